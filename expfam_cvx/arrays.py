@@ -1,0 +1,19 @@
+"""The array types of the package."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+Labels = NDArray[Any]
+
+EPS = float(np.finfo(np.float64).eps)
+
+
+def frozen(array: NDArray[Any]) -> NDArray[Any]:
+    """Return `array`, made read-only."""
+    array.flags.writeable = False
+    return array

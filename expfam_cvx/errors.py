@@ -1,0 +1,64 @@
+"""What can go wrong. Each message gives the cause, the offending value, and the way out."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from expfam_cvx.arrays import Floats
+    from expfam_cvx.solution import Solution
+
+
+class ExpfamError(Exception):
+    """The base of every error that this package raises on purpose."""
+
+
+class ExpfamWarning(UserWarning):
+    """An answer stands, but something about it or its data needs a look."""
+
+
+class InputError(ExpfamError, ValueError):
+    """An argument or a file is not what it must be."""
+
+
+class KernelError(InputError):
+    """A Gram matrix is not square, not symmetric or not positive semidefinite."""
+
+
+class TooLargeError(InputError):
+    """The request cannot fit in memory."""
+
+
+class NotSeparableError(ExpfamError):
+    """No theta meets the hard margin.
+
+    `witness` is the proof: multipliers shaped like `dual_alpha` that sum to 1 and have v = 0, so
+    that their average of the margins is zero for every theta.
+    """
+
+    def __init__(self, message: str, witness: Floats | None = None) -> None:
+        super().__init__(message)
+        self.witness = witness
+
+
+class NoOptimumError(ExpfamError):
+    """The objective keeps improving along a ray.
+
+    `direction` is the ray's theta (its `primal_alpha` where features are not explicit), and
+    `intercept` is the ray's intercept.
+    """
+
+    def __init__(
+        self, message: str, direction: Floats | None = None, intercept: Floats | float = 0.0
+    ) -> None:
+        super().__init__(message)
+        self.direction = direction
+        self.intercept = intercept
+
+
+class NotCertifiedError(ExpfamError):
+    """No attempt could be proved optimal. `best` is the closest one, if there was any."""
+
+    def __init__(self, message: str, best: Solution | None = None) -> None:
+        super().__init__(message)
+        self.best = best
