@@ -6,3 +6,6 @@ from .errors import NoOptimumError as NoOptimumError
 from .errors import NotCertifiedError as NotCertifiedError
 from .errors import NotSeparableError as NotSeparableError
 from .errors import TooLargeError as TooLargeError
+from .io.reading import Dataset as Dataset
+from .io.reading import read_data as read_data
+from .preprocessing import Preprocessing as Preprocessing

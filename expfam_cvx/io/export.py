@@ -1,0 +1,37 @@
+"""Tables out, as data frames and as CSV files that are safe to open in a spreadsheet."""
+
+import os
+import re
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import pandas as pd
+
+from expfam_cvx.errors import InputError
+from expfam_cvx.io.atomic import atomic_write
+
+_FORMULA = re.compile(r"[\t\r\n]|\s*[-+=@＝＋－＠]")
+_NUMBER = re.compile(r"[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+
+
+def to_frame(columns: Mapping[str, Collection[Any]]) -> pd.DataFrame:
+    """A data frame of named columns, with their values as they are."""
+    if len(lengths := {len(column) for column in columns.values()}) > 1:
+        raise InputError(f"The columns differ in length: they have {sorted(lengths)} rows.")
+    return pd.DataFrame({name: list(column) for name, column in columns.items()})
+
+
+def write_csv(columns: Mapping[str, Collection[Any]], path: str | os.PathLike[str]) -> None:
+    """Write named columns as UTF-8, with an apostrophe before text that could run as a formula."""
+    frame = to_frame({name: list(map(_inert, column)) for name, column in columns.items()})
+    with atomic_write(path) as file:
+        # With CRLF as the terminator, a cell that holds either character is quoted.
+        frame.rename(columns=_inert).to_csv(file, index=False, lineterminator="\r\n")
+
+
+def _inert(cell: Any) -> Any:
+    if not isinstance(cell, str) or _NUMBER.fullmatch(cell):
+        return cell
+    # Where spreadsheets split CSV at semicolons or tabs, a cell starts after each of them too.
+    cell = re.sub(r'([;\t\r\n])(?=[\s"]*[-+=@])', r"\1'", cell)
+    return f"'{cell}" if _FORMULA.match(cell) else cell

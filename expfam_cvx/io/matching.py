@@ -1,0 +1,52 @@
+"""Line up a new file's columns with the ones that a model was trained on."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+import numpy as np
+
+from expfam_cvx.errors import InputError
+from expfam_cvx.inputs import listing
+from expfam_cvx.io.table import Table, warn
+from expfam_cvx.preprocessing import Preprocessing, find_column
+
+
+def match_table(
+    table: Table, trained: Preprocessing, is_libsvm: bool, taken: Collection[int | None]
+) -> Table:
+    """`table` with a column for each of `trained.columns`. The `taken` ones are not features."""
+    if is_libsvm:
+        return _with_absent_features(table, trained)
+    if table.has_header and trained.is_named:
+        if missing := [name for name in trained.columns if find_column(name, table.names) is None]:
+            raise InputError(
+                f"{table.source} lacks the model's column {listing(missing)}. "
+                f"It has {listing(table.names)}."
+            )
+        return table
+    free = [at for at in range(len(table.names)) if at not in taken]
+    if len(table.names) == len(trained.layout) and all(
+        trained.layout.index(name) in free for name in trained.columns
+    ):
+        return replace(table, names=trained.layout)
+    if len(free) != len(trained.columns):
+        whole = f", or all {len(trained.layout)} of the training file" if trained.layout else ""
+        raise InputError(
+            f"{table.source} has {len(free)} columns, which can be matched only by position. It "
+            f"needs the model's {len(trained.columns)} ({listing(trained.columns)}){whole}."
+        )
+    names = dict(zip(free, trained.columns, strict=True))
+    return replace(table, names=[names.get(at, f"#{at + 1}") for at in range(len(table.names))])
+
+
+def _with_absent_features(table: Table, trained: Preprocessing) -> Table:
+    """LIBSVM leaves zeros out, so a file may lack the model's last features altogether."""
+    found = dict(zip(table.names[1:], table.columns[1:], strict=True))
+    keys = list(trained.columns)
+    if trained.is_named or trained.layout:  # trained on a table, so the indices are positions
+        first = 0 if "feature 0" in found else 1
+        keys = [f"feature {first + at}" for at in range(len(keys))]
+    columns = [found.pop(key, np.zeros(len(table.lines))) for key in keys]
+    if extra := [name for name, values in found.items() if np.any(values)]:
+        warn(f"{table.source} has {listing(extra)}, which the model does not use.")
+    return replace(table, names=["label", *trained.columns], columns=[table.columns[0], *columns])
