@@ -54,6 +54,8 @@ class Preprocessing:
     def __post_init__(self) -> None:
         if stray := {*self.categories, *self.means, *self.scales} - set(self.columns):
             raise InputError(f"{listing(sorted(stray))} must be among {listing(self.columns)}.")
+        if self.layout and not set(self.columns) <= set(self.layout):
+            raise InputError(f"The layout must list all of {listing(self.columns)}.")
         for name in {*self.means, *self.scales}:
             check_number(f"The mean of {name!r}", self.means.get(name))
             check_number(f"The scale of {name!r}", self.scales.get(name), above=0)

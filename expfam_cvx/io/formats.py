@@ -12,8 +12,7 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-import charset_normalizer
-import numpy as np
+from bs4.dammit import UnicodeDammit
 
 from expfam_cvx.errors import InputError, TooLargeError
 from expfam_cvx.inputs import listing
@@ -48,7 +47,7 @@ def text_lines(source: str, data: bytes, encoding: str | None, skip_rows: int) -
         text = data.decode(encoding) if encoding else _decode(data)
     except (LookupError, UnicodeError) as error:
         raise InputError(f"Cannot read {source} with this {option('encoding')}: {error}.") from None
-    if text is None or "\0" in text:
+    if "\0" in text:
         raise InputError(
             f"{source} is not an xlsx workbook, nor text in UTF-8, UTF-16 or Windows-1252. "
             f"Save it as CSV or xlsx, or set {option('encoding')}."
@@ -57,11 +56,10 @@ def text_lines(source: str, data: bytes, encoding: str | None, skip_rows: int) -
     return ["\n" if at < skip_rows else line for at, line in enumerate(lines)]
 
 
-def _decode(data: bytes) -> str | None:
-    match = charset_normalizer.from_bytes(
-        data, cp_isolation=["ascii", "utf_8", "utf_16", "utf_32", "cp1252"], threshold=np.inf
-    ).best()
-    return None if match is None else str(match)
+def _decode(data: bytes) -> str:
+    """Go by the byte order mark, else these encodings in turn. Statistics misjudge short files."""
+    encodings = ["utf-8", "windows-1252", "latin-1"]
+    return (data and UnicodeDammit(data, user_encodings=encodings).unicode_markup) or ""
 
 
 def delimited_rows(source: str, lines: list[str], delimiter: str | None) -> tuple[list[Row], str]:
@@ -69,7 +67,8 @@ def delimited_rows(source: str, lines: list[str], delimiter: str | None) -> tupl
     if lines and (hint := re.fullmatch(r'"?sep=(.)"?[ ,;]*\n', lines[0])):  # Excel's own hint
         lines, delimiter = ["\n", *lines[1:]], delimiter or hint[1]
     if delimiter is None:
-        delimiter = max("\t;|, ", key=lambda candidate: _fit(lines, candidate))
+        uncommented = [line for line in lines if not line.startswith("# ")]
+        delimiter = max("\t;|, ", key=lambda candidate: _fit(uncommented, candidate))
     delimiter = _DELIMITER_NAMES.get(delimiter, delimiter)
     if len(delimiter) != 1 or delimiter in '"\r\n':
         raise InputError(
@@ -109,8 +108,9 @@ def _fit(lines: list[str], delimiter: str) -> tuple[int, float]:
     lengths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
     if 2 * lengths.total() < len(rows) or not lengths:
         return 0, 0.0
+    reaches = Counter(row.reach for row in rows if row.reach > 1)  # blind to trailing delimiters
     cells = [cell for row in rows for cell in row.cells if cell]
-    return max(lengths.values()), sum(map(is_number, cells)) / len(cells)
+    return max((lengths | reaches).values()), sum(map(is_number, cells)) / len(cells)
 
 
 def workbook_rows(source: str, data: bytes, sheet: str | int | None, skip_rows: int) -> list[Row]:

@@ -39,13 +39,18 @@ def arrange(
     """The table in `rows`, below any `titles`. A row with the `expected` names is a header."""
     if not rows:
         raise InputError(f"{source} has no data.")
-    top = _first_table_row(rows) if titles else 0
+    top = _first_table_row(rows, delimiter) if titles else 0
     above, rows = rows[:top], rows[top:]
+    found = set(map(plain_name, rows[0].cells))
+    is_expected = bool(expected) and found.issuperset(map(plain_name, expected))
+    has_numbers = any(map(is_number, rows[0].cells)) and not is_expected
+    if header is not False and above and has_numbers:
+        rows = _commented_header(above[-1], rows[0]) + rows
     if header is None:
-        found = set(map(plain_name, rows[0].cells))
-        is_expected = bool(expected) and found.issuperset(map(plain_name, expected))
         header = is_expected or _starts_with_header(source, rows)
-    if not header and (lost := [row for row in above if not row.cells[0].startswith("#")]):
+    # Only a row of names shows that the rows above it are titles.
+    lost = [row for row in above if not row.cells[0].startswith("#")]
+    if lost and (has_numbers or not header):
         raise InputError(
             f"{source}, line {lost[-1].line} does not fit the {rows[0].reach} columns below it: "
             f"it has {listing(lost[-1].cells[: lost[-1].reach])}. Correct it, set "
@@ -59,7 +64,9 @@ def arrange(
     for cell in body[-1].cells:
         if plain_name(cell) in _SUMMARIES and not any(cell in row.cells for row in body[:-1]):
             warn(f"{source}, line {body[-1].line} says {cell!r}. Delete it if it is not data.")
-    columns = [c for c in zip(*(row.cells[:width] for row in rows), strict=True) if any(c)]
+    columns = list(zip(*(row.cells[:width] for row in rows), strict=True))
+    if header or not expected:  # a model matches a file with no header by position
+        columns = [column for column in columns if any(column)]
     names = [
         (header and " ".join(column[0].split())) or f"column {number}"
         for number, column in enumerate(columns, 1)
@@ -68,9 +75,10 @@ def arrange(
     return Table(source, names, cells, [row.line for row in body], header, delimiter)
 
 
-def _first_table_row(rows: list[Row]) -> int:
+def _first_table_row(rows: list[Row], delimiter: str | None) -> int:
     """Skip the comments and the rows of another shape that stand above the table."""
-    start = next((at for at, row in enumerate(rows) if not row.cells[0].startswith("# ")), 0)
+    openings = ((delimiter or ",").join(row.cells[:2]) for row in rows)
+    start = next((at for at, opening in enumerate(openings) if not opening.startswith("# ")), 0)
     sample = rows[start : start + SAMPLE][::-1]  # in a tie, the lower row is the typical one
     reach, length = mode(row.reach for row in sample), mode(len(row.cells) for row in sample)
     filled = mode(sum(map(bool, row.cells)) for row in sample)
@@ -89,6 +97,13 @@ def _first_table_row(rows: list[Row]) -> int:
     if is_set_apart and numeric and not any(_has_number(row, numeric) for row in pair):
         return top + 1
     return top
+
+
+def _commented_header(comment: Row, below: Row) -> list[Row]:
+    """The header in a comment such as `# x y label`, which is how NumPy writes one, if any."""
+    names = comment.cells[1:] if comment.cells[0] == "#" else comment.cells
+    fits = comment.cells[0].startswith("#") and len(names) == len(below.cells) > 1
+    return [Row(comment.line, names)] if fits and not any(map(is_number, names)) else []
 
 
 def _numeric_columns(rows: list[Row]) -> set[int]:
@@ -125,6 +140,7 @@ def _starts_with_header(source: str, rows: list[Row]) -> bool:
         f"{source}, line {first.line} may be a header or data: "
         f"{like_name or 'it is text, like the lines below it'}. "
         "Say which with header=True (--header) or header=False (--no-header)."
+        + (f" If it has several cells, set {option('delimiter')}." if first.reach == 1 else "")
     )
 
 

@@ -36,7 +36,8 @@ def match_table(
             f"needs the model's {len(trained.columns)} ({listing(trained.columns)}){whole}."
         )
     names = dict(zip(free, trained.columns, strict=True))
-    return replace(table, names=[names.get(at, f"#{at + 1}") for at in range(len(table.names))])
+    others = [f"{name} (in the file)" if name in names.values() else name for name in table.names]
+    return replace(table, names=[names.get(at, other) for at, other in enumerate(others)])
 
 
 def _with_absent_features(table: Table, trained: Preprocessing) -> Table:

@@ -21,6 +21,7 @@ from expfam_cvx.preprocessing import Preprocessing, find_column, plain_name
 
 Columns = str | int | Iterable[str | int] | None
 _FORMATS = ("csv", "tsv", "xlsx", "libsvm")
+_LABEL_NAMES = ("label", "class", "target")
 _TEXT_ADVICE = (
     f"Name this column in {option('label')}, {option('categorical')} or {option('ignore')}."
 )
@@ -184,6 +185,12 @@ def _last_column(table: Table, free: list[int], features: list[int]) -> int:
         raise InputError(
             f"The last column of {table.source} has another use, so it cannot be the label. "
             f"Name the column of labels with {option('label')}."
+        )
+    called_label = [at for at in free if plain_name(table.names[at]) in _LABEL_NAMES]
+    if called_label and free[-1] not in called_label:
+        warn(
+            f"{table.source}: the label is the last column, {table.names[free[-1]]!r}, and not "
+            f"{table.names[called_label[0]]!r}. Say which is meant with {option('label')}."
         )
     return free[-1]
 

@@ -96,7 +96,7 @@ class Table:
         if decimal_marks(cell) and np.isnan(values[row]):
             advice = f"The decimal mark is {decimal!r}: check {option('decimal')}."
         elif row == 0 and finite.any():
-            advice = f"Correct it, or set {option('skip_rows')} if the table starts further down."
+            advice = f"Correct it. If the table starts further down, set {option('skip_rows')}."
         elif finite.any() or not advice:
             advice = "Correct it, or delete its row."
         raise InputError(f"{self.place(row, at)}: {cell!r} is not a finite number. {advice}")

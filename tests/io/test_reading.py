@@ -1,0 +1,272 @@
+import io
+
+import numpy as np
+import openpyxl
+import pytest
+
+from expfam_cvx import ExpfamWarning, InputError, TooLargeError, read_data
+from expfam_cvx.io.formats import MAX_BYTES
+
+BODY = "0.5,1200.25,café\n-2,3,NA\n1.5,0.1,café\n4,7,NA\n"
+CLEAN = "a,b,kind\n" + BODY
+X = [[0.5, 1200.25], [-2, 3], [1.5, 0.1], [4, 7]]
+Y = ["café", "NA", "café", "NA"]
+GERMAN = CLEAN.replace(",", ";").replace(".", ",")
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, **options):
+        path = tmp_path / "data.csv"
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_data(path, **options)
+
+    return read
+
+
+def workbook(**sheets):
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(file)
+    return file.getvalue()
+
+
+ROWS = [["a", "b", "kind"], *([*x, y] for x, y in zip(X, Y, strict=True))]
+SPELLINGS = {
+    "clean": CLEAN,
+    "no header": BODY,
+    "decimal commas": GERMAN,
+    "decimal commas, no header": GERMAN.partition("\n")[2],
+    "grouped": GERMAN.replace("1200", "1.200"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "aligned": "  " + CLEAN.replace(",", "   "),
+    "stray spaces": CLEAN.replace(",", " , "),
+    "some trailing commas": CLEAN.replace(",", ", ").replace("NA", "NA,"),
+    "CRLF": CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "titles": "Results,,\nExported 2024\n\n" + CLEAN,
+    "title of three cells": "Results, May, Oslo\n\n" + CLEAN,
+    "blank rows": CLEAN.replace("\n", "\n,,\n\n"),
+    "sep hint": "sep=;\n" + GERMAN,
+    "NumPy header": "# " + CLEAN.replace(",", " "),
+    "minus sign": CLEAN.replace("-", "−"),
+    "comments over tabs": "# from Oslo\n# in May\n" + CLEAN.replace(",", "\t"),
+    "comments over spaces": "# from Oslo\n# in May\n" + CLEAN.replace(",", " "),
+    "comment": "# made today\n# by hand, mostly, yes\n" + CLEAN,
+    **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "cp1252")},
+    "xlsx": workbook(data=ROWS),
+    "xlsx with margins": workbook(
+        notes=[["Read me"]], data=[["Title"], [], *([None, *row] for row in ROWS)]
+    ),
+    "xlsx with typed numbers": workbook(data=[ROWS[0], ["0,5", 1200.25, "café"], *ROWS[2:]]),
+}
+
+
+@pytest.mark.parametrize("name", SPELLINGS)
+def test_every_spelling_gives_the_same_data(read, name):
+    data = read(SPELLINGS[name])
+    assert (data.X.tolist(), data.y.tolist()) == (X, Y)
+    assert data.feature_names == (("column 1", "column 2") if "no header" in name else ("a", "b"))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
+@pytest.mark.parametrize("word", ["é", "Größe", "µm²", "€", "“naïve”", "ÀÉÎÕÜ", "señor – ½", "‰5"])
+def test_short_texts_decode(read, word, encoding):
+    assert read(f"x,y\n1,{word}\n2,b\n".encode(encoding)).y[0] == word
+
+
+@pytest.mark.parametrize(
+    ("content", "message", "option", "first_row"),
+    [
+        ('x,y\n"1,234",a\n5,b\n', "line 2.*1234 or 1.234.*--decimal", {"decimal": "."}, [1234]),
+        ("x;y\n1.234;a\n5;b\n", "--decimal", {"decimal": ","}, [1234]),
+        ("x;z;y\n1.234;0,5;a\n5;1;b\n", "--decimal", {"decimal": ","}, [1234, 0.5]),
+        ("0,1,2\n5,6,1\n7,8,0\n", "--no-header", {"header": True}, [5, 6]),
+        ("400,410,kind\n" + BODY, "--header", {"header": True}, X[0]),
+        ("Title\n" + BODY, "line 1.*--skip-rows", {"skip_rows": 1}, X[0]),
+        (CLEAN.replace(",", "~"), "--delimiter", {"delimiter": "~"}, X[0]),
+        (workbook(one=ROWS, two=ROWS[:1] + ROWS[2:]), "one, two.*--sheet", {"sheet": "TWO"}, X[1]),
+        (CLEAN.encode("utf-16-le"), "--encoding", {"encoding": "utf-16-le"}, X[0]),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_ambiguity_names_the_option_that_settles_it(read, content, message, option, first_row):
+    with pytest.raises(InputError, match=message):
+        read(content)
+    assert read(content, **option).X[0].tolist() == first_row
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("Title\n\n" + CLEAN.replace("-2", ""), r"line 5, column 1 \('a'\): the value is missing"),
+        (CLEAN.replace(",3,", ",1_0,"), "line 3, column 2.*'1_0' is not a finite number"),
+        (CLEAN.replace(",3,", ",1e999,"), "line 3, column 2"),
+        (CLEAN.replace(",3,", ","), "line 3 has 2 cells"),
+        (CLEAN.replace(",3,", ",3,5,"), "line 3 has 4 cells"),
+        (CLEAN.replace("3,NA", '3,"NA'), "line 3.*unclosed quote"),
+        (CLEAN + CLEAN, "line 6, column 1"),
+        (GERMAN.replace("1,5", "1.5"), "one decimal mark"),
+        ("NA,NA,café\n" + BODY, "line 1"),
+        (",,café\n" + BODY, "line 1"),
+        ("x,y\n1,5,a\n2,5,b\n3,5,a\n", "line 1 does not fit"),
+        ("x,y\n1,0\n2,NA\n5,1\n", "line 3, column 2.*missing"),
+        ("x,y\n1,0.5\n2,1\n", "not a class label"),
+        ("x,x,y\n1,2,a\n", "Columns 1, 2"),
+        ("x,y\n", "no data"),
+        ("", "no data"),
+        ("1 1:2\n\n-1 2:x\n1 1:3\n", "line 3"),
+        ("1 1:2\n# note\n-1 1:nan\n", "line 3"),
+        (workbook(data=[[], *ROWS, [1, None, "NA"]]), "line 7, column 2"),
+        (workbook(data=ROWS)[:900], "not a readable xlsx"),
+        (bytes(range(256)), "not an xlsx workbook, nor text"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_faults_are_located(read, content, message):
+    with pytest.raises(InputError, match=message):
+        read(content)
+
+
+def test_a_lone_utf8_character_is_not_taken_for_windows_1252(read):
+    assert read("x\ty\n−3.5\t1\n").X.tolist() == [[-3.5]]
+
+
+def test_a_declared_header_never_takes_a_data_row(read):
+    assert read("# " + CLEAN, header=True).X.tolist() == X
+    with pytest.raises(InputError, match="line 1 does not fit"):
+        read("a,kind\n" + BODY, header=True)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("x,y\n1,Cat\n5,cat\n", "line 3.*case or spacing"),
+        ("x,y\n1,big cat\n5,bigcat\n", "case or spacing"),
+        (",x,y\n0,5,a\n1,3,b\n2,8,a\n3,1,b\n", "row number"),
+        ("ID,x,y\n7,5,a\n1,3,b\n9,8,a\n3,1,b\n", "row number"),
+        (CLEAN + "4,1210.35,Total\n", "line 6 says 'Total'"),
+        ("class,x\n0,5\n1,7\n", "last column, 'x', and not 'class'"),
+        ("x,y\n1,0\n5,l\n3,1\n", "'l' is text"),
+    ],
+)
+def test_suspect_data_draws_a_warning(read, content, message):
+    with pytest.warns(ExpfamWarning, match=message):
+        read(content)
+
+
+def test_numbers_are_exact_and_labels_sort_as_numbers(read):
+    values = np.random.default_rng(0).normal(size=300) * 10.0 ** np.arange(-150, 150)
+    labels = ["+10", "2.0", "-1"] * 100
+    data = read("".join(f"{x!r},{y}\n" for x, y in zip(values.tolist(), labels, strict=True)))
+    assert data.X[:, 0].tolist() == values.tolist()
+    assert np.unique(data.y).tolist() == [-1, 2, 10]
+
+
+SHOP = "Kind,size,colour,note,w\na,1,red,x,3\nb,5,blue,,1\n"
+ROLES = {"label": "KIND", "weight": 5, "ignore": "note", "categorical": ["3"], "standardize": True}
+
+
+def test_options_choose_the_columns(read):
+    data = read(SHOP, **ROLES)
+    assert (data.label_name, data.sample_weight.tolist()) == ("Kind", [3, 1])
+    assert data.feature_names == ("size", "colour=blue", "colour=red")
+    np.testing.assert_allclose(data.X, [[-(3**-0.5), 0, 1], [3**0.5, 1, 0]])
+    assert (data.preprocessing.apply(data.table) == data.X).all()
+    assert read(SHOP, label=1, features="w, size").X.tolist() == [[3, 1], [1, 5]]
+    assert read("1,2\n3,4\n", labelled=False).X.tolist() == [[1, 2], [3, 4]]
+    assert read(CLEAN, labelled=False, label="kind").X.tolist() == X
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"label": 0}, "numbered from 1 to 3"),
+        ({"label": "a", "features": "a,b"}, "only one of"),
+        ({"features": "a,kind"}, "--label"),
+        ({"weight": "a"}, "line 3.*negative"),
+        ({"ignore": "a,b"}, "no column left"),
+        ({"format": "json"}, "--format"),
+        ({"encoding": "klingon"}, "--encoding"),
+        ({"delimiter": "ab"}, "--delimiter"),
+    ],
+)
+def test_bad_options_are_refused(read, options, message):
+    with pytest.raises(InputError, match=message):
+        read(CLEAN, **options)
+
+
+@pytest.mark.parametrize(
+    "content", ["COLOUR,other, Size\nblue,?,5\n", "5,blue\n", "b,5,blue,,1\n", "1;5,0;blue;;1"]
+)
+def test_a_model_finds_its_columns(read, content):
+    trained = read(SHOP, **ROLES)
+    data = read(content, preprocessing=trained.preprocessing)
+    assert (data.X.tolist(), data.y) == (trained.X[1:].tolist(), None)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("size,color\n5,blue\n", "lacks the model's column colour"),
+        ("size,colour\n5,blue\n1,pink\n", "line 3, column 2.*never saw 'pink'"),
+        ("5,blue,1\n", "only by position"),
+    ],
+)
+def test_a_file_that_does_not_fit_the_model_is_refused(read, content, message):
+    trained = read(SHOP, **ROLES).preprocessing
+    with pytest.raises(InputError, match=message):
+        read(content, preprocessing=trained)
+
+
+def test_a_model_without_names_goes_by_position(read):
+    assert read(CLEAN, preprocessing=read(BODY).preprocessing).X.tolist() == X
+
+
+def test_libsvm(read):
+    data = read("# note\n+1 1:0.5 3:2\n-1\n-1 2:0.1 # why\n")
+    assert (data.X.tolist(), data.y.tolist()) == ([[0.5, 0, 2], [0] * 3, [0, 0.1, 0]], [1, -1, -1])
+    assert read("0 2:7\n", preprocessing=data.preprocessing).X.tolist() == [[0, 7, 0]]
+    assert read("0 1:7\n", preprocessing=read("1 0:1 1:2\n").preprocessing).X.tolist() == [[0, 7]]
+    assert read("0 1:7\n", labelled=False).X.tolist() == [[7]]
+    with pytest.warns(ExpfamWarning, match="feature 4"):
+        read("0 4:1\n", preprocessing=data.preprocessing)
+
+
+@pytest.mark.parametrize(
+    ("name", "shape", "classes"),
+    [
+        ("iris", (150, 4), 3),
+        ("wine", (178, 13), 3),
+        ("Breast cancer", (569, 30), 2),
+        ("digits", (1797, 64), 10),
+        ("moons", (200, 2), 2),
+        ("XOR", (4, 2), 2),
+    ],
+)
+def test_classics(name, shape, classes):
+    data = read_data(name)
+    assert (data.X.shape, len(set(data.y))) == (shape, classes)
+
+
+def test_sources(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(CLEAN.encode("utf-16"))))
+    (tmp_path / "iris").write_bytes(CLEAN.encode())
+    assert read_data("-").X.tolist() == read_data("iris").X.tolist() == X
+    with pytest.raises(InputError, match="no file irs"):
+        read_data("irs")
+    with pytest.raises(InputError, match="Cannot read"):
+        read_data(tmp_path)
+
+
+def test_size_limits(read, tmp_path):
+    with (tmp_path / "big.csv").open("wb") as file:
+        file.truncate(MAX_BYTES + 1)
+    with pytest.raises(TooLargeError, match="100 MB"):
+        read_data(tmp_path / "big.csv")
+    with pytest.raises(TooLargeError, match="dense copy"):
+        read("1 2000000000:1\n")

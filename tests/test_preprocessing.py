@@ -1,0 +1,84 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.preprocessing import StandardScaler
+
+from expfam_cvx import InputError, Preprocessing
+
+TABLE = {"Size": [1.0, 3.0], "colour": ["red", "NA"]}
+FITTED = Preprocessing.fit(TABLE, categorical=["colour"], standardize=True)
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        TABLE,
+        pd.DataFrame(TABLE),
+        pd.DataFrame({"note": ["a", "b"], " COLOUR ": ["red ", "NA"], "size": [1, 3]}),
+        [[1, "red"], [3, "NA"]],
+        pd.DataFrame([[1, "red"], [3, "NA"]]),
+    ],
+)
+def test_tables_match_by_name_and_arrays_by_position(table):
+    assert FITTED.feature_names == ("Size", "colour=NA", "colour=red")
+    assert FITTED.apply(table).tolist() == [[-1, 0, 1], [1, 1, 0]]
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        (pd.DataFrame({"size": [1], "color": ["red"]}), "no column 'colour'"),
+        ({"size": [1], "colour": ["blue"]}, "'blue' in row 0"),
+        ({"size": [1, "big"], "colour": ["red", "red"]}, "'Size' has 'big' in row 1"),
+        (pd.DataFrame({"size": [1, 2], "colour": ["red", None]}), "no value in row 1"),
+        ({"size": [1, 2], "colour": ["red"]}, "differ in length"),
+        ({"size": [1], "SIZE": [2], "colour": ["red"]}, "Columns 1, 2"),
+        (np.ones((2, 3)), "2 columns"),
+    ],
+)
+def test_faults_are_named(table, message):
+    with pytest.raises(InputError, match=message):
+        FITTED.apply(table)
+
+
+def test_weights_act_as_repeated_rows():
+    X = np.random.default_rng(0).normal(5, 3, (6, 2))
+    weights = [2, 0, 1, 3, 1, 1]
+    table = {"a": X[:, 0], "b": X[:, 1]}
+    fitted = Preprocessing.fit(table, standardize=True, sample_weight=weights)
+    twin = StandardScaler().fit(np.repeat(X, weights, axis=0))
+    np.testing.assert_allclose(fitted.apply(X), twin.transform(X), rtol=1e-12)
+
+
+def test_constant_and_huge_columns_standardise():
+    table = {"flat": [0.1, 0.1, 7], "huge": [-1e200, 1e200, 0]}
+    fitted = Preprocessing.fit(table, standardize=True, sample_weight=[1, 1, 0])
+    assert fitted.apply(table)[:2].tolist() == [[0, -1], [0, 1]]
+
+
+def test_a_code_is_one_category_as_integer_float_or_text():
+    fitted = Preprocessing.fit({"code": ["1", "2"]}, categorical=["code"])
+    assert fitted.apply(np.array([[2.0], [1.0]])).tolist() == [[0, 1], [1, 0]]
+
+
+def test_json_round_trip_is_exact():
+    table = {"x": [0.1, 1 / 3, 2e-7], "kind": ["é", "b", "b"]}
+    fitted = Preprocessing.fit(table, categorical=["kind"], standardize=True)
+    assert Preprocessing.from_dict(json.loads(json.dumps(fitted.to_dict()))) == fitted
+
+
+@pytest.mark.parametrize(
+    "values", [{}, {"columns": ["a"], "means": {"a": 0}, "scales": {"a": 0}}, {"rows": 1}]
+)
+def test_a_damaged_record_is_refused(values):
+    with pytest.raises(InputError):
+        Preprocessing.from_dict(values)
+
+
+def test_pandas_is_not_imported():
+    code = "import sys, expfam_cvx.preprocessing; sys.exit('pandas' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
