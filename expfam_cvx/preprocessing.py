@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
@@ -17,7 +18,7 @@ from expfam_cvx.limits import require_memory
 
 def plain_name(name: object) -> str:
     """A name without its case and stray spaces, for matching."""
-    return " ".join(str(name).split()).casefold()
+    return " ".join(_text(name).split()).casefold()
 
 
 def find_column(name: str, names: Sequence[object]) -> int | None:
@@ -33,7 +34,7 @@ def find_column(name: str, names: Sequence[object]) -> int | None:
 
 def category_of(cell: object) -> str:
     """A cell as a category, so that the code 2 is one category whether typed 2 or 2.0."""
-    return re.sub(r"^(-?\d+)\.0+$", r"\1", str(cell).strip())
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", _text(cell))
 
 
 @dataclass(frozen=True)
@@ -156,6 +157,11 @@ class Preprocessing:
                 )
             one_hot[row, codes[kind]] = 1.0
         return one_hot
+
+
+def _text(value: object) -> str:
+    """Text without outer spaces, and with one encoding for each accented letter."""
+    return unicodedata.normalize("NFC", str(value)).strip()
 
 
 def _as_categories(name: str, cells: Any) -> list[str]:

@@ -52,6 +52,7 @@ SPELLINGS = {
     "blank rows": CLEAN.replace("\n", "\n,,\n\n"),
     "sep hint": "sep=;\n" + GERMAN,
     "NumPy header": "# " + CLEAN.replace(",", " "),
+    "combining accent": CLEAN.replace("é", "e\u0301", 1),
     "minus sign": CLEAN.replace("-", "−"),
     "comments over tabs": "# from Oslo\n# in May\n" + CLEAN.replace(",", "\t"),
     "comments over spaces": "# from Oslo\n# in May\n" + CLEAN.replace(",", " "),
