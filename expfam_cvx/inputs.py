@@ -1,9 +1,10 @@
 """Turn what a caller passes into checked arrays and numbers of our own."""
 
+import dataclasses
 import math
 import numbers
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 import scipy.sparse
@@ -11,6 +12,8 @@ import scipy.sparse
 from expfam_cvx.arrays import Floats, Indices, Labels
 from expfam_cvx.errors import InputError
 from expfam_cvx.limits import require_memory
+
+Record = TypeVar("Record")
 
 
 def check_number(
@@ -29,6 +32,17 @@ def check_count(name: str, value: object, *, least: int = 1) -> None:
     """Require a whole number that is at least `least`."""
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
         raise InputError(f"{name} must be a whole number, at least {least}, not {value!r}.")
+
+
+def map_numbers(record: Record, convert: Callable[[Any], Any]) -> Record:
+    """A copy of a dataclass with `convert` applied to each parameter that is not an integer."""
+    if isinstance(record, numbers.Real) and not isinstance(record, numbers.Integral):
+        return convert(record)
+    if not dataclasses.is_dataclass(record) or isinstance(record, type):
+        return record
+    names = [field.name for field in dataclasses.fields(record) if field.init]
+    changes = {name: map_numbers(getattr(record, name), convert) for name in names}
+    return dataclasses.replace(record, **changes)
 
 
 def column_names(table: object) -> tuple[str, ...] | None:

@@ -1,0 +1,238 @@
+"""What a kernel is, and the algebra that makes new kernels from old ones."""
+
+from __future__ import annotations
+
+import numbers
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from expfam_cvx.arrays import Floats
+from expfam_cvx.errors import InputError, KernelError
+from expfam_cvx.inputs import as_matrix, check_number, map_numbers
+from expfam_cvx.kernels.tiles import in_row_tiles
+
+
+class Kernel(ABC):
+    """k(x, z). A subclass gives `gram`, and overrides what it can promise beyond that."""
+
+    @abstractmethod
+    def gram(self, A: Floats, B: Floats) -> Floats:
+        """The matrix of k(a, b) over the rows of A and B."""
+
+    @property
+    def is_psd(self) -> bool:
+        """Positive semidefinite by construction. Any other kernel has its Gram matrix checked."""
+        return False
+
+    @property
+    def is_strictly_pd(self) -> bool:
+        """Distinct points have independent features, so that any labelling can be separated."""
+        return False
+
+    @property
+    def is_rational(self) -> bool:
+        """`gram` takes arrays of Fractions, and is exact on them."""
+        return False
+
+    @property
+    def is_precomputed(self) -> bool:
+        """The rows of A are already kernel values against every training row."""
+        return False
+
+    def n_features(self, X: Floats) -> int | None:
+        """The length of phi(x), if it is finite and known."""
+        return None
+
+    def features(self, X: Floats) -> Floats:
+        """phi(X), where `n_features` is not None."""
+        raise KernelError(f"{self} has no finite feature map.")
+
+    def resolved(self, X: Floats, weights: Floats) -> Self:
+        """This kernel with the parameters that depend on the data filled in."""
+        return self
+
+    def diagonal(self, X: Floats) -> Floats:
+        """k(x, x) for each row."""
+        blocks = (X[start : start + 64] for start in range(0, len(X), 64))
+        return np.concatenate([self.gram(block, block).diagonal() for block in blocks])
+
+    def times(self, A: Floats, B: Floats, coefficients: Floats) -> Floats:
+        """gram(A, B) @ coefficients, without ever holding the whole matrix."""
+        return in_row_tiles(lambda rows: self.gram(A[rows], B) @ coefficients, len(A), len(B))
+
+    def __call__(self, A: Any, B: Any = None) -> Floats:
+        """The Gram matrix of any two tables; of A with itself by default."""
+        left = as_matrix("A", A)
+        right = left if B is None else as_matrix("B", B)
+        if left.shape[1] != right.shape[1]:
+            raise InputError(f"A has {left.shape[1]} columns, but B has {right.shape[1]}.")
+        return map_numbers(self, float).gram(left, right)
+
+    def __add__(self, other: KernelLike | float) -> Kernel:
+        return Sum(self, _as_term(other))
+
+    def __radd__(self, other: KernelLike | float) -> Kernel:
+        return Sum(_as_term(other), self)
+
+    def __mul__(self, other: KernelLike | float) -> Kernel:
+        return Product(self, _as_term(other))
+
+    def __rmul__(self, other: KernelLike | float) -> Kernel:
+        return Product(_as_term(other), self)
+
+
+KernelLike = Kernel | Callable[[Floats, Floats], Any]
+
+
+@dataclass(frozen=True)
+class Constant(Kernel):
+    """k(x, z) = value. Added to a kernel, it is an intercept under the prior."""
+
+    value: float = 1
+
+    is_psd = is_rational = True
+
+    def __post_init__(self) -> None:
+        check_number("A kernel's constant or scale", self.value, least=0)
+
+    def gram(self, A: Floats, B: Floats) -> Floats:
+        return np.full((len(A), len(B)), self.value, dtype=A.dtype)
+
+    def n_features(self, X: Floats) -> int:
+        return 1
+
+    def features(self, X: Floats) -> Floats:
+        return np.full((len(X), 1), np.sqrt(self.value))
+
+
+@dataclass(frozen=True)
+class Function(Kernel):
+    """A caller's function k(A, B) -> matrix."""
+
+    function: Callable[[Floats, Floats], Any]
+
+    def gram(self, A: Floats, B: Floats) -> Floats:
+        return checked_output("The kernel function", self.function(A, B), len(A), len(B))
+
+    def __repr__(self) -> str:
+        return getattr(self.function, "__name__", repr(self.function))
+
+
+@dataclass(frozen=True, repr=False)
+class Pair(Kernel):
+    """Two kernels, combined entry by entry."""
+
+    left: Kernel
+    right: Kernel
+
+    def __post_init__(self) -> None:
+        reads_data = not (_is_constant(self.left) or _is_constant(self.right))
+        if reads_data and self.left.is_precomputed != self.right.is_precomputed:
+            raise KernelError(
+                "Precomputed() combines only with constants: its X is a Gram matrix, not points. "
+                "Combine the matrices yourself."
+            )
+
+    @property
+    def is_psd(self) -> bool:
+        return self.left.is_psd and self.right.is_psd
+
+    @property
+    def is_rational(self) -> bool:
+        return self.left.is_rational and self.right.is_rational
+
+    @property
+    def is_precomputed(self) -> bool:
+        return self.left.is_precomputed or self.right.is_precomputed
+
+    def resolved(self, X: Floats, weights: Floats) -> Self:
+        left, right = self.left.resolved(X, weights), self.right.resolved(X, weights)
+        return replace(self, left=left, right=right)
+
+
+class Sum(Pair):
+    """k(x, z) = left(x, z) + right(x, z): the features side by side."""
+
+    @property
+    def is_strictly_pd(self) -> bool:
+        return self.is_psd and (self.left.is_strictly_pd or self.right.is_strictly_pd)
+
+    def gram(self, A: Floats, B: Floats) -> Floats:
+        return self.left.gram(A, B) + self.right.gram(A, B)
+
+    def n_features(self, X: Floats) -> int | None:
+        left, right = self.left.n_features(X), self.right.n_features(X)
+        return left and right and left + right
+
+    def features(self, X: Floats) -> Floats:
+        return np.hstack([self.left.features(X), self.right.features(X)])
+
+    def __repr__(self) -> str:
+        return f"{self.left!r} + {self.right!r}"
+
+
+class Product(Pair):
+    """k(x, z) = left(x, z) right(x, z): every product of two features."""
+
+    @property
+    def is_strictly_pd(self) -> bool:
+        factors = (self.left, self.right)
+        others = [factor for factor in factors if not factor.is_strictly_pd]
+        return len(others) < 2 and all(isinstance(k, Constant) and k.value > 0 for k in others)
+
+    def gram(self, A: Floats, B: Floats) -> Floats:
+        return self.left.gram(A, B) * self.right.gram(A, B)
+
+    def n_features(self, X: Floats) -> int | None:
+        left, right = self.left.n_features(X), self.right.n_features(X)
+        return left and right and left * right
+
+    def features(self, X: Floats) -> Floats:
+        left, right = self.left.features(X), self.right.features(X)
+        return (left[:, :, None] * right[:, None, :]).reshape(len(X), -1)
+
+    def __repr__(self) -> str:
+        factors = (self.left, self.right)
+        return " * ".join(f"({k!r})" if isinstance(k, Sum) else repr(k) for k in factors)
+
+
+def as_kernel(kernel: object) -> Kernel:
+    """A `Kernel`, from a kernel or a function."""
+    if isinstance(kernel, Kernel):
+        return kernel
+    if isinstance(kernel, type):
+        raise InputError(f"kernel must be an instance: write {kernel.__name__}().")
+    if not callable(kernel):
+        raise InputError(
+            f"kernel must be a kernel such as RBF(gamma=0.5), or a function k(A, B), "
+            f"not {kernel!r}."
+        )
+    return Function(kernel)
+
+
+def checked_output(source: str, values: Any, n_rows: int, n_columns: int | None = None) -> Floats:
+    """What a caller's function returned, as a finite matrix of the expected shape."""
+    shape = np.shape(values)
+    if len(shape) != 2 or shape[0] != n_rows or n_columns not in (None, shape[1]):
+        wanted = f"({n_rows}, {n_columns or 'any'})"
+        raise KernelError(
+            f"{source} returned shape {shape}, not {wanted}. It receives many rows at once."
+        )
+    try:
+        return as_matrix(f"{source}'s result", values)
+    except InputError as error:
+        raise KernelError(str(error)) from None
+
+
+def _as_term(other: object) -> Kernel:
+    return Constant(other) if isinstance(other, numbers.Real) else as_kernel(other)  # type: ignore[arg-type]
+
+
+def _is_constant(kernel: Kernel) -> bool:
+    if isinstance(kernel, Pair):
+        return _is_constant(kernel.left) and _is_constant(kernel.right)
+    return isinstance(kernel, Constant)

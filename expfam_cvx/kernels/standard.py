@@ -1,0 +1,150 @@
+"""The usual kernels, in scikit-learn's parameter conventions."""
+
+import itertools
+import math
+from collections import Counter
+from dataclasses import dataclass, replace
+from typing import Literal, Self
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from expfam_cvx.arrays import Floats
+from expfam_cvx.errors import InputError
+from expfam_cvx.inputs import check_count, check_number
+from expfam_cvx.kernels.base import Kernel
+
+Gamma = float | Literal["scale"]
+
+
+class WithGamma(Kernel):
+    """A kernel whose gamma may be "scale": 1 / (d x the weighted variance of all entries)."""
+
+    gamma: Gamma
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.gamma, str):
+            check_number("gamma", self.gamma, above=0)
+        elif self.gamma != "scale":
+            raise InputError(f'gamma must be a positive number or "scale", not {self.gamma!r}.')
+
+    def resolved(self, X: Floats, weights: Floats) -> Self:
+        if not isinstance(self.gamma, str):
+            return self
+        shifted = X - X[0, 0]  # exactly zero where all entries are equal
+        mean = np.average(shifted.mean(axis=1), weights=weights)
+        spread = np.average(((shifted - mean) ** 2).sum(axis=1), weights=weights)
+        return replace(self, gamma=float(1 / spread) if spread else 1.0)  # type: ignore[type-var]
+
+    @property
+    def _gamma(self) -> float:
+        if isinstance(self.gamma, str):
+            raise InputError('gamma="scale" depends on data. Use problem.kernel, or give a number.')
+        return self.gamma
+
+
+@dataclass(frozen=True)
+class Linear(Kernel):
+    """k(x, z) = <x, z>."""
+
+    is_psd = is_rational = True
+
+    def gram(self, A: Floats, B: Floats) -> Floats:
+        return A @ B.T
+
+    def n_features(self, X: Floats) -> int:
+        return X.shape[1]
+
+    def features(self, X: Floats) -> Floats:
+        return X
+
+
+@dataclass(frozen=True)
+class Polynomial(WithGamma):
+    """k(x, z) = (gamma <x, z> + coef0)^degree."""
+
+    degree: int = 3
+    gamma: Gamma = 1
+    coef0: float = 1
+
+    is_rational = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_count("degree", self.degree)
+        check_number("coef0", self.coef0)
+
+    @property
+    def is_psd(self) -> bool:
+        return self.coef0 >= 0
+
+    def gram(self, A: Floats, B: Floats) -> Floats:
+        return (self._gamma * (A @ B.T) + self.coef0) ** self.degree
+
+    def n_features(self, X: Floats) -> int | None:
+        n_terms = X.shape[1] + (self.coef0 > 0)
+        return math.comb(n_terms + self.degree - 1, self.degree) if self.is_psd else None
+
+    def features(self, X: Floats) -> Floats:
+        """The terms of the multinomial expansion, from the constant upwards."""
+        terms = math.sqrt(self._gamma) * X
+        if self.coef0 > 0:
+            terms = np.insert(terms, 0, math.sqrt(self.coef0), axis=1)
+        picks = list(itertools.combinations_with_replacement(range(terms.shape[1]), self.degree))
+        repeats = [math.prod(map(math.factorial, Counter(pick).values())) for pick in picks]
+        features = np.sqrt([math.factorial(self.degree) / count for count in repeats])
+        for columns in np.transpose(picks):
+            features = features * terms[:, columns]
+        return features
+
+
+@dataclass(frozen=True)
+class RBF(WithGamma):
+    """k(x, z) = exp(-gamma |x - z|^2)."""
+
+    gamma: Gamma = "scale"
+
+    is_psd = is_strictly_pd = True
+
+    def gram(self, A: Floats, B: Floats) -> Floats:
+        return np.exp(-self._gamma * cdist(A, B, "sqeuclidean"))
+
+    def diagonal(self, X: Floats) -> Floats:
+        return np.ones(len(X))
+
+
+@dataclass(frozen=True)
+class Laplacian(WithGamma):
+    """k(x, z) = exp(-gamma |x - z|_1)."""
+
+    gamma: Gamma = "scale"
+
+    is_psd = is_strictly_pd = True
+
+    def gram(self, A: Floats, B: Floats) -> Floats:
+        return np.exp(-self._gamma * cdist(A, B, "cityblock"))
+
+
+@dataclass(frozen=True)
+class Sigmoid(WithGamma):
+    """k(x, z) = tanh(gamma <x, z> + coef0). On most data it is indefinite, and is refused."""
+
+    gamma: Gamma = "scale"
+    coef0: float = 0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_number("coef0", self.coef0)
+
+    def gram(self, A: Floats, B: Floats) -> Floats:
+        return np.tanh(self._gamma * (A @ B.T) + self.coef0)
+
+
+@dataclass(frozen=True)
+class Precomputed(Kernel):
+    """X is the Gram matrix. At prediction, it has a column for each training row."""
+
+    is_precomputed = is_rational = True
+
+    def gram(self, A: Floats, B: Floats) -> Floats:
+        return A

@@ -1,0 +1,44 @@
+"""The maximum a posteriori estimate under a normal prior."""
+
+from dataclasses import dataclass
+
+import cvxpy as cp
+
+from expfam_cvx.arrays import Floats
+from expfam_cvx.inputs import check_number
+from expfam_cvx.objectives.base import DualStructure, Objective
+from expfam_cvx.objectives.max_likelihood import entropy, negative_log_likelihood
+from expfam_cvx.objectives.model import Model, Program
+
+
+@dataclass(frozen=True)
+class MAP(Objective):
+    """Kernel logistic or softmax regression, with theta ~ N(0, sigma2).
+
+    The observed features exceed the expected ones by theta / sigma2. A multiplier is the
+    probability of a wrong label, which is never zero, so the solution is dense.
+    """
+
+    sigma2: float = 1
+
+    primal_math = "minimise ‖θ‖²/(2σ²) + Σ w_i log(1 + Σ_y exp(−M_iy))"
+    dual_math = "maximise Σ w_i H(p_i) − σ²‖v‖²/2 subject to a_iy = w_i p_iy"
+
+    def __post_init__(self) -> None:
+        check_number("sigma2", self.sigma2, above=0)
+
+    def primal(self, model: Model) -> Program:
+        prior = model.squared_norm / (2 * self.sigma2)
+        return Program(minimize=prior + negative_log_likelihood(model.margins, model.weights))
+
+    def dual(self, model: Model) -> Program:
+        return Program(
+            maximize=entropy(model.a, model.weights) - self.sigma2 * cp.sum_squares(model.v) / 2,
+            subject_to=model.balance,
+        )
+
+    def loss(self, margins: cp.Expression, weights: Floats) -> cp.Expression:
+        return negative_log_likelihood(margins, weights)
+
+    def structure(self, total_weight: float) -> DualStructure:
+        return DualStructure(entropy=True, scale=self.sigma2, row_cap=1)

@@ -1,0 +1,50 @@
+"""Novelty detection as a density that is cut off at a threshold."""
+
+from dataclasses import dataclass
+
+import cvxpy as cp
+
+from expfam_cvx.arrays import Floats
+from expfam_cvx.inputs import check_number
+from expfam_cvx.objectives.base import DualStructure, Objective
+from expfam_cvx.objectives.model import Model, Program
+
+
+@dataclass(frozen=True)
+class Novelty(Objective):
+    """The MAP estimate of min(p(x) / p0, 1), with p0 = exp(rho - g(theta)).
+
+    The log-partition function g cancels, and what remains is a hinge at the fixed threshold rho.
+    """
+
+    rho: float = 1
+    sigma2: float = 1
+
+    labelled = False
+    primal_math = "minimise ‖θ‖²/(2σ²) + Σ w_i max(ρ − f(x_i), 0)"
+    dual_math = "maximise ρ Σ a_i − σ²‖v‖²/2 subject to 0 ≤ a_i ≤ w_i"
+
+    def __post_init__(self) -> None:
+        check_number("rho", self.rho, above=0)
+        check_number("sigma2", self.sigma2, above=0)
+
+    def primal(self, model: Model) -> Program:
+        xi = cp.Variable(model.n_samples, name="xi")
+        return Program(
+            minimize=model.squared_norm / (2 * self.sigma2) + model.weights @ xi,
+            margin=model.f >= self.rho - xi,
+            subject_to=[xi >= 0],
+        )
+
+    def dual(self, model: Model) -> Program:
+        a = model.a[:, 0]
+        return Program(
+            maximize=self.rho * cp.sum(a) - self.sigma2 * cp.sum_squares(model.v) / 2,
+            subject_to=[a >= 0, a <= model.weights],
+        )
+
+    def loss(self, margins: cp.Expression, weights: Floats) -> cp.Expression:
+        return weights @ cp.pos(self.rho - margins[:, 0])
+
+    def structure(self, total_weight: float) -> DualStructure:
+        return DualStructure(linear=self.rho, scale=self.sigma2, entry_cap=1)

@@ -1,0 +1,48 @@
+"""The soft margin, with the nu-trick."""
+
+from dataclasses import dataclass
+
+import cvxpy as cp
+
+from expfam_cvx.arrays import Floats
+from expfam_cvx.objectives.base import DualStructure, Objective, check_nu
+from expfam_cvx.objectives.model import Model, Program
+
+
+@dataclass(frozen=True)
+class NuMargin(Objective):
+    """The nu support vector machine, in which the margin rho is a variable.
+
+    If rho > 0, at most a share nu of the points has slack, and at least a share nu are support
+    vectors. With an intercept, a nu that the class sizes cannot balance has no optimum.
+    """
+
+    nu: float = 0.5
+
+    primal_math = "minimise ‖θ‖²/2 − νρ + Σ w_i ξ_i/W subject to M_iy ≥ ρ − ξ_i, ξ_i ≥ 0, ρ ≥ 0"
+    dual_math = "maximise −‖v‖²/2 subject to a_iy ≥ 0, Σ_y a_iy ≤ w_i/W, Σ a_iy ≥ ν"
+
+    def __post_init__(self) -> None:
+        check_nu(self.nu)
+
+    def primal(self, model: Model) -> Program:
+        xi, rho = cp.Variable(model.n_samples, name="xi"), model.rho
+        shares = model.weights / model.weights.sum()
+        return Program(
+            minimize=model.squared_norm / 2 - self.nu * rho + shares @ xi,
+            margin=model.margins >= rho - xi[:, None],
+            subject_to=[xi >= 0, rho >= 0],
+        )
+
+    def dual(self, model: Model) -> Program:
+        a, shares = model.a, model.weights / model.weights.sum()
+        return Program(
+            maximize=-cp.sum_squares(model.v) / 2,
+            subject_to=[a >= 0, cp.sum(a, axis=1) <= shares, cp.sum(a) >= self.nu, *model.balance],
+        )
+
+    def loss(self, margins: cp.Expression, weights: Floats) -> cp.Expression:
+        return weights @ cp.pos(cp.max(-margins, axis=1)) / weights.sum()
+
+    def structure(self, total_weight: float) -> DualStructure:
+        return DualStructure(row_cap=1 / total_weight, total=self.nu, total_is_floor=True)

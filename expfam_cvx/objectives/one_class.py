@@ -1,0 +1,48 @@
+"""The one-class machine, with the nu-trick."""
+
+from dataclasses import dataclass
+
+import cvxpy as cp
+
+from expfam_cvx.arrays import Floats
+from expfam_cvx.objectives.base import DualStructure, Objective, check_nu
+from expfam_cvx.objectives.model import Model, Program
+
+
+@dataclass(frozen=True)
+class OneClass(Objective):
+    """Novelty detection in which the threshold rho is a variable.
+
+    At most a share nu of the points is novel, and at least a share nu are support vectors.
+    """
+
+    nu: float = 0.5
+
+    labelled = False
+    primal_math = "minimise ‖θ‖²/2 − ρ + Σ w_i ξ_i/(νW) subject to f(x_i) ≥ ρ − ξ_i, ξ_i ≥ 0"
+    dual_math = "maximise −‖v‖²/2 subject to 0 ≤ a_i ≤ w_i/(νW), Σ a_i = 1"
+
+    def __post_init__(self) -> None:
+        check_nu(self.nu)
+
+    def primal(self, model: Model) -> Program:
+        xi, rho = cp.Variable(model.n_samples, name="xi"), model.rho
+        shares = model.weights / model.weights.sum()
+        return Program(
+            minimize=model.squared_norm / 2 - rho + shares @ xi / self.nu,
+            margin=model.f >= rho - xi,
+            subject_to=[xi >= 0],
+        )
+
+    def dual(self, model: Model) -> Program:
+        a, shares = model.a[:, 0], model.weights / model.weights.sum()
+        return Program(
+            maximize=-cp.sum_squares(model.v) / 2,
+            subject_to=[a >= 0, a <= shares / self.nu, cp.sum(a) == 1],
+        )
+
+    def loss(self, margins: cp.Expression, weights: Floats) -> cp.Expression:
+        return weights @ cp.pos(-margins[:, 0]) / (self.nu * weights.sum())
+
+    def structure(self, total_weight: float) -> DualStructure:
+        return DualStructure(entry_cap=1 / (self.nu * total_weight), total=1)

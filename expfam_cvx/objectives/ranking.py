@@ -1,0 +1,48 @@
+"""Ranking slacks: one slack for each point and rival label."""
+
+from dataclasses import dataclass
+
+import cvxpy as cp
+
+from expfam_cvx.arrays import Floats
+from expfam_cvx.inputs import check_number
+from expfam_cvx.objectives.base import DualStructure, Objective
+from expfam_cvx.objectives.model import Model, Program
+
+
+@dataclass(frozen=True)
+class Ranking(Objective):
+    """Weston and Watkins' machine; on two classes, the soft margin.
+
+    A point pays C for every rival within the margin, so the slacks bound the number of labels
+    ranked above the true one. With more constraints active, the solution might not be sparse.
+    """
+
+    C: float = 1
+
+    primal_math = "minimise ‖θ‖²/2 + C Σ w_i ξ_iy subject to M_iy ≥ 1 − ξ_iy, ξ_iy ≥ 0"
+    dual_math = "maximise Σ a_iy − ‖v‖²/2 subject to 0 ≤ a_iy ≤ C w_i"
+
+    def __post_init__(self) -> None:
+        check_number("C", self.C, above=0)
+
+    def primal(self, model: Model) -> Program:
+        xi = cp.Variable(model.shape, name="xi")
+        return Program(
+            minimize=model.squared_norm / 2 + self.C * cp.sum(model.weights @ xi),
+            margin=model.margins >= 1 - xi,
+            subject_to=[xi >= 0],
+        )
+
+    def dual(self, model: Model) -> Program:
+        a = model.a
+        return Program(
+            maximize=cp.sum(a) - cp.sum_squares(model.v) / 2,
+            subject_to=[a >= 0, a <= self.C * model.weights[:, None], *model.balance],
+        )
+
+    def loss(self, margins: cp.Expression, weights: Floats) -> cp.Expression:
+        return self.C * cp.sum(weights @ cp.pos(1 - margins))
+
+    def structure(self, total_weight: float) -> DualStructure:
+        return DualStructure(linear=1, entry_cap=self.C)

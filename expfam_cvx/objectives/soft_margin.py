@@ -1,0 +1,48 @@
+"""The soft margin: one slack for each point."""
+
+from dataclasses import dataclass
+
+import cvxpy as cp
+
+from expfam_cvx.arrays import Floats
+from expfam_cvx.inputs import check_number
+from expfam_cvx.objectives.base import DualStructure, Objective
+from expfam_cvx.objectives.model import Model, Program
+
+
+@dataclass(frozen=True)
+class SoftMargin(Objective):
+    """The support vector machine; on three or more classes, Crammer and Singer's.
+
+    A point pays C for each unit by which its worst margin falls short of 1, so the mean slack
+    bounds the training error. Points beyond the margin have multipliers of zero.
+    """
+
+    C: float = 1
+
+    primal_math = "minimise ‖θ‖²/2 + C Σ w_i ξ_i subject to M_iy ≥ 1 − ξ_i, ξ_i ≥ 0"
+    dual_math = "maximise Σ a_iy − ‖v‖²/2 subject to a_iy ≥ 0, Σ_y a_iy ≤ C w_i"
+
+    def __post_init__(self) -> None:
+        check_number("C", self.C, above=0)
+
+    def primal(self, model: Model) -> Program:
+        xi = cp.Variable(model.n_samples, name="xi")
+        return Program(
+            minimize=model.squared_norm / 2 + self.C * (model.weights @ xi),
+            margin=model.margins >= 1 - xi[:, None],
+            subject_to=[xi >= 0],
+        )
+
+    def dual(self, model: Model) -> Program:
+        a = model.a
+        return Program(
+            maximize=cp.sum(a) - cp.sum_squares(model.v) / 2,
+            subject_to=[a >= 0, cp.sum(a, axis=1) <= self.C * model.weights, *model.balance],
+        )
+
+    def loss(self, margins: cp.Expression, weights: Floats) -> cp.Expression:
+        return self.C * (weights @ cp.pos(cp.max(1 - margins, axis=1)))
+
+    def structure(self, total_weight: float) -> DualStructure:
+        return DualStructure(linear=1, row_cap=self.C)

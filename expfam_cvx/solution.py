@@ -1,0 +1,228 @@
+"""A solved problem: its coefficients, its proof, and its predictions."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
+
+from expfam_cvx.arrays import Floats, Indices, Labels, frozen
+from expfam_cvx.certificate import Certificate
+from expfam_cvx.display import Displayed
+from expfam_cvx.errors import InputError
+from expfam_cvx.inputs import as_matrix, column_names
+from expfam_cvx.point import (
+    Point,
+    inner_entries,
+    inner_intercept,
+    public_entries,
+    public_intercept,
+    public_theta,
+    to_rows,
+)
+from expfam_cvx.preprocessing import Preprocessing
+from expfam_cvx.problem import Problem
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One try of one solver: why it was chosen, and what came of it."""
+
+    solver: str
+    form: str
+    reason: str
+    outcome: str
+    seconds: float = 0.0
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Solution(Displayed):
+    """An answer to `problem`. Arrays have a row for each of the caller's rows."""
+
+    problem: Problem
+    primal_alpha: Floats
+    """(m,): f = K @ primal_alpha + intercept. (m, k): K @ primal_alpha @ c @ c.T + intercept."""
+    dual_alpha: Floats
+    """The multipliers of the margins: (m,), or (m, k) with 0 in each row's own class."""
+    intercept: Floats | float
+    rho: float | None
+    theta: Floats | None
+    certificate: Certificate
+    attempts: tuple[Attempt, ...]
+    """Every try in order. The last is the one that produced this answer."""
+
+    @classmethod
+    def at(
+        cls, problem: Problem, point: Point, certificate: Certificate, attempts: tuple[Attempt, ...]
+    ) -> Solution:
+        """A point, in the user's conventions."""
+        structure, explicit = problem.structure, problem.space.features is not None
+        rho = point.rho + (structure.linear if structure else 0)
+        has_rho = problem.y is None or point.rho != 0 or bool(structure and structure.total)
+        return cls(
+            problem=problem,
+            primal_alpha=frozen(to_rows(problem, point.alpha) + 0.0),
+            dual_alpha=frozen(public_entries(problem, point.a) + 0.0),
+            intercept=public_intercept(problem, point.theta, point.b),
+            rho=float(rho) if has_rho else None,
+            theta=frozen(public_theta(problem, point.theta) + 0.0) if explicit else None,
+            certificate=certificate,
+            attempts=attempts,
+        )
+
+    @property
+    def value(self) -> float:
+        return self.certificate.primal_value
+
+    @property
+    def form(self) -> str:
+        return self.attempts[-1].form
+
+    @property
+    def solver(self) -> str:
+        return self.attempts[-1].solver
+
+    @property
+    def classes(self) -> Labels | None:
+        return self.problem.classes
+
+    @property
+    def support(self) -> Indices:
+        """The rows with a non-zero multiplier, in order."""
+        return np.flatnonzero(self.dual_alpha.reshape(len(self.dual_alpha), -1).any(axis=1))
+
+    @cached_property
+    def margins(self) -> Floats:
+        """M on the training rows, shaped like `dual_alpha`. For novelty it is f(x_i)."""
+        problem, scores = self.problem, scores_at(self, self.problem.X)
+        if problem.y is None or problem.classes is None:
+            return frozen(scores)
+        is_own = problem.y[:, None] == problem.classes
+        if scores.ndim == 1:
+            margins = np.where(is_own[:, 1], scores, -scores)
+        else:
+            margins = np.sum(scores * is_own, axis=1, keepdims=True) - scores
+        margins[~is_own.any(axis=1)] = np.nan  # a label that only rows of weight 0 have
+        return frozen(margins + 0.0)
+
+    @property
+    def log_odds_ratio(self) -> Floats:
+        """log R: each training row's margin over its closest rival."""
+        if self.margins.ndim == 1:
+            return self.margins
+        return np.where(self._is_own, np.inf, self.margins).min(axis=1)
+
+    @property
+    def slacks(self) -> Floats | None:
+        """xi: one for each row, or for each entry where entries have caps. None for likelihoods."""
+        structure = self.problem.structure
+        if structure is None or structure.entropy:
+            return None
+        margins = self.log_odds_ratio
+        if structure.entry_cap and self.margins.ndim == 2:
+            margins = np.where(self._is_own, np.inf, self.margins)
+        slacks = (structure.linear if self.rho is None else self.rho) - margins
+        return np.where(slacks <= self._resolution, 0.0, slacks)
+
+    def decision_function(self, X: Any) -> Floats:
+        """Scores, (n,) or (n, k). For novelty f - rho, which is exactly 0 on the boundary."""
+        return decisions_at(self, _prepared(self.problem, X))
+
+    def predict(self, X: Any) -> Labels:
+        """The best class of each row. For novelty, +1 is normal and -1 is novel."""
+        return labels_of(self, self.decision_function(X))
+
+    def predict_proba(self, X: Any) -> Floats:
+        """p(y | x), with a column for each of `classes`."""
+        structure = self.problem.structure
+        if structure is None or not structure.entropy:
+            raise InputError(
+                f"{type(self.problem.objective).__name__} is not a likelihood, so it gives no "
+                "probabilities. Use MAP or MaxLikelihood, or call decision_function."
+            )
+        return probabilities_of(self.decision_function(X))
+
+    def __repr__(self) -> str:
+        return (
+            f"<Solution of {self.problem.objective!r}: value {self.value:.12g}, "
+            f"{self.certificate.status} (gap {self.certificate.gap:.1e}), "
+            f"{len(self.support)} of {len(self.problem.X)} rows in the support>"
+        )
+
+    @property
+    def _is_own(self) -> Any:
+        return np.equal.outer(self.problem.y, self.classes)  # type: ignore[arg-type]
+
+    @cached_property
+    def _resolution(self) -> float:
+        """Margins closer than this to their threshold are on it."""
+        point, space = point_of(self), self.problem.space
+        noise = space.noise(point.theta, np.abs(point.b) + np.abs(space.offset(point.theta)))
+        return float(64 * noise.max() + 1e-12 * abs(self.rho or 0))
+
+
+def point_of(solution: Solution) -> Point:
+    """The inverse of `Solution.at`."""
+    problem, structure = solution.problem, solution.problem.structure
+    alpha = solution.primal_alpha[problem.rows].reshape(-1, len(problem.layout.mixing))
+    if solution.theta is None:
+        theta = problem.space.expand(alpha)
+    else:
+        theta = solution.theta.reshape(len(solution.theta), -1)
+    rho = 0.0 if solution.rho is None else solution.rho - (structure.linear if structure else 0)
+    b = inner_intercept(problem, theta, solution.intercept)
+    return Point(inner_entries(problem, solution.dual_alpha), alpha, theta, b, rho)
+
+
+def scores_at(solution: Solution, X: Floats) -> Floats:
+    """Scores of rows that are already in the coordinates of `problem.X`."""
+    problem = solution.problem
+    layout, kernel = problem.layout, problem.site_kernel
+    if solution.theta is not None:
+        theta = solution.theta.reshape(len(solution.theta), -1)
+        outputs = kernel.features(layout.sites(X)) @ theta
+    else:
+        coefficients = solution.primal_alpha.reshape(-1, len(layout.mixing)) @ layout.mixing
+        used = coefficients.any(axis=1) | kernel.is_precomputed
+        used[0] = True  # theta = 0 still needs a shape
+        outputs = kernel.times(layout.sites(X), layout.sites(problem.X)[used], coefficients[used])
+    return (outputs[:, 0] if layout.is_flat else layout.scores(outputs)) + solution.intercept
+
+
+def decisions_at(solution: Solution, X: Floats) -> Floats:
+    """`decision_function`, for rows that are already in the coordinates of `problem.X`."""
+    scores = scores_at(solution, X)
+    if solution.classes is None:
+        scores -= solution.rho or 0
+        scores[np.abs(scores) <= solution._resolution] = 0
+    return scores
+
+
+def labels_of(solution: Solution, decisions: Floats) -> Labels:
+    """The predictions that go with values of `decision_function`. A tie goes to the first class."""
+    if solution.classes is None:
+        return np.where(decisions >= 0, 1, -1)
+    best = (decisions > 0).astype(int) if decisions.ndim == 1 else decisions.argmax(axis=1)
+    return solution.classes[best]
+
+
+def probabilities_of(decisions: Floats) -> Floats:
+    """The sigmoid or the softmax of values of `decision_function`."""
+    return softmax(np.outer(decisions, [0, 1]) if decisions.ndim == 1 else decisions, axis=1)
+
+
+def _prepared(problem: Problem, X: Any) -> Floats:
+    if problem.preprocessing:
+        return problem.preprocessing.apply(X)
+    if problem.feature_names and column_names(X) not in (None, problem.feature_names):
+        return Preprocessing(problem.feature_names).apply(X)  # matches the columns by name
+    matrix = as_matrix("X", X)
+    if matrix.shape[1] != problem.X.shape[1]:
+        per_row = ", one for each training row" if problem.site_kernel.is_precomputed else ""
+        raise InputError(
+            f"X has {matrix.shape[1]} columns, but the problem has {problem.X.shape[1]}{per_row}."
+        )
+    return matrix

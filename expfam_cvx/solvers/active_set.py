@@ -1,0 +1,172 @@
+"""The active-set method for every quadratic dual.
+
+It stays feasible and only descends: minimise on the current face, fixing whatever meets a bound
+on the way, then release the bounds that push the wrong way. Fixed entries are exactly 0 or their
+cap, which is where the true zeros come from.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from expfam_cvx.arrays import EPS, Floats
+from expfam_cvx.certificate import DualSet, certify
+from expfam_cvx.point import Point
+from expfam_cvx.problem import Problem
+from expfam_cvx.solvers.face import Face
+from expfam_cvx.solvers.monitor import Monitor
+from expfam_cvx.solvers.pricing import Pricing
+
+DUST = 1e-11
+"""A free multiplier this close to a bound is tried on the bound."""
+
+
+def descend(problem: Problem, a: Floats, prices: Floats, monitor: Monitor) -> Point:
+    """The optimum, from any multipliers and any guess of (b, rho)."""
+    method = _ActiveSet(problem, a, prices, monitor)
+    method.run(slack=1)
+    swept = method.dual_set.snap(method.a, DUST)
+    if np.any(method.dual_set.is_free(swept) != method.dual_set.is_free(method.a)):
+        method = _ActiveSet(problem, swept, method.prices, monitor)
+        method.run(slack=16)
+    return method.finish()
+
+
+class _ActiveSet:
+    def __init__(self, problem: Problem, a: Floats, prices: Floats, monitor: Monitor) -> None:
+        self.problem, self.space, self.monitor = problem, problem.space, monitor
+        self.dual_set = DualSet(problem)
+        self.linear, self.scale = self.dual_set.structure.linear, self.dual_set.structure.scale or 1
+        self.a, self.prices = self.dual_set.restore(a), prices
+        self.face: Face | None = None
+        self._hold_what_is_on_a_bound()
+        self._evaluate()
+
+    def run(self, slack: float) -> None:
+        """Iterate until no bound pushes harder than `slack` times the rounding of its margin."""
+        best, last_error, stalls = np.inf, np.inf, 0
+        for _ in range(1000 + 10 * self.a.size):
+            self._minimise_on_face()
+            self._evaluate()
+            if self.monitor.expired or self._is_at_zero():
+                return
+            pushing, rows_pushing = self._price()
+            self.monitor.report("active set", lambda: certify(self.problem, self._point()).gap)
+            # Without progress, what pushes is rounding, and the bar for a release goes up.
+            stalls = 0 if self.value < best - 4 * EPS * abs(self.value) else stalls + 1
+            best = min(best, self.value)
+            error = np.abs(pushing[self.moving]).max(initial=0)
+            noise = self.space.noise(self.theta, self.prices) + EPS * self.linear
+            bar = slack * 1.5**stalls * np.maximum(4 * noise, 2 * error)
+            if self._release(pushing - bar, rows_pushing - bar[:, 0]):
+                last_error = np.inf
+            elif error <= 4 * noise.max() or error > last_error / 2:
+                return
+            else:
+                last_error = error
+
+    def finish(self) -> Point:
+        """The point, with b and rho in the middle of what the optimum allows."""
+        if self._is_at_zero():
+            return replace(self._point().stretched(0), rho=0.0)
+        self._hold_what_is_on_a_bound()
+        self._price()
+        return self._point()
+
+    def _hold_what_is_on_a_bound(self) -> None:
+        self.moving = self.dual_set.is_free(self.a)
+        self.full = self.dual_set.is_full(self.a) & self.moving.any(axis=1)
+
+    def _evaluate(self) -> None:
+        self.theta = self.space.v(self.scale * self.a)
+        self.gradient = self.space.margins(self.theta) - self.linear
+        self.value = np.vdot(self.a, self.gradient - self.linear) / 2
+
+    def _is_at_zero(self) -> bool:
+        """Without a linear term, v = 0 is the best that there is."""
+        return self.linear == 0 and self.space.v_vanishes(self.a)
+
+    def _point(self) -> Point:
+        alpha = self.space.alpha(self.scale * self.a)
+        return Point(self.a.copy(), alpha, self.theta, self.prices[:-1], float(self.prices[-1]))
+
+    def _new_face(self) -> Face | None:
+        # A full row with one moving entry cannot move.
+        can_move = self.moving & ~(self.full & (self.moving.sum(axis=1) == 1))[:, None]
+        entries = np.flatnonzero(can_move)
+        if not len(entries):
+            return None
+        a, cap = self.a.flat[entries], self.dual_set.entry_cap.flat[entries]
+        entries = entries[np.argsort(-np.minimum(a, cap - a), kind="stable")]
+        rows = entries // self.a.shape[1]
+        groups = np.where(self.full[rows], rows, -1)
+        return Face(self.space, entries, groups, self.dual_set.equations(entries))
+
+    def _minimise_on_face(self) -> None:
+        """Take Newton steps, each cut short at the first bound, until one is whole."""
+        self.face = face = self.face or self._new_face()
+        if face is None:
+            return
+        entries, dual_set = face.entries, self.dual_set
+        rows, row_of = np.unique(entries // self.a.shape[1], return_inverse=True)
+        a, cap = self.a.flat[entries], dual_set.entry_cap.flat[entries]
+        row_room = dual_set.row_cap[rows] - self.a[rows].sum(axis=1)
+        row_room[self.full[rows]] = np.inf
+        gradient = self.gradient.flat[entries] / self.scale
+        while not self.monitor.expired:
+            step = face.newton_step(gradient)
+            row_step = np.bincount(row_of, step)
+            rates = np.concatenate([np.abs(step), row_step])
+            rooms = np.concatenate([np.where(step < 0, a, cap - a), row_room])
+            blockers = np.flatnonzero(rates > np.maximum(rooms, 0))
+            if not len(blockers):
+                a += step
+                break
+            lengths = np.maximum(rooms[blockers], 0) / rates[blockers]
+            first, length = blockers[lengths.argmin()], lengths.min()
+            a += length * step
+            row_room -= length * row_step
+            gradient *= 1 - length
+            if first < len(a):
+                a[first] = 0 if step[first] < 0 else cap[first]
+                self.moving.flat[entries[first]] = False
+                face.restrict(1.0 * (np.arange(len(a)) == first))
+            else:
+                self.full[rows[first - len(a)]], row_room[first - len(a)] = True, np.inf
+                face.restrict(1.0 * (row_of == first - len(a)))
+        self.a.flat[entries] = a
+        self.a = dual_set.restore(dual_set.snap(self.a, 4 * EPS * self.a.shape[1]))
+        self.moving |= dual_set.is_free(self.a)
+        self.full &= dual_set.is_full(self.a) & self.moving.any(axis=1)
+
+    def _price(self) -> tuple[Floats, Floats]:
+        gradient = self.gradient if self.space.features is None else self._settled_gradient()
+        pricing = Pricing(self.dual_set, self.a, self.moving, self.full)
+        self.prices = pricing.prices(gradient, self.prices)
+        return pricing.pressures(gradient, self.prices)
+
+    def _settled_gradient(self) -> Floats:
+        """Move theta by the rounding of v(a), which large features would magnify in the margins."""
+        gradient = self.space.margins(self.theta) - self.linear
+        if self.face is None:
+            return gradient
+        for _ in range(3):
+            errors = self.face.reduce(gradient.flat[self.face.entries])
+            if np.abs(errors).max() <= self.space.noise(self.theta, self.prices).max():
+                break
+            change = np.linalg.lstsq(self.face.design(), errors, rcond=1e-14)[0]
+            self.theta = self.theta - change.reshape(self.theta.shape)
+            gradient = self.space.margins(self.theta) - self.linear
+        return gradient
+
+    def _release(self, pushing: Floats, rows_pushing: Floats) -> bool:
+        """Release the bounds that push hardest. Any that cannot move is fixed again at no cost."""
+        entries = np.flatnonzero((pushing > 0) & ~self.moving)
+        rows = np.flatnonzero((rows_pushing > 0) & self.full)
+        force = np.concatenate([pushing.flat[entries], rows_pushing[rows]])
+        chosen = np.argsort(-force, kind="stable")[: 32 + int(self.moving.sum()) // 8]
+        self.moving.flat[entries[chosen[chosen < len(entries)]]] = True
+        self.full[rows[chosen[chosen >= len(entries)] - len(entries)]] = False
+        if len(chosen):
+            self.face = None
+        return bool(len(chosen))

@@ -1,0 +1,56 @@
+"""One try at a problem: a solver, the refinement, and the certificate."""
+
+from dataclasses import replace
+
+import cvxpy as cp
+import numpy as np
+
+from expfam_cvx.certificate import Certificate, certify
+from expfam_cvx.certificate.stated import certify_stated
+from expfam_cvx.formulations import Statement, read_point
+from expfam_cvx.point import Point
+from expfam_cvx.problem import Problem
+from expfam_cvx.solution import Attempt
+from expfam_cvx.solvers import backends, refinement
+from expfam_cvx.solvers.monitor import Monitor
+from expfam_cvx.solvers.native import solve_natively
+
+NATIVE = "native"
+
+Found = tuple[Point, Certificate]
+
+
+def try_cvxpy(
+    statement: Statement, attempt: Attempt, refine: bool, monitor: Monitor
+) -> tuple[Attempt, Found | None]:
+    """Run a cvxpy solver. Whatever numbers it leaves are judged, whatever it says of them."""
+    problem, began = statement.problem, monitor.seconds
+    refine = refine and problem.structure is not None
+    monitor.report(attempt.solver)
+    word = backends.run(
+        statement.cvxpy_problem, attempt.solver, tight=not refine, seconds=monitor.remaining
+    )
+    point = read_point(statement) if word in cp.settings.SOLUTION_PRESENT else None
+    if point is None or not all(np.abs(part).max() < 1e60 for part in (point.a, point.theta)):
+        return replace(attempt, outcome=f"{word}, no answer", seconds=monitor.seconds - began), None
+    if refine:
+        found = refinement.refine(problem, point, monitor)
+    elif problem.structure is None:
+        found = point, certify_stated(statement, point)
+    else:
+        found = point, certify(problem, point)
+    outcome = f"{word}, {'refined, ' * refine}{_verdict(found[1])}"
+    return replace(attempt, outcome=outcome, seconds=monitor.seconds - began), found
+
+
+def try_native(
+    problem: Problem, attempt: Attempt, start: Point | None, monitor: Monitor
+) -> tuple[Attempt, Found]:
+    began = monitor.seconds
+    found = solve_natively(problem, start, monitor)
+    return replace(attempt, outcome=_verdict(found[1]), seconds=monitor.seconds - began), found
+
+
+def _verdict(certificate: Certificate) -> str:
+    size = certificate.gap if certificate.status == "certified" else certificate.error
+    return f"{certificate.status} (gap {size:.1e})"

@@ -1,0 +1,101 @@
+"""The cvxpy solvers: which can take a statement, and how each is run."""
+
+import warnings
+from typing import Any
+
+import cvxpy as cp
+from cvxpy.problems.problem_form import ProblemForm
+from cvxpy.reductions.solvers.defines import INSTALLED_SOLVERS, SOLVER_MAP_CONIC, SOLVER_MAP_QP
+
+from expfam_cvx.errors import InputError
+from expfam_cvx.inputs import listing
+
+CONE_NAMES = {
+    cp.ExpCone: "exponential cones",
+    cp.PSD: "semidefinite cones",
+    cp.PowCone3D: "power cones",
+    cp.SOC: "second-order cones",
+}
+QUADRATIC = "a quadratic program"
+
+_OSQP_INTERRUPTED, _ECOS_INTERRUPTED = 10, -4
+
+
+def installed() -> list[str]:
+    return sorted(INSTALLED_SOLVERS)
+
+
+def needs(statement: cp.Problem) -> str:
+    """The hardest kind of cone that a statement needs, in words."""
+    cones = ProblemForm(statement).cones(quad_obj=True)
+    hardest = next((name for cone, name in CONE_NAMES.items() if cone in cones), None)
+    return f"a program over {hardest}" if hardest else QUADRATIC
+
+
+def capable(statement: cp.Problem) -> list[str]:
+    """The installed solvers that can take a statement."""
+    form, maps = ProblemForm(statement), (SOLVER_MAP_QP, SOLVER_MAP_CONIC)
+    return [
+        name
+        for name in installed()
+        if any(name in solvers and solvers[name].can_solve(form) for solvers in maps)
+    ]
+
+
+def require_capable(statement: cp.Problem, solver: str) -> None:
+    """Refuse a solver that cannot take a statement, with the reason and those that can."""
+    able = capable(statement)
+    if solver in able:
+        return
+    if solver in installed():
+        reason = f"cannot take this statement, which is {needs(statement)}"
+    else:
+        known = solver in SOLVER_MAP_QP or solver in SOLVER_MAP_CONIC
+        reason = "is not installed" if known else "is not a solver that cvxpy knows"
+    raise InputError(f"{solver} {reason}. These can: {listing([*able, 'native'])}.")
+
+
+def run(statement: cp.Problem, solver: str, *, tight: bool, seconds: float | None = None) -> str:
+    """Solve, and return the solver's word for how it went, which proves nothing.
+
+    The variables have values afterwards only if the word is in `cvxpy.settings.SOLUTION_PRESENT`.
+    `tight` asks for all the digits that the solver can give, where no refinement will follow.
+    """
+    options = _options(solver, tight, seconds)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # about accuracy, which the certificate measures
+            data, chain, inverse = statement.get_problem_data(solver, solver_opts=options)
+            raw = chain.solve_via_data(statement, data, solver_opts=options)
+            if _was_interrupted(solver, raw):
+                raise KeyboardInterrupt
+            statement.unpack_results(raw, chain, inverse)
+    except (cp.SolverError, ArithmeticError, ValueError):
+        return str(cp.SOLVER_ERROR)
+    return str(statement.status)
+
+
+def _options(solver: str, tight: bool, seconds: float | None) -> dict[str, Any]:
+    options: dict[str, Any] = {}
+    if solver == "OSQP":
+        tolerance, iterations = (1e-10, 20_000) if tight else (1e-5, 2_000)
+        # Infeasibility is decided beforehand, by a witness. OSQP's own test misfires.
+        options = {"eps_abs": tolerance, "eps_rel": tolerance, "max_iter": iterations}
+        options |= {"polishing": True, "eps_prim_inf": 1e-15, "eps_dual_inf": 1e-15}
+    elif solver == "ECOS" and tight:
+        options = {"abstol": 1e-10, "reltol": 1e-10, "feastol": 1e-10, "max_iters": 200}
+    elif solver == "CLARABEL":
+        options = {"tol_gap_abs": 1e-12, "tol_gap_rel": 1e-12, "tol_feas": 1e-12}
+    elif solver == "SCS" and tight:
+        options = {"eps_abs": 1e-9, "eps_rel": 1e-9, "max_iters": 20_000}
+    limit = {"SCS": "time_limit_secs"} | dict.fromkeys(("OSQP", "CLARABEL", "HIGHS"), "time_limit")
+    if seconds is not None and solver in limit:
+        options[limit[solver]] = max(seconds, 1e-3)
+    return options
+
+
+def _was_interrupted(solver: str, raw: Any) -> bool:
+    """OSQP and ECOS catch Ctrl-C themselves, and cvxpy would report it as a mere failure."""
+    if solver == "OSQP":
+        return bool(raw.info.status_val == _OSQP_INTERRUPTED)
+    return solver == "ECOS" and raw["info"]["exitFlag"] == _ECOS_INTERRUPTED

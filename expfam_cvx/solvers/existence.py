@@ -1,0 +1,145 @@
+"""Decide whether there is an optimum. Solvers often misjudge it, so each "no" has a checked proof."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from expfam_cvx.arrays import EPS, Floats, Indices
+from expfam_cvx.certificate import DualSet
+from expfam_cvx.errors import NoOptimumError, NotSeparableError
+from expfam_cvx.inputs import listing
+from expfam_cvx.point import Point, public_entries, public_intercept, public_theta, to_rows
+from expfam_cvx.problem import Problem
+from expfam_cvx.solvers.refinement import origin
+from expfam_cvx.solvers.separation import overlap, separating_ray
+from expfam_cvx.spaces import CodedLayout, Features, Gram, Space
+from expfam_cvx.spaces.choice import MOST_FEATURE_ENTRIES
+
+
+def require_optimum(problem: Problem) -> None:
+    """Raise `NotSeparableError` or `NoOptimumError` where it can be proved."""
+    structure = problem.structure
+    if structure is None:
+        return
+    if structure.total is not None and problem.intercept:
+        _require_balance(problem, structure.total)
+    elif structure.scale is None:
+        _require_overlap(problem)
+    elif not (structure.entropy or structure.has_slacks):
+        _require_separation(problem)
+
+
+def _require_balance(problem: Problem, total: float) -> None:
+    limit = DualSet(problem).greatest_total()
+    if total <= limit * (1 + 8 * EPS):
+        return
+    assert problem.classes is not None
+    shares = np.bincount(problem.layout.own, problem.weights) / problem.weights.sum()
+    ray = replace(origin(problem), b=1.0 * (shares == shares.max()))
+    raise _no_optimum(
+        problem,
+        f"{problem.objective!r} is unbounded with an intercept: class "
+        f"{problem.classes[shares.argmax()]} has {shares.max():.1%} of the weight, so the others "
+        f"can balance multipliers that sum to {limit:.6g} at most. "
+        f"Use nu <= {limit:.6g}, or no intercept.",
+        ray,
+    )
+
+
+def _require_separation(problem: Problem) -> None:
+    witness = _witness(problem, problem.intercept)
+    if witness is None:
+        return
+    rows = problem.rows[witness.any(axis=1)]
+    rounded = problem.space.features is None and not problem.site_kernel.is_psd
+    way_out = "Use SoftMargin, or a richer kernel."
+    if not problem.intercept and _witness(problem, intercept=True) is None:
+        way_out = "An intercept alone would separate them: set intercept=True."
+    raise NotSeparableError(
+        f"The classes are not separable{' (to within the rounding of K)' if rounded else ''}: "
+        f"whatever theta is, a weighted mean of the margins of row{'s' * (len(rows) > 1)} "
+        f"{listing(rows)} is zero, so they cannot all reach 1. {way_out}",
+        public_entries(problem, witness),
+    )
+
+
+def _witness(problem: Problem, intercept: bool) -> Floats | None:
+    """Multipliers that sum to 1 and have v = 0, if there are any."""
+    layout, basis = problem.layout, problem.space.basis
+    if (features := _faithful_features(problem)) is not None:
+        witness = overlap(Space.explicit(features, layout, intercept))
+        confirmed = witness is not None and (
+            problem.site_kernel.is_psd or problem.space.v_vanishes(witness)
+        )
+        return witness if confirmed else None
+    # All that is sure of such a kernel is that equal rows have equal features. A point with two
+    # labels is a witness, and otherwise any one point of each class stands for the others.
+    assert isinstance(basis, Gram)
+    assert isinstance(layout, CodedLayout)
+    group = _groups(basis.sites)
+    first = np.unique(group, return_index=True)[1][group]
+    clashes = np.flatnonzero(layout.own != layout.own[first])
+    rows = np.unique(layout.own, return_index=True)[1]
+    if len(clashes):
+        rows = np.array([first[clashes[0]], clashes[0]])
+    few = CodedLayout(layout.own[rows], layout.code, layout.is_flat)
+    found = overlap(Space.explicit(_indicators(group[rows]), few, intercept))
+    if found is None:
+        return None
+    witness = np.zeros(layout.shape)
+    witness[rows] = found
+    return witness
+
+
+def _require_overlap(problem: Problem) -> None:
+    space, layout = problem.space, problem.layout
+    found = separating_ray(space.whitened.space)
+    if found is not None:
+        theta, b = space.whitened.leave(*found)
+        margins = space.whitened.space.margins(*found)
+    elif isinstance(space.basis, Gram) and problem.site_kernel.is_strictly_pd:
+        # Rounding hides some of this kernel's features, but it is known to have them all.
+        distinct = Space.explicit(_indicators(_groups(space.basis.sites)), layout, False)
+        if (found := separating_ray(distinct)) is None:
+            return
+        theta = np.linalg.lstsq(space.basis.matrix, distinct.basis.outputs(found[0]))[0]
+        b, margins = found[1], distinct.margins(*found)
+    else:
+        return
+    ties = problem.rows[margins.min(axis=1) <= 1e-9 * margins.max()]
+    kind = "completely separated"
+    if len(ties):
+        kind = f"quasi-completely separated (with ties in row{'s' * (len(ties) > 1)} {listing(ties)})"
+    raise _no_optimum(
+        problem,
+        f"The classes are {kind}: along one direction no margin falls and some rise, so the "
+        "likelihood grows for ever and has no maximum. Use MAP, whose prior keeps theta finite.",
+        Point.from_theta(problem, 0 * margins, theta, b),
+    )
+
+
+def _no_optimum(problem: Problem, message: str, ray: Point) -> NoOptimumError:
+    explicit = problem.space.features is not None
+    direction = public_theta(problem, ray.theta) if explicit else to_rows(problem, ray.alpha)
+    return NoOptimumError(message, direction, public_intercept(problem, ray.theta, ray.b))
+
+
+def _faithful_features(problem: Problem) -> Floats | None:
+    """Features that separate whatever the kernel does. A factor of K may have lost some."""
+    kernel, basis = problem.site_kernel, problem.space.basis
+    sites = problem.layout.sites(problem.X[problem.rows])
+    if not kernel.is_psd:
+        return basis.factor.matrix
+    count = kernel.n_features(sites)
+    if isinstance(basis, Features) or (count and count * len(sites) <= MOST_FEATURE_ENTRIES / 10):
+        return kernel.features(sites)
+    return None
+
+
+def _groups(sites: Floats) -> Indices:
+    """A number for each row, which equal rows share."""
+    return np.unique(sites + 0.0, axis=0, return_inverse=True)[1].ravel()
+
+
+def _indicators(groups: Indices) -> Floats:
+    return 1.0 * (groups[:, None] == np.unique(groups))

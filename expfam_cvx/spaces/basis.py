@@ -1,0 +1,73 @@
+"""What the rest of the package needs to know of phi on the training data."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from scipy.linalg import lapack
+
+from expfam_cvx.arrays import EPS, Floats, Indices
+
+
+@dataclass(frozen=True)
+class Factor:
+    """K = matrix @ matrix.T: the features in an orthonormal basis, whose coordinates are u."""
+
+    matrix: Floats
+    axes: Floats | None = None
+    """The basis vectors as columns, where theta is explicit."""
+
+    def theta(self, u: Floats) -> Floats:
+        """The theta with coordinates u. For a Gram matrix, its minimum-norm expansion."""
+        return np.linalg.lstsq(self.matrix.T, u)[0] if self.axes is None else self.axes @ u
+
+    def coordinates(self, theta: Floats) -> Floats:
+        """The u of theta's projection onto the basis."""
+        return (self.matrix if self.axes is None else self.axes).T @ theta
+
+
+class Basis(Protocol):
+    """The features of n sites: the rows of X, or for joint features its (row, class) pairs.
+
+    A theta has a column for each dimension of the coding. Its rows are weights of explicit
+    features in `Features`, and coefficients of the kernel expansion in `Gram`.
+    """
+
+    @property
+    def diagonal(self) -> Floats:
+        """|phi|^2 at each site."""
+
+    @property
+    def factor(self) -> Factor:
+        """A factor of the Gram matrix, cut at its numerical rank."""
+
+    def expand(self, coefficients: Floats) -> Floats:
+        """The theta that is sum_i coefficients[i] phi_i."""
+
+    def outputs(self, theta: Floats) -> Floats:
+        """<phi_i, theta> at each site."""
+
+    def pairing(self, theta: Floats) -> Floats:
+        """The array whose entrywise product with another theta sums to their inner product."""
+
+    def block(self, rows: Indices, columns: Indices) -> Floats:
+        """A new array that holds a block of the Gram matrix."""
+
+    def noise(self, theta: Floats) -> Floats:
+        """The typical rounding error of each of `outputs(theta)`."""
+
+    def vanishes(self, coefficients: Floats) -> bool:
+        """Whether `expand(coefficients)` is zero, to within the rounding of its terms."""
+
+
+def pivoted_cholesky(gram: Floats) -> tuple[Floats, Indices]:
+    """L with gram = L @ L.T to rounding, and the rows in which L is lower triangular."""
+    # A unit diagonal makes the cut relative to each site's own size.
+    size = np.sqrt(np.maximum(gram.diagonal(), 0))
+    size = np.maximum(size, np.sqrt(EPS) * size.max()) if size.any() else size + 1
+    lower, order, rank, _ = lapack.dpstrf(
+        gram / size / size[:, None], lower=True, tol=4 * len(gram) * EPS
+    )
+    factor = np.zeros((len(gram), max(rank, 1)))  # cvxpy takes no empty variable
+    factor[order - 1, :rank] = np.tril(lower[:, :rank])
+    return factor * size[:, None], order[:rank] - 1

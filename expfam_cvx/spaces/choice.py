@@ -1,0 +1,53 @@
+"""Choose between explicit features and the Gram matrix."""
+
+import numpy as np
+
+from expfam_cvx.arrays import Floats, Indices
+from expfam_cvx.errors import KernelError
+from expfam_cvx.kernels import Kernel
+from expfam_cvx.limits import require_memory
+from expfam_cvx.spaces.gram import Gram, checked_gram, require_gram_memory
+from expfam_cvx.spaces.layout import CodedLayout, Layout
+from expfam_cvx.spaces.space import Space
+
+MOST_FEATURE_ENTRIES = 50_000_000
+
+
+def training_space(
+    kernel: Kernel, X: Floats, rows: Indices, layout: Layout, has_intercept: bool
+) -> Space:
+    """Explicit features wherever they are finite and not huge, since K has half their digits."""
+    entries = layout.shape[0] * layout.n_classes
+    require_memory(
+        8 * 8 * entries,
+        f"A margin for each of {layout.shape[0]:,} rows and {layout.n_classes:,} classes",
+        "Is y really a column of class labels?",
+    )
+    sites = layout.sites(X[rows])
+    with np.errstate(over="ignore", invalid="ignore"):  # refused below, in plain words
+        if _has_few_features(kernel, sites, layout):
+            space = Space.explicit(kernel.features(sites), layout, has_intercept)
+        else:
+            matrix = None if kernel.is_psd else _checked_matrix(kernel, X, rows, sites)
+            space = Space(Gram(kernel, sites, matrix), layout, has_intercept)
+        if not space.basis.diagonal.max() < 1e150:
+            raise KernelError(f"{kernel!r} overflows float64 on this data. Standardise X.")
+    return space
+
+
+def _has_few_features(kernel: Kernel, sites: Floats, layout: Layout) -> bool:
+    n_features = kernel.n_features(sites)
+    if n_features is None:
+        return False
+    if n_features <= 2 * (sites.shape[1] + 1) or not isinstance(layout, CodedLayout):
+        return True  # no larger than what the caller holds already
+    return n_features <= min(max(1000, len(sites)), MOST_FEATURE_ENTRIES / len(sites))
+
+
+def _checked_matrix(kernel: Kernel, X: Floats, rows: Indices, sites: Floats) -> Floats:
+    require_gram_memory(len(sites))
+    points, rows = (X, rows) if kernel.is_precomputed else (sites, np.arange(len(sites)))
+    gram = kernel.gram(points, points)
+    if not np.isfinite(gram).all():
+        raise KernelError(f"{kernel!r} overflows float64 on this data. Standardise X.")
+    return checked_gram(gram, rows)

@@ -1,0 +1,73 @@
+"""A basis of explicit features. It never forms K, which would lose up to half the digits."""
+
+from functools import cached_property
+
+import numpy as np
+import scipy.linalg
+
+from expfam_cvx.arrays import EPS, Floats, Indices
+from expfam_cvx.spaces.basis import Factor
+
+
+class Features:
+    """A row of features for each site."""
+
+    def __init__(self, matrix: Floats, column_sizes: Floats | None = None) -> None:
+        """`column_sizes` are the norms before any centring, which set each column's rounding."""
+        self.matrix = matrix
+        self.column_sizes = np.linalg.norm(matrix, axis=0) if column_sizes is None else column_sizes
+
+    @cached_property
+    def diagonal(self) -> Floats:
+        return np.einsum("ij,ij->i", self.matrix, self.matrix)
+
+    @cached_property
+    def factor(self) -> Factor:
+        """The principal axes. The rank is judged with every column at one size."""
+        n_sites, n_features = self.matrix.shape
+        sizes = np.where(self.column_sizes > 0, self.column_sizes, 1)
+        values, axes = _principal_axes(self.matrix / sizes)
+        rank = int(np.sum(values > 4 * EPS * np.sqrt(n_sites + n_features) * max(values[0], 1)))
+        if rank == 0:
+            return Factor(np.zeros((n_sites, 1)), np.zeros((n_features, 1)))
+        span = np.eye(n_features) if rank == n_features else _orthonormal(axes[:, :rank], sizes)
+        axes = span @ _principal_axes(self.matrix @ span)[1]
+        return Factor(self.matrix @ axes, axes)
+
+    def expand(self, coefficients: Floats) -> Floats:
+        return self.matrix.T @ coefficients
+
+    def outputs(self, theta: Floats) -> Floats:
+        return self.matrix @ theta
+
+    def pairing(self, theta: Floats) -> Floats:
+        return theta
+
+    def block(self, rows: Indices, columns: Indices) -> Floats:
+        return self.matrix[rows] @ self.matrix[columns].T
+
+    def noise(self, theta: Floats) -> Floats:
+        return EPS * (self._magnitudes @ np.abs(theta))
+
+    def vanishes(self, coefficients: Floats) -> bool:
+        terms = self._magnitudes.T @ np.abs(coefficients).max(axis=1)
+        centring = self.column_sizes / len(self.matrix) ** 0.5 * np.abs(coefficients).max()
+        rounding = EPS * (64 * terms + 4 * centring)
+        return bool(np.all(np.abs(self.expand(coefficients)) <= rounding[:, None]))
+
+    @cached_property
+    def _magnitudes(self) -> Floats:
+        return np.abs(self.matrix)
+
+
+def _principal_axes(matrix: Floats) -> tuple[Floats, Floats]:
+    tall = len(matrix) > 2 * matrix.shape[1]
+    _, values, axes = np.linalg.svd(np.linalg.qr(matrix, "r") if tall else matrix, False)
+    return values, axes.T
+
+
+def _orthonormal(axes: Floats, sizes: Floats) -> Floats:
+    """An orthonormal basis of diag(sizes) @ axes. QR keeps the small rows' digits if they are last."""
+    order = np.argsort(-sizes)
+    basis = scipy.linalg.qr((sizes[:, None] * axes)[order], mode="economic", pivoting=True)[0]
+    return basis[np.argsort(order)]

@@ -1,0 +1,108 @@
+"""A basis known only through its kernel, and the check that a Gram matrix is one."""
+
+from functools import cached_property
+
+import numpy as np
+
+from expfam_cvx.arrays import EPS, Floats, Indices
+from expfam_cvx.errors import KernelError
+from expfam_cvx.kernels import Kernel
+from expfam_cvx.limits import require_memory
+from expfam_cvx.spaces.basis import Factor, pivoted_cholesky
+
+HELD_SITES = 1000
+"""Up to this many sites K is computed once. Beyond, it is computed in tiles as needed."""
+
+
+class Gram:
+    """The kernel expansion over some sites: theta holds the representer theorem's coefficients."""
+
+    def __init__(self, kernel: Kernel, sites: Floats, matrix: Floats | None = None) -> None:
+        self.kernel = kernel
+        self.sites = sites
+        small = matrix is None and len(sites) <= HELD_SITES
+        self._held = kernel.gram(sites, sites) if small else matrix
+        self._last = np.empty(0), np.empty(0)
+
+    @property
+    def matrix(self) -> Floats:
+        """The whole of K."""
+        if self._held is not None:
+            return self._held
+        require_gram_memory(len(self.sites))
+        return self.kernel.gram(self.sites, self.sites)
+
+    @cached_property
+    def diagonal(self) -> Floats:
+        held = self._held
+        return np.abs(self.kernel.diagonal(self.sites) if held is None else held.diagonal())
+
+    @cached_property
+    def factor(self) -> Factor:
+        return Factor(pivoted_cholesky(self.matrix)[0])
+
+    def expand(self, coefficients: Floats) -> Floats:
+        return coefficients
+
+    def outputs(self, theta: Floats) -> Floats:
+        if self._held is not None:
+            return self._held @ theta
+        # The margins, the norm and the certificate all ask for the same costly product.
+        last_theta, outputs = self._last
+        if not np.array_equal(theta, last_theta):
+            used = np.flatnonzero(theta.any(axis=1))
+            outputs = self.kernel.times(self.sites, self.sites[used], theta[used])
+            self._last = theta.copy(), outputs
+        return outputs
+
+    def pairing(self, theta: Floats) -> Floats:
+        return self.outputs(theta)
+
+    def block(self, rows: Indices, columns: Indices) -> Floats:
+        if self._held is not None:
+            return self._held[np.ix_(rows, columns)]
+        return self.kernel.gram(self.sites[rows], self.sites[columns])
+
+    def noise(self, theta: Floats) -> Floats:
+        return EPS * np.outer(np.sqrt(self.diagonal), np.sqrt(self.diagonal @ theta**2))
+
+    def vanishes(self, coefficients: Floats) -> bool:
+        squared_norm = np.vdot(coefficients, self.outputs(coefficients))
+        return bool(squared_norm <= 16 * EPS * np.sum(self.diagonal @ coefficients**2))
+
+
+def require_gram_memory(n_sites: int) -> None:
+    """Refuse a Gram matrix that cannot be held and factored."""
+    require_memory(
+        4 * 8 * n_sites**2,
+        f"The whole {n_sites:,} x {n_sites:,} Gram matrix",
+        "Use fewer rows, or a built-in positive semidefinite kernel with solver='native'.",
+    )
+
+
+def checked_gram(gram: Floats, rows: Indices) -> Floats:
+    """The block of `gram` on `rows`, once it is known to be symmetric and positive semidefinite."""
+    gram = gram[np.ix_(rows, rows)]
+    asymmetry = np.abs(gram - gram.T)
+    if asymmetry.max() > 1e-10 * np.abs(gram).max():
+        i, j = np.unravel_index(asymmetry.argmax(), gram.shape)
+        raise KernelError(
+            f"The Gram matrix is not symmetric: K[{rows[i]}, {rows[j]}] is {float(gram[i, j])}, "
+            f"but K[{rows[j]}, {rows[i]}] is {float(gram[j, i])}. "
+            "If that is rounding, pass (K + K.T) / 2."
+        )
+    gram = (gram + gram.T) / 2
+    least, greatest = np.linalg.eigvalsh(gram)[[0, -1]]
+    if least < -8 * len(gram) * EPS * greatest:
+        rounded = -least < 1e-5 * greatest
+        way_out = (
+            "That looks like rounding: compute the matrix in float64 and keep all its digits, "
+            f"or add {-2 * least:.2g} to its diagonal."
+            if rounded
+            else "Use a positive semidefinite kernel, such as RBF."
+        )
+        raise KernelError(
+            f"The Gram matrix is indefinite, so the problem is not convex: its least eigenvalue is "
+            f"{least:.3g}, and its greatest is {greatest:.3g}. {way_out}"
+        )
+    return gram

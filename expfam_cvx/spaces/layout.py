@@ -1,0 +1,188 @@
+"""How labels turn a basis's outputs into scores and margins, and multipliers into coefficients.
+
+Margins and multipliers are (m, k - 1) arrays: a row for each point, an *entry* for each rival of
+its label. Novelty detection is the two-class case in which the rival always scores zero.
+"""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+
+import numpy as np
+import scipy.linalg
+import scipy.sparse
+
+from expfam_cvx.arrays import Floats, Indices
+from expfam_cvx.kernels.joint import pairs
+from expfam_cvx.spaces.basis import Basis
+
+
+class Layout(ABC):
+    """The labels of the training rows."""
+
+    is_flat: bool
+    """One number per row is all that users see: the signed coding, and novelty."""
+
+    mixing: Floats
+    """theta = basis.expand(alpha @ mixing)."""
+
+    axes: Floats
+    """An orthonormal basis of the columns of theta that can change a margin."""
+
+    def __init__(self, own: Indices, n_classes: int) -> None:
+        self.own = own
+        self.n_classes = n_classes
+        self.shape = len(own), n_classes - 1
+        others = np.arange(n_classes - 1)
+        self.rivals: Indices = others + (others >= own[:, None])
+
+    def margins(self, scores: Floats) -> Floats:
+        """M[i, y] = scores[i, y_i] - scores[i, y]."""
+        rows = np.arange(len(scores))[:, None]
+        return scores[rows, self.own[:, None]] - scores[rows, self.rivals]
+
+    def intercept_margins(self, b: Floats) -> Floats:
+        """What k intercepts add to the margins."""
+        return b[self.own, None] - b[self.rivals]
+
+    def widen(self, entries: Floats, own: Floats | float = 0) -> Floats:
+        """An (m, k) array: `entries` under their classes, and `own` under each row's own."""
+        rows = np.arange(len(entries))
+        wide = np.empty((len(entries), self.n_classes), dtype=entries.dtype)
+        wide[rows[:, None], self.rivals] = entries
+        wide[rows, self.own] = own
+        return wide
+
+    def spread(self, a: Floats) -> Floats:
+        """A, the transpose of `margins` applied to a: -a, and its row's sum in the own class."""
+        return self.widen(0 - a, a.sum(axis=1))
+
+    def incidence(self, entries: Indices) -> Floats:
+        """For each flat entry, how its margin depends on the k intercepts."""
+        unit = np.eye(self.n_classes)
+        return unit[self.own[entries // self.shape[1]]] - unit[self.rivals.flat[entries]]
+
+    @cached_property
+    def differences(self) -> scipy.sparse.csr_array:
+        """`margins` as a matrix on flattened scores, for cvxpy."""
+        first = self.n_classes * np.arange(self.shape[0])[:, None]
+        unit = scipy.sparse.eye_array(self.shape[0] * self.n_classes, format="csr")
+        own = np.broadcast_to(self.own[:, None], self.shape)
+        return unit[(first + own).ravel()] - unit[(first + self.rivals).ravel()]
+
+    @abstractmethod
+    def sites(self, X: Floats) -> Floats:
+        """The rows on which the kernel is evaluated."""
+
+    @abstractmethod
+    def scores(self, outputs: Floats) -> Floats:
+        """The (n, k) scores, from a basis's outputs as numbers or as a cvxpy expression."""
+
+    @abstractmethod
+    def alpha(self, spread: Floats) -> Floats:
+        """The coefficients of sum spread[i, y] phi(x_i, y), with a row for each site."""
+
+    @abstractmethod
+    def centre(self, features: Floats, intercept: bool) -> tuple[Floats, Floats]:
+        """Features without the part that no margin sees, and the mean that the intercept takes."""
+
+    @abstractmethod
+    def gram(self, basis: Basis, entries: Indices) -> Floats:
+        """The inner products of psi = phi(x_i, y_i) - phi(x_i, y) among flat entries."""
+
+    @abstractmethod
+    def design(self, features: Floats, entries: Indices) -> Floats:
+        """psi for each flat entry, as a row that multiplies the flattened theta."""
+
+    @abstractmethod
+    def hessian(self, features: Floats, blocks: Floats) -> tuple[Floats, Floats]:
+        """From each row's (k, k) Hessian in its scores: the theta-theta and theta-intercept blocks.
+
+        Theta is flattened, with its columns in the basis `axes`.
+        """
+
+
+class CodedLayout(Layout):
+    """phi(x, y) = phi(x) ⊗ code[y]."""
+
+    def __init__(self, own: Indices, code: Floats, is_flat: bool = False) -> None:
+        super().__init__(own, len(code))
+        self.code = code
+        self.is_flat = is_flat
+        self.mixing = np.ones((1, 1)) if is_flat else code
+        self.axes = scipy.linalg.orth((code[1:] - code[0]).T)
+
+    def sites(self, X: Floats) -> Floats:
+        return X
+
+    def scores(self, outputs: Floats) -> Floats:
+        return outputs @ self.code.T
+
+    def alpha(self, spread: Floats) -> Floats:
+        return spread[:, 1:] if self.is_flat else spread
+
+    def centre(self, features: Floats, intercept: bool) -> tuple[Floats, Floats]:
+        mean = features.mean(axis=0, keepdims=True) * intercept
+        return features - mean, mean
+
+    def gram(self, basis: Basis, entries: Indices) -> Floats:
+        rows, codes = entries // self.shape[1], self.incidence(entries) @ self.code
+        gram = basis.block(rows, rows)
+        for start in range(0, len(rows), 256):  # in strips, so that no second matrix is held
+            gram[start : start + 256] *= codes[start : start + 256] @ codes.T
+        return gram
+
+    def design(self, features: Floats, entries: Indices) -> Floats:
+        rows, codes = entries // self.shape[1], self.incidence(entries) @ self.code
+        products = features[rows, :, None] * codes[:, None, :]
+        return products.reshape(len(entries), features.shape[1] * codes.shape[1])
+
+    def hessian(self, features: Floats, blocks: Floats) -> tuple[Floats, Floats]:
+        code = self.code @ self.axes
+        (m, d), r = features.shape, code.shape[1]
+        half = code.T @ blocks
+        whole = half @ code
+        hessian = np.empty((d, r, d, r))
+        for s, t in zip(*np.triu_indices(r), strict=True):
+            hessian[:, s, :, t] = hessian[:, t, :, s] = (features.T * whole[:, s, t]) @ features
+        cross = features.T @ half.reshape(m, -1)
+        return hessian.reshape(d * r, d * r), cross.reshape(d * r, -1)
+
+
+class JointLayout(Layout):
+    """Any phi(x, y): every (row, class) pair is a site of its own."""
+
+    is_flat = False
+    mixing = axes = np.ones((1, 1))
+
+    def sites(self, X: Floats) -> Floats:
+        return pairs(X, self.n_classes)
+
+    def scores(self, outputs: Floats) -> Floats:
+        return outputs.reshape((outputs.size // self.n_classes, self.n_classes), order="C")
+
+    def alpha(self, spread: Floats) -> Floats:
+        return spread.reshape((spread.size, 1), order="C")
+
+    def centre(self, features: Floats, intercept: bool) -> tuple[Floats, Floats]:
+        by_class = features.reshape(-1, self.n_classes, features.shape[1])
+        by_class = by_class - by_class[:, :1]
+        mean = by_class.mean(axis=0) * intercept
+        return (by_class - mean).reshape(features.shape), mean
+
+    def gram(self, basis: Basis, entries: Indices) -> Floats:
+        own, rival = self._sites_of(entries)
+        mixed = basis.block(own, rival)
+        return basis.block(own, own) + basis.block(rival, rival) - mixed - mixed.T
+
+    def design(self, features: Floats, entries: Indices) -> Floats:
+        own, rival = self._sites_of(entries)
+        return features[own] - features[rival]
+
+    def hessian(self, features: Floats, blocks: Floats) -> tuple[Floats, Floats]:
+        half = blocks @ features.reshape(len(blocks), self.n_classes, -1)
+        return features.T @ half.reshape(features.shape), half.sum(axis=0).T
+
+    def _sites_of(self, entries: Indices) -> tuple[Indices, Indices]:
+        rows = entries // self.shape[1]
+        first = rows * self.n_classes
+        return first + self.own[rows], first + self.rivals.flat[entries]

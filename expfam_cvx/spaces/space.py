@@ -1,0 +1,117 @@
+"""The two linear maps that every objective is written in: theta -> margins, and a -> v(a)."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from expfam_cvx.arrays import EPS, Floats, Indices
+from expfam_cvx.spaces.basis import Basis, Factor
+from expfam_cvx.spaces.features import Features
+from expfam_cvx.spaces.layout import Layout
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    """A basis and a layout, over the rows of positive weight. Intercepts b are always k numbers."""
+
+    basis: Basis
+    layout: Layout
+    has_intercept: bool
+    mean: Floats | None = None
+    """What was taken from explicit features to centre them. b is then the intercept at the mean."""
+
+    @classmethod
+    def explicit(cls, features: Floats, layout: Layout, has_intercept: bool) -> Space:
+        """A space of explicit features, centred so that an offset in them costs no digits."""
+        centred, mean = layout.centre(features, has_intercept)
+        basis = Features(centred, np.linalg.norm(features, axis=0))
+        return cls(basis, layout, has_intercept, mean)
+
+    @property
+    def features(self) -> Floats | None:
+        """The centred features, where they are explicit."""
+        return self.basis.matrix if isinstance(self.basis, Features) else None
+
+    def scores(self, theta: Floats, b: Floats | float = 0) -> Floats:
+        return self.layout.scores(self.basis.outputs(theta)) + b
+
+    def margins(self, theta: Floats, b: Floats | float = 0) -> Floats:
+        return self.layout.margins(self.scores(theta, b))
+
+    def alpha(self, a: Floats) -> Floats:
+        """The coefficients of v(a) in the kernel expansion."""
+        return self.layout.alpha(self.layout.spread(a))
+
+    def expand(self, alpha: Floats) -> Floats:
+        """The theta of a kernel expansion."""
+        return self.basis.expand(alpha @ self.layout.mixing)
+
+    def v(self, a: Floats) -> Floats:
+        """sum a[i, y] (phi(x_i, y_i) - phi(x_i, y))."""
+        return self.expand(self.alpha(a))
+
+    def v_vanishes(self, a: Floats) -> bool:
+        """Whether v(a) is zero to within the rounding of its terms."""
+        return self.basis.vanishes(self.alpha(a) @ self.layout.mixing)
+
+    def inner(self, theta: Floats, other: Floats) -> float:
+        return float(np.vdot(other, self.basis.pairing(theta)))
+
+    def squared_norm(self, theta: Floats) -> float:
+        return max(self.inner(theta, theta), 0.0)
+
+    def gram(self, entries: Indices) -> Floats:
+        """The dual's Hessian, |v(a)|^2 = a' Q a, on some flat entries."""
+        return self.layout.gram(self.basis, entries)
+
+    @cached_property
+    def sizes(self) -> Floats:
+        """For each entry, a bound on |phi(x_i, y_i) - phi(x_i, y)|."""
+        lengths = np.sqrt(self.basis.diagonal).reshape(self.layout.shape[0], -1).max(axis=1)
+        reach = 2 * np.linalg.norm(self.layout.mixing, axis=1).max() / (1 + self.layout.is_flat)
+        return np.broadcast_to(reach * lengths[:, None], self.layout.shape)
+
+    def noise(self, theta: Floats, b: Floats) -> Floats:
+        """The typical rounding error of each row's margins, as a column."""
+        by_site = self.basis.noise(theta) @ np.abs(self.layout.mixing).max(axis=0)
+        by_row = by_site.reshape(self.layout.shape[0], -1).max(axis=1, keepdims=True)
+        return by_row + EPS * np.abs(b).max()
+
+    def offset(self, theta: Floats) -> Floats:
+        """The intercept at the mean, less the intercept at the origin."""
+        if self.mean is None:
+            return np.zeros(self.layout.n_classes)
+        return self.layout.scores(self.mean @ theta)[0]
+
+    @cached_property
+    def whitened(self) -> Whitened:
+        """This space in explicit, centred, uncorrelated features."""
+        outer = None if self.features is not None else self.basis.factor
+        explicit = Space.explicit(outer.matrix, self.layout, self.has_intercept) if outer else self
+        inner = explicit.basis.factor
+        mean = explicit.mean @ inner.axes if outer else None  # type: ignore[operator]
+        space = Space(Features(inner.matrix), self.layout, self.has_intercept, mean)
+        return Whitened(space, inner, outer)
+
+
+@dataclass(frozen=True)
+class Whitened:
+    """A space with orthogonal features, and the way between it and the space that it came from."""
+
+    space: Space
+    inner: Factor
+    outer: Factor | None
+
+    def enter(self, theta: Floats, b: Floats) -> tuple[Floats, Floats]:
+        """The same margins, without the part of theta that changes none."""
+        axes = self.space.layout.axes
+        u = self.inner.coordinates(self.outer.coordinates(theta) if self.outer else theta)
+        u = u @ axes @ axes.T
+        return u, b + self.space.offset(u)
+
+    def leave(self, u: Floats, b: Floats) -> tuple[Floats, Floats]:
+        theta = self.inner.theta(u)
+        return self.outer.theta(theta) if self.outer else theta, b - self.space.offset(u)
