@@ -1,15 +1,33 @@
 """How a result shows itself. This is the one place that reaches up to the report layer."""
 
+import os
+from types import ModuleType
+from typing import Any
+
 
 class Displayed:
     """A record that prints as its report, and is typeset in a notebook."""
 
     def __str__(self) -> str:
-        from expfam_cvx.report import as_text, describe
-
-        return as_text(describe(self))
+        return _report().as_text(_report().describe(self))
 
     def _repr_markdown_(self) -> str:
-        from expfam_cvx.report import as_markdown, describe
+        return _report().as_markdown(_report().describe(self))
 
-        return as_markdown(describe(self))
+
+class Tabular(Displayed):
+    """A record whose report has a table, which can be taken out whole."""
+
+    def to_frame(self) -> Any:
+        """The table as a pandas data frame."""
+        return _report().to_frame(_report().table_of(self))
+
+    def to_csv(self, path: str | os.PathLike[str]) -> None:
+        """Write the table. Text that a spreadsheet would run as a formula gets an apostrophe."""
+        _report().write_csv(_report().table_of(self), path)
+
+
+def _report() -> ModuleType:
+    from expfam_cvx import report
+
+    return report

@@ -44,7 +44,9 @@ class Point:
 
     def stretched(self, factor: float) -> Point:
         """The same point with every margin multiplied by `factor`."""
-        return replace(self, alpha=factor * self.alpha, theta=factor * self.theta, b=factor * self.b)
+        return replace(
+            self, alpha=factor * self.alpha, theta=factor * self.theta, b=factor * self.b
+        )
 
 
 def raw_features(problem: Problem) -> Floats:

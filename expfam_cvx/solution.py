@@ -11,7 +11,7 @@ from scipy.special import softmax
 
 from expfam_cvx.arrays import Floats, Indices, Labels, frozen
 from expfam_cvx.certificate import Certificate
-from expfam_cvx.display import Displayed
+from expfam_cvx.display import Tabular
 from expfam_cvx.errors import InputError
 from expfam_cvx.inputs import as_matrix, column_names
 from expfam_cvx.point import (
@@ -39,7 +39,7 @@ class Attempt:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Solution(Displayed):
+class Solution(Tabular):
     """An answer to `problem`. Arrays have a row for each of the caller's rows."""
 
     problem: Problem
@@ -196,8 +196,8 @@ def decisions_at(solution: Solution, X: Floats) -> Floats:
     """`decision_function`, for rows that are already in the coordinates of `problem.X`."""
     scores = scores_at(solution, X)
     if solution.classes is None:
-        scores -= solution.rho or 0
-        scores[np.abs(scores) <= solution._resolution] = 0
+        excess = scores - (solution.rho or 0)
+        return np.where(np.abs(excess) <= solution._resolution, 0.0, excess)
     return scores
 
 

@@ -61,7 +61,10 @@ def certify(problem: Problem, point: Point) -> Certificate:
         penalty = space.squared_norm(theta) / (2 * scale)
         difference = point.theta - theta
         distance = space.squared_norm(difference) if difference.any() else 0.0
-        stationarity, mismatch = np.sqrt(_ratio(distance, 2 * scale * penalty)), distance / 2 / scale
+        stationarity, mismatch = (
+            np.sqrt(_ratio(distance, 2 * scale * penalty)),
+            distance / 2 / scale,
+        )
     # What rounding leaves of the equations' excess is charged at their multipliers' price.
     charge = abs(np.append(point.b, point.rho) @ dual_set.excess(a))
     dual = float(_reward(problem, a) - penalty - charge)

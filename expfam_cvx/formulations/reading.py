@@ -57,7 +57,7 @@ def best_rho(problem: Problem, margins: Floats) -> float:
     levels = margins.min(axis=1, keepdims=True) if structure.row_cap else margins
     order = np.argsort(levels, axis=None)
     filled = np.cumsum(np.broadcast_to(cap * problem.weights[:, None], levels.shape).flat[order])
-    rho = float(levels.flat[order[min(np.searchsorted(filled, structure.total), len(order) - 1)]])
+    rho = float(levels.flat[order[np.searchsorted(filled[:-1], structure.total)]])
     return max(rho, 0.0) if structure.total_is_floor else rho
 
 

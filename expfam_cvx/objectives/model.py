@@ -59,7 +59,7 @@ class Model:
             theta, outputs = features.T @ (alpha @ mixing), gram @ (alpha @ mixing)
         self.squared_norm: cp.Expression = cp.sum_squares(theta)
         self.b = self._intercepts("b" if space.features is None else "b_at_mean")
-        scores: Any = space.layout.scores(outputs)  # type: ignore[arg-type]
+        scores: Any = space.layout.scores(outputs)
         if space.has_intercept:
             scores += np.ones((self.n_samples, 1)) @ self.b[None, :]
         differences = space.layout.differences @ cp.vec(scores, order="C")

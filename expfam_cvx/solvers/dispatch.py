@@ -13,7 +13,7 @@ from expfam_cvx.point import Point
 from expfam_cvx.problem import Problem, require_problem
 from expfam_cvx.solution import Attempt, Solution, point_of
 from expfam_cvx.solvers import backends
-from expfam_cvx.solvers.attempts import NATIVE, try_cvxpy, try_native
+from expfam_cvx.solvers.attempts import NATIVE, Found, try_cvxpy, try_native
 from expfam_cvx.solvers.existence import require_optimum
 from expfam_cvx.solvers.monitor import Monitor, Progress
 from expfam_cvx.solvers.native import is_large, native_form
@@ -47,6 +47,7 @@ def solve(
     monitor, warm = Monitor(time_limit, callback), _warm_point(problem, start)
     attempts: list[Attempt] = []
     best: Solution | None = None
+    found: Found | None
     for attempt, statement in _plan(problem, form, solver, refine, warm is not None):
         if attempt.outcome:
             attempts.append(attempt)
@@ -90,7 +91,10 @@ def _plan(
     reason = f"{first} gave no proof"
     if first not in backends.capable(statement.cvxpy_problem):
         outcome = "cannot take it" if first in backends.installed() else "is not installed"
-        attempt, reason = replace(attempt, outcome=outcome), f"{attempt.reason}, and {first} {outcome}"
+        attempt, reason = (
+            replace(attempt, outcome=outcome),
+            f"{attempt.reason}, and {first} {outcome}",
+        )
     yield attempt, statement
     yield Attempt("CLARABEL", statement.form, reason, ""), statement
     if may_be_native:
@@ -121,9 +125,9 @@ def _judged(
         warnings.warn(f"{message} {_rescaling(best)}", ExpfamWarning, stacklevel=3)
     if must_prove and not np.any(best.primal_alpha if best.theta is None else best.theta):
         warnings.warn(
-            "The optimum is theta = 0, so every point gets the same scores: within the multipliers' "
-            "bounds, the features cancel (v = 0). Use a richer kernel, a larger nu if there is one, "
-            "or for novelty with a linear kernel, data that are not centred.",
+            "The optimum is theta = 0, so every point gets the same scores: within their bounds, "
+            "the multipliers make the features cancel (v = 0). Use a richer kernel or a larger nu. "
+            "For novelty with a linear kernel, do not centre the data.",
             ExpfamWarning,
             stacklevel=3,
         )
@@ -132,9 +136,10 @@ def _judged(
 
 def _rescaling(solution: Solution) -> str:
     largest = solution.problem.space.basis.diagonal.max()
+    alpha = np.abs(solution.primal_alpha).max()
     return (
-        f"The kernel reaches {largest:.1e} and primal_alpha {np.abs(solution.primal_alpha).max():.1e}"
-        ", and their products cancel. Standardise X, or regularise more (lower C or sigma2, or "
+        f"The kernel reaches {largest:.1e} and primal_alpha {alpha:.1e}, "
+        "and their products cancel. Standardise X, or regularise more (lower C or sigma2, or "
         "raise nu)."
     )
 
@@ -166,9 +171,8 @@ def _checked_options(
         if solver not in (None, NATIVE) or (form is not None and solver is None):
             raise InputError("start is for the native method. Leave form and solver unset.")
         if form not in (None, native_form(problem)):
-            raise InputError(
-                f"The native method works in the {native_form(problem)} form here, not the {form}."
-            )
+            own = native_form(problem)
+            raise InputError(f"The native method works in the {own} form here, not the {form}.")
     return solver
 
 
@@ -192,8 +196,11 @@ def _warm_point(problem: Problem, start: Solution | None) -> Point | None:
             f"shape {shape}. It must solve a problem on the same rows and classes."
         )
     theta = start.theta
-    if theta is None or problem.space.features is None or start.problem.kernel != problem.kernel:
-        theta = None
-    elif theta.size != problem.space.features.shape[1] * layout.mixing.shape[1]:
+    if (
+        theta is None
+        or problem.space.features is None
+        or start.problem.kernel != problem.kernel
+        or theta.size != problem.space.features.shape[1] * layout.mixing.shape[1]
+    ):
         theta = None
     return point_of(replace(start, problem=problem, theta=theta))

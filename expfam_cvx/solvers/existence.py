@@ -1,4 +1,4 @@
-"""Decide whether there is an optimum. Solvers often misjudge it, so each "no" has a checked proof."""
+"""Decide whether there is an optimum. Solvers misjudge it, so each "no" has a checked proof."""
 
 from dataclasses import replace
 
@@ -12,7 +12,7 @@ from expfam_cvx.point import Point, public_entries, public_intercept, public_the
 from expfam_cvx.problem import Problem
 from expfam_cvx.solvers.refinement import origin
 from expfam_cvx.solvers.separation import overlap, separating_ray
-from expfam_cvx.spaces import CodedLayout, Features, Gram, Space
+from expfam_cvx.spaces import CodedLayout, Factor, Features, Gram, Space
 from expfam_cvx.spaces.choice import MOST_FEATURE_ENTRIES
 
 
@@ -102,14 +102,16 @@ def _require_overlap(problem: Problem) -> None:
         distinct = Space.explicit(_indicators(_groups(space.basis.sites)), layout, False)
         if (found := separating_ray(distinct)) is None:
             return
-        theta = np.linalg.lstsq(space.basis.matrix, distinct.basis.outputs(found[0]))[0]
+        theta = Factor(space.basis.matrix).theta(distinct.basis.outputs(found[0]))
         b, margins = found[1], distinct.margins(*found)
     else:
         return
     ties = problem.rows[margins.min(axis=1) <= 1e-9 * margins.max()]
     kind = "completely separated"
     if len(ties):
-        kind = f"quasi-completely separated (with ties in row{'s' * (len(ties) > 1)} {listing(ties)})"
+        kind = (
+            f"quasi-completely separated (with ties in row{'s' * (len(ties) > 1)} {listing(ties)})"
+        )
     raise _no_optimum(
         problem,
         f"The classes are {kind}: along one direction no margin falls and some rise, so the "

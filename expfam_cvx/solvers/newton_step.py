@@ -16,7 +16,9 @@ MOST_ITERATIONS = 500
 
 def is_direct(space: Space) -> bool:
     features = space.features
-    return features is not None and min(features.shape) * space.layout.axes.shape[1] <= MOST_UNKNOWNS
+    return (
+        features is not None and min(features.shape) * space.layout.axes.shape[1] <= MOST_UNKNOWNS
+    )
 
 
 def direct_step(curvature: Curvature, a: Floats, pull: Floats) -> tuple[Floats, Floats]:
@@ -69,7 +71,7 @@ def iterative_step(
     for _ in range(MOST_ITERATIONS):
         guess, b_change = precondition(residual)
         b_step, residual = b_step - b_change, residual - space.layout.intercept_margins(b_change)
-        size = np.vdot(residual, covariance(guess))
+        size = float(np.vdot(residual, covariance(guess)))
         missed = np.vdot(residual, covariance(residual))
         if missed <= accuracy**2 * np.vdot(y, covariance(y)) or size <= 0 or monitor.expired:
             break

@@ -22,7 +22,7 @@ def origin(problem: Problem) -> Point:
 
 
 def refine(problem: Problem, start: Point, monitor: Monitor) -> tuple[Point, Certificate]:
-    """The point that Newton's or the active-set method reaches from `start`, and its certificate."""
+    """Where Newton's or the active-set method leads from `start`, and the certificate."""
     dual_set = DualSet(problem)
     if dual_set.structure.entropy:
         # A failed solver's answer can be worse than none, where the likelihood has no curvature.

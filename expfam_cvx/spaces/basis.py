@@ -19,7 +19,9 @@ class Factor:
 
     def theta(self, u: Floats) -> Floats:
         """The theta with coordinates u. For a Gram matrix, its minimum-norm expansion."""
-        return np.linalg.lstsq(self.matrix.T, u)[0] if self.axes is None else self.axes @ u
+        if self.axes is None:
+            return np.asarray(np.linalg.lstsq(self.matrix.T, u)[0], dtype=float)
+        return self.axes @ u
 
     def coordinates(self, theta: Floats) -> Floats:
         """The u of theta's projection onto the basis."""

@@ -67,7 +67,7 @@ def _principal_axes(matrix: Floats) -> tuple[Floats, Floats]:
 
 
 def _orthonormal(axes: Floats, sizes: Floats) -> Floats:
-    """An orthonormal basis of diag(sizes) @ axes. QR keeps the small rows' digits if they are last."""
+    """An orthonormal basis of diag(sizes) @ axes. Small rows go last, to keep their digits."""
     order = np.argsort(-sizes)
     basis = scipy.linalg.qr((sizes[:, None] * axes)[order], mode="economic", pivoting=True)[0]
     return basis[np.argsort(order)]

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from expfam_cvx import InputError
-from expfam_cvx.io.atomic import atomic_write
-from expfam_cvx.io.export import to_frame, write_csv
+from expfam_cvx.atomic import atomic_write
+from expfam_cvx.report.export import to_frame, write_csv
 
 
 def written(columns, path):

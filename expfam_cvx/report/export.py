@@ -5,17 +5,17 @@ import re
 from collections.abc import Collection, Mapping
 from typing import Any
 
-import pandas as pd
-
+from expfam_cvx.atomic import atomic_write
 from expfam_cvx.errors import InputError
-from expfam_cvx.io.atomic import atomic_write
 
 _FORMULA = re.compile(r"[\t\r\n]|\s*[-+=@＝＋－＠]")
 _NUMBER = re.compile(r"[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 
 
-def to_frame(columns: Mapping[str, Collection[Any]]) -> pd.DataFrame:
+def to_frame(columns: Mapping[str, Collection[Any]]) -> Any:
     """A data frame of named columns, with their values as they are."""
+    import pandas as pd  # only here, since printing a result must not load it
+
     if len(lengths := {len(column) for column in columns.values()}) > 1:
         raise InputError(f"The columns differ in length: they have {sorted(lengths)} rows.")
     return pd.DataFrame({name: list(column) for name, column in columns.items()})

@@ -1,0 +1,28 @@
+"""The command line. Its modules import nothing heavy until a command runs, so --help is instant."""
+
+import typer
+
+from expfam_cvx.cli.plumbing import command
+from expfam_cvx.cli.solving import solve
+
+app = typer.Typer(
+    help="Solve kernel objectives exactly, compare their formulations, and inspect dual sparsity.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+COMMANDS = [
+    solve,
+]
+for function in COMMANDS:
+    app.command()(command(function))
+
+
+@app.callback()
+def _group() -> None:
+    """Makes Typer ask for a command's name."""
+
+
+def main() -> None:
+    app(prog_name="expfam-cvx")

@@ -1,0 +1,170 @@
+"""The groups of options that describe a file, a kernel and a problem."""
+
+import dataclasses
+from dataclasses import asdict, dataclass
+from fractions import Fraction
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import expfam_cvx as ef
+
+if TYPE_CHECKING:
+    from expfam_cvx.problem import Problem
+
+OBJECTIVES = {
+    "hard-margin": "HardMargin",
+    "soft-margin": "SoftMargin",
+    "ranking": "Ranking",
+    "map": "MAP",
+    "max-likelihood": "MaxLikelihood",
+    "one-class": "OneClass",
+    "novelty": "Novelty",
+    "nu-margin": "NuMargin",
+}
+KERNELS = {
+    "linear": "Linear",
+    "polynomial": "Polynomial",
+    "rbf": "RBF",
+    "laplacian": "Laplacian",
+    "sigmoid": "Sigmoid",
+    "precomputed": "Precomputed",
+}
+
+
+def number(text: str) -> float | Fraction:
+    """A whole number, a decimal, or a fraction such as 1/3."""
+    try:
+        return Fraction(text) if "/" in text else int(text) if text.isdigit() else float(text)
+    except (ValueError, ZeroDivisionError):
+        raise typer.BadParameter(f"{text!r} is not a number, such as 10, 0.5 or 1/3.") from None
+
+
+def option(panel: str, text: str, *names: str, **settings: Any) -> Any:
+    return typer.Option(*names, help=text, rich_help_panel=panel, show_default=False, **settings)
+
+
+def number_option(panel: str, text: str, *names: str) -> Any:
+    return option(panel, text, *names, parser=number, metavar="NUMBER")
+
+
+Source = Annotated[
+    str,
+    typer.Argument(
+        metavar="DATA",
+        help="A CSV, TSV, text, xlsx or LIBSVM file; - for standard input; "
+        "or iris, wine, breast-cancer, digits, moons or xor.",
+    ),
+]
+
+
+@dataclass(frozen=True)
+class FileOptions:
+    """How a file is spelled. Each is found from the file unless it is given."""
+
+    format: Annotated[str | None, option("File", "text, xlsx or libsvm.")] = None
+    delimiter: Annotated[str | None, option("File", "What separates the cells.")] = None
+    decimal: Annotated[str | None, option("File", "The decimal mark: . or ,")] = None
+    header: Annotated[bool | None, option("File", "Whether a row names the columns.")] = None
+    encoding: Annotated[str | None, option("File", "Such as cp1251.")] = None
+    sheet: Annotated[str | None, option("File", "The sheet of a workbook.")] = None
+    skip_rows: Annotated[int | None, option("File", "Lines above the table.")] = None
+
+
+@dataclass(frozen=True)
+class ColumnOptions:
+    """What the columns are for."""
+
+    label: Annotated[str | None, option("Columns", "The label column; by default the last.")] = None
+    weight: Annotated[str | None, option("Columns", "A column of sample weights.")] = None
+    features: Annotated[str | None, option("Columns", "Use only these, as in a,b,c.")] = None
+    ignore: Annotated[str | None, option("Columns", "Leave these out.")] = None
+    categorical: Annotated[str | None, option("Columns", "Encode these as 0/1 columns.")] = None
+    standardize: Annotated[
+        bool, option("Columns", "Scale to mean 0 and variance 1.", "--standardize")
+    ] = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class DataOptions:
+    source: Source
+    columns: ColumnOptions
+    file: FileOptions
+
+    def read(self, labelled: bool = True) -> "ef.Dataset":
+        options = asdict(self.columns) | asdict(self.file)
+        data = ef.read_data(self.source, labelled=labelled, **options)
+        if self.columns.label is None and data.label_name is not None:
+            typer.echo(f"The label is the column {data.label_name!r}.", err=True)
+        return data
+
+
+@dataclass(frozen=True)
+class KernelOptions:
+    kernel: Annotated[str, option("Kernel", f"{', '.join(KERNELS)}. Default: linear.")] = "linear"
+    gamma: Annotated[str | None, option("Kernel", "A number, or scale.", metavar="NUMBER")] = None
+    degree: Annotated[int | None, option("Kernel", "For polynomial. Default: 3.")] = None
+    coef0: Annotated[Any, number_option("Kernel", "For polynomial and sigmoid.")] = None
+    constant: Annotated[
+        Any, number_option("Kernel", "Add this to the kernel: an intercept under the prior.")
+    ] = None
+
+    def build(self) -> "ef.Kernel":
+        gamma = self.gamma if self.gamma in (None, "scale") else number(self.gamma)
+        name = "polynomial" if self.kernel == "poly" else self.kernel
+        kernel = _build("kernel", KERNELS, name, gamma=gamma, degree=self.degree, coef0=self.coef0)
+        return kernel if self.constant is None else kernel + ef.Constant(self.constant)
+
+
+@dataclass(frozen=True)
+class ObjectiveOptions:
+    objective: Annotated[
+        str, option("Objective", f"{', '.join(OBJECTIVES)}. Default: soft-margin.")
+    ] = "soft-margin"
+    C: Annotated[Any, number_option("Objective", "The price of slack. Default: 1.", "--C")] = None
+    sigma2: Annotated[Any, number_option("Objective", "The prior's variance. Default: 1.")] = None
+    nu: Annotated[Any, number_option("Objective", "A share of the rows. Default: 0.5.")] = None
+    rho: Annotated[Any, number_option("Objective", "Novelty's threshold. Default: 1.")] = None
+
+    def build(self) -> "ef.Objective":
+        parameters = asdict(self)
+        return _build("objective", OBJECTIVES, parameters.pop("objective"), **parameters)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProblemOptions:
+    goal: ObjectiveOptions
+    intercept: Annotated[
+        bool, option("Objective", "Add an unpenalised intercept.", "--intercept")
+    ] = False
+    coding: Annotated[str | None, option("Objective", "signed or per-class.")] = None
+    similarity: KernelOptions
+    data: DataOptions
+
+    def build(self, objective: "ef.Objective | None" = None) -> "Problem":
+        """Read the data and state the problem, for `objective` or the one that the options name."""
+        objective, kernel = objective or self.goal.build(), self.similarity.build()
+        data = self.data.read(objective.labelled)
+        return ef.Problem(
+            objective,
+            data.table,
+            data.y if objective.labelled else None,
+            kernel=kernel,
+            intercept=self.intercept,
+            coding=self.coding and self.coding.replace("-", "_"),
+            sample_weight=data.sample_weight,
+            preprocessing=data.preprocessing,
+        )
+
+
+def _build(kind: str, choices: dict[str, str], name: str, **options: Any) -> Any:
+    """The objective or kernel called `name`, refusing the options that it does not take."""
+    if name.lower() not in choices:
+        raise ef.InputError(f"There is no {kind} {name!r}. Choose from {', '.join(choices)}.")
+    record = getattr(ef, choices[name.lower()])
+    given = {key: value for key, value in options.items() if value is not None}
+    accepted = [field.name for field in dataclasses.fields(record)]
+    if stray := [key for key in given if key not in accepted]:
+        takes = " and ".join(f"--{key}" for key in accepted) or "no parameter"
+        raise ef.InputError(f"--{stray[0]} does not apply to --{kind} {name}, which takes {takes}.")
+    return record(**given)

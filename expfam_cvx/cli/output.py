@@ -1,0 +1,49 @@
+"""How a command shows its result and its progress."""
+
+import json
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from rich.console import Console
+
+from expfam_cvx.cli.options import option
+
+if TYPE_CHECKING:
+    from expfam_cvx.solvers.monitor import Progress
+
+
+@dataclass(frozen=True)
+class OutputOptions:
+    json: Annotated[bool, option("Output", "Print one JSON object instead.", "--json")] = False
+    csv: Annotated[Path | None, option("Output", "Write the whole table.", metavar="FILE")] = None
+
+    def show(self, result: object) -> None:
+        from expfam_cvx import report
+
+        if self.csv is not None:
+            report.write_csv(report.table_of(result), self.csv)
+        if self.json:
+            print(json.dumps(report.as_plain(result), allow_nan=False))
+        elif sys.stdout.isatty():
+            Console().print(report.as_rich(report.describe(result)))
+        else:
+            print(result)
+
+
+@contextmanager
+def progress_line() -> Iterator[Callable[["Progress"], None] | None]:
+    """A callback for `solve` that keeps one line up to date on a terminal; elsewhere None."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    with Console(stderr=True).status("Solving") as status:
+
+        def update(progress: "Progress") -> None:
+            gap = f", gap {progress.gap:.1e}" if progress.gap < float("inf") else ""
+            status.update(f"{progress.stage}: {progress.seconds:.0f} s{gap}")
+
+        yield update

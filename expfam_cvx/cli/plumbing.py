@@ -1,0 +1,61 @@
+"""What all commands share: groups of options, and errors and warnings as plain lines."""
+
+import dataclasses
+import functools
+import inspect
+import sys
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import typer
+
+from expfam_cvx.errors import ExpfamError
+
+
+def command(function: Callable[..., None]) -> Callable[..., None]:
+    """`function` for Typer. A parameter whose type is a dataclass becomes an option per field."""
+
+    @functools.wraps(function)
+    def run(**values: Any) -> None:
+        for stream in (sys.stdout, sys.stderr):
+            if hasattr(stream, "reconfigure"):  # a legacy code page has no Greek letters
+                stream.reconfigure(errors="backslashreplace")
+        try:
+            with warnings.catch_warnings():
+                warnings.showwarning = lambda message, *_, **__: _say("Warning", message)
+                _call(function, values)
+        except (ExpfamError, MemoryError) as error:
+            _say("Error", str(error) or "The machine ran out of memory.")
+            raise typer.Exit(1) from None
+
+    parameters = _flattened(function)
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run
+
+
+def _flattened(function: Callable[..., Any]) -> list[inspect.Parameter]:
+    parameters = []
+    for parameter in inspect.signature(function).parameters.values():
+        if _is_group(parameter):
+            parameters += _flattened(parameter.annotation)
+        else:
+            parameters.append(parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY))
+    return parameters
+
+
+def _call(function: Callable[..., Any], values: dict[str, Any]) -> Any:
+    arguments = {
+        name: _call(parameter.annotation, values) if _is_group(parameter) else values[name]
+        for name, parameter in inspect.signature(function).parameters.items()
+    }
+    return function(**arguments)
+
+
+def _is_group(parameter: inspect.Parameter) -> bool:
+    return dataclasses.is_dataclass(parameter.annotation)
+
+
+def _say(kind: str, message: object) -> None:
+    typer.echo(f"{kind}: {message}", err=True)

@@ -1,0 +1,20 @@
+"""Results as documents, and documents as text, Markdown, LaTeX and tables."""
+
+# Importing a page registers it with `describe`.
+from expfam_cvx.report import solution_page  # noqa: F401
+from expfam_cvx.report.document import describe, table_of
+from expfam_cvx.report.export import to_frame, write_csv
+from expfam_cvx.report.markdown import as_markdown
+from expfam_cvx.report.plain import as_plain
+from expfam_cvx.report.text import as_rich, as_text
+
+__all__ = [
+    "as_markdown",
+    "as_plain",
+    "as_rich",
+    "as_text",
+    "describe",
+    "table_of",
+    "to_frame",
+    "write_csv",
+]

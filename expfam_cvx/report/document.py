@@ -1,0 +1,96 @@
+"""A report, apart from how it is rendered. Its text is plain, and is escaped on the way out."""
+
+import numbers
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import singledispatch
+from typing import Any
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    text: str
+
+
+@dataclass(frozen=True)
+class Math:
+    """A formula in the notation of `Objective.primal_math`. Never a user's text."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Facts:
+    """Named values, one to a line."""
+
+    values: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Table:
+    """Named columns of raw values. Exports take all rows; renderings stop at `most_rows`."""
+
+    columns: Mapping[str, Any]
+    formats: Mapping[str, str] = field(default_factory=dict)
+    """A format for the floats of any column in which six digits are not right."""
+    most_rows: int | None = None
+
+    def cells(self) -> list[list[str]]:
+        """The rows that are shown, as text."""
+        columns = [
+            [cell_text(value, self.formats.get(name, ".6g")) for value in values[: self.most_rows]]
+            for name, values in self.columns.items()
+        ]
+        return [list(row) for row in zip(*columns, strict=True)]
+
+    def is_numeric(self, name: str) -> bool:
+        return all(v is None or _is_number(v) for v in self.columns[name][: self.most_rows])
+
+    def omitted(self) -> str:
+        """A line that counts the rows not shown, or nothing."""
+        count = len(next(iter(self.columns.values())))
+        if self.most_rows is None or count <= self.most_rows:
+            return ""
+        return f"... and {count - self.most_rows} more; --csv FILE or .to_frame() has them all."
+
+
+Block = Heading | Paragraph | Math | Facts | Table
+Document = Sequence[Block]
+
+
+@singledispatch
+def describe(result: object) -> Document:
+    """The report of a result. Each kind of result registers its page."""
+    return [Paragraph(repr(result))]
+
+
+def table_of(result: object) -> Mapping[str, Any]:
+    """The columns of a result's main table, which is the last in its report."""
+    return [block for block in describe(result) if isinstance(block, Table)][-1].columns
+
+
+def cell_text(value: object, float_format: str = ".6g") -> str:
+    """A value as one line of text. Arrays go in brackets, and None is a blank."""
+    if isinstance(value, np.ndarray | list | tuple):
+        return f"[{', '.join(cell_text(item, float_format) for item in value)}]"
+    if isinstance(value, bool | np.bool_):
+        return "yes" if value else "no"
+    if isinstance(value, float | np.floating):
+        return format(value + 0.0, float_format)
+    return "" if value is None else printable(str(value))
+
+
+def printable(text: str) -> str:
+    """Text with its line breaks and terminal control codes spelled out."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, numbers.Number) and not isinstance(value, bool)

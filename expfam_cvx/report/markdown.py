@@ -1,0 +1,34 @@
+"""Render a document as Markdown with typeset mathematics, for notebooks and handouts."""
+
+import re
+
+from expfam_cvx.report.document import Block, Document, Facts, Heading, Math, Table, printable
+from expfam_cvx.report.mathematics import typeset
+
+
+def as_markdown(document: Document) -> str:
+    return "\n\n".join(map(_render, document)) + "\n"
+
+
+def escape(text: str) -> str:
+    """Text that no renderer takes for markup, HTML, a link or mathematics."""
+    text = re.sub(r"[&<>\\`*\[\]|~#]|(?<!\w)_|_(?!\w)", _entity, printable(text))
+    # Two dollars in one element would open mathematics, however they are spelled.
+    return text.replace("$", "<span>&#36;</span>")
+
+
+def _entity(match: re.Match[str]) -> str:
+    return f"&#{ord(match[0])};"
+
+
+def _render(block: Block) -> str:
+    if isinstance(block, Table):
+        rules = ["--:" if block.is_numeric(name) else ":--" for name in block.columns]
+        rows = [map(escape, block.columns), rules, *(map(escape, row) for row in block.cells())]
+        lines = "\n".join(f"| {' | '.join(row)} |" for row in rows)
+        return f"{lines}\n\n{block.omitted()}".rstrip()
+    if isinstance(block, Facts):
+        return "\n".join(f"- **{escape(k)}**: {escape(v)}" for k, v in block.values.items())
+    if isinstance(block, Math):
+        return f"$${typeset(block.text)}$$"
+    return "### " * isinstance(block, Heading) + escape(block.text)

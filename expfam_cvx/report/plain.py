@@ -1,0 +1,46 @@
+"""A result as plain values for JSON, under the names that it has in Python."""
+
+import dataclasses
+import math
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from expfam_cvx.problem import Problem
+
+
+def as_plain(value: object) -> Any:
+    """Records give their public fields and properties. Infinity and NaN become None."""
+    if isinstance(value, Problem):
+        return _summary(value)
+    if dataclasses.is_dataclass(value):
+        return {name: as_plain(getattr(value, name)) for name in _public_names(value)}
+    if isinstance(value, np.ndarray | np.generic):
+        return as_plain(value.tolist())
+    if isinstance(value, Mapping):
+        return {str(key): as_plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [as_plain(item) for item in value]
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    return value if value is None or isinstance(value, int | str) else str(value)
+
+
+def _public_names(record: Any) -> list[str]:
+    members = vars(type(record)).items()
+    derived = [name for name, member in members if isinstance(member, property | cached_property)]
+    fields = [field.name for field in dataclasses.fields(record)]
+    return [name for name in (*fields, *derived) if not name.startswith("_")]
+
+
+def _summary(problem: Problem) -> dict[str, Any]:
+    return {
+        "objective": repr(problem.objective),
+        "kernel": repr(problem.kernel),
+        "intercept": problem.intercept,
+        "coding": as_plain(problem.coding),
+        "shape": list(problem.X.shape),
+        "feature_names": as_plain(problem.feature_names),
+    }

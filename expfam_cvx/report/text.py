@@ -1,0 +1,63 @@
+"""Render a document for a terminal."""
+
+import io
+
+from rich import box
+from rich.console import Console, Group, RenderableType
+from rich.table import Table as RichTable
+from rich.text import Text
+
+from expfam_cvx.report.document import (
+    Block,
+    Document,
+    Facts,
+    Heading,
+    Math,
+    Table,
+    printable,
+)
+
+WIDTH = 100
+
+
+def as_rich(document: Document) -> RenderableType:
+    """Tables stand between blank lines, and everything else is set close."""
+    parts: list[RenderableType] = []
+    for before, block in zip([None, *document], document, strict=False):
+        if before and (isinstance(block, Table | Heading) or isinstance(before, Table)):
+            parts.append(Text())
+        parts.append(_render(block))
+    return Group(*parts)
+
+
+def as_text(document: Document) -> str:
+    buffer = io.StringIO()
+    console = Console(file=buffer, width=WIDTH, color_system=None, force_jupyter=False)
+    console.print(as_rich(document))
+    return "\n".join(line.rstrip() for line in buffer.getvalue().splitlines())
+
+
+def _render(block: Block) -> RenderableType:
+    if isinstance(block, Table):
+        return _table(block)
+    if isinstance(block, Facts):
+        grid = RichTable.grid(padding=(0, 2))
+        grid.add_column(style="bold", no_wrap=True)
+        grid.add_column(overflow="fold")
+        for name, value in block.values.items():
+            grid.add_row(Text(printable(name)), Text(printable(value)))
+        return grid
+    if isinstance(block, Math):
+        return Text("  " + block.text.replace(" subject to ", "\n  subject to "), style="cyan")
+    return Text(printable(block.text), style="bold" if isinstance(block, Heading) else "")
+
+
+def _table(table: Table) -> RenderableType:
+    shown = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for name in table.columns:
+        # Folding keeps every digit, where Rich's default would cut a number short.
+        justify = "right" if table.is_numeric(name) else "left"
+        shown.add_column(Text(printable(name)), justify=justify, overflow="fold")  # type: ignore[arg-type]
+    for row in table.cells():
+        shown.add_row(*map(Text, row))
+    return Group(shown, Text(table.omitted(), style="dim")) if table.omitted() else shown

@@ -1,0 +1,1 @@
+"""The other models of the two lectures."""
