@@ -12,6 +12,8 @@ from .formulations import forms as forms
 from .formulations import formulate as formulate
 from .io.reading import Dataset as Dataset
 from .io.reading import read_data as read_data
+from .io.storage import load as load
+from .io.storage import save as save
 from .kernels import RBF as RBF
 from .kernels import Constant as Constant
 from .kernels import JointFeatures as JointFeatures

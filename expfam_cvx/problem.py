@@ -151,6 +151,18 @@ class Problem(Displayed):
         )
 
 
+def with_columns(
+    problem: Problem, preprocessing: Preprocessing | None, feature_names: tuple[str, ...] | None
+) -> Problem:
+    """`problem`, knowing that its X has these names and already came out of `preprocessing`."""
+    for names in (feature_names, preprocessing and preprocessing.feature_names):
+        if names is not None and len(names) != problem.X.shape[1]:
+            raise InputError(f"X has {problem.X.shape[1]} columns, but {len(names)} names.")
+    twin = copy.copy(problem)
+    vars(twin).update(preprocessing=preprocessing, feature_names=feature_names, space=problem.space)
+    return twin
+
+
 def require_problem(problem: object) -> None:
     if not isinstance(problem, Problem):
         raise InputError(f"Expected a Problem(objective, X, y), not {type(problem).__name__}.")

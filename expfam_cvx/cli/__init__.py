@@ -3,6 +3,7 @@
 import typer
 
 from expfam_cvx.cli.plumbing import command
+from expfam_cvx.cli.predicting import predict
 from expfam_cvx.cli.solving import solve
 
 app = typer.Typer(
@@ -14,6 +15,7 @@ app = typer.Typer(
 
 COMMANDS = [
     solve,
+    predict,
 ]
 for function in COMMANDS:
     app.command()(command(function))

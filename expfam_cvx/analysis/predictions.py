@@ -1,0 +1,54 @@
+"""A solution's predictions for a table of rows, as a result that can be shown."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from expfam_cvx.arrays import Floats, Labels, Mask
+from expfam_cvx.display import Tabular
+from expfam_cvx.preprocessing import category_of
+from expfam_cvx.problem import Problem
+from expfam_cvx.solution import Solution, decisions_at, labels_of, probabilities_of
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Predictions(Tabular):
+    """What a model says of each row, and the row's own label where that is known."""
+
+    problem: Problem
+    status: str
+    """The status of the model's certificate."""
+    classes: Labels | None
+    predictions: Labels
+    scores: Floats
+    probabilities: Floats | None
+    labels: Labels | None
+
+    @classmethod
+    def of(cls, solution: Solution, X: Floats, labels: Labels | None) -> "Predictions":
+        """Predict rows that are already in the coordinates of `problem.X`."""
+        scores, structure = decisions_at(solution, X), solution.problem.structure
+        return cls(
+            problem=solution.problem,
+            status=solution.certificate.status,
+            classes=solution.classes,
+            predictions=labels_of(solution, scores),
+            scores=scores,
+            probabilities=probabilities_of(scores) if structure and structure.entropy else None,
+            labels=labels,
+        )
+
+    @property
+    def correct(self) -> Mask | None:
+        """Compared as text, since one file may read as numbers what another reads as words."""
+        if self.labels is None:
+            return None
+        pairs = zip(self.predictions, self.labels, strict=True)
+        return np.array([category_of(ours) == category_of(theirs) for ours, theirs in pairs])
+
+    @property
+    def accuracy(self) -> float | None:
+        return None if (correct := self.correct) is None else float(correct.mean())
+
+    def __repr__(self) -> str:
+        return f"<Predictions of {self.problem.objective!r} for {len(self.predictions)} rows>"

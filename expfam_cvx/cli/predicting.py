@@ -1,0 +1,79 @@
+"""Stored models: the option that saves one, and the command that applies one."""
+
+import warnings
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import expfam_cvx as ef
+from expfam_cvx.cli.options import FileOptions, Source, option
+from expfam_cvx.cli.output import OutputOptions
+
+
+@dataclass(frozen=True)
+class SaveOptions:
+    save: Annotated[
+        Path | None,
+        option("Output", "Store the model, training data included, for predict.", metavar="FILE"),
+    ] = None
+
+    def __post_init__(self) -> None:
+        require_folder(self.save)
+
+    def write(self, solution: "ef.Solution") -> None:
+        if self.save is not None:
+            ef.save(solution, self.save)
+
+
+def require_folder(path: Path | None) -> None:
+    """Refuse a mistyped destination before the work is done, not after."""
+    if path is not None and not path.expanduser().parent.is_dir():
+        raise ef.InputError(f"Cannot write {path}: there is no folder {path.parent}.")
+
+
+def predict(
+    *,
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A file from solve --save.")],
+    source: Source,
+    label: Annotated[
+        str | None, option("Columns", "A column of true labels, to count the correct predictions.")
+    ] = None,
+    file: FileOptions,
+    output: OutputOptions,
+) -> None:
+    """Apply a stored model to new data. Columns are matched by name, and scaled as in training."""
+    from expfam_cvx.analysis.predictions import Predictions
+
+    solution = ef.load(model)
+    data = ef.read_data(source, label=label, preprocessing=_inputs(solution), **asdict(file))
+    if data.y is not None:
+        _warn_of_unknown_labels(solution, data.y.tolist())
+    output.show(Predictions.of(solution, data.X, data.y))
+
+
+def _inputs(solution: "ef.Solution") -> "ef.Preprocessing":
+    """The model's columns. One that was trained on a bare array knows only their number."""
+    problem = solution.problem
+    if problem.preprocessing:
+        return problem.preprocessing
+    numbered = tuple(f"column {at + 1}" for at in range(problem.X.shape[1]))
+    names = problem.feature_names or numbered
+    return ef.Preprocessing(names, layout=names)
+
+
+def _warn_of_unknown_labels(solution: "ef.Solution", labels: list[object]) -> None:
+    from expfam_cvx.inputs import listing
+    from expfam_cvx.preprocessing import category_of
+
+    known = [
+        category_of(name) for name in ([-1, 1] if solution.classes is None else solution.classes)
+    ]
+    if unknown := sorted(set(map(category_of, labels)) - set(known)):
+        warnings.warn(
+            f"The model predicts {listing(known)}, so rows labelled {listing(unknown)} count as "
+            "wrong.",
+            ef.ExpfamWarning,
+            stacklevel=1,
+        )

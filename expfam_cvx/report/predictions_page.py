@@ -1,0 +1,29 @@
+"""The report of a stored model's predictions."""
+
+from typing import Any
+
+import numpy as np
+
+from expfam_cvx.analysis.predictions import Predictions
+from expfam_cvx.report.document import Document, Facts, Table, describe
+from expfam_cvx.report.solution_page import data_line, title
+
+
+@describe.register
+def _predictions(result: Predictions) -> Document:
+    count = len(result.predictions)
+    facts = {"trained on": data_line(result.problem), "model": result.status}
+    columns: dict[str, Any] = {"row": np.arange(count), "prediction": result.predictions}
+    if result.classes is None:
+        facts["novel"] = f"{np.sum(result.predictions < 0):,} of {count:,} rows, predicted as -1"
+    if (correct := result.correct) is not None:
+        facts["correct"] = f"{correct.sum():,} of {count:,} rows ({correct.mean():.1%})"
+        columns["label"] = result.labels
+    names = () if result.classes is None else result.classes
+    if result.scores.ndim == 1:
+        columns["score"] = result.scores
+    elif result.probabilities is None:
+        columns |= {f"score({name})": result.scores[:, at] for at, name in enumerate(names)}
+    if result.probabilities is not None:
+        columns |= {f"p({name})": result.probabilities[:, at] for at, name in enumerate(names)}
+    return [title(result.problem), Facts(facts), Table(columns)]
