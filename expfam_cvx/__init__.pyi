@@ -1,3 +1,4 @@
+from . import topics as topics
 from .certificate import Certificate as Certificate
 from .errors import ExpfamError as ExpfamError
 from .errors import ExpfamWarning as ExpfamWarning
@@ -42,3 +43,4 @@ from .solution import Attempt as Attempt
 from .solution import Solution as Solution
 from .solvers.dispatch import solve as solve
 from .solvers.monitor import Progress as Progress
+from .topics.entropy import max_entropy as max_entropy

@@ -1,0 +1,165 @@
+"""The exponential family p(x) = exp(<phi(x), theta> - g(theta)), over finitely many points."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+import scipy.linalg
+from scipy.special import logsumexp, rel_entr, softmax
+
+from expfam_cvx.arrays import EPS, Floats, frozen
+from expfam_cvx.certificate import Certificate
+from expfam_cvx.display import Tabular
+from expfam_cvx.errors import InputError
+from expfam_cvx.inputs import as_vector
+from expfam_cvx.spaces import Basis
+from expfam_cvx.spaces.curvature import shifted_cholesky
+from expfam_cvx.topics.data import as_points
+from expfam_cvx.topics.domain import as_measure
+from expfam_cvx.topics.smooth import bracket, share, theta_at
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LogPartition(Tabular):
+    """g(theta) and its derivatives, which are the moments of phi."""
+
+    value: float
+    gradient: Floats
+    """The mean of phi."""
+    hessian: Floats
+    """The covariance of phi."""
+    p: Floats
+    """The probability of each point."""
+
+    def __repr__(self) -> str:
+        return f"<LogPartition {self.value:.12g}, over {len(self.p)} points>"
+
+
+def log_partition(features: Any, theta: Any, *, weights: Any = None) -> LogPartition:
+    """g(theta) = log sum_j weights_j exp(<features_j, theta>), with its gradient and Hessian.
+
+    Args:
+        features: a row of phi for each outcome, or for each node of a quadrature grid.
+        weights: the base measure, such as the grid's weights. By default every outcome counts 1.
+    """
+    features, theta = as_points("features", features), as_vector("theta", np.atleast_1d(theta))
+    if len(theta) != features.shape[1]:
+        raise InputError(
+            f"theta has {len(theta)} values, but features has {features.shape[1]} columns."
+        )
+    with np.errstate(over="ignore", invalid="ignore"):
+        scores = features @ theta + np.log(as_measure(weights, len(features)))
+    if not np.isfinite(scores).all():
+        raise InputError("<phi, theta> overflows float64. Rescale the features.")
+    p = softmax(scores)
+    mean, covariance = _moments(features, p)
+    return LogPartition(float(logsumexp(scores)), frozen(mean), frozen(covariance), frozen(p))
+
+
+@dataclass(frozen=True, eq=False)
+class Likelihood:
+    """minimise  W (g(theta) - <mu, theta>) + |theta|^2 / (2 sigma2)
+    maximise  W H(p) - sigma2 W^2 |E_p phi - mu|^2 / 2    over distributions p
+
+    Without a prior the last terms go, and E_p phi = mu is a constraint: maximum entropy.
+    """
+
+    basis: Basis
+    """phi - mu at each point, where mu is the observed mean."""
+    measure: Floats
+    total: float = 1.0
+    """W, the number of observations."""
+    sigma2: float | None = None
+
+    def statement(self, u: cp.Variable) -> cp.Problem:
+        surprise = cp.log_sum_exp(self._features @ u + np.log(self.measure))
+        prior = cp.sum_squares(u) / (2 * self.sigma2) if self.sigma2 else 0
+        return cp.Problem(cp.Minimize(self.total * surprise + prior))
+
+    @property
+    def size(self) -> int:
+        return self._features.shape[1]
+
+    @property
+    def is_large(self) -> bool:
+        return self._features.size > 20_000
+
+    def p(self, u: Floats) -> Floats:
+        return softmax(self._features @ u + np.log(self.measure))
+
+    def theta(self, u: Floats) -> Floats:
+        """Explicit weights, or the coefficients of phi - mu at the points."""
+        return theta_at(self.basis.factor, u, -(self.sigma2 or 0) * self.total * self.p(u))
+
+    def gradient(self, u: Floats) -> Floats:
+        return self.total * (self.p(u) @ self._features) + self._precision * u
+
+    def newton_step(self, u: Floats, gradient: Floats) -> Floats:
+        hessian = self.total * _moments(self._features, self.p(u))[1]
+        hessian[np.diag_indices_from(hessian)] += self._precision
+        root = shifted_cholesky(hessian, hessian.diagonal() + 1e-30 * self._spread, 1e-15)
+        return -scipy.linalg.cho_solve((root, False), gradient)
+
+    def certify(self, u: Floats) -> Certificate:
+        basis, total, theta = self.basis, self.total, self.theta(u)[:, None]
+        scores = basis.outputs(theta)[:, 0] + np.log(self.measure)
+        primal, p = total * logsumexp(scores), self.p(u)
+        noise = total * (p @ basis.noise(theta)[:, 0] + EPS * (p @ np.abs(scores)))
+        if self.sigma2 is None:
+            matched = self._matched(u)
+            excess = matched @ self._features
+            dual = total * (self.entropy(matched) - abs(u @ excess))
+            is_feasible = matched.min() >= 0 and basis.vanishes(matched[:, None])
+            missed = share(np.linalg.norm(p @ self._features), p @ np.sqrt(basis.diagonal))
+            return bracket(
+                primal,
+                dual if is_feasible else -np.inf,
+                noise=noise,
+                stationarity=missed,
+                scale=total,
+                moved=np.abs(matched - p).max() / p.max(),
+            )
+        pull = basis.expand(-self.sigma2 * total * p[:, None])
+        own, pulled, apart = (
+            max(np.vdot(vector, basis.pairing(vector)), 0) / (2 * self.sigma2)
+            for vector in (theta, pull, theta - pull)
+        )
+        return bracket(
+            primal + own,
+            total * self.entropy(p) - pulled,
+            noise=noise,
+            stationarity=np.sqrt(share(apart, own)),
+            scale=total,  # a density's value depends on the units of x, and may be zero
+            mismatch=apart,
+        )
+
+    def entropy(self, p: Floats) -> float:
+        """Relative to the base measure."""
+        return -float(rel_entr(p, self.measure).sum()) + 0.0
+
+    def _matched(self, u: Floats) -> Floats:
+        """p, moved to first order by a Newton step, which makes its moments exact."""
+        p, change = self.p(u), self._features @ self.newton_step(u, self.gradient(u))
+        matched = np.maximum(p * (1 + change - p @ change), 0)
+        return matched / matched.sum()
+
+    @property
+    def _precision(self) -> float:
+        return 1 / self.sigma2 if self.sigma2 else 0.0
+
+    @property
+    def _features(self) -> Floats:
+        return self.basis.factor.matrix
+
+    @cached_property
+    def _spread(self) -> Floats:
+        """It keeps a Newton step finite where p has underflowed to a single point."""
+        return self.total * np.mean(self._features**2, axis=0)
+
+
+def _moments(features: Floats, p: Floats) -> tuple[Floats, Floats]:
+    mean = p @ features
+    deviations = np.sqrt(p)[:, None] * (features - mean)
+    return mean, deviations.T @ deviations

@@ -1,0 +1,40 @@
+"""Moments belong to a member of the family only if they are inside the hull of the features."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from expfam_cvx.arrays import Floats, Indices
+from expfam_cvx.errors import InputError
+from expfam_cvx.solvers.separation import overlap, separating_ray
+from expfam_cvx.spaces import CodedLayout, Features, Space
+
+
+@dataclass(frozen=True)
+class Wall:
+    """<phi, direction> <= <mu, direction> at every point, and at some it is less."""
+
+    direction: Floats
+    touching: Indices | None
+    """The points that may have any probability, if mu is on the boundary. None if it is outside."""
+
+
+def deviations(features: Floats, moments: Floats) -> Features:
+    """phi - mu at each point, as a basis that knows the rounding of the difference."""
+    if (largest := max(np.abs(features).max(), np.abs(moments).max())) > 1e70:
+        raise InputError(f"A feature or a moment reaches {largest:.3g}, too large. Rescale it.")
+    return Features(features - moments, np.linalg.norm(features, axis=0))
+
+
+def wall(basis: Features, moments: Floats) -> Wall | None:
+    """The proof that mu is not inside the hull, or None if it is."""
+    # These are the margins of novelty detection, so its separation tests apply.
+    layout = CodedLayout(np.ones(len(basis.matrix), np.intp), np.array([[0.0], [1.0]]), True)
+    factor = basis.factor
+    found = separating_ray(Space(Features(-factor.matrix), layout, False))
+    if found is None:
+        return None
+    direction, depths = factor.theta(found[0])[:, 0], -factor.matrix @ found[0][:, 0]
+    touching = np.flatnonzero(depths <= 1e-9 * depths.max())
+    reachable = len(touching) and overlap(Space(basis, layout, False, moments[None])) is not None
+    return Wall(direction / np.abs(direction).max() + 0.0, touching if reachable else None)
