@@ -1,4 +1,6 @@
 from . import topics as topics
+from .analysis.paths import RegularizationPath as RegularizationPath
+from .analysis.paths import regularization_path as regularization_path
 from .certificate import Certificate as Certificate
 from .errors import ExpfamError as ExpfamError
 from .errors import ExpfamWarning as ExpfamWarning

@@ -1,7 +1,11 @@
 """Results as documents, and documents as text, Markdown, LaTeX and tables."""
 
 # Importing a page registers it with `describe`.
-from expfam_cvx.report import predictions_page, solution_page  # noqa: F401
+from expfam_cvx.report import (  # noqa: F401
+    path_page,  # noqa: F401
+    predictions_page,
+    solution_page,
+)
 from expfam_cvx.report.document import describe, table_of
 from expfam_cvx.report.export import to_frame, write_csv
 from expfam_cvx.report.markdown import as_markdown
