@@ -1,6 +1,10 @@
 from . import topics as topics
+from .analysis.exact_solution import ExactSolution as ExactSolution
+from .analysis.exact_solution import exact as exact
 from .analysis.paths import RegularizationPath as RegularizationPath
 from .analysis.paths import regularization_path as regularization_path
+from .analysis.support.inspection import Sparsity as Sparsity
+from .analysis.support.inspection import sparsity as sparsity
 from .certificate import Certificate as Certificate
 from .errors import ExpfamError as ExpfamError
 from .errors import ExpfamWarning as ExpfamWarning

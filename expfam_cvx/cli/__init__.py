@@ -2,6 +2,7 @@
 
 import typer
 
+from expfam_cvx.cli.inspecting import sparsity
 from expfam_cvx.cli.plumbing import command
 from expfam_cvx.cli.predicting import predict
 from expfam_cvx.cli.solving import solve
@@ -16,6 +17,7 @@ app = typer.Typer(
 COMMANDS = [
     solve,
     predict,
+    sparsity,
 ]
 for function in COMMANDS:
     app.command()(command(function))

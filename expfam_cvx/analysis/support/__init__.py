@@ -1,0 +1,1 @@
+"""Which rows an answer rests on, and which it could do without."""

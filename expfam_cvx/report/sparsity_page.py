@@ -1,0 +1,108 @@
+"""The report of a solution's sparsity."""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from expfam_cvx.analysis.support.inspection import Sparsity
+from expfam_cvx.analysis.support.side_by_side import SideBySide
+from expfam_cvx.analysis.support.states import STATES
+from expfam_cvx.arrays import Indices
+from expfam_cvx.inputs import listing
+from expfam_cvx.report.document import Block, Document, Facts, Paragraph, Table, cell_text, describe
+from expfam_cvx.report.solution_page import data_line, title
+
+MOST_ROWS = 20
+
+
+@describe.register
+def _sparsity(found: Sparsity) -> Document:
+    problem = found.solution.problem
+    counts = {name: [count[name] for count in found.counts.values()] for name in STATES}
+    blocks: list[Block] = [title(problem), Facts(_facts(found))]
+    blocks.append(Table({"class": list(found.counts), **counts}))
+    if found.side_by_side is not None:
+        blocks += describe(found.side_by_side)
+    return [*blocks, Table(_columns(found), most_rows=MOST_ROWS)]
+
+
+@describe.register
+def _side_by_side(table: SideBySide) -> Document:
+    lines = [asdict(line) for line in table.lines]
+    names = [name for name in lines[0] if name != "failure"]
+    columns = {name.replace("_", " "): [line[name] for line in lines] for name in names}
+    failures = [f"{line.objective}: {line.failure}" for line in table.lines if line.failure]
+    formats = {"nonzero share": ".1%", "training error": ".1%"}
+    return [Table(columns, formats), *map(Paragraph, failures)]
+
+
+def _facts(found: Sparsity) -> dict[str, str]:
+    problem = found.solution.problem
+    used = _used_rows(found.state != "inactive")
+    facts = {
+        "data": data_line(problem),
+        "support": f"{used:,} of {len(problem.X):,} rows (counted from 0)",
+        "multipliers": "unique" if found.unique else "not unique",
+    }
+    if not found.unique:
+        if problem.space.features is None and not problem.site_kernel.is_strictly_pd:
+            facts["multipliers"] += ", to within the rounding of K"
+        facts["multipliers"] += f"; a vertex of the optimal face uses {_used_rows(found.vertex):,}"
+        facts["multipliers"] += " row" + "s" * (_used_rows(found.vertex) != 1)
+        facts["must support"] = _rows(found.must_support)
+        facts["may support"] = _rows(found.may_support)
+        facts["cannot support"] = _rows(found.cannot_support)
+    if problem.intercept:
+        facts["intercept"] = _range(found.intercept_min, found.intercept_max)
+    if found.rho_min is not None:
+        facts["rho"] = _range(found.rho_min, found.rho_max)
+    if found.rows_needed:
+        counts = (f"{count:,} within {error:g}" for error, count in found.rows_needed.items())
+        facts["rows needed"] = f"to keep every margin: {', '.join(counts)}"
+    bound, wrong = found.leave_one_out_bound, found.leave_one_out_mistakes
+    facts["leave-one-out"] = "no bound under nu" if bound is None else f"at most {bound:.1%}"
+    if wrong is not None:
+        facts["leave-one-out"] += f"; in fact {found.leave_one_out_error:.1%} ({_rows(wrong)})"
+    return facts
+
+
+def _columns(found: Sparsity) -> dict[str, Any]:
+    """A line for each multiplier: the free first, then the bound, then those nearest the margin."""
+    solution, problem = found.solution, found.solution.problem
+    exists = np.zeros(found.state.shape, dtype=bool)
+    exists[problem.rows] = True
+    if exists.ndim == 2:
+        exists[problem.rows, problem.layout.own] = False
+    at = np.nonzero(exists)
+    if len(at[0]) > MOST_ROWS:
+        inactive = found.state[at] == "inactive"
+        order = np.lexsort((solution.margins[at] * inactive, found.state[at] != "free", inactive))
+        at = tuple(index[order] for index in at)
+    columns: dict[str, Any] = {"row": at[0]}
+    if problem.y is not None and problem.classes is not None:
+        columns["label"] = problem.y[at[0]]
+        if len(at) == 2:
+            columns["rival"] = problem.classes[at[1]]
+    columns |= {"state": found.state[at], "margin": solution.margins[at]}
+    if (slacks := solution.slacks) is not None:
+        columns["slack"] = slacks[at[: slacks.ndim]]
+    columns["dual alpha"] = solution.dual_alpha[at]
+    if not found.unique:
+        columns |= {"min": found.alpha_min[at], "max": found.alpha_max[at]}
+        columns["vertex"] = found.vertex[at]
+    return columns
+
+
+def _used_rows(entries: Any) -> int:
+    return int(entries.reshape(len(entries), -1).any(axis=1).sum())
+
+
+def _rows(rows: Indices) -> str:
+    return f"row{'s' * (len(rows) > 1)} {listing(rows, 10)}" if len(rows) else "no row"
+
+
+def _range(low: Any, high: Any) -> str:
+    if np.array_equal(low, high):
+        return f"{cell_text(low)}, unique"
+    return f"from {cell_text(low)} to {cell_text(high)}"

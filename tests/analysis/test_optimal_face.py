@@ -1,0 +1,78 @@
+"""Ranges, uniqueness and vertices, against linear programs written from the definition."""
+
+import cvxpy as cp
+import numpy as np
+import pytest
+
+import expfam_cvx as ef
+from tests.analysis.optima_oracle import Optima, degenerate
+
+CASES = [case for seed in range(42) if (case := degenerate(seed))]
+
+
+def check_multipliers(solution, psi, own):
+    found, optima = ef.sparsity(solution), Optima(solution, psi, own)
+    costs = np.eye(optima.rival.size)[optima.rival.ravel()]
+    low = np.array([optima.least(cost).fun for cost in costs])
+    high = np.array([-optima.least(-cost).fun for cost in costs])
+    assert costs @ optima.flat(found.alpha_min) == pytest.approx(low, abs=1e-8)
+    assert costs @ optima.flat(found.alpha_max) == pytest.approx(high, abs=1e-8)
+    assert found.unique == (np.max(high - low) < 1e-8)
+
+    must = np.array([optima.least(total).fun > 1e-8 for total in optima.row_sums])
+    can = optima.row_sums @ (high @ costs) > 1e-8
+    assert list(found.must_support) == list(np.flatnonzero(must))
+    assert list(found.may_support) == list(np.flatnonzero(can & ~must))
+    assert list(found.cannot_support) == list(np.flatnonzero(~can))
+
+    vertex = optima.flat(found.vertex)
+    assert optima.has_point_within(found.vertex, 1e-9)
+    assert not np.any(found.vertex[solution.dual_alpha == 0])
+    on_bound = (vertex == 0) | (vertex == np.array(optima.bounds)[:, 1])
+    met = optima.A[optima.A @ vertex > optima.h - 1e-10]
+    active = np.vstack([optima.E, met, np.eye(len(vertex))[on_bound]])
+    assert np.linalg.matrix_rank(active) == len(vertex)
+
+
+def check_thresholds(solution, psi, own):
+    """The intercepts and rho at which the primal, with theta fixed, keeps its value."""
+    problem, found = solution.problem, ef.sparsity(solution)
+    has_rho = problem.structure.total is not None
+    if not (problem.intercept or has_rho):
+        return
+    (m, k, _), kept = psi.shape, problem.sample_weight > 0
+    rival = (own[:, None] != np.arange(k))[kept]
+    margins = solution.margins.reshape(m, -1) * np.ones(k)
+    b, rho = cp.Variable(k, bounds=[-1e4, 1e4]), cp.Variable(bounds=[-1e4, 1e4])
+    shifts = (np.eye(k)[own][:, None] - np.eye(k))[kept][rival] @ b * problem.intercept
+    moved = cp.reshape(margins[kept][rival] + shifts, (kept.sum(), k - 1), order="C")
+    start = solution.rho if has_rho else 0
+    value = problem.objective.loss(moved - rho, problem.weights)
+    value -= (problem.structure.total or 0) * rho
+    b.value, rho.value = np.zeros(k), start
+    constraints = [value <= value.value + 1e-12, cp.sum(b) == 0]
+    constraints += [moved >= 1 - 1e-12] if isinstance(problem.objective, ef.HardMargin) else []
+    constraints += [rho >= 0] if isinstance(problem.objective, ef.NuMargin) else []
+    constraints += [] if has_rho else [rho == 0]
+    ends = [(rho, found.rho_min, found.rho_max)] if has_rho else []
+    if problem.intercept:
+        last = b[1] - b[0] if solution.dual_alpha.ndim == 1 else b[-1]
+        here, low, high = (
+            np.ravel(intercept)[-1]
+            for intercept in (solution.intercept, found.intercept_min, found.intercept_max)
+        )
+        ends.append((here + last, low, high))
+    for quantity, low, high in ends:
+        for sense, end in ((cp.Minimize, low), (cp.Maximize, high)):
+            program = cp.Problem(sense(quantity), [*constraints, cp.abs(quantity) <= 1e3])
+            assert program.solve("HIGHS") == pytest.approx(np.clip(end, -1e3, 1e3), abs=1e-6)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_degenerate_problems(case):
+    check_multipliers(*case)
+    check_thresholds(*case)
+
+
+def test_the_cases_are_of_both_kinds():
+    assert 10 < sum(ef.sparsity(solution).unique for solution, *_ in CASES) + 5 < len(CASES)
