@@ -1,10 +1,14 @@
 from . import topics as topics
+from .analysis.cross_validation import CrossValidation as CrossValidation
+from .analysis.cross_validation import cross_validate as cross_validate
 from .analysis.exact_solution import ExactSolution as ExactSolution
 from .analysis.exact_solution import exact as exact
 from .analysis.paths import RegularizationPath as RegularizationPath
 from .analysis.paths import regularization_path as regularization_path
 from .analysis.support.inspection import Sparsity as Sparsity
 from .analysis.support.inspection import sparsity as sparsity
+from .analysis.verification.verdict import Verdict as Verdict
+from .analysis.verification.verdict import verify as verify
 from .certificate import Certificate as Certificate
 from .errors import ExpfamError as ExpfamError
 from .errors import ExpfamWarning as ExpfamWarning

@@ -6,6 +6,7 @@ from expfam_cvx.cli.inspecting import sparsity
 from expfam_cvx.cli.plumbing import command
 from expfam_cvx.cli.predicting import predict
 from expfam_cvx.cli.solving import solve
+from expfam_cvx.cli.verifying import verify
 
 app = typer.Typer(
     help="Solve kernel objectives exactly, compare their formulations, and inspect dual sparsity.",
@@ -18,6 +19,7 @@ COMMANDS = [
     solve,
     predict,
     sparsity,
+    verify,
 ]
 for function in COMMANDS:
     app.command()(command(function))

@@ -2,10 +2,12 @@
 
 # Importing a page registers it with `describe`.
 from expfam_cvx.report import (  # noqa: F401
+    cross_validation_page,  # noqa: F401
     path_page,  # noqa: F401
     predictions_page,
     solution_page,
     sparsity_page,  # noqa: F401
+    verdict_page,  # noqa: F401
 )
 from expfam_cvx.report.document import describe, table_of
 from expfam_cvx.report.export import to_frame, write_csv

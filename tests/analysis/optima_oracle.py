@@ -17,6 +17,15 @@ OBJECTIVES = [
     ef.Novelty(rho=1, sigma2=0.5),
 ]
 
+# From the final exam of Caltech's course Learning From Data.
+CALTECH = ef.Problem(
+    ef.HardMargin(),
+    [[1, 0], [0, 1], [0, -1], [-1, 0], [0, 2], [0, -2], [-2, 0]],
+    [-1, -1, -1, 1, 1, 1, 1],
+    kernel=ef.Polynomial(2),
+    intercept=True,
+)
+
 
 def joint(X, label):
     return np.column_stack([X * (label - 1), X[:, 0] * (label == 1)])

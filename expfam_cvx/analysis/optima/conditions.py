@@ -20,6 +20,14 @@ NOT_EXACT = (
 )
 
 
+def require_structure(problem: Problem) -> None:
+    if problem.structure is None:
+        raise InputError(
+            f"{type(problem.objective).__name__} gives no structure, so the bounds of its "
+            "multipliers are unknown. Give it the methods structure and loss."
+        )
+
+
 def surplus(problem: Problem, point: Point) -> Floats:
     """How far each margin is beyond the one that the primal asks for."""
     assert problem.structure is not None

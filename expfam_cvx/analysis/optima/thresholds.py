@@ -11,10 +11,11 @@ from expfam_cvx.point import Point
 from expfam_cvx.problem import Problem
 
 
-def threshold_moves(problem: Problem, point: Point) -> Polytope:
+def threshold_moves(problem: Problem, point: Point, *, centred: bool = True) -> Polytope:
     """The changes of (b, rho), k + 1 numbers, that leave an optimum optimal.
 
     They are those that stay complementary to its multipliers, whichever optimum those came from.
+    Unless they are `centred`, one number may be added to every intercept.
     """
     dual_set, k = DualSet(problem), problem.layout.n_classes
     structure = dual_set.structure
@@ -30,10 +31,9 @@ def threshold_moves(problem: Problem, point: Point) -> Polytope:
     lower = -reach
     if structure.total_is_floor:
         lower[-1] = min(-point.rho, 0)
-    unit = abs(structure.linear + point.rho) or 1
-    unit = max(unit, np.min(room[room > 0], initial=np.inf)) if room.any() else unit
-    centred = sp.csr_array([[1.0] * k + [0]])
-    return Polytope(lower, reach, centred, sp.csr_array(limits), room, unit)
+    unit = max(abs(structure.linear + point.rho), room.max(initial=0)) or 1
+    equation = sp.csr_array([[float(centred)] * k + [0]])
+    return Polytope(lower, reach, equation, sp.csr_array(limits), room, unit)
 
 
 def threshold_ranges(problem: Problem, point: Point) -> tuple[Floats, Floats]:

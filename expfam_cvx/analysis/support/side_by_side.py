@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from expfam_cvx.analysis.optima.conditions import require_structure
 from expfam_cvx.analysis.optima.multipliers import OptimalFace
 from expfam_cvx.analysis.refitting import mistakes, weighted_share
 from expfam_cvx.analysis.support.states import entry_states
 from expfam_cvx.display import Tabular
-from expfam_cvx.errors import InputError, NoOptimumError, NotCertifiedError, NotSeparableError
+from expfam_cvx.errors import NoOptimumError, NotCertifiedError, NotSeparableError
 from expfam_cvx.objectives import MAP, Novelty, Objective, OneClass, Ranking, SoftMargin
 from expfam_cvx.problem import Problem
 from expfam_cvx.solution import Solution, point_of
@@ -53,14 +54,6 @@ def set_side_by_side(solution: Solution, others: Sequence[Objective] | None) -> 
         except (NoOptimumError, NotSeparableError, NotCertifiedError) as error:
             lines.append(Line(repr(twin.objective), failure=str(error)))
     return SideBySide(tuple(lines))
-
-
-def require_structure(problem: Problem) -> None:
-    if problem.structure is None:
-        raise InputError(
-            f"{type(problem.objective).__name__} gives no structure, so the bounds of its "
-            "multipliers are unknown. Give it the methods structure and loss."
-        )
 
 
 def _usual(problem: Problem) -> list[Objective]:

@@ -1,0 +1,1 @@
+"""Judge an answer that was found elsewhere."""

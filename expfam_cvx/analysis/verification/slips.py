@@ -1,0 +1,77 @@
+"""The usual slips. One is named only if undoing it makes the answer optimal."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from expfam_cvx.analysis.verification.answer import Answer
+from expfam_cvx.analysis.verification.distances import Optima
+from expfam_cvx.arrays import Floats
+from expfam_cvx.errors import ExpfamError, ExpfamWarning
+from expfam_cvx.point import inner_entries, public_entries
+
+SLIPS = {
+    "signed": "the alphas carry the signs of their labels, as primal_alpha does",
+    "doubled": "the alphas are twice what they should be",
+    "halved": "the alphas are half what they should be",
+    "scaled by nu m": "the alphas are multiplied by nu m, as in LIBSVM's one-class machine",
+    "scaled by m": "the alphas are multiplied by m, so that their cap is 1",
+    "scaled by sigma2": "the alphas are multiplied by sigma2, as primal_alpha is",
+    "intercept flipped": "the intercept has the wrong sign; the model adds it to <theta, x>",
+    "intercept left out": "this is the optimum of the same problem without an intercept",
+    "intercept added": "this is the optimum of the same problem with a free intercept",
+}
+
+
+def find_slips(optima: Optima, answer: Answer, wrong: list[str]) -> tuple[str, ...]:
+    """The slips that explain the parts that are `wrong`."""
+    slips: tuple[str, ...] = ()
+    if "dual_alpha" in wrong:
+        slips = next(
+            (names for names, undone in _rescalings(optima, answer) if _fits(optima, undone)), ()
+        )
+    if "intercept" in wrong and answer.intercept is not None:
+        flipped = replace(answer, dual_alpha=None, intercept=-answer.intercept)
+        slips += ("intercept flipped",) * _fits(optima, flipped)
+    if slips or optima.problem.y is None:
+        return slips
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", ExpfamWarning)  # they are about another problem
+            other = Optima(optima.problem.replace(intercept=not optima.problem.intercept))
+    except ExpfamError:
+        return ()
+    name = "intercept left out" if optima.problem.intercept else "intercept added"
+    return (name,) * _fits(other, answer)
+
+
+def _fits(optima: Optima, answer: Answer) -> bool:
+    return all(difference.is_allowed for difference in optima.differences(answer).values())
+
+
+def _rescalings(optima: Optima, answer: Answer) -> Iterator[tuple[tuple[str, ...], Answer]]:
+    """The multipliers alone, with each combination of a sign and a scale undone."""
+    assert answer.dual_alpha is not None
+    structure = optima.structure
+    factors: dict[tuple[str, ...], float] = {(): 1}
+    cap = structure.entry_cap or structure.row_cap
+    if structure.total and cap:
+        factors |= {("scaled by nu m",): structure.total / cap, ("scaled by m",): 1 / cap}
+    factors |= {("doubled",): 2, ("halved",): 0.5, ("scaled by sigma2",): structure.scale or 1}
+    is_signed = answer.dual_alpha.min() < -answer.rounding
+    for alpha in _unsigned(optima, answer.dual_alpha) if is_signed else [answer.dual_alpha]:
+        for names, factor in factors.items():
+            undone = Answer(alpha / factor, rounding=answer.rounding / factor)
+            yield ("signed",) * int(is_signed) + names, undone
+
+
+def _unsigned(optima: Optima, alpha: Floats) -> list[Floats]:
+    """Either class may have been called positive."""
+    problem = optima.problem
+    inner = inner_entries(problem, alpha)
+    if not problem.layout.is_flat:
+        return [public_entries(problem, -inner)]
+    signs = 2.0 * problem.layout.own[:, None] - 1
+    return [public_entries(problem, side * signs * inner) for side in np.array([1, -1])]

@@ -1,0 +1,68 @@
+"""The verify command."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import expfam_cvx as ef
+from expfam_cvx.cli.options import ProblemOptions, number, option
+from expfam_cvx.cli.output import OutputOptions
+
+NOT_OPTIMAL = 3
+"""The exit status. 1 is an error, and 2 is a misuse of the options."""
+
+
+def _numbers_option(text: str) -> Any:
+    return option("Answer", text, metavar="NUMBERS")
+
+
+@dataclass(frozen=True)
+class AnswerOptions:
+    dual_alpha: Annotated[
+        str | None,
+        _numbers_option("The multipliers, as in 0,5/27,0.5, with ; between rows; or their file."),
+    ] = None
+    theta: Annotated[str | None, _numbers_option("The weights of explicit features.")] = None
+    stated_intercept: Annotated[
+        str | None, _numbers_option("The answer's intercept. Default: it is inferred.")
+    ] = None
+    stated_rho: Annotated[str | None, _numbers_option("The answer's rho, under nu.")] = None
+    decimals: Annotated[
+        int | None, option("Answer", "The places to which the numbers are rounded.")
+    ] = None
+
+    def parts(self) -> dict[str, Any]:
+        given = {name: text for name, text in vars(self).items() if isinstance(text, str)}
+        if not given:
+            raise ef.InputError(
+                "There is nothing to verify. Give --dual-alpha, --theta or --stated-intercept."
+            )
+        return {name.removeprefix("stated_"): _numbers(name, text) for name, text in given.items()}
+
+
+def verify(problem: ProblemOptions, answer: AnswerOptions, output: OutputOptions) -> None:
+    """Say whether an answer is optimal, and if not, why. The exit status is then 3."""
+    parts = answer.parts()
+    verdict = ef.verify(problem.build(), **parts, decimals=answer.decimals)
+    output.show(verdict)
+    if not verdict.optimal:
+        raise typer.Exit(NOT_OPTIMAL)
+
+
+def _numbers(name: str, text: str) -> Any:
+    """A list of numbers, or of rows of them, from an option's text or the file that it names."""
+    flag = "--" + name.replace("_", "-")
+    try:
+        if os.path.isfile(text):
+            text = Path(text).read_text(encoding="utf-8-sig")
+        lines = (re.findall(r"[^\s,]+", line) for line in re.split(r"[;\n]", text))
+        rows = [[number(cell) for cell in cells] for cells in lines if cells]
+    except (OSError, UnicodeError) as error:
+        raise ef.InputError(f"The file of {flag} cannot be read: {error}.") from None
+    except typer.BadParameter as error:
+        raise ef.InputError(f"{flag} takes numbers, or a file of them. {error}") from None
+    return rows[0] if len(rows) == 1 else rows

@@ -1,0 +1,51 @@
+"""The report of a verdict on somebody else's answer."""
+
+from typing import Any
+
+import numpy as np
+
+from expfam_cvx.analysis.verification.slips import SLIPS
+from expfam_cvx.analysis.verification.verdict import Verdict
+from expfam_cvx.report.document import Document, Facts, Table, cell_text, describe
+from expfam_cvx.report.solution_page import data_line, title
+
+MOST_ROWS = 10
+
+
+@describe.register
+def _verdict(verdict: Verdict) -> Document:
+    problem, parts = verdict.problem, verdict.differences
+    facts = {"data": data_line(problem), "verdict": "optimal"}
+    if verdict.reason is not None:
+        facts |= {"verdict": f"not optimal: {verdict.condition}", "reason": verdict.reason}
+    if verdict.slips:
+        facts["slip"] = "; ".join(SLIPS[slip] for slip in verdict.slips)
+    if problem.intercept and "intercept" not in parts:
+        facts["intercept"] = f"{cell_text(verdict.intercept)}, inferred"
+    if problem.structure and problem.structure.total and "rho" not in parts:
+        facts["rho"] = f"{cell_text(verdict.rho)}, inferred"
+    facts["distance"] = "; ".join(
+        f"{name} {part.distance:.2g} ({part.allowance:.2g} allowed)" for name, part in parts.items()
+    )
+    facts["gap"] = f"{verdict.gap:.1e}, for the numbers as they stand"
+    table = Table(_columns(verdict), {"difference": ".2g"}, MOST_ROWS)
+    return [title(problem), Facts(facts), table]
+
+
+def _columns(verdict: Verdict) -> dict[str, Any]:
+    """A line for each stated number. In a long table, the largest differences come first."""
+    parts = verdict.differences
+    names = [
+        f"{name}[{', '.join(map(str, at))}]" if part.stated.size > 1 else name
+        for name, part in parts.items()
+        for at in np.ndindex(part.stated.shape)
+    ]
+    stated = np.concatenate([part.stated.ravel() for part in parts.values()])
+    nearest = np.concatenate([part.nearest.ravel() for part in parts.values()])
+    order = np.argsort(-np.abs(stated - nearest) * (len(names) > MOST_ROWS), kind="stable")
+    return {
+        "number": np.array(names)[order],
+        "stated": stated[order],
+        "nearest optimum": nearest[order],
+        "difference": (stated - nearest)[order],
+    }
