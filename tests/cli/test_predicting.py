@@ -1,0 +1,72 @@
+"""The predict command, and the option that saves a model."""
+
+import json
+
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from typer.testing import CliRunner
+
+import expfam_cvx as ef
+from expfam_cvx.cli import app
+from expfam_cvx.cli.predicting import SaveOptions
+from tests.oracle import blobs
+
+X, y = blobs(12, k=3)
+
+
+@pytest.fixture(autouse=True)
+def _in_a_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def predict(text, *options):
+    return CliRunner().invoke(app, ["predict", "model.npz", "-", *options], input=text)
+
+
+def stored(problem):
+    solution = ef.solve(problem, solver="native")
+    ef.save(solution, "model.npz")
+    return solution
+
+
+def test_columns_are_matched_scaled_and_encoded():
+    frame = pd.DataFrame({"mass": 10 * X[:, 0], "colour": ["red", "green"] * 6})
+    recipe = ef.Preprocessing.fit(frame, categorical=["colour"], standardize=True)
+    solution = stored(ef.Problem(ef.MAP(), frame, y, preprocessing=recipe))
+    result = json.loads(predict("COLOUR;note;Mass\nred;a;1,5\ngreen;b;-20\n", "--json").stdout)
+    new = {"mass": [1.5, -20], "colour": ["red", "green"]}
+    assert result["predictions"] == solution.predict(new).tolist()
+    assert result["probabilities"] == solution.predict_proba(new).tolist()
+    failure = predict("mass,shade\n1,red\n")
+    assert failure.exit_code == 1
+    assert "lacks the model's column colour" in failure.stderr
+
+
+@pytest.mark.parametrize("text", ["1,0\n0,-2\n", "u,v\n1,0\n0,-2\n", "0 1:1\n0 2:-2\n"])
+def test_a_model_of_a_bare_array_takes_columns_by_position(text):
+    solution = stored(ef.Problem(ef.SoftMargin(), X, y))
+    scores = json.loads(predict(text, "--json").stdout)["scores"]
+    assert_allclose(scores, solution.decision_function([[1, 0], [0, -2]]))
+
+
+def test_true_labels_are_counted_and_exported():
+    stored(ef.Problem(ef.HardMargin(), pd.DataFrame({"x": [-1, 1]}), ["no", "=yes"]))
+    result = predict("x,truth\n-2,no\n3,no\n4,=yes\n", "--label", "truth", "--csv", "out.csv")
+    assert "2 of 3 rows (66.7%)" in result.stdout
+    assert pd.read_csv("out.csv")["prediction"].tolist() == ["no", "'=yes", "'=yes"]
+
+
+@pytest.mark.filterwarnings("default::expfam_cvx.errors.ExpfamWarning")
+def test_labels_that_the_model_cannot_give_draw_a_warning():
+    stored(ef.Problem(ef.OneClass(), pd.DataFrame({"x": [0, 1, 2]}), kernel=ef.RBF()))
+    result = predict("x,truth\n1,1\n9,0\n", "--label", "truth")
+    assert "predicts -1, 1, so rows labelled 0 count as wrong" in result.stderr
+
+
+def test_save_option(tmp_path):
+    solution = stored(ef.Problem(ef.SoftMargin(), X, y))
+    SaveOptions(tmp_path / "copy").write(solution)
+    assert (tmp_path / "copy").read_bytes() == (tmp_path / "model.npz").read_bytes()
+    with pytest.raises(ef.InputError, match="no folder"):
+        SaveOptions(tmp_path / "absent" / "model.npz")
