@@ -1,4 +1,9 @@
 from . import topics as topics
+from .analysis.agreement import Comparison as Comparison
+from .analysis.agreement import compare as compare
+from .analysis.equalities import Identities as Identities
+from .analysis.equalities import Identity as Identity
+from .analysis.equalities import identities as identities
 from .analysis.cross_validation import CrossValidation as CrossValidation
 from .analysis.cross_validation import cross_validate as cross_validate
 from .analysis.exact_solution import ExactSolution as ExactSolution
@@ -49,8 +54,10 @@ from .objectives import Ranking as Ranking
 from .objectives import SoftMargin as SoftMargin
 from .preprocessing import Preprocessing as Preprocessing
 from .problem import Problem as Problem
+from .report.worked import worked_solution as worked_solution
 from .solution import Attempt as Attempt
 from .solution import Solution as Solution
 from .solvers.dispatch import solve as solve
 from .solvers.monitor import Progress as Progress
 from .topics.entropy import max_entropy as max_entropy
+from .topics.uncertainty import standard_errors as standard_errors

@@ -2,6 +2,7 @@
 
 import typer
 
+from expfam_cvx.cli.comparing import compare, identities
 from expfam_cvx.cli.inspecting import sparsity
 from expfam_cvx.cli.plumbing import command
 from expfam_cvx.cli.predicting import predict
@@ -17,6 +18,8 @@ app = typer.Typer(
 
 COMMANDS = [
     solve,
+    compare,
+    identities,
     predict,
     sparsity,
     verify,

@@ -6,8 +6,8 @@ import numpy as np
 
 from expfam_cvx.arrays import Floats
 from expfam_cvx.errors import InputError
+from expfam_cvx.formulations.pinned import best_on_ray
 from expfam_cvx.formulations.statement import Statement
-from expfam_cvx.objectives import Model
 from expfam_cvx.point import Point, raw_features
 from expfam_cvx.problem import Problem
 
@@ -22,18 +22,46 @@ def read_point(statement: Statement) -> Point:
     own = _array(model.coefficients.value, (model.coefficients.shape[0], -1))
     b, rho = _array(model.b.value, (-1,)), float(model.rho.value or 0.0)
     if statement.form == "representer":
-        theta = space.expand(own)
-        if space.features is not None:
-            theta = raw_features(problem).T @ (own @ space.layout.mixing)
+        theta = _uncentred_theta(problem, own)
         return Point(a, own, theta, b + space.offset(theta), rho)
     # A singular K leaves the expansion open. The multipliers' own is the sparse one.
-    scale = _scale(statement, a)
-    if scale is not None and space.features is None:
-        return Point.from_multipliers(problem, a, scale, b, rho)
+    structure = problem.structure
+    if structure is not None and structure.scale is not None and space.features is None:
+        return Point.from_multipliers(problem, a, structure.scale, b, rho)
     theta = own if statement.form == "features" else space.basis.factor.theta(own)
+    scale = prior_scale(problem, a, theta)
     if scale is None:
         return Point.from_theta(problem, a, theta, b, rho)
-    return Point(a, space.alpha(scale * a), theta, b, rho)
+    alpha = space.alpha(scale * a)
+    if space.features is None:
+        # No refinement follows, so the solver's digits are kept wherever the scores depend on them.
+        factor = space.basis.factor
+        lacking = own - factor.coordinates(space.expand(alpha))
+        extra = np.linalg.lstsq(factor.matrix.T, lacking, rcond=1e-4)[0]
+        alpha = alpha + extra @ np.linalg.pinv(space.layout.mixing)
+        theta = space.expand(alpha)
+    return Point(a, alpha, theta, b, rho)
+
+
+def own_coordinates(statement: Statement, scale: float | None) -> Floats | None:
+    """The theta of a solved statement in the basis of the factor, with nothing recomputed."""
+    model, program, space = statement.model, statement.program, statement.problem.space
+    factor = space.basis.factor
+    if program.moments is not None:
+        return _array(program.moments.dual_value, (factor.matrix.shape[1], -1))
+    if program.maximize is not None:
+        v = factor.coordinates(space.v(_array(model.a.value, model.shape)))
+        return None if scale is None else scale * v
+    own = _array(model.coefficients.value, (model.coefficients.shape[0], -1))
+    if statement.form == "representer":
+        return factor.coordinates(_uncentred_theta(statement.problem, own))
+    return factor.coordinates(own) if statement.form == "features" else own
+
+
+def _uncentred_theta(problem: Problem, alpha: Floats) -> Floats:
+    if problem.space.features is None:
+        return problem.space.expand(alpha)
+    return raw_features(problem).T @ (alpha @ problem.layout.mixing)
 
 
 def _read_dual(statement: Statement) -> Point:
@@ -41,10 +69,14 @@ def _read_dual(statement: Statement) -> Point:
     a, b = _array(model.a.value, model.shape), np.zeros(problem.layout.n_classes)
     if model.balance and model.balance[0].dual_value is not None:
         b[1:] = model.balance[0].dual_value
+    structure = problem.structure
     if program.moments is not None:
         u = _array(program.moments.dual_value, model.v.shape)
-        return Point.from_theta(problem, a, problem.space.basis.factor.theta(u), b)
-    point = Point.from_multipliers(problem, a, _dual_scale(statement), b)
+        point = Point.from_theta(problem, a, problem.space.basis.factor.theta(u), b)
+    else:
+        point = Point.from_multipliers(problem, a, (structure and structure.scale) or 1, b)
+    if structure is None:
+        return best_on_ray(problem, point)
     return replace(point, rho=best_rho(problem, problem.space.margins(point.theta, b)))
 
 
@@ -61,29 +93,18 @@ def best_rho(problem: Problem, margins: Floats) -> float:
     return max(rho, 0.0) if structure.total_is_floor else rho
 
 
-def _scale(statement: Statement, a: Floats) -> float | None:
+def prior_scale(problem: Problem, a: Floats, theta: Floats) -> float | None:
     """The s with theta = s v(a). An objective without a structure has it read off its answer."""
-    if (structure := statement.problem.structure) is not None:
-        return structure.scale
-    model = statement.model
-    model.a.value = a
-    v, u = _array(model.v.value, (-1,)), _array(model.coefficients.value, (-1,))
-    scale = float(u @ v / (v @ v)) if v.any() else 0.0
-    return scale if np.linalg.norm(u - scale * v) <= 1e-4 * np.linalg.norm(u) else None
-
-
-def _dual_scale(statement: Statement) -> float:
-    """The s with theta = s v(a). Without a structure, it is the dual's slope in |v|^2."""
-    structure = statement.problem.structure
-    if structure is not None and structure.scale is not None:
-        return structure.scale
-    problem, goal = statement.problem, statement.cvxpy_problem.objective
-    blind = Model(problem.space, problem.weights, 0 * problem.space.basis.factor.matrix, "u")
-    blind.a.value = statement.model.a.value
-    without_v = problem.float_objective.dual(blind).maximize
-    assert without_v is not None
-    squared_norm = np.sum(np.square(_array(statement.model.v.value, (-1,))))
-    return float(2 * (without_v.value - goal.value) / squared_norm) if squared_norm else 1.0
+    if problem.structure is not None:
+        return problem.structure.scale
+    space = problem.space
+    v = space.v(a)
+    squared_norm = space.squared_norm(v)
+    if squared_norm <= (1e-7 * np.sum(np.abs(a) * space.sizes)) ** 2:  # no prior makes v = 0
+        return None
+    scale = space.inner(v, theta) / squared_norm
+    is_parallel = space.squared_norm(theta - scale * v) <= 1e-6 * space.squared_norm(theta)
+    return scale if scale > 0 and is_parallel else None
 
 
 def _array(value: object, shape: tuple[int, ...]) -> Floats:

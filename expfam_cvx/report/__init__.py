@@ -2,12 +2,16 @@
 
 # Importing a page registers it with `describe`.
 from expfam_cvx.report import (  # noqa: F401
-    cross_validation_page,  # noqa: F401
-    path_page,  # noqa: F401
+    comparison_page,
+    identities_page,
+    cross_validation_page,
+    exact_page,
+    path_page,
     predictions_page,
     solution_page,
-    sparsity_page,  # noqa: F401
-    verdict_page,  # noqa: F401
+    sparsity_page,
+    topics_page,
+    verdict_page,
 )
 from expfam_cvx.report.document import describe, table_of
 from expfam_cvx.report.export import to_frame, write_csv

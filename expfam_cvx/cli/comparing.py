@@ -1,0 +1,80 @@
+"""The compare and identities commands."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import typer
+
+import expfam_cvx as ef
+from expfam_cvx.cli.options import DataOptions, KernelOptions, ProblemOptions, number_option, option
+from expfam_cvx.cli.output import OutputOptions, progress_line
+
+
+@dataclass(frozen=True)
+class RowOptions:
+    form: Annotated[
+        list[str] | None, option("Rows", "Only these forms, as in factored,dual. Default: all.")
+    ] = None
+    solver: Annotated[
+        list[str] | None, option("Rows", "Only these of OSQP, ECOS, CLARABEL, native and SCS.")
+    ] = None
+    time_limit: Annotated[
+        float | None, option("Rows", "Seconds for each row. Default: 20.", metavar="NUMBER")
+    ] = None
+    n_jobs: Annotated[int | None, option("Rows", "Workers; -1 is one for each core.")] = None
+
+    def arguments(self) -> dict[str, Any]:
+        lists = {"forms": _split(self.form), "solvers": _split(self.solver)}
+        return _given(lists | {"time_limit": self.time_limit, "n_jobs": self.n_jobs})
+
+
+@dataclass(frozen=True)
+class ClaimOptions:
+    C: Annotated[Any, number_option("Objectives", "The price of slack. Default: 1.", "--C")] = None
+    sigma2: Annotated[Any, number_option("Objectives", "The prior's variance. Default: 1.")] = None
+    nu: Annotated[Any, number_option("Objectives", "A share of the rows. Default: 0.5.")] = None
+    intercept: Annotated[
+        bool, option("Objectives", "Add an unpenalised intercept.", "--intercept")
+    ] = False
+
+
+def compare(problem: ProblemOptions, rows: RowOptions, output: OutputOptions) -> None:
+    """Solve every form on every solver. The exit status is 1 unless all agree."""
+    stated = problem.build()
+    with progress_line():
+        comparison = ef.compare(stated, **rows.arguments())
+    output.show(comparison)
+    if not comparison.agree:
+        raise typer.Exit(1)
+
+
+def identities(
+    parameters: ClaimOptions,
+    similarity: KernelOptions,
+    data: DataOptions,
+    output: OutputOptions,
+    unlabelled: Annotated[
+        bool, option("Columns", "There is no label column: check novelty only.", "--unlabelled")
+    ] = False,
+) -> None:
+    """Check identities between objectives, and bounds. The exit status is 1 if one fails."""
+    kernel, found = similarity.build(), data.read(not unlabelled)
+    with progress_line():
+        result = ef.identities(
+            found.X,
+            None if unlabelled else found.y,
+            kernel=kernel,
+            sample_weight=found.sample_weight,
+            **_given(vars(parameters)),
+        )
+    output.show(result)
+    if not result.hold:
+        raise typer.Exit(1)
+
+
+def _split(values: list[str] | None) -> list[str] | None:
+    return [name.strip() for name in ",".join(values).split(",")] if values else None
+
+
+def _given(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}

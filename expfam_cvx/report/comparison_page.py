@@ -1,0 +1,75 @@
+"""The report of a comparison."""
+
+import math
+from typing import Any
+
+from expfam_cvx.analysis.agreement import Comparison, ComparisonRow
+from expfam_cvx.analysis.residuals import ACCURATE
+from expfam_cvx.report.document import Document, Facts, Paragraph, Table, describe
+from expfam_cvx.report.solution_page import data_line, title
+from expfam_cvx.solvers.attempts import NATIVE
+
+COLUMNS = ("form", "solver", "value", "gap", "score_distance", "seconds", "verdict")
+FORMATS = {"value": ".12g", "gap": ".0e", "score_distance": ".0e", "seconds": ".2f"}
+
+
+@describe.register
+def _comparison(comparison: Comparison) -> Document:
+    lower, upper = comparison.bracket
+    proof = "certified" if comparison.is_certified else "uncertified: from the primal's residuals"
+    facts = {
+        "data": data_line(comparison.problem),
+        "optimum": f"between {lower:.13g} and {upper:.13g}, {proof}",
+    }
+    columns = {name: [_cell(getattr(row, name)) for row in comparison.rows] for name in COLUMNS}
+    lines = [*_verdict_lines(comparison), *comparison.notes]
+    if comparison.notes:
+        lines.append("That is no disagreement: forms are compared by their values and scores.")
+    return [
+        title(comparison.problem),
+        Facts(facts),
+        Table(columns, FORMATS),
+        *map(Paragraph, lines),
+    ]
+
+
+def _cell(value: Any) -> Any:
+    return None if isinstance(value, float) and math.isnan(value) else value
+
+
+def _verdict_lines(comparison: Comparison) -> list[str]:
+    verdicts = comparison.verdicts
+    agreeing = [name for name, verdict in verdicts.items() if verdict == "agrees"]
+    lines = ["All agree on this data."]
+    if not comparison.agree:
+        lines = [f"These agree on this data: {', '.join(agreeing)}."] if agreeing else []
+    if comparison.theta_bound is not None:
+        lines[0] += f" Each theta is within {comparison.theta_bound:.1e} of the optimum."
+    excused = [
+        row
+        for row in comparison.rows
+        if row.verdict != "agrees" and verdicts[_owner(row)] == "agrees"
+    ]
+    if excused:
+        lines.append("A solver that was inaccurate or failed is not held against its form.")
+    undecided: dict[str, list[str]] = {}
+    for name, verdict in verdicts.items():
+        rows = [row for row in comparison.rows if _owner(row) == name]
+        if verdict == "different":
+            reason = next(row.reason for row in rows if row.verdict == "different")
+            lines.append(f"DIFFERENT: {name} is a different problem: {reason}.")
+        elif verdict == "undecided":
+            undecided.setdefault(_obstacle(rows), []).append(name)
+    return lines + [f"UNDECIDED: {', '.join(names)}: {why}" for why, names in undecided.items()]
+
+
+def _owner(row: ComparisonRow) -> str:
+    return NATIVE if row.solver == NATIVE else row.form
+
+
+def _obstacle(rows: list[ComparisonRow]) -> str:
+    if rows[0].verdict == "too large":
+        return f"{rows[0].reason}. Compare on fewer rows, or raise the time limit."
+    if not rows[0].solver:
+        return f"{rows[0].reason}. Add CLARABEL."
+    return f"no solver reached a gap of {ACCURATE:.0e}. Standardise X, or regularise more."
