@@ -1,3 +1,4 @@
+from . import plot as plot
 from . import topics as topics
 from .analysis.agreement import Comparison as Comparison
 from .analysis.agreement import compare as compare

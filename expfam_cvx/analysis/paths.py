@@ -3,11 +3,12 @@
 import dataclasses
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
+from expfam_cvx.analysis.breakpoints import Breakpoint, find_breakpoints, require_linear_path
 from expfam_cvx.arrays import Floats, Indices, frozen
 from expfam_cvx.display import Tabular
 from expfam_cvx.errors import InputError, NotCertifiedError
@@ -25,6 +26,8 @@ class RegularizationPath(Tabular):
     parameter: str
     values: Floats
     solutions: tuple[Solution, ...]
+    breakpoints: tuple[Breakpoint, ...] | None = None
+    """In rising order, if they were asked for."""
 
     @cached_property
     def support_counts(self) -> Indices:
@@ -43,20 +46,33 @@ class RegularizationPath(Tabular):
 def regularization_path(
     problem: Problem,
     *,
+    breakpoints: bool = False,
     callback: Callable[[str, float], object] | None = None,
     **parameter: Iterable[float],
 ) -> RegularizationPath:
     """Solve `problem` at each value of one parameter, as in `C=[0.1, 1, 10]`.
 
     Args:
+        breakpoints: for the soft margin on two classes, also find where the path bends between the
+            least and the greatest value. Without values, the path runs from zero to the problem's
+            own C, and is solved at each breakpoint and at that C.
         callback: called with the name of the stage and the share of it that is done.
     """
     require_problem(problem)
     if callback is not None and not callable(callback):
         raise InputError(f"callback must be a function, not {callback!r}.")
+    if not isinstance(breakpoints, bool | np.bool_):
+        raise InputError(f"breakpoints must be True or False, not {breakpoints!r}.")
     report = callback or (lambda stage, share: None)
-    name, values = _swept(problem, parameter)
-    problems = [_with_value(problem, name, value) for value in values]
+    name, values = _swept(problem, parameter, may_be_own=breakpoints)
+    problem_at, bends = partial(_with_value, problem, name), None
+    problems = [problem_at(value) for value in values]
+    if breakpoints:
+        require_linear_path(problem_at, max(values), name)
+        bends = find_breakpoints(problem_at, min(values) if parameter else 0, max(values), report)
+        if not parameter:
+            values = [bend.value for bend in bends if bend.value < values[0] * (1 - 1e-12)] + values
+            problems = [problem_at(value) for value in values]
     for each in problems:  # before any work is done that an error would lose
         require_optimum(each)
     solutions: dict[int, Solution] = {}
@@ -65,16 +81,20 @@ def regularization_path(
         solutions[at] = last = _solve_after(last, problems[at])
         report("Solving", len(solutions) / len(values))
     ordered = tuple(solutions[at] for at in range(len(values)))
-    return RegularizationPath(name, frozen(np.array(values, dtype=float)), ordered)
+    return RegularizationPath(name, frozen(np.array(values, dtype=float)), ordered, bends)
 
 
-def _swept(problem: Problem, parameter: Mapping[str, Any]) -> tuple[str, list[Any]]:
+def _swept(
+    problem: Problem, parameter: Mapping[str, Any], may_be_own: bool
+) -> tuple[str, list[Any]]:
     """The name of the parameter, and its values."""
     objective: Any = problem.objective
     fields = dataclasses.fields(objective) if dataclasses.is_dataclass(objective) else ()
     names, kind = [field.name for field in fields if field.init], type(objective).__name__
     if not names:
         raise InputError(f"{kind} has no parameter to vary. Use SoftMargin or MAP, for example.")
+    if may_be_own and not parameter:
+        return names[0], [getattr(objective, names[0])]
     if len(parameter) != 1 or not parameter.keys() <= set(names):
         given = f", not of {listing(list(parameter))}" if parameter else ""
         raise InputError(

@@ -4,6 +4,7 @@ import typer
 
 from expfam_cvx.cli.comparing import compare, identities
 from expfam_cvx.cli.inspecting import sparsity
+from expfam_cvx.cli.paths import path
 from expfam_cvx.cli.plumbing import command
 from expfam_cvx.cli.predicting import predict
 from expfam_cvx.cli.solving import solve
@@ -22,6 +23,7 @@ COMMANDS = [
     identities,
     predict,
     sparsity,
+    path,
     verify,
 ]
 for function in COMMANDS:

@@ -1,7 +1,10 @@
 """The report of a regularisation path."""
 
+from expfam_cvx.analysis.breakpoints import Breakpoint
 from expfam_cvx.analysis.paths import RegularizationPath
-from expfam_cvx.report.document import Document, Facts, Heading, Table, describe
+from expfam_cvx.inputs import listing
+from expfam_cvx.report.document import Document, Facts, Heading, Paragraph, Table, describe
+from expfam_cvx.report.exact_page import is_readable
 from expfam_cvx.report.solution_page import data_line, title
 
 
@@ -19,5 +22,26 @@ def _path(path: RegularizationPath) -> Document:
     return [
         Heading(f"{type(problem.objective).__name__} along {path.parameter}{setting}"),
         Facts({"data": data_line(problem)}),
+        *([] if path.breakpoints is None else _breakpoints(path.parameter, path.breakpoints)),
         Table(columns, {"value": ".10g", "novel": ".4f", "training error": ".4f"}),
     ]
+
+
+def _breakpoints(name: str, bends: tuple[Breakpoint, ...]) -> Document:
+    if not bends:
+        return [Paragraph("The path has no breakpoint in this range.")]
+    fractions = [bend.fraction for bend in bends]
+    columns: dict[str, object] = {name: [bend.value for bend in bends]}
+    if None not in fractions and is_readable(fractions):
+        columns["exactly"] = fractions
+    columns["rows that move"] = [_moves(bend) for bend in bends]
+    count = f"{len(bends):,} breakpoint{'s' * (len(bends) > 1)}"
+    note = f"{count}, where rows move between inside, on and outside the margin as {name} rises:"
+    return [Paragraph(note), Table(columns, {name: ".10g"})]
+
+
+def _moves(bend: Breakpoint) -> str:
+    rows: dict[str, list[int]] = {}
+    for move in bend.moves:
+        rows.setdefault(f"{move.before} -> {move.after}", []).append(move.row)
+    return "; ".join(f"{listing(moved)}: {change}" for change, moved in rows.items())

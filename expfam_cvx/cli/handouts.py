@@ -1,0 +1,39 @@
+"""The options of `solve` for answers in fractions and for worked solutions."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import expfam_cvx as ef
+from expfam_cvx.atomic import atomic_write
+from expfam_cvx.cli.options import option
+
+if TYPE_CHECKING:
+    from expfam_cvx.problem import Problem
+
+
+@dataclass(frozen=True)
+class HandoutOptions:
+    exact: Annotated[
+        bool, option("Output", "Answer in fractions, proved in rational arithmetic.", "--exact")
+    ] = False
+    latex: Annotated[
+        Path | None, option("Output", "Write a worked solution in LaTeX.", metavar="FILE")
+    ] = None
+    markdown: Annotated[
+        Path | None, option("Output", "Write a worked solution in Markdown.", metavar="FILE")
+    ] = None
+
+    def answer(
+        self, problem: "Problem", solve: Callable[["Problem"], "ef.Solution"]
+    ) -> "ef.Solution | ef.ExactSolution":
+        """The result of `solve`, or with --exact that of `exact`, with its handouts written."""
+        if self.latex and self.markdown and self.latex.resolve() == self.markdown.resolve():
+            raise ef.InputError(f"--latex and --markdown both name {self.latex}. Use two files.")
+        result = ef.exact(problem) if self.exact else solve(problem)
+        for path, format in ((self.latex, "latex"), (self.markdown, "markdown")):
+            if path is not None:
+                with atomic_write(path) as file:
+                    file.write(ef.worked_solution(result, format).encode())  # type: ignore[arg-type]
+        return result

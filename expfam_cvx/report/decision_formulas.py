@@ -1,0 +1,113 @@
+"""A solution's decision function, written out as formulas."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from expfam_cvx.analysis.arithmetic import as_fractions
+from expfam_cvx.analysis.exact_solution import ExactSolution
+from expfam_cvx.analysis.monomials import monomials
+from expfam_cvx.analysis.rational_problem import RationalProblem
+from expfam_cvx.kernels import Kernel
+from expfam_cvx.report.document import Block, Math, Paragraph, cell_text
+from expfam_cvx.report.exact_page import is_readable
+from expfam_cvx.solution import Solution
+
+MOST_TERMS = 24
+
+Term = tuple[Any, str]
+
+
+def decision_blocks(
+    solution: Solution | ExactSolution, data: RationalProblem | None
+) -> Iterator[Block]:
+    """The scores as a kernel expansion and, where it is short, multiplied out."""
+    problem = solution.problem
+    yield Paragraph(_rule(solution))
+    if not isinstance(problem.kernel, Kernel):
+        yield Math("f_c(z) = Σ_iy α_iy k((x_i, y), (z, c))" + " + b_c" * problem.intercept)
+        return
+    mixing = as_fractions(data.mixing) if data else problem.layout.mixing
+    alpha = solution.primal_alpha[problem.rows].reshape(len(problem.rows), -1) @ mixing @ mixing.T
+    kernel = data.kernel if data and data.kernel else problem.site_kernel
+    points = data.points if data else problem.X[problem.rows]
+    names = ["f"] if problem.layout.is_flat else [f"f_{c}" for c in range(alpha.shape[1])]
+    for name, weights, b in zip(names, alpha.T, np.ravel(solution.intercept), strict=True):
+        terms = [(w, f"k(x_{row}, z)") for w, row in zip(weights, problem.rows, strict=True) if w]
+        if len(terms) <= MOST_TERMS:
+            yield Math(f"{name}(z) {_equal_to([*terms, (b, '')])}")
+        else:
+            yield Math(f"{name}(z) {_equal_to([(1, _general_sum(name, problem.coding)), (b, '')])}")
+        if (expanded := _multiplied_out(kernel, points, weights, b)) is not None:
+            yield Math(f"{name}(z) {_equal_to(expanded)}")
+
+
+def number_text(value: Any) -> tuple[str, bool]:
+    """A number for a formula, and whether that is all of it."""
+    if not isinstance(value, float) and is_readable([value]):
+        return str(value), True
+    text = cell_text(float(value))
+    return text, abs(float(text) - value) <= 1e-12 * abs(value)
+
+
+def _rule(solution: Solution | ExactSolution) -> str:
+    classes, names = solution.classes, solution.problem.feature_names or ()
+    if classes is None:
+        rule = "A point z is novel if f(z) < ρ, and normal otherwise."
+    elif solution.problem.layout.is_flat:
+        rule = f"A point z gets the label {classes[1]} if f(z) > 0, and {classes[0]} otherwise."
+    else:
+        numbered = "; ".join(f"{at} for {label}" for at, label in enumerate(classes))
+        rule = (
+            f"A point z gets the label with the highest score. The scores are numbered {numbered}."
+        )
+    if 0 < len(names) <= MOST_TERMS and not solution.problem.site_kernel.is_precomputed:
+        rule += f" The coordinates of z, counted from 1, are {'; '.join(names)}."
+    return rule
+
+
+def _general_sum(name: str, coding: Any) -> str:
+    if name == "f":
+        return "Σ_i α_i k(x_i, z)"
+    at = name.removeprefix("f_")
+    if isinstance(coding, str):
+        return f"Σ_i α_i{at} k(x_i, z)"
+    return f"Σ_iy α_iy ⟨c_y, c_{at}⟩ k(x_i, z)"
+
+
+def _multiplied_out(kernel: Kernel, points: Any, weights: Any, b: Any) -> list[Term] | None:
+    """The polynomial in z. Its coefficients are rational even where the features are not."""
+    if not 0 < (kernel.n_features(points) or 0) <= MOST_TERMS:
+        return None
+    if (features := monomials(kernel, points.shape[1])) is None:
+        return None
+    parts: dict[tuple[int, ...], list[Any]] = defaultdict(list, {(): [b]})
+    for feature in features:
+        parts[feature.columns].extend(feature.square * weights * feature.at(points))
+    order = sorted(parts, key=lambda columns: (-len(columns), columns))
+    return [(_total(parts[columns]), _powers(columns)) for columns in order]
+
+
+def _total(parts: list[Any]) -> Any:
+    """A sum, which is zero if all that floats leave of it is rounding."""
+    total = sum(parts)
+    return 0 if isinstance(total, float) and abs(total) < 1e-13 * sum(map(abs, parts)) else total
+
+
+def _powers(columns: tuple[int, ...]) -> str:
+    counts = {column: columns.count(column) for column in columns}
+    return " ".join(f"z_{at + 1}" + f"^{n}" * (n > 1) for at, n in counts.items())
+
+
+def _equal_to(terms: Iterable[Term]) -> str:
+    """The right side of an equation, with ≈ if a coefficient had to be cut."""
+    text, is_whole = "", True
+    for coefficient, symbol in terms:
+        if coefficient:
+            size, is_all = number_text(abs(coefficient))
+            sign = " −" if coefficient < 0 else " +" * bool(text)
+            text += f"{sign} {'' if symbol and size == '1' else size} {symbol}"
+            is_whole &= is_all
+    return " ".join(f"{'=' if is_whole else '≈'} {text or 0}".split())

@@ -1,0 +1,117 @@
+"""Render a document as a whole LaTeX file, for pdfLaTeX, LuaLaTeX or XeLaTeX."""
+
+import re
+import unicodedata
+
+from expfam_cvx.report.document import (
+    Block,
+    Document,
+    Facts,
+    Heading,
+    Math,
+    Table,
+    printable,
+)
+from expfam_cvx.report.mathematics import SYMBOLS, typeset
+
+PREAMBLE = r"""\documentclass[11pt]{article}
+\usepackage[margin=2.2cm]{geometry}
+\usepackage{amsmath,array,booktabs,graphicx,iftex,longtable}
+% \glyph{code}{character} prints the character, or its code point if the font does not have it.
+\ifPDFTeX
+  \usepackage[T1]{fontenc}
+  \IfFileExists{lmodern.sty}{\usepackage{lmodern}}{}
+  \newcommand\glyph[2]{\ifcsname u8:\detokenize{#2}\endcsname#2\else[U+#1]\fi}
+\else
+  \usepackage{fontspec}% For other scripts, add \setmainfont{a font that has them}.
+  \newcommand\glyph[2]{\iffontchar\font"#1 #2\else[U+#1]\fi}
+\fi
+% A formula breaks across lines, and a table shrinks to the width of the page.
+\newcommand\formula[1]{{\raggedright\leftskip2em\lineskip6pt$\displaystyle#1$\par}}
+\newcommand\fitted[1]{{\centering
+  \resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{#1}\par}}
+\renewcommand\arraystretch{1.25}
+\setlength\parindent{0pt}
+\setlength\parskip{6pt}
+\raggedright"""
+
+MOST_UNBROKEN_ROWS = 24
+MOST_UNWRAPPED_CHARACTERS = 24
+
+_SPECIAL = {char: "\\" + char for char in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    '"': r"\textquotedbl{}",
+    "`": r"\textasciigrave{}",
+    # At the start of a table's row, these would be read as arguments of the line break.
+    "[": "{[}",
+    "]": "{]}",
+    "*": "{*}",
+}
+
+
+def as_latex(document: Document) -> str:
+    """A heading that opens the document is its title."""
+    body = [_render(block, is_first=at == 0) for at, block in enumerate(document)]
+    return "\n\n".join([PREAMBLE, r"\begin{document}", *body, r"\end{document}"]) + "\n"
+
+
+def escape(text: str) -> str:
+    """Text that prints as it reads, whatever characters it has."""
+    text = "".join(map(_character, unicodedata.normalize("NFC", printable(text))))
+    text = re.sub(r"(?<=[a-zA-Z0-9]{20})(?=[a-zA-Z0-9]{8})", r"\\allowbreak{}", text)
+    return re.sub(r"([-',])(?=\1)", r"\1\\kern0pt", text)  # no ligatures, such as -- for a dash
+
+
+def _character(char: str) -> str:
+    if char.isascii():
+        return _SPECIAL.get(char, char)
+    if char in SYMBOLS:
+        symbol = r"\Sigma" if char == "Σ" else SYMBOLS[char].strip()
+        return rf"\ensuremath{{{symbol}}}"
+    if "À" <= char <= "ÿ":
+        return char
+    return rf"\glyph{{{ord(char):04X}}}{{{char}}}\allowbreak{{}}"
+
+
+def _render(block: Block, is_first: bool) -> str:
+    if isinstance(block, Table):
+        return f"{_table(block)}\n\n{escape(block.omitted())}".rstrip()
+    if isinstance(block, Facts):
+        lines = [rf"\textbf{{{escape(k)}:}} {escape(v)}" for k, v in block.values.items()]
+        return "\\\\\n".join(lines)
+    if isinstance(block, Math):
+        lines = re.split(r" (?=subject to )", block.text)
+        return "\n".join(rf"\formula{{{typeset(line)}}}" for line in lines)
+    if isinstance(block, Heading):
+        return rf"\{'sub' * (not is_first)}section*{{{escape(block.text)}}}"
+    return escape(block.text)
+
+
+def _table(table: Table) -> str:
+    cells, numeric = table.cells(), [table.is_numeric(name) for name in table.columns]
+    columns = ""
+    for at, is_numeric in enumerate(numeric):
+        is_wide = any(len(row[at]) > MOST_UNWRAPPED_CHARACTERS for row in cells)
+        columns += (
+            "r" if is_numeric else r">{\raggedright\arraybackslash}p{3cm}" if is_wide else "l"
+        )
+    setters = [_number if is_numeric else escape for is_numeric in numeric]
+    head = "\\toprule\n" + " & ".join(map(escape, table.columns)) + " \\\\\n\\midrule"
+    body = "".join(
+        " & ".join(setter(cell) for setter, cell in zip(setters, row, strict=True)) + " \\\\\n"
+        for row in cells
+    )
+    if len(cells) <= MOST_UNBROKEN_ROWS:
+        opening = rf"\fitted{{\begin{{tabular}}{{{columns}}}"
+        return f"{opening}\n{head}\n{body}\\bottomrule\n\\end{{tabular}}}}"
+    opening = rf"{{\small\begin{{longtable}}{{{columns}}}"
+    return f"{opening}\n{head}\n\\endhead\n{body}\\bottomrule\n\\end{{longtable}}}}"
+
+
+def _number(cell: str) -> str:
+    return f"${typeset(cell)}$" if any(char.isdigit() for char in cell) else escape(cell)
