@@ -28,7 +28,7 @@ def new_rows(X: Any, width: int, names: tuple[str, ...] | None) -> Floats:
         return Preprocessing(names).apply(X)
     matrix = as_matrix("X", X)
     if matrix.shape[1] != width:
-        raise InputError(f"X has {matrix.shape[1]} columns, but the model was fitted to {width}.")
+        raise InputError(f"X has {matrix.shape[1]} columns, but the model has {width}.")
     return matrix
 
 

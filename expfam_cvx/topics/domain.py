@@ -65,7 +65,7 @@ def base_measure(domain: Domain, X: Floats) -> Floats:
     """The factor of the density that theta does not touch. It is 0 outside the domain."""
     if domain.bounds is not None:
         inside: Mask = np.all((domain.bounds[0] <= X) & (domain.bounds[1] >= X), axis=1)
-        return 1.0 * inside
+        return inside.astype(float)
     weights = dict(zip(map(tuple, domain.points.tolist()), domain.weights, strict=True))
     return np.array([weights.get(tuple(point), 0.0) for point in X.tolist()])
 

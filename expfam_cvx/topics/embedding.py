@@ -99,11 +99,12 @@ class Embedding:
         """<phi(x), theta>, less a constant."""
         if isinstance(self.basis, Features):
             return (self.kernel.features(X) - self.mean) @ theta - level
-        return self.kernel.times(X, self.points, theta) - theta.sum() * self._to_mean(X) - level
+        from_grid = self.kernel.times(X, self.points, theta[:, None])[:, 0]
+        return from_grid - theta.sum() * self._to_mean(X) - level
 
     def _to_mean(self, X: Floats) -> Floats:
         """<phi(x), mu>."""
-        return self.kernel.times(X, self.sample, self._shares)
+        return self.kernel.times(X, self.sample, self._shares[:, None])[:, 0]
 
     @property
     def _squared_mean(self) -> float:

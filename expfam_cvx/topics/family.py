@@ -18,7 +18,7 @@ from expfam_cvx.spaces import Basis
 from expfam_cvx.spaces.curvature import shifted_cholesky
 from expfam_cvx.topics.data import as_points
 from expfam_cvx.topics.domain import as_measure
-from expfam_cvx.topics.smooth import bracket, share, theta_at
+from expfam_cvx.topics.smooth import bracket, penalties, share, theta_at
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -122,15 +122,12 @@ class Likelihood:
                 moved=np.abs(matched - p).max() / p.max(),
             )
         pull = basis.expand(-self.sigma2 * total * p[:, None])
-        own, pulled, apart = (
-            max(np.vdot(vector, basis.pairing(vector)), 0) / (2 * self.sigma2)
-            for vector in (theta, pull, theta - pull)
-        )
+        own, pulled, apart = penalties(basis, theta, pull, self.sigma2)
         return bracket(
             primal + own,
             total * self.entropy(p) - pulled,
             noise=noise,
-            stationarity=np.sqrt(share(apart, own)),
+            stationarity=share(apart, own) ** 0.5,
             scale=total,  # a density's value depends on the units of x, and may be zero
             mismatch=apart,
         )

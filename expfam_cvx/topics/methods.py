@@ -126,7 +126,7 @@ def _stochastic_gradient(
     """Each row carries 1/m of the prior. The rate decays as 1/t, as strong convexity allows."""
     weights, w = posterior.weights, posterior.zero
     decay = 1 / (posterior.sigma2 * len(weights))
-    require_memory(8 * w.size * np.prod(posterior.layout.shape), "Every margin", "Use fewer rows.")
+    require_memory(8 * w.size * posterior.layout.rivals.size, "Every margin", "Use fewer rows.")
     rows = [posterior.row(i) for i in range(len(weights))]
     if first_rate is None:
         first_rate = 1 / (decay + max(weights * [np.sum(row**2) for row in rows]) / 4)
@@ -149,7 +149,7 @@ def _newton(posterior: _Posterior) -> Iterator[Floats]:
         p, gradient = softmax(posterior.log_odds(w), axis=1), posterior.gradient(w)
         curvature = Curvature(posterior.space, posterior.weights, p, 1 / posterior.sigma2)
         step, value = np.append(*curvature.solve(*posterior.split(-gradient))), posterior.value(w)
-        decrement = -gradient @ step / value
+        decrement = -float(gradient @ step) / value
         if decrement <= EPS**2 or last / 4 < decrement < EPS:
             return
         while posterior.value(w + step) > value * (1 + 1e-12):

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterator
-from typing import Protocol
+from typing import Protocol, SupportsFloat
 
 import cvxpy as cp
 import numpy as np
@@ -14,7 +14,7 @@ from expfam_cvx.certificate.gap import status_of
 from expfam_cvx.errors import ExpfamWarning, NotCertifiedError
 from expfam_cvx.solvers import backends
 from expfam_cvx.solvers.attempts import NATIVE
-from expfam_cvx.spaces import Factor
+from expfam_cvx.spaces import Basis, Factor
 
 MOST_ITERATIONS = 200
 
@@ -57,12 +57,12 @@ def minimise(program: Smooth, way_out: str) -> tuple[Floats, Certificate, str]:
 
 
 def bracket(
-    primal: float,
-    dual: float,
+    primal: SupportsFloat,
+    dual: SupportsFloat,
     *,
-    noise: float,
+    noise: SupportsFloat,
     stationarity: float,
-    scale: float = 0.0,
+    scale: SupportsFloat = 0.0,
     moved: float = 0.0,
     mismatch: float = 0.0,
 ) -> Certificate:
@@ -71,24 +71,31 @@ def bracket(
     `noise` is their rounding error, `scale` measures the gap where they are near zero, `moved` is
     how far the multipliers moved to be feasible, and `mismatch` is stationarity's part of the gap.
     """
-    size = max(abs(primal), abs(dual), scale) or 1.0
-    signed_gap = (primal - dual) / size if np.isfinite(primal - dual) else np.inf
-    gap, rounding = float(max(signed_gap, 0)), float(max(noise / size, -signed_gap))
+    upper, lower = float(primal), float(dual)
+    size = max(abs(upper), abs(lower), float(scale)) or 1.0
+    signed_gap = (upper - lower) / size if np.isfinite(upper - lower) else np.inf
+    gap, rounding = max(signed_gap, 0.0), max(float(noise) / size, -signed_gap)
     return Certificate(
-        primal_value=float(primal),
-        dual_value=float(dual),
+        primal_value=upper,
+        dual_value=lower,
         gap=gap,
         rounding=rounding,
         feasibility=float(moved),
-        stationarity=float(stationarity),
-        complementarity=float(max(gap - mismatch / size, 0)),
+        stationarity=stationarity,
+        complementarity=max(gap - mismatch / size, 0.0),
         status=status_of(gap, rounding),
     )
 
 
-def share(part: float | np.floating, whole: float | np.floating) -> float:
+def share(part: SupportsFloat, whole: SupportsFloat) -> float:
     """part / whole, for a residual and the size of its terms. It is 1 at most."""
-    return float(part / max(part, whole)) if part else 0.0
+    return float(part) / max(float(part), float(whole)) if part else 0.0
+
+
+def penalties(basis: Basis, theta: Floats, pull: Floats, sigma2: float) -> list[float]:
+    """The prior's term at theta, at the theta that the dual point implies, and between the two."""
+    squares = (np.vdot(vector, basis.pairing(vector)) for vector in (theta, pull, theta - pull))
+    return [max(float(square), 0.0) / (2 * sigma2) for square in squares]
 
 
 def theta_at(factor: Factor, u: Floats, coefficients: Floats) -> Floats:

@@ -1,0 +1,201 @@
+"""The reports of the lectures' other models."""
+
+from typing import Any
+
+import numpy as np
+
+from expfam_cvx.arrays import Floats
+from expfam_cvx.certificate import Certificate
+from expfam_cvx.inputs import listing
+from expfam_cvx.kernels import Linear
+from expfam_cvx.report.document import (
+    Document,
+    Facts,
+    Heading,
+    Math,
+    Paragraph,
+    Table,
+    cell_text,
+    describe,
+)
+from expfam_cvx.report.solution_page import MOST_ROWS, data_line, title
+from expfam_cvx.topics.crf import CRF
+from expfam_cvx.topics.density import Density
+from expfam_cvx.topics.entropy import MaxEntropy
+from expfam_cvx.topics.family import LogPartition
+from expfam_cvx.topics.generative import Generative
+from expfam_cvx.topics.methods import METHODS, Trace
+from expfam_cvx.topics.perceptron import Perceptron, why_it_stopped
+from expfam_cvx.topics.process import Posterior
+from expfam_cvx.topics.regression import Regression
+from expfam_cvx.topics.uncertainty import StandardErrors
+
+MOST_WEIGHTS = 30
+
+
+@describe.register
+def _log_partition(g: LogPartition) -> Document:
+    columns = {"feature": range(len(g.gradient)), "mean": g.gradient}
+    return [
+        Heading(f"Log-partition function over {len(g.p):,} points"),
+        Facts({"value": f"{g.value:.12g}"}),
+        Table(columns | {"variance": g.hessian.diagonal()}, most_rows=MOST_WEIGHTS),
+    ]
+
+
+@describe.register
+def _max_entropy(found: MaxEntropy) -> Document:
+    facts = {"entropy": _proved(found.entropy, found.certificate), "solver": found.solver}
+    facts |= _short("moments", found.moments) | _short("theta", found.theta)
+    return [
+        Heading(f"Maximum entropy over {len(found.p):,} outcomes"),
+        Math("maximise H(p) subject to Σ p_j φ_j = m"),
+        Facts(facts),
+        Table({"outcome": range(len(found.p)), "p": found.p}, most_rows=MOST_WEIGHTS),
+    ]
+
+
+@describe.register
+def _density(density: Density) -> Document:
+    sample, sigma2 = density.sample, density.sigma2
+    facts = {"domain": repr(density.domain).removeprefix("<Domain ").removeprefix("of ")[:-1]}
+    facts |= {"solver": density.solver, "value": _proved(density.value, density.certificate)}
+    columns = {"row": range(len(sample)), "x": sample[:, 0] if sample.shape[1] == 1 else sample}
+    return [
+        Heading(f"Density of {len(sample):,} points, {density.kernel!r}, {_prior(sigma2)}"),
+        Math(f"minimise {'‖θ‖²/(2σ²) + ' * bool(sigma2)}Σ w_i (g(θ) − ⟨φ(x_i), θ⟩)"),
+        Facts(facts | _short("theta", density.theta)),
+        Table(columns | {"density": density.pdf(sample)}, most_rows=5),
+    ]
+
+
+@describe.register
+def _standard_errors(errors: StandardErrors) -> Document:
+    solution, problem = errors.solution, errors.solution.problem
+    assert solution.theta is not None
+    names = _feature_names(problem.feature_names, len(errors.theta), problem.kernel == Linear())
+    rows, *rest = np.indices(errors.theta.shape).reshape(errors.theta.ndim, -1)
+    terms: list[Any] = [names[row] for row in rows]
+    by_class, classes = isinstance(problem.coding, str), list(np.atleast_1d(solution.classes))  # type: ignore[arg-type]
+    owners = (
+        [classes[j] if by_class else f"code {j}" for j in rest[0]] if rest else [None] * len(rows)
+    )
+    estimate, error = solution.theta.ravel(), errors.theta.ravel()
+    if problem.intercept:
+        terms, owners = ["intercept"] * np.size(errors.intercept) + terms, classes + owners
+        estimate, error = (
+            np.append(solution.intercept, estimate),
+            np.append(errors.intercept, error),
+        )
+    columns: dict[str, Any] = {"term": terms}
+    if errors.theta.ndim == 2 or np.ndim(errors.intercept) * problem.intercept:
+        columns["class"] = owners
+    z = np.divide(estimate, error, out=np.full(len(error), np.nan), where=error > 0)
+    columns |= {"estimate": estimate, "standard error": error, "z": z}
+    return [title(problem), Table(columns, {"z": ".2f"}, MOST_WEIGHTS)]
+
+
+@describe.register
+def _posterior(posterior: Posterior) -> Document:
+    solution = posterior.solution
+    evidence = f"{posterior.log_evidence:.12g}, by Laplace's approximation"
+    facts = {"data": data_line(solution.problem), "log evidence": evidence}
+    facts["Occam factor"] = f"exp({posterior.log_evidence + solution.value:.6g})"
+    return [title(solution.problem), Facts(facts)]
+
+
+@describe.register
+def _regression(fit: Regression) -> Document:
+    intercept = "free intercept" if fit.has_intercept else "no intercept"
+    facts = {"solver": f"{fit.solver} on the {fit.form} form"}
+    facts |= {"value": _proved(fit.value, fit.certificate)} | _short("theta", fit.theta)
+    facts |= {"intercept": cell_text(fit.intercept)} if fit.has_intercept else {}
+    columns = {"row": range(len(fit.t)), "t": fit.t, "dual alpha": fit.dual_alpha}
+    return [
+        Heading(
+            f"Regression, {fit.kernel!r}, {_prior(fit.sigma2)}, noise={fit.noise:g}, {intercept}"
+        ),
+        Math(f"minimise {'‖θ‖²/(2σ²) + ' * bool(fit.sigma2)}Σ w_i (t_i − f(x_i))²/(2s²)"),
+        Facts(facts),
+        Table(columns, most_rows=MOST_ROWS),
+    ]
+
+
+@describe.register
+def _generative(fit: Generative) -> Document:
+    kind = "separate covariances" if fit.theta is None else "a shared covariance"
+    link = "sigmoid" if len(fit.classes) == 2 else "softmax"
+    facts = {
+        "posterior": f"the {link} of a {'quadratic' if fit.theta is None else 'linear'} function"
+    }
+    facts |= _short("theta", fit.theta) | _short("intercept", fit.intercept)
+    columns = {"class": fit.classes, "prior": fit.priors, "mean": fit.means}
+    return [
+        Heading(f"Gaussian classes with {kind}"),
+        Facts(facts),
+        Table(columns, most_rows=MOST_WEIGHTS),
+    ]
+
+
+@describe.register
+def _perceptron(fit: Perceptron) -> Document:
+    epochs = fit.mistakes_per_epoch
+    facts = {"data": data_line(fit.problem), "mistakes": f"{len(fit.mistakes):,}"}
+    if fit.margin:
+        facts["bound"] = (
+            f"{fit.bound:.6g}, from radius {fit.radius:.6g} and margin {fit.margin:.6g}"
+        )
+    ending = f"Epoch {len(epochs):,} made no mistake." if fit.converged else why_it_stopped(fit)
+    return [
+        Heading(f"Perceptron, kernel {fit.problem.kernel!r}, no intercept"),
+        Facts(facts | _short("theta", fit.theta)),
+        Paragraph(ending),
+        Table({"epoch": range(1, len(epochs) + 1), "mistakes": epochs}, most_rows=MOST_ROWS),
+    ]
+
+
+@describe.register
+def _trace(run: Trace) -> Document:
+    solution, steps = run.solution, len(run.distance) - 1
+    facts = {
+        "method": METHODS[run.method],
+        "optimum": _proved(solution.value, solution.certificate),
+    }
+    facts["reached"] = f"a distance of {run.distance[-1]:.1e} in {steps:,} iterations"
+    columns = {"iteration": range(steps + 1), "distance": run.distance, "value": run.value}
+    table = Table(columns, {"distance": ".2e", "value": ".12g"}, MOST_ROWS)
+    return [title(solution.problem), Facts(facts), table]
+
+
+@describe.register
+def _crf(fit: CRF) -> Document:
+    sources = [
+        *_feature_names(fit.feature_names, len(fit.theta)),
+        *(f"after {y}" for y in fit.classes),
+    ]
+    weights = np.vstack([fit.theta, fit.transitions])
+    columns = {"feature": sources} | {f"for {y}": weights[:, j] for j, y in enumerate(fit.classes)}
+    facts = {"labels": listing(fit.classes), "solver": fit.solver}
+    return [
+        Heading(f"Linear-chain conditional random field, {_prior(fit.sigma2)}"),
+        Math("minimise ‖θ‖²/(2σ²) + Σ (g(θ | x_i) − ⟨φ(x_i, y_i), θ⟩)"),
+        Facts(facts | {"value": _proved(fit.value, fit.certificate)}),
+        Table(columns, most_rows=MOST_WEIGHTS),
+    ]
+
+
+def _proved(value: float, certificate: Certificate) -> str:
+    return f"{value:.12g}, {certificate.status} (gap {certificate.gap:.1e})"
+
+
+def _prior(sigma2: float | None) -> str:
+    return "no prior" if sigma2 is None else f"sigma2={sigma2:g}"
+
+
+def _short(name: str, values: Floats | float | None) -> dict[str, str]:
+    """A fact, if there is one and it fits on a line."""
+    return {name: cell_text(values)} if values is not None and np.size(values) <= 12 else {}
+
+
+def _feature_names(names: tuple[str, ...] | None, count: int, apply: bool = True) -> list[str]:
+    return list(names) if names and apply else [f"feature {j}" for j in range(count)]

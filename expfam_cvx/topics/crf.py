@@ -1,0 +1,130 @@
+"""Structured labels: a linear-chain conditional random field."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from expfam_cvx.arrays import Floats, Labels, frozen
+from expfam_cvx.certificate import Certificate
+from expfam_cvx.display import Tabular
+from expfam_cvx.errors import InputError
+from expfam_cvx.inputs import as_labels, as_matrix, check_number, column_names, listing
+from expfam_cvx.limits import require_memory
+from expfam_cvx.topics.chain import Chains, marginals, viterbi
+from expfam_cvx.topics.data import new_rows
+from expfam_cvx.topics.field import Field
+from expfam_cvx.topics.smooth import minimise
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CRF(Tabular):
+    """A labelling y of a sequence x scores sum_t x_t @ theta[:, y_t] + transitions[y_(t-1), y_t].
+
+    Each method takes a list of sequences, and answers for each.
+    """
+
+    classes: Labels
+    theta: Floats
+    transitions: Floats
+    sigma2: float
+    certificate: Certificate
+    solver: str
+    feature_names: tuple[str, ...] | None
+    _field: Field
+
+    @property
+    def value(self) -> float:
+        return self.certificate.primal_value
+
+    def predict(self, sequences: Any) -> list[Labels]:
+        """The most probable labelling, by Viterbi's recursion."""
+        chains, nodes = self._nodes(sequences)
+        return np.split(self.classes[viterbi(chains, nodes, self.transitions)], chains.firsts[1:])
+
+    def marginals(self, sequences: Any) -> list[Floats]:
+        """p(y_t | x), with a row for each token and a column for each of `classes`."""
+        chains, nodes = self._nodes(sequences)
+        return np.split(marginals(chains, nodes, self.transitions).p, chains.firsts[1:])
+
+    def log_partition(self, sequences: Any) -> Floats:
+        """g(theta | x). A labelling's log probability is its score less this."""
+        return marginals(*self._nodes(sequences), self.transitions).log_partition
+
+    def formulate(self) -> cp.Problem:
+        """The program, unsolved. It grows with the tokens, not with the labellings."""
+        return self._field.statement(cp.Variable(self._field.size, name="theta"))
+
+    def __repr__(self) -> str:
+        return (
+            f"<CRF with {len(self.classes)} labels: value {self.value:.12g}, "
+            f"{self.certificate.status} (gap {self.certificate.gap:.1e})>"
+        )
+
+    def _nodes(self, sequences: Any) -> tuple[Chains, Floats]:
+        chains, X = _stacked(_listed("sequences", sequences), len(self.theta), self.feature_names)
+        return chains, X @ self.theta
+
+
+def fit_crf(sequences: Any, labels: Any, *, sigma2: float = 1) -> CRF:
+    """The MAP estimate under theta ~ N(0, sigma2).
+
+    Args:
+        sequences: a list of tables, each with a row of features for each token. Lengths may differ.
+        labels: for each sequence, a label for each token.
+    """
+    check_number("sigma2", sigma2, above=0)
+    sequences, labels = _listed("sequences", sequences), _listed("labels", labels)
+    if len(labels) != len(sequences):
+        raise InputError(f"There are {len(sequences)} sequences, but labels for {len(labels)}.")
+    names = column_names(sequences[0])
+    chains, X = _stacked(sequences, as_matrix("sequences[0]", sequences[0]).shape[1], names)
+    tokens: list[Any] = []
+    for i, length in enumerate(chains.lasts + 1 - chains.firsts):
+        given = (
+            list(labels[i]) if isinstance(labels[i], str) else _listed(f"labels[{i}]", labels[i])
+        )
+        if len(given) != length:
+            raise InputError(f"sequences[{i}] has {length} tokens, but {len(given)} labels.")
+        tokens += given
+    classes, own = np.unique(as_labels(tokens, len(X)), return_inverse=True)
+    if (k := len(classes)) < 2:
+        raise InputError(f"Every token has the label {listing(classes)}. Two or more are needed.")
+    require_memory(64 * len(X) * k**2, f"A table of {k:,} labels at each token", "Use fewer.")
+
+    field = Field(chains, X, own, k, float(sigma2))
+    found, certificate, solver = minimise(field, "Standardise the features, or lower sigma2.")
+    theta, transitions = np.split(frozen(found.reshape(-1, k) + 0.0), [X.shape[1]])
+    return CRF(frozen(classes), theta, transitions, field.sigma2, certificate, solver, names, field)
+
+
+def _listed(name: str, values: Any) -> list[Any]:
+    if (
+        not isinstance(values, Iterable)
+        or isinstance(values, str | Mapping)
+        or column_names(values)
+    ):
+        raise InputError(f"{name} must be a list, not {type(values).__name__}.")
+    if not (values := list(values)):
+        raise InputError(f"{name} is empty.")
+    return values
+
+
+def _stacked(
+    sequences: list[Any], width: int, names: tuple[str, ...] | None
+) -> tuple[Chains, Floats]:
+    tables = []
+    for i, sequence in enumerate(sequences):
+        try:
+            tables.append(new_rows(sequence, width, names))
+        except InputError as error:
+            raise InputError(
+                f"Each sequence must be a table with {width} columns, and one sequence goes in a "
+                f"list of its own. In sequences[{i}]: {error}"
+            ) from None
+    X = np.vstack(tables)
+    if (largest := np.abs(X).max()) > 1e50:
+        raise InputError(f"A feature reaches {largest:.3g}, too large. Rescale it.")
+    return Chains(np.array([*map(len, tables)])), X

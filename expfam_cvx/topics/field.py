@@ -1,0 +1,114 @@
+"""The MAP objective of a linear-chain conditional random field."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+import scipy.sparse.linalg
+
+from expfam_cvx.arrays import EPS, Floats, Indices
+from expfam_cvx.certificate import Certificate
+from expfam_cvx.topics.chain import Chains, Marginals, marginals
+from expfam_cvx.topics.smooth import bracket, share
+
+
+@dataclass(frozen=True, eq=False)
+class Field:
+    """minimise  |theta|^2 / (2 sigma2) + sum_i g(theta | x_i) - <phi(x_i, y_i), theta>
+    maximise  sum_i H(p_i) - sigma2 |observed phi - expected phi|^2 / 2
+
+    theta is flat: the (d, k) weights of the tokens' features, then the (k, k) transitions.
+    """
+
+    chains: Chains
+    X: Floats
+    own: Indices
+    n_classes: int
+    sigma2: float
+
+    def statement(self, theta: cp.Variable) -> cp.Problem:
+        """The forward recursion, with >= for =, which the minimum makes tight."""
+        chains, (nodes, transitions) = self.chains, self.scores(theta)
+        forward, later = cp.Variable(nodes.shape, name="forward"), chains.later
+        recursion = [forward[chains.firsts] == nodes[chains.firsts]]
+        for y in range(self.n_classes if len(later) else 0):
+            paths = forward[later - 1] + np.ones((len(later), 1)) @ transitions[:, [y]].T
+            recursion.append(forward[later, y] >= nodes[later, y] + cp.log_sum_exp(paths, axis=1))
+        g = cp.sum(cp.log_sum_exp(forward[chains.lasts], axis=1))
+        prior = cp.sum_squares(theta) / (2 * self.sigma2)
+        return cp.Problem(cp.Minimize(prior + g - self._observed @ theta), recursion)
+
+    @property
+    def size(self) -> int:
+        return (self.X.shape[1] + self.n_classes) * self.n_classes
+
+    @property
+    def is_large(self) -> bool:
+        return len(self.X) * self.size > 5_000
+
+    def scores(self, theta: Any) -> tuple[Any, Any]:
+        """The nodes and the transitions, as numbers or as cvxpy expressions."""
+        matrix = theta.reshape((self.size // self.n_classes, self.n_classes), order="C")
+        return self.X @ matrix[: self.X.shape[1]], matrix[self.X.shape[1] :]
+
+    def gradient(self, theta: Floats) -> Floats:
+        return theta / self.sigma2 - self._excess(self._marginals(theta))
+
+    def newton_step(self, theta: Floats, gradient: Floats) -> Floats:
+        """By conjugate gradients, since the Hessian's product with a vector costs one pass."""
+        found, shape = self._marginals(theta), (self.size, self.size)
+
+        def times_hessian(step: Floats) -> Floats:
+            return step / self.sigma2 + _features(self.X, *found.derivative(*self.scores(step)))
+
+        variances = found.p * (1 - found.p), np.sum(found.pairs * (1 - found.pairs), axis=0)
+        diagonal = 1 / self.sigma2 + np.abs(_features(self.X**2, *variances))
+        return scipy.sparse.linalg.cg(
+            scipy.sparse.linalg.LinearOperator(shape, times_hessian, dtype=float),
+            -gradient,
+            rtol=1e-3,
+            M=scipy.sparse.diags_array(1 / diagonal),
+        )[0]
+
+    def certify(self, theta: Floats) -> Certificate:
+        """Any Markov chain is a feasible dual point."""
+        found, (nodes, transitions) = self._marginals(theta), self.scores(theta)
+        pull = self.sigma2 * self._excess(found)
+        own, pulled, apart = (float(v @ v) / (2 * self.sigma2) for v in (theta, pull, theta - pull))
+        sizes = 1 + np.abs(nodes).max(axis=1) + np.abs(transitions).max()
+        return bracket(
+            own + found.log_partition.sum(),
+            found.entropy - pulled,
+            noise=EPS * np.linalg.norm(sizes),
+            stationarity=share(apart, own) ** 0.5,
+            mismatch=apart,
+        )
+
+    def _marginals(self, theta: Floats) -> Marginals:
+        """With scores measured from the given labelling's, `log_partition` is -log p(y | x)."""
+        nodes, transitions = self.scores(theta)
+        later, own = self.chains.later, self.own
+        given = nodes[np.arange(len(own)), own]
+        given[later] += transitions[own[later - 1], own[later]]
+        return marginals(self.chains, nodes - given[:, None], transitions)
+
+    def _excess(self, found: Marginals) -> Floats:
+        """The observed features less the expected ones."""
+        at_tokens, at_pairs = self._indicators
+        return _features(self.X, at_tokens - found.p, at_pairs - found.pairs.sum(axis=0))
+
+    @cached_property
+    def _indicators(self) -> tuple[Floats, Floats]:
+        labels, later = np.eye(self.n_classes)[self.own], self.chains.later
+        return labels, labels[later - 1].T @ labels[later]
+
+    @property
+    def _observed(self) -> Floats:
+        return _features(self.X, *self._indicators)
+
+
+def _features(X: Floats, at_tokens: Floats, at_pairs: Floats) -> Floats:
+    """The sum of phi, under weights on each token's labels and on each pair of labels."""
+    return np.append(X.T @ at_tokens, at_pairs)

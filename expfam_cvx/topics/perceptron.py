@@ -1,0 +1,154 @@
+"""The perceptron, and Novikoff's bound on its mistakes."""
+
+import math
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from expfam_cvx.arrays import EPS, Floats, Indices, Labels, frozen
+from expfam_cvx.certificate import certify
+from expfam_cvx.display import Tabular
+from expfam_cvx.errors import ExpfamWarning, NotCertifiedError, NotSeparableError
+from expfam_cvx.inputs import check_count, listing
+from expfam_cvx.kernels import Linear
+from expfam_cvx.objectives import HardMargin
+from expfam_cvx.point import Point
+from expfam_cvx.problem import Problem
+from expfam_cvx.solution import Attempt, Solution
+from expfam_cvx.solvers.attempts import NATIVE
+from expfam_cvx.solvers.dispatch import solve
+from expfam_cvx.spaces import Space
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Perceptron(Tabular):
+    """theta is the sum, over its mistakes, of phi(x_i, y_i) - phi(x_i, the best rival)."""
+
+    mistakes: Indices
+    """The row of each mistake, in order."""
+    mistakes_per_epoch: Indices
+    radius: float
+    """R, the greatest |phi(x_i, y_i) - phi(x_i, y)|. For the signed coding, that is |phi(x_i)|."""
+    margin: float | None
+    """gamma, from the certified hard margin. 0 for inseparable data, and None if not proved."""
+    witness: Floats | None
+    """For inseparable data, the proof, as in `NotSeparableError`."""
+    _model: Solution
+
+    @property
+    def converged(self) -> bool:
+        """Whether the last pass over the rows made no mistake."""
+        return not self.mistakes_per_epoch[-1]
+
+    @property
+    def bound(self) -> float:
+        """Novikoff's (R / gamma)^2. It is infinite without a margin."""
+        return (self.radius / self.margin) ** 2 if self.margin else math.inf
+
+    @property
+    def problem(self) -> Problem:
+        """The hard-margin problem on the same data."""
+        return self._model.problem
+
+    @property
+    def theta(self) -> Floats | None:
+        return self._model.theta
+
+    @property
+    def dual_alpha(self) -> Floats:
+        """The number of mistakes on each row, or on each row and rival."""
+        return self._model.dual_alpha
+
+    def decision_function(self, X: Any) -> Floats:
+        return self._model.decision_function(X)
+
+    def predict(self, X: Any) -> Labels:
+        return self._model.predict(X)
+
+    def __repr__(self) -> str:
+        state = "converged" if self.converged else "stopped"
+        return f"<Perceptron: {state} after {len(self.mistakes)} mistakes, bound {self.bound:.6g}>"
+
+
+def fit_perceptron(
+    X: Any,
+    y: Any,
+    *,
+    kernel: Any = Linear(),  # noqa: B008 (kernels are immutable)
+    coding: Any = None,
+    max_epochs: int = 1000,
+) -> Perceptron:
+    """Pass over the rows in order, and update theta wherever a margin is not positive.
+
+    It stops after a pass without a mistake, or after `max_epochs` with a warning that says whether
+    more would help. For an intercept, add `Constant(1)` to the kernel.
+    """
+    check_count("max_epochs", max_epochs)
+    problem = Problem(HardMargin(), X, y, kernel=kernel, coding=coding)
+    space, margin, witness = problem.space, None, None
+    try:
+        margin = 1 / math.sqrt(2 * solve(problem, solver=NATIVE).value)
+    except NotSeparableError as error:
+        margin, witness = 0.0, error.witness
+    except NotCertifiedError:
+        message = "The hard margin could not be proved, so there is no bound. Standardise X."
+        warnings.warn(message, ExpfamWarning, stacklevel=2)
+    counts, epochs = _run(space, max_epochs)
+    point = Point.from_multipliers(problem, counts, 1, np.zeros(space.layout.n_classes))
+    attempt = Attempt("perceptron", "dual", "it was named", "")
+    model = Solution.at(problem, point, certify(problem, point), (attempt,))
+    history = frozen(np.concatenate(epochs)), frozen(np.array([*map(len, epochs)]))
+    found = Perceptron(*history, _radius(space), margin, witness, model)
+    if not found.converged:
+        warnings.warn(why_it_stopped(found), ExpfamWarning, stacklevel=2)
+    return found
+
+
+def why_it_stopped(found: Perceptron) -> str:
+    stopped = f"The perceptron stopped after {len(found.mistakes_per_epoch):,} epochs"
+    if found.witness is not None:
+        rows = np.flatnonzero(found.witness.reshape(len(found.witness), -1).any(axis=1))
+        return (
+            f"{stopped}, and would never converge: no theta puts all of rows {listing(rows)} on "
+            "the right side. Use SoftMargin, or a richer kernel; adding Constant(1) gives an "
+            "intercept."
+        )
+    if found.margin is None:
+        return f"{stopped}, and still makes mistakes."
+    return (
+        f"{stopped} and {len(found.mistakes):,} mistakes. The classes are separable, so it ends "
+        f"within {found.bound:.3g} mistakes. Raise max_epochs."
+    )
+
+
+def _run(space: Space, max_epochs: int) -> tuple[Floats, list[Indices]]:
+    """The mistakes at each entry, and the rows of each epoch's mistakes."""
+    layout, sizes = space.layout, space.sizes[:, 0]
+    counts, margins = np.zeros(layout.shape), np.zeros(layout.shape)
+    sites = np.arange(len(space.basis.diagonal))
+    epochs: list[Indices] = []
+    reach = 0.0
+    while len(epochs) < max_epochs and (not epochs or len(epochs[-1])):
+        rows, start = [], 0
+        # A margin within rounding of zero is a tie, and a tie is a mistake.
+        while (wrong := margins[start:].min(axis=1) <= 8 * EPS * reach * sizes[start:]).any():
+            row = start + int(wrong.argmax())
+            update = np.zeros(layout.shape)
+            update[row, margins[row].argmin()] = 1
+            coefficients = space.alpha(update) @ layout.mixing
+            used = np.flatnonzero(coefficients.any(axis=1))
+            outputs = space.basis.block(sites, used) @ coefficients[used]
+            margins += layout.margins(layout.scores(outputs))
+            counts += update
+            rows.append(row)
+            start, reach = row + 1, reach + sizes[row]
+        epochs.append(np.array(rows, dtype=np.intp))
+    return counts, epochs
+
+
+def _radius(space: Space) -> float:
+    entries = np.arange(np.prod(space.layout.shape))
+    blocks = np.array_split(entries, len(entries) // 128 + 1)
+    return math.sqrt(max(0, *(space.gram(block).diagonal().max() for block in blocks)))

@@ -1,0 +1,128 @@
+"""The normal prior as a Gaussian process, before and after the data."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.linalg
+
+from expfam_cvx.arrays import Floats
+from expfam_cvx.display import Displayed
+from expfam_cvx.errors import InputError
+from expfam_cvx.inputs import as_labels, check_count, check_number
+from expfam_cvx.kernels import Joint
+from expfam_cvx.kernels.joint import pairs
+from expfam_cvx.limits import require_memory
+from expfam_cvx.solution import Solution
+from expfam_cvx.spaces import CodedLayout
+from expfam_cvx.topics.data import as_points, generator, new_rows, unlabelled
+from expfam_cvx.topics.laplace import Spread, require_likelihood, spread_of
+
+
+def prior_draws(
+    X: Any,
+    kernel: Any,
+    *,
+    sigma2: float = 1,
+    n_draws: int = 1,
+    classes: Any = None,
+    seed: Any = 0,
+) -> Floats:
+    """Draws of <phi(x), theta> under theta ~ N(0, sigma2), whose covariance is sigma2 k.
+
+    The shape is (n_draws, rows). A joint kernel needs `classes`, and adds an axis for them.
+    """
+    check_number("sigma2", sigma2, above=0)
+    check_count("n_draws", n_draws)
+    X, random = as_points("X", X), generator(seed)
+    shape = [n_draws, len(X)]
+    if isinstance(kernel, Joint) != (classes is not None):
+        raise InputError("classes= goes with JointFeatures or JointKernel, and they need it.")
+    if isinstance(kernel, Joint):
+        if not np.ndim(classes) or not len(classes):
+            raise InputError(f"classes must be a list of labels, not {classes!r}.")
+        labels = as_labels(classes, len(classes))
+        X, kernel, shape = pairs(X, len(labels)), kernel.on_pairs(labels), [*shape, len(labels)]
+    require_memory(24 * n_draws * len(X), f"An array of {n_draws:,} draws", "Draw fewer.")
+    factor = unlabelled(X, kernel).space.basis.factor.matrix
+    u = random.normal(scale=np.sqrt(float(sigma2)), size=(n_draws, factor.shape[1]))
+    return (u @ factor.T).reshape(shape)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Posterior(Displayed):
+    """The Gaussian process that approximates the scores, given the data."""
+
+    solution: Solution
+    log_evidence: float
+    """log p(y | X), with theta integrated out. A free intercept has a flat prior of density 1."""
+    _spread: Spread
+    _projection: Floats | None
+    """Takes kernel values against the training sites to features, where phi is not explicit."""
+
+    def mean(self, X: Any) -> Floats:
+        """The MAP solution's `decision_function`."""
+        return self.solution.decision_function(X)
+
+    def variance(self, X: Any) -> Floats:
+        """The variance of each entry of `mean(X)`."""
+        covariance = self.covariance(X)
+        variance = np.maximum(covariance.diagonal(axis1=1, axis2=2), 0)
+        return variance[:, 0] if self.solution.problem.layout.is_flat else variance
+
+    def covariance(self, X: Any) -> Floats:
+        """For each row, the covariance among its scores: (n, k, k), or (n, 1, 1) for one score."""
+        problem = self.solution.problem
+        if problem.site_kernel.is_precomputed:
+            raise InputError(
+                "A variance needs k(x, x) at each new point, which Precomputed() does not hold. "
+                "Give the kernel as a function."
+            )
+        if problem.preprocessing:
+            rows = problem.preprocessing.apply(X)
+        else:
+            rows = new_rows(X, problem.X.shape[1], problem.feature_names)
+        blocks = np.array_split(rows, len(rows) // 256 + 1)
+        return np.concatenate([self._covariance(block) for block in blocks])
+
+    def __repr__(self) -> str:
+        objective = self.solution.problem.objective
+        return f"<Posterior of {objective!r}: log evidence {self.log_evidence:.12g}>"
+
+    def _covariance(self, X: Floats) -> Floats:
+        problem, spread = self.solution.problem, self._spread
+        layout, kernel = problem.layout, problem.site_kernel
+        sites = layout.sites(X)
+        if self._projection is None:
+            features = kernel.features(sites)
+        else:
+            features = kernel.gram(sites, layout.sites(problem.X[problem.rows])) @ self._projection
+        # A row's outputs are the columns of theta under a coding, or its k sites without one.
+        code = layout.mixing if isinstance(layout, CodedLayout) else np.eye(layout.n_classes)
+        outputs = np.tensordot(features, spread.theta, 1).reshape(len(X), code.shape[1], -1)
+        b = spread.intercepts
+        scores = code @ outputs + (b[1] - b[0] if layout.is_flat else b)
+        covariance = scores @ scores.mT
+        if self._projection is None:
+            return covariance
+        # What is left of phi(x) outside the span of the data keeps its prior variance.
+        assert problem.structure is not None
+        by_row = features.reshape(len(X), len(sites) // len(X), -1)
+        prior = [kernel.gram(own, own) for own in np.split(sites, len(X))]
+        left = (problem.structure.scale or 0) * (prior - by_row @ by_row.mT)
+        return covariance + left * (code @ code.T if isinstance(layout, CodedLayout) else 1)
+
+
+def laplace_posterior(solution: Solution) -> Posterior:
+    """The normal approximation to the posterior, around a `MAP` solution."""
+    require_likelihood(solution, "posterior")
+    space, structure = solution.problem.space, solution.problem.structure
+    if structure is None or structure.scale is None:
+        raise InputError(
+            f"{type(solution.problem.objective).__name__} has no prior, so it has no posterior. "
+            "Use MAP, or standard_errors(solution)."
+        )
+    spread, projection = spread_of(solution), None
+    if space.features is None:
+        projection = scipy.linalg.pinv(space.basis.factor.matrix).T
+    return Posterior(solution, spread.log_volume - solution.value, spread, projection)
