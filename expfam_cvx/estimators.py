@@ -17,7 +17,7 @@ from expfam_cvx.inputs import as_matrix, as_weights, listing
 from expfam_cvx.kernels import RBF, Joint, Kernel, Linear
 from expfam_cvx.kernels.base import KernelLike
 from expfam_cvx.objectives import Objective, OneClass, SoftMargin
-from expfam_cvx.problem import Problem
+from expfam_cvx.problem import Problem, with_columns
 from expfam_cvx.solution import Solution
 from expfam_cvx.solvers.dispatch import solve
 
@@ -74,6 +74,8 @@ class _KernelEstimator(BaseEstimator):  # type: ignore[misc]
         if isinstance(kernel, Kernel):  # scikit-learn's gamma="scale" ignores the weights
             kernel = kernel.resolved(X, np.ones(len(X)))
         problem = Problem(objective, X, y, kernel=kernel, sample_weight=sample_weight, **options)
+        if hasattr(self, "feature_names_in_"):  # so that a saved solution_ matches columns by name
+            problem = with_columns(problem, None, tuple(self.feature_names_in_))
         solution = solve(problem, form=self.form, solver=self.solver, time_limit=self.time_limit)
         self.solution_, self.support_ = solution, solution.support
         self.support_vectors_ = X[self.support_]

@@ -154,6 +154,13 @@ def test_coefficients_give_the_decision_function(points, labels, coding):
     assert_allclose(model.dual_coef_ @ model.support_vectors_, model.coef_, atol=1e-10)
 
 
+def test_the_solution_knows_the_columns_of_a_frame():
+    frame = pd.DataFrame(X, columns=["a", "b"])
+    model = KernelClassifier().fit(frame, y)
+    swapped = model.solution_.decision_function(frame[["b", "a"]])
+    assert_array_equal(swapped, model.decision_function(frame))
+
+
 def test_probabilities_exist_only_for_likelihoods():
     assert not hasattr(KernelClassifier(), "predict_proba")
     assert hasattr(KernelClassifier().set_params(objective=ef.MAP()), "predict_proba")

@@ -55,7 +55,7 @@ def _require_possible(stored: Solution) -> None:
 
 
 def _fault(stored: Solution, found: Certificate) -> str | None:
-    """The certificate repairs a point before it judges it, so the stored one must need no repair."""
+    """The certificate repairs a point before judging it, so the stored one must need no repair."""
     problem, structure = stored.problem, stored.problem.structure
     assert structure is not None
     if found.status == "uncertified":

@@ -51,7 +51,7 @@ def edit(path, **changes):
         members = {name: archive.read(name) for name in archive.namelist()}
     manifest = json.loads(members["model.json"])
     for name, change in changes.items():
-        if f"{name}.npy" in members and name not in manifest or name == "intercept":
+        if (f"{name}.npy" in members and name not in manifest) or name == "intercept":
             array = change(np.load(io.BytesIO(members.pop(f"{name}.npy"))))
             if array is not None:
                 np.save(buffer := io.BytesIO(), array)

@@ -1,0 +1,61 @@
+"""Pictures of how near solvers and methods come to the optimum."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from expfam_cvx.analysis.agreement.comparison import Comparison
+from expfam_cvx.plot import style
+from expfam_cvx.plot.style import FONT, GREY, colour, line_style
+from expfam_cvx.topics.methods import METHODS, Trace
+
+FLOOR = 1e-16
+"""A logarithmic axis has no zero, so anything smaller is drawn here."""
+
+
+def forms(comparison: Comparison, ax: Axes | None = None) -> Axes:
+    """The error of each form on each solver, with its verdict and its time."""
+    style.require(comparison, Comparison, "forms")
+    ax, rows = style.given_or_new(ax), comparison.rows
+    places, size = np.arange(len(rows)), min(FONT - 1, 230 / len(rows))
+    gaps = np.maximum([row.gap for row in rows], FLOOR)
+    distances = np.maximum([row.value_distance for row in rows], FLOOR)
+    ax.plot(gaps, places, "o", color=colour(0), markersize=8, label="its own gap")
+    hollow = {"markerfacecolor": "none", "markeredgewidth": 2, "markersize": 9}
+    ax.plot(
+        distances, places, "D", color=colour(5), label="value's distance from optimum", **hollow
+    )  # type: ignore[arg-type]
+    largest = max(error for error in (*gaps, *distances, 1e-6) if np.isfinite(error))
+    ax.set(xscale="log", xlim=(FLOOR / 4, 4 * largest), ylim=(len(rows) - 0.5, -0.5))
+    ax.grid(axis="y", color=GREY, linewidth=0.5)
+    style.finish(ax, "", "relative error (1e-16 stands for that or less)", "")
+    ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False, fontsize=FONT - 1)
+    style.set_title(ax, style.caption(comparison.problem), pad=32)
+    names = [f"{style.clipped(row.form)}, {row.solver}" for row in rows]
+    ax.set_yticks(places, names, fontsize=size, parse_math=False)
+    for place, row in enumerate(rows):
+        ax.annotate(
+            row.verdict + f", {row.seconds:.2g} s" * (row.seconds > 0),
+            (1.02, place),
+            xycoords=("axes fraction", "data"),
+            va="center",
+            fontsize=size,
+            fontweight="normal" if row.verdict == "agrees" else "bold",
+        )
+    return ax
+
+
+def traces(runs: Trace | Iterable[Trace], ax: Axes | None = None) -> Axes:
+    """Each method's distance from the certified optimum, iteration by iteration."""
+    listed = style.one_or_more(runs, Trace, "traces")
+    ax, keys = style.given_or_new(ax), []
+    for at, run in enumerate(listed):
+        dots = "o" if len(run.distance) <= 40 else ""
+        (line,) = ax.plot(np.maximum(run.distance, FLOOR), marker=dots, **line_style(at))
+        keys.append((line, METHODS[run.method]))
+    ax.set_yscale("log")
+    ax.xaxis.set_major_locator(style.whole_ticks())
+    captions = {style.caption(run.solution.problem) for run in listed}
+    title = captions.pop() if len(captions) == 1 else "Convergence"
+    return style.finish(ax, title, "iteration", "distance of θ from the optimum", keys)

@@ -1,0 +1,103 @@
+"""Pictures of the multipliers of several solutions."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+
+from expfam_cvx.analysis.paths import RegularizationPath
+from expfam_cvx.analysis.support.side_by_side import SideBySide
+from expfam_cvx.arrays import Floats
+from expfam_cvx.certificate import DualSet
+from expfam_cvx.plot import style
+from expfam_cvx.plot.plane import groups, multipliers
+from expfam_cvx.plot.style import FONT, INK, MOST_KEYS, key, line_style
+from expfam_cvx.point import inner_entries
+from expfam_cvx.problem import Problem
+from expfam_cvx.solution import Solution
+
+LEAST_SHOWN = 1e-12
+
+
+def alphas(solutions: Solution | Iterable[Solution], ax: Axes | None = None) -> Axes:
+    """Each solution's multipliers in falling order. A curve drops where they become exactly 0."""
+    listed = style.one_or_more(solutions, Solution, "alphas")
+    ax, keys = style.given_or_new(ax), []
+    settings = {style.setting(solution.problem) for solution in listed}
+    sizes = [np.sort(np.abs(multipliers(solution)))[::-1] for solution in listed]
+    shares = [size / (size[0] or 1) for size in sizes]
+    floor = max(min(share[share > 0].min(initial=1) for share in shares), LEAST_SHOWN) / 4
+    for at, (solution, share) in enumerate(zip(listed, shares, strict=True)):
+        ranks, heights = np.arange(len(share) + 1), np.append(share, share[-1])
+        (line,) = ax.step(ranks, np.maximum(heights, floor / 10), where="post", **line_style(at))
+        name = style.short(solution.problem.objective)
+        if len(settings) > 1:
+            name += f"\n{style.setting(solution.problem)}"
+        keys.append((line, f"{name}\n{np.count_nonzero(share):,} of {len(share):,} are not 0"))
+    ax.set(yscale="log", ylim=(floor, 1.5), xlim=(0, max(map(len, shares))))
+    ax.xaxis.set_major_locator(style.whole_ticks())
+    title = "Sorted multipliers" + (f", {settings.pop()}" if len(settings) == 1 else "")
+    return style.finish(ax, title, "training rows, by falling α", "α over the largest α", keys)
+
+
+def path(result: RegularizationPath, ax: Axes | None = None) -> Axes:
+    """Each row's multiplier along a path, under a strip that counts the support vectors."""
+    style.require(result, RegularizationPath, "path")
+    order = np.argsort(result.values)
+    solutions = [result.solutions[at] for at in order]
+    ax, parameter, values = style.given_or_new(ax), result.parameter, result.values[order]
+    problem = solutions[0].problem
+    heights = np.array([_share_of_cap(solution) for solution in solutions])
+    own, names = groups(problem)
+    keys = []
+    for at, name in enumerate(names):
+        curves = [np.column_stack([values, row]) for row in heights.T[own == at] if row.any()]
+        look = line_style(at) | {"linewidth": 1.4}
+        ax.add_collection(LineCollection(curves, alpha=min(0.9, 6 / len(own) ** 0.5), **look))
+        keys.append(key(name, **look))
+    if len(values) == 1:
+        ax.plot(values.repeat(len(own)), heights[0], "_", color=INK)
+    if values[0] > 0 and values[-1] > 30 * values[0]:
+        ax.set_xscale("log")
+    strip = ax.inset_axes((0, 1.07, 1, 0.3), sharex=ax)
+    counts = [len(solution.support) for solution in solutions]
+    strip.plot(values, counts, "o-", color=INK, markersize=4 if len(values) <= 60 else 0)
+    strip.set_ylim(0, 1.15 * len(own))
+    strip.set_ylabel("support\nvectors", fontsize=FONT)
+    strip.yaxis.set_major_locator(style.whole_ticks(4))
+    strip.tick_params(labelbottom=False)
+    style.tidy(strip)
+    name = type(problem.objective).__name__
+    style.set_title(strip, f"{name} along {parameter}, {style.setting(problem)}")
+    ax.autoscale_view()
+    quantity = "α as a share of its bound" if _has_caps(solutions[0]) else "α"
+    return style.finish(ax, "", parameter, quantity, keys if len(keys) <= MOST_KEYS else [])
+
+
+def support_counts(table: SideBySide, problem: Problem, ax: Axes | None = None) -> Axes:
+    """How many rows each objective keeps, out of all."""
+    ax, total = style.given_or_new(ax), len(problem.rows)
+    counts = [line.support_rows for line in table.lines]
+    ax.barh(range(len(counts)), total, 0.6, color="#E8E8E8")
+    bars = ax.barh(range(len(counts)), [count or 0 for count in counts], 0.6, color=style.colour(4))
+    labels = ["no answer" if count is None else f"{count:,}" for count in counts]
+    ax.bar_label(bars, labels, padding=5, fontsize=FONT)
+    ax.set_yticks(range(len(counts)), [style.short(line.objective) for line in table.lines])
+    ax.set(xlim=(0, 1.08 * total), ylim=(len(counts) - 0.5, -0.5))
+    ax.xaxis.set_major_locator(style.whole_ticks())
+    title = f"Support vectors, {style.setting(problem)}"
+    return style.finish(ax, title, f"rows with α > 0, out of {total:,}", "")
+
+
+def _has_caps(solution: Solution) -> bool:
+    structure = solution.problem.structure
+    return bool(structure and (structure.entry_cap or structure.row_cap))
+
+
+def _share_of_cap(solution: Solution) -> Floats:
+    """How near each row is to a cap. The caps move with the parameter, and would hide the rest."""
+    if not _has_caps(solution):
+        return multipliers(solution)
+    a, caps = inner_entries(solution.problem, solution.dual_alpha), DualSet(solution.problem)
+    return np.maximum((a / caps.entry_cap).max(axis=1), a.sum(axis=1) / caps.row_cap)

@@ -1,0 +1,129 @@
+"""The proof that classes are not separable, as a picture."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from scipy.spatial import ConvexHull, QhullError
+
+from expfam_cvx.arrays import Floats
+from expfam_cvx.errors import InputError, NotSeparableError
+from expfam_cvx.kernels import Linear
+from expfam_cvx.plot import style
+from expfam_cvx.plot.plane import View, class_keys, crowding, dimensions, scatter
+from expfam_cvx.plot.style import FONT, INK, colour, key
+from expfam_cvx.point import inner_entries
+from expfam_cvx.problem import Problem, require_problem
+
+MOST_NAMED_ROWS = 25
+_CORNERS = np.array([[1, 1], [1, -1], [-1, 1], [-1, -1]])
+
+
+def overlap(error: NotSeparableError, problem: Problem, ax: Axes | None = None) -> Axes:
+    """The witness in `error`, which solving `problem` raised.
+
+    For two linear features it is a point that two hulls share, or without an intercept the
+    origin in one hull. Where no such drawing is a proof, it shows the witness's rows and weights.
+    """
+    style.require(error, NotSeparableError, "overlap")
+    a, ax = _witness(error, problem), style.given_or_new(ax)
+    weights, own = a.sum(axis=1), problem.layout.own
+    if dimensions(problem) != 2:
+        return _weights_by_row(problem, weights, ax)
+    involved = np.union1d(own[weights > 0], problem.layout.rivals[a > 0])
+    view, shown, meeting = View.of(problem), np.ones(len(own), dtype=bool), None
+    claim = "for any θ, the margins of the marked rows have a weighted mean of 0"
+    if problem.kernel == Linear() and len(involved) == 2 and problem.intercept:
+        claim, meeting = "the hulls of two classes share a point", weights @ view.points
+        for at in involved:
+            _hull(ax, view.points[own == at], colour(at), alpha=0.16)
+            _hull(ax, view.points[(own == at) & (weights > 0)], colour(at), alpha=0, linewidth=2.5)
+    elif problem.kernel == Linear() and len(involved) == 2:
+        claim, meeting = "the hull of the signed points y x holds the origin", np.zeros(2)
+        shown = np.isin(own, involved)
+        signed = problem.X[problem.rows] * np.where(own == involved[0], -1, 1)[:, None]
+        view = View.around(signed, tuple(f"y × {name}" for name in view.names), 0, 1)
+        _hull(ax, signed[shown], "#777777", alpha=0.16)
+        _hull(ax, signed[weights > 0], INK, alpha=0, linewidth=2)
+    elif problem.kernel == Linear():
+        for at in involved:
+            _hull(ax, view.points[own == at], colour(at), alpha=0.1)
+    used = weights > 0
+    scatter(ax, problem, view.points, shown & ~used, s=30 * crowding(len(own)), linewidths=0)
+    sizes = 70 + 130 * weights / weights.max()
+    scatter(ax, problem, view.points, used, s=sizes, edgecolors=INK, zorder=4)
+    _name_rows(ax, problem, view, weights)
+    keys = [*class_keys(problem), key("row of the proof,\nand its weight", marker="o", mfc="white")]
+    if meeting is not None:
+        (star,) = ax.plot(*meeting, "*", color=INK, markersize=17, mec="white", zorder=5)
+        keys.append((star, "weighted mean"))
+    view.frame(ax)
+    return style.finish(ax, _title(problem, claim), view.names[0], view.names[1], keys)
+
+
+def _witness(error: NotSeparableError, problem: Problem) -> Floats:
+    require_problem(problem)
+    layout = problem.layout
+    shape = (len(problem.X),) if layout.is_flat else (len(problem.X), layout.n_classes)
+    if error.witness is None or error.witness.shape != shape:
+        raise InputError("The error has no witness for this problem. Pass the one that raised it.")
+    a = inner_entries(problem, error.witness)
+    length = problem.space.squared_norm(problem.space.v(a)) ** 0.5
+    balance = np.abs(layout.spread(a).sum(axis=0)).max() * problem.intercept
+    if not a.any() or length > 1e-6 * problem.space.sizes.max() or balance > 1e-6:
+        raise InputError("The error's witness is for another problem. Pass the one that raised it.")
+    return a
+
+
+def _hull(ax: Axes, points: Floats, tint: str, alpha: float, linewidth: float = 0.8) -> None:
+    try:
+        corners = points[ConvexHull(points).vertices]
+    except QhullError:  # the points are on one line, so its ends are the hull
+        corners = np.unique(points, axis=0)[[0, -1]]
+    ax.fill(*corners.T, facecolor=(tint, alpha), edgecolor=tint, linewidth=linewidth)
+
+
+def _name_rows(ax: Axes, problem: Problem, view: View, weights: Floats) -> None:
+    """Each label takes the corner that is clearest of the others. Equal points share one."""
+    used = np.flatnonzero(weights)
+    if len(used) > MOST_NAMED_ROWS / 2:
+        return
+    label_size = (view.high - view.low) * [0.22, 0.06]
+    spots = view.points[used] / label_size
+    taken = [*spots, weights[used] @ spots]
+    for place in np.unique(view.points[used], axis=0):
+        here = used[(view.points[used] == place).all(axis=1)]
+        middles = place / label_size + 0.6 * _CORNERS
+        room = np.abs(middles[:, None] - np.array(taken)).max(axis=2).clip(max=1.5).sum(axis=1)
+        far_corners = place + 1.1 * label_size * _CORNERS
+        is_inside = ((view.low < far_corners) & (far_corners < view.high)).all(axis=1)
+        outward = _CORNERS @ np.sign(place - weights @ view.points)
+        best = int(np.argmax(room + is_inside + 0.01 * outward))
+        taken.append(middles[best])
+        ax.annotate(
+            "\n".join(f"row {problem.rows[at]}: {weights[at]:.2g}" for at in here),
+            place,
+            xytext=7 * _CORNERS[best],
+            textcoords="offset points",
+            ha="left" if _CORNERS[best, 0] > 0 else "right",
+            va="bottom" if _CORNERS[best, 1] > 0 else "top",
+            fontsize=FONT - 2,
+            bbox={"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 1},
+            zorder=6,
+        )
+
+
+def _weights_by_row(problem: Problem, weights: Floats, ax: Axes) -> Axes:
+    used = np.flatnonzero(weights)
+    used = used[np.lexsort((-weights[used], problem.layout.own[used]))]
+    points = np.zeros((len(weights), 2))
+    points[used] = np.column_stack([np.arange(len(used)), weights[used]])
+    ax.vlines(points[used, 0], 0, weights[used], [colour(at) for at in problem.layout.own[used]])
+    scatter(ax, problem, points, weights > 0, s=140 * crowding(len(used)), edgecolors=INK)
+    named = problem.rows[used] if len(used) <= MOST_NAMED_ROWS else problem.rows[:0]
+    ax.set_xticks(range(len(named)), map(str, named), rotation=90 * (len(named) > 12))
+    ax.set(xlim=(-0.7, len(used) - 0.3), ylim=(0, 1.1 * weights.max()))
+    claim = f"for any θ, the margins of these {len(used)} rows have a weighted mean of 0"
+    return style.finish(ax, _title(problem, claim), "row", "weight", class_keys(problem))
+
+
+def _title(problem: Problem, claim: str) -> str:
+    return f"Not separable with {style.setting(problem)}:\n{claim}"

@@ -1,0 +1,159 @@
+"""The view of data that has one or two features, and the training points in it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from expfam_cvx.analysis.support.states import entry_states
+from expfam_cvx.arrays import Floats, Indices, Mask
+from expfam_cvx.plot.style import GREY, INK, MOST_KEYS, Keys, clipped, colour, key, marker
+from expfam_cvx.point import inner_entries
+from expfam_cvx.problem import Problem
+from expfam_cvx.solution import Solution
+
+GRID = 240
+SHAPE = 1.45
+"""The width of a plane over its height."""
+
+
+def dimensions(problem: Problem) -> int | None:
+    """1 or 2 if every point of that line or plane is an input that the model could be given."""
+    has_categories = bool(problem.preprocessing and problem.preprocessing.categories)
+    if problem.site_kernel.is_precomputed or has_categories or problem.X.shape[1] > 2:
+        return None
+    return problem.X.shape[1]
+
+
+@dataclass(frozen=True)
+class View:
+    """A box around the rows of positive weight. It is shown in the units of the user's file."""
+
+    points: Floats
+    low: Floats
+    high: Floats
+    names: tuple[str, ...]
+    means: Floats
+    scales: Floats
+    is_to_scale: bool
+
+    @classmethod
+    def of(cls, problem: Problem) -> "View":
+        numbered = ("feature 1", "feature 2")[: problem.X.shape[1]]
+        names, recipe = problem.feature_names or numbered, problem.preprocessing
+        means = np.array([recipe.means.get(name, 0) if recipe else 0 for name in names], float)
+        scales = np.array([recipe.scales.get(name, 1) if recipe else 1 for name in names], float)
+        return cls.around(problem.X[problem.rows] * scales + means, names, means, scales)
+
+    @classmethod
+    def around(cls, points: Floats, names: tuple[str, ...], means: Any, scales: Any) -> "View":
+        middle, reach = (points.max(axis=0) + points.min(axis=0)) / 2, np.ptp(points, axis=0) / 2
+        reach = 1.25 * np.where(reach > 0, reach, reach.max() or max(np.abs(middle).max(), 1))
+        is_to_scale = len(reach) == 2 and 1 / 2 < reach[0] / reach[1] < 4
+        if is_to_scale:
+            reach = np.maximum(reach, reach[::-1] * [SHAPE, 1 / SHAPE])
+        return cls(points, middle - reach, middle + reach, names, means, scales, is_to_scale)
+
+    @property
+    def ticks(self) -> Floats:
+        """The grid's coordinates, with a row for each axis."""
+        return np.linspace(self.low, self.high, GRID).T
+
+    @property
+    def inputs(self) -> Floats:
+        """The grid's nodes, in the coordinates of `problem.X`."""
+        nodes = np.column_stack([axis.ravel() for axis in np.meshgrid(*self.ticks)])
+        return (nodes - self.means) / self.scales
+
+    def frame(self, ax: Axes) -> None:
+        ax.set_xlim(self.low[0], self.high[0])
+        if len(self.low) == 2:
+            ax.set_ylim(self.low[1], self.high[1])
+        if self.is_to_scale:
+            ax.set_aspect("equal", anchor="W")
+
+    def contour(self, ax: Axes, values: Floats, levels: list[float], **style: Any) -> Any:
+        """The curves at those of `levels` that `values` cross; None if they cross none."""
+        crossed = [level for level in levels if values.min() < level < values.max()]
+        if not crossed:
+            return None
+        return ax.contour(*self.ticks, values.reshape(GRID, GRID), crossed, **style)
+
+    def shade(self, ax: Axes, values: Floats, above: float, tint: str, alpha: float) -> None:
+        if values.max() > above:
+            levels = [above, above + 2 * (values.max() - above)]
+            ax.contourf(*self.ticks, values.reshape(GRID, GRID), levels, colors=tint, alpha=alpha)
+
+
+def groups(problem: Problem) -> tuple[Indices, list[str]]:
+    """The class of each row of positive weight, and the classes' names."""
+    if problem.classes is None:
+        return np.zeros(len(problem.rows), dtype=np.intp), ["training point"]
+    prefix = "" if problem.classes.dtype.kind == "U" else "class "
+    return problem.layout.own, [prefix + clipped(name) for name in problem.classes]
+
+
+def class_keys(problem: Problem) -> Keys:
+    names = groups(problem)[1]
+    keys = [key(name, color=colour(at), marker=marker(at)) for at, name in enumerate(names)]
+    return keys if len(keys) <= MOST_KEYS - 5 else []
+
+
+def multipliers(solution: Solution) -> Floats:
+    """The sum of the multipliers of each row of positive weight."""
+    return inner_entries(solution.problem, solution.dual_alpha).sum(axis=1)
+
+
+def support_kinds(solution: Solution) -> dict[str, Mask]:
+    """The rows of positive weight, sorted by what their multipliers are."""
+    problem, structure = solution.problem, solution.problem.structure
+    a = inner_entries(problem, solution.dual_alpha)
+    used = a.any(axis=1)
+    if structure is None:
+        return {"inactive": ~used, "support": used}
+    if structure.entropy:  # a probability is never 0, though float64 may round it so
+        return {"support": np.ones_like(used)}
+    bound = (inner_entries(problem, entry_states(problem, a)) == "bound").any(axis=1)
+    return {"inactive": ~used, "free": used & ~bound, "bound": bound}
+
+
+KIND_NAMES = {"inactive": "α = 0", "support": "α > 0", "free": "free α", "bound": "α at its bound"}
+
+
+def crowding(count: int) -> float:
+    """The factor by which markers shrink so that `count` of them can be told apart."""
+    return float(np.clip((60 / count) ** 0.5, 0.12, 1))
+
+
+def scatter(ax: Axes, problem: Problem, points: Floats, chosen: Mask, **style: Any) -> None:
+    """The `chosen` rows in their classes' shapes, and in their colours unless `style` differs."""
+    own, sizes = groups(problem)[0], np.broadcast_to(style.pop("s"), len(points))
+    for at in np.unique(own[chosen]):
+        rows = chosen & (own == at)
+        look: dict[str, Any] = {"facecolors": colour(at), "edgecolors": colour(at), "zorder": 3}
+        ax.scatter(*points[rows].T, s=sizes[rows], marker=marker(at), **look | style)
+
+
+def scatter_support(ax: Axes, solution: Solution, points: Floats) -> Keys:
+    """The training rows, with support vectors marked free or bound and sized by alpha."""
+    problem, alpha = solution.problem, np.abs(multipliers(solution))
+    shrink, keys = crowding(len(points)), list(class_keys(problem))
+    sizes = shrink * (45 + 155 * alpha / (alpha.max() or 1))
+    outlined = {"s": sizes, "edgecolors": INK, "linewidths": shrink**0.5}
+    looks: dict[str, dict[str, Any]] = {
+        "inactive": {"s": 30 * shrink, "linewidths": 0},
+        "support": outlined,
+        "bound": outlined,
+        "free": {"s": sizes, "facecolors": "white", "linewidths": 2.2 * shrink**0.5, "zorder": 4},
+    }
+    samples: dict[str, dict[str, Any]] = {
+        "inactive": {"color": "#777777", "markersize": 4},
+        "free": {"markerfacecolor": "white", "markeredgewidth": 2, "color": "#777777"},
+    }
+    for kind, rows in support_kinds(solution).items():
+        if rows.any():
+            scatter(ax, problem, points, rows, **looks[kind])
+            sample = samples.get(kind, {"markerfacecolor": GREY})
+            keys.append(key(f"{KIND_NAMES[kind]} ({rows.sum():,})", marker="o", **sample))
+    return [*keys, key(f"size grows with α,\nup to {alpha.max():.3g}", linestyle="")]
