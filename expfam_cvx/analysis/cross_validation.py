@@ -59,7 +59,9 @@ def cross_validate(
 def _objectives(objective: Objective, sweep: dict[str, Any]) -> tuple[Objective, ...]:
     if not sweep:
         return (objective,)
-    names = [field.name for field in fields(objective)] if is_dataclass(objective) else []
+    names: list[str] = (
+        [field.name for field in fields(objective)] if is_dataclass(objective) else []
+    )
     name, values = next(iter(sweep.items()))
     if len(sweep) > 1 or name not in names:
         takes = f"one list of values, for {' or '.join(names)}" if names else "no list of values"

@@ -1,5 +1,6 @@
 """Fit without some rows and try the fit on them. A held-out row is a row of weight 0."""
 
+import contextlib
 import numbers
 from collections.abc import Iterable, Sequence
 
@@ -8,7 +9,7 @@ from joblib import Parallel, delayed
 
 from expfam_cvx.analysis.optima.conditions import resolution
 from expfam_cvx.arrays import Indices, Mask
-from expfam_cvx.errors import ExpfamError, InputError
+from expfam_cvx.errors import ExpfamError, InputError, NotCertifiedError
 from expfam_cvx.inputs import listing
 from expfam_cvx.objectives import Objective
 from expfam_cvx.problem import Problem
@@ -77,13 +78,18 @@ def _refit(
     for objective in objectives:
         problem = problem.replace(objective=objective)
         try:
-            if problem.structure is None:
-                start = solve(problem)
-            else:
-                start = solve(problem, solver=NATIVE, start=start)
+            start = _solve_from(problem, start)
         except ExpfamError as error:
             held = f"row{'s' * (len(rows) > 1)} {listing(rows, 4)}"
             error.args = (f"With {held} held out: {error}",)
             raise
         found.append(mistakes(start, rows))
     return found
+
+
+def _solve_from(problem: Problem, start: Solution | None) -> Solution:
+    """The native method is the quickest for many small fits. The dispatcher backs it up."""
+    if problem.structure is not None:
+        with contextlib.suppress(NotCertifiedError):
+            return solve(problem, solver=NATIVE, start=start)
+    return solve(problem)

@@ -68,7 +68,7 @@ def _facts(found: Sparsity) -> dict[str, str]:
 
 
 def _columns(found: Sparsity) -> dict[str, Any]:
-    """A line for each multiplier: the free first, then the bound, then those nearest the margin."""
+    """A line for each multiplier. A long table has the free first, then the bound, by size."""
     solution, problem = found.solution, found.solution.problem
     exists = np.zeros(found.state.shape, dtype=bool)
     exists[problem.rows] = True
@@ -77,7 +77,8 @@ def _columns(found: Sparsity) -> dict[str, Any]:
     at = np.nonzero(exists)
     if len(at[0]) > MOST_ROWS:
         inactive = found.state[at] == "inactive"
-        order = np.lexsort((solution.margins[at] * inactive, found.state[at] != "free", inactive))
+        rank = np.where(inactive, solution.margins[at], -solution.dual_alpha[at])
+        order = np.lexsort((rank, found.state[at] != "free", inactive))
         at = tuple(index[order] for index in at)
     columns: dict[str, Any] = {"row": at[0]}
     if problem.y is not None and problem.classes is not None:

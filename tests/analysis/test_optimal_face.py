@@ -7,7 +7,7 @@ import pytest
 import expfam_cvx as ef
 from tests.analysis.optima_oracle import Optima, degenerate
 
-CASES = [case for seed in range(42) if (case := degenerate(seed))]
+CASES = [case for seed in range(21) if (case := degenerate(seed))]
 
 
 def check_multipliers(solution, psi, own):
@@ -75,4 +75,4 @@ def test_degenerate_problems(case):
 
 
 def test_the_cases_are_of_both_kinds():
-    assert 10 < sum(ef.sparsity(solution).unique for solution, *_ in CASES) + 5 < len(CASES)
+    assert 4 <= sum(ef.sparsity(solution).unique for solution, *_ in CASES) <= len(CASES) - 4

@@ -32,6 +32,7 @@ class OptimalFace:
             found = Tightness.at(problem, point)
             self.a, tight, pinned = found.a, found.tight, found.pinned
             self._has_floor = structure.total_is_floor and point.rho <= found.tolerance
+        self._pinned = pinned
         self._leader = self._leaders(np.flatnonzero(tight.any(axis=1)))
         self._reach = np.minimum(self.dual_set.entry_cap, self.dual_set.row_cap[:, None])
         is_leader = (self._leader == np.arange(m))[:, None]
@@ -63,11 +64,14 @@ class OptimalFace:
     def always_used(self) -> Mask:
         """The rows that have a positive multiplier in every optimum, though not always the same."""
         low, high = self.ranges
-        used = low.any(axis=1)
-        rows = np.flatnonzero(~used & self.a.any(axis=1) & (np.count_nonzero(high, axis=1) > 1))
-        if len(rows):
-            totals, floors = self._row_sums(np.flatnonzero(self.varies))[rows], -self.a[rows].sum(1)
-            used[rows] = self._whole.least(totals, floors) > floors
+        used = self._pinned | low.any(axis=1)
+        rows = np.flatnonzero(~used & (np.count_nonzero(high, axis=1) > 1))
+        if len(rows):  # twins of one weight are interchangeable, so the first speaks for all
+            kinds = np.column_stack([self._leader[rows], self.problem.weights[rows]])
+            asked, same = np.unique(rows[first_equal(kinds)], return_inverse=True)
+            totals = self._row_sums(np.flatnonzero(self.varies))[asked]
+            floors = -self.a[asked].sum(axis=1)
+            used[rows] = (self._whole.least(totals, floors) > floors)[same]
         return used
 
     def vertex(self) -> Floats:

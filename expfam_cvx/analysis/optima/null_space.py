@@ -36,7 +36,7 @@ class NullSpace:
     @classmethod
     def of_gram(cls, gram: Floats) -> "NullSpace":
         """The null space of a positive semidefinite matrix whose diagonal is at most 1."""
-        cut = 64 * (len(gram) + 16) * EPS
+        cut = gram_noise(len(gram))
         root, order, rank, _ = scipy.linalg.lapack.dpstrf(gram, tol=cut)
         pivots = root.diagonal()[:rank] ** 2
         pivots = pivots[pivots > cut]
@@ -92,6 +92,11 @@ def unit_gram(space: Space, entries: Indices) -> Floats:
         "Use fewer rows.",
     )
     return space.gram(entries) / (space.sizes.flat[entries].max() ** 2 or 1)
+
+
+def gram_noise(size: int) -> float:
+    """A Cholesky pivot of a `unit_gram` that is no larger than this is rounding."""
+    return 64 * (size + 16) * EPS
 
 
 def first_equal(table: Floats) -> Indices:

@@ -11,7 +11,7 @@ STATES = ("inactive", "free", "bound")
 
 
 def entry_states(problem: Problem, a: Floats) -> Labels:
-    """Shaped like `dual_alpha`. Under a cap on a row's sum, its positive entries share the bound."""
+    """Shaped like `dual_alpha`. Where a row's sum is at its cap, its positive entries are bound."""
     dual_set = DualSet(problem)
     if dual_set.structure.entropy:  # a probability is never 0 or 1, though float64 may round it so
         levels = np.ones_like(a)

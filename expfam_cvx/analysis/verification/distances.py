@@ -11,7 +11,7 @@ import scipy.sparse as sp
 
 from expfam_cvx.analysis.optima.conditions import resolution
 from expfam_cvx.analysis.optima.multipliers import OptimalFace
-from expfam_cvx.analysis.optima.null_space import NullSpace, unit_gram
+from expfam_cvx.analysis.optima.null_space import NullSpace, gram_noise, unit_gram
 from expfam_cvx.analysis.optima.polytope import Polytope
 from expfam_cvx.analysis.optima.thresholds import public_view, threshold_moves
 from expfam_cvx.analysis.verification.answer import Answer
@@ -56,13 +56,14 @@ class Optima:
 
     def doubt(self) -> float:
         """How far ill-conditioning may have left the solver's own free multipliers."""
-        problem, space = self.problem, self.problem.space
+        space = self.problem.space
         free = np.flatnonzero(self.face.dual_set.is_free(self.face.a))
         if self.structure.entropy or not len(free):
             return 0.0
         equations = self.face.dual_set.equations(free)
         factor, pivots = pivoted_cholesky(unit_gram(space, free) + equations @ equations.T)
-        flattest = np.min(factor[pivots, range(len(pivots))] ** 2, initial=1)
+        curvatures = factor[pivots, range(len(pivots))] ** 2
+        flattest = np.min(curvatures[curvatures > gram_noise(len(free))], initial=1)
         curvature = (self.structure.scale or 1) * flattest * space.sizes.flat[free].max() ** 2
         return float(16 * space.noise(self.point.theta, self.point.b).max() / (curvature or np.inf))
 

@@ -1,0 +1,47 @@
+"""The sparsity and verify commands."""
+
+import json
+
+import pytest
+from typer.testing import CliRunner
+
+from expfam_cvx.cli import app
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "line.csv").write_text("x,label\n0,a\n1,a\n3,b\n3,b\n")
+    (tmp_path / "three.csv").write_text("x,z,label\n1,0,a\n0,1,b\n0,0,c\n")
+    (tmp_path / "alpha.txt").write_text("0\n0.50\n0.17\n0.33\n")
+    return lambda line: CliRunner().invoke(app, line.split())
+
+
+def test_sparsity(run, tmp_path):
+    assert "may support     rows 2, 3" in run("sparsity line.csv --intercept").stdout
+    line = "sparsity line.csv --intercept --leave-one-out --side-by-side --json --csv out.csv"
+    found = json.loads(run(line).stdout)
+    assert (found["unique"], found["leave_one_out_error"]) == (False, 0)
+    assert found["alpha_max"] == pytest.approx([0, 0.5, 0.5, 0.5])
+    assert found["side_by_side"]["lines"][1]["support_rows"] == 4
+    assert (tmp_path / "out.csv").read_text().startswith("row,label,state,margin,slack")
+    dense = run("sparsity line.csv --objective map --error 100 --error 1e-9").stdout
+    assert "0 within 100, 4 within 1e-09" in dense
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "words"),
+    [
+        ("line.csv --intercept --dual-alpha 0,1/2,1/6,1/3", 0, "-2, inferred"),
+        ("line.csv --intercept --dual-alpha alpha.txt --decimals 2 --json", 0, '"optimal": true'),
+        ("line.csv --intercept --theta 1 --stated-intercept 2", 3, "wrong sign"),
+        ("three.csv --dual-alpha 0,1/3,1/3;1/3,0,1/3;1,0,0", 0, "optimal"),
+        ("line.csv --dual-alpha missing.txt", 1, "numbers, or a file"),
+        ("line.csv --dual-alpha 1,2;3", 1, "dual_alpha"),
+        ("line.csv", 1, "--dual-alpha"),
+    ],
+)
+def test_verify(run, line, status, words):
+    result = run(f"verify {line}")
+    assert result.exit_code == status
+    assert words in result.output
