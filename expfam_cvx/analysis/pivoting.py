@@ -93,8 +93,9 @@ def follow(system: System, held: Mask, line: Numbers, start: Any, stop: Any) -> 
     most. Where ties leave t standing and a basis comes round again, the least-index criss-cross
     rule takes over, which is finite for a positive semidefinite M (Klafszky and Terlaky).
     """
-    t, seen, is_cycling = start, set(), False
-    for pivots in range(2**62):
+    t, standing, is_cycling = start, 0, False
+    seen: set[bytes] = set()
+    while True:
         z, slacks = system.basic(held, line)
         value, slope = slacks.T
         falling = np.flatnonzero(slope < 0)
@@ -108,11 +109,13 @@ def follow(system: System, held: Mask, line: Numbers, start: Any, stop: Any) -> 
             yield Piece(t, end, held, z, slacks)
             if end >= stop:
                 return
-            t, seen, is_cycling, wrong = end, set(), False, falling[ends == end]
-        elif system.resolution and len(seen) > 20 * held.size < pivots:
+            t, wrong = end, falling[ends == end]
+            seen, standing, is_cycling = set(), 0, False
+        elif system.resolution and standing > 10 * held.size:
             raise FloatingPointError("rounding keeps the pivots from settling")
         is_cycling |= held.tobytes() in seen
-        seen.add(pivots if is_cycling else held.tobytes())
+        seen.add(held.tobytes())
+        standing += 1
         held = pivot(system, held, int(wrong[0]), None if is_cycling else (slacks, t))
 
 

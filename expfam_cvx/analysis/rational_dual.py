@@ -67,8 +67,8 @@ class RationalDual:
         return prices
 
     def slacks(self, margins: Numbers, prices: Numbers) -> Numbers:
-        """The least xi that the primal allows: for each entry, or for each row if rows have caps."""
-        short = np.maximum(-self._priced(margins - self.linear, prices), fmpq(0))
+        """The least xi of the primal: for each entry, or for each row if rows have caps."""
+        short = self._shortfalls(margins, prices)
         return short if self.row_cap is None else short.max(axis=1, keepdims=True)
 
     def proved_value(self, a: Numbers, margins: Numbers, prices: Numbers) -> Any:
@@ -95,7 +95,7 @@ class RationalDual:
 
     def _price_of(self, margins: Numbers, prices: Numbers) -> Any:
         """The primal's loss: the caps, filled from each row's largest shortfall downwards."""
-        short = np.maximum(-self._priced(margins - self.linear, prices), fmpq(0))
+        short = self._shortfalls(margins, prices)
         if self.row_cap is None:
             return 0 if self.entry_cap is None else (self.entry_cap * short).sum()
         row_cap = self.row_cap[:, None]
@@ -108,6 +108,9 @@ class RationalDual:
         limits = [0] * (self.layout.n_classes * self._floats.has_intercept)
         limits += [] if self.row_cap is None else list(self.row_cap)
         return limits + ([] if self.total is None else [-self.total, self.total])
+
+    def _shortfalls(self, margins: Numbers, prices: Numbers) -> Numbers:
+        return np.maximum(-self._priced(margins - self.linear, prices), 0)
 
     def _priced(self, margins: Numbers, prices: Numbers) -> Numbers:
         return margins + self.layout.intercept_margins(prices[:-1]) - prices[-1]

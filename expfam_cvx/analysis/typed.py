@@ -36,7 +36,7 @@ def typed_together(values: Floats) -> Numbers:
             as_singles = [_short_reading(value) for value in singles]
             readings = readings if None in as_singles else as_singles
     fractions = [
-        Fraction(str(value)) if reading is None else reading
+        Fraction(repr(float(value))) if reading is None else reading
         for value, reading in zip(distinct, readings, strict=True)
     ]
     return np.array(fractions, dtype=object)[places].reshape(values.shape)
@@ -51,9 +51,12 @@ def count_rounded(values: Floats, typed: Numbers) -> int:
 def _short_reading(value: np.floating) -> Fraction | None:
     """The short decimal, or else the simple fraction, that rounds to `value` in its own type."""
     most_digits, largest = _SHORT[type(value)]
-    decimal = Decimal(str(value))
-    if len(decimal.normalize().as_tuple().digits) <= most_digits or value.is_integer():
+    decimal = Decimal(np.format_float_scientific(value))
+    digits = len(decimal.normalize().as_tuple().digits)
+    if digits < most_digits or (value.is_integer() and float(decimal) == float(value)):
         return Fraction(decimal)
     bound = math.sqrt(largest) / math.sqrt(abs(value))
     fraction = Fraction(float(value)).limit_denominator(max(1, int(min(bound, largest))))
-    return fraction if type(value)(float(fraction)) == value else None
+    if type(value)(float(fraction)) == value:  # in float32, 22/7 is also 3.142857
+        return fraction
+    return Fraction(decimal) if digits == most_digits else None

@@ -1,15 +1,15 @@
 """The options of `solve` for answers in fractions and for worked solutions."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import expfam_cvx as ef
 from expfam_cvx.atomic import atomic_write
 from expfam_cvx.cli.options import option
 
 if TYPE_CHECKING:
+    from expfam_cvx.cli.solving import SolverOptions
     from expfam_cvx.problem import Problem
 
 
@@ -26,14 +26,19 @@ class HandoutOptions:
     ] = None
 
     def answer(
-        self, problem: "Problem", solve: Callable[["Problem"], "ef.Solution"]
+        self, problem: "Problem", route: "SolverOptions"
     ) -> "ef.Solution | ef.ExactSolution":
         """The result of `solve`, or with --exact that of `exact`, with its handouts written."""
         if self.latex and self.markdown and self.latex.resolve() == self.markdown.resolve():
             raise ef.InputError(f"--latex and --markdown both name {self.latex}. Use two files.")
-        result = ef.exact(problem) if self.exact else solve(problem)
-        for path, format in ((self.latex, "latex"), (self.markdown, "markdown")):
+        for name, value in vars(route).items():
+            if self.exact and value is not None:
+                flag = name.replace("_", "-")
+                raise ef.InputError(f"--{flag} does not apply to --exact. Leave one of them out.")
+        result = ef.exact(problem) if self.exact else route.solve(problem)
+        formats: tuple[Literal["latex", "markdown"], ...] = ("latex", "markdown")
+        for path, format in zip((self.latex, self.markdown), formats, strict=True):
             if path is not None:
                 with atomic_write(path) as file:
-                    file.write(ef.worked_solution(result, format).encode())  # type: ignore[arg-type]
+                    file.write(ef.worked_solution(result, format).encode())
         return result

@@ -34,7 +34,8 @@ def decision_blocks(
     kernel = data.kernel if data and data.kernel else problem.site_kernel
     points = data.points if data else problem.X[problem.rows]
     names = ["f"] if problem.layout.is_flat else [f"f_{c}" for c in range(alpha.shape[1])]
-    for name, weights, b in zip(names, alpha.T, np.ravel(solution.intercept), strict=True):
+    intercepts = np.array(solution.intercept, ndmin=1)
+    for name, weights, b in zip(names, alpha.T, intercepts, strict=True):
         terms = [(w, f"k(x_{row}, z)") for w, row in zip(weights, problem.rows, strict=True) if w]
         if len(terms) <= MOST_TERMS:
             yield Math(f"{name}(z) {_equal_to([*terms, (b, '')])}")
@@ -64,7 +65,8 @@ def _rule(solution: Solution | ExactSolution) -> str:
             f"A point z gets the label with the highest score. The scores are numbered {numbered}."
         )
     if 0 < len(names) <= MOST_TERMS and not solution.problem.site_kernel.is_precomputed:
-        rule += f" The coordinates of z, counted from 1, are {'; '.join(names)}."
+        coordinates = "; ".join(f"{at} for {name}" for at, name in enumerate(names, start=1))
+        rule += f" The coordinates of z are numbered {coordinates}."
     return rule
 
 

@@ -14,9 +14,9 @@ from expfam_cvx.report.document import (
 )
 from expfam_cvx.report.mathematics import SYMBOLS, typeset
 
-PREAMBLE = r"""\documentclass[11pt]{article}
+PREAMBLE = r"""\documentclass{article}
 \usepackage[margin=2.2cm]{geometry}
-\usepackage{amsmath,array,booktabs,graphicx,iftex,longtable}
+\usepackage{amsmath,array,booktabs,graphicx,iftex}
 % \glyph{code}{character} prints the character, or its code point if the font does not have it.
 \ifPDFTeX
   \usepackage[T1]{fontenc}
@@ -30,13 +30,14 @@ PREAMBLE = r"""\documentclass[11pt]{article}
 \newcommand\formula[1]{{\raggedright\leftskip2em\lineskip6pt$\displaystyle#1$\par}}
 \newcommand\fitted[1]{{\centering
   \resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{#1}\par}}
-\renewcommand\arraystretch{1.25}
+\renewcommand\arraystretch{1.1}
 \setlength\parindent{0pt}
 \setlength\parskip{6pt}
 \raggedright"""
 
-MOST_UNBROKEN_ROWS = 24
-MOST_UNWRAPPED_CHARACTERS = 24
+MOST_UNBROKEN_ROWS = 25
+MOST_UNWRAPPED_CHARACTERS = 40
+_WRAPPED = r">{\raggedright\arraybackslash}p{3.5cm}"
 
 _SPECIAL = {char: "\\" + char for char in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -85,33 +86,34 @@ def _render(block: Block, is_first: bool) -> str:
         lines = [rf"\textbf{{{escape(k)}:}} {escape(v)}" for k, v in block.values.items()]
         return "\\\\\n".join(lines)
     if isinstance(block, Math):
-        lines = re.split(r" (?=subject to )", block.text)
-        return "\n".join(rf"\formula{{{typeset(line)}}}" for line in lines)
+        lines = [typeset(line) for line in re.split(r" (?=subject to )", block.text)]
+        breakable = (re.sub(r",(?= [-\d\\])", r",\\allowbreak", line) for line in lines)
+        return "\n".join(rf"\formula{{{line}}}" for line in breakable)
     if isinstance(block, Heading):
         return rf"\{'sub' * (not is_first)}section*{{{escape(block.text)}}}"
     return escape(block.text)
 
 
 def _table(table: Table) -> str:
-    cells, numeric = table.cells(), [table.is_numeric(name) for name in table.columns]
+    """A long table is set in parts, each with the header, so that pages can break between them."""
+    numeric = [table.is_numeric(name) for name in table.columns]
+    setters = [_number if is_numeric else escape for is_numeric in numeric]
+    rows = [[setter(c) for setter, c in zip(setters, row, strict=True)] for row in table.cells()]
     columns = ""
     for at, is_numeric in enumerate(numeric):
-        is_wide = any(len(row[at]) > MOST_UNWRAPPED_CHARACTERS for row in cells)
-        columns += (
-            "r" if is_numeric else r">{\raggedright\arraybackslash}p{3cm}" if is_wide else "l"
-        )
-    setters = [_number if is_numeric else escape for is_numeric in numeric]
-    head = "\\toprule\n" + " & ".join(map(escape, table.columns)) + " \\\\\n\\midrule"
-    body = "".join(
-        " & ".join(setter(cell) for setter, cell in zip(setters, row, strict=True)) + " \\\\\n"
-        for row in cells
+        is_wide = any(len(row[at]) > MOST_UNWRAPPED_CHARACTERS for row in rows)
+        columns += "r" if is_numeric else _WRAPPED if is_wide else "l"
+    opening = [rf"\fitted{{\begin{{tabular}}{{{columns}}}", r"\toprule"]
+    header, *lines = (" & ".join(row) + r" \\" for row in [map(escape, table.columns), *rows])
+    parts = (lines[at : at + MOST_UNBROKEN_ROWS] for at in range(0, len(rows), MOST_UNBROKEN_ROWS))
+    return "\n\n".join(
+        "\n".join([*opening, header, r"\midrule", *part, r"\bottomrule", r"\end{tabular}}"])
+        for part in parts
     )
-    if len(cells) <= MOST_UNBROKEN_ROWS:
-        opening = rf"\fitted{{\begin{{tabular}}{{{columns}}}"
-        return f"{opening}\n{head}\n{body}\\bottomrule\n\\end{{tabular}}}}"
-    opening = rf"{{\small\begin{{longtable}}{{{columns}}}"
-    return f"{opening}\n{head}\n\\endhead\n{body}\\bottomrule\n\\end{{longtable}}}}"
 
 
 def _number(cell: str) -> str:
-    return f"${typeset(cell)}$" if any(char.isdigit() for char in cell) else escape(cell)
+    """Fractions keep their slash, since stacked ones are too small to read in a table."""
+    if not any(char.isdigit() for char in cell):
+        return escape(cell)
+    return f"${cell if '/' in cell else typeset(cell)}$"

@@ -7,15 +7,13 @@ import numpy as np
 
 from expfam_cvx.analysis.arithmetic import as_fractions
 from expfam_cvx.analysis.exact_solution import ExactSolution
-from expfam_cvx.analysis.rational_dual import RationalDual
 from expfam_cvx.analysis.rational_problem import RationalProblem
-from expfam_cvx.certificate import DualSet
 from expfam_cvx.errors import InputError
-from expfam_cvx.point import inner_entries, public_entries
 from expfam_cvx.problem import Problem
+from expfam_cvx.report.conditions_table import condition_blocks
 from expfam_cvx.report.decision_formulas import MOST_TERMS, decision_blocks, number_text
 from expfam_cvx.report.document import Block, Facts, Heading, Math, Paragraph, Table
-from expfam_cvx.report.exact_page import entry_columns, is_readable, shortened
+from expfam_cvx.report.exact_page import is_readable, shortened
 from expfam_cvx.report.latex import as_latex
 from expfam_cvx.report.markdown import as_markdown
 from expfam_cvx.report.solution_page import data_line, title
@@ -48,17 +46,17 @@ def _blocks(solution: Solution | ExactSolution) -> Iterator[Block]:
     yield from _data(problem, data)
     if objective.primal_math:
         yield Heading("Primal")
-        yield Math(objective.primal_math)
+        yield _program(problem, objective.primal_math)
         yield from _margins(problem)
     if objective.dual_math:
         yield Heading("Dual")
-        yield Math(objective.dual_math)
+        yield _program(problem, objective.dual_math)
         yield from _dual_terms(problem)
     yield from _gram(problem, data)
     yield Heading("Optimum")
     yield from _optimum(solution)
     yield Heading("Optimality conditions")
-    yield from _conditions(solution, data)
+    yield from condition_blocks(solution, data)
     yield Heading("Decision function")
     yield from decision_blocks(solution, data)
 
@@ -80,6 +78,12 @@ def _data(problem: Problem, data: RationalProblem | None) -> Iterator[Block]:
     yield Table(columns | others)
 
 
+def _program(problem: Problem, formula: str) -> Math:
+    """With one margin for each row, the rival's index is left out."""
+    is_flat = problem.layout.is_flat
+    return Math(formula.replace("Σ_y ", "").replace("_iy", "_i") if is_flat else formula)
+
+
 def _margins(problem: Problem) -> Iterator[Block]:
     classes, b = problem.classes, problem.intercept
     weights = "the weights w are 1" if np.all(problem.weights == 1) else "w are the weights"
@@ -91,7 +95,7 @@ def _margins(problem: Problem) -> Iterator[Block]:
     elif problem.layout.is_flat:
         signs = f"−1 for the label {classes[0]} and +1 for the label {classes[1]}"
         yield Paragraph(f"{opening} each row has one margin. With y equal to {signs}, it is")
-        yield Math(f"M_iy = y_i f(x_i), f(x) = ⟨φ(x), θ⟩{' + b' * b}")
+        yield Math(f"M_i = y_i f(x_i), f(x) = ⟨φ(x), θ⟩{' + b' * b}")
     else:
         yield Paragraph(f"{opening} each row has a margin over every rival label y:")
         yield Math(f"M_iy = ⟨φ(x_i, y_i) − φ(x_i, y), θ⟩{' + b(y_i) − b(y)' * b}")
@@ -160,47 +164,6 @@ def _optimum(solution: Solution | ExactSolution) -> Iterator[Block]:
         yield _equation("b", solution.intercept)
     if solution.rho is not None:
         yield _equation("ρ", solution.rho)
-
-
-def _conditions(
-    solution: Solution | ExactSolution, data: RationalProblem | None
-) -> Iterator[Block]:
-    problem, structure = solution.problem, solution.problem.structure
-    at = np.nonzero(public_entries(problem, np.ones(problem.layout.shape)))
-    shown = shortened(solution)[0] if isinstance(solution, ExactSolution) else solution
-    columns = entry_columns(shown, at)
-    text = "The dual alpha is the multiplier a, and the primal alpha is the coefficient α. "
-    if not problem.layout.is_flat:
-        text += "In a row's own label, α is minus the sum of its values in the rival labels. "
-    if structure and structure.entropy:
-        text += "Each multiplier is the row's weight times the probability of the rival label."
-    elif structure:
-        columns["state"] = public_entries(problem, _states(solution, data))[at]
-        level = "1" if solution.rho is None and structure.linear == 1 else "the threshold ρ"
-        margin = "margin plus slack" if structure.has_slacks else "margin"
-        text += (
-            f"An inactive multiplier is 0, and its {margin} is at least {level}. "
-            f"Any other has a {margin} of exactly {level}. "
-        )
-        if structure.has_slacks:
-            text += "A slack is positive only where the multipliers are at their bound."
-        else:
-            del columns["slack"]
-    yield Paragraph(text.strip())
-    yield Table(columns)
-
-
-def _states(solution: Solution | ExactSolution, data: RationalProblem | None) -> Any:
-    a = inner_entries(solution.problem, solution.dual_alpha)
-    if data is None:
-        dual_set = DualSet(solution.problem)
-        is_capped = (a >= dual_set.entry_cap) | dual_set.is_full(a)[:, None]
-    else:
-        dual, is_capped = RationalDual(data), np.zeros(a.shape, dtype=bool)
-        for used, cap in ((a, dual.entry_cap), (a.sum(axis=1), dual.row_cap)):
-            if cap is not None:
-                is_capped |= (used == as_fractions(cap)).reshape(len(a), -1)
-    return np.where(a == 0, "inactive", np.where(is_capped, "at bound", "free"))
 
 
 def _equation(name: str, values: Any) -> Math:

@@ -1,0 +1,77 @@
+"""The worked solution says what was found, compiles, and keeps users' text as text."""
+
+import re
+import shutil
+import subprocess
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import expfam_cvx as ef
+from expfam_cvx.report.decision_formulas import decision_blocks
+from expfam_cvx.report.document import Math
+from expfam_cvx.report.latex import as_latex
+from expfam_cvx.report.worked import _blocks
+from tests.oracle import LABELLED, UNLABELLED, blobs
+
+LABELS = [r"[a] & b_1 \relax{x}#~", "猫 кот ž", "<b>50% $x$|é"]
+
+
+def awkward():
+    X = pd.DataFrame({"row": [0, 1, 0.5, 2, 1, 0], "größe^2 α": [1, 0, 0.1, 2, 1 / 3, -1]})
+    return ef.exact(ef.Problem(ef.SoftMargin(2), X, LABELS * 2, intercept=True))
+
+
+def test_an_exam_problem_in_fractions():
+    X, y = [[1, 0], [0, 1], [0, -1], [-1, 0], [0, 2], [0, -2], [-2, 0]], [0, 0, 0, 1, 1, 1, 1]
+    problem = ef.Problem(ef.HardMargin(), X, y, kernel=ef.Polynomial(2), intercept=True)
+    text = ef.worked_solution(ef.exact(problem))
+    assert r"P = D = \frac{38}{27}" in text
+    assert "| 4 | 1 | 9 | 1 | 1 | 25 | 9 | 1 |" in text
+    assert "| 6 | 1 | 49/9 | 0 | 0 | inactive |" in text
+    assert r"\frac{8}{9} z_{1}^{2} + \frac{2}{3} z_{2}^{2} - \frac{16}{9} z_{1} - \frac{5}" in text
+    assert "not the only optimal ones" in text
+
+
+@pytest.mark.parametrize("coding", ["per_class", [[1, 0], [0.5, 1], [-1, 0.2]]])
+def test_the_printed_polynomials_are_the_scores(coding):
+    kernel = 2 * ef.Polynomial(2, 0.5, 3) + ef.Linear()
+    problem = ef.Problem(ef.Ranking(), *blobs(9, 3), kernel=kernel, coding=coding, intercept=True)
+    solution, z = ef.solve(problem, solver="native"), {"z_1": 0.7, "z_2": -1.3}
+    formulas = [b.text for b in decision_blocks(solution, None) if isinstance(b, Math)][1::2]
+    sums = [re.split("[=≈] ", text)[1].replace("−", "-").replace("^", "**") for text in formulas]
+    values = [eval(re.sub(r"(?<=\d) z", " * z", text), dict(z)) for text in sums]
+    assert values == pytest.approx(solution.decision_function([[*z.values()]])[0], abs=1e-4)
+
+
+def test_markdown_keeps_labels_as_text():
+    text = ef.worked_solution(awkward(), "markdown")
+    assert "猫 кот ž" in text
+    assert "| row | row  | größe^2 α | label |" in text
+    assert not any(markup in text for markup in ("<b>", "$x$", r"\relax", "|é"))
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex") or not shutil.which("pdftotext"), reason="no TeX")
+def test_every_objective_compiles_and_labels_stay_text(tmp_path):
+    X, y = blobs(30)
+    problems = [ef.Problem(objective, X + 3) for objective in UNLABELLED]
+    problems += [ef.Problem(o, X, y) for o in LABELLED if o != ef.HardMargin()]
+    joint = ef.JointFeatures(lambda X, label: np.kron(X, np.eye(2)[label]))
+    problems.append(ef.Problem(ef.SoftMargin(), X[:4].round(1), y[:4], kernel=joint))
+    results = [awkward(), *(ef.solve(problem, solver="native") for problem in problems)]
+    results += [ef.exact(problems[0]), ef.exact(problems[-1])]
+    document = [block for result in results for block in _blocks(result)]
+    (tmp_path / "all.tex").write_text(as_latex(document), encoding="utf-8")
+    settings = {"cwd": tmp_path, "check": True, "capture_output": True}
+    log = subprocess.run(["pdflatex", "-interaction=nonstopmode", "all"], **settings).stdout
+    assert b"Overfull" not in log
+    page = subprocess.run(["pdftotext", "all.pdf", "-"], **settings).stdout.decode()
+    assert all(text in page for text in (LABELS[0], LABELS[2], "[U+732B]", "größe^2"))
+
+
+def test_bad_input():
+    with pytest.raises(ef.InputError, match="solve or exact"):
+        ef.worked_solution(awkward().problem)
+    with pytest.raises(ef.InputError, match="latex"):
+        ef.worked_solution(awkward(), "html")
