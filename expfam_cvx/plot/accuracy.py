@@ -1,6 +1,7 @@
 """Pictures of how near solvers and methods come to the optimum."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -22,10 +23,10 @@ def forms(comparison: Comparison, ax: Axes | None = None) -> Axes:
     gaps = np.maximum([row.gap for row in rows], FLOOR)
     distances = np.maximum([row.value_distance for row in rows], FLOOR)
     ax.plot(gaps, places, "o", color=colour(0), markersize=8, label="its own gap")
-    hollow = {"markerfacecolor": "none", "markeredgewidth": 2, "markersize": 9}
+    hollow: dict[str, Any] = {"markerfacecolor": "none", "markeredgewidth": 2, "markersize": 9}
     ax.plot(
         distances, places, "D", color=colour(5), label="value's distance from optimum", **hollow
-    )  # type: ignore[arg-type]
+    )
     largest = max(error for error in (*gaps, *distances, 1e-6) if np.isfinite(error))
     ax.set(xscale="log", xlim=(FLOOR / 4, 4 * largest), ylim=(len(rows) - 0.5, -0.5))
     ax.grid(axis="y", color=GREY, linewidth=0.5)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.transforms import ScaledTranslation, blended_transform_factory
 
 from expfam_cvx.analysis.paths import RegularizationPath
 from expfam_cvx.analysis.support.side_by_side import SideBySide
@@ -60,7 +61,7 @@ def path(result: RegularizationPath, ax: Axes | None = None) -> Axes:
         ax.plot(values.repeat(len(own)), heights[0], "_", color=INK)
     if values[0] > 0 and values[-1] > 30 * values[0]:
         ax.set_xscale("log")
-    strip = ax.inset_axes((0, 1.07, 1, 0.3), sharex=ax)
+    strip = _strip_above(ax)
     counts = [len(solution.support) for solution in solutions]
     strip.plot(values, counts, "o-", color=INK, markersize=4 if len(values) <= 60 else 0)
     strip.set_ylim(0, 1.15 * len(own))
@@ -88,6 +89,13 @@ def support_counts(table: SideBySide, problem: Problem, ax: Axes | None = None) 
     ax.xaxis.set_major_locator(style.whole_ticks())
     title = f"Support vectors, {style.setting(problem)}"
     return style.finish(ax, title, f"rows with α > 0, out of {total:,}", "")
+
+
+def _strip_above(ax: Axes) -> Axes:
+    """Its height is in inches. One that followed the axes' would keep the layout from settling."""
+    inches = ax.figure.dpi_scale_trans + ScaledTranslation(0, 1, ax.transAxes)
+    frame = blended_transform_factory(ax.transAxes, inches)
+    return ax.inset_axes((0, 0.25, 1, 1), transform=frame, sharex=ax)
 
 
 def _has_caps(solution: Solution) -> bool:

@@ -1,5 +1,7 @@
 """Pictures of an estimated density."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
@@ -10,7 +12,7 @@ from expfam_cvx.plot.plane import crowding
 from expfam_cvx.plot.style import FONT, GREY, INK, colour, key
 from expfam_cvx.topics.density import Density
 
-_SAMPLE = {"facecolor": "#DDDDDD", "edgecolor": GREY}
+_SAMPLE: dict[str, Any] = {"facecolor": "#DDDDDD", "edgecolor": GREY}
 
 
 def density(result: Density, ax: Axes | None = None) -> Axes:
@@ -30,14 +32,16 @@ def density(result: Density, ax: Axes | None = None) -> Axes:
     p = result.pdf(np.column_stack([axis.ravel() for axis in np.meshgrid(*ticks)]))
     if sample.shape[1] == 1:
         bins = int(np.clip(2 * len(sample) ** 0.5, 5, 60))
-        ax.hist(sample[:, 0], bins, weights=shares, density=True, **_SAMPLE)  # type: ignore[arg-type]
+        ax.hist(sample[:, 0], bins, weights=shares, density=True, **_SAMPLE)
         (curve,) = ax.plot(ticks[0], p, **style.line_style(0))
         ax.set_xlim(*bounds[:, 0])
         keys = [(curve, "estimate"), (Patch(color="#DDDDDD"), "sample")]
         return style.finish(ax, title, "x", "p(x)", keys)
     levels = ax.contourf(*ticks, p.reshape(ticks.shape[1], -1), 8, cmap="Blues")
     size = 30 * crowding(len(sample))
-    ax.scatter(*sample.T, s=size, facecolors=colour(1), edgecolors=INK, linewidths=0.4)
+    ax.scatter(
+        sample[:, 0], sample[:, 1], size, facecolors=colour(1), edgecolors=INK, linewidths=0.4
+    )
     bar = ax.figure.colorbar(levels, ax=ax)
     bar.set_label("p(x)", fontsize=FONT)
     bar.ax.tick_params(labelsize=FONT - 1)
@@ -50,7 +54,7 @@ def _outcomes(result: Density, sample: Floats, shares: Floats, ax: Axes, title: 
     place = {tuple(outcome): at for at, outcome in enumerate(outcomes.tolist())}
     seen = np.bincount([place[tuple(row)] for row in sample.tolist()], shares, len(outcomes))
     x = outcomes[:, 0] if outcomes.shape[1] == 1 else np.arange(len(outcomes))
-    ax.bar(x, seen, 0.8 * np.diff(np.sort(x)).min(initial=np.ptp(x) or 1), **_SAMPLE)  # type: ignore[arg-type]
+    ax.bar(x, seen, 0.8 * np.diff(np.sort(x)).min(initial=np.ptp(x) or 1), **_SAMPLE)
     ax.plot(x, result.pdf(outcomes), "o", color=colour(0), markersize=9 * crowding(len(x)))
     if outcomes.shape[1] > 1 and len(x) <= 16:
         names = [", ".join(f"{value:g}" for value in outcome) for outcome in outcomes]

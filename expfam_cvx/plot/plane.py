@@ -109,7 +109,7 @@ def support_kinds(solution: Solution) -> dict[str, Mask]:
     """The rows of positive weight, sorted by what their multipliers are."""
     problem, structure = solution.problem, solution.problem.structure
     a = inner_entries(problem, solution.dual_alpha)
-    used = a.any(axis=1)
+    used = np.count_nonzero(a, axis=1) > 0
     if structure is None:
         return {"inactive": ~used, "support": used}
     if structure.entropy:  # a probability is never 0, though float64 may round it so
@@ -132,7 +132,7 @@ def scatter(ax: Axes, problem: Problem, points: Floats, chosen: Mask, **style: A
     for at in np.unique(own[chosen]):
         rows = chosen & (own == at)
         look: dict[str, Any] = {"facecolors": colour(at), "edgecolors": colour(at), "zorder": 3}
-        ax.scatter(*points[rows].T, s=sizes[rows], marker=marker(at), **look | style)
+        ax.scatter(points[rows, 0], points[rows, 1], sizes[rows], marker=marker(at), **look | style)
 
 
 def scatter_support(ax: Axes, solution: Solution, points: Floats) -> Keys:

@@ -14,7 +14,7 @@ from matplotlib.ticker import MaxNLocator
 from expfam_cvx.errors import InputError
 from expfam_cvx.problem import Problem
 
-SIZE = (9.6, 5.4)
+SIZE = (10, 5.4)
 FONT = 13
 INK = "#222222"
 GREY = "#BBBBBB"
@@ -43,14 +43,14 @@ def line_style(at: int) -> dict[str, Any]:
 
 def blank_axes() -> Axes:
     """Axes that pyplot does not know of, so that no window or display is involved."""
-    return Figure(figsize=SIZE, layout="constrained").add_subplot()
+    return Figure(figsize=SIZE, layout="compressed").add_subplot()
 
 
 def given_or_new(ax: Axes | None) -> Axes:
     if ax is None:
         from matplotlib import pyplot  # only here, since it chooses a window system
 
-        return pyplot.figure(figsize=SIZE, layout="constrained").add_subplot()
+        return pyplot.figure(figsize=SIZE, layout="compressed").add_subplot()
     if not isinstance(ax, Axes):
         raise InputError(f"ax must be one matplotlib Axes, not {type(ax).__name__}.")
     return ax
@@ -110,7 +110,8 @@ def set_title(ax: Axes, title: str, pad: float = 8) -> None:
 def key(label: str, **style: Any) -> tuple[Artist, str]:
     """A line of a legend. With a marker, it has no stroke unless it asks for one."""
     stroke = {"linestyle": "", "markersize": 9} if "marker" in style else {}
-    return Line2D([], [], **{"color": INK} | stroke | style), label
+    look: dict[str, Any] = {"color": INK} | stroke | style
+    return Line2D([], [], **look), label
 
 
 def clipped(text: object, most: int = 24) -> str:
