@@ -3,9 +3,9 @@
 # Importing a page registers it with `describe`.
 from expfam_cvx.report import (  # noqa: F401
     comparison_page,
-    identities_page,
     cross_validation_page,
     exact_page,
+    identities_page,
     path_page,
     predictions_page,
     solution_page,

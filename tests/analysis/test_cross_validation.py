@@ -36,7 +36,7 @@ def test_a_fold_is_deleted_rows(kind, name, values):
 def test_folds_are_stratified():
     fold = ef.cross_validate(PROBLEM, folds=4).fold
     assert np.array_equal(fold == -1, WEIGHTS == 0)
-    counts = np.array([np.bincount(fold[(Y == label) & (fold >= 0)]) for label in range(3)])
+    counts = np.array([np.bincount(fold[(label == Y) & (fold >= 0)]) for label in range(3)])
     assert np.ptp(counts, axis=1).max() <= 1
     assert np.ptp(counts.sum(axis=0)) <= 1
 

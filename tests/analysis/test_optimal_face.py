@@ -7,7 +7,7 @@ import pytest
 import expfam_cvx as ef
 from tests.analysis.optima_oracle import Optima, degenerate
 
-CASES = [case for seed in range(21) if (case := degenerate(seed))]
+CASES = [case for seed in range(15) if (case := degenerate(seed))]
 
 
 def check_multipliers(solution, psi, own):

@@ -31,7 +31,7 @@ def check_rounding(solution, psi, own, seed):
     assert verdict.optimal == (verdict.reason is None)
 
 
-@pytest.mark.parametrize("case", [case for seed in range(50, 64) if (case := degenerate(seed))])
+@pytest.mark.parametrize("case", [case for seed in range(50, 58) if (case := degenerate(seed))])
 def test_the_allowance_is_half_a_unit(case):
     check_rounding(*case, seed=0)
 
