@@ -178,7 +178,7 @@ def _crf(fit: CRF) -> Document:
     facts = {"labels": listing(fit.classes), "solver": fit.solver}
     return [
         Heading(f"Linear-chain conditional random field, {_prior(fit.sigma2)}"),
-        Math("minimise ‖θ‖²/(2σ²) + Σ (g(θ | x_i) − ⟨φ(x_i, y_i), θ⟩)"),
+        Math("minimise ‖θ‖²/(2σ²) + Σ w_i (g(θ | x_i) − ⟨φ(x_i, y_i), θ⟩)"),
         Facts(facts | {"value": _proved(fit.value, fit.certificate)}),
         Table(columns, most_rows=MOST_WEIGHTS),
     ]

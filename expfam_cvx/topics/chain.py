@@ -17,6 +17,7 @@ class Chains:
     """Where each sequence's tokens are in the stack."""
 
     def __init__(self, lengths: Indices) -> None:
+        self.lengths = lengths
         self.lasts = np.cumsum(lengths) - 1
         self.firsts = self.lasts + 1 - lengths
         self.later = np.setdiff1d(np.arange(lengths.sum()), self.firsts)
@@ -42,14 +43,14 @@ class Marginals:
         return self.back * self.p[:, None, :]
 
     @property
-    def entropy(self) -> float:
-        """The sum over the sequences, by the chain rule."""
-        return float(
-            entr(self.p[self.chains.lasts]).sum() + np.vdot(self.p, entr(self.back).sum(1))
-        )
+    def entropy(self) -> Floats:
+        """Of each sequence, by the chain rule."""
+        given_next = np.sum(self.p * entr(self.back).sum(axis=1), axis=1)
+        last = entr(self.p[self.chains.lasts]).sum(axis=1)
+        return last + np.add.reduceat(given_next, self.chains.firsts)
 
     def derivative(self, nodes: Floats, transitions: Floats) -> tuple[Floats, Floats]:
-        """How `p`, and `pairs` summed over the tokens, change with the scores."""
+        """How `p` and `pairs` change with the scores."""
         chains, back = self.chains, self.back
         forward, d_back, d_p = nodes.copy(), np.zeros_like(back), np.zeros_like(self.p)
         for t in chains.steps:
@@ -59,11 +60,10 @@ class Marginals:
             d_back[t] = back[t] * (paths - mean[:, None, :])
         p, ends = self.p[chains.lasts], forward[chains.lasts]
         d_p[chains.lasts] = p * (ends - np.sum(p * ends, axis=1, keepdims=True))
-        d_pairs = np.zeros_like(transitions)
+        d_pairs = d_back * self.p[:, None, :]
         for t in reversed(chains.steps):
-            change = d_back[t] * self.p[t, None, :] + back[t] * d_p[t, None, :]
-            d_p[t - 1] = change.sum(axis=2)
-            d_pairs += change.sum(axis=0)
+            d_pairs[t] += back[t] * d_p[t, None, :]
+            d_p[t - 1] = d_pairs[t].sum(axis=2)
         return d_p, d_pairs
 
 

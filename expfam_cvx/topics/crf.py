@@ -11,7 +11,7 @@ from expfam_cvx.arrays import Floats, Labels, frozen
 from expfam_cvx.certificate import Certificate
 from expfam_cvx.display import Tabular
 from expfam_cvx.errors import InputError
-from expfam_cvx.inputs import as_labels, as_matrix, check_number, column_names, listing
+from expfam_cvx.inputs import as_labels, as_matrix, as_weights, check_number, column_names, listing
 from expfam_cvx.limits import require_memory
 from expfam_cvx.topics.chain import Chains, marginals, viterbi
 from expfam_cvx.topics.data import new_rows
@@ -68,12 +68,13 @@ class CRF(Tabular):
         return chains, X @ self.theta
 
 
-def fit_crf(sequences: Any, labels: Any, *, sigma2: float = 1) -> CRF:
+def fit_crf(sequences: Any, labels: Any, *, sigma2: float = 1, sample_weight: Any = None) -> CRF:
     """The MAP estimate under theta ~ N(0, sigma2).
 
     Args:
         sequences: a list of tables, each with a row of features for each token. Lengths may differ.
         labels: for each sequence, a label for each token.
+        sample_weight: one for each sequence. 2 is a repeated sequence, and 0 an absent one.
     """
     check_number("sigma2", sigma2, above=0)
     sequences, labels = _listed("sequences", sequences), _listed("labels", labels)
@@ -82,19 +83,22 @@ def fit_crf(sequences: Any, labels: Any, *, sigma2: float = 1) -> CRF:
     names = column_names(sequences[0])
     chains, X = _stacked(sequences, as_matrix("sequences[0]", sequences[0]).shape[1], names)
     tokens: list[Any] = []
-    for i, length in enumerate(chains.lasts + 1 - chains.firsts):
+    for i, length in enumerate(chains.lengths):
         given = (
             list(labels[i]) if isinstance(labels[i], str) else _listed(f"labels[{i}]", labels[i])
         )
         if len(given) != length:
             raise InputError(f"sequences[{i}] has {length} tokens, but {len(given)} labels.")
         tokens += given
-    classes, own = np.unique(as_labels(tokens, len(X)), return_inverse=True)
+    weights = as_weights(sample_weight, len(sequences))
+    used = np.repeat(weights > 0, chains.lengths)
+    classes, own = np.unique(as_labels(tokens, len(X))[used], return_inverse=True)
     if (k := len(classes)) < 2:
         raise InputError(f"Every token has the label {listing(classes)}. Two or more are needed.")
     require_memory(64 * len(X) * k**2, f"A table of {k:,} labels at each token", "Use fewer.")
 
-    field = Field(chains, X, own, k, float(sigma2))
+    chains = Chains(chains.lengths[weights > 0])
+    field = Field(chains, X[used], own, k, weights[weights > 0], float(sigma2))
     found, certificate, solver = minimise(field, "Standardise the features, or lower sigma2.")
     theta, transitions = np.split(frozen(found.reshape(-1, k) + 0.0), [X.shape[1]])
     return CRF(frozen(classes), theta, transitions, field.sigma2, certificate, solver, names, field)

@@ -16,8 +16,8 @@ from expfam_cvx.topics.smooth import bracket, share
 
 @dataclass(frozen=True, eq=False)
 class Field:
-    """minimise  |theta|^2 / (2 sigma2) + sum_i g(theta | x_i) - <phi(x_i, y_i), theta>
-    maximise  sum_i H(p_i) - sigma2 |observed phi - expected phi|^2 / 2
+    """minimise  |theta|^2 / (2 sigma2) + sum w_i (g(theta | x_i) - <phi(x_i, y_i), theta>)
+    maximise  sum w_i H(p_i) - sigma2 |observed phi - expected phi|^2 / 2
 
     theta is flat: the (d, k) weights of the tokens' features, then the (k, k) transitions.
     """
@@ -26,6 +26,7 @@ class Field:
     X: Floats
     own: Indices
     n_classes: int
+    weights: Floats
     sigma2: float
 
     def statement(self, theta: cp.Variable) -> cp.Problem:
@@ -36,7 +37,7 @@ class Field:
         for y in range(self.n_classes if len(later) else 0):
             paths = forward[later - 1] + np.ones((len(later), 1)) @ transitions[:, [y]].T
             recursion.append(forward[later, y] >= nodes[later, y] + cp.log_sum_exp(paths, axis=1))
-        g = cp.sum(cp.log_sum_exp(forward[chains.lasts], axis=1))
+        g = self.weights @ cp.log_sum_exp(forward[chains.lasts], axis=1)
         prior = cp.sum_squares(theta) / (2 * self.sigma2)
         return cp.Problem(cp.Minimize(prior + g - self._observed @ theta), recursion)
 
@@ -61,10 +62,10 @@ class Field:
         found, shape = self._marginals(theta), (self.size, self.size)
 
         def times_hessian(step: Floats) -> Floats:
-            return step / self.sigma2 + _features(self.X, *found.derivative(*self.scores(step)))
+            return step / self.sigma2 + self._phi(self.X, *found.derivative(*self.scores(step)))
 
-        variances = found.p * (1 - found.p), np.sum(found.pairs * (1 - found.pairs), axis=0)
-        diagonal = 1 / self.sigma2 + np.abs(_features(self.X**2, *variances))
+        variances = found.p * (1 - found.p), found.pairs * (1 - found.pairs)
+        diagonal = 1 / self.sigma2 + np.abs(self._phi(self.X**2, *variances))
         return scipy.sparse.linalg.cg(
             scipy.sparse.linalg.LinearOperator(shape, times_hessian, dtype=float),
             -gradient,
@@ -79,9 +80,9 @@ class Field:
         own, pulled, apart = (float(v @ v) / (2 * self.sigma2) for v in (theta, pull, theta - pull))
         sizes = 1 + np.abs(nodes).max(axis=1) + np.abs(transitions).max()
         return bracket(
-            own + found.log_partition.sum(),
-            found.entropy - pulled,
-            noise=EPS * np.linalg.norm(sizes),
+            own + self.weights @ found.log_partition,
+            self.weights @ found.entropy - pulled,
+            noise=EPS * np.linalg.norm(self._token_weights * sizes),
             stationarity=share(apart, own) ** 0.5,
             mismatch=apart,
         )
@@ -97,18 +98,25 @@ class Field:
     def _excess(self, found: Marginals) -> Floats:
         """The observed features less the expected ones."""
         at_tokens, at_pairs = self._indicators
-        return _features(self.X, at_tokens - found.p, at_pairs - found.pairs.sum(axis=0))
+        return self._phi(self.X, at_tokens - found.p, at_pairs - found.pairs)
+
+    def _phi(self, X: Floats, at_tokens: Floats, at_pairs: Floats) -> Floats:
+        """The weighted sum of phi, under probabilities of each token's label and pair of labels."""
+        w = self._token_weights
+        return np.append(X.T @ (w[:, None] * at_tokens), np.tensordot(w, at_pairs, 1))
+
+    @cached_property
+    def _token_weights(self) -> Floats:
+        return self.weights.repeat(self.chains.lengths)
 
     @cached_property
     def _indicators(self) -> tuple[Floats, Floats]:
-        labels, later = np.eye(self.n_classes)[self.own], self.chains.later
-        return labels, labels[later - 1].T @ labels[later]
+        """The given labellings, as probabilities."""
+        k, own, later = self.n_classes, self.own, self.chains.later
+        pairs = np.zeros((len(own), k, k))
+        pairs[later, own[later - 1], own[later]] = 1
+        return np.eye(k)[own], pairs
 
     @property
     def _observed(self) -> Floats:
-        return _features(self.X, *self._indicators)
-
-
-def _features(X: Floats, at_tokens: Floats, at_pairs: Floats) -> Floats:
-    """The sum of phi, under weights on each token's labels and on each pair of labels."""
-    return np.append(X.T @ at_tokens, at_pairs)
+        return self._phi(self.X, *self._indicators)

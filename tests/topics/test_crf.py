@@ -68,6 +68,14 @@ def test_the_optimum_is_that_of_crfsuite(lengths, tmp_path):
     assert_allclose(chain.marginals(sequences)[-1], marginals, atol=1e-4)
 
 
+def test_weights_are_repeats():
+    sequences, labels = tagged([3, 4, 2], 2)
+    weighted = fit_crf(sequences, [labels[0], [7] * 4, labels[2]], sample_weight=[2, 0, 1])
+    repeated = fit_crf(*([given[i] for i in (0, 0, 2)] for given in (sequences, labels)))
+    assert weighted.formulate().solve("CLARABEL") == pytest.approx(repeated.value, rel=1e-6)
+    assert_allclose(weighted.transitions, repeated.transitions, atol=1e-12)
+
+
 def test_the_statement_grows_linearly_with_the_length():
     def size(length):
         statement = fit_crf(*tagged([length], 2)).formulate()

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from expfam_cvx.analysis.equalities import likelihoods, margins, outliers
+from expfam_cvx.analysis.equalities import likelihoods, margins, other_models, outliers
 from expfam_cvx.analysis.equalities.study import Claim, Study
 from expfam_cvx.display import Tabular
 from expfam_cvx.errors import ExpfamError, InputError, NotSeparableError
@@ -32,6 +32,7 @@ CLAIMS = [
     margins.slacks_bound_ranking_error,
     outliers.nu_bounds_outliers,
     outliers.nu_bounds_support,
+    *other_models.CLAIMS,
 ]
 
 

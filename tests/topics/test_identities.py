@@ -1,0 +1,65 @@
+"""The claims about these models hold on tables of data, and fail when a side is wrong."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import expfam_cvx as ef
+from expfam_cvx.analysis.equalities import other_models
+from expfam_cvx.analysis.equalities.checking import CLAIMS
+from expfam_cvx.analysis.equalities.study import DoesNotApply, Study
+from tests.oracle import blobs
+
+X, y = blobs(16, spread=0.4)
+WEIGHTS = np.arange(16) % 3
+
+
+def study(X=X, y=y, **options):
+    return Study(ef.Problem(ef.SoftMargin(), X, y, **options), C=1, sigma2=2, nu=0.5)
+
+
+@pytest.mark.parametrize(
+    ("data", "skipped"),
+    [
+        (study(), []),
+        (study(X + 100, intercept=True), []),
+        (study(kernel=ef.RBF(), sample_weight=WEIGHTS, intercept=True), []),
+        (study(*blobs(15, 3, spread=0.2)), ["one equation", "evidence"]),
+        (
+            study(X @ X.T, kernel=ef.Precomputed(), sample_weight=WEIGHTS),
+            ["Bayes is linear"],
+        ),
+    ],
+)
+def test_the_claims_hold(data, skipped):
+    for claim in other_models.CLAIMS:
+        assert claim in CLAIMS
+        if claim.name in skipped:
+            with pytest.raises(DoesNotApply):
+                claim.check(data)
+        else:
+            assert claim.check(data).holds, claim.name
+
+
+@pytest.mark.parametrize(
+    ("name", "model", "spoil"),
+    [
+        (
+            "ridge primal = dual",
+            "fit_regression",
+            lambda f, *a, **k: f(*a, **k, noise=len(k["form"])),
+        ),
+        ("ridge = GP mean", "fit_regression", lambda f, *a, **k: f(*a, **k, noise=1.01)),
+        ("one equation", "fit_regression", lambda f, *a, **k: f(*a, **k, noise=1.01)),
+        ("evidence", "laplace_posterior", lambda f, s: replace(f(s), log_evidence=-s.value)),
+        ("Bayes is linear", "fit_generative", lambda f, *a, **k: replace(f(*a, **k), intercept=0)),
+        ("chain = softmax", "fit_crf", lambda f, *a, **k: f(*a, **k | {"sigma2": 2.02})),
+        ("Novikoff", "fit_perceptron", lambda f, *a, **k: replace(f(*a, **k), margin=100)),
+    ],
+)
+def test_each_claim_can_fail(name, model, spoil, monkeypatch):
+    honest = getattr(other_models, model)
+    monkeypatch.setattr(other_models, model, lambda *a, **k: spoil(honest, *a, **k))
+    (claim,) = (claim for claim in other_models.CLAIMS if claim.name == name)
+    assert not claim.check(study()).holds
