@@ -105,7 +105,8 @@ def _table(table: Table) -> str:
         columns += "r" if is_numeric else _WRAPPED if is_wide else "l"
     opening = [rf"\fitted{{\begin{{tabular}}{{{columns}}}", r"\toprule"]
     header, *lines = (" & ".join(row) + r" \\" for row in [map(escape, table.columns), *rows])
-    parts = (lines[at : at + MOST_UNBROKEN_ROWS] for at in range(0, len(rows), MOST_UNBROKEN_ROWS))
+    height = MOST_UNBROKEN_ROWS // (4 if _WRAPPED in columns else 1)
+    parts = (lines[at : at + height] for at in range(0, len(rows), height))
     return "\n\n".join(
         "\n".join([*opening, header, r"\midrule", *part, r"\bottomrule", r"\end{tabular}}"])
         for part in parts
