@@ -16,6 +16,7 @@ import numpy as np
 import scipy.sparse
 
 from expfam_cvx.arrays import EPS, Floats
+from expfam_cvx.formulations.pinned import innermost
 from expfam_cvx.problem import Problem
 from expfam_cvx.solvers import backends
 
@@ -115,16 +116,16 @@ def is_infeasible(statement: cp.Problem, length: float, seconds: float) -> bool:
     return bool(b @ z + len(z) * EPS * np.abs(b) @ np.abs(z) < -length * np.linalg.norm(left_over))
 
 
-def reaches(statement: cp.Problem, target: float, seconds: float) -> bool:
-    """Whether a point is found that meets the constraints, with a value of `target` or better."""
+def passes(statement: cp.Problem, value: float, by: float, seconds: float) -> bool:
+    """Whether a point is found that meets the constraints, and is better than `value` by `by`."""
     sign, goal = 1 if isinstance(statement.objective, cp.Minimize) else -1, statement.objective.expr
-    beyond = sign * (goal - target) <= -abs(target)
-    search = cp.Problem(cp.Minimize(0), [*statement.constraints, beyond])
+    progress = sign * (value - goal) / by
+    search = innermost([*statement.constraints, progress >= 1])
     word = backends.run(search, "CLARABEL", tight=True, seconds=seconds)
     if word not in cp.settings.SOLUTION_PRESENT:
         return False
     with np.errstate(all="ignore"):
-        return all(map(_holds, statement.constraints)) and bool(sign * (goal.value - target) <= 0)
+        return all(map(_holds, statement.constraints)) and bool(progress.value >= 1)
 
 
 def size_obstacle(problem: Problem, form: str, seconds: float) -> str | None:
@@ -155,7 +156,7 @@ def _conic(watched: _Watched, solver: str) -> _Conic:
     if solver == "SCS":
         return _Conic(P, c, given["A"], given["b"], raw["x"], raw["s"], raw["y"])
     # The other two keep the equations apart from the inequalities.
-    names = ("Ab", "FG" if solver == "OSQP" else "Gh")
+    names = ("A", "b"), ("F", "G") if solver == "OSQP" else ("G", "h")
     blocks = [(given[matrix], given[side]) for matrix, side in names if given[matrix] is not None]
     A = scipy.sparse.vstack([scipy.sparse.csr_array((0, len(c))), *(pair[0] for pair in blocks)])
     b = np.concatenate([[], *(pair[1] for pair in blocks)])

@@ -12,7 +12,7 @@ from expfam_cvx.arrays import EPS, Floats
 from expfam_cvx.certificate.gap import Certificate, status_of
 from expfam_cvx.errors import InputError
 from expfam_cvx.formulations import Statement, formulate
-from expfam_cvx.formulations.pinned import pinned_primal, settle
+from expfam_cvx.formulations.pinned import innermost, pinned_primal, settle
 from expfam_cvx.formulations.reading import prior_scale
 from expfam_cvx.point import Point
 from expfam_cvx.problem import Problem
@@ -34,6 +34,8 @@ def certify_stated(statement: Statement, point: Point) -> Certificate:
     gap, rounding, size = np.inf, 0.0, 1.0
     if np.isfinite(primal - dual):
         size = max(abs(primal), abs(dual)) or 1.0
+        if -1e-14 * terms**2 <= dual <= 0:  # an optimum of 0 is held to the problem's own scale
+            size = max(size, terms**2)
         # A dual value above the primal's is no proof: it shows that the dual is wrong.
         gap = abs(primal - dual) / size
         rounding = float(np.linalg.norm(space.noise(point.theta, point.b) * a)) / size
@@ -57,7 +59,7 @@ def _primal_value(problem: Problem, point: Point) -> float:
             open_ones = [each for each in primal.constraints if each.variables()]
             primal = cp.Problem(primal.objective, open_ones)
             is_found = not primal.variables() or (settle(primal) and _make_feasible(primal))
-            return float(primal.objective.value) if is_found else np.inf  # type: ignore[arg-type]
+            return float(primal.objective.value) if is_found else np.inf
     return np.inf
 
 
@@ -71,7 +73,7 @@ def _dual_value(problem: Problem, a: Floats) -> tuple[float, Floats]:
     variable.value = a
     # Only solving the dual gives values to variables of its own.
     if (len(dual.variables()) == 1 or settle(dual)) and _make_feasible(dual):
-        return float(dual.objective.value), np.array(variable.value)  # type: ignore[arg-type]
+        return float(dual.objective.value), np.array(variable.value)
     return -np.inf, a
 
 
@@ -86,15 +88,14 @@ def _make_feasible(program: cp.Problem) -> bool:
 
     def is_feasible() -> bool:
         with np.errstate(all="ignore"):
-            return all(map(_is_met, inequalities)) and bool(np.isfinite(program.objective.value))  # type: ignore[arg-type]
+            return all(map(_is_met, inequalities)) and bool(np.isfinite(program.objective.value))
 
     if not _meet_equations(variables, equations):
         return False
     if is_feasible():
         return True
     start = _values(variables)
-    # With nothing to minimise, an interior-point method stops well inside.
-    if not (settle(cp.Problem(cp.Minimize(0), limits)) and _meet_equations(variables, equations)):
+    if not (settle(innermost(limits)) and _meet_equations(variables, equations)):
         return False
     inward = _values(variables) - start
     for nudge in NUDGES[1:]:
@@ -114,9 +115,9 @@ def _meet_equations(variables: list[cp.Variable], equations: list[cp.constraints
     dense = [block.toarray() if scipy.sparse.issparse(block) else block for block in blocks]
     jacobian = np.vstack([np.reshape(block, (-1, excess.size)) for block in dense]).T
     for _ in range(2):
-        _assign(variables, _values(variables) - np.linalg.lstsq(jacobian, excess.value)[0])  # type: ignore[arg-type]
+        _assign(variables, _values(variables) - np.linalg.lstsq(jacobian, excess.value)[0])
     rounding = 64 * EPS * np.abs(jacobian).sum(axis=1) * np.abs(_values(variables)).max()
-    return bool(np.all(np.abs(excess.value) <= rounding))  # type: ignore[arg-type]
+    return bool(np.all(np.abs(excess.value) <= rounding))
 
 
 def _is_met(constraint: cp.Constraint) -> bool:
@@ -124,7 +125,7 @@ def _is_met(constraint: cp.Constraint) -> bool:
 
 
 def _values(variables: list[cp.Variable]) -> Floats:
-    return np.concatenate([np.ravel(variable.value, order="F") for variable in variables])  # type: ignore[arg-type]
+    return np.concatenate([np.array(variable.value).ravel("F") for variable in variables])
 
 
 def _assign(variables: list[cp.Variable], values: Floats) -> None:

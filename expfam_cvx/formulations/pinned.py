@@ -1,5 +1,6 @@
 """An objective's primal with theta held still: all that evaluates one that has no structure."""
 
+import contextlib
 import warnings
 from dataclasses import replace
 
@@ -35,14 +36,26 @@ def best_on_ray(problem: Problem, point: Point) -> Point:
     return replace(point.stretched(float(stretch.value or 0)), b=b, rho=rho)
 
 
+def innermost(constraints: list[cp.Constraint]) -> cp.Problem:
+    """The program that looks for a point as deep inside the inequalities as it can, up to 1."""
+    depth = cp.Variable(name="depth")
+    tightened = [
+        each.expr + depth <= 0 if isinstance(each, cp.constraints.Inequality) else each
+        for each in constraints
+    ]
+    return cp.Problem(cp.Maximize(depth), [*tightened, depth <= 1])
+
+
 def settle(statement: cp.Problem) -> bool:
     """Solve a small auxiliary program to all its digits. Return whether it left numbers."""
-    try:
-        with warnings.catch_warnings():
+    # Clarabel can stall short of a tight tolerance, most of all at its usual long step.
+    for tolerance in (1e-14, 1e-12, 1e-10, 1e-8):
+        options = dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), tolerance)
+        with warnings.catch_warnings(), contextlib.suppress(cp.SolverError):
             warnings.simplefilter("ignore")  # about accuracy, which the certificate measures
-            statement.solve("CLARABEL", tol_gap_abs=1e-14, tol_gap_rel=1e-14, tol_feas=1e-14)
-    except cp.SolverError:
-        return False
+            statement.solve("CLARABEL", warm_start=False, max_step_fraction=0.9, **options)
+        if statement.status == cp.OPTIMAL:
+            return True
     return statement.status in cp.settings.SOLUTION_PRESENT
 
 

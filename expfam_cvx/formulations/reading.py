@@ -48,11 +48,12 @@ def own_coordinates(statement: Statement, scale: float | None) -> Floats | None:
     model, program, space = statement.model, statement.program, statement.problem.space
     factor = space.basis.factor
     if program.moments is not None:
-        return _array(program.moments.dual_value, (factor.matrix.shape[1], -1))
-    if program.maximize is not None:
+        own = _array(program.moments.dual_value, model.v.shape)
+    elif program.maximize is not None:
         v = factor.coordinates(space.v(_array(model.a.value, model.shape)))
         return None if scale is None else scale * v
-    own = _array(model.coefficients.value, (model.coefficients.shape[0], -1))
+    else:
+        own = _array(model.coefficients.value, (model.coefficients.shape[0], -1))
     if statement.form == "representer":
         return factor.coordinates(_uncentred_theta(statement.problem, own))
     return factor.coordinates(own) if statement.form == "features" else own

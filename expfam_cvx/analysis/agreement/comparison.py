@@ -11,7 +11,7 @@ from expfam_cvx.analysis.agreement.entrants import Entrant, chosen_solvers, entr
 from expfam_cvx.analysis.agreement.reference import Reference, find_reference
 from expfam_cvx.analysis.agreement.rows import ComparisonRow, cvxpy_row, native_row, refutation
 from expfam_cvx.analysis.agreement.uniqueness import open_choices
-from expfam_cvx.arrays import Floats
+from expfam_cvx.analysis.refitting import check_jobs
 from expfam_cvx.display import Tabular
 from expfam_cvx.errors import InputError
 from expfam_cvx.formulations import Writer
@@ -69,8 +69,7 @@ def compare(
     """
     require_problem(problem)
     check_number("time_limit", time_limit, above=0)
-    if n_jobs is not None and (not isinstance(n_jobs, int) or n_jobs == 0):
-        raise InputError(f"n_jobs must be a whole number other than 0, not {n_jobs!r}.")
+    check_jobs(n_jobs)
     named = chosen_solvers(problem, solvers)
     entrants = entrants_of(problem, forms, statements)
     if named is None:
@@ -87,7 +86,8 @@ def compare(
     reference, solution = find_reference(problem, time_limit)
     tasks = [delayed(_rows_of)(reference, *plan, time_limit) for plan in plans]
     results = Parallel(n_jobs=n_jobs)(tasks)
-    groups = {entrant.name: rows for entrant, (rows, _) in zip(entrants, results, strict=True)}
+    groups = {entrant.name: rows for entrant, rows in zip(entrants, results, strict=True)}
+    solved = [name for name, group in groups.items() if _verdict(group) == "agrees"]
     if has_native:
         from_zero = [attempt.solver for attempt in solution.attempts] == [NATIVE]
         groups[NATIVE] = [native_row(reference, solution if from_zero else None)]
@@ -99,26 +99,25 @@ def compare(
         theta_bound=_theta_bound(reference, rows),
         rows=rows,
         verdicts={name: _verdict(group) for name, group in groups.items()},
-        notes=open_choices(reference, list(groups), [a for _, found in results for a in found]),
+        notes=open_choices(reference, solved),
     )
 
 
 def _rows_of(
     reference: Reference, entrant: Entrant, solvers: list[str], seconds: float
-) -> tuple[list[ComparisonRow], list[Floats]]:
-    """A statement's rows, and the multipliers of those that agree."""
+) -> list[ComparisonRow]:
+    """One statement on each of its solvers."""
     problem, name = reference.problem, entrant.name
     if obstacle := residuals.size_obstacle(problem, entrant.form, seconds):
-        return [ComparisonRow(name, solver, "too large", reason=obstacle) for solver in solvers], []
+        return [ComparisonRow(name, solver, "too large", reason=obstacle) for solver in solvers]
     if not solvers:
         reason = "none of the named solvers can take it"
-        return [ComparisonRow(name, "", "failed", reason=reason)], []
+        return [ComparisonRow(name, "", "failed", reason=reason)]
     statement = entrant.state(problem)
-    found = [cvxpy_row(reference, name, statement, solver, seconds) for solver in solvers]
-    rows = [row for row, _ in found]
-    if _verdict(rows) == "undecided" and (reason := refutation(reference, statement, seconds)):
-        rows = [replace(row, verdict="different", reason=reason) for row in rows]
-    return rows, [a for row, a in found if row.verdict == "agrees" and a is not None]
+    rows = [cvxpy_row(reference, name, statement, solver, seconds) for solver in solvers]
+    if _verdict(rows) == "undecided" and (proof := refutation(reference, statement, seconds)):
+        rows = [replace(row, verdict="different", reason=proof) for row in rows]
+    return rows
 
 
 def _verdict(rows: list[ComparisonRow]) -> Verdict:

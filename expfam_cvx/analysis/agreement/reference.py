@@ -34,9 +34,10 @@ class Reference:
     @property
     def size(self) -> float:
         """What relative errors are measured against: the problem's own scale at an optimum of 0."""
-        size, space, a = max(abs(self.lower), abs(self.upper)), self.problem.space, self.point.a
-        natural = float(np.sum(a * space.sizes)) ** 2
-        return (natural or 1.0) if size <= 1e-14 * natural and space.v_vanishes(a) else size or 1.0
+        size = max(abs(self.lower), abs(self.upper))
+        natural = float(np.sum(self.point.a * self.problem.space.sizes)) ** 2
+        is_zero = -1e-14 * natural <= self.lower <= 0
+        return (max(size, natural) if is_zero else size) or 1.0
 
     @property
     def scale(self) -> float | None:

@@ -57,17 +57,13 @@ class _Offset:
 
 def cvxpy_row(
     reference: Reference, name: str, statement: Statement, solver: str, seconds: float
-) -> tuple[ComparisonRow, Floats | None]:
-    """The row, and the multipliers that the solver found."""
+) -> ComparisonRow:
     began = time.perf_counter()
     outcome = residuals.run(statement.cvxpy_problem, solver, seconds)
     row = ComparisonRow(name, solver, "failed", seconds=time.perf_counter() - began)
     if not np.isfinite(outcome.error):
-        return replace(row, reason=f"the solver said {outcome.word}"), None
-    row = _judged(row, reference, outcome, _statement_offset(reference, statement))
-    margin = statement.program.margin
-    a = statement.model.a.value if margin is None else margin.dual_value
-    return row, None if a is None or np.size(a) != reference.point.a.size else np.ravel(a)
+        return replace(row, reason=f"the solver said {outcome.word}")
+    return _judged(row, reference, outcome, _statement_offset(reference, statement))
 
 
 def native_row(reference: Reference, solved: Solution | None) -> ComparisonRow:
@@ -91,10 +87,8 @@ def native_row(reference: Reference, solved: Solution | None) -> ComparisonRow:
 
 def refutation(reference: Reference, statement: Statement, seconds: float) -> str | None:
     """Checked evidence against a statement that no solver could solve, if there is any."""
-    cvxpy_problem, reach = statement.cvxpy_problem, reference.size + CLEAR * reference.error
-    is_primal = statement.program.minimize is not None
-    target = reference.lower - reach if is_primal else reference.upper + reach
-    if residuals.reaches(cvxpy_problem, target or reach * (-1 if is_primal else 1), seconds):
+    cvxpy_problem, middle = statement.cvxpy_problem, (reference.lower + reference.upper) / 2
+    if residuals.passes(cvxpy_problem, middle, reference.size + CLEAR * reference.error, seconds):
         return (
             f"a point that meets all its constraints has the value "
             f"{cvxpy_problem.objective.value:.6g}, so a constraint or a term is missing"
