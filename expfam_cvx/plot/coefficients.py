@@ -93,7 +93,7 @@ def support_counts(table: SideBySide, problem: Problem, ax: Axes | None = None) 
 
 def _strip_above(ax: Axes) -> Axes:
     """Its height is in inches. One that followed the axes' would keep the layout from settling."""
-    inches = ax.figure.dpi_scale_trans + ScaledTranslation(0, 1, ax.transAxes)
+    inches = ax.figure.dpi_scale_trans + ScaledTranslation(0, 1, ax.transAxes)  # type: ignore[arg-type]
     frame = blended_transform_factory(ax.transAxes, inches)
     return ax.inset_axes((0, 0.25, 1, 1), transform=frame, sharex=ax)
 

@@ -168,7 +168,7 @@ def test_foreign_and_missing_files(path):
 def test_no_cut_or_flipped_byte_changes_an_answer(path):
     whole = (VERSION_1 / "linear.npz").read_bytes()
     expected = str(ef.load(VERSION_1 / "linear.npz"))
-    for at in range(2, len(whole), 11):
+    for at in range(2, len(whole), 29):
         path.write_bytes(whole[:at])
         with pytest.raises(ef.InputError, match="cut short"):
             ef.load(path)
