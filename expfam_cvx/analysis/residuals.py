@@ -128,16 +128,17 @@ def passes(statement: cp.Problem, value: float, by: float, seconds: float) -> bo
         return all(map(_holds, statement.constraints)) and bool(progress.value >= 1)
 
 
-def size_obstacle(problem: Problem, form: str, seconds: float) -> str | None:
-    """Why the cvxpy solvers would take far more than `seconds`. Not all of them can be stopped."""
+def size_obstacle(problem: Problem, form: str, seconds: float, solver: str = "") -> str | None:
+    """Why `solver`, or every cvxpy solver, would take far more than `seconds`."""
     (m, rivals), features = problem.layout.shape, problem.space.features
     n_sites = len(problem.space.basis.diagonal)
     width = n_sites if features is None or form == "representer" else min(features.shape)
     count = m * rivals * (width * min(2, problem.layout.mixing.shape[1]) + 30)
+    most = 2e5 if solver == "ECOS" else 1.1e6  # ECOS cannot be stopped once it has begun
     # A dense factorisation takes time in proportion to count ** 1.5.
-    if count <= 1.1e6 * max(seconds / TIME_LIMIT, 1) ** (2 / 3):
+    if count <= most * max(seconds / TIME_LIMIT, 1) ** (2 / 3):
         return None
-    return f"too large for the cvxpy solvers, at about {count:.0e} coefficients"
+    return f"too large for {solver or 'the cvxpy solvers'}, at about {count:.0e} coefficients"
 
 
 def _holds(constraint: cp.Constraint) -> bool:

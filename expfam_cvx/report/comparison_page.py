@@ -51,7 +51,9 @@ def _verdict_lines(comparison: Comparison) -> list[str]:
         if row.verdict != "agrees" and verdicts[_owner(row)] == "agrees"
     ]
     if excused:
-        lines.append("A solver that was inaccurate or failed is not held against its form.")
+        lines.append(
+            "A solver that was inaccurate, failed or was not run is not held against its form."
+        )
     undecided: dict[str, list[str]] = {}
     for name, verdict in verdicts.items():
         rows = [row for row in comparison.rows if _owner(row) == name]
@@ -68,7 +70,7 @@ def _owner(row: ComparisonRow) -> str:
 
 
 def _obstacle(rows: list[ComparisonRow]) -> str:
-    if rows[0].verdict == "too large":
+    if all(row.verdict == "too large" for row in rows):
         return f"{rows[0].reason}. Compare on fewer rows, or raise the time limit."
     if not rows[0].solver:
         return f"{rows[0].reason}. Add CLARABEL."

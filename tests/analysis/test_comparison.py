@@ -10,6 +10,7 @@ from distributed import Client, LocalCluster
 from sklearn.datasets import load_wine
 
 import expfam_cvx as ef
+from expfam_cvx.analysis.residuals import size_obstacle
 from expfam_cvx.report import as_plain
 from expfam_cvx.solvers import backends
 from tests.oracle import LABELLED, UNLABELLED, blobs
@@ -177,6 +178,13 @@ def test_a_large_problem_gets_the_native_row_and_says_why_not_the_others():
     assert {row.verdict for row in others} == {"too large"}
     assert "Compare on fewer rows" in " ".join(str(comparison).split())
     assert json.dumps(as_plain(comparison), allow_nan=False)
+
+
+def test_the_solver_that_cannot_be_stopped_has_a_lower_limit():
+    problem = ef.Problem(ef.SoftMargin(), *blobs(500), kernel=ef.RBF())
+    assert size_obstacle(problem, "dual", 20, "CLARABEL") is None
+    assert "too large for ECOS" in size_obstacle(problem, "dual", 20, "ECOS")
+    assert size_obstacle(problem, "dual", 200, "ECOS") is None
 
 
 @pytest.mark.parametrize(

@@ -114,7 +114,12 @@ def _rows_of(
         reason = "none of the named solvers can take it"
         return [ComparisonRow(name, "", "failed", reason=reason)]
     statement = entrant.state(problem)
-    rows = [cvxpy_row(reference, name, statement, solver, seconds) for solver in solvers]
+    rows = [
+        ComparisonRow(name, solver, "too large", reason=obstacle)
+        if (obstacle := residuals.size_obstacle(problem, entrant.form, seconds, solver))
+        else cvxpy_row(reference, name, statement, solver, seconds)
+        for solver in solvers
+    ]
     if _verdict(rows) == "undecided" and (proof := refutation(reference, statement, seconds)):
         rows = [replace(row, verdict="different", reason=proof) for row in rows]
     return rows

@@ -104,6 +104,8 @@ def answer(problem: Problem, write: Writer) -> Answer:
         raise DoesNotApply(f"One side is {obstacle}. Use fewer rows.")
     statement = state(problem, form, write)
     for solver in reversed(residuals.solvers_for(statement.cvxpy_problem)):
+        if residuals.size_obstacle(problem, form, seconds, solver):
+            continue
         outcome = residuals.run(statement.cvxpy_problem, solver, seconds)
         if outcome.error <= residuals.ACCURATE * abs(outcome.value):
             u = own_coordinates(statement, 1)
