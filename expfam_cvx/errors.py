@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from expfam_cvx.arrays import Floats
+    from expfam_cvx.problem import Problem
     from expfam_cvx.solution import Solution
 
 
@@ -33,19 +34,22 @@ class NotSeparableError(ExpfamError):
     """No theta meets the hard margin.
 
     `witness` is the proof: multipliers shaped like `dual_alpha` that sum to 1 and have v = 0, so
-    that their average of the margins is zero for every theta.
+    that their average of the margins is zero for every theta. `problem` is what was asked.
     """
 
-    def __init__(self, message: str, witness: Floats | None = None) -> None:
+    def __init__(
+        self, message: str, witness: Floats | None = None, problem: Problem | None = None
+    ) -> None:
         super().__init__(message)
         self.witness = witness
+        self.problem = problem
 
 
 class NoOptimumError(ExpfamError):
     """The objective keeps improving along a ray.
 
     `direction` is the ray's theta (its `primal_alpha` where features are not explicit), and
-    `intercept` is the ray's intercept.
+    `intercept` is the ray's intercept. It is None if float64 cannot hold that expansion.
     """
 
     def __init__(

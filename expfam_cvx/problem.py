@@ -17,6 +17,7 @@ from expfam_cvx.kernels.base import KernelLike
 from expfam_cvx.objectives import DualStructure, Objective
 from expfam_cvx.preprocessing import Preprocessing
 from expfam_cvx.spaces import CodedLayout, JointLayout, Layout, Space, training_space
+from expfam_cvx.spaces.gram import HELD_SITES
 
 Coding = Literal["signed", "per_class"] | Floats | None
 
@@ -121,7 +122,8 @@ class Problem(Displayed):
         if isinstance(self.kernel, Joint):
             assert self.classes is not None
             return self.kernel.on_pairs(self.classes)
-        return map_numbers(self.kernel, float)
+        kernel = map_numbers(self.kernel, float)
+        return kernel.for_large_data() if len(self.rows) > HELD_SITES else kernel
 
     @cached_property
     def layout(self) -> Layout:
@@ -139,6 +141,14 @@ class Problem(Displayed):
     def space(self) -> Space:
         return training_space(self.site_kernel, self.X, self.rows, self.layout, self.intercept)
 
+    def part(self, rows: Indices, budget: int, rough: bool = False) -> Self:
+        """A solver's view of some of `self.rows`, with the same caps and the same centring."""
+        part = copy.copy(self)
+        vars(part).update(rows=self.rows[rows], structure=self.structure)
+        basis = self.space.basis.part(rows, budget, rough)
+        vars(part).update(space=Space(basis, part.layout, self.intercept, self.space.mean))
+        return part
+
     def __getstate__(self) -> dict[str, Any]:
         """A copy or a pickle leaves the derived values behind."""
         return {name: vars(self)[name] for name in self.__dataclass_fields__}
@@ -155,7 +165,7 @@ def with_columns(
     problem: Problem, preprocessing: Preprocessing | None, feature_names: tuple[str, ...] | None
 ) -> Problem:
     """`problem`, knowing that its X has these names and already came out of `preprocessing`."""
-    for names in (feature_names, preprocessing and preprocessing.feature_names):
+    for names in (feature_names, preprocessing.feature_names if preprocessing else None):
         if names is not None and len(names) != problem.X.shape[1]:
             raise InputError(f"X has {problem.X.shape[1]} columns, but {len(names)} names.")
     twin = copy.copy(problem)

@@ -186,7 +186,7 @@ def scores_at(solution: Solution, X: Floats) -> Floats:
         outputs = kernel.features(layout.sites(X)) @ theta
     else:
         coefficients = solution.primal_alpha.reshape(-1, len(layout.mixing)) @ layout.mixing
-        used = coefficients.any(axis=1) | kernel.is_precomputed
+        used = np.abs(coefficients).sum(axis=1) + kernel.is_precomputed > 0
         used[0] = True  # theta = 0 still needs a shape
         outputs = kernel.times(layout.sites(X), layout.sites(problem.X)[used], coefficients[used])
     return (outputs[:, 0] if layout.is_flat else layout.scores(outputs)) + solution.intercept

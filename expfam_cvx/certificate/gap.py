@@ -11,7 +11,7 @@ from expfam_cvx.arrays import EPS, Floats
 from expfam_cvx.certificate.dual_set import DualSet
 from expfam_cvx.point import Point
 from expfam_cvx.problem import Problem
-from expfam_cvx.spaces import Curvature
+from expfam_cvx.spaces import Curvature, Gram
 
 CERTIFIED_GAP = 1e-9
 LIMITED_GAP = 1e-6
@@ -70,7 +70,7 @@ def certify(problem: Problem, point: Point) -> Certificate:
     dual = float(_reward(problem, a) - penalty - charge)
 
     size = max(abs(primal), abs(dual))
-    if structure.total is not None and space.v_vanishes(a):
+    if structure.total is not None and _is_zero(problem, point, a):
         size = max(size, (structure.total * space.sizes.max()) ** 2)
     signed_gap = _ratio(primal - dual, size)
     noise = space.noise(point.theta, point.b) * _slopes(dual_set, point, a, margins, problem)
@@ -112,6 +112,11 @@ def primal_value(problem: Problem, point: Point) -> float:
     return float(prior + loss - (structure.total or 0) * rho)  # type: ignore[operator]
 
 
+def _is_zero(problem: Problem, point: Point, a: Floats) -> bool:
+    """Whether the optimum is 0; or for theta = 0, too near it for a relative gap to be proved."""
+    return problem.space.v_vanishes(a, 64 if point.theta.any() else 10 / LIMITED_GAP)
+
+
 def _reward(problem: Problem, a: Floats) -> float:
     """The dual objective without its |v|^2."""
     assert problem.structure is not None
@@ -126,7 +131,7 @@ def _reward(problem: Problem, a: Floats) -> float:
 def _match_moments(problem: Problem, a: Floats) -> Floats:
     """Multipliers near a with v = 0, by Newton's method; failing that zero, which has it too."""
     dual_set, white, weights = DualSet(problem), problem.space.whitened.space, problem.weights
-    for _ in range(6):
+    for _ in range(6 * _sees_every_feature(problem)):
         if dual_set.is_balanced(a) and white.v_vanishes(a):
             return a
         p = white.layout.widen(a, np.maximum(weights - a.sum(axis=1), 0)) / weights[:, None]
@@ -134,6 +139,14 @@ def _match_moments(problem: Problem, a: Floats) -> Floats:
         step = curvature.solve(white.v(a), dual_set.excess(a)[:-1])
         a = dual_set.clip(a - curvature.covariance(white.margins(*step)))
     return np.zeros_like(a)
+
+
+def _sees_every_feature(problem: Problem) -> bool:
+    """A factor of K drops what is below its rounding, and without a prior nothing is too small."""
+    basis = problem.space.basis
+    if not isinstance(basis, Gram) or not basis.kernel.is_psd:
+        return True  # explicit features; or a matrix, which is all that is known of its kernel
+    return basis.factor.matrix.shape[1] >= len(np.unique(basis.sites + 0.0, axis=0))
 
 
 def _slopes(

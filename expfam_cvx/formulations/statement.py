@@ -83,6 +83,14 @@ def state(problem: Problem, form: str, write: Writer) -> Statement:
     return Statement(problem, form, model, program, cvxpy_problem)
 
 
+def n_coefficients(problem: Problem, form: str) -> int:
+    """About how many numbers the margins of a form hold."""
+    (m, rivals), features = problem.layout.shape, problem.space.features
+    n_sites = len(problem.space.basis.diagonal)
+    width = n_sites if features is None or form == "representer" else min(features.shape)
+    return m * rivals * width * min(2, problem.layout.mixing.shape[1])
+
+
 def _obstacle(problem: Problem, form: str) -> str | None:
     name, structure = type(problem.objective).__name__, problem.structure
     if form not in FORMS:
@@ -97,14 +105,10 @@ def _obstacle(problem: Problem, form: str) -> str | None:
 
 
 def _require_room(problem: Problem, form: str) -> None:
-    (m, rivals), features = problem.layout.shape, problem.space.features
-    n_sites = len(problem.space.basis.diagonal)
-    width = n_sites if features is None or form == "representer" else min(features.shape)
-    columns = problem.layout.mixing.shape[1]
-    # Measured: cvxpy and a solver hold about 200 bytes for each non-zero coefficient.
+    # cvxpy and a solver hold about 200 bytes for each coefficient.
     require_memory(
-        200 * width * m * min(2, columns) * rivals,
-        f"The {form} form on {m:,} rows",
+        200 * n_coefficients(problem, form),
+        f"The {form} form on {len(problem.rows):,} rows",
         "Leave form and solver unset, so that the native method takes it.",
     )
 

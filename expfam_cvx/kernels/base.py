@@ -6,18 +6,21 @@ import numbers
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from expfam_cvx.arrays import Floats
+from expfam_cvx.arrays import Floats, Indices
 from expfam_cvx.errors import InputError, KernelError
 from expfam_cvx.inputs import as_matrix, check_number, map_numbers
-from expfam_cvx.kernels.tiles import in_row_tiles
+from expfam_cvx.kernels.tiles import strips
+from expfam_cvx.threads import in_parallel
 
 
 class Kernel(ABC):
     """k(x, z). A subclass gives `gram`, and overrides what it can promise beyond that."""
+
+    dtype: ClassVar[type[Any]] = np.float64
 
     @abstractmethod
     def gram(self, A: Floats, B: Floats) -> Floats:
@@ -62,7 +65,27 @@ class Kernel(ABC):
 
     def times(self, A: Floats, B: Floats, coefficients: Floats) -> Floats:
         """gram(A, B) @ coefficients, without ever holding the whole matrix."""
-        return in_row_tiles(lambda rows: self.gram(A[rows], B) @ coefficients, len(A), len(B))
+        product = np.zeros((len(A), coefficients.shape[1]))
+        self._by_strips(A, B, lambda rows, strip: np.matmul(strip, coefficients, product[rows]))
+        return product
+
+    def fill(self, out: Floats, rows: Indices, A: Floats, B: Floats) -> None:
+        """out[rows] = gram(A, B), likewise."""
+        self._by_strips(A, B, lambda part, strip: out.__setitem__(rows[part], strip))
+
+    def _by_strips(self, A: Floats, B: Floats, use: Callable[[slice, Floats], object]) -> None:
+        parts = strips(len(A), len(B), 2**18)
+        # A caller's function need not be safe in threads, so it gets all the strips in one.
+        batches = [[rows] for rows in parts] if self.is_psd else [parts]
+        in_parallel(lambda batch: [use(rows, self.gram(A[rows], B)) for rows in batch], batches)
+
+    def for_large_data(self) -> Kernel:
+        """The same kernel, in a version that is worth its start-up on many rows."""
+        return self
+
+    def rough(self) -> Kernel:
+        """The same kernel in single precision, if that is faster. It never enters a proof."""
+        return self
 
     def __call__(self, A: Any, B: Any = None) -> Floats:
         """The Gram matrix of any two tables; of A with itself by default."""
@@ -152,6 +175,9 @@ class Pair(Kernel):
     def resolved(self, X: Floats, weights: Floats) -> Self:
         left, right = self.left.resolved(X, weights), self.right.resolved(X, weights)
         return replace(self, left=left, right=right)
+
+    def for_large_data(self) -> Kernel:
+        return replace(self, left=self.left.for_large_data(), right=self.right.for_large_data())
 
 
 class Sum(Pair):

@@ -79,7 +79,8 @@ class Polynomial(WithGamma):
         return self.coef0 >= 0
 
     def gram(self, A: Floats, B: Floats) -> Floats:
-        return (self._gamma * (A @ B.T) + self.coef0) ** self.degree
+        base = self._gamma * (A @ B.T) + self.coef0
+        return math.prod([base] * (self.degree - 1), start=base)  # many times faster than **
 
     def n_features(self, X: Floats) -> int | None:
         n_terms = X.shape[1] + (self.coef0 > 0)
@@ -111,6 +112,11 @@ class RBF(WithGamma):
 
     def diagonal(self, X: Floats) -> Floats:
         return np.ones(len(X))
+
+    def for_large_data(self) -> Kernel:
+        from expfam_cvx.kernels.compiled import CompiledRBF  # loads Numba
+
+        return CompiledRBF(self.gamma)
 
 
 @dataclass(frozen=True)

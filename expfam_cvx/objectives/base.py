@@ -75,6 +75,10 @@ class Objective(ABC):
     def has_dual(self) -> bool:
         return type(self).dual is not Objective.dual
 
+    def __repr__(self) -> str:
+        settings = (f"{name}={value!r}" for name, value in vars(self).items() if name[0] != "_")
+        return f"{type(self).__name__}({', '.join(settings)})"
+
 
 def check_nu(nu: float) -> None:
     """Require a share of the points."""

@@ -7,6 +7,7 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
+import scipy.sparse
 
 from expfam_cvx.arrays import Floats
 from expfam_cvx.errors import InputError
@@ -45,25 +46,31 @@ class Model:
         self, space: Space, weights: Floats, features: Floats, name: str, gram: Floats | None = None
     ) -> None:
         """The variable `name` weighs the columns of `features`, or those of `gram` if given."""
-        self._layout: Layout = space.layout
-        self._features = features
-        self._has_intercept = space.has_intercept
+        self._layout, self._features, self._has_intercept = (
+            space.layout,
+            features,
+            space.has_intercept,
+        )
         self.weights = weights
         self.n_samples, self.shape = len(weights), space.layout.shape
         mixing = space.layout.mixing
         if gram is None:
-            self.coefficients, theta = _variable(features.shape[1], mixing.shape[1], name)
-            outputs = features @ theta
+            self.coefficients = _variable(features.shape[1], mixing.shape[1], name)
+            outputs: cp.Expression = self.coefficients
+            theta = outputs
         else:
-            self.coefficients, alpha = _variable(len(gram), len(mixing), name)
-            theta, outputs = features.T @ (alpha @ mixing), gram @ (alpha @ mixing)
+            self.coefficients = _variable(len(gram), len(mixing), name)
+            alpha = self.coefficients
+            outputs = alpha @ mixing if alpha.ndim == 2 else alpha
+            theta = features.T @ outputs
         self.squared_norm: cp.Expression = cp.sum_squares(theta)
-        self.b = self._intercepts("b" if space.features is None else "b_at_mean")
-        scores: Any = space.layout.scores(outputs)
+        margins = self._psi(features if gram is None else gram) @ _flat(outputs)
+        self.b: cp.Expression = cp.Constant(np.zeros(space.layout.n_classes))
         if space.has_intercept:
-            scores += np.ones((self.n_samples, 1)) @ self.b[None, :]
-        differences = space.layout.differences @ cp.vec(scores, order="C")
-        self.margins: cp.Expression = cp.reshape(differences, self.shape, order="C")
+            spread = _intercept_axes(space.layout)
+            b = cp.Variable(spread.shape[1], name="b" if space.features is None else "b_at_mean")
+            self.b, margins = spread @ b, margins + (self._incidence @ spread) @ b
+        self.margins: cp.Expression = cp.reshape(margins, self.shape, order="C")
         self.rho = cp.Variable(name="rho")
         self.a = cp.Variable(self.shape, name="a")
 
@@ -82,41 +89,44 @@ class Model:
     @cached_property
     def v(self) -> cp.Expression:
         """sum a[i, y] (phi(x_i, y_i) - phi(x_i, y)), in an orthonormal basis."""
-        return self._features.T @ (self._layout.alpha(self._spread) @ self._layout.mixing)  # type: ignore[return-value]
+        v = self._psi(self._features).T @ _flat(self.a)
+        return cp.reshape(v, (self._features.shape[1], self._layout.mixing.shape[1]), order="C")
 
     @cached_property
     def balance(self) -> list[cp.Constraint]:
         """What a free intercept adds to the dual; empty without one. Its multiplier is b."""
-        return [cp.sum(self._spread, axis=0)[1:] == 0] if self._has_intercept else []
+        return [self._incidence[:, 1:].T @ _flat(self.a) == 0] if self._has_intercept else []
 
     def name_margins(self) -> cp.Constraint:
         """Make `margins` a variable, and return the constraint that gives it its meaning."""
         meaning, self.margins = self.margins, cp.Variable(self.shape, name="M")
         return self.margins == meaning
 
-    @cached_property
-    def _spread(self) -> Any:
-        flat = self._layout.differences.T @ cp.vec(self.a, order="C")
-        return cp.reshape(flat, (self.n_samples, self._layout.n_classes), order="C")
+    def _psi(self, features: Floats) -> Any:
+        """phi(x_i, y_i) - phi(x_i, y), with a row for each margin."""
+        every = np.arange(self._layout.rivals.size)
+        return scipy.sparse.csc_array(self._layout.design(features, every))
 
-    def _intercepts(self, name: str) -> cp.Expression:
-        """One for each class, summing to zero."""
-        k = self._layout.n_classes
-        if not self._has_intercept:
-            return cp.Constant(np.zeros(k))
-        if self._layout.is_flat:
-            return cp.Variable(name=name) * np.array([-0.5, 0.5])
-        return np.vstack([np.eye(k - 1), -np.ones(k - 1)]) @ cp.Variable(k - 1, name=name)
+    @cached_property
+    def _incidence(self) -> Floats:
+        return self._layout.incidence(np.arange(self._layout.rivals.size))
 
     def _require_two_classes(self, name: str) -> None:
         if self._layout.n_classes > 2:
             raise InputError(f"model.{name} is for two classes. Use model.margins.")
 
 
-def _variable(n_rows: int, n_columns: int, name: str) -> tuple[cp.Variable, cp.Expression]:
-    """A variable, flat if it has one column, and the same as a matrix."""
-    if n_columns > 1:
-        matrix = cp.Variable((n_rows, n_columns), name=name)
-        return matrix, matrix
-    flat = cp.Variable(n_rows, name=name)
-    return flat, cp.reshape(flat, (n_rows, 1), order="C")
+def _variable(n_rows: int, n_columns: int, name: str) -> cp.Variable:
+    return cp.Variable((n_rows, n_columns) if n_columns > 1 else n_rows, name=name)
+
+
+def _flat(matrix: cp.Expression) -> cp.Expression:
+    return cp.vec(matrix, order="C") if matrix.ndim == 2 else matrix
+
+
+def _intercept_axes(layout: Layout) -> Floats:
+    """The k intercepts, which sum to zero, in terms of k - 1 variables."""
+    k = layout.n_classes
+    return (
+        np.array([[-0.5], [0.5]]) if layout.is_flat else np.vstack([np.eye(k - 1), -np.ones(k - 1)])
+    )

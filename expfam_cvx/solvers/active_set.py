@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from expfam_cvx.arrays import EPS, Floats
-from expfam_cvx.certificate import DualSet, certify
+from expfam_cvx.certificate import DualSet
 from expfam_cvx.point import Point
 from expfam_cvx.problem import Problem
 from expfam_cvx.solvers.face import Face
@@ -19,6 +19,7 @@ from expfam_cvx.solvers.pricing import Pricing
 
 DUST = 1e-11
 """A free multiplier this close to a bound is tried on the bound."""
+SMALL_FACE = 300
 
 
 def descend(problem: Problem, a: Floats, prices: Floats, monitor: Monitor) -> Point:
@@ -34,33 +35,43 @@ def descend(problem: Problem, a: Floats, prices: Floats, monitor: Monitor) -> Po
 
 class _ActiveSet:
     def __init__(self, problem: Problem, a: Floats, prices: Floats, monitor: Monitor) -> None:
-        self.problem, self.space, self.monitor = problem, problem.space, monitor
+        self.space, self.monitor = problem.space, monitor
         self.dual_set = DualSet(problem)
         self.linear, self.scale = self.dual_set.structure.linear, self.dual_set.structure.scale or 1
         self.a, self.prices = self.dual_set.restore(a), prices
         self.face: Face | None = None
         self._hold_what_is_on_a_bound()
+        features, most = self.space.features, self.a.size
+        if features is not None:
+            most = features.shape[1] * self.space.layout.axes.shape[1] + len(prices) + 64
+        self._park(most)
+        self._may_park = True
         self._evaluate()
 
     def run(self, slack: float) -> None:
         """Iterate until no bound pushes harder than `slack` times the rounding of its margin."""
-        best, last_error, stalls = np.inf, np.inf, 0
+        best, last_error, stalls, stuck = np.inf, np.inf, 0, 0
         for _ in range(1000 + 10 * self.a.size):
-            self._minimise_on_face()
+            before = self.a.copy()
+            if not self._minimise_on_face():
+                self._park(SMALL_FACE)
+                self._evaluate()
+                continue
+            stuck = stuck + 1 if np.abs(self.a - before).max() <= DUST * before.max() else 0
             self._evaluate()
             if self.monitor.expired or self._is_at_zero():
                 return
             pushing, rows_pushing = self._price()
-            self.monitor.report("active set", lambda: certify(self.problem, self._point()).gap)
             # Without progress, what pushes is rounding, and the bar for a release goes up.
             stalls = 0 if self.value < best - 4 * EPS * abs(self.value) else stalls + 1
             best = min(best, self.value)
-            error = np.abs(pushing[self.moving]).max(initial=0)
+            error = np.abs(pushing[self.moving & ~self.parked[:, None]]).max(initial=0)
             noise = self.space.noise(self.theta, self.prices) + EPS * self.linear
             bar = slack * 1.5**stalls * np.maximum(4 * noise, 2 * error)
-            if self._release(pushing - bar, rows_pushing - bar[:, 0]):
+            pushing = np.where(self.moving, np.abs(pushing), pushing)
+            if self._release(pushing - bar, rows_pushing - bar[:, 0], stuck):
                 last_error = np.inf
-            elif error <= 4 * noise.max() or error > last_error / 2:
+            elif error <= 16 * noise.max() or error > last_error / 2:
                 return
             else:
                 last_error = error
@@ -70,12 +81,22 @@ class _ActiveSet:
         if self._is_at_zero():
             return replace(self._point().stretched(0), rho=0.0)
         self._hold_what_is_on_a_bound()
+        self.parked[:] = False
         self._price()
         return self._point()
 
     def _hold_what_is_on_a_bound(self) -> None:
-        self.moving = self.dual_set.is_free(self.a)
-        self.full = self.dual_set.is_full(self.a) & self.moving.any(axis=1)
+        held = Pricing.at(self.dual_set, self.a)
+        self.moving, self.full = held.moving, held.full
+
+    def _park(self, most: int) -> None:
+        """Keep `most` entries in the face. The other free rows stay put until they push.
+
+        A kernel of low rank holds few rows on the margin, and many small faces fix the rest on
+        their bounds much faster than one large face does.
+        """
+        counts = self.moving.sum(axis=1) - self.full
+        self.parked, self.face = (np.cumsum(counts) > most) & (counts > 0), None
 
     def _evaluate(self) -> None:
         self.theta = self.space.v(self.scale * self.a)
@@ -92,7 +113,8 @@ class _ActiveSet:
 
     def _new_face(self) -> Face | None:
         # A full row with one moving entry cannot move.
-        can_move = self.moving & ~(self.full & (self.moving.sum(axis=1) == 1))[:, None]
+        is_stiff = self.parked | (self.full & (self.moving.sum(axis=1) == 1))
+        can_move = self.moving & ~is_stiff[:, None]
         entries = np.flatnonzero(can_move)
         if not len(entries):
             return None
@@ -102,19 +124,24 @@ class _ActiveSet:
         groups = np.where(self.full[rows], rows, -1)
         return Face(self.space, entries, groups, self.dual_set.equations(entries))
 
-    def _minimise_on_face(self) -> None:
-        """Take Newton steps, each cut short at the first bound, until one is whole."""
-        self.face = face = self.face or self._new_face()
+    def _minimise_on_face(self) -> bool:
+        """Take Newton steps, each cut short at the first bound, until one is whole.
+
+        Returns False if it gave up on a large face that keeps running into bounds.
+        """
+        self.face = face = None if self.monitor.expired else self.face or self._new_face()
         if face is None:
-            return
+            return True
         entries, dual_set = face.entries, self.dual_set
         rows, row_of = np.unique(entries // self.a.shape[1], return_inverse=True)
         a, cap = self.a.flat[entries], dual_set.entry_cap.flat[entries]
         row_room = dual_set.row_cap[rows] - self.a[rows].sum(axis=1)
         row_room[self.full[rows]] = np.inf
         gradient = self.gradient.flat[entries] / self.scale
-        while not self.monitor.expired:
-            step = face.newton_step(gradient)
+        patience = SMALL_FACE // 4 if self._may_park and len(a) > 3 * SMALL_FACE else np.inf
+        while patience and not self.monitor.expired:
+            patience -= 1
+            step = face.newton_step(gradient) * self.moving.flat[entries]
             row_step = np.bincount(row_of, step)
             rates = np.concatenate([np.abs(step), row_step])
             rooms = np.concatenate([np.where(step < 0, a, cap - a), row_room])
@@ -138,11 +165,17 @@ class _ActiveSet:
         self.a = dual_set.restore(dual_set.snap(self.a, 4 * EPS * self.a.shape[1]))
         self.moving |= dual_set.is_free(self.a)
         self.full &= dual_set.is_full(self.a) & self.moving.any(axis=1)
+        self._may_park &= bool(patience)
+        return bool(patience)
 
     def _price(self) -> tuple[Floats, Floats]:
         gradient = self.gradient if self.space.features is None else self._settled_gradient()
         pricing = Pricing(self.dual_set, self.a, self.moving, self.full)
-        self.prices = pricing.prices(gradient, self.prices)
+        fitted = replace(
+            pricing, moving=self.moving & ~self.parked[:, None], full=self.full & ~self.parked
+        )
+        self.prices = fitted.prices(gradient, self.prices)
+        self.monitor.report("active set", pricing.gap(gradient, self.prices))
         return pricing.pressures(gradient, self.prices)
 
     def _settled_gradient(self) -> Floats:
@@ -159,14 +192,19 @@ class _ActiveSet:
             gradient = self.space.margins(self.theta) - self.linear
         return gradient
 
-    def _release(self, pushing: Floats, rows_pushing: Floats) -> bool:
+    def _release(self, pushing: Floats, rows_pushing: Floats, stuck: int) -> bool:
         """Release the bounds that push hardest. Any that cannot move is fixed again at no cost."""
-        entries = np.flatnonzero((pushing > 0) & ~self.moving)
+        entries = np.flatnonzero((pushing > 0) & (~self.moving | self.parked[:, None]))
         rows = np.flatnonzero((rows_pushing > 0) & self.full)
         force = np.concatenate([pushing.flat[entries], rows_pushing[rows]])
-        chosen = np.argsort(-force, kind="stable")[: 32 + int(self.moving.sum()) // 8]
-        self.moving.flat[entries[chosen[chosen < len(entries)]]] = True
-        self.full[rows[chosen[chosen >= len(entries)] - len(entries)]] = False
+        chosen = np.argsort(-force, kind="stable")[: 32 + int(self.moving[~self.parked].sum()) // 8]
+        if stuck > 1 and len(chosen):
+            # Releases in bulk can cycle at a vertex. One at a time, and in turn, they do not.
+            chosen = chosen[[max(stuck - len(self.prices) - 2, 0) % len(chosen)]]
+        is_entry = chosen < len(entries)
+        entries, rows = entries[chosen[is_entry]], rows[chosen[~is_entry] - len(entries)]
+        self.moving.flat[entries], self.full[rows] = True, False
+        self.parked[entries // self.a.shape[1]] = self.parked[rows] = False
         if len(chosen):
             self.face = None
         return bool(len(chosen))

@@ -78,10 +78,10 @@ def run(statement: cp.Problem, solver: str, *, tight: bool, seconds: float | Non
 def _options(solver: str, tight: bool, seconds: float | None) -> dict[str, Any]:
     options: dict[str, Any] = {}
     if solver == "OSQP":
-        tolerance, iterations = (1e-10, 20_000) if tight else (1e-5, 2_000)
+        tolerance, iterations = (1e-10, 20_000) if tight else (1e-4, 2_000)
         # Infeasibility is decided beforehand, by a witness. OSQP's own test misfires.
         options = {"eps_abs": tolerance, "eps_rel": tolerance, "max_iter": iterations}
-        options |= {"polishing": True, "eps_prim_inf": 1e-15, "eps_dual_inf": 1e-15}
+        options |= {"polishing": tight, "eps_prim_inf": 1e-15, "eps_dual_inf": 1e-15}
     elif solver == "ECOS" and tight:
         options = {"abstol": 1e-10, "reltol": 1e-10, "feastol": 1e-10, "max_iters": 200}
     elif solver == "CLARABEL":

@@ -6,17 +6,19 @@ from dataclasses import replace
 
 import numpy as np
 
+from expfam_cvx.certificate import Certificate
 from expfam_cvx.errors import ExpfamWarning, InputError, NotCertifiedError
 from expfam_cvx.formulations import Statement, formulate, require_form
 from expfam_cvx.inputs import check_number
-from expfam_cvx.point import Point
 from expfam_cvx.problem import Problem, require_problem
-from expfam_cvx.solution import Attempt, Solution, point_of
+from expfam_cvx.solution import Attempt, Solution
 from expfam_cvx.solvers import backends
 from expfam_cvx.solvers.attempts import NATIVE, Found, try_cvxpy, try_native
 from expfam_cvx.solvers.existence import require_optimum
 from expfam_cvx.solvers.monitor import Monitor, Progress
 from expfam_cvx.solvers.native import is_large, native_form
+from expfam_cvx.solvers.warm_start import warm_point
+from expfam_cvx.threads import blas_threads
 
 
 def solve(
@@ -44,7 +46,8 @@ def solve(
         NotCertifiedError: no answer could be proved; the error holds the best.
     """
     solver = _checked_options(problem, form, solver, refine, start, time_limit, callback)
-    monitor, warm = Monitor(time_limit, callback), _warm_point(problem, start)
+    monitor = Monitor(time_limit, callback)
+    warm = None if start is None else warm_point(problem, start)
     attempts: list[Attempt] = []
     best: Solution | None = None
     found: Found | None
@@ -52,13 +55,14 @@ def solve(
         if attempt.outcome:
             attempts.append(attempt)
             continue
-        if statement is None:
-            attempt, found = try_native(problem, attempt, warm, monitor)
-            warm = None
-        else:
-            attempt, found = try_cvxpy(statement, attempt, refine, monitor)
+        with blas_threads(1):
+            if statement is None:
+                attempt, found = try_native(problem, attempt, warm, monitor)
+                warm = None
+            else:
+                attempt, found = try_cvxpy(statement, attempt, refine, monitor)
         attempts.append(attempt)
-        if found and (best is None or found[1].error < best.certificate.error):
+        if found and (best is None or _is_better(found[1], best.certificate)):
             best = Solution.at(problem, *found, tuple(attempts))
         if monitor.expired or (best and _settles(best, refine)):
             break
@@ -102,6 +106,11 @@ def _plan(
         yield Attempt(NATIVE, native_form(problem), reason, ""), None
 
 
+def _is_better(new: Certificate, old: Certificate) -> bool:
+    """Where neither has a dual to be measured against, the lower value is the better."""
+    return (new.error, new.primal_value) < (old.error, old.primal_value)
+
+
 def _settles(best: Solution, refine: bool) -> bool:
     """Whether another solver could not do better, or none was asked to."""
     certificate = best.certificate
@@ -125,7 +134,8 @@ def _judged(
         warnings.warn(f"{message} {_rescaling(best)}", ExpfamWarning, stacklevel=3)
     if must_prove and not np.any(best.primal_alpha if best.theta is None else best.theta):
         warnings.warn(
-            "The optimum is theta = 0, so every point gets the same scores: within their bounds, "
+            "The optimum is theta = 0, as far as float64 can tell, so every point gets the same "
+            "scores: within their bounds, "
             "the multipliers make the features cancel (v = 0). Use a richer kernel or a larger nu. "
             "For novelty with a linear kernel, do not centre the data.",
             ExpfamWarning,
@@ -181,26 +191,3 @@ def solver_name(solver: str) -> str:
     if not isinstance(solver, str):
         raise InputError(f'solver must be a name such as "OSQP", not {solver!r}.')
     return NATIVE if solver.lower() == NATIVE else solver.upper()
-
-
-def _warm_point(problem: Problem, start: Solution | None) -> Point | None:
-    if start is None:
-        return None
-    if not isinstance(start, Solution):
-        raise InputError(f"start must be a Solution, not {type(start).__name__}.")
-    layout = problem.layout
-    shape = (len(problem.X),) if layout.is_flat else (len(problem.X), layout.n_classes)
-    if start.dual_alpha.shape != shape:
-        raise InputError(
-            f"start has multipliers of shape {start.dual_alpha.shape}, but this problem's have "
-            f"shape {shape}. It must solve a problem on the same rows and classes."
-        )
-    theta = start.theta
-    if (
-        theta is None
-        or problem.space.features is None
-        or start.problem.kernel != problem.kernel
-        or theta.size != problem.space.features.shape[1] * layout.mixing.shape[1]
-    ):
-        theta = None
-    return point_of(replace(start, problem=problem, theta=theta))

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.linalg import cho_solve
 
 from expfam_cvx.arrays import EPS, Floats, Indices
 from expfam_cvx.certificate import DualSet
@@ -11,9 +12,13 @@ from expfam_cvx.inputs import listing
 from expfam_cvx.point import Point, public_entries, public_intercept, public_theta, to_rows
 from expfam_cvx.problem import Problem
 from expfam_cvx.solvers.refinement import origin
-from expfam_cvx.solvers.separation import overlap, separating_ray
-from expfam_cvx.spaces import CodedLayout, Factor, Features, Gram, Space
+from expfam_cvx.solvers.separation import TIE, nearest_mean, overlap, separating_ray
+from expfam_cvx.spaces import CodedLayout, Features, Gram, Space
 from expfam_cvx.spaces.choice import MOST_FEATURE_ENTRIES
+from expfam_cvx.spaces.curvature import shifted_cholesky
+
+MOST_INTERPOLATED = 4000
+"""The most rows on which a ray's scores are turned into a kernel expansion."""
 
 
 def require_optimum(problem: Problem) -> None:
@@ -60,6 +65,7 @@ def _require_separation(problem: Problem) -> None:
         f"whatever theta is, a weighted mean of the margins of row{'s' * (len(rows) > 1)} "
         f"{listing(rows)} is zero, so they cannot all reach 1. {way_out}",
         public_entries(problem, witness),
+        problem,
     )
 
 
@@ -67,11 +73,12 @@ def _witness(problem: Problem, intercept: bool) -> Floats | None:
     """Multipliers that sum to 1 and have v = 0, if there are any."""
     layout, basis = problem.layout, problem.space.basis
     if (features := _faithful_features(problem)) is not None:
-        witness = overlap(Space.explicit(features, layout, intercept))
-        confirmed = witness is not None and (
-            problem.site_kernel.is_psd or problem.space.v_vanishes(witness)
-        )
-        return witness if confirmed else None
+        return overlap(Space.explicit(features, layout, intercept))
+    if not problem.site_kernel.is_psd:
+        # The matrix is all that is known of this kernel, so the witness is checked against it.
+        witness = nearest_mean(Space.explicit(basis.factor.matrix, layout, intercept))
+        balance = np.abs(layout.spread(witness).sum(axis=0)).max() * intercept
+        return witness if problem.space.v_vanishes(witness) and balance <= TIE else None
     # All that is sure of such a kernel is that equal rows have equal features. A point with two
     # labels is a witness, and otherwise any one point of each class stands for the others.
     assert isinstance(basis, Gram)
@@ -92,35 +99,56 @@ def _witness(problem: Problem, intercept: bool) -> Floats | None:
 
 
 def _require_overlap(problem: Problem) -> None:
-    space, layout = problem.space, problem.layout
-    found = separating_ray(space.whitened.space)
-    if found is not None:
-        theta, b = space.whitened.leave(*found)
+    space = problem.space
+    if isinstance(space.basis, Gram) and problem.site_kernel.is_strictly_pd:
+        margins, ray = _ray_of_distinct_points(problem, space.basis)
+    elif (found := separating_ray(space.whitened.space)) is not None:
         margins = space.whitened.space.margins(*found)
-    elif isinstance(space.basis, Gram) and problem.site_kernel.is_strictly_pd:
-        # Rounding hides some of this kernel's features, but it is known to have them all.
-        distinct = Space.explicit(_indicators(_groups(space.basis.sites)), layout, False)
-        if (found := separating_ray(distinct)) is None:
-            return
-        theta = Factor(space.basis.matrix).theta(distinct.basis.outputs(found[0]))
-        b, margins = found[1], distinct.margins(*found)
+        ray = Point.from_theta(problem, 0 * margins, *space.whitened.leave(*found))
     else:
         return
-    ties = problem.rows[margins.min(axis=1) <= 1e-9 * margins.max()]
+    if not margins.any():
+        return
+    ties = problem.rows[margins.min(axis=1) <= TIE * margins.max()]
     kind = "completely separated"
     if len(ties):
-        kind = (
-            f"quasi-completely separated (with ties in row{'s' * (len(ties) > 1)} {listing(ties)})"
-        )
+        kind = f"quasi-{kind} (with ties in row{'s' * (len(ties) > 1)} {listing(ties)})"
     raise _no_optimum(
         problem,
         f"The classes are {kind}: along one direction no margin falls and some rise, so the "
         "likelihood grows for ever and has no maximum. Use MAP, whose prior keeps theta finite.",
-        Point.from_theta(problem, 0 * margins, theta, b),
+        ray,
     )
 
 
-def _no_optimum(problem: Problem, message: str, ray: Point) -> NoOptimumError:
+def _ray_of_distinct_points(problem: Problem, basis: Gram) -> tuple[Floats, Point | None]:
+    """A ray's margins, or zeros, where each distinct point can score as it likes; and the ray.
+
+    Points that carry the same set of labels behave alike, so one of them stands for all.
+    """
+    layout, group = problem.layout, _groups(basis.sites)
+    assert isinstance(layout, CodedLayout)
+    carries = np.zeros((group.max() + 1, layout.n_classes))
+    carries[group, layout.own] = 1
+    kind = _groups(carries)[group]
+    rows = np.unique(np.column_stack([kind, layout.own]), axis=0, return_index=True)[1]
+    few = CodedLayout(layout.own[rows], layout.code, layout.is_flat)
+    white = Space.explicit(_indicators(kind[rows]), few, problem.intercept)
+    if (found := separating_ray(white.whitened.space)) is None:
+        return np.zeros(layout.shape), None
+    outputs, b = white.whitened.leave(*found)
+    outputs, b = outputs[kind], b - white.offset(outputs)
+    margins = layout.margins(layout.scores(outputs) + b)
+    if len(group) > MOST_INTERPOLATED:
+        return margins, None
+    theta = cho_solve((shifted_cholesky(basis.matrix, basis.diagonal, 1e-13), False), outputs)
+    is_close = np.abs(problem.space.margins(theta, b) - margins).max() <= 1e-3 * margins.max()
+    return margins, Point.from_theta(problem, 0 * margins, theta, b) if is_close else None
+
+
+def _no_optimum(problem: Problem, message: str, ray: Point | None) -> NoOptimumError:
+    if ray is None:
+        return NoOptimumError(message)
     explicit = problem.space.features is not None
     direction = public_theta(problem, ray.theta) if explicit else to_rows(problem, ray.alpha)
     return NoOptimumError(message, direction, public_intercept(problem, ray.theta, ray.b))
@@ -130,8 +158,6 @@ def _faithful_features(problem: Problem) -> Floats | None:
     """Features that separate whatever the kernel does. A factor of K may have lost some."""
     kernel, basis = problem.site_kernel, problem.space.basis
     sites = problem.layout.sites(problem.X[problem.rows])
-    if not kernel.is_psd:
-        return basis.factor.matrix
     count = kernel.n_features(sites)
     if isinstance(basis, Features) or (count and count * len(sites) <= MOST_FEATURE_ENTRIES / 10):
         return kernel.features(sites)

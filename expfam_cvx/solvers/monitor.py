@@ -1,5 +1,6 @@
 """The clock and the progress reports of one solve."""
 
+import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -35,8 +36,7 @@ class Monitor:
     def expired(self) -> bool:
         return self.time_limit is not None and self.seconds >= self.time_limit
 
-    def report(self, stage: str, gap: Callable[[], float] = lambda: float("inf")) -> None:
-        """Tell the callback, if there is one. Only then is the gap computed."""
+    def report(self, stage: str, gap: float = math.inf) -> None:
         self._iteration += 1
         if self._callback is not None:
-            self._callback(Progress(stage, self._iteration, gap(), self.seconds))
+            self._callback(Progress(stage, self._iteration, gap, self.seconds))

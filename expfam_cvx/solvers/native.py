@@ -1,10 +1,22 @@
-"""The package's own route, for problems too large for the cvxpy solvers."""
+"""The package's own route: the refinement, started from zero or from a nearby solution."""
+
+import numpy as np
 
 from expfam_cvx.certificate import Certificate
+from expfam_cvx.formulations.statement import n_coefficients
+from expfam_cvx.limits import GIGABYTE
 from expfam_cvx.point import Point
 from expfam_cvx.problem import Problem
 from expfam_cvx.solvers.monitor import Monitor
-from expfam_cvx.solvers.refinement import origin, refine
+from expfam_cvx.solvers.refinement import origin, polish, refine
+from expfam_cvx.spaces import CodedLayout
+from expfam_cvx.spaces.gram import HELD_SITES
+
+TEACHING_ROWS, TEACHING_CLASSES = 200, 5
+"""Up to this size the cvxpy solvers always answer, since they are what a course is about."""
+MOST_CVXPY_ROWS, MOST_CVXPY_COEFFICIENTS = 1000, 50_000
+DENSE_BUDGET = GIGABYTE
+"""Bytes of K that a likelihood may keep, all of whose columns are used."""
 
 
 def native_form(problem: Problem) -> str:
@@ -16,12 +28,23 @@ def native_form(problem: Problem) -> str:
 
 
 def is_large(problem: Problem) -> bool:
-    """Whether the cvxpy solvers would be slow."""
-    return problem.layout.shape[0] > 300
+    """Whether the cvxpy solvers would be slow. Their time follows the statement's coefficients."""
+    rows, classes = len(problem.rows), problem.layout.n_classes
+    if rows <= TEACHING_ROWS and classes <= TEACHING_CLASSES:
+        return False
+    return rows > MOST_CVXPY_ROWS or n_coefficients(problem, "factored") > MOST_CVXPY_COEFFICIENTS
 
 
 def solve_natively(
     problem: Problem, start: Point | None, monitor: Monitor
 ) -> tuple[Point, Certificate]:
-    """The refinement, from `start` or from zero."""
-    return refine(problem, start or origin(problem), monitor)
+    """The optimum and its certificate."""
+    assert problem.structure is not None
+    start, everything = start or origin(problem), np.arange(len(problem.rows))
+    if len(everything) <= HELD_SITES or not isinstance(problem.layout, CodedLayout):
+        return refine(problem, start, monitor)
+    if problem.structure.entropy:
+        return refine(problem.part(everything, DENSE_BUDGET), start, monitor)
+    from expfam_cvx.solvers.watch_list import on_watch_lists  # loads Numba
+
+    return polish(*on_watch_lists(problem, start, monitor))

@@ -48,8 +48,11 @@ def _iterate(
     monitor: Monitor,
 ) -> tuple[Floats, Floats]:
     """Damped Newton steps: solved directly, or by conjugate gradients with `rough` as a guide."""
-    precision, last = 1 / scale if scale else 0.0, np.inf
+    target, last = 1 / scale if scale else 0.0, np.inf
+    # From zero, a weak prior makes the iterative step cancel badly, so the prior is eased off.
+    precision = target if rough is None or theta.any() else space.basis.diagonal.max() / 1e4
     for _ in range(MOST_ITERATIONS):
+        precision = max(precision / 10, target)
         margins = space.margins(theta, b)
         paired, a = space.basis.pairing(theta), _multipliers(space, weights, margins)
         curvature = Curvature(rough or space, weights, _probabilities(space, margins), precision)
@@ -62,15 +65,14 @@ def _iterate(
         prior = precision * np.array([np.vdot(paired, step), space.squared_norm(step)])
         slope = _slope(space, weights, margins, change, prior)
         decrement = -slope(0) / max(a.sum(), 1e-300)
-        if not decrement > 0:
-            break
-        length = _step_length(slope)
+        length = _step_length(slope) if decrement > 0 else 0
         theta, b = theta + length * step, b + length * b_step
-        monitor.report("Newton", lambda estimate=decrement: estimate / 2)  # type: ignore[misc]
+        monitor.report("Newton", max(decrement, 0) / 2)
         # Near the optimum each step squares the decrement, until rounding stops it.
-        if monitor.expired or decrement < 1e-17 or last / 4 < decrement < 1e-11:
+        converged = not decrement > 1e-17 or last / 4 < decrement < 1e-11
+        if monitor.expired or (converged and precision == target):
             break
-        last = decrement
+        last = decrement if precision == target else np.inf
     return theta, b
 
 

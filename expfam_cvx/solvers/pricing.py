@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from expfam_cvx.arrays import Floats, Mask
+from expfam_cvx.arrays import Floats, Indices, Mask
 from expfam_cvx.certificate import DualSet
 
 
@@ -20,12 +20,35 @@ class Pricing:
     moving: Mask
     full: Mask
 
+    @classmethod
+    def at(cls, dual_set: DualSet, a: Floats) -> "Pricing":
+        """With everything held that is on a bound."""
+        moving = dual_set.is_free(a)
+        return cls(dual_set, a, moving, dual_set.is_full(a) & moving.any(axis=1))
+
+    def violations(self, gradient: Floats, prices: Floats) -> Floats:
+        """For each row, its worst breach of the conditions; negative where it has room to spare."""
+        pushing, rows_pushing = self.pressures(gradient, prices)
+        worst = np.where(self.moving, np.abs(pushing), pushing).max(axis=1)
+        return np.where(self.full, np.maximum(worst, rows_pushing), worst)
+
+    def gap(self, gradient: Floats, prices: Floats) -> float:
+        """An estimate of the relative gap, for progress reports."""
+        dual_set, a = self.dual_set, self.a
+        value = abs(np.vdot(a, gradient - dual_set.structure.linear)) / 2
+        beyond = self._with_prices(gradient, prices)
+        short, caps = np.maximum(-beyond, 0), dual_set.entry_cap
+        if np.isinf(caps[0, 0]):
+            short, caps = short.max(axis=1), dual_set.row_cap
+        gap = np.vdot(a, beyond) + np.sum(short * (caps if np.isfinite(caps.flat[0]) else a.max()))
+        return float(abs(gap) / (value + abs(gap))) if value else 1.0
+
     def pressures(self, gradient: Floats, prices: Floats) -> tuple[Floats, Floats]:
         """How hard each entry, and each full row, pushes to leave its bound; <= 0 at an optimum.
 
         For a moving entry it is the error in its equation. `prices` are (b, rho).
         """
-        gradient = gradient + self.dual_set.layout.intercept_margins(prices[:-1]) - prices[-1]
+        gradient = self._with_prices(gradient, prices)
         level = self._row_means(gradient)
         gradient -= level[:, None]
         return np.where(self.a > 0, gradient, -gradient), level
@@ -52,6 +75,9 @@ class Pricing:
             prices += self._centre(gradient, prices, direction) * direction
         return prices
 
+    def _with_prices(self, gradient: Floats, prices: Floats) -> Floats:
+        return gradient + self.dual_set.layout.intercept_margins(prices[:-1]) - prices[-1]
+
     def _centre(self, gradient: Floats, prices: Floats, direction: Floats) -> float:
         """The middle of the interval along `direction` in which nothing pushes; or its one end."""
         now, rates = (
@@ -74,7 +100,7 @@ class Pricing:
         counted = self.moving & self.full[:, None]
         return np.sum(values * counted, axis=1) / np.maximum(counted.sum(axis=1), 1)
 
-    def _within_rows(self, values: Floats, entries: np.ndarray) -> Floats:
+    def _within_rows(self, values: Floats, entries: Indices) -> Floats:
         """Rows of values for sorted entries, less their mean in each full row."""
         if not len(entries) or not self.full.any():
             return values

@@ -30,12 +30,20 @@ def refine(problem: Problem, start: Point, monitor: Monitor) -> tuple[Point, Cer
         point = newton(problem, start.theta, start.b, monitor)
         return point, certify(problem, point)
     a = dual_set.snap(start.a, 1e-6) if start.a.max() > 0 else dual_set.corner()
-    point = descend(problem, a, np.append(start.b, start.rho), monitor)
-    if point.theta.any() and problem.space.v_vanishes(point.a):
-        zero = replace(point.stretched(0), b=point.b)
-        if (certificate := certify(problem, zero)).error <= GOOD_ENOUGH:
+    return polish(problem, descend(problem, a, np.append(start.b, start.rho), monitor))
+
+
+def polish(problem: Problem, point: Point) -> tuple[Point, Certificate]:
+    """Certify a quadratic problem's optimum, once what is only rounding in theta is dealt with."""
+    found = _clear_of_hinges(problem, point)
+    is_lost = found[1].status == "uncertified"
+    if point.theta.any() and (is_lost or problem.space.v_vanishes(point.a)):
+        # With a variable rho, theta = 0 takes rho and b with it.
+        zero = replace(point.stretched(0), b=point.b * (point.rho == 0), rho=0.0)
+        certificate = certify(problem, zero)
+        if certificate.error <= GOOD_ENOUGH or (is_lost and certificate.status == "certified"):
             return zero, certificate
-    return _clear_of_hinges(problem, point)
+    return found
 
 
 def _clear_of_hinges(problem: Problem, point: Point) -> tuple[Point, Certificate]:

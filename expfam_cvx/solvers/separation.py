@@ -23,6 +23,11 @@ def overlap(space: Space) -> Floats | None:
     return witness if ray is None and _is_witness(space, witness) else None
 
 
+def nearest_mean(space: Space) -> Floats:
+    """The multipliers that sum to 1 and make v shortest, for the caller to check."""
+    return _nearest_point(_Frame(space.whitened.space))[0]
+
+
 def separating_ray(space: Space) -> tuple[Floats, Floats] | None:
     """A (theta, b) with no negative margin and some positive, in orthogonal features; or None."""
     frame = _Frame(space)

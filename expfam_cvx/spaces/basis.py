@@ -43,6 +43,12 @@ class Basis(Protocol):
     def factor(self) -> Factor:
         """A factor of the Gram matrix, cut at its numerical rank."""
 
+    def part(self, sites: Indices, budget: int, rough: bool) -> "Basis":
+        """The basis on some sorted sites, which may keep `budget` bytes of kernel values.
+
+        With `rough`, those may be in single precision.
+        """
+
     def expand(self, coefficients: Floats) -> Floats:
         """The theta that is sum_i coefficients[i] phi_i."""
 
@@ -58,8 +64,8 @@ class Basis(Protocol):
     def noise(self, theta: Floats) -> Floats:
         """The typical rounding error of each of `outputs(theta)`."""
 
-    def vanishes(self, coefficients: Floats) -> bool:
-        """Whether `expand(coefficients)` is zero, to within the rounding of its terms."""
+    def vanishes(self, coefficients: Floats, sizes: Floats, roundings: float = 64) -> bool:
+        """Whether `expand(coefficients)` is zero, to some roundings of terms of these sizes."""
 
 
 def pivoted_cholesky(gram: Floats) -> tuple[Floats, Indices]:

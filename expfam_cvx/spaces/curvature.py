@@ -5,6 +5,7 @@ import scipy.linalg
 
 from expfam_cvx.arrays import Floats
 from expfam_cvx.spaces.space import Space
+from expfam_cvx.threads import blas_threads
 
 
 class Curvature:
@@ -57,7 +58,8 @@ def shifted_cholesky(matrix: Floats, scale: Floats, shift: float) -> Floats:
     while True:
         shifted = matrix.copy(order="F")
         shifted[np.diag_indices_from(shifted)] += shift * scale
-        root, failed = scipy.linalg.lapack.dpotrf(shifted, overwrite_a=True)
+        with blas_threads(1 + len(matrix) // 1200):
+            root, failed = scipy.linalg.lapack.dpotrf(shifted, overwrite_a=True)
         if not failed:
             return root
         if shift > 1:

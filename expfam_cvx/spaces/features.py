@@ -34,6 +34,13 @@ class Features:
         axes = span @ _principal_axes(self.matrix @ span)[1]
         return Factor(self.matrix @ axes, axes)
 
+    def part(self, sites: Indices, budget: int, rough: bool) -> "Features":
+        if len(sites) == len(self.matrix):
+            return self
+        return Features(
+            self.matrix[sites], self.column_sizes * (len(sites) / len(self.matrix)) ** 0.5
+        )
+
     def expand(self, coefficients: Floats) -> Floats:
         return self.matrix.T @ coefficients
 
@@ -49,10 +56,9 @@ class Features:
     def noise(self, theta: Floats) -> Floats:
         return EPS * (self._magnitudes @ np.abs(theta))
 
-    def vanishes(self, coefficients: Floats) -> bool:
-        terms = self._magnitudes.T @ np.abs(coefficients).max(axis=1)
-        centring = self.column_sizes / len(self.matrix) ** 0.5 * np.abs(coefficients).max()
-        rounding = EPS * (64 * terms + 4 * centring)
+    def vanishes(self, coefficients: Floats, sizes: Floats, roundings: float = 64) -> bool:
+        centring = self.column_sizes / len(self.matrix) ** 0.5 * sizes.max()
+        rounding = EPS * (roundings * (sizes @ self._magnitudes) + 4 * centring)
         return bool(np.all(np.abs(self.expand(coefficients)) <= rounding[:, None]))
 
     @cached_property

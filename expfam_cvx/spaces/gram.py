@@ -1,6 +1,7 @@
 """A basis known only through its kernel, and the check that a Gram matrix is one."""
 
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,8 +11,11 @@ from expfam_cvx.kernels import Kernel
 from expfam_cvx.limits import require_memory
 from expfam_cvx.spaces.basis import Factor, pivoted_cholesky
 
-HELD_SITES = 1000
-"""Up to this many sites K is computed once. Beyond, it is computed in tiles as needed."""
+if TYPE_CHECKING:
+    from expfam_cvx.spaces.columns import Columns
+
+HELD_SITES = 500
+"""Up to this many sites K is computed once. Beyond, it is computed as needed, by compiled code."""
 
 
 class Gram:
@@ -23,6 +27,17 @@ class Gram:
         small = matrix is None and len(sites) <= HELD_SITES
         self._held = kernel.gram(sites, sites) if small else matrix
         self._last = np.empty(0), np.empty(0)
+        self._columns: Columns | None = None
+
+    def part(self, sites: Indices, budget: int, rough: bool) -> "Gram":
+        if self._held is not None:
+            whole = len(sites) == len(self.sites)
+            return self if whole else Gram(self.kernel, self.sites[sites], self.block(sites, sites))
+        from expfam_cvx.spaces import columns  # loads Numba
+
+        part = Gram(self.kernel.rough() if rough else self.kernel, self.sites[sites])
+        part._columns = columns.Columns(part.kernel, part.sites, budget) if budget else None
+        return part
 
     @property
     def matrix(self) -> Floats:
@@ -51,7 +66,10 @@ class Gram:
         last_theta, outputs = self._last
         if not np.array_equal(theta, last_theta):
             used = np.flatnonzero(theta.any(axis=1))
-            outputs = self.kernel.times(self.sites, self.sites[used], theta[used])
+            if self._columns is None:
+                outputs = self.kernel.times(self.sites, self.sites[used], theta[used])
+            else:
+                outputs = self._columns.times(used, theta[used])
             self._last = theta.copy(), outputs
         return outputs
 
@@ -64,11 +82,12 @@ class Gram:
         return self.kernel.gram(self.sites[rows], self.sites[columns])
 
     def noise(self, theta: Floats) -> Floats:
-        return EPS * np.outer(np.sqrt(self.diagonal), np.sqrt(self.diagonal @ theta**2))
+        eps = float(np.finfo(self.kernel.dtype).eps)
+        return eps * np.outer(np.sqrt(self.diagonal), np.sqrt(self.diagonal @ theta**2))
 
-    def vanishes(self, coefficients: Floats) -> bool:
+    def vanishes(self, coefficients: Floats, sizes: Floats, roundings: float = 64) -> bool:
         squared_norm = np.vdot(coefficients, self.outputs(coefficients))
-        return bool(squared_norm <= 16 * EPS * np.sum(self.diagonal @ coefficients**2))
+        return bool(squared_norm <= roundings * EPS * (self.diagonal @ sizes**2))
 
 
 def require_gram_memory(n_sites: int) -> None:

@@ -5,11 +5,9 @@ its label. Novelty detection is the two-class case in which the rival always sco
 """
 
 from abc import ABC, abstractmethod
-from functools import cached_property
 
 import numpy as np
 import scipy.linalg
-import scipy.sparse
 
 from expfam_cvx.arrays import Floats, Indices
 from expfam_cvx.kernels.joint import pairs
@@ -61,21 +59,13 @@ class Layout(ABC):
         unit = np.eye(self.n_classes)
         return unit[self.own[entries // self.shape[1]]] - unit[self.rivals.flat[entries]]
 
-    @cached_property
-    def differences(self) -> scipy.sparse.csr_array:
-        """`margins` as a matrix on flattened scores, for cvxpy."""
-        first = self.n_classes * np.arange(self.shape[0])[:, None]
-        unit = scipy.sparse.eye_array(self.shape[0] * self.n_classes, format="csr")
-        own = np.broadcast_to(self.own[:, None], self.shape)
-        return unit[(first + own).ravel()] - unit[(first + self.rivals).ravel()]
-
     @abstractmethod
     def sites(self, X: Floats) -> Floats:
         """The rows on which the kernel is evaluated."""
 
     @abstractmethod
     def scores(self, outputs: Floats) -> Floats:
-        """The (n, k) scores, from a basis's outputs as numbers or as a cvxpy expression."""
+        """The (n, k) scores, from a basis's outputs."""
 
     @abstractmethod
     def alpha(self, spread: Floats) -> Floats:
@@ -158,10 +148,10 @@ class JointLayout(Layout):
         return pairs(X, self.n_classes)
 
     def scores(self, outputs: Floats) -> Floats:
-        return outputs.reshape((outputs.size // self.n_classes, self.n_classes), order="C")
+        return outputs.reshape(-1, self.n_classes)
 
     def alpha(self, spread: Floats) -> Floats:
-        return spread.reshape((spread.size, 1), order="C")
+        return spread.reshape(-1, 1)
 
     def centre(self, features: Floats, intercept: bool) -> tuple[Floats, Floats]:
         by_class = features.reshape(-1, self.n_classes, features.shape[1])

@@ -53,9 +53,11 @@ class Space:
         """sum a[i, y] (phi(x_i, y_i) - phi(x_i, y))."""
         return self.expand(self.alpha(a))
 
-    def v_vanishes(self, a: Floats) -> bool:
+    def v_vanishes(self, a: Floats, roundings: float = 64) -> bool:
         """Whether v(a) is zero to within the rounding of its terms."""
-        return self.basis.vanishes(self.alpha(a) @ self.layout.mixing)
+        alpha, mixing = self.alpha(a), self.layout.mixing
+        sizes = np.max(np.abs(alpha) @ np.abs(mixing), axis=1)
+        return self.basis.vanishes(alpha @ mixing, sizes, roundings)
 
     def inner(self, theta: Floats, other: Floats) -> float:
         return float(np.vdot(other, self.basis.pairing(theta)))

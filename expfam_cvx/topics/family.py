@@ -111,7 +111,7 @@ class Likelihood:
             matched = self._matched(u)
             excess = matched @ self._features
             dual = total * (self.entropy(matched) - abs(u @ excess))
-            is_feasible = matched.min() >= 0 and basis.vanishes(matched[:, None])
+            is_feasible = matched.min() >= 0 and basis.vanishes(matched[:, None], np.abs(matched))
             missed = share(np.linalg.norm(p @ self._features), p @ np.sqrt(basis.diagonal))
             return bracket(
                 primal,

@@ -1,0 +1,82 @@
+"""Keep the columns of K that a large solve uses again and again, within a budget."""
+
+import numpy as np
+
+from expfam_cvx.arrays import Floats, Indices
+from expfam_cvx.jit import jit
+from expfam_cvx.kernels import Kernel
+from expfam_cvx.kernels.tiles import strips
+from expfam_cvx.threads import in_parallel
+
+
+class Columns:
+    """The least recently used columns make room. What does not fit is computed in tiles."""
+
+    def __init__(self, kernel: Kernel, sites: Floats, n_bytes: int) -> None:
+        self.kernel, self.sites = kernel, sites
+        n_slots = min(len(sites), n_bytes // (np.dtype(kernel.dtype).itemsize * len(sites)))
+        self._values = np.empty((n_slots, len(sites)), kernel.dtype)  # free until it is filled
+        self._slot = np.full(len(sites), -1)
+        self._last_use, self._clock = np.zeros(n_slots, dtype=int), 0
+
+    def times(self, used: Indices, coefficients: Floats) -> Floats:
+        """K[:, used] @ coefficients."""
+        self._admit(used)
+        slots = self._slot[used]
+        held = slots >= 0
+        product = self._held_times(slots[held], coefficients[held])
+        if not held.all():
+            product += self.kernel.times(self.sites, self.sites[used[~held]], coefficients[~held])
+        return product
+
+    def _admit(self, used: Indices) -> None:
+        self._clock += 1
+        slots = self._slot[used]
+        self._last_use[slots[slots >= 0]] = self._clock
+        spare = np.argsort(self._last_use, kind="stable")[: len(self._values) - np.sum(slots >= 0)]
+        new = used[slots < 0][: len(spare)]
+        spare = spare[: len(new)]
+        if self._last_use[spare].any():
+            self._slot[np.isin(self._slot, spare)] = -1
+        self._slot[new], self._last_use[spare] = spare, self._clock
+        self.kernel.fill(self._values, spare, self.sites[new], self.sites)
+
+    def _held_times(self, slots: Indices, coefficients: Floats) -> Floats:
+        n_sites, width = len(self.sites), coefficients.shape[1]
+        product = np.zeros((width, n_sites))
+        parts = strips(n_sites, len(slots) // 4, most_entries=2**40)
+        if width > 2 and np.count_nonzero(coefficients) > coefficients.size / 2:
+            weights = np.zeros((width, slots.max() + 1))
+            weights[:, slots] = coefficients.T
+            values = self._values[: weights.shape[1]]
+            in_parallel(lambda part: np.matmul(weights, values[:, part], product[:, part]), parts)
+            return product.T
+        terms = [_in_fours(slots, column) for column in coefficients.T]
+
+        def work(part: slice) -> None:
+            for (rows, weights), out in zip(terms, product, strict=True):
+                _combine(self._values, rows, weights, part.start, part.stop, out)
+
+        in_parallel(work, parts)
+        return product.T
+
+
+def _in_fours(slots: Indices, weights: Floats) -> tuple[Indices, Floats]:
+    """The terms that are not zero, padded to a multiple of four."""
+    used = np.flatnonzero(weights)
+    padding = used[:1].repeat(-len(used) % 4)
+    return slots[np.append(used, padding)], np.append(weights[used], np.zeros(len(padding)))
+
+
+@jit
+def _combine(
+    values: Floats, slots: Indices, weights: Floats, start: int, stop: int, out: Floats
+) -> None:
+    """out += weights @ values[slots] on a range of columns, four rows at a time."""
+    target = out[start:stop]
+    for i in range(0, len(slots), 4):
+        p, q = values[slots[i]][start:stop], values[slots[i + 1]][start:stop]
+        r, s = values[slots[i + 2]][start:stop], values[slots[i + 3]][start:stop]
+        w0, w1, w2, w3 = weights[i], weights[i + 1], weights[i + 2], weights[i + 3]
+        for j in range(len(target)):
+            target[j] += (w0 * p[j] + w1 * q[j]) + (w2 * r[j] + w3 * s[j])
