@@ -2,11 +2,11 @@ from . import plot as plot
 from . import topics as topics
 from .analysis.agreement import Comparison as Comparison
 from .analysis.agreement import compare as compare
+from .analysis.cross_validation import CrossValidation as CrossValidation
+from .analysis.cross_validation import cross_validate as cross_validate
 from .analysis.equalities import Identities as Identities
 from .analysis.equalities import Identity as Identity
 from .analysis.equalities import identities as identities
-from .analysis.cross_validation import CrossValidation as CrossValidation
-from .analysis.cross_validation import cross_validate as cross_validate
 from .analysis.exact_solution import ExactSolution as ExactSolution
 from .analysis.exact_solution import exact as exact
 from .analysis.paths import RegularizationPath as RegularizationPath

@@ -133,4 +133,5 @@ def _no_solution(problem: Problem, ray: Numbers) -> NotSeparableError | NoOptimu
         f"margins of rows {listing(problem.rows[witness.any(axis=1)])} is zero, so they cannot all "
         "reach 1. Use SoftMargin, or a richer kernel.",
         public_entries(problem, witness),
+        problem,
     )

@@ -1,5 +1,7 @@
 """The command line. Its modules import nothing heavy until a command runs, so --help is instant."""
 
+from collections.abc import Callable
+
 import typer
 
 from expfam_cvx.cli.comparing import compare, identities
@@ -17,22 +19,17 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-COMMANDS = [
+COMMANDS: list[Callable[..., None]] = [
     solve,
     compare,
     identities,
-    predict,
     sparsity,
     path,
     verify,
+    predict,
 ]
 for function in COMMANDS:
     app.command()(command(function))
-
-
-@app.callback()
-def _group() -> None:
-    """Makes Typer ask for a command's name."""
 
 
 def main() -> None:

@@ -8,6 +8,7 @@ import typer
 import expfam_cvx as ef
 from expfam_cvx.cli.options import DataOptions, KernelOptions, ProblemOptions, number_option, option
 from expfam_cvx.cli.output import OutputOptions, progress_line
+from expfam_cvx.cli.plotting import PlotOptions
 
 
 @dataclass(frozen=True)
@@ -38,11 +39,14 @@ class ClaimOptions:
     ] = False
 
 
-def compare(problem: ProblemOptions, rows: RowOptions, output: OutputOptions) -> None:
+def compare(
+    problem: ProblemOptions, rows: RowOptions, picture: PlotOptions, output: OutputOptions
+) -> None:
     """Solve every form on every solver. The exit status is 1 unless all agree."""
     stated = problem.build()
     with progress_line():
         comparison = ef.compare(stated, **rows.arguments())
+    picture.draw(comparison)
     output.show(comparison)
     if not comparison.agree:
         raise typer.Exit(1)

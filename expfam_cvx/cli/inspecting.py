@@ -6,6 +6,7 @@ from typing import Annotated
 import expfam_cvx as ef
 from expfam_cvx.cli.options import ProblemOptions, option
 from expfam_cvx.cli.output import OutputOptions
+from expfam_cvx.cli.plotting import PlotOptions
 from expfam_cvx.cli.solving import SolverOptions
 
 
@@ -30,8 +31,14 @@ class SparsityOptions:
 
 
 def sparsity(
-    problem: ProblemOptions, extras: SparsityOptions, route: SolverOptions, output: OutputOptions
+    problem: ProblemOptions,
+    extras: SparsityOptions,
+    route: SolverOptions,
+    picture: PlotOptions,
+    output: OutputOptions,
 ) -> None:
     """Show which multipliers are zero, free or bound, and whether others would do as well."""
     given = {name: value for name, value in vars(extras).items() if value is not None}
-    output.show(ef.sparsity(route.solve(problem.build()), **given))
+    result = ef.sparsity(route.solve(problem.build()), **given)
+    picture.draw(result)
+    output.show(result)

@@ -12,6 +12,7 @@ from rich.console import Console
 import expfam_cvx as ef
 from expfam_cvx.cli.options import ObjectiveOptions, ProblemOptions, number, option
 from expfam_cvx.cli.output import OutputOptions
+from expfam_cvx.cli.plotting import PlotOptions
 
 PARAMETERS = ("C", "sigma2", "nu", "rho")
 MOST_VALUES = 100_000
@@ -53,6 +54,7 @@ class SweptProblem(ProblemOptions):
 
 def path(
     problem: SweptProblem,
+    picture: PlotOptions,
     output: OutputOptions,
     breakpoints: Annotated[
         bool,
@@ -76,6 +78,7 @@ def path(
     stated = problem.build(objective)
     with _progress_bar() as callback:
         result = ef.regularization_path(stated, breakpoints=breakpoints, callback=callback, **swept)
+    picture.draw(result)
     output.show(result)
 
 

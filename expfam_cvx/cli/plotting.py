@@ -29,11 +29,11 @@ class PlotOptions:
             ef.plot.save(result, self.plot)
 
     @contextmanager
-    def drawing_overlap(self, problem: "ef.Problem") -> Iterator[None]:
-        """If the block finds `problem` not separable, draw the proof before the error goes on."""
+    def drawing_overlap(self) -> Iterator[None]:
+        """If the block finds a problem not separable, draw the proof before the error goes on."""
         try:
             yield
         except ef.NotSeparableError as error:
-            if self.plot is not None and error.witness is not None:
-                ef.plot.save(error, self.plot, problem=problem)
+            if self.plot is not None:
+                ef.plot.save(error, self.plot)
             raise

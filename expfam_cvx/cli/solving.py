@@ -4,8 +4,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated
 
 import expfam_cvx as ef
+from expfam_cvx.cli.handouts import HandoutOptions
 from expfam_cvx.cli.options import ProblemOptions, option
 from expfam_cvx.cli.output import OutputOptions, progress_line
+from expfam_cvx.cli.plotting import PlotOptions
+from expfam_cvx.cli.predicting import SaveOptions
 
 if TYPE_CHECKING:
     from expfam_cvx.problem import Problem
@@ -26,6 +29,20 @@ class SolverOptions:
             return ef.solve(problem, **vars(self), callback=callback)
 
 
-def solve(problem: ProblemOptions, route: SolverOptions, output: OutputOptions) -> None:
+def solve(
+    problem: ProblemOptions,
+    route: SolverOptions,
+    handout: HandoutOptions,
+    store: SaveOptions,
+    picture: PlotOptions,
+    output: OutputOptions,
+) -> None:
     """Solve an objective, prove the answer, and show its primal and dual alphas."""
-    output.show(route.solve(problem.build()))
+    if handout.exact and store.save:
+        raise ef.InputError("A model file holds floats, so --save does not apply to --exact.")
+    with picture.drawing_overlap():
+        answer = handout.answer(problem.build(), route)
+    if isinstance(answer, ef.Solution):
+        store.write(answer)
+    picture.draw(answer)
+    output.show(answer)

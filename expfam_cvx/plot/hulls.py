@@ -11,20 +11,22 @@ from expfam_cvx.plot import style
 from expfam_cvx.plot.plane import View, class_keys, crowding, dimensions, scatter
 from expfam_cvx.plot.style import FONT, INK, colour, key
 from expfam_cvx.point import inner_entries
-from expfam_cvx.problem import Problem, require_problem
+from expfam_cvx.problem import Problem
 
 MOST_NAMED_ROWS = 25
 _CORNERS = np.array([[1, 1], [1, -1], [-1, 1], [-1, -1]])
 
 
-def overlap(error: NotSeparableError, problem: Problem, ax: Axes | None = None) -> Axes:
-    """The witness in `error`, which solving `problem` raised.
+def overlap(error: NotSeparableError, ax: Axes | None = None) -> Axes:
+    """The witness that `error` holds.
 
     For two linear features it is a point that two hulls share, or without an intercept the
     origin in one hull. Where no such drawing is a proof, it shows the witness's rows and weights.
     """
     style.require(error, NotSeparableError, "overlap")
-    a, ax = _witness(error, problem), style.given_or_new(ax)
+    if (problem := error.problem) is None or error.witness is None:
+        raise InputError("The error holds no witness to draw.")
+    a, ax = inner_entries(problem, error.witness), style.given_or_new(ax)
     weights, own = a.sum(axis=1), problem.layout.own
     if dimensions(problem) != 2:
         return _weights_by_row(problem, weights, ax)
@@ -57,20 +59,6 @@ def overlap(error: NotSeparableError, problem: Problem, ax: Axes | None = None) 
         keys.append((star, "weighted mean"))
     view.frame(ax)
     return style.finish(ax, _title(problem, claim), view.names[0], view.names[1], keys)
-
-
-def _witness(error: NotSeparableError, problem: Problem) -> Floats:
-    require_problem(problem)
-    layout = problem.layout
-    shape = (len(problem.X),) if layout.is_flat else (len(problem.X), layout.n_classes)
-    if error.witness is None or error.witness.shape != shape:
-        raise InputError("The error has no witness for this problem. Pass the one that raised it.")
-    a = inner_entries(problem, error.witness)
-    length = problem.space.squared_norm(problem.space.v(a)) ** 0.5
-    balance = np.abs(layout.spread(a).sum(axis=0)).max() * problem.intercept
-    if not a.any() or length > 1e-6 * problem.space.sizes.max() or balance > 1e-6:
-        raise InputError("The error's witness is for another problem. Pass the one that raised it.")
-    return a
 
 
 def _hull(ax: Axes, points: Floats, tint: str, alpha: float, linewidth: float = 0.8) -> None:

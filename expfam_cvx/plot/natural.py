@@ -22,7 +22,6 @@ from expfam_cvx.plot.decisions import is_likelihood, probabilities, regions
 from expfam_cvx.plot.densities import density
 from expfam_cvx.plot.hulls import overlap
 from expfam_cvx.plot.style import blank_axes
-from expfam_cvx.problem import Problem
 from expfam_cvx.solution import Solution
 from expfam_cvx.solvers.dispatch import solve
 from expfam_cvx.topics.density import Density
@@ -35,29 +34,22 @@ _UNDATED: dict[str, dict[str, None]] = {
 }
 
 
-def draw(result: object, ax: Axes | None = None, *, problem: Problem | None = None) -> Axes:
-    """Draw a result, a fitted estimator, or a list of solutions or of traces.
-
-    A `NotSeparableError` also needs the `problem` that raised it.
-    """
-    if isinstance(result, NotSeparableError):
-        if problem is None:
-            raise InputError("To draw a NotSeparableError, give the problem= that raised it.")
-        return overlap(result, problem, ax)
+def draw(result: object, ax: Axes | None = None) -> Axes:
+    """Draw a result, a fitted estimator, or a list of solutions or of traces."""
     if isinstance(result, list | tuple):
         return traces(result, ax) if result and isinstance(result[0], Trace) else alphas(result, ax)
     result = getattr(result, "solution_", result)
     for kind, picture in _PICTURES.items():
         if isinstance(result, kind):
             return picture(result, ax)
-    kinds = ", ".join(kind.__name__ for kind in (*_PICTURES, NotSeparableError))
+    kinds = ", ".join(kind.__name__ for kind in _PICTURES)
     raise InputError(f"There is no picture of a {type(result).__name__}. There is one for {kinds}.")
 
 
-def save(result: object, path: str | os.PathLike[str], *, problem: Problem | None = None) -> None:
+def save(result: object, path: str | os.PathLike[str]) -> None:
     """Write what `draw` shows to a PNG, SVG or PDF file, whole or not at all."""
     kind = file_format(path)
-    figure = draw(result, blank_axes(), problem=problem).figure.figure
+    figure = draw(result, blank_axes()).figure.figure
     with atomic_write(path) as file, matplotlib.rc_context({"svg.hashsalt": "expfam_cvx"}):
         figure.savefig(file, format=kind, dpi=200, bbox_inches="tight", metadata=_UNDATED[kind])
 
@@ -95,4 +87,5 @@ _PICTURES: dict[type, Callable[[Any, Axes | None], Axes]] = {
     Comparison: forms,
     Density: density,
     Trace: traces,
+    NotSeparableError: overlap,
 }

@@ -102,28 +102,26 @@ def test_one_feature_gets_the_curve_of_f(ax):
 
 
 def test_the_hulls_of_xor_meet_in_the_middle(ax):
-    ef.plot.draw(refusal(XOR), ax, problem=XOR)
+    ef.plot.draw(refusal(XOR), ax)
     assert_allclose(ax.lines[0].get_xydata(), [[2, 1]])
     assert {text.get_text() for text in ax.texts} == {f"row {row}: 0.25" for row in range(4)}
 
 
 def test_without_an_intercept_one_hull_holds_the_origin(ax):
     problem = ef.Problem(ef.HardMargin(), [[1, 0], [0, 1], [1, 1]], [1, 1, 0])
-    ef.plot.overlap(refusal(problem), problem, ax)
+    ef.plot.overlap(refusal(problem), ax)
     assert set(map(tuple, ax.patches[0].get_xy())) == {(1, 0), (0, 1), (-1, -1)}
 
 
 def test_a_witness_in_many_dimensions_shows_its_rows(ax):
     problem = ef.Problem(ef.HardMargin(), [[1, 2, 3], [0, 0, 1], [1, 2, 3]], [0, 0, 1])
-    ef.plot.overlap(refusal(problem), problem, ax)
+    ef.plot.overlap(refusal(problem), ax)
     assert [label.get_text() for label in ax.get_xticklabels()] == ["0", "2"]
 
 
-def test_a_witness_is_drawn_only_for_its_own_problem(ax):
-    with pytest.raises(ef.InputError, match="another problem"):
-        ef.plot.overlap(refusal(XOR), XOR.replace(y=[0, 1, 0, 1]), ax)
-    with pytest.raises(ef.InputError, match="give the problem"):
-        ef.plot.draw(refusal(XOR), ax)
+def test_an_error_without_a_witness_has_no_picture(ax):
+    with pytest.raises(ef.InputError, match="no witness"):
+        ef.plot.draw(ef.NotSeparableError("raised by hand"), ax)
 
 
 def test_sorted_alphas_leave_the_axes_where_the_support_ends(ax):
@@ -195,7 +193,7 @@ def test_files_and_text_that_matplotlib_would_interpret(kind, magic, tmp_path, a
 
 def test_the_option_draws_a_refusal_and_lets_it_go_on(tmp_path):
     options = PlotOptions(tmp_path / "proof.svg")
-    with pytest.raises(ef.NotSeparableError), options.drawing_overlap(XOR):
+    with pytest.raises(ef.NotSeparableError), options.drawing_overlap():
         ef.solve(XOR)
     assert "hulls of two classes share a point" in options.plot.read_text()
 
