@@ -1,0 +1,101 @@
+"""The native route, at sizes where its watch lists and compiled updates are in play."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.distance import cdist
+
+import expfam_cvx as ef
+from expfam_cvx.solvers import native, watch_list
+from expfam_cvx.spaces.gram import Gram
+from tests.oracle import assert_optimal, blobs
+
+LABELLED = [ef.HardMargin(), ef.SoftMargin(5), ef.Ranking(2), ef.MAP(10), ef.NuMargin(0.6)]
+CODINGS = {"signed": (2, None), "per-class": (3, None), "related": (3, [[1, 0], [0, 1], [-1, 0.2]])}
+
+
+def rbf(X, gamma=0.5):
+    return np.exp(-gamma * cdist(X, X, "sqeuclidean"))
+
+
+def solve_and_check(problem, K):
+    solution = ef.solve(problem)
+    assert (solution.solver, solution.certificate.status) == ("native", "certified")
+    assert_optimal(solution, K, 1e-7)
+    return solution
+
+
+@pytest.mark.parametrize("intercept", [False, True])
+@pytest.mark.parametrize("coding", CODINGS)
+@pytest.mark.parametrize("objective", LABELLED, ids=repr)
+def test_every_objective_and_coding(objective, coding, intercept):
+    k, coding = CODINGS[coding]
+    X, y = blobs(720, k, d=3, spread=0.25 if objective == ef.HardMargin() else 1)
+    X[:12], weights = X[12:24], np.random.default_rng(0).integers(0, 6, 720) / 2
+    options = {"intercept": intercept, "coding": coding, "sample_weight": weights}
+    solve_and_check(ef.Problem(objective, X, y, kernel=ef.RBF(0.5), **options), rbf(X))
+
+
+@pytest.mark.parametrize(
+    "objective",
+    [ef.SoftMargin(), ef.NuMargin(0.5), ef.OneClass(0.1), ef.Novelty(1, 0.01)],
+    ids=repr,
+)
+def test_rows_off_the_watch_list_are_optimal_too(objective):
+    X, y = blobs(4000, d=3, spread=0.7)
+    y = y if objective.labelled else None
+    problem = ef.Problem(objective, X, y, kernel=ef.RBF(2), intercept=objective.labelled)
+    solve_and_check(problem, rbf(X, 2))
+
+
+@pytest.mark.parametrize("k", [2, 3])
+@pytest.mark.parametrize("objective", [*LABELLED[1:], ef.MaxLikelihood()], ids=repr)
+def test_few_features_never_build_k(objective, k, monkeypatch):
+    monkeypatch.delattr(Gram, "__init__")
+    X, y = blobs(3000, k, d=5)
+    solve_and_check(ef.Problem(objective, X, y, intercept=True), X @ X.T)
+
+
+@pytest.mark.parametrize("kernel", [ef.Laplacian(0.5), 2 * ef.RBF(0.5) + ef.Linear()], ids=repr)
+@pytest.mark.parametrize("objective", [ef.SoftMargin(), ef.MAP()], ids=repr)
+def test_columns_past_the_budget_are_computed_in_tiles(objective, kernel, monkeypatch):
+    monkeypatch.setattr(native, "DENSE_BUDGET", 8 * 700 * 50)
+    monkeypatch.setattr(watch_list, "BUDGET", 8 * 700 * 50)
+    X, y = blobs(700)
+    solve_and_check(ef.Problem(objective, X, y, kernel=kernel, intercept=True), kernel(X))
+
+
+@pytest.mark.parametrize("k", [2, 3])
+def test_a_face_too_large_to_factor_is_left_to_the_updates(k, monkeypatch):
+    monkeypatch.setattr(watch_list, "MOST_FREE", 100)
+    monkeypatch.delattr(watch_list, "descend")
+    X, y = blobs(600, k, d=10)
+    solve_and_check(ef.Problem(ef.SoftMargin(9), X, y, kernel=ef.RBF(1), intercept=True), rbf(X, 1))
+
+
+@pytest.mark.parametrize("objective", [ef.SoftMargin(), ef.MAP()], ids=repr)
+def test_progress_is_reported_and_the_answer_repeats(objective):
+    problem, seen = ef.Problem(objective, *blobs(900), kernel=ef.RBF(), intercept=True), []
+    first, second = ef.solve(problem, callback=seen.append), ef.solve(problem)
+    assert_array_equal(first.primal_alpha, second.primal_alpha)
+    assert seen[0].gap > 0.01
+    assert seen[-1].gap < 1e-9
+
+
+@pytest.mark.parametrize("objective", [ef.SoftMargin(), ef.MAP()], ids=repr)
+def test_the_time_limit_raises_with_the_best_so_far(objective):
+    problem = ef.Problem(objective, *blobs(900), kernel=ef.RBF(), intercept=True)
+    with pytest.raises(ef.NotCertifiedError, match="time limit of 1e-09 s") as caught:
+        ef.solve(problem, time_limit=1e-9)
+    best = caught.value.best.certificate
+    assert best.dual_value <= ef.solve(problem).value <= best.primal_value
+
+
+@pytest.mark.parametrize(("offset", "gamma"), [(0, 0.5), (1e6, 0.5), (0, 300)])
+def test_the_compiled_rbf_has_all_its_digits(offset, gamma):
+    X, kernel = blobs(700, d=4)[0] + offset, ef.RBF(gamma).for_large_data()
+    X[:3] += 1e3  # outliers, close to each other
+    weights = np.random.default_rng(0).normal(size=(700, 2))
+    assert_allclose(kernel.gram(X, X), rbf(X, gamma), rtol=0, atol=1e-14)
+    for columns in (weights, weights[:, :1]):
+        assert_allclose(kernel.times(X, X, columns), rbf(X, gamma) @ columns, rtol=0, atol=1e-12)
