@@ -1,0 +1,1 @@
+"""Measurements that the docs quote. `make bench` and `make reliability` run them."""

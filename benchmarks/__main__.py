@@ -1,0 +1,16 @@
+"""Print the tables of docs/benchmarks.md."""
+
+import argparse
+
+from benchmarks import data, peers, sizes, teaching
+
+PARTS = {"peers": peers, "teaching": teaching, "sizes": sizes}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("folder", nargs="?", help="CSV files with the label last; else generated")
+    parser.add_argument("--only", choices=PARTS, action="append")
+    options = parser.parse_args()
+    tasks = data.tasks(options.folder)
+    for name in options.only or PARTS:
+        PARTS[name].report(tasks)

@@ -1,0 +1,54 @@
+"""The data of the benchmarks: a folder of CSV files, or generated stand-ins of the same shapes."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from sklearn import datasets, preprocessing
+
+import expfam_cvx as ef
+
+
+@dataclass(frozen=True)
+class Task:
+    name: str
+    X: np.ndarray
+    y: np.ndarray
+    binary: np.ndarray
+    gamma: float
+
+
+def generated(n_rows, n_features, n_classes=2, noise=0.01):
+    X, y = datasets.make_classification(
+        n_rows,
+        n_features,
+        n_informative=min(n_features, 10),
+        n_redundant=0,
+        n_classes=n_classes,
+        flip_y=noise,
+        class_sep=2,
+        random_state=0,
+    )
+    X = preprocessing.scale(X)
+    return Task(f"generated {n_rows:,} x {n_features}", X, y, y < n_classes / 2, 1 / n_features)
+
+
+def from_file(path):
+    """Standardised, with the largest class against the rest; UCI letter in its usual setting."""
+    data = ef.read_data(path)
+    if path.stem == "letter":
+        X = preprocessing.minmax_scale(data.X, (-1, 1))
+        return Task(path.stem, X, data.y, data.y <= "M", 1.0)
+    classes, counts = np.unique(data.y, return_counts=True)
+    X = preprocessing.scale(data.X)
+    return Task(path.stem, X, data.y, data.y == classes[counts.argmax()], 1 / X.shape[1])
+
+
+def tasks(folder):
+    """The sets of 2,000 rows or more, smallest first."""
+    if folder is None:
+        return [generated(4601, 57), generated(20_000, 16, 26), generated(58_000, 9, noise=0.002)]
+    found = [from_file(path) for path in sorted(Path(folder).glob("*.csv"))]
+    if not (large := [task for task in found if len(task.X) >= 2000]):
+        raise SystemExit(f"{folder} has no CSV file of 2,000 rows or more.")
+    return sorted(large, key=lambda task: len(task.X))
