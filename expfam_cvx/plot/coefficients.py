@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.transforms import ScaledTranslation, blended_transform_factory
 
-from expfam_cvx.analysis.paths import RegularizationPath
 from expfam_cvx.analysis.support.side_by_side import SideBySide
+from expfam_cvx.analysis.sweeps import RegularizationPath
 from expfam_cvx.arrays import Floats
 from expfam_cvx.certificate import DualSet
 from expfam_cvx.plot import style

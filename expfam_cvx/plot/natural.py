@@ -10,10 +10,10 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 
-from expfam_cvx.analysis.agreement.comparison import Comparison
-from expfam_cvx.analysis.exact_solution import ExactSolution
-from expfam_cvx.analysis.paths import RegularizationPath
-from expfam_cvx.analysis.support.inspection import Sparsity
+from expfam_cvx.analysis.agreement import Comparison
+from expfam_cvx.analysis.rational import ExactSolution
+from expfam_cvx.analysis.support import Sparsity
+from expfam_cvx.analysis.sweeps import RegularizationPath
 from expfam_cvx.atomic import atomic_write
 from expfam_cvx.errors import InputError, NotSeparableError
 from expfam_cvx.plot.accuracy import forms, traces

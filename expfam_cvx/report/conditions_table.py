@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from expfam_cvx.analysis.arithmetic import as_fractions
-from expfam_cvx.analysis.exact_solution import ExactSolution
-from expfam_cvx.analysis.rational_dual import RationalDual
-from expfam_cvx.analysis.rational_problem import RationalProblem
-from expfam_cvx.analysis.support.inspection import sparsity
+from expfam_cvx.analysis.rational import ExactSolution
+from expfam_cvx.analysis.rational.arithmetic import as_fractions
+from expfam_cvx.analysis.rational.data import RationalProblem
+from expfam_cvx.analysis.rational.dual import RationalDual
+from expfam_cvx.analysis.support import sparsity
 from expfam_cvx.certificate import DualSet
 from expfam_cvx.errors import ExpfamError
 from expfam_cvx.point import inner_entries, public_entries

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from expfam_cvx.analysis.exact_solution import ExactSolution
-from expfam_cvx.analysis.rational_problem import RationalProblem
+from expfam_cvx.analysis.rational import ExactSolution
+from expfam_cvx.analysis.rational.data import RationalProblem
 from expfam_cvx.report.document import Block, Document, Facts, Math, Table, cell_text, describe
 from expfam_cvx.report.solution_page import data_line, title
 from expfam_cvx.solution import Solution

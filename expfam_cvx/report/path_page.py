@@ -1,7 +1,7 @@
 """The report of a regularisation path."""
 
-from expfam_cvx.analysis.breakpoints import Breakpoint
-from expfam_cvx.analysis.paths import RegularizationPath
+from expfam_cvx.analysis.sweeps import RegularizationPath
+from expfam_cvx.analysis.sweeps.breakpoints import Breakpoint
 from expfam_cvx.inputs import listing
 from expfam_cvx.report.document import Document, Facts, Heading, Paragraph, Table, describe
 from expfam_cvx.report.exact_page import is_readable

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from expfam_cvx.analysis.support.inspection import Sparsity
+from expfam_cvx.analysis.support import Sparsity
 from expfam_cvx.analysis.support.side_by_side import SideBySide
 from expfam_cvx.analysis.support.states import STATES
 from expfam_cvx.arrays import Indices

@@ -10,12 +10,12 @@ import pytest
 
 import expfam_cvx as ef
 from expfam_cvx import report
-from expfam_cvx.analysis import pivoting
-from expfam_cvx.analysis.arithmetic import as_fmpqs, as_fraction
-from expfam_cvx.analysis.exact_solution import exact_from
-from expfam_cvx.analysis.rational_dual import RationalDual
-from expfam_cvx.analysis.rational_problem import RationalProblem
-from expfam_cvx.analysis.typed import typed_together
+from expfam_cvx.analysis.rational import pivoting
+from expfam_cvx.analysis.rational.arithmetic import as_fmpqs, as_fraction
+from expfam_cvx.analysis.rational.data import RationalProblem
+from expfam_cvx.analysis.rational.dual import RationalDual
+from expfam_cvx.analysis.rational.exact_solution import exact_from
+from expfam_cvx.analysis.rational.typed import typed_together
 from expfam_cvx.point import Point
 from tests.oracle import assert_optimal
 

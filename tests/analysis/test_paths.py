@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import expfam_cvx as ef
-from expfam_cvx.analysis import breakpoints
+from expfam_cvx.analysis.sweeps import breakpoints
 from tests.oracle import blobs
 
 

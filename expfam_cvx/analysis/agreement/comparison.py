@@ -6,7 +6,7 @@ from typing import Literal
 
 from joblib import Parallel, delayed
 
-from expfam_cvx.analysis import residuals
+from expfam_cvx.analysis.agreement import residuals
 from expfam_cvx.analysis.agreement.entrants import Entrant, chosen_solvers, entrants_of
 from expfam_cvx.analysis.agreement.reference import Reference, find_reference
 from expfam_cvx.analysis.agreement.rows import ComparisonRow, cvxpy_row, native_row, refutation

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from expfam_cvx.analysis import residuals
+from expfam_cvx.analysis.agreement import residuals
 from expfam_cvx.errors import InputError
 from expfam_cvx.formulations import (
     Statement,

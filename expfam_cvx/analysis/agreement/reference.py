@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from expfam_cvx.analysis import residuals
+from expfam_cvx.analysis.agreement import residuals
 from expfam_cvx.errors import ExpfamWarning, NotCertifiedError
 from expfam_cvx.formulations import formulate, read_point
 from expfam_cvx.formulations.reading import prior_scale

@@ -7,9 +7,9 @@ from typing import Literal
 import numpy as np
 from scipy.special import softmax
 
-from expfam_cvx.analysis import residuals
+from expfam_cvx.analysis.agreement import residuals
 from expfam_cvx.analysis.agreement.reference import Reference, solve_quietly
-from expfam_cvx.analysis.residuals import ACCURATE, Outcome
+from expfam_cvx.analysis.agreement.residuals import ACCURATE, Outcome
 from expfam_cvx.arrays import Floats
 from expfam_cvx.errors import NotCertifiedError
 from expfam_cvx.formulations import Statement

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from expfam_cvx.analysis import residuals
+from expfam_cvx.analysis.agreement import residuals
 from expfam_cvx.arrays import Floats
 from expfam_cvx.errors import ExpfamError, ExpfamWarning
 from expfam_cvx.formulations import Writer, default_form, state

@@ -1,1 +1,5 @@
 """Judge an answer that was found elsewhere."""
+
+from expfam_cvx.analysis.verification.verdict import Verdict, verify
+
+__all__ = ["Verdict", "verify"]

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from flint import fmpq
 
-from expfam_cvx.analysis.arithmetic import RationalSystem, as_fmpq
-from expfam_cvx.analysis.pivoting import Numbers, solve_from
-from expfam_cvx.analysis.rational_problem import RationalProblem
+from expfam_cvx.analysis.rational.arithmetic import RationalSystem, as_fmpq
+from expfam_cvx.analysis.rational.data import RationalProblem
+from expfam_cvx.analysis.rational.pivoting import Numbers, solve_from
 from expfam_cvx.arrays import Floats
 from expfam_cvx.certificate import DualSet
 from expfam_cvx.errors import NotCertifiedError

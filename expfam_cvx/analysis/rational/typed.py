@@ -7,7 +7,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from expfam_cvx.analysis.pivoting import Numbers
+from expfam_cvx.analysis.rational.pivoting import Numbers
 from expfam_cvx.arrays import Floats
 
 # The most digits of a decimal, and the largest |p| q of a fraction p / q, that are unlikely to

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from expfam_cvx.analysis.arithmetic import as_fraction, as_fractions, product
-from expfam_cvx.analysis.pivoting import NoSolution, Numbers
-from expfam_cvx.analysis.rational_dual import RationalDual
-from expfam_cvx.analysis.rational_problem import RationalProblem
+from expfam_cvx.analysis.rational.arithmetic import as_fraction, as_fractions, product
+from expfam_cvx.analysis.rational.data import RationalProblem
+from expfam_cvx.analysis.rational.dual import RationalDual
+from expfam_cvx.analysis.rational.pivoting import NoSolution, Numbers
 from expfam_cvx.arrays import Indices, Labels, frozen
 from expfam_cvx.display import Tabular
 from expfam_cvx.errors import ExpfamWarning, NoOptimumError, NotCertifiedError, NotSeparableError

@@ -9,7 +9,7 @@ import numpy as np
 import scipy.linalg
 from flint import fmpq, fmpq_mat, fmpz, fmpz_mat
 
-from expfam_cvx.analysis.pivoting import Numbers, System
+from expfam_cvx.analysis.rational.pivoting import Numbers, System
 from expfam_cvx.arrays import Indices, Mask
 
 

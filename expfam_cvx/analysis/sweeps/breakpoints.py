@@ -12,12 +12,19 @@ from typing import Any, Literal
 
 import numpy as np
 
-from expfam_cvx.analysis.arithmetic import FloatSystem, as_fmpq, as_fraction
-from expfam_cvx.analysis.exact_solution import float_start
-from expfam_cvx.analysis.pivoting import NoSolution, Numbers, Piece, System, follow, solve_from
-from expfam_cvx.analysis.rational_dual import RationalDual, bordered, constraints, guessed_basis
-from expfam_cvx.analysis.rational_problem import RationalProblem, obstacle
-from expfam_cvx.analysis.typed import typed_number
+from expfam_cvx.analysis.rational.arithmetic import FloatSystem, as_fmpq, as_fraction
+from expfam_cvx.analysis.rational.data import RationalProblem, obstacle
+from expfam_cvx.analysis.rational.dual import RationalDual, bordered, constraints, guessed_basis
+from expfam_cvx.analysis.rational.exact_solution import float_start
+from expfam_cvx.analysis.rational.pivoting import (
+    NoSolution,
+    Numbers,
+    Piece,
+    System,
+    follow,
+    solve_from,
+)
+from expfam_cvx.analysis.rational.typed import typed_number
 from expfam_cvx.arrays import Indices
 from expfam_cvx.certificate import DualSet, certify
 from expfam_cvx.errors import InputError, KernelError, NotCertifiedError

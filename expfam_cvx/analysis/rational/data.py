@@ -6,16 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from expfam_cvx.analysis.arithmetic import (
+from expfam_cvx.analysis.rational.arithmetic import (
     as_fmpqs,
     as_fractions,
     is_semidefinite,
     product,
     whole,
 )
-from expfam_cvx.analysis.monomials import monomials
-from expfam_cvx.analysis.pivoting import Numbers
-from expfam_cvx.analysis.typed import count_rounded, typed_columns, typed_number, typed_together
+from expfam_cvx.analysis.rational.monomials import monomials
+from expfam_cvx.analysis.rational.pivoting import Numbers
+from expfam_cvx.analysis.rational.typed import (
+    count_rounded,
+    typed_columns,
+    typed_number,
+    typed_together,
+)
 from expfam_cvx.errors import InputError, KernelError
 from expfam_cvx.inputs import map_numbers
 from expfam_cvx.kernels import JointFeatures, Kernel, Polynomial

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from expfam_cvx.analysis.breakpoints import Breakpoint, find_breakpoints, require_linear_path
+from expfam_cvx.analysis.sweeps.breakpoints import Breakpoint, find_breakpoints, require_linear_path
 from expfam_cvx.arrays import Floats, Indices, frozen
 from expfam_cvx.display import Tabular
 from expfam_cvx.errors import InputError, NotCertifiedError

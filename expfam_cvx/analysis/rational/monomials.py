@@ -6,7 +6,7 @@ from collections import Counter
 from fractions import Fraction
 from typing import Any, NamedTuple
 
-from expfam_cvx.analysis.pivoting import Numbers
+from expfam_cvx.analysis.rational.pivoting import Numbers
 from expfam_cvx.kernels import Constant, Kernel, Linear, Polynomial
 from expfam_cvx.kernels.base import Product, Sum
 
