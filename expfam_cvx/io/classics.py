@@ -19,4 +19,5 @@ def classic_table(name: str) -> Table:
     else:
         data = getattr(datasets, f"load_{name.replace('-', '_')}")()
         X, y, names = data.data, data.target_names[data.target], list(map(str, data.feature_names))
-    return Table(name, [*names, "label"], [*X.T, list(map(str, y))], range(1, len(X) + 1))
+    columns = [*X.T, list(map(str, y))]
+    return Table(name, [*names, "label"], columns, range(1, len(X) + 1), label_at=len(names))

@@ -11,11 +11,9 @@ from expfam_cvx.io.table import Table, warn
 from expfam_cvx.preprocessing import Preprocessing, find_column
 
 
-def match_table(
-    table: Table, trained: Preprocessing, is_libsvm: bool, taken: Collection[int | None]
-) -> Table:
+def match_table(table: Table, trained: Preprocessing, taken: Collection[int | None]) -> Table:
     """`table` with a column for each of `trained.columns`. The `taken` ones are not features."""
-    if is_libsvm:
+    if table.is_libsvm:
         return _with_absent_features(table, trained)
     if table.has_header and trained.is_named:
         if missing := [name for name in trained.columns if find_column(name, table.names) is None]:
@@ -30,10 +28,12 @@ def match_table(
     ):
         return replace(table, names=trained.layout)
     if len(free) != len(trained.columns):
-        whole = f", or all {len(trained.layout)} of the training file" if trained.layout else ""
+        had_others = len(trained.layout) > len(trained.columns)
+        whole = f", or all {len(trained.layout)} of the training file" if had_others else ""
         raise InputError(
-            f"{table.source} has {len(free)} columns, which can be matched only by position. It "
-            f"needs the model's {len(trained.columns)} ({listing(trained.columns)}){whole}."
+            f"{table.source} can be matched to the model only by position, so it needs "
+            f"{len(trained.columns)} feature columns ({listing(trained.columns)}){whole}. "
+            f"It has {len(free)}."
         )
     names = dict(zip(free, trained.columns, strict=True))
     others = [f"{name} (in the file)" if name in names.values() else name for name in table.names]

@@ -2,6 +2,12 @@
 
 import math
 import re
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from expfam_cvx.arrays import Floats
 
 
 class Stored(str):
@@ -29,6 +35,14 @@ def to_number(cell: str, decimal: str) -> float:
     if not _PATTERNS[decimal].fullmatch(cell):
         return math.nan
     return float(cell.translate(_TO_PYTHON[decimal]))
+
+
+def to_numbers(cells: Sequence[str], decimal: str) -> Floats:
+    """`to_number` of each cell. A column that is spelled as Python spells numbers goes at once."""
+    if decimal == "." and re.fullmatch(r"[-+.0-9eE]*", "".join(cells)):
+        with suppress(ValueError):
+            return np.fromiter(map(float, cells), np.float64, len(cells))
+    return np.array([to_number(cell, decimal) for cell in cells])
 
 
 def decimal_marks(cell: str) -> str:

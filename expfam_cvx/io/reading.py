@@ -2,25 +2,21 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from expfam_cvx.arrays import Floats, Labels
 from expfam_cvx.errors import InputError
-from expfam_cvx.inputs import as_weights, check_count, listing
-from expfam_cvx.io import formats
-from expfam_cvx.io.classics import CLASSICS, classic_table
-from expfam_cvx.io.layout import arrange
+from expfam_cvx.inputs import as_weights, listing
 from expfam_cvx.io.matching import match_table
+from expfam_cvx.io.opening import open_table
 from expfam_cvx.io.table import Table, option, warn
 from expfam_cvx.preprocessing import Preprocessing, find_column, plain_name
 
 Columns = str | int | Iterable[str | int] | None
-_FORMATS = ("csv", "tsv", "xlsx", "libsvm")
 _LABEL_NAMES = ("label", "class", "target")
 _TEXT_ADVICE = (
     f"Name this column in {option('label')}, {option('categorical')} or {option('ignore')}."
@@ -82,24 +78,24 @@ def read_data(
             "Leave them out."
         )
     expected = preprocessing.columns if preprocessing else ()
-    table, is_libsvm = _open(
-        source, format, delimiter, header, encoding, sheet, skip_rows, expected
-    )
+    table = open_table(source, format, delimiter, header, encoding, sheet, skip_rows, expected)
     label_at = None if label is None else table.find(label)
     weight_at = None if weight is None else table.find(weight)
     if preprocessing:
-        table = match_table(table, preprocessing, is_libsvm, {label_at, weight_at})
+        table = match_table(table, preprocessing, {label_at, weight_at})
         chosen = [table.find(name) for name in expected]
         encoded = [table.find(name) for name in preprocessing.categories]
     else:
         chosen, encoded = _find_all(table, features), _find_all(table, categorical)
         ignored = _find_all(table, ignore)
-        taken = {weight_at, *ignored, 0 if is_libsvm else None}
+        taken = {weight_at, *ignored, table.label_at if table.is_libsvm or not labelled else None}
         free = [at for at in range(len(table.names)) if at not in taken]
         if labelled and label is None:
-            label_at = 0 if is_libsvm else _last_column(table, free, chosen + encoded)
+            label_at = 0 if table.is_libsvm else _last_column(table, free, chosen + encoded)
         if features is None:
             chosen = [at for at in free if at != label_at]
+            if label_at is None:
+                _warn_of_labels_as_features(table, [at for at in chosen if at not in encoded])
         chosen = [at for at in chosen if at not in ignored]
     _check_roles(table, chosen, encoded, label_at, weight_at)
 
@@ -123,50 +119,10 @@ def read_data(
             standardize=standardize,
             sample_weight=weights,
         )
-        preprocessing = replace(fitted, layout=() if is_libsvm else tuple(table.names))
+        preprocessing = replace(fitted, layout=() if table.is_libsvm else tuple(table.names))
     label_name = None if label_at is None else table.names[label_at]
     X = preprocessing.apply(cells)
     return Dataset(X, y, weights, label_name, pd.DataFrame(cells), preprocessing)
-
-
-def _open(
-    source: str | os.PathLike[str],
-    format: str | None,
-    delimiter: str | None,
-    header: bool | None,
-    encoding: str | None,
-    sheet: str | int | None,
-    skip_rows: int | None,
-    expected: Sequence[str],
-) -> tuple[Table, bool]:
-    """The table in `source`, and whether it is LIBSVM. The content decides, not the extension."""
-    if not isinstance(source, str | os.PathLike):
-        raise InputError(f"source must be a path or a name, not a {type(source).__name__}.")
-    if format not in (None, *_FORMATS):
-        raise InputError(f"{option('format')} must be one of {listing(_FORMATS)}, not {format!r}.")
-    if skip_rows is not None:
-        check_count(option("skip_rows"), skip_rows, least=0)
-    path = None if source == "-" else Path(os.path.expanduser(source))
-    name = "standard input" if path is None else os.fspath(source)
-    if path and not os.path.isfile(path):
-        if (classic := re.sub("[ _]", "-", plain_name(name))) in CLASSICS:
-            return classic_table(classic), False
-        if not os.path.exists(path):
-            raise InputError(f"There is no file {name}. Built-in data sets: {listing(CLASSICS)}.")
-    data = formats.read_bytes(name, path)
-    if format == "xlsx" or (format is None and data.startswith(b"PK\x03\x04")):
-        rows, delimiter = formats.workbook_rows(name, data, sheet, skip_rows or 0), None
-    else:
-        lines = formats.text_lines(name, data, encoding, skip_rows or 0)
-        if format == "libsvm" or (not (format or delimiter) and formats.looks_like_libsvm(lines)):
-            return formats.libsvm_table(name, lines), True
-        delimiter = delimiter or ("\t" if format == "tsv" else None)
-        rows, delimiter = formats.delimited_rows(name, lines, delimiter)
-    titles = skip_rows is None
-    table = arrange(
-        name, rows, header=header, titles=titles, expected=expected, delimiter=delimiter
-    )
-    return table, False
 
 
 def _find_all(table: Table, columns: Columns) -> list[int]:
@@ -221,13 +177,22 @@ def _weights(table: Table, at: int, decimal: str) -> Floats:
     return as_weights(weights, len(weights))
 
 
+def _warn_of_labels_as_features(table: Table, chosen: list[int]) -> None:
+    for name in (table.names[at] for at in chosen if plain_name(table.names[at]) in _LABEL_NAMES):
+        _warn_of_feature(table.source, name, "a label")
+
+
 def _warn_of_row_numbers(source: str, cells: dict[str, Floats | list[str]]) -> None:
     for name, values in cells.items():
         if isinstance(values, list) or len(values) < 4 or (values != np.round(values)).any():
             continue
         is_key = re.fullmatch(r"(.*[ _])?id|index|row|no\.?|#|unnamed: 0", plain_name(name))
         if (np.diff(values) == 1).all() or (is_key and len(set(values)) == len(values)):
-            warn(
-                f"{source}: {name!r} looks like a row number, but is used as a feature. "
-                f"Leave it out with {option('ignore')}, or list it in {option('features')}."
-            )
+            _warn_of_feature(source, name, "a row number")
+
+
+def _warn_of_feature(source: str, name: str, likeness: str) -> None:
+    warn(
+        f"{source}: {name!r} looks like {likeness}, but is used as a feature. "
+        f"Leave it out with {option('ignore')}, or list it in {option('features')}."
+    )

@@ -9,7 +9,7 @@ import numpy as np
 from expfam_cvx.arrays import Floats, Labels
 from expfam_cvx.errors import ExpfamWarning, InputError
 from expfam_cvx.inputs import listing
-from expfam_cvx.io.numerals import Stored, decimal_marks, is_number, to_number
+from expfam_cvx.io.numerals import Stored, decimal_marks, is_number, to_number, to_numbers
 from expfam_cvx.preprocessing import category_of, find_column, plain_name
 
 _MISSING = {"na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "."}
@@ -35,6 +35,9 @@ class Table:
     lines: Sequence[int]
     has_header: bool = True
     delimiter: str | None = None
+    label_at: int | None = None
+    """The column of labels, where the source itself says which that is."""
+    is_libsvm: bool = False
 
     def find(self, column: str | int) -> int:
         """The position of a column that is given by name, or by number counting from 1."""
@@ -54,6 +57,9 @@ class Table:
 
     def decimal_mark(self, positions: Collection[int]) -> str:
         """The decimal mark that these columns use. It is never guessed from a cell like 1,234."""
+        typed = [cells for at in positions if not isinstance(cells := self.columns[at], np.ndarray)]
+        if self.delimiter != ";" and not any("," in "".join(cells) for cells in typed):
+            return "."
         seen: dict[str, tuple[str, str]] = {}  # the first cell of each kind, and its place
         for row, at, cell in self._typed_cells(positions):
             kind = decimal_marks(cell)
@@ -83,10 +89,7 @@ class Table:
     def numbers(self, at: int, decimal: str, advice: str = "") -> Floats:
         """A column as finite numbers. `advice` is the way out if it holds no number at all."""
         cells = self.columns[at]
-        if isinstance(cells, np.ndarray):
-            values = cells
-        else:
-            values = np.array([to_number(cell, decimal) for cell in cells])
+        values = cells if isinstance(cells, np.ndarray) else to_numbers(cells, decimal)
         if (finite := np.isfinite(values)).all():
             return values
         row = int(np.argmin(finite))

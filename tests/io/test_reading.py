@@ -4,8 +4,7 @@ import numpy as np
 import openpyxl
 import pytest
 
-from expfam_cvx import ExpfamWarning, InputError, TooLargeError, read_data
-from expfam_cvx.io.formats import MAX_BYTES
+from expfam_cvx import ExpfamWarning, InputError, read_data
 
 BODY = "0.5,1200.25,café\n-2,3,NA\n1.5,0.1,café\n4,7,NA\n"
 CLEAN = "a,b,kind\n" + BODY
@@ -223,6 +222,13 @@ def test_a_file_that_does_not_fit_the_model_is_refused(read, content, message):
         read(content, preprocessing=trained)
 
 
+def test_the_training_file_is_offered_only_if_it_had_other_columns(read):
+    with pytest.raises(InputError, match=r"2 feature columns \(a, b\), or all 3 .* It has 1"):
+        read("1\n2\n", preprocessing=read(CLEAN).preprocessing)
+    with pytest.raises(InputError, match=r"2 feature columns \(a, b\)\. It has 1"):
+        read("1\n2\n", preprocessing=read("a,b\n1,2\n", labelled=False).preprocessing)
+
+
 def test_a_model_without_names_goes_by_position(read):
     assert read(CLEAN, preprocessing=read(BODY).preprocessing).X.tolist() == X
 
@@ -235,39 +241,3 @@ def test_libsvm(read):
     assert read("0 1:7\n", labelled=False).X.tolist() == [[7]]
     with pytest.warns(ExpfamWarning, match="feature 4"):
         read("0 4:1\n", preprocessing=data.preprocessing)
-
-
-@pytest.mark.parametrize(
-    ("name", "shape", "classes"),
-    [
-        ("iris", (150, 4), 3),
-        ("wine", (178, 13), 3),
-        ("Breast cancer", (569, 30), 2),
-        ("digits", (1797, 64), 10),
-        ("moons", (200, 2), 2),
-        ("XOR", (4, 2), 2),
-    ],
-)
-def test_classics(name, shape, classes):
-    data = read_data(name)
-    assert (data.X.shape, len(set(data.y))) == (shape, classes)
-
-
-def test_sources(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(CLEAN.encode("utf-16"))))
-    (tmp_path / "iris").write_bytes(CLEAN.encode())
-    assert read_data("-").X.tolist() == read_data("iris").X.tolist() == X
-    with pytest.raises(InputError, match="no file irs"):
-        read_data("irs")
-    with pytest.raises(InputError, match="Cannot read"):
-        read_data(tmp_path)
-
-
-def test_size_limits(read, tmp_path):
-    with (tmp_path / "big.csv").open("wb") as file:
-        file.truncate(MAX_BYTES + 1)
-    with pytest.raises(TooLargeError, match="100 MB"):
-        read_data(tmp_path / "big.csv")
-    with pytest.raises(TooLargeError, match="dense copy"):
-        read("1 2000000000:1\n")

@@ -1,0 +1,87 @@
+"""What can be read, and how much of it."""
+
+import io
+
+import pytest
+
+from expfam_cvx import ExpfamWarning, InputError, TooLargeError, read_data
+from expfam_cvx.io import content
+
+CLEAN = "a,b,kind\n0.5,2,café\n-2,3,NA\n"
+X = [[0.5, 2], [-2, 3]]
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "data.csv"
+
+
+def pipe(monkeypatch, data):
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(data)))
+
+
+@pytest.mark.parametrize(
+    ("name", "shape", "classes"),
+    [
+        ("iris", (150, 4), 3),
+        ("wine", (178, 13), 3),
+        ("Breast cancer", (569, 30), 2),
+        ("digits", (1797, 64), 10),
+        ("moons", (200, 2), 2),
+        ("XOR", (4, 2), 2),
+    ],
+)
+def test_classics(name, shape, classes):
+    data = read_data(name)
+    assert (data.X.shape, len(set(data.y))) == (shape, classes)
+
+
+def test_labels_never_become_a_feature_unnoticed(path):
+    iris = read_data("iris", labelled=False)
+    assert (iris.X.shape, iris.y) == ((150, 4), None)
+    path.write_text("x,Class\n0.5,1\n2.5,0\n")
+    with pytest.warns(ExpfamWarning, match="'Class' looks like a label"):
+        assert read_data(path, labelled=False).X.shape == (2, 2)
+    assert read_data(path, labelled=False, features="x,class").X.shape == (2, 2)
+
+
+def test_sources(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    pipe(monkeypatch, CLEAN.encode("utf-16"))
+    (tmp_path / "iris").write_bytes(CLEAN.encode())
+    assert read_data("-").X.tolist() == read_data("iris", format="text").X.tolist() == X
+    with pytest.raises(InputError, match="no file irs"):
+        read_data("irs")
+    with pytest.raises(InputError, match="Cannot read"):
+        read_data(tmp_path)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+def test_a_byte_order_mark_alone_is_an_empty_file(path, encoding, caplog):
+    path.write_text("\ufeff", encoding)
+    with pytest.raises(InputError, match="has no data"):
+        read_data(path)
+    assert not caplog.records
+
+
+def test_size_limits(path):
+    with path.open("wb") as file:
+        file.truncate(100_000_001)
+    with pytest.raises(TooLargeError, match="100 MB"):
+        read_data(path)
+    path.write_text("1 2000000000:1\n")
+    with pytest.raises(TooLargeError, match="dense copy"):
+        read_data(path)
+
+
+@pytest.mark.parametrize("is_piped", [False, True])
+def test_the_limit_is_exact_and_never_cuts_a_file_short(path, monkeypatch, is_piped):
+    def read(data):
+        pipe(monkeypatch, data)
+        path.write_bytes(data)
+        return read_data("-" if is_piped else path)
+
+    monkeypatch.setattr(content, "MAX_BYTES", len(CLEAN.encode()))
+    assert read(CLEAN.encode()).X.tolist() == X
+    with pytest.raises(TooLargeError):
+        read(CLEAN.encode() + b"\n")
