@@ -5,14 +5,14 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from expfam_cvx.arrays import Floats, Labels
 from expfam_cvx.errors import InputError
-from expfam_cvx.inputs import as_matrix, as_vector, as_weights, check_number, listing
+from expfam_cvx.inputs import as_matrix, as_vector, as_weights, check_number, column_names, listing
 from expfam_cvx.limits import require_memory
 
 
@@ -107,24 +107,6 @@ class Preprocessing:
         blocks = [self._encode(*pair) for pair in zip(self.columns, columns, strict=True)]
         return as_matrix("X", np.column_stack(blocks))
 
-    def to_dict(self) -> dict[str, Any]:
-        """Plain values for JSON."""
-        return asdict(self)
-
-    @classmethod
-    def from_dict(cls, values: Mapping[str, Any]) -> Preprocessing:
-        """The inverse of `to_dict`."""
-        try:
-            record = cls(**values)
-            return replace(
-                record,
-                columns=tuple(record.columns),
-                categories={name: tuple(kinds) for name, kinds in record.categories.items()},
-                layout=tuple(record.layout),
-            )
-        except (TypeError, AttributeError) as error:
-            raise InputError(f"This is not a record of preprocessing: {error}.") from None
-
     def _select(self, table: Any) -> list[Any]:
         if isinstance(table, Mapping) or hasattr(table, "columns"):
             names = list(getattr(table, "columns", table))
@@ -157,6 +139,16 @@ class Preprocessing:
                 )
             one_hot[row, codes[kind]] = 1.0
         return one_hot
+
+
+def new_rows(X: Any, width: int, names: tuple[str, ...] | None, why: str = "") -> Floats:
+    """Rows to predict at. A data frame's columns are matched to the training `names`."""
+    if names and column_names(X) not in (None, names):
+        return Preprocessing(names).apply(X)
+    matrix = as_matrix("X", X)
+    if matrix.shape[1] != width:
+        raise InputError(f"X has {matrix.shape[1]} columns, but the problem has {width}{why}.")
+    return matrix
 
 
 def _text(value: object) -> str:

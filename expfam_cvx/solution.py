@@ -13,7 +13,6 @@ from expfam_cvx.arrays import Floats, Indices, Labels, frozen
 from expfam_cvx.certificate import Certificate
 from expfam_cvx.display import Tabular
 from expfam_cvx.errors import InputError
-from expfam_cvx.inputs import as_matrix, column_names
 from expfam_cvx.point import (
     Point,
     inner_entries,
@@ -23,7 +22,7 @@ from expfam_cvx.point import (
     public_theta,
     to_rows,
 )
-from expfam_cvx.preprocessing import Preprocessing
+from expfam_cvx.preprocessing import new_rows
 from expfam_cvx.problem import Problem
 
 
@@ -129,7 +128,7 @@ class Solution(Tabular):
 
     def decision_function(self, X: Any) -> Floats:
         """Scores, (n,) or (n, k). For novelty f - rho, which is exactly 0 on the boundary."""
-        return decisions_at(self, _prepared(self.problem, X))
+        return decisions_at(self, prepared(self.problem, X))
 
     def predict(self, X: Any) -> Labels:
         """The best class of each row. For novelty, +1 is normal and -1 is novel."""
@@ -214,15 +213,9 @@ def probabilities_of(decisions: Floats) -> Floats:
     return softmax(np.outer(decisions, [0, 1]) if decisions.ndim == 1 else decisions, axis=1)
 
 
-def _prepared(problem: Problem, X: Any) -> Floats:
+def prepared(problem: Problem, X: Any) -> Floats:
+    """A caller's new rows, in the coordinates of `problem.X`."""
     if problem.preprocessing:
         return problem.preprocessing.apply(X)
-    if problem.feature_names and column_names(X) not in (None, problem.feature_names):
-        return Preprocessing(problem.feature_names).apply(X)  # matches the columns by name
-    matrix = as_matrix("X", X)
-    if matrix.shape[1] != problem.X.shape[1]:
-        per_row = ", one for each training row" if problem.site_kernel.is_precomputed else ""
-        raise InputError(
-            f"X has {matrix.shape[1]} columns, but the problem has {problem.X.shape[1]}{per_row}."
-        )
-    return matrix
+    why = ", one for each training row" if problem.site_kernel.is_precomputed else ""
+    return new_rows(X, problem.X.shape[1], problem.feature_names, why)

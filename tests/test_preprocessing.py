@@ -1,4 +1,3 @@
-import json
 import subprocess
 import sys
 
@@ -65,18 +64,17 @@ def test_a_code_is_one_category_as_integer_float_or_text():
     assert fitted.apply(np.array([[2.0], [1.0]])).tolist() == [[0, 1], [1, 0]]
 
 
-def test_json_round_trip_is_exact():
-    table = {"x": [0.1, 1 / 3, 2e-7], "kind": ["é", "b", "b"]}
-    fitted = Preprocessing.fit(table, categorical=["kind"], standardize=True)
-    assert Preprocessing.from_dict(json.loads(json.dumps(fitted.to_dict()))) == fitted
-
-
 @pytest.mark.parametrize(
-    "values", [{}, {"columns": ["a"], "means": {"a": 0}, "scales": {"a": 0}}, {"rows": 1}]
+    ("fields", "message"),
+    [
+        ({"means": {"a": 0}, "scales": {"a": 0}}, "greater than 0"),
+        ({"categories": {"b": ("x",)}}, "b must be among a"),
+        ({"layout": ("b",)}, "must list all"),
+    ],
 )
-def test_a_damaged_record_is_refused(values):
-    with pytest.raises(InputError):
-        Preprocessing.from_dict(values)
+def test_a_record_that_contradicts_itself_is_refused(fields, message):
+    with pytest.raises(InputError, match=message):
+        Preprocessing(("a",), **fields)
 
 
 def test_pandas_is_not_imported():

@@ -29,6 +29,7 @@ def typeset(formula: str) -> str:
     formula = re.sub(r"(?<=\d)e\+?(-?)0*(\d+)", r" \\times 10^{\1\2}", formula)
     formula = re.sub(r"([_^])([a-zA-Z0-9]+)", r"\1{\2}", formula)
     formula = re.sub(r"\b(log|exp|max|min|tanh)(?![a-z])", r"\\\1", formula)
+    formula = formula.replace(" noise", r"\,\text{noise}")
     # A comma between constraints gets more space than one between arguments.
     formula = re.sub(r", (?![^(⟨]*[)⟩])", r",\\;\\; ", formula)
     formula = re.sub(r"^(minimise|maximise|subject to) ", r"\\text{\1}\\quad ", formula)

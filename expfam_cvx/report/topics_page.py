@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from expfam_cvx.arrays import Floats
-from expfam_cvx.certificate import Certificate
 from expfam_cvx.inputs import listing
 from expfam_cvx.kernels import Linear
 from expfam_cvx.report.document import (
@@ -28,6 +27,7 @@ from expfam_cvx.topics.methods import METHODS, Trace
 from expfam_cvx.topics.perceptron import Perceptron, why_it_stopped
 from expfam_cvx.topics.process import Posterior
 from expfam_cvx.topics.regression import Regression
+from expfam_cvx.topics.smooth import proved
 from expfam_cvx.topics.uncertainty import StandardErrors
 
 MOST_WEIGHTS = 30
@@ -45,7 +45,7 @@ def _log_partition(g: LogPartition) -> Document:
 
 @describe.register
 def _max_entropy(found: MaxEntropy) -> Document:
-    facts = {"entropy": _proved(found.entropy, found.certificate), "solver": found.solver}
+    facts = {"entropy": proved(found.entropy, found.certificate), "solver": found.solver}
     facts |= _short("moments", found.moments) | _short("theta", found.theta)
     return [
         Heading(f"Maximum entropy over {len(found.p):,} outcomes"),
@@ -59,7 +59,7 @@ def _max_entropy(found: MaxEntropy) -> Document:
 def _density(density: Density) -> Document:
     sample, sigma2 = density.sample, density.sigma2
     facts = {"domain": repr(density.domain).removeprefix("<Domain ").removeprefix("of ")[:-1]}
-    facts |= {"solver": density.solver, "value": _proved(density.value, density.certificate)}
+    facts |= {"solver": density.solver, "value": proved(density.value, density.certificate)}
     columns = {"row": range(len(sample)), "x": sample[:, 0] if sample.shape[1] == 1 else sample}
     return [
         Heading(f"Density of {len(sample):,} points, {density.kernel!r}, {_prior(sigma2)}"),
@@ -108,14 +108,14 @@ def _posterior(posterior: Posterior) -> Document:
 def _regression(fit: Regression) -> Document:
     intercept = "free intercept" if fit.has_intercept else "no intercept"
     facts = {"solver": f"{fit.solver} on the {fit.form} form"}
-    facts |= {"value": _proved(fit.value, fit.certificate)} | _short("theta", fit.theta)
+    facts |= {"value": proved(fit.value, fit.certificate)} | _short("theta", fit.theta)
     facts |= {"intercept": cell_text(fit.intercept)} if fit.has_intercept else {}
     columns = {"row": range(len(fit.t)), "t": fit.t, "dual alpha": fit.dual_alpha}
     return [
         Heading(
             f"Regression, {fit.kernel!r}, {_prior(fit.sigma2)}, noise={fit.noise:g}, {intercept}"
         ),
-        Math(f"minimise {'‖θ‖²/(2σ²) + ' * bool(fit.sigma2)}Σ w_i (t_i − f(x_i))²/(2s²)"),
+        Math(f"minimise {'‖θ‖²/(2σ²) + ' * bool(fit.sigma2)}Σ w_i (t_i − f(x_i))²/(2 noise)"),
         Facts(facts),
         Table(columns, most_rows=MOST_ROWS),
     ]
@@ -159,7 +159,7 @@ def _trace(run: Trace) -> Document:
     solution, steps = run.solution, len(run.distance) - 1
     facts = {
         "method": METHODS[run.method],
-        "optimum": _proved(solution.value, solution.certificate),
+        "optimum": proved(solution.value, solution.certificate),
     }
     facts["reached"] = f"a distance of {run.distance[-1]:.1e} in {steps:,} iterations"
     columns = {"iteration": range(steps + 1), "distance": run.distance, "value": run.value}
@@ -179,13 +179,9 @@ def _crf(fit: CRF) -> Document:
     return [
         Heading(f"Linear-chain conditional random field, {_prior(fit.sigma2)}"),
         Math("minimise ‖θ‖²/(2σ²) + Σ w_i (g(θ | x_i) − ⟨φ(x_i, y_i), θ⟩)"),
-        Facts(facts | {"value": _proved(fit.value, fit.certificate)}),
+        Facts(facts | {"value": proved(fit.value, fit.certificate)}),
         Table(columns, most_rows=MOST_WEIGHTS),
     ]
-
-
-def _proved(value: float, certificate: Certificate) -> str:
-    return f"{value:.12g}, {certificate.status} (gap {certificate.gap:.1e})"
 
 
 def _prior(sigma2: float | None) -> str:

@@ -13,10 +13,10 @@ from expfam_cvx.display import Tabular
 from expfam_cvx.errors import InputError
 from expfam_cvx.inputs import as_labels, as_matrix, as_weights, check_number, column_names, listing
 from expfam_cvx.limits import require_memory
+from expfam_cvx.preprocessing import new_rows
 from expfam_cvx.topics.chain import Chains, marginals, viterbi
-from expfam_cvx.topics.data import new_rows
 from expfam_cvx.topics.field import Field
-from expfam_cvx.topics.smooth import minimise
+from expfam_cvx.topics.smooth import minimise, proved
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -59,8 +59,7 @@ class CRF(Tabular):
 
     def __repr__(self) -> str:
         return (
-            f"<CRF with {len(self.classes)} labels: value {self.value:.12g}, "
-            f"{self.certificate.status} (gap {self.certificate.gap:.1e})>"
+            f"<CRF with {len(self.classes)} labels: value {proved(self.value, self.certificate)}>"
         )
 
     def _nodes(self, sequences: Any) -> tuple[Chains, Floats]:

@@ -6,10 +6,9 @@ import numpy as np
 
 from expfam_cvx.arrays import Floats
 from expfam_cvx.errors import InputError
-from expfam_cvx.inputs import as_matrix, as_vector, column_names
+from expfam_cvx.inputs import as_matrix, as_vector
 from expfam_cvx.kernels import as_kernel
 from expfam_cvx.objectives import Novelty
-from expfam_cvx.preprocessing import Preprocessing
 from expfam_cvx.problem import Problem
 
 
@@ -20,16 +19,6 @@ def as_points(name: str, values: Any) -> Floats:
     except ValueError:  # ragged rows, which as_matrix explains
         is_flat = False
     return as_matrix(name, as_vector(name, np.atleast_1d(values))[:, None] if is_flat else values)
-
-
-def new_rows(X: Any, width: int, names: tuple[str, ...] | None) -> Floats:
-    """Rows to predict at. A data frame's columns are matched to the training names."""
-    if names and column_names(X) not in (None, names):
-        return Preprocessing(names).apply(X)
-    matrix = as_matrix("X", X)
-    if matrix.shape[1] != width:
-        raise InputError(f"X has {matrix.shape[1]} columns, but the model has {width}.")
-    return matrix
 
 
 def unlabelled(X: Any, kernel: Any, sample_weight: Any = None) -> Problem:

@@ -16,13 +16,14 @@ from expfam_cvx.errors import ExpfamWarning, InputError, NoOptimumError
 from expfam_cvx.inputs import as_weights, check_number, column_names
 from expfam_cvx.kernels import Kernel
 from expfam_cvx.objectives.base import check_nu
+from expfam_cvx.preprocessing import new_rows
 from expfam_cvx.spaces import Features
-from expfam_cvx.topics.data import as_points, new_rows
+from expfam_cvx.topics.data import as_points
 from expfam_cvx.topics.domain import Domain, base_measure, finer
 from expfam_cvx.topics.embedding import Embedding, chosen_kernel
 from expfam_cvx.topics.family import Likelihood
 from expfam_cvx.topics.hull import wall
-from expfam_cvx.topics.smooth import minimise
+from expfam_cvx.topics.smooth import minimise, proved
 
 MOST_QUADRATURE_ERROR = 1e-3
 
@@ -86,8 +87,7 @@ class Density(Tabular):
 
     def __repr__(self) -> str:
         return (
-            f"<Density of {len(self.sample)} points: value {self.value:.12g}, "
-            f"{self.certificate.status} (gap {self.certificate.gap:.1e})>"
+            f"<Density of {len(self.sample)} points: value {proved(self.value, self.certificate)}>"
         )
 
 

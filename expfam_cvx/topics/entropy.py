@@ -15,7 +15,7 @@ from expfam_cvx.topics.data import as_points
 from expfam_cvx.topics.domain import as_measure
 from expfam_cvx.topics.family import Likelihood
 from expfam_cvx.topics.hull import Wall, deviations, wall
-from expfam_cvx.topics.smooth import minimise
+from expfam_cvx.topics.smooth import minimise, proved
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,8 +42,8 @@ class MaxEntropy(Tabular):
 
     def __repr__(self) -> str:
         return (
-            f"<MaxEntropy over {len(self.p)} outcomes: entropy {self.entropy:.12g}, "
-            f"{self.certificate.status} (gap {self.certificate.gap:.1e})>"
+            f"<MaxEntropy over {len(self.p)} outcomes: entropy "
+            f"{proved(self.entropy, self.certificate)}>"
         )
 
 

@@ -13,8 +13,8 @@ from expfam_cvx.errors import InputError
 from expfam_cvx.inputs import as_vector, check_number
 from expfam_cvx.limits import require_memory
 from expfam_cvx.objectives import MAP
+from expfam_cvx.preprocessing import new_rows
 from expfam_cvx.problem import Problem
-from expfam_cvx.topics.data import new_rows
 
 
 @dataclass(frozen=True, eq=False, repr=False)

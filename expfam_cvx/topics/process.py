@@ -13,9 +13,9 @@ from expfam_cvx.inputs import as_labels, check_count, check_number
 from expfam_cvx.kernels import Joint
 from expfam_cvx.kernels.joint import pairs
 from expfam_cvx.limits import require_memory
-from expfam_cvx.solution import Solution
+from expfam_cvx.solution import Solution, prepared
 from expfam_cvx.spaces import CodedLayout
-from expfam_cvx.topics.data import as_points, generator, new_rows, unlabelled
+from expfam_cvx.topics.data import as_points, generator, unlabelled
 from expfam_cvx.topics.laplace import Spread, require_likelihood, spread_of
 
 
@@ -78,10 +78,7 @@ class Posterior(Displayed):
                 "A variance needs k(x, x) at each new point, which Precomputed() does not hold. "
                 "Give the kernel as a function."
             )
-        if problem.preprocessing:
-            rows = problem.preprocessing.apply(X)
-        else:
-            rows = new_rows(X, problem.X.shape[1], problem.feature_names)
+        rows = prepared(problem, X)
         blocks = np.array_split(rows, len(rows) // 256 + 1)
         return np.concatenate([self._covariance(block) for block in blocks])
 

@@ -14,9 +14,10 @@ from expfam_cvx.inputs import as_vector, check_number
 from expfam_cvx.kernels import Kernel, Linear
 from expfam_cvx.point import to_rows
 from expfam_cvx.problem import Problem
-from expfam_cvx.topics.data import new_rows, unlabelled
+from expfam_cvx.solution import prepared
+from expfam_cvx.topics.data import unlabelled
 from expfam_cvx.topics.ridge import Dual, Primal
-from expfam_cvx.topics.smooth import minimise
+from expfam_cvx.topics.smooth import minimise, proved
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,8 +50,7 @@ class Regression(Tabular):
 
     def predict(self, X: Any) -> Floats:
         """The mean of t at each row."""
-        data = self._data
-        X = new_rows(X, data.X.shape[1], data.feature_names)
+        data, X = self._data, prepared(self._data, X)
         if self.theta is not None:
             return self.kernel.features(X) @ self.theta + self.intercept
         coefficients = to_rows(data, self._expansion)[:, None]
@@ -62,10 +62,7 @@ class Regression(Tabular):
         return self._program.statement(cp.Variable(self._program.size, name=name))
 
     def __repr__(self) -> str:
-        return (
-            f"<Regression in the {self.form} form: value {self.value:.12g}, "
-            f"{self.certificate.status} (gap {self.certificate.gap:.1e})>"
-        )
+        return f"<Regression in the {self.form} form: value {proved(self.value, self.certificate)}>"
 
 
 def fit_regression(
