@@ -5,6 +5,11 @@ import re
 from expfam_cvx.report.document import Block, Document, Facts, Heading, Math, Table, printable
 from expfam_cvx.report.mathematics import typeset
 
+# An underscore is harmless only between two letters or digits.
+_MARKUP = re.compile(r"[&<>`*\[\]|~#]|(?<![^\W_])_|_(?![^\W_])")
+# Mathematics and bare links are looked for after entities are decoded, but within one element.
+_FOUND_LATER = re.compile(r"[$\\@]|:(?=//)|(?<=www)\.", re.IGNORECASE)
+
 
 def as_markdown(document: Document) -> str:
     return "\n\n".join(map(_render, document)) + "\n"
@@ -12,9 +17,8 @@ def as_markdown(document: Document) -> str:
 
 def escape(text: str) -> str:
     """Text that no renderer takes for markup, HTML, a link or mathematics."""
-    text = re.sub(r"[&<>\\`*\[\]|~#]|(?<!\w)_|_(?!\w)", _entity, printable(text))
-    # Two dollars in one element would open mathematics, however they are spelled.
-    return text.replace("$", "<span>&#36;</span>")
+    text = _MARKUP.sub(_entity, printable(text))
+    return _FOUND_LATER.sub(lambda match: f"<span>{_entity(match)}</span>", text)
 
 
 def _entity(match: re.Match[str]) -> str:

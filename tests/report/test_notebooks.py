@@ -1,0 +1,105 @@
+"""What a notebook shows: IPython's own formatter, and then a Markdown renderer."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from bs4 import BeautifulSoup
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from IPython.core.formatters import DisplayFormatter
+from markdown_it import MarkdownIt
+
+import expfam_cvx as ef
+from expfam_cvx.report import as_markdown
+from expfam_cvx.report.document import Facts, Table
+from expfam_cvx.report.mathematics import typeset
+from tests.oracle import blobs
+
+LABELS = ["$5 or $6", "<b>a|b</b> &lt;", "__init__ www.site.invalid"]
+NAMES = [r"\(x\) *y* [z](w) `v`", "me@site.invalid http://site.invalid/_a_"]
+X, y = blobs(9, k=3)
+FRAME, LABELLED = pd.DataFrame(X, columns=NAMES), np.array(LABELS)[y]
+PROBLEM = ef.Problem(ef.MAP(), FRAME, LABELLED, intercept=True)
+OUR_TAGS = {"h3", "p", "ul", "li", "strong", "span", "table", "thead", "tbody", "tr", "th", "td"}
+# What MathJax or a search for bare links would take up, within one run of text.
+LIVE = re.compile(r"\$.*\$|\\[(\[a-z]|.@|@.|://|www\.")
+
+
+def solved():
+    return ef.solve(PROBLEM, solver="native")
+
+
+def rendered(markdown):
+    """The page without its formulas, checked to have no markup but our own."""
+    prose = re.sub(r"(?m)^\$\$.*\$\$$", "", markdown)
+    page = BeautifulSoup(
+        MarkdownIt().enable(["table", "strikethrough"]).render(prose), "html.parser"
+    )
+    assert {tag.name for tag in page.find_all()} <= OUR_TAGS
+    assert not [text for text in page.strings if LIVE.search(text)]
+    return page
+
+
+@pytest.mark.parametrize(
+    ("build", "texts"),
+    [
+        (lambda: PROBLEM, LABELS),
+        (solved, LABELS),
+        (lambda: ef.sparsity(solved()), LABELS),
+        (lambda: ef.standard_errors(solved()), LABELS + NAMES),
+        (lambda: ef.compare(PROBLEM, solvers=["native"]), LABELS),
+        (lambda: ef.exact(ef.Problem(ef.SoftMargin(), [[1], [-1]], LABELS[:2])), LABELS[:2]),
+        (lambda: ef.topics.fit_crf([FRAME], [LABELLED]), LABELS + NAMES),
+    ],
+)
+def test_labels_and_names_are_shown_as_typed(build, texts):
+    shown = DisplayFormatter().format(build())[0]
+    page = rendered(shown["text/markdown"]).get_text()
+    assert [text for text in texts if text not in page] == []
+    assert re.fullmatch(r"<\w+ .{10,150}>", shown["text/plain"])
+
+
+@settings(max_examples=150, deadline=None, derandomize=True, database=None)
+@given(st.lists(st.sampled_from([*"_*$\\|<>&#[]()`~@!-.;a1 ", "__", "www.", "://"]), min_size=1))
+def test_any_text_survives_as_a_header_a_cell_and_a_fact(pieces):
+    text = "".join(pieces).strip()
+    page = rendered(as_markdown([Facts({"name": text}), Table({text: [text], "n": [1]})]))
+    assert [cell.get_text() for cell in page.select("th, td")] == [text, "n", text, "1"]
+    assert page.li.get_text() == f"name: {text}".strip()
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [
+        "HardMargin",
+        "SoftMargin",
+        "Ranking",
+        "MAP",
+        "MaxLikelihood",
+        "NuMargin",
+        "OneClass",
+        "Novelty",
+    ],
+)
+def test_a_problem_typesets_its_primal_and_its_dual(kind):
+    objective = getattr(ef, kind)()
+    shown = ef.Problem(objective, X, y if objective.labelled else None)._repr_markdown_()
+    primal, dual = re.findall(r"(?m)^\$\$(.*)\$\$$", shown)
+    assert primal.startswith(r"\text{minimise}")
+    assert dual.startswith(r"\text{maximise}")
+    assert (primal + dual).isascii()
+
+
+@pytest.mark.parametrize(
+    ("formula", "latex"),
+    [
+        ("‖θ‖²/2 + C Σ w_i ξ_iy", r"\|\theta \|^2/2 + C \sum w_{i} \xi_{iy}"),
+        ("b = −3/5", r"b = -\frac{3}{5}"),
+        ("1.5e-07 exp(x)", r"1.5 \times 10^{-7} \exp(x)"),
+        ("t/(2 noise)", r"t/(2\,\text{noise})"),
+    ],
+)
+def test_typesetting(formula, latex):
+    assert typeset(formula) == latex
