@@ -1,6 +1,7 @@
 """The predict command, and the option that saves a model."""
 
 import json
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -9,7 +10,6 @@ from typer.testing import CliRunner
 
 import expfam_cvx as ef
 from expfam_cvx.cli import app
-from expfam_cvx.cli.predicting import SaveOptions
 from tests.oracle import blobs
 
 X, y = blobs(12, k=3)
@@ -64,9 +64,31 @@ def test_labels_that_the_model_cannot_give_draw_a_warning():
     assert "predicts -1, 1, so rows labelled 0 count as wrong" in result.stderr
 
 
-def test_save_option(tmp_path):
-    solution = stored(ef.Problem(ef.SoftMargin(), X, y))
-    SaveOptions(tmp_path / "copy").write(solution)
-    assert (tmp_path / "copy").read_bytes() == (tmp_path / "model.npz").read_bytes()
-    with pytest.raises(ef.InputError, match="no folder"):
-        SaveOptions(tmp_path / "absent" / "model.npz")
+def solve(options):
+    Path("fruit.csv").write_text(
+        "mass;colour;kind\n10,5;red;apple\n14;green;apple\n30;green;pear\n"
+    )
+    return CliRunner().invoke(app, f"solve fruit.csv --categorical colour {options}")
+
+
+def test_a_model_that_solve_saved_gives_its_training_margins_again():
+    solved = json.loads(solve("--standardize --intercept --C 10 --save model.npz --json").stdout)
+    result = json.loads(predict("Colour,Mass\nred,10.5\ngreen,14\ngreen,30\n", "--json").stdout)
+    assert result["predictions"] == ["apple", "apple", "pear"]
+    assert [abs(score) for score in result["scores"]] == solved["margins"]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [("--save absent/model.npz", "no folder absent"), ("--exact --save model.npz", "holds floats")],
+)
+def test_a_model_that_cannot_be_saved_is_refused(options, message):
+    result = solve(options)
+    assert (result.exit_code, result.stdout) == (1, "")
+    assert message in result.stderr
+    assert not Path("model.npz").exists()
+
+
+def test_data_in_place_of_the_model_is_refused():
+    Path("model.npz").write_text("a,b\n1,2\n")
+    assert "model.npz is not a model file" in predict("1,2\n").stderr

@@ -12,7 +12,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import expfam_cvx as ef
 from expfam_cvx import topics
-from expfam_cvx.cli.plotting import PlotOptions
 from expfam_cvx.plot.style import blank_axes
 from tests.oracle import blobs
 
@@ -186,21 +185,14 @@ def test_a_density_on_a_finite_set(ax):
 def test_files_and_text_that_matplotlib_would_interpret(kind, magic, tmp_path, ax):
     frame = pd.DataFrame(X, columns=[r"$\nope$", "b"])
     solution = solved(ef.SoftMargin(), frame, np.array([r"$\nope$", "_hidden"])[y])
-    PlotOptions(tmp_path / f"picture.{kind}").draw(solution)
+    ef.plot.save(solution, tmp_path / f"picture.{kind}")
     assert (tmp_path / f"picture.{kind}").read_bytes().startswith(magic)
     assert legend(ef.plot.draw(solution, ax))[:2] == [r"$\nope$", "_hidden"]
 
 
-def test_the_option_draws_a_refusal_and_lets_it_go_on(tmp_path):
-    options = PlotOptions(tmp_path / "proof.svg")
-    with pytest.raises(ef.NotSeparableError), options.drawing_overlap():
-        ef.solve(XOR)
-    assert "hulls of two classes share a point" in options.plot.read_text()
-
-
 def test_what_cannot_be_drawn_is_refused(tmp_path):
     with pytest.raises(ef.InputError, match=r"\.png, \.svg or \.pdf"):
-        PlotOptions(tmp_path / "picture.bmp")
+        ef.plot.save(solved(ef.SoftMargin()), tmp_path / "picture.bmp")
     with pytest.raises(ef.InputError, match="no picture of a Problem"):
         ef.plot.save(XOR, tmp_path / "picture.png")
     assert not list(tmp_path.iterdir())

@@ -1,0 +1,52 @@
+"""The option --plot of each command. An SVG file keeps its text in comments, so it can be read."""
+
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+from expfam_cvx.cli import app
+
+
+@pytest.fixture(autouse=True)
+def _in_a_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def run(line):
+    return CliRunner().invoke(app, line)
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("solve xor --kernel rbf --C 10", "free α (4)"),
+        ("solve xor --kernel rbf --objective one-class", "normal: f ≥ ρ"),
+        ("solve xor --kernel poly --degree 2 --exact", "up to 0.125"),
+        ("compare xor --kernel rbf --form dual --solver OSQP", "dual, OSQP"),
+        ("path xor --kernel rbf --C 1,2", "SoftMargin along C"),
+        ("sparsity xor --kernel rbf", "α at its bound (4)"),
+    ],
+)
+def test_a_command_draws_its_result_and_still_prints_it(line, words):
+    result = run(f"{line} --plot picture.svg")
+    assert result.exit_code == 0
+    assert "no intercept" in result.stdout
+    assert words in Path("picture.svg").read_text(encoding="utf-8")
+
+
+def test_solve_draws_the_proof_of_a_refusal():
+    result = run("solve xor --objective hard-margin --intercept --plot proof.svg")
+    assert result.exit_code == 1
+    assert "not separable" in result.stderr
+    assert "hulls of two classes share a point" in Path("proof.svg").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("command", ["solve", "compare", "path --C 1,2", "sparsity"])
+@pytest.mark.parametrize(
+    ("name", "message"), [("picture.jpg", ".png, .svg or .pdf"), ("absent/a.png", "no folder")]
+)
+def test_a_bad_name_is_refused_before_the_data_is_read(command, name, message):
+    result = run(f"{command} missing.csv --plot {name}")
+    assert result.exit_code == 1
+    assert message in result.stderr
