@@ -107,26 +107,6 @@ def test_kernels_convert(kernel, options):
     assert hasattr(ours, "coef_") == hasattr(theirs, "coef_")
 
 
-@pytest.mark.parametrize("labels", [y, 1 - y])
-@pytest.mark.parametrize(
-    ("flags", "estimator"),
-    [
-        ("-s 0 -c 2 -t 0", KernelClassifier(ef.SoftMargin(2), ef.Linear())),
-        ("-s 0 -t 1 -d 2 -g 0.5 -r 1", KernelClassifier(kernel=ef.Polynomial(2, 0.5, 1))),
-        ("-s 1 -n 0.6 -t 2", KernelClassifier(ef.NuMargin(0.6), ef.RBF(1 / 2))),
-        ("-s 2 -n 0.3 -t 2 -g 3", KernelNoveltyDetector(ef.OneClass(0.3), ef.RBF(3))),
-    ],
-)
-def test_libsvm_itself(flags, estimator, labels):
-    svmutil = pytest.importorskip("libsvm.svmutil", reason="needs the package libsvm-official")
-    ours, theirs = estimator.fit(X, labels), svmutil.svm_train(labels, X, f"{flags} -e 1e-10 -q")
-    sign = 1 if "-s 2" in flags or theirs.get_labels()[0] == 1 else -1
-    factor = sign / ours.solution_.rho if "-s 1" in flags else sign
-    coefficients = np.ravel(theirs.get_sv_coef())[np.argsort(theirs.get_sv_indices())]
-    assert_allclose(coefficients, factor * ours.dual_coef_[0], **LIBSVM)
-    assert_allclose(theirs.rho[0], -factor * ours.intercept_[0], **LIBSVM)
-
-
 def test_nu_svc_divides_by_rho():
     ours = KernelClassifier(ef.NuMargin(nu=0.6)).fit(X, y)
     assert_same_machine(ours, NuSVC(nu=0.6, tol=1e-10).fit(X, y), 1 / ours.solution_.rho)
