@@ -8,5 +8,5 @@
     sweeps/         regularization_path and cross_validate
 
 They share `optima/` (the set of all optima), `mistakes.py` (which rows a solution gets wrong)
-and `refitting.py` (many warm-started fits). `predictions.py` is the predict command's result.
+and `refitting.py` (solving again). `predictions.py` is the predict command's result.
 """

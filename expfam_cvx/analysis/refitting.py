@@ -1,95 +1,30 @@
-"""Fit without some rows and try the fit on them. A held-out row is a row of weight 0."""
+"""Solving again, as analyses do many times over: warm, in parallel, and without new warnings."""
 
 import contextlib
 import numbers
-from collections.abc import Iterable, Sequence
+import warnings
 
-import numpy as np
-from joblib import Parallel, delayed
-
-from expfam_cvx.analysis.optima.conditions import resolution
-from expfam_cvx.arrays import Indices, Mask
-from expfam_cvx.errors import ExpfamError, InputError, NotCertifiedError
-from expfam_cvx.inputs import listing
-from expfam_cvx.objectives import Objective
+from expfam_cvx.errors import ExpfamWarning, InputError, NotCertifiedError
 from expfam_cvx.problem import Problem
-from expfam_cvx.solution import Solution, decisions_at, point_of
+from expfam_cvx.solution import Solution
 from expfam_cvx.solvers.attempts import NATIVE
 from expfam_cvx.solvers.dispatch import solve
 
 
-def held_out_mistakes(
-    problem: Problem,
-    objectives: Sequence[Objective],
-    parts: Iterable[Indices],
-    n_jobs: int | None,
-    start: Solution | None = None,
-) -> Mask:
-    """For each objective and each row, whether a fit without the row's part gets the row wrong.
-
-    Each part is one job, so the answer does not depend on how many run at once.
-    """
-    parts = list(parts)
-    jobs = (delayed(_refit)(problem, objectives, rows, start) for rows in parts)
-    wrong = np.zeros((len(objectives), len(problem.X)), dtype=bool)
-    for rows, found in zip(parts, Parallel(n_jobs=n_jobs)(jobs), strict=True):
-        wrong[:, rows] = found
-    return wrong
+def solve_after(start: Solution | None, problem: Problem) -> Solution:
+    """The native method is the quickest for a run of like problems. The dispatcher backs it up."""
+    if problem.structure is not None:
+        with contextlib.suppress(NotCertifiedError):
+            return solve(problem, solver=NATIVE, start=start)
+    return solve(problem)
 
 
-def mistakes(solution: Solution, rows: Indices) -> Mask:
-    """Which of the problem's rows have log R <= 0, so that a tie is wrong; or which are novel."""
-    problem = solution.problem
-    scores = decisions_at(solution, problem.X[rows])
-    if problem.y is None or problem.classes is None:
-        return scores < 0
-    scores = np.outer(scores, [0, 1]) if scores.ndim == 1 else scores
-    is_own = problem.y[rows, None] == problem.classes
-    lead = scores[is_own] - np.max(scores, axis=1, where=~is_own, initial=-np.inf)
-    # Far from all other rows, such a kernel's scores are tiny but have all their digits.
-    fades = problem.site_kernel.is_strictly_pd and not problem.intercept
-    return lead <= (
-        0 if fades or not problem.structure else resolution(problem, point_of(solution))
-    )
-
-
-def weighted_share(problem: Problem, rows: Indices | Mask) -> float:
-    return float(problem.sample_weight[rows].sum() / problem.sample_weight.sum())
-
-
-def lone_rows(problem: Problem) -> Indices:
-    """The rows that are the only one of their class, which a fit without them does not know."""
-    own = problem.layout.own
-    return problem.rows[np.bincount(own)[own] == 1]
+def quietly() -> contextlib.AbstractContextManager[object]:
+    """For a solve whose warnings have been given already, or concern a problem of our making."""
+    return warnings.catch_warnings(action="ignore", category=ExpfamWarning)
 
 
 def check_jobs(n_jobs: object) -> None:
     is_count = isinstance(n_jobs, numbers.Integral) and not isinstance(n_jobs, bool)
     if n_jobs is not None and (not is_count or n_jobs == 0):
         raise InputError(f"n_jobs must be a number of workers, or -1 for all, not {n_jobs!r}.")
-
-
-def _refit(
-    problem: Problem, objectives: Sequence[Objective], rows: Indices, start: Solution | None
-) -> list[Mask]:
-    weights = problem.sample_weight.copy()
-    weights[rows] = 0
-    problem, found = problem.replace(sample_weight=weights), []
-    for objective in objectives:
-        problem = problem.replace(objective=objective)
-        try:
-            start = _solve_from(problem, start)
-        except ExpfamError as error:
-            held = f"row{'s' * (len(rows) > 1)} {listing(rows, 4)}"
-            error.args = (f"With {held} held out: {error}",)
-            raise
-        found.append(mistakes(start, rows))
-    return found
-
-
-def _solve_from(problem: Problem, start: Solution | None) -> Solution:
-    """The native method is the quickest for many small fits. The dispatcher backs it up."""
-    if problem.structure is not None:
-        with contextlib.suppress(NotCertifiedError):
-            return solve(problem, solver=NATIVE, start=start)
-    return solve(problem)

@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-import typer
-
 import expfam_cvx as ef
 from expfam_cvx.cli.options import DataOptions, KernelOptions, ProblemOptions, number_option, option
 from expfam_cvx.cli.output import OutputOptions, progress_line
 from expfam_cvx.cli.plotting import PlotOptions
+from expfam_cvx.cli.verdicts import exit_unless
 
 
 @dataclass(frozen=True)
@@ -42,14 +41,13 @@ class ClaimOptions:
 def compare(
     problem: ProblemOptions, rows: RowOptions, picture: PlotOptions, output: OutputOptions
 ) -> None:
-    """Solve every form on every solver. The exit status is 1 unless all agree."""
+    """Solve every form on every solver. The exit status is 3 unless all agree."""
     stated = problem.build()
     with progress_line():
         comparison = ef.compare(stated, **rows.arguments())
     picture.draw(comparison)
     output.show(comparison)
-    if not comparison.agree:
-        raise typer.Exit(1)
+    exit_unless(comparison.agree)
 
 
 def identities(
@@ -61,7 +59,7 @@ def identities(
         bool, option("Columns", "There is no label column: check novelty only.", "--unlabelled")
     ] = False,
 ) -> None:
-    """Check identities between objectives, and bounds. The exit status is 1 if one fails."""
+    """Check identities between objectives, and bounds. The exit status is 3 if one fails."""
     kernel, found = similarity.build(), data.read(not unlabelled)
     with progress_line():
         result = ef.identities(
@@ -72,8 +70,7 @@ def identities(
             **_given(vars(parameters)),
         )
     output.show(result)
-    if not result.hold:
-        raise typer.Exit(1)
+    exit_unless(result.hold)
 
 
 def _split(values: list[str] | None) -> list[str] | None:

@@ -11,9 +11,7 @@ import typer
 import expfam_cvx as ef
 from expfam_cvx.cli.options import ProblemOptions, number, option
 from expfam_cvx.cli.output import OutputOptions
-
-NOT_OPTIMAL = 3
-"""The exit status. 1 is an error, and 2 is a misuse of the options."""
+from expfam_cvx.cli.verdicts import exit_unless
 
 
 def _numbers_option(text: str) -> Any:
@@ -49,8 +47,7 @@ def verify(problem: ProblemOptions, answer: AnswerOptions, output: OutputOptions
     parts = answer.parts()
     verdict = ef.verify(problem.build(), **parts, decimals=answer.decimals)
     output.show(verdict)
-    if not verdict.optimal:
-        raise typer.Exit(NOT_OPTIMAL)
+    exit_unless(verdict.optimal)
 
 
 def _numbers(name: str, text: str) -> Any:

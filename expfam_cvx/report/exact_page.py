@@ -7,9 +7,9 @@ import numpy as np
 
 from expfam_cvx.analysis.rational import ExactSolution
 from expfam_cvx.analysis.rational.data import RationalProblem
-from expfam_cvx.report.document import Block, Document, Facts, Math, Table, cell_text, describe
-from expfam_cvx.report.solution_page import data_line, title
-from expfam_cvx.solution import Solution
+from expfam_cvx.analysis.support.alternatives import has_other_multipliers
+from expfam_cvx.report.document import Document, Table, cell_text, describe
+from expfam_cvx.report.solution_page import entry_columns, opening
 
 MOST_ROWS = 30
 MOST_DIGITS = 12
@@ -24,10 +24,12 @@ def is_readable(values: Any) -> bool:
 def shortened(solution: ExactSolution) -> tuple[ExactSolution, dict[str, str]]:
     """The solution for display, with decimals in place of long fractions, and notes on that."""
     fields = {name: getattr(solution, name) for name in _NUMBERS}
+    # No page shows the rows of weight 0, whose margins may be long, or NaN.
+    seen = fields | {name: fields[name][solution.problem.rows] for name in ("margins", "slacks")}
     decimals: dict[str, Any] = {
         name: np.asarray(values, dtype=float)[()]
         for name, values in fields.items()
-        if values is not None and not is_readable(values)
+        if values is not None and not is_readable(seen[name])
     }
     notes = {}
     if decimals:
@@ -39,36 +41,11 @@ def shortened(solution: ExactSolution) -> tuple[ExactSolution, dict[str, str]]:
     return replace(solution, **decimals), notes
 
 
-def entry_columns(solution: Solution | ExactSolution, at: tuple[Any, ...]) -> dict[str, Any]:
-    """A line for each of some places in `dual_alpha`."""
-    y, slacks = solution.problem.y, solution.slacks
-    columns: dict[str, Any] = {"row": at[0]}
-    if y is not None and solution.classes is not None:
-        columns["label"] = y[at[0]]
-        if len(at) == 2:
-            columns["rival"] = solution.classes[at[1]]
-    columns["margin"] = solution.margins[at]
-    if slacks is not None:
-        columns["slack"] = slacks[at[: slacks.ndim]]
-    return columns | {
-        "dual alpha": solution.dual_alpha[at],
-        "primal alpha": solution.primal_alpha[at],
-    }
-
-
 @describe.register
 def _exact(solution: ExactSolution) -> Document:
-    problem, (shown, notes) = solution.problem, shortened(solution)
-    value = cell_text(shown.value, ".12g")
-    facts = {"data": data_line(problem), "value": f"{value}, proved optimal in rational arithmetic"}
-    if shown.theta is not None and shown.theta.size <= 12:
-        facts["theta"] = cell_text(shown.theta)
-    if problem.intercept:
-        facts["intercept"] = cell_text(shown.intercept)
-    if shown.rho is not None:
-        facts["rho"] = cell_text(shown.rho)
-    facts["support"] = f"{len(solution.support):,} of {len(problem.X):,} rows (counted from 0)"
-    blocks: list[Block] = [title(problem)]
-    blocks += [Math(problem.objective.primal_math)] if problem.objective.primal_math else []
+    shown, notes = shortened(solution)
+    value = f"{cell_text(shown.value, '.12g')}, proved optimal in rational arithmetic"
+    if has_other_multipliers(solution):
+        notes = {"multipliers": "not unique; sparsity gives the range of each"} | notes
     table = Table(entry_columns(shown, np.nonzero(solution.dual_alpha)), most_rows=MOST_ROWS)
-    return [*blocks, Facts(facts | notes), table]
+    return [*opening(shown, {"value": value}, notes), table]

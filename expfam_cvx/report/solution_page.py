@@ -1,13 +1,16 @@
 """The reports of a problem and of its solution."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from expfam_cvx.analysis.rational import ExactSolution
+from expfam_cvx.arrays import EPS, Indices
 from expfam_cvx.inputs import listing
+from expfam_cvx.point import public_entries, raw_features
 from expfam_cvx.problem import Problem
 from expfam_cvx.report.document import (
-    Block,
     Document,
     Facts,
     Heading,
@@ -19,6 +22,7 @@ from expfam_cvx.report.document import (
 from expfam_cvx.solution import Solution
 
 MOST_ROWS = 10
+MOST_WEIGHTS = 12
 
 
 def title(problem: Problem) -> Heading:
@@ -44,32 +48,47 @@ def _problem(problem: Problem) -> Document:
 
 @describe.register
 def _solution(solution: Solution) -> Document:
-    problem, certificate = solution.problem, solution.certificate
-    facts = {"data": data_line(problem)}
-    *earlier, last = solution.attempts
+    certificate, (*earlier, last), facts = solution.certificate, solution.attempts, {}
     if earlier:
         facts["tried"] = "; ".join(f"{attempt.solver}: {attempt.outcome}" for attempt in earlier)
     facts["solver"] = f"{last.solver} on the {last.form} form, because {last.reason}"
     facts["value"] = f"{solution.value:.12g}, {certificate.status} (gap {certificate.gap:.1e})"
-    if solution.theta is not None and solution.theta.size <= 12:
+    table = Table(entry_columns(solution, np.nonzero(solution.dual_alpha)), most_rows=MOST_ROWS)
+    return [*opening(without_dust(solution), facts), table]
+
+
+def opening(
+    solution: Solution | ExactSolution, found: dict[str, str], notes: dict[str, str] | None = None
+) -> Document:
+    """The problem, how its answer was `found`, and the answer's few numbers."""
+    problem = solution.problem
+    facts = {"data": data_line(problem), **found}
+    if solution.theta is not None and solution.theta.size <= MOST_WEIGHTS:
         facts["theta"] = cell_text(solution.theta)
     if problem.intercept:
         facts["intercept"] = cell_text(solution.intercept)
     if solution.rho is not None:
         facts["rho"] = cell_text(solution.rho)
-    facts["support"] = f"{len(solution.support):,} of {len(problem.X):,} rows (counted from 0)"
-    blocks: list[Block] = [title(problem)]
-    blocks += [Math(problem.objective.primal_math)] if problem.objective.primal_math else []
-    return [*blocks, Facts(facts), Table(_support_columns(solution), most_rows=MOST_ROWS)]
+    facts["support"] = support_line(problem, len(solution.support))
+    formula = [Math(problem.objective.primal_math)] if problem.objective.primal_math else []
+    return [title(problem), *formula, Facts(facts | (notes or {}))]
 
 
-def _support_columns(solution: Solution) -> dict[str, Any]:
-    """A line for each non-zero multiplier. With several classes, that is a row and a rival."""
-    at, y, slacks = np.nonzero(solution.dual_alpha), solution.problem.y, solution.slacks
-    rows = at[0]
-    columns: dict[str, Any] = {"row": rows}
+def support_line(problem: Problem, count: int) -> str:
+    return f"{count:,} of {len(problem.X):,} rows (counted from 0)"
+
+
+def all_entries(problem: Problem) -> tuple[Indices, ...]:
+    """The places in `dual_alpha` that belong to a margin."""
+    return np.nonzero(public_entries(problem, np.ones(problem.layout.shape)))
+
+
+def entry_columns(solution: Solution | ExactSolution, at: tuple[Indices, ...]) -> dict[str, Any]:
+    """A line for each of some places in `dual_alpha`: a row, and with several classes a rival."""
+    y, slacks = solution.problem.y, solution.slacks
+    columns: dict[str, Any] = {"row": at[0]}
     if y is not None and solution.classes is not None:
-        columns["label"] = y[rows]
+        columns["label"] = y[at[0]]
         if len(at) == 2:
             columns["rival"] = solution.classes[at[1]]
     columns["margin"] = solution.margins[at]
@@ -78,3 +97,13 @@ def _support_columns(solution: Solution) -> dict[str, Any]:
     columns["dual alpha"] = solution.dual_alpha[at]
     columns["primal alpha"] = solution.primal_alpha[at]
     return columns
+
+
+def without_dust(solution: Solution) -> Solution:
+    """For display: 0 for a weight or an intercept whose part in every score is only rounding."""
+    dust, theta = 64 * EPS * np.max(np.abs(solution.margins[solution.problem.rows])), None
+    if solution.theta is not None:
+        reach = np.abs(raw_features(solution.problem)).max(axis=0)
+        theta = solution.theta * (np.abs(solution.theta).T * reach > dust).T
+    intercept = solution.intercept * (np.abs(solution.intercept) > dust)
+    return replace(solution, theta=theta, intercept=intercept)

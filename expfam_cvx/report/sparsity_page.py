@@ -11,7 +11,13 @@ from expfam_cvx.analysis.support.states import STATES
 from expfam_cvx.arrays import Indices
 from expfam_cvx.inputs import listing
 from expfam_cvx.report.document import Block, Document, Facts, Paragraph, Table, cell_text, describe
-from expfam_cvx.report.solution_page import data_line, title
+from expfam_cvx.report.solution_page import (
+    all_entries,
+    data_line,
+    entry_columns,
+    support_line,
+    title,
+)
 
 MOST_ROWS = 20
 
@@ -42,7 +48,7 @@ def _facts(found: Sparsity) -> dict[str, str]:
     used = _used_rows(found.state != "inactive")
     facts = {
         "data": data_line(problem),
-        "support": f"{used:,} of {len(problem.X):,} rows (counted from 0)",
+        "support": support_line(problem, used),
         "multipliers": "unique" if found.unique else "not unique",
     }
     if not found.unique:
@@ -70,25 +76,16 @@ def _facts(found: Sparsity) -> dict[str, str]:
 def _columns(found: Sparsity) -> dict[str, Any]:
     """A line for each multiplier. A long table has the free first, then the bound, by size."""
     solution, problem = found.solution, found.solution.problem
-    exists = np.zeros(found.state.shape, dtype=bool)
-    exists[problem.rows] = True
-    if exists.ndim == 2:
-        exists[problem.rows, problem.layout.own] = False
-    at = np.nonzero(exists)
+    at = all_entries(problem)
     if len(at[0]) > MOST_ROWS:
         inactive = found.state[at] == "inactive"
         rank = np.where(inactive, solution.margins[at], -solution.dual_alpha[at])
         order = np.lexsort((rank, found.state[at] != "free", inactive))
         at = tuple(index[order] for index in at)
-    columns: dict[str, Any] = {"row": at[0]}
-    if problem.y is not None and problem.classes is not None:
-        columns["label"] = problem.y[at[0]]
-        if len(at) == 2:
-            columns["rival"] = problem.classes[at[1]]
-    columns |= {"state": found.state[at], "margin": solution.margins[at]}
-    if (slacks := solution.slacks) is not None:
-        columns["slack"] = slacks[at[: slacks.ndim]]
-    columns["dual alpha"] = solution.dual_alpha[at]
+    columns = entry_columns(solution, at)
+    del columns["primal alpha"]
+    names = {name: columns[name] for name in ("row", "label", "rival") if name in columns}
+    columns = names | {"state": found.state[at]} | columns
     if not found.unique:
         columns |= {"min": found.alpha_min[at], "max": found.alpha_max[at]}
         columns["vertex"] = found.vertex[at]

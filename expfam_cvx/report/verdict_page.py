@@ -28,6 +28,8 @@ def _verdict(verdict: Verdict) -> Document:
         f"{name} {part.distance:.2g} ({part.allowance:.2g} allowed)" for name, part in parts.items()
     )
     facts["gap"] = f"{verdict.gap:.1e}, for the numbers as they stand"
+    if not np.isfinite(verdict.gap):
+        facts["gap"] = "none, since no feasible point was found near these numbers"
     table = Table(_columns(verdict), {"difference": ".2g"}, MOST_ROWS)
     return [title(problem), Facts(facts), table]
 

@@ -16,7 +16,7 @@ from expfam_cvx.report.document import Block, Facts, Heading, Math, Paragraph, T
 from expfam_cvx.report.exact_page import is_readable, shortened
 from expfam_cvx.report.latex import as_latex
 from expfam_cvx.report.markdown import as_markdown
-from expfam_cvx.report.solution_page import data_line, title
+from expfam_cvx.report.solution_page import data_line, title, without_dust
 from expfam_cvx.solution import Solution
 
 MOST_GRAM_ROWS = 12
@@ -53,12 +53,13 @@ def _blocks(solution: Solution | ExactSolution) -> Iterator[Block]:
         yield _program(problem, objective.dual_math)
         yield from _dual_terms(problem)
     yield from _gram(problem, data)
+    shown = without_dust(solution) if isinstance(solution, Solution) else solution
     yield Heading("Optimum")
-    yield from _optimum(solution)
+    yield from _optimum(shown)
     yield Heading("Optimality conditions")
     yield from condition_blocks(solution, data)
     yield Heading("Decision function")
-    yield from decision_blocks(solution, data)
+    yield from decision_blocks(shown, data)
 
 
 def _data(problem: Problem, data: RationalProblem | None) -> Iterator[Block]:

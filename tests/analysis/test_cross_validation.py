@@ -70,7 +70,7 @@ def test_an_error_names_its_fold():
 @pytest.mark.parametrize(
     ("problem", "options", "message"),
     [
-        (PROBLEM, {"nu": [0.5]}, "for C, but was given nu"),
+        (PROBLEM, {"nu": [0.5]}, "not of nu"),
         (PROBLEM, {"C": []}, "no values"),
         (PROBLEM, {"C": [1, -1]}, "greater than 0"),
         (PROBLEM, {"folds": 1}, "at least 2"),

@@ -1,6 +1,7 @@
 """The identities hold, their numbers are the ones found by hand, and each of them can fail."""
 
 import dataclasses
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -135,3 +136,8 @@ def test_margins_and_slacks_of_two_classes_and_of_novelty():
 def test_bad_arguments(options):
     with pytest.raises(ef.InputError, match=next(iter(options))):
         ef.identities(*OVERLAPPING, **options)
+
+
+def test_the_manual_lists_every_claim():
+    manual = (Path(__file__).parents[2] / "docs" / "comparing.md").read_text(encoding="utf-8")
+    assert [claim.name for claim in checking.CLAIMS if f"| {claim.name} |" not in manual] == []

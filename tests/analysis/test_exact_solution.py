@@ -165,3 +165,30 @@ def test_refusals_give_the_reason():
 
 def test_fractions_of_thousands_of_digits_print():
     assert str(as_fraction(F(1, 10**5000))) == "1/1" + "0" * 5000
+
+
+JOINT = ef.JointFeatures(lambda X, label: np.kron(X, np.eye(3)[label]))
+
+
+@pytest.mark.parametrize("kernel", [ef.Polynomial(2), ef.Precomputed() + 1, JOINT])
+@pytest.mark.parametrize("objective", [ef.SoftMargin(2), ef.Ranking(2), ef.NuMargin(0.7)])
+@pytest.mark.parametrize("k", [2, 3])
+def test_rows_of_weight_zero_have_the_margins_that_solve_gives(k, objective, kernel):
+    X = np.array([[1, 0], [0, 1], [-1, -2], [2, 1], [0.5, 3], [-1, 1], [1, 1]])
+    X = X @ X.T if getattr(kernel, "is_precomputed", False) else X
+    y = [*np.arange(6) % k, 7]  # the last label is in no row of positive weight
+    problem = ef.Problem(objective, X, y, kernel=kernel, sample_weight=[1, 2, 1, 0, 0, 1, 0])
+    found, solved = ef.exact(problem), ef.solve(problem, solver="native")
+    assert all(isinstance(value, F) for value in (*found.margins[:6].flat, *found.slacks[:6].flat))
+    for name in ("margins", "slacks"):
+        ours = getattr(found, name).astype(float)
+        assert ours == pytest.approx(getattr(solved, name), abs=1e-9, nan_ok=True)
+    assert "proved optimal" in str(found)
+
+
+def test_the_page_says_when_other_multipliers_are_optimal():
+    def page(X):
+        return str(ef.exact(ef.Problem(ef.HardMargin(), X, [0, 1, 1], intercept=True)))
+
+    assert "not unique" in page([[0], [1], [1]])
+    assert "not unique" not in page([[0], [1], [2]])

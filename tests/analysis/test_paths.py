@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import expfam_cvx as ef
+from expfam_cvx.analysis import refitting
 from expfam_cvx.analysis.sweeps import breakpoints
 from tests.oracle import blobs
 
@@ -104,3 +105,26 @@ def test_floats_find_what_fractions_find(seed, monkeypatch):
 def test_bad_input(objective, k, arguments, message):
     with pytest.raises(ef.InputError, match=message):
         ef.regularization_path(ef.Problem(objective, *blobs(9, k)), **arguments)
+
+
+@pytest.mark.filterwarnings("ignore:The optimum is theta = 0")
+@pytest.mark.parametrize("X", [[[1], [1], [-1], [-1]], [[0.1], [0.3], [0.7], [0.5]]])
+def test_a_tie_is_a_mistake_wherever_errors_are_counted(X):
+    problem = ef.Problem(ef.SoftMargin(), X, [0, 1, 0, 1], intercept=True)  # every score is 0
+    path = ef.regularization_path(problem, C=[1])
+    beside = ef.sparsity(path.solutions[0], side_by_side=[ef.SoftMargin()]).side_by_side
+    bound = ef.identities(X, problem.y, intercept=True)["slack >= error"]
+    assert path.training_errors[0] == beside.lines[0].training_error == bound.right == 1
+    assert bound.holds
+
+
+def test_each_solve_starts_from_the_last_as_it_is(monkeypatch):
+    starts, solve = [], refitting.solve
+
+    def watched(problem, **options):
+        starts.append(options["start"])
+        return solve(problem, **options)
+
+    monkeypatch.setattr(refitting, "solve", watched)
+    path = ef.regularization_path(ef.Problem(ef.SoftMargin(), *blobs(9)), C=[4, 1])
+    assert starts == [None, path.solutions[1]]  # solve itself scales a start to the new caps

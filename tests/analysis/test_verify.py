@@ -195,3 +195,13 @@ def test_says_when_the_estimator_solved_another_problem():
 def test_bad_input(answer, message):
     with pytest.raises(ef.InputError, match=message):
         ef.verify(LINE, **answer)
+
+
+def test_rounding_that_was_not_declared_is_named():
+    problem = ef.Problem(ef.HardMargin(), [[1], [4]], [0, 1], intercept=True)  # 2/9 each
+    verdict = ef.verify(problem, dual_alpha=[0.22, 0.22], intercept=-1.67)
+    assert (verdict.optimal, verdict.slips) == (False, ("rounded",))
+    assert "give decimals" in " ".join(str(verdict).split())
+    assert not ef.verify(problem, dual_alpha=[0.23, 0.23]).slips
+    assert not ef.verify(problem, dual_alpha=[0.22, 0.22], decimals=3).slips
+    assert not ef.verify(problem, theta=[1]).slips

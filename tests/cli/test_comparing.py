@@ -31,18 +31,24 @@ def test_compare_prints_json_and_writes_its_table(run, tmp_path):
 
 def test_compare_fails_unless_all_agree(run, monkeypatch):
     undecided = run("compare", "--objective", "map", "--solver", "OSQP")
-    assert undecided.exit_code == 1
+    assert undecided.exit_code == 3
     assert "none of the named solvers can take it" in " ".join(undecided.stdout.split())
     monkeypatch.setattr(ef.SoftMargin, "dual", lambda _, model: ef.Ranking(0.5).dual(model))
     different = run("compare", "--form", "dual")
-    assert different.exit_code == 1
+    assert different.exit_code == 3
     assert "DIFFERENT: dual" in different.stdout
+
+
+def test_an_error_is_not_a_verdict(run):
+    assert run("compare", "--form", "primal").exit_code == 1
+    assert run("identities", "--nu", "2").exit_code == 1
 
 
 def test_identities_prints_both_sides(run):
     result = run("identities", "--kernel", "rbf", "--intercept", "--C", "2", "--json")
     found = json.loads(result.stdout)
     assert (result.exit_code, found["hold"]) == (0, True)
+    assert found["intercept"]
     assert found["rows"][2]["parameters"] == "C = 2 and 4"
     assert {row["holds"] for row in found["rows"]} == {True, None}
     novelty = run("identities", "--unlabelled", "--ignore", "label", "--kernel", "rbf")
@@ -52,5 +58,5 @@ def test_identities_prints_both_sides(run):
 def test_identities_fails_if_a_claim_does(run, monkeypatch):
     monkeypatch.setattr(checking, "CLAIMS", [Claim("1 = 2", "", lambda _: Sides(1, 2, False))])
     result = run("identities")
-    assert result.exit_code == 1
+    assert result.exit_code == 3
     assert "FAILED on this data: 1 = 2." in result.stdout

@@ -20,7 +20,7 @@ from expfam_cvx.problem import Problem, require_problem
 from expfam_cvx.solvers.attempts import NATIVE
 from expfam_cvx.solvers.native import native_form
 
-Verdict = Literal["agrees", "different", "undecided"]
+FormVerdict = Literal["agrees", "different", "undecided"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,7 +35,7 @@ class Comparison(Tabular):
     theta_bound: float | None
     """With a prior, how far the theta of a row that agrees can be from the optimum."""
     rows: tuple[ComparisonRow, ...]
-    verdicts: Mapping[str, Verdict]
+    verdicts: Mapping[str, FormVerdict]
     """For each form, each statement of the caller's, and "native"."""
     notes: tuple[str, ...]
     """What the optimum leaves open, such as the intercept."""
@@ -125,7 +125,7 @@ def _rows_of(
     return rows
 
 
-def _verdict(rows: list[ComparisonRow]) -> Verdict:
+def _verdict(rows: list[ComparisonRow]) -> FormVerdict:
     """One solver can see a difference that is too fine for another."""
     verdicts = {row.verdict for row in rows}
     if "different" in verdicts:

@@ -1,12 +1,11 @@
 """The optimum that every statement is held against."""
 
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
 
 from expfam_cvx.analysis.agreement import residuals
-from expfam_cvx.errors import ExpfamWarning, NotCertifiedError
+from expfam_cvx.errors import NotCertifiedError
 from expfam_cvx.formulations import formulate, read_point
 from expfam_cvx.formulations.reading import prior_scale
 from expfam_cvx.point import Point
@@ -74,10 +73,3 @@ def find_reference(problem: Problem, seconds: float) -> tuple[Reference, Solutio
     if not candidates:
         raise NotCertifiedError("No solver could solve the objective's primal. Standardise X.")
     return min(candidates, key=lambda candidate: candidate.error), solution
-
-
-def solve_quietly(problem: Problem, solver: str | None = None) -> Solution:
-    """For a second solve of a problem, whose warnings have been given once."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ExpfamWarning)
-        return solve(problem, solver=solver)

@@ -17,6 +17,7 @@ import scipy.sparse
 
 from expfam_cvx.arrays import EPS, Floats
 from expfam_cvx.formulations.pinned import innermost
+from expfam_cvx.formulations.statement import n_coefficients
 from expfam_cvx.problem import Problem
 from expfam_cvx.solvers import backends
 
@@ -130,10 +131,8 @@ def passes(statement: cp.Problem, value: float, by: float, seconds: float) -> bo
 
 def size_obstacle(problem: Problem, form: str, seconds: float, solver: str = "") -> str | None:
     """Why `solver`, or every cvxpy solver, would take far more than `seconds`."""
-    (m, rivals), features = problem.layout.shape, problem.space.features
-    n_sites = len(problem.space.basis.diagonal)
-    width = n_sites if features is None or form == "representer" else min(features.shape)
-    count = m * rivals * (width * min(2, problem.layout.mixing.shape[1]) + 30)
+    # Each margin also brings slacks and cones, which cost about as much as 30 coefficients.
+    count = n_coefficients(problem, form) + 30 * problem.layout.rivals.size
     most = 2e5 if solver == "ECOS" else 1.1e6  # ECOS cannot be stopped once it has begun
     # A dense factorisation takes time in proportion to count ** 1.5.
     if count <= most * max(seconds / TIME_LIMIT, 1) ** (2 / 3):

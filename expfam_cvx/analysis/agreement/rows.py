@@ -5,17 +5,19 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
-from scipy.special import softmax
 
 from expfam_cvx.analysis.agreement import residuals
-from expfam_cvx.analysis.agreement.reference import Reference, solve_quietly
+from expfam_cvx.analysis.agreement.reference import Reference
 from expfam_cvx.analysis.agreement.residuals import ACCURATE, Outcome
+from expfam_cvx.analysis.optima.conditions import likely_multipliers
+from expfam_cvx.analysis.refitting import quietly
 from expfam_cvx.arrays import Floats
 from expfam_cvx.errors import NotCertifiedError
 from expfam_cvx.formulations import Statement
 from expfam_cvx.formulations.reading import own_coordinates
 from expfam_cvx.solution import Solution, point_of
 from expfam_cvx.solvers.attempts import NATIVE
+from expfam_cvx.solvers.dispatch import solve
 from expfam_cvx.solvers.native import native_form
 
 RowVerdict = Literal["agrees", "different", "inaccurate", "failed", "too large"]
@@ -71,13 +73,14 @@ def native_row(reference: Reference, solved: Solution | None) -> ComparisonRow:
     problem = reference.problem
     row, began = ComparisonRow(native_form(problem), NATIVE, "failed"), time.perf_counter()
     try:
-        solution = solved or solve_quietly(problem, NATIVE)
+        with quietly():
+            solution = solved or solve(problem, solver=NATIVE)
     except NotCertifiedError:
         return replace(row, seconds=time.perf_counter() - began, reason="it found no proof")
     point, space = point_of(solution), problem.space
     change = point.theta - reference.point.theta
     if reference.scale is None:
-        cost = _pinsker(reference, _multipliers(reference, space.margins(point.theta, point.b)))
+        cost = _pinsker(reference, likely_multipliers(problem, space.margins(point.theta, point.b)))
     else:
         cost = space.squared_norm(change) / (2 * reference.scale)
     outcome = Outcome("", solution.value, solution.certificate.error * reference.size, 0, 0)
@@ -134,7 +137,7 @@ def _statement_offset(reference: Reference, statement: Statement) -> _Offset:
         cost = float(np.sum(change**2)) / (2 * scale) if scale else 0.0
     if scale is None:
         is_dual = statement.program.minimize is None
-        a = model.a.value if is_dual else _multipliers(reference, np.array(model.margins.value))
+        a = model.a.value if is_dual else likely_multipliers(problem, np.array(model.margins.value))
         cost = _pinsker(reference, np.array(a))
     return _Offset(margins, cost)
 
@@ -144,12 +147,6 @@ def _aligned(reference: Reference, scores: Floats) -> float:
     if reference.problem.intercept:
         scores = scores - scores.mean(axis=0)
     return float(np.abs(reference.problem.layout.margins(scores)).max())
-
-
-def _multipliers(reference: Reference, margins: Floats) -> Floats:
-    """The rivals' probabilities, times the weights."""
-    p = softmax(np.column_stack([np.zeros(len(margins)), -margins]), axis=1)
-    return reference.problem.weights[:, None] * p[:, 1:]
 
 
 def _pinsker(reference: Reference, a: Floats) -> float:

@@ -12,6 +12,7 @@ from expfam_cvx.analysis.equalities.study import (
     answer,
     claim,
     error,
+    length,
     same_margins,
     same_value,
 )
@@ -50,7 +51,7 @@ def moments_match(study: Study) -> Sides:
     observed, expected, allowed = _moments(solution)
     holds = np.all(np.abs(observed - expected) <= allowed)
     table = _table(solution, {"observed": observed, "expected": expected})
-    return Sides(_length(observed), _length(expected), holds, details=table)
+    return Sides(length(observed), length(expected), holds, details=table)
 
 
 @claim("MAP moments", "Under the prior, observed features exceed expected ones by θ/σ².")
@@ -60,9 +61,7 @@ def moments_differ_by_theta(study: Study) -> Sides:
     pull = solution.problem.space.basis.pairing(point_of(solution).theta) / study.sigma2
     holds = np.all(np.abs(observed - expected - pull) <= allowed)
     table = _table(solution, {"observed": observed, "expected": expected, "theta / sigma2": pull})
-    return Sides(
-        _length(observed - expected), _length(pull), holds, f"σ² = {study.sigma2:g}", table
-    )
+    return Sides(length(observed - expected), length(pull), holds, f"σ² = {study.sigma2:g}", table)
 
 
 @claim(
@@ -114,7 +113,3 @@ def _table(solution: Solution, columns: dict[str, Floats]) -> dict[str, Any]:
     if not problem.layout.is_flat and problem.classes is not None:
         table["class"] = problem.classes[label]
     return table | {name: values.ravel() for name, values in columns.items()}
-
-
-def _length(values: Floats) -> float:
-    return float(np.linalg.norm(values))

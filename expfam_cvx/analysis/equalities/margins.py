@@ -4,6 +4,7 @@ import cvxpy as cp
 import numpy as np
 
 from expfam_cvx.analysis.equalities.study import (
+    LEAST_ERROR,
     DoesNotApply,
     Sides,
     Study,
@@ -16,7 +17,8 @@ from expfam_cvx.analysis.equalities.study import (
     same_theta,
     same_value,
 )
-from expfam_cvx.arrays import Floats
+from expfam_cvx.analysis.mistakes import mistakes, tie_width
+from expfam_cvx.arrays import Indices, Mask
 from expfam_cvx.objectives import HardMargin, Model, NuMargin, Program, Ranking, SoftMargin
 from expfam_cvx.point import inner_entries
 from expfam_cvx.solution import Solution, point_of
@@ -91,7 +93,7 @@ def nu_margin_is_soft_margin(study: Study) -> Sides:
 )
 def slack_bounds_error(study: Study) -> Sides:
     solution = study.solve(SoftMargin(study.C))
-    return _bound(study, solution, solution.log_odds_ratio[solution.problem.rows] <= 0)
+    return _bound(study, solution, mistakes(solution, solution.problem.rows))
 
 
 @claim(
@@ -101,12 +103,14 @@ def slack_bounds_error(study: Study) -> Sides:
 def slacks_bound_ranking_error(study: Study) -> Sides:
     solution = study.solve(Ranking(study.C))
     margins = inner_entries(solution.problem, solution.margins)
-    return _bound(study, solution, np.sum(margins <= 0, axis=1))
+    return _bound(study, solution, np.sum(margins <= tie_width(solution), axis=1))
 
 
-def _bound(study: Study, solution: Solution, mistakes: Floats | np.ndarray) -> Sides:
+def _bound(study: Study, solution: Solution, wrong: Mask | Indices) -> Sides:
+    """Each mistake has a slack of 1 or more, less the width of a tie."""
     problem = solution.problem
     assert solution.slacks is not None
     slacks = solution.slacks[problem.rows].reshape(len(problem.rows), -1).sum(axis=1)
-    left, right = (float(np.average(each, weights=problem.weights)) for each in (slacks, mistakes))
-    return Sides(left, right, left >= right, f"C = {study.C:g}")
+    left, right = (float(np.average(each, weights=problem.weights)) for each in (slacks, wrong))
+    holds = left >= right * (1 - tie_width(solution) - LEAST_ERROR)
+    return Sides(left, right, holds, f"C = {study.C:g}")

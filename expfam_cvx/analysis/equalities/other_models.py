@@ -1,8 +1,5 @@
 """Identities of the lectures' other models. Regression takes the last class's indicator as t."""
 
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Literal
 
 import numpy as np
@@ -14,10 +11,11 @@ from expfam_cvx.analysis.equalities.study import (
     Study,
     claim,
     error,
+    length,
     radius,
 )
+from expfam_cvx.analysis.refitting import quietly
 from expfam_cvx.arrays import EPS, Floats
-from expfam_cvx.errors import ExpfamWarning
 from expfam_cvx.objectives import MAP, HardMargin
 from expfam_cvx.problem import Problem
 from expfam_cvx.solution import point_of
@@ -49,9 +47,9 @@ def ridge_is_process_mean(study: Study) -> Sides:
     fitted = fit.predict(problem.X)[problem.rows] * root
     # The squared error is strongly convex in the fitted values, so the gap bounds their distance.
     allowed = (2 * max(fit.certificate.error, LEAST_ERROR) * fit.value) ** 0.5
-    allowed += 8 * EPS * np.trace(covariance) * _length(t)
-    holds = _length(fitted - mean) <= allowed
-    return Sides(_length(fitted), _length(mean), holds, f"σ² = {study.sigma2:g}, noise = 1")
+    allowed += 8 * EPS * np.trace(covariance) * length(t)
+    holds = length(fitted - mean) <= allowed
+    return Sides(length(fitted), length(mean), holds, f"σ² = {study.sigma2:g}, noise = 1")
 
 
 @claim("one equation", "Linear and logistic regression both satisfy Σ (t − y) φ = θ/σ².")
@@ -101,7 +99,7 @@ def shared_covariance_is_linear(study: Study) -> Sides:
     by_bayes, linear = fit.decision_function(X), X @ fit.theta + fit.intercept
     terms = np.max(np.abs(X) @ np.abs(fit.theta)) + np.abs(fit.log_joint(X)).max()
     holds = np.abs(by_bayes - linear).max() <= 1e-9 * terms
-    return Sides(_length(by_bayes), _length(linear), holds)
+    return Sides(length(by_bayes), length(linear), holds)
 
 
 @claim("chain = softmax", "A random field on chains of one token is softmax regression.")
@@ -112,7 +110,7 @@ def one_token_chains_are_softmax(study: Study) -> Sides:
     assert problem.y is not None
     flat = study.solve(MAP(study.sigma2), coding="per_class", intercept=False)
     tokens, labels = flat.problem.space.basis.factor.matrix[:, None], problem.y[problem.rows, None]
-    with _quietly():
+    with quietly():
         chain = fit_crf(tokens, labels, sigma2=study.sigma2, sample_weight=problem.weights)
     holds = abs(chain.value - flat.value) <= error(flat) + chain.certificate.error * chain.value
     return Sides(chain.value, flat.value, holds, f"σ² = {study.sigma2:g}")
@@ -125,7 +123,7 @@ def novikoff_bounds_mistakes(study: Study) -> Sides:
     rows, kernel = problem.rows, problem.site_kernel + 1 if problem.intercept else problem.kernel
     study.solve(HardMargin(), kernel=kernel, intercept=False)  # raises where there is no margin
     X = problem.X[np.ix_(rows, rows)] if problem.site_kernel.is_precomputed else problem.X[rows]
-    with _quietly():
+    with quietly():
         fit = fit_perceptron(X, problem.y[rows], kernel=kernel, max_epochs=MOST_EPOCHS)
     if not fit.margin:
         raise DoesNotApply("The hard margin could not be proved. Standardise X.")
@@ -154,7 +152,7 @@ def _regression(
     assert problem.classes is not None
     if form == "dual" or problem.space.features is None:
         _require_few_rows(problem)
-    with _quietly():
+    with quietly():
         return fit_regression(
             problem.X,
             problem.y == problem.classes[-1],
@@ -176,14 +174,3 @@ def _gram(problem: Problem) -> Floats:
 def _require_few_rows(problem: Problem) -> None:
     if len(problem.rows) > MOST_ROWS:
         raise DoesNotApply(f"One side factors the Gram matrix. Use at most {MOST_ROWS:,} rows.")
-
-
-def _length(values: Floats) -> float:
-    return float(np.linalg.norm(values))
-
-
-@contextmanager
-def _quietly() -> Iterator[None]:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ExpfamWarning)  # the errors are accounted for
-        yield

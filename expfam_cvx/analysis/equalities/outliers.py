@@ -10,12 +10,14 @@ from expfam_cvx.analysis.equalities.study import (
     Study,
     answer,
     claim,
+    length,
     norm,
     radius,
     same_theta,
 )
+from expfam_cvx.analysis.mistakes import training_error, weighted_share
 from expfam_cvx.objectives import Model, Novelty, OneClass, Program
-from expfam_cvx.solution import decisions_at, point_of
+from expfam_cvx.solution import point_of
 
 
 @claim("one-class = novelty", "OneClass(ν) has the θ of Novelty at its own ρ, with σ² = 1/(νm).")
@@ -53,19 +55,17 @@ def one_class_is_enclosing_ball(study: Study) -> Sides:
     centre = answer(one_class.problem, ball)
     distance = np.linalg.norm(centre.u - basis.factor.coordinates(point_of(one_class).theta))
     holds = distance <= centre.error**0.5 + radius(one_class)
-    return Sides(norm(one_class), float(np.linalg.norm(centre.u)), holds, f"ν = {study.nu:g}")
+    return Sides(norm(one_class), length(centre.u), holds, f"ν = {study.nu:g}")
 
 
 @claim("outliers <= nu", "OneClass(ν) calls at most a share ν of the rows novel.")
 def nu_bounds_outliers(study: Study) -> Sides:
-    solution = study.solve(OneClass(study.nu))
-    problem = solution.problem
-    share = np.average(decisions_at(solution, problem.X) < 0, weights=problem.sample_weight)
-    return Sides(float(share), study.nu, share <= study.nu * (1 + LEAST_ERROR))
+    share = training_error(study.solve(OneClass(study.nu)))
+    return Sides(share, study.nu, share <= study.nu * (1 + LEAST_ERROR))
 
 
 @claim("nu <= support", "At least a share ν of the rows are support vectors of OneClass(ν).")
 def nu_bounds_support(study: Study) -> Sides:
     solution = study.solve(OneClass(study.nu))
-    share = float(solution.problem.sample_weight[solution.support].sum()) / study.total_weight
+    share = weighted_share(solution.problem, solution.support)
     return Sides(study.nu, share, study.nu <= share * (1 + LEAST_ERROR))

@@ -1,6 +1,5 @@
 """What an identity is written with: the data, two ways to solve on it, and tests of equality."""
 
-import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from expfam_cvx.analysis.agreement import residuals
+from expfam_cvx.analysis.refitting import quietly
 from expfam_cvx.arrays import Floats
-from expfam_cvx.errors import ExpfamError, ExpfamWarning
+from expfam_cvx.errors import ExpfamError
 from expfam_cvx.formulations import Writer, default_form, state
 from expfam_cvx.formulations.reading import own_coordinates
 from expfam_cvx.objectives import Objective
@@ -91,8 +91,7 @@ class Study:
         """The certified solution, from no other solution's start."""
         key = objective, *changes.items()
         if key not in self._solved:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore", ExpfamWarning)  # the errors are accounted for
+            with quietly():  # the errors are accounted for
                 self._solved[key] = solve(self.problem(objective, **changes))
         return self._solved[key]
 
@@ -134,6 +133,10 @@ def radius(solution: Solution) -> float:
 def norm(solution: Solution) -> float:
     """|theta|."""
     return solution.problem.space.squared_norm(point_of(solution).theta) ** 0.5
+
+
+def length(values: Floats) -> float:
+    return float(np.linalg.norm(values))
 
 
 def same_value(left: Solution, right: Solution, factor: float = 1) -> bool:

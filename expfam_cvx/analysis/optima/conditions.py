@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import softmax
 
 from expfam_cvx.arrays import EPS, Floats, Indices, Mask
 from expfam_cvx.certificate import DualSet
@@ -32,6 +33,12 @@ def surplus(problem: Problem, point: Point) -> Floats:
     """How far each margin is beyond the one that the primal asks for."""
     assert problem.structure is not None
     return problem.space.margins(point.theta, point.b) - problem.structure.linear - point.rho
+
+
+def likely_multipliers(problem: Problem, margins: Floats) -> Floats:
+    """What a likelihood's margins ask of its multipliers: the rivals' weighted probabilities."""
+    p = softmax(np.column_stack([np.zeros(len(margins)), -margins]), axis=1)
+    return problem.weights[:, None] * p[:, 1:]
 
 
 def resolution(problem: Problem, point: Point) -> float:

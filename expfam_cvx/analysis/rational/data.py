@@ -21,6 +21,7 @@ from expfam_cvx.analysis.rational.typed import (
     typed_number,
     typed_together,
 )
+from expfam_cvx.arrays import Floats, Indices
 from expfam_cvx.errors import InputError, KernelError
 from expfam_cvx.inputs import map_numbers
 from expfam_cvx.kernels import JointFeatures, Kernel, Polynomial
@@ -58,13 +59,9 @@ class RationalProblem:
         self.problem, self.layout, rows = problem, problem.layout, problem.rows
         entries = self.layout.shape[0] * self.layout.n_classes
         require_memory(400 * entries**2, f"Exact arithmetic on {len(rows):,} rows", "Use solve.")
-        self._floats = problem.X[rows]
-        if problem.site_kernel.is_precomputed:
-            self._floats = self._floats[:, rows]
-        elif isinstance(problem.kernel, JointFeatures):
-            self._floats = problem.site_kernel.features(self.layout.sites(self._floats))
-        read = typed_together if problem.site_kernel.is_precomputed else typed_columns
-        self.points = read(self._floats)
+        self._floats = self._table(rows)
+        self._read = typed_together if problem.site_kernel.is_precomputed else typed_columns
+        self.points = self._read(self._floats)
         """The rows of X as Fractions; for joint features, the rows of phi."""
         self._weights = typed_together(problem.weights)
         self.weights: Numbers = as_fmpqs(self._weights)
@@ -86,10 +83,9 @@ class RationalProblem:
     @cached_property
     def gram(self) -> Numbers:
         """K among the sites, proved positive semidefinite unless it is so by construction."""
-        points = self.points.view(_QuickProducts)
+        gram = self._against_sites(self.points)
         if self.kernel is None:
-            return product(points, points.T)
-        gram = np.asarray(self.kernel.gram(points, points))
+            return gram
         if not all(isinstance(value, int | Fraction) for value in gram.flat):
             raise KernelError(f"{self.kernel!r} says is_rational, but its gram returns floats.")
         if not self.kernel.is_psd and not ((gram == gram.T).all() and is_semidefinite(gram)):
@@ -117,16 +113,16 @@ class RationalProblem:
     def n_rounded(self) -> int:
         return count_rounded(self._floats, self.points)
 
-    def outputs(self, alpha: Numbers) -> Numbers:
-        """<phi, theta> at each site, for the theta with the expansion `alpha`."""
-        return product(self.gram, alpha @ self.mixing)
-
-    def margins(self, outputs: Numbers) -> Numbers:
-        """The margins without intercepts."""
-        is_coded = isinstance(self.layout, CodedLayout)
-        return self.layout.margins(
-            outputs @ self._code.T if is_coded else self.layout.scores(outputs)
-        )
+    def scores(self, alpha: Numbers) -> Numbers:
+        """Each class's score before intercepts, on all the caller's rows, whatever their weight."""
+        problem = self.problem
+        scores = np.empty((len(problem.X), self.layout.n_classes), dtype=object)
+        scores[problem.rows] = self._scores(self.gram, alpha)
+        if len(absent := np.flatnonzero(problem.sample_weight == 0)):
+            # They are read with the others, but have no say in how the others are read.
+            points = self._read(np.vstack([self._floats, self._table(absent)]))[len(self.points) :]
+            scores[absent] = self._scores(self._against_sites(points), alpha)
+        return scores
 
     def hessian(self) -> tuple[Numbers, int]:
         """Q with |v(a)|^2 = a' Q a, as whole numbers and their denominator."""
@@ -139,6 +135,24 @@ class RationalProblem:
         among_classes, divisor = whole(self._code @ self._code.T)
         among_entries = _between_differences(among_classes, own, rival)
         return gram[np.ix_(rows, rows)] * among_entries, denominator * divisor
+
+    def _table(self, rows: Indices) -> Floats:
+        """What the kernel is given of some of the caller's rows."""
+        problem, X = self.problem, self.problem.X[rows]
+        if isinstance(problem.kernel, JointFeatures):
+            return problem.site_kernel.features(self.layout.sites(X))
+        return X[:, problem.rows] if problem.site_kernel.is_precomputed else X
+
+    def _against_sites(self, points: Numbers) -> Numbers:
+        if self.kernel is None:
+            return product(points, self.points.T)
+        left, right = points.view(_QuickProducts), self.points.view(_QuickProducts)
+        return np.asarray(self.kernel.gram(left, right))
+
+    def _scores(self, gram: Numbers, alpha: Numbers) -> Numbers:
+        outputs = product(gram, alpha @ self.mixing)
+        is_coded = isinstance(self.layout, CodedLayout)
+        return outputs @ self._code.T if is_coded else self.layout.scores(outputs)
 
     @cached_property
     def _code(self) -> Numbers:

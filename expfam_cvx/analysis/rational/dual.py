@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from flint import fmpq
 
-from expfam_cvx.analysis.rational.arithmetic import RationalSystem, as_fmpq
+from expfam_cvx.analysis.rational.arithmetic import RationalSystem, as_fmpq, as_fmpqs
 from expfam_cvx.analysis.rational.data import RationalProblem
 from expfam_cvx.analysis.rational.pivoting import Numbers, solve_from
-from expfam_cvx.arrays import Floats
+from expfam_cvx.arrays import Floats, Mask
 from expfam_cvx.certificate import DualSet
 from expfam_cvx.errors import NotCertifiedError
 from expfam_cvx.point import Point
@@ -66,17 +66,20 @@ class RationalDual:
             prices = prices + direction * (sum(ends) / len(ends) if ends else 0)
         return prices
 
-    def slacks(self, margins: Numbers, prices: Numbers) -> Numbers:
-        """The least xi of the primal: for each entry, or for each row if rows have caps."""
-        short = self._shortfalls(margins, prices)
-        return short if self.row_cap is None else short.max(axis=1, keepdims=True)
+    def is_capped(self, a: Numbers) -> Mask:
+        """The entries that meet their own cap, or whose row meets its."""
+        capped = np.zeros(a.shape, dtype=bool)
+        for used, cap in ((a, self.entry_cap), (a.sum(axis=1), self.row_cap)):
+            if cap is not None:
+                capped |= (as_fmpqs(used) == cap).reshape(len(a), -1)
+        return capped
 
     def proved_value(self, a: Numbers, margins: Numbers, prices: Numbers) -> Any:
         """The optimal value, by weak duality: both points are feasible, and their values agree.
 
         `margins` are those of theta = scale v(a), before intercepts.
         """
-        slacks, total = self.slacks(margins, prices), self.total
+        slacks, total = self._shortfalls(margins, prices), self.total
         penalty = (a * margins).sum() / 2
         primal = penalty + self._price_of(margins, prices) - (total or 0) * prices[-1]
         holds = (

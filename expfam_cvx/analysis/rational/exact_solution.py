@@ -1,6 +1,5 @@
 """The optimum of a quadratic objective in fractions, with a proof in rational arithmetic."""
 
-import warnings
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
@@ -11,9 +10,10 @@ from expfam_cvx.analysis.rational.arithmetic import as_fraction, as_fractions, p
 from expfam_cvx.analysis.rational.data import RationalProblem
 from expfam_cvx.analysis.rational.dual import RationalDual
 from expfam_cvx.analysis.rational.pivoting import NoSolution, Numbers
+from expfam_cvx.analysis.refitting import quietly
 from expfam_cvx.arrays import Indices, Labels, frozen
 from expfam_cvx.display import Tabular
-from expfam_cvx.errors import ExpfamWarning, NoOptimumError, NotCertifiedError, NotSeparableError
+from expfam_cvx.errors import NoOptimumError, NotCertifiedError, NotSeparableError
 from expfam_cvx.inputs import listing
 from expfam_cvx.point import Point, inner_entries, public_entries, public_theta, to_rows
 from expfam_cvx.problem import Problem, require_problem
@@ -35,7 +35,6 @@ class ExactSolution(Tabular):
     """None unless the features are explicit and rational."""
     margins: Numbers
     slacks: Numbers
-    """Like the margins, these are 0 in the rows of weight 0."""
 
     @property
     def classes(self) -> Labels | None:
@@ -73,8 +72,7 @@ def exact(problem: Problem) -> ExactSolution:
 def float_start(problem: Problem) -> tuple[Point, NotSeparableError | None]:
     """What float64 makes of the problem. Even its verdict of "not separable" is only a guess."""
     a, refusal = np.zeros(problem.layout.shape), None
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ExpfamWarning)
+    with quietly():
         try:
             return point_of(solve(problem, solver="native")), None
         except NotCertifiedError as error:
@@ -91,16 +89,14 @@ def exact_from(dual: RationalDual, start: Point) -> ExactSolution:
     data, layout, problem = dual.data, dual.layout, dual.data.problem
     a, prices = dual.solve(start)
     alpha = layout.alpha(layout.spread(a * dual.scale))
-    margins = data.margins(data.outputs(alpha))
+    scores = data.scores(alpha)
+    margins = layout.margins(scores[problem.rows])
     prices = dual.centred(a, margins, prices)
     value = dual.proved_value(a, margins, prices)
 
-    b, slacks = prices[:-1], dual.slacks(margins, prices)
+    b, threshold = prices[:-1], as_fraction(prices[-1] + dual.linear)
+    margins, slacks = _margins_and_slacks(problem, as_fractions(scores + b), threshold)
     theta = None if data.features is None else product(data.features.T, alpha @ data.mixing)
-    if data.structure.entry_cap and dual.row_cap is None:
-        slacks = public_entries(problem, slacks)
-    else:
-        slacks = to_rows(problem, slacks.max(axis=1)).reshape(-1)
     has_rho = problem.y is None or dual.total is not None
     return ExactSolution(
         problem=problem,
@@ -108,11 +104,31 @@ def exact_from(dual: RationalDual, start: Point) -> ExactSolution:
         primal_alpha=_public(to_rows(problem, alpha)),
         dual_alpha=_public(public_entries(problem, a)),
         intercept=as_fraction(b[1] - b[0]) if layout.is_flat else _public(b - b.sum() / len(b)),
-        rho=as_fraction(prices[-1] + dual.linear) if has_rho else None,
+        rho=threshold if has_rho else None,
         theta=None if theta is None else _public(public_theta(problem, theta)),
-        margins=_public(public_entries(problem, margins + layout.intercept_margins(b))),
-        slacks=_public(slacks),
+        margins=frozen(margins),
+        slacks=frozen(slacks),
     )
+
+
+def _margins_and_slacks(
+    problem: Problem, scores: Numbers, threshold: Fraction
+) -> tuple[Numbers, Numbers]:
+    """As a `Solution` has them, for the rows of weight 0 too."""
+    assert problem.structure is not None
+    if problem.y is None:
+        is_own = np.tile([False, True], (len(scores), 1))
+    else:
+        is_own = problem.y[:, None] == problem.classes
+    margins = np.sum(scores * is_own, axis=1, keepdims=True) - scores
+    slacks = as_fractions(np.where(is_own, 0, np.maximum(threshold - margins, 0)))
+    if problem.layout.is_flat:
+        margins = margins.sum(axis=1)
+    if problem.layout.is_flat or not problem.structure.entry_cap:
+        slacks = slacks.max(axis=1)
+    unknown = ~is_own.any(axis=1)  # a label that only rows of weight 0 have
+    margins[unknown] = slacks[unknown] = np.nan
+    return margins, slacks
 
 
 def _public(values: Numbers) -> Any:

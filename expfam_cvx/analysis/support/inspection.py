@@ -6,10 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
+from expfam_cvx.analysis.mistakes import weighted_share
 from expfam_cvx.analysis.optima.conditions import NOT_EXACT, require_structure
 from expfam_cvx.analysis.optima.multipliers import OptimalFace
 from expfam_cvx.analysis.optima.thresholds import threshold_ranges
-from expfam_cvx.analysis.refitting import check_jobs, weighted_share
+from expfam_cvx.analysis.refitting import check_jobs
 from expfam_cvx.analysis.support.leave_one_out import leave_one_out_bound, leave_one_out_mistakes
 from expfam_cvx.analysis.support.side_by_side import SideBySide, set_side_by_side
 from expfam_cvx.analysis.support.states import count_states, entry_states

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from expfam_cvx.analysis.refitting import held_out_mistakes, lone_rows, weighted_share
+from expfam_cvx.analysis.mistakes import held_out_mistakes, lone_rows, weighted_share
 from expfam_cvx.arrays import Indices
 from expfam_cvx.problem import Problem
 from expfam_cvx.solution import Solution

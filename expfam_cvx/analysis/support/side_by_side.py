@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from expfam_cvx.analysis.mistakes import training_error
 from expfam_cvx.analysis.optima.conditions import require_structure
 from expfam_cvx.analysis.optima.multipliers import OptimalFace
-from expfam_cvx.analysis.refitting import mistakes, weighted_share
 from expfam_cvx.analysis.support.states import entry_states
 from expfam_cvx.display import Tabular
 from expfam_cvx.errors import NoOptimumError, NotCertifiedError, NotSeparableError
@@ -79,5 +79,5 @@ def _line(solution: Solution) -> Line:
         bound=int(np.sum(state == "bound")),
         nonzero_share=float(np.sum(state != "inactive") / face.a.size),
         unique=not face.varies.any(),
-        training_error=weighted_share(problem, problem.rows[mistakes(solution, problem.rows)]),
+        training_error=training_error(solution),
     )

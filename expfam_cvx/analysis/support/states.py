@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from expfam_cvx.arrays import Floats, Labels
+from expfam_cvx.arrays import Floats, Labels, Mask
 from expfam_cvx.certificate import DualSet
 from expfam_cvx.point import public_entries
 from expfam_cvx.problem import Problem
@@ -10,13 +10,17 @@ from expfam_cvx.problem import Problem
 STATES = ("inactive", "free", "bound")
 
 
-def entry_states(problem: Problem, a: Floats) -> Labels:
-    """Shaped like `dual_alpha`. Where a row's sum is at its cap, its positive entries are bound."""
+def entry_states(problem: Problem, a: Floats, at_cap: Mask | None = None) -> Labels:
+    """Shaped like `dual_alpha`. Where a row's sum is at its cap, its positive entries are bound.
+
+    Fractions come with `at_cap`, since the caps that are compared here are floats.
+    """
     dual_set = DualSet(problem)
     if dual_set.structure.entropy:  # a probability is never 0 or 1, though float64 may round it so
         levels = np.ones_like(a)
     else:
-        at_cap = (a >= dual_set.entry_cap) | dual_set.is_full(a)[:, None]
+        if at_cap is None:
+            at_cap = (a >= dual_set.entry_cap) | dual_set.is_full(a)[:, None]
         levels = (a > 0) * (1.0 + at_cap)
     return np.array(STATES)[public_entries(problem, levels).astype(int)]
 

@@ -1,15 +1,17 @@
 """The held-out error along a parameter, on folds that are the same every time."""
 
-from dataclasses import dataclass, fields, is_dataclass, replace
-from typing import Any
+from collections.abc import Iterable
+from dataclasses import dataclass
 
 import numpy as np
 
-from expfam_cvx.analysis.refitting import check_jobs, held_out_mistakes, lone_rows
+from expfam_cvx.analysis.mistakes import held_out_mistakes, lone_rows
+from expfam_cvx.analysis.refitting import check_jobs
+from expfam_cvx.analysis.sweeps.parameter import swept, with_value
 from expfam_cvx.arrays import Floats, Indices, frozen
 from expfam_cvx.display import Tabular
 from expfam_cvx.errors import InputError
-from expfam_cvx.inputs import as_vector, check_count
+from expfam_cvx.inputs import check_count
 from expfam_cvx.objectives import Objective
 from expfam_cvx.problem import Problem, require_problem
 
@@ -38,7 +40,7 @@ class CrossValidation(Tabular):
 
 
 def cross_validate(
-    problem: Problem, *, folds: int = 5, n_jobs: int | None = None, **sweep: Any
+    problem: Problem, *, folds: int = 5, n_jobs: int | None = None, **parameter: Iterable[float]
 ) -> CrossValidation:
     """The cross-validated error at each value of one parameter, as in `C=[0.1, 1, 10]`.
 
@@ -47,29 +49,17 @@ def cross_validate(
     """
     require_problem(problem)
     check_jobs(n_jobs)
-    objectives, fold = _objectives(problem.objective, sweep), _stratified(problem, folds)
+    objectives: tuple[Objective, ...] = (problem.objective,)
+    if parameter:
+        name, values = swept(problem.objective, parameter)
+        objectives = tuple(with_value(problem.objective, name, value) for value in values)
+    fold = _stratified(problem, folds)
     parts = [np.flatnonzero(fold == index) for index in range(folds)]
     weights = problem.sample_weight
     lost = held_out_mistakes(problem, objectives, parts, n_jobs) * weights
     by_fold = np.column_stack([lost[:, rows].sum(axis=1) / weights[rows].sum() for rows in parts])
     errors = lost.sum(axis=1) / weights.sum()
     return CrossValidation(problem, objectives, frozen(errors), frozen(by_fold), frozen(fold))
-
-
-def _objectives(objective: Objective, sweep: dict[str, Any]) -> tuple[Objective, ...]:
-    if not sweep:
-        return (objective,)
-    names: list[str] = (
-        [field.name for field in fields(objective)] if is_dataclass(objective) else []
-    )
-    name, values = next(iter(sweep.items()))
-    if len(sweep) > 1 or name not in names:
-        takes = f"one list of values, for {' or '.join(names)}" if names else "no list of values"
-        raise InputError(f"{objective!r} takes {takes}, but was given {' and '.join(sweep)}.")
-    if not len(as_vector(name, values)):
-        raise InputError(f"{name} has no values.")
-    values = np.ravel(np.asarray(values, dtype=object))  # Fractions stay as they are
-    return tuple(replace(objective, **{name: value}) for value in values)  # type: ignore[type-var]
 
 
 def _stratified(problem: Problem, folds: int) -> Indices:

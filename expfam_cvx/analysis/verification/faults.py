@@ -3,12 +3,11 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import softmax
 
-from expfam_cvx.analysis.optima.conditions import Demands, surplus
+from expfam_cvx.analysis.optima.conditions import Demands, likely_multipliers, surplus
 from expfam_cvx.analysis.verification.answer import Answer
 from expfam_cvx.analysis.verification.distances import Difference, Optima
-from expfam_cvx.analysis.verification.reading import Reading, read_point
+from expfam_cvx.analysis.verification.reading import Reading, read_answer
 from expfam_cvx.arrays import Floats
 from expfam_cvx.point import inner_entries, public_entries
 from expfam_cvx.problem import Problem
@@ -24,7 +23,7 @@ class Fault:
 def multiplier_fault(optima: Optima, answer: Answer) -> Fault | None:
     """What the stated multipliers fail, with the theta that they give."""
     assert answer.dual_alpha is not None
-    reading = read_point(optima, replace(answer, theta=None))
+    reading = read_answer(optima, replace(answer, theta=None))
     return (
         _bound_fault(optima, answer.dual_alpha, reading.rounding)
         or _equation_fault(optima, reading)
@@ -38,7 +37,7 @@ def primal_fault(optima: Optima, answer: Answer) -> Fault | None:
         if np.abs(answer.intercept).max() > answer.rounding:
             return Fault("intercept", "The answer has an intercept, but the problem has none.")
         answer = replace(answer, intercept=None)
-    reading = read_point(optima, replace(answer, dual_alpha=None))
+    reading = read_answer(optima, replace(answer, dual_alpha=None))
     return _margin_fault(optima, reading, "its optimal multiplier")
 
 
@@ -132,9 +131,8 @@ def _margin_fault(optima: Optima, reading: Reading, whose: str) -> Fault | None:
 
 
 def _probability_fault(problem: Problem, reading: Reading, whose: str) -> Fault | None:
-    layout, point, weights = problem.layout, reading.point, problem.weights[:, None]
-    p = softmax(-layout.widen(problem.space.margins(point.theta, point.b)), axis=1)
-    expected = weights * np.take_along_axis(p, layout.rivals, axis=1)
+    point, weights = reading.point, problem.weights[:, None]
+    expected = likely_multipliers(problem, problem.space.margins(point.theta, point.b))
     # A probability moves by at most half as much as the margins of its row.
     doubt = reading.rounding + weights * (reading.doubt.max(axis=1, keepdims=True) / 2 + 1e-9)
     excess = np.abs(point.a - expected) - doubt

@@ -26,7 +26,7 @@ class Reading:
     """How far that, and the rounding of the other parts, may have moved each margin."""
 
 
-def read_point(optima: Optima, answer: Answer) -> Reading:
+def read_answer(optima: Optima, answer: Answer) -> Reading:
     """Missing multipliers are the optimum's, and a missing theta is the multipliers' own."""
     problem, scale = optima.problem, optima.structure.scale
     point, rounding = replace(optima.point, a=optima.face.a), 0.0

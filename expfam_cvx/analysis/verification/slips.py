@@ -1,15 +1,15 @@
 """The usual slips. One is named only if undoing it makes the answer optimal."""
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
+from expfam_cvx.analysis.refitting import quietly
 from expfam_cvx.analysis.verification.answer import Answer
 from expfam_cvx.analysis.verification.distances import Optima
 from expfam_cvx.arrays import Floats
-from expfam_cvx.errors import ExpfamError, ExpfamWarning
+from expfam_cvx.errors import ExpfamError
 from expfam_cvx.point import inner_entries, public_entries
 
 SLIPS = {
@@ -22,11 +22,20 @@ SLIPS = {
     "intercept flipped": "the intercept has the wrong sign; the model adds it to <theta, x>",
     "intercept left out": "this is the optimum of the same problem without an intercept",
     "intercept added": "this is the optimum of the same problem with a free intercept",
+    "rounded": "the numbers are an optimum rounded to the places shown; give decimals to allow it",
 }
 
 
 def find_slips(optima: Optima, answer: Answer, wrong: list[str]) -> tuple[str, ...]:
     """The slips that explain the parts that are `wrong`."""
+    if slips := _slips_of_method(optima, answer, wrong):
+        return slips
+    places = 0 if answer.rounding else _places_shown(answer)
+    is_rounded = places and _fits(optima, replace(answer, rounding=0.5 * 10.0**-places))
+    return ("rounded",) if is_rounded else ()
+
+
+def _slips_of_method(optima: Optima, answer: Answer, wrong: list[str]) -> tuple[str, ...]:
     slips: tuple[str, ...] = ()
     if "dual_alpha" in wrong:
         slips = next(
@@ -38,8 +47,7 @@ def find_slips(optima: Optima, answer: Answer, wrong: list[str]) -> tuple[str, .
     if slips or optima.problem.y is None:
         return slips
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", ExpfamWarning)  # they are about another problem
+        with quietly():
             other = Optima(optima.problem.replace(intercept=not optima.problem.intercept))
     except ExpfamError:
         return ()
@@ -49,6 +57,13 @@ def find_slips(optima: Optima, answer: Answer, wrong: list[str]) -> tuple[str, .
 
 def _fits(optima: Optima, answer: Answer) -> bool:
     return all(difference.is_allowed for difference in optima.differences(answer).values())
+
+
+def _places_shown(answer: Answer) -> int:
+    """The most decimal places that any of its numbers has."""
+    parts = answer.dual_alpha, answer.theta, answer.intercept, answer.rho
+    numbers = np.concatenate([part.ravel() for part in parts if part is not None])
+    return max(len(np.format_float_positional(number).partition(".")[2]) for number in numbers)
 
 
 def _rescalings(optima: Optima, answer: Answer) -> Iterator[tuple[tuple[str, ...], Answer]]:

@@ -13,7 +13,7 @@ from expfam_cvx.analysis.verification.faults import (
     primal_fault,
 )
 from expfam_cvx.analysis.verification.fitted import fitted_answer
-from expfam_cvx.analysis.verification.reading import read_point
+from expfam_cvx.analysis.verification.reading import read_answer
 from expfam_cvx.analysis.verification.slips import find_slips
 from expfam_cvx.arrays import Floats
 from expfam_cvx.certificate import certify
@@ -83,7 +83,7 @@ def verify(
     optima = Optima(problem)
     differences, fault = _judged(optima, answer)
     wrong = [name for name, difference in differences.items() if not difference.is_allowed]
-    point = read_point(optima, answer).point
+    point = read_answer(optima, answer).point
     # Rounded multipliers give a rough intercept, but an optimum within their rounding has its own.
     source = point if fault else _matching_optimum(optima, differences)
     found = public_intercept(problem, source.theta, source.b)
@@ -128,4 +128,4 @@ def _matching_optimum(optima: Optima, differences: dict[str, Difference]) -> Poi
     thresholds = Answer(intercept=nearest.get("intercept"), rho=nearest.get("rho"))
     if thresholds.intercept is None and thresholds.rho is None:
         return optima.point
-    return read_point(optima, thresholds).point
+    return read_answer(optima, thresholds).point
