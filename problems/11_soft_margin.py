@@ -63,5 +63,6 @@ plt.show()
 #
 # 1. Leave `*model.balance` out of the dual and print the comparison. Of which problem is that the
 #    dual?
-# 2. Draw `ef.plot.path(ef.regularization_path(problem, C=np.geomspace(0.1, 1e7, 30)))`. Why does
-#    $\theta$ stop changing once $C$ passes the hard margin's largest multiplier?
+# 2. With `ef.RBF(2)`, draw `ef.regularization_path(problem, C=np.geomspace(0.1, 1e6, 30))` with
+#    `ef.plot.path`. Why does $\theta$ stop changing once $C$ passes the hard margin's largest
+#    multiplier?
