@@ -34,6 +34,11 @@ def open_table(
         raise InputError(f"source must be a path or a name, not a {type(source).__name__}.")
     if format not in (None, *_FORMATS):
         raise InputError(f"{option('format')} must be one of {listing(_FORMATS)}, not {format!r}.")
+    if not isinstance(header, bool | None):  # in pandas, header=0 means the opposite of False
+        raise InputError(f"header must be True, False or None, not {header!r}.")
+    for setting, value in (("delimiter", delimiter), ("encoding", encoding)):
+        if not isinstance(value, str | None):
+            raise InputError(f"{setting} must be text, not {value!r}.")
     if skip_rows is not None:
         check_count(option("skip_rows"), skip_rows, least=0)
     path = None if source == "-" else Path(os.path.expanduser(source))

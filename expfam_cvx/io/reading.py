@@ -72,6 +72,11 @@ def read_data(
     """
     if decimal not in (None, ".", ","):
         raise InputError(f"{option('decimal')} must be '.' or ',', not {decimal!r}.")
+    if not isinstance(preprocessing, Preprocessing | None):
+        raise InputError(
+            "preprocessing must be that of a Dataset or a Problem, "
+            f"not a {type(preprocessing).__name__}."
+        )
     if preprocessing and (features or ignore or categorical or standardize):
         raise InputError(
             "preprocessing already fixes features, ignore, categorical and standardize. "

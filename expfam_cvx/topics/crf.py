@@ -11,10 +11,11 @@ from expfam_cvx.arrays import Floats, Labels, frozen
 from expfam_cvx.certificate import Certificate
 from expfam_cvx.display import Tabular
 from expfam_cvx.errors import InputError
-from expfam_cvx.inputs import as_labels, as_matrix, as_weights, check_number, column_names, listing
+from expfam_cvx.inputs import as_labels, as_weights, check_number, column_names, listing
 from expfam_cvx.limits import require_memory
 from expfam_cvx.preprocessing import new_rows
 from expfam_cvx.topics.chain import Chains, marginals, viterbi
+from expfam_cvx.topics.data import as_points
 from expfam_cvx.topics.field import Field
 from expfam_cvx.topics.smooth import minimise, proved
 
@@ -80,7 +81,7 @@ def fit_crf(sequences: Any, labels: Any, *, sigma2: float = 1, sample_weight: An
     if len(labels) != len(sequences):
         raise InputError(f"There are {len(sequences)} sequences, but labels for {len(labels)}.")
     names = column_names(sequences[0])
-    chains, X = _stacked(sequences, as_matrix("sequences[0]", sequences[0]).shape[1], names)
+    chains, X = _stacked(sequences, as_points("sequences[0]", sequences[0]).shape[1], names)
     tokens: list[Any] = []
     for i, length in enumerate(chains.lengths):
         given = (
@@ -124,8 +125,8 @@ def _stacked(
             tables.append(new_rows(sequence, width, names))
         except InputError as error:
             raise InputError(
-                f"Each sequence must be a table with {width} columns, and one sequence goes in a "
-                f"list of its own. In sequences[{i}]: {error}"
+                "Each sequence must be a table with a row for each token, and one sequence goes in "
+                f"a list of its own. In sequences[{i}]: {error}"
             ) from None
     X = np.vstack(tables)
     if (largest := np.abs(X).max()) > 1e50:

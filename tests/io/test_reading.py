@@ -222,6 +222,12 @@ def test_a_file_that_does_not_fit_the_model_is_refused(read, content, message):
         read(content, preprocessing=trained)
 
 
+@pytest.mark.parametrize("name", ["header", "delimiter", "encoding", "preprocessing"])
+def test_an_option_of_the_wrong_type_is_refused(read, name):
+    with pytest.raises(InputError, match=f"{name} must be"):
+        read(CLEAN, **{name: 0})
+
+
 def test_the_training_file_is_offered_only_if_it_had_other_columns(read):
     with pytest.raises(InputError, match=r"2 feature columns \(a, b\), or all 3 .* It has 1"):
         read("1\n2\n", preprocessing=read(CLEAN).preprocessing)

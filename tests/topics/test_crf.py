@@ -99,3 +99,8 @@ def test_the_statement_grows_linearly_with_the_length():
 def test_bad_input(sequences, labels, message):
     with pytest.raises(ef.InputError, match=message):
         fit_crf(sequences, labels)
+
+
+def test_one_bare_sequence_is_told_to_go_in_a_list():
+    with pytest.raises(ef.InputError, match="list of its own"):
+        fit_crf(np.eye(2), ["a", "b"])
