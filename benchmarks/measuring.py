@@ -41,7 +41,8 @@ def alone(objective, X, y, **options):
 
 
 def _measure(objective, X, y, options):
-    solver_of(ef.SoftMargin(), X[:600], np.arange(600) % 2, kernel=ef.RBF(1))()  # loads Numba
+    few = np.random.default_rng(0).normal(size=(600, 8))
+    solver_of(ef.SoftMargin(), few, np.arange(600) % 3, kernel=ef.RBF())()  # loads Numba
     solution, seconds = timed(solver_of(objective, X, y, **options))
     return seconds, solution.certificate.gap, _peak_megabytes()
 

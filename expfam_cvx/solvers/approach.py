@@ -12,7 +12,8 @@ from expfam_cvx.solvers.monitor import Monitor
 from expfam_cvx.solvers.moves import moves_for
 from expfam_cvx.solvers.pricing import Pricing
 
-MOST_ROWS = 4000
+MOST_ROWS, MOST_NEW_ROWS = 12_000, 2000
+"""A working set that leaves out free rows converges slowly, so the limit is a generous one."""
 PATIENCE = 40
 """Rounds in which the gap must halve. One whose updates ran out counts as eight."""
 
@@ -77,7 +78,7 @@ def _working_set(
     """The free rows and some violators."""
     is_free = moving.any(axis=1)
     free, others = np.flatnonzero(is_free), np.flatnonzero(~is_free & (violation > tolerance))
-    count = min(500 + len(free) // 2 + int(np.count_nonzero(a)) // 8, MOST_ROWS // 2)
+    count = min(500 + len(free) // 2 + int(np.count_nonzero(a)) // 8, MOST_NEW_ROWS)
     others = draw(problem, a, violation, others, count)
     free = free[np.argsort(-violation[free], kind="stable")[: MOST_ROWS - len(others)]]
     return np.concatenate([free, others])

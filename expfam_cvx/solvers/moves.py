@@ -60,9 +60,9 @@ class PairMoves(_Moves):
             both = np.concatenate([rising, falling])
             middle = np.clip([len(falling) - 1, len(falling)], 0, len(both) - 1)
             level = np.partition(both, middle)[middle].mean()
-            # Among ties that level may leave one side with no violator, so it leans to the centre.
-            centre = (rising.min(initial=level) + falling.max(initial=level)) / 2
-            levels[group:] = 0.8 * level + 0.2 * centre
+            # Among ties that level may leave one side with no violator, so it keeps off the ends.
+            low, high = rising.min(initial=level), falling.max(initial=level)
+            levels[group:] = np.clip(level, low + (high - low) / 20, high - (high - low) / 20)
         if self.n_groups == 1 and self.has_total:
             return np.array([0, 0, levels[0]])
         return np.array([0, -levels.mean(), (levels[1] - levels[0]) / 2])
@@ -87,8 +87,13 @@ class PairMoves(_Moves):
         curve = np.trace(self.likeness) - 2 * self.likeness[0, 1]
         gradient = sign * (y * (scores[rows, 1] - scores[rows, 0]) - self.linear) / curve
         z, bounds = sign * a[rows, 0], np.sort([np.zeros_like(cap), sign * cap], axis=0)
+        # In spells of a fraction of a second, so that Ctrl-C and the time limit are seen.
         budget = PAIRS_PER_ROW * max(len(rows), 100)
-        converged = update_pairs(K, z, gradient, bounds, edges, tolerance / curve, budget)
+        spell = min(budget, 10**8 // len(rows))
+        for _ in range(budget // spell):
+            converged = update_pairs(K, z, gradient, bounds, edges, tolerance / curve, spell)
+            if converged or monitor.expired:
+                break
         moved = a.copy()
         moved[rows, 0] = np.clip(sign * z, 0, cap)
         return moved, prices, converged
