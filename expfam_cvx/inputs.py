@@ -17,15 +17,22 @@ Record = TypeVar("Record")
 
 
 def check_number(
-    name: str, value: object, *, above: float | None = None, least: float | None = None
+    name: str, value: Any, *, above: float | None = None, least: float | None = None
 ) -> None:
     """Require a finite real number, greater than `above` and at least `least`."""
-    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not math.isfinite(value):
+    is_real = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    if not (is_real and abs(value) < math.inf):
         raise InputError(f"{name} must be a finite number, not {value!r}.")
-    if above is not None and float(value) <= above:
+    if above is not None and value <= above:
         raise InputError(f"{name} must be greater than {above}, not {value}.")
-    if least is not None and float(value) < least:
+    if least is not None and value < least:
         raise InputError(f"{name} must be at least {least}, not {value}.")
+
+
+def check_size(name: str, value: Any) -> None:
+    """Require a number that a solve can multiply by several others without leaving float64."""
+    if value != 0 and not 1e-30 <= abs(value) <= 1e30:
+        raise InputError(f"{name} must be between 1e-30 and 1e30 in size. Rescale the problem.")
 
 
 def check_count(name: str, value: object, *, least: int = 1) -> None:
@@ -56,6 +63,9 @@ def as_matrix(name: str, values: Any) -> Floats:
     cells = _as_array(name, values)
     if cells.ndim >= 1 and len(cells) == 0:
         raise InputError(f"{name} has no rows.")
+    if cells.ndim == 0:
+        hint = " Pass its .X and .y." if hasattr(values, "X") else ""
+        raise InputError(f"{name} must be a table of numbers, not {type(values).__name__}.{hint}")
     if cells.ndim != 2:
         raise InputError(
             f"{name} must have two dimensions, a row per point, but its shape is {cells.shape}. "
@@ -82,6 +92,7 @@ def as_weights(values: Any, length: int) -> Floats:
         raise InputError(f"sample_weight must not be negative, but row {row} is {weights[row]:g}.")
     if not weights.any():
         raise InputError("sample_weight is zero in every row, which leaves no data.")
+    check_size("The largest sample_weight", float(weights.max()))
     return weights
 
 
@@ -90,7 +101,7 @@ def as_labels(values: Any, length: int) -> Labels:
     if isinstance(values, list | tuple):
         values = np.array(values, dtype=object)  # else NumPy would turn NaN or 1 into text
     labels = _as_column("y", values, length)
-    if labels.dtype == object:
+    if labels.dtype.kind in "OT":
         labels = _of_one_kind(labels)
     if labels.dtype.kind not in "biufUS":
         raise InputError(f"y must hold whole numbers or text, not {labels.dtype}.")

@@ -51,7 +51,7 @@ class Point:
 
 def raw_features(problem: Problem) -> Floats:
     """The explicit features before centring."""
-    return problem.site_kernel.features(problem.layout.sites(problem.X[problem.rows]))
+    return problem.site_kernel.features(problem.sites)
 
 
 def to_rows(problem: Problem, values: Floats) -> Floats:

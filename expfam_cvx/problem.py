@@ -11,7 +11,15 @@ import numpy as np
 from expfam_cvx.arrays import Floats, Indices, Labels, frozen
 from expfam_cvx.display import Displayed
 from expfam_cvx.errors import InputError, KernelError
-from expfam_cvx.inputs import as_labels, as_matrix, as_weights, column_names, listing, map_numbers
+from expfam_cvx.inputs import (
+    as_labels,
+    as_matrix,
+    as_weights,
+    check_size,
+    column_names,
+    listing,
+    map_numbers,
+)
 from expfam_cvx.kernels import Joint, Kernel, Linear, as_kernel
 from expfam_cvx.kernels.base import KernelLike
 from expfam_cvx.objectives import DualStructure, Objective
@@ -92,8 +100,15 @@ class Problem(Displayed):
             vars(twin).update(objective=objective, space=self.space)
             return twin
         names = ("objective", "X", "y", "kernel", "intercept", "coding", "sample_weight")
-        arguments = {name: getattr(self, name) for name in names} | changes
-        twin = type(self)(**arguments)
+        if stray := sorted(changes.keys() - {*names, "preprocessing"}):
+            raise InputError(
+                f"A Problem has no argument {listing(stray)}. To change a parameter of the "
+                "objective or the kernel, replace that, as in replace(objective=SoftMargin(C=3))."
+            )
+        arguments = {name: getattr(self, name) for name in names}
+        if isinstance(self.coding, str) and self.coding == _coding(None, self.layout.n_classes):
+            arguments["coding"] = None  # the default may be another for the new labels
+        twin = type(self)(**arguments | changes)
         if "X" not in changes and "preprocessing" not in changes:
             vars(twin).update(preprocessing=self.preprocessing, feature_names=self.feature_names)
         return twin
@@ -137,6 +152,11 @@ class Problem(Displayed):
         signed = self.coding == "signed"
         return CodedLayout(own, np.array([[-0.5], [0.5]]) if signed else np.eye(k), signed)
 
+    @property
+    def sites(self) -> Floats:
+        """What the kernel is evaluated on: the rows, or for joint features (row, class) pairs."""
+        return self.layout.sites(self.X[self.rows])
+
     @cached_property
     def space(self) -> Space:
         return training_space(self.site_kernel, self.X, self.rows, self.layout, self.intercept)
@@ -152,6 +172,10 @@ class Problem(Displayed):
     def __getstate__(self) -> dict[str, Any]:
         """A copy or a pickle leaves the derived values behind."""
         return {name: vars(self)[name] for name in self.__dataclass_fields__}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        for name, value in state.items():
+            vars(self)[name] = frozen(value) if isinstance(value, np.ndarray) else value
 
     def __repr__(self) -> str:
         classes = "" if self.classes is None else f", {len(self.classes)} classes"
@@ -210,8 +234,12 @@ def _resolved(kernel: Kernel, X: Floats, weights: Floats) -> Kernel:
             f"With Precomputed(), X is the Gram matrix and must be square, but it is "
             f"{X.shape[0]} x {X.shape[1]}. Pass the kernel among the training rows."
         )
-    if (largest := np.abs(X).max()) > 1e100:
-        raise InputError(f"X has an entry of size {largest:.3g}, too large to square. Rescale it.")
+    sizes = np.abs(X).max(axis=0)
+    for column in np.flatnonzero((sizes > 1e100) | ((sizes > 0) & (sizes < 1e-100)))[:1]:
+        kind = "large" if sizes[column] > 1 else "small"
+        raise InputError(
+            f"Column {column} of X reaches {sizes[column]:.3g}, too {kind} to square. Rescale it."
+        )
     return kernel.resolved(X[weights > 0], weights[weights > 0])
 
 
@@ -225,6 +253,7 @@ def _coding(coding: Any, k: int) -> Coding:
             raise InputError(f'coding "signed" is for two classes, but y has {k}. Use "per_class".')
         return "signed" if coding == "signed" else "per_class"
     code = as_matrix("coding", coding)
+    check_size("The largest entry of coding", float(np.abs(code).max()))
     if len(code) != k:
         raise InputError(f"coding has {len(code)} rows, but y has {k} classes.")
     if len(np.unique(code, axis=0)) < k:

@@ -10,9 +10,10 @@ import numpy as np
 from scipy.special import softmax
 
 from expfam_cvx.arrays import Floats, Indices, Labels, frozen
-from expfam_cvx.certificate import Certificate
+from expfam_cvx.certificate import Certificate, proved
 from expfam_cvx.display import Tabular
 from expfam_cvx.errors import InputError
+from expfam_cvx.inputs import as_labels, listing
 from expfam_cvx.point import (
     Point,
     inner_entries,
@@ -96,23 +97,23 @@ class Solution(Tabular):
     @cached_property
     def margins(self) -> Floats:
         """M on the training rows, shaped like `dual_alpha`. For novelty it is f(x_i)."""
-        problem, scores = self.problem, scores_at(self, self.problem.X)
-        if problem.y is None or problem.classes is None:
-            return frozen(scores)
-        is_own = problem.y[:, None] == problem.classes
-        if scores.ndim == 1:
-            margins = np.where(is_own[:, 1], scores, -scores)
-        else:
-            margins = np.sum(scores * is_own, axis=1, keepdims=True) - scores
-        margins[~is_own.any(axis=1)] = np.nan  # a label that only rows of weight 0 have
-        return frozen(margins + 0.0)
+        scores = scores_at(self, self.problem.X)
+        return frozen(scores if self.problem.y is None else self._margins(scores, self.problem.y))
 
     @property
     def log_odds_ratio(self) -> Floats:
         """log R: each training row's margin over its closest rival."""
-        if self.margins.ndim == 1:
-            return self.margins
-        return np.where(self._is_own, np.inf, self.margins).min(axis=1)
+        return self._least(self.margins, self.problem.y)
+
+    def log_odds_ratio_at(self, X: Any, y: Any) -> Floats:
+        """log R of any labelled rows. It is positive just where the label wins outright."""
+        if self.classes is None:
+            raise InputError("Novelty detection has no labels. Use decision_function.")
+        scores = self.decision_function(X)
+        labels = as_labels(y, len(scores))
+        if unknown := sorted(set(labels.tolist()) - set(self.classes.tolist())):
+            raise InputError(f"y has {unknown[0]!r}, but the classes are {listing(self.classes)}.")
+        return self._least(self._margins(scores, labels), labels)
 
     @property
     def slacks(self) -> Floats | None:
@@ -122,7 +123,7 @@ class Solution(Tabular):
             return None
         margins = self.log_odds_ratio
         if structure.entry_cap and self.margins.ndim == 2:
-            margins = np.where(self._is_own, np.inf, self.margins)
+            margins = np.where(self._is_own(self.problem.y), np.inf, self.margins)
         slacks = (structure.linear if self.rho is None else self.rho) - margins
         return np.where(slacks <= self._resolution, 0.0, slacks)
 
@@ -146,14 +147,27 @@ class Solution(Tabular):
 
     def __repr__(self) -> str:
         return (
-            f"<Solution of {self.problem.objective!r}: value {self.value:.12g}, "
-            f"{self.certificate.status} (gap {self.certificate.gap:.1e}), "
+            f"<Solution of {self.problem.objective!r}: "
+            f"value {proved(self.value, self.certificate)}, "
             f"{len(self.support)} of {len(self.problem.X)} rows in the support>"
         )
 
-    @property
-    def _is_own(self) -> Any:
-        return np.equal.outer(self.problem.y, self.classes)  # type: ignore[arg-type]
+    def _is_own(self, labels: Any) -> Any:
+        return labels[:, None] == self.classes
+
+    def _margins(self, scores: Floats, labels: Labels) -> Floats:
+        is_own = self._is_own(labels)
+        if scores.ndim == 1:
+            margins = np.where(is_own[:, 1], scores, -scores)
+        else:
+            margins = np.sum(scores * is_own, axis=1, keepdims=True) - scores
+        margins[~is_own.any(axis=1)] = np.nan  # a label that only rows of weight 0 have
+        return margins + 0.0
+
+    def _least(self, margins: Floats, labels: Labels | None) -> Floats:
+        if margins.ndim == 1:
+            return margins
+        return np.where(self._is_own(labels), np.inf, margins).min(axis=1)
 
     @cached_property
     def _resolution(self) -> float:
@@ -193,7 +207,10 @@ def scores_at(solution: Solution, X: Floats) -> Floats:
 
 def decisions_at(solution: Solution, X: Floats) -> Floats:
     """`decision_function`, for rows that are already in the coordinates of `problem.X`."""
-    scores = scores_at(solution, X)
+    with np.errstate(over="ignore", invalid="ignore"):
+        scores = scores_at(solution, X)
+    for row in np.argwhere(~np.isfinite(scores))[:1, 0]:
+        raise InputError(f"Row {row} of X is too large: its scores overflow float64.")
     if solution.classes is None:
         excess = scores - (solution.rho or 0)
         return np.where(np.abs(excess) <= solution._resolution, 0.0, excess)

@@ -29,6 +29,11 @@ def with_cell(value):
         ({"X": pd.DataFrame(with_cell("tall"), columns=["a", "b"])}, "'tall' in row 2, column 'b'"),
         ({"X": with_cell(None)}, "row 2, column 1"),
         ({"X": with_cell(1e200)}, "too large"),
+        ({"X": X * [1, 1e-200]}, "Column 1 of X reaches 3e-200, too small"),
+        ({"X": ef.RBF()}, "must be a table of numbers, not RBF"),
+        ({"sample_weight": [1e-320] * 4}, "between 1e-30 and 1e30"),
+        ({"coding": [[0], [1e200]]}, "between 1e-30 and 1e30"),
+        ({"kernel": lambda A, B: A @ B}, "many rows at once"),
         ({"X": X * 1j}, "real numbers"),
         ({"X": X[:, 0]}, "two dimensions"),
         ({"X": X[:0], "y": []}, "X has no rows"),
@@ -70,6 +75,7 @@ def test_bad_input_is_named(changes, message):
         (ef.SoftMargin, "C", 0),
         (ef.SoftMargin, "C", "1"),
         (ef.Ranking, "C", np.inf),
+        (ef.Ranking, "C", 10**400),
         (ef.MAP, "sigma2", -1),
         (ef.OneClass, "nu", 1.1),
         (ef.NuMargin, "nu", 0),
@@ -137,3 +143,25 @@ def test_a_class_of_weight_zero_is_absent():
     solution = ef.solve(ef.Problem(SVM, X, [0, 7, 1, 1], sample_weight=[1, 0, 1, 1]))
     assert solution.classes.tolist() == [0, 1]
     assert np.isnan(solution.margins).tolist() == [False, True, False, False]
+
+
+def test_replace_picks_the_default_coding_again_and_refuses_other_names():
+    problem = ef.Problem(SVM, X, y)
+    assert problem.replace(y=[0, 1, 2, 2]).coding == "per_class"
+    assert problem.replace(objective=ef.OneClass(), y=None).coding is None
+    with pytest.raises(ef.InputError, match="no argument C"):
+        problem.replace(C=3)
+
+
+def test_scores_that_overflow_are_refused():
+    solution = ef.solve(ef.Problem(SVM, X, y, kernel=ef.Polynomial(3)))
+    with pytest.raises(ef.InputError, match="Row 1 of X is too large"):
+        solution.predict([[0, 0], [1e200, -1e200]])
+
+
+def test_log_odds_of_new_rows():
+    solution = ef.solve(ef.Problem(ef.MAP(), X, list("abcc")))
+    p = solution.predict_proba([[1, 1]])[0]
+    assert_allclose(solution.log_odds_ratio_at([[1, 1]], ["b"]), np.log(p[1] / max(p[0], p[2])))
+    with pytest.raises(ef.InputError, match="y has 'z'"):
+        solution.log_odds_ratio_at([[1, 1]], ["z"])

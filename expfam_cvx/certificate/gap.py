@@ -9,9 +9,9 @@ from scipy.special import entr, xlog1py
 
 from expfam_cvx.arrays import EPS, Floats
 from expfam_cvx.certificate.dual_set import DualSet
+from expfam_cvx.certificate.moments import match_moments
 from expfam_cvx.point import Point
 from expfam_cvx.problem import Problem
-from expfam_cvx.spaces import Curvature, Gram
 
 CERTIFIED_GAP = 1e-9
 LIMITED_GAP = 1e-6
@@ -51,7 +51,7 @@ def certify(problem: Problem, point: Point) -> Certificate:
     primal = primal_value(problem, point)
     a = dual_set.restore(point.a)
     if scale is None:
-        a = _match_moments(problem, a)
+        a = match_moments(problem, a)
         stationarity = _ratio(
             np.sqrt(space.squared_norm(space.v(point.a))), np.abs(point.a * space.sizes).sum()
         )
@@ -70,8 +70,8 @@ def certify(problem: Problem, point: Point) -> Certificate:
     dual = float(_reward(problem, a) - penalty - charge)
 
     size = max(abs(primal), abs(dual))
-    if structure.total is not None and _is_zero(problem, point, a):
-        size = max(size, (structure.total * space.sizes.max()) ** 2)
+    if structure.total is not None:
+        size = max(size, structure.total**2 * _scale_at_zero(problem, point, a))
     signed_gap = _ratio(primal - dual, size)
     noise = space.noise(point.theta, point.b) * _slopes(dual_set, point, a, margins, problem)
     lost = (scale or 0) * (EPS * np.linalg.norm(a * space.sizes)) ** 2
@@ -87,6 +87,11 @@ def certify(problem: Problem, point: Point) -> Certificate:
         complementarity=max(gap - _ratio(mismatch, size), 0.0),
         status=status_of(gap, rounding),
     )
+
+
+def proved(value: float, certificate: Certificate) -> str:
+    """A value with its proof, for a repr or a report."""
+    return f"{value:.12g}, {certificate.status} (gap {certificate.gap:.1e})"
 
 
 def status_of(gap: float, rounding: float) -> Status:
@@ -112,9 +117,18 @@ def primal_value(problem: Problem, point: Point) -> float:
     return float(prior + loss - (structure.total or 0) * rho)  # type: ignore[operator]
 
 
-def _is_zero(problem: Problem, point: Point, a: Floats) -> bool:
-    """Whether the optimum is 0; or for theta = 0, too near it for a relative gap to be proved."""
-    return problem.space.v_vanishes(a, 64 if point.theta.any() else 10 / LIMITED_GAP)
+def _scale_at_zero(problem: Problem, point: Point, a: Floats) -> float:
+    """What a gap is measured against, for a total of 1, if the optimum is zero; otherwise 0."""
+    space = problem.space
+    if space.v_vanishes(a):
+        return float(space.sizes.max() ** 2)
+    if point.theta.any() or not space.v_vanishes(a, 10 / LIMITED_GAP):
+        return 0.0
+    # Too near zero for a relative proof. It must then be negligible beside the data's spread,
+    # which, unlike the kernel's size, an offset does not inflate.
+    some = np.arange(0, len(space.basis.diagonal), 1 + len(space.basis.diagonal) // 200)
+    block = space.basis.block(some, some)
+    return float(block.diagonal().mean() - block.mean())
 
 
 def _reward(problem: Problem, a: Floats) -> float:
@@ -126,27 +140,6 @@ def _reward(problem: Problem, a: Floats) -> float:
         rivals = np.minimum(p.sum(axis=1), 1)
         reward += problem.weights @ (entr(p).sum(axis=1) - xlog1py(1 - rivals, -rivals))
     return float(reward)
-
-
-def _match_moments(problem: Problem, a: Floats) -> Floats:
-    """Multipliers near a with v = 0, by Newton's method; failing that zero, which has it too."""
-    dual_set, white, weights = DualSet(problem), problem.space.whitened.space, problem.weights
-    for _ in range(6 * _sees_every_feature(problem)):
-        if dual_set.is_balanced(a) and white.v_vanishes(a):
-            return a
-        p = white.layout.widen(a, np.maximum(weights - a.sum(axis=1), 0)) / weights[:, None]
-        curvature = Curvature(white, weights, p, 0)
-        step = curvature.solve(white.v(a), dual_set.excess(a)[:-1])
-        a = dual_set.clip(a - curvature.covariance(white.margins(*step)))
-    return np.zeros_like(a)
-
-
-def _sees_every_feature(problem: Problem) -> bool:
-    """A factor of K drops what is below its rounding, and without a prior nothing is too small."""
-    basis = problem.space.basis
-    if not isinstance(basis, Gram) or not basis.kernel.is_psd:
-        return True  # explicit features; or a matrix, which is all that is known of its kernel
-    return basis.factor.matrix.shape[1] >= len(np.unique(basis.sites + 0.0, axis=0))
 
 
 def _slopes(

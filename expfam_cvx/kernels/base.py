@@ -42,6 +42,11 @@ class Kernel(ABC):
         return False
 
     @property
+    def span_ignores_shifts(self) -> bool:
+        """The functions that it can express stay the same when all of X is shifted."""
+        return False
+
+    @property
     def is_precomputed(self) -> bool:
         """The rows of A are already kernel values against every training row."""
         return False
@@ -117,7 +122,7 @@ class Constant(Kernel):
 
     value: float = 1
 
-    is_psd = is_rational = True
+    is_psd = is_rational = span_ignores_shifts = True
 
     def __post_init__(self) -> None:
         check_number("A kernel's constant or scale", self.value, least=0)
@@ -139,7 +144,14 @@ class Function(Kernel):
     function: Callable[[Floats, Floats], Any]
 
     def gram(self, A: Floats, B: Floats) -> Floats:
-        return checked_output("The kernel function", self.function(A, B), len(A), len(B))
+        try:
+            values = self.function(A, B)
+        except (ValueError, TypeError) as error:
+            raise KernelError(
+                f"The kernel function failed on tables of shapes {A.shape} and {B.shape}: {error}. "
+                "It receives many rows at once, and returns a matrix, such as A @ B.T."
+            ) from error
+        return checked_output("The kernel function", values, len(A), len(B))
 
     def __repr__(self) -> str:
         return getattr(self.function, "__name__", repr(self.function))
@@ -167,6 +179,10 @@ class Pair(Kernel):
     @property
     def is_rational(self) -> bool:
         return self.left.is_rational and self.right.is_rational
+
+    @property
+    def span_ignores_shifts(self) -> bool:
+        return self.left.span_ignores_shifts and self.right.span_ignores_shifts
 
     @property
     def is_precomputed(self) -> bool:

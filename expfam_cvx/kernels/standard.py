@@ -78,6 +78,10 @@ class Polynomial(WithGamma):
     def is_psd(self) -> bool:
         return self.coef0 >= 0
 
+    @property
+    def span_ignores_shifts(self) -> bool:
+        return self.coef0 > 0
+
     def gram(self, A: Floats, B: Floats) -> Floats:
         base = self._gamma * (A @ B.T) + self.coef0
         return math.prod([base] * (self.degree - 1), start=base)  # many times faster than **

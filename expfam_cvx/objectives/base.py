@@ -8,7 +8,7 @@ import cvxpy as cp
 
 from expfam_cvx.arrays import Floats
 from expfam_cvx.errors import InputError
-from expfam_cvx.inputs import check_number
+from expfam_cvx.inputs import check_number, check_size
 from expfam_cvx.objectives.model import Model, Program
 
 
@@ -80,8 +80,14 @@ class Objective(ABC):
         return f"{type(self).__name__}({', '.join(settings)})"
 
 
+def check_positive(name: str, value: float) -> None:
+    """Require a parameter that is positive and of a size that can be solved with."""
+    check_number(name, value, above=0)
+    check_size(name, value)
+
+
 def check_nu(nu: float) -> None:
     """Require a share of the points."""
-    check_number("nu", nu, above=0)
+    check_positive("nu", nu)
     if nu > 1:
         raise InputError(f"nu is a share of the points, so it must be at most 1, not {nu}.")

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import cvxpy as cp
 
 from expfam_cvx.arrays import Floats
-from expfam_cvx.inputs import check_number
-from expfam_cvx.objectives.base import DualStructure, Objective
+from expfam_cvx.objectives.base import DualStructure, Objective, check_positive
 from expfam_cvx.objectives.max_likelihood import entropy, negative_log_likelihood
 from expfam_cvx.objectives.model import Model, Program
 
@@ -25,7 +24,7 @@ class MAP(Objective):
     dual_math = "maximise Σ w_i H(p_i) − σ²‖v‖²/2 subject to a_iy = w_i p_iy"
 
     def __post_init__(self) -> None:
-        check_number("sigma2", self.sigma2, above=0)
+        check_positive("sigma2", self.sigma2)
 
     def primal(self, model: Model) -> Program:
         prior = model.squared_norm / (2 * self.sigma2)

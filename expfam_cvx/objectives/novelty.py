@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import cvxpy as cp
 
 from expfam_cvx.arrays import Floats
-from expfam_cvx.inputs import check_number
-from expfam_cvx.objectives.base import DualStructure, Objective
+from expfam_cvx.objectives.base import DualStructure, Objective, check_positive
 from expfam_cvx.objectives.model import Model, Program
 
 
@@ -25,8 +24,8 @@ class Novelty(Objective):
     dual_math = "maximise ρ Σ a_i − σ²‖v‖²/2 subject to 0 ≤ a_i ≤ w_i"
 
     def __post_init__(self) -> None:
-        check_number("rho", self.rho, above=0)
-        check_number("sigma2", self.sigma2, above=0)
+        check_positive("rho", self.rho)
+        check_positive("sigma2", self.sigma2)
 
     def primal(self, model: Model) -> Program:
         xi = cp.Variable(model.n_samples, name="xi")

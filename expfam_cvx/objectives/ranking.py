@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import cvxpy as cp
 
 from expfam_cvx.arrays import Floats
-from expfam_cvx.inputs import check_number
-from expfam_cvx.objectives.base import DualStructure, Objective
+from expfam_cvx.objectives.base import DualStructure, Objective, check_positive
 from expfam_cvx.objectives.model import Model, Program
 
 
@@ -24,7 +23,7 @@ class Ranking(Objective):
     dual_math = "maximise Σ a_iy − ‖v‖²/2 subject to 0 ≤ a_iy ≤ C w_i"
 
     def __post_init__(self) -> None:
-        check_number("C", self.C, above=0)
+        check_positive("C", self.C)
 
     def primal(self, model: Model) -> Program:
         xi = cp.Variable(model.shape, name="xi")

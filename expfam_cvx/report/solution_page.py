@@ -7,14 +7,18 @@ import numpy as np
 
 from expfam_cvx.analysis.rational import ExactSolution
 from expfam_cvx.arrays import EPS, Indices
+from expfam_cvx.certificate import proved
 from expfam_cvx.inputs import listing
+from expfam_cvx.kernels.base import Constant, Sum
 from expfam_cvx.point import public_entries, raw_features
 from expfam_cvx.problem import Problem
 from expfam_cvx.report.document import (
+    Block,
     Document,
     Facts,
     Heading,
     Math,
+    Paragraph,
     Table,
     cell_text,
     describe,
@@ -27,7 +31,10 @@ MOST_WEIGHTS = 12
 
 def title(problem: Problem) -> Heading:
     """The line that every report opens with. It always says whether there is an intercept."""
-    intercept = "free intercept" if problem.intercept else "no intercept"
+    terms = (problem.kernel.left, problem.kernel.right) if isinstance(problem.kernel, Sum) else ()
+    in_kernel = any(isinstance(term, Constant) and term.value > 0 for term in terms)
+    otherwise = "intercept under the prior" if in_kernel else "no intercept"
+    intercept = "free intercept" if problem.intercept else otherwise
     return Heading(f"{problem.objective!r}, kernel {problem.kernel!r}, {intercept}")
 
 
@@ -42,8 +49,15 @@ def data_line(problem: Problem) -> str:
 
 @describe.register
 def _problem(problem: Problem) -> Document:
-    formulas = (problem.objective.primal_math, problem.objective.dual_math)
-    return [title(problem), *map(Math, filter(None, formulas)), Facts({"data": data_line(problem)})]
+    objective, blocks = problem.objective, list[Block]()
+    if objective.primal_math:
+        blocks += [Paragraph("The primal:"), Math(objective.primal_math)]
+    if objective.dual_math:
+        balance = ", and each class's multipliers balance those against it" * problem.intercept
+        v = "a_iy (φ(x_i, y_i) − φ(x_i, y))" if objective.labelled else "a_i φ(x_i)"
+        blocks += [Paragraph("The dual:"), Math(objective.dual_math)]
+        blocks += [Paragraph(f"Here a is dual_alpha{balance}; and"), Math(f"v = Σ {v}")]
+    return [title(problem), Facts({"data": data_line(problem)}), *blocks]
 
 
 @describe.register
@@ -52,7 +66,7 @@ def _solution(solution: Solution) -> Document:
     if earlier:
         facts["tried"] = "; ".join(f"{attempt.solver}: {attempt.outcome}" for attempt in earlier)
     facts["solver"] = f"{last.solver} on the {last.form} form, because {last.reason}"
-    facts["value"] = f"{solution.value:.12g}, {certificate.status} (gap {certificate.gap:.1e})"
+    facts["value"] = proved(solution.value, certificate)
     table = Table(entry_columns(solution, np.nonzero(solution.dual_alpha)), most_rows=MOST_ROWS)
     return [*opening(without_dust(solution), facts), table]
 

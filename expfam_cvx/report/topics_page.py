@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from expfam_cvx.arrays import Floats
+from expfam_cvx.certificate import proved
 from expfam_cvx.inputs import listing
 from expfam_cvx.kernels import Linear
 from expfam_cvx.report.document import (
@@ -27,7 +28,6 @@ from expfam_cvx.topics.methods import METHODS, Trace
 from expfam_cvx.topics.perceptron import Perceptron, why_it_stopped
 from expfam_cvx.topics.process import Posterior
 from expfam_cvx.topics.regression import Regression
-from expfam_cvx.topics.smooth import proved
 from expfam_cvx.topics.uncertainty import StandardErrors
 
 MOST_WEIGHTS = 30

@@ -18,7 +18,7 @@ CONE_NAMES = {
 }
 QUADRATIC = "a quadratic program"
 
-_OSQP_INTERRUPTED, _ECOS_INTERRUPTED = 10, -4
+_OSQP_INTERRUPTED, _ECOS_INTERRUPTED, _SCS_INTERRUPTED = 10, -4, -5
 
 
 def installed() -> list[str]:
@@ -95,7 +95,9 @@ def _options(solver: str, tight: bool, seconds: float | None) -> dict[str, Any]:
 
 
 def _was_interrupted(solver: str, raw: Any) -> bool:
-    """OSQP and ECOS catch Ctrl-C themselves, and cvxpy would report it as a mere failure."""
+    """These solvers catch Ctrl-C themselves, and cvxpy would report it as a mere failure."""
     if solver == "OSQP":
         return bool(raw.info.status_val == _OSQP_INTERRUPTED)
+    if solver == "SCS":
+        return bool(raw["info"]["status_val"] == _SCS_INTERRUPTED)
     return solver == "ECOS" and raw["info"]["exitFlag"] == _ECOS_INTERRUPTED

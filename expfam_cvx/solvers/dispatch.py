@@ -51,7 +51,7 @@ def solve(
     attempts: list[Attempt] = []
     best: Solution | None = None
     found: Found | None
-    for attempt, statement in _plan(problem, form, solver, refine, warm is not None):
+    for attempt, statement in _plan(problem, form, solver, refine, warm is not None, monitor):
         if attempt.outcome:
             attempts.append(attempt)
             continue
@@ -70,12 +70,17 @@ def solve(
 
 
 def _plan(
-    problem: Problem, form: str | None, solver: str | None, refine: bool, is_warm: bool
+    problem: Problem,
+    form: str | None,
+    solver: str | None,
+    refine: bool,
+    is_warm: bool,
+    monitor: Monitor,
 ) -> Iterator[tuple[Attempt, Statement | None]]:
     """What to try, lazily. An attempt that has an outcome already is only for the record."""
     may_be_native = problem.structure is not None and refine and form is None and solver is None
     if solver == NATIVE or (may_be_native and (is_warm or is_large(problem))):
-        require_optimum(problem)
+        require_optimum(problem, monitor)
         reason = "it was named" if solver else "it is the fastest at this size"
         if is_warm:
             yield Attempt(NATIVE, native_form(problem), "it can use the start", ""), None
@@ -85,7 +90,7 @@ def _plan(
     statement = formulate(problem, form)
     if solver is not None:
         backends.require_capable(statement.cvxpy_problem, solver)
-    require_optimum(problem)
+    require_optimum(problem, monitor)
     if solver is not None:
         yield Attempt(solver, statement.form, "it was named", ""), statement
         return
@@ -148,9 +153,9 @@ def _rescaling(solution: Solution) -> str:
     largest = solution.problem.space.basis.diagonal.max()
     alpha = np.abs(solution.primal_alpha).max()
     return (
-        f"The kernel reaches {largest:.1e} and primal_alpha {alpha:.1e}, "
-        "and their products cancel. Standardise X, or regularise more (lower C or sigma2, or "
-        "raise nu)."
+        f"The kernel reaches {largest:.1e} and primal_alpha {alpha:.1e}, and their products "
+        "cancel. Standardise X if it is not, or regularise more: with slacks or a prior, a lower C "
+        "or sigma2, or a larger nu."
     )
 
 
@@ -165,6 +170,8 @@ def _checked_options(
 ) -> str | None:
     """Refuse options that contradict each other. Return the solver's name as cvxpy spells it."""
     require_problem(problem)
+    if not isinstance(refine, bool | np.bool_):
+        raise InputError(f"refine must be True or False, not {refine!r}.")
     if time_limit is not None:
         check_number("time_limit", time_limit, above=0)
     if callback is not None and not callable(callback):

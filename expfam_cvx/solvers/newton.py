@@ -14,8 +14,6 @@ from expfam_cvx.solvers.monitor import Monitor
 from expfam_cvx.solvers.newton_step import direct_step, is_direct, iterative_step, sketch
 from expfam_cvx.spaces import Curvature, Space
 
-MOST_ITERATIONS = 200
-
 
 def newton(problem: Problem, theta: Floats, b: Floats, monitor: Monitor) -> Point:
     """The optimum, from any theta and intercepts."""
@@ -38,6 +36,24 @@ def newton(problem: Problem, theta: Floats, b: Floats, monitor: Monitor) -> Poin
     return replace(point, alpha=alpha, theta=space.expand(alpha))
 
 
+def has_maximum(space: Space, weights: Floats, monitor: Monitor) -> bool:
+    """Whether Newton's method soon stops, without a prior, where every direction is well curved.
+
+    Along a ray of separation the curvature dies away instead. The features must be orthogonal.
+    """
+    assert space.features is not None
+    theta = np.zeros((space.features.shape[1], space.layout.mixing.shape[1]))
+    b = np.zeros(space.layout.n_classes)
+    at_zero = Curvature(space, weights, _probabilities(space, space.margins(theta)), 0).matrix
+    theta, b = _iterate(space, None, weights, None, theta, b, monitor, most_iterations=15)
+    margins, sizes = space.margins(theta, b), np.sqrt(at_zero.diagonal())
+    curvature = Curvature(space, weights, _probabilities(space, margins), 0)
+    if not sizes.all() or np.linalg.eigvalsh(curvature.matrix / sizes / sizes[:, None])[0] < 1e-6:
+        return False
+    step = direct_step(curvature, _multipliers(space, weights, margins), 0 * theta)
+    return bool(np.abs(space.margins(*step)).max() < 1e-6)
+
+
 def _iterate(
     space: Space,
     rough: Space | None,
@@ -46,12 +62,13 @@ def _iterate(
     theta: Floats,
     b: Floats,
     monitor: Monitor,
+    most_iterations: int = 200,
 ) -> tuple[Floats, Floats]:
     """Damped Newton steps: solved directly, or by conjugate gradients with `rough` as a guide."""
     target, last = 1 / scale if scale else 0.0, np.inf
     # From zero, a weak prior makes the iterative step cancel badly, so the prior is eased off.
     precision = target if rough is None or theta.any() else space.basis.diagonal.max() / 1e4
-    for _ in range(MOST_ITERATIONS):
+    for _ in range(most_iterations):
         precision = max(precision / 10, target)
         margins = space.margins(theta, b)
         paired, a = space.basis.pairing(theta), _multipliers(space, weights, margins)

@@ -5,11 +5,14 @@ Either some theta makes every margin positive, or the margins have a weighted me
 (Stiemke). Both searches work on a few entries at a time, and add those that the answer violates.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 import scipy.linalg
 import scipy.optimize
 
 from expfam_cvx.arrays import EPS, Floats, Indices
+from expfam_cvx.solvers.monitor import Monitor
 from expfam_cvx.spaces import Space
 
 TIE = 1e-12
@@ -17,24 +20,24 @@ TIE = 1e-12
 MOST_ROUNDS = 200
 
 
-def overlap(space: Space) -> Floats | None:
+def overlap(space: Space, monitor: Monitor | None = None) -> Floats | None:
     """Multipliers that sum to 1 with v = 0, checked in the features of `space`; or None."""
-    witness, ray = _nearest_point(_Frame(space.whitened.space))
-    return witness if ray is None and _is_witness(space, witness) else None
+    witness, ray = _nearest_point(_Frame(space.whitened.space, monitor))
+    return witness if ray is None and witness.any() and _is_witness(space, witness) else None
 
 
-def nearest_mean(space: Space) -> Floats:
+def nearest_mean(space: Space, monitor: Monitor) -> Floats:
     """The multipliers that sum to 1 and make v shortest, for the caller to check."""
-    return _nearest_point(_Frame(space.whitened.space))[0]
+    return _nearest_point(_Frame(space.whitened.space, monitor))[0]
 
 
-def separating_ray(space: Space) -> tuple[Floats, Floats] | None:
+def separating_ray(space: Space, monitor: Monitor | None = None) -> tuple[Floats, Floats] | None:
     """A (theta, b) with no negative margin and some positive, in orthogonal features; or None."""
-    frame = _Frame(space)
+    frame = _Frame(space, monitor)
     if (ray := _nearest_point(frame)[1]) is not None:
         return frame.split(ray)
     entries, gain = frame.first_entries(), frame.mean_row()
-    for _ in range(MOST_ROUNDS):
+    for _ in frame.rounds():
         rows = frame.rows(entries)
         found = scipy.optimize.linprog(-gain, -rows, np.zeros(len(rows)), bounds=(-1, 1))
         if found.x is None or -found.fun < 1e-9 / space.layout.shape[0]:
@@ -48,16 +51,34 @@ def separating_ray(space: Space) -> tuple[Floats, Floats] | None:
     return None
 
 
+def groups_of(rows: Floats) -> Indices:
+    """A number for each row, which equal rows share."""
+    return np.unique(rows + 0.0, axis=0, return_inverse=True)[1].ravel()
+
+
+def indicators(groups: Indices) -> Floats:
+    """Features in which each group has a direction of its own."""
+    return 1.0 * (groups[:, None] == np.unique(groups))
+
+
 class _Frame:
     """(theta, b) as one vector, in units in which every feature has a mean square of 1."""
 
-    def __init__(self, space: Space) -> None:
+    def __init__(self, space: Space, monitor: Monitor | None) -> None:
         assert space.features is not None
-        self.space, self.layout = space, space.layout
+        self.space, self.layout, self.monitor = space, space.layout, monitor or Monitor()
         sizes = np.sqrt(np.mean(space.features**2, axis=0))
         self.units = 1 / np.where(sizes > 0, sizes, 1)[:, None] / np.abs(self.layout.mixing).max()
         self.features = space.features * self.units.T
         self.n_theta = len(sizes) * self.layout.mixing.shape[1]
+
+    def rounds(self) -> Iterator[int]:
+        """At the time limit the search ends with nothing found, and so does the solve."""
+        for count in range(MOST_ROUNDS):
+            if self.monitor.expired:
+                return
+            self.monitor.report("separation")
+            yield count
 
     def rows(self, entries: Indices) -> Floats:
         incidence = self.layout.incidence(entries) * self.space.has_intercept
@@ -103,7 +124,7 @@ def _is_witness(space: Space, a: Floats) -> bool:
 def _nearest_point(frame: _Frame) -> tuple[Floats, Floats | None]:
     """The mean of the rows that is nearest zero; and a vector with all margins positive, if any."""
     entries, mean = frame.first_entries(), np.zeros(frame.layout.shape)
-    for _ in range(MOST_ROUNDS):
+    for _ in frame.rounds():
         rows = frame.rows(entries)
         system = np.vstack([rows.T, np.ones(len(entries))])
         target = np.append(np.zeros(rows.shape[1]), 1)

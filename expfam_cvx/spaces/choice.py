@@ -26,13 +26,30 @@ def training_space(
     sites = layout.sites(X[rows])
     with np.errstate(over="ignore", invalid="ignore"):  # refused below, in plain words
         if _has_few_features(kernel, sites, layout):
-            space = Space.explicit(kernel.features(sites), layout, has_intercept)
+            features = kernel.features(sites)
+            space = Space.explicit(features, layout, has_intercept, is_exact=features is sites)
         else:
             matrix = None if kernel.is_psd else _checked_matrix(kernel, X, rows, sites)
             space = Space(Gram(kernel, sites, matrix), layout, has_intercept)
         if not space.basis.diagonal.max() < 1e150:
             raise KernelError(f"{kernel!r} overflows float64 on this data. Standardise X.")
     return space
+
+
+def spanning_features(kernel: Kernel, sites: Floats) -> Floats | None:
+    """Features that express the same functions as the kernel, if they can be held.
+
+    Only the span matters to separation, and to a likelihood without a prior. Powers of an offset X
+    lose some of it to rounding, as does a factor of K.
+    """
+    count = kernel.n_features(sites)
+    if count is None or (
+        count > 2 * (sites.shape[1] + 1) and count * len(sites) > MOST_FEATURE_ENTRIES
+    ):
+        return None
+    return kernel.features(
+        sites - np.median(sites, axis=0) if kernel.span_ignores_shifts else sites
+    )
 
 
 def _has_few_features(kernel: Kernel, sites: Floats, layout: Layout) -> bool:

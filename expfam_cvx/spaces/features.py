@@ -12,10 +12,13 @@ from expfam_cvx.spaces.basis import Factor
 class Features:
     """A row of features for each site."""
 
-    def __init__(self, matrix: Floats, column_sizes: Floats | None = None) -> None:
-        """`column_sizes` are the norms before any centring, which set each column's rounding."""
+    def __init__(
+        self, matrix: Floats, column_sizes: Floats | None = None, magnitudes: Floats | None = None
+    ) -> None:
+        """Rounding is relative to `column_sizes` and `magnitudes`, as they were uncentred."""
         self.matrix = matrix
         self.column_sizes = np.linalg.norm(matrix, axis=0) if column_sizes is None else column_sizes
+        self._magnitudes = np.abs(matrix) if magnitudes is None else magnitudes
 
     @cached_property
     def diagonal(self) -> Floats:
@@ -37,9 +40,8 @@ class Features:
     def part(self, sites: Indices, budget: int, rough: bool) -> "Features":
         if len(sites) == len(self.matrix):
             return self
-        return Features(
-            self.matrix[sites], self.column_sizes * (len(sites) / len(self.matrix)) ** 0.5
-        )
+        sizes = self.column_sizes * (len(sites) / len(self.matrix)) ** 0.5
+        return Features(self.matrix[sites], sizes, self._magnitudes[sites])
 
     def expand(self, coefficients: Floats) -> Floats:
         return self.matrix.T @ coefficients
@@ -60,10 +62,6 @@ class Features:
         centring = self.column_sizes / len(self.matrix) ** 0.5 * sizes.max()
         rounding = EPS * (roundings * (sizes @ self._magnitudes) + 4 * centring)
         return bool(np.all(np.abs(self.expand(coefficients)) <= rounding[:, None]))
-
-    @cached_property
-    def _magnitudes(self) -> Floats:
-        return np.abs(self.matrix)
 
 
 def _principal_axes(matrix: Floats) -> tuple[Floats, Floats]:

@@ -24,10 +24,14 @@ class Space:
     """What was taken from explicit features to centre them. b is then the intercept at the mean."""
 
     @classmethod
-    def explicit(cls, features: Floats, layout: Layout, has_intercept: bool) -> Space:
-        """A space of explicit features, centred so that an offset in them costs no digits."""
+    def explicit(
+        cls, features: Floats, layout: Layout, has_intercept: bool, is_exact: bool = True
+    ) -> Space:
+        """A space of explicit features, centred so that an offset in exact ones costs no digits."""
         centred, mean = layout.centre(features, has_intercept)
-        basis = Features(centred, np.linalg.norm(features, axis=0))
+        basis = Features(
+            centred, np.linalg.norm(features, axis=0), None if is_exact else np.abs(features)
+        )
         return cls(basis, layout, has_intercept, mean)
 
     @property

@@ -8,7 +8,7 @@ import cvxpy as cp
 import numpy as np
 
 from expfam_cvx.arrays import Floats, Labels, frozen
-from expfam_cvx.certificate import Certificate
+from expfam_cvx.certificate import Certificate, proved
 from expfam_cvx.display import Tabular
 from expfam_cvx.errors import InputError
 from expfam_cvx.inputs import as_labels, as_weights, check_number, column_names, listing
@@ -17,7 +17,7 @@ from expfam_cvx.preprocessing import new_rows
 from expfam_cvx.topics.chain import Chains, marginals, viterbi
 from expfam_cvx.topics.data import as_points
 from expfam_cvx.topics.field import Field
-from expfam_cvx.topics.smooth import minimise, proved
+from expfam_cvx.topics.smooth import minimise
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from expfam_cvx.arrays import Floats, Indices, frozen
-from expfam_cvx.certificate import Certificate
+from expfam_cvx.certificate import Certificate, proved
 from expfam_cvx.display import Tabular
 from expfam_cvx.errors import ExpfamWarning, InputError, NoOptimumError
 from expfam_cvx.inputs import as_weights, check_number, column_names
@@ -23,7 +23,7 @@ from expfam_cvx.topics.domain import Domain, base_measure, finer
 from expfam_cvx.topics.embedding import Embedding, chosen_kernel
 from expfam_cvx.topics.family import Likelihood
 from expfam_cvx.topics.hull import wall
-from expfam_cvx.topics.smooth import minimise, proved
+from expfam_cvx.topics.smooth import minimise
 
 MOST_QUADRATURE_ERROR = 1e-3
 

@@ -7,7 +7,7 @@ import cvxpy as cp
 import numpy as np
 
 from expfam_cvx.arrays import Floats, frozen
-from expfam_cvx.certificate import Certificate
+from expfam_cvx.certificate import Certificate, proved
 from expfam_cvx.display import Tabular
 from expfam_cvx.errors import InputError, NoOptimumError
 from expfam_cvx.inputs import as_vector, listing
@@ -15,7 +15,7 @@ from expfam_cvx.topics.data import as_points
 from expfam_cvx.topics.domain import as_measure
 from expfam_cvx.topics.family import Likelihood
 from expfam_cvx.topics.hull import Wall, deviations, wall
-from expfam_cvx.topics.smooth import minimise, proved
+from expfam_cvx.topics.smooth import minimise
 
 
 @dataclass(frozen=True, eq=False, repr=False)

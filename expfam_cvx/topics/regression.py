@@ -7,7 +7,7 @@ import cvxpy as cp
 import numpy as np
 
 from expfam_cvx.arrays import Floats, frozen
-from expfam_cvx.certificate import Certificate
+from expfam_cvx.certificate import Certificate, proved
 from expfam_cvx.display import Tabular
 from expfam_cvx.errors import InputError
 from expfam_cvx.inputs import as_vector, check_number
@@ -17,7 +17,7 @@ from expfam_cvx.problem import Problem
 from expfam_cvx.solution import prepared
 from expfam_cvx.topics.data import unlabelled
 from expfam_cvx.topics.ridge import Dual, Primal
-from expfam_cvx.topics.smooth import minimise, proved
+from expfam_cvx.topics.smooth import minimise
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -87,11 +87,6 @@ def bracket(
     )
 
 
-def proved(value: float, certificate: Certificate) -> str:
-    """A value with its proof, for a repr or a report."""
-    return f"{value:.12g}, {certificate.status} (gap {certificate.gap:.1e})"
-
-
 def share(part: SupportsFloat, whole: SupportsFloat) -> float:
     """part / whole, for a residual and the size of its terms. It is 1 at most."""
     return float(part) / max(float(part), float(whole)) if part else 0.0

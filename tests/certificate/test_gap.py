@@ -49,3 +49,27 @@ def test_where_float64_cannot_tell_nothing_is_claimed(distance):
     with pytest.raises(ef.NotCertifiedError, match="No answer could be proved") as caught:
         ef.solve(near_duplicates(distance))
     assert caught.value.best.certificate.status == "uncertified"
+
+
+@pytest.mark.filterwarnings("ignore:float64 limits")
+@pytest.mark.parametrize("intercept", [False, True])
+@pytest.mark.parametrize(("degree", "offset"), [(2, 100), (2, 1e8), (4, 2000), (4, 1e4)])
+def test_powers_of_an_offset_feature_never_give_a_wrong_maximum(degree, offset, intercept):
+    x = np.arange(21.0).repeat(3)[:, None]
+    y = np.random.default_rng(0).random(63) < 0.5 + 0.4 * np.sin(x[:, 0] / 2)
+    near = ef.Problem(ef.MaxLikelihood(), x, y, kernel=ef.Polynomial(degree), intercept=intercept)
+    try:
+        far = ef.solve(near.replace(X=x + offset))
+    except ef.NotCertifiedError:
+        assert offset > 100
+    else:
+        tolerance = 1e-9 if far.certificate.status == "certified" else 1e-6
+        assert far.value == pytest.approx(ef.solve(near).value, rel=tolerance)
+
+
+def test_an_optimum_that_an_offset_hides_is_not_called_zero():
+    X = np.arange(4.0)[:, None] + 1e5
+    options = {"kernel": ef.Precomputed(), "intercept": True}
+    with pytest.raises(ef.NotCertifiedError) as caught:
+        ef.solve(ef.Problem(ef.NuMargin(0.5), X @ X.T, [0, 0, 1, 1], **options))
+    assert caught.value.best.value == pytest.approx(-1 / 32, rel=1e-3)

@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import expfam_cvx as ef
+from expfam_cvx.solvers.existence import require_optimum
 from tests.oracle import blobs
 
 INSIDE = np.array([[0, 0], [4, 0], [0, 4], [1, 1], [5, 5]]), np.array([-1, -1, -1, 1, 1])
@@ -126,3 +127,24 @@ def test_a_tiny_nu_gives_theta_zero_and_says_so(coding):
     problem = ef.Problem(ef.NuMargin(0.02), X, y, kernel=ef.RBF(), coding=coding)
     with pytest.warns(ef.ExpfamWarning, match="theta = 0.*larger nu"):
         assert ef.solve(problem).value == 0
+
+
+@pytest.mark.parametrize(
+    ("x", "y", "kernel"),
+    [
+        (np.arange(6) + 2000, [0, 1] * 3, ef.Polynomial(5)),
+        ([0, 1, 2, 3, 1e14], [0, 0, 1, 1, 1], ef.Linear()),
+    ],
+)
+def test_what_rounding_merges_is_not_called_inseparable(x, y, kernel):
+    X = np.array(x)[:, None]
+    require_optimum(ef.Problem(ef.HardMargin(), X, y, kernel=kernel, intercept=True))
+    failure(ef.NotSeparableError, ef.HardMargin(), [*X, X[0]], [*y, 1], kernel=kernel)
+
+
+@pytest.mark.parametrize("offset", [0, 1e5])
+def test_a_cubic_separates_four_points_wherever_they_are(offset):
+    X, y, kernel = np.arange(4.0)[:, None] + offset, np.array([-1, 1, -1, 1]), ef.Polynomial(3)
+    error = failure(ef.NoOptimumError, ef.MaxLikelihood(), X, y, kernel=kernel)
+    assert (error.direction is None) == bool(offset)
+    assert offset or np.all(y * (kernel.features(X) @ error.direction) > 0)
