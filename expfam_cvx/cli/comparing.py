@@ -43,7 +43,7 @@ def compare(
 ) -> None:
     """Solve every form on every solver. The exit status is 3 unless all agree."""
     stated = problem.build()
-    with progress_line():
+    with picture.drawing_overlap(), progress_line():
         comparison = ef.compare(stated, **rows.arguments())
     picture.draw(comparison)
     output.show(comparison)

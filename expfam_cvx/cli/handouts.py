@@ -29,8 +29,6 @@ class HandoutOptions:
         self, problem: "Problem", route: "SolverOptions"
     ) -> "ef.Solution | ef.ExactSolution":
         """The result of `solve`, or with --exact that of `exact`, with its handouts written."""
-        if self.latex and self.markdown and self.latex.resolve() == self.markdown.resolve():
-            raise ef.InputError(f"--latex and --markdown both name {self.latex}. Use two files.")
         for name, value in vars(route).items():
             if self.exact and value is not None:
                 flag = name.replace("_", "-")

@@ -39,6 +39,7 @@ def sparsity(
 ) -> None:
     """Show which multipliers are zero, free or bound, and whether others would do as well."""
     given = {name: value for name, value in vars(extras).items() if value is not None}
-    result = ef.sparsity(route.solve(problem.build()), **given)
+    with picture.drawing_overlap():
+        result = ef.sparsity(route.solve(problem.build()), **given)
     picture.draw(result)
     output.show(result)

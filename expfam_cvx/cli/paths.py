@@ -76,7 +76,7 @@ def path(
         )
     objective = replace(problem.goal, **{name: found[0] for name, found in given.items()}).build()
     stated = problem.build(objective)
-    with _progress_bar() as callback:
+    with picture.drawing_overlap(), _progress_bar() as callback:
         result = ef.regularization_path(stated, breakpoints=breakpoints, callback=callback, **swept)
     picture.draw(result)
     output.show(result)

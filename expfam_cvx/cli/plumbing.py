@@ -3,14 +3,16 @@
 import dataclasses
 import functools
 import inspect
+import os
 import sys
 import warnings
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import typer
 
-from expfam_cvx.errors import ExpfamError
+from expfam_cvx.errors import ExpfamError, InputError
 
 
 def command(function: Callable[..., None]) -> Callable[..., None]:
@@ -24,6 +26,7 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
         try:
             with warnings.catch_warnings():
                 warnings.showwarning = lambda message, *_, **__: _say("Warning", message)
+                _require_distinct_files(values)
                 _call(function, values)
         except (ExpfamError, MemoryError) as error:
             _say("Error", str(error) or "The machine ran out of memory.")
@@ -33,6 +36,17 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return run
+
+
+def _require_distinct_files(values: dict[str, Any]) -> None:
+    """An output must not replace the data, the model or another output."""
+    roles: dict[object, str] = {}
+    for name, value in values.items():
+        if name == "source" or isinstance(value, Path):
+            role = {"source": "DATA", "model": "MODEL"}.get(name, f"--{name}")
+            other = roles.setdefault(os.path.realpath(os.path.expanduser(value)), role)
+            if other != role:
+                raise InputError(f"{other} and {role} both name {value}. Use two files.")
 
 
 def _flattened(function: Callable[..., Any]) -> list[inspect.Parameter]:

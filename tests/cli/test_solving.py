@@ -68,6 +68,13 @@ def test_an_error_is_a_few_lines_on_stderr(run, options, message):
     assert message in result.stderr
 
 
+@pytest.mark.parametrize("flag", ["--save", "--csv", "--latex"])
+def test_an_output_never_replaces_the_data(run, flag, tmp_path):
+    before = (tmp_path / "points.csv").read_bytes()
+    assert f"DATA and {flag} both name" in run(f"{flag} {tmp_path}/./points.csv").stderr
+    assert (tmp_path / "points.csv").read_bytes() == before
+
+
 def test_help_loads_nothing_heavy():
     command = [sys.executable, "-X", "importtime", "-m", "expfam_cvx", "solve", "--help"]
     result = subprocess.run(command, capture_output=True, text=True, check=True)
