@@ -36,7 +36,7 @@ answers = {
 }
 verdicts = {name: ef.verify(problem, dual_alpha=a, decimals=2) for name, a in answers.items()}
 for name, verdict in verdicts.items():
-    print(f"{name}: {'Optimal.' if verdict.optimal else verdict.reason}")
+    print(f"{name}: {verdict.reason}")
 
 assert [name for name, verdict in verdicts.items() if verdict.optimal] == ["rounded"]
 assert verdicts["hard margin"].condition == "cap"
@@ -44,13 +44,15 @@ assert verdicts["with signs"].slips == ("signed",)
 
 # %% [markdown]
 # The even split is feasible, and its line makes no mistake. But a feasible answer that is not
-# optimal has a dual value below the optimum.
+# optimal has a dual value below the optimum. Under its $\theta = (3/4, 1/2)$, row 1 asks for
+# $b = -5/4$ and row 2 for $b = 0$. The verdict takes $b = -5/8$, which misses both equally.
 
 # %%
 a = np.array(answers["even split"])
 theta, b = (a * y) @ X, verdicts["even split"].intercept
 
 assert a @ y == 0
+assert np.isclose(b, -5 / 8)
 assert np.all(y * (X @ theta + b) > 0)
 assert a.sum() - theta @ theta / 2 < solution.value - 0.01
 

@@ -15,9 +15,8 @@ MOST_ROWS = 10
 @describe.register
 def _verdict(verdict: Verdict) -> Document:
     problem, parts = verdict.problem, verdict.differences
-    facts = {"data": data_line(problem), "verdict": "optimal"}
-    if verdict.reason is not None:
-        facts |= {"verdict": f"not optimal: {verdict.condition}", "reason": verdict.reason}
+    outcome = "optimal" if verdict.optimal else f"not optimal: {verdict.condition}"
+    facts = {"data": data_line(problem), "verdict": outcome, "reason": verdict.reason}
     if verdict.slips:
         facts["slip"] = "; ".join(SLIPS[slip] for slip in verdict.slips)
     if problem.intercept and "intercept" not in parts:

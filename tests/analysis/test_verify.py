@@ -28,7 +28,7 @@ def check_rounding(solution, psi, own, seed):
     rounded.flat[at] += rng.choice([-1, 1, 2]) * 10.0**-decimals
     verdict = ef.verify(solution.problem, dual_alpha=rounded, decimals=decimals)
     assert verdict.optimal == optima.has_point_within(rounded, 0.5 * 10.0**-decimals + 1e-10)
-    assert verdict.optimal == (verdict.reason is None)
+    assert verdict.optimal == verdict.reason.startswith("The answer agrees")
 
 
 @pytest.mark.parametrize("case", [case for seed in range(50, 58) if (case := degenerate(seed))])
@@ -205,3 +205,24 @@ def test_rounding_that_was_not_declared_is_named():
     assert not ef.verify(problem, dual_alpha=[0.23, 0.23]).slips
     assert not ef.verify(problem, dual_alpha=[0.22, 0.22], decimals=3).slips
     assert not ef.verify(problem, theta=[1]).slips
+
+
+@pytest.mark.parametrize(
+    ("decimals", "ending"),
+    [(None, "within the precision of float64"), (1, "1 decimal place"), (2, "2 decimal places")],
+)
+def test_an_optimal_answer_has_a_reason_too(decimals, ending):
+    verdict = ef.verify(LINE, dual_alpha=[0, 0.5, 0.5, 0], decimals=decimals)
+    assert verdict.reason == f"The answer agrees with an optimum to {ending}."
+    assert verdict.reason in str(verdict)
+    assert (verdict.condition, verdict.row) == (None, None)
+
+
+@pytest.mark.parametrize("decimals", [None, 2, 3])
+def test_the_quoted_margin_is_the_one_found_by_hand(decimals):
+    # theta = (3/4, 1/2), so the free rows ask for b = -5/4 and b = 0.
+    X, y = [[0, 0], [3, 0], [0, 2], [-1, -1], [3, 2]], [-1, 1, 1, -1, 1]
+    problem = ef.Problem(ef.SoftMargin(C=0.5), X, y, intercept=True)
+    verdict = ef.verify(problem, dual_alpha=[0.5, 0.25, 0.25, 0, 0], decimals=decimals)
+    assert verdict.intercept == pytest.approx(-0.625)
+    assert verdict.reason.startswith(("Row 1 has margin 1.625,", "Row 2 has margin 0.375,"))

@@ -105,13 +105,13 @@ def _margin_fault(optima: Optima, reading: Reading, whose: str) -> Fault | None:
     problem, point = optima.problem, reading.point
     if optima.structure.entropy:
         return _probability_fault(problem, reading, whose)
-    demands, beyond = (
-        Demands.of(optima.face.dual_set, point.a, reading.rounding),
-        surplus(problem, point),
-    )
-    room = demands.room(beyond, reading.doubt)
-    if room.min(initial=0) >= -1e-9 * np.abs(beyond).max():
+    demands = Demands.of(optima.face.dual_set, point.a, reading.rounding)
+    beyond = surplus(problem, reading.lenient)
+    if demands.room(beyond, reading.doubt).min(initial=0) >= -1e-9 * np.abs(beyond).max():
         return None
+    # Some demand fails under any thresholds, so quote those that a reader can work out.
+    beyond = surplus(problem, point)
+    room = demands.room(beyond, reading.doubt)
     above, below = demands.above[room.argmin()], demands.below[room.argmin()]
     at, threshold = below if below >= 0 else above, optima.structure.linear + point.rho
     row, name = _entry(problem, at)

@@ -20,6 +20,9 @@ MOST_ENTRIES = 2000
 @dataclass(frozen=True, eq=False)
 class Reading:
     point: Point
+    """An unstated intercept and rho follow from the numbers as they stand, as by hand."""
+    lenient: Point
+    """The same, but with the intercept and rho that make the most of the doubt."""
     rounding: float
     """How far each multiplier may be from the one that was meant."""
     doubt: Floats
@@ -50,7 +53,10 @@ def read_answer(optima: Optima, answer: Answer) -> Reading:
     if answer.rho is not None:
         point = replace(point, rho=float(answer.rho[0]))
         doubt += answer.rounding
-    return _with_thresholds(optima, answer, Reading(point, rounding, doubt))
+    plain, lenient = (
+        _with_thresholds(optima, answer, point, rounding, allowed) for allowed in (0 * doubt, doubt)
+    )
+    return Reading(plain, lenient, rounding, doubt)
 
 
 def _leverage(space: Space) -> Floats:
@@ -60,24 +66,25 @@ def _leverage(space: Space) -> Floats:
     return np.abs(space.gram(np.arange(space.sizes.size))).sum(axis=1).reshape(space.sizes.shape)
 
 
-def _with_thresholds(optima: Optima, answer: Answer, reading: Reading) -> Reading:
+def _with_thresholds(
+    optima: Optima, answer: Answer, point: Point, rounding: float, doubt: Floats
+) -> Point:
     """Choose an unstated intercept and rho so that the worst condition fails least."""
-    problem, structure, point = optima.problem, optima.structure, reading.point
+    problem, structure = optima.problem, optima.structure
     is_open = [problem.intercept and answer.intercept is None] * problem.layout.n_classes
     is_open.append(structure.total is not None and answer.rho is None)
     if structure.entropy or not any(is_open):
-        return reading
-    demands = Demands.of(optima.face.dual_set, point.a, reading.rounding)
-    limits, room = demands.on_thresholds(demands.room(surplus(problem, point), reading.doubt))
+        return point
+    demands = Demands.of(optima.face.dual_set, point.a, rounding)
+    limits, room = demands.on_thresholds(demands.room(surplus(problem, point), doubt))
     if not len(room):
-        return reading
+        return point
     upper = np.append(np.where(is_open, np.inf, 0), np.inf)  # b, rho and the worst failure
-    lower = np.append(-upper[:-1], -reading.doubt.max())
+    lower = np.append(-upper[:-1], -doubt.max())
     if is_open[-1] and structure.total_is_floor:
         lower[-2] = -point.rho
     limits = sp.csr_array(np.column_stack([limits, -np.ones(len(room))]))
-    unit = max(np.abs(room).max(), reading.doubt.max()) or 1
+    unit = max(np.abs(room).max(), doubt.max()) or 1
     program = Polytope(lower, upper, sp.csr_array((0, len(lower))), limits, room, unit)
     change = program.vertex(np.eye(len(lower))[-1])
-    point = replace(point, b=point.b + change[:-2], rho=point.rho + change[-2])
-    return replace(reading, point=point)
+    return replace(point, b=point.b + change[:-2], rho=point.rho + change[-2])

@@ -33,7 +33,8 @@ class Verdict(Tabular):
     condition: str | None
     """The optimality condition that fails. `row` is where, if it is about one row."""
     row: int | None
-    reason: str | None
+    reason: str
+    """A sentence that gives the grounds of the verdict, whichever it is."""
     slips: tuple[str, ...]
     """The usual slips that explain the failure."""
     intercept: Floats | float
@@ -95,13 +96,20 @@ def verify(
         optimal=fault is None,
         condition=fault.condition if fault else None,
         row=fault.row if fault else None,
-        reason=fault.reason if fault else None,
+        reason=fault.reason if fault else _acceptance(decimals),
         slips=find_slips(optima, answer, wrong) if fault and estimator is None else (),
         intercept=found,
         rho=None if optima.solution.rho is None else float(threshold + optima.structure.linear),
         gap=certify(problem, point).gap,
         differences=differences,
     )
+
+
+def _acceptance(decimals: int | None) -> str:
+    precision = "within the precision of float64"
+    if decimals is not None:
+        precision = f"{decimals} decimal place{'s' * int(decimals != 1)}"
+    return f"The answer agrees with an optimum to {precision}."
 
 
 def _judged(optima: Optima, answer: Answer) -> tuple[dict[str, Difference], Fault | None]:
