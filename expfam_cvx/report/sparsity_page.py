@@ -54,8 +54,9 @@ def _facts(found: Sparsity) -> dict[str, str]:
     if not found.unique:
         if problem.space.features is None and not problem.site_kernel.is_strictly_pd:
             facts["multipliers"] += ", to within the rounding of K"
-        facts["multipliers"] += f"; a vertex of the optimal face uses {_used_rows(found.vertex):,}"
-        facts["multipliers"] += " row" + "s" * (_used_rows(found.vertex) != 1)
+        count = _used_rows(found.vertex)
+        rows = f"{count:,} row{'s' * (count != 1)}"
+        facts["multipliers"] += f'; one optimal choice, in the column "vertex", uses {rows}'
         facts["must support"] = _rows(found.must_support)
         facts["may support"] = _rows(found.may_support)
         facts["cannot support"] = _rows(found.cannot_support)

@@ -1,6 +1,6 @@
 """The optimum of a quadratic objective in fractions, with a proof in rational arithmetic."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
 
@@ -12,12 +12,20 @@ from expfam_cvx.analysis.rational.dual import RationalDual
 from expfam_cvx.analysis.rational.pivoting import NoSolution, Numbers
 from expfam_cvx.analysis.refitting import quietly
 from expfam_cvx.arrays import Indices, Labels, frozen
+from expfam_cvx.certificate import certify
 from expfam_cvx.display import Tabular
 from expfam_cvx.errors import NoOptimumError, NotCertifiedError, NotSeparableError
 from expfam_cvx.inputs import listing
-from expfam_cvx.point import Point, inner_entries, public_entries, public_theta, to_rows
+from expfam_cvx.point import (
+    Point,
+    inner_entries,
+    inner_intercept,
+    public_entries,
+    public_theta,
+    to_rows,
+)
 from expfam_cvx.problem import Problem, require_problem
-from expfam_cvx.solution import point_of
+from expfam_cvx.solution import Attempt, Solution, point_of
 from expfam_cvx.solvers.dispatch import solve
 
 
@@ -45,12 +53,33 @@ class ExactSolution(Tabular):
         """The rows with a non-zero multiplier, in order."""
         return np.flatnonzero((self.dual_alpha != 0).reshape(len(self.dual_alpha), -1).any(axis=1))
 
+    def to_solution(self) -> Solution:
+        """This very optimum rounded to float64, with the certificate that it then earns."""
+        problem, intercept = self.problem, _rounded(self.intercept)
+        assert problem.structure is not None
+        alpha = _rounded(self.primal_alpha)[problem.rows].reshape(-1, len(problem.layout.mixing))
+        if self.theta is None:
+            theta = problem.space.expand(alpha)
+        else:
+            theta = _rounded(self.theta).reshape(len(self.theta), -1)
+        a = inner_entries(problem, _rounded(self.dual_alpha))
+        rho = 0.0 if self.rho is None else float(self.rho) - problem.structure.linear
+        point = Point(a, alpha, theta, inner_intercept(problem, theta, intercept), rho)
+        attempt = Attempt("exact", "dual", "fractions were asked for", "optimal, then rounded")
+        solution = Solution.at(problem, point, certify(problem, point), (attempt,))
+        return replace(solution, intercept=intercept)  # which centring would have rounded again
+
     def __repr__(self) -> str:
         value = text if len(text := str(self.value)) <= 40 else f"about {float(self.value):.12g}"
         return (
             f"<ExactSolution of {self.problem.objective!r}: value {value}, "
             f"{len(self.support)} of {len(self.problem.X)} rows in the support>"
         )
+
+
+def in_floats(result: Any) -> Any:
+    """An exact solution as a `Solution`, and anything else as it is."""
+    return result.to_solution() if isinstance(result, ExactSolution) else result
 
 
 def exact(problem: Problem) -> ExactSolution:
@@ -129,6 +158,10 @@ def _margins_and_slacks(
     unknown = ~is_own.any(axis=1)  # a label that only rows of weight 0 have
     margins[unknown] = slacks[unknown] = np.nan
     return margins, slacks
+
+
+def _rounded(values: Numbers | Fraction) -> Any:
+    return float(values) if isinstance(values, Fraction) else frozen(values.astype(float))
 
 
 def _public(values: Numbers) -> Any:

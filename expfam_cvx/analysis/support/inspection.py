@@ -10,6 +10,7 @@ from expfam_cvx.analysis.mistakes import weighted_share
 from expfam_cvx.analysis.optima.conditions import NOT_EXACT, require_structure
 from expfam_cvx.analysis.optima.multipliers import OptimalFace
 from expfam_cvx.analysis.optima.thresholds import threshold_ranges
+from expfam_cvx.analysis.rational.exact_solution import ExactSolution, in_floats
 from expfam_cvx.analysis.refitting import check_jobs
 from expfam_cvx.analysis.support.leave_one_out import leave_one_out_bound, leave_one_out_mistakes
 from expfam_cvx.analysis.support.side_by_side import SideBySide, set_side_by_side
@@ -117,7 +118,7 @@ class Sparsity(Tabular):
 
 
 def sparsity(
-    solution: Solution,
+    solution: Solution | ExactSolution,
     *,
     leave_one_out: bool = False,
     side_by_side: bool | Sequence[Objective] = False,
@@ -132,8 +133,11 @@ def sparsity(
         errors: for MAP, the changes in the margins at which to count the rows that are needed.
         n_jobs: how many leave-one-out fits joblib runs at once.
     """
+    solution = in_floats(solution)
     if not isinstance(solution, Solution):
-        raise InputError(f"Expected the Solution from solve, not {type(solution).__name__}.")
+        raise InputError(
+            f"Expected the Solution from solve or exact, not {type(solution).__name__}."
+        )
     problem = solution.problem
     require_structure(problem)
     if solution.certificate.status == "uncertified":
