@@ -10,18 +10,19 @@ from expfam_cvx.report.solution_page import data_line, title
 from expfam_cvx.solvers.attempts import NATIVE
 
 COLUMNS = ("form", "solver", "value", "gap", "score_distance", "seconds", "verdict")
-FORMATS = {"value": ".12g", "gap": ".0e", "score_distance": ".0e", "seconds": ".2f"}
+FORMATS = {"value": ".12g", "gap": ".0e", "score distance": ".0e", "seconds": ".2f"}
 
 
 @describe.register
 def _comparison(comparison: Comparison) -> Document:
-    lower, upper = comparison.bracket
+    lower, upper = (f"{end + 0.0:.13g}" for end in comparison.bracket)
+    optimum = lower if lower == upper else f"between {lower} and {upper}"
     proof = "certified" if comparison.is_certified else "uncertified: from the primal's residuals"
-    facts = {
-        "data": data_line(comparison.problem),
-        "optimum": f"between {lower:.13g} and {upper:.13g}, {proof}",
+    facts = {"data": data_line(comparison.problem), "optimum": f"{optimum}, {proof}"}
+    columns = {
+        name.replace("_", " "): [_cell(getattr(row, name)) for row in comparison.rows]
+        for name in COLUMNS
     }
-    columns = {name: [_cell(getattr(row, name)) for row in comparison.rows] for name in COLUMNS}
     lines = [*_verdict_lines(comparison), *comparison.notes]
     if comparison.notes:
         lines.append("That is no disagreement: forms are compared by their values and scores.")
