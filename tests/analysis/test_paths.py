@@ -128,3 +128,22 @@ def test_each_solve_starts_from_the_last_as_it_is(monkeypatch):
     monkeypatch.setattr(refitting, "solve", watched)
     path = ef.regularization_path(ef.Problem(ef.SoftMargin(), *blobs(9)), C=[4, 1])
     assert starts == [None, path.solutions[1]]  # solve itself scales a start to the new caps
+
+
+def test_a_warning_names_the_value_and_points_at_the_caller():
+    moons, values = ef.read_data("moons"), np.geomspace(0.1, 1e7, 30)
+    options = {"kernel": ef.RBF(0.5), "intercept": True}
+    problem = ef.Problem(ef.SoftMargin(), moons.X[:80], moons.y[:80], **options)
+    with pytest.warns(ef.ExpfamWarning, match="float64 limits") as caught:
+        path = ef.regularization_path(problem, C=values)
+    limited = [solution.certificate.status != "certified" for solution in path.solutions]
+    places = [str(warning.message).partition(" This is at ")[2] for warning in caught]
+    assert places == [f"C = {C:g}." for C in values[limited]]
+    assert {warning.filename for warning in caught} == {__file__}
+
+
+def test_an_error_names_the_value():
+    X, y = blobs(20, spread=3)
+    problem = ef.Problem(ef.SoftMargin(), X, y, intercept=True)
+    with pytest.raises(ef.NotCertifiedError, match=r"^At C = 1e\+30: No answer"):
+        ef.regularization_path(problem, C=[1, 1e30])

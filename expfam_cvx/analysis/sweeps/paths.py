@@ -1,5 +1,6 @@
 """Certified solutions along one parameter of the objective."""
 
+import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,7 +14,7 @@ from expfam_cvx.analysis.sweeps.breakpoints import Breakpoint, find_breakpoints,
 from expfam_cvx.analysis.sweeps.parameter import parameter_names, swept, with_value
 from expfam_cvx.arrays import Floats, Indices, frozen
 from expfam_cvx.display import Tabular
-from expfam_cvx.errors import InputError
+from expfam_cvx.errors import ExpfamError, ExpfamWarning, InputError
 from expfam_cvx.problem import Problem, require_problem
 from expfam_cvx.solution import Solution
 from expfam_cvx.solvers.existence import require_optimum
@@ -86,7 +87,21 @@ def regularization_path(
     solutions: dict[int, Solution] = {}
     last = None
     for at in sorted(range(len(values)), key=values.__getitem__):
-        solutions[at] = last = solve_after(last, problems[at])
+        solutions[at] = last = _solve_at(f"{name} = {float(values[at]):g}", last, problems[at])
         report("Solving", len(solutions) / len(values))
     ordered = tuple(solutions[at] for at in range(len(values)))
     return RegularizationPath(name, frozen(np.array(values, dtype=float)), ordered, bends)
+
+
+def _solve_at(place: str, start: Solution | None, problem: Problem) -> Solution:
+    """Solve, so that a warning or an error names its place on the path and the path's caller."""
+    with warnings.catch_warnings(record=True, action="always", category=ExpfamWarning) as caught:
+        try:
+            solution = solve_after(start, problem)
+        except ExpfamError as error:
+            error.args = (f"At {place}: {error}",)
+            raise
+    for warning in caught:
+        # The place comes last, since a filter matches the start of a message.
+        warnings.warn(f"{warning.message} This is at {place}.", warning.category, stacklevel=3)
+    return solution
