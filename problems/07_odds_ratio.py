@@ -28,9 +28,7 @@ train = np.arange(len(y)) % 4 == 0
 problem = ef.Problem(ef.MAP(sigma2=1), X[train], y[train], intercept=True)
 solution = ef.solve(problem)
 
-p = solution.predict_proba(X)
-is_own = y[:, None] == solution.classes
-log_R = np.log(p[is_own] / np.where(is_own, 0, p).max(axis=1))
+log_R = solution.log_odds_ratio_at(X, y)
 predicted = solution.predict(X)
 
 assert np.allclose(log_R[train], solution.log_odds_ratio)
@@ -82,4 +80,4 @@ plt.show()
 # 1. Show the five images of least $\log R$ with `plt.imshow(X[i].reshape(8, 8))`. Can you read
 #    them?
 # 2. Find an image that is read correctly with $p(y \mid x) < 0.4$, and one that is misread with a
-#    larger $p(y \mid x)$ than that image has.
+#    larger $p(y \mid x)$ than that image has. `solution.predict_proba(X)` gives the probabilities.
