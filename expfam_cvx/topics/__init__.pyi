@@ -4,6 +4,7 @@ from .density import Density as Density
 from .density import fit_density as fit_density
 from .domain import Domain as Domain
 from .entropy import MaxEntropy as MaxEntropy
+from .entropy import max_entropy as max_entropy
 from .family import LogPartition as LogPartition
 from .family import log_partition as log_partition
 from .generative import Generative as Generative
@@ -18,3 +19,4 @@ from .process import prior_draws as prior_draws
 from .regression import Regression as Regression
 from .regression import fit_regression as fit_regression
 from .uncertainty import StandardErrors as StandardErrors
+from .uncertainty import standard_errors as standard_errors

@@ -105,3 +105,8 @@ def test_moments_outside_the_hull_are_explained(features, moments, message):
 def test_bad_input(call, message):
     with pytest.raises(ef.InputError, match=message):
         call()
+
+
+def test_top_level_functions_are_beside_their_results_too():
+    assert ef.topics.max_entropy is ef.max_entropy
+    assert ef.topics.standard_errors is ef.standard_errors
