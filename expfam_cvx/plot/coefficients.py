@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.transforms import ScaledTranslation, blended_transform_factory
 
+from expfam_cvx.analysis.rational import ExactSolution
 from expfam_cvx.analysis.support.side_by_side import SideBySide
 from expfam_cvx.analysis.sweeps import RegularizationPath
 from expfam_cvx.arrays import Floats
@@ -21,7 +22,9 @@ from expfam_cvx.solution import Solution
 LEAST_SHOWN = 1e-12
 
 
-def alphas(solutions: Solution | Iterable[Solution], ax: Axes | None = None) -> Axes:
+def alphas(
+    solutions: Solution | ExactSolution | Iterable[Solution | ExactSolution], ax: Axes | None = None
+) -> Axes:
     """Each solution's multipliers in falling order. A curve drops where they become exactly 0."""
     listed = style.one_or_more(solutions, Solution, "alphas")
     ax, keys = style.given_or_new(ax), []
@@ -39,7 +42,9 @@ def alphas(solutions: Solution | Iterable[Solution], ax: Axes | None = None) -> 
     ax.set(yscale="log", ylim=(floor, 1.5), xlim=(0, max(map(len, shares))))
     ax.xaxis.set_major_locator(style.whole_ticks())
     title = "Sorted multipliers" + (f", {settings.pop()}" if len(settings) == 1 else "")
-    return style.finish(ax, title, "training rows, by falling α", "α over the largest α", keys)
+    return style.finish(
+        ax, title, "training rows, by falling dual α", "dual α over the largest", keys
+    )
 
 
 def path(result: RegularizationPath, ax: Axes | None = None) -> Axes:
@@ -72,7 +77,7 @@ def path(result: RegularizationPath, ax: Axes | None = None) -> Axes:
     name = type(problem.objective).__name__
     style.set_title(strip, f"{name} along {parameter}, {style.setting(problem)}")
     ax.autoscale_view()
-    quantity = "α as a share of its bound" if _has_caps(solutions[0]) else "α"
+    quantity = "dual α as a share of its bound" if _has_caps(solutions[0]) else "dual α"
     return style.finish(ax, "", parameter, quantity, keys if len(keys) <= MOST_KEYS else [])
 
 
@@ -88,7 +93,7 @@ def support_counts(table: SideBySide, problem: Problem, ax: Axes | None = None) 
     ax.set(xlim=(0, 1.08 * total), ylim=(len(counts) - 0.5, -0.5))
     ax.xaxis.set_major_locator(style.whole_ticks())
     title = f"Support vectors, {style.setting(problem)}"
-    return style.finish(ax, title, f"rows with α > 0, out of {total:,}", "")
+    return style.finish(ax, title, f"rows with dual α > 0, out of {total:,}", "")
 
 
 def _strip_above(ax: Axes) -> Axes:

@@ -6,11 +6,12 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
-from matplotlib.patheffects import withStroke
 
+from expfam_cvx.analysis.rational import ExactSolution
 from expfam_cvx.arrays import Floats
 from expfam_cvx.errors import InputError
 from expfam_cvx.plot import style
+from expfam_cvx.plot.contour_labels import label_once
 from expfam_cvx.plot.plane import (
     KIND_NAMES,
     View,
@@ -18,7 +19,7 @@ from expfam_cvx.plot.plane import (
     scatter_support,
     support_kinds,
 )
-from expfam_cvx.plot.style import FONT, GREY, INK, Keys, colour, key
+from expfam_cvx.plot.style import GREY, INK, Keys, colour, key
 from expfam_cvx.solution import Solution, decisions_at, probabilities_of
 
 PROBABILITY_LEVELS = [0.6, 0.75, 0.9, 0.99]
@@ -32,12 +33,12 @@ _BARS: dict[str, dict[str, Any]] = {
 }
 
 
-def regions(solution: Solution, ax: Axes | None = None) -> Axes:
+def regions(solution: Solution | ExactSolution, ax: Axes | None = None) -> Axes:
     """The decision regions with their margins, or the novelty boundary, and the support vectors.
 
     With one feature it draws the scores along the line, and with more than two, `margins`.
     """
-    style.require(solution, Solution, "regions")
+    solution = style.as_solution(solution, "regions")
     problem, ax = solution.problem, style.given_or_new(ax)
     if dimensions(problem) is None:
         return margins(solution, ax)
@@ -59,12 +60,12 @@ def regions(solution: Solution, ax: Axes | None = None) -> Axes:
     return style.finish(ax, _title(solution), view.names[0], view.names[1], keys)
 
 
-def probabilities(solution: Solution, ax: Axes | None = None) -> Axes:
+def probabilities(solution: Solution | ExactSolution, ax: Axes | None = None) -> Axes:
     """Contours of the likeliest class's probability, for a likelihood objective.
 
     With one feature it draws each class's curve, and with more than two, a histogram.
     """
-    style.require(solution, Solution, "probabilities")
+    solution = style.as_solution(solution, "probabilities")
     problem = solution.problem
     if not is_likelihood(solution):
         raise InputError(f"{problem.objective!r} gives no probabilities. Draw it with regions.")
@@ -80,12 +81,13 @@ def probabilities(solution: Solution, ax: Axes | None = None) -> Axes:
         own = p[np.arange(len(p)), problem.layout.own]
         keys = _curves(solution, view, ax, probabilities_of(scores), own)
         return style.finish(ax, _title(solution), view.names[0], "p(class | x)", keys)
+    contours = []
     for at, p in enumerate(probabilities_of(scores).T):
         for level in PROBABILITY_LEVELS:
             view.shade(ax, p, level, colour(at), 0.09)
         if curves := view.contour(ax, p, PROBABILITY_LEVELS, colors=INK, linewidths=0.7):
-            for label in ax.clabel(curves, fmt="%g", fontsize=FONT - 2, zorder=5):
-                label.set_path_effects([withStroke(linewidth=3, foreground="white")])
+            contours.append(curves)
+    label_once(ax, view, contours)
     for lead in _leads(solution, scores).T:
         view.contour(ax, lead, [0], colors=INK, linewidths=2)
     keys = [
@@ -97,9 +99,9 @@ def probabilities(solution: Solution, ax: Axes | None = None) -> Axes:
     return style.finish(ax, _title(solution), view.names[0], view.names[1], keys)
 
 
-def margins(solution: Solution, ax: Axes | None = None) -> Axes:
+def margins(solution: Solution | ExactSolution, ax: Axes | None = None) -> Axes:
     """A histogram of each training row's margin over its closest rival, in any dimension."""
-    style.require(solution, Solution, "margins")
+    solution = style.as_solution(solution, "margins")
     problem, ax = solution.problem, style.given_or_new(ax)
     values, width = solution.log_odds_ratio[problem.rows], _margin(solution)
     name = "margin over the closest rival class"

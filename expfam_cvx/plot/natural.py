@@ -2,12 +2,10 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import matplotlib
-import numpy as np
 from matplotlib.axes import Axes
 
 from expfam_cvx.analysis.agreement import Comparison
@@ -23,7 +21,6 @@ from expfam_cvx.plot.densities import density
 from expfam_cvx.plot.hulls import overlap
 from expfam_cvx.plot.style import blank_axes
 from expfam_cvx.solution import Solution
-from expfam_cvx.solvers.dispatch import solve
 from expfam_cvx.topics.density import Density
 from expfam_cvx.topics.methods import Trace
 
@@ -70,18 +67,9 @@ def _sparsity(result: Sparsity, ax: Axes | None) -> Axes:
     return support_counts(result.side_by_side, result.solution.problem, ax)
 
 
-def _exact(result: ExactSolution, ax: Axes | None) -> Axes:
-    """The exact answer's own coefficients, since `solve` may find another optimum."""
-    changes: dict[str, Any] = {}
-    for name in ("primal_alpha", "dual_alpha", "intercept", "rho"):
-        value = getattr(result, name)
-        changes[name] = None if value is None else np.asarray(value, dtype=float)[()]
-    return regions(replace(solve(result.problem), theta=None, **changes), ax)
-
-
 _PICTURES: dict[type, Callable[[Any, Axes | None], Axes]] = {
     Solution: _solution,
-    ExactSolution: _exact,
+    ExactSolution: regions,
     Sparsity: _sparsity,
     RegularizationPath: path,
     Comparison: forms,

@@ -118,7 +118,12 @@ def support_kinds(solution: Solution) -> dict[str, Mask]:
     return {"inactive": ~used, "free": used & ~bound, "bound": bound}
 
 
-KIND_NAMES = {"inactive": "α = 0", "support": "α > 0", "free": "free α", "bound": "α at its bound"}
+KIND_NAMES = {
+    "inactive": "dual α = 0",
+    "support": "dual α > 0",
+    "free": "free dual α",
+    "bound": "dual α at its bound",
+}
 
 
 def crowding(count: int) -> float:
@@ -156,4 +161,4 @@ def scatter_support(ax: Axes, solution: Solution, points: Floats) -> Keys:
             scatter(ax, problem, points, rows, **looks[kind])
             sample = samples.get(kind, {"markerfacecolor": GREY})
             keys.append(key(f"{KIND_NAMES[kind]} ({rows.sum():,})", marker="o", **sample))
-    return [*keys, key(f"size grows with α,\nup to {alpha.max():.3g}", linestyle="")]
+    return [*keys, key(f"size grows with dual α,\nup to {alpha.max():.3g}", linestyle="")]

@@ -5,14 +5,18 @@ import textwrap
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
 
+import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.patches import Polygon
 from matplotlib.ticker import MaxNLocator
 
+from expfam_cvx.analysis.rational.exact_solution import in_floats
 from expfam_cvx.errors import InputError
 from expfam_cvx.problem import Problem
+from expfam_cvx.solution import Solution
 
 SIZE = (10, 5.4)
 FONT = 13
@@ -61,15 +65,21 @@ def require(value: object, kind: type, picture: str) -> None:
         raise InputError(f"{picture} draws a {kind.__name__}, not a {type(value).__name__}.")
 
 
-def one_or_more(
-    results: Result | Iterable[Result], kind: type[Result], picture: str
-) -> list[Result]:
+def as_solution(result: object, picture: str) -> Solution:
+    """A `Solution` as it is, or an exact one in floats."""
+    solution: Solution = in_floats(result)
+    require(solution, Solution, picture)
+    return solution
+
+
+def one_or_more(results: object, kind: type[Result], picture: str) -> list[Result]:
     listed = list(results) if isinstance(results, Iterable) else [results]
     if not listed:
         raise InputError(f"{picture} needs at least one {kind.__name__}.")
-    for result in listed:
+    converted = [in_floats(result) for result in listed]
+    for result in converted:
         require(result, kind, picture)
-    return listed
+    return converted
 
 
 def finish(ax: Axes, title: str, x: str, y: str, keys: Keys = ()) -> Axes:
@@ -90,7 +100,19 @@ def finish(ax: Axes, title: str, x: str, y: str, keys: Keys = ()) -> Axes:
         )
         for text, (_, label) in zip(legend.get_texts(), keys, strict=True):
             text.set(text=label, parse_math=False)
+    for handle, label in keys:
+        _attach_proxy(ax, handle, label)
     return ax
+
+
+def _attach_proxy(ax: Axes, handle: Artist, label: str) -> None:
+    """An empty artist with the handle's look, which a later `ax.legend()` finds."""
+    proxy: Artist = Line2D([], []) if isinstance(handle, Line2D) else Polygon(np.empty((0, 2)))
+    proxy.update_from(handle)
+    # That legend would read dollars as mathematics, and skip a leading underscore.
+    proxy.set_label(" " * label.startswith("_") + label.replace("$", r"\$"))
+    proxy.set_in_layout(False)
+    ax.add_artist(proxy)
 
 
 def tidy(ax: Axes) -> None:

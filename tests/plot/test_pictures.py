@@ -45,6 +45,11 @@ def curves(ax):
     return found
 
 
+def drawn(artists):
+    """All but the empty proxies of the legend."""
+    return [artist for artist in artists if artist.get_in_layout()]
+
+
 def legend(ax):
     return [text.get_text() for text in ax.get_legend().get_texts()]
 
@@ -57,7 +62,7 @@ def test_regions_are_in_the_units_of_the_file(ax):
     assert_allclose(curves(ax)[0][:, 0], 200)
     assert set(curves(ax)[1][:, 0].round(6)) == {100, 300}
     assert ax.get_xlabel() == "mass"
-    assert legend(ax)[:4] == ["a", "b", "α = 0 (1)", "free α (2)"]
+    assert legend(ax)[:4] == ["a", "b", "dual α = 0 (1)", "free dual α (2)"]
 
 
 def test_free_points_are_hollow_and_sizes_follow_alpha(ax):
@@ -88,7 +93,7 @@ def test_probability_contours_have_their_levels(ax):
 def test_many_features_get_a_histogram_whose_bars_left_of_zero_are_the_errors(ax):
     weights = np.arange(18) % 5
     solution = solved(ef.SoftMargin(0.1), X3, y3, sample_weight=weights)
-    bars = ef.plot.regions(solution, ax).patches
+    bars = drawn(ef.plot.regions(solution, ax).patches)
     errors = np.sum((solution.predict(X3) != y3) & (weights > 0))
     assert sum(bar.get_height() for bar in bars) == np.count_nonzero(weights)
     assert sum(bar.get_height() for bar in bars if bar.get_center()[0] < 0) == errors > 0
@@ -126,7 +131,7 @@ def test_an_error_without_a_witness_has_no_picture(ax):
 def test_sorted_alphas_leave_the_axes_where_the_support_ends(ax):
     solutions = [solved(ef.MAP()), solved(ef.SoftMargin())]
     ef.plot.draw(solutions, ax)
-    shown = [np.sum(line.get_ydata()[:-1] > ax.get_ylim()[0]) for line in ax.lines]
+    shown = [np.sum(line.get_ydata()[:-1] > ax.get_ylim()[0]) for line in drawn(ax.lines)]
     assert shown == [len(X), len(solutions[1].support)]
 
 
@@ -176,7 +181,7 @@ def test_a_density_on_a_finite_set(ax):
     coin = topics.fit_density([0, 1, 1, 1], kernel=ef.Linear(), domain=topics.Domain.finite([0, 1]))
     ef.plot.draw(coin, ax)
     assert_allclose(ax.lines[0].get_ydata(), [0.25, 0.75])
-    assert_allclose([bar.get_height() for bar in ax.patches], [0.25, 0.75])
+    assert_allclose([bar.get_height() for bar in drawn(ax.patches)], [0.25, 0.75])
 
 
 @pytest.mark.parametrize(
