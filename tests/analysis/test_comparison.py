@@ -182,7 +182,7 @@ def test_a_large_problem_gets_the_native_row_and_says_why_not_the_others():
 
 
 def test_the_solver_that_cannot_be_stopped_has_a_lower_limit():
-    problem = ef.Problem(ef.SoftMargin(), *blobs(500), kernel=ef.RBF())
+    problem = ef.Problem(ef.SoftMargin(), *blobs(500, d=10), kernel=ef.RBF())  # K has full rank
     assert size_obstacle(problem, "dual", 20, "CLARABEL") is None
     assert "too large for ECOS" in size_obstacle(problem, "dual", 20, "ECOS")
     assert size_obstacle(problem, "dual", 200, "ECOS") is None
