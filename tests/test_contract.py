@@ -45,6 +45,7 @@ def build(objective, coding, intercept, kernel):
     return ef.Problem(objective, X, y, sample_weight=weights, **options), K
 
 
+@pytest.mark.filterwarnings("ignore:Solution may be inaccurate")  # its value is checked
 @pytest.mark.parametrize("kernel", KERNELS)
 @pytest.mark.parametrize(("objective", "coding", "intercept"), list(problems()))
 def test_optimality_conditions(objective, coding, intercept, kernel):

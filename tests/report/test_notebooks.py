@@ -86,10 +86,11 @@ def test_any_text_survives_as_a_header_a_cell_and_a_fact(pieces):
 def test_a_problem_typesets_its_primal_and_its_dual(kind):
     objective = getattr(ef, kind)()
     shown = ef.Problem(objective, X, y if objective.labelled else None)._repr_markdown_()
-    primal, dual = re.findall(r"(?m)^\$\$(.*)\$\$$", shown)
+    primal, dual, v = re.findall(r"(?m)^\$\$(.*)\$\$$", shown)
     assert primal.startswith(r"\text{minimise}")
     assert dual.startswith(r"\text{maximise}")
-    assert (primal + dual).isascii()
+    assert v.startswith(r"v = \sum")
+    assert (primal + dual + v).isascii()
 
 
 @pytest.mark.parametrize(
