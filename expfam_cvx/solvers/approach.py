@@ -35,7 +35,7 @@ def approach(
         if violation.max() <= goal or patience <= 0 or monitor.expired:
             return a, prices, bool(violation.max() <= goal)
 
-        rows = _working_set(problem, a, pricing.moving, violation, goal / 2)
+        rows = _working_set(problem, a, pricing.moving, violation)
         tolerance = max(goal / 2, float(np.median(np.sort(violation[rows])[-50:])) / 10)
         moved, prices, converged = moves.descend(a, rows, scores, prices, tolerance, monitor)
 
@@ -72,12 +72,10 @@ def draw(problem: Problem, a: Floats, violation: Floats, rows: Indices, count: i
     return violators[np.argpartition(waits, count)[:count]]
 
 
-def _working_set(
-    problem: Problem, a: Floats, moving: Mask, violation: Floats, tolerance: float
-) -> Indices:
+def _working_set(problem: Problem, a: Floats, moving: Mask, violation: Floats) -> Indices:
     """The free rows and some violators."""
     is_free = moving.any(axis=1)
-    free, others = np.flatnonzero(is_free), np.flatnonzero(~is_free & (violation > tolerance))
+    free, others = np.flatnonzero(is_free), np.flatnonzero(~is_free & (violation > 0))
     count = min(500 + len(free) // 2 + int(np.count_nonzero(a)) // 8, MOST_NEW_ROWS)
     others = draw(problem, a, violation, others, count)
     free = free[np.argsort(-violation[free], kind="stable")[: MOST_ROWS - len(others)]]

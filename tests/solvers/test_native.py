@@ -7,6 +7,8 @@ from scipy.spatial.distance import cdist
 
 import expfam_cvx as ef
 from expfam_cvx.solvers import native, watch_list
+from expfam_cvx.solvers.approach import approach
+from expfam_cvx.solvers.monitor import Monitor
 from expfam_cvx.spaces.gram import Gram
 from tests.oracle import assert_optimal, blobs
 
@@ -63,6 +65,18 @@ def test_columns_past_the_budget_are_computed_in_tiles(objective, kernel, monkey
     monkeypatch.setattr(watch_list, "BUDGET", 8 * 700 * 50)
     X, y = blobs(700)
     solve_and_check(ef.Problem(objective, X, y, kernel=kernel, intercept=True), kernel(X))
+
+
+@pytest.mark.parametrize("share", [0.1, 0.45, 0.5])
+def test_cheap_updates_leave_zero_whatever_the_balance_of_the_classes(share):
+    X = blobs(600)[0]
+    y = X[:, 0] < np.quantile(X[:, 0], share)
+    problem = ef.Problem(ef.SoftMargin(), X, y, kernel=ef.RBF(), intercept=True)
+    a, _, is_close = approach(
+        problem, np.zeros((600, 1)), np.zeros(3), watch_list.COARSE, Monitor()
+    )
+    assert is_close
+    assert a[y].sum() == pytest.approx(a[~y].sum())
 
 
 @pytest.mark.parametrize("k", [2, 3])
