@@ -113,6 +113,12 @@ def measure(problem):
     return row
 
 
+def _is_short_of_the_promise(problem, row):
+    """The hard margin has no C to keep it in range, so float64 may limit it, but not refuse it."""
+    is_limited = row["ours"] == "precision_limited" and problem.objective != ef.HardMargin()
+    return row["in range"] and (is_limited or row["ours"] == "refused")
+
+
 def main():
     cases = list(grid())
     rows = Parallel(n_jobs=-1)(delayed(measure)(problem) for _, problem in cases)
@@ -127,8 +133,7 @@ def main():
     misses = [
         f"{name}: {problem!r}: {row}"
         for (name, problem), row in zip(cases, rows, strict=True)
-        if row.get("audited gap", 0) > 1e-9
-        or (row["in range"] and row["ours"] in ("refused", "precision_limited"))
+        if row.get("audited gap", 0) > 1e-9 or _is_short_of_the_promise(problem, row)
     ]
     raise SystemExit("\n".join(misses) or 0)
 
