@@ -20,7 +20,7 @@ def run(line):
 @pytest.mark.parametrize(
     ("line", "words"),
     [
-        ("solve xor --kernel rbf --C 10", "free α (4)"),
+        ("solve xor --kernel rbf --C 10", "free dual α (4)"),
         ("solve xor --kernel rbf --objective one-class", "normal: f ≥ ρ"),
         ("solve xor --kernel poly --degree 2 --exact", "up to 0.125"),
         ("compare xor --kernel rbf --form dual --solver OSQP", "dual, OSQP"),
