@@ -71,6 +71,10 @@ class _ActiveSet:
             pushing = np.where(self.moving, np.abs(pushing), pushing)
             if self._release(pushing - bar, rows_pushing - bar[:, 0], stuck):
                 last_error = np.inf
+            elif error > 1e6 * noise.max() and stalls < 3:
+                # Far from solved: the face is stale, or many updates have worn its factor.
+                self._hold_what_is_on_a_bound()
+                self._park(SMALL_FACE)
             elif error <= 16 * noise.max() or error > last_error / 2:
                 return
             else:
@@ -163,7 +167,8 @@ class _ActiveSet:
                 face.restrict(1.0 * (row_of == first - len(a)))
         self.a.flat[entries] = a
         self.a = dual_set.restore(dual_set.snap(self.a, 4 * EPS * self.a.shape[1]))
-        self.moving |= dual_set.is_free(self.a)
+        is_free = dual_set.is_free(self.a)
+        self.moving = is_free | (self.moving & ~self.parked[:, None])
         self.full &= dual_set.is_full(self.a) & self.moving.any(axis=1)
         self._may_park &= bool(patience)
         return bool(patience)
