@@ -47,17 +47,18 @@ def on_watch_lists(problem: Problem, start: Point, monitor: Monitor) -> tuple[Pr
 
 def _roughly(problem: Problem, start: Point, monitor: Monitor) -> tuple[Point, Floats]:
     """A point near the optimum, and each row's violation there."""
-    dual_set, m = DualSet(problem), len(problem.rows)
+    dual_set, moves, m = DualSet(problem), moves_for(problem), len(problem.rows)
     a = dual_set.restore(start.a) if start.a.any() else dual_set.corner()
     point = _point(problem, a, np.append(start.b, 0))
     point = replace(point, rho=best_rho(problem, problem.space.margins(point.theta, point.b)))
     is_last = False
     for lists in range(MOST_ROUGH_LISTS + 1):
-        prices = moves_for(problem).prices(point.a, _gradient(problem, point), _prices(point))
+        gradient = _gradient(problem, point)
+        prices = moves.prices(point.a, gradient, _prices(point))
         point = replace(point, b=prices[:-1], rho=prices[-1])
-        violation = _violations(problem, point)
+        violation = Pricing.at(dual_set, point.a).violations(gradient, prices)
         noise = problem.space.noise(point.theta, point.b).max()
-        is_noisy = noise > margin_size(dual_set, _gradient(problem, point), prices) / 100
+        is_noisy = noise > margin_size(dual_set, gradient, prices) / 100
         if is_last or is_noisy or lists == MOST_ROUGH_LISTS or monitor.expired:
             break
         count = 1500 + 3 * int(point.a.any(axis=1).sum())
@@ -97,7 +98,8 @@ def _widened(problem: Problem, a: Floats, violation: Floats, rows: Indices, coun
 
 
 def _point(problem: Problem, a: Floats, prices: Floats) -> Point:
-    scale = DualSet(problem).structure.scale or 1
+    assert problem.structure is not None
+    scale = problem.structure.scale or 1
     return Point.from_multipliers(problem, a, scale, prices[:-1], float(prices[-1]))
 
 
@@ -106,7 +108,8 @@ def _prices(point: Point) -> Floats:
 
 
 def _gradient(problem: Problem, point: Point) -> Floats:
-    return problem.space.margins(point.theta) - DualSet(problem).structure.linear
+    assert problem.structure is not None
+    return problem.space.margins(point.theta) - problem.structure.linear
 
 
 def _violations(problem: Problem, point: Point) -> Floats:
