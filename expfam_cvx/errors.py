@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from expfam_cvx.arrays import Floats
+    from expfam_cvx._support.arrays import Floats
     from expfam_cvx.problem import Problem
     from expfam_cvx.solution import Solution
 

@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
-from expfam_cvx.arrays import Floats, Indices, Labels, frozen
+from expfam_cvx._support.arrays import Floats, Indices, Labels, frozen
+from expfam_cvx._support.display import Tabular
+from expfam_cvx._support.inputs import as_labels, listing
 from expfam_cvx.certificate import Certificate, proved
-from expfam_cvx.display import Tabular
 from expfam_cvx.errors import InputError
-from expfam_cvx.inputs import as_labels, listing
-from expfam_cvx.point import (
+from expfam_cvx.problem import Problem
+from expfam_cvx.problem.conventions import (
     Point,
     inner_entries,
     inner_intercept,
@@ -23,8 +24,7 @@ from expfam_cvx.point import (
     public_theta,
     to_rows,
 )
-from expfam_cvx.preprocessing import new_rows
-from expfam_cvx.problem import Problem
+from expfam_cvx.problem.preprocessing import new_rows
 
 
 @dataclass(frozen=True)

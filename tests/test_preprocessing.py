@@ -78,5 +78,5 @@ def test_a_record_that_contradicts_itself_is_refused(fields, message):
 
 
 def test_pandas_is_not_imported():
-    code = "import sys, expfam_cvx.preprocessing; sys.exit('pandas' in sys.modules)"
+    code = "import sys, expfam_cvx.problem.preprocessing; sys.exit('pandas' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

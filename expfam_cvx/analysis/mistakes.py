@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from joblib import Parallel, delayed
 
+from expfam_cvx._support.arrays import Indices, Mask
+from expfam_cvx._support.inputs import listing
 from expfam_cvx.analysis.optima.conditions import resolution
 from expfam_cvx.analysis.refitting import solve_after
-from expfam_cvx.arrays import Indices, Mask
 from expfam_cvx.errors import ExpfamError
-from expfam_cvx.inputs import listing
 from expfam_cvx.objectives import Objective
 from expfam_cvx.problem import Problem
 from expfam_cvx.solution import Solution, decisions_at, point_of

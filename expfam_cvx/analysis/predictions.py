@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from expfam_cvx.arrays import Floats, Labels, Mask
-from expfam_cvx.display import Tabular
-from expfam_cvx.preprocessing import category_of
+from expfam_cvx._support.arrays import Floats, Labels, Mask
+from expfam_cvx._support.display import Tabular
 from expfam_cvx.problem import Problem
+from expfam_cvx.problem.preprocessing import category_of
 from expfam_cvx.solution import Solution, decisions_at, labels_of, probabilities_of
 
 

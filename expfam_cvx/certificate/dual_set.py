@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from expfam_cvx.arrays import EPS, Floats, Indices, Mask
+from expfam_cvx._support.arrays import EPS, Floats, Indices, Mask
 from expfam_cvx.problem import Problem
 
 

@@ -8,14 +8,14 @@ import cvxpy as cp
 import numpy as np
 import scipy.sparse
 
-from expfam_cvx.arrays import EPS, Floats
+from expfam_cvx._support.arrays import EPS, Floats
 from expfam_cvx.certificate.gap import Certificate, status_of
 from expfam_cvx.errors import InputError
 from expfam_cvx.formulations import Statement, formulate
 from expfam_cvx.formulations.pinned import innermost, pinned_primal, settle
 from expfam_cvx.formulations.reading import prior_scale
-from expfam_cvx.point import Point
 from expfam_cvx.problem import Problem
+from expfam_cvx.problem.conventions import Point
 
 NUDGES = (0, *np.logspace(-15, -5, 21))
 """The relative steps that are tried, in order, to make a point feasible."""

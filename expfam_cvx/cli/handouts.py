@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import expfam_cvx as ef
-from expfam_cvx.atomic import atomic_write
+from expfam_cvx._support.atomic import atomic_write
 from expfam_cvx.cli.options import option
 
 if TYPE_CHECKING:

@@ -64,8 +64,8 @@ def _inputs(solution: "ef.Solution") -> "ef.Preprocessing":
 
 
 def _warn_of_unknown_labels(solution: "ef.Solution", labels: list[object]) -> None:
-    from expfam_cvx.inputs import listing
-    from expfam_cvx.preprocessing import category_of
+    from expfam_cvx._support.inputs import listing
+    from expfam_cvx.problem.preprocessing import category_of
 
     known = [
         category_of(name) for name in ([-1, 1] if solution.classes is None else solution.classes)

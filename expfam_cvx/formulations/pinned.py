@@ -7,11 +7,11 @@ from dataclasses import replace
 import cvxpy as cp
 import numpy as np
 
-from expfam_cvx.arrays import Floats
+from expfam_cvx._support.arrays import Floats
 from expfam_cvx.errors import InputError
 from expfam_cvx.objectives import Model
-from expfam_cvx.point import Point
 from expfam_cvx.problem import Problem
+from expfam_cvx.problem.conventions import Point
 
 
 def pinned_primal(problem: Problem, theta: Floats, b: Floats) -> cp.Problem:

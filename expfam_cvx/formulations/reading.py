@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from expfam_cvx.arrays import Floats
+from expfam_cvx._support.arrays import Floats
 from expfam_cvx.errors import InputError
 from expfam_cvx.formulations.pinned import best_on_ray
 from expfam_cvx.formulations.statement import Statement
-from expfam_cvx.point import Point, raw_features
 from expfam_cvx.problem import Problem
+from expfam_cvx.problem.conventions import Point, raw_features
 
 
 def read_point(statement: Statement) -> Point:

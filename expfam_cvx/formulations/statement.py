@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import cvxpy as cp
 
+from expfam_cvx._support.inputs import listing
+from expfam_cvx._support.limits import require_memory
 from expfam_cvx.errors import InputError
-from expfam_cvx.inputs import listing
-from expfam_cvx.limits import require_memory
 from expfam_cvx.objectives import Model, Program
 from expfam_cvx.problem import Problem, require_problem
 from expfam_cvx.spaces import Gram, Space

@@ -10,11 +10,11 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from expfam_cvx.arrays import Floats, Indices
+from expfam_cvx._support.arrays import Floats, Indices
+from expfam_cvx._support.inputs import as_matrix, check_number, map_numbers
+from expfam_cvx._support.threads import in_parallel
 from expfam_cvx.errors import InputError, KernelError
-from expfam_cvx.inputs import as_matrix, check_number, map_numbers
 from expfam_cvx.kernels.tiles import strips
-from expfam_cvx.threads import in_parallel
 
 
 class Kernel(ABC):

@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from expfam_cvx.arrays import Floats, Indices
-from expfam_cvx.jit import jit
+from expfam_cvx._support.arrays import Floats, Indices
+from expfam_cvx._support.jit import jit
+from expfam_cvx._support.threads import in_parallel
 from expfam_cvx.kernels.base import Kernel
 from expfam_cvx.kernels.exponential import exp_double, exp_single
 from expfam_cvx.kernels.standard import RBF
 from expfam_cvx.kernels.tiles import strips
-from expfam_cvx.threads import in_parallel
 
 HEIGHT, WIDTH = 128, 256
 """A tile that stays in the second-level cache."""

@@ -9,8 +9,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from expfam_cvx.arrays import Floats
-from expfam_cvx.jit import as_bits, as_half_bits, from_bits, from_half_bits, jit
+from expfam_cvx._support.arrays import Floats
+from expfam_cvx._support.jit import as_bits, as_half_bits, from_bits, from_half_bits, jit
 
 _TAYLOR = tuple(1 / math.factorial(power) for power in range(14))
 _SINGLE_TAYLOR = tuple(np.float32(term) for term in _TAYLOR[:8])

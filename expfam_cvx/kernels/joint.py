@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from expfam_cvx.arrays import Floats, Labels
+from expfam_cvx._support.arrays import Floats, Labels
 from expfam_cvx.errors import InputError, KernelError
 from expfam_cvx.kernels.base import Kernel, checked_output
 

@@ -9,9 +9,9 @@ from typing import Literal, Self
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from expfam_cvx.arrays import Floats
+from expfam_cvx._support.arrays import Floats
+from expfam_cvx._support.inputs import check_count, check_number
 from expfam_cvx.errors import InputError
-from expfam_cvx.inputs import check_count, check_number
 from expfam_cvx.kernels.base import Kernel
 
 Gamma = float | Literal["scale"]

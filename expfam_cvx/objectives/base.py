@@ -6,9 +6,9 @@ from typing import ClassVar
 
 import cvxpy as cp
 
-from expfam_cvx.arrays import Floats
+from expfam_cvx._support.arrays import Floats
+from expfam_cvx._support.inputs import check_number, check_size
 from expfam_cvx.errors import InputError
-from expfam_cvx.inputs import check_number, check_size
 from expfam_cvx.objectives.model import Model, Program
 
 

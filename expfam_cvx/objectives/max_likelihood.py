@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cvxpy as cp
 import numpy as np
 
-from expfam_cvx.arrays import Floats
+from expfam_cvx._support.arrays import Floats
 from expfam_cvx.objectives.base import DualStructure, Objective
 from expfam_cvx.objectives.model import Model, Program
 

@@ -9,7 +9,7 @@ import cvxpy as cp
 import numpy as np
 import scipy.sparse
 
-from expfam_cvx.arrays import Floats
+from expfam_cvx._support.arrays import Floats
 from expfam_cvx.errors import InputError
 from expfam_cvx.spaces import Layout, Space
 

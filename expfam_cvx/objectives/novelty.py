@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import cvxpy as cp
 
-from expfam_cvx.arrays import Floats
+from expfam_cvx._support.arrays import Floats
 from expfam_cvx.objectives.base import DualStructure, Objective, check_positive
 from expfam_cvx.objectives.model import Model, Program
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from expfam_cvx.analysis.agreement import Comparison
+from expfam_cvx.analysis.compare import Comparison
 from expfam_cvx.plot import style
 from expfam_cvx.plot.style import FONT, GREY, colour, line_style
 from expfam_cvx.topics.methods import METHODS, Trace

@@ -7,16 +7,16 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.transforms import ScaledTranslation, blended_transform_factory
 
-from expfam_cvx.analysis.rational import ExactSolution
-from expfam_cvx.analysis.support.side_by_side import SideBySide
-from expfam_cvx.analysis.sweeps import RegularizationPath
-from expfam_cvx.arrays import Floats
+from expfam_cvx._support.arrays import Floats
+from expfam_cvx.analysis.exact import ExactSolution
+from expfam_cvx.analysis.regularization_path import RegularizationPath
+from expfam_cvx.analysis.sparsity.side_by_side import SideBySide
 from expfam_cvx.certificate import DualSet
 from expfam_cvx.plot import style
 from expfam_cvx.plot.plane import groups, multipliers
 from expfam_cvx.plot.style import FONT, INK, MOST_KEYS, key, line_style
-from expfam_cvx.point import inner_entries
 from expfam_cvx.problem import Problem
+from expfam_cvx.problem.conventions import inner_entries
 from expfam_cvx.solution import Solution
 
 LEAST_SHOWN = 1e-12

@@ -8,7 +8,7 @@ from matplotlib.contour import ContourSet
 from matplotlib.patheffects import withStroke
 from scipy.spatial import KDTree
 
-from expfam_cvx.arrays import Floats
+from expfam_cvx._support.arrays import Floats
 from expfam_cvx.plot.plane import SHAPE, View
 from expfam_cvx.plot.style import FONT, INK
 

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
-from expfam_cvx.arrays import Floats
+from expfam_cvx._support.arrays import Floats
 from expfam_cvx.plot import style
 from expfam_cvx.plot.plane import crowding
 from expfam_cvx.plot.style import FONT, GREY, INK, colour, key

@@ -4,14 +4,14 @@ import numpy as np
 from matplotlib.axes import Axes
 from scipy.spatial import ConvexHull, QhullError
 
-from expfam_cvx.arrays import Floats
+from expfam_cvx._support.arrays import Floats
 from expfam_cvx.errors import InputError, NotSeparableError
 from expfam_cvx.kernels import Linear
 from expfam_cvx.plot import style
 from expfam_cvx.plot.plane import View, class_keys, crowding, dimensions, scatter
 from expfam_cvx.plot.style import FONT, INK, colour, key
-from expfam_cvx.point import inner_entries
 from expfam_cvx.problem import Problem
+from expfam_cvx.problem.conventions import inner_entries
 
 MOST_NAMED_ROWS = 25
 _CORNERS = np.array([[1, 1], [1, -1], [-1, 1], [-1, -1]])

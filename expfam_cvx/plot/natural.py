@@ -8,11 +8,11 @@ from typing import Any
 import matplotlib
 from matplotlib.axes import Axes
 
-from expfam_cvx.analysis.agreement import Comparison
-from expfam_cvx.analysis.rational import ExactSolution
-from expfam_cvx.analysis.support import Sparsity
-from expfam_cvx.analysis.sweeps import RegularizationPath
-from expfam_cvx.atomic import atomic_write
+from expfam_cvx._support.atomic import atomic_write
+from expfam_cvx.analysis.compare import Comparison
+from expfam_cvx.analysis.exact import ExactSolution
+from expfam_cvx.analysis.regularization_path import RegularizationPath
+from expfam_cvx.analysis.sparsity import Sparsity
 from expfam_cvx.errors import InputError, NotSeparableError
 from expfam_cvx.plot.accuracy import forms, traces
 from expfam_cvx.plot.coefficients import alphas, path, support_counts

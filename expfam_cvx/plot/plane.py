@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from expfam_cvx.analysis.support.states import entry_states
-from expfam_cvx.arrays import Floats, Indices, Mask
+from expfam_cvx._support.arrays import Floats, Indices, Mask
+from expfam_cvx.analysis.sparsity.states import entry_states
 from expfam_cvx.plot.style import GREY, INK, MOST_KEYS, Keys, clipped, colour, key, marker
-from expfam_cvx.point import inner_entries
 from expfam_cvx.problem import Problem
+from expfam_cvx.problem.conventions import inner_entries
 from expfam_cvx.solution import Solution
 
 GRID = 240

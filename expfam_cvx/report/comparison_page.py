@@ -3,8 +3,8 @@
 import math
 from typing import Any
 
-from expfam_cvx.analysis.agreement import Comparison, ComparisonRow
-from expfam_cvx.analysis.agreement.residuals import ACCURATE
+from expfam_cvx.analysis.compare import Comparison, ComparisonRow
+from expfam_cvx.analysis.compare.residuals import ACCURATE
 from expfam_cvx.report.document import Document, Facts, Paragraph, Table, describe
 from expfam_cvx.report.solution_page import data_line, title
 from expfam_cvx.solvers.attempts import NATIVE

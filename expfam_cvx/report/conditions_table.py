@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from expfam_cvx.analysis.rational import ExactSolution
-from expfam_cvx.analysis.rational.data import RationalProblem
-from expfam_cvx.analysis.rational.dual import RationalDual
-from expfam_cvx.analysis.support.alternatives import has_other_multipliers
-from expfam_cvx.analysis.support.states import entry_states
-from expfam_cvx.arrays import Labels
-from expfam_cvx.point import inner_entries
+from expfam_cvx._support.arrays import Labels
+from expfam_cvx.analysis.exact import ExactSolution
+from expfam_cvx.analysis.exact.data import RationalProblem
+from expfam_cvx.analysis.exact.dual import RationalDual
+from expfam_cvx.analysis.sparsity.alternatives import has_other_multipliers
+from expfam_cvx.analysis.sparsity.states import entry_states
+from expfam_cvx.problem.conventions import inner_entries
 from expfam_cvx.report.document import Block, Paragraph, Table
 from expfam_cvx.report.exact_page import shortened
 from expfam_cvx.report.solution_page import all_entries, entry_columns

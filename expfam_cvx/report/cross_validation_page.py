@@ -1,6 +1,6 @@
 """The report of a cross-validated sweep."""
 
-from expfam_cvx.analysis.sweeps import CrossValidation
+from expfam_cvx.analysis.cross_validate import CrossValidation
 from expfam_cvx.report.document import Document, Facts, Table, describe
 from expfam_cvx.report.solution_page import data_line, title
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from expfam_cvx.analysis.rational import ExactSolution
-from expfam_cvx.analysis.rational.arithmetic import as_fractions
-from expfam_cvx.analysis.rational.data import RationalProblem
-from expfam_cvx.analysis.rational.monomials import monomials
+from expfam_cvx.analysis.exact import ExactSolution
+from expfam_cvx.analysis.exact.arithmetic import as_fractions
+from expfam_cvx.analysis.exact.data import RationalProblem
+from expfam_cvx.analysis.exact.monomials import monomials
 from expfam_cvx.kernels import Kernel
 from expfam_cvx.report.document import Block, Math, Paragraph, cell_text
 from expfam_cvx.report.exact_page import is_readable

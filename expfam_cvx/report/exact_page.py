@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from expfam_cvx.analysis.rational import ExactSolution
-from expfam_cvx.analysis.rational.data import RationalProblem
-from expfam_cvx.analysis.support.alternatives import has_other_multipliers
+from expfam_cvx.analysis.exact import ExactSolution
+from expfam_cvx.analysis.exact.data import RationalProblem
+from expfam_cvx.analysis.sparsity.alternatives import has_other_multipliers
 from expfam_cvx.report.document import Document, Table, cell_text, describe
 from expfam_cvx.report.solution_page import entry_columns, opening
 

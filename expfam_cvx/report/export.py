@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from expfam_cvx.atomic import atomic_write
+from expfam_cvx._support.atomic import atomic_write
 from expfam_cvx.errors import InputError
 
 _FORMULA = re.compile(r"[\t\r\n]|\s*[-+=@＝＋－＠]")

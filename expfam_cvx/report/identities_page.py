@@ -1,6 +1,6 @@
 """The report of the identities."""
 
-from expfam_cvx.analysis.equalities import Identities, Identity
+from expfam_cvx.analysis.identities import Identities, Identity
 from expfam_cvx.report.document import Block, Document, Facts, Heading, Paragraph, Table, describe
 
 COLUMNS = ("name", "left", "right", "holds", "parameters")

@@ -1,8 +1,8 @@
 """The report of a regularisation path."""
 
-from expfam_cvx.analysis.sweeps import RegularizationPath
-from expfam_cvx.analysis.sweeps.breakpoints import Breakpoint
-from expfam_cvx.inputs import listing
+from expfam_cvx._support.inputs import listing
+from expfam_cvx.analysis.regularization_path import RegularizationPath
+from expfam_cvx.analysis.regularization_path.breakpoints import Breakpoint
 from expfam_cvx.report.document import Document, Facts, Heading, Paragraph, Table, describe
 from expfam_cvx.report.exact_page import is_readable
 from expfam_cvx.report.solution_page import data_line, title

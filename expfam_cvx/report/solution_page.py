@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from expfam_cvx.analysis.rational import ExactSolution
-from expfam_cvx.arrays import EPS, Indices
+from expfam_cvx._support.arrays import EPS, Indices
+from expfam_cvx._support.inputs import listing
+from expfam_cvx.analysis.exact import ExactSolution
 from expfam_cvx.certificate import proved
-from expfam_cvx.inputs import listing
 from expfam_cvx.kernels.base import Constant, Sum
-from expfam_cvx.point import public_entries, raw_features
 from expfam_cvx.problem import Problem
+from expfam_cvx.problem.conventions import public_entries, raw_features
 from expfam_cvx.report.document import (
     Block,
     Document,

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from expfam_cvx.analysis.support import Sparsity
-from expfam_cvx.analysis.support.side_by_side import SideBySide
-from expfam_cvx.analysis.support.states import STATES
-from expfam_cvx.arrays import Indices
-from expfam_cvx.inputs import listing
+from expfam_cvx._support.arrays import Indices
+from expfam_cvx._support.inputs import listing
+from expfam_cvx.analysis.sparsity import Sparsity
+from expfam_cvx.analysis.sparsity.side_by_side import SideBySide
+from expfam_cvx.analysis.sparsity.states import STATES
 from expfam_cvx.report.document import Block, Document, Facts, Paragraph, Table, cell_text, describe
 from expfam_cvx.report.solution_page import (
     all_entries,

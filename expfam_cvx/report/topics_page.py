@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from expfam_cvx.arrays import Floats
+from expfam_cvx._support.arrays import Floats
+from expfam_cvx._support.inputs import listing
 from expfam_cvx.certificate import proved
-from expfam_cvx.inputs import listing
 from expfam_cvx.kernels import Linear
 from expfam_cvx.report.document import (
     Document,

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from expfam_cvx.analysis.verification import Verdict
-from expfam_cvx.analysis.verification.slips import SLIPS
+from expfam_cvx.analysis.verify import Verdict
+from expfam_cvx.analysis.verify.slips import SLIPS
 from expfam_cvx.report.document import Document, Facts, Table, cell_text, describe
 from expfam_cvx.report.solution_page import data_line, title
 

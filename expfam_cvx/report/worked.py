@@ -5,9 +5,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from expfam_cvx.analysis.rational import ExactSolution
-from expfam_cvx.analysis.rational.arithmetic import as_fractions
-from expfam_cvx.analysis.rational.data import RationalProblem
+from expfam_cvx.analysis.exact import ExactSolution
+from expfam_cvx.analysis.exact.arithmetic import as_fractions
+from expfam_cvx.analysis.exact.data import RationalProblem
 from expfam_cvx.errors import InputError
 from expfam_cvx.problem import Problem
 from expfam_cvx.report.conditions_table import condition_blocks

@@ -8,12 +8,13 @@ import numpy as np
 from expfam_cvx.certificate import Certificate, certify
 from expfam_cvx.certificate.stated import certify_stated
 from expfam_cvx.formulations import Statement, read_point
-from expfam_cvx.point import Point
 from expfam_cvx.problem import Problem
+from expfam_cvx.problem.conventions import Point
 from expfam_cvx.solution import Attempt
-from expfam_cvx.solvers import backends, refinement
+from expfam_cvx.solvers import backends
 from expfam_cvx.solvers.monitor import Monitor
 from expfam_cvx.solvers.native import solve_natively
+from expfam_cvx.solvers.refine import refinement
 
 NATIVE = "native"
 

@@ -7,8 +7,8 @@ import cvxpy as cp
 from cvxpy.problems.problem_form import ProblemForm
 from cvxpy.reductions.solvers.defines import INSTALLED_SOLVERS, SOLVER_MAP_CONIC, SOLVER_MAP_QP
 
+from expfam_cvx._support.inputs import listing
 from expfam_cvx.errors import InputError
-from expfam_cvx.inputs import listing
 
 CONE_NAMES = {
     cp.ExpCone: "exponential cones",

@@ -6,10 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from expfam_cvx._support.inputs import check_number
+from expfam_cvx._support.threads import blas_threads
 from expfam_cvx.certificate import Certificate
 from expfam_cvx.errors import ExpfamWarning, InputError, NotCertifiedError
 from expfam_cvx.formulations import Statement, formulate, require_form
-from expfam_cvx.inputs import check_number
 from expfam_cvx.problem import Problem, require_problem
 from expfam_cvx.solution import Attempt, Solution
 from expfam_cvx.solvers import backends
@@ -18,7 +19,6 @@ from expfam_cvx.solvers.existence import require_optimum
 from expfam_cvx.solvers.monitor import Monitor, Progress
 from expfam_cvx.solvers.native import is_large, native_form
 from expfam_cvx.solvers.warm_start import warm_point
-from expfam_cvx.threads import blas_threads
 
 
 def solve(

@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from expfam_cvx._support.limits import GIGABYTE
 from expfam_cvx.certificate import Certificate
 from expfam_cvx.formulations.statement import n_coefficients
-from expfam_cvx.limits import GIGABYTE
-from expfam_cvx.point import Point
 from expfam_cvx.problem import Problem
+from expfam_cvx.problem.conventions import Point
 from expfam_cvx.solvers.monitor import Monitor
-from expfam_cvx.solvers.refinement import origin, polish, refine
+from expfam_cvx.solvers.refine.refinement import origin, polish, refine
 from expfam_cvx.spaces import CodedLayout
 from expfam_cvx.spaces.gram import HELD_SITES
 
@@ -45,6 +45,6 @@ def solve_natively(
         return refine(problem, start, monitor)
     if problem.structure.entropy:
         return refine(problem.part(everything, DENSE_BUDGET), start, monitor)
-    from expfam_cvx.solvers.watch_list import on_watch_lists  # loads Numba
+    from expfam_cvx.solvers.large.shrinking import on_watch_lists  # loads Numba
 
     return polish(*on_watch_lists(problem, start, monitor))

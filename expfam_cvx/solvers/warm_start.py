@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from expfam_cvx.errors import InputError
-from expfam_cvx.point import Point
 from expfam_cvx.problem import Problem
+from expfam_cvx.problem.conventions import Point
 from expfam_cvx.solution import Solution, point_of
 
 

@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 from scipy.linalg import lapack
 
-from expfam_cvx.arrays import EPS, Floats, Indices
+from expfam_cvx._support.arrays import EPS, Floats, Indices
 
 
 @dataclass(frozen=True)

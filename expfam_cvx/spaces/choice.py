@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from expfam_cvx.arrays import Floats, Indices
+from expfam_cvx._support.arrays import Floats, Indices
+from expfam_cvx._support.limits import require_memory
 from expfam_cvx.errors import KernelError
 from expfam_cvx.kernels import Kernel
-from expfam_cvx.limits import require_memory
 from expfam_cvx.spaces.gram import Gram, checked_gram, require_gram_memory
 from expfam_cvx.spaces.layout import CodedLayout, Layout
 from expfam_cvx.spaces.space import Space

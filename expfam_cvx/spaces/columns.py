@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from expfam_cvx.arrays import Floats, Indices
-from expfam_cvx.jit import jit
+from expfam_cvx._support.arrays import Floats, Indices
+from expfam_cvx._support.jit import jit
+from expfam_cvx._support.threads import in_parallel
 from expfam_cvx.kernels import Kernel
 from expfam_cvx.kernels.tiles import strips
-from expfam_cvx.threads import in_parallel
 
 
 class Columns:

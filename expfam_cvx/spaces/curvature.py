@@ -3,9 +3,9 @@
 import numpy as np
 import scipy.linalg
 
-from expfam_cvx.arrays import Floats
+from expfam_cvx._support.arrays import Floats
+from expfam_cvx._support.threads import blas_threads
 from expfam_cvx.spaces.space import Space
-from expfam_cvx.threads import blas_threads
 
 
 class Curvature:

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 import scipy.linalg
 
-from expfam_cvx.arrays import EPS, Floats, Indices
+from expfam_cvx._support.arrays import EPS, Floats, Indices
 from expfam_cvx.spaces.basis import Factor
 
 

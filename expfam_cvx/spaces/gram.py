@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from expfam_cvx.arrays import EPS, Floats, Indices
+from expfam_cvx._support.arrays import EPS, Floats, Indices
+from expfam_cvx._support.limits import require_memory
 from expfam_cvx.errors import KernelError
 from expfam_cvx.kernels import Kernel
-from expfam_cvx.limits import require_memory
 from expfam_cvx.spaces.basis import Factor, pivoted_cholesky
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 import scipy.linalg
 
-from expfam_cvx.arrays import Floats, Indices
+from expfam_cvx._support.arrays import Floats, Indices
 from expfam_cvx.kernels.joint import pairs
 from expfam_cvx.spaces.basis import Basis
 

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from expfam_cvx.arrays import EPS, Floats, Indices
+from expfam_cvx._support.arrays import EPS, Floats, Indices
 from expfam_cvx.spaces.basis import Basis, Factor
 from expfam_cvx.spaces.features import Features
 from expfam_cvx.spaces.layout import Layout

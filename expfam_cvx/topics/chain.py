@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import entr
 
-from expfam_cvx.arrays import Floats, Indices
+from expfam_cvx._support.arrays import Floats, Indices
 
 
 class Chains:

@@ -7,13 +7,13 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from expfam_cvx.arrays import Floats, Labels, frozen
+from expfam_cvx._support.arrays import Floats, Labels, frozen
+from expfam_cvx._support.display import Tabular
+from expfam_cvx._support.inputs import as_labels, as_weights, check_number, column_names, listing
+from expfam_cvx._support.limits import require_memory
 from expfam_cvx.certificate import Certificate, proved
-from expfam_cvx.display import Tabular
 from expfam_cvx.errors import InputError
-from expfam_cvx.inputs import as_labels, as_weights, check_number, column_names, listing
-from expfam_cvx.limits import require_memory
-from expfam_cvx.preprocessing import new_rows
+from expfam_cvx.problem.preprocessing import new_rows
 from expfam_cvx.topics.chain import Chains, marginals, viterbi
 from expfam_cvx.topics.data import as_points
 from expfam_cvx.topics.field import Field

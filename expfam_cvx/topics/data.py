@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from expfam_cvx.arrays import Floats
+from expfam_cvx._support.arrays import Floats
+from expfam_cvx._support.inputs import as_matrix, as_vector
 from expfam_cvx.errors import InputError
-from expfam_cvx.inputs import as_matrix, as_vector
 from expfam_cvx.kernels import as_kernel
 from expfam_cvx.objectives import Novelty
 from expfam_cvx.problem import Problem

@@ -9,14 +9,14 @@ import cvxpy as cp
 import numpy as np
 from scipy.special import logsumexp
 
-from expfam_cvx.arrays import Floats, Indices, frozen
+from expfam_cvx._support.arrays import Floats, Indices, frozen
+from expfam_cvx._support.display import Tabular
+from expfam_cvx._support.inputs import as_weights, check_number, column_names
 from expfam_cvx.certificate import Certificate, proved
-from expfam_cvx.display import Tabular
 from expfam_cvx.errors import ExpfamWarning, InputError, NoOptimumError
-from expfam_cvx.inputs import as_weights, check_number, column_names
 from expfam_cvx.kernels import Kernel
 from expfam_cvx.objectives.base import check_nu
-from expfam_cvx.preprocessing import new_rows
+from expfam_cvx.problem.preprocessing import new_rows
 from expfam_cvx.spaces import Features
 from expfam_cvx.topics.data import as_points
 from expfam_cvx.topics.domain import Domain, base_measure, finer

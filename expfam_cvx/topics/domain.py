@@ -7,10 +7,10 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import roots_legendre
 
-from expfam_cvx.arrays import Floats, Mask, frozen
+from expfam_cvx._support.arrays import Floats, Mask, frozen
+from expfam_cvx._support.inputs import as_vector, check_count
+from expfam_cvx._support.limits import require_memory
 from expfam_cvx.errors import InputError
-from expfam_cvx.inputs import as_vector, check_count
-from expfam_cvx.limits import require_memory
 from expfam_cvx.topics.data import as_points
 
 DEFAULT_NODES = {1: 256, 2: 36, 3: 12}

@@ -6,11 +6,11 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from expfam_cvx.arrays import Floats, frozen
+from expfam_cvx._support.arrays import Floats, frozen
+from expfam_cvx._support.display import Tabular
+from expfam_cvx._support.inputs import as_vector, listing
 from expfam_cvx.certificate import Certificate, proved
-from expfam_cvx.display import Tabular
 from expfam_cvx.errors import InputError, NoOptimumError
-from expfam_cvx.inputs import as_vector, listing
 from expfam_cvx.topics.data import as_points
 from expfam_cvx.topics.domain import as_measure
 from expfam_cvx.topics.family import Likelihood

@@ -9,11 +9,11 @@ import numpy as np
 import scipy.linalg
 from scipy.special import logsumexp, rel_entr, softmax
 
-from expfam_cvx.arrays import EPS, Floats, frozen
+from expfam_cvx._support.arrays import EPS, Floats, frozen
+from expfam_cvx._support.display import Tabular
+from expfam_cvx._support.inputs import as_vector
 from expfam_cvx.certificate import Certificate
-from expfam_cvx.display import Tabular
 from expfam_cvx.errors import InputError
-from expfam_cvx.inputs import as_vector
 from expfam_cvx.spaces import Basis
 from expfam_cvx.spaces.curvature import shifted_cholesky
 from expfam_cvx.topics.data import as_points

@@ -8,7 +8,7 @@ import cvxpy as cp
 import numpy as np
 import scipy.sparse.linalg
 
-from expfam_cvx.arrays import EPS, Floats, Indices
+from expfam_cvx._support.arrays import EPS, Floats, Indices
 from expfam_cvx.certificate import Certificate
 from expfam_cvx.topics.chain import Chains, Marginals, marginals
 from expfam_cvx.topics.smooth import bracket, share

@@ -7,14 +7,14 @@ import numpy as np
 import scipy.linalg
 from scipy.special import softmax
 
-from expfam_cvx.arrays import EPS, Floats, Labels, frozen
-from expfam_cvx.display import Tabular
+from expfam_cvx._support.arrays import EPS, Floats, Labels, frozen
+from expfam_cvx._support.display import Tabular
+from expfam_cvx._support.inputs import as_vector, check_number
+from expfam_cvx._support.limits import require_memory
 from expfam_cvx.errors import InputError
-from expfam_cvx.inputs import as_vector, check_number
-from expfam_cvx.limits import require_memory
 from expfam_cvx.objectives import MAP
-from expfam_cvx.preprocessing import new_rows
 from expfam_cvx.problem import Problem
+from expfam_cvx.problem.preprocessing import new_rows
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from expfam_cvx.arrays import Floats, Indices
+from expfam_cvx._support.arrays import Floats, Indices
 from expfam_cvx.errors import InputError
-from expfam_cvx.solvers.separation import overlap, separating_ray
+from expfam_cvx.solvers.existence.separation import overlap, separating_ray
 from expfam_cvx.spaces import CodedLayout, Features, Space
 
 

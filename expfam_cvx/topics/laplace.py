@@ -6,9 +6,9 @@ import numpy as np
 import scipy.linalg
 from scipy.special import softmax
 
-from expfam_cvx.arrays import Floats
+from expfam_cvx._support.arrays import Floats
+from expfam_cvx._support.limits import require_memory
 from expfam_cvx.errors import InputError
-from expfam_cvx.limits import require_memory
 from expfam_cvx.solution import Solution, point_of
 from expfam_cvx.spaces import Curvature, Space
 from expfam_cvx.spaces.curvature import shifted_cholesky

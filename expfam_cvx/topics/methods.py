@@ -9,11 +9,11 @@ import numpy as np
 import scipy.optimize
 from scipy.special import logsumexp, softmax
 
-from expfam_cvx.arrays import EPS, Floats, frozen
-from expfam_cvx.display import Tabular
+from expfam_cvx._support.arrays import EPS, Floats, frozen
+from expfam_cvx._support.display import Tabular
+from expfam_cvx._support.inputs import check_count, check_number, listing
+from expfam_cvx._support.limits import require_memory
 from expfam_cvx.errors import InputError
-from expfam_cvx.inputs import check_count, check_number, listing
-from expfam_cvx.limits import require_memory
 from expfam_cvx.problem import Problem, require_problem
 from expfam_cvx.solution import Solution, point_of
 from expfam_cvx.solvers.attempts import NATIVE

@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from expfam_cvx.arrays import EPS, Floats, Indices, Labels, frozen
+from expfam_cvx._support.arrays import EPS, Floats, Indices, Labels, frozen
+from expfam_cvx._support.display import Tabular
+from expfam_cvx._support.inputs import check_count, listing
 from expfam_cvx.certificate import certify
-from expfam_cvx.display import Tabular
 from expfam_cvx.errors import ExpfamWarning, NotCertifiedError, NotSeparableError
-from expfam_cvx.inputs import check_count, listing
 from expfam_cvx.kernels import Linear
 from expfam_cvx.objectives import HardMargin
-from expfam_cvx.point import Point
 from expfam_cvx.problem import Problem
+from expfam_cvx.problem.conventions import Point
 from expfam_cvx.solution import Attempt, Solution
 from expfam_cvx.solvers.attempts import NATIVE
 from expfam_cvx.solvers.dispatch import solve

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import scipy.linalg
 
-from expfam_cvx.arrays import Floats
-from expfam_cvx.display import Displayed
+from expfam_cvx._support.arrays import Floats
+from expfam_cvx._support.display import Displayed
+from expfam_cvx._support.inputs import as_labels, check_count, check_number
+from expfam_cvx._support.limits import require_memory
 from expfam_cvx.errors import InputError
-from expfam_cvx.inputs import as_labels, check_count, check_number
 from expfam_cvx.kernels import Joint
 from expfam_cvx.kernels.joint import pairs
-from expfam_cvx.limits import require_memory
 from expfam_cvx.solution import Solution, prepared
 from expfam_cvx.spaces import CodedLayout
 from expfam_cvx.topics.data import as_points, generator, unlabelled

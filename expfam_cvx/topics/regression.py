@@ -6,14 +6,14 @@ from typing import Any, Literal
 import cvxpy as cp
 import numpy as np
 
-from expfam_cvx.arrays import Floats, frozen
+from expfam_cvx._support.arrays import Floats, frozen
+from expfam_cvx._support.display import Tabular
+from expfam_cvx._support.inputs import as_vector, check_number
 from expfam_cvx.certificate import Certificate, proved
-from expfam_cvx.display import Tabular
 from expfam_cvx.errors import InputError
-from expfam_cvx.inputs import as_vector, check_number
 from expfam_cvx.kernels import Kernel, Linear
-from expfam_cvx.point import to_rows
 from expfam_cvx.problem import Problem
+from expfam_cvx.problem.conventions import to_rows
 from expfam_cvx.solution import prepared
 from expfam_cvx.topics.data import unlabelled
 from expfam_cvx.topics.ridge import Dual, Primal

@@ -7,7 +7,7 @@ import cvxpy as cp
 import numpy as np
 import scipy.linalg
 
-from expfam_cvx.arrays import EPS, Floats
+from expfam_cvx._support.arrays import EPS, Floats
 from expfam_cvx.certificate import Certificate
 from expfam_cvx.spaces import Basis, Features
 from expfam_cvx.spaces.curvature import shifted_cholesky

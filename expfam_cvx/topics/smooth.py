@@ -8,7 +8,7 @@ import cvxpy as cp
 import numpy as np
 import scipy.optimize
 
-from expfam_cvx.arrays import Floats
+from expfam_cvx._support.arrays import Floats
 from expfam_cvx.certificate import Certificate
 from expfam_cvx.certificate.gap import status_of
 from expfam_cvx.errors import ExpfamWarning, NotCertifiedError

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from expfam_cvx.arrays import Floats, frozen
-from expfam_cvx.display import Tabular
+from expfam_cvx._support.arrays import Floats, frozen
+from expfam_cvx._support.display import Tabular
+from expfam_cvx._support.inputs import listing
 from expfam_cvx.errors import InputError
-from expfam_cvx.inputs import listing
-from expfam_cvx.point import public_theta
+from expfam_cvx.problem.conventions import public_theta
 from expfam_cvx.solution import Solution
 from expfam_cvx.topics.laplace import require_likelihood, spread_of
 

@@ -11,7 +11,7 @@ from distributed import Client, LocalCluster
 from sklearn.datasets import load_wine
 
 import expfam_cvx as ef
-from expfam_cvx.analysis.agreement.residuals import size_obstacle
+from expfam_cvx.analysis.compare.residuals import size_obstacle
 from expfam_cvx.report import as_plain
 from expfam_cvx.solvers import backends
 from tests.oracle import LABELLED, UNLABELLED, blobs

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import expfam_cvx as ef
-from expfam_cvx.analysis.equalities import checking, likelihoods, margins, outliers, study
+from expfam_cvx.analysis.identities import checking, likelihoods, margins, outliers, study
 from tests.oracle import blobs
 
 OVERLAPPING = blobs(20, spread=1.3)

@@ -10,13 +10,13 @@ import pytest
 
 import expfam_cvx as ef
 from expfam_cvx import report
-from expfam_cvx.analysis.rational import pivoting
-from expfam_cvx.analysis.rational.arithmetic import as_fmpqs, as_fraction
-from expfam_cvx.analysis.rational.data import RationalProblem
-from expfam_cvx.analysis.rational.dual import RationalDual
-from expfam_cvx.analysis.rational.exact_solution import exact_from
-from expfam_cvx.analysis.rational.typed import typed_together
-from expfam_cvx.point import Point
+from expfam_cvx.analysis.exact import pivoting
+from expfam_cvx.analysis.exact.arithmetic import as_fmpqs, as_fraction
+from expfam_cvx.analysis.exact.data import RationalProblem
+from expfam_cvx.analysis.exact.dual import RationalDual
+from expfam_cvx.analysis.exact.exact_solution import exact_from
+from expfam_cvx.analysis.exact.typed import typed_together
+from expfam_cvx.problem.conventions import Point
 from tests.oracle import assert_optimal
 
 SEVEN = [[1, 0], [0, 1], [0, -1], [-1, 0], [0, 2], [0, -2], [-2, 0]], [-1, -1, -1, 1, 1, 1, 1]

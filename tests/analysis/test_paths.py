@@ -9,7 +9,7 @@ import pytest
 
 import expfam_cvx as ef
 from expfam_cvx.analysis import refitting
-from expfam_cvx.analysis.sweeps import breakpoints
+from expfam_cvx.analysis.regularization_path import breakpoints
 from tests.oracle import blobs
 
 

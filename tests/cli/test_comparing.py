@@ -6,8 +6,8 @@ import pytest
 from typer.testing import CliRunner
 
 import expfam_cvx as ef
-from expfam_cvx.analysis.equalities import checking
-from expfam_cvx.analysis.equalities.study import Claim, Sides
+from expfam_cvx.analysis.identities import checking
+from expfam_cvx.analysis.identities.study import Claim, Sides
 from expfam_cvx.cli import app
 
 

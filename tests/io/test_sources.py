@@ -5,7 +5,7 @@ import io
 import pytest
 
 from expfam_cvx import ExpfamWarning, InputError, TooLargeError, read_data
-from expfam_cvx.io import content
+from expfam_cvx.io.tables import content
 
 CLEAN = "a,b,kind\n0.5,2,café\n-2,3,NA\n"
 X = [[0.5, 2], [-2, 3]]

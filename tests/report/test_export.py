@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from expfam_cvx import InputError
-from expfam_cvx.atomic import atomic_write
+from expfam_cvx._support.atomic import atomic_write
 from expfam_cvx.report.export import to_frame, write_csv
 
 

@@ -6,8 +6,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 
 import expfam_cvx as ef
-from expfam_cvx.solvers import native, watch_list
-from expfam_cvx.solvers.approach import approach
+from expfam_cvx.solvers import native
+from expfam_cvx.solvers.large import shrinking
+from expfam_cvx.solvers.large.decomposition import approach
 from expfam_cvx.solvers.monitor import Monitor
 from expfam_cvx.spaces.gram import Gram
 from tests.oracle import assert_optimal, blobs
@@ -43,7 +44,7 @@ def test_every_objective_and_coding(objective, coding, intercept):
     [ef.SoftMargin(), ef.NuMargin(0.5), ef.OneClass(0.1), ef.Novelty(1, 0.01)],
     ids=repr,
 )
-def test_rows_off_the_watch_list_are_optimal_too(objective):
+def test_rows_off_the_shrinking_are_optimal_too(objective):
     X, y = blobs(4000, d=3, spread=0.7)
     y = y if objective.labelled else None
     problem = ef.Problem(objective, X, y, kernel=ef.RBF(2), intercept=objective.labelled)
@@ -62,7 +63,7 @@ def test_few_features_never_build_k(objective, k, monkeypatch):
 @pytest.mark.parametrize("objective", [ef.SoftMargin(), ef.MAP()], ids=repr)
 def test_columns_past_the_budget_are_computed_in_tiles(objective, kernel, monkeypatch):
     monkeypatch.setattr(native, "DENSE_BUDGET", 8 * 700 * 50)
-    monkeypatch.setattr(watch_list, "BUDGET", 8 * 700 * 50)
+    monkeypatch.setattr(shrinking, "BUDGET", 8 * 700 * 50)
     X, y = blobs(700)
     solve_and_check(ef.Problem(objective, X, y, kernel=kernel, intercept=True), kernel(X))
 
@@ -72,17 +73,15 @@ def test_cheap_updates_leave_zero_whatever_the_balance_of_the_classes(share):
     X = blobs(600)[0]
     y = X[:, 0] < np.quantile(X[:, 0], share)
     problem = ef.Problem(ef.SoftMargin(), X, y, kernel=ef.RBF(), intercept=True)
-    a, _, is_close = approach(
-        problem, np.zeros((600, 1)), np.zeros(3), watch_list.COARSE, Monitor()
-    )
+    a, _, is_close = approach(problem, np.zeros((600, 1)), np.zeros(3), shrinking.COARSE, Monitor())
     assert is_close
     assert a[y].sum() == pytest.approx(a[~y].sum())
 
 
 @pytest.mark.parametrize("k", [2, 3])
 def test_a_face_too_large_to_factor_is_left_to_the_updates(k, monkeypatch):
-    monkeypatch.setattr(watch_list, "MOST_FREE", 100)
-    monkeypatch.delattr(watch_list, "descend")
+    monkeypatch.setattr(shrinking, "MOST_FREE", 100)
+    monkeypatch.delattr(shrinking, "descend")
     X, y = blobs(600, k, d=10)
     solve_and_check(ef.Problem(ef.SoftMargin(9), X, y, kernel=ef.RBF(1), intercept=True), rbf(X, 1))
 

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import expfam_cvx as ef
-from expfam_cvx.analysis.equalities import other_models
-from expfam_cvx.analysis.equalities.checking import CLAIMS
-from expfam_cvx.analysis.equalities.study import DoesNotApply, Study
+from expfam_cvx.analysis.identities import other_models
+from expfam_cvx.analysis.identities.checking import CLAIMS
+from expfam_cvx.analysis.identities.study import DoesNotApply, Study
 from tests.oracle import blobs
 
 X, y = blobs(16, spread=0.4)

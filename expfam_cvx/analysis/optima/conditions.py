@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
-from expfam_cvx.arrays import EPS, Floats, Indices, Mask
+from expfam_cvx._support.arrays import EPS, Floats, Indices, Mask
 from expfam_cvx.certificate import DualSet
 from expfam_cvx.certificate.gap import CERTIFIED_GAP
 from expfam_cvx.errors import InputError
-from expfam_cvx.point import Point
 from expfam_cvx.problem import Problem
+from expfam_cvx.problem.conventions import Point
 
 DUST = 1e-12
 """A multiplier this close to a bound, relative to the largest, is on it."""

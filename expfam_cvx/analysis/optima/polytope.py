@@ -8,7 +8,7 @@ import scipy.optimize
 import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
-from expfam_cvx.arrays import Floats, Mask
+from expfam_cvx._support.arrays import Floats, Mask
 from expfam_cvx.errors import NotCertifiedError
 
 TOLERANCE = 1e-10

@@ -1,0 +1,185 @@
+"""Turn what a caller passes into checked arrays and numbers of our own."""
+
+import dataclasses
+import math
+import numbers
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+import scipy.sparse
+
+from expfam_cvx._support.arrays import Floats, Indices, Labels
+from expfam_cvx._support.limits import require_memory
+from expfam_cvx.errors import InputError
+
+Record = TypeVar("Record")
+
+
+def check_number(
+    name: str, value: Any, *, above: float | None = None, least: float | None = None
+) -> None:
+    """Require a finite real number, greater than `above` and at least `least`."""
+    is_real = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    if not (is_real and abs(value) < math.inf):
+        raise InputError(f"{name} must be a finite number, not {value!r}.")
+    if above is not None and value <= above:
+        raise InputError(f"{name} must be greater than {above}, not {value}.")
+    if least is not None and value < least:
+        raise InputError(f"{name} must be at least {least}, not {value}.")
+
+
+def check_size(name: str, value: Any) -> None:
+    """Require a number that a solve can multiply by several others without leaving float64."""
+    if value != 0 and not 1e-30 <= abs(value) <= 1e30:
+        raise InputError(f"{name} must be between 1e-30 and 1e30 in size. Rescale the problem.")
+
+
+def check_count(name: str, value: object, *, least: int = 1) -> None:
+    """Require a whole number that is at least `least`."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
+        raise InputError(f"{name} must be a whole number, at least {least}, not {value!r}.")
+
+
+def map_numbers(record: Record, convert: Callable[[Any], Any]) -> Record:
+    """A copy of a dataclass with `convert` applied to each parameter that is not an integer."""
+    if isinstance(record, numbers.Real) and not isinstance(record, numbers.Integral):
+        return convert(record)
+    if not dataclasses.is_dataclass(record) or isinstance(record, type):
+        return record
+    names = [field.name for field in dataclasses.fields(record) if field.init]
+    changes = {name: map_numbers(getattr(record, name), convert) for name in names}
+    return dataclasses.replace(record, **changes)
+
+
+def column_names(table: object) -> tuple[str, ...] | None:
+    """The column names of a data frame, if all of them are text."""
+    names = tuple(getattr(table, "columns", ()))
+    return names if names and all(isinstance(name, str) for name in names) else None
+
+
+def as_matrix(name: str, values: Any) -> Floats:
+    """A finite float64 copy of a table, with at least one row and one column."""
+    cells = _as_array(name, values)
+    if cells.ndim >= 1 and len(cells) == 0:
+        raise InputError(f"{name} has no rows.")
+    if cells.ndim == 0:
+        hint = " Pass its .X and .y." if hasattr(values, "X") else ""
+        raise InputError(f"{name} must be a table of numbers, not {type(values).__name__}.{hint}")
+    if cells.ndim != 2:
+        raise InputError(
+            f"{name} must have two dimensions, a row per point, but its shape is {cells.shape}. "
+            f"Reshape your data: {name}.reshape(-1, 1) is one feature, "
+            f"{name}.reshape(1, -1) is one point."
+        )
+    if cells.shape[1] == 0:
+        raise InputError(f"{name} has no columns.")
+    return _as_finite(name, cells, column_names(values))
+
+
+def as_vector(name: str, values: Any, length: int | None = None) -> Floats:
+    """A finite float64 copy of a list of numbers, one for each of `length` rows."""
+    return _as_finite(name, _as_column(name, values, length))
+
+
+def as_weights(values: Any, length: int) -> Floats:
+    """Sample weights: 1 for every row by default, else non-negative and not all zero."""
+    if values is None:
+        return np.ones(length)
+    weights = as_vector("sample_weight", values, length)
+    if weights.min() < 0:
+        row = int(np.argmax(weights < 0))
+        raise InputError(f"sample_weight must not be negative, but row {row} is {weights[row]:g}.")
+    if not weights.any():
+        raise InputError("sample_weight is zero in every row, which leaves no data.")
+    check_size("The largest sample_weight", float(weights.max()))
+    return weights
+
+
+def as_labels(values: Any, length: int) -> Labels:
+    """A copy of class labels: all text, or all whole numbers, with none missing."""
+    if isinstance(values, list | tuple):
+        values = np.array(values, dtype=object)  # else NumPy would turn NaN or 1 into text
+    labels = _as_column("y", values, length)
+    if labels.dtype.kind in "OT":
+        labels = _of_one_kind(labels)
+    if labels.dtype.kind not in "biufUS":
+        raise InputError(f"y must hold whole numbers or text, not {labels.dtype}.")
+    if labels.dtype.kind == "f":
+        floats = _as_finite("y", labels)
+        if (fractional := floats != np.round(floats)).any():
+            row = int(np.argmax(fractional))
+            raise InputError(
+                f"y looks continuous: row {row} is {floats[row]:g}. "
+                "Class labels are whole numbers or text."
+            )
+    return labels.copy()
+
+
+def listing(items: Sequence[object] | Indices | Labels, most: int = 12) -> str:
+    """Items for a message, with the tail of a long list counted instead of shown."""
+    shown = ", ".join(str(item) for item in items[:most])
+    return shown if len(items) <= most else f"{shown} and {len(items) - most} more"
+
+
+def _as_array(name: str, values: Any) -> Labels:
+    if scipy.sparse.issparse(values):
+        size = 3 * 8 * math.prod(values.shape)
+        require_memory(size, f"A dense copy of {name}", "Select fewer rows or columns.")
+        return values.toarray()
+    if np.ma.is_masked(values):
+        raise InputError(f"{name} has masked cells. Fill them in, or drop their rows.")
+    try:
+        return np.asarray(values)
+    except ValueError:
+        raise InputError(f"The rows of {name} differ in length.") from None
+
+
+def _as_column(name: str, values: Any, length: int | None) -> Labels:
+    cells = _as_array(name, values)
+    if cells.ndim == 2 and cells.shape[1] == 1:
+        cells = cells[:, 0]
+    if cells.ndim != 1:
+        raise InputError(f"{name} must be a flat list of values, but its shape is {cells.shape}.")
+    if length is not None and len(cells) != length:
+        raise InputError(f"{name} has {len(cells)} values, but there are {length} rows.")
+    return cells
+
+
+def _as_finite(name: str, cells: Labels, columns: tuple[str, ...] | None = None) -> Floats:
+    if cells.dtype.kind in "cmM":
+        raise InputError(f"{name} must hold real numbers, not {cells.dtype}.")
+    try:
+        floats = np.array(cells, dtype=np.float64, order="C")
+    except (TypeError, ValueError, OverflowError):
+        floats = np.vectorize(_float_or_nan, otypes=[np.float64])(cells)
+    if np.isfinite(floats).all():
+        return floats
+    at = tuple(np.argwhere(~np.isfinite(floats))[0])
+    place = f"row {at[0]}"
+    if len(at) == 2:
+        place += f", column {columns[at[1]]!r}" if columns else f", column {at[1]}"
+    found = {"nan": "NaN", "inf": "infinity", "-inf": "-infinity"}.get(str(cells[at]))
+    raise InputError(
+        f"{name} has {found or repr(str(cells[at]))} in {place}, where a finite number must be."
+    )
+
+
+def _float_or_nan(cell: Any) -> float:
+    try:
+        return float(cell)
+    except (TypeError, ValueError, OverflowError):
+        return math.nan
+
+
+def _of_one_kind(labels: Labels) -> Labels:
+    is_text = isinstance(labels[0], str)
+    for row, label in enumerate(labels):
+        if isinstance(label, str | numbers.Real | np.bool_) and label == label:
+            if isinstance(label, str) != is_text:
+                raise InputError(
+                    f"y mixes text and numbers: row 0 is {labels[0]!r} and row {row} is {label!r}."
+                )
+        else:
+            raise InputError(f"y has no usable label in row {row}: it is {label!r}.")
+    return np.array(labels.tolist())

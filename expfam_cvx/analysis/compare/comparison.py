@@ -1,0 +1,141 @@
+"""Solve every form on every solver, and say which have the problem's optimum."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from joblib import Parallel, delayed
+
+from expfam_cvx._support.display import Tabular
+from expfam_cvx._support.inputs import check_number
+from expfam_cvx.analysis.compare import residuals
+from expfam_cvx.analysis.compare.entrants import Entrant, chosen_solvers, entrants_of
+from expfam_cvx.analysis.compare.reference import Reference, find_reference
+from expfam_cvx.analysis.compare.rows import ComparisonRow, cvxpy_row, native_row, refutation
+from expfam_cvx.analysis.compare.uniqueness import open_choices
+from expfam_cvx.analysis.refitting import check_jobs
+from expfam_cvx.errors import InputError
+from expfam_cvx.formulations import Writer
+from expfam_cvx.problem import Problem, require_problem
+from expfam_cvx.solvers.attempts import NATIVE
+from expfam_cvx.solvers.native import native_form
+
+FormVerdict = Literal["agrees", "different", "undecided"]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison(Tabular):
+    """Each statement's own answers, held against the optimum on this data."""
+
+    problem: Problem
+    bracket: tuple[float, float]
+    """A lower and an upper bound on the optimum."""
+    is_certified: bool
+    """False if the objective gives no proof, and the bracket rests on its primal's residuals."""
+    theta_bound: float | None
+    """With a prior, how far the theta of a row that agrees can be from the optimum."""
+    rows: tuple[ComparisonRow, ...]
+    verdicts: Mapping[str, FormVerdict]
+    """For each form, each statement of the caller's, and "native"."""
+    notes: tuple[str, ...]
+    """What the optimum leaves open, such as the intercept."""
+
+    @property
+    def agree(self) -> bool:
+        return all(verdict == "agrees" for verdict in self.verdicts.values())
+
+    def __repr__(self) -> str:
+        verdicts = ", ".join(f"{name} {verdict}" for name, verdict in self.verdicts.items())
+        return f"<Comparison of {self.problem.objective!r}: {verdicts}>"
+
+
+def compare(
+    problem: Problem,
+    *,
+    forms: str | Iterable[str] | None = None,
+    solvers: str | Iterable[str] | None = None,
+    statements: Mapping[str, Writer] | Iterable[Writer] | Writer | None = None,
+    time_limit: float = residuals.TIME_LIMIT,
+    n_jobs: int | None = None,
+) -> Comparison:
+    """Solve each form of `problem` on each solver, unrefined, and hold it against the optimum.
+
+    Args:
+        forms: by default, all that apply.
+        solvers: by default OSQP, ECOS, CLARABEL and "native", where they can take the statement.
+        statements: your own, as functions from a `Model` to a `Program`, in a list or by name.
+        time_limit: the seconds for each row. A longer limit also admits larger statements.
+        n_jobs: the number of joblib workers; -1 is one for each core.
+    """
+    require_problem(problem)
+    check_number("time_limit", time_limit, above=0)
+    check_jobs(n_jobs)
+    named = chosen_solvers(problem, solvers)
+    entrants = entrants_of(problem, forms, statements)
+    if named is None:
+        names = [entrant.name for entrant in entrants]
+        has_native = problem.structure is not None and native_form(problem) in names
+    else:
+        has_native = NATIVE in named
+    if named == [NATIVE] and statements is None:
+        entrants = []
+    plans = [(entrant, entrant.solvers(problem, named, time_limit)) for entrant in entrants]
+    if not (plans or has_native):
+        raise InputError("There is nothing to compare. Name a form, or give a statement.")
+
+    reference, solution = find_reference(problem, time_limit)
+    tasks = [delayed(_rows_of)(reference, *plan, time_limit) for plan in plans]
+    results = Parallel(n_jobs=n_jobs)(tasks)
+    groups = {entrant.name: rows for entrant, rows in zip(entrants, results, strict=True)}
+    solved = [name for name, group in groups.items() if _verdict(group) == "agrees"]
+    if has_native:
+        from_zero = [attempt.solver for attempt in solution.attempts] == [NATIVE]
+        groups[NATIVE] = [native_row(reference, solution if from_zero else None)]
+    rows = tuple(row for group in groups.values() for row in group)
+    return Comparison(
+        problem=problem,
+        bracket=(reference.lower, reference.upper),
+        is_certified=reference.is_certified,
+        theta_bound=_theta_bound(reference, rows),
+        rows=rows,
+        verdicts={name: _verdict(group) for name, group in groups.items()},
+        notes=open_choices(reference, solved),
+    )
+
+
+def _rows_of(
+    reference: Reference, entrant: Entrant, solvers: list[str], seconds: float
+) -> list[ComparisonRow]:
+    """One statement on each of its solvers."""
+    problem, name = reference.problem, entrant.name
+    if obstacle := residuals.size_obstacle(problem, entrant.form, seconds):
+        return [ComparisonRow(name, solver, "too large", reason=obstacle) for solver in solvers]
+    if not solvers:
+        reason = "none of the named solvers can take it"
+        return [ComparisonRow(name, "", "failed", reason=reason)]
+    statement = entrant.state(problem)
+    rows = [
+        ComparisonRow(name, solver, "too large", reason=obstacle)
+        if (obstacle := residuals.size_obstacle(problem, entrant.form, seconds, solver))
+        else cvxpy_row(reference, name, statement, solver, seconds)
+        for solver in solvers
+    ]
+    if _verdict(rows) == "undecided" and (proof := refutation(reference, statement, seconds)):
+        rows = [replace(row, verdict="different", reason=proof) for row in rows]
+    return rows
+
+
+def _verdict(rows: list[ComparisonRow]) -> FormVerdict:
+    """One solver can see a difference that is too fine for another."""
+    verdicts = {row.verdict for row in rows}
+    if "different" in verdicts:
+        return "different"
+    return "agrees" if "agrees" in verdicts else "undecided"
+
+
+def _theta_bound(reference: Reference, rows: Iterable[ComparisonRow]) -> float | None:
+    gaps = [row.gap for row in rows if row.verdict == "agrees"]
+    if not gaps or (scale := reference.scale) is None:
+        return None
+    to_reference = (4 * scale * (max(gaps) * reference.size + reference.error)) ** 0.5
+    return to_reference + (2 * scale * reference.error) ** 0.5

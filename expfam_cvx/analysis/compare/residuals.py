@@ -1,0 +1,169 @@
+"""Solve a statement, and measure the answer by that statement's own optimality conditions.
+
+cvxpy hands every solver a cone program, whose optimality conditions are the same three lines:
+
+    minimise x'Px/2 + c'x subject to Ax + s = b, s in a cone
+    Ax + s = b,    Px + c + A'z = 0,    z's = 0
+
+Their residuals are recomputed here from the matrices, and each is priced in units of the objective.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+import scipy.sparse
+
+from expfam_cvx._support.arrays import EPS, Floats
+from expfam_cvx.formulations.pinned import innermost
+from expfam_cvx.formulations.statement import n_coefficients
+from expfam_cvx.problem import Problem
+from expfam_cvx.solvers import backends
+
+USUAL = ("OSQP", "ECOS", "CLARABEL")
+READABLE = (*USUAL, "SCS")
+"""The solvers whose raw answers can be read."""
+
+ACCURATE = 1e-6
+"""An answer counts only if its own relative error is at most this."""
+
+TIME_LIMIT = 20.0
+"""The seconds that one solver is given for one statement, unless the caller says otherwise."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a solver said, and how far its value may be from the statement's optimum."""
+
+    word: str
+    value: float = np.nan
+    error: float = np.inf
+    """Each residual, times the multiplier or the variable that goes with it."""
+    primal_doubt: float = np.inf
+    """The same for the constraints if the multipliers, at their length, lay the worst way."""
+    dual_residual: float = np.inf
+    length: float = 0.0
+
+    def doubt(self, length: float) -> float:
+        """The error at worst, if the true variables are as long as the solver's or as `length`."""
+        return self.error + self.primal_doubt + self.dual_residual * max(length, self.length)
+
+
+@dataclass(frozen=True)
+class _Conic:
+    """A cone program, and a solver's answer to it, which keeps s and z inside their cones."""
+
+    P: Any
+    c: Floats
+    A: Any
+    b: Floats
+    x: Floats
+    s: Floats
+    z: Floats
+
+
+class _Watched(cp.Problem):
+    """A cvxpy problem that keeps what its solver was given, and what came back."""
+
+    def get_problem_data(self, *args: Any, **options: Any) -> Any:
+        self.given, *rest = super().get_problem_data(*args, **options)
+        return self.given, *rest
+
+    def unpack_results(self, solution: Any, chain: Any, inverse_data: Any) -> None:
+        self.raw = solution
+        super().unpack_results(solution, chain, inverse_data)
+
+
+def solvers_for(statement: cp.Problem, named: list[str] | None = None) -> list[str]:
+    """Those of the named solvers, or of the usual ones, that can take a statement."""
+    capable = backends.capable(statement)
+    return [solver for solver in named or USUAL if solver in capable]
+
+
+def run(statement: cp.Problem, solver: str, seconds: float) -> Outcome:
+    """Solve, which leaves the answer in the statement's variables, and measure it."""
+    watched = _Watched(statement.objective, statement.constraints)
+    word = backends.run(watched, solver, tight=True, seconds=seconds)
+    if word not in cp.settings.SOLUTION_PRESENT:
+        return Outcome(word)
+    found = _conic(watched, solver)
+    P, c, A, b, x, s, z = vars(found).values()
+    if not all(np.abs(part).max(initial=0) < 1e60 for part in (x, s, z)):
+        return Outcome(cp.SOLVER_ERROR)
+    primal = np.abs(A @ x + s - b) + EPS * (abs(A) @ np.abs(x) + np.abs(b))
+    dual = np.abs(P @ x + c + A.T @ z) + EPS * (abs(A).T @ np.abs(z) + np.abs(c))
+    return Outcome(
+        word,
+        value=float(watched.solution.opt_val),
+        error=float(np.abs(z) @ primal + np.abs(x) @ dual + abs(z @ s)),
+        primal_doubt=float(np.linalg.norm(z) * np.linalg.norm(primal)),
+        dual_residual=float(np.linalg.norm(dual)),
+        length=float(np.linalg.norm(x)),
+    )
+
+
+def is_infeasible(statement: cp.Problem, length: float, seconds: float) -> bool:
+    """Whether Farkas' lemma rules out every point up to `length` long.
+
+    A feasible x has b'z >= x'A'z for each z in the dual cone. Clarabel offers a z that breaks it.
+    """
+    watched = _Watched(cp.Minimize(0), statement.constraints)
+    if backends.run(watched, "CLARABEL", tight=True, seconds=seconds) not in cp.settings.INF_OR_UNB:
+        return False
+    found = _conic(watched, "CLARABEL")
+    A, b, z = found.A, found.b, found.z
+    left_over = np.abs(A.T @ z) + len(z) * EPS * (abs(A).T @ np.abs(z))
+    return bool(b @ z + len(z) * EPS * np.abs(b) @ np.abs(z) < -length * np.linalg.norm(left_over))
+
+
+def passes(statement: cp.Problem, value: float, by: float, seconds: float) -> bool:
+    """Whether a point is found that meets the constraints, and is better than `value` by `by`."""
+    sign, goal = 1 if isinstance(statement.objective, cp.Minimize) else -1, statement.objective.expr
+    progress = sign * (value - goal) / by
+    search = innermost([*statement.constraints, progress >= 1])
+    word = backends.run(search, "CLARABEL", tight=True, seconds=seconds)
+    if word not in cp.settings.SOLUTION_PRESENT:
+        return False
+    with np.errstate(all="ignore"):
+        return all(map(_holds, statement.constraints)) and bool(progress.value >= 1)
+
+
+def size_obstacle(problem: Problem, form: str, seconds: float, solver: str = "") -> str | None:
+    """Why `solver`, or every cvxpy solver, would take far more than `seconds`."""
+    # Each margin also brings slacks and cones, which cost about as much as 30 coefficients.
+    count = n_coefficients(problem, form) + 30 * problem.layout.rivals.size
+    most = 2e5 if solver == "ECOS" else 1.1e6  # ECOS cannot be stopped once it has begun
+    # A dense factorisation takes time in proportion to count ** 1.5.
+    if count <= most * max(seconds / TIME_LIMIT, 1) ** (2 / 3):
+        return None
+    return f"too large for {solver or 'the cvxpy solvers'}, at about {count:.0e} coefficients"
+
+
+def _holds(constraint: cp.Constraint) -> bool:
+    """An inequality must hold exactly, and an equation to the last few digits of its sides."""
+    size = max(1, *(np.abs(side.value).max() for side in constraint.args))
+    allowed = 1e-11 * size if isinstance(constraint, cp.constraints.Equality) else 0
+    return bool(np.max(constraint.violation()) <= allowed)
+
+
+def _conic(watched: _Watched, solver: str) -> _Conic:
+    given, raw = watched.given, watched.raw
+    c = given["q" if solver == "OSQP" else "c"]
+    P = given.get("P", scipy.sparse.csr_array((len(c), len(c))))
+    if solver == "CLARABEL":
+        return _Conic(P, c, given["A"], given["b"], *map(np.array, (raw.x, raw.s, raw.z)))
+    if solver == "SCS":
+        return _Conic(P, c, given["A"], given["b"], raw["x"], raw["s"], raw["y"])
+    # The other two keep the equations apart from the inequalities.
+    names = ("A", "b"), ("F", "G") if solver == "OSQP" else ("G", "h")
+    blocks = [(given[matrix], given[side]) for matrix, side in names if given[matrix] is not None]
+    A = scipy.sparse.vstack([scipy.sparse.csr_array((0, len(c))), *(pair[0] for pair in blocks)])
+    b = np.concatenate([[], *(pair[1] for pair in blocks)])
+    if solver == "ECOS":
+        s = np.append(np.zeros(len(raw["y"])), raw["s"])
+        return _Conic(P, c, A, b, raw["x"], s, np.append(raw["y"], raw["z"]))
+    is_equation = np.arange(len(b)) < len(given["b"])
+    s = np.where(is_equation, 0, np.maximum(b - A @ raw.x, 0))
+    y = raw.y[: len(b)]
+    return _Conic(P, c, A, b, raw.x, s, np.where(is_equation, y, np.maximum(y, 0)))

@@ -1,0 +1,33 @@
+"""What an optimum leaves open, so that answers may differ in it and still agree."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from expfam_cvx.analysis.compare.reference import Reference
+from expfam_cvx.analysis.optima.multipliers import OptimalFace
+from expfam_cvx.analysis.optima.thresholds import threshold_ranges
+from expfam_cvx.problem import Problem
+from expfam_cvx.problem.conventions import raw_features
+
+
+def open_choices(reference: Reference, solved: Collection[str]) -> tuple[str, ...]:
+    """A sentence for each. `solved` names the statements that a cvxpy solver has answered."""
+    problem, notes = reference.problem, []
+    if "representer" in solved and (rank := _rank(problem)) < len(problem.space.basis.diagonal):
+        notes.append(f"The representer form's alpha is not unique: K has numerical rank {rank}.")
+    if not solved or problem.structure is None:
+        return tuple(notes)
+    if OptimalFace(problem, reference.point).varies.any():
+        notes.append("dual_alpha is not unique: other multipliers give the same theta.")
+    fall, rise = threshold_ranges(problem, reference.point)
+    for name, width in (("The intercept", (rise - fall)[:-1].max()), ("rho", (rise - fall)[-1])):
+        if width > 0:
+            notes.append(f"{name} is not unique: it has a range of {width:.3g} at no cost.")
+    return tuple(notes)
+
+
+def _rank(problem: Problem) -> int:
+    if problem.space.features is None:
+        return int(np.count_nonzero(problem.space.basis.factor.matrix.any(axis=0)))
+    return int(np.linalg.matrix_rank(raw_features(problem)))

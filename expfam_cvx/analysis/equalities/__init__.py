@@ -1,5 +1,0 @@
-"""Identities between different objectives, and the slides' bounds, checked on data."""
-
-from expfam_cvx.analysis.equalities.checking import Identities, Identity, identities
-
-__all__ = ["Identities", "Identity", "identities"]

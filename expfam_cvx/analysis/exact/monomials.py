@@ -1,0 +1,57 @@
+"""The explicit features of the built-in polynomial kernels, as symbols."""
+
+import itertools
+import math
+from collections import Counter
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+from expfam_cvx.analysis.exact.pivoting import Numbers
+from expfam_cvx.kernels import Constant, Kernel, Linear, Polynomial
+from expfam_cvx.kernels.base import Product, Sum
+
+
+class Monomial(NamedTuple):
+    """The feature sqrt(square) x[columns[0]] x[columns[1]] ..."""
+
+    square: Any
+    columns: tuple[int, ...]
+
+    def at(self, X: Numbers) -> Numbers:
+        """Its value on each row, without the square root."""
+        return X[:, list(self.columns)].prod(axis=1)
+
+    def rational_root(self) -> Fraction | None:
+        square = Fraction(self.square)
+        root = Fraction(math.isqrt(square.numerator), math.isqrt(square.denominator))
+        return root if root**2 == square else None
+
+
+def monomials(kernel: Kernel, n_columns: int) -> list[Monomial] | None:
+    """The features in the order of `kernel.features`, or None if they are not monomials."""
+    if type(kernel) is Constant:
+        return [Monomial(kernel.value, ())]
+    if type(kernel) is Linear:
+        return [Monomial(1, (column,)) for column in range(n_columns)]
+    if type(kernel) is Polynomial and kernel.is_psd:
+        terms = [Monomial(kernel.coef0, ())] if kernel.coef0 else []
+        terms += [Monomial(kernel.gamma, (column,)) for column in range(n_columns)]
+        picks = itertools.combinations_with_replacement(terms, kernel.degree)
+        return [_product(pick, _arrangements(pick)) for pick in picks]
+    if not isinstance(kernel, Sum | Product):
+        return None
+    left, right = monomials(kernel.left, n_columns), monomials(kernel.right, n_columns)
+    if left is None or right is None:
+        return None
+    if isinstance(kernel, Sum):
+        return left + right
+    return [_product(pair) for pair in itertools.product(left, right)]
+
+
+def _product(factors: tuple[Monomial, ...], count: int = 1) -> Monomial:
+    columns = sorted(column for factor in factors for column in factor.columns)
+    return Monomial(count * math.prod(factor.square for factor in factors), tuple(columns))
+
+
+def _arrangements(pick: tuple[Monomial, ...]) -> int:
+    return math.factorial(len(pick)) // math.prod(map(math.factorial, Counter(pick).values()))

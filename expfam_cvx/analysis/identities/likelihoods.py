@@ -1,0 +1,115 @@
+"""Identities of the likelihood objectives."""
+
+import math
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from expfam_cvx._support.arrays import Floats
+from expfam_cvx.analysis.identities.study import (
+    Sides,
+    Study,
+    answer,
+    claim,
+    error,
+    length,
+    same_margins,
+    same_value,
+)
+from expfam_cvx.objectives import MAP, MaxLikelihood, Model, Program, SoftMargin
+from expfam_cvx.problem.conventions import raw_features
+from expfam_cvx.solution import Solution, decisions_at, point_of, probabilities_of
+
+TEMPERATURE = 0.1
+
+
+@claim("softmax = sigmoid", "On two classes, the softmax at σ² is the sigmoid at 2σ².")
+def softmax_is_sigmoid(study: Study) -> Sides:
+    study.require_two_classes()
+    softmax = study.solve(MAP(study.sigma2), coding="per_class")
+    sigmoid = study.solve(MAP(2 * study.sigma2))
+    holds = same_value(softmax, sigmoid) and same_margins(softmax, sigmoid)
+    parameters = f"σ² = {study.sigma2:g} and {2 * study.sigma2:g}"
+    return Sides(softmax.value, sigmoid.value, holds, parameters)
+
+
+@claim(
+    "likelihood = entropy",
+    "The least negative log-likelihood is the greatest entropy that matches the features.",
+)
+def likelihood_is_entropy(study: Study) -> Sides:
+    likelihood = study.solve(MaxLikelihood())
+    entropy = answer(likelihood.problem, MaxLikelihood().dual)
+    holds = abs(likelihood.value - entropy.value) <= error(likelihood) + entropy.error
+    return Sides(likelihood.value, entropy.value, holds)
+
+
+@claim("observed = expected", "At the maximum likelihood, observed features equal expected ones.")
+def moments_match(study: Study) -> Sides:
+    solution = study.solve(MaxLikelihood())
+    observed, expected, allowed = _moments(solution)
+    holds = np.all(np.abs(observed - expected) <= allowed)
+    table = _table(solution, {"observed": observed, "expected": expected})
+    return Sides(length(observed), length(expected), holds, details=table)
+
+
+@claim("MAP moments", "Under the prior, observed features exceed expected ones by θ/σ².")
+def moments_differ_by_theta(study: Study) -> Sides:
+    solution = study.solve(MAP(study.sigma2))
+    observed, expected, allowed = _moments(solution)
+    pull = solution.problem.space.basis.pairing(point_of(solution).theta) / study.sigma2
+    holds = np.all(np.abs(observed - expected - pull) <= allowed)
+    table = _table(solution, {"observed": observed, "expected": expected, "theta / sigma2": pull})
+    return Sides(length(observed - expected), length(pull), holds, f"σ² = {study.sigma2:g}", table)
+
+
+@claim(
+    "cold limit",
+    "The likelihood with a margin, C T log(1 + exp((1 − M)/T)), exceeds the soft margin's value "
+    "by between 0 and C T m log 2.",
+)
+def soft_margin_is_cold_limit(study: Study) -> Sides:
+    study.require_two_classes()
+    C, T = study.C, TEMPERATURE
+
+    def tempered(model: Model) -> Program:
+        losses = cp.logistic((1 - model.margins[:, 0]) / T)
+        return Program(minimize=model.squared_norm / 2 + C * T * (model.weights @ losses))
+
+    cold = study.solve(SoftMargin(C))
+    warm = answer(cold.problem, tempered)
+    excess, most = warm.value - cold.value, C * T * study.total_weight * math.log(2)
+    allowed = warm.error + error(cold)
+    return Sides(excess, most, -allowed <= excess <= most + allowed, f"C = {C:g}, T = {T:g}")
+
+
+def _moments(solution: Solution) -> tuple[Floats, Floats, Floats]:
+    """The observed and the expected sums of phi(x, y), and what rounding may put between them.
+
+    Where phi is not explicit, its inner products with the training rows stand for it.
+    """
+    problem, layout = solution.problem, solution.problem.layout
+    code = layout.scores(np.eye(layout.mixing.shape[1])).T
+    p = probabilities_of(decisions_at(solution, problem.X))[problem.rows]
+    sums = [problem.weights[:, None] * labels for labels in (code[layout.own], p @ code)]
+    if problem.space.features is None:
+        lengths = np.sqrt(problem.space.basis.diagonal)
+        observed, expected = map(problem.space.basis.outputs, sums)
+        terms = lengths * (lengths @ problem.weights)
+    else:
+        features = raw_features(problem)
+        observed, expected = (features.T @ each for each in sums)
+        terms = np.abs(features).T @ problem.weights
+    return observed, expected, max(1e-9, solution.certificate.error) * terms[:, None]
+
+
+def _table(solution: Solution, columns: dict[str, Floats]) -> dict[str, Any]:
+    problem = solution.problem
+    feature, label = np.indices(columns["observed"].shape).reshape(2, -1)
+    table: dict[str, Any] = {"feature": feature}
+    if problem.space.features is None:
+        table = {"kernel at row": problem.rows[feature]}
+    if not problem.layout.is_flat and problem.classes is not None:
+        table["class"] = problem.classes[label]
+    return table | {name: values.ravel() for name, values in columns.items()}

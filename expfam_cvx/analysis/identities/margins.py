@@ -1,0 +1,116 @@
+"""Identities and bounds of the margin classifiers."""
+
+import cvxpy as cp
+import numpy as np
+
+from expfam_cvx._support.arrays import Indices, Mask
+from expfam_cvx.analysis.identities.study import (
+    LEAST_ERROR,
+    DoesNotApply,
+    Sides,
+    Study,
+    answer,
+    claim,
+    error,
+    norm,
+    radius,
+    same_margins,
+    same_theta,
+    same_value,
+)
+from expfam_cvx.analysis.mistakes import mistakes, tie_width
+from expfam_cvx.objectives import HardMargin, Model, NuMargin, Program, Ranking, SoftMargin
+from expfam_cvx.problem.conventions import inner_entries
+from expfam_cvx.solution import Solution, point_of
+
+
+@claim("soft margin = ranking", "On two classes, per-class SoftMargin(C) is per-class Ranking(C).")
+def soft_margin_is_ranking(study: Study) -> Sides:
+    study.require_two_classes()
+    soft = study.solve(SoftMargin(study.C), coding="per_class")
+    ranking = study.solve(Ranking(study.C), coding="per_class")
+    holds = same_value(soft, ranking) and same_theta(soft, ranking)
+    return Sides(soft.value, ranking.value, holds, f"C = {study.C:g}")
+
+
+@claim(
+    "per-class = signed",
+    "On two classes, per-class SoftMargin(C) is signed SoftMargin(2C) at half the value.",
+)
+def per_class_is_signed(study: Study) -> Sides:
+    study.require_two_classes()
+    per_class = study.solve(SoftMargin(study.C), coding="per_class")
+    signed = study.solve(SoftMargin(2 * study.C))
+    holds = same_value(per_class, signed, 1 / 2) and same_margins(per_class, signed)
+    return Sides(per_class.value, signed.value / 2, holds, f"C = {study.C:g} and {2 * study.C:g}")
+
+
+@claim(
+    "soft = hard margin",
+    "The soft margin is the hard margin once C reaches the hard margin's largest Σ_y a_iy / w_i.",
+)
+def soft_margin_becomes_hard(study: Study) -> Sides:
+    hard = study.solve(HardMargin())
+    C = float(np.max(point_of(hard).a.sum(axis=1) / hard.problem.weights))
+    soft = study.solve(SoftMargin(C))
+    holds = same_value(soft, hard) and same_theta(soft, hard)
+    return Sides(soft.value, hard.value, holds, f"C = {C:.6g}")
+
+
+@claim(
+    "margin = hull distance",
+    "With an intercept, 2/‖θ‖ of the hard margin is the distance between the two convex hulls.",
+)
+def margin_is_hull_distance(study: Study) -> Sides:
+    study.require_two_classes()
+    hard = study.solve(HardMargin(), intercept=True)
+    width = 2 / norm(hard)
+
+    def closest_points(model: Model) -> Program:
+        """v is a mean of one class less a mean of the other. Any unit of length would do."""
+        a = model.a[:, 0]
+        means = [cp.sum(a[model.y == sign]) == 1 for sign in (-1, 1)]
+        return Program(maximize=-cp.sum_squares(model.v / width), subject_to=[a >= 0, *means])
+
+    hulls = answer(hard.problem, closest_points)
+    holds = abs(-hulls.value - 1) <= hulls.error + 2 * error(hard) / hard.value
+    return Sides(width, width * (-hulls.value) ** 0.5, holds)
+
+
+@claim("nu = C", "NuMargin(ν), divided by its ρ, is SoftMargin(C = 1/(mρ)).")
+def nu_margin_is_soft_margin(study: Study) -> Sides:
+    nu = study.solve(NuMargin(study.nu))
+    if not nu.rho or norm(nu) <= radius(nu):
+        raise DoesNotApply(f"It needs ρ > 0, but ν = {study.nu:g} gives ρ = 0. Raise nu.")
+    C = 1 / (study.total_weight * nu.rho)
+    soft = study.solve(SoftMargin(C))
+    parameters = f"ν = {study.nu:g}, ρ = {nu.rho:.6g}, C = {C:.6g}"
+    return Sides(norm(nu) / nu.rho, norm(soft), same_theta(nu, soft, nu.rho), parameters)
+
+
+@claim(
+    "slack >= error", "The soft margin's mean slack is at least the share of rows with log R ≤ 0."
+)
+def slack_bounds_error(study: Study) -> Sides:
+    solution = study.solve(SoftMargin(study.C))
+    return _bound(study, solution, mistakes(solution, solution.problem.rows))
+
+
+@claim(
+    "slack >= ranking error",
+    "Per row, Ranking's slacks are at least the number of rivals not ranked below the label.",
+)
+def slacks_bound_ranking_error(study: Study) -> Sides:
+    solution = study.solve(Ranking(study.C))
+    margins = inner_entries(solution.problem, solution.margins)
+    return _bound(study, solution, np.sum(margins <= tie_width(solution), axis=1))
+
+
+def _bound(study: Study, solution: Solution, wrong: Mask | Indices) -> Sides:
+    """Each mistake has a slack of 1 or more, less the width of a tie."""
+    problem = solution.problem
+    assert solution.slacks is not None
+    slacks = solution.slacks[problem.rows].reshape(len(problem.rows), -1).sum(axis=1)
+    left, right = (float(np.average(each, weights=problem.weights)) for each in (slacks, wrong))
+    holds = left >= right * (1 - tie_width(solution) - LEAST_ERROR)
+    return Sides(left, right, holds, f"C = {study.C:g}")

@@ -1,0 +1,183 @@
+"""Where the piecewise-linear path of the two-class soft margin bends.
+
+The multipliers need not be unique, but theta is. So a breakpoint is defined by the margins alone:
+it is a value at which some row moves between being inside, on and outside the margin.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from itertools import pairwise
+from typing import Any, Literal
+
+import numpy as np
+
+from expfam_cvx._support.arrays import Indices
+from expfam_cvx._support.limits import require_memory
+from expfam_cvx.analysis.exact.arithmetic import FloatSystem, as_fmpq, as_fraction
+from expfam_cvx.analysis.exact.data import RationalProblem, obstacle
+from expfam_cvx.analysis.exact.dual import RationalDual, bordered, constraints, guessed_basis
+from expfam_cvx.analysis.exact.exact_solution import float_start
+from expfam_cvx.analysis.exact.pivoting import (
+    NoSolution,
+    Numbers,
+    Piece,
+    System,
+    follow,
+    solve_from,
+)
+from expfam_cvx.analysis.exact.typed import typed_number
+from expfam_cvx.certificate import DualSet, certify
+from expfam_cvx.errors import InputError, KernelError, NotCertifiedError
+from expfam_cvx.problem import Problem
+from expfam_cvx.problem.conventions import Point
+
+Place = Literal["inside", "on", "outside"]
+PLACES: tuple[Place, ...] = ("inside", "on", "outside")
+
+MOST_RATIONAL_ROWS = 100
+MOST_RATIONAL_BITS = 64
+"""Fractions are tried first where the Hessian's entries are this short, and so stay readable."""
+
+
+@dataclass(frozen=True)
+class Move:
+    """Where a row is just before and just after a breakpoint: M < 1 is inside the margin."""
+
+    row: int
+    before: Place
+    after: Place
+
+
+@dataclass(frozen=True)
+class Breakpoint:
+    """A bend in the path. `fraction` is its value exactly, if it was found in rationals."""
+
+    value: float
+    fraction: Fraction | None
+    moves: tuple[Move, ...]
+
+
+def require_linear_path(at: Callable[[Any], Problem], value: float, name: str) -> None:
+    """Refuse all but a two-class hinge whose caps, and nothing else, grow with the parameter."""
+    problem = at(value)
+    full = problem.structure
+    if full and full.has_slacks and full.total is None and problem.y is not None:
+        caps: Any = {key: getattr(full, key) for key in ("entry_cap", "row_cap")}
+        halved = replace(full, **{key: cap and cap / 2 for key, cap in caps.items()})
+        if problem.layout.n_classes == 2 and at(value / 2).structure == halved:
+            return
+    raise InputError(
+        f"Breakpoints are for the soft margin on two classes, along C. This is {problem!r} along "
+        f"{name}. Leave breakpoints out, and give a list of values."
+    )
+
+
+def find_breakpoints(
+    at: Callable[[Any], Problem], low: float, high: float, report: Callable[[str, float], object]
+) -> tuple[Breakpoint, ...]:
+    """The breakpoints from `low` to `high`, both included, of the problems `at` each value."""
+    # The path is followed downwards from a little above, so that a bend at `high` has two sides.
+    top = typed_number(high) * Fraction(1025, 1024)
+    problem, failure = at(top), ""
+    for system, data in _systems(problem):
+        number: Any = float if system.resolution else as_fmpq
+        # With t = -value / top, the caps are -t times their size at the top.
+        line = np.zeros((*data.shape, 2), dtype=data.dtype)
+        line[:2, :, 0], line[2, :, 1] = data[:2], -data[2]
+        first, last = number(Fraction(-1)), -number(typed_number(low) / top * Fraction(1023, 1024))
+        guess = guessed_basis(DualSet(problem), float_start(problem)[0])
+        pieces = []
+        try:
+            for piece in follow(system, solve_from(system, guess, data).held, line, first, last):
+                if system.resolution:
+                    _check(piece, at, float(top), data)
+                pieces.append((-piece.end * number(top), _places(piece, problem)))
+                report("Breakpoints", _share(float(piece.end), float(last)))
+        except (NoSolution, FloatingPointError, np.linalg.LinAlgError):
+            failure = f"{float(pieces[-1][0] if pieces else high):.6g}"
+            continue
+        report("Breakpoints", 1.0)
+        return tuple(_bends(pieces, problem.rows, low, high))[::-1]
+    raise NotCertifiedError(
+        f"float64 cannot resolve the breakpoints near {failure}, where the rows on the margin are "
+        "almost dependent. Standardise X, or keep the path to smaller values."
+    )
+
+
+def _systems(problem: Problem) -> Iterator[tuple[System, Numbers]]:
+    """The optimality conditions in each arithmetic that is worth trying, in order."""
+    is_rational = obstacle(problem) is None
+    if is_rational and len(problem.rows) <= MOST_RATIONAL_ROWS:
+        for system, data in _in_rationals(problem):
+            if np.abs(system.matrix).max().bit_length() <= MOST_RATIONAL_BITS:
+                yield system, data
+    yield _in_floats(problem)
+    if is_rational:
+        yield from _in_rationals(problem)
+
+
+def _in_rationals(problem: Problem) -> Iterator[tuple[System, Numbers]]:
+    try:
+        yield RationalDual(RationalProblem(problem)).conditions()
+    except KernelError:  # a Gram matrix that is semidefinite only to within rounding
+        return
+
+
+def _in_floats(problem: Problem) -> tuple[System, Numbers]:
+    """The multipliers are scaled up by the Hessian's size, which brings that to 1."""
+    dual_set, m = DualSet(problem), len(problem.rows)
+    require_memory(4 * 8 * m**2, f"The breakpoints of {m:,} rows", "Leave breakpoints out.")
+    hessian = problem.space.gram(np.arange(m)) * (dual_set.structure.scale or 1)
+    size = hessian.diagonal().max() or 1
+    matrix = bordered(hessian / size, constraints(dual_set))
+    data = np.zeros((3, len(matrix)))
+    data[0, :m], data[2, :m] = -dual_set.structure.linear, size * dual_set.entry_cap[:, 0]
+    return FloatSystem(matrix, data[2] > 0), data
+
+
+def _check(piece: Piece, at: Callable[[Any], Problem], top: float, data: Numbers) -> None:
+    """Hold the middle of a piece that was found in floats to the certificate."""
+    t = (piece.start + piece.end) / 2
+    problem, z = at(-t * top), piece.z @ [1, t]
+    dual_set, m = DualSet(problem), len(problem.rows)
+    a = dual_set.entry_cap * (z[:m] / (-t * data[2, :m]))[:, None]
+    b = z[m:] if problem.intercept else np.zeros(2)
+    point = Point.from_multipliers(problem, a, dual_set.structure.scale or 1, b)
+    if certify(problem, point).status == "uncertified":
+        raise FloatingPointError("a piece of the path is not optimal")
+
+
+def _places(piece: Piece, problem: Problem) -> Indices:
+    """The sign of M - 1 within a piece. An intercept that has a range is taken inside it."""
+    m, t = len(problem.rows), (piece.start + piece.end) / 2
+    is_positive = (piece.slacks[:, 0] + t * piece.slacks[:, 1] > 0).reshape(2, -1)[:, :m]
+    held = piece.held[:, :m]
+    (is_outside, is_inside), (can_fall, can_rise) = is_positive & held, is_positive & ~held
+    places = is_outside.astype(int) - is_inside
+    y, is_on = 2 * problem.layout.own - 1, places == 0
+    for shift in (y, -y) if problem.intercept else ():
+        # A row can leave the margin outwards only from a = 0, and inwards only from its cap.
+        if not (is_on & np.where(shift > 0, can_fall, can_rise)).any():
+            return np.where(is_on, shift, places)
+    return places
+
+
+def _bends(
+    pieces: list[tuple[Any, Indices]], rows: Indices, low: float, high: float
+) -> Iterator[Breakpoint]:
+    """From the lower end and the places of each piece, in falling order."""
+    for (value, after), (_, before) in pairwise(pieces):
+        moves = tuple(
+            Move(int(rows[at]), PLACES[before[at] + 1], PLACES[after[at] + 1])
+            for at in np.flatnonzero(before != after)
+        )
+        if moves and low * (1 - 1e-12) <= float(value) <= high * (1 + 1e-12):
+            fraction = None if isinstance(value, float) else as_fraction(value)
+            yield Breakpoint(float(value), fraction, moves)
+
+
+def _share(t: float, last: float) -> float:
+    """Breakpoints are about evenly spread in log C. A path down to zero counts as six decades."""
+    floor = -last or 1e-6
+    return float(np.log(max(-t, floor)) / np.log(floor))

@@ -1,0 +1,166 @@
+"""The sparsity of a solution, and of every other optimum of its problem."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from expfam_cvx._support.arrays import Floats, Indices, Labels, frozen
+from expfam_cvx._support.display import Tabular
+from expfam_cvx._support.inputs import as_vector, check_number
+from expfam_cvx.analysis.exact.exact_solution import ExactSolution, in_floats
+from expfam_cvx.analysis.mistakes import weighted_share
+from expfam_cvx.analysis.optima.conditions import NOT_EXACT, require_structure
+from expfam_cvx.analysis.optima.multipliers import OptimalFace
+from expfam_cvx.analysis.optima.thresholds import threshold_ranges
+from expfam_cvx.analysis.refitting import check_jobs
+from expfam_cvx.analysis.sparsity.leave_one_out import leave_one_out_bound, leave_one_out_mistakes
+from expfam_cvx.analysis.sparsity.side_by_side import SideBySide, set_side_by_side
+from expfam_cvx.analysis.sparsity.states import count_states, entry_states
+from expfam_cvx.analysis.sparsity.truncation import rows_needed
+from expfam_cvx.errors import InputError
+from expfam_cvx.objectives import Objective
+from expfam_cvx.problem.conventions import public_entries
+from expfam_cvx.solution import Solution, point_of
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Sparsity(Tabular):
+    """What `sparsity` finds. The ranges and the vertex are worked out when they are first read."""
+
+    solution: Solution
+    state: Labels
+    """Shaped like `dual_alpha`: "inactive", "free" or "bound"."""
+    counts: dict[object, dict[str, int]]
+    """For the rows of each class, how many multipliers are in each state."""
+    unique: bool
+    """Whether no other multipliers are optimal."""
+    rows_needed: dict[float, int] | None
+    """For MAP: how many rows' coefficients keep every training margin within each error."""
+    leave_one_out_bound: float | None
+    """The share of support vectors. None under nu, where it is no bound."""
+    leave_one_out_mistakes: Indices | None
+    side_by_side: SideBySide | None
+    _face: OptimalFace
+
+    @property
+    def leave_one_out_error(self) -> float | None:
+        rows = self.leave_one_out_mistakes
+        return None if rows is None else weighted_share(self.solution.problem, rows)
+
+    @cached_property
+    def alpha_min(self) -> Floats:
+        """The least value of each multiplier in any optimum."""
+        return self._public(self._face.ranges[0])
+
+    @cached_property
+    def alpha_max(self) -> Floats:
+        """The greatest value of each multiplier in any optimum."""
+        return self._public(self._face.ranges[1])
+
+    @cached_property
+    def vertex(self) -> Floats:
+        """Optimal multipliers that are no mixture of others, within the solution's support."""
+        return self._public(self._face.vertex())
+
+    @cached_property
+    def must_support(self) -> Indices:
+        """The rows that are support vectors in every optimum."""
+        rows, is_dense = self.solution.problem.rows, self._face.dual_set.structure.entropy
+        return rows if is_dense else rows[self._face.always_used]
+
+    @cached_property
+    def may_support(self) -> Indices:
+        """The rows that are support vectors in some optima, but not in all."""
+        possible = self.solution.problem.rows[self._face.ranges[1].any(axis=1)]
+        return np.setdiff1d(possible, self.must_support)
+
+    @cached_property
+    def cannot_support(self) -> Indices:
+        """The rows that are support vectors in no optimum."""
+        return np.setdiff1d(range(len(self.state)), np.append(self.must_support, self.may_support))
+
+    @property
+    def intercept_min(self) -> Floats | float:
+        return self._intercept(self._threshold_ranges[0])
+
+    @property
+    def intercept_max(self) -> Floats | float:
+        return self._intercept(self._threshold_ranges[1])
+
+    @property
+    def rho_min(self) -> float | None:
+        return self._rho(self._threshold_ranges[0])
+
+    @property
+    def rho_max(self) -> float | None:
+        return self._rho(self._threshold_ranges[1])
+
+    def __repr__(self) -> str:
+        counts = ", ".join(f"{np.sum(self.state == name)} {name}" for name in ("free", "bound"))
+        verdict = "unique" if self.unique else "not unique"
+        return f"<Sparsity of {self.solution.problem.objective!r}: {counts}, {verdict}>"
+
+    @cached_property
+    def _threshold_ranges(self) -> tuple[Floats, Floats]:
+        return threshold_ranges(self.solution.problem, point_of(self.solution))
+
+    def _intercept(self, change: Floats) -> Floats | float:
+        is_flat = self.solution.problem.layout.is_flat
+        return self.solution.intercept + (float(change[0]) if is_flat else change[:-1])
+
+    def _rho(self, change: Floats) -> float | None:
+        return None if self.solution.rho is None else self.solution.rho + float(change[-1])
+
+    def _public(self, entries: Floats) -> Floats:
+        return frozen(public_entries(self.solution.problem, entries) + 0.0)
+
+
+def sparsity(
+    solution: Solution | ExactSolution,
+    *,
+    leave_one_out: bool = False,
+    side_by_side: bool | Sequence[Objective] = False,
+    errors: float | Sequence[float] = (0.1, 0.01, 0.001),
+    n_jobs: int | None = None,
+) -> Sparsity:
+    """Which multipliers are inactive, free or bound, and whether others would do as well.
+
+    Args:
+        leave_one_out: also fit without each row that could matter, for the true error.
+        side_by_side: also solve these objectives on the same data; True for the usual ones.
+        errors: for MAP, the changes in the margins at which to count the rows that are needed.
+        n_jobs: how many leave-one-out fits joblib runs at once.
+    """
+    solution = in_floats(solution)
+    if not isinstance(solution, Solution):
+        raise InputError(
+            f"Expected the Solution from solve or exact, not {type(solution).__name__}."
+        )
+    problem = solution.problem
+    require_structure(problem)
+    if solution.certificate.status == "uncertified":
+        raise InputError(NOT_EXACT)
+    check_jobs(n_jobs)
+    levels = as_vector("errors", np.atleast_1d(errors)).tolist()
+    for error in levels:
+        check_number("Each of errors", error, above=0)
+    if not isinstance(side_by_side, bool | list | tuple):
+        raise InputError(
+            f"side_by_side must be True or a list of objectives, not {side_by_side!r}."
+        )
+    others = None if isinstance(side_by_side, bool) else side_by_side
+    face = OptimalFace(problem, point_of(solution))
+    state = frozen(entry_states(problem, face.a))
+    return Sparsity(
+        solution=solution,
+        state=state,
+        counts=count_states(problem, state),
+        unique=not face.varies.any(),
+        rows_needed=rows_needed(solution, levels),
+        side_by_side=set_side_by_side(solution, others) if side_by_side else None,
+        leave_one_out_bound=leave_one_out_bound(solution),
+        leave_one_out_mistakes=leave_one_out_mistakes(solution, n_jobs) if leave_one_out else None,
+        _face=face,
+    )

@@ -1,0 +1,83 @@
+"""Several objectives on the same data, and how sparse each one's answer is."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from expfam_cvx._support.display import Tabular
+from expfam_cvx.analysis.mistakes import training_error
+from expfam_cvx.analysis.optima.conditions import require_structure
+from expfam_cvx.analysis.optima.multipliers import OptimalFace
+from expfam_cvx.analysis.sparsity.states import entry_states
+from expfam_cvx.errors import NoOptimumError, NotCertifiedError, NotSeparableError
+from expfam_cvx.objectives import MAP, Novelty, Objective, OneClass, Ranking, SoftMargin
+from expfam_cvx.problem import Problem
+from expfam_cvx.solution import Solution, point_of
+from expfam_cvx.solvers.dispatch import solve
+
+
+@dataclass(frozen=True)
+class Line:
+    """One objective's counts, which are None if it has a `failure` instead."""
+
+    objective: str
+    support_rows: int | None = None
+    free: int | None = None
+    bound: int | None = None
+    nonzero_share: float | None = None
+    """The share of all multipliers that are free or bound."""
+    unique: bool | None = None
+    training_error: float | None = None
+    failure: str | None = None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SideBySide(Tabular):
+    lines: tuple[Line, ...]
+
+    def __repr__(self) -> str:
+        return f"<SideBySide of {', '.join(line.objective for line in self.lines)}>"
+
+
+def set_side_by_side(solution: Solution, others: Sequence[Objective] | None) -> SideBySide:
+    """The solution's own objective, and then `others` or the usual ones."""
+    problem = solution.problem
+    others = _usual(problem) if others is None else others
+    twins = [problem.replace(objective=other) for other in others if other != problem.objective]
+    for twin in twins:
+        require_structure(twin)
+    lines = [_line(solution)]
+    for twin in twins:
+        try:
+            lines.append(_line(solve(twin)))
+        except (NoOptimumError, NotSeparableError, NotCertifiedError) as error:
+            lines.append(Line(repr(twin.objective), failure=str(error)))
+    return SideBySide(tuple(lines))
+
+
+def _usual(problem: Problem) -> list[Objective]:
+    """The slides' objectives, with the weight that this one gives the data against the prior."""
+    if not problem.objective.labelled:
+        return [OneClass(), Novelty()]
+    structure = problem.objective.structure(float(problem.weights.sum()))
+    assert structure is not None
+    strength = (structure.entry_cap or structure.row_cap or 1) * (structure.scale or 1)
+    strength = strength if structure.total is None else 1
+    ranking = [Ranking(strength)] if problem.layout.n_classes > 2 else []
+    return [MAP(strength), SoftMargin(strength), *ranking]
+
+
+def _line(solution: Solution) -> Line:
+    problem = solution.problem
+    face = OptimalFace(problem, point_of(solution))
+    state = entry_states(problem, face.a).reshape(len(problem.X), -1)
+    return Line(
+        objective=repr(problem.objective),
+        support_rows=int(np.any(state != "inactive", axis=1).sum()),
+        free=int(np.sum(state == "free")),
+        bound=int(np.sum(state == "bound")),
+        nonzero_share=float(np.sum(state != "inactive") / face.a.size),
+        unique=not face.varies.any(),
+        training_error=training_error(solution),
+    )

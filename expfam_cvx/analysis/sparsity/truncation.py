@@ -1,0 +1,48 @@
+"""How much of a dense expansion matters."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from expfam_cvx._support.arrays import Floats
+from expfam_cvx.problem.conventions import raw_features
+from expfam_cvx.solution import Solution, point_of
+from expfam_cvx.spaces import Features
+
+ROWS_AT_ONCE = 64
+
+
+def rows_needed(solution: Solution, errors: Sequence[float]) -> dict[float, int] | None:
+    """For a dense theta = scale v(a): how many rows keep every training margin within each error.
+
+    Rows are dropped from the expansion in the order of their multipliers, the smallest first, up
+    to the first that would move a margin by more. Nothing is fitted again.
+    """
+    structure = solution.problem.structure
+    if structure is None or not structure.entropy or structure.scale is None:
+        return None
+    needed, worst = dict.fromkeys(map(float, errors), len(solution.problem.rows)), 0.0
+    for change in _changes(solution):
+        worst = max(worst, float(np.abs(change).max()))
+        if worst > max(errors, default=0):
+            break
+        for error in needed:
+            needed[error] -= worst <= error
+    return needed
+
+
+def _changes(solution: Solution) -> Iterator[Floats]:
+    """The change in the margins as one row after another is dropped."""
+    problem, point = solution.problem, point_of(solution)
+    layout, space = problem.layout, problem.space
+    basis = space.basis if space.features is None else Features(raw_features(problem))
+    coefficients = point.alpha @ layout.mixing
+    sites = np.arange(len(coefficients))
+    by_row = sites.reshape(len(point.a), -1)[np.argsort(point.a.sum(axis=1), kind="stable")]
+    outputs = np.zeros_like(coefficients)
+    for start in range(0, len(by_row), ROWS_AT_ONCE):
+        batch = by_row[start : start + ROWS_AT_ONCE]
+        blocks = basis.block(batch.ravel(), sites).reshape(*batch.shape, -1)
+        for dropped, block in zip(batch, blocks, strict=True):
+            outputs += block.T @ coefficients[dropped]
+            yield layout.margins(layout.scores(outputs))

@@ -1,5 +1,0 @@
-"""Which rows an answer rests on, and which it could do without."""
-
-from expfam_cvx.analysis.support.inspection import Sparsity, sparsity
-
-__all__ = ["Sparsity", "sparsity"]

@@ -1,5 +1,0 @@
-"""Judge an answer that was found elsewhere."""
-
-from expfam_cvx.analysis.verification.verdict import Verdict, verify
-
-__all__ = ["Verdict", "verify"]

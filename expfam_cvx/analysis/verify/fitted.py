@@ -1,0 +1,125 @@
+"""The answer inside a fitted SVC, NuSVC or OneClassSVM, which is known by its attributes alone."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from expfam_cvx._support.arrays import Floats, Indices
+from expfam_cvx._support.inputs import as_matrix, listing
+from expfam_cvx.certificate import DualSet
+from expfam_cvx.errors import InputError
+from expfam_cvx.kernels import RBF, Kernel, Linear, Polynomial, Precomputed, Sigmoid, as_kernel
+from expfam_cvx.objectives import NuMargin, Objective, OneClass, SoftMargin
+from expfam_cvx.problem import Problem
+
+ATTRIBUTES = ("dual_coef_", "support_", "support_vectors_", "intercept_", "shape_fit_", "kernel")
+ROWS_COMPARED = 200
+
+
+def fitted_answer(problem: Problem, estimator: Any) -> tuple[dict[str, Any], float]:
+    """The estimator's parts in this package's conventions, and the factor that took them there."""
+    name, objective = type(estimator).__name__, _objective(estimator)
+    if differences := list(_differences(problem, estimator, objective)):
+        raise InputError(f"This {name} solved another problem: {'; '.join(differences)}.")
+    coefficients = as_matrix("dual_coef_", estimator.dual_coef_)[0]
+    rows, intercept = _support_rows(problem, estimator), float(estimator.intercept_[0])
+    alpha, structure = np.zeros(len(problem.X)), DualSet(problem).structure
+    alpha[rows] = np.abs(coefficients)
+    if problem.y is None or problem.classes is None:
+        factor = structure.entry_cap or 1  # its caps are the weights, so its sum is nu m
+        return {"dual_alpha": factor * alpha, "rho": -factor * intercept}, factor
+    if (swapped := (coefficients > 0) != (problem.y[rows] == problem.classes[1])).any():
+        raise InputError(f"This {name} was fitted with another label in row {rows[swapped][0]}.")
+    if structure.total is None:
+        return {"dual_alpha": alpha, "intercept": intercept}, 1.0
+    factor = structure.total / alpha.sum()  # it divides by rho, to have a margin of 1
+    return {"dual_alpha": factor * alpha, "intercept": factor * intercept, "rho": factor}, factor
+
+
+def _objective(estimator: Any) -> Objective:
+    is_classifier = hasattr(estimator, "classes_")
+    is_known = is_classifier or hasattr(estimator, "offset_")
+    if not (is_known and all(hasattr(estimator, attribute) for attribute in ATTRIBUTES)):
+        raise InputError(
+            f"Expected a fitted SVC, NuSVC or OneClassSVM, not this {type(estimator).__name__}. "
+            "Call fit first, take the last step of a pipeline, or pass numbers as dual_alpha=."
+        )
+    if not is_classifier:
+        return OneClass(estimator.nu)
+    if len(estimator.classes_) > 2:
+        raise InputError(
+            f"On {len(estimator.classes_)} classes, {type(estimator).__name__} solves a separate "
+            "problem for each pair, and no single objective. Fit and verify one pair at a time."
+        )
+    return SoftMargin(estimator.C) if estimator.C else NuMargin(estimator.nu)
+
+
+def _differences(problem: Problem, estimator: Any, objective: Objective) -> Iterator[str]:
+    """Sample weights are not kept by the estimator, so only its answer can betray them."""
+    if objective.labelled != problem.objective.labelled:
+        yield f"it is {objective!r}, not {problem.objective!r}"
+        return
+    if not _same_dual(DualSet(problem), DualSet(problem.replace(objective=objective))):
+        yield f"it is {objective!r}, not {problem.objective!r}"
+    if problem.classes is not None:
+        if not np.array_equal(estimator.classes_, problem.classes):
+            yield f"its classes are {listing(estimator.classes_)}, not {listing(problem.classes)}"
+        elif not problem.layout.is_flat:
+            yield 'it has the "signed" coding'
+        if not problem.intercept:
+            yield "it has a free intercept, so the problem needs intercept=True"
+        if np.ptp(getattr(estimator, "class_weight_", 1)) and not np.ptp(problem.weights):
+            yield "it has class weights, which the problem needs as its sample_weight"
+    if tuple(estimator.shape_fit_) != problem.X.shape:
+        yield f"it was fitted to data of shape {estimator.shape_fit_}, not {problem.X.shape}"
+    elif not _same_kernel(problem, kernel := _kernel(estimator, problem.X)):
+        yield f"its kernel is {kernel!r}, not {problem.kernel!r}"
+
+
+def _same_dual(first: DualSet, second: DualSet) -> bool:
+    numbers = [
+        [it.structure.linear, it.structure.scale or 0, it.total or 0, it.entry_cap[0, 0]]
+        for it in (first, second)
+    ]
+    return not first.structure.entropy and np.allclose(numbers[0], numbers[1], rtol=1e-12, atol=0)
+
+
+def _kernel(estimator: Any, X: Floats) -> Kernel:
+    if callable(estimator.kernel):
+        return as_kernel(estimator.kernel)
+    if estimator.kernel in ("linear", "precomputed"):
+        return Linear() if estimator.kernel == "linear" else Precomputed()
+    named = {"scale": 1 / (X.shape[1] * X.var() or 1), "auto": 1 / X.shape[1]}
+    gamma = float(named.get(estimator.gamma, estimator.gamma))
+    if estimator.kernel == "poly":
+        return Polynomial(estimator.degree, gamma, estimator.coef0)
+    return RBF(gamma) if estimator.kernel == "rbf" else Sigmoid(gamma, estimator.coef0)
+
+
+def _same_kernel(problem: Problem, kernel: Kernel) -> bool:
+    """By their values, since one kernel can be written in many ways."""
+    if not problem.layout.is_flat:
+        return True  # the coding has been objected to already
+    if kernel.is_precomputed != problem.site_kernel.is_precomputed:
+        return False
+    X = problem.X if kernel.is_precomputed else problem.X[:: len(problem.X) // ROWS_COMPARED + 1]
+    ours, theirs = problem.site_kernel.gram(X, X), kernel.gram(X, X)
+    return bool(np.abs(ours - theirs).max() <= 1e-11 * np.abs(ours).max())
+
+
+def _support_rows(problem: Problem, estimator: Any) -> Indices:
+    """LIBSVM drops the rows of weight 0 first, and numbers its support among the rest."""
+    support = np.asarray(estimator.support_, dtype=np.intp)
+    numberings = [problem.rows[support]] if support.max() < len(problem.rows) else []
+    numberings.append(support)
+    if not np.size(estimator.support_vectors_):  # it was given the kernel's values, not points
+        return numberings[0]
+    vectors = as_matrix("support_vectors_", estimator.support_vectors_)
+    for rows in numberings:
+        if np.allclose(problem.X[rows], vectors, rtol=1e-12, atol=1e-14 * np.abs(vectors).max()):
+            return rows
+    raise InputError(
+        f"This {type(estimator).__name__} was fitted to other data: its support vectors are not "
+        "the problem's rows. Fit it to problem.X, with problem.sample_weight."
+    )

@@ -1,0 +1,90 @@
+"""The point that an answer describes, with whatever it leaves out filled in."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import scipy.sparse as sp
+
+from expfam_cvx._support.arrays import Floats
+from expfam_cvx.analysis.optima.conditions import Demands, resolution, surplus
+from expfam_cvx.analysis.optima.polytope import Polytope
+from expfam_cvx.analysis.verify.answer import Answer
+from expfam_cvx.analysis.verify.distances import Optima
+from expfam_cvx.problem.conventions import Point, inner_entries, inner_intercept, raw_features
+from expfam_cvx.spaces import Features, Space
+
+MOST_ENTRIES = 2000
+"""Up to this many multipliers, their effect on the margins is summed and not merely bounded."""
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    point: Point
+    """An unstated intercept and rho follow from the numbers as they stand, as by hand."""
+    lenient: Point
+    """The same, but with the intercept and rho that make the most of the doubt."""
+    rounding: float
+    """How far each multiplier may be from the one that was meant."""
+    doubt: Floats
+    """How far that, and the rounding of the other parts, may have moved each margin."""
+
+
+def read_answer(optima: Optima, answer: Answer) -> Reading:
+    """Missing multipliers are the optimum's, and a missing theta is the multipliers' own."""
+    problem, scale = optima.problem, optima.structure.scale
+    point, rounding = replace(optima.point, a=optima.face.a), 0.0
+    # An intercept that is stated is at the origin, so the features' mean counts.
+    space = problem.space
+    if answer.intercept is not None and space.features is not None:
+        space = Space(Features(raw_features(problem)), problem.layout, problem.intercept)
+    doubt = np.full(point.a.shape, resolution(problem, optima.point))
+    if answer.dual_alpha is not None:
+        point = replace(point, a=inner_entries(problem, answer.dual_alpha))
+        rounding = answer.rounding + 1e-11 * optima.face.a.max()
+    if answer.theta is not None:
+        point = replace(point, theta=answer.theta.reshape(point.theta.shape))
+        doubt += answer.rounding * np.sqrt(answer.theta.size) * space.sizes
+    elif answer.dual_alpha is not None and scale is not None:
+        point = Point.from_multipliers(problem, point.a, scale, point.b, point.rho)
+        doubt += scale * rounding * _leverage(space)
+    if answer.intercept is not None:
+        point = replace(point, b=inner_intercept(problem, point.theta, answer.intercept))
+        doubt += answer.rounding * (1 if problem.layout.is_flat else 2)
+    if answer.rho is not None:
+        point = replace(point, rho=float(answer.rho[0]))
+        doubt += answer.rounding
+    plain, lenient = (
+        _with_thresholds(optima, answer, point, rounding, allowed) for allowed in (0 * doubt, doubt)
+    )
+    return Reading(plain, lenient, rounding, doubt)
+
+
+def _leverage(space: Space) -> Floats:
+    """The most that each margin moves when no multiplier moves by more than 1."""
+    if space.sizes.size > MOST_ENTRIES:
+        return space.sizes * space.sizes.sum()
+    return np.abs(space.gram(np.arange(space.sizes.size))).sum(axis=1).reshape(space.sizes.shape)
+
+
+def _with_thresholds(
+    optima: Optima, answer: Answer, point: Point, rounding: float, doubt: Floats
+) -> Point:
+    """Choose an unstated intercept and rho so that the worst condition fails least."""
+    problem, structure = optima.problem, optima.structure
+    is_open = [problem.intercept and answer.intercept is None] * problem.layout.n_classes
+    is_open.append(structure.total is not None and answer.rho is None)
+    if structure.entropy or not any(is_open):
+        return point
+    demands = Demands.of(optima.face.dual_set, point.a, rounding)
+    limits, room = demands.on_thresholds(demands.room(surplus(problem, point), doubt))
+    if not len(room):
+        return point
+    upper = np.append(np.where(is_open, np.inf, 0), np.inf)  # b, rho and the worst failure
+    lower = np.append(-upper[:-1], -doubt.max())
+    if is_open[-1] and structure.total_is_floor:
+        lower[-2] = -point.rho
+    limits = sp.csr_array(np.column_stack([limits, -np.ones(len(room))]))
+    unit = max(np.abs(room).max(), doubt.max()) or 1
+    program = Polytope(lower, upper, sp.csr_array((0, len(lower))), limits, room, unit)
+    change = program.vertex(np.eye(len(lower))[-1])
+    return replace(point, b=point.b + change[:-2], rho=point.rho + change[-2])

@@ -1,0 +1,253 @@
+"""scikit-learn estimators over `solve`. Their defaults are those of SVC and OneClassSVM."""
+
+from dataclasses import fields, is_dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy.special import log_softmax
+from sklearn.base import BaseEstimator, ClassifierMixin, OutlierMixin
+from sklearn.utils.class_weight import compute_sample_weight
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from expfam_cvx._support.arrays import Floats, Labels
+from expfam_cvx._support.inputs import as_matrix, as_weights, listing
+from expfam_cvx.errors import InputError
+from expfam_cvx.kernels import RBF, Joint, Kernel, Linear
+from expfam_cvx.kernels.base import KernelLike
+from expfam_cvx.objectives import Objective, OneClass, SoftMargin
+from expfam_cvx.problem import Problem, with_columns
+from expfam_cvx.solution import Solution
+from expfam_cvx.solvers.dispatch import solve
+
+__all__ = ["KernelClassifier", "KernelNoveltyDetector"]
+
+
+class _KernelEstimator(BaseEstimator):  # type: ignore[misc]
+    """Nested parameters of immutable objectives and kernels, and the call to `solve`."""
+
+    _defaults: ClassVar[dict[str, Any]]
+    solution_: Solution
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The parameters. `deep` adds those of the objective and kernel, such as `objective__C`."""
+        params = super().get_params(deep=False)
+        for part in self._defaults if deep else ():
+            params |= _parameters(self._part(part), part)
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. A nested one replaces its objective or kernel with a changed copy."""
+        nested = [key for key in params if key.partition("__")[0] in self._defaults and "__" in key]
+        super().set_params(**{key: value for key, value in params.items() if key not in nested})
+        for key in sorted(nested, key=lambda key: key.count("__")):  # a term before its parameters
+            part = key.partition("__")[0]
+            path = _path(self._part(part), key)
+            setattr(self, part, _replaced(self._part(part), path, params[key]))
+        return self
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = getattr(self.kernel, "is_precomputed", False)
+        tags.input_tags.sparse = True
+        return tags
+
+    @property
+    def coef_(self) -> Floats:
+        """The weights of the features, for the linear kernel."""
+        check_is_fitted(self)
+        theta = self.solution_.theta
+        if theta is None or self.solution_.problem.kernel != Linear():
+            raise AttributeError("coef_ exists only for kernel=Linear(). See solution_.theta.")
+        code = self.solution_.problem.layout.mixing
+        return self._as_rows(theta if theta.ndim == 1 else theta @ code.T)
+
+    def _part(self, name: str) -> Any:
+        return self._defaults[name] if getattr(self, name) is None else getattr(self, name)
+
+    def _solve(self, X: Any, y: Labels | None, sample_weight: Any, **options: Any) -> None:
+        X, kernel, objective = as_matrix("X", X), self._part("kernel"), self._part("objective")
+        if isinstance(objective, Objective) and objective.labelled != (y is not None):
+            other = "KernelClassifier" if objective.labelled else "KernelNoveltyDetector"
+            raise InputError(f"{objective!r} is an objective for {other}.")
+        if isinstance(kernel, Kernel):  # scikit-learn's gamma="scale" ignores the weights
+            kernel = kernel.resolved(X, np.ones(len(X)))
+        problem = Problem(objective, X, y, kernel=kernel, sample_weight=sample_weight, **options)
+        if hasattr(self, "feature_names_in_"):  # so that a saved solution_ matches columns by name
+            problem = with_columns(problem, None, tuple(self.feature_names_in_))
+        solution = solve(problem, form=self.form, solver=self.solver, time_limit=self.time_limit)
+        self.solution_, self.support_ = solution, solution.support
+        self.support_vectors_ = X[self.support_]
+        alpha, code = solution.primal_alpha[self.support_], problem.layout.mixing
+        is_coded = alpha.ndim == 2 and problem.coding is not None
+        self.dual_coef_ = self._as_rows(alpha @ code @ code.T if is_coded else alpha)
+
+    def _as_rows(self, values: Floats) -> Floats:
+        """Coefficients of the solution's scores, as a row for each of the estimator's."""
+        return np.atleast_2d(self._as_scores(values).T)
+
+    def _as_scores(self, values: Floats) -> Floats:
+        """The solution's scores in scikit-learn's convention."""
+        raise NotImplementedError
+
+    def _checked(self, X: Any) -> Any:
+        check_is_fitted(self)
+        return validate_data(self, X, accept_sparse="csr", reset=False)
+
+
+def _is_likelihood(estimator: _KernelEstimator) -> bool:
+    structure = estimator._part("objective").structure(1)
+    return structure is not None and structure.entropy
+
+
+class KernelClassifier(ClassifierMixin, _KernelEstimator):  # type: ignore[misc]
+    """A classifier with any objective that takes labels. With no arguments it is the exact SVC().
+
+    Args:
+        objective: by default `SoftMargin(C=1)`.
+        kernel: by default `RBF(gamma="scale")`.
+        fit_intercept: add an unpenalised intercept.
+        class_weight: "balanced", or a weight for each class. It multiplies `sample_weight`.
+        coding: as in `Problem`.
+        form, solver, time_limit: as in `solve`.
+    """
+
+    _defaults: ClassVar[dict[str, Any]] = {"objective": SoftMargin(), "kernel": RBF()}
+
+    def __init__(
+        self,
+        objective: Objective | None = None,
+        kernel: KernelLike | Joint | None = None,
+        fit_intercept: bool = True,
+        *,
+        class_weight: Any = None,
+        coding: Any = None,
+        form: str | None = None,
+        solver: str | None = None,
+        time_limit: float | None = None,
+    ) -> None:
+        self.objective = objective
+        self.kernel = kernel
+        self.fit_intercept = fit_intercept
+        self.class_weight = class_weight
+        self.coding = coding
+        self.form = form
+        self.solver = solver
+        self.time_limit = time_limit
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Solve the problem, and keep the answer as `solution_`."""
+        X, y = validate_data(self, X, y, accept_sparse="csr")
+        check_classification_targets(y)
+        weights = as_weights(sample_weight, len(y)) * compute_sample_weight(self.class_weight, y)
+        self._solve(X, y, weights, intercept=self.fit_intercept, coding=self.coding)
+        self.classes_ = np.unique(y[weights > 0])
+        self.intercept_ = self._as_scores(np.array([self.solution_.intercept])).ravel()
+        return self
+
+    def decision_function(self, X: Any) -> Floats:
+        """A score for each class; of two classes, the second's lead over the first."""
+        X = self._checked(X)
+        return self._as_scores(self.solution_.decision_function(X))
+
+    def predict(self, X: Any) -> Labels:
+        """The best class of each row."""
+        X = self._checked(X)
+        return self.solution_.predict(X).astype(self.classes_.dtype)
+
+    @available_if(_is_likelihood)  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: Any) -> Floats:
+        """p(y | x), with a column for each of `classes_`."""
+        return np.exp(self.predict_log_proba(X))
+
+    @available_if(_is_likelihood)  # type: ignore[untyped-decorator]
+    def predict_log_proba(self, X: Any) -> Floats:
+        """log p(y | x), which stays finite where the probability underflows."""
+        scores = self.decision_function(X)
+        return log_softmax(np.outer(scores, [0, 1]) if scores.ndim == 1 else scores, axis=1)
+
+    def _as_scores(self, values: Floats) -> Floats:
+        return values[:, 1] - values[:, 0] if values.shape[1:] == (2,) else values
+
+
+class KernelNoveltyDetector(OutlierMixin, _KernelEstimator):  # type: ignore[misc]
+    """A novelty detector. With no arguments it is the exact OneClassSVM().
+
+    Args:
+        objective: by default `OneClass(nu=0.5)`.
+        kernel: by default `RBF(gamma="scale")`.
+        form, solver, time_limit: as in `solve`.
+    """
+
+    _defaults: ClassVar[dict[str, Any]] = {"objective": OneClass(), "kernel": RBF()}
+
+    def __init__(
+        self,
+        objective: Objective | None = None,
+        kernel: KernelLike | None = None,
+        *,
+        form: str | None = None,
+        solver: str | None = None,
+        time_limit: float | None = None,
+    ) -> None:
+        self.objective = objective
+        self.kernel = kernel
+        self.form = form
+        self.solver = solver
+        self.time_limit = time_limit
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Solve the problem, and keep the answer as `solution_`. y is ignored."""
+        self._solve(validate_data(self, X, accept_sparse="csr"), None, sample_weight)
+        self.offset_ = self._as_scores(np.array([self.solution_.rho or 0.0]))
+        self.intercept_ = -self.offset_
+        return self
+
+    def decision_function(self, X: Any) -> Floats:
+        """f - rho, which is negative for a novel point. For `OneClass` it is scaled by nu W."""
+        X = self._checked(X)
+        return self._as_scores(self.solution_.decision_function(X))
+
+    def score_samples(self, X: Any) -> Floats:
+        """f, on the scale of `decision_function`."""
+        return self.decision_function(X) + self.offset_
+
+    def predict(self, X: Any) -> Labels:
+        """+1 for a normal point, which includes the boundary, and -1 for a novel one."""
+        X = self._checked(X)
+        return self.solution_.predict(X)
+
+    def _as_scores(self, values: Floats) -> Floats:
+        """LIBSVM's scale is the one on which a multiplier's cap is its row's weight."""
+        structure = self.solution_.problem.structure
+        return values / (structure.entry_cap or 1) if structure else values
+
+
+def _parameters(record: Any, prefix: str) -> dict[str, Any]:
+    """The fields of a dataclass and of those inside it, under scikit-learn's nested names."""
+    found: dict[str, Any] = {}
+    if is_dataclass(record) and not isinstance(record, type):
+        for name in (field.name for field in fields(record) if field.init):
+            key, value = f"{prefix}__{name}", getattr(record, name)
+            found |= {key: value} | _parameters(value, key)
+    return found
+
+
+def _path(record: Any, key: str) -> list[str]:
+    """The fields that lead to `key`. `kernel__gamma` finds the one term of a sum that has it."""
+    part, _, name = key.partition("__")
+    known = list(_parameters(record, part))
+    matches = [key] if key in known else [other for other in known if other.endswith(f"__{name}")]
+    if len(matches) != 1:
+        raise InputError(
+            f"{'Ambiguous' if matches else 'Invalid'} parameter {key!r} for {record!r}. "
+            f"It has {listing(matches or known) or 'no parameters'}."
+        )
+    return matches[0].split("__")[1:]
+
+
+def _replaced(record: Any, path: list[str], value: Any) -> Any:
+    if not path:
+        return value
+    return replace(record, **{path[0]: _replaced(getattr(record, path[0]), path[1:], value)})

@@ -1,0 +1,1 @@
+"""Model files: a solution with its problem, and no code."""

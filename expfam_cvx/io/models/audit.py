@@ -1,0 +1,98 @@
+"""Prove a stored solution again. What its file says of it is only a claim."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from expfam_cvx.certificate import Certificate, certify
+from expfam_cvx.certificate.gap import LIMITED_GAP
+from expfam_cvx.errors import InputError
+from expfam_cvx.io.models.records import CERTIFICATE_RESIDUALS, CERTIFICATE_VALUES
+from expfam_cvx.problem.conventions import inner_entries, public_entries, raw_features
+from expfam_cvx.solution import Solution, point_of
+
+SAME = 1e-12
+"""A stored number this close to the recomputed one is confirmed, and is kept to the last bit."""
+
+
+def audited(stored: Solution) -> tuple[Solution, str | None]:
+    """`stored` with the certificate that it earns here, and what is wrong with its claim if any."""
+    _require_possible(stored)
+    problem, claim = stored.problem, stored.certificate
+    if (stored.theta is None) != (problem.space.features is None):
+        # Whether features are explicit is a choice of speed, which releases may make differently.
+        stored = Solution.at(problem, point_of(replace(stored, theta=None)), claim, stored.attempts)
+    found = certify(problem, point_of(stored))
+    if fault := _fault(stored, found):
+        found = replace(found, status="uncertified")
+    if _confirms(found, claim):
+        return stored, None
+    if claim.status == "uncertified":
+        fault = None
+    elif not fault and not _close(claim.primal_value, found.primal_value, stored):
+        fault = f"its value is {found.primal_value:.12g}, not {claim.primal_value:.12g}"
+    return replace(stored, certificate=found), fault
+
+
+def _require_possible(stored: Solution) -> None:
+    """Refuse numbers that the problem has no place for. The certificate never looks at them."""
+    problem, structure = stored.problem, stored.problem.structure
+    assert structure is not None
+    kept = public_entries(problem, inner_entries(problem, stored.dual_alpha))
+    if np.any(kept != stored.dual_alpha):
+        raise InputError("dual_alpha is not zero in a row's own class, or in a row of weight 0.")
+    if stored.primal_alpha[problem.sample_weight == 0].any():
+        raise InputError("primal_alpha is not zero in a row of weight 0.")
+    if not problem.intercept and np.any(stored.intercept):
+        raise InputError("The solution has an intercept, but its problem has none.")
+    if structure.total is None:
+        is_possible = stored.rho == (structure.linear if problem.y is None else None)
+    else:
+        is_possible = stored.rho is not None
+    if not is_possible:
+        raise InputError(f"rho cannot be {stored.rho} for {problem.objective!r}.")
+
+
+def _fault(stored: Solution, found: Certificate) -> str | None:
+    """The certificate repairs a point before judging it, so the stored one must need no repair."""
+    problem, structure = stored.problem, stored.problem.structure
+    assert structure is not None
+    if found.status == "uncertified":
+        return f"its gap is {found.error:.1e}"
+    if found.feasibility > LIMITED_GAP:
+        return "dual_alpha breaks the dual's constraints"
+    least = stored.log_odds_ratio[problem.rows].min() if not structure.has_slacks else np.inf
+    if not structure.entropy and least < structure.linear * (1 - LIMITED_GAP):
+        return f"a hard margin is only {least:.6g}"
+    if structure.total_is_floor and (stored.rho or 0) < -LIMITED_GAP * _margin_scale(stored):
+        return "rho is negative"
+    if stored.theta is not None:
+        point, features = point_of(stored), raw_features(problem)
+        coefficients = point.alpha @ problem.layout.mixing
+        terms = np.abs(features).T @ np.abs(coefficients)
+        if np.abs(features.T @ coefficients - point.theta).max() > LIMITED_GAP * terms.max():
+            return "primal_alpha does not expand to theta"
+    return None
+
+
+def _confirms(found: Certificate, claim: Certificate) -> bool:
+    def agree(names: tuple[str, ...], floor: float) -> bool:
+        pairs = [(getattr(found, name), getattr(claim, name)) for name in names]
+        return all(math.isclose(*pair, rel_tol=SAME, abs_tol=floor) for pair in pairs)
+
+    numbers_agree = agree(CERTIFICATE_VALUES, 0) and agree(CERTIFICATE_RESIDUALS, SAME)
+    return numbers_agree and found.status == claim.status
+
+
+def _close(claimed: float, value: float, stored: Solution) -> bool:
+    """Whether two proved values can both be right. An optimum of zero has the problem's scale."""
+    floor = SAME * _margin_scale(stored)
+    return math.isclose(claimed, value, rel_tol=2 * LIMITED_GAP, abs_tol=floor)
+
+
+def _margin_scale(stored: Solution) -> float:
+    """The largest margin that a fixed total of multipliers can make; 0 without such a total."""
+    problem = stored.problem
+    assert problem.structure is not None
+    return float((problem.structure.total or 0) * problem.space.sizes.max() ** 2)

@@ -1,0 +1,60 @@
+"""A file's bytes, within the size limit, and its lines of text."""
+
+import codecs
+import io
+import sys
+from pathlib import Path
+
+from bs4.dammit import UnicodeDammit
+
+from expfam_cvx.errors import InputError, TooLargeError
+from expfam_cvx.io.tables.table import option
+
+MAX_BYTES = 100_000_000
+_EMPTY = (b"", codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+
+
+def read_bytes(source: str, path: Path | None) -> bytes:
+    """The content of `path`, or of standard input if there is none."""
+    try:
+        if path is None:
+            data = sys.stdin.buffer.read(MAX_BYTES + 1)
+        else:
+            check_size(source, path.stat().st_size)
+            with path.open("rb") as file:
+                data = file.read(MAX_BYTES + 1)  # a pipe has no size to check beforehand
+    except OSError as error:
+        raise InputError(f"Cannot read {source}: {error.strerror}.") from None
+    check_size(source, len(data))
+    return data
+
+
+def text_lines(source: str, data: bytes, encoding: str | None, skip_rows: int) -> list[str]:
+    """The lines of a text file. Skipped lines are left blank, so the rest keep their numbers."""
+    try:
+        text = data.decode(encoding) if encoding else _decode(data)
+    except (LookupError, UnicodeError) as error:
+        raise InputError(f"Cannot read {source} with this {option('encoding')}: {error}.") from None
+    if "\0" in text:
+        raise InputError(
+            f"{source} is not an xlsx workbook, nor text in UTF-8, UTF-16 or Windows-1252. "
+            f"Save it as CSV or xlsx, or set {option('encoding')}."
+        )
+    lines = io.StringIO(text.lstrip("\ufeff").rstrip("\x1a"), newline=None).readlines()
+    return ["\n" if at < skip_rows else line for at, line in enumerate(lines)]
+
+
+def _decode(data: bytes) -> str:
+    """Go by the byte order mark, else these encodings in turn. Statistics misjudge short files."""
+    encodings = ["utf-8", "windows-1252", "latin-1"]
+    if data in _EMPTY:  # the decoder would log an empty text as a failure
+        return ""
+    return UnicodeDammit(data, user_encodings=encodings).unicode_markup or ""
+
+
+def check_size(source: str, n_bytes: int) -> None:
+    if n_bytes > MAX_BYTES:
+        raise TooLargeError(
+            f"{source} is larger than the limit of {MAX_BYTES // 10**6} MB. "
+            "Use fewer rows or columns, or load it yourself and pass arrays."
+        )

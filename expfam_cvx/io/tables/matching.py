@@ -1,0 +1,53 @@
+"""Line up a new file's columns with the ones that a model was trained on."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+import numpy as np
+
+from expfam_cvx._support.inputs import listing
+from expfam_cvx.errors import InputError
+from expfam_cvx.io.tables.table import Table, warn
+from expfam_cvx.problem.preprocessing import Preprocessing, find_column
+
+
+def match_table(table: Table, trained: Preprocessing, taken: Collection[int | None]) -> Table:
+    """`table` with a column for each of `trained.columns`. The `taken` ones are not features."""
+    if table.is_libsvm:
+        return _with_absent_features(table, trained)
+    if table.has_header and trained.is_named:
+        if missing := [name for name in trained.columns if find_column(name, table.names) is None]:
+            raise InputError(
+                f"{table.source} lacks the model's column {listing(missing)}. "
+                f"It has {listing(table.names)}."
+            )
+        return table
+    free = [at for at in range(len(table.names)) if at not in taken]
+    if len(table.names) == len(trained.layout) and all(
+        trained.layout.index(name) in free for name in trained.columns
+    ):
+        return replace(table, names=trained.layout)
+    if len(free) != len(trained.columns):
+        had_others = len(trained.layout) > len(trained.columns)
+        whole = f", or all {len(trained.layout)} of the training file" if had_others else ""
+        raise InputError(
+            f"{table.source} can be matched to the model only by position, so it needs "
+            f"{len(trained.columns)} feature columns ({listing(trained.columns)}){whole}. "
+            f"It has {len(free)}."
+        )
+    names = dict(zip(free, trained.columns, strict=True))
+    others = [f"{name} (in the file)" if name in names.values() else name for name in table.names]
+    return replace(table, names=[names.get(at, other) for at, other in enumerate(others)])
+
+
+def _with_absent_features(table: Table, trained: Preprocessing) -> Table:
+    """LIBSVM leaves zeros out, so a file may lack the model's last features altogether."""
+    found = dict(zip(table.names[1:], table.columns[1:], strict=True))
+    keys = list(trained.columns)
+    if trained.is_named or trained.layout:  # trained on a table, so the indices are positions
+        first = 0 if "feature 0" in found else 1
+        keys = [f"feature {first + at}" for at in range(len(keys))]
+    columns = [found.pop(key, np.zeros(len(table.lines))) for key in keys]
+    if extra := [name for name, values in found.items() if np.any(values)]:
+        warn(f"{table.source} has {listing(extra)}, which the model does not use.")
+    return replace(table, names=["label", *trained.columns], columns=[table.columns[0], *columns])

@@ -1,0 +1,55 @@
+"""Numbers as people type them: with a decimal point or comma, and perhaps grouped digits."""
+
+import math
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from expfam_cvx._support.arrays import Floats
+
+
+class Stored(str):
+    """A spreadsheet's number, which has a decimal point whatever its author's language."""
+
+
+def _pattern(decimal: str, group: str) -> re.Pattern[str]:
+    whole = rf"\d+|[1-9]\d{{0,2}}(?:[{group} '’\u00a0\u202f\u2009]\d{{3}})+"
+    return re.compile(
+        rf"[-+−]?(?:(?:{whole})(?:[{decimal}]\d+|\.)?|[{decimal}]\d+)(?:[eE][-+−]?\d+)?", re.ASCII
+    )
+
+
+_PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+_TO_PYTHON = {
+    decimal: str.maketrans(f"{decimal}−", ".-", f"{group} '’\u00a0\u202f\u2009")
+    for decimal, group in (".,", ",.")
+}
+
+
+def to_number(cell: str, decimal: str) -> float:
+    """The float nearest to `cell`, or NaN if it is not a number with this decimal mark."""
+    if isinstance(cell, Stored):
+        return float(cell)
+    if not _PATTERNS[decimal].fullmatch(cell):
+        return math.nan
+    return float(cell.translate(_TO_PYTHON[decimal]))
+
+
+def to_numbers(cells: Sequence[str], decimal: str) -> Floats:
+    """`to_number` of each cell. A column that is spelled as Python spells numbers goes at once."""
+    if decimal == "." and re.fullmatch(r"[-+.0-9eE]*", "".join(cells)):
+        with suppress(ValueError):
+            return np.fromiter(map(float, cells), np.float64, len(cells))
+    return np.array([to_number(cell, decimal) for cell in cells])
+
+
+def decimal_marks(cell: str) -> str:
+    """The decimal marks with which `cell` is a number: both for 12 and 1,234, none for text."""
+    return "".join(mark for mark, pattern in _PATTERNS.items() if pattern.fullmatch(cell))
+
+
+def is_number(cell: str) -> bool:
+    """Whether `cell` is a number with either decimal mark."""
+    return bool(decimal_marks(cell))

@@ -1,0 +1,69 @@
+"""The rows of a sheet of an Excel workbook."""
+
+import io
+import warnings
+import zipfile
+
+from expfam_cvx._support.inputs import listing
+from expfam_cvx._support.limits import require_memory
+from expfam_cvx.errors import InputError, TooLargeError
+from expfam_cvx.io.tables.content import check_size
+from expfam_cvx.io.tables.layout import Row
+from expfam_cvx.io.tables.numerals import Stored, is_number
+from expfam_cvx.io.tables.table import option
+from expfam_cvx.problem.preprocessing import find_column
+
+
+def workbook_rows(source: str, data: bytes, sheet: str | int | None, skip_rows: int) -> list[Row]:
+    """The rows of the named sheet, or of the only visible sheet that has numbers."""
+    sheets = _read_sheets(source, data, visible_only=sheet is None)
+    names = list(sheets)
+    if sheet is None:
+        filled = [name for name in names if sheets[name]]
+        numeric = [n for n in filled if any(any(map(is_number, row.cells)) for row in sheets[n])]
+        if len(choices := numeric or filled) > 1:
+            raise InputError(
+                f"{source} has several sheets: {listing(choices)}. "
+                f"Choose one with {option('sheet')}."
+            )
+        rows = sheets[choices[0]] if choices else []
+    elif isinstance(sheet, str) and (at := find_column(sheet, names)) is not None:
+        rows = sheets[names[at]]
+    elif str(sheet).isdecimal() and 1 <= int(sheet) <= len(names):
+        rows = sheets[names[int(sheet) - 1]]
+    else:
+        raise InputError(f"{source} has no sheet {sheet!r}. Its sheets are {listing(names)}.")
+    width = max((row.reach for row in rows), default=0)
+    require_memory(24 * width * len(rows), source, "Delete the cells that lie outside its table.")
+    padding = [""] * width
+    return [Row(line, (cells + padding)[:width]) for line, cells in rows if line > skip_rows]
+
+
+def _read_sheets(source: str, data: bytes, visible_only: bool) -> dict[str, list[Row]]:
+    import openpyxl  # slow to import, and most files do not need it
+
+    sheets = {}
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            check_size(f"{source}, unzipped,", sum(part.file_size for part in archive.filelist))
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # about styles
+            for page in openpyxl.load_workbook(io.BytesIO(data), True, data_only=True).worksheets:
+                if page.sheet_state == "visible" or not visible_only:
+                    page.reset_dimensions()  # some programs record a size that is too small
+                    rows = (list(map(_cell_text, values)) for values in page.values)
+                    sheets[page.title] = [Row(*row) for row in enumerate(rows, 1) if any(row[1])]
+    except TooLargeError:
+        raise
+    except Exception as error:  # a damaged workbook can fail anywhere in the zip and XML readers
+        raise InputError(
+            f"{source} is not a readable xlsx workbook ({error}). Save it again as xlsx or CSV."
+        ) from None
+    return sheets
+
+
+def _cell_text(value: object) -> str:
+    if isinstance(value, bool):
+        return str(value).upper()
+    if isinstance(value, int | float):
+        return Stored(value)
+    return "" if value is None else str(value).strip()

@@ -1,0 +1,182 @@
+"""The encoding and scaling that turn a table's columns into features, at training and after."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from expfam_cvx._support.arrays import Floats, Labels
+from expfam_cvx._support.inputs import (
+    as_matrix,
+    as_vector,
+    as_weights,
+    check_number,
+    column_names,
+    listing,
+)
+from expfam_cvx._support.limits import require_memory
+from expfam_cvx.errors import InputError
+
+
+def plain_name(name: object) -> str:
+    """A name without its case and stray spaces, for matching."""
+    return " ".join(_text(name).split()).casefold()
+
+
+def find_column(name: str, names: Sequence[object]) -> int | None:
+    """The position of `name`: spelled exactly if it is there, else up to case and spaces."""
+    found = [at for at, other in enumerate(names) if other == name] or [
+        at for at, other in enumerate(names) if plain_name(other) == plain_name(name)
+    ]
+    if len(found) > 1:
+        numbers = listing([at + 1 for at in found])
+        raise InputError(f"Columns {numbers} are all named {name!r}. Rename all but one.")
+    return found[0] if found else None
+
+
+def category_of(cell: object) -> str:
+    """A cell as a category, so that the code 2 is one category whether typed 2 or 2.0."""
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", _text(cell))
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """How the input `columns` become features.
+
+    A column in `categories` becomes one 0/1 feature per category. A column in `means` and `scales`
+    becomes (x - mean) / scale. `layout` lists every column of the training file, which places
+    `columns` in a later file that has no header.
+    """
+
+    columns: tuple[str, ...]
+    categories: Mapping[str, tuple[str, ...]] = field(default_factory=dict, hash=False)
+    means: Mapping[str, float] = field(default_factory=dict, hash=False)
+    scales: Mapping[str, float] = field(default_factory=dict, hash=False)
+    layout: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if stray := {*self.categories, *self.means, *self.scales} - set(self.columns):
+            raise InputError(f"{listing(sorted(stray))} must be among {listing(self.columns)}.")
+        if self.layout and not set(self.columns) <= set(self.layout):
+            raise InputError(f"The layout must list all of {listing(self.columns)}.")
+        for name in {*self.means, *self.scales}:
+            check_number(f"The mean of {name!r}", self.means.get(name))
+            check_number(f"The scale of {name!r}", self.scales.get(name), above=0)
+
+    @classmethod
+    def fit(
+        cls,
+        table: Any,
+        *,
+        categorical: Collection[str] = (),
+        standardize: bool = False,
+        sample_weight: Any = None,
+    ) -> Preprocessing:
+        """Learn the categories, and the weighted means and deviations, of a frame or mapping."""
+        columns = tuple(table)
+        if stray := [name for name in categorical if name not in columns]:
+            raise InputError(f"categorical names {listing(stray)}, not one of {listing(columns)}.")
+        categories = {
+            name: tuple(sorted(set(_as_categories(name, table[name])))) for name in categorical
+        }
+        means, scales = {}, {}
+        for name in columns:
+            if standardize and name not in categories:
+                values = as_vector(f"Column {name!r}", table[name])
+                means[name], scales[name] = _moments(values, as_weights(sample_weight, len(values)))
+        return cls(columns, categories, means, scales)
+
+    @property
+    def feature_names(self) -> tuple[str, ...]:
+        """The name of each feature: a column's own, or `column=category`."""
+        names: list[str] = []
+        for name in self.columns:
+            names += [f"{name}={kind}" for kind in self.categories.get(name, ())] or [name]
+        return tuple(names)
+
+    @property
+    def is_named(self) -> bool:
+        """Whether the columns have names of their own, and not just numbers for want of any."""
+        return not all(re.fullmatch(r"(column|feature) \d+", name) for name in self.columns)
+
+    def apply(self, table: Any) -> Floats:
+        """The features of a data frame or mapping, matched by name, or of an array, by position."""
+        columns = self._select(table)
+        if len({np.shape(column)[:1] for column in columns}) > 1:
+            raise InputError("The columns of X differ in length.")
+        size = 8 * np.size(columns[0]) * len(self.feature_names)
+        require_memory(3 * size, "The encoded table", "Encode fewer categorical columns.")
+        blocks = [self._encode(*pair) for pair in zip(self.columns, columns, strict=True)]
+        return as_matrix("X", np.column_stack(blocks))
+
+    def _select(self, table: Any) -> list[Any]:
+        if isinstance(table, Mapping) or hasattr(table, "columns"):
+            names = list(getattr(table, "columns", table))
+            found = [find_column(name, names) for name in self.columns]
+            if None not in found:
+                return [np.atleast_1d(np.asarray(table[names[at or 0]])) for at in found]
+            has_names = any(isinstance(name, str) for name in names)
+            if isinstance(table, Mapping) or (has_names and self.is_named):
+                missing = self.columns[found.index(None)]
+                raise InputError(f"X has no column {missing!r}. It has {listing(names)}.")
+        cells = np.asarray(table, dtype=object) if self.categories else as_matrix("X", table)
+        if cells.ndim != 2 or cells.shape[1] != len(self.columns):
+            raise InputError(
+                f"X must have a row per point and {len(self.columns)} columns "
+                f"({listing(self.columns)}), but its shape is {cells.shape}."
+            )
+        return list(cells.T)
+
+    def _encode(self, name: str, cells: Labels) -> Floats:
+        if name not in self.categories:
+            values = as_vector(f"Column {name!r}", cells)
+            return (values - self.means.get(name, 0.0)) / self.scales.get(name, 1.0)
+        codes = {kind: code for code, kind in enumerate(self.categories[name])}
+        one_hot = np.zeros((len(cells), len(codes)))
+        for row, kind in enumerate(_as_categories(name, cells)):
+            if kind not in codes:
+                raise InputError(
+                    f"Column {name!r} has {kind!r} in row {row}, which training never saw. "
+                    f"Its categories are {listing(self.categories[name])}."
+                )
+            one_hot[row, codes[kind]] = 1.0
+        return one_hot
+
+
+def new_rows(X: Any, width: int, names: tuple[str, ...] | None, why: str = "") -> Floats:
+    """Rows to predict at. A data frame's columns are matched to the training `names`."""
+    if names and column_names(X) not in (None, names):
+        return Preprocessing(names).apply(X)
+    matrix = as_matrix("X", X)
+    if matrix.shape[1] != width:
+        raise InputError(f"X has {matrix.shape[1]} columns, but the problem has {width}{why}.")
+    return matrix
+
+
+def _text(value: object) -> str:
+    """Text without outer spaces, and with one encoding for each accented letter."""
+    return unicodedata.normalize("NFC", str(value)).strip()
+
+
+def _as_categories(name: str, cells: Any) -> list[str]:
+    kinds = [category_of(cell) for cell in cells]
+    for row, (cell, kind) in enumerate(zip(cells, kinds, strict=True)):
+        if not kind or (not isinstance(cell, str) and kind in ("None", "nan", "<NA>", "NaT")):
+            raise InputError(f"Column {name!r} has no value in row {row}. Fill it in.")
+    return kinds
+
+
+def _moments(values: Floats, weights: Floats) -> tuple[float, float]:
+    """The weighted mean and standard deviation. A constant column keeps the scale 1."""
+    values, weights = values[weights > 0], weights[weights > 0]
+    if values.min() == values.max():
+        return float(values[0]), 1.0
+    mean = np.average(values, weights=weights)
+    reach = np.abs(values - mean).max()  # dividing by it keeps the squares in range
+    variance = np.average(((values - mean) / reach) ** 2, weights=weights)
+    return float(mean), float(reach * np.sqrt(variance))

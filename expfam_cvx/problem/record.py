@@ -1,0 +1,261 @@
+"""A problem: an objective, data and a kernel, checked once and never changed."""
+
+import copy
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from expfam_cvx._support.arrays import Floats, Indices, Labels, frozen
+from expfam_cvx._support.display import Displayed
+from expfam_cvx._support.inputs import (
+    as_labels,
+    as_matrix,
+    as_weights,
+    check_size,
+    column_names,
+    listing,
+    map_numbers,
+)
+from expfam_cvx.errors import InputError, KernelError
+from expfam_cvx.kernels import Joint, Kernel, Linear, as_kernel
+from expfam_cvx.kernels.base import KernelLike
+from expfam_cvx.objectives import DualStructure, Objective
+from expfam_cvx.problem.preprocessing import Preprocessing
+from expfam_cvx.spaces import CodedLayout, JointLayout, Layout, Space, training_space
+from expfam_cvx.spaces.gram import HELD_SITES
+
+Coding = Literal["signed", "per_class"] | Floats | None
+
+
+@dataclass(frozen=True, init=False, repr=False, eq=False)
+class Problem(Displayed):
+    """What to solve.
+
+    Args:
+        objective: such as `SoftMargin(C=10)`.
+        X: a row for each point, or the Gram matrix if the kernel is `Precomputed()`.
+        y: a label for each row; left out for novelty detection.
+        kernel: a kernel, a function k(A, B), or `JointFeatures` or `JointKernel`.
+        intercept: add an unpenalised intercept.
+        coding: "signed" (the default for two classes), "per_class", or a row for each class.
+        sample_weight: a weight of 2 is a repeated row, and a weight of 0 an absent one.
+        preprocessing: applied to X here, and to the X of every prediction.
+    """
+
+    objective: Objective
+    X: Floats
+    y: Labels | None
+    kernel: Kernel | Joint
+    intercept: bool
+    coding: Coding
+    sample_weight: Floats
+    preprocessing: Preprocessing | None
+    classes: Labels | None
+    feature_names: tuple[str, ...] | None
+
+    def __init__(
+        self,
+        objective: Objective,
+        X: Any,
+        y: Any = None,
+        *,
+        kernel: KernelLike | Joint = Linear(),  # noqa: B008 (kernels are immutable)
+        intercept: bool = False,
+        coding: Any = None,
+        sample_weight: Any = None,
+        preprocessing: Preprocessing | None = None,
+    ) -> None:
+        names = preprocessing.feature_names if preprocessing else column_names(X)
+        X = frozen(preprocessing.apply(X) if preprocessing else as_matrix("X", X))
+        weights = frozen(as_weights(sample_weight, len(X)))
+        _check_options(objective, y, kernel, intercept, coding)
+        y = None if y is None else frozen(as_labels(y, len(X)))
+        classes = None if y is None else _classes(y[weights > 0])
+        if not isinstance(kernel, Joint):
+            kernel = _resolved(as_kernel(kernel), X, weights)
+            coding = None if classes is None else _coding(coding, len(classes))
+        vars(self).update(
+            objective=objective,
+            X=X,
+            y=y,
+            kernel=kernel,
+            intercept=bool(intercept),
+            coding=coding,
+            sample_weight=weights,
+            preprocessing=preprocessing,
+            classes=classes,
+            feature_names=names,
+        )
+        _ = self.space  # a bad kernel is refused here, not in the middle of a solve
+
+    def replace(self, **changes: Any) -> Self:
+        """The same problem with some arguments changed. gamma="scale" is not resolved again."""
+        objective = changes.get("objective")
+        if len(changes) == 1 and getattr(objective, "labelled", None) == self.objective.labelled:
+            _check_options(objective, self.y, self.kernel, self.intercept, self.coding)
+            twin = copy.copy(self)
+            vars(twin).update(objective=objective, space=self.space)
+            return twin
+        names = ("objective", "X", "y", "kernel", "intercept", "coding", "sample_weight")
+        if stray := sorted(changes.keys() - {*names, "preprocessing"}):
+            raise InputError(
+                f"A Problem has no argument {listing(stray)}. To change a parameter of the "
+                "objective or the kernel, replace that, as in replace(objective=SoftMargin(C=3))."
+            )
+        arguments = {name: getattr(self, name) for name in names}
+        if isinstance(self.coding, str) and self.coding == _coding(None, self.layout.n_classes):
+            arguments["coding"] = None  # the default may be another for the new labels
+        twin = type(self)(**arguments | changes)
+        if "X" not in changes and "preprocessing" not in changes:
+            vars(twin).update(preprocessing=self.preprocessing, feature_names=self.feature_names)
+        return twin
+
+    @cached_property
+    def rows(self) -> Indices:
+        """The rows of positive weight. Everything below is about these rows alone."""
+        return np.flatnonzero(self.sample_weight)
+
+    @cached_property
+    def weights(self) -> Floats:
+        return self.sample_weight[self.rows]
+
+    @cached_property
+    def float_objective(self) -> Objective:
+        """The objective with any Fraction rounded, for cvxpy."""
+        return map_numbers(self.objective, float)
+
+    @cached_property
+    def structure(self) -> DualStructure | None:
+        return self.float_objective.structure(math.fsum(self.weights))
+
+    @cached_property
+    def site_kernel(self) -> Kernel:
+        """The kernel on `layout.sites(X)`."""
+        if isinstance(self.kernel, Joint):
+            assert self.classes is not None
+            return self.kernel.on_pairs(self.classes)
+        kernel = map_numbers(self.kernel, float)
+        return kernel.for_large_data() if len(self.rows) > HELD_SITES else kernel
+
+    @cached_property
+    def layout(self) -> Layout:
+        if self.y is None or self.classes is None:
+            return CodedLayout(np.ones_like(self.rows), np.array([[0.0], [1.0]]), is_flat=True)
+        own, k = np.searchsorted(self.classes, self.y[self.rows]), len(self.classes)
+        if self.coding is None:
+            return JointLayout(own, k)
+        if not isinstance(self.coding, str):
+            return CodedLayout(own, self.coding)
+        signed = self.coding == "signed"
+        return CodedLayout(own, np.array([[-0.5], [0.5]]) if signed else np.eye(k), signed)
+
+    @property
+    def sites(self) -> Floats:
+        """What the kernel is evaluated on: the rows, or for joint features (row, class) pairs."""
+        return self.layout.sites(self.X[self.rows])
+
+    @cached_property
+    def space(self) -> Space:
+        return training_space(self.site_kernel, self.X, self.rows, self.layout, self.intercept)
+
+    def part(self, rows: Indices, budget: int, rough: bool = False) -> Self:
+        """A solver's view of some of `self.rows`, with the same caps and the same centring."""
+        part = copy.copy(self)
+        vars(part).update(rows=self.rows[rows], structure=self.structure)
+        basis = self.space.basis.part(rows, budget, rough)
+        vars(part).update(space=Space(basis, part.layout, self.intercept, self.space.mean))
+        return part
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy or a pickle leaves the derived values behind."""
+        return {name: vars(self)[name] for name in self.__dataclass_fields__}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        for name, value in state.items():
+            vars(self)[name] = frozen(value) if isinstance(value, np.ndarray) else value
+
+    def __repr__(self) -> str:
+        classes = "" if self.classes is None else f", {len(self.classes)} classes"
+        return (
+            f"<Problem {self.objective!r}, {self.X.shape[0]} x {self.X.shape[1]}{classes}, "
+            f"kernel={self.kernel!r}, intercept={self.intercept}>"
+        )
+
+
+def with_columns(
+    problem: Problem, preprocessing: Preprocessing | None, feature_names: tuple[str, ...] | None
+) -> Problem:
+    """`problem`, knowing that its X has these names and already came out of `preprocessing`."""
+    for names in (feature_names, preprocessing.feature_names if preprocessing else None):
+        if names is not None and len(names) != problem.X.shape[1]:
+            raise InputError(f"X has {problem.X.shape[1]} columns, but {len(names)} names.")
+    twin = copy.copy(problem)
+    vars(twin).update(preprocessing=preprocessing, feature_names=feature_names, space=problem.space)
+    return twin
+
+
+def require_problem(problem: object) -> None:
+    if not isinstance(problem, Problem):
+        raise InputError(f"Expected a Problem(objective, X, y), not {type(problem).__name__}.")
+
+
+def _check_options(objective: Any, y: Any, kernel: Any, intercept: Any, coding: Any) -> None:
+    if not isinstance(objective, Objective):
+        raise InputError(f"objective must be an instance like SoftMargin(C=1), not {objective!r}.")
+    name, is_joint = type(objective).__name__, isinstance(kernel, Joint)
+    if not isinstance(intercept, bool | np.bool_):
+        raise InputError(f"intercept must be True or False, not {intercept!r}.")
+    if objective.labelled and y is None:
+        raise InputError(f"{name} needs labels, but y is None.")
+    if is_joint and coding is not None:
+        raise InputError("coding does not apply: joint features already say how labels enter.")
+    given = {"y": y is not None, "intercept": intercept, "coding": coding is not None}
+    for argument, is_given in (given | {"joint kernel": is_joint}).items():
+        if is_given and not objective.labelled:
+            raise InputError(f"{name} has no labels, so it takes no {argument}. Leave it out.")
+
+
+def _classes(labels: Labels) -> Labels:
+    classes = np.unique(labels)
+    if len(classes) < 2:
+        raise InputError(
+            f"y has one class ({listing(classes)}) among the rows of positive weight, and "
+            "classifying needs two or more. For data of one class, use OneClass."
+        )
+    return frozen(classes)
+
+
+def _resolved(kernel: Kernel, X: Floats, weights: Floats) -> Kernel:
+    if kernel.is_precomputed and X.shape[0] != X.shape[1]:
+        raise KernelError(
+            f"With Precomputed(), X is the Gram matrix and must be square, but it is "
+            f"{X.shape[0]} x {X.shape[1]}. Pass the kernel among the training rows."
+        )
+    sizes = np.abs(X).max(axis=0)
+    for column in np.flatnonzero((sizes > 1e100) | ((sizes > 0) & (sizes < 1e-100)))[:1]:
+        kind = "large" if sizes[column] > 1 else "small"
+        raise InputError(
+            f"Column {column} of X reaches {sizes[column]:.3g}, too {kind} to square. Rescale it."
+        )
+    return kernel.resolved(X[weights > 0], weights[weights > 0])
+
+
+def _coding(coding: Any, k: int) -> Coding:
+    if coding is None:
+        return "signed" if k == 2 else "per_class"
+    if isinstance(coding, str):
+        if coding not in ("signed", "per_class"):
+            raise InputError(f'coding must be "signed", "per_class" or an array, not {coding!r}.')
+        if coding == "signed" and k > 2:
+            raise InputError(f'coding "signed" is for two classes, but y has {k}. Use "per_class".')
+        return "signed" if coding == "signed" else "per_class"
+    code = as_matrix("coding", coding)
+    check_size("The largest entry of coding", float(np.abs(code).max()))
+    if len(code) != k:
+        raise InputError(f"coding has {len(code)} rows, but y has {k} classes.")
+    if len(np.unique(code, axis=0)) < k:
+        raise InputError("Two rows of coding are equal, so no theta tells their classes apart.")
+    return frozen(code)

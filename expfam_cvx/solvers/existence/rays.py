@@ -1,0 +1,73 @@
+"""The proof that a likelihood has no maximum: a ray along which margins only rise."""
+
+import numpy as np
+from scipy.linalg import cho_solve
+
+from expfam_cvx._support.arrays import Floats
+from expfam_cvx.problem import Problem
+from expfam_cvx.problem.conventions import Point
+from expfam_cvx.solvers.existence.separation import groups_of, indicators, separating_ray
+from expfam_cvx.solvers.monitor import Monitor
+from expfam_cvx.solvers.refine.newton import has_maximum
+from expfam_cvx.spaces import CodedLayout, Gram, Space
+from expfam_cvx.spaces.choice import spanning_features
+from expfam_cvx.spaces.curvature import shifted_cholesky
+
+MOST_INTERPOLATED = 4000
+"""The most rows on which a ray's scores are turned into a kernel expansion."""
+
+Ray = tuple[Floats, Point | None]
+"""A ray's margins, and the ray itself unless float64 cannot hold it."""
+
+
+def find_ray(problem: Problem, monitor: Monitor) -> Ray | None:
+    space, kernel = problem.space, problem.site_kernel
+    if isinstance(space.basis, Gram) and kernel.is_strictly_pd:
+        return _ray_of_distinct_points(problem, space.basis)
+    if (
+        kernel.span_ignores_shifts
+        and (features := spanning_features(kernel, problem.sites)) is not None
+    ):
+        space = Space.explicit(features, problem.layout, problem.intercept)
+    white = space.whitened
+    # Where there is a maximum, Newton's method shows it far sooner than a linear program.
+    if has_maximum(white.space, problem.weights, monitor):
+        return None
+    if (found := separating_ray(white.space, monitor)) is None:
+        return None
+    margins, (theta, b) = white.space.margins(*found), white.leave(*found)
+    if space is problem.space:
+        return margins, Point.from_theta(problem, 0 * margins, theta, b)
+    own = problem.space.whitened
+    assert own.space.features is not None
+    u = np.linalg.lstsq(own.space.features, space.basis.outputs(theta), rcond=0)[0]
+    return _if_close(problem, margins, *own.leave(np.asarray(u, float), b))
+
+
+def _ray_of_distinct_points(problem: Problem, basis: Gram) -> Ray | None:
+    """A ray for a kernel under which each distinct point can score as it likes.
+
+    Points that carry the same set of labels behave alike, so one of them stands for all.
+    """
+    layout, group = problem.layout, groups_of(basis.sites)
+    assert isinstance(layout, CodedLayout)
+    carries = np.zeros((group.max() + 1, layout.n_classes))
+    carries[group, layout.own] = 1
+    kind = groups_of(carries)[group]
+    rows = np.unique(np.column_stack([kind, layout.own]), axis=0, return_index=True)[1]
+    few = CodedLayout(layout.own[rows], layout.code, layout.is_flat)
+    white = Space.explicit(indicators(kind[rows]), few, problem.intercept)
+    if (found := separating_ray(white.whitened.space)) is None:
+        return None
+    outputs, b = white.whitened.leave(*found)
+    outputs, b = outputs[kind], b - white.offset(outputs)
+    margins = layout.margins(layout.scores(outputs) + b)
+    if len(group) > MOST_INTERPOLATED:
+        return margins, None
+    theta = cho_solve((shifted_cholesky(basis.matrix, basis.diagonal, 1e-13), False), outputs)
+    return _if_close(problem, margins, theta, b)
+
+
+def _if_close(problem: Problem, margins: Floats, theta: Floats, b: Floats) -> Ray:
+    is_close = np.abs(problem.space.margins(theta, b) - margins).max() <= 1e-3 * margins.max()
+    return margins, Point.from_theta(problem, 0 * margins, theta, b) if is_close else None

@@ -1,0 +1,1 @@
+"""Decomposition and shrinking for large hinge losses. Importing it loads Numba."""

@@ -1,0 +1,82 @@
+"""Bring a large quadratic dual near its optimum, a working set of rows at a time.
+
+Only the working set's block of K is ever held. The active-set method then has little left to do.
+"""
+
+import numpy as np
+
+from expfam_cvx._support.arrays import Floats, Indices, Mask
+from expfam_cvx.certificate import DualSet
+from expfam_cvx.problem import Problem
+from expfam_cvx.solvers.large.subproblems import moves_for
+from expfam_cvx.solvers.monitor import Monitor
+from expfam_cvx.solvers.refine.pricing import Pricing
+
+MOST_ROWS, MOST_NEW_ROWS = 12_000, 2000
+"""A working set that leaves out free rows converges slowly, so the limit is a generous one."""
+PATIENCE = 40
+"""Rounds in which the gap must halve. One whose updates ran out counts as eight."""
+
+
+def approach(
+    problem: Problem, a: Floats, prices: Floats, accuracy: float, monitor: Monitor
+) -> tuple[Floats, Floats, bool]:
+    """Multipliers and (b, rho) near the optimum, and whether the margins met `accuracy`."""
+    space, dual_set, moves = problem.space, DualSet(problem), moves_for(problem)
+    linear, scale = dual_set.structure.linear, dual_set.structure.scale or 1
+    scores = space.scores(space.v(scale * a))
+    best, patience = np.inf, PATIENCE
+    while True:
+        gradient, pricing = space.layout.margins(scores) - linear, Pricing.at(dual_set, a)
+        prices = moves.prices(a, gradient, prices)
+        violation, gap = pricing.violations(gradient, prices), pricing.gap(gradient, prices)
+        monitor.report("working sets", gap)
+        goal = accuracy * margin_size(dual_set, gradient, prices)
+        if violation.max() <= goal or patience <= 0 or monitor.expired:
+            return a, prices, bool(violation.max() <= goal)
+
+        rows = _working_set(problem, a, pricing.moving, violation)
+        tolerance = max(goal / 2, float(np.median(np.sort(violation[rows])[-50:])) / 10)
+        moved, prices, converged = moves.descend(a, rows, scores, prices, tolerance, monitor)
+
+        patience = PATIENCE if gap < best / 2 else patience - (1 if converged else 8)
+        best = gap if gap < best / 2 else best
+        changes = np.sum(dual_set.is_free(moved) != pricing.moving)
+        # Updates that crawl on a face that hardly changes leave work for the active-set method.
+        crawls = not converged and gap < 0.01 and changes <= 20 + pricing.moving.sum() / 200
+        if (crawls and accuracy > 1e-9) or np.array_equal(a, moved):
+            return moved, prices, False
+        a, scores = moved, scores + space.scores(space.v(scale * (moved - a)))
+
+
+def margin_size(dual_set: DualSet, gradient: Floats, prices: Floats) -> float:
+    """The margin that is asked for, which violations are measured against."""
+    return dual_set.structure.linear or max(abs(prices[-1]), 1e-3 * np.abs(gradient).max())
+
+
+def draw(problem: Problem, a: Floats, violation: Floats, rows: Indices, count: int) -> Indices:
+    """`count` of `rows`: the violators and the nearest others, or a draw from the violators.
+
+    The worst violators alone would be one cluster of outliers, so chance grows with violation.
+    """
+    violators = rows[violation[rows] > 0]
+    if len(violators) <= count:
+        return (
+            rows if len(rows) <= count else rows[np.argpartition(-violation[rows], count)[:count]]
+        )
+    # Each class on each bound has a fair share of the draw, since the equations need partners.
+    kind = 2 * problem.layout.own[violators] + a[violators].any(axis=1)
+    chance = violation[violators] / np.bincount(kind, violation[violators])[kind]
+    chance *= np.sqrt(np.bincount(kind))[kind]
+    waits = np.random.default_rng(len(violators)).exponential(size=len(violators)) / chance
+    return violators[np.argpartition(waits, count)[:count]]
+
+
+def _working_set(problem: Problem, a: Floats, moving: Mask, violation: Floats) -> Indices:
+    """The free rows and some violators."""
+    is_free = moving.any(axis=1)
+    free, others = np.flatnonzero(is_free), np.flatnonzero(~is_free & (violation > 0))
+    count = min(500 + len(free) // 2 + int(np.count_nonzero(a)) // 8, MOST_NEW_ROWS)
+    others = draw(problem, a, violation, others, count)
+    free = free[np.argsort(-violation[free], kind="stable")[: MOST_ROWS - len(others)]]
+    return np.concatenate([free, others])

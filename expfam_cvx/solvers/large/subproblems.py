@@ -1,0 +1,136 @@
+"""Put a working set into the terms of the compiled updates, and take their result back."""
+
+import numpy as np
+
+from expfam_cvx._support.arrays import Floats, Indices
+from expfam_cvx.certificate import DualSet
+from expfam_cvx.problem import Problem
+from expfam_cvx.solvers.large.smo import update_pairs, update_rows
+from expfam_cvx.solvers.monitor import Monitor
+from expfam_cvx.spaces import CodedLayout
+
+PAIRS_PER_ROW = 30
+MOST_SWEEPS = 60
+
+
+def moves_for(problem: Problem) -> "PairMoves | RowMoves":
+    return PairMoves(problem) if problem.layout.n_classes == 2 else RowMoves(problem)
+
+
+class _Moves:
+    def __init__(self, problem: Problem) -> None:
+        assert isinstance(problem.layout, CodedLayout)
+        self.layout, self.basis, self.dual_set = (
+            problem.layout,
+            problem.space.basis,
+            DualSet(problem),
+        )
+        self.linear, self.has_total = (
+            self.dual_set.structure.linear,
+            self.dual_set.total is not None,
+        )
+        code = problem.layout.code
+        self.likeness = (self.dual_set.structure.scale or 1) * code @ code.T
+
+    def _block(self, rows: Indices) -> Floats:
+        """K among `rows`, with a ridge that outweighs its rounding and only damps the steps."""
+        K = self.basis.block(rows, rows)
+        K[np.diag_indices_from(K)] *= 1 + 16 * np.finfo(K.dtype).eps
+        return K
+
+
+class PairMoves(_Moves):
+    """Two classes, or novelty. In z = sign a, each equation keeps the sum of one group of rows."""
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
+        self.y = 2.0 * self.layout.own - 1
+        self.n_groups = int(problem.intercept) + self.has_total
+        self.group = self.layout.own * (self.n_groups == 2)
+        self.sign = self.y if problem.intercept or not self.has_total else np.ones_like(self.y)
+
+    def prices(self, a: Floats, gradient: Floats, guess: Floats) -> Floats:
+        """The (b, rho) at which as many z want to rise as to fall, so that each finds a partner."""
+        is_up, slopes = self.sign > 0, self.sign * gradient[:, 0]
+        below_cap, positive = a[:, 0] < self.dual_set.entry_cap[:, 0], a[:, 0] > 0
+        rises, falls = np.where(is_up, below_cap, positive), np.where(is_up, positive, below_cap)
+        levels = np.zeros(2)
+        for group in range(self.n_groups):
+            rising, falling = (slopes[can & (self.group == group)] for can in (rises, falls))
+            both = np.concatenate([rising, falling])
+            middle = np.clip([len(falling) - 1, len(falling)], 0, len(both) - 1)
+            level = np.partition(both, middle)[middle].mean()
+            # Among ties that level may leave one side with no violator, so it keeps off the ends.
+            low, high = rising.min(initial=level), falling.max(initial=level)
+            levels[group:] = np.clip(level, low + (high - low) / 20, high - (high - low) / 20)
+        if self.n_groups == 1 and self.has_total:
+            return np.array([0, 0, levels[0]])
+        return np.array([0, -levels.mean(), (levels[1] - levels[0]) / 2])
+
+    def descend(
+        self,
+        a: Floats,
+        rows: Indices,
+        scores: Floats,
+        prices: Floats,
+        tolerance: float,
+        monitor: Monitor,
+    ) -> tuple[Floats, Floats, bool]:
+        """Better multipliers, their prices, and whether `rows` met the tolerance."""
+        rows = rows[np.argsort(self.group[rows], kind="stable")]
+        y, sign, cap = self.y[rows], self.sign[rows], self.dual_set.entry_cap[rows, 0]
+        K = self._block(rows)
+        if np.any(y != sign):
+            K *= y
+            K *= y[:, None]
+        edges = np.unique([0, np.sum(self.group[rows] == 0), len(rows)])[: 3 * self.n_groups]
+        curve = np.trace(self.likeness) - 2 * self.likeness[0, 1]
+        gradient = sign * (y * (scores[rows, 1] - scores[rows, 0]) - self.linear) / curve
+        z, bounds = sign * a[rows, 0], np.sort([np.zeros_like(cap), sign * cap], axis=0)
+        # In spells of a fraction of a second, so that Ctrl-C and the time limit are seen.
+        budget = PAIRS_PER_ROW * max(len(rows), 100)
+        spell = min(budget, 10**8 // len(rows))
+        for _ in range(budget // spell):
+            converged = update_pairs(K, z, gradient, bounds, edges, tolerance / curve, spell)
+            if converged or monitor.expired:
+                break
+        moved = a.copy()
+        moved[rows, 0] = np.clip(sign * z, 0, cap)
+        return moved, prices, converged
+
+
+class RowMoves(_Moves):
+    """Three or more classes. The equations hold only in the limit, and their prices are learnt."""
+
+    def prices(self, a: Floats, gradient: Floats, guess: Floats) -> Floats:
+        return guess
+
+    def descend(
+        self,
+        a: Floats,
+        rows: Indices,
+        scores: Floats,
+        prices: Floats,
+        tolerance: float,
+        monitor: Monitor,
+    ) -> tuple[Floats, Floats, bool]:
+        layout, dual_set, k = self.layout, self.dual_set, self.layout.n_classes
+        K, own, cap = self._block(rows), layout.own[rows], dual_set.entry_cap[rows, 0]
+        unused = np.where(dual_set.is_full(a), 0, dual_set.row_cap - a.sum(axis=1))
+        p, scores = layout.widen(a, unused)[rows], np.ascontiguousarray(scores[rows].T)
+        in_force = np.append(np.full(k, dual_set.has_intercept), self.has_total)
+        penalty = 0.1 * K.diagonal().mean() * self.likeness.diagonal().mean() * in_force
+        asked, excess = np.append(np.zeros(k), self.linear), dual_set.excess(a)
+        prices, rng = prices + asked, np.random.default_rng(0)
+        for _ in range(MOST_SWEEPS):
+            # A fresh order each time: a fixed one is slower when the rows have much in common.
+            order = rng.permutation(len(rows))
+            slope = update_rows(
+                K, p, scores, own, cap, self.likeness, prices, excess, penalty, order
+            )
+            if slope <= tolerance or monitor.expired:
+                break
+        moved = a.copy()
+        moved[rows] = np.take_along_axis(p, layout.rivals[rows], axis=1)
+        moved[rows] = dual_set.snap(moved, 1e-13)[rows]
+        return moved, prices - asked, slope <= tolerance

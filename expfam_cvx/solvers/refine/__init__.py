@@ -1,0 +1,1 @@
+"""From an approximate answer to the optimum, to its last digits."""

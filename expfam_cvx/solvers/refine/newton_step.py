@@ -1,0 +1,86 @@
+"""Solve for one Newton step of a likelihood: directly in few features, else iteratively."""
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from expfam_cvx._support.arrays import Floats
+from expfam_cvx.solvers.monitor import Monitor
+from expfam_cvx.spaces import Curvature, Features, Space
+from expfam_cvx.spaces.basis import pivoted_cholesky
+
+MOST_UNKNOWNS = 2500
+"""The largest Hessian that is factored."""
+MOST_LANDMARKS = 300
+MOST_ITERATIONS = 500
+
+
+def is_direct(space: Space) -> bool:
+    features = space.features
+    return (
+        features is not None and min(features.shape) * space.layout.axes.shape[1] <= MOST_UNKNOWNS
+    )
+
+
+def direct_step(curvature: Curvature, a: Floats, pull: Floats) -> tuple[Floats, Floats]:
+    """The step in (theta, b), where the prior pulls with theta / scale."""
+    space = curvature.space
+    return curvature.solve(space.v(a) - pull, space.layout.spread(a).sum(axis=0))
+
+
+def sketch(space: Space) -> Space:
+    """Nystrom features: every site's projection onto the span of some landmarks."""
+    n_sites = len(space.basis.diagonal)
+    count = min(n_sites, MOST_LANDMARKS, max(MOST_UNKNOWNS // space.layout.axes.shape[1], 1))
+    landmarks = np.sort(np.random.default_rng(0).choice(n_sites, count, replace=False))
+    factor, pivots = pivoted_cholesky(space.basis.block(landmarks, landmarks))
+    if count < n_sites and len(pivots):
+        among = space.basis.block(landmarks[pivots], np.arange(n_sites))
+        factor = solve_triangular(factor[pivots], among, lower=True, check_finite=False).T
+    elif count < n_sites:
+        factor = np.zeros((n_sites, 1))
+    return Space(Features(factor), space.layout, space.has_intercept)
+
+
+def iterative_step(
+    space: Space,
+    curvature: Curvature,
+    a: Floats,
+    theta: Floats,
+    precision: float,
+    accuracy: float,
+    monitor: Monitor,
+) -> tuple[Floats, Floats]:
+    """The step in (theta, b), by conjugate gradients that the sketch's own step preconditions.
+
+    The unknown is y, the change of the margins. The multipliers then fall by D y, so theta moves
+    by v(a - D y) / precision - theta, and the residual is by how much that move's margins miss y.
+    """
+    rough, covariance = curvature.space, curvature.covariance
+
+    def precondition(residual: Floats, imbalance: Floats | float = 0) -> tuple[Floats, Floats]:
+        weighted = covariance(residual)
+        balance = space.layout.spread(weighted).sum(axis=0)
+        u, b = curvature.solve(rough.v(weighted), balance - imbalance)
+        return residual - rough.margins(u, b), b
+
+    step = space.v(a) / precision - theta
+    y, b_change = precondition(space.margins(step), space.layout.spread(a).sum(axis=0))
+    step, b_step = step - space.v(covariance(y)) / precision, -b_change
+    residual = space.margins(step, b_step) - y
+    direction, last = np.zeros_like(y), np.inf
+    for _ in range(MOST_ITERATIONS):
+        guess, b_change = precondition(residual)
+        b_step, residual = b_step - b_change, residual - space.layout.intercept_margins(b_change)
+        size = float(np.vdot(residual, covariance(guess)))
+        missed = np.vdot(residual, covariance(residual))
+        if missed <= accuracy**2 * np.vdot(y, covariance(y)) or size <= 0 or monitor.expired:
+            break
+        direction, last = guess + size / last * direction, size
+        fall = covariance(direction)
+        move = space.v(fall) / precision
+        effect = direction + space.margins(move)
+        if (curve := np.vdot(fall, effect)) <= 0:
+            break
+        length = size / curve
+        y, step, residual = y + length * direction, step - length * move, residual - length * effect
+    return step, b_step
