@@ -193,15 +193,17 @@ def point_of(solution: Solution) -> Point:
 def scores_at(solution: Solution, X: Floats) -> Floats:
     """Scores of rows that are already in the coordinates of `problem.X`."""
     problem = solution.problem
-    layout, kernel = problem.layout, problem.site_kernel
+    layout, kernel = problem.layout, problem.base_kernel
     if solution.theta is not None:
         theta = solution.theta.reshape(len(solution.theta), -1)
-        outputs = kernel.features(layout.sites(X)) @ theta
+        outputs = kernel.features(layout.patterns(X)) @ theta
     else:
         coefficients = solution.primal_alpha.reshape(-1, len(layout.mixing)) @ layout.mixing
         used = np.abs(coefficients).sum(axis=1) + kernel.is_precomputed > 0
         used[0] = True  # theta = 0 still needs a shape
-        outputs = kernel.times(layout.sites(X), layout.sites(problem.X)[used], coefficients[used])
+        outputs = kernel.times(
+            layout.patterns(X), layout.patterns(problem.X)[used], coefficients[used]
+        )
     return (outputs[:, 0] if layout.is_flat else layout.scores(outputs)) + solution.intercept
 
 
@@ -234,5 +236,5 @@ def prepared(problem: Problem, X: Any) -> Floats:
     """A caller's new rows, in the coordinates of `problem.X`."""
     if problem.preprocessing:
         return problem.preprocessing.apply(X)
-    why = ", one for each training row" if problem.site_kernel.is_precomputed else ""
+    why = ", one for each training row" if problem.base_kernel.is_precomputed else ""
     return new_rows(X, problem.X.shape[1], problem.feature_names, why)

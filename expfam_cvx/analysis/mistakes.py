@@ -31,7 +31,7 @@ def tie_width(solution: Solution) -> float:
     """Scores that differ by no more than this are tied."""
     problem = solution.problem
     # Far from all other rows, such a kernel's scores are tiny but have all their digits.
-    fades = problem.site_kernel.is_strictly_pd and not problem.intercept
+    fades = problem.base_kernel.is_strictly_pd and not problem.intercept
     return 0.0 if fades or not problem.structure else resolution(problem, point_of(solution))
 
 

@@ -24,10 +24,10 @@ def match_moments(problem: Problem, a: Floats) -> Floats:
 
 def _sees_every_feature(problem: Problem) -> bool:
     """A factor drops what is below its rounding, and without a prior nothing is too small."""
-    kernel, space = problem.site_kernel, problem.space
+    kernel, space = problem.base_kernel, problem.space
     if not kernel.is_psd or (space.features is not None and not kernel.span_ignores_shifts):
         return True  # the matrix, or the features, are all that is known
-    if (features := spanning_features(kernel, problem.sites)) is None:
-        return space.basis.factor.matrix.shape[1] >= len(np.unique(problem.sites + 0.0, axis=0))
+    if (features := spanning_features(kernel, problem.patterns)) is None:
+        return space.basis.factor.matrix.shape[1] >= len(np.unique(problem.patterns + 0.0, axis=0))
     whole = Space.explicit(features, problem.layout, problem.intercept)
     return space.whitened.inner.matrix.shape[1] >= whole.whitened.inner.matrix.shape[1]

@@ -11,7 +11,7 @@ from expfam_cvx.errors import InputError
 from expfam_cvx.objectives import Model, Program
 from expfam_cvx.problem import Problem, require_problem
 from expfam_cvx.spaces import Gram, Space
-from expfam_cvx.spaces.gram import HELD_SITES
+from expfam_cvx.spaces.gram import HELD_PATTERNS
 
 FORMS = ("representer", "factored", "features", "loss", "dual")
 
@@ -90,7 +90,7 @@ def n_coefficients(problem: Problem, form: str) -> int:
     width = len(problem.space.basis.diagonal)
     if form != "representer" and features is not None:
         width = min(features.shape)
-    elif form != "representer" and width <= (HELD_SITES if problem.site_kernel.is_psd else 1000):
+    elif form != "representer" and width <= (HELD_PATTERNS if problem.base_kernel.is_psd else 1000):
         width = problem.space.basis.factor.matrix.shape[1]  # K is at hand, and may have low rank
     return m * rivals * width * min(2, problem.layout.mixing.shape[1])
 
@@ -122,7 +122,7 @@ def _model(problem: Problem, form: str) -> Model:
     if form == "representer":
         basis = space.basis
         if not isinstance(basis, Gram):
-            basis = Gram(problem.site_kernel, problem.sites)
+            basis = Gram(problem.base_kernel, problem.patterns)
         uncentred = Space(basis, space.layout, space.has_intercept)
         return Model(uncentred, problem.weights, basis.factor.matrix, "alpha", basis.matrix)
     if form == "features" and space.features is not None:

@@ -62,9 +62,9 @@ class _PairKernel(Kernel):
                 gram[np.ix_(rows, columns)] = checked_output("The joint kernel", block, *shape)
         return gram
 
-    def _by_class(self, sites: Floats) -> list[tuple[Any, tuple[Floats, Any]]]:
-        groups = [(np.flatnonzero(sites[:, -1] == at), y) for at, y in enumerate(self.classes)]
-        return [(rows, (sites[rows, :-1], label)) for rows, label in groups if len(rows)]
+    def _by_class(self, patterns: Floats) -> list[tuple[Any, tuple[Floats, Any]]]:
+        groups = [(np.flatnonzero(patterns[:, -1] == at), y) for at, y in enumerate(self.classes)]
+        return [(rows, (patterns[rows, :-1], label)) for rows, label in groups if len(rows)]
 
 
 class _PairFeatures(_PairKernel):

@@ -21,7 +21,7 @@ SHAPE = 1.45
 def dimensions(problem: Problem) -> int | None:
     """1 or 2 if every point of that line or plane is an input that the model could be given."""
     has_categories = bool(problem.preprocessing and problem.preprocessing.categories)
-    if problem.site_kernel.is_precomputed or has_categories or problem.X.shape[1] > 2:
+    if problem.base_kernel.is_precomputed or has_categories or problem.X.shape[1] > 2:
         return None
     return problem.X.shape[1]
 

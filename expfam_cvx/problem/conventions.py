@@ -18,7 +18,7 @@ class Point:
     a: Floats
     """The multipliers, shaped like the margins."""
     alpha: Floats
-    """The kernel expansion's coefficients, with a row for each site."""
+    """The kernel expansion's coefficients, with a row for each pattern."""
     theta: Floats
     b: Floats
     rho: float = 0.0
@@ -51,11 +51,11 @@ class Point:
 
 def raw_features(problem: Problem) -> Floats:
     """The explicit features before centring."""
-    return problem.site_kernel.features(problem.sites)
+    return problem.base_kernel.features(problem.patterns)
 
 
 def to_rows(problem: Problem, values: Floats) -> Floats:
-    """A value for each row (or site) of positive weight, placed among zeros for the other rows."""
+    """A value for each row (or pattern) of positive weight, placed among zeros for the others."""
     values = values.reshape(len(problem.rows), -1)
     placed = np.zeros((len(problem.X), values.shape[1]), dtype=values.dtype)
     placed[problem.rows] = values

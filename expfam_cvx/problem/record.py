@@ -25,7 +25,7 @@ from expfam_cvx.kernels.base import KernelLike
 from expfam_cvx.objectives import DualStructure, Objective
 from expfam_cvx.problem.preprocessing import Preprocessing
 from expfam_cvx.spaces import CodedLayout, JointLayout, Layout, Space, training_space
-from expfam_cvx.spaces.gram import HELD_SITES
+from expfam_cvx.spaces.gram import HELD_PATTERNS
 
 Coding = Literal["signed", "per_class"] | Floats | None
 
@@ -132,13 +132,13 @@ class Problem(Displayed):
         return self.float_objective.structure(math.fsum(self.weights))
 
     @cached_property
-    def site_kernel(self) -> Kernel:
-        """The kernel on `layout.sites(X)`."""
+    def base_kernel(self) -> Kernel:
+        """The kernel on `layout.patterns(X)`."""
         if isinstance(self.kernel, Joint):
             assert self.classes is not None
             return self.kernel.on_pairs(self.classes)
         kernel = map_numbers(self.kernel, float)
-        return kernel.for_large_data() if len(self.rows) > HELD_SITES else kernel
+        return kernel.for_large_data() if len(self.rows) > HELD_PATTERNS else kernel
 
     @cached_property
     def layout(self) -> Layout:
@@ -153,13 +153,13 @@ class Problem(Displayed):
         return CodedLayout(own, np.array([[-0.5], [0.5]]) if signed else np.eye(k), signed)
 
     @property
-    def sites(self) -> Floats:
+    def patterns(self) -> Floats:
         """What the kernel is evaluated on: the rows, or for joint features (row, class) pairs."""
-        return self.layout.sites(self.X[self.rows])
+        return self.layout.patterns(self.X[self.rows])
 
     @cached_property
     def space(self) -> Space:
-        return training_space(self.site_kernel, self.X, self.rows, self.layout, self.intercept)
+        return training_space(self.base_kernel, self.X, self.rows, self.layout, self.intercept)
 
     def part(self, rows: Indices, budget: int, rough: bool = False) -> Self:
         """A solver's view of some of `self.rows`, with the same caps and the same centring."""

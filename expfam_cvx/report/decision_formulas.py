@@ -31,7 +31,7 @@ def decision_blocks(
         return
     mixing = as_fractions(data.mixing) if data else problem.layout.mixing
     alpha = solution.primal_alpha[problem.rows].reshape(len(problem.rows), -1) @ mixing @ mixing.T
-    kernel = data.kernel if data and data.kernel else problem.site_kernel
+    kernel = data.kernel if data and data.kernel else problem.base_kernel
     points = data.points if data else problem.X[problem.rows]
     names = ["f"] if problem.layout.is_flat else [f"f_{c}" for c in range(alpha.shape[1])]
     intercepts = np.array(solution.intercept, ndmin=1)
@@ -64,7 +64,7 @@ def _rule(solution: Solution | ExactSolution) -> str:
         rule = (
             f"A point z gets the label with the highest score. The scores are numbered {numbered}."
         )
-    if 0 < len(names) <= MOST_TERMS and not solution.problem.site_kernel.is_precomputed:
+    if 0 < len(names) <= MOST_TERMS and not solution.problem.base_kernel.is_precomputed:
         coordinates = "; ".join(f"{at} for {name}" for at, name in enumerate(names, start=1))
         rule += f" The coordinates of z are numbered {coordinates}."
     return rule

@@ -52,7 +52,7 @@ def _facts(found: Sparsity) -> dict[str, str]:
         "multipliers": "unique" if found.unique else "not unique",
     }
     if not found.unique:
-        if problem.space.features is None and not problem.site_kernel.is_strictly_pd:
+        if problem.space.features is None and not problem.base_kernel.is_strictly_pd:
             facts["multipliers"] += ", to within the rounding of K"
         count = _used_rows(found.vertex)
         rows = f"{count:,} row{'s' * (count != 1)}"

@@ -64,7 +64,7 @@ def _blocks(solution: Solution | ExactSolution) -> Iterator[Block]:
 
 def _data(problem: Problem, data: RationalProblem | None) -> Iterator[Block]:
     rows, width = problem.rows, problem.X.shape[1]
-    if problem.site_kernel.is_precomputed or np.greater((len(rows), width), MOST_DATA_SHAPE).any():
+    if problem.base_kernel.is_precomputed or np.greater((len(rows), width), MOST_DATA_SHAPE).any():
         return
     points = data.points if data and data.kernel else problem.X[rows]
     names = problem.feature_names or [f"column {at + 1}" for at in range(width)]
@@ -126,16 +126,16 @@ def _dual_terms(problem: Problem) -> Iterator[Block]:
 
 def _gram(problem: Problem, data: RationalProblem | None) -> Iterator[Block]:
     rows, layout = problem.rows, problem.layout
-    sites = layout.sites(problem.X[rows])
-    if len(sites) > MOST_GRAM_ROWS:
+    patterns = layout.patterns(problem.X[rows])
+    if len(patterns) > MOST_GRAM_ROWS:
         return
     if data:
         gram = _readable(as_fractions(data.gram))
     else:
-        gram = problem.site_kernel.gram(sites, sites)
-        gram = gram[:, rows] if problem.site_kernel.is_precomputed else gram
+        gram = problem.base_kernel.gram(patterns, patterns)
+        gram = gram[:, rows] if problem.base_kernel.is_precomputed else gram
     names: list[Any] = rows.tolist()
-    if len(sites) > len(rows) and problem.classes is not None:
+    if len(patterns) > len(rows) and problem.classes is not None:
         names = [f"{row}, {label}" for row in rows for label in problem.classes]
     yield Heading("Gram matrix")
     yield Table({"K": names} | dict(zip(map(str, names), gram.T, strict=True)))

@@ -10,7 +10,7 @@ from expfam_cvx.problem.conventions import Point
 from expfam_cvx.solvers.monitor import Monitor
 from expfam_cvx.solvers.refine.refinement import origin, polish, refine
 from expfam_cvx.spaces import CodedLayout
-from expfam_cvx.spaces.gram import HELD_SITES
+from expfam_cvx.spaces.gram import HELD_PATTERNS
 
 TEACHING_ROWS, TEACHING_CLASSES = 200, 5
 """Up to this size the cvxpy solvers always answer, since they are what a course is about."""
@@ -41,10 +41,10 @@ def solve_natively(
     """The optimum and its certificate."""
     assert problem.structure is not None
     start, everything = start or origin(problem), np.arange(len(problem.rows))
-    if len(everything) <= HELD_SITES or not isinstance(problem.layout, CodedLayout):
+    if len(everything) <= HELD_PATTERNS or not isinstance(problem.layout, CodedLayout):
         return refine(problem, start, monitor)
     if problem.structure.entropy:
         return refine(problem.part(everything, DENSE_BUDGET), start, monitor)
-    from expfam_cvx.solvers.large.shrinking import on_watch_lists  # loads Numba
+    from expfam_cvx.solvers.large.shrinking import solve_by_shrinking  # loads Numba
 
-    return polish(*on_watch_lists(problem, start, monitor))
+    return polish(*solve_by_shrinking(problem, start, monitor))

@@ -29,7 +29,7 @@ class Factor:
 
 
 class Basis(Protocol):
-    """The features of n sites: the rows of X, or for joint features its (row, class) pairs.
+    """The features of n patterns: the rows of X, or for joint features its (row, class) pairs.
 
     A theta has a column for each dimension of the coding. Its rows are weights of explicit
     features in `Features`, and coefficients of the kernel expansion in `Gram`.
@@ -37,14 +37,14 @@ class Basis(Protocol):
 
     @property
     def diagonal(self) -> Floats:
-        """|phi|^2 at each site."""
+        """|phi|^2 at each pattern."""
 
     @property
     def factor(self) -> Factor:
         """A factor of the Gram matrix, cut at its numerical rank."""
 
-    def part(self, sites: Indices, budget: int, rough: bool) -> "Basis":
-        """The basis on some sorted sites, which may keep `budget` bytes of kernel values.
+    def part(self, patterns: Indices, budget: int, rough: bool) -> "Basis":
+        """The basis on some sorted patterns, which may keep `budget` bytes of kernel values.
 
         With `rough`, those may be in single precision.
         """
@@ -53,7 +53,7 @@ class Basis(Protocol):
         """The theta that is sum_i coefficients[i] phi_i."""
 
     def outputs(self, theta: Floats) -> Floats:
-        """<phi_i, theta> at each site."""
+        """<phi_i, theta> at each pattern."""
 
     def pairing(self, theta: Floats) -> Floats:
         """The array whose entrywise product with another theta sums to their inner product."""
@@ -70,7 +70,7 @@ class Basis(Protocol):
 
 def pivoted_cholesky(gram: Floats) -> tuple[Floats, Indices]:
     """L with gram = L @ L.T to rounding, and the rows in which L is lower triangular."""
-    # A unit diagonal makes the cut relative to each site's own size.
+    # A unit diagonal makes the cut relative to each pattern's own size.
     size = np.sqrt(np.maximum(gram.diagonal(), 0))
     size = np.maximum(size, np.sqrt(EPS) * size.max()) if size.any() else size + 1
     lower, order, rank, _ = lapack.dpstrf(

@@ -23,47 +23,47 @@ def training_space(
         f"A margin for each of {layout.shape[0]:,} rows and {layout.n_classes:,} classes",
         "Is y really a column of class labels?",
     )
-    sites = layout.sites(X[rows])
+    patterns = layout.patterns(X[rows])
     with np.errstate(over="ignore", invalid="ignore"):  # refused below, in plain words
-        if _has_few_features(kernel, sites, layout):
-            features = kernel.features(sites)
-            space = Space.explicit(features, layout, has_intercept, is_exact=features is sites)
+        if _has_few_features(kernel, patterns, layout):
+            features = kernel.features(patterns)
+            space = Space.explicit(features, layout, has_intercept, is_exact=features is patterns)
         else:
-            matrix = None if kernel.is_psd else _checked_matrix(kernel, X, rows, sites)
-            space = Space(Gram(kernel, sites, matrix), layout, has_intercept)
+            matrix = None if kernel.is_psd else _checked_matrix(kernel, X, rows, patterns)
+            space = Space(Gram(kernel, patterns, matrix), layout, has_intercept)
         if not space.basis.diagonal.max() < 1e150:
             raise KernelError(f"{kernel!r} overflows float64 on this data. Standardise X.")
     return space
 
 
-def spanning_features(kernel: Kernel, sites: Floats) -> Floats | None:
+def spanning_features(kernel: Kernel, patterns: Floats) -> Floats | None:
     """Features that express the same functions as the kernel, if they can be held.
 
     Only the span matters to separation, and to a likelihood without a prior. Powers of an offset X
     lose some of it to rounding, as does a factor of K.
     """
-    count = kernel.n_features(sites)
+    count = kernel.n_features(patterns)
     if count is None or (
-        count > 2 * (sites.shape[1] + 1) and count * len(sites) > MOST_FEATURE_ENTRIES
+        count > 2 * (patterns.shape[1] + 1) and count * len(patterns) > MOST_FEATURE_ENTRIES
     ):
         return None
     return kernel.features(
-        sites - np.median(sites, axis=0) if kernel.span_ignores_shifts else sites
+        patterns - np.median(patterns, axis=0) if kernel.span_ignores_shifts else patterns
     )
 
 
-def _has_few_features(kernel: Kernel, sites: Floats, layout: Layout) -> bool:
-    n_features = kernel.n_features(sites)
+def _has_few_features(kernel: Kernel, patterns: Floats, layout: Layout) -> bool:
+    n_features = kernel.n_features(patterns)
     if n_features is None:
         return False
-    if n_features <= 2 * (sites.shape[1] + 1) or not isinstance(layout, CodedLayout):
+    if n_features <= 2 * (patterns.shape[1] + 1) or not isinstance(layout, CodedLayout):
         return True  # no larger than what the caller holds already
-    return n_features <= min(max(1000, len(sites)), MOST_FEATURE_ENTRIES / len(sites))
+    return n_features <= min(max(1000, len(patterns)), MOST_FEATURE_ENTRIES / len(patterns))
 
 
-def _checked_matrix(kernel: Kernel, X: Floats, rows: Indices, sites: Floats) -> Floats:
-    require_gram_memory(len(sites))
-    points, rows = (X, rows) if kernel.is_precomputed else (sites, np.arange(len(sites)))
+def _checked_matrix(kernel: Kernel, X: Floats, rows: Indices, patterns: Floats) -> Floats:
+    require_gram_memory(len(patterns))
+    points, rows = (X, rows) if kernel.is_precomputed else (patterns, np.arange(len(patterns)))
     gram = kernel.gram(points, points)
     if not np.isfinite(gram).all():
         raise KernelError(f"{kernel!r} overflows float64 on this data. Standardise X.")

@@ -12,11 +12,11 @@ from expfam_cvx.kernels.tiles import strips
 class Columns:
     """The least recently used columns make room. What does not fit is computed in tiles."""
 
-    def __init__(self, kernel: Kernel, sites: Floats, n_bytes: int) -> None:
-        self.kernel, self.sites = kernel, sites
-        n_slots = min(len(sites), n_bytes // (np.dtype(kernel.dtype).itemsize * len(sites)))
-        self._values = np.empty((n_slots, len(sites)), kernel.dtype)  # free until it is filled
-        self._slot = np.full(len(sites), -1)
+    def __init__(self, kernel: Kernel, patterns: Floats, n_bytes: int) -> None:
+        self.kernel, self.patterns = kernel, patterns
+        n_slots = min(len(patterns), n_bytes // (np.dtype(kernel.dtype).itemsize * len(patterns)))
+        self._values = np.empty((n_slots, len(patterns)), kernel.dtype)  # free until it is filled
+        self._slot = np.full(len(patterns), -1)
         self._last_use, self._clock = np.zeros(n_slots, dtype=int), 0
 
     def times(self, used: Indices, coefficients: Floats) -> Floats:
@@ -26,7 +26,9 @@ class Columns:
         held = slots >= 0
         product = self._held_times(slots[held], coefficients[held])
         if not held.all():
-            product += self.kernel.times(self.sites, self.sites[used[~held]], coefficients[~held])
+            product += self.kernel.times(
+                self.patterns, self.patterns[used[~held]], coefficients[~held]
+            )
         return product
 
     def _admit(self, used: Indices) -> None:
@@ -39,12 +41,12 @@ class Columns:
         if self._last_use[spare].any():
             self._slot[np.isin(self._slot, spare)] = -1
         self._slot[new], self._last_use[spare] = spare, self._clock
-        self.kernel.fill(self._values, spare, self.sites[new], self.sites)
+        self.kernel.fill(self._values, spare, self.patterns[new], self.patterns)
 
     def _held_times(self, slots: Indices, coefficients: Floats) -> Floats:
-        n_sites, width = len(self.sites), coefficients.shape[1]
-        product = np.zeros((width, n_sites))
-        parts = strips(n_sites, len(slots) // 4, most_entries=2**40)
+        n_patterns, width = len(self.patterns), coefficients.shape[1]
+        product = np.zeros((width, n_patterns))
+        parts = strips(n_patterns, len(slots) // 4, most_entries=2**40)
         if width > 2 and np.count_nonzero(coefficients) > coefficients.size / 2:
             weights = np.zeros((width, slots.max() + 1))
             weights[:, slots] = coefficients.T

@@ -10,7 +10,7 @@ from expfam_cvx.spaces.basis import Factor
 
 
 class Features:
-    """A row of features for each site."""
+    """A row of features for each pattern."""
 
     def __init__(
         self, matrix: Floats, column_sizes: Floats | None = None, magnitudes: Floats | None = None
@@ -27,21 +27,21 @@ class Features:
     @cached_property
     def factor(self) -> Factor:
         """The principal axes. The rank is judged with every column at one size."""
-        n_sites, n_features = self.matrix.shape
+        n_patterns, n_features = self.matrix.shape
         sizes = np.where(self.column_sizes > 0, self.column_sizes, 1)
         values, axes = _principal_axes(self.matrix / sizes)
-        rank = int(np.sum(values > 4 * EPS * np.sqrt(n_sites + n_features) * max(values[0], 1)))
+        rank = int(np.sum(values > 4 * EPS * np.sqrt(n_patterns + n_features) * max(values[0], 1)))
         if rank == 0:
-            return Factor(np.zeros((n_sites, 1)), np.zeros((n_features, 1)))
+            return Factor(np.zeros((n_patterns, 1)), np.zeros((n_features, 1)))
         span = np.eye(n_features) if rank == n_features else _orthonormal(axes[:, :rank], sizes)
         axes = span @ _principal_axes(self.matrix @ span)[1]
         return Factor(self.matrix @ axes, axes)
 
-    def part(self, sites: Indices, budget: int, rough: bool) -> "Features":
-        if len(sites) == len(self.matrix):
+    def part(self, patterns: Indices, budget: int, rough: bool) -> "Features":
+        if len(patterns) == len(self.matrix):
             return self
-        sizes = self.column_sizes * (len(sites) / len(self.matrix)) ** 0.5
-        return Features(self.matrix[sites], sizes, self._magnitudes[sites])
+        sizes = self.column_sizes * (len(patterns) / len(self.matrix)) ** 0.5
+        return Features(self.matrix[patterns], sizes, self._magnitudes[patterns])
 
     def expand(self, coefficients: Floats) -> Floats:
         return self.matrix.T @ coefficients

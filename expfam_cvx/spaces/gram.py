@@ -14,29 +14,33 @@ from expfam_cvx.spaces.basis import Factor, pivoted_cholesky
 if TYPE_CHECKING:
     from expfam_cvx.spaces.columns import Columns
 
-HELD_SITES = 500
-"""Up to this many sites K is computed once. Beyond, it is computed as needed, by compiled code."""
+HELD_PATTERNS = 500
+"""Up to this many patterns K is computed once. Beyond, compiled code computes it as needed."""
 
 
 class Gram:
-    """The kernel expansion over some sites: theta holds the representer theorem's coefficients."""
+    """The kernel expansion over patterns: theta holds the representer theorem's coefficients."""
 
-    def __init__(self, kernel: Kernel, sites: Floats, matrix: Floats | None = None) -> None:
+    def __init__(self, kernel: Kernel, patterns: Floats, matrix: Floats | None = None) -> None:
         self.kernel = kernel
-        self.sites = sites
-        small = matrix is None and len(sites) <= HELD_SITES
-        self._held = kernel.gram(sites, sites) if small else matrix
+        self.patterns = patterns
+        small = matrix is None and len(patterns) <= HELD_PATTERNS
+        self._held = kernel.gram(patterns, patterns) if small else matrix
         self._last = np.empty(0), np.empty(0)
         self._columns: Columns | None = None
 
-    def part(self, sites: Indices, budget: int, rough: bool) -> "Gram":
+    def part(self, patterns: Indices, budget: int, rough: bool) -> "Gram":
         if self._held is not None:
-            whole = len(sites) == len(self.sites)
-            return self if whole else Gram(self.kernel, self.sites[sites], self.block(sites, sites))
+            whole = len(patterns) == len(self.patterns)
+            return (
+                self
+                if whole
+                else Gram(self.kernel, self.patterns[patterns], self.block(patterns, patterns))
+            )
         from expfam_cvx.spaces import columns  # loads Numba
 
-        part = Gram(self.kernel.rough() if rough else self.kernel, self.sites[sites])
-        part._columns = columns.Columns(part.kernel, part.sites, budget) if budget else None
+        part = Gram(self.kernel.rough() if rough else self.kernel, self.patterns[patterns])
+        part._columns = columns.Columns(part.kernel, part.patterns, budget) if budget else None
         return part
 
     @property
@@ -44,13 +48,13 @@ class Gram:
         """The whole of K."""
         if self._held is not None:
             return self._held
-        require_gram_memory(len(self.sites))
-        return self.kernel.gram(self.sites, self.sites)
+        require_gram_memory(len(self.patterns))
+        return self.kernel.gram(self.patterns, self.patterns)
 
     @cached_property
     def diagonal(self) -> Floats:
         held = self._held
-        return np.abs(self.kernel.diagonal(self.sites) if held is None else held.diagonal())
+        return np.abs(self.kernel.diagonal(self.patterns) if held is None else held.diagonal())
 
     @cached_property
     def factor(self) -> Factor:
@@ -67,7 +71,7 @@ class Gram:
         if not np.array_equal(theta, last_theta):
             used = np.flatnonzero(theta.any(axis=1))
             if self._columns is None:
-                outputs = self.kernel.times(self.sites, self.sites[used], theta[used])
+                outputs = self.kernel.times(self.patterns, self.patterns[used], theta[used])
             else:
                 outputs = self._columns.times(used, theta[used])
             self._last = theta.copy(), outputs
@@ -79,7 +83,7 @@ class Gram:
     def block(self, rows: Indices, columns: Indices) -> Floats:
         if self._held is not None:
             return self._held[np.ix_(rows, columns)]
-        return self.kernel.gram(self.sites[rows], self.sites[columns])
+        return self.kernel.gram(self.patterns[rows], self.patterns[columns])
 
     def noise(self, theta: Floats) -> Floats:
         eps = float(np.finfo(self.kernel.dtype).eps)
@@ -90,11 +94,11 @@ class Gram:
         return bool(squared_norm <= roundings * EPS * (self.diagonal @ sizes**2))
 
 
-def require_gram_memory(n_sites: int) -> None:
+def require_gram_memory(n_patterns: int) -> None:
     """Refuse a Gram matrix that cannot be held and factored."""
     require_memory(
-        4 * 8 * n_sites**2,
-        f"The whole {n_sites:,} x {n_sites:,} Gram matrix",
+        4 * 8 * n_patterns**2,
+        f"The whole {n_patterns:,} x {n_patterns:,} Gram matrix",
         "Use fewer rows, or a built-in positive semidefinite kernel with solver='native'.",
     )
 

@@ -60,7 +60,7 @@ class Layout(ABC):
         return unit[self.own[entries // self.shape[1]]] - unit[self.rivals.flat[entries]]
 
     @abstractmethod
-    def sites(self, X: Floats) -> Floats:
+    def patterns(self, X: Floats) -> Floats:
         """The rows on which the kernel is evaluated."""
 
     @abstractmethod
@@ -69,7 +69,7 @@ class Layout(ABC):
 
     @abstractmethod
     def alpha(self, spread: Floats) -> Floats:
-        """The coefficients of sum spread[i, y] phi(x_i, y), with a row for each site."""
+        """The coefficients of sum spread[i, y] phi(x_i, y), with a row for each pattern."""
 
     @abstractmethod
     def centre(self, features: Floats, intercept: bool) -> tuple[Floats, Floats]:
@@ -101,7 +101,7 @@ class CodedLayout(Layout):
         self.mixing = np.ones((1, 1)) if is_flat else code
         self.axes = scipy.linalg.orth((code[1:] - code[0]).T)
 
-    def sites(self, X: Floats) -> Floats:
+    def patterns(self, X: Floats) -> Floats:
         return X
 
     def scores(self, outputs: Floats) -> Floats:
@@ -139,12 +139,12 @@ class CodedLayout(Layout):
 
 
 class JointLayout(Layout):
-    """Any phi(x, y): every (row, class) pair is a site of its own."""
+    """Any phi(x, y): every (row, class) pair is a pattern of its own."""
 
     is_flat = False
     mixing = axes = np.ones((1, 1))
 
-    def sites(self, X: Floats) -> Floats:
+    def patterns(self, X: Floats) -> Floats:
         return pairs(X, self.n_classes)
 
     def scores(self, outputs: Floats) -> Floats:
@@ -160,19 +160,19 @@ class JointLayout(Layout):
         return (by_class - mean).reshape(features.shape), mean
 
     def gram(self, basis: Basis, entries: Indices) -> Floats:
-        own, rival = self._sites_of(entries)
+        own, rival = self._patterns_of(entries)
         mixed = basis.block(own, rival)
         return basis.block(own, own) + basis.block(rival, rival) - mixed - mixed.T
 
     def design(self, features: Floats, entries: Indices) -> Floats:
-        own, rival = self._sites_of(entries)
+        own, rival = self._patterns_of(entries)
         return features[own] - features[rival]
 
     def hessian(self, features: Floats, blocks: Floats) -> tuple[Floats, Floats]:
         half = blocks @ features.reshape(len(blocks), self.n_classes, -1)
         return features.T @ half.reshape(features.shape), half.sum(axis=0).T
 
-    def _sites_of(self, entries: Indices) -> tuple[Indices, Indices]:
+    def _patterns_of(self, entries: Indices) -> tuple[Indices, Indices]:
         rows = entries // self.shape[1]
         first = rows * self.n_classes
         return first + self.own[rows], first + self.rivals.flat[entries]

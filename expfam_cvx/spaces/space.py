@@ -82,8 +82,8 @@ class Space:
 
     def noise(self, theta: Floats, b: Floats) -> Floats:
         """The typical rounding error of each row's margins, as a column."""
-        by_site = self.basis.noise(theta) @ np.abs(self.layout.mixing).max(axis=0)
-        by_row = by_site.reshape(self.layout.shape[0], -1).max(axis=1, keepdims=True)
+        by_pattern = self.basis.noise(theta) @ np.abs(self.layout.mixing).max(axis=0)
+        by_row = by_pattern.reshape(self.layout.shape[0], -1).max(axis=1, keepdims=True)
         return by_row + EPS * np.abs(b).max()
 
     def offset(self, theta: Floats) -> Floats:

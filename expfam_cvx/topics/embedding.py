@@ -77,9 +77,9 @@ class Embedding:
             return deviations(kernel.features(points), self.mean)
         require_memory(48 * len(points) ** 2, "The grid's Gram matrix", "Use fewer nodes.")
         if not kernel.is_psd:
-            sites = np.vstack([points, self.sample])
-            require_gram_memory(len(sites))
-            checked_gram(kernel.gram(sites, sites), np.arange(len(sites)))
+            patterns = np.vstack([points, self.sample])
+            require_gram_memory(len(patterns))
+            checked_gram(kernel.gram(patterns, patterns), np.arange(len(patterns)))
         with np.errstate(over="ignore", invalid="ignore"):
             to_mean = self._to_mean(points) - self._squared_mean / 2
             gram = kernel.gram(points, points) - (to_mean + to_mean[:, None])

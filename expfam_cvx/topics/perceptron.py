@@ -127,7 +127,7 @@ def _run(space: Space, max_epochs: int) -> tuple[Floats, list[Indices]]:
     """The mistakes at each entry, and the rows of each epoch's mistakes."""
     layout, sizes = space.layout, space.sizes[:, 0]
     counts, margins = np.zeros(layout.shape), np.zeros(layout.shape)
-    sites = np.arange(len(space.basis.diagonal))
+    patterns = np.arange(len(space.basis.diagonal))
     epochs: list[Indices] = []
     reach = 0.0
     while len(epochs) < max_epochs and (not epochs or len(epochs[-1])):
@@ -139,7 +139,7 @@ def _run(space: Space, max_epochs: int) -> tuple[Floats, list[Indices]]:
             update[row, margins[row].argmin()] = 1
             coefficients = space.alpha(update) @ layout.mixing
             used = np.flatnonzero(coefficients.any(axis=1))
-            outputs = space.basis.block(sites, used) @ coefficients[used]
+            outputs = space.basis.block(patterns, used) @ coefficients[used]
             margins += layout.margins(layout.scores(outputs))
             counts += update
             rows.append(row)

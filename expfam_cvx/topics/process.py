@@ -58,7 +58,7 @@ class Posterior(Displayed):
     """log p(y | X), with theta integrated out. A free intercept has a flat prior of density 1."""
     _spread: Spread
     _projection: Floats | None
-    """Takes kernel values against the training sites to features, where phi is not explicit."""
+    """Takes kernel values against the training patterns to features, where phi is not explicit."""
 
     def mean(self, X: Any) -> Floats:
         """The MAP solution's `decision_function`."""
@@ -73,7 +73,7 @@ class Posterior(Displayed):
     def covariance(self, X: Any) -> Floats:
         """For each row, the covariance among its scores: (n, k, k), or (n, 1, 1) for one score."""
         problem = self.solution.problem
-        if problem.site_kernel.is_precomputed:
+        if problem.base_kernel.is_precomputed:
             raise InputError(
                 "A variance needs k(x, x) at each new point, which Precomputed() does not hold. "
                 "Give the kernel as a function."
@@ -88,13 +88,15 @@ class Posterior(Displayed):
 
     def _covariance(self, X: Floats) -> Floats:
         problem, spread = self.solution.problem, self._spread
-        layout, kernel = problem.layout, problem.site_kernel
-        sites = layout.sites(X)
+        layout, kernel = problem.layout, problem.base_kernel
+        patterns = layout.patterns(X)
         if self._projection is None:
-            features = kernel.features(sites)
+            features = kernel.features(patterns)
         else:
-            features = kernel.gram(sites, layout.sites(problem.X[problem.rows])) @ self._projection
-        # A row's outputs are the columns of theta under a coding, or its k sites without one.
+            features = (
+                kernel.gram(patterns, layout.patterns(problem.X[problem.rows])) @ self._projection
+            )
+        # A row's outputs are the columns of theta under a coding, or its k patterns without one.
         code = layout.mixing if isinstance(layout, CodedLayout) else np.eye(layout.n_classes)
         outputs = np.tensordot(features, spread.theta, 1).reshape(len(X), code.shape[1], -1)
         b = spread.intercepts
@@ -104,8 +106,8 @@ class Posterior(Displayed):
             return covariance
         # What is left of phi(x) outside the span of the data keeps its prior variance.
         assert problem.structure is not None
-        by_row = features.reshape(len(X), len(sites) // len(X), -1)
-        prior = [kernel.gram(own, own) for own in np.split(sites, len(X))]
+        by_row = features.reshape(len(X), len(patterns) // len(X), -1)
+        prior = [kernel.gram(own, own) for own in np.split(patterns, len(X))]
         left = (problem.structure.scale or 0) * (prior - by_row @ by_row.mT)
         return covariance + left * (code @ code.T if isinstance(layout, CodedLayout) else 1)
 

@@ -46,7 +46,7 @@ class Regression(Tabular):
 
     @property
     def kernel(self) -> Kernel:
-        return self._data.site_kernel
+        return self._data.base_kernel
 
     def predict(self, X: Any) -> Floats:
         """The mean of t at each row."""

@@ -17,8 +17,8 @@ from expfam_cvx.report.document import Facts, Table
 from expfam_cvx.report.mathematics import typeset
 from tests.oracle import blobs
 
-LABELS = ["$5 or $6", "<b>a|b</b> &lt;", "__init__ www.site.invalid"]
-NAMES = [r"\(x\) *y* [z](w) `v`", "me@site.invalid http://site.invalid/_a_"]
+LABELS = ["$5 or $6", "<b>a|b</b> &lt;", "__init__ www.pattern.invalid"]
+NAMES = [r"\(x\) *y* [z](w) `v`", "me@pattern.invalid http://pattern.invalid/_a_"]
 X, y = blobs(9, k=3)
 FRAME, LABELLED = pd.DataFrame(X, columns=NAMES), np.array(LABELS)[y]
 PROBLEM = ef.Problem(ef.MAP(), FRAME, LABELLED, intercept=True)

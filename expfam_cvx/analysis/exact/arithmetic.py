@@ -61,7 +61,7 @@ class FloatSystem(System):
         return candidates[order[np.abs(triangle.diagonal()) > 1e-11]]
 
     def settle(self, slacks: Numbers, held: Mask, z: Numbers) -> Numbers:
-        # A solve leaves small residuals, so pressures keep more digits than distances do.
+        # A solve leaves small residuals, so gradients keep more digits than distances do.
         size = np.abs(z)
         noise = np.where(held[:, :, None], 2e-15 * size.sum(axis=0), 1e-11 * size.max(axis=0))
         return np.where(np.abs(slacks) <= noise, 0.0, slacks)

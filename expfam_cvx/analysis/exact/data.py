@@ -41,7 +41,7 @@ def obstacle(problem: Problem) -> str | None:
             f"{name} is not quadratic: its optimality conditions hold exponentials, so its optimum "
             "is not rational. Use solve, or a margin objective such as SoftMargin."
         )
-    if not (isinstance(problem.kernel, JointFeatures) or problem.site_kernel.is_rational):
+    if not (isinstance(problem.kernel, JointFeatures) or problem.base_kernel.is_rational):
         return (
             f"The kernel {problem.kernel!r} is not known to be rational on rational data, so there "
             "are no fractions to find. Use solve, a Linear or Polynomial kernel, or a rational "
@@ -60,7 +60,7 @@ class RationalProblem:
         entries = self.layout.shape[0] * self.layout.n_classes
         require_memory(400 * entries**2, f"Exact arithmetic on {len(rows):,} rows", "Use solve.")
         self._floats = self._table(rows)
-        self._read = typed_together if problem.site_kernel.is_precomputed else typed_columns
+        self._read = typed_together if problem.base_kernel.is_precomputed else typed_columns
         self.points = self._read(self._floats)
         """The rows of X as Fractions; for joint features, the rows of phi."""
         self._weights = typed_together(problem.weights)
@@ -82,8 +82,8 @@ class RationalProblem:
 
     @cached_property
     def gram(self) -> Numbers:
-        """K among the sites, proved positive semidefinite unless it is so by construction."""
-        gram = self._against_sites(self.points)
+        """K among the patterns, proved positive semidefinite unless it is so by construction."""
+        gram = self._against_patterns(self.points)
         if self.kernel is None:
             return gram
         if not all(isinstance(value, int | Fraction) for value in gram.flat):
@@ -98,7 +98,7 @@ class RationalProblem:
 
     @cached_property
     def features(self) -> Numbers | None:
-        """phi on the sites, where it is explicit and rational."""
+        """phi on the patterns, where it is explicit and rational."""
         if self.kernel is None:
             return self.points
         if self.problem.space.features is None:
@@ -121,7 +121,7 @@ class RationalProblem:
         if len(absent := np.flatnonzero(problem.sample_weight == 0)):
             # They are read with the others, but have no say in how the others are read.
             points = self._read(np.vstack([self._floats, self._table(absent)]))[len(self.points) :]
-            scores[absent] = self._scores(self._against_sites(points), alpha)
+            scores[absent] = self._scores(self._against_patterns(points), alpha)
         return scores
 
     def hessian(self) -> tuple[Numbers, int]:
@@ -140,10 +140,10 @@ class RationalProblem:
         """What the kernel is given of some of the caller's rows."""
         problem, X = self.problem, self.problem.X[rows]
         if isinstance(problem.kernel, JointFeatures):
-            return problem.site_kernel.features(self.layout.sites(X))
-        return X[:, problem.rows] if problem.site_kernel.is_precomputed else X
+            return problem.base_kernel.features(self.layout.patterns(X))
+        return X[:, problem.rows] if problem.base_kernel.is_precomputed else X
 
-    def _against_sites(self, points: Numbers) -> Numbers:
+    def _against_patterns(self, points: Numbers) -> Numbers:
         if self.kernel is None:
             return product(points, self.points.T)
         left, right = points.view(_QuickProducts), self.points.view(_QuickProducts)

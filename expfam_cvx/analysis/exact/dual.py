@@ -15,7 +15,7 @@ from expfam_cvx.problem.conventions import Point
 
 
 class RationalDual:
-    """The caps and equations of `DualSet`, exactly. *Prices* are the k intercepts and rho."""
+    """The caps and equations of `DualSet`, exactly. *Thresholds* are the k intercepts and rho."""
 
     def __init__(self, data: RationalProblem) -> None:
         self.data, self.layout, structure = data, data.layout, data.structure
@@ -43,7 +43,7 @@ class RationalDual:
         return RationalSystem(matrix, denominator, data[2] > 0), data
 
     def solve(self, start: Point) -> tuple[Numbers, Numbers]:
-        """The multipliers and prices at an optimum, from any start. Raises `NoSolution` if none."""
+        """Optimal multipliers and thresholds, from any start. Raises `NoSolution` if none."""
         system, data = self.conditions()
         z = solve_from(system, guessed_basis(self._floats, start), data).z[:, 0] + fmpq(0)
         a, rest = np.split(z, [self.layout.rivals.size])
@@ -52,19 +52,19 @@ class RationalDual:
         rho = fmpq(0) if self.total is None else rest[-2] - rest[-1]
         return a.reshape(self.layout.shape), np.append(b, np.full(1, rho))
 
-    def centred(self, a: Numbers, margins: Numbers, prices: Numbers) -> Numbers:
+    def centred(self, a: Numbers, margins: Numbers, thresholds: Numbers) -> Numbers:
         """Prices in the middle of what the optimum allows, or at its one end, as `solve` has."""
         k, has_intercept = self.layout.n_classes, self._floats.has_intercept
         directions = np.eye(k + 1, dtype=int)[[False, *[has_intercept] * (k - 1), bool(self.total)]]
         if k == 2 and len(directions) == 2:  # each class has a threshold of its own
             directions = np.array([[0, 1, 1], [0, 1, -1]])
         for direction in directions.astype(object):
-            now = self._room(a, self._priced(margins - self.linear, prices))
-            rates = self._room(a, self._priced(0 * margins, direction))
+            now = self._room(a, self._shifted(margins - self.linear, thresholds))
+            rates = self._room(a, self._shifted(0 * margins, direction))
             limits = [(-now[side] / rates[side]).tolist() for side in (rates > 0, rates < 0)]
             ends = [pick(limit) for pick, limit in zip((max, min), limits, strict=True) if limit]
-            prices = prices + direction * (sum(ends) / len(ends) if ends else 0)
-        return prices
+            thresholds = thresholds + direction * (sum(ends) / len(ends) if ends else 0)
+        return thresholds
 
     def is_capped(self, a: Numbers) -> Mask:
         """The entries that meet their own cap, or whose row meets its."""
@@ -74,14 +74,14 @@ class RationalDual:
                 capped |= (as_fmpqs(used) == cap).reshape(len(a), -1)
         return capped
 
-    def proved_value(self, a: Numbers, margins: Numbers, prices: Numbers) -> Any:
+    def proved_value(self, a: Numbers, margins: Numbers, thresholds: Numbers) -> Any:
         """The optimal value, by weak duality: both points are feasible, and their values agree.
 
         `margins` are those of theta = scale v(a), before intercepts.
         """
-        slacks, total = self._shortfalls(margins, prices), self.total
+        slacks, total = self._shortfalls(margins, thresholds), self.total
         penalty = (a * margins).sum() / 2
-        primal = penalty + self._price_of(margins, prices) - (total or 0) * prices[-1]
+        primal = penalty + self._loss_at(margins, thresholds) - (total or 0) * thresholds[-1]
         holds = (
             (a >= 0).all()
             and (self.entry_cap is None or (a <= self.entry_cap).all())
@@ -89,16 +89,16 @@ class RationalDual:
             and (total is None or a.sum() == total)
             and not (self._floats.has_intercept and self.layout.spread(a).sum(axis=0).any())
             and (self.data.structure.has_slacks or not slacks.any())
-            and (prices[-1] >= 0 or not self.data.structure.total_is_floor)
+            and (thresholds[-1] >= 0 or not self.data.structure.total_is_floor)
             and primal == self.linear * a.sum() - penalty
         )
         if not holds:
             raise NotCertifiedError("The exact answer failed its proof. Please report this fault.")
         return primal
 
-    def _price_of(self, margins: Numbers, prices: Numbers) -> Any:
+    def _loss_at(self, margins: Numbers, thresholds: Numbers) -> Any:
         """The primal's loss: the caps, filled from each row's largest shortfall downwards."""
-        short = self._shortfalls(margins, prices)
+        short = self._shortfalls(margins, thresholds)
         if self.row_cap is None:
             return 0 if self.entry_cap is None else (self.entry_cap * short).sum()
         row_cap = self.row_cap[:, None]
@@ -112,11 +112,11 @@ class RationalDual:
         limits += [] if self.row_cap is None else list(self.row_cap)
         return limits + ([] if self.total is None else [-self.total, self.total])
 
-    def _shortfalls(self, margins: Numbers, prices: Numbers) -> Numbers:
-        return np.maximum(-self._priced(margins - self.linear, prices), 0)
+    def _shortfalls(self, margins: Numbers, thresholds: Numbers) -> Numbers:
+        return np.maximum(-self._shifted(margins - self.linear, thresholds), 0)
 
-    def _priced(self, margins: Numbers, prices: Numbers) -> Numbers:
-        return margins + self.layout.intercept_margins(prices[:-1]) - prices[-1]
+    def _shifted(self, margins: Numbers, thresholds: Numbers) -> Numbers:
+        return margins + self.layout.intercept_margins(thresholds[:-1]) - thresholds[-1]
 
     def _room(self, a: Numbers, excess: Numbers) -> Numbers:
         """Linear functions of the margins' excess, none of which is negative where a is optimal."""

@@ -116,14 +116,14 @@ def float_start(problem: Problem) -> tuple[Point, NotSeparableError | None]:
 def exact_from(dual: RationalDual, start: Point) -> ExactSolution:
     """The optimum, whatever the start."""
     data, layout, problem = dual.data, dual.layout, dual.data.problem
-    a, prices = dual.solve(start)
+    a, thresholds = dual.solve(start)
     alpha = layout.alpha(layout.spread(a * dual.scale))
     scores = data.scores(alpha)
     margins = layout.margins(scores[problem.rows])
-    prices = dual.centred(a, margins, prices)
-    value = dual.proved_value(a, margins, prices)
+    thresholds = dual.centred(a, margins, thresholds)
+    value = dual.proved_value(a, margins, thresholds)
 
-    b, threshold = prices[:-1], as_fraction(prices[-1] + dual.linear)
+    b, threshold = thresholds[:-1], as_fraction(thresholds[-1] + dual.linear)
     margins, slacks = _margins_and_slacks(problem, as_fractions(scores + b), threshold)
     theta = None if data.features is None else product(data.features.T, alpha @ data.mixing)
     has_rho = problem.y is None or dual.total is not None

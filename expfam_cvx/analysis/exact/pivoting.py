@@ -1,9 +1,9 @@
 """Follow the solution of a monotone complementarity problem while its data move along a line.
 
-The problem is to find lower <= z <= upper at which each pressure w = M z + offset is zero, or else
+The problem is to find lower <= z <= upper at which each gradient w = M z + offset is zero, or else
 holds z against a bound. M is positive semidefinite, though not symmetric. A *basis* marks the
 bounds that are held, as a (2, n) mask of lower and upper ones. Each bound has a *slack* that must
-not be negative: its pressure if it is held, and its distance from z if it is not.
+not be negative: its gradient if it is held, and its distance from z if it is not.
 
 *Data* are a (3, n, c) array of offset, lower and upper. A line has c = 2: value + t slope.
 """

@@ -90,7 +90,7 @@ def evidence_is_that_of_the_process(study: Study) -> Sides:
 @claim("Bayes is linear", "Under Gaussians with a shared covariance, the log odds are linear in x.")
 def shared_covariance_is_linear(study: Study) -> Sides:
     problem = study.problem(MAP())
-    if problem.site_kernel.is_precomputed:
+    if problem.base_kernel.is_precomputed:
         raise DoesNotApply("It is about points, and X is a Gram matrix.")
     X = problem.X[problem.rows]
     fit = fit_generative(problem.X, problem.y, sample_weight=problem.sample_weight)
@@ -120,9 +120,9 @@ def one_token_chains_are_softmax(study: Study) -> Sides:
 def novikoff_bounds_mistakes(study: Study) -> Sides:
     problem = study.problem(HardMargin())
     assert problem.y is not None
-    rows, kernel = problem.rows, problem.site_kernel + 1 if problem.intercept else problem.kernel
+    rows, kernel = problem.rows, problem.base_kernel + 1 if problem.intercept else problem.kernel
     study.solve(HardMargin(), kernel=kernel, intercept=False)  # raises where there is no margin
-    X = problem.X[np.ix_(rows, rows)] if problem.site_kernel.is_precomputed else problem.X[rows]
+    X = problem.X[np.ix_(rows, rows)] if problem.base_kernel.is_precomputed else problem.X[rows]
     with quietly():
         fit = fit_perceptron(X, problem.y[rows], kernel=kernel, max_epochs=MOST_EPOCHS)
     if not fit.margin:
@@ -166,9 +166,9 @@ def _regression(
 
 def _gram(problem: Problem) -> Floats:
     _require_few_rows(problem)
-    if problem.site_kernel.is_precomputed:
-        return problem.site_kernel.gram(problem.X, problem.X)[np.ix_(problem.rows, problem.rows)]
-    return problem.site_kernel.gram(problem.X[problem.rows], problem.X[problem.rows])
+    if problem.base_kernel.is_precomputed:
+        return problem.base_kernel.gram(problem.X, problem.X)[np.ix_(problem.rows, problem.rows)]
+    return problem.base_kernel.gram(problem.X[problem.rows], problem.X[problem.rows])
 
 
 def _require_few_rows(problem: Problem) -> None:

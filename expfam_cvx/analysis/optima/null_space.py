@@ -79,7 +79,7 @@ def cancelling(problem: Problem, entries: Indices) -> NullSpace:
         sizes = space.basis.column_sizes / np.sqrt(len(space.basis.matrix))
         units = np.where(sizes > 0, sizes, 1) * np.abs(space.layout.mixing).max()
         return NullSpace.of(space.layout.design(space.basis.matrix / units, entries).T)
-    if problem.site_kernel.is_strictly_pd:
+    if problem.base_kernel.is_strictly_pd:
         return _within_equal_points(problem, entries)
     return NullSpace.of_gram(unit_gram(space, entries))
 

@@ -37,12 +37,12 @@ def _changes(solution: Solution) -> Iterator[Floats]:
     layout, space = problem.layout, problem.space
     basis = space.basis if space.features is None else Features(raw_features(problem))
     coefficients = point.alpha @ layout.mixing
-    sites = np.arange(len(coefficients))
-    by_row = sites.reshape(len(point.a), -1)[np.argsort(point.a.sum(axis=1), kind="stable")]
+    patterns = np.arange(len(coefficients))
+    by_row = patterns.reshape(len(point.a), -1)[np.argsort(point.a.sum(axis=1), kind="stable")]
     outputs = np.zeros_like(coefficients)
     for start in range(0, len(by_row), ROWS_AT_ONCE):
         batch = by_row[start : start + ROWS_AT_ONCE]
-        blocks = basis.block(batch.ravel(), sites).reshape(*batch.shape, -1)
+        blocks = basis.block(batch.ravel(), patterns).reshape(*batch.shape, -1)
         for dropped, block in zip(batch, blocks, strict=True):
             outputs += block.T @ coefficients[dropped]
             yield layout.margins(layout.scores(outputs))

@@ -101,10 +101,10 @@ def _same_kernel(problem: Problem, kernel: Kernel) -> bool:
     """By their values, since one kernel can be written in many ways."""
     if not problem.layout.is_flat:
         return True  # the coding has been objected to already
-    if kernel.is_precomputed != problem.site_kernel.is_precomputed:
+    if kernel.is_precomputed != problem.base_kernel.is_precomputed:
         return False
     X = problem.X if kernel.is_precomputed else problem.X[:: len(problem.X) // ROWS_COMPARED + 1]
-    ours, theirs = problem.site_kernel.gram(X, X), kernel.gram(X, X)
+    ours, theirs = problem.base_kernel.gram(X, X), kernel.gram(X, X)
     return bool(np.abs(ours - theirs).max() <= 1e-11 * np.abs(ours).max())
 
 

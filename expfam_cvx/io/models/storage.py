@@ -175,7 +175,7 @@ def _solution(manifest: Json, arrays: Arrays) -> Solution:
     intercept = _floats(arrays, "intercept", per_class)
     if "theta" in arrays:
         columns = () if layout.is_flat else layout.mixing.shape[1:]
-        theta = _floats(arrays, "theta", (problem.site_kernel.n_features(problem.X), *columns))
+        theta = _floats(arrays, "theta", (problem.base_kernel.n_features(problem.X), *columns))
     if rho is not None:
         check_number("rho", rho)
     if not manifest["attempts"]:

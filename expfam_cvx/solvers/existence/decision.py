@@ -58,7 +58,7 @@ def _require_separation(problem: Problem, monitor: Monitor) -> None:
     if witness is None:
         return
     rows = problem.rows[witness.any(axis=1)]
-    rounded = problem.space.features is None and not problem.site_kernel.is_psd
+    rounded = problem.space.features is None and not problem.base_kernel.is_psd
     where = f"row{'s' * (len(rows) > 1)} {listing(rows)}"
     claim = f"a weighted mean of the margins of {where} is zero, so they cannot all reach 1"
     if np.count_nonzero(witness) == 1:

@@ -21,12 +21,12 @@ Ray = tuple[Floats, Point | None]
 
 
 def find_ray(problem: Problem, monitor: Monitor) -> Ray | None:
-    space, kernel = problem.space, problem.site_kernel
+    space, kernel = problem.space, problem.base_kernel
     if isinstance(space.basis, Gram) and kernel.is_strictly_pd:
         return _ray_of_distinct_points(problem, space.basis)
     if (
         kernel.span_ignores_shifts
-        and (features := spanning_features(kernel, problem.sites)) is not None
+        and (features := spanning_features(kernel, problem.patterns)) is not None
     ):
         space = Space.explicit(features, problem.layout, problem.intercept)
     white = space.whitened
@@ -49,7 +49,7 @@ def _ray_of_distinct_points(problem: Problem, basis: Gram) -> Ray | None:
 
     Points that carry the same set of labels behave alike, so one of them stands for all.
     """
-    layout, group = problem.layout, groups_of(basis.sites)
+    layout, group = problem.layout, groups_of(basis.patterns)
     assert isinstance(layout, CodedLayout)
     carries = np.zeros((group.max() + 1, layout.n_classes))
     carries[group, layout.own] = 1

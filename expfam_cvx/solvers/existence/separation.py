@@ -114,8 +114,8 @@ def _is_witness(space: Space, a: Floats) -> bool:
     assert space.features is not None
     assert space.mean is not None
     layout, used = space.layout, np.flatnonzero(a)
-    sites = np.flatnonzero(space.alpha(a).any(axis=1))
-    size = np.abs(space.features[sites]).max(axis=0, initial=0) + np.abs(space.mean).max(axis=0)
+    patterns = np.flatnonzero(space.alpha(a).any(axis=1))
+    size = np.abs(space.features[patterns]).max(axis=0, initial=0) + np.abs(space.mean).max(axis=0)
     balance = a.flat[used] @ layout.incidence(used) * space.has_intercept
     bound = 64 * EPS * np.abs(layout.mixing).max() * size[:, None]
     return bool(np.all(np.abs(space.v(a)) <= bound) and np.abs(balance).max() <= 64 * EPS)

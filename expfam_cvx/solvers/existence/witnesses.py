@@ -19,7 +19,7 @@ from expfam_cvx.spaces.choice import spanning_features
 def find_witness(problem: Problem, intercept: bool, monitor: Monitor) -> Floats | None:
     """A checked witness for the problem with or without an intercept, if there is one."""
     layout, basis = problem.layout, problem.space.basis
-    if (features := spanning_features(problem.site_kernel, problem.sites)) is not None:
+    if (features := spanning_features(problem.base_kernel, problem.patterns)) is not None:
         witness = overlap(Space.explicit(features, layout, intercept), monitor)
         # Centring on far outliers can merge rows that differ, so the rows' own features decide.
         if witness is None:
@@ -30,7 +30,7 @@ def find_witness(problem: Problem, intercept: bool, monitor: Monitor) -> Floats 
             * np.abs(layout.mixing).max()
         )
         return witness if np.abs(raw.v(witness)).max() <= 1e-6 * size else None
-    if not problem.site_kernel.is_psd:
+    if not problem.base_kernel.is_psd:
         # The matrix is all that is known of this kernel, so the witness is checked against it.
         witness = nearest_mean(Space.explicit(basis.factor.matrix, layout, intercept), monitor)
         balance = np.abs(layout.spread(witness).sum(axis=0)).max() * intercept
@@ -40,7 +40,7 @@ def find_witness(problem: Problem, intercept: bool, monitor: Monitor) -> Floats 
     # labels is a witness, and otherwise any one point of each class stands for the others.
     assert isinstance(basis, Gram)
     assert isinstance(layout, CodedLayout)
-    group = groups_of(basis.sites)
+    group = groups_of(basis.patterns)
     first = np.unique(group, return_index=True)[1][group]
     clashes = np.flatnonzero(layout.own != layout.own[first])
     rows = np.unique(layout.own, return_index=True)[1]

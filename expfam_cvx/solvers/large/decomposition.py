@@ -19,7 +19,7 @@ PATIENCE = 40
 
 
 def approach(
-    problem: Problem, a: Floats, prices: Floats, accuracy: float, monitor: Monitor
+    problem: Problem, a: Floats, thresholds: Floats, accuracy: float, monitor: Monitor
 ) -> tuple[Floats, Floats, bool]:
     """Multipliers and (b, rho) near the optimum, and whether the margins met `accuracy`."""
     space, dual_set, moves = problem.space, DualSet(problem), moves_for(problem)
@@ -28,16 +28,18 @@ def approach(
     best, patience = np.inf, PATIENCE
     while True:
         gradient, pricing = space.layout.margins(scores) - linear, Pricing.at(dual_set, a)
-        prices = moves.prices(a, gradient, prices)
-        violation, gap = pricing.violations(gradient, prices), pricing.gap(gradient, prices)
+        thresholds = moves.thresholds(a, gradient, thresholds)
+        violation, gap = pricing.violations(gradient, thresholds), pricing.gap(gradient, thresholds)
         monitor.report("working sets", gap)
-        goal = accuracy * margin_size(dual_set, gradient, prices)
+        goal = accuracy * margin_size(dual_set, gradient, thresholds)
         if violation.max() <= goal or patience <= 0 or monitor.expired:
-            return a, prices, bool(violation.max() <= goal)
+            return a, thresholds, bool(violation.max() <= goal)
 
         rows = _working_set(problem, a, pricing.moving, violation)
         tolerance = max(goal / 2, float(np.median(np.sort(violation[rows])[-50:])) / 10)
-        moved, prices, converged = moves.descend(a, rows, scores, prices, tolerance, monitor)
+        moved, thresholds, converged = moves.descend(
+            a, rows, scores, thresholds, tolerance, monitor
+        )
 
         patience = PATIENCE if gap < best / 2 else patience - (1 if converged else 8)
         best = gap if gap < best / 2 else best
@@ -45,13 +47,13 @@ def approach(
         # Updates that crawl on a face that hardly changes leave work for the active-set method.
         crawls = not converged and gap < 0.01 and changes <= 20 + pricing.moving.sum() / 200
         if (crawls and accuracy > 1e-9) or np.array_equal(a, moved):
-            return moved, prices, False
+            return moved, thresholds, False
         a, scores = moved, scores + space.scores(space.v(scale * (moved - a)))
 
 
-def margin_size(dual_set: DualSet, gradient: Floats, prices: Floats) -> float:
+def margin_size(dual_set: DualSet, gradient: Floats, thresholds: Floats) -> float:
     """The margin that is asked for, which violations are measured against."""
-    return dual_set.structure.linear or max(abs(prices[-1]), 1e-3 * np.abs(gradient).max())
+    return dual_set.structure.linear or max(abs(thresholds[-1]), 1e-3 * np.abs(gradient).max())
 
 
 def draw(problem: Problem, a: Floats, violation: Floats, rows: Indices, count: int) -> Indices:

@@ -29,7 +29,7 @@ COARSE, MEDIUM, FINE, FINEST = 0.3, 1e-3, 1e-6, 1e-12
 """The accuracy of the margins that cheap updates aim for, as the lists narrow."""
 
 
-def on_watch_lists(problem: Problem, start: Point, monitor: Monitor) -> tuple[Problem, Point]:
+def solve_by_shrinking(problem: Problem, start: Point, monitor: Monitor) -> tuple[Problem, Point]:
     """The optimum, and a view of `problem` that still holds the kernel values to certify it."""
     everything = np.arange(len(problem.rows))
     point, violation = _roughly(problem.part(everything, BUDGET, rough=True), start, monitor)
@@ -54,11 +54,11 @@ def _roughly(problem: Problem, start: Point, monitor: Monitor) -> tuple[Point, F
     is_last = False
     for lists in range(MOST_ROUGH_LISTS + 1):
         gradient = _gradient(problem, point)
-        prices = moves.prices(point.a, gradient, _prices(point))
-        point = replace(point, b=prices[:-1], rho=prices[-1])
-        violation = Pricing.at(dual_set, point.a).violations(gradient, prices)
+        thresholds = moves.thresholds(point.a, gradient, _thresholds(point))
+        point = replace(point, b=thresholds[:-1], rho=thresholds[-1])
+        violation = Pricing.at(dual_set, point.a).violations(gradient, thresholds)
         noise = problem.space.noise(point.theta, point.b).max()
-        is_noisy = noise > margin_size(dual_set, gradient, prices) / 100
+        is_noisy = noise > margin_size(dual_set, gradient, thresholds) / 100
         if is_last or is_noisy or lists == MOST_ROUGH_LISTS or monitor.expired:
             break
         count = 1500 + 3 * int(point.a.any(axis=1).sum())
@@ -67,8 +67,8 @@ def _roughly(problem: Problem, start: Point, monitor: Monitor) -> tuple[Point, F
         rows = np.arange(m) if part is problem else rows
         is_last = part is problem or 2 * int(np.sum(violation > 0)) <= count
         a, accuracy = np.zeros_like(a), MEDIUM if is_last else COARSE
-        a[rows], prices, _ = approach(part, point.a[rows], prices, accuracy, monitor)
-        point = _point(problem, a, prices)
+        a[rows], thresholds, _ = approach(part, point.a[rows], thresholds, accuracy, monitor)
+        point = _point(problem, a, thresholds)
     return point, violation
 
 
@@ -76,14 +76,14 @@ def _exactly(problem: Problem, rows: Indices, start: Point, monitor: Monitor) ->
     """The optimum if there were no other rows."""
     part = problem.part(rows, BUDGET)
     dual_set, a = DualSet(part), np.zeros_like(start.a)
-    a[rows], prices, is_done = approach(part, start.a[rows], _prices(start), FINE, monitor)
+    a[rows], thresholds, is_done = approach(part, start.a[rows], _thresholds(start), FINE, monitor)
     if dual_set.is_free(a[rows]).sum() > MOST_FREE:
-        a[rows], prices, is_done = approach(part, a[rows], prices, FINEST, monitor)
+        a[rows], thresholds, is_done = approach(part, a[rows], thresholds, FINEST, monitor)
         if is_done:
-            return _point(problem, DualSet(problem).restore(a), prices)
-    found = descend(part, a[rows], prices, monitor)
+            return _point(problem, DualSet(problem).restore(a), thresholds)
+    found = descend(part, a[rows], thresholds, monitor)
     a[rows] = found.a
-    point = _point(problem, a, _prices(found))
+    point = _point(problem, a, _thresholds(found))
     if not found.theta.any():
         return replace(point.stretched(0), b=found.b)
     return point if problem.space.features is None else replace(point, theta=found.theta)
@@ -97,13 +97,13 @@ def _widened(problem: Problem, a: Floats, violation: Floats, rows: Indices, coun
     return np.flatnonzero(chosen)
 
 
-def _point(problem: Problem, a: Floats, prices: Floats) -> Point:
+def _point(problem: Problem, a: Floats, thresholds: Floats) -> Point:
     assert problem.structure is not None
     scale = problem.structure.scale or 1
-    return Point.from_multipliers(problem, a, scale, prices[:-1], float(prices[-1]))
+    return Point.from_multipliers(problem, a, scale, thresholds[:-1], float(thresholds[-1]))
 
 
-def _prices(point: Point) -> Floats:
+def _thresholds(point: Point) -> Floats:
     return np.append(point.b, point.rho)
 
 
@@ -114,4 +114,4 @@ def _gradient(problem: Problem, point: Point) -> Floats:
 
 def _violations(problem: Problem, point: Point) -> Floats:
     pricing = Pricing.at(DualSet(problem), point.a)
-    return pricing.violations(_gradient(problem, point), _prices(point))
+    return pricing.violations(_gradient(problem, point), _thresholds(point))

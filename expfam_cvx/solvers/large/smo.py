@@ -68,7 +68,7 @@ def update_rows(
     own: Indices,
     entry_cap: Floats,
     likeness: Floats,
-    prices: Floats,
+    thresholds: Floats,
     excess: Floats,
     penalty: Floats,
     order: Indices,
@@ -76,7 +76,7 @@ def update_rows(
     """One sweep that moves mass among each row's classes. Returns the steepest slope that it met.
 
     p is a with the row's unused cap in its own class, `scores` is (k, n), and `likeness` is c c'.
-    `prices` are (b, the margin asked for). The equations enter as an augmented Lagrangian, with
+    `thresholds` are (b, the margin asked for). The equations enter as an augmented Lagrangian, with
     each one's `excess` and `penalty`.
     """
     k = p.shape[1]
@@ -84,9 +84,15 @@ def update_rows(
     for i in order:
         for y in range(k):
             moved[y] = 0
-            slopes[y] = -scores[y, i] - prices[y] - penalty[y] * excess[y]
+            slopes[y] = -scores[y, i] - thresholds[y] - penalty[y] * excess[y]
         for _ in range(k):
-            asked, up, down, least, most = prices[k] + penalty[k] * excess[k], 0, 0, np.inf, -np.inf
+            asked, up, down, least, most = (
+                thresholds[k] + penalty[k] * excess[k],
+                0,
+                0,
+                np.inf,
+                -np.inf,
+            )
             for y in range(k):
                 slope = slopes[y] + asked * (y == own[i])
                 if slope < least and (y == own[i] or p[i, y] < entry_cap[i]):
@@ -114,7 +120,7 @@ def update_rows(
             if moved[y] != 0:
                 _add_row(scores[y], moved[y], K[i])
     for y in range(k + 1):
-        prices[y] += penalty[y] * excess[y]
+        thresholds[y] += penalty[y] * excess[y]
     return steepest
 
 

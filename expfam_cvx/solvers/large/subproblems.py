@@ -49,7 +49,7 @@ class PairMoves(_Moves):
         self.group = self.layout.own * (self.n_groups == 2)
         self.sign = self.y if problem.intercept or not self.has_total else np.ones_like(self.y)
 
-    def prices(self, a: Floats, gradient: Floats, guess: Floats) -> Floats:
+    def thresholds(self, a: Floats, gradient: Floats, guess: Floats) -> Floats:
         """The (b, rho) at which as many z want to rise as to fall, so that each finds a partner."""
         is_up, slopes = self.sign > 0, self.sign * gradient[:, 0]
         below_cap, positive = a[:, 0] < self.dual_set.entry_cap[:, 0], a[:, 0] > 0
@@ -72,11 +72,11 @@ class PairMoves(_Moves):
         a: Floats,
         rows: Indices,
         scores: Floats,
-        prices: Floats,
+        thresholds: Floats,
         tolerance: float,
         monitor: Monitor,
     ) -> tuple[Floats, Floats, bool]:
-        """Better multipliers, their prices, and whether `rows` met the tolerance."""
+        """Better multipliers, their thresholds, and whether `rows` met the tolerance."""
         rows = rows[np.argsort(self.group[rows], kind="stable")]
         y, sign, cap = self.y[rows], self.sign[rows], self.dual_set.entry_cap[rows, 0]
         K = self._block(rows)
@@ -96,13 +96,13 @@ class PairMoves(_Moves):
                 break
         moved = a.copy()
         moved[rows, 0] = np.clip(sign * z, 0, cap)
-        return moved, prices, converged
+        return moved, thresholds, converged
 
 
 class RowMoves(_Moves):
-    """Three or more classes. The equations hold only in the limit, and their prices are learnt."""
+    """Three or more classes. The equations hold only in the limit, as b and rho are learnt."""
 
-    def prices(self, a: Floats, gradient: Floats, guess: Floats) -> Floats:
+    def thresholds(self, a: Floats, gradient: Floats, guess: Floats) -> Floats:
         return guess
 
     def descend(
@@ -110,7 +110,7 @@ class RowMoves(_Moves):
         a: Floats,
         rows: Indices,
         scores: Floats,
-        prices: Floats,
+        thresholds: Floats,
         tolerance: float,
         monitor: Monitor,
     ) -> tuple[Floats, Floats, bool]:
@@ -121,16 +121,16 @@ class RowMoves(_Moves):
         in_force = np.append(np.full(k, dual_set.has_intercept), self.has_total)
         penalty = 0.1 * K.diagonal().mean() * self.likeness.diagonal().mean() * in_force
         asked, excess = np.append(np.zeros(k), self.linear), dual_set.excess(a)
-        prices, rng = prices + asked, np.random.default_rng(0)
+        thresholds, rng = thresholds + asked, np.random.default_rng(0)
         for _ in range(MOST_SWEEPS):
             # A fresh order each time: a fixed one is slower when the rows have much in common.
             order = rng.permutation(len(rows))
             slope = update_rows(
-                K, p, scores, own, cap, self.likeness, prices, excess, penalty, order
+                K, p, scores, own, cap, self.likeness, thresholds, excess, penalty, order
             )
             if slope <= tolerance or monitor.expired:
                 break
         moved = a.copy()
         moved[rows] = np.take_along_axis(p, layout.rivals[rows], axis=1)
         moved[rows] = dual_set.snap(moved, 1e-13)[rows]
-        return moved, prices - asked, slope <= tolerance
+        return moved, thresholds - asked, slope <= tolerance

@@ -22,28 +22,28 @@ DUST = 1e-11
 SMALL_FACE = 300
 
 
-def descend(problem: Problem, a: Floats, prices: Floats, monitor: Monitor) -> Point:
+def descend(problem: Problem, a: Floats, thresholds: Floats, monitor: Monitor) -> Point:
     """The optimum, from any multipliers and any guess of (b, rho)."""
-    method = _ActiveSet(problem, a, prices, monitor)
+    method = _ActiveSet(problem, a, thresholds, monitor)
     method.run(slack=1)
     swept = method.dual_set.snap(method.a, DUST)
     if np.any(method.dual_set.is_free(swept) != method.dual_set.is_free(method.a)):
-        method = _ActiveSet(problem, swept, method.prices, monitor)
+        method = _ActiveSet(problem, swept, method.thresholds, monitor)
         method.run(slack=16)
     return method.finish()
 
 
 class _ActiveSet:
-    def __init__(self, problem: Problem, a: Floats, prices: Floats, monitor: Monitor) -> None:
+    def __init__(self, problem: Problem, a: Floats, thresholds: Floats, monitor: Monitor) -> None:
         self.space, self.monitor = problem.space, monitor
         self.dual_set = DualSet(problem)
         self.linear, self.scale = self.dual_set.structure.linear, self.dual_set.structure.scale or 1
-        self.a, self.prices = self.dual_set.restore(a), prices
+        self.a, self.thresholds = self.dual_set.restore(a), thresholds
         self.face: Face | None = None
         self._hold_what_is_on_a_bound()
         features, most = self.space.features, self.a.size
         if features is not None:
-            most = features.shape[1] * self.space.layout.axes.shape[1] + len(prices) + 64
+            most = features.shape[1] * self.space.layout.axes.shape[1] + len(thresholds) + 64
         self._park(most)
         self._may_park = True
         self._evaluate()
@@ -66,7 +66,7 @@ class _ActiveSet:
             stalls = 0 if self.value < best - 4 * EPS * abs(self.value) else stalls + 1
             best = min(best, self.value)
             error = np.abs(pushing[self.moving & ~self.parked[:, None]]).max(initial=0)
-            noise = self.space.noise(self.theta, self.prices) + EPS * self.linear
+            noise = self.space.noise(self.theta, self.thresholds) + EPS * self.linear
             bar = slack * 1.5**stalls * np.maximum(4 * noise, 2 * error)
             pushing = np.where(self.moving, np.abs(pushing), pushing)
             if self._release(pushing - bar, rows_pushing - bar[:, 0], stuck):
@@ -113,7 +113,9 @@ class _ActiveSet:
 
     def _point(self) -> Point:
         alpha = self.space.alpha(self.scale * self.a)
-        return Point(self.a.copy(), alpha, self.theta, self.prices[:-1], float(self.prices[-1]))
+        return Point(
+            self.a.copy(), alpha, self.theta, self.thresholds[:-1], float(self.thresholds[-1])
+        )
 
     def _new_face(self) -> Face | None:
         # A full row with one moving entry cannot move.
@@ -179,9 +181,9 @@ class _ActiveSet:
         fitted = replace(
             pricing, moving=self.moving & ~self.parked[:, None], full=self.full & ~self.parked
         )
-        self.prices = fitted.prices(gradient, self.prices)
-        self.monitor.report("active set", pricing.gap(gradient, self.prices))
-        return pricing.pressures(gradient, self.prices)
+        self.thresholds = fitted.thresholds(gradient, self.thresholds)
+        self.monitor.report("active set", pricing.gap(gradient, self.thresholds))
+        return pricing.pressures(gradient, self.thresholds)
 
     def _settled_gradient(self) -> Floats:
         """Move theta by the rounding of v(a), which large features would magnify in the margins."""
@@ -190,7 +192,7 @@ class _ActiveSet:
             return gradient
         for _ in range(3):
             errors = self.face.reduce(gradient.flat[self.face.entries])
-            if np.abs(errors).max() <= self.space.noise(self.theta, self.prices).max():
+            if np.abs(errors).max() <= self.space.noise(self.theta, self.thresholds).max():
                 break
             change = np.linalg.lstsq(self.face.design(), errors, rcond=1e-14)[0]
             self.theta = self.theta - change.reshape(self.theta.shape)
@@ -205,7 +207,7 @@ class _ActiveSet:
         chosen = np.argsort(-force, kind="stable")[: 32 + int(self.moving[~self.parked].sum()) // 8]
         if stuck > 1 and len(chosen):
             # Releases in bulk can cycle at a vertex. One at a time, and in turn, they do not.
-            chosen = chosen[[max(stuck - len(self.prices) - 2, 0) % len(chosen)]]
+            chosen = chosen[[max(stuck - len(self.thresholds) - 2, 0) % len(chosen)]]
         is_entry = chosen < len(entries)
         entries, rows = entries[chosen[is_entry]], rows[chosen[~is_entry] - len(entries)]
         self.moving.flat[entries], self.full[rows] = True, False

@@ -28,16 +28,16 @@ def direct_step(curvature: Curvature, a: Floats, pull: Floats) -> tuple[Floats, 
 
 
 def sketch(space: Space) -> Space:
-    """Nystrom features: every site's projection onto the span of some landmarks."""
-    n_sites = len(space.basis.diagonal)
-    count = min(n_sites, MOST_LANDMARKS, max(MOST_UNKNOWNS // space.layout.axes.shape[1], 1))
-    landmarks = np.sort(np.random.default_rng(0).choice(n_sites, count, replace=False))
+    """Nystrom features: every pattern's projection onto the span of some landmarks."""
+    n_patterns = len(space.basis.diagonal)
+    count = min(n_patterns, MOST_LANDMARKS, max(MOST_UNKNOWNS // space.layout.axes.shape[1], 1))
+    landmarks = np.sort(np.random.default_rng(0).choice(n_patterns, count, replace=False))
     factor, pivots = pivoted_cholesky(space.basis.block(landmarks, landmarks))
-    if count < n_sites and len(pivots):
-        among = space.basis.block(landmarks[pivots], np.arange(n_sites))
+    if count < n_patterns and len(pivots):
+        among = space.basis.block(landmarks[pivots], np.arange(n_patterns))
         factor = solve_triangular(factor[pivots], among, lower=True, check_finite=False).T
-    elif count < n_sites:
-        factor = np.zeros((n_sites, 1))
+    elif count < n_patterns:
+        factor = np.zeros((n_patterns, 1))
     return Space(Features(factor), space.layout, space.has_intercept)
 
 

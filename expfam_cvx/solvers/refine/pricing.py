@@ -26,34 +26,34 @@ class Pricing:
         moving = dual_set.is_free(a)
         return cls(dual_set, a, moving, dual_set.is_full(a) & moving.any(axis=1))
 
-    def violations(self, gradient: Floats, prices: Floats) -> Floats:
+    def violations(self, gradient: Floats, thresholds: Floats) -> Floats:
         """For each row, its worst breach of the conditions; negative where it has room to spare."""
-        pushing, rows_pushing = self.pressures(gradient, prices)
+        pushing, rows_pushing = self.pressures(gradient, thresholds)
         worst = np.where(self.moving, np.abs(pushing), pushing).max(axis=1)
         return np.where(self.full, np.maximum(worst, rows_pushing), worst)
 
-    def gap(self, gradient: Floats, prices: Floats) -> float:
+    def gap(self, gradient: Floats, thresholds: Floats) -> float:
         """An estimate of the relative gap, for progress reports."""
         dual_set, a = self.dual_set, self.a
         value = abs(np.vdot(a, gradient - dual_set.structure.linear)) / 2
-        beyond = self._with_prices(gradient, prices)
+        beyond = self._with_thresholds(gradient, thresholds)
         short, caps = np.maximum(-beyond, 0), dual_set.entry_cap
         if np.isinf(caps[0, 0]):
             short, caps = short.max(axis=1), dual_set.row_cap
         gap = np.vdot(a, beyond) + np.sum(short * (caps if np.isfinite(caps.flat[0]) else a.max()))
         return float(abs(gap) / (value + abs(gap))) if value else 1.0
 
-    def pressures(self, gradient: Floats, prices: Floats) -> tuple[Floats, Floats]:
+    def pressures(self, gradient: Floats, thresholds: Floats) -> tuple[Floats, Floats]:
         """How hard each entry, and each full row, pushes to leave its bound; <= 0 at an optimum.
 
-        For a moving entry it is the error in its equation. `prices` are (b, rho).
+        For a moving entry it is the error in its equation. `thresholds` are (b, rho).
         """
-        gradient = self._with_prices(gradient, prices)
+        gradient = self._with_thresholds(gradient, thresholds)
         level = self._row_means(gradient)
         gradient -= level[:, None]
         return np.where(self.a > 0, gradient, -gradient), level
 
-    def prices(self, gradient: Floats, guess: Floats) -> Floats:
+    def thresholds(self, gradient: Floats, guess: Floats) -> Floats:
         """The (b, rho) that fit the moving entries. What those leave open is centred."""
         dual_set, entries = self.dual_set, np.flatnonzero(self.moving)
         k = dual_set.layout.n_classes
@@ -64,26 +64,26 @@ class Pricing:
         equations = self._within_rows(dual_set.equations(entries)[:, unknown], entries)
         values, axes = np.linalg.eigh(equations.T @ equations)
         known = values > 1e-9
-        prices = guess.copy()
+        thresholds = guess.copy()
         for _ in range(2):  # the second pass removes the rounding of the first
-            errors = gradient.flat[entries] + dual_set.equations(entries) @ prices
+            errors = gradient.flat[entries] + dual_set.equations(entries) @ thresholds
             pull = axes[:, known].T @ (equations.T @ self._within_rows(errors[:, None], entries))
-            prices[unknown] -= axes[:, known] @ (pull[:, 0] / values[known])
+            thresholds[unknown] -= axes[:, known] @ (pull[:, 0] / values[known])
         for axis in _separated(axes[:, ~known].T, k == 2 and unknown.sum() == 2):
-            direction = np.zeros_like(prices)
+            direction = np.zeros_like(thresholds)
             direction[unknown] = axis
-            prices += self._centre(gradient, prices, direction) * direction
-        return prices
+            thresholds += self._centre(gradient, thresholds, direction) * direction
+        return thresholds
 
-    def _with_prices(self, gradient: Floats, prices: Floats) -> Floats:
-        return gradient + self.dual_set.layout.intercept_margins(prices[:-1]) - prices[-1]
+    def _with_thresholds(self, gradient: Floats, thresholds: Floats) -> Floats:
+        return gradient + self.dual_set.layout.intercept_margins(thresholds[:-1]) - thresholds[-1]
 
-    def _centre(self, gradient: Floats, prices: Floats, direction: Floats) -> float:
+    def _centre(self, gradient: Floats, thresholds: Floats, direction: Floats) -> float:
         """The middle of the interval along `direction` in which nothing pushes; or its one end."""
         now, rates = (
             np.concatenate([entries[~self.moving], rows[self.full]])
             for entries, rows in (
-                self.pressures(gradient, prices),
+                self.pressures(gradient, thresholds),
                 self.pressures(np.zeros_like(gradient), direction),
             )
         )
