@@ -50,14 +50,20 @@ class NoOptimumError(ExpfamError):
 
     `direction` is the ray's theta (its `primal_alpha` where features are not explicit), and
     `intercept` is the ray's intercept. It is None if float64 cannot hold that expansion.
+    `problem` is what was asked, if that is a likelihood whose classes are separated.
     """
 
     def __init__(
-        self, message: str, direction: Floats | None = None, intercept: Floats | float = 0.0
+        self,
+        message: str,
+        direction: Floats | None = None,
+        intercept: Floats | float = 0.0,
+        problem: Problem | None = None,
     ) -> None:
         super().__init__(message)
         self.direction = direction
         self.intercept = intercept
+        self.problem = problem
 
 
 class NotCertifiedError(ExpfamError):

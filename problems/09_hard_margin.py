@@ -66,7 +66,7 @@ assert np.isclose(witness.sum(), 1)
 assert np.allclose((witness * y) @ X, 0)
 
 # %%
-ef.plot.draw(answer)
+ef.plot.draw(answer, row_numbers=True)
 plt.show()
 
 # %% [markdown]

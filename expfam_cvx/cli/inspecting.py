@@ -6,7 +6,7 @@ from typing import Annotated
 import expfam_cvx as ef
 from expfam_cvx.cli.options import ProblemOptions, option
 from expfam_cvx.cli.output import OutputOptions
-from expfam_cvx.cli.plotting import PlotOptions
+from expfam_cvx.cli.plotting import PointOptions
 from expfam_cvx.cli.solving import SolverOptions
 
 
@@ -34,7 +34,7 @@ def sparsity(
     problem: ProblemOptions,
     extras: SparsityOptions,
     route: SolverOptions,
-    picture: PlotOptions,
+    picture: PointOptions,
     output: OutputOptions,
 ) -> None:
     """Show which multipliers are zero, free or bound, and whether others would do as well."""

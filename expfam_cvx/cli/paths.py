@@ -65,8 +65,13 @@ def path(
             "--breakpoints",
         ),
     ] = False,
+    panels: Annotated[
+        bool, option("Picture", "Draw each value's solution, side by side.", "--panels")
+    ] = False,
 ) -> None:
     """Solve along a list of values of one parameter, such as --C 0.01:100:9."""
+    if panels and picture.plot is None:
+        raise ef.InputError("--panels needs --plot FILE.")
     given = {name: found for name in PARAMETERS if (found := getattr(problem.goal, name))}
     swept = {name: found for name, found in given.items() if len(found) > 1}
     if len(swept) > 1 or not (swept or breakpoints):
@@ -78,7 +83,10 @@ def path(
     stated = problem.build(objective)
     with picture.drawing_overlap(), _progress_bar() as callback:
         result = ef.regularization_path(stated, breakpoints=breakpoints, callback=callback, **swept)
-    picture.draw(result)
+    if panels:
+        picture.draw_panels(result.solutions)
+    else:
+        picture.draw(result)
     output.show(result)
 
 

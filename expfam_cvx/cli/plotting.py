@@ -1,10 +1,10 @@
-"""The option that draws a command's result."""
+"""The options that draw a command's result."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import expfam_cvx as ef
 from expfam_cvx.cli.options import option
@@ -14,8 +14,10 @@ from expfam_cvx.cli.predicting import require_folder
 @dataclass(frozen=True)
 class PlotOptions:
     plot: Annotated[
-        Path | None, option("Output", "Draw the result as PNG, SVG or PDF.", metavar="FILE")
+        Path | None, option("Picture", "Draw the result as PNG, SVG or PDF.", metavar="FILE")
     ] = None
+    title: Annotated[str | None, option("Picture", "The picture's title; '' for none.")] = None
+    legend: Annotated[str | None, option("Picture", "right, below, inside or none.")] = None
 
     def __post_init__(self) -> None:
         if self.plot is not None:
@@ -23,17 +25,58 @@ class PlotOptions:
 
             file_format(self.plot)
             require_folder(self.plot)
+        for name, value in vars(self).items():
+            if self.plot is None and value not in (None, False):
+                raise ef.InputError(f"--{name.replace('_', '-')} needs --plot FILE.")
+        if self.legend not in (None, "right", "below", "inside", "none"):
+            raise ef.InputError(f"--legend is right, below, inside or none, not {self.legend!r}.")
 
     def draw(self, result: object) -> None:
         if self.plot is not None:
-            ef.plot.save(result, self.plot)
+            ef.plot.save(result, self.plot, **self._look())
+
+    def draw_panels(self, results: Iterable[object]) -> None:
+        from matplotlib.figure import Figure
+
+        if self.plot is not None:
+            look: dict[str, Any] = self._look() | {"legend": self.legend != "none"}
+            ef.plot.save(ef.plot.panels(results, Figure(), **look), self.plot)
 
     @contextmanager
     def drawing_overlap(self) -> Iterator[None]:
-        """If the block finds a problem not separable, draw the proof before the error goes on."""
+        """If the block finds that the classes rule out an optimum, draw the proof as well."""
         try:
             yield
         except ef.NotSeparableError as error:
-            if self.plot is not None:
-                ef.plot.save(error, self.plot)
+            self._draw_proof(error, error.witness)
             raise
+        except ef.NoOptimumError as error:
+            self._draw_proof(error, error.direction)
+            raise
+
+    def _draw_proof(self, error: "ef.NotSeparableError | ef.NoOptimumError", proof: object) -> None:
+        if error.problem is not None and proof is not None:
+            PlotOptions.draw(self, error)
+
+    def _look(self) -> dict[str, Any]:
+        look = {"title": self.title, "legend": self.legend != "none" and self.legend}
+        return {name: value for name, value in look.items() if value is not None}
+
+
+@dataclass(frozen=True)
+class PointOptions(PlotOptions):
+    """For the commands whose picture shows the training points."""
+
+    row_numbers: Annotated[bool, option("Picture", "Number the points.", "--row-numbers")] = False
+    slacks: Annotated[
+        bool, option("Picture", "Join each point with slack to its margin.", "--slacks")
+    ] = False
+    data_only: Annotated[
+        bool, option("Picture", "Draw the points without the answer.", "--data-only")
+    ] = False
+
+    def draw(self, result: Any) -> None:
+        if self.plot is not None:
+            shown = getattr(result, "solution", result).problem if self.data_only else result
+            marks = {name: True for name in ("row_numbers", "slacks") if getattr(self, name)}
+            ef.plot.save(shown, self.plot, **self._look(), **marks)

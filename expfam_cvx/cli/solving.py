@@ -7,7 +7,7 @@ import expfam_cvx as ef
 from expfam_cvx.cli.handouts import HandoutOptions
 from expfam_cvx.cli.options import ProblemOptions, option
 from expfam_cvx.cli.output import OutputOptions, progress_line
-from expfam_cvx.cli.plotting import PlotOptions
+from expfam_cvx.cli.plotting import PointOptions
 from expfam_cvx.cli.predicting import SaveOptions
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ def solve(
     route: SolverOptions,
     handout: HandoutOptions,
     store: SaveOptions,
-    picture: PlotOptions,
+    picture: PointOptions,
     output: OutputOptions,
 ) -> None:
     """Solve an objective, prove the answer, and show its primal and dual alphas."""

@@ -6,14 +6,18 @@ from expfam_cvx.plot.decisions import margins, probabilities, regions
 from expfam_cvx.plot.densities import density
 from expfam_cvx.plot.hulls import overlap
 from expfam_cvx.plot.natural import draw, save
+from expfam_cvx.plot.row_of_panels import panels
+from expfam_cvx.plot.samples import data
 
 __all__ = [
     "alphas",
+    "data",
     "density",
     "draw",
     "forms",
     "margins",
     "overlap",
+    "panels",
     "path",
     "probabilities",
     "regions",

@@ -1,38 +1,38 @@
 """Pictures of how near solvers and methods come to the optimum."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from expfam_cvx.analysis.compare import Comparison
 from expfam_cvx.plot import style
-from expfam_cvx.plot.style import FONT, GREY, colour, line_style
+from expfam_cvx.plot.canvas import Canvas, Look
+from expfam_cvx.plot.style import FONT, GREY, Key, colour, line_style
 from expfam_cvx.topics.methods import METHODS, Trace
 
 FLOOR = 1e-16
 """A logarithmic axis has no zero, so anything smaller is drawn here."""
 
 
-def forms(comparison: Comparison, ax: Axes | None = None) -> Axes:
+def forms(comparison: Comparison, ax: Axes | None = None, **look: Unpack[Look]) -> Axes:
     """The error of each form on each solver, with its verdict and its time."""
     style.require(comparison, Comparison, "forms")
-    ax, rows = style.given_or_new(ax), comparison.rows
+    canvas, rows = Canvas(ax, look), comparison.rows
+    ax = canvas.ax
     places, size = np.arange(len(rows)), min(FONT - 1, 230 / len(rows))
     gaps = np.maximum([row.gap for row in rows], FLOOR)
     distances = np.maximum([row.value_distance for row in rows], FLOOR)
-    ax.plot(gaps, places, "o", color=colour(0), markersize=8, label="its own gap")
+    (own,) = ax.plot(gaps, places, "o", color=colour(0), markersize=8)
     hollow: dict[str, Any] = {"markerfacecolor": "none", "markeredgewidth": 2, "markersize": 9}
-    ax.plot(
-        distances, places, "D", color=colour(5), label="value's distance from optimum", **hollow
-    )
+    (far,) = ax.plot(distances, places, "D", color=colour(5), **hollow)
     largest = max(error for error in (*gaps, *distances, 1e-6) if np.isfinite(error))
     ax.set(xscale="log", xlim=(FLOOR / 4, 4 * largest), ylim=(len(rows) - 0.5, -0.5))
     ax.grid(axis="y", color=GREY, linewidth=0.5)
-    style.finish(ax, "", "relative error (1e-16 stands for that or less)", "")
-    ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False, fontsize=FONT - 1)
-    style.set_title(ax, style.caption(comparison.problem), pad=32)
+    keys = [Key(own, "its own gap"), Key(far, "value's distance from optimum")]
+    name = "relative error (1e-16 stands for that or less)"
+    canvas.finish(style.caption(comparison.problem), name, "", keys, place="below")
     names = [f"{style.clipped(row.form)}, {row.solver}" for row in rows]
     ax.set_yticks(places, names, fontsize=size, parse_math=False)
     for place, row in enumerate(rows):
@@ -47,16 +47,17 @@ def forms(comparison: Comparison, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def traces(runs: Trace | Iterable[Trace], ax: Axes | None = None) -> Axes:
+def traces(runs: Trace | Iterable[Trace], ax: Axes | None = None, **look: Unpack[Look]) -> Axes:
     """Each method's distance from the certified optimum, iteration by iteration."""
     listed = style.one_or_more(runs, Trace, "traces")
-    ax, keys = style.given_or_new(ax), []
+    canvas, keys = Canvas(ax, look), []
+    ax = canvas.ax
     for at, run in enumerate(listed):
         dots = "o" if len(run.distance) <= 40 else ""
         (line,) = ax.plot(np.maximum(run.distance, FLOOR), marker=dots, **line_style(at))
-        keys.append((line, METHODS[run.method]))
+        keys.append(Key(line, METHODS[run.method]))
     ax.set_yscale("log")
     ax.xaxis.set_major_locator(style.whole_ticks())
     captions = {style.caption(run.solution.problem) for run in listed}
     title = captions.pop() if len(captions) == 1 else "Convergence"
-    return style.finish(ax, title, "iteration", "distance of θ from the optimum", keys)
+    return canvas.finish(title, "iteration", "distance of θ from the optimum", keys)

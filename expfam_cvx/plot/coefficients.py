@@ -1,6 +1,7 @@
 """Pictures of the multipliers of several solutions."""
 
 from collections.abc import Iterable
+from typing import Any, Unpack
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -13,8 +14,9 @@ from expfam_cvx.analysis.regularization_path import RegularizationPath
 from expfam_cvx.analysis.sparsity.side_by_side import SideBySide
 from expfam_cvx.certificate import DualSet
 from expfam_cvx.plot import style
+from expfam_cvx.plot.canvas import Canvas, Look
 from expfam_cvx.plot.plane import groups, multipliers
-from expfam_cvx.plot.style import FONT, INK, MOST_KEYS, key, line_style
+from expfam_cvx.plot.style import FONT, INK, MOST_KEYS, Key, key, line_style
 from expfam_cvx.problem import Problem
 from expfam_cvx.problem.conventions import inner_entries
 from expfam_cvx.solution import Solution
@@ -23,11 +25,14 @@ LEAST_SHOWN = 1e-12
 
 
 def alphas(
-    solutions: Solution | ExactSolution | Iterable[Solution | ExactSolution], ax: Axes | None = None
+    solutions: Solution | ExactSolution | Iterable[Solution | ExactSolution],
+    ax: Axes | None = None,
+    **look: Unpack[Look],
 ) -> Axes:
     """Each solution's multipliers in falling order. A curve drops where they become exactly 0."""
     listed = style.one_or_more(solutions, Solution, "alphas")
-    ax, keys = style.given_or_new(ax), []
+    canvas, keys = Canvas(ax, look), []
+    ax = canvas.ax
     settings = {style.setting(solution.problem) for solution in listed}
     sizes = [np.sort(np.abs(multipliers(solution)))[::-1] for solution in listed]
     shares = [size / (size[0] or 1) for size in sizes]
@@ -38,30 +43,29 @@ def alphas(
         name = style.short(solution.problem.objective)
         if len(settings) > 1:
             name += f"\n{style.setting(solution.problem)}"
-        keys.append((line, f"{name}\n{np.count_nonzero(share):,} of {len(share):,} are not 0"))
+        keys.append(Key(line, name, f"\n{np.count_nonzero(share):,} of {len(share):,} are not 0"))
     ax.set(yscale="log", ylim=(floor, 1.5), xlim=(0, max(map(len, shares))))
     ax.xaxis.set_major_locator(style.whole_ticks())
     title = "Sorted multipliers" + (f", {settings.pop()}" if len(settings) == 1 else "")
-    return style.finish(
-        ax, title, "training rows, by falling dual α", "dual α over the largest", keys
-    )
+    return canvas.finish(title, "training rows, by falling dual α", "dual α over the largest", keys)
 
 
-def path(result: RegularizationPath, ax: Axes | None = None) -> Axes:
+def path(result: RegularizationPath, ax: Axes | None = None, **look: Unpack[Look]) -> Axes:
     """Each row's multiplier along a path, under a strip that counts the support vectors."""
     style.require(result, RegularizationPath, "path")
     order = np.argsort(result.values)
     solutions = [result.solutions[at] for at in order]
-    ax, parameter, values = style.given_or_new(ax), result.parameter, result.values[order]
+    canvas = Canvas(ax, look)
+    ax, parameter, values = canvas.ax, result.parameter, result.values[order]
     problem = solutions[0].problem
     heights = np.array([_share_of_cap(solution) for solution in solutions])
     own, names = groups(problem)
     keys = []
     for at, name in enumerate(names):
         curves = [np.column_stack([values, row]) for row in heights.T[own == at] if row.any()]
-        look = line_style(at) | {"linewidth": 1.4}
-        ax.add_collection(LineCollection(curves, alpha=min(0.9, 6 / len(own) ** 0.5), **look))
-        keys.append(key(name, **look))
+        stroke: dict[str, Any] = line_style(at) | {"linewidth": 1.4}
+        ax.add_collection(LineCollection(curves, alpha=min(0.9, 6 / len(own) ** 0.5), **stroke))
+        keys.append(key(name, **stroke))
     if len(values) == 1:
         ax.plot(values.repeat(len(own)), heights[0], "_", color=INK)
     if values[0] > 0 and values[-1] > 30 * values[0]:
@@ -75,15 +79,18 @@ def path(result: RegularizationPath, ax: Axes | None = None) -> Axes:
     strip.tick_params(labelbottom=False)
     style.tidy(strip)
     name = type(problem.objective).__name__
-    style.set_title(strip, f"{name} along {parameter}, {style.setting(problem)}")
+    title = f"{name} along {parameter}, {style.setting(problem)}"
     ax.autoscale_view()
     quantity = "dual α as a share of its bound" if _has_caps(solutions[0]) else "dual α"
-    return style.finish(ax, "", parameter, quantity, keys if len(keys) <= MOST_KEYS else [])
+    return canvas.finish(title, parameter, quantity, keys * (len(keys) <= MOST_KEYS), top=strip)
 
 
-def support_counts(table: SideBySide, problem: Problem, ax: Axes | None = None) -> Axes:
+def support_counts(
+    table: SideBySide, problem: Problem, ax: Axes | None = None, **look: Unpack[Look]
+) -> Axes:
     """How many rows each objective keeps, out of all."""
-    ax, total = style.given_or_new(ax), len(problem.rows)
+    canvas = Canvas(ax, look)
+    ax, total = canvas.ax, len(problem.rows)
     counts = [line.support_rows for line in table.lines]
     ax.barh(range(len(counts)), total, 0.6, color="#E8E8E8")
     bars = ax.barh(range(len(counts)), [count or 0 for count in counts], 0.6, color=style.colour(4))
@@ -93,7 +100,7 @@ def support_counts(table: SideBySide, problem: Problem, ax: Axes | None = None) 
     ax.set(xlim=(0, 1.08 * total), ylim=(len(counts) - 0.5, -0.5))
     ax.xaxis.set_major_locator(style.whole_ticks())
     title = f"Support vectors, {style.setting(problem)}"
-    return style.finish(ax, title, f"rows with dual α > 0, out of {total:,}", "")
+    return canvas.finish(title, f"rows with dual α > 0, out of {total:,}", "")
 
 
 def _strip_above(ax: Axes) -> Axes:

@@ -1,9 +1,8 @@
 """Pictures of what one solution decides."""
 
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
@@ -11,20 +10,23 @@ from expfam_cvx._support.arrays import Floats
 from expfam_cvx.analysis.exact import ExactSolution
 from expfam_cvx.errors import InputError
 from expfam_cvx.plot import style
+from expfam_cvx.plot.canvas import Canvas, Look
 from expfam_cvx.plot.contour_labels import label_once
 from expfam_cvx.plot.plane import (
     KIND_NAMES,
     View,
     dimensions,
+    groups,
+    leads,
     scatter_support,
     support_kinds,
 )
-from expfam_cvx.plot.style import GREY, INK, Keys, colour, key
+from expfam_cvx.plot.point_labels import RowNumbers, label_points, row_texts
+from expfam_cvx.plot.slacks import NEGLIGIBLE, segments, segments_in_the_plane
+from expfam_cvx.plot.style import BOUNDARY, GREY, INK, MARGIN, Key, colour, key
 from expfam_cvx.solution import Solution, decisions_at, probabilities_of
 
 PROBABILITY_LEVELS = [0.6, 0.75, 0.9, 0.99]
-_BOUNDARY: dict[str, Any] = {"color": INK, "linewidth": 2}
-_MARGIN: dict[str, Any] = {"color": INK, "linewidth": 1.2, "linestyle": "--"}
 _BARS: dict[str, dict[str, Any]] = {
     "bound": {"facecolor": colour(1), "hatch": "///"},
     "free": {"facecolor": colour(0)},
@@ -33,34 +35,61 @@ _BARS: dict[str, dict[str, Any]] = {
 }
 
 
-def regions(solution: Solution | ExactSolution, ax: Axes | None = None) -> Axes:
+def regions(
+    solution: Solution | ExactSolution,
+    ax: Axes | None = None,
+    *,
+    row_numbers: RowNumbers = False,
+    count_from: int = 0,
+    slacks: bool = False,
+    **look: Unpack[Look],
+) -> Axes:
     """The decision regions with their margins, or the novelty boundary, and the support vectors.
 
     With one feature it draws the scores along the line, and with more than two, `margins`.
+
+    Args:
+        row_numbers: True to number every point, or the rows to number.
+        count_from: the number that row 0 is shown with.
+        slacks: join each point that has a slack to its margin.
     """
     solution = style.as_solution(solution, "regions")
-    problem, ax = solution.problem, style.given_or_new(ax)
+    problem, width = solution.problem, _margin(solution)
+    texts = row_texts(problem, row_numbers, count_from)
+    if slacks and not width and problem.classes is not None:
+        raise InputError(f"{problem.objective!r} asks for no margin, so it has no slacks to draw.")
     if dimensions(problem) is None:
-        return margins(solution, ax)
-    view = View.of(problem)
+        _refuse_marks(texts or slacks)
+        return margins(solution, ax, **look)
+    canvas = Canvas(ax, look)
+    ax, view = canvas.ax, View.of(problem, canvas.limits)
     if dimensions(problem) == 1:
-        return _scores_on_a_line(solution, view, ax)
-    leads, width = _leads(solution, decisions_at(solution, view.inputs)), _margin(solution)
-    keys = [*scatter_support(ax, solution, view.points), key("boundary", **_BOUNDARY)]
-    for at, lead in enumerate(leads.T):
-        view.shade(ax, lead, 0, colour(at), 0.16)
-        view.contour(ax, lead, [0], colors=INK, linewidths=2)
-        if width:
-            view.contour(ax, lead, [width], colors=INK, linewidths=1.2, linestyles="--")
+        return _scores_on_a_line(solution, view, canvas, texts, slacks)
+    field = _leads(solution, view.inputs)
+    view.divide(ax, field)
+    keys = [*scatter_support(ax, solution, view.points), key("boundary", **BOUNDARY)]
     if width:
-        keys.append(key(f"margin of {width:.3g}", **_MARGIN))
+        for lead in field.T:
+            view.contour(ax, lead, [width], colors=INK, linewidths=1.2, linestyles="--")
+        keys.append(key("margin", f" of {width:.3g}", **MARGIN))
+    if slacks:
+        own = groups(problem)[0]
+        keys += segments_in_the_plane(ax, view, lambda at: _leads(solution, at) - width, own)
     if problem.classes is None:
-        keys.append((Patch(color=colour(0), alpha=0.16), "normal: f ≥ ρ"))
+        keys.append(Key(Patch(color=colour(0), alpha=0.16), "normal: f ≥ ρ"))
     view.frame(ax)
-    return style.finish(ax, _title(solution), view.names[0], view.names[1], keys)
+    label_points(ax, view.points, texts)
+    return canvas.finish(_title(solution), view.names[0], view.names[1], keys)
 
 
-def probabilities(solution: Solution | ExactSolution, ax: Axes | None = None) -> Axes:
+def probabilities(
+    solution: Solution | ExactSolution,
+    ax: Axes | None = None,
+    *,
+    row_numbers: RowNumbers = False,
+    count_from: int = 0,
+    **look: Unpack[Look],
+) -> Axes:
     """Contours of the likeliest class's probability, for a likelihood objective.
 
     With one feature it draws each class's curve, and with more than two, a histogram.
@@ -69,18 +98,20 @@ def probabilities(solution: Solution | ExactSolution, ax: Axes | None = None) ->
     problem = solution.problem
     if not is_likelihood(solution):
         raise InputError(f"{problem.objective!r} gives no probabilities. Draw it with regions.")
-    ax = style.given_or_new(ax)
+    texts, canvas = row_texts(problem, row_numbers, count_from), Canvas(ax, look)
+    own = probabilities_of(decisions_at(solution, problem.X))[problem.rows, problem.layout.own]
     if dimensions(problem) is None:
-        p = probabilities_of(decisions_at(solution, problem.X))[problem.rows, problem.layout.own]
-        ax.hist(p, np.linspace(0, 1, 41).tolist(), edgecolor=INK, linewidth=0.5, **_BARS["support"])
-        return _finish_histogram(solution, ax, "probability of the row's own label", [])
-    view = View.of(problem)
+        _refuse_marks(texts)
+        return probability_histogram(canvas, _title(solution), own)
+    ax, view = canvas.ax, View.of(problem, canvas.limits)
     scores = decisions_at(solution, view.inputs)
+    view.frame(ax)
     if dimensions(problem) == 1:
-        p = probabilities_of(decisions_at(solution, problem.X[problem.rows]))
-        own = p[np.arange(len(p)), problem.layout.own]
-        keys = _curves(solution, view, ax, probabilities_of(scores), own)
-        return style.finish(ax, _title(solution), view.names[0], "p(class | x)", keys)
+        _curves(ax, view, probabilities_of(scores))
+        points = np.column_stack([view.points, own])
+        keys = scatter_support(ax, solution, points)
+        label_points(ax, points, texts)
+        return canvas.finish(_title(solution), view.names[0], "p(class | x)", keys)
     contours = []
     for at, p in enumerate(probabilities_of(scores).T):
         for level in PROBABILITY_LEVELS:
@@ -88,21 +119,24 @@ def probabilities(solution: Solution | ExactSolution, ax: Axes | None = None) ->
         if curves := view.contour(ax, p, PROBABILITY_LEVELS, colors=INK, linewidths=0.7):
             contours.append(curves)
     label_once(ax, view, contours)
-    for lead in _leads(solution, scores).T:
+    for lead in leads(scores).T:
         view.contour(ax, lead, [0], colors=INK, linewidths=2)
     keys = [
         *scatter_support(ax, solution, view.points),
-        key("boundary", **_BOUNDARY),
+        key("boundary", **BOUNDARY),
         key("probability of the\nlikeliest class", linewidth=0.7),
     ]
-    view.frame(ax)
-    return style.finish(ax, _title(solution), view.names[0], view.names[1], keys)
+    label_points(ax, view.points, texts)
+    return canvas.finish(_title(solution), view.names[0], view.names[1], keys)
 
 
-def margins(solution: Solution | ExactSolution, ax: Axes | None = None) -> Axes:
+def margins(
+    solution: Solution | ExactSolution, ax: Axes | None = None, **look: Unpack[Look]
+) -> Axes:
     """A histogram of each training row's margin over its closest rival, in any dimension."""
     solution = style.as_solution(solution, "margins")
-    problem, ax = solution.problem, style.given_or_new(ax)
+    canvas = Canvas(ax, look)
+    problem, ax = solution.problem, canvas.ax
     values, width = solution.log_odds_ratio[problem.rows], _margin(solution)
     name = "margin over the closest rival class"
     if problem.classes is None:
@@ -113,62 +147,76 @@ def margins(solution: Solution | ExactSolution, ax: Axes | None = None) -> Axes:
     first, last = np.rint((np.array([values.min(), values.max()]) - width) / step)
     edges = width + step * (np.arange(first, last + 2) - 0.5)  # the margin is a bar's middle
     kinds, below = support_kinds(solution), np.zeros(len(edges) - 1)
-    keys: list[tuple[Artist, str]] = []
+    keys = []
     for kind in (kind for kind in _BARS if kind in kinds and kinds[kind].any()):
         counts = np.histogram(values[kinds[kind]], edges)[0]
-        look: dict[str, Any] = {"edgecolor": INK, "linewidth": 0.5} | _BARS[kind]
-        ax.bar(edges[:-1], counts, step, below, align="edge", **look)
-        keys.append((Patch(**look), f"{KIND_NAMES[kind]} ({counts.sum():,})"))
+        bars: dict[str, Any] = {"edgecolor": INK, "linewidth": 0.5} | _BARS[kind]
+        ax.bar(edges[:-1], counts, step, below, align="edge", **bars)
+        keys.append(Key(Patch(**bars), KIND_NAMES[kind], f" ({counts.sum():,})"))
         below = below + counts
     ax.set_ylim(0, 1.06 * below.max())
-    keys.append((ax.axvline(0, zorder=0, **_BOUNDARY), "boundary"))
+    keys.append(Key(ax.axvline(0, zorder=0, **BOUNDARY), "boundary"))
     if width:
-        keys.append((ax.axvline(width, zorder=0, **_MARGIN), f"margin of {width:.3g}"))
-    return _finish_histogram(solution, ax, name, keys)
+        keys.append(Key(ax.axvline(width, zorder=0, **MARGIN), "margin", f" of {width:.3g}"))
+    ax.yaxis.set_major_locator(style.whole_ticks())
+    return canvas.finish(_title(solution), name, "training rows", keys)
 
 
 def is_likelihood(solution: Solution) -> bool:
     return bool(solution.problem.structure and solution.problem.structure.entropy)
 
 
-def _finish_histogram(solution: Solution, ax: Axes, name: str, keys: Keys) -> Axes:
-    ax.yaxis.set_major_locator(style.whole_ticks())
-    return style.finish(ax, _title(solution), name, "training rows", keys)
+def probability_histogram(canvas: Canvas, title: str, p: Floats) -> Axes:
+    """A histogram of the probability that each training row's own label has."""
+    bins = np.linspace(0, 1, 41).tolist()
+    canvas.ax.hist(p, bins, edgecolor=INK, linewidth=0.5, **_BARS["support"])
+    canvas.ax.yaxis.set_major_locator(style.whole_ticks())
+    return canvas.finish(title, "probability of the row's own label", "training rows")
 
 
-def _scores_on_a_line(solution: Solution, view: View, ax: Axes) -> Axes:
-    problem, scores = solution.problem, decisions_at(solution, view.inputs)
-    heights, width = decisions_at(solution, problem.X[problem.rows]), _margin(solution)
+def _refuse_marks(asked: object) -> None:
+    if asked:
+        raise InputError(
+            "Row numbers and slacks need one or two numeric features: this picture is a histogram."
+        )
+
+
+def _scores_on_a_line(
+    solution: Solution, view: View, canvas: Canvas, texts: dict[int, str], slacks: bool
+) -> Axes:
+    ax, problem, width = canvas.ax, solution.problem, _margin(solution)
+    scores, heights = (decisions_at(solution, X) for X in (view.inputs, problem.X[problem.rows]))
+    sides = np.ones(len(heights))
     if scores.ndim == 2:
-        heights = solution.log_odds_ratio[problem.rows]
-        keys = list(_curves(solution, view, ax, _leads(solution, scores), heights))
-        name, levels = "lead over the closest rival", [width]
+        _curves(ax, view, leads(scores))
+        heights, name = solution.log_odds_ratio[problem.rows], "lead over the closest rival"
     else:
-        keys = list(scatter_support(ax, solution, np.column_stack([view.points, heights])))
         ax.plot(view.ticks[0], scores, color=GREY, linewidth=2.5)
-        name, levels = "f(x) − ρ" if problem.classes is None else "f(x)", [width, -width]
-        view.frame(ax)
-    keys.append((ax.axhline(0, **_BOUNDARY), "boundary"))
+        sides = 2.0 * problem.layout.own - 1
+        name = "f(x) − ρ" if problem.classes is None else "f(x)"
+    points = np.column_stack([view.points, heights])
+    keys = [*scatter_support(ax, solution, points), Key(ax.axhline(0, **BOUNDARY), "boundary")]
     if width:
-        lines = [ax.axhline(level, **_MARGIN) for level in levels]
-        keys.append((lines[0], f"margin of {width:.3g}"))
-    return style.finish(ax, _title(solution), view.names[0], name, keys)
+        lines = [ax.axhline(side * width, **MARGIN) for side in np.unique(sides)]
+        keys.append(Key(lines[0], "margin", f" of {width:.3g}"))
+    if slacks:
+        short = width - sides * heights > NEGLIGIBLE * np.ptp(scores)
+        keys += segments(ax, points[short], np.column_stack([view.points, sides * width])[short])
+    view.frame(ax)
+    label_points(ax, points, texts)
+    return canvas.finish(_title(solution), view.names[0], name, keys)
 
 
-def _curves(solution: Solution, view: View, ax: Axes, curves: Floats, heights: Floats) -> Keys:
-    """A curve for each class along the one feature, with its training rows on it."""
+def _curves(ax: Axes, view: View, curves: Floats) -> None:
+    """A curve for each class along the one feature."""
     for at in range(curves.shape[1]):
         ax.plot(view.ticks[0], curves[:, at], color=colour(at), linewidth=2)
-    view.frame(ax)
-    return scatter_support(ax, solution, np.column_stack([view.points, heights]))
 
 
-def _leads(solution: Solution, scores: Floats) -> Floats:
+def _leads(solution: Solution, inputs: Floats) -> Floats:
     """By how much each class beats its best rival. For novelty, the one column f - rho."""
-    if scores.ndim == 1:
-        return np.outer(scores, [1] if solution.classes is None else [-1, 1])
-    second, best = np.sort(scores, axis=1)[:, -2:].T[:, :, None]
-    return scores - np.where(scores == best, second, best)
+    scores = decisions_at(solution, inputs)
+    return scores[:, None] if solution.classes is None else leads(scores)
 
 
 def _margin(solution: Solution) -> float:

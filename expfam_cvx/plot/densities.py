@@ -1,6 +1,6 @@
 """Pictures of an estimated density."""
 
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -8,26 +8,28 @@ from matplotlib.patches import Patch
 
 from expfam_cvx._support.arrays import Floats
 from expfam_cvx.plot import style
+from expfam_cvx.plot.canvas import Canvas, Look
 from expfam_cvx.plot.plane import crowding
-from expfam_cvx.plot.style import FONT, GREY, INK, colour, key
+from expfam_cvx.plot.style import FONT, GREY, INK, Key, colour, key
 from expfam_cvx.topics.density import Density
 
 _SAMPLE: dict[str, Any] = {"facecolor": "#DDDDDD", "edgecolor": GREY}
 
 
-def density(result: Density, ax: Axes | None = None) -> Axes:
+def density(result: Density, ax: Axes | None = None, **look: Unpack[Look]) -> Axes:
     """The density over its sample. In more than two dimensions, the sample's log densities."""
     style.require(result, Density, "density")
-    ax, bounds = style.given_or_new(ax), result.domain.bounds
+    canvas = Canvas(ax, look)
+    ax, bounds = canvas.ax, result.domain.bounds
     used = result.sample_weight > 0
     sample, shares = result.sample[used], result.sample_weight[used] / result.sample_weight.sum()
     prior = "maximum likelihood" if result.sigma2 is None else f"MAP with σ² = {result.sigma2:.3g}"
     title = f"Density of {len(sample):,} points, by {prior}"
     if bounds is None and (sample.shape[1] == 1 or len(result.grid) <= 64):
-        return _outcomes(result, sample, shares, ax, title)
+        return _outcomes(result, sample, shares, canvas, title)
     if bounds is None or sample.shape[1] > 2:
         ax.hist(result.log_pdf(sample), 30, weights=shares, facecolor=colour(4), edgecolor=INK)
-        return style.finish(ax, title, "log p(x) at the sample's points", "share of the sample")
+        return canvas.finish(title, "log p(x) at the sample's points", "share of the sample")
     ticks = np.linspace(bounds[0], bounds[1], 600 if sample.shape[1] == 1 else 150).T
     p = result.pdf(np.column_stack([axis.ravel() for axis in np.meshgrid(*ticks)]))
     if sample.shape[1] == 1:
@@ -35,8 +37,8 @@ def density(result: Density, ax: Axes | None = None) -> Axes:
         ax.hist(sample[:, 0], bins, weights=shares, density=True, **_SAMPLE)
         (curve,) = ax.plot(ticks[0], p, **style.line_style(0))
         ax.set_xlim(*bounds[:, 0])
-        keys = [(curve, "estimate"), (Patch(color="#DDDDDD"), "sample")]
-        return style.finish(ax, title, "x", "p(x)", keys)
+        keys = [Key(curve, "estimate"), Key(Patch(color="#DDDDDD"), "sample")]
+        return canvas.finish(title, "x", "p(x)", keys)
     levels = ax.contourf(*ticks, p.reshape(ticks.shape[1], -1), 8, cmap="Blues")
     size = 30 * crowding(len(sample))
     ax.scatter(
@@ -45,12 +47,12 @@ def density(result: Density, ax: Axes | None = None) -> Axes:
     bar = ax.figure.colorbar(levels, ax=ax)
     bar.set_label("p(x)", fontsize=FONT)
     bar.ax.tick_params(labelsize=FONT - 1)
-    return style.finish(ax, title, "feature 1", "feature 2")
+    return canvas.finish(title, "feature 1", "feature 2")
 
 
-def _outcomes(result: Density, sample: Floats, shares: Floats, ax: Axes, title: str) -> Axes:
+def _outcomes(result: Density, sample: Floats, shares: Floats, canvas: Canvas, title: str) -> Axes:
     """On a finite set, each outcome's probability beside its share of the sample."""
-    outcomes = result.grid
+    ax, outcomes = canvas.ax, result.grid
     place = {tuple(outcome): at for at, outcome in enumerate(outcomes.tolist())}
     seen = np.bincount([place[tuple(row)] for row in sample.tolist()], shares, len(outcomes))
     x = outcomes[:, 0] if outcomes.shape[1] == 1 else np.arange(len(outcomes))
@@ -59,5 +61,5 @@ def _outcomes(result: Density, sample: Floats, shares: Floats, ax: Axes, title: 
     if outcomes.shape[1] > 1 and len(x) <= 16:
         names = [", ".join(f"{value:g}" for value in outcome) for outcome in outcomes]
         ax.set_xticks(x, names, rotation=45, ha="right")
-    keys = [key("estimate", marker="o", color=colour(0)), (Patch(color="#DDDDDD"), "sample")]
-    return style.finish(ax, title, "outcome", "probability", keys)
+    keys = [key("estimate", marker="o", color=colour(0)), Key(Patch(color="#DDDDDD"), "sample")]
+    return canvas.finish(title, "outcome", "probability", keys)

@@ -1,5 +1,7 @@
 """The proof that classes are not separable, as a picture."""
 
+from typing import Unpack
+
 import numpy as np
 from matplotlib.axes import Axes
 from scipy.spatial import ConvexHull, QhullError
@@ -8,16 +10,17 @@ from expfam_cvx._support.arrays import Floats
 from expfam_cvx.errors import InputError, NotSeparableError
 from expfam_cvx.kernels import Linear
 from expfam_cvx.plot import style
+from expfam_cvx.plot.canvas import Canvas, Look
 from expfam_cvx.plot.plane import View, class_keys, crowding, dimensions, scatter
-from expfam_cvx.plot.style import FONT, INK, colour, key
+from expfam_cvx.plot.point_labels import label_points
+from expfam_cvx.plot.style import INK, Key, colour, key
 from expfam_cvx.problem import Problem
 from expfam_cvx.problem.conventions import inner_entries
 
 MOST_NAMED_ROWS = 25
-_CORNERS = np.array([[1, 1], [1, -1], [-1, 1], [-1, -1]])
 
 
-def overlap(error: NotSeparableError, ax: Axes | None = None) -> Axes:
+def overlap(error: NotSeparableError, ax: Axes | None = None, **look: Unpack[Look]) -> Axes:
     """The witness that `error` holds.
 
     For two linear features it is a point that two hulls share, or without an intercept the
@@ -26,12 +29,12 @@ def overlap(error: NotSeparableError, ax: Axes | None = None) -> Axes:
     style.require(error, NotSeparableError, "overlap")
     if (problem := error.problem) is None or error.witness is None:
         raise InputError("The error holds no witness to draw.")
-    a, ax = inner_entries(problem, error.witness), style.given_or_new(ax)
-    weights, own = a.sum(axis=1), problem.layout.own
+    a, canvas = inner_entries(problem, error.witness), Canvas(ax, look)
+    ax, weights, own = canvas.ax, a.sum(axis=1), problem.layout.own
     if dimensions(problem) != 2:
-        return _weights_by_row(problem, weights, ax)
+        return _weights_by_row(problem, weights, canvas)
     involved = np.union1d(own[weights > 0], problem.layout.rivals[a > 0])
-    view, shown, meeting = View.of(problem), np.ones(len(own), dtype=bool), None
+    view, shown, meeting = View.of(problem, canvas.limits), np.ones(len(own), dtype=bool), None
     claim = "for any θ, the margins of the marked rows have a weighted mean of 0"
     if problem.kernel == Linear() and len(involved) == 2 and problem.intercept:
         claim, meeting = "the hulls of two classes share a point", weights @ view.points
@@ -42,7 +45,7 @@ def overlap(error: NotSeparableError, ax: Axes | None = None) -> Axes:
         claim, meeting = "the hull of the signed points y x holds the origin", np.zeros(2)
         shown = np.isin(own, involved)
         signed = problem.X[problem.rows] * np.where(own == involved[0], -1, 1)[:, None]
-        view = View.around(signed, tuple(f"y × {name}" for name in view.names), 0, 1)
+        view = View.around(signed, tuple(f"y × {name}" for name in view.names), 0, 1, canvas.limits)
         _hull(ax, signed[shown], "#777777", alpha=0.16)
         _hull(ax, signed[weights > 0], INK, alpha=0, linewidth=2)
     elif problem.kernel == Linear():
@@ -52,13 +55,15 @@ def overlap(error: NotSeparableError, ax: Axes | None = None) -> Axes:
     scatter(ax, problem, view.points, shown & ~used, s=30 * crowding(len(own)), linewidths=0)
     sizes = 70 + 130 * weights / weights.max()
     scatter(ax, problem, view.points, used, s=sizes, edgecolors=INK, zorder=4)
-    _name_rows(ax, problem, view, weights)
     keys = [*class_keys(problem), key("row of the proof,\nand its weight", marker="o", mfc="white")]
     if meeting is not None:
         (star,) = ax.plot(*meeting, "*", color=INK, markersize=17, mec="white", zorder=5)
-        keys.append((star, "weighted mean"))
+        keys.append(Key(star, "weighted mean"))
     view.frame(ax)
-    return style.finish(ax, _title(problem, claim), view.names[0], view.names[1], keys)
+    if used.sum() <= MOST_NAMED_ROWS / 2:
+        texts = {int(at): f"row {problem.rows[at]}: {weights[at]:.2g}" for at in used.nonzero()[0]}
+        label_points(ax, view.points, texts, "\n")
+    return canvas.finish(_title(problem, claim), view.names[0], view.names[1], keys)
 
 
 def _hull(ax: Axes, points: Floats, tint: str, alpha: float, linewidth: float = 0.8) -> None:
@@ -69,38 +74,8 @@ def _hull(ax: Axes, points: Floats, tint: str, alpha: float, linewidth: float = 
     ax.fill(*corners.T, facecolor=(tint, alpha), edgecolor=tint, linewidth=linewidth)
 
 
-def _name_rows(ax: Axes, problem: Problem, view: View, weights: Floats) -> None:
-    """Each label takes the corner that is clearest of the others. Equal points share one."""
-    used = np.flatnonzero(weights)
-    if len(used) > MOST_NAMED_ROWS / 2:
-        return
-    label_size = (view.high - view.low) * [0.22, 0.06]
-    spots = view.points[used] / label_size
-    taken = [*spots, weights[used] @ spots]
-    for place in np.unique(view.points[used], axis=0):
-        here = used[(view.points[used] == place).all(axis=1)]
-        middles = place / label_size + 0.6 * _CORNERS
-        room = np.abs(middles[:, None] - np.array(taken)).max(axis=2).clip(max=1.5).sum(axis=1)
-        far_corners = place + 1.1 * label_size * _CORNERS
-        is_inside = ((view.low < far_corners) & (far_corners < view.high)).all(axis=1)
-        outward = _CORNERS @ np.sign(place - weights @ view.points)
-        best = int(np.argmax(room + is_inside + 0.01 * outward))
-        taken.append(middles[best])
-        ax.annotate(
-            "\n".join(f"row {problem.rows[at]}: {weights[at]:.2g}" for at in here),
-            place,
-            xytext=7 * _CORNERS[best],
-            textcoords="offset points",
-            ha="left" if _CORNERS[best, 0] > 0 else "right",
-            va="bottom" if _CORNERS[best, 1] > 0 else "top",
-            fontsize=FONT - 2,
-            bbox={"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 1},
-            zorder=6,
-        )
-
-
-def _weights_by_row(problem: Problem, weights: Floats, ax: Axes) -> Axes:
-    used = np.flatnonzero(weights)
+def _weights_by_row(problem: Problem, weights: Floats, canvas: Canvas) -> Axes:
+    ax, used = canvas.ax, np.flatnonzero(weights)
     used = used[np.lexsort((-weights[used], problem.layout.own[used]))]
     points = np.zeros((len(weights), 2))
     points[used] = np.column_stack([np.arange(len(used)), weights[used]])
@@ -110,7 +85,7 @@ def _weights_by_row(problem: Problem, weights: Floats, ax: Axes) -> Axes:
     ax.set_xticks(range(len(named)), map(str, named), rotation=90 * (len(named) > 12))
     ax.set(xlim=(-0.7, len(used) - 0.3), ylim=(0, 1.1 * weights.max()))
     claim = f"for any θ, the margins of these {len(used)} rows have a weighted mean of 0"
-    return style.finish(ax, _title(problem, claim), "row", "weight", class_keys(problem))
+    return canvas.finish(_title(problem, claim), "row", "weight", class_keys(problem))
 
 
 def _title(problem: Problem, claim: str) -> str:

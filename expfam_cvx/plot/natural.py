@@ -7,22 +7,28 @@ from typing import Any
 
 import matplotlib
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from expfam_cvx._support.atomic import atomic_write
 from expfam_cvx.analysis.compare import Comparison
 from expfam_cvx.analysis.exact import ExactSolution
 from expfam_cvx.analysis.regularization_path import RegularizationPath
 from expfam_cvx.analysis.sparsity import Sparsity
-from expfam_cvx.errors import InputError, NotSeparableError
+from expfam_cvx.errors import InputError, NoOptimumError, NotSeparableError
 from expfam_cvx.plot.accuracy import forms, traces
+from expfam_cvx.plot.canvas import blank_axes
+from expfam_cvx.plot.classifiers import generative, perceptron, separation
 from expfam_cvx.plot.coefficients import alphas, path, support_counts
 from expfam_cvx.plot.decisions import is_likelihood, probabilities, regions
 from expfam_cvx.plot.densities import density
 from expfam_cvx.plot.hulls import overlap
-from expfam_cvx.plot.style import blank_axes
+from expfam_cvx.plot.samples import data
+from expfam_cvx.problem import Problem
 from expfam_cvx.solution import Solution
 from expfam_cvx.topics.density import Density
+from expfam_cvx.topics.generative import Generative
 from expfam_cvx.topics.methods import Trace
+from expfam_cvx.topics.perceptron import Perceptron
 
 _UNDATED: dict[str, dict[str, None]] = {
     "png": {},
@@ -31,22 +37,27 @@ _UNDATED: dict[str, dict[str, None]] = {
 }
 
 
-def draw(result: object, ax: Axes | None = None) -> Axes:
-    """Draw a result, a fitted estimator, or a list of solutions or of traces."""
+def draw(result: object, ax: Axes | None = None, **options: Any) -> Axes:
+    """Draw a result, a fitted estimator, or a list of solutions or of traces, with its options."""
     if isinstance(result, list | tuple):
-        return traces(result, ax) if result and isinstance(result[0], Trace) else alphas(result, ax)
+        are_traces = result and isinstance(result[0], Trace)
+        return (traces if are_traces else alphas)(result, ax, **options)
     result = getattr(result, "solution_", result)
     for kind, picture in _PICTURES.items():
         if isinstance(result, kind):
-            return picture(result, ax)
+            return picture(result, ax, **options)
     kinds = ", ".join(kind.__name__ for kind in _PICTURES)
     raise InputError(f"There is no picture of a {type(result).__name__}. There is one for {kinds}.")
 
 
-def save(result: object, path: str | os.PathLike[str]) -> None:
-    """Write what `draw` shows to a PNG, SVG or PDF file, whole or not at all."""
+def save(result: object, path: str | os.PathLike[str], **options: Any) -> None:
+    """Write what `draw` shows, or a figure, to a PNG, SVG or PDF file, whole or not at all."""
     kind = file_format(path)
-    figure = draw(result, blank_axes()).figure.figure
+    if not isinstance(result, Axes | Figure):
+        result = draw(result, blank_axes(), **options)
+    elif options:
+        raise InputError(f"The figure is drawn already, so {next(iter(options))} does not apply.")
+    figure = result.figure.figure
     with atomic_write(path) as file, matplotlib.rc_context({"svg.hashsalt": "expfam_cvx"}):
         figure.savefig(file, format=kind, dpi=200, bbox_inches="tight", metadata=_UNDATED[kind])
 
@@ -57,17 +68,17 @@ def file_format(path: str | os.PathLike[str]) -> str:
     return kind
 
 
-def _solution(solution: Solution, ax: Axes | None) -> Axes:
-    return probabilities(solution, ax) if is_likelihood(solution) else regions(solution, ax)
+def _solution(solution: Solution, ax: Axes | None, **options: Any) -> Axes:
+    return (probabilities if is_likelihood(solution) else regions)(solution, ax, **options)
 
 
-def _sparsity(result: Sparsity, ax: Axes | None) -> Axes:
+def _sparsity(result: Sparsity, ax: Axes | None, **options: Any) -> Axes:
     if result.side_by_side is None:
-        return _solution(result.solution, ax)
-    return support_counts(result.side_by_side, result.solution.problem, ax)
+        return _solution(result.solution, ax, **options)
+    return support_counts(result.side_by_side, result.solution.problem, ax, **options)
 
 
-_PICTURES: dict[type, Callable[[Any, Axes | None], Axes]] = {
+_PICTURES: dict[type, Callable[..., Axes]] = {
     Solution: _solution,
     ExactSolution: regions,
     Sparsity: _sparsity,
@@ -75,5 +86,9 @@ _PICTURES: dict[type, Callable[[Any, Axes | None], Axes]] = {
     Comparison: forms,
     Density: density,
     Trace: traces,
+    Problem: data,
+    Perceptron: perceptron,
+    Generative: generative,
     NotSeparableError: overlap,
+    NoOptimumError: separation,
 }

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 
 from expfam_cvx._support.arrays import Floats, Indices, Mask
 from expfam_cvx.analysis.sparsity.states import entry_states
+from expfam_cvx.plot.canvas import Limits, inches_across
 from expfam_cvx.plot.style import GREY, INK, MOST_KEYS, Keys, clipped, colour, key, marker
 from expfam_cvx.problem import Problem
 from expfam_cvx.problem.conventions import inner_entries
@@ -39,19 +40,25 @@ class View:
     is_to_scale: bool
 
     @classmethod
-    def of(cls, problem: Problem) -> "View":
+    def of(cls, problem: Problem, limits: Limits) -> "View":
         numbered = ("feature 1", "feature 2")[: problem.X.shape[1]]
         names, recipe = problem.feature_names or numbered, problem.preprocessing
         means = np.array([recipe.means.get(name, 0) if recipe else 0 for name in names], float)
         scales = np.array([recipe.scales.get(name, 1) if recipe else 1 for name in names], float)
-        return cls.around(problem.X[problem.rows] * scales + means, names, means, scales)
+        return cls.around(problem.X[problem.rows] * scales + means, names, means, scales, limits)
 
     @classmethod
-    def around(cls, points: Floats, names: tuple[str, ...], means: Any, scales: Any) -> "View":
+    def around(
+        cls, points: Floats, names: tuple[str, ...], means: Any, scales: Any, limits: Limits
+    ) -> "View":
+        """The box has any `limits` that the caller has set, and elsewhere fits the points."""
         middle, reach = (points.max(axis=0) + points.min(axis=0)) / 2, np.ptp(points, axis=0) / 2
         reach = 1.25 * np.where(reach > 0, reach, reach.max() or max(np.abs(middle).max(), 1))
+        preset = [(at, ends) for at, ends in enumerate(limits[: len(reach)]) if ends]
+        for at, (first, last) in preset:
+            middle[at], reach[at] = (first + last) / 2, abs(last - first) / 2
         is_to_scale = len(reach) == 2 and 1 / 2 < reach[0] / reach[1] < 4
-        if is_to_scale:
+        if is_to_scale and not preset:
             reach = np.maximum(reach, reach[::-1] * [SHAPE, 1 / SHAPE])
         return cls(points, middle - reach, middle + reach, names, means, scales, is_to_scale)
 
@@ -63,8 +70,10 @@ class View:
     @property
     def inputs(self) -> Floats:
         """The grid's nodes, in the coordinates of `problem.X`."""
-        nodes = np.column_stack([axis.ravel() for axis in np.meshgrid(*self.ticks)])
-        return (nodes - self.means) / self.scales
+        return self.inputs_of(np.column_stack([axis.ravel() for axis in np.meshgrid(*self.ticks)]))
+
+    def inputs_of(self, points: Floats) -> Floats:
+        return (points - self.means) / self.scales
 
     def frame(self, ax: Axes) -> None:
         ax.set_xlim(self.low[0], self.high[0])
@@ -84,6 +93,20 @@ class View:
         if values.max() > above:
             levels = [above, above + 2 * (values.max() - above)]
             ax.contourf(*self.ticks, values.reshape(GRID, GRID), levels, colors=tint, alpha=alpha)
+
+    def divide(self, ax: Axes, leads: Floats) -> None:
+        """Shade the region in which each column of `leads` is positive, and draw its boundary."""
+        for at, lead in enumerate(leads.T):
+            self.shade(ax, lead, 0, colour(at), 0.16)
+            self.contour(ax, lead, [0], colors=INK, linewidths=2)
+
+
+def leads(scores: Floats) -> Floats:
+    """By how much each class beats its best rival."""
+    if scores.ndim == 1:
+        return np.outer(scores, [-1, 1])
+    second, best = np.sort(scores, axis=1)[:, -2:].T[:, :, None]
+    return scores - np.where(scores == best, second, best)
 
 
 def groups(problem: Problem) -> tuple[Indices, list[str]]:
@@ -134,10 +157,19 @@ def crowding(count: int) -> float:
 def scatter(ax: Axes, problem: Problem, points: Floats, chosen: Mask, **style: Any) -> None:
     """The `chosen` rows in their classes' shapes, and in their colours unless `style` differs."""
     own, sizes = groups(problem)[0], np.broadcast_to(style.pop("s"), len(points))
+    sizes = sizes * np.clip(inches_across(ax) / 6, 0.5, 1)  # smaller in a narrow panel
     for at in np.unique(own[chosen]):
         rows = chosen & (own == at)
         look: dict[str, Any] = {"facecolors": colour(at), "edgecolors": colour(at), "zorder": 3}
         ax.scatter(points[rows, 0], points[rows, 1], sizes[rows], marker=marker(at), **look | style)
+
+
+def scatter_plainly(ax: Axes, problem: Problem, points: Floats) -> Keys:
+    """The training rows, with nothing but their classes."""
+    shrink, every = crowding(len(points)), np.ones(len(points), dtype=bool)
+    size = 110 * crowding(3 * len(points))
+    scatter(ax, problem, points, every, s=size, edgecolors=INK, linewidths=0.6 * shrink)
+    return class_keys(problem)
 
 
 def scatter_support(ax: Axes, solution: Solution, points: Floats) -> Keys:
@@ -160,5 +192,5 @@ def scatter_support(ax: Axes, solution: Solution, points: Floats) -> Keys:
         if rows.any():
             scatter(ax, problem, points, rows, **looks[kind])
             sample = samples.get(kind, {"markerfacecolor": GREY})
-            keys.append(key(f"{KIND_NAMES[kind]} ({rows.sum():,})", marker="o", **sample))
-    return [*keys, key(f"size grows with dual α,\nup to {alpha.max():.3g}", linestyle="")]
+            keys.append(key(KIND_NAMES[kind], f" ({rows.sum():,})", marker="o", **sample))
+    return [*keys, key("size grows with dual α", f",\nup to {alpha.max():.3g}", linestyle="")]

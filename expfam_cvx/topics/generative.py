@@ -30,11 +30,11 @@ class Generative(Tabular):
     """With a shared covariance, `decision_function` is X @ theta + intercept. Else None."""
     intercept: Floats | float | None
     _roots: Floats
-    _names: tuple[str, ...] | None
+    _sample: Problem
 
     def log_joint(self, X: Any) -> Floats:
         """log p(x | y) + log p(y), with a column for each class."""
-        X, columns = new_rows(X, self.means.shape[1], self._names), []
+        X, columns = new_rows(X, self.means.shape[1], self._sample.feature_names), []
         for mean, root in zip(self.means, self._roots, strict=True):
             z = scipy.linalg.solve_triangular(root, (X - mean).T, trans="T")
             log_volume = np.log(np.sqrt(2 * np.pi) * np.abs(root.diagonal())).sum()
@@ -96,7 +96,7 @@ def fit_generative(
         whose = [f"The covariance of class {label}" for label in classes]
         roots = np.array([*map(root, members, whose)])
     moments = frozen(priors), frozen(means), frozen(roots.mT @ roots)
-    return Generative(classes, *moments, theta, intercept, roots, data.feature_names)
+    return Generative(classes, *moments, theta, intercept, roots, data)
 
 
 def _priors(given: Any, class_weights: Floats) -> Floats:

@@ -25,6 +25,9 @@ def run(line):
         ("solve xor --kernel poly --degree 2 --exact", "up to 0.125"),
         ("compare xor --kernel rbf --form dual --solver OSQP", "dual, OSQP"),
         ("path xor --kernel rbf --C 1,2", "SoftMargin along C"),
+        ("solve xor --kernel rbf --slacks --row-numbers --title Mine", "slack"),
+        ("sparsity xor --kernel rbf --data-only --legend below", "4 training points"),
+        ("path xor --kernel rbf --C 1,2 --panels", "<!-- SoftMargin(C=2) -->"),
         ("sparsity xor --kernel rbf", "α at its bound (4)"),
     ],
 )
@@ -40,6 +43,20 @@ def test_solve_draws_the_proof_of_a_refusal():
     assert result.exit_code == 1
     assert "not separable" in result.stderr
     assert "hulls of two classes share a point" in Path("proof.svg").read_text(encoding="utf-8")
+
+
+def test_solve_draws_a_separated_likelihood_and_leaves_other_refusals_alone():
+    result = run("solve iris --objective max-likelihood --plot ray.svg --title Ray --slacks")
+    assert "separated" in result.stderr
+    assert "log likelihood" in Path("ray.svg").read_text(encoding="utf-8")
+    result = run("solve breast-cancer --objective nu-margin --nu 0.9 --intercept --plot nu.svg")
+    assert "unbounded" in result.stderr
+    assert not Path("nu.svg").exists()
+
+
+@pytest.mark.parametrize("line", ["solve xor --slacks", "path xor --C 1,2 --panels"])
+def test_a_picture_option_needs_a_picture(line):
+    assert "needs --plot" in run(line).stderr
 
 
 @pytest.mark.parametrize("command", ["solve", "compare", "path --C 1,2", "sparsity"])

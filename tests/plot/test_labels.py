@@ -6,7 +6,7 @@ from itertools import combinations
 import pytest
 
 import expfam_cvx as ef
-from expfam_cvx.plot.style import blank_axes
+from expfam_cvx.plot.canvas import blank_axes
 from tests.plot.test_pictures import XOR, X, curves, legend, refusal, solved, y
 
 SOFT = ef.Problem(ef.SoftMargin(), X.round(1), y, intercept=True)

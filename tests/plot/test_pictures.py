@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import expfam_cvx as ef
 from expfam_cvx import topics
-from expfam_cvx.plot.style import blank_axes
+from expfam_cvx.plot.canvas import blank_axes
 from tests.oracle import blobs
 
 X, y = blobs(18)
@@ -198,8 +198,8 @@ def test_files_and_text_that_matplotlib_would_interpret(kind, magic, tmp_path, a
 def test_what_cannot_be_drawn_is_refused(tmp_path):
     with pytest.raises(ef.InputError, match=r"\.png, \.svg or \.pdf"):
         ef.plot.save(solved(ef.SoftMargin()), tmp_path / "picture.bmp")
-    with pytest.raises(ef.InputError, match="no picture of a Problem"):
-        ef.plot.save(XOR, tmp_path / "picture.png")
+    with pytest.raises(ef.InputError, match="no picture of a SoftMargin"):
+        ef.plot.save(ef.SoftMargin(), tmp_path / "picture.png")
     assert not list(tmp_path.iterdir())
 
 

@@ -86,12 +86,14 @@ def _require_overlap(problem: Problem, monitor: Monitor) -> None:
     kind = "completely separated"
     if len(ties):
         kind = f"quasi-{kind} (with ties in row{'s' * (len(ties) > 1)} {listing(ties)})"
-    raise _no_optimum(
+    error = _no_optimum(
         problem,
         f"The classes are {kind}: along one direction no margin falls and some rise, so the "
         "likelihood grows for ever and has no maximum. Use MAP, whose prior keeps theta finite.",
         ray,
     )
+    error.problem = problem
+    raise error
 
 
 def _no_optimum(problem: Problem, message: str, ray: Point | None) -> NoOptimumError:

@@ -1,0 +1,66 @@
+"""Text beside training points, each piece in the corner that is clearest of the rest."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.patheffects import withStroke
+
+from expfam_cvx._support.arrays import Floats
+from expfam_cvx._support.inputs import check_count
+from expfam_cvx.errors import InputError
+from expfam_cvx.plot.style import FONT, INK
+from expfam_cvx.problem import Problem
+
+MOST_NUMBERED_ROWS = 200
+_CORNERS = np.array([[1, 1], [-1, 1], [1, -1], [-1, -1]])
+_LETTER = np.array([0.02, 0.06])
+"""About the size of a letter, as shares of the width and the height of the axes."""
+
+RowNumbers = bool | Iterable[int]
+
+
+def row_texts(problem: Problem, chosen: RowNumbers, count_from: int) -> dict[int, str]:
+    """The number of each chosen row, by its place among the rows of positive weight."""
+    check_count("count_from", count_from, least=0)
+    if isinstance(chosen, bool | np.bool_):
+        chosen = problem.rows.tolist() * bool(chosen)
+    if isinstance(chosen, str) or not isinstance(chosen, Iterable):
+        raise InputError(f"row_numbers must be True or a list of rows, not {chosen!r}.")
+    rows = list(chosen)
+    if len(rows) > MOST_NUMBERED_ROWS:
+        raise InputError(
+            f"{len(rows):,} row numbers would hide the picture. List {MOST_NUMBERED_ROWS} at most, "
+            "as in row_numbers=solution.support."
+        )
+    for row in rows:
+        check_count("Each of row_numbers", row, least=0)
+        if row not in problem.rows:
+            raise InputError(f"There is no row {row} of positive weight, counting from 0.")
+    return {int(np.searchsorted(problem.rows, row)): str(row + count_from) for row in sorted(rows)}
+
+
+def label_points(ax: Axes, points: Floats, texts: Mapping[int, str], joint: str = ", ") -> None:
+    """Write `texts[at]` beside `points[at]`, once the limits are set. Equal points share one."""
+    low, high = np.transpose([ax.get_xlim(), ax.get_ylim()])
+    shared: dict[tuple[float, float], list[str]] = {}
+    for at, text in texts.items():
+        shared.setdefault(tuple(points[at]), []).append(text)
+    taken = (points - low) / (high - low)
+    for place, parts in shared.items():
+        lines = joint.join(parts).split("\n")
+        size = _LETTER * [1 + max(map(len, lines)), len(lines)]
+        spot = (place - low) / (high - low)
+        middles = spot + 0.6 * size * _CORNERS
+        crowd = (1.5 - np.abs((middles[:, None] - taken) / size).max(axis=2)).clip(0).sum(axis=1)
+        is_outside = (np.abs(spot + 1.1 * size * _CORNERS - 0.5) > 0.5).any(axis=1)
+        best = np.argmin((crowd + is_outside).round(6))
+        taken = np.vstack([taken, middles[best]])
+        look: dict[str, Any] = {
+            "ha": "left" if _CORNERS[best, 0] > 0 else "right",
+            "va": "bottom" if _CORNERS[best, 1] > 0 else "top",
+            "path_effects": [withStroke(linewidth=3, foreground="white")],
+        }
+        offset = {"xytext": 6 * _CORNERS[best], "textcoords": "offset points"}
+        ax.annotate("\n".join(lines), place, fontsize=FONT, color=INK, zorder=6, **offset | look)

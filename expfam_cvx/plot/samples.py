@@ -1,0 +1,53 @@
+"""The data alone: the picture of a question, with nothing of its answer."""
+
+from typing import Unpack
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MultipleLocator
+
+from expfam_cvx.analysis.exact import ExactSolution
+from expfam_cvx.errors import InputError
+from expfam_cvx.plot import style
+from expfam_cvx.plot.canvas import Canvas, Look
+from expfam_cvx.plot.plane import View, dimensions, scatter_plainly
+from expfam_cvx.plot.point_labels import RowNumbers, label_points, row_texts
+from expfam_cvx.problem import Problem
+from expfam_cvx.solution import Solution
+
+MOST_RULED_UNITS = 24
+
+
+def data(
+    problem: Problem | Solution | ExactSolution,
+    ax: Axes | None = None,
+    *,
+    row_numbers: RowNumbers = False,
+    count_from: int = 0,
+    **look: Unpack[Look],
+) -> Axes:
+    """The training points, framed as in `regions`. Small whole numbers get squared paper."""
+    problem = problem.problem if isinstance(problem, Solution | ExactSolution) else problem
+    style.require(problem, Problem, "data")
+    if dimensions(problem) is None:
+        raise InputError(
+            "The data alone can be drawn only for one or two numeric features. Choose two columns."
+        )
+    texts, canvas = row_texts(problem, row_numbers, count_from), Canvas(ax, look)
+    ax, view = canvas.ax, View.of(problem, canvas.limits)
+    points, names = view.points, view.names
+    view.frame(ax)
+    if dimensions(problem) == 1:
+        points, names = np.column_stack([points, np.zeros(len(points))]), (*names, "")
+        ax.axhline(0, color=style.GREY, zorder=0)
+        ax.set(ylim=(-1, 1), yticks=[])
+        ax.spines["left"].set_visible(False)
+    if np.all(view.points % 1 == 0) and np.all(view.high - view.low <= MOST_RULED_UNITS):
+        for axis in (ax.xaxis, ax.yaxis)[: len(view.low)]:
+            axis.set_major_locator(MultipleLocator(1))
+        ax.grid(color=style.GREY, linewidth=0.6)
+        ax.set_axisbelow(True)
+    keys = scatter_plainly(ax, problem, points)
+    canvas.finish(f"{len(points):,} training points", names[0], names[1], keys)
+    label_points(ax, points, texts)
+    return ax
