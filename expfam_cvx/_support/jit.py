@@ -1,22 +1,71 @@
 """Numba, for the inner loops of the native route. Nothing else imports this module."""
 
-from collections.abc import Callable
+import hashlib
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from numbers import Number
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
+import numpy as np
+from numba.core import caching
 from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+_NumbasCache: Any = caching.FunctionCache  # it has no annotations
 
 
 def jit(function: Function) -> Function:
     """Compile on first use. Multiplies and adds may fuse, but are never reordered."""
     options = {"nogil": True, "fastmath": {"contract"}, "error_model": "numpy"}
     compiler: Any = numba.njit
-    try:
-        return compiler(function, cache=True, **options)
-    except RuntimeError:  # there is no writable folder for the cache
-        return compiler(function, **options)
+    compiled = compiler(function, **options)
+    with suppress(RuntimeError, OSError):  # there is no writable folder for the cache
+        compiled._cache = _Cache(function)  # all that cache=True does, with our class
+    return compiled
+
+
+class _Cache(_NumbasCache):  # type: ignore[misc]
+    """Numba's cache on disk, which here never stops a solve and never serves stale code."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self.function = function
+        self.source = _digest(function.__code__.co_filename) + _digest(__file__)
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except Exception:  # a damaged pickle can raise anything
+            return self._forget()
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        try:
+            super().save_overload(sig, data)
+        except Exception:  # the index is written first, and may now point at an older file
+            self._forget()
+
+    def _forget(self) -> None:
+        with suppress(OSError):
+            Path(self._cache_file._index_path).unlink()
+
+    def _index_key(self, sig: Any, codegen: Any) -> Any:
+        return super()._index_key(sig, codegen), *self.inputs()
+
+    def inputs(self) -> Iterator[bytes]:
+        """What is compiled in: Numba watches the function's file, but not what that imports."""
+        yield self.source
+        for name in self.function.__code__.co_names:
+            value = self.function.__globals__.get(name)
+            if isinstance(helper := getattr(value, "_cache", None), _Cache) and helper is not self:
+                yield from helper.inputs()
+            elif isinstance(value, Number | tuple | np.ndarray):
+                yield repr(value.tolist() if isinstance(value, np.ndarray) else value).encode()
+
+
+def _digest(file: str) -> bytes:
+    return hashlib.sha256(Path(file).read_bytes()).digest()
 
 
 def _reinterpret(source: Any, target: Any) -> Any:

@@ -1,5 +1,11 @@
 """Refuse what cannot fit, before it is allocated."""
 
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
 import psutil
 
 from expfam_cvx.errors import TooLargeError
@@ -7,16 +13,61 @@ from expfam_cvx.errors import TooLargeError
 GIGABYTE = 2**30
 
 
-def fits(n_bytes: float) -> bool:
-    """Whether `n_bytes` leave half of this machine's memory to everything else."""
-    return n_bytes <= psutil.virtual_memory().total / 2
+def allowance() -> float:
+    """The bytes that one request may take: half of the memory, to leave room for the rest."""
+    return min(_caps())[0] / 2
 
 
 def require_memory(n_bytes: float, what: str, way_out: str) -> None:
     """Raise `TooLargeError` unless `n_bytes` fit."""
-    if not fits(n_bytes):
-        total = psutil.virtual_memory().total / GIGABYTE
+    if n_bytes > allowance():
+        total, owner = min(_caps())
         raise TooLargeError(
-            f"{what} needs about {n_bytes / GIGABYTE:,.0f} GB, more than half of this machine's "
-            f"{total:.0f} GB. {way_out}"
+            f"{what} needs about {_size(n_bytes)}, more than half of the {_size(total)} that "
+            f"{owner}. {way_out}"
         )
+
+
+def _size(n_bytes: float) -> str:
+    if n_bytes < GIGABYTE:
+        return f"{n_bytes / 2**20:,.0f} MB"
+    return f"{n_bytes / GIGABYTE:,.{int(n_bytes < 10 * GIGABYTE)}f} GB"
+
+
+def _caps() -> Iterator[tuple[int, str]]:
+    """Each bound on this process's memory, and whose it is."""
+    yield _installed(), "this machine has"
+    if sys.platform == "linux":  # no other system enforces these
+        import resource
+
+        for cap in _cgroup_caps(Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")):
+            yield cap, "this container allows"
+        # These count address space, of which the libraries alone take hundreds of megabytes.
+        for kind, used in ((resource.RLIMIT_AS, "vms"), (resource.RLIMIT_DATA, "data")):
+            if (cap := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:
+                yield max(cap - getattr(psutil.Process().memory_info(), used), 0), "ulimit leaves"
+
+
+@cache
+def _installed() -> int:
+    return psutil.virtual_memory().total
+
+
+@cache
+def _cgroup_caps(membership: Path, mount: Path) -> list[int]:
+    """The limits of this process's control group and of all above it, in versions 2 and 1."""
+    files = []
+    with suppress(OSError):
+        for line in membership.read_text().splitlines():
+            _, controllers, name = line.split(":", 2)
+            group = Path(name.lstrip("/"))
+            for folder in (group, *group.parents):
+                if not controllers:
+                    files.append(mount / folder / "memory.max")
+                elif "memory" in controllers.split(","):
+                    files.append(mount / "memory" / folder / "memory.limit_in_bytes")
+    caps = []
+    for file in files:
+        with suppress(OSError, ValueError):  # a container sees only some, and "max" is no limit
+            caps.append(int(file.read_text()))
+    return caps

@@ -4,6 +4,7 @@ import numpy as np
 
 from expfam_cvx._support.arrays import Floats, Indices
 from expfam_cvx._support.jit import jit
+from expfam_cvx._support.limits import allowance
 from expfam_cvx._support.threads import in_parallel
 from expfam_cvx.kernels import Kernel
 from expfam_cvx.kernels.tiles import strips
@@ -14,6 +15,7 @@ class Columns:
 
     def __init__(self, kernel: Kernel, patterns: Floats, n_bytes: int) -> None:
         self.kernel, self.patterns = kernel, patterns
+        n_bytes = min(n_bytes, int(allowance() / 2))  # a solve may hold two of these
         n_slots = min(len(patterns), n_bytes // (np.dtype(kernel.dtype).itemsize * len(patterns)))
         self._values = np.empty((n_slots, len(patterns)), kernel.dtype)  # free until it is filled
         self._slot = np.full(len(patterns), -1)
