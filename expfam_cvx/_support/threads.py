@@ -1,10 +1,11 @@
 """Use every core for tiles of work, with BLAS kept to one thread inside each."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
@@ -13,17 +14,33 @@ from threadpoolctl import ThreadpoolController
 Item = TypeVar("Item")
 
 
+_control = threading.RLock()
+_given: list[int] = []
+"""While BLAS is limited, the threads that it had before, once for each nested limit."""
+
+
 @contextmanager
 def blas_threads(count: int) -> Iterator[None]:
-    """Limit BLAS. NumPy and SciPy each bring their own, whose idle threads spin and collide."""
-    with _blas().limit(limits=min(count, n_threads())):
+    """Limit BLAS. NumPy and SciPy each bring their own, whose idle threads spin and collide.
+
+    The limit is the whole process's, so only one thread at a time sets it. A second would take the
+    first one's limit for the host's, and restore that.
+    """
+    with ExitStack() as undo:
+        if _control.acquire(blocking=False):
+            undo.callback(_control.release)
+            _given.append(n_threads())
+            undo.callback(_given.pop)
+            undo.enter_context(_blas().limit(limits=min(count, n_threads())))
         yield
 
 
-@cache
 def n_threads() -> int:
-    """As many as BLAS was given, so that OMP_NUM_THREADS and joblib's limits hold for us too."""
-    return max((library["num_threads"] for library in _blas().info()), default=os.cpu_count() or 1)
+    """As many as the host gives BLAS, so that OMP_NUM_THREADS and joblib's limits hold for us."""
+    if counts := _given[:1] or [library["num_threads"] for library in _blas().info()]:
+        return max(counts)
+    asked = os.environ.get("OMP_NUM_THREADS", "")  # Apple's Accelerate cannot be asked
+    return max(int(asked), 1) if asked.isdecimal() else os.cpu_count() or 1
 
 
 def in_parallel(work: Callable[[Item], object], items: Sequence[Item]) -> None:
@@ -60,4 +77,4 @@ def _blas() -> Any:
 @cache
 def _pool(process: int) -> ThreadPoolExecutor:
     """One for each process, since threads do not survive a fork."""
-    return ThreadPoolExecutor(max(n_threads() - 1, 1))
+    return ThreadPoolExecutor(os.cpu_count())

@@ -7,6 +7,7 @@ from joblib import Parallel, delayed
 
 from expfam_cvx._support.arrays import Indices, Mask
 from expfam_cvx._support.inputs import listing
+from expfam_cvx._support.warning import quietly, warn
 from expfam_cvx.analysis.optima.conditions import resolution
 from expfam_cvx.analysis.refitting import solve_after
 from expfam_cvx.errors import ExpfamError
@@ -58,8 +59,14 @@ def held_out_mistakes(
     parts = list(parts)
     jobs = (delayed(_refit)(problem, objectives, rows, start) for rows in parts)
     wrong = np.zeros((len(objectives), len(problem.X)), dtype=bool)
-    for rows, found in zip(parts, Parallel(n_jobs=n_jobs)(jobs), strict=True):
+    places: dict[str, list[Indices]] = {}
+    for rows, (found, messages) in zip(parts, Parallel(n_jobs=n_jobs)(jobs), strict=True):
         wrong[:, rows] = found
+        for message in dict.fromkeys(messages):
+            places.setdefault(message, []).append(rows)
+    for message, (first, *others) in places.items():
+        more = f", and in {len(others)} more of the {len(parts)} fits" if others else ""
+        warn(f"{message} This is with {_named(first)} held out{more}.")
     return wrong
 
 
@@ -71,17 +78,22 @@ def lone_rows(problem: Problem) -> Indices:
 
 def _refit(
     problem: Problem, objectives: Sequence[Objective], rows: Indices, start: Solution | None
-) -> list[Mask]:
+) -> tuple[list[Mask], list[str]]:
+    """The mistakes, and the warnings, which a worker process could not give to the caller."""
     weights = problem.sample_weight.copy()
     weights[rows] = 0
     problem, found = problem.replace(sample_weight=weights), []
-    for objective in objectives:
-        problem = problem.replace(objective=objective)
-        try:
-            start = solve_after(start, problem)
-        except ExpfamError as error:
-            held = f"row{'s' * (len(rows) > 1)} {listing(rows, 4)}"
-            error.args = (f"With {held} held out: {error}",)
-            raise
-        found.append(mistakes(start, rows))
-    return found
+    with quietly() as messages:
+        for objective in objectives:
+            problem = problem.replace(objective=objective)
+            try:
+                start = solve_after(start, problem)
+            except ExpfamError as error:
+                error.args = (f"With {_named(rows)} held out: {error}",)
+                raise
+            found.append(mistakes(start, rows))
+    return found, messages
+
+
+def _named(rows: Indices) -> str:
+    return f"row{'s' * (len(rows) > 1)} {listing(rows, 4)}"

@@ -1,10 +1,9 @@
-"""Solving again, as analyses do many times over: warm, in parallel, and without new warnings."""
+"""Solving again, as analyses do many times over: warm, and in parallel."""
 
 import contextlib
 import numbers
-import warnings
 
-from expfam_cvx.errors import ExpfamWarning, InputError, NotCertifiedError
+from expfam_cvx.errors import InputError, NotCertifiedError
 from expfam_cvx.problem import Problem
 from expfam_cvx.solution import Solution
 from expfam_cvx.solvers.attempts import NATIVE
@@ -17,11 +16,6 @@ def solve_after(start: Solution | None, problem: Problem) -> Solution:
         with contextlib.suppress(NotCertifiedError):
             return solve(problem, solver=NATIVE, start=start)
     return solve(problem)
-
-
-def quietly() -> contextlib.AbstractContextManager[object]:
-    """For a solve whose warnings have been given already, or concern a problem of our making."""
-    return warnings.catch_warnings(action="ignore", category=ExpfamWarning)
 
 
 def check_jobs(n_jobs: object) -> None:

@@ -1,6 +1,5 @@
 """Stored models: the option that saves one, and the command that applies one."""
 
-import warnings
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated
@@ -8,6 +7,7 @@ from typing import Annotated
 import typer
 
 import expfam_cvx as ef
+from expfam_cvx._support.warning import warn
 from expfam_cvx.cli.options import FileOptions, Source, option
 from expfam_cvx.cli.output import OutputOptions
 
@@ -71,9 +71,7 @@ def _warn_of_unknown_labels(solution: "ef.Solution", labels: list[object]) -> No
         category_of(name) for name in ([-1, 1] if solution.classes is None else solution.classes)
     ]
     if unknown := sorted(set(map(category_of, labels)) - set(known)):
-        warnings.warn(
+        warn(
             f"The model predicts {listing(known)}, so rows labelled {listing(unknown)} count as "
-            "wrong.",
-            ef.ExpfamWarning,
-            stacklevel=1,
+            "wrong."
         )

@@ -1,13 +1,14 @@
 """An objective's primal with theta held still: all that evaluates one that has no structure."""
 
 import contextlib
-import warnings
 from dataclasses import replace
 
 import cvxpy as cp
 import numpy as np
 
 from expfam_cvx._support.arrays import Floats
+from expfam_cvx._support.threads import n_threads
+from expfam_cvx._support.warning import muted_libraries
 from expfam_cvx.errors import InputError
 from expfam_cvx.objectives import Model
 from expfam_cvx.problem import Problem
@@ -51,8 +52,8 @@ def settle(statement: cp.Problem) -> bool:
     # Clarabel can stall short of a tight tolerance, most of all at its usual long step.
     for tolerance in (1e-14, 1e-12, 1e-10, 1e-8):
         options = dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), tolerance)
-        with warnings.catch_warnings(), contextlib.suppress(cp.SolverError):
-            warnings.simplefilter("ignore")  # about accuracy, which the certificate measures
+        options["max_threads"] = n_threads()
+        with muted_libraries(), contextlib.suppress(cp.SolverError):  # accuracy is measured later
             statement.solve("CLARABEL", warm_start=False, max_step_fraction=0.9, **options)
         if statement.status == cp.OPTIMAL:
             return True

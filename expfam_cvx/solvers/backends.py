@@ -1,6 +1,9 @@
 """The cvxpy solvers: which can take a statement, and how each is run."""
 
-import warnings
+import os
+import signal
+import threading
+from collections.abc import Callable
 from typing import Any
 
 import cvxpy as cp
@@ -8,6 +11,8 @@ from cvxpy.problems.problem_form import ProblemForm
 from cvxpy.reductions.solvers.defines import INSTALLED_SOLVERS, SOLVER_MAP_CONIC, SOLVER_MAP_QP
 
 from expfam_cvx._support.inputs import listing
+from expfam_cvx._support.threads import n_threads
+from expfam_cvx._support.warning import muted_libraries
 from expfam_cvx.errors import InputError
 
 CONE_NAMES = {
@@ -18,7 +23,13 @@ CONE_NAMES = {
 }
 QUADRATIC = "a quadratic program"
 
-_OSQP_INTERRUPTED, _ECOS_INTERRUPTED, _SCS_INTERRUPTED = 10, -4, -5
+_WAS_INTERRUPTED: dict[str, Callable[[Any], bool]] = {
+    "OSQP": lambda raw: raw.info.status_val == 10,
+    "ECOS": lambda raw: raw["info"]["exitFlag"] == -4,
+    "SCS": lambda raw: raw["info"]["status_val"] == -5,
+}
+"""The solvers that catch Ctrl-C themselves, which cvxpy would report as a mere failure."""
+_turns: dict[int, threading.Lock] = {}  # one for each process, since a fork may copy a held lock
 
 
 def installed() -> list[str]:
@@ -63,12 +74,11 @@ def run(statement: cp.Problem, solver: str, *, tight: bool, seconds: float | Non
     """
     options = _options(solver, tight, seconds)
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # about accuracy, which the certificate measures
+        with muted_libraries():  # they warn of accuracy, which the certificate measures
             data, chain, inverse = statement.get_problem_data(solver, solver_opts=options)
-            raw = chain.solve_via_data(statement, data, solver_opts=options)
-            if _was_interrupted(solver, raw):
-                raise KeyboardInterrupt
+            raw = _sharing_ctrl_c(
+                solver, lambda: chain.solve_via_data(statement, data, solver_opts=dict(options))
+            )
             statement.unpack_results(raw, chain, inverse)
     except (cp.SolverError, ArithmeticError, ValueError):
         return str(cp.SOLVER_ERROR)
@@ -86,6 +96,7 @@ def _options(solver: str, tight: bool, seconds: float | None) -> dict[str, Any]:
         options = {"abstol": 1e-10, "reltol": 1e-10, "feastol": 1e-10, "max_iters": 200}
     elif solver == "CLARABEL":
         options = {"tol_gap_abs": 1e-12, "tol_gap_rel": 1e-12, "tol_feas": 1e-12}
+        options["max_threads"] = n_threads()  # it does not read OMP_NUM_THREADS
     elif solver == "SCS" and tight:
         options = {"eps_abs": 1e-9, "eps_rel": 1e-9, "max_iters": 20_000}
     limit = {"SCS": "time_limit_secs"} | dict.fromkeys(("OSQP", "CLARABEL", "HIGHS"), "time_limit")
@@ -94,10 +105,16 @@ def _options(solver: str, tight: bool, seconds: float | None) -> dict[str, Any]:
     return options
 
 
-def _was_interrupted(solver: str, raw: Any) -> bool:
-    """These solvers catch Ctrl-C themselves, and cvxpy would report it as a mere failure."""
-    if solver == "OSQP":
-        return bool(raw.info.status_val == _OSQP_INTERRUPTED)
-    if solver == "SCS":
-        return bool(raw["info"]["status_val"] == _SCS_INTERRUPTED)
-    return solver == "ECOS" and raw["info"]["exitFlag"] == _ECOS_INTERRUPTED
+def _sharing_ctrl_c(solver: str, solve: Callable[[], Any]) -> Any:
+    """Run a solver so that Ctrl-C stays the host's.
+
+    Some swap the process's handler for their own, and keep the old one in a global. Two at once
+    would lose it for good, so they take turns.
+    """
+    if solver not in _WAS_INTERRUPTED:
+        return solve()
+    with _turns.setdefault(os.getpid(), threading.Lock()):
+        while _WAS_INTERRUPTED[solver](raw := solve()):
+            # As a rule this raises KeyboardInterrupt. If the host carries on, so does the solve.
+            signal.raise_signal(signal.SIGINT)
+    return raw

@@ -1,6 +1,5 @@
 """Choose the solvers for a problem, try them in order, and return the first proved answer."""
 
-import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
@@ -8,8 +7,9 @@ import numpy as np
 
 from expfam_cvx._support.inputs import check_number
 from expfam_cvx._support.threads import blas_threads
+from expfam_cvx._support.warning import warn
 from expfam_cvx.certificate import Certificate
-from expfam_cvx.errors import ExpfamWarning, InputError, NotCertifiedError
+from expfam_cvx.errors import InputError, NotCertifiedError
 from expfam_cvx.formulations import Statement, formulate, require_form
 from expfam_cvx.problem import Problem, require_problem
 from expfam_cvx.solution import Attempt, Solution
@@ -136,15 +136,13 @@ def _judged(
         raise NotCertifiedError(f"No answer could be proved optimal ({tries}). {way_out}", best)
     if must_prove and best.certificate.status == "precision_limited":
         message = f"float64 limits the proof to a gap of {best.certificate.error:.1e}."
-        warnings.warn(f"{message} {_rescaling(best)}", ExpfamWarning, stacklevel=3)
+        warn(f"{message} {_rescaling(best)}")
     if must_prove and not np.any(best.primal_alpha if best.theta is None else best.theta):
-        warnings.warn(
+        warn(
             "The optimum is theta = 0, as far as float64 can tell, so every point gets the same "
             "scores: within their bounds, "
             "the multipliers make the features cancel (v = 0). Use a richer kernel or a larger nu. "
-            "For novelty with a linear kernel, do not centre the data.",
-            ExpfamWarning,
-            stacklevel=3,
+            "For novelty with a linear kernel, do not centre the data."
         )
     return best
 

@@ -1,6 +1,5 @@
 """Density estimation in an exponential family, with explicit statistics or a kernel."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -12,8 +11,9 @@ from scipy.special import logsumexp
 from expfam_cvx._support.arrays import Floats, Indices, frozen
 from expfam_cvx._support.display import Tabular
 from expfam_cvx._support.inputs import as_weights, check_number, column_names
+from expfam_cvx._support.warning import warn
 from expfam_cvx.certificate import Certificate, proved
-from expfam_cvx.errors import ExpfamWarning, InputError, NoOptimumError
+from expfam_cvx.errors import InputError, NoOptimumError
 from expfam_cvx.kernels import Kernel
 from expfam_cvx.objectives.base import check_nu
 from expfam_cvx.problem.preprocessing import new_rows
@@ -167,10 +167,8 @@ def _check_quadrature(log_pdf: Callable[[Floats], Floats], fine: Domain) -> None
     """The certificate is about the grid. Whether the grid is about the box, a finer one tells."""
     log_mass = logsumexp(log_pdf(fine.points), b=fine.weights)
     if not abs(log_mass) <= MOST_QUADRATURE_ERROR:
-        warnings.warn(
+        warn(
             f"The grid is too coarse for this density: on a finer one it integrates to "
             f"{np.exp(min(log_mass, 700)):.4g}, not 1. Give Domain.box more nodes or a smaller "
-            "box, or use a wider kernel.",
-            ExpfamWarning,
-            stacklevel=3,
+            "box, or use a wider kernel."
         )

@@ -1,7 +1,6 @@
 """The perceptron, and Novikoff's bound on its mistakes."""
 
 import math
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,8 +9,9 @@ import numpy as np
 from expfam_cvx._support.arrays import EPS, Floats, Indices, Labels, frozen
 from expfam_cvx._support.display import Tabular
 from expfam_cvx._support.inputs import check_count, listing
+from expfam_cvx._support.warning import warn
 from expfam_cvx.certificate import certify
-from expfam_cvx.errors import ExpfamWarning, NotCertifiedError, NotSeparableError
+from expfam_cvx.errors import NotCertifiedError, NotSeparableError
 from expfam_cvx.kernels import Linear
 from expfam_cvx.objectives import HardMargin
 from expfam_cvx.problem import Problem
@@ -94,7 +94,7 @@ def fit_perceptron(
         margin, witness = 0.0, error.witness
     except NotCertifiedError:
         message = "The hard margin could not be proved, so there is no bound. Standardise X."
-        warnings.warn(message, ExpfamWarning, stacklevel=2)
+        warn(message)
     counts, epochs = _run(space, max_epochs)
     point = Point.from_multipliers(problem, counts, 1, np.zeros(space.layout.n_classes))
     attempt = Attempt("perceptron", "dual", "it was named", "")
@@ -102,7 +102,7 @@ def fit_perceptron(
     history = frozen(np.concatenate(epochs)), frozen(np.array([*map(len, epochs)]))
     found = Perceptron(*history, _radius(space), margin, witness, model)
     if not found.converged:
-        warnings.warn(why_it_stopped(found), ExpfamWarning, stacklevel=2)
+        warn(why_it_stopped(found))
     return found
 
 

@@ -1,6 +1,5 @@
 """Solve a smooth convex program as the eight objectives are: cvxpy, Newton steps, then a proof."""
 
-import warnings
 from collections.abc import Callable, Iterator
 from typing import Protocol, SupportsFloat
 
@@ -9,9 +8,10 @@ import numpy as np
 import scipy.optimize
 
 from expfam_cvx._support.arrays import Floats
+from expfam_cvx._support.warning import warn
 from expfam_cvx.certificate import Certificate
 from expfam_cvx.certificate.gap import status_of
-from expfam_cvx.errors import ExpfamWarning, NotCertifiedError
+from expfam_cvx.errors import NotCertifiedError
 from expfam_cvx.solvers import backends
 from expfam_cvx.solvers.attempts import NATIVE
 from expfam_cvx.spaces import Basis, Factor
@@ -52,7 +52,7 @@ def minimise(program: Smooth, way_out: str) -> tuple[Floats, Certificate, str]:
     error = f"a gap of {best[1].error:.1e}. {way_out}"
     if best[1].status == "uncertified":
         raise NotCertifiedError(f"No answer could be proved optimal: the best has {error}")
-    warnings.warn(f"float64 limits the proof to {error}", ExpfamWarning, stacklevel=3)
+    warn(f"float64 limits the proof to {error}")
     return best
 
 

@@ -7,11 +7,11 @@ from typing import Literal
 import numpy as np
 
 from expfam_cvx._support.arrays import Floats
+from expfam_cvx._support.warning import quietly
 from expfam_cvx.analysis.compare import residuals
 from expfam_cvx.analysis.compare.reference import Reference
 from expfam_cvx.analysis.compare.residuals import ACCURATE, Outcome
 from expfam_cvx.analysis.optima.conditions import likely_multipliers
-from expfam_cvx.analysis.refitting import quietly
 from expfam_cvx.errors import NotCertifiedError
 from expfam_cvx.formulations import Statement
 from expfam_cvx.formulations.reading import own_coordinates

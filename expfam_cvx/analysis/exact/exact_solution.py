@@ -9,11 +9,11 @@ import numpy as np
 from expfam_cvx._support.arrays import Indices, Labels, frozen
 from expfam_cvx._support.display import Tabular
 from expfam_cvx._support.inputs import listing
+from expfam_cvx._support.warning import quietly
 from expfam_cvx.analysis.exact.arithmetic import as_fraction, as_fractions, product
 from expfam_cvx.analysis.exact.data import RationalProblem
 from expfam_cvx.analysis.exact.dual import RationalDual
 from expfam_cvx.analysis.exact.pivoting import NoSolution, Numbers
-from expfam_cvx.analysis.refitting import quietly
 from expfam_cvx.certificate import certify
 from expfam_cvx.errors import NoOptimumError, NotCertifiedError, NotSeparableError
 from expfam_cvx.problem import Problem, require_problem

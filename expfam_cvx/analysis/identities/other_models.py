@@ -5,6 +5,7 @@ from typing import Literal
 import numpy as np
 
 from expfam_cvx._support.arrays import EPS, Floats
+from expfam_cvx._support.warning import quietly
 from expfam_cvx.analysis.identities.study import (
     LEAST_ERROR,
     DoesNotApply,
@@ -15,7 +16,6 @@ from expfam_cvx.analysis.identities.study import (
     length,
     radius,
 )
-from expfam_cvx.analysis.refitting import quietly
 from expfam_cvx.objectives import MAP, HardMargin
 from expfam_cvx.problem import Problem
 from expfam_cvx.solution import point_of

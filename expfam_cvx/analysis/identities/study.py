@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from expfam_cvx._support.arrays import Floats
+from expfam_cvx._support.warning import quietly
 from expfam_cvx.analysis.compare import residuals
-from expfam_cvx.analysis.refitting import quietly
 from expfam_cvx.errors import ExpfamError
 from expfam_cvx.formulations import Writer, default_form, state
 from expfam_cvx.formulations.reading import own_coordinates

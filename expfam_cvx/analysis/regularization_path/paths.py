@@ -1,6 +1,5 @@
 """Certified solutions along one parameter of the objective."""
 
-import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,6 +9,7 @@ import numpy as np
 
 from expfam_cvx._support.arrays import Floats, Indices, frozen
 from expfam_cvx._support.display import Tabular
+from expfam_cvx._support.warning import quietly, warn
 from expfam_cvx.analysis.mistakes import training_error
 from expfam_cvx.analysis.parameter import parameter_names, swept, with_value
 from expfam_cvx.analysis.refitting import solve_after
@@ -18,7 +18,7 @@ from expfam_cvx.analysis.regularization_path.breakpoints import (
     find_breakpoints,
     require_linear_path,
 )
-from expfam_cvx.errors import ExpfamError, ExpfamWarning, InputError
+from expfam_cvx.errors import ExpfamError, InputError
 from expfam_cvx.problem import Problem, require_problem
 from expfam_cvx.solution import Solution
 from expfam_cvx.solvers.existence import require_optimum
@@ -98,14 +98,14 @@ def regularization_path(
 
 
 def _solve_at(place: str, start: Solution | None, problem: Problem) -> Solution:
-    """Solve, so that a warning or an error names its place on the path and the path's caller."""
-    with warnings.catch_warnings(record=True, action="always", category=ExpfamWarning) as caught:
+    """Solve, so that a warning or an error names its place on the path."""
+    with quietly() as held:
         try:
             solution = solve_after(start, problem)
         except ExpfamError as error:
             error.args = (f"At {place}: {error}",)
             raise
-    for warning in caught:
+    for message in held:
         # The place comes last, since a filter matches the start of a message.
-        warnings.warn(f"{warning.message} This is at {place}.", warning.category, stacklevel=3)
+        warn(f"{message} This is at {place}.")
     return solution

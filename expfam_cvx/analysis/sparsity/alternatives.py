@@ -2,8 +2,9 @@
 
 from contextlib import suppress
 
+from expfam_cvx._support.warning import quietly
 from expfam_cvx.analysis.exact import ExactSolution
-from expfam_cvx.analysis.refitting import quietly, solve_after
+from expfam_cvx.analysis.refitting import solve_after
 from expfam_cvx.analysis.sparsity.inspection import sparsity
 from expfam_cvx.errors import ExpfamError
 from expfam_cvx.solution import Solution

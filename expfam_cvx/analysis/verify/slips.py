@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from expfam_cvx._support.arrays import Floats
-from expfam_cvx.analysis.refitting import quietly
+from expfam_cvx._support.warning import quietly
 from expfam_cvx.analysis.verify.answer import Answer
 from expfam_cvx.analysis.verify.distances import Optima
 from expfam_cvx.errors import ExpfamError

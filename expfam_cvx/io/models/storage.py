@@ -3,7 +3,6 @@
 import io
 import json
 import os
-import warnings
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,8 @@ from expfam_cvx._support.arrays import Floats, Labels, frozen
 from expfam_cvx._support.atomic import atomic_write
 from expfam_cvx._support.inputs import check_count, check_number
 from expfam_cvx._support.limits import require_memory
-from expfam_cvx.errors import ExpfamWarning, InputError, TooLargeError
+from expfam_cvx._support.warning import warn
+from expfam_cvx.errors import InputError, TooLargeError
 from expfam_cvx.io.models import records
 from expfam_cvx.io.models.audit import audited
 from expfam_cvx.io.models.records import KERNELS, OBJECTIVES, Json
@@ -61,11 +61,9 @@ def load(path: str | os.PathLike[str]) -> Solution:
     except (ValueError, TypeError, ArithmeticError, RecursionError) as error:
         raise _damaged(path, error) from None
     if fault:
-        warnings.warn(
+        warn(
             f"The certificate in {path} does not hold: {fault}. The file may have been edited. "
-            f"Its solution is loaded as {solution.certificate.status}; solve its problem again.",
-            ExpfamWarning,
-            stacklevel=2,
+            f"Its solution is loaded as {solution.certificate.status}; solve its problem again."
         )
     return solution
 

@@ -6,9 +6,10 @@ from statistics import mode
 from typing import NamedTuple
 
 from expfam_cvx._support.inputs import listing
+from expfam_cvx._support.warning import warn
 from expfam_cvx.errors import InputError
 from expfam_cvx.io.tables.numerals import is_number
-from expfam_cvx.io.tables.table import Table, option, warn
+from expfam_cvx.io.tables.table import Table, option
 from expfam_cvx.problem.preprocessing import plain_name
 
 SAMPLE = 500  # this many rows settle a file's shape

@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from expfam_cvx._support.inputs import listing
+from expfam_cvx._support.warning import warn
 from expfam_cvx.errors import InputError
-from expfam_cvx.io.tables.table import Table, warn
+from expfam_cvx.io.tables.table import Table
 from expfam_cvx.problem.preprocessing import Preprocessing, find_column
 
 

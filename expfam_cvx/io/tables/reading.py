@@ -10,10 +10,11 @@ import pandas as pd
 
 from expfam_cvx._support.arrays import Floats, Labels
 from expfam_cvx._support.inputs import as_weights, listing
+from expfam_cvx._support.warning import warn
 from expfam_cvx.errors import InputError
 from expfam_cvx.io.tables.matching import match_table
 from expfam_cvx.io.tables.opening import open_table
-from expfam_cvx.io.tables.table import Table, option, warn
+from expfam_cvx.io.tables.table import Table, option
 from expfam_cvx.problem.preprocessing import Preprocessing, find_column, plain_name
 
 Columns = str | int | Iterable[str | int] | None

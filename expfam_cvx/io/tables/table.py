@@ -1,6 +1,5 @@
 """A file's columns, and their cells as numbers, categories or labels, with faults located."""
 
-import warnings
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -8,7 +7,8 @@ import numpy as np
 
 from expfam_cvx._support.arrays import Floats, Labels
 from expfam_cvx._support.inputs import listing
-from expfam_cvx.errors import ExpfamWarning, InputError
+from expfam_cvx._support.warning import warn
+from expfam_cvx.errors import InputError
 from expfam_cvx.io.tables.numerals import Stored, decimal_marks, is_number, to_number, to_numbers
 from expfam_cvx.problem.preprocessing import category_of, find_column, plain_name
 
@@ -18,11 +18,6 @@ _MISSING = {"na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "."}
 def option(name: str) -> str:
     """An option for a message, as Python and the command line spell it."""
     return f"{name} (--{name.replace('_', '-')})"
-
-
-def warn(message: str) -> None:
-    """Warn about the data."""
-    warnings.warn(message, ExpfamWarning, stacklevel=2)
 
 
 @dataclass(frozen=True)

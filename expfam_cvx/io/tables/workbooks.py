@@ -1,11 +1,11 @@
 """The rows of a sheet of an Excel workbook."""
 
 import io
-import warnings
 import zipfile
 
 from expfam_cvx._support.inputs import listing
 from expfam_cvx._support.limits import require_memory
+from expfam_cvx._support.warning import muted_libraries
 from expfam_cvx.errors import InputError, TooLargeError
 from expfam_cvx.io.tables.content import check_size
 from expfam_cvx.io.tables.layout import Row
@@ -46,7 +46,7 @@ def _read_sheets(source: str, data: bytes, visible_only: bool) -> dict[str, list
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             check_size(f"{source}, unzipped,", sum(part.file_size for part in archive.filelist))
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # about styles
+        with muted_libraries():  # openpyxl warns of the styles and drawings that it passes over
             for page in openpyxl.load_workbook(io.BytesIO(data), True, data_only=True).worksheets:
                 if page.sheet_state == "visible" or not visible_only:
                     page.reset_dimensions()  # some programs record a size that is too small

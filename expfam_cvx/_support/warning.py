@@ -1,0 +1,66 @@
+"""Warnings that point at the caller's code, and ways to hold them back in one thread alone.
+
+`warnings.catch_warnings` swaps the filters of the whole process, so two threads that use it can
+leave an ignore-all filter behind. Nothing in the package may call it while it works.
+"""
+
+import inspect
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+
+from expfam_cvx.errors import ExpfamWarning
+
+_PASSED_OVER = {"expfam_cvx", "contextlib", "functools", "joblib", "sklearn"}
+"""Ourselves, and the libraries that stand between a caller's line and us."""
+
+_held: ContextVar[list[str] | None] = ContextVar("held", default=None)
+_is_muted = ContextVar("is_muted", default=False)
+
+
+def warn(message: str) -> None:
+    """Give an `ExpfamWarning` at the first frame outside the package."""
+    if (held := _held.get()) is not None:
+        held.append(message)
+        return
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] in _PASSED_OVER:
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, ExpfamWarning, stacklevel=level)
+
+
+@contextmanager
+def quietly() -> Iterator[list[str]]:
+    """Hold back this thread's calls of `warn`. The list gets their messages."""
+    held: list[str] = []
+    token = _held.set(held)
+    try:
+        yield held
+    finally:
+        _held.reset(token)
+
+
+class _MatchesWhileMuted(type):
+    def __subclasscheck__(cls, category: type) -> bool:
+        return _is_muted.get()
+
+
+class _Muted(Warning, metaclass=_MatchesWhileMuted):
+    """As a filter's category, this matches every warning of a muted thread, and no other."""
+
+
+@contextmanager
+def muted_libraries() -> Iterator[None]:
+    """Ignore what other libraries warn of in this thread."""
+    entry = ("ignore", None, _Muted, None, 0)
+    # Not `simplefilter`, which would merge two threads' entries and make old warnings show again.
+    filters: list[object] = warnings.filters  # type: ignore[assignment]
+    token = _is_muted.set(True)
+    filters.insert(0, entry)
+    try:
+        yield
+    finally:
+        _is_muted.reset(token)
+        with suppress(ValueError):  # the host has reset its filters meanwhile
+            filters.remove(entry)

@@ -1,0 +1,150 @@
+"""Solves in several threads leave the process's handlers, filters and limits as they were."""
+
+import os
+import re
+import subprocess
+import sys
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import clarabel
+import numpy as np
+import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
+
+import expfam_cvx as ef
+from expfam_cvx._support.warning import muted_libraries, quietly, warn
+from expfam_cvx.estimators import KernelClassifier
+
+XOR = np.tile([[-1.0, -1], [-1, 1], [1, -1], [1, 1]], (4, 1)), np.tile([0, 1, 1, 0], 4)
+FLAT = ef.Problem(ef.SoftMargin(), np.zeros((8, 1)), [0, 1] * 4, intercept=True)
+
+
+def overlapping(context, meanwhile=lambda: None):
+    """Enter in one thread and then in another, and leave in the same order."""
+    with ThreadPoolExecutor(1) as one, ThreadPoolExecutor(1) as two:
+        first, second = context(), context()
+        one.submit(first.__enter__).result()
+        two.submit(second.__enter__).result()
+        meanwhile()
+        one.submit(first.__exit__, None, None, None).result()
+        two.submit(second.__exit__, None, None, None).result()
+
+
+def blas_counts():
+    return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
+
+
+def test_blas_gets_its_threads_back():
+    script = """
+from expfam_cvx._support.threads import blas_threads, n_threads
+from tests.host.test_threads import blas_counts, overlapping
+before = blas_counts()
+overlapping(lambda: blas_threads(1), lambda: print(n_threads() == max(before)))
+print(blas_counts() == before)
+"""
+    assert python(script, OMP_NUM_THREADS="2", OPENBLAS_NUM_THREADS="2") == ["True", "True"]
+
+
+def python(script, **environment):
+    run = subprocess.run(
+        [sys.executable, "-c", script],
+        env=os.environ | environment,
+        cwd=Path(__file__).parents[2],
+        capture_output=True,
+        text=True,
+    )
+    assert run.returncode == 0, run.stderr
+    return run.stdout.split()
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_clarabel_keeps_to_the_hosts_limit(monkeypatch, count):
+    seen, build = set(), clarabel.DefaultSolver
+    monkeypatch.setattr(
+        clarabel, "DefaultSolver", lambda *parts: seen.add(parts[-1].max_threads) or build(*parts)
+    )
+    with threadpool_limits(count):
+        ef.solve(ef.Problem(ef.SoftMargin(), *XOR, kernel=ef.RBF(1)), solver="CLARABEL")
+        assert seen == {max(blas_counts())}
+
+
+@pytest.mark.parametrize("context", [quietly, muted_libraries])
+def test_one_threads_silence_is_not_anothers(context):
+    before = list(warnings.filters)
+    overlapping(context)
+    assert warnings.filters == before
+    with pytest.warns(ef.ExpfamWarning, match="heard"):
+        overlapping(context, lambda: warn("heard"))
+
+
+def test_silence_holds_in_its_own_thread_even_where_warnings_are_errors():
+    warnings.simplefilter("error")
+    with muted_libraries():
+        warnings.warn("theirs", stacklevel=1)
+    with quietly() as held:
+        warn("ours")
+    assert held == ["ours"]
+    with pytest.raises(UserWarning):
+        warnings.warn("theirs", stacklevel=1)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: ef.solve(FLAT),
+        lambda: ef.cross_validate(FLAT, folds=2),
+        lambda: ef.cross_validate(FLAT, folds=2, n_jobs=2),
+        lambda: ef.regularization_path(FLAT, C=[1, 2]),
+        lambda: KernelClassifier(kernel=ef.Linear()).fit(*XOR),
+    ],
+)
+def test_warnings_point_at_the_caller(call):
+    with pytest.warns(ef.ExpfamWarning, match="theta = 0") as caught:
+        call()
+    assert {warning.filename for warning in caught} == {__file__}
+
+
+def test_only_one_module_warns_or_filters():
+    package = Path(ef.__file__).parent
+    users = {
+        path.relative_to(package).as_posix()
+        for path in package.rglob("*.py")
+        if re.search(r"^ *(import|from) warnings", path.read_text("utf-8"), re.MULTILINE)
+    }
+    assert users == {"_support/warning.py", "cli/plumbing.py"}  # a command owns its process
+
+
+CTRL_C = """
+import signal, time, numpy as np, osqp, expfam_cvx as ef
+from concurrent.futures import ThreadPoolExecutor
+X = np.random.default_rng(0).normal(size=(100, 2))
+def job(C):
+    objective = ef.SoftMargin(C) if C % 3 else ef.MAP(C)
+    return ef.solve(ef.Problem(objective, X, X[:, 0] > X[:, 1] ** 2, kernel=ef.RBF(1))).value
+def hears(action):
+    try:
+        action()
+        time.sleep(0.1)
+    except KeyboardInterrupt:
+        return True
+with ThreadPoolExecutor(3) as pool:
+    values = list(pool.map(job, range(1, 19)))
+print(hears(lambda: signal.raise_signal(signal.SIGINT)))
+
+solve = osqp.OSQP.solve
+def interrupted_once(*arguments, **options):
+    osqp.OSQP.solve, result = solve, solve(*arguments, **options)
+    result.info.status_val = int(osqp.SolverStatus.OSQP_SIGINT)
+    return result
+osqp.OSQP.solve = interrupted_once
+print(hears(lambda: job(1)))
+osqp.OSQP.solve = interrupted_once
+signal.signal(signal.SIGINT, lambda *_: print("handled"))
+print(job(1) == values[0])
+"""
+
+
+def test_ctrl_c_survives_threads_and_goes_to_the_hosts_handler():
+    assert python(CTRL_C) == ["True", "True", "handled", "True"]
