@@ -61,7 +61,20 @@ class Table:
         return f"... and {count - self.most_rows} more; --csv FILE or .to_frame() has them all."
 
 
-Block = Heading | Paragraph | Math | Facts | Table
+@dataclass(frozen=True)
+class Picture:
+    """An image file beside the document, with a path of our own making, and what it shows."""
+
+    path: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Page(Heading):
+    """A title that starts a new page, where there are pages."""
+
+
+Block = Heading | Paragraph | Math | Facts | Table | Picture
 Document = Sequence[Block]
 
 

@@ -9,6 +9,8 @@ from expfam_cvx.report.document import (
     Facts,
     Heading,
     Math,
+    Page,
+    Picture,
     Table,
     printable,
 )
@@ -89,6 +91,10 @@ def _render(block: Block, is_first: bool) -> str:
         lines = [typeset(line) for line in re.split(r" (?=subject to )", block.text)]
         breakable = (re.sub(r",(?= [-\d\\])", r",\\allowbreak", line) for line in lines)
         return "\n".join(rf"\formula{{{line}}}" for line in breakable)
+    if isinstance(block, Picture):
+        return rf"\fitted{{\includegraphics[height=7cm]{{{block.path}}}}}"
+    if isinstance(block, Page):
+        return rf"\clearpage\section*{{{escape(block.text)}}}"
     if isinstance(block, Heading):
         return rf"\{'sub' * (not is_first)}section*{{{escape(block.text)}}}"
     return escape(block.text)

@@ -2,7 +2,17 @@
 
 import re
 
-from expfam_cvx.report.document import Block, Document, Facts, Heading, Math, Table, printable
+from expfam_cvx.report.document import (
+    Block,
+    Document,
+    Facts,
+    Heading,
+    Math,
+    Page,
+    Picture,
+    Table,
+    printable,
+)
 from expfam_cvx.report.mathematics import typeset
 
 # An underscore is harmless only between two letters or digits.
@@ -35,4 +45,8 @@ def _render(block: Block) -> str:
         return "\n".join(f"- **{escape(k)}**: {escape(v)}" for k, v in block.values.items())
     if isinstance(block, Math):
         return f"$${typeset(block.text)}$$"
+    if isinstance(block, Picture):
+        return f"![{escape(block.text)}]({block.path})"
+    if isinstance(block, Page):
+        return f"## {escape(block.text)}"
     return "### " * isinstance(block, Heading) + escape(block.text)
