@@ -29,7 +29,7 @@ from .formulations import forms as forms
 from .formulations import formulate as formulate
 from .io.models.storage import load as load
 from .io.models.storage import save as save
-from .io.tables.reading import Dataset as Dataset
+from .io.tables.dataset import Dataset as Dataset
 from .io.tables.reading import read_data as read_data
 from .kernels import RBF as RBF
 from .kernels import Constant as Constant

@@ -4,12 +4,14 @@ import os
 from types import ModuleType
 from typing import Any
 
+from expfam_cvx._support.spelling import for_stdout
+
 
 class Displayed:
     """A record that prints as its report, and is typeset in a notebook."""
 
     def __str__(self) -> str:
-        return _report().as_text(_report().describe(self))
+        return for_stdout(_report().as_text(_report().describe(self)))
 
     def _repr_markdown_(self) -> str:
         return _report().as_markdown(_report().describe(self))

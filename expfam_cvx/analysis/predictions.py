@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from expfam_cvx._support.arrays import Floats, Labels, Mask
+from expfam_cvx._support.arrays import Floats, Indices, Labels, Mask
 from expfam_cvx._support.display import Tabular
 from expfam_cvx.problem import Problem
 from expfam_cvx.problem.preprocessing import category_of
@@ -23,9 +23,13 @@ class Predictions(Tabular):
     scores: Floats
     probabilities: Floats | None
     labels: Labels | None
+    rows: Indices
+    """Each row's number in its file."""
 
     @classmethod
-    def of(cls, solution: Solution, X: Floats, labels: Labels | None) -> "Predictions":
+    def of(
+        cls, solution: Solution, X: Floats, labels: Labels | None, rows: Indices
+    ) -> "Predictions":
         """Predict rows that are already in the coordinates of `problem.X`."""
         scores, structure = decisions_at(solution, X), solution.problem.structure
         return cls(
@@ -36,6 +40,7 @@ class Predictions(Tabular):
             scores=scores,
             probabilities=probabilities_of(scores) if structure and structure.entropy else None,
             labels=labels,
+            rows=rows,
         )
 
     @property

@@ -1,9 +1,11 @@
 """The command line. Its modules import nothing heavy until a command runs, so --help is instant."""
 
+import sys
 from collections.abc import Callable
 
 import typer
 
+from expfam_cvx._support.spelling import SPELLED_OUT
 from expfam_cvx.cli.comparing import compare, identities
 from expfam_cvx.cli.inspecting import sparsity
 from expfam_cvx.cli.paths import path
@@ -15,6 +17,7 @@ from expfam_cvx.cli.verifying import verify
 app = typer.Typer(
     help="Solve kernel objectives exactly, compare their formulations, and inspect dual sparsity.",
     no_args_is_help=True,
+    rich_markup_mode="rich",
     add_completion=False,
     pretty_exceptions_enable=False,
 )
@@ -33,4 +36,7 @@ for function in COMMANDS:
 
 
 def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):  # a legacy code page has no Greek letters
+            stream.reconfigure(errors=SPELLED_OUT)
     app(prog_name="expfam-cvx")

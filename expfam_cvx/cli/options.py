@@ -3,11 +3,13 @@
 import dataclasses
 from dataclasses import asdict, dataclass
 from fractions import Fraction
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import expfam_cvx as ef
+from expfam_cvx.cli.plumbing import as_written
 
 if TYPE_CHECKING:
     from expfam_cvx.problem import Problem
@@ -41,7 +43,9 @@ def number(text: str) -> float | Fraction:
 
 
 def option(panel: str, text: str, *names: str, **settings: Any) -> Any:
-    return typer.Option(*names, help=text, rich_help_panel=panel, show_default=False, **settings)
+    return typer.Option(
+        *names, help=as_written(text), rich_help_panel=panel, show_default=False, **settings
+    )
 
 
 def number_option(panel: str, text: str, *names: str) -> Any:
@@ -52,7 +56,8 @@ Source = Annotated[
     str,
     typer.Argument(
         metavar="DATA",
-        help="A CSV, TSV, text, xlsx or LIBSVM file; - for standard input; "
+        help="A CSV, TSV, text, xlsx, LIBSVM, ARFF, mat, npz or npy file, which may be in gzip, "
+        "bz2 or xz; - for standard input; "
         "or iris, wine, breast-cancer, digits, moons or xor.",
     ),
 ]
@@ -62,13 +67,24 @@ Source = Annotated[
 class FileOptions:
     """How a file is spelled. Each is found from the file unless it is given."""
 
-    format: Annotated[str | None, option("File", "text, xlsx or libsvm.")] = None
+    format: Annotated[str | None, option("File", "text, xlsx, libsvm, arff, mat or npz.")] = None
     delimiter: Annotated[str | None, option("File", "What separates the cells.")] = None
     decimal: Annotated[str | None, option("File", "The decimal mark: . or ,")] = None
     header: Annotated[bool | None, option("File", "Whether a row names the columns.")] = None
     encoding: Annotated[str | None, option("File", "Such as cp1251.")] = None
     sheet: Annotated[str | None, option("File", "The sheet of a workbook.")] = None
     skip_rows: Annotated[int | None, option("File", "Lines above the table.")] = None
+    variables: Annotated[
+        str | None, option("File", "The arrays of a mat or npz file, as in Xval,yval.")
+    ] = None
+
+
+LabelFile = Annotated[
+    Path | None, option("Columns", "Take the labels from this file, in order.", metavar="FILE")
+]
+DropMissing = Annotated[
+    bool, option("Columns", "Leave out the rows that have a missing cell.", "--drop-missing")
+]
 
 
 @dataclass(frozen=True)
@@ -76,13 +92,18 @@ class ColumnOptions:
     """What the columns are for."""
 
     label: Annotated[str | None, option("Columns", "The label column; by default the last.")] = None
+    label_file: LabelFile = None
     weight: Annotated[str | None, option("Columns", "A column of sample weights.")] = None
+    class_weight: Annotated[
+        str | None, option("Columns", "balanced, or weights of classes, as in cat=2,dog=1/2.")
+    ] = None
     features: Annotated[str | None, option("Columns", "Use only these, as in a,b,c.")] = None
     ignore: Annotated[str | None, option("Columns", "Leave these out.")] = None
     categorical: Annotated[str | None, option("Columns", "Encode these as 0/1 columns.")] = None
     standardize: Annotated[
         bool, option("Columns", "Scale to mean 0 and variance 1.", "--standardize")
     ] = False
+    drop_missing: DropMissing = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,11 +113,29 @@ class DataOptions:
     file: FileOptions
 
     def read(self, labelled: bool = True) -> "ef.Dataset":
+        """The data, whose rows have the file's numbers even where some were dropped."""
+        from expfam_cvx.io.tables.dataset import with_placeholders
+
         options = asdict(self.columns) | asdict(self.file)
         data = ef.read_data(self.source, labelled=labelled, **options)
-        if self.columns.label is None and data.label_name is not None:
-            typer.echo(f"The label is the column {data.label_name!r}.", err=True)
-        return data
+        typer.echo(self._roles(data), err=True)
+        return with_placeholders(data)
+
+    def _roles(self, data: "ef.Dataset") -> str:
+        from expfam_cvx._support.inputs import listing
+
+        said, columns = [], data.preprocessing.columns
+        if data.label_name is not None:
+            home = f" of {self.columns.label_file}" if self.columns.label_file else ""
+            said.append(f"The label is the column {data.label_name!r}{home}.")
+        # Both ends are shown, since that is where an identifier or a second label stands.
+        shown = listing(columns)
+        if len(columns) > 12:
+            shown = f"{listing(columns[:-3], 6)}, then {listing(columns[-3:])}"
+        said.append(f"The feature{'s are' if len(columns) > 1 else ' is'} {shown}.")
+        if self.columns.weight is not None:
+            said.append(f"The weights are the column {self.columns.weight!r}.")
+        return " ".join(said)
 
 
 @dataclass(frozen=True)

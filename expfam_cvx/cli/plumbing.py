@@ -4,13 +4,14 @@ import dataclasses
 import functools
 import inspect
 import os
-import sys
+import re
 import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import typer
+from rich.markup import escape
 
 from expfam_cvx.errors import ExpfamError, InputError
 
@@ -20,11 +21,8 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(function)
     def run(**values: Any) -> None:
-        for stream in (sys.stdout, sys.stderr):
-            if hasattr(stream, "reconfigure"):  # a legacy code page has no Greek letters
-                stream.reconfigure(errors="backslashreplace")
         try:
-            with warnings.catch_warnings():
+            with warnings.catch_warnings():  # a command has the process to itself
                 warnings.showwarning = lambda message, *_, **__: _say("Warning", message)
                 _require_distinct_files(values)
                 _call(function, values)
@@ -34,8 +32,14 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
 
     parameters = _flattened(function)
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__doc__ = as_written(function.__doc__ or "")
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return run
+
+
+def as_written(text: str) -> str:
+    """Help text, guarded against Rich, which takes [a] for a style and :100: for an emoji."""
+    return re.sub(r":(?=[\w+-]+:)", ":[none][/none]", escape(text))
 
 
 def _require_distinct_files(values: dict[str, Any]) -> None:

@@ -8,7 +8,7 @@ import typer
 
 import expfam_cvx as ef
 from expfam_cvx._support.warning import warn
-from expfam_cvx.cli.options import FileOptions, Source, option
+from expfam_cvx.cli.options import DropMissing, FileOptions, LabelFile, Source, option
 from expfam_cvx.cli.output import OutputOptions
 
 
@@ -40,6 +40,8 @@ def predict(
     label: Annotated[
         str | None, option("Columns", "A column of true labels, to count the correct predictions.")
     ] = None,
+    label_file: LabelFile = None,
+    drop_missing: DropMissing = False,
     file: FileOptions,
     output: OutputOptions,
 ) -> None:
@@ -47,10 +49,17 @@ def predict(
     from expfam_cvx.analysis.predictions import Predictions
 
     solution = ef.load(model)
-    data = ef.read_data(source, label=label, preprocessing=_inputs(solution), **asdict(file))
+    data = ef.read_data(
+        source,
+        label=label,
+        label_file=label_file,
+        drop_missing=drop_missing,
+        preprocessing=_inputs(solution),
+        **asdict(file),
+    )
     if data.y is not None:
         _warn_of_unknown_labels(solution, data.y.tolist())
-    output.show(Predictions.of(solution, data.X, data.y))
+    output.show(Predictions.of(solution, data.X, data.y, data.rows))
 
 
 def _inputs(solution: "ef.Solution") -> "ef.Preprocessing":

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from expfam_cvx._support.arrays import Floats, Labels
+from expfam_cvx._support.arrays import EPS, Floats, Labels
 from expfam_cvx._support.inputs import (
     as_matrix,
     as_vector,
@@ -21,6 +21,9 @@ from expfam_cvx._support.inputs import (
 )
 from expfam_cvx._support.limits import require_memory
 from expfam_cvx.errors import InputError
+
+_ROUNDING = 128 * EPS
+"""Values this close are one: long sums stray so far, and so do a spreadsheet's 15 digits."""
 
 
 def plain_name(name: object) -> str:
@@ -102,7 +105,9 @@ class Preprocessing:
     @property
     def is_named(self) -> bool:
         """Whether the columns have names of their own, and not just numbers for want of any."""
-        return not all(re.fullmatch(r"(column|feature) \d+", name) for name in self.columns)
+        return not all(
+            re.fullmatch(r"(column|feature|kernel) \d+|qid", name) for name in self.columns
+        )
 
     def apply(self, table: Any) -> Floats:
         """The features of a data frame or mapping, matched by name, or of an array, by position."""
@@ -174,7 +179,7 @@ def _as_categories(name: str, cells: Any) -> list[str]:
 def _moments(values: Floats, weights: Floats) -> tuple[float, float]:
     """The weighted mean and standard deviation. A constant column keeps the scale 1."""
     values, weights = values[weights > 0], weights[weights > 0]
-    if values.min() == values.max():
+    if np.ptp(values) <= _ROUNDING * np.abs(values).max():
         return float(values[0]), 1.0
     mean = np.average(values, weights=weights)
     reach = np.abs(values - mean).max()  # dividing by it keeps the squares in range

@@ -13,7 +13,7 @@ from expfam_cvx.report.solution_page import data_line, title
 def _predictions(result: Predictions) -> Document:
     count = len(result.predictions)
     facts = {"trained on": data_line(result.problem), "model": result.status}
-    columns: dict[str, Any] = {"row": np.arange(count), "prediction": result.predictions}
+    columns: dict[str, Any] = {"row": result.rows, "prediction": result.predictions}
     if result.classes is None:
         facts["novel"] = f"{np.sum(result.predictions < 0):,} of {count:,} rows, predicted as -1"
     if (correct := result.correct) is not None:

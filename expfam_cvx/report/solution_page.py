@@ -44,7 +44,9 @@ def data_line(problem: Problem) -> str:
         line += f"; classes {listing(problem.classes, 6)}"
     if problem.coding is not None:
         line += f"; {problem.coding if isinstance(problem.coding, str) else 'custom'} coding"
-    return line + "; weighted" * bool(np.any(problem.sample_weight != 1))
+    if absent := len(problem.X) - len(problem.rows):
+        line += f"; {absent:,} row{'s' * (absent > 1)} of weight 0"
+    return line + "; weighted" * bool(np.any(problem.weights != 1))
 
 
 @describe.register

@@ -1,26 +1,20 @@
+import bz2
+import csv
+import gzip
 import io
+import lzma
 
 import numpy as np
 import openpyxl
 import pytest
 
-from expfam_cvx import ExpfamWarning, InputError, read_data
+from expfam_cvx import ExpfamWarning, InputError
 
 BODY = "0.5,1200.25,café\n-2,3,NA\n1.5,0.1,café\n4,7,NA\n"
 CLEAN = "a,b,kind\n" + BODY
 X = [[0.5, 1200.25], [-2, 3], [1.5, 0.1], [4, 7]]
 Y = ["café", "NA", "café", "NA"]
 GERMAN = CLEAN.replace(",", ";").replace(".", ",")
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(content, **options):
-        path = tmp_path / "data.csv"
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_data(path, **options)
-
-    return read
 
 
 def workbook(**sheets):
@@ -33,9 +27,20 @@ def workbook(**sheets):
     return file.getvalue()
 
 
+def named_rows(start, names):
+    lines = zip(names.split(), BODY.splitlines(keepends=True), strict=True)
+    return "".join(start.format(name) + line for name, line in lines)
+
+
 ROWS = [["a", "b", "kind"], *([*x, y] for x, y in zip(X, Y, strict=True))]
 SPELLINGS = {
     "clean": CLEAN,
+    "write.table": '"a" "b" "kind"\n' + named_rows('"{}" ', "2 7 9 Fiat").replace(",", " "),
+    "write.table, unquoted": "a\tb\tkind\n" + named_rows("{}\t", "1 2 3 4").replace(",", "\t"),
+    "write.table with commas": "a,b,kind\n" + named_rows("{},", "1 2 3 4"),
+    **{module.__name__: module.compress(CLEAN.encode()) for module in (gzip, bz2, lzma)},
+    "gzip twice": gzip.compress(gzip.compress(GERMAN.encode("utf-16"))),
+    "xlsx in gzip": gzip.compress(workbook(data=ROWS)),
     "no header": BODY,
     "decimal commas": GERMAN,
     "decimal commas, no header": GERMAN.partition("\n")[2],
@@ -108,6 +113,9 @@ def test_ambiguity_names_the_option_that_settles_it(read, content, message, opti
         (CLEAN.replace(",3,", ","), "line 3 has 2 cells"),
         (CLEAN.replace(",3,", ",3,5,"), "line 3 has 4 cells"),
         (CLEAN.replace("3,NA", '3,"NA'), "line 3.*unclosed quote"),
+        ('x,y\n1,"a\n2,"b\n', "line 2.*unclosed quote"),
+        (gzip.compress(CLEAN.encode())[:-12], "incomplete gzip"),
+        (lzma.compress(CLEAN.encode())[:-30], "incomplete xz"),
         (CLEAN + CLEAN, "line 6, column 1"),
         (GERMAN.replace("1,5", "1.5"), "one decimal mark"),
         ("NA,NA,café\n" + BODY, "line 1"),
@@ -131,6 +139,19 @@ def test_faults_are_located(read, content, message):
         read(content)
 
 
+@pytest.mark.parametrize("delimiter", ",;\t|")
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_NONNUMERIC, csv.QUOTE_ALL])
+@pytest.mark.parametrize(
+    "note", ["1, 2; 3 4 5|6\t7", "a,b;c\t|d,\ne, f; g|h\ti,j;k|l\tm", '1 "2" 3 4', '",";"|"\t"']
+)
+@pytest.mark.parametrize("top", [[], [["the size", "a note"]]])
+def test_valid_quoted_text_is_split_as_it_was_written(read, delimiter, quoting, note, top):
+    file, rows = io.StringIO(), [[size, f"{note} {size % 2}"] for size in (5, 2, 9, 4)]
+    csv.writer(file, delimiter=delimiter, quoting=quoting).writerows(top + rows)
+    data = read(file.getvalue())
+    assert [[*x, y] for x, y in zip(data.X.tolist(), data.y.tolist(), strict=True)] == rows
+
+
 def test_a_lone_utf8_character_is_not_taken_for_windows_1252(read):
     assert read("x\ty\n−3.5\t1\n").X.tolist() == [[-3.5]]
 
@@ -150,6 +171,9 @@ def test_a_declared_header_never_takes_a_data_row(read):
         ("ID,x,y\n7,5,a\n1,3,b\n9,8,a\n3,1,b\n", "row number"),
         (CLEAN + "4,1210.35,Total\n", "line 6 says 'Total'"),
         ("class,x\n0,5\n1,7\n", "last column, 'x', and not 'class'"),
+        ('x,y\n1,"a\n7,b"\n5,c\n', "line 2 has a quoted cell that takes in the next line"),
+        ("a b\nFiat 1 x\nSaab 5 y\n", "R's row names.*--skip-rows"),
+        ("x,y\n1,a\n5,?\n", "line 3.*'\\?' counts as a value.*--drop-missing"),
         ("x,y\n1,0\n5,l\n3,1\n", "'l' is text"),
     ],
 )

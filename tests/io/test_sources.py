@@ -1,8 +1,13 @@
 """What can be read, and how much of it."""
 
+import bz2
+import gzip
 import io
+import lzma
 
+import numpy as np
 import pytest
+import scipy.io
 
 from expfam_cvx import ExpfamWarning, InputError, TooLargeError, read_data
 from expfam_cvx.io.tables import content
@@ -71,6 +76,22 @@ def test_size_limits(path):
         read_data(path)
     path.write_text("1 2000000000:1\n")
     with pytest.raises(TooLargeError, match="dense copy"):
+        read_data(path)
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        *(lambda file, it=it: file.write(it.compress(b"1,a\n" * 9999)) for it in (gzip, bz2, lzma)),
+        lambda file: np.savez_compressed(file, X=np.zeros((5000, 2))),
+        lambda file: scipy.io.savemat(file, {"s": {"X": np.zeros((5000, 2))}}, do_compression=True),
+    ],
+)
+def test_the_limit_holds_for_what_a_file_unpacks_to(path, monkeypatch, write):
+    monkeypatch.setattr(content, "MAX_BYTES", 10_000)
+    with path.open("wb") as file:
+        write(file)
+    with pytest.raises(TooLargeError, match=r"un(packed|zipped), is larger"):
         read_data(path)
 
 

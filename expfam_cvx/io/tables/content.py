@@ -1,9 +1,16 @@
-"""A file's bytes, within the size limit, and its lines of text."""
+"""A file's bytes, unpacked and within the size limit, and its lines of text."""
 
+import bz2
 import codecs
+import gzip
 import io
+import lzma
+import re
 import sys
+import zipfile
+import zlib
 from pathlib import Path
+from typing import Any
 
 from bs4.dammit import UnicodeDammit
 
@@ -12,6 +19,12 @@ from expfam_cvx.io.tables.table import option
 
 MAX_BYTES = 100_000_000
 _EMPTY = (b"", codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_PACKERS: dict[bytes, tuple[str, Any]] = {
+    rb"\x1f\x8b": ("gzip", gzip),
+    rb"BZh[1-9](1AY&SY|\x17rE8P)": ("bz2", bz2),
+    rb"\xfd7zXZ\0": ("xz", lzma),
+}
+_MOST_LAYERS = 3  # a download may pack a packed file again, but a file can also unpack to itself
 
 
 def read_bytes(source: str, path: Path | None) -> bytes:
@@ -26,6 +39,21 @@ def read_bytes(source: str, path: Path | None) -> bytes:
     except OSError as error:
         raise InputError(f"Cannot read {source}: {error.strerror}.") from None
     check_size(source, len(data))
+    return data
+
+
+def unpacked(source: str, data: bytes) -> bytes:
+    """What gzip, bz2 or xz hold, within the size limit. Any other content stays as it is."""
+    for _ in range(_MOST_LAYERS):
+        for signature, (name, module) in _PACKERS.items():
+            if re.match(signature, data):
+                try:
+                    data = module.open(io.BytesIO(data)).read(MAX_BYTES + 1)
+                except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+                    raise InputError(
+                        f"{source} is a damaged or incomplete {name} file ({error}). Get it again."
+                    ) from None
+                check_size(f"{source}, unpacked,", len(data))
     return data
 
 
@@ -50,6 +78,11 @@ def _decode(data: bytes) -> str:
     if data in _EMPTY:  # the decoder would log an empty text as a failure
         return ""
     return UnicodeDammit(data, user_encodings=encodings).unicode_markup or ""
+
+
+def check_zipped_size(source: str, archive: zipfile.ZipFile) -> None:
+    """The sizes that an archive states can be trusted, since zipfile reads no further."""
+    check_size(f"{source}, unzipped,", sum(part.file_size for part in archive.filelist))
 
 
 def check_size(source: str, n_bytes: int) -> None:

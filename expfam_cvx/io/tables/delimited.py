@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
+from expfam_cvx._support.warning import warn
 from expfam_cvx.errors import InputError
 from expfam_cvx.io.tables.layout import SAMPLE, Row
 from expfam_cvx.io.tables.numerals import is_number
@@ -15,19 +16,38 @@ from expfam_cvx.io.tables.table import option
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 
 
-def delimited_rows(source: str, lines: list[str], delimiter: str | None) -> tuple[list[Row], str]:
+def delimited_rows(
+    source: str, lines: list[str], delimiter: str | None, keeps_phrases: bool
+) -> tuple[list[Row], str]:
     """The rows of delimited text, and the delimiter. A space stands for any run of blanks."""
     if lines and (hint := re.fullmatch(r'"?sep=(.)"?[ ,;]*\n', lines[0])):  # Excel's own hint
         lines, delimiter = ["\n", *lines[1:]], delimiter or hint[1]
     if delimiter is None:
         uncommented = [line for line in lines if not line.startswith("# ")]
         delimiter = max("\t;|, ", key=lambda candidate: _fit(uncommented, candidate))
+        if keeps_phrases and delimiter == " " and all(map(_is_phrase, uncommented[:SAMPLE])):
+            delimiter = "\t"
     delimiter = _DELIMITER_NAMES.get(delimiter, delimiter)
     if len(delimiter) != 1 or delimiter in '"\r\n':
         raise InputError(
             f"{option('delimiter')} must be one character, 'tab' or 'space', not {delimiter!r}."
         )
-    return list(_split(source, lines, delimiter)), delimiter
+    rows = list(_split(source, lines, delimiter))
+    for row in rows:
+        parts = row.text.splitlines()
+        if len(parts) > 1 and {part.count(delimiter) for part in parts} == {len(row.cells) - 1}:
+            warn(
+                f"{source}, line {row.line} has a quoted cell that takes in the next line, which "
+                "looks like a row of its own. If it is one, delete the quotes."
+            )
+            break
+    return rows, delimiter
+
+
+def _is_phrase(line: str) -> bool:
+    """Words that belong together, such as "big cat" or "type 2", and not "7 cat"."""
+    words = line.split()
+    return '"' not in line and not any(map(is_number, words[:-1]))
 
 
 def _split(source: str, lines: list[str], delimiter: str) -> Iterator[Row]:
@@ -38,14 +58,12 @@ def _split(source: str, lines: list[str], delimiter: str) -> Iterator[Row]:
     line = 1
     try:
         for cells in reader:
-            # A cell may wrap, but one that takes in whole rows has lost its closing quote.
-            if reader.line_num > line and any(
-                "\n" in cell.strip() and cell.count(delimiter) >= max(len(cells) - 1, 1)
-                for cell in cells
-            ):
+            text = "".join(lines[line - 1 : reader.line_num])
+            # A cell may wrap. If the quotes do not pair up, it has taken in the rows below.
+            if reader.line_num > line and not _is_well_quoted(text, delimiter):
                 raise csv.Error
             if any(cells := [cell.strip() for cell in cells]):
-                yield Row(line, cells)
+                yield Row(line, cells, text)
             line = reader.line_num + 1
     except csv.Error:
         raise InputError(
@@ -53,14 +71,33 @@ def _split(source: str, lines: list[str], delimiter: str) -> Iterator[Row]:
         ) from None
 
 
-def _fit(lines: list[str], delimiter: str) -> tuple[int, float]:
-    """How well a delimiter splits: the rows of one length, then the share of numeric cells."""
+def _is_well_quoted(text: str, delimiter: str) -> bool:
+    """Whether every quote opens a cell, closes one, or is doubled inside one."""
+    if '"' not in text:
+        return True
+    edge = r"[ \t]" if delimiter == " " else re.escape(delimiter)
+    return '"' not in re.sub(rf'(?:^|{edge}) *+"(?:[^"]++|"")*+" *(?={edge}|\s*$)', "", text)
+
+
+def _fit(lines: list[str], delimiter: str) -> tuple[int, int, float]:
+    """How well a delimiter splits.
+
+    First by the rows of one length whose quotes it respects, then by all the rows of one length,
+    and then by the share of numeric cells.
+    """
     rows: list[Row] = []
     with suppress(InputError):  # judge by the rows so far; the full reading reports the fault
         rows.extend(islice(_split("", lines, delimiter), SAMPLE))
-    lengths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
-    if 2 * lengths.total() < len(rows) or not lengths:
-        return 0, 0.0
-    reaches = Counter(row.reach for row in rows if row.reach > 1)  # blind to trailing delimiters
+    split = [row for row in rows if len(row.cells) > 1]
+    if 2 * len(split) < len(rows) or not split:
+        return 0, 0, 0.0
     cells = [cell for row in rows for cell in row.cells if cell]
-    return max((lengths | reaches).values()), sum(map(is_number, cells)) / len(cells)
+    well_quoted = [row for row in split if _is_well_quoted(row.text, delimiter)]
+    return _alike(well_quoted), _alike(split), sum(map(is_number, cells)) / len(cells)
+
+
+def _alike(rows: list[Row]) -> int:
+    """The most rows that have one length."""
+    lengths = Counter(len(row.cells) for row in rows)
+    reaches = Counter(row.reach for row in rows if row.reach > 1)  # blind to trailing delimiters
+    return max((lengths | reaches).values(), default=0)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from expfam_cvx._support.inputs import listing
 from expfam_cvx._support.warning import warn
 from expfam_cvx.errors import InputError
+from expfam_cvx.io.tables.missing import is_missing_number
 from expfam_cvx.io.tables.numerals import is_number
 from expfam_cvx.io.tables.table import Table, option
 from expfam_cvx.problem.preprocessing import plain_name
@@ -21,6 +22,8 @@ class Row(NamedTuple):
 
     line: int
     cells: list[str]
+    text: str = ""
+    """As it stands in a text file, with its quotes."""
 
     @property
     def reach(self) -> int:
@@ -126,7 +129,7 @@ def _starts_with_header(source: str, rows: list[Row]) -> bool:
     like_name = None
     for at, cell in enumerate(first.cells):
         below = Counter(row.cells[at] for row in body if at < len(row.cells))
-        if not cell or is_number(cell):
+        if not cell or is_number(cell) or (like_data and is_missing_number(cell)):
             continue
         if cell in below and at not in numeric:
             like_data |= not any(row.cells == first.cells for row in body) or not numeric

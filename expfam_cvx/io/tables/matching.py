@@ -23,7 +23,7 @@ def match_table(table: Table, trained: Preprocessing, taken: Collection[int | No
                 f"It has {listing(table.names)}."
             )
         return table
-    free = [at for at in range(len(table.names)) if at not in taken]
+    free = [at for at in range(len(table.names)) if at not in (*taken, table.label_at)]
     if len(table.names) == len(trained.layout) and all(
         trained.layout.index(name) in free for name in trained.columns
     ):
@@ -44,11 +44,14 @@ def match_table(table: Table, trained: Preprocessing, taken: Collection[int | No
 def _with_absent_features(table: Table, trained: Preprocessing) -> Table:
     """LIBSVM leaves zeros out, so a file may lack the model's last features altogether."""
     found = dict(zip(table.names[1:], table.columns[1:], strict=True))
-    keys = list(trained.columns)
+    keys = [name.replace("kernel", "feature") for name in trained.columns]
+    is_precomputed = keys != list(trained.columns)
     if trained.is_named or trained.layout:  # trained on a table, so the indices are positions
-        first = 0 if "feature 0" in found else 1
+        first = 0 if "feature 0" in found and f"feature {len(keys)}" not in found else 1
+        is_precomputed = False
         keys = [f"feature {first + at}" for at in range(len(keys))]
     columns = [found.pop(key, np.zeros(len(table.lines))) for key in keys]
-    if extra := [name for name, values in found.items() if np.any(values)]:
+    extra = [name for name, values in found.items() if name != "qid" and np.any(values)]
+    if extra and not is_precomputed:  # there, the rest are serial numbers and other points
         warn(f"{table.source} has {listing(extra)}, which the model does not use.")
     return replace(table, names=["label", *trained.columns], columns=[table.columns[0], *columns])

@@ -2,45 +2,64 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from expfam_cvx._support.inputs import check_count, listing
 from expfam_cvx.errors import InputError
+from expfam_cvx.io.tables.arff import arff_table, looks_like_arff
 from expfam_cvx.io.tables.classics import CLASSICS, classic_table
-from expfam_cvx.io.tables.content import read_bytes, text_lines
+from expfam_cvx.io.tables.content import read_bytes, text_lines, unpacked
 from expfam_cvx.io.tables.delimited import delimited_rows
+from expfam_cvx.io.tables.foreign import binary_format
 from expfam_cvx.io.tables.layout import arrange
 from expfam_cvx.io.tables.libsvm import libsvm_table, looks_like_libsvm
+from expfam_cvx.io.tables.row_names import without_row_names
 from expfam_cvx.io.tables.table import Table, option
+from expfam_cvx.io.tables.variables import variables_table
 from expfam_cvx.io.tables.workbooks import workbook_rows
 from expfam_cvx.problem.preprocessing import plain_name
 
-_FORMATS = ("text", "csv", "tsv", "xlsx", "libsvm")
+_FORMATS = ("text", "csv", "tsv", "xlsx", "libsvm", "arff", "mat", "npz", "npy")
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """How a file is written. What is None is found from the file."""
+
+    format: str | None = None
+    delimiter: str | None = None
+    header: bool | None = None
+    encoding: str | None = None
+    sheet: str | int | None = None
+    skip_rows: int | None = None
+    variables: str | Iterable[str] | None = None
+    keeps_phrases: bool = False
+    """Spaces between words do not separate cells, as in a list of labels."""
+
+    def __post_init__(self) -> None:
+        if self.format not in (None, *_FORMATS):
+            raise InputError(
+                f"{option('format')} must be one of {listing(_FORMATS)}, not {self.format!r}."
+            )
+        if not isinstance(self.header, bool | None):  # in pandas, 0 means the opposite of False
+            raise InputError(f"header must be True, False or None, not {self.header!r}.")
+        for setting, value in (("delimiter", self.delimiter), ("encoding", self.encoding)):
+            if not isinstance(value, str | None):
+                raise InputError(f"{setting} must be text, not {value!r}.")
+        if not isinstance(self.variables, Iterable | None):
+            raise InputError(f"variables must be names, not {self.variables!r}.")
+        if self.skip_rows is not None:
+            check_count(option("skip_rows"), self.skip_rows, least=0)
 
 
 def open_table(
-    source: str | os.PathLike[str],
-    format: str | None,
-    delimiter: str | None,
-    header: bool | None,
-    encoding: str | None,
-    sheet: str | int | None,
-    skip_rows: int | None,
-    expected: Sequence[str],
+    source: str | os.PathLike[str], spelling: Spelling, expected: Sequence[str] = ()
 ) -> Table:
     """The table in `source`. The content decides, not the extension."""
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"source must be a path or a name, not a {type(source).__name__}.")
-    if format not in (None, *_FORMATS):
-        raise InputError(f"{option('format')} must be one of {listing(_FORMATS)}, not {format!r}.")
-    if not isinstance(header, bool | None):  # in pandas, header=0 means the opposite of False
-        raise InputError(f"header must be True, False or None, not {header!r}.")
-    for setting, value in (("delimiter", delimiter), ("encoding", encoding)):
-        if not isinstance(value, str | None):
-            raise InputError(f"{setting} must be text, not {value!r}.")
-    if skip_rows is not None:
-        check_count(option("skip_rows"), skip_rows, least=0)
     path = None if source == "-" else Path(os.path.expanduser(source))
     name = "standard input" if path is None else os.fspath(source)
     if path and not os.path.isfile(path):
@@ -48,14 +67,26 @@ def open_table(
             return classic_table(classic)
         if not os.path.exists(path):
             raise InputError(f"There is no file {name}. Built-in data sets: {listing(CLASSICS)}.")
-    data = read_bytes(name, path)
-    if format == "xlsx" or (format is None and data.startswith(b"PK\x03\x04")):
-        rows, delimiter = workbook_rows(name, data, sheet, skip_rows or 0), None
+    data = unpacked(name, read_bytes(name, path))
+    format, chosen = spelling.format or binary_format(name, data), spelling.variables
+    if format in ("mat", "npz", "npy"):
+        names = chosen.split(",") if isinstance(chosen, str) else chosen or ()
+        return variables_table(name, data, format, [str(each).strip() for each in names])
+    if chosen is not None:
+        raise InputError(f"{option('variables')} is for mat and npz files, and {name} is neither.")
+    skip_rows, header, delimiter = spelling.skip_rows, spelling.header, spelling.delimiter
+    if format == "xlsx":
+        rows, delimiter = workbook_rows(name, data, spelling.sheet, skip_rows or 0), None
     else:
-        lines = text_lines(name, data, encoding, skip_rows or 0)
-        if format == "libsvm" or (not (format or delimiter) and looks_like_libsvm(lines)):
-            return libsvm_table(name, lines)
+        lines = text_lines(name, data, spelling.encoding, skip_rows or 0)
+        is_open = not (format or delimiter)
+        if format == "arff" or (is_open and looks_like_arff(lines)):
+            return arff_table(name, lines)
+        if format == "libsvm" or (is_open and looks_like_libsvm(lines)):
+            return libsvm_table(name, lines, is_training=not expected)
         delimiter = delimiter or ("\t" if format == "tsv" else None)
-        rows, delimiter = delimited_rows(name, lines, delimiter)
+        rows, delimiter = delimited_rows(name, lines, delimiter, spelling.keeps_phrases)
+        if header is not False and (named := without_row_names(name, rows, delimiter)):
+            rows, header = named, True
     titles = skip_rows is None
     return arrange(name, rows, header=header, titles=titles, expected=expected, delimiter=delimiter)

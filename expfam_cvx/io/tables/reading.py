@@ -1,47 +1,30 @@
 """Read a data file into features, labels and weights."""
 
 import os
-import re
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from itertools import compress
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from expfam_cvx._support.arrays import Floats, Labels
+from expfam_cvx._support.arrays import Floats, Mask
 from expfam_cvx._support.inputs import as_weights, listing
 from expfam_cvx._support.warning import warn
 from expfam_cvx.errors import InputError
+from expfam_cvx.io.tables import roles
+from expfam_cvx.io.tables.dataset import Dataset
+from expfam_cvx.io.tables.labels import class_weighted, read_labels
 from expfam_cvx.io.tables.matching import match_table
-from expfam_cvx.io.tables.opening import open_table
-from expfam_cvx.io.tables.table import Table, option
-from expfam_cvx.problem.preprocessing import Preprocessing, find_column, plain_name
+from expfam_cvx.io.tables.opening import Spelling, open_table
+from expfam_cvx.io.tables.table import Column, Table, option
+from expfam_cvx.problem.preprocessing import Preprocessing, find_column
 
 Columns = str | int | Iterable[str | int] | None
-_LABEL_NAMES = ("label", "class", "target")
 _TEXT_ADVICE = (
     f"Name this column in {option('label')}, {option('categorical')} or {option('ignore')}."
 )
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Dataset:
-    """A file's data. `table` holds its feature columns, and `X` is `preprocessing.apply(table)`."""
-
-    X: Floats
-    y: Labels | None
-    sample_weight: Floats | None
-    label_name: str | None
-    table: pd.DataFrame
-    preprocessing: Preprocessing
-
-    @property
-    def feature_names(self) -> tuple[str, ...]:
-        """The name of each column of `X`."""
-        return self.preprocessing.feature_names
-
-    def __repr__(self) -> str:
-        return f"Dataset(rows={len(self.X)}, features={self.X.shape[1]}, label={self.label_name!r})"
 
 
 def read_data(
@@ -49,11 +32,14 @@ def read_data(
     *,
     label: str | int | None = None,
     labelled: bool = True,
+    label_file: str | os.PathLike[str] | None = None,
     weight: str | int | None = None,
+    class_weight: str | Mapping[Any, float] | None = None,
     features: Columns = None,
     ignore: Columns = None,
     categorical: Columns = None,
     standardize: bool = False,
+    drop_missing: bool = False,
     preprocessing: Preprocessing | None = None,
     format: str | None = None,
     delimiter: str | None = None,
@@ -62,14 +48,17 @@ def read_data(
     encoding: str | None = None,
     sheet: str | int | None = None,
     skip_rows: int | None = None,
+    variables: str | Iterable[str] | None = None,
 ) -> Dataset:
-    """Read CSV, TSV, space-aligned text, xlsx or LIBSVM, from a path or from "-" (standard input).
+    """Read delimited text, xlsx, LIBSVM, ARFF, mat, npz or npy, also in gzip, bz2 or xz.
 
-    `source` may also be iris, wine, breast-cancer, digits, moons or xor. Columns go by name, or by
-    number from 1. The label is the last column unless `label` names another or `labelled` is
-    false, and the features are the rest. A trained model's `preprocessing` chooses, encodes and
-    scales the features instead; there is then a label only if `label` names one. The options from
-    `format` on are found from the file, and an `InputError` asks for one that it leaves open.
+    `source` is a path, "-" for standard input, or iris, wine, breast-cancer, digits, moons or xor.
+    Columns go by name, or by number from 1. The label is the last column unless `label` names
+    another, `label_file` holds it or `labelled` is false, and the features are the rest.
+    `class_weight` is "balanced", or a weight for some classes. `drop_missing` leaves out the rows
+    that have a missing cell. A trained model's `preprocessing` chooses, encodes and scales the
+    features instead; there is then a label only if one is named. The options from `format` on are
+    found from the file, and an `InputError` asks for one that it leaves open.
     """
     if decimal not in (None, ".", ","):
         raise InputError(f"{option('decimal')} must be '.' or ',', not {decimal!r}.")
@@ -84,29 +73,28 @@ def read_data(
             "Leave them out."
         )
     expected = preprocessing.columns if preprocessing else ()
-    table = open_table(source, format, delimiter, header, encoding, sheet, skip_rows, expected)
-    label_at = None if label is None else table.find(label)
+    spelling = Spelling(format, delimiter, header, encoding, sheet, skip_rows, variables)
+    table = open_table(source, spelling, expected)
+    labels = None if label_file is None else read_labels(label_file, label, table, encoding)
+    label_at = None if label is None or labels else table.find(label)
     weight_at = None if weight is None else table.find(weight)
     if preprocessing:
         table = match_table(table, preprocessing, {label_at, weight_at})
         chosen = [table.find(name) for name in expected]
         encoded = [table.find(name) for name in preprocessing.categories]
     else:
-        chosen, encoded = _find_all(table, features), _find_all(table, categorical)
-        ignored = _find_all(table, ignore)
-        taken = {weight_at, *ignored, table.label_at if table.is_libsvm or not labelled else None}
-        free = [at for at in range(len(table.names)) if at not in taken]
-        if labelled and label is None:
-            label_at = 0 if table.is_libsvm else _last_column(table, free, chosen + encoded)
-        if features is None:
-            chosen = [at for at in free if at != label_at]
-            if label_at is None:
-                _warn_of_labels_as_features(table, [at for at in chosen if at not in encoded])
-        chosen = [at for at in chosen if at not in ignored]
+        chosen, encoded, label_at = _choose(
+            table, features, ignore, categorical, label_at, weight_at, labelled and not labels
+        )
     _check_roles(table, chosen, encoded, label_at, weight_at)
 
-    numeric = [at for at in (*chosen, weight_at, label_at) if at is not None and at not in encoded]
-    decimal = decimal or table.decimal_mark(numeric)
+    used = [at for at in (*chosen, weight_at, label_at) if at is not None]
+    is_kept = np.ones(len(table.lines), dtype=bool)
+    if drop_missing:
+        is_kept = _complete_rows([*(Column(table, at) for at in used), *filter(None, [labels])])
+        table = table.with_rows(is_kept)
+        labels = labels and Column(labels.table.with_rows(is_kept), labels.at)
+    decimal = decimal or table.decimal_mark([at for at in used if at not in encoded])
     names = expected or [table.names[at] for at in chosen]
     known = preprocessing.categories if preprocessing else {}
     cells = {
@@ -115,10 +103,16 @@ def read_data(
         else table.numbers(at, decimal, "" if preprocessing else _TEXT_ADVICE)
         for name, at in zip(names, chosen, strict=True)
     }
-    y = None if label_at is None else table.labels(label_at, decimal)
+    y = None
+    if labels := labels or (None if label_at is None else Column(table, label_at)):
+        is_default = label is None and label_file is None and table.label_at is None
+        rival = roles.rival_label(labels, chosen) if is_default and features is None else None
+        y = labels.table.labels(labels.at, decimal, rival)
+        if preprocessing is None:
+            roles.warn_of_label(labels, y, rival, is_default)
     weights = None if weight_at is None else _weights(table, weight_at, decimal)
     if preprocessing is None:
-        _warn_of_row_numbers(table.source, cells if features is None else {})
+        roles.warn_of_identifiers(table, cells if features is None else {})
         fitted = Preprocessing.fit(
             cells,
             categorical=[table.names[at] for at in encoded],
@@ -126,9 +120,65 @@ def read_data(
             sample_weight=weights,
         )
         preprocessing = replace(fitted, layout=() if table.is_libsvm else tuple(table.names))
-    label_name = None if label_at is None else table.names[label_at]
-    X = preprocessing.apply(cells)
-    return Dataset(X, y, weights, label_name, pd.DataFrame(cells), preprocessing)
+    return Dataset(
+        X=preprocessing.apply(cells),
+        y=y,
+        sample_weight=weights if class_weight is None else class_weighted(class_weight, y, weights),
+        label_name=labels.name if labels else None,
+        table=pd.DataFrame(cells, index=np.flatnonzero(is_kept)),
+        preprocessing=preprocessing,
+        dropped=tuple(np.flatnonzero(~is_kept).tolist()),
+    )
+
+
+def _choose(
+    table: Table,
+    features: Columns,
+    ignore: Columns,
+    categorical: Columns,
+    label: int | None,
+    weight: int | None,
+    wants_label: bool,
+) -> tuple[list[int], list[int], int | None]:
+    """The positions of the features, of the categorical ones among them, and of the label."""
+    chosen, encoded = _find_all(table, features), _find_all(table, categorical)
+    ignored = _find_all(table, ignore)
+    taken = {weight, *ignored, table.label_at if table.is_libsvm or not wants_label else None}
+    if table.is_libsvm and table.names[-1] == "qid":
+        groups = len(table.names) - 1
+        if groups not in (*chosen, *encoded, *ignored, label):
+            roles.warn_of_groups(table)
+            taken.add(groups)
+    free = [at for at in range(len(table.names)) if at not in taken]
+    if wants_label and label is None:
+        label = 0 if table.is_libsvm else roles.last_column(table, free, chosen + encoded)
+    if features is None:
+        chosen = [at for at in free if at != label]
+        if label is None:
+            roles.warn_of_labels_as_features(table, [at for at in chosen if at not in encoded])
+    chosen = [at for at in chosen if at not in ignored]
+    encoded += [at for at in chosen if at in table.nominal and at not in encoded]
+    return chosen, encoded, label
+
+
+def _complete_rows(columns: list[Column]) -> Mask:
+    """Which rows have a value in each of these columns."""
+    gaps, table = np.array([table.gaps(at) for table, at in columns]), columns[0].table
+    is_dropped, counts = np.asarray(gaps.any(axis=0)), gaps.sum(axis=1)
+    worst = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)].tolist()
+    where = listing([f"{counts[n]:,} in {columns[n].name!r}" for n in worst], 4)
+    if is_dropped.all():
+        raise InputError(
+            f"Every row of {table.source} has a missing cell: {where}. "
+            f"Leave such columns out with {option('ignore')}."
+        )
+    if lines := list(compress(table.lines, is_dropped)):
+        places = f"{table.unit}{'s' * (len(lines) > 1)} {listing(lines, 6)}"
+        warn(
+            f"{table.source}: dropped {len(lines):,} of {len(is_dropped):,} rows ({places}) "
+            f"for missing cells: {where}."
+        )
+    return ~is_dropped
 
 
 def _find_all(table: Table, columns: Columns) -> list[int]:
@@ -140,21 +190,6 @@ def _find_all(table: Table, columns: Columns) -> list[int]:
     elif not isinstance(columns, Iterable):
         columns = [columns]
     return list(dict.fromkeys(map(table.find, columns)))
-
-
-def _last_column(table: Table, free: list[int], features: list[int]) -> int:
-    if not free or free[-1] in features:
-        raise InputError(
-            f"The last column of {table.source} has another use, so it cannot be the label. "
-            f"Name the column of labels with {option('label')}."
-        )
-    called_label = [at for at in free if plain_name(table.names[at]) in _LABEL_NAMES]
-    if called_label and free[-1] not in called_label:
-        warn(
-            f"{table.source}: the label is the last column, {table.names[free[-1]]!r}, and not "
-            f"{table.names[called_label[0]]!r}. Say which is meant with {option('label')}."
-        )
-    return free[-1]
 
 
 def _check_roles(
@@ -181,24 +216,3 @@ def _weights(table: Table, at: int, decimal: str) -> Floats:
         row = int(np.argmax(weights < 0))
         raise InputError(f"{table.place(row, at)}: a weight must not be negative.")
     return as_weights(weights, len(weights))
-
-
-def _warn_of_labels_as_features(table: Table, chosen: list[int]) -> None:
-    for name in (table.names[at] for at in chosen if plain_name(table.names[at]) in _LABEL_NAMES):
-        _warn_of_feature(table.source, name, "a label")
-
-
-def _warn_of_row_numbers(source: str, cells: dict[str, Floats | list[str]]) -> None:
-    for name, values in cells.items():
-        if isinstance(values, list) or len(values) < 4 or (values != np.round(values)).any():
-            continue
-        is_key = re.fullmatch(r"(.*[ _])?id|index|row|no\.?|#|unnamed: 0", plain_name(name))
-        if (np.diff(values) == 1).all() or (is_key and len(set(values)) == len(values)):
-            _warn_of_feature(source, name, "a row number")
-
-
-def _warn_of_feature(source: str, name: str, likeness: str) -> None:
-    warn(
-        f"{source}: {name!r} looks like {likeness}, but is used as a feature. "
-        f"Leave it out with {option('ignore')}, or list it in {option('features')}."
-    )

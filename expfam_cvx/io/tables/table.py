@@ -1,18 +1,19 @@
 """A file's columns, and their cells as numbers, categories or labels, with faults located."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 
-from expfam_cvx._support.arrays import Floats, Labels
+from expfam_cvx._support.arrays import Floats, Labels, Mask
 from expfam_cvx._support.inputs import listing
 from expfam_cvx._support.warning import warn
 from expfam_cvx.errors import InputError
+from expfam_cvx.io.tables.missing import is_missing_number, is_unknown, is_void
 from expfam_cvx.io.tables.numerals import Stored, decimal_marks, is_number, to_number, to_numbers
 from expfam_cvx.problem.preprocessing import category_of, find_column, plain_name
-
-_MISSING = {"na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "."}
 
 
 def option(name: str) -> str:
@@ -33,6 +34,9 @@ class Table:
     label_at: int | None = None
     """The column of labels, where the source itself says which that is."""
     is_libsvm: bool = False
+    nominal: Collection[int] = ()
+    """The columns of categories, where the source itself says which those are."""
+    unit: str = "line"
 
     def find(self, column: str | int) -> int:
         """The position of a column that is given by name, or by number counting from 1."""
@@ -48,7 +52,25 @@ class Table:
     def place(self, row: int, at: int) -> str:
         """Where a cell is, for a message."""
         name = "" if self.names[at] == f"column {at + 1}" else f" ({self.names[at]!r})"
-        return f"{self.source}, line {self.lines[row]}, column {at + 1}{name}"
+        return f"{self.source}, {self.unit} {self.lines[row]}, column {at + 1}{name}"
+
+    def with_rows(self, is_kept: Mask) -> "Table":
+        """Some of the rows, which keep their lines."""
+        columns = [
+            cells[is_kept] if isinstance(cells, np.ndarray) else list(compress(cells, is_kept))
+            for cells in self.columns
+        ]
+        return replace(self, columns=columns, lines=list(compress(self.lines, is_kept)))
+
+    def gaps(self, at: int) -> Mask:
+        """Which cells of a column are missing. More spellings count among numbers than text."""
+        if isinstance(cells := self.columns[at], np.ndarray):
+            return np.isnan(cells)
+        kinds = set(cells)
+        marks = set(filter(is_missing_number, kinds))
+        if marks and not (marks < kinds and all(map(is_number, kinds - marks))):
+            marks = set(filter(is_unknown, marks))
+        return np.array([cell in marks for cell in cells])
 
     def decimal_mark(self, positions: Collection[int]) -> str:
         """The decimal mark that these columns use. It is never guessed from a cell like 1,234."""
@@ -89,7 +111,7 @@ class Table:
             return values
         row = int(np.argmin(finite))
         cell = str(cells[row])
-        if not cell or (cell.casefold() in _MISSING and finite.any()):
+        if is_void(cell) or (is_missing_number(cell) and (finite.any() or cells is values)):
             raise self._missing(row, at)
         if decimal_marks(cell) and np.isnan(values[row]):
             advice = f"The decimal mark is {decimal!r}: check {option('decimal')}."
@@ -102,10 +124,16 @@ class Table:
     def categories(self, at: int, known: Sequence[str] | None = None) -> list[str]:
         """A column as text with no blank cell, and nothing outside `known` if that is given."""
         kinds = [category_of(cell) for cell in self.columns[at]]
-        if "" in kinds:
-            raise self._missing(kinds.index(""), at)
+        is_stored = isinstance(self.columns[at], np.ndarray)
         spellings: dict[str, str] = {}
         for kind in dict.fromkeys(kinds):
+            if is_void(kind) or (is_stored and kind == "nan"):
+                raise self._missing(kinds.index(kind), at)
+            if kind == "?" and known is None and at not in self.nominal:
+                warn(
+                    f"{self.place(kinds.index(kind), at)}: '?' counts as a value of its own. If "
+                    f"it marks a missing one, leave such rows out with {option('drop_missing')}."
+                )
             if known is not None and kind not in known:
                 raise InputError(
                     f"{self.place(kinds.index(kind), at)}: training never saw {kind!r}. "
@@ -118,23 +146,26 @@ class Table:
                 )
         return kinds
 
-    def labels(self, at: int, decimal: str) -> Labels:
+    def labels(self, at: int, decimal: str, rival: str | None = None) -> Labels:
         """A column as class labels: integers if every cell is a number, else text."""
         kinds = self.categories(at)
         words = [kind for kind in dict.fromkeys(kinds) if not is_number(kind)]
         if words:
             if len(words) < len(set(kinds)):
                 row = kinds.index(words[0])
-                if all(word.casefold() in _MISSING for word in words):
+                if all(map(is_missing_number, words)):
                     raise self._missing(row, at)
                 warn(f"{self.place(row, at)}: {words[0]!r} is text, but other labels are numbers.")
             return np.array(kinds)
         values = self.numbers(at, decimal)
         if (fractional := values != np.round(values)).any():
+            if at in self.nominal:
+                return np.array(kinds)
             row = int(np.argmax(fractional))
             raise InputError(
                 f"{self.place(row, at)}: {kinds[row]} is not a class label, which is a whole "
-                f"number or text. Name the column of labels with {option('label')}."
+                f"number or text. Name the column of labels with {option('label')}"
+                + ("." if rival is None else f": {rival!r} looks like one.")
             )
         # Past 2^53, floats would merge labels that differ.
         return values.astype(np.int64) if np.abs(values).max() < 2**53 else np.array(kinds)
@@ -149,7 +180,17 @@ class Table:
 
     def _missing(self, row: int, at: int) -> InputError:
         cell = str(self.columns[at][row])
-        found = f" ({cell!r})" if cell else ""
+        found = f" ({cell!r})" if cell and isinstance(self.columns[at][row], str) else ""
         return InputError(
-            f"{self.place(row, at)}: the value is missing{found}. Fill it in, or delete its row."
+            f"{self.place(row, at)}: the value is missing{found}. Fill it in, or leave such rows "
+            f"out with {option('drop_missing')}."
         )
+
+
+class Column(NamedTuple):
+    table: Table
+    at: int
+
+    @property
+    def name(self) -> str:
+        return self.table.names[self.at]

@@ -7,7 +7,7 @@ from expfam_cvx._support.inputs import listing
 from expfam_cvx._support.limits import require_memory
 from expfam_cvx._support.warning import muted_libraries
 from expfam_cvx.errors import InputError, TooLargeError
-from expfam_cvx.io.tables.content import check_size
+from expfam_cvx.io.tables.content import check_zipped_size
 from expfam_cvx.io.tables.layout import Row
 from expfam_cvx.io.tables.numerals import Stored, is_number
 from expfam_cvx.io.tables.table import option
@@ -36,7 +36,7 @@ def workbook_rows(source: str, data: bytes, sheet: str | int | None, skip_rows: 
     width = max((row.reach for row in rows), default=0)
     require_memory(24 * width * len(rows), source, "Delete the cells that lie outside its table.")
     padding = [""] * width
-    return [Row(line, (cells + padding)[:width]) for line, cells in rows if line > skip_rows]
+    return [Row(row.line, (row.cells + padding)[:width]) for row in rows if row.line > skip_rows]
 
 
 def _read_sheets(source: str, data: bytes, visible_only: bool) -> dict[str, list[Row]]:
@@ -45,7 +45,7 @@ def _read_sheets(source: str, data: bytes, visible_only: bool) -> dict[str, list
     sheets = {}
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            check_size(f"{source}, unzipped,", sum(part.file_size for part in archive.filelist))
+            check_zipped_size(source, archive)
         with muted_libraries():  # openpyxl warns of the styles and drawings that it passes over
             for page in openpyxl.load_workbook(io.BytesIO(data), True, data_only=True).worksheets:
                 if page.sheet_state == "visible" or not visible_only:

@@ -1,0 +1,36 @@
+"""Mathematics for a stream that has no Greek letters, such as a Windows pipe."""
+
+import codecs
+import sys
+import unicodedata
+
+SPELLED_OUT = "expfam_cvx.spelled_out"
+"""The name of an error handler for `str.encode` and for streams."""
+
+_SYMBOLS = {
+    **{"‖": "||", "≥": ">=", "≤": "<=", "≠": "!=", "≈": "~", "−": "-", "–": "-", "±": "+-"},
+    **{"×": "x", "·": "*", "⟨": "<", "⟩": ">", "→": "->", "²": "^2", "ᵀ": "'", "…": "..."},
+    **{"Σ": "sum", "√": "sqrt", "∞": "inf", "∈": "in", "∂": "d", "∇": "grad", "λ": "lambda"},
+    **{"─": "-", "½": "1/2", "∫": "integral", "⁻": "^-", "¹": "1", "⊗": "(x)"},
+}
+
+
+def for_stdout(text: str) -> str:
+    """`text` as `print` can write it."""
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    return text.encode(encoding, SPELLED_OUT).decode(encoding)
+
+
+def _spelled(letter: str) -> str:
+    name = unicodedata.name(letter, "").split()
+    if letter not in _SYMBOLS and len(name) == 4 and name[0] == "GREEK":
+        return name[-1].lower() if letter.islower() else name[-1].title()
+    return _SYMBOLS.get(letter) or ascii(letter)[1:-1]
+
+
+def _spell_out(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeEncodeError)
+    return "".join(map(_spelled, error.object[error.start : error.end])), error.end
+
+
+codecs.register_error(SPELLED_OUT, _spell_out)

@@ -1,0 +1,182 @@
+"""Files of named arrays: MATLAB's mat, and NumPy's npz and npy."""
+
+import io
+import struct
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import scipy.io
+import scipy.sparse
+
+from expfam_cvx._support.arrays import Floats
+from expfam_cvx._support.inputs import listing
+from expfam_cvx._support.limits import require_memory
+from expfam_cvx._support.warning import muted_libraries
+from expfam_cvx.errors import InputError
+from expfam_cvx.io.tables import content
+from expfam_cvx.io.tables.numerals import Stored
+from expfam_cvx.io.tables.table import Table, option
+
+_FEATURE_NAMES = ("x", "data", "features", "fea")
+_LABEL_NAMES = ("y", "label", "labels", "target", "gnd", "t")
+_COMPRESSED = 15  # the type of a zlib stream in a mat file
+
+
+def variables_table(source: str, data: bytes, format: str, chosen: Sequence[str] | None) -> Table:
+    """Some of a file's arrays, side by side. A vector after a matrix holds the labels."""
+    try:
+        with muted_libraries():
+            found = _mat_variables(source, data) if format == "mat" else _numpy_arrays(source, data)
+            names = chosen or _default_names(source, found)
+            if stray := [name for name in names if name not in found]:
+                raise InputError(f"{source} has no {listing(stray)}. It has {listing([*found])}.")
+            arrays = {name: found[name] for name in names}
+    except InputError:
+        raise
+    except Exception as error:  # a damaged file can fail anywhere in these readers
+        if "allow_pickle" in str(error):
+            raise InputError(
+                f"{source} holds pickled Python objects, which could run code and are never "
+                "loaded. Save arrays of numbers or of text, as from array.astype(str)."
+            ) from None
+        raise InputError(f"{source} is not a readable {format} file ({error}).") from None
+    return _side_by_side(source, {name: _dense(source, name, it) for name, it in arrays.items()})
+
+
+def _numpy_arrays(source: str, data: bytes) -> Mapping[str, Any]:
+    loaded = np.load(io.BytesIO(data), allow_pickle=False)
+    if isinstance(loaded, np.ndarray):
+        return {"array": loaded}
+    content.check_zipped_size(source, loaded.zip)
+    if {"format", "shape", "data"} <= set(loaded):
+        return {"array": scipy.sparse.load_npz(io.BytesIO(data))}
+    return loaded
+
+
+def _mat_variables(source: str, data: bytes) -> Mapping[str, Any]:
+    # SciPy would unpack without a limit, so measure first. Each variable is a type and a length.
+    order, at, size = {b"IM": "<", b"MI": ">"}.get(data[126:128]), 128, 0
+    while order and at + 8 <= len(data):
+        kind, length = struct.unpack_from(f"{order}II", data, at)
+        part, at = data[at + 8 : at + 8 + length], at + 8 + length
+        if kind == _COMPRESSED:
+            part = zlib.decompressobj().decompress(part, content.MAX_BYTES + 1)
+        content.check_size(f"{source}, unpacked,", size := size + len(part))
+        if kind == _COMPRESSED:  # SciPy can crash on a variable that is cut short
+            length = 8 + struct.unpack_from(f"{order}II", part)[1]
+        if len(part) < length:
+            raise ValueError("a variable is incomplete")
+    loaded = scipy.io.loadmat(io.BytesIO(data))
+    return dict(_flattened({name: it for name, it in loaded.items() if name[:2] != "__"}))
+
+
+def _flattened(variables: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    """A struct's fields go by `name.field`, and a cell array becomes an array of text."""
+    for name, value in variables.items():
+        if isinstance(value, scipy.io.matlab.MatlabOpaque):
+            continue
+        if value.dtype.names and value.size == 1:
+            yield from _flattened({f"{name}.{key}": value[key].item() for key in value.dtype.names})
+        elif value.dtype == object and all(np.size(cell) <= 1 for cell in value.flat):
+            cells = ["".join(map(str, np.ravel(cell))) for cell in value.flat]
+            yield name, np.reshape(cells, value.shape)
+        else:
+            yield name, value
+
+
+def _default_names(source: str, found: Mapping[str, Any]) -> list[str]:
+    """X and y by their usual names, or else by their shapes if these leave no doubt."""
+    features, labels = (
+        [name for name in found if name.rpartition(".")[2].lower() in usual]
+        for usual in (_FEATURE_NAMES, _LABEL_NAMES)
+    )
+    if len(features) == len(labels) == 1 and sum(n > 1 for n in found[features[0]].shape) > 1:
+        return features + labels
+    shapes = {name: found[name].shape for name in found}
+    ranks = {name: sum(n > 1 for n in shape) for name, shape in shapes.items()}
+    matrices = [name for name in shapes if ranks[name] > 1]
+    vectors = sorted((name for name in shapes if ranks[name] == 1), key=labels.__contains__)
+    if len(matrices) == 1 and len(vectors) <= 1:
+        return matrices + vectors
+    if vectors and not matrices:
+        return vectors
+    if not shapes:
+        raise InputError(
+            f"{source} has no arrays. From MATLAB, save a table with writetable, as CSV."
+        )
+    sizes = [f"{name} ({' x '.join(map(str, shape)) or 1})" for name, shape in shapes.items()]
+    raise InputError(
+        f"{source} has these arrays: {listing(sizes)}. Name the features and then the labels "
+        f"with {option('variables')}, as in X,y."
+    )
+
+
+def _dense(source: str, name: str, array: Any) -> Any:
+    what = f"A dense copy of {name} in {source}"
+    if array.ndim > 2:
+        raise InputError(
+            f"{source}: {name} has the shape {array.shape}. Reshape it to a row for each point."
+        )
+    rows, columns = (*array.shape, 1, 1)[:2]
+    if not rows * columns:
+        raise InputError(f"{source}: {name} has no data.")
+    require_memory(32 * columns * (rows + 100), what, "Use fewer rows or features.")
+    if scipy.sparse.issparse(array):
+        if array.format in ("csr", "csc", "bsr"):  # SciPy trusts the indices that it is given
+            try:
+                array.check_format(full_check=True)
+            except ValueError as error:
+                raise InputError(f"{source}: {name} is damaged ({error}).") from None
+        array = array.toarray()
+    return array.reshape(rows, columns)
+
+
+def _side_by_side(source: str, arrays: dict[str, Any]) -> Table:
+    """The last array says how many points there are, and the others are turned to fit it."""
+    *others, last = arrays
+    if others and min(arrays[last].shape) > 1:
+        raise InputError(
+            f"{source}: {last} has the shape {arrays[last].shape}, but labels are one column. "
+            f"Save one label for each row, or choose others with {option('variables')}."
+        )
+    count = arrays[last].size if others else len(arrays[last])
+    names: list[str] = []
+    columns = []
+    for name, array in arrays.items():
+        if count not in array.shape:
+            raise InputError(
+                f"{source}: {name} has the shape {array.shape}, but {last} has {count} values. "
+                f"Choose arrays that belong together with {option('variables')}."
+            )
+        array = array if len(array) == count else array.T
+        for field in array.dtype.names or [None]:
+            block = array if field is None else array[field].reshape(count, -1)
+            is_named = block.shape[1] == 1 and bool(field or others)
+            for column in block.T:
+                names.append(field or name if is_named else f"column {len(names) + 1}")
+                columns.append(_cells(source, name, column))
+    return Table(
+        source,
+        names,
+        columns,
+        range(1, count + 1),
+        has_header=names[0] != "column 1",
+        label_at=len(names) - 1 if others and names[0] == "column 1" else None,
+        unit="row",
+    )
+
+
+def _cells(source: str, name: str, column: Any) -> Sequence[str] | Floats:
+    kind = column.dtype.kind
+    if kind == "U" and np.frombuffer(column.tobytes(), f"{column.dtype.str[0]}u4").max() > 0x10FFFF:
+        raise InputError(f"{source}: {name} is damaged, since its text is not Unicode.")
+    if kind in "USM":
+        text = np.char.decode(column, "utf-8", "replace") if kind == "S" else column.astype(str)
+        return [cell.strip() for cell in text.tolist()]
+    if kind not in "biuf":
+        raise InputError(f"{source}: {name} holds {column.dtype}, not real numbers or text.")
+    values = column.astype(np.float64)
+    is_rounded = kind != "f" and np.abs(values).max() >= 2**53  # labels must stay distinct
+    return list(map(Stored, column.tolist())) if is_rounded else values
