@@ -3,6 +3,8 @@
 import dataclasses
 import math
 from collections.abc import Mapping
+from decimal import Decimal
+from fractions import Fraction
 from functools import cached_property
 from typing import Any
 
@@ -25,6 +27,9 @@ def as_plain(value: object) -> Any:
         return [as_plain(item) for item in value]
     if isinstance(value, float):
         return value if math.isfinite(value) else None
+    if isinstance(value, Fraction):  # Decimal prints the long integers that Python refuses
+        top, bottom = map(Decimal, value.as_integer_ratio())
+        return str(top) if bottom == 1 else f"{top}/{bottom}"
     return value if value is None or isinstance(value, int | str) else str(value)
 
 

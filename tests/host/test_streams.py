@@ -1,0 +1,67 @@
+"""What is printed arrives whole, on any stream."""
+
+import io
+import json
+import os
+import subprocess
+import sys
+from fractions import Fraction
+
+import pytest
+import typer
+from typer.testing import CliRunner
+
+import expfam_cvx as ef
+from expfam_cvx.cli import COMMANDS, app
+from expfam_cvx.cli.options import option
+from expfam_cvx.cli.plumbing import command
+from expfam_cvx.report import as_plain
+
+
+@pytest.mark.parametrize("function", COMMANDS, ids=lambda function: function.__name__)
+def test_a_commands_summary_is_as_it_was_written(function):
+    for words in ([], [function.__name__]):
+        shown = CliRunner().invoke(app, [*words, "--help"]).output.replace("│", "")
+        assert " ".join(function.__doc__.split("\n\n")[0].split()) in " ".join(shown.split())
+
+
+def test_an_options_help_is_neither_markup_nor_emoji():
+    def show(size=option("Sizes", "[bold] 1:100:9 a:x:b")):  # noqa: B008
+        pass
+
+    show.__annotations__["size"] = int
+    small = typer.Typer(rich_markup_mode="rich")
+    small.command()(command(show))
+    assert "[bold] 1:100:9 a:x:b" in CliRunner().invoke(small, ["--help"]).output
+
+
+@pytest.mark.parametrize(
+    ("encoding", "formula", "label"),
+    [
+        ("cp1252", "||theta||²/2", "é\\u732b"),
+        ("ascii", "||theta||^2/2", "\\xe9"),
+        ("utf-8", "‖θ‖²", "é猫"),
+    ],
+)
+def test_a_solution_prints_in_any_encoding(monkeypatch, encoding, formula, label):
+    solution = ef.solve(ef.Problem(ef.SoftMargin(), [[1], [-1]], ["é猫", "b"]))
+    monkeypatch.setattr("sys.stdout", stream := io.TextIOWrapper(io.BytesIO(), encoding))
+    print(solution, flush=True)
+    shown = stream.buffer.getvalue().decode(encoding)
+    assert formula in shown
+    assert label in shown
+
+
+def test_help_spells_out_what_its_stream_lacks():
+    script = "from expfam_cvx import cli; cli.app.info.help = 'Find θ ≥ 0.'; cli.main()"
+    run = subprocess.run(
+        [sys.executable, "-c", script, "--help"],
+        env=os.environ | {"PYTHONIOENCODING": "cp1252"},
+        capture_output=True,
+    )
+    assert b"Find theta >= 0." in run.stdout
+
+
+def test_json_takes_fractions_of_any_length():
+    plain = as_plain([Fraction(-(10**5000), 3), Fraction(10**5000), Fraction(1, 2)])
+    assert json.loads(json.dumps(plain)) == [f"-1{'0' * 5000}/3", f"1{'0' * 5000}", "1/2"]
