@@ -1,8 +1,12 @@
 # Each target sets up what it needs in .venv, so Python 3.11+ and make are enough.
 PYTHON ?= python3
 BIN := .venv/bin
+LOWEST := .venv/lowest
+REQUIRE_PYTHON := import sys; sys.version_info >= (3, 11) or sys.exit( \
+	"This needs Python 3.11 or newer, not %d.%d. Name one, as in: make demo PYTHON=python3.12" \
+	% sys.version_info[:2])
 
-.PHONY: demo test lint bench reliability
+.PHONY: demo test test-lowest lint bench reliability
 
 demo: .venv/.package
 	$(BIN)/expfam-cvx solve iris --kernel rbf --gamma 0.5 --intercept --objective map --sigma2 10
@@ -13,6 +17,13 @@ demo: .venv/.package
 
 test: .venv/.test
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
+
+# The tests, with each dependency at the lowest version that pyproject.toml allows. Use Python 3.11.
+test-lowest: | .venv/.python
+	$(BIN)/python -m venv --clear $(LOWEST)
+	sed -n '/^dependencies/,/^]/s/^ *"\(.*\)>=\(.*\)",/\1==\2/p' pyproject.toml > $(LOWEST)/floors.txt
+	$(LOWEST)/bin/pip install -q -c $(LOWEST)/floors.txt -e ".[test]"
+	OMP_NUM_THREADS=1 $(LOWEST)/bin/pytest -q
 
 lint: .venv/.lint
 	$(BIN)/ruff check .
@@ -27,13 +38,16 @@ bench: .venv/.bench
 reliability: .venv/.package
 	$(BIN)/python -m benchmarks.reliability
 
-$(BIN)/python:
-	$(PYTHON) -m venv .venv
+# A .venv that an old Python or a failed run left behind is replaced.
+.venv/.python:
+	@$(BIN)/python -c '$(REQUIRE_PYTHON); import pip' 2>/dev/null || \
+		{ $(PYTHON) -c '$(REQUIRE_PYTHON)' && $(PYTHON) -m venv --clear .venv; }
+	@touch $@
 
-.venv/.package: pyproject.toml | $(BIN)/python
+.venv/.package: pyproject.toml | .venv/.python
 	$(BIN)/pip install -q -e .
 	@touch $@
 
-.venv/.test .venv/.lint .venv/.bench: .venv/.%: pyproject.toml | $(BIN)/python
+.venv/.test .venv/.lint .venv/.bench: .venv/.%: pyproject.toml | .venv/.python
 	$(BIN)/pip install -q -e ".[$*]"
 	@touch $@
