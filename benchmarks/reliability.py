@@ -76,7 +76,8 @@ def scikit_learn(problem, audit):
             alpha[twin.support_] = twin.dual_coef_[0] / total
             value = audit.primal(alpha=alpha, rho=twin.offset_[0] / total)
         elif isinstance(objective, ef.MAP) and problem.kernel == ef.Linear():
-            twin = linear_model.LogisticRegression(C=objective.sigma2).fit(problem.X, problem.y)
+            weights = np.full(m, float(objective.sigma2))  # the parameter C is being retired
+            twin = linear_model.LogisticRegression().fit(problem.X, problem.y, weights)
             value = audit.primal(theta=twin.coef_.T.squeeze(), intercept=twin.intercept_.squeeze())
             return value if twin.n_iter_[0] < twin.max_iter else None
         else:

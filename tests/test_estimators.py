@@ -121,11 +121,11 @@ def test_hard_margin_is_svc_at_any_c_above_its_multipliers():
 
 
 @pytest.mark.parametrize(("points", "labels"), [(X, y), (X3, y3)])
-@pytest.mark.parametrize(("objective", "C"), [(ef.MAP(3), 3), (ef.MaxLikelihood(), np.inf)])
-@pytest.mark.filterwarnings("ignore:Setting penalty=None")
+@pytest.mark.parametrize(("objective", "C"), [(ef.MAP(3), 3), (ef.MaxLikelihood(), 1e12)])
 def test_likelihoods_are_logistic_regression(points, labels, objective, C):
     ours = KernelClassifier(objective, ef.Linear()).fit(points, labels)
-    theirs = LogisticRegression(C=C, solver="newton-cg", tol=1e-10).fit(points, labels)
+    theirs = LogisticRegression(solver="newton-cg", tol=1e-10)
+    theirs.fit(points, labels, np.full(len(labels), C))  # the parameter C is being retired
     assert_allclose(ours.coef_, theirs.coef_, atol=1e-6)
     assert_allclose(ours.intercept_, theirs.intercept_, atol=1e-6)
     assert_allclose(ours.predict_proba(NEW), theirs.predict_proba(NEW), atol=1e-6)

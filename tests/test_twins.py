@@ -49,8 +49,8 @@ def test_one_class_svm(kernel, options):
 @pytest.mark.parametrize("k", [2, 3])
 def test_logistic_regression(objective, k):
     X, y = blobs(80, k, d=3)
-    C = getattr(objective, "sigma2", np.inf)
-    twin = linear_model.LogisticRegression(C=C, solver="newton-cg", tol=1e-10).fit(X, y, WEIGHTS)
+    C = getattr(objective, "sigma2", 1e12)  # as a weight, since the parameter C is being retired
+    twin = linear_model.LogisticRegression(solver="newton-cg", tol=1e-10).fit(X, y, C * WEIGHTS)
     ours = ef.solve(ef.Problem(objective, X, y, intercept=True, sample_weight=WEIGHTS))
     assert_allclose(ours.predict_proba(NEW), twin.predict_proba(NEW), atol=1e-7)
     assert_allclose(ours.theta, twin.coef_.T.squeeze(), atol=1e-6)
