@@ -8,9 +8,9 @@ from joblib import Parallel, delayed
 from expfam_cvx._support.arrays import Indices, Mask
 from expfam_cvx._support.inputs import listing
 from expfam_cvx._support.warning import quietly, warn
-from expfam_cvx.analysis.optima.conditions import resolution
 from expfam_cvx.analysis.refitting import solve_after
 from expfam_cvx.errors import ExpfamError
+from expfam_cvx.losses.optima.conditions import resolution
 from expfam_cvx.objectives import Objective
 from expfam_cvx.problem import Problem
 from expfam_cvx.solution import Solution, decisions_at, point_of

@@ -8,8 +8,8 @@ import numpy as np
 from scipy.special import entr, xlog1py
 
 from expfam_cvx._support.arrays import EPS, Floats
-from expfam_cvx.certificate.dual_set import DualSet
 from expfam_cvx.certificate.moments import match_moments
+from expfam_cvx.losses.dual_set import DualSet
 from expfam_cvx.problem import Problem
 from expfam_cvx.problem.conventions import Point
 

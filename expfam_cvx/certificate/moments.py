@@ -3,7 +3,7 @@
 import numpy as np
 
 from expfam_cvx._support.arrays import Floats
-from expfam_cvx.certificate.dual_set import DualSet
+from expfam_cvx.losses.dual_set import DualSet
 from expfam_cvx.problem import Problem
 from expfam_cvx.spaces import Curvature, Space
 from expfam_cvx.spaces.choice import spanning_features

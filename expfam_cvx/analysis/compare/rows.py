@@ -11,10 +11,10 @@ from expfam_cvx._support.warning import quietly
 from expfam_cvx.analysis.compare import residuals
 from expfam_cvx.analysis.compare.reference import Reference
 from expfam_cvx.analysis.compare.residuals import ACCURATE, Outcome
-from expfam_cvx.analysis.optima.conditions import likely_multipliers
 from expfam_cvx.errors import NotCertifiedError
 from expfam_cvx.formulations import Statement
 from expfam_cvx.formulations.reading import own_coordinates
+from expfam_cvx.losses.optima.conditions import likely_multipliers
 from expfam_cvx.solution import Solution, point_of
 from expfam_cvx.solvers.attempts import NATIVE
 from expfam_cvx.solvers.dispatch import solve

@@ -5,8 +5,8 @@ from collections.abc import Collection
 import numpy as np
 
 from expfam_cvx.analysis.compare.reference import Reference
-from expfam_cvx.analysis.optima.multipliers import OptimalFace
-from expfam_cvx.analysis.optima.thresholds import threshold_ranges
+from expfam_cvx.losses.optima.hinge import OptimalFace
+from expfam_cvx.losses.optima.thresholds import threshold_ranges
 from expfam_cvx.problem import Problem
 from expfam_cvx.problem.conventions import raw_features
 

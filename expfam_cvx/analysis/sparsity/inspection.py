@@ -11,15 +11,15 @@ from expfam_cvx._support.display import Tabular
 from expfam_cvx._support.inputs import as_vector, check_number
 from expfam_cvx.analysis.exact.exact_solution import ExactSolution, in_floats
 from expfam_cvx.analysis.mistakes import weighted_share
-from expfam_cvx.analysis.optima.conditions import NOT_EXACT, require_structure
-from expfam_cvx.analysis.optima.multipliers import OptimalFace
-from expfam_cvx.analysis.optima.thresholds import threshold_ranges
 from expfam_cvx.analysis.refitting import check_jobs
 from expfam_cvx.analysis.sparsity.leave_one_out import leave_one_out_bound, leave_one_out_mistakes
 from expfam_cvx.analysis.sparsity.side_by_side import SideBySide, set_side_by_side
 from expfam_cvx.analysis.sparsity.states import count_states, entry_states
 from expfam_cvx.analysis.sparsity.truncation import rows_needed
 from expfam_cvx.errors import InputError
+from expfam_cvx.losses.optima.conditions import NOT_EXACT, require_structure
+from expfam_cvx.losses.optima.hinge import OptimalFace
+from expfam_cvx.losses.optima.thresholds import threshold_ranges
 from expfam_cvx.objectives import Objective
 from expfam_cvx.problem.conventions import public_entries
 from expfam_cvx.solution import Solution, point_of

@@ -7,10 +7,10 @@ import numpy as np
 
 from expfam_cvx._support.display import Tabular
 from expfam_cvx.analysis.mistakes import training_error
-from expfam_cvx.analysis.optima.conditions import require_structure
-from expfam_cvx.analysis.optima.multipliers import OptimalFace
 from expfam_cvx.analysis.sparsity.states import entry_states
 from expfam_cvx.errors import NoOptimumError, NotCertifiedError, NotSeparableError
+from expfam_cvx.losses.optima.conditions import require_structure
+from expfam_cvx.losses.optima.hinge import OptimalFace
 from expfam_cvx.objectives import MAP, Novelty, Objective, OneClass, Ranking, SoftMargin
 from expfam_cvx.problem import Problem
 from expfam_cvx.solution import Solution, point_of

@@ -10,13 +10,13 @@ import numpy as np
 import scipy.sparse as sp
 
 from expfam_cvx._support.arrays import EPS, Floats
-from expfam_cvx.analysis.optima.conditions import resolution
-from expfam_cvx.analysis.optima.multipliers import OptimalFace
-from expfam_cvx.analysis.optima.null_space import NullSpace, gram_noise, unit_gram
-from expfam_cvx.analysis.optima.polytope import Polytope
-from expfam_cvx.analysis.optima.thresholds import public_view, threshold_moves
 from expfam_cvx.analysis.verify.answer import Answer
 from expfam_cvx.certificate.gap import CERTIFIED_GAP
+from expfam_cvx.losses.optima.conditions import resolution
+from expfam_cvx.losses.optima.hinge import OptimalFace
+from expfam_cvx.losses.optima.null_space import NullSpace, gram_noise, unit_gram
+from expfam_cvx.losses.optima.polytope import Polytope
+from expfam_cvx.losses.optima.thresholds import public_view, threshold_moves
 from expfam_cvx.problem import Problem
 from expfam_cvx.problem.conventions import inner_entries, public_entries, raw_features
 from expfam_cvx.solution import point_of

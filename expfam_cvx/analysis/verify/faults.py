@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from expfam_cvx._support.arrays import Floats
-from expfam_cvx.analysis.optima.conditions import Demands, likely_multipliers, surplus
 from expfam_cvx.analysis.verify.answer import Answer
 from expfam_cvx.analysis.verify.distances import Difference, Optima
 from expfam_cvx.analysis.verify.reading import Reading, read_answer
+from expfam_cvx.losses.optima.conditions import Demands, likely_multipliers, surplus
 from expfam_cvx.problem import Problem
 from expfam_cvx.problem.conventions import inner_entries, public_entries
 

@@ -6,10 +6,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from expfam_cvx._support.arrays import Floats
-from expfam_cvx.analysis.optima.conditions import Demands, resolution, surplus
-from expfam_cvx.analysis.optima.polytope import Polytope
 from expfam_cvx.analysis.verify.answer import Answer
 from expfam_cvx.analysis.verify.distances import Optima
+from expfam_cvx.losses.optima.conditions import Demands, resolution, surplus
+from expfam_cvx.losses.optima.polytope import Polytope
 from expfam_cvx.problem.conventions import Point, inner_entries, inner_intercept, raw_features
 from expfam_cvx.spaces import Features, Space
 

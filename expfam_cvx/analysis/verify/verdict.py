@@ -5,7 +5,6 @@ from typing import Any
 
 from expfam_cvx._support.arrays import Floats
 from expfam_cvx._support.display import Tabular
-from expfam_cvx.analysis.optima.conditions import require_structure
 from expfam_cvx.analysis.verify.answer import Answer, checked_answer
 from expfam_cvx.analysis.verify.distances import Difference, Optima
 from expfam_cvx.analysis.verify.faults import (
@@ -19,6 +18,7 @@ from expfam_cvx.analysis.verify.reading import read_answer
 from expfam_cvx.analysis.verify.slips import find_slips
 from expfam_cvx.certificate import certify
 from expfam_cvx.errors import InputError
+from expfam_cvx.losses.optima.conditions import require_structure
 from expfam_cvx.problem import Problem, require_problem
 from expfam_cvx.problem.conventions import Point, public_intercept
 

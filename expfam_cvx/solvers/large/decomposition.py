@@ -7,10 +7,10 @@ import numpy as np
 
 from expfam_cvx._support.arrays import Floats, Indices, Mask
 from expfam_cvx.certificate import DualSet
+from expfam_cvx.losses.kkt import Pricing
 from expfam_cvx.problem import Problem
 from expfam_cvx.solvers.large.subproblems import moves_for
 from expfam_cvx.solvers.monitor import Monitor
-from expfam_cvx.solvers.refine.pricing import Pricing
 
 MOST_ROWS, MOST_NEW_ROWS = 12_000, 2000
 """A working set that leaves out free rows converges slowly, so the limit is a generous one."""

@@ -12,13 +12,13 @@ import numpy as np
 from expfam_cvx._support.arrays import Floats, Indices
 from expfam_cvx.certificate import DualSet
 from expfam_cvx.formulations import best_rho
+from expfam_cvx.losses.kkt import Pricing
 from expfam_cvx.problem import Problem
 from expfam_cvx.problem.conventions import Point
 from expfam_cvx.solvers.large.decomposition import approach, draw, margin_size
 from expfam_cvx.solvers.large.subproblems import moves_for
 from expfam_cvx.solvers.monitor import Monitor
 from expfam_cvx.solvers.refine.active_set import descend
-from expfam_cvx.solvers.refine.pricing import Pricing
 
 BUDGET = 2**28
 """Bytes of the support vectors' columns of K that may be kept: for all rows, and for a list."""

@@ -11,11 +11,11 @@ import numpy as np
 
 from expfam_cvx._support.arrays import EPS, Floats
 from expfam_cvx.certificate import DualSet
+from expfam_cvx.losses.kkt import Pricing
 from expfam_cvx.problem import Problem
 from expfam_cvx.problem.conventions import Point
 from expfam_cvx.solvers.monitor import Monitor
 from expfam_cvx.solvers.refine.face import Face
-from expfam_cvx.solvers.refine.pricing import Pricing
 
 DUST = 1e-11
 """A free multiplier this close to a bound is tried on the bound."""

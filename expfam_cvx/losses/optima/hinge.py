@@ -12,10 +12,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from expfam_cvx._support.arrays import Floats, Indices, Mask
-from expfam_cvx.analysis.optima.conditions import DUST, Tightness
-from expfam_cvx.analysis.optima.null_space import cancelling, first_equal
-from expfam_cvx.analysis.optima.polytope import TOLERANCE, Polytope, Sparse
 from expfam_cvx.certificate import DualSet
+from expfam_cvx.losses.optima.conditions import DUST, Tightness
+from expfam_cvx.losses.optima.null_space import cancelling, first_equal
+from expfam_cvx.losses.optima.polytope import TOLERANCE, Polytope, Sparse
 from expfam_cvx.problem import Problem
 from expfam_cvx.problem.conventions import Point
 

@@ -4,9 +4,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from expfam_cvx._support.arrays import Floats
-from expfam_cvx.analysis.optima.conditions import Demands, Tightness, surplus
-from expfam_cvx.analysis.optima.polytope import Polytope
 from expfam_cvx.certificate import DualSet
+from expfam_cvx.losses.optima.conditions import Demands, Tightness, surplus
+from expfam_cvx.losses.optima.polytope import Polytope
 from expfam_cvx.problem import Problem
 from expfam_cvx.problem.conventions import Point
 

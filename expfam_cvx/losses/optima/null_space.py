@@ -8,7 +8,7 @@ import scipy.sparse as sp
 
 from expfam_cvx._support.arrays import EPS, Floats, Indices, Mask
 from expfam_cvx._support.limits import require_memory
-from expfam_cvx.analysis.optima.polytope import Sparse
+from expfam_cvx.losses.optima.polytope import Sparse
 from expfam_cvx.problem import Problem
 from expfam_cvx.spaces import CodedLayout, Features, Space
 
