@@ -14,9 +14,9 @@ from expfam_cvx._support.display import Tabular
 from expfam_cvx._support.inputs import as_labels, listing
 from expfam_cvx.certificate import Certificate, proved
 from expfam_cvx.errors import InputError
+from expfam_cvx.objectives import name_of
 from expfam_cvx.problem import Problem
 from expfam_cvx.problem.conventions import (
-    Point,
     inner_entries,
     inner_intercept,
     public_entries,
@@ -25,6 +25,7 @@ from expfam_cvx.problem.conventions import (
     to_rows,
 )
 from expfam_cvx.problem.preprocessing import new_rows
+from expfam_cvx.spaces import Point
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,10 @@ class Solution(Tabular):
     primal_alpha: Floats
     """(m,): f = K @ primal_alpha + intercept. (m, k): K @ primal_alpha @ c @ c.T + intercept."""
     dual_alpha: Floats
-    """The multipliers of the margins: (m,), or (m, k) with 0 in each row's own class."""
+    """The multipliers of the margins: (m,), or (m, k) with 0 in each row's own class.
+
+    If a statement uses `model.scores`, that place holds the multiplier of the row's common level.
+    """
     intercept: Floats | float
     rho: float | None
     theta: Floats | None
@@ -59,9 +63,8 @@ class Solution(Tabular):
         cls, problem: Problem, point: Point, certificate: Certificate, attempts: tuple[Attempt, ...]
     ) -> Solution:
         """A point, in the user's conventions."""
-        structure, explicit = problem.structure, problem.space.features is not None
-        rho = point.rho + (structure.linear if structure else 0)
-        has_rho = problem.y is None or point.rho != 0 or bool(structure and structure.total)
+        loss, explicit = problem.loss, problem.space.features is not None
+        rho, has_rho = point.rho + loss.threshold, problem.y is None or loss.has_rho
         return cls(
             problem=problem,
             primal_alpha=frozen(to_rows(problem, point.alpha) + 0.0),
@@ -96,9 +99,10 @@ class Solution(Tabular):
 
     @cached_property
     def margins(self) -> Floats:
-        """M on the training rows, shaped like `dual_alpha`. For novelty it is f(x_i)."""
+        """M on the training rows, shaped like `dual_alpha`. Without classes it is f(x_i)."""
         scores = scores_at(self, self.problem.X)
-        return frozen(scores if self.problem.y is None else self._margins(scores, self.problem.y))
+        y = self.problem.y
+        return frozen(scores if y is None or self.classes is None else self._margins(scores, y))
 
     @property
     def log_odds_ratio(self) -> Floats:
@@ -108,7 +112,9 @@ class Solution(Tabular):
     def log_odds_ratio_at(self, X: Any, y: Any) -> Floats:
         """log R of any labelled rows. It is positive just where the label wins outright."""
         if self.classes is None:
-            raise InputError("Novelty detection has no labels. Use decision_function.")
+            raise InputError(
+                f"{name_of(self.problem.objective)} has no classes. Use decision_function."
+            )
         scores = self.decision_function(X)
         labels = as_labels(y, len(scores))
         if unknown := sorted(set(labels.tolist()) - set(self.classes.tolist())):
@@ -117,31 +123,31 @@ class Solution(Tabular):
 
     @property
     def slacks(self) -> Floats | None:
-        """xi: one for each row, or for each entry where entries have caps. None for likelihoods."""
-        structure = self.problem.structure
-        if structure is None or structure.entropy:
-            return None
-        margins = self.log_odds_ratio
-        if structure.entry_cap and self.margins.ndim == 2:
-            margins = np.where(self._is_own(self.problem.y), np.inf, self.margins)
-        slacks = (structure.linear if self.rho is None else self.rho) - margins
-        return np.where(slacks <= self._resolution, 0.0, slacks)
+        """xi: one for each row, or for each entry where rivals do not share one.
+
+        None for a likelihood, and for a statement, whose slacks are its own variables.
+        """
+        problem, loss, margins = self.problem, self.problem.loss, self.margins
+        if margins.ndim == 2:
+            margins = np.where(self._is_own(problem.y), np.inf, margins)
+        rho = loss.threshold if self.rho is None else self.rho
+        slacks = loss.slacks(margins, rho, problem.X, problem.y)
+        return None if slacks is None else np.where(slacks <= self._resolution, 0.0, slacks)
 
     def decision_function(self, X: Any) -> Floats:
         """Scores, (n,) or (n, k). For novelty f - rho, which is exactly 0 on the boundary."""
         return decisions_at(self, prepared(self.problem, X))
 
     def predict(self, X: Any) -> Labels:
-        """The best class of each row. For novelty, +1 is normal and -1 is novel."""
+        """The best class of each row, or its target. For novelty, +1 is normal and -1 novel."""
         return labels_of(self, self.decision_function(X))
 
     def predict_proba(self, X: Any) -> Floats:
         """p(y | x), with a column for each of `classes`."""
-        structure = self.problem.structure
-        if structure is None or not structure.entropy:
+        if not self.problem.loss.is_likelihood:
             raise InputError(
-                f"{type(self.problem.objective).__name__} is not a likelihood, so it gives no "
-                "probabilities. Use MAP or MaxLikelihood, or call decision_function."
+                f"{name_of(self.problem.objective)} is not a likelihood by its structure, so it "
+                "gives no probabilities. Use MAP or MaxLikelihood, or call decision_function."
             )
         return probabilities_of(self.decision_function(X))
 
@@ -174,18 +180,20 @@ class Solution(Tabular):
         """Margins closer than this to their threshold are on it."""
         point, space = point_of(self), self.problem.space
         noise = space.noise(point.theta, np.abs(point.b) + np.abs(space.offset(point.theta)))
-        return float(64 * noise.max() + 1e-12 * abs(self.rho or 0))
+        targets = self.problem.sample.targets
+        asked = abs(self.rho or 0) if targets is None else np.abs(targets).max() / 64
+        return float(64 * noise.max() + 1e-12 * asked)
 
 
 def point_of(solution: Solution) -> Point:
     """The inverse of `Solution.at`."""
-    problem, structure = solution.problem, solution.problem.structure
+    problem = solution.problem
     alpha = solution.primal_alpha[problem.rows].reshape(-1, len(problem.layout.mixing))
     if solution.theta is None:
         theta = problem.space.expand(alpha)
     else:
         theta = solution.theta.reshape(len(solution.theta), -1)
-    rho = 0.0 if solution.rho is None else solution.rho - (structure.linear if structure else 0)
+    rho = 0.0 if solution.rho is None else solution.rho - problem.loss.threshold
     b = inner_intercept(problem, theta, solution.intercept)
     return Point(inner_entries(problem, solution.dual_alpha), alpha, theta, b, rho)
 
@@ -213,16 +221,25 @@ def decisions_at(solution: Solution, X: Floats) -> Floats:
         scores = scores_at(solution, X)
     for row in np.argwhere(~np.isfinite(scores))[:1, 0]:
         raise InputError(f"Row {row} of X is too large: its scores overflow float64.")
-    if solution.classes is None:
-        excess = scores - (solution.rho or 0)
+    if solution.problem.y is None:
+        excess = solution.problem.loss.normality(scores, solution.rho or 0, X)
         return np.where(np.abs(excess) <= solution._resolution, 0.0, excess)
     return scores
 
 
 def labels_of(solution: Solution, decisions: Floats) -> Labels:
     """The predictions that go with values of `decision_function`. A tie goes to the first class."""
-    if solution.classes is None:
+    problem = solution.problem
+    if problem.y is None:
+        if not problem.loss.knows_boundary:
+            raise InputError(
+                f"{name_of(problem.objective)} uses model.diagonal, so f(x) = rho need not be its "
+                "boundary. Compare decision_function with what your statement asks, or use "
+                "EnclosingBall."
+            )
         return np.where(decisions >= 0, 1, -1)
+    if solution.classes is None:
+        return decisions
     best = (decisions > 0).astype(int) if decisions.ndim == 1 else decisions.argmax(axis=1)
     return solution.classes[best]
 

@@ -10,7 +10,6 @@ from expfam_cvx._support.inputs import listing
 from expfam_cvx._support.warning import quietly, warn
 from expfam_cvx.analysis.refitting import solve_after
 from expfam_cvx.errors import ExpfamError
-from expfam_cvx.losses.optima.conditions import resolution
 from expfam_cvx.objectives import Objective
 from expfam_cvx.problem import Problem
 from expfam_cvx.solution import Solution, decisions_at, point_of
@@ -33,7 +32,7 @@ def tie_width(solution: Solution) -> float:
     problem = solution.problem
     # Far from all other rows, such a kernel's scores are tiny but have all their digits.
     fades = problem.base_kernel.is_strictly_pd and not problem.intercept
-    return 0.0 if fades or not problem.structure else resolution(problem, point_of(solution))
+    return 0.0 if fades else problem.loss.resolution(point_of(solution))
 
 
 def training_error(solution: Solution) -> float:

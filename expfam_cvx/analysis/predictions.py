@@ -31,14 +31,14 @@ class Predictions(Tabular):
         cls, solution: Solution, X: Floats, labels: Labels | None, rows: Indices
     ) -> "Predictions":
         """Predict rows that are already in the coordinates of `problem.X`."""
-        scores, structure = decisions_at(solution, X), solution.problem.structure
+        scores, is_likelihood = decisions_at(solution, X), solution.problem.loss.is_likelihood
         return cls(
             problem=solution.problem,
             status=solution.certificate.status,
             classes=solution.classes,
             predictions=labels_of(solution, scores),
             scores=scores,
-            probabilities=probabilities_of(scores) if structure and structure.entropy else None,
+            probabilities=probabilities_of(scores) if is_likelihood else None,
             labels=labels,
             rows=rows,
         )

@@ -8,11 +8,12 @@ from expfam_cvx.problem import Problem
 from expfam_cvx.solution import Solution
 from expfam_cvx.solvers.attempts import NATIVE
 from expfam_cvx.solvers.dispatch import solve
+from expfam_cvx.solvers.native import native_form
 
 
 def solve_after(start: Solution | None, problem: Problem) -> Solution:
     """The native method is the quickest for a run of like problems. The dispatcher backs it up."""
-    if problem.structure is not None:
+    if native_form(problem):
         with contextlib.suppress(NotCertifiedError):
             return solve(problem, solver=NATIVE, start=start)
     return solve(problem)

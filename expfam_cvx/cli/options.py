@@ -9,21 +9,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import expfam_cvx as ef
+from expfam_cvx._support import registry
 from expfam_cvx.cli.plumbing import as_written
 
 if TYPE_CHECKING:
     from expfam_cvx.problem import Problem
 
-OBJECTIVES = {
-    "hard-margin": "HardMargin",
-    "soft-margin": "SoftMargin",
-    "ranking": "Ranking",
-    "map": "MAP",
-    "max-likelihood": "MaxLikelihood",
-    "one-class": "OneClass",
-    "novelty": "Novelty",
-    "nu-margin": "NuMargin",
-}
+OBJECTIVES = {name: kind for name, (_, kind) in registry.OBJECTIVES.items()}
 KERNELS = {
     "linear": "Linear",
     "polynomial": "Polynomial",

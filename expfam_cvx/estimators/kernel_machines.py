@@ -97,7 +97,7 @@ class _KernelEstimator(BaseEstimator):  # type: ignore[misc]
 
 
 def _is_likelihood(estimator: _KernelEstimator) -> bool:
-    structure = estimator._part("objective").structure(1)
+    structure = getattr(estimator._part("objective"), "structure", lambda _: None)(1)
     return structure is not None and structure.entropy
 
 
@@ -220,8 +220,9 @@ class KernelNoveltyDetector(OutlierMixin, _KernelEstimator):  # type: ignore[mis
 
     def _as_scores(self, values: Floats) -> Floats:
         """LIBSVM's scale is the one on which a multiplier's cap is its row's weight."""
-        structure = self.solution_.problem.structure
-        return values / (structure.entry_cap or 1) if structure else values
+        loss = self.solution_.problem.loss
+        cap = loss.caps[0][0, 0] / loss.weights[0]
+        return values / cap if np.isfinite(cap) else values
 
 
 def _parameters(record: Any, prefix: str) -> dict[str, Any]:

@@ -1,10 +1,10 @@
 """A problem as a cvxpy statement, in each of its forms, and the solved statement as a point."""
 
-from expfam_cvx.formulations.reading import best_rho, read_point
+from expfam_cvx.formulations.reading import read_point
 from expfam_cvx.formulations.statement import (
     Statement,
-    Writer,
     default_form,
+    derive,
     forms,
     formulate,
     require_form,
@@ -13,9 +13,8 @@ from expfam_cvx.formulations.statement import (
 
 __all__ = [
     "Statement",
-    "Writer",
-    "best_rho",
     "default_form",
+    "derive",
     "forms",
     "formulate",
     "read_point",

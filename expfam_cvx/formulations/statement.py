@@ -2,20 +2,24 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import cvxpy as cp
 
 from expfam_cvx._support.inputs import listing
 from expfam_cvx._support.limits import require_memory
 from expfam_cvx.errors import InputError
-from expfam_cvx.objectives import Model, Program
+from expfam_cvx.formulations.derived import derived_dual
+from expfam_cvx.losses import ClosedForm
+from expfam_cvx.losses.general.canonical import Canonical, cvxpy_problem_of
+from expfam_cvx.losses.general.loss import coordinates_for
+from expfam_cvx.objectives import Expansion, Model, Objective, Program, Writer, name_of
 from expfam_cvx.problem import Problem, require_problem
-from expfam_cvx.spaces import Gram, Space
+from expfam_cvx.spaces import Coordinates, Point
 from expfam_cvx.spaces.gram import HELD_PATTERNS
 
 FORMS = ("representer", "factored", "features", "loss", "dual")
-
-Writer = Callable[[Model], Program]
+_VARIABLES: dict[str, Any] = {"representer": "alpha", "features": "theta"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,9 +28,13 @@ class Statement:
 
     problem: Problem
     form: str
-    model: Model
+    model: Expansion
     program: Program
     cvxpy_problem: cp.Problem
+    _tie: cp.Constraint | None = None
+    """Where the margins are a variable, the constraint that gives it its meaning."""
+    _read: Callable[[], Point] | None = None
+    """A derived dual knows best how to read its own answer."""
 
     def __repr__(self) -> str:
         variables = ", ".join(f"{v.name()}{list(v.shape)}" for v in self.cvxpy_problem.variables())
@@ -39,9 +47,12 @@ def forms(problem: Problem) -> tuple[str, ...]:
     return tuple(form for form in FORMS if _obstacle(problem, form) is None)
 
 
-def default_form(problem: Problem) -> str:
-    """The best conditioned of the small forms."""
-    features = problem.space.features
+def default_form(problem: Problem, canonical: Canonical | None = None) -> str:
+    """The best conditioned of the small forms that the problem, or another statement, has."""
+    canonical, features = canonical or _canonical(problem), problem.space.features
+    is_dual = canonical and canonical.written.minimize is None
+    if canonical and (canonical.uses("alpha", "theta") or (is_dual and features is not None)):
+        return "representer" if canonical.uses("alpha") else "features"
     return "features" if features is not None and features.shape[1] < len(features) else "factored"
 
 
@@ -51,8 +62,11 @@ def formulate(problem: Problem, form: str | None = None) -> Statement:
     form = default_form(problem) if form is None else form
     require_form(problem, form)
     objective = problem.float_objective
-    writers = {"dual": objective.dual, "loss": lambda model: _without_slacks(problem, model)}
-    return state(problem, form, writers.get(form, objective.primal))
+    if form == "dual":
+        return state(problem, form, objective.dual) if objective.has_dual else derive(problem)
+    if form == "loss":
+        return state(problem, form, lambda model: _without_slacks(problem, model))
+    return state(problem, form, objective.primal, _canonical(problem))
 
 
 def require_form(problem: Problem, form: str) -> None:
@@ -63,25 +77,43 @@ def require_form(problem: Problem, form: str) -> None:
         )
 
 
-def state(problem: Problem, form: str, write: Writer) -> Statement:
-    """The statement that `write` makes in the variables of `form`."""
+def state(
+    problem: Problem, form: str, write: Writer, canonical: Canonical | None = None
+) -> Statement:
+    """The statement that `write` makes in the variables of `form`.
+
+    `canonical` is its abstract reading. Without one, it is trusted to use its margins only once.
+    """
     _require_room(problem, form)
-    model = _model(problem, form)
-    program = write(model)
-    if not isinstance(program, Program):
-        raise InputError(f"A statement must return a Program, not {type(program).__name__}.")
-    if program.maximize is not None:
-        goal: cp.Maximize | cp.Minimize = cp.Maximize(program.maximize)
+    name = _VARIABLES.get(form, "u")
+    if form == "dual" and not problem.is_built_in and problem.space.features is not None:
+        name = "theta"  # a user's dual may look at the entries of v
+    if canonical is None:
+        model = Expansion(Coordinates(problem.sample, name))
     else:
+        coordinates = coordinates_for(canonical, problem.sample, name)
+        model = Expansion(coordinates, with_scores=canonical.uses("scores"))
+    program = canonical.written if canonical else write(model)
+    if not isinstance(program, Program) or program.minimize is None:
+        program = write(model) if canonical else program
+    elif canonical or program.margin is None:
+        # Atoms expose no multiplier, so the margins become a variable with a constraint.
+        tie = model.name_margins()
+        program = write(model)
         if program.margin is None:
-            # Atoms expose no multiplier, so the margins become a variable with a constraint.
-            tie = model.name_margins()
-            program = replace(write(model), margin=tie)
-        goal = cp.Minimize(program.minimize)
-    cvxpy_problem = cp.Problem(goal, list(program.constraints))
-    if not cvxpy_problem.is_dcp():
-        raise InputError("The statement breaks cvxpy's rules for convex programs (DCP).")
-    return Statement(problem, form, model, program, cvxpy_problem)
+            program = replace(program, margin=tie)
+        else:
+            program = replace(program, subject_to=[*program.constraints[1:], tie])
+        return Statement(problem, form, model, program, cvxpy_problem_of(program), tie)
+    return Statement(problem, form, model, program, cvxpy_problem_of(program))
+
+
+def derive(problem: Problem) -> Statement:
+    """The dual that follows from the primal alone."""
+    _require_room(problem, "dual")
+    model = Expansion(problem.general.coordinates)
+    program, read = derived_dual(problem.general, model)
+    return Statement(problem, "dual", model, program, cvxpy_problem_of(program), None, read)
 
 
 def n_coefficients(problem: Problem, form: str) -> int:
@@ -89,57 +121,50 @@ def n_coefficients(problem: Problem, form: str) -> int:
     (m, rivals), features = problem.layout.shape, problem.space.features
     width = len(problem.space.basis.diagonal)
     if form != "representer" and features is not None:
-        width = min(features.shape)
+        width = features.shape[1] if form == "features" else min(features.shape)
     elif form != "representer" and width <= (HELD_PATTERNS if problem.base_kernel.is_psd else 1000):
         width = problem.space.basis.factor.matrix.shape[1]  # K is at hand, and may have low rank
     return m * rivals * width * min(2, problem.layout.mixing.shape[1])
 
 
+def _canonical(problem: Problem) -> Canonical | None:
+    return None if problem.is_built_in else problem.general.canonical
+
+
 def _obstacle(problem: Problem, form: str) -> str | None:
-    name, structure = type(problem.objective).__name__, problem.structure
+    name, loss, canonical = name_of(problem.objective), problem.loss, _canonical(problem)
     if form not in FORMS:
         return "there is no such form"
     if form == "features" and problem.space.features is None:
         return f"the features of {problem.kernel!r} are unknown, infinite or too many"
-    if form == "loss" and not (structure and structure.has_slacks):
-        return f"{name} has no slacks to eliminate"
-    if form == "dual" and not problem.objective.has_dual:
-        return f"{name} states no dual"
+    if form == "loss":
+        has_loss = type(problem.objective).loss is not Objective.loss
+        if not (has_loss and loss.has_slacks):
+            return f"{name} has no slacks to eliminate"
+    elif canonical and form != "dual":
+        if canonical.uses("alpha", "theta") and form != (own := default_form(problem)):
+            return f"{name} uses model.{_VARIABLES[own]}, which is a variable of the {own} form"
+        if canonical.reads("coefficients") and form == "representer":
+            return f"{name} uses model.coefficients, which would mean alpha there"
     return None
 
 
 def _require_room(problem: Problem, form: str) -> None:
     # cvxpy and a solver hold about 200 bytes for each coefficient.
+    way_out = "Leave form and solver unset, so that the native method takes it."
     require_memory(
         200 * n_coefficients(problem, form),
         f"The {form} form on {len(problem.rows):,} rows",
-        "Leave form and solver unset, so that the native method takes it.",
+        way_out if isinstance(problem.loss, ClosedForm) else "Use fewer rows.",
     )
 
 
-def _model(problem: Problem, form: str) -> Model:
-    space = problem.space
-    if form == "representer":
-        basis = space.basis
-        if not isinstance(basis, Gram):
-            basis = Gram(problem.base_kernel, problem.patterns)
-        uncentred = Space(basis, space.layout, space.has_intercept)
-        return Model(uncentred, problem.weights, basis.factor.matrix, "alpha", basis.matrix)
-    if form == "features" and space.features is not None:
-        return Model(space, problem.weights, space.features, "theta")
-    return Model(space, problem.weights, space.basis.factor.matrix, "u")
-
-
 def _without_slacks(problem: Problem, model: Model) -> Program:
-    structure, loss = problem.structure, problem.float_objective.loss
-    assert structure is not None
-    assert structure.scale is not None
-    prior = model.squared_norm / (2 * structure.scale)
-    if structure.total is None:
-        return Program(minimize=prior + loss(model.margins, model.weights))
+    loss, write = problem.loss, problem.float_objective.loss
+    prior = model.squared_norm / (2 * loss.scale) if loss.scale else 0
+    if loss.total is None:
+        return Program(minimize=prior + write(model.margins, model.weights))
     return Program(
-        minimize=prior
-        - structure.total * model.rho
-        + loss(model.margins - model.rho, model.weights),
-        subject_to=[model.rho >= 0] if structure.total_is_floor else [],
+        minimize=prior - loss.total * model.rho + write(model.margins - model.rho, model.weights),
+        subject_to=[model.rho >= 0] if loss.least_rho == 0 else [],
     )

@@ -5,26 +5,27 @@ import math
 import numpy as np
 
 from expfam_cvx._support.arrays import EPS, Floats, Indices, Mask
-from expfam_cvx.problem import Problem
+from expfam_cvx.objectives import DualStructure
+from expfam_cvx.spaces import Sample
 
 
 class DualSet:
-    """0 <= a <= entry_cap, row sums <= row_cap, and the equations.
+    """floor <= a <= entry_cap, row sums <= row_cap, and the equations.
 
     The equations are each class's balance, whose multiplier is b, and the total, whose multiplier
     is rho. A total that is only a floor counts as an equation too, since scaling a down to it
     keeps a feasible and shortens v.
     """
 
-    def __init__(self, problem: Problem) -> None:
-        assert problem.structure is not None
-        self.structure, self.layout = problem.structure, problem.layout
-        self.has_intercept, self.total = problem.intercept, problem.structure.total
-        self.row_cap: Floats = problem.weights * (self.structure.row_cap or np.inf)
-        entry_cap = problem.weights * (self.structure.entry_cap or np.inf)
+    def __init__(self, sample: Sample, structure: DualStructure) -> None:
+        self.layout, self.has_intercept = sample.space.layout, sample.space.has_intercept
+        self.total, self._is_signed = structure.total, structure.signed
+        self.row_cap: Floats = sample.weights * (structure.row_cap or np.inf)
+        entry_cap = sample.weights * (structure.entry_cap or np.inf)
         if self.layout.shape[1] == 1:  # the row is its one entry
             entry_cap, self.row_cap = np.minimum(entry_cap, self.row_cap), self.row_cap + np.inf
         self.entry_cap: Floats = np.broadcast_to(entry_cap[:, None], self.layout.shape)
+        self.floor: Floats | float = -self.entry_cap if structure.signed else 0.0
 
     def equations(self, entries: Indices) -> Floats:
         """For each flat entry, how M - rho depends on the k + 1 multipliers (b, rho)."""
@@ -37,24 +38,26 @@ class DualSet:
         return np.append(balance, 0 if self.total is None else self.total - a.sum())
 
     def is_balanced(self, a: Floats) -> bool:
-        return bool(np.abs(self.excess(a)).max() <= 16 * EPS * a.sum())
+        return bool(np.abs(self.excess(a)).max() <= 16 * EPS * np.abs(a).sum())
 
     def is_free(self, a: Floats) -> Mask:
-        return (a > 0) & (a < self.entry_cap)
+        """Neither on a bound nor at zero, where a signed multiplier has the kink of the tube."""
+        return (a != 0) & (a > self.floor) & (a < self.entry_cap)
 
     def is_full(self, a: Floats) -> Mask:
         """The rows whose sum meets its cap."""
         return a.sum(axis=1) >= self.row_cap * (1 - 4 * EPS * a.shape[1])
 
     def clip(self, a: Floats) -> Floats:
-        a = np.clip(a, 0, self.entry_cap)
+        a = np.clip(a, self.floor, self.entry_cap)
         return self._fill_rows(a, a.sum(axis=1) > self.row_cap)
 
     def snap(self, a: Floats, tolerance: float) -> Floats:
         """Put onto its bound whatever is within a relative `tolerance` of it."""
-        a = np.where(a >= self.entry_cap * (1 - tolerance), self.entry_cap, a)
+        side = np.where(a < 0, -1.0, 1.0) if self._is_signed else 1.0
+        a = np.where(side * a >= self.entry_cap * (1 - tolerance), self.entry_cap, side * a)
         size = np.minimum(max(a.max(), 0), np.minimum(self.entry_cap, self.row_cap[:, None]))
-        a = np.where(a <= tolerance * size, 0.0, a)
+        a = np.where(a <= tolerance * size, 0.0, side * a)
         return self._fill_rows(a, a.sum(axis=1) >= self.row_cap * (1 - tolerance))
 
     def restore(self, a: Floats) -> Floats:
@@ -101,7 +104,7 @@ class DualSet:
 
     def _correction(self, a: Floats) -> Floats:
         """The least change that meets the equations, with each entry's room as its weight."""
-        room = a * (1 - a / self.entry_cap)
+        room = np.abs(a) * (1 - np.abs(a) / self.entry_cap)
         rows = np.flatnonzero(room.any(axis=1))
         room, q = room[rows, :, None], a.shape[1]
         equations = self.equations((q * rows[:, None] + np.arange(q)).ravel())
@@ -118,6 +121,9 @@ class DualSet:
         """Shrink whole classes until they balance: the stationary law of their flows."""
         if not self.has_intercept:
             return a
+        if self._is_signed:
+            sums = np.array([-a[a < 0].sum(), a[a > 0].sum()])
+            return a * (sums.min() / sums)[(a > 0).astype(int)] if sums.all() else 0 * a
         generator = self.layout.spread(a).T @ np.eye(self.layout.n_classes)[self.layout.own]
         keep = np.maximum(1 - np.linalg.lstsq(generator, generator.sum(axis=1), rcond=1e-13)[0], 0)
         keep[keep < 1e-12] = 0

@@ -1,95 +1,173 @@
-"""Given a face of the dual, find b and rho, and the bounds that are worth leaving."""
+"""The Karush-Kuhn-Tucker conditions of a closed form's dual.
+
+An entry's *gradient* is the slope, in its multiplier, of the dual that is minimised: its margin,
+less the margin asked for, plus any tube or square. The conditions are that
+
+    a multiplier that can rise has a gradient >= 0, and one that can fall has a gradient <= 0,
+
+where, in a row whose sum is at its cap, one can rise only as another falls. `Demands` lists these
+inequalities. `WorkingSet` is the solvers' view of them, with some multipliers held on their bounds.
+The k intercepts and rho, which are the multipliers of the dual's equations, are the *thresholds*.
+"""
+
+from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from expfam_cvx._support.arrays import Floats, Indices, Mask
-from expfam_cvx.certificate import DualSet
+from expfam_cvx.losses.dual_set import DualSet
+
+if TYPE_CHECKING:
+    from expfam_cvx.losses.closed_form import ClosedForm
+
+WHOLE = 1e-9
+"""The equations have small whole coefficients, so whatever is below this is zero."""
 
 
 @dataclass(frozen=True, eq=False)
-class Pricing:
-    """The optimality conditions at multipliers `a`, of which `moving` are not held on a bound.
+class Demands:
+    """Inequalities surplus[above] - surplus[below] + spare >= 0, where entry -1 stands for 0."""
 
-    `full` rows are held at their cap. The gradient is M - linear - rho, without b and rho.
+    loss: ClosedForm
+    above: Indices
+    below: Indices
+    spare: Floats
+
+    @classmethod
+    def of(cls, loss: ClosedForm, a: Floats, rounding: float = 0) -> Demands:
+        """The demands that all multipliers within `rounding` of `a` make."""
+        dual_set, structure, q = loss.dual_set, loss.structure, a.shape[1]
+        can_fall, can_rise = a - rounding > dual_set.floor, a + rounding < dual_set.entry_cap
+        full = dual_set.is_full(a + rounding)[:, None]
+        rising, falling = np.flatnonzero(can_rise & ~full), np.flatnonzero(can_fall)
+        givers = np.flatnonzero(can_fall & full)
+        pair, rival = np.nonzero(can_rise[givers // q])
+        above = [rising, np.full_like(falling, -1), givers[pair] // q * q + rival]
+        below = [np.full_like(rising, -1), falling, givers[pair]]
+        square = a / loss.weights[:, None] / (structure.slope or np.inf)
+        up = square + structure.tube * np.where(a >= -rounding, 1, -1)
+        down = square + structure.tube * np.where(a > rounding, 1, -1)
+        spare = [up.flat[rising], -down.flat[falling], np.zeros(len(pair))]
+        return cls(loss, np.concatenate(above), np.concatenate(below), np.concatenate(spare))
+
+    def room(self, surplus: Floats, doubt: Floats | float = 0) -> Floats:
+        """By how much each demand is met, if each surplus may be off by `doubt` in its favour."""
+        return self.spare + self.rates(surplus, doubt)
+
+    def rates(self, change: Floats, doubt: Floats | float = 0) -> Floats:
+        """What a change of the surplus adds to `room`."""
+        return np.append(change + doubt, 0)[self.above] - np.append(change - doubt, 0)[self.below]
+
+    def on_thresholds(self, room: Floats) -> tuple[Floats, Floats]:
+        """A and h such that a change of the thresholds meets the demands when A @ change <= h.
+
+        Demands between the same classes are parallel, so the least room speaks for them all.
+        """
+        layout = self.loss.layout
+        pairs = np.append(layout.own[:, None] * layout.n_classes + layout.rivals, -1)
+        shared = (self.above >= 0) & (self.below >= 0)  # the own class cancels
+        keys = np.array([pairs[self.above], pairs[self.below]])
+        keys = np.where(shared, keys % layout.n_classes, keys)
+        keys = keys[0] * (layout.n_classes**2 + 1) + keys[1]
+        order = np.argsort(room)
+        least = order[np.unique(keys[order], return_index=True)[1]]
+        return self._slopes(self.below[least]) - self._slopes(self.above[least]), room[least]
+
+    def _slopes(self, entries: Indices) -> Floats:
+        return self.loss.dual_set.equations(np.maximum(entries, 0)) * (entries >= 0)[:, None]
+
+
+@dataclass(frozen=True, eq=False)
+class WorkingSet:
+    """Multipliers `a`, of which `moving` are not held on a bound. `full` rows are held at a cap.
+
+    Its methods take `surplus`, the margins less what is asked of them, before any thresholds.
     """
 
-    dual_set: DualSet
+    loss: ClosedForm
     a: Floats
     moving: Mask
     full: Mask
+    side: Floats
+    """+1 or -1: the side of zero on which each multiplier that is moving, or is not zero, stays."""
 
     @classmethod
-    def at(cls, dual_set: DualSet, a: Floats) -> "Pricing":
+    def at(cls, loss: ClosedForm, a: Floats) -> WorkingSet:
         """With everything held that is on a bound."""
-        moving = dual_set.is_free(a)
-        return cls(dual_set, a, moving, dual_set.is_full(a) & moving.any(axis=1))
+        moving = loss.dual_set.is_free(a)
+        full = loss.dual_set.is_full(a) & moving.any(axis=1)
+        return cls(loss, a, moving, full, np.where(a < 0, -1.0, 1.0))
 
-    def violations(self, gradient: Floats, thresholds: Floats) -> Floats:
-        """For each row, its worst breach of the conditions; negative where it has room to spare."""
-        pushing, rows_pushing = self.pressures(gradient, thresholds)
-        worst = np.where(self.moving, np.abs(pushing), pushing).max(axis=1)
-        return np.where(self.full, np.maximum(worst, rows_pushing), worst)
-
-    def gap(self, gradient: Floats, thresholds: Floats) -> float:
-        """An estimate of the relative gap, for progress reports."""
-        dual_set, a = self.dual_set, self.a
-        value = abs(np.vdot(a, gradient - dual_set.structure.linear)) / 2
-        beyond = self._with_thresholds(gradient, thresholds)
-        short, caps = np.maximum(-beyond, 0), dual_set.entry_cap
-        if np.isinf(caps[0, 0]):
-            short, caps = short.max(axis=1), dual_set.row_cap
-        gap = np.vdot(a, beyond) + np.sum(short * (caps if np.isfinite(caps.flat[0]) else a.max()))
-        return float(abs(gap) / (value + abs(gap))) if value else 1.0
-
-    def pressures(self, gradient: Floats, thresholds: Floats) -> tuple[Floats, Floats]:
-        """How hard each entry, and each full row, pushes to leave its bound; <= 0 at an optimum.
-
-        For a moving entry it is the error in its equation. `thresholds` are (b, rho).
-        """
-        gradient = self._with_thresholds(gradient, thresholds)
+    def violations(self, surplus: Floats, thresholds: Floats) -> tuple[Floats, Floats]:
+        """By how much each entry, and each full row, breaks its condition; <= 0 at an optimum."""
+        side = self.sides(surplus, thresholds)
+        gradient = side * self._shifted(surplus, thresholds) + self.loss.structure.tube
         level = self._row_means(gradient)
         gradient -= level[:, None]
-        return np.where(self.a > 0, gradient, -gradient), level
+        held = np.where(self.a != 0, gradient, -gradient)
+        return np.where(self.moving, np.abs(gradient), held), np.where(self.full, level, -np.inf)
 
-    def thresholds(self, gradient: Floats, guess: Floats) -> Floats:
-        """The (b, rho) that fit the moving entries. What those leave open is centred."""
-        dual_set, entries = self.dual_set, np.flatnonzero(self.moving)
-        k = dual_set.layout.n_classes
-        # The first class keeps its intercept, since only differences matter.
-        unknown = np.array([False, *[dual_set.has_intercept] * (k - 1), dual_set.total is not None])
+    def worst_by_row(self, surplus: Floats, thresholds: Floats) -> Floats:
+        """Each row's worst violation; negative where it has room to spare."""
+        entries, rows = self.violations(surplus, thresholds)
+        return np.maximum(entries.max(axis=1), rows)
+
+    def sides(self, surplus: Floats, thresholds: Floats) -> Floats:
+        """`side`, and for a signed multiplier that is held at zero, the way that it would go."""
+        if not self.loss.is_signed:
+            return self.side
+        wanted = np.where(self._shifted(surplus, thresholds) > 0, -1.0, 1.0)
+        return np.where(self.moving | (self.a != 0), self.side, wanted)
+
+    def gap(self, surplus: Floats, thresholds: Floats) -> float:
+        """An estimate of the relative gap, for progress reports."""
+        loss, a = self.loss, self.a
+        shifted, tube = self._shifted(surplus, thresholds), loss.structure.tube * np.abs(a).sum()
+        value = abs(np.vdot(a, surplus - loss.linear) / 2 + tube)
+        paid = loss.value(shifted)
+        if not loss.has_slacks:
+            paid = a.max() * np.maximum(-shifted.min(axis=1), 0).sum()
+        gap = abs(np.vdot(a, shifted) + tube + paid)
+        return float(gap / (value + gap)) if value else 1.0
+
+    def thresholds(self, surplus: Floats, guess: Floats) -> Floats:
+        """The thresholds that fit the moving entries. What those leave open is centred."""
+        dual_set, entries = self.loss.dual_set, np.flatnonzero(self.moving)
+        k, unknown = dual_set.layout.n_classes, _unknown(dual_set)
         if not unknown.any():
             return guess
+        gradient = surplus.flat[entries] + self.loss.structure.tube * self.side.flat[entries]
         equations = self._within_rows(dual_set.equations(entries)[:, unknown], entries)
         values, axes = np.linalg.eigh(equations.T @ equations)
-        known = values > 1e-9
+        known = values > WHOLE
         thresholds = guess.copy()
         for _ in range(2):  # the second pass removes the rounding of the first
-            errors = gradient.flat[entries] + dual_set.equations(entries) @ thresholds
+            errors = gradient + dual_set.equations(entries) @ thresholds
             pull = axes[:, known].T @ (equations.T @ self._within_rows(errors[:, None], entries))
             thresholds[unknown] -= axes[:, known] @ (pull[:, 0] / values[known])
-        for axis in _separated(axes[:, ~known].T, k == 2 and unknown.sum() == 2):
+        open_axes = axes[:, ~known].T
+        if k == 2 and len(open_axes) == 2:  # each class has a threshold of its own
+            open_axes = np.array([[1.0, 1.0], [1.0, -1.0]])
+        for axis in open_axes:
             direction = np.zeros_like(thresholds)
             direction[unknown] = axis
-            thresholds += self._centre(gradient, thresholds, direction) * direction
+            thresholds += self._centre(surplus, thresholds, direction) * direction
         return thresholds
 
-    def _with_thresholds(self, gradient: Floats, thresholds: Floats) -> Floats:
-        return gradient + self.dual_set.layout.intercept_margins(thresholds[:-1]) - thresholds[-1]
+    def _shifted(self, surplus: Floats, thresholds: Floats) -> Floats:
+        return surplus + self.loss.layout.intercept_margins(thresholds[:-1]) - thresholds[-1]
 
-    def _centre(self, gradient: Floats, thresholds: Floats, direction: Floats) -> float:
-        """The middle of the interval along `direction` in which nothing pushes; or its one end."""
-        now, rates = (
-            np.concatenate([entries[~self.moving], rows[self.full]])
-            for entries, rows in (
-                self.pressures(gradient, thresholds),
-                self.pressures(np.zeros_like(gradient), direction),
-            )
-        )
-        rising, falling = rates > 1e-9, rates < -1e-9
-        high = np.min(-now[rising] / rates[rising], initial=np.inf)
-        low = np.max(-now[falling] / rates[falling], initial=-np.inf)
+    def _centre(self, surplus: Floats, thresholds: Floats, direction: Floats) -> float:
+        """The middle of the interval along `direction` that meets every demand; or its one end."""
+        demands = Demands.of(self.loss, self.a)
+        room = demands.room(self._shifted(surplus, thresholds))
+        rates = demands.rates(self._shifted(np.zeros_like(surplus), direction))
+        rising, falling = rates > WHOLE, rates < -WHOLE
+        low = np.max(-room[rising] / rates[rising], initial=-np.inf)
+        high = np.min(-room[falling] / rates[falling], initial=np.inf)
         ends = [end for end in (low, high) if np.isfinite(end)]
         return float(np.mean(ends)) if ends else 0.0
 
@@ -111,6 +189,7 @@ class Pricing:
         return values - means.repeat(counts, axis=0)
 
 
-def _separated(axes: Floats, has_two_thresholds: bool) -> Floats:
-    """With two classes, b and rho, each class has its own threshold, to be centred on its own."""
-    return np.array([[1.0, 1.0], [1.0, -1.0]]) if has_two_thresholds and len(axes) == 2 else axes
+def _unknown(dual_set: DualSet) -> Mask:
+    """The thresholds to solve for. The first class keeps its intercept: only differences matter."""
+    others = [dual_set.has_intercept] * (dual_set.layout.n_classes - 1)
+    return np.array([False, *others, dual_set.total is not None])

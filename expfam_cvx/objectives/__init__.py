@@ -4,33 +4,41 @@ In all of them M[i, y] is the margin of row i over the rival label y, w the samp
 sum, a the multipliers of the margins, and v(a) = sum a[i, y] (phi(x_i, y_i) - phi(x_i, y)).
 """
 
-from expfam_cvx.objectives.base import DualStructure, Objective
+from importlib import import_module
+
+from expfam_cvx._support.registry import OBJECTIVES
+from expfam_cvx.objectives.base import DualStructure, Objective, Written, name_of
+from expfam_cvx.objectives.enclosing_ball import EnclosingBall
+from expfam_cvx.objectives.epsilon_tube import EpsilonTube
 from expfam_cvx.objectives.hard_margin import HardMargin
+from expfam_cvx.objectives.least_squares import LeastSquares
 from expfam_cvx.objectives.max_likelihood import MaxLikelihood
 from expfam_cvx.objectives.max_posterior import MAP
-from expfam_cvx.objectives.model import Model, Program
+from expfam_cvx.objectives.model import Expansion, Model, Program, Writer
 from expfam_cvx.objectives.novelty import Novelty
 from expfam_cvx.objectives.nu_margin import NuMargin
 from expfam_cvx.objectives.one_class import OneClass
 from expfam_cvx.objectives.ranking import Ranking
 from expfam_cvx.objectives.soft_margin import SoftMargin
+from expfam_cvx.objectives.squared_hinge import SquaredHinge
 
-BUILT_IN: tuple[type[Objective], ...] = (
-    HardMargin,
-    SoftMargin,
-    Ranking,
-    MAP,
-    MaxLikelihood,
-    OneClass,
-    Novelty,
-    NuMargin,
-)
+REGISTRY: dict[str, type[Objective]] = {
+    name: getattr(import_module(f"{__name__}.{module}"), kind)
+    for name, (module, kind) in OBJECTIVES.items()
+}
+"""The built-in objectives, under their names in commands and model files, which never change."""
+BUILT_IN = tuple(REGISTRY.values())
 
 __all__ = [
     "BUILT_IN",
     "MAP",
+    "REGISTRY",
     "DualStructure",
+    "EnclosingBall",
+    "EpsilonTube",
+    "Expansion",
     "HardMargin",
+    "LeastSquares",
     "MaxLikelihood",
     "Model",
     "Novelty",
@@ -40,4 +48,8 @@ __all__ = [
     "Program",
     "Ranking",
     "SoftMargin",
+    "SquaredHinge",
+    "Writer",
+    "Written",
+    "name_of",
 ]

@@ -9,17 +9,18 @@ import cvxpy as cp
 from expfam_cvx._support.arrays import Floats
 from expfam_cvx._support.inputs import check_number, check_size
 from expfam_cvx.errors import InputError
-from expfam_cvx.objectives.model import Model, Program
+from expfam_cvx.objectives.model import Model, Program, Writer
 
 
 @dataclass(frozen=True, kw_only=True)
 class DualStructure:
-    """A dual as plain numbers, which is all that refinement, the certificate and analyses read.
+    """A dual as plain numbers: a request for a closed form, which is fast at any size.
 
-        maximise    linear sum(a) [+ sum_i w_i H(a_i / w_i)] - scale |v(a)|^2 / 2
-        subject to  a >= 0, and the caps and total below
+        maximise    sum (linear + t_i + diagonal K_ii) a - tube sum |a| - sum a^2 / (2 slope w_i)
+                    [+ sum_i w_i H(a_i / w_i)] - scale |v(a)|^2 / 2,   all times `gain`
+        subject to  a >= 0 unless it is `signed`, and the caps and total below
 
-    The numbers are Fractions wherever the objective's parameters are.
+    t are a regression's targets. The numbers are Fractions wherever the objective's parameters are.
     """
 
     linear: float = 0
@@ -35,22 +36,32 @@ class DualStructure:
     """sum(a) = total. Its multiplier is rho."""
     total_is_floor: bool = False
     """The total may be exceeded, so that rho >= 0."""
+    signed: bool = False
+    """A margin is penalised on both sides, so a has either sign, and |a| is what is capped."""
+    tube: float = 0
+    """By how much a signed margin may miss for free."""
+    slope: float | None = None
+    """a = slope w_i times the margin's shortfall, which the primal squares."""
+    diagonal: float = 0
+    gain: float = 1
 
     @property
     def has_slacks(self) -> bool:
-        """Caps in the dual are hinges in the primal."""
-        return not self.entropy and (self.entry_cap is not None or self.row_cap is not None)
+        """Caps or a square in the dual are penalties in the primal."""
+        return not self.entropy and (self.entry_cap, self.row_cap, self.slope) != (None,) * 3
 
 
 class Objective(ABC):
-    """A convex function of the margins and |theta|^2.
+    """A convex program over the kernel expansion. `primal` is all that a subclass needs.
 
-    `primal` alone gives the primal forms, the dispatcher and both alphas. `dual` adds the dual
-    form and the certificate. `structure` and `loss` add refinement and every analysis.
+    `dual` is a hand-written dual, which is checked. `structure` asks for a closed form, and with
+    `loss` for the loss form; it is used only where the primal confirms its answer.
     """
 
     labelled: ClassVar[bool] = True
     """False for novelty detection, where M_i = f(x_i)."""
+    regression: ClassVar[bool] = False
+    """True if y holds real targets. Then too, M_i = f(x_i)."""
     primal_math: ClassVar[str] = ""
     dual_math: ClassVar[str] = ""
     """The two programs as they are printed."""
@@ -73,11 +84,33 @@ class Objective(ABC):
 
     @property
     def has_dual(self) -> bool:
-        return type(self).dual is not Objective.dual
+        """Whether a dual was written for this primal, and not for one that it overrides."""
+        first = next(kind for kind in type(self).__mro__ if {"primal", "dual"} & vars(kind).keys())
+        return "dual" in vars(first) and first is not Objective
 
     def __repr__(self) -> str:
         settings = (f"{name}={value!r}" for name, value in vars(self).items() if name[0] != "_")
         return f"{type(self).__name__}({', '.join(settings)})"
+
+
+@dataclass(frozen=True, repr=False)
+class Written(Objective):
+    """A plain function from a model to a program, as an objective."""
+
+    write: Writer
+    labelled: bool = True  # type: ignore[misc]
+    regression: bool = False  # type: ignore[misc]
+
+    def primal(self, model: Model) -> Program:
+        return self.write(model)
+
+    def __repr__(self) -> str:
+        return getattr(self.write, "__name__", repr(self.write))
+
+
+def name_of(objective: Objective) -> str:
+    """What a message calls an objective."""
+    return repr(objective) if isinstance(objective, Written) else type(objective).__name__
 
 
 def check_positive(name: str, value: float) -> None:

@@ -1,6 +1,6 @@
 """The cvxpy expressions that an objective is written in, and the program that it returns."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,9 +9,9 @@ import cvxpy as cp
 import numpy as np
 import scipy.sparse
 
-from expfam_cvx._support.arrays import Floats
+from expfam_cvx._support.arrays import Floats, Indices
 from expfam_cvx.errors import InputError
-from expfam_cvx.spaces import Layout, Space
+from expfam_cvx.spaces import Coordinates, JointLayout, Sample
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -32,101 +32,214 @@ class Program:
 
     @property
     def constraints(self) -> list[cp.Constraint]:
-        return [c for c in (self.margin, self.moments, *self.subject_to) if c is not None]
+        listed = (
+            [self.subject_to] if isinstance(self.subject_to, cp.Constraint) else self.subject_to
+        )
+        return [c for c in (self.margin, self.moments, *listed) if c is not None]
 
 
 class Model:
     """The kernel expansion over the rows of positive weight, as cvxpy expressions.
 
-    A primal uses `squared_norm`, `margins` (or, for two classes, `f` and `y`) and `rho`.
-    A dual uses `a`, `v` and `balance`. Both use `weights`, `n_samples` and `shape`.
+    A primal uses `squared_norm`, `theta` or `alpha`; `margins`, `f` or `scores`; `b` and `rho`.
+    A dual uses `a`, `v` and `balance`. The data are `weights`, `y`, `labels`, `targets`, `rows`,
+    `diagonal`, `n_samples` and `shape`.
+
+    This class is abstract in the mathematical sense: each of its expressions is a variable of its
+    own, with no kernel behind it. `Expansion` gives them their meanings.
     """
 
-    def __init__(
-        self, space: Space, weights: Floats, features: Floats, name: str, gram: Floats | None = None
-    ) -> None:
-        """The variable `name` weighs the columns of `features`, or those of `gram` if given."""
-        self._layout, self._features, self._has_intercept = (
-            space.layout,
-            features,
-            space.has_intercept,
-        )
-        self.weights = weights
-        self.n_samples, self.shape = len(weights), space.layout.shape
-        mixing = space.layout.mixing
-        if gram is None:
-            self.coefficients = _variable(features.shape[1], mixing.shape[1], name)
-            outputs: cp.Expression = self.coefficients
-            theta = outputs
-        else:
-            self.coefficients = _variable(len(gram), len(mixing), name)
-            alpha = self.coefficients
-            outputs = alpha @ mixing if alpha.ndim == 2 else alpha
-            theta = features.T @ outputs
-        self.squared_norm: cp.Expression = cp.sum_squares(theta)
-        margins = self._psi(features if gram is None else gram) @ _flat(outputs)
-        self.b: cp.Expression = cp.Constant(np.zeros(space.layout.n_classes))
-        if space.has_intercept:
-            spread = _intercept_axes(space.layout)
-            b = cp.Variable(spread.shape[1], name="b" if space.features is None else "b_at_mean")
-            self.b, margins = spread @ b, margins + (self._incidence @ spread) @ b
-        self.margins: cp.Expression = cp.reshape(margins, self.shape, order="C")
+    def __init__(self, sample: Sample) -> None:
+        self._sample, self._layout = sample, sample.space.layout
+        self.weights, self.rows = sample.weights, sample.rows
+        self.n_samples, self.shape = len(sample.weights), self._layout.shape
         self.rho = cp.Variable(name="rho")
-        self.a = cp.Variable(self.shape, name="a")
 
-    @property
-    def f(self) -> cp.Expression:
-        """For two classes, and for novelty, the decision function at each row."""
-        self._require_two_classes("f")
-        return cp.multiply(self.y, self.margins[:, 0])
+    @cached_property
+    def margins(self) -> cp.Expression:
+        """(m, k - 1): each row's lead over each rival. For novelty and regression, f."""
+        return cp.Variable(self.shape, name="M")
 
-    @property
-    def y(self) -> Floats:
-        """For two classes, the labels as -1 and +1."""
-        self._require_two_classes("y")
-        return 2.0 * self._layout.own - 1
+    @cached_property
+    def squared_norm(self) -> cp.Expression:
+        return cp.sum_squares(self._norm)
+
+    @cached_property
+    def theta(self) -> cp.Expression:
+        """The weights of explicit features, (d,) or (d, r)."""
+        features = self._sample.space.features
+        if features is None:
+            raise InputError(
+                f"model.theta needs explicit features, and those of {self._sample.kernel!r} are "
+                "unknown, infinite or too many. Use model.squared_norm or model.alpha."
+            )
+        return self._theta(features.shape[1])
+
+    @cached_property
+    def alpha(self) -> cp.Expression:
+        """The coefficients of the representer theorem, shaped like `primal_alpha`."""
+        per_class = () if self._layout.is_flat else (self._layout.n_classes,)
+        return self._alpha((self.n_samples, *per_class))
+
+    @cached_property
+    def coefficients(self) -> cp.Expression:
+        """The form's own variable. In a statement it is theta; without features, only its norm."""
+        return self._norm if self._sample.space.features is None else self.theta
+
+    @cached_property
+    def b(self) -> cp.Expression:
+        """An intercept for each class. They sum to zero."""
+        k, has_intercept = self._layout.n_classes, self._sample.space.has_intercept
+        return cp.Variable(k, name="b") if has_intercept else cp.Constant(np.zeros(k))
+
+    @cached_property
+    def a(self) -> cp.Variable:
+        return cp.Variable(self.shape, name="a")
 
     @cached_property
     def v(self) -> cp.Expression:
         """sum a[i, y] (phi(x_i, y_i) - phi(x_i, y)), in an orthonormal basis."""
-        v = self._psi(self._features).T @ _flat(self.a)
-        return cp.reshape(v, (self._features.shape[1], self._layout.mixing.shape[1]), order="C")
+        return self._v()
 
     @cached_property
     def balance(self) -> list[cp.Constraint]:
         """What a free intercept adds to the dual; empty without one. Its multiplier is b."""
-        return [self._incidence[:, 1:].T @ _flat(self.a) == 0] if self._has_intercept else []
+        if not self._sample.space.has_intercept:
+            return []
+        incidence = self._layout.incidence(np.arange(self._layout.rivals.size))
+        return [incidence[:, 1:].T @ _flat(self.a) == 0]
 
-    def name_margins(self) -> cp.Constraint:
-        """Make `margins` a variable, and return the constraint that gives it its meaning."""
-        meaning, self.margins = self.margins, cp.Variable(self.shape, name="M")
-        return self.margins == meaning
+    @property
+    def f(self) -> cp.Expression:
+        """For two classes, novelty and regression, the decision function at each row."""
+        return cp.multiply(self._signs("f"), self.margins[:, 0])
 
-    def _psi(self, features: Floats) -> Any:
-        """phi(x_i, y_i) - phi(x_i, y), with a row for each margin."""
-        every = np.arange(self._layout.rivals.size)
-        return scipy.sparse.csc_array(self._layout.design(features, every))
+    @property
+    def scores(self) -> cp.Expression:
+        """(m, k): each class's score with its intercept. For novelty and regression, (m, 1)."""
+        layout, (m, rivals) = self._layout, self.shape
+        if isinstance(layout, JointLayout):
+            raise InputError("model.scores needs a coding. With joint features, use model.margins.")
+        if layout.is_flat and layout.own.all():
+            return self.margins
+        if layout.is_flat:
+            return self.f[:, None] @ np.array([[-0.5, 0.5]])
+        places = (np.arange(m)[:, None] * (rivals + 1) + layout.rivals).ravel()
+        behind = scipy.sparse.eye_array(m * (rivals + 1), format="csc")[:, places]
+        widened = cp.reshape(behind @ _flat(self.margins), (m, rivals + 1), order="C")
+        return self._own_scores @ np.ones((1, rivals + 1)) - widened
+
+    @property
+    def y(self) -> Floats:
+        """For two classes, the labels as -1 and +1."""
+        self._require_classes("y")
+        return self._signs("y")
+
+    @property
+    def labels(self) -> Indices:
+        """Each row's class, as a number from 0."""
+        self._require_classes("labels")
+        return self._layout.own - self._layout.own.min()
 
     @cached_property
-    def _incidence(self) -> Floats:
-        return self._layout.incidence(np.arange(self._layout.rivals.size))
+    def targets(self) -> Floats:
+        """For regression, y."""
+        if self._sample.targets is None:
+            raise InputError("model.targets is for regression. Set regression = True in the class.")
+        return self._sample.targets
 
-    def _require_two_classes(self, name: str) -> None:
+    @cached_property
+    def diagonal(self) -> Floats:
+        """k(x_i, x_i); for joint features, with a column for each class."""
+        by_row = self._sample.diagonal.reshape(self.n_samples, -1)
+        return by_row if isinstance(self._layout, JointLayout) else by_row[:, 0]
+
+    @cached_property
+    def _norm(self) -> cp.Variable:
+        """(|theta|, 0). With one entry, cvxpy would not tell its 2-norm from its 1-norm."""
+        return cp.Variable(2, name="norm")
+
+    @cached_property
+    def _own_scores(self) -> cp.Expression:
+        return cp.Variable((self.n_samples, 1), name="S")
+
+    def _theta(self, n_features: int) -> cp.Expression:
+        return _variable((n_features, self._layout.mixing.shape[1]), "theta")
+
+    def _alpha(self, shape: tuple[int, ...]) -> cp.Expression:
+        return cp.Variable(shape, name="alpha")
+
+    def _v(self) -> cp.Expression:
+        features = self._sample.space.features
+        width = len(self._sample.patterns) if features is None else features.shape[1]
+        return cp.Variable((width, self._layout.mixing.shape[1]), name="v")
+
+    def _signs(self, name: str) -> Floats:
         if self._layout.n_classes > 2:
-            raise InputError(f"model.{name} is for two classes. Use model.margins.")
+            raise InputError(f"model.{name} is for two classes. Use model.margins or model.scores.")
+        return 2.0 * self._layout.own - 1
+
+    def _require_classes(self, name: str) -> None:
+        if self._sample.targets is not None:
+            raise InputError(f"model.{name} is for classes. A regression has model.targets.")
 
 
-def _variable(n_rows: int, n_columns: int, name: str) -> cp.Variable:
-    return cp.Variable((n_rows, n_columns) if n_columns > 1 else n_rows, name=name)
+Writer = Callable[[Model], Program]
+
+
+class Expansion(Model):
+    """A model whose expressions are all linear in the variables of one form."""
+
+    def __init__(self, coordinates: Coordinates, with_scores: bool = False) -> None:
+        super().__init__(coordinates.sample)
+        self.coordinates, axes = coordinates, coordinates.intercept_axes
+        self.coefficients = self._outputs = _variable(coordinates.shape, coordinates.name)
+        if coordinates.name == "alpha":
+            if self._outputs.ndim == 2:
+                self._outputs = self._outputs @ self._layout.mixing
+            self.squared_norm = cp.sum_squares(coordinates.orthonormal.T @ self._outputs)
+        else:
+            self.squared_norm = cp.sum_squares(self.coefficients)
+        on_w, on_b = coordinates.design(with_scores)
+        entries = scipy.sparse.csc_array(on_w) @ _flat(self.coefficients)
+        if axes.size:
+            is_at_mean = coordinates.space.mean is not None
+            b = cp.Variable(axes.shape[1], name="b_at_mean" if is_at_mean else "b")
+            self.b, entries = axes @ b, entries + on_b @ b
+        self._set_entries(cp.reshape(entries, (self.n_samples, -1), order="C"))
+
+    def name_margins(self) -> cp.Constraint:
+        """Make the margins a variable, and return the constraint that gives it its meaning."""
+        meaning = self._entries
+        self._set_entries(cp.Variable(meaning.shape, name="M"))
+        return self._entries == meaning
+
+    def _set_entries(self, entries: cp.Expression) -> None:
+        self._entries = self.margins = entries
+        if entries.shape != self.shape:
+            self.margins, self._own_scores = entries[:, :-1], entries[:, -1:]
+
+    def _theta(self, n_features: int) -> cp.Expression:
+        if self.coordinates.name == "alpha":
+            return self._sample.raw_features.T @ self._outputs
+        if self.coordinates.name == "theta":
+            return self.coefficients
+        return self.coordinates.factor.axes @ self.coefficients
+
+    def _alpha(self, shape: tuple[int, ...]) -> cp.Expression:
+        if self.coordinates.name != "alpha":
+            raise InputError("model.alpha exists only in the representer form.")
+        return cp.reshape(self.coefficients, shape, order="C")
+
+    def _v(self) -> cp.Expression:
+        features, every = self.coordinates.orthonormal, np.arange(self._layout.rivals.size)
+        psi: Any = scipy.sparse.csc_array(self._layout.design(features, every))
+        return cp.reshape(psi.T @ _flat(self.a), (features.shape[1], -1), order="C")
+
+
+def _variable(shape: tuple[int, int], name: str) -> cp.Variable:
+    return cp.Variable(shape if shape[1] > 1 else shape[0], name=name)
 
 
 def _flat(matrix: cp.Expression) -> cp.Expression:
     return cp.vec(matrix, order="C") if matrix.ndim == 2 else matrix
-
-
-def _intercept_axes(layout: Layout) -> Floats:
-    """The k intercepts, which sum to zero, in terms of k - 1 variables."""
-    k = layout.n_classes
-    return (
-        np.array([[-0.5], [0.5]]) if layout.is_flat else np.vstack([np.eye(k - 1), -np.ones(k - 1)])
-    )

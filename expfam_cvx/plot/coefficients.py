@@ -12,7 +12,6 @@ from expfam_cvx._support.arrays import Floats
 from expfam_cvx.analysis.exact import ExactSolution
 from expfam_cvx.analysis.regularization_path import RegularizationPath
 from expfam_cvx.analysis.sparsity.side_by_side import SideBySide
-from expfam_cvx.certificate import DualSet
 from expfam_cvx.plot import style
 from expfam_cvx.plot.canvas import Canvas, Look
 from expfam_cvx.plot.plane import groups, multipliers
@@ -111,13 +110,13 @@ def _strip_above(ax: Axes) -> Axes:
 
 
 def _has_caps(solution: Solution) -> bool:
-    structure = solution.problem.structure
-    return bool(structure and (structure.entry_cap or structure.row_cap))
+    return any(np.isfinite(cap).any() for cap in solution.problem.loss.caps)
 
 
 def _share_of_cap(solution: Solution) -> Floats:
     """How near each row is to a cap. The caps move with the parameter, and would hide the rest."""
     if not _has_caps(solution):
         return multipliers(solution)
-    a, caps = inner_entries(solution.problem, solution.dual_alpha), DualSet(solution.problem)
-    return np.maximum((a / caps.entry_cap).max(axis=1), a.sum(axis=1) / caps.row_cap)
+    a = np.abs(inner_entries(solution.problem, solution.dual_alpha))
+    entry_cap, row_cap = solution.problem.loss.caps
+    return np.maximum((a / entry_cap).max(axis=1), a.sum(axis=1) / row_cap)

@@ -163,7 +163,7 @@ def margins(
 
 
 def is_likelihood(solution: Solution) -> bool:
-    return bool(solution.problem.structure and solution.problem.structure.entropy)
+    return solution.problem.loss.is_likelihood
 
 
 def probability_histogram(canvas: Canvas, title: str, p: Floats) -> Axes:
@@ -221,10 +221,9 @@ def _leads(solution: Solution, inputs: Floats) -> Floats:
 
 def _margin(solution: Solution) -> float:
     """The margin that the objective asks of a label; 0 if it asks for none."""
-    structure = solution.problem.structure
     if solution.classes is None:
         return 0
-    return solution.rho or (structure.linear if structure else 0)
+    return solution.rho or solution.problem.loss.threshold
 
 
 def _title(solution: Solution) -> str:

@@ -7,7 +7,6 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from expfam_cvx._support.arrays import Floats, Indices, Mask
-from expfam_cvx.analysis.sparsity.states import entry_states
 from expfam_cvx.plot.canvas import Limits, inches_across
 from expfam_cvx.plot.style import GREY, INK, MOST_KEYS, Keys, clipped, colour, key, marker
 from expfam_cvx.problem import Problem
@@ -130,14 +129,13 @@ def multipliers(solution: Solution) -> Floats:
 
 def support_kinds(solution: Solution) -> dict[str, Mask]:
     """The rows of positive weight, sorted by what their multipliers are."""
-    problem, structure = solution.problem, solution.problem.structure
-    a = inner_entries(problem, solution.dual_alpha)
+    loss, a = solution.problem.loss, inner_entries(solution.problem, solution.dual_alpha)
     used = np.count_nonzero(a, axis=1) > 0
-    if structure is None:
-        return {"inactive": ~used, "support": used}
-    if structure.entropy:  # a probability is never 0, though float64 may round it so
+    if loss.is_likelihood:  # a probability is never 0, though float64 may round it so
         return {"support": np.ones_like(used)}
-    bound = (inner_entries(problem, entry_states(problem, a)) == "bound").any(axis=1)
+    if (is_bound := loss.is_bound(a)) is None:
+        return {"inactive": ~used, "support": used}
+    bound = (is_bound & (a != 0)).any(axis=1)
     return {"inactive": ~used, "free": used & ~bound, "bound": bound}
 
 

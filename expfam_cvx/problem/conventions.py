@@ -1,57 +1,9 @@
-"""An answer in the solvers' coordinates, and its translation to and from the user's."""
-
-from __future__ import annotations
-
-from dataclasses import dataclass, replace
+"""The translation of an answer between the solvers' coordinates and the user's."""
 
 import numpy as np
 
 from expfam_cvx._support.arrays import Floats
-from expfam_cvx.problem import Problem
-from expfam_cvx.spaces import Factor
-
-
-@dataclass(frozen=True, eq=False)
-class Point:
-    """A primal and a dual point of `problem.space`."""
-
-    a: Floats
-    """The multipliers, shaped like the margins."""
-    alpha: Floats
-    """The kernel expansion's coefficients, with a row for each pattern."""
-    theta: Floats
-    b: Floats
-    rho: float = 0.0
-    """The variable threshold, or 0 where there is none."""
-
-    @classmethod
-    def from_multipliers(
-        cls, problem: Problem, a: Floats, scale: float, b: Floats, rho: float = 0.0
-    ) -> Point:
-        """The point whose theta is scale v(a)."""
-        alpha = problem.space.alpha(scale * a)
-        return cls(a, alpha, problem.space.expand(alpha), b, rho)
-
-    @classmethod
-    def from_theta(
-        cls, problem: Problem, a: Floats, theta: Floats, b: Floats, rho: float = 0.0
-    ) -> Point:
-        """The point with this theta, and its minimum-norm expansion."""
-        coefficients = theta
-        if problem.space.features is not None:
-            coefficients = Factor(raw_features(problem)).theta(theta)
-        return cls(a, coefficients @ np.linalg.pinv(problem.layout.mixing), theta, b, rho)
-
-    def stretched(self, factor: float) -> Point:
-        """The same point with every margin multiplied by `factor`."""
-        return replace(
-            self, alpha=factor * self.alpha, theta=factor * self.theta, b=factor * self.b
-        )
-
-
-def raw_features(problem: Problem) -> Floats:
-    """The explicit features before centring."""
-    return problem.base_kernel.features(problem.patterns)
+from expfam_cvx.problem.record import Problem
 
 
 def to_rows(problem: Problem, values: Floats) -> Floats:
@@ -64,14 +16,19 @@ def to_rows(problem: Problem, values: Floats) -> Floats:
 
 def public_entries(problem: Problem, entries: Floats) -> Floats:
     """An array shaped like the margins, reshaped like `dual_alpha`."""
-    layout = problem.layout
-    return to_rows(problem, entries if layout.is_flat else layout.widen(entries))
+    layout, q = problem.layout, problem.layout.shape[1]
+    if not layout.is_flat:
+        entries = layout.widen(entries[:, :q], entries[:, q] if entries.shape[1] > q else 0)
+    return to_rows(problem, entries)
 
 
 def inner_entries(problem: Problem, public: Floats) -> Floats:
     """The inverse of `public_entries`."""
     layout, values = problem.layout, public[problem.rows]
-    return values[:, None] if layout.is_flat else np.take_along_axis(values, layout.rivals, axis=1)
+    if layout.is_flat:
+        return values[:, None]
+    classes = np.column_stack([layout.rivals, layout.own])[:, : problem.loss.shape[1]]
+    return np.take_along_axis(values, classes, axis=1)
 
 
 def public_theta(problem: Problem, theta: Floats) -> Floats:

@@ -1,5 +1,6 @@
 """A problem: an objective, data and a kernel, checked once and never changed."""
 
+import contextlib
 import copy
 import math
 from dataclasses import dataclass
@@ -13,18 +14,29 @@ from expfam_cvx._support.display import Displayed
 from expfam_cvx._support.inputs import (
     as_labels,
     as_matrix,
+    as_vector,
     as_weights,
     check_size,
     column_names,
     listing,
     map_numbers,
 )
+from expfam_cvx._support.warning import warn
 from expfam_cvx.errors import InputError, KernelError
 from expfam_cvx.kernels import Joint, Kernel, Linear, as_kernel
 from expfam_cvx.kernels.base import KernelLike
-from expfam_cvx.objectives import DualStructure, Objective
+from expfam_cvx.losses import General, Loss, closed_form
+from expfam_cvx.objectives import (
+    BUILT_IN,
+    DualStructure,
+    Model,
+    Objective,
+    Writer,
+    Written,
+    name_of,
+)
 from expfam_cvx.problem.preprocessing import Preprocessing
-from expfam_cvx.spaces import CodedLayout, JointLayout, Layout, Space, training_space
+from expfam_cvx.spaces import CodedLayout, JointLayout, Layout, Sample, Space, training_space
 from expfam_cvx.spaces.gram import HELD_PATTERNS
 
 Coding = Literal["signed", "per_class"] | Floats | None
@@ -35,9 +47,9 @@ class Problem(Displayed):
     """What to solve.
 
     Args:
-        objective: such as `SoftMargin(C=10)`.
+        objective: such as `SoftMargin(C=10)`, or a function from a `Model` to a `Program`.
         X: a row for each point, or the Gram matrix if the kernel is `Precomputed()`.
-        y: a label for each row; left out for novelty detection.
+        y: a label for each row, or for regression a target; left out for novelty detection.
         kernel: a kernel, a function k(A, B), or `JointFeatures` or `JointKernel`.
         intercept: add an unpenalised intercept.
         coding: "signed" (the default for two classes), "per_class", or a row for each class.
@@ -55,10 +67,11 @@ class Problem(Displayed):
     preprocessing: Preprocessing | None
     classes: Labels | None
     feature_names: tuple[str, ...] | None
+    _is_by_statement = False
 
     def __init__(
         self,
-        objective: Objective,
+        objective: Objective | Writer,
         X: Any,
         y: Any = None,
         *,
@@ -71,9 +84,13 @@ class Problem(Displayed):
         names = preprocessing.feature_names if preprocessing else column_names(X)
         X = frozen(preprocessing.apply(X) if preprocessing else as_matrix("X", X))
         weights = frozen(as_weights(sample_weight, len(X)))
+        if callable(objective) and not isinstance(objective, Objective | type):
+            objective = _written(objective, X, y, kernel, weights)
         _check_options(objective, y, kernel, intercept, coding)
-        y = None if y is None else frozen(as_labels(y, len(X)))
-        classes = None if y is None else _classes(y[weights > 0])
+        assert isinstance(objective, Objective)
+        if y is not None:
+            y = frozen((_targets if objective.regression else as_labels)(y, len(X)))
+        classes = None if y is None or objective.regression else _classes(y[weights > 0])
         if not isinstance(kernel, Joint):
             kernel = _resolved(as_kernel(kernel), X, weights)
             coding = None if classes is None else _coding(coding, len(classes))
@@ -94,10 +111,14 @@ class Problem(Displayed):
     def replace(self, **changes: Any) -> Self:
         """The same problem with some arguments changed. gamma="scale" is not resolved again."""
         objective = changes.get("objective")
-        if len(changes) == 1 and getattr(objective, "labelled", None) == self.objective.labelled:
+        if (
+            len(changes) == 1
+            and isinstance(objective, Objective)
+            and _alike(objective, self.objective)
+        ):
             _check_options(objective, self.y, self.kernel, self.intercept, self.coding)
             twin = copy.copy(self)
-            vars(twin).update(objective=objective, space=self.space)
+            vars(twin).update(objective=objective, space=self.space, _is_by_statement=False)
             return twin
         names = ("objective", "X", "y", "kernel", "intercept", "coding", "sample_weight")
         if stray := sorted(changes.keys() - {*names, "preprocessing"}):
@@ -108,10 +129,31 @@ class Problem(Displayed):
         arguments = {name: getattr(self, name) for name in names}
         if isinstance(self.coding, str) and self.coding == _coding(None, self.layout.n_classes):
             arguments["coding"] = None  # the default may be another for the new labels
+        changes = self._without_repeats(changes)
         twin = type(self)(**arguments | changes)
         if "X" not in changes and "preprocessing" not in changes:
             vars(twin).update(preprocessing=self.preprocessing, feature_names=self.feature_names)
         return twin
+
+    def _without_repeats(self, changes: dict[str, Any]) -> dict[str, Any]:
+        """`self.X` has been through `self.preprocessing`, so the two can only change together."""
+        if self.preprocessing is None:
+            return changes
+        X, recipe = changes.get("X", self.X), changes.get("preprocessing", self.preprocessing)
+        is_same = isinstance(X, np.ndarray) and np.array_equal(X, self.X)
+        if is_same and recipe == self.preprocessing:
+            return {name: changes[name] for name in changes.keys() - {"X", "preprocessing"}}
+        if is_same and recipe is not None:
+            raise InputError(
+                "This problem's X has been through another preprocessing already. Pass the raw "
+                "table too, as in replace(X=data.table, preprocessing=...)."
+            )
+        if "preprocessing" not in changes:
+            warn(
+                "The new X is taken as it stands, so the problem loses its preprocessing, for "
+                "predictions too. Pass preprocessing= with a raw table, or preprocessing=None."
+            )
+        return changes
 
     @cached_property
     def rows(self) -> Indices:
@@ -142,7 +184,7 @@ class Problem(Displayed):
 
     @cached_property
     def layout(self) -> Layout:
-        if self.y is None or self.classes is None:
+        if self.y is None or self.classes is None:  # novelty or regression
             return CodedLayout(np.ones_like(self.rows), np.array([[0.0], [1.0]]), is_flat=True)
         own, k = np.searchsorted(self.classes, self.y[self.rows]), len(self.classes)
         if self.coding is None:
@@ -161,17 +203,41 @@ class Problem(Displayed):
     def space(self) -> Space:
         return training_space(self.base_kernel, self.X, self.rows, self.layout, self.intercept)
 
-    def part(self, rows: Indices, budget: int, rough: bool = False) -> Self:
-        """A solver's view of some of `self.rows`, with the same caps and the same centring."""
-        part = copy.copy(self)
-        vars(part).update(rows=self.rows[rows], structure=self.structure)
-        basis = self.space.basis.part(rows, budget, rough)
-        vars(part).update(space=Space(basis, part.layout, self.intercept, self.space.mean))
-        return part
+    @cached_property
+    def sample(self) -> Sample:
+        targets = self.y[self.rows] if self.y is not None and self.classes is None else None
+        return Sample(self.space, self.base_kernel, self.X, self.rows, self.weights, targets)
+
+    @property
+    def is_built_in(self) -> bool:
+        """Whether the objective's structure and dual are the package's own, and so are trusted."""
+        return type(self.objective) in BUILT_IN
+
+    @cached_property
+    def general(self) -> General:
+        """The loss as the primal states it."""
+        return General(self.sample, self.float_objective)
+
+    @cached_property
+    def loss(self) -> Loss:
+        """The closed form that the objective asks for, if it can have one; else `general`."""
+        structure = None if self._is_by_statement else self.structure
+        kind = structure and closed_form(structure)
+        if structure and kind and (self.is_built_in or self.general.is_plain):
+            return kind(self.sample, structure)
+        return self.general
+
+    def by_statement(self) -> Self:
+        """The same problem, with its objective's structure set aside."""
+        twin = copy.copy(self)
+        vars(twin).update(space=self.space, general=self.general, _is_by_statement=True)
+        return twin
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy or a pickle leaves the derived values behind."""
-        return {name: vars(self)[name] for name in self.__dataclass_fields__}
+        return {
+            name: getattr(self, name) for name in (*self.__dataclass_fields__, "_is_by_statement")
+        }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         for name, value in state.items():
@@ -204,18 +270,47 @@ def require_problem(problem: object) -> None:
 
 def _check_options(objective: Any, y: Any, kernel: Any, intercept: Any, coding: Any) -> None:
     if not isinstance(objective, Objective):
-        raise InputError(f"objective must be an instance like SoftMargin(C=1), not {objective!r}.")
-    name, is_joint = type(objective).__name__, isinstance(kernel, Joint)
+        raise InputError(
+            "objective must be an instance like SoftMargin(C=1), or a function from a Model to a "
+            f"Program, not {objective!r}."
+        )
+    name, is_joint = name_of(objective), isinstance(kernel, Joint)
     if not isinstance(intercept, bool | np.bool_):
         raise InputError(f"intercept must be True or False, not {intercept!r}.")
     if objective.labelled and y is None:
-        raise InputError(f"{name} needs labels, but y is None.")
+        raise InputError(
+            f"{name} needs {'targets' if objective.regression else 'labels'}, but y is None."
+        )
     if is_joint and coding is not None:
         raise InputError("coding does not apply: joint features already say how labels enter.")
     given = {"y": y is not None, "intercept": intercept, "coding": coding is not None}
     for argument, is_given in (given | {"joint kernel": is_joint}).items():
+        if is_given and objective.regression and argument not in ("y", "intercept"):
+            raise InputError(f"{name} has targets, not classes, so it takes no {argument}.")
         if is_given and not objective.labelled:
             raise InputError(f"{name} has no labels, so it takes no {argument}. Leave it out.")
+
+
+def _written(write: Writer, X: Floats, y: Any, kernel: Any, weights: Floats) -> Objective:
+    """A function as an objective. It is a regression if it asks for `model.targets`."""
+    regression, model = Written(write, regression=True), None
+    # Whatever fails on targets is no regression, or fails again when it is really stated.
+    with contextlib.suppress(Exception):
+        model = Model(Problem(regression, X, y, kernel=kernel, sample_weight=weights).sample)
+        write(model)
+    return regression if model and "targets" in vars(model) else Written(write, y is not None)
+
+
+def _alike(objective: Objective, other: Objective) -> bool:
+    """Whether they read y in the same way."""
+    return (objective.labelled, objective.regression) == (other.labelled, other.regression)
+
+
+def _targets(values: Any, length: int) -> Floats:
+    targets = as_vector("y", values, length)
+    if (largest := np.abs(targets).max()) > 1e100:
+        raise InputError(f"y has a target of size {largest:.3g}, too large to square. Rescale it.")
+    return targets
 
 
 def _classes(labels: Labels) -> Labels:

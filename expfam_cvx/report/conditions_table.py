@@ -18,24 +18,25 @@ from expfam_cvx.solution import Solution
 def condition_blocks(
     solution: Solution | ExactSolution, data: RationalProblem | None
 ) -> Iterator[Block]:
-    problem, structure = solution.problem, solution.problem.structure
+    problem, loss = solution.problem, solution.problem.loss
     at = all_entries(problem)
     shown = shortened(solution)[0] if isinstance(solution, ExactSolution) else solution
     columns = entry_columns(shown, at)
     text = "The dual alpha is the multiplier a, and the primal alpha is the coefficient α. "
     if not problem.layout.is_flat:
         text += "In a row's own label, α is minus the sum of its values in the rival labels. "
-    if structure and structure.entropy:
+    if loss.is_likelihood:
         text += "Each multiplier is the row's weight times the probability of the rival label."
-    elif structure:
+    elif solution.slacks is not None:
+        has_slacks = loss.has_slacks
         columns["state"] = _states(solution, data)[at]
-        level = "1" if solution.rho is None and structure.linear == 1 else "the threshold ρ"
-        margin = "margin plus slack" if structure.has_slacks else "margin"
+        level = "1" if solution.rho is None and loss.threshold == 1 else "the threshold ρ"
+        margin = "margin plus slack" if has_slacks else "margin"
         text += (
             f"An inactive multiplier is 0, and its {margin} is at least {level}. "
             f"Any other has a {margin} of exactly {level}. "
         )
-        if structure.has_slacks:
+        if has_slacks:
             text += "A slack is positive only where the multipliers are at their bound."
         else:
             del columns["slack"]

@@ -11,7 +11,7 @@ from expfam_cvx.analysis.exact import ExactSolution
 from expfam_cvx.certificate import proved
 from expfam_cvx.kernels.base import Constant, Sum
 from expfam_cvx.problem import Problem
-from expfam_cvx.problem.conventions import public_entries, raw_features
+from expfam_cvx.problem.conventions import public_entries
 from expfam_cvx.report.document import (
     Block,
     Document,
@@ -103,11 +103,13 @@ def entry_columns(solution: Solution | ExactSolution, at: tuple[Indices, ...]) -
     """A line for each of some places in `dual_alpha`: a row, and with several classes a rival."""
     y, slacks = solution.problem.y, solution.slacks
     columns: dict[str, Any] = {"row": at[0]}
-    if y is not None and solution.classes is not None:
+    if y is not None and solution.classes is None:
+        columns["target"] = y[at[0]]
+    elif y is not None and solution.classes is not None:
         columns["label"] = y[at[0]]
         if len(at) == 2:
             columns["rival"] = solution.classes[at[1]]
-    columns["margin"] = solution.margins[at]
+    columns["score" if "target" in columns else "margin"] = solution.margins[at]
     if slacks is not None:
         columns["slack"] = slacks[at[: slacks.ndim]]
     columns["dual alpha"] = solution.dual_alpha[at]
@@ -119,7 +121,7 @@ def without_dust(solution: Solution) -> Solution:
     """For display: 0 for a weight or an intercept whose part in every score is only rounding."""
     dust, theta = 64 * EPS * np.max(np.abs(solution.margins[solution.problem.rows])), None
     if solution.theta is not None:
-        reach = np.abs(raw_features(solution.problem)).max(axis=0)
+        reach = np.abs(solution.problem.sample.raw_features).max(axis=0)
         theta = solution.theta * (np.abs(solution.theta).T * reach > dust).T
     intercept = solution.intercept * (np.abs(solution.intercept) > dust)
     return replace(solution, theta=theta, intercept=intercept)

@@ -68,7 +68,11 @@ def _facts(found: Sparsity) -> dict[str, str]:
         counts = (f"{count:,} within {error:g}" for error, count in found.rows_needed.items())
         facts["rows needed"] = f"to keep every margin: {', '.join(counts)}"
     bound, wrong = found.leave_one_out_bound, found.leave_one_out_mistakes
-    facts["leave-one-out"] = "no bound under nu" if bound is None else f"at most {bound:.1%}"
+    facts["leave-one-out"] = (
+        ("no bound under nu" if problem.loss.total else "no bound")
+        if bound is None
+        else f"at most {bound:.1%}"
+    )
     if wrong is not None:
         facts["leave-one-out"] += f"; in fact {found.leave_one_out_error:.1%} ({_rows(wrong)})"
     return facts
@@ -80,7 +84,7 @@ def _columns(found: Sparsity) -> dict[str, Any]:
     at = all_entries(problem)
     if len(at[0]) > MOST_ROWS:
         inactive = found.state[at] == "inactive"
-        rank = np.where(inactive, solution.margins[at], -solution.dual_alpha[at])
+        rank = np.where(inactive, solution.margins[at], -np.abs(solution.dual_alpha[at]))
         order = np.lexsort((rank, found.state[at] != "free", inactive))
         at = tuple(index[order] for index in at)
     columns = entry_columns(solution, at)

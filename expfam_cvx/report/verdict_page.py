@@ -21,7 +21,7 @@ def _verdict(verdict: Verdict) -> Document:
         facts["slip"] = "; ".join(SLIPS[slip] for slip in verdict.slips)
     if problem.intercept and "intercept" not in parts:
         facts["intercept"] = f"{cell_text(verdict.intercept)}, inferred"
-    if problem.structure and problem.structure.total and "rho" not in parts:
+    if problem.loss.has_rho and "rho" not in parts:
         facts["rho"] = f"{cell_text(verdict.rho)}, inferred"
     facts["distance"] = "; ".join(
         f"{name} {part.distance:.2g} ({part.allowance:.2g} allowed)" for name, part in parts.items()

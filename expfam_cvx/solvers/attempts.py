@@ -6,19 +6,17 @@ import cvxpy as cp
 import numpy as np
 
 from expfam_cvx.certificate import Certificate, certify
-from expfam_cvx.certificate.stated import certify_stated
 from expfam_cvx.formulations import Statement, read_point
 from expfam_cvx.problem import Problem
-from expfam_cvx.problem.conventions import Point
 from expfam_cvx.solution import Attempt
 from expfam_cvx.solvers import backends
 from expfam_cvx.solvers.monitor import Monitor
 from expfam_cvx.solvers.native import solve_natively
 from expfam_cvx.solvers.refine import refinement
+from expfam_cvx.solvers.refine.refinement import Found
+from expfam_cvx.spaces import Point
 
 NATIVE = "native"
-
-Found = tuple[Point, Certificate]
 
 
 def try_cvxpy(
@@ -26,7 +24,6 @@ def try_cvxpy(
 ) -> tuple[Attempt, Found | None]:
     """Run a cvxpy solver. Whatever numbers it leaves are judged, whatever it says of them."""
     problem, began = statement.problem, monitor.seconds
-    refine = refine and problem.structure is not None
     monitor.report(attempt.solver)
     word = backends.run(
         statement.cvxpy_problem, attempt.solver, tight=not refine, seconds=monitor.remaining
@@ -34,12 +31,11 @@ def try_cvxpy(
     point = read_point(statement) if word in cp.settings.SOLUTION_PRESENT else None
     if point is None or not all(np.abs(part).max() < 1e60 for part in (point.a, point.theta)):
         return replace(attempt, outcome=f"{word}, no answer", seconds=monitor.seconds - began), None
-    if refine:
-        found = refinement.refine(problem, point, monitor)
-    elif problem.structure is None:
-        found = point, certify_stated(statement, point)
-    else:
-        found = point, certify(problem, point)
+    found = (
+        refinement.refine(problem.loss, point, monitor)
+        if refine
+        else (point, certify(problem, point))
+    )
     outcome = f"{word}, {'refined, ' * refine}{_verdict(found[1])}"
     return replace(attempt, outcome=outcome, seconds=monitor.seconds - began), found
 

@@ -1,7 +1,8 @@
 """Choose the solvers for a problem, try them in order, and return the first proved answer."""
 
+import contextlib
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -9,16 +10,31 @@ from expfam_cvx._support.inputs import check_number
 from expfam_cvx._support.threads import blas_threads
 from expfam_cvx._support.warning import warn
 from expfam_cvx.certificate import Certificate
-from expfam_cvx.errors import InputError, NotCertifiedError
-from expfam_cvx.formulations import Statement, formulate, require_form
+from expfam_cvx.errors import (
+    ExpfamError,
+    InputError,
+    NoOptimumError,
+    NotCertifiedError,
+    NotSeparableError,
+    TooLargeError,
+)
+from expfam_cvx.formulations import Statement, default_form, formulate, require_form
+from expfam_cvx.formulations.statement import n_coefficients
+from expfam_cvx.losses import ClosedForm, General
+from expfam_cvx.objectives import name_of
 from expfam_cvx.problem import Problem, require_problem
-from expfam_cvx.solution import Attempt, Solution
+from expfam_cvx.solution import Attempt, Solution, point_of
 from expfam_cvx.solvers import backends
-from expfam_cvx.solvers.attempts import NATIVE, Found, try_cvxpy, try_native
-from expfam_cvx.solvers.existence import require_optimum
+from expfam_cvx.solvers.attempts import NATIVE, try_cvxpy, try_native
+from expfam_cvx.solvers.confirmation import check_dual, own_certificate
+from expfam_cvx.solvers.existence import require_attained, require_optimum, require_solvable
 from expfam_cvx.solvers.monitor import Monitor, Progress
 from expfam_cvx.solvers.native import is_large, native_form
+from expfam_cvx.solvers.refine.refinement import Found
 from expfam_cvx.solvers.warm_start import warm_point
+
+MOST_STATED_COEFFICIENTS = 10_000_000
+"""About 3,000 rows under a kernel of full rank, which the cvxpy solvers take minutes for."""
 
 
 def solve(
@@ -46,47 +62,103 @@ def solve(
         NotCertifiedError: no answer could be proved; the error holds the best.
     """
     solver = _checked_options(problem, form, solver, refine, start, time_limit, callback)
-    monitor = Monitor(time_limit, callback)
-    warm = None if start is None else warm_point(problem, start)
-    attempts: list[Attempt] = []
+    route = _Route(form, solver, refine, start, Monitor(time_limit, callback))
+    with blas_threads(1):
+        is_claimed = not problem.is_built_in and isinstance(problem.loss, ClosedForm)
+        best = _confirmed(problem, route) if is_claimed else _search(problem, route)
+    _judge(best, route)
+    if (
+        best.certificate.status == "certified"
+        and problem.objective.has_dual
+        and not problem.is_built_in
+    ):
+        check_dual(best)
+    return best
+
+
+@dataclass(frozen=True)
+class _Route:
+    """The caller's options, and every attempt so far."""
+
+    form: str | None
+    solver: str | None
+    refine: bool
+    start: Solution | None
+    monitor: Monitor
+    attempts: list[Attempt] = field(default_factory=list)
+
+
+def _search(problem: Problem, route: _Route) -> Solution:
+    """The best answer, up to the first that is proved."""
+    monitor, attempts, is_general = route.monitor, route.attempts, isinstance(problem.loss, General)
+    warm = None if route.start is None else warm_point(problem, route.start)
     best: Solution | None = None
     found: Found | None
-    for attempt, statement in _plan(problem, form, solver, refine, warm is not None, monitor):
+    is_doubted = False
+    for attempt, statement in _plan(problem, route, warm is not None):
         if attempt.outcome:
             attempts.append(attempt)
             continue
-        with blas_threads(1):
-            if statement is None:
-                attempt, found = try_native(problem, attempt, warm, monitor)
-                warm = None
-            else:
-                attempt, found = try_cvxpy(statement, attempt, refine, monitor)
+        if statement is None:
+            attempt, found = try_native(problem, attempt, warm, monitor)
+            warm = None
+        else:
+            attempt, found = try_cvxpy(statement, attempt, route.refine, monitor)
         attempts.append(attempt)
         if found and (best is None or _is_better(found[1], best.certificate)):
             best = Solution.at(problem, *found, tuple(attempts))
-        if monitor.expired or (best and _settles(best, refine)):
+        if monitor.expired or (best and _settles(best, route.refine)):
             break
-    return _judged(best, attempts, refine and problem.structure is not None, monitor)
+        if is_general and not is_doubted:
+            require_solvable(problem)
+            is_doubted = True
+    if best is None:
+        raise _refusal(None, route)
+    if is_general and not monitor.expired:
+        require_attained(problem, point_of(best))
+    return best
+
+
+def _confirmed(problem: Problem, route: _Route) -> Solution:
+    """A user's structure only proposes an answer. Unless the primal proves it, it is set aside."""
+    form = None if route.form == "loss" or route.solver == NATIVE else route.form
+    solver = None if route.solver == NATIVE else route.solver
+    plainly = replace(route, form=form, solver=solver, start=None)
+    try:
+        refined = route if route.refine else _Route(None, NATIVE, True, None, route.monitor)
+        best = _search(problem, refined)
+    except (NotSeparableError, NoOptimumError) as refusal:
+        with contextlib.suppress(ExpfamError):
+            best = _search(problem.by_statement(), plainly)
+            if best.certificate.status != "uncertified":
+                return best
+        raise refusal
+    if route.monitor.expired and best.certificate.status == "uncertified":
+        return best
+    if (certificate := own_certificate(best)) is not None:
+        return replace(best, certificate=certificate) if route.refine else _search(problem, route)
+    if route.refine:
+        outcome = "the optimum of the structure, which the primal does not confirm"
+        route.attempts[-1] = replace(route.attempts[-1], outcome=outcome)
+    return _search(problem.by_statement(), plainly)
 
 
 def _plan(
-    problem: Problem,
-    form: str | None,
-    solver: str | None,
-    refine: bool,
-    is_warm: bool,
-    monitor: Monitor,
+    problem: Problem, route: _Route, is_warm: bool
 ) -> Iterator[tuple[Attempt, Statement | None]]:
     """What to try, lazily. An attempt that has an outcome already is only for the record."""
-    may_be_native = problem.structure is not None and refine and form is None and solver is None
-    if solver == NATIVE or (may_be_native and (is_warm or is_large(problem))):
+    form, solver, monitor, own_form = route.form, route.solver, route.monitor, native_form(problem)
+    may_be_native = route.refine and form is None and solver is None
+    if own_form and (solver == NATIVE or (may_be_native and (is_warm or is_large(problem)))):
         require_optimum(problem, monitor)
         reason = "it was named" if solver else "it is the fastest at this size"
         if is_warm:
-            yield Attempt(NATIVE, native_form(problem), "it can use the start", ""), None
+            yield Attempt(NATIVE, own_form, "it can use the start", ""), None
             reason = "the warm start gave no proof, so it starts from zero"
-        yield Attempt(NATIVE, native_form(problem), reason, ""), None
+        yield Attempt(NATIVE, own_form, reason, ""), None
         return
+    if solver is None and not own_form:
+        _require_reach(problem, form or default_form(problem))
     statement = formulate(problem, form)
     if solver is not None:
         backends.require_capable(statement.cvxpy_problem, solver)
@@ -106,9 +178,20 @@ def _plan(
         )
     yield attempt, statement
     yield Attempt("CLARABEL", statement.form, reason, ""), statement
-    if may_be_native:
+    if may_be_native and own_form:
         reason = "no cvxpy solver gave a proof, so the refinement starts from zero"
-        yield Attempt(NATIVE, native_form(problem), reason, ""), None
+        yield Attempt(NATIVE, own_form, reason, ""), None
+
+
+def _require_reach(problem: Problem, form: str) -> None:
+    # Each margin also brings slacks and cones, which cost about as much as 30 coefficients.
+    count = n_coefficients(problem, form) + 30 * problem.layout.rivals.size
+    if count > MOST_STATED_COEFFICIENTS:
+        raise TooLargeError(
+            f"{name_of(problem.objective)} on {len(problem.rows):,} rows has about {count:.0e} "
+            f"coefficients, and a statement is solved up to {MOST_STATED_COEFFICIENTS:.0e}. Use "
+            "fewer rows or a built-in objective, or name a solver to try it all the same."
+        )
 
 
 def _is_better(new: Certificate, old: Certificate) -> bool:
@@ -121,30 +204,37 @@ def _settles(best: Solution, refine: bool) -> bool:
     certificate = best.certificate
     if certificate.status != "uncertified":
         return certificate.status == "certified" or certificate.gap <= certificate.rounding
-    can_prove = refine and best.problem.objective.has_dual
-    return not can_prove and best.attempts[-1].outcome.startswith("optimal,")
+    return not refine and best.attempts[-1].outcome.startswith("optimal,")
 
 
-def _judged(
-    best: Solution | None, attempts: list[Attempt], must_prove: bool, monitor: Monitor
-) -> Solution:
-    if best is None or (must_prove and best.certificate.status == "uncertified"):
-        tries = "; ".join(f"{attempt.solver}: {attempt.outcome}" for attempt in attempts)
-        way_out = _rescaling(best) if best else "Leave solver and form unset, or standardise X."
-        if monitor.expired:
-            way_out = f"The time limit of {monitor.time_limit:g} s ran out."
-        raise NotCertifiedError(f"No answer could be proved optimal ({tries}). {way_out}", best)
-    if must_prove and best.certificate.status == "precision_limited":
+def _refusal(best: Solution | None, route: _Route) -> NotCertifiedError:
+    tries = "; ".join(f"{attempt.solver}: {attempt.outcome}" for attempt in route.attempts)
+    way_out = _rescaling(best) if best else "Leave solver and form unset, or standardise X."
+    if route.monitor.expired:
+        way_out = f"The time limit of {route.monitor.time_limit:g} s ran out."
+    return NotCertifiedError(f"No answer could be proved optimal ({tries}). {way_out}", best)
+
+
+def _judge(best: Solution, route: _Route) -> None:
+    """Refuse a refined answer that has no proof, or warn of what needs a look."""
+    if not route.refine:
+        return
+    if best.certificate.status == "uncertified":
+        if isinstance(best.problem.loss, ClosedForm):
+            raise _refusal(best, route)
+        warn(f"{_refusal(best, route)} The best is returned, as uncertified.")
+        return
+    if best.certificate.status == "precision_limited":
         message = f"float64 limits the proof to a gap of {best.certificate.error:.1e}."
         warn(f"{message} {_rescaling(best)}")
-    if must_prove and not np.any(best.primal_alpha if best.theta is None else best.theta):
+    is_zero = not np.any(best.primal_alpha if best.theta is None else best.theta)
+    if is_zero and isinstance(best.problem.loss, ClosedForm) and best.dual_alpha.any():
         warn(
             "The optimum is theta = 0, as far as float64 can tell, so every point gets the same "
             "scores: within their bounds, "
             "the multipliers make the features cancel (v = 0). Use a richer kernel or a larger nu. "
             "For novelty with a linear kernel, do not centre the data."
         )
-    return best
 
 
 def _rescaling(solution: Solution) -> str:
@@ -178,9 +268,9 @@ def _checked_options(
         require_form(problem, form)
     solver = None if solver is None else solver_name(solver)
     if solver == NATIVE or start is not None:
-        if problem.structure is None:
-            name = type(problem.objective).__name__
-            raise InputError(f"{name} gives no structure, which the native method needs.")
+        if native_form(problem) is None:
+            name = name_of(problem.objective)
+            raise InputError(f"{name} gives no structure that the native method could use.")
         if not refine:
             raise InputError("The native method is the refinement, so it needs refine=True.")
         if solver not in (None, NATIVE) or (form is not None and solver is None):

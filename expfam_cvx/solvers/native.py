@@ -1,28 +1,28 @@
-"""The package's own route: the refinement, started from zero or from a nearby solution."""
+"""The package's own route: a closed form's refinement, started from zero or a nearby solution."""
 
 import numpy as np
 
 from expfam_cvx._support.limits import GIGABYTE
-from expfam_cvx.certificate import Certificate
 from expfam_cvx.formulations.statement import n_coefficients
+from expfam_cvx.losses import ClosedForm, Hinge
 from expfam_cvx.problem import Problem
-from expfam_cvx.problem.conventions import Point
 from expfam_cvx.solvers.monitor import Monitor
-from expfam_cvx.solvers.refine.refinement import origin, polish, refine
-from expfam_cvx.spaces import CodedLayout
+from expfam_cvx.solvers.refine.refinement import Found, polish, refine
+from expfam_cvx.spaces import CodedLayout, Point
 from expfam_cvx.spaces.gram import HELD_PATTERNS
 
 TEACHING_ROWS, TEACHING_CLASSES = 200, 5
 """Up to this size the cvxpy solvers always answer, since they are what a course is about."""
 MOST_CVXPY_ROWS, MOST_CVXPY_COEFFICIENTS = 1000, 50_000
 DENSE_BUDGET = GIGABYTE
-"""Bytes of K that a likelihood may keep, all of whose columns are used."""
+"""Bytes of K that a smooth loss may keep, since it may use every column."""
 
 
-def native_form(problem: Problem) -> str:
-    """The form in whose variables the native method works."""
-    assert problem.structure is not None
-    if not problem.structure.entropy:
+def native_form(problem: Problem) -> str | None:
+    """The form in whose variables the native method works; None if it does not apply."""
+    if not isinstance(problem.loss, ClosedForm):
+        return None
+    if isinstance(problem.loss, Hinge):
         return "dual"
     return "representer" if problem.space.features is None else "features"
 
@@ -35,16 +35,17 @@ def is_large(problem: Problem) -> bool:
     return rows > MOST_CVXPY_ROWS or n_coefficients(problem, "factored") > MOST_CVXPY_COEFFICIENTS
 
 
-def solve_natively(
-    problem: Problem, start: Point | None, monitor: Monitor
-) -> tuple[Point, Certificate]:
+def solve_natively(problem: Problem, start: Point | None, monitor: Monitor) -> Found:
     """The optimum and its certificate."""
-    assert problem.structure is not None
-    start, everything = start or origin(problem), np.arange(len(problem.rows))
+    loss = problem.loss
+    assert isinstance(loss, ClosedForm)
+    start, everything = start or loss.origin(), np.arange(len(problem.rows))
     if len(everything) <= HELD_PATTERNS or not isinstance(problem.layout, CodedLayout):
-        return refine(problem, start, monitor)
-    if problem.structure.entropy:
-        return refine(problem.part(everything, DENSE_BUDGET), start, monitor)
+        return refine(loss, start, monitor)
+    if not isinstance(loss, Hinge):
+        return refine(loss.part(everything, DENSE_BUDGET), start, monitor)
+    if loss.layout.n_classes > 2 and np.ndim(loss.linear):  # the row updates take one margin
+        return refine(loss, start, monitor)
     from expfam_cvx.solvers.large.shrinking import solve_by_shrinking  # loads Numba
 
-    return polish(*solve_by_shrinking(problem, start, monitor))
+    return polish(*solve_by_shrinking(loss, start, monitor))

@@ -1,18 +1,20 @@
 """Carry a solution over to another problem on the same rows."""
 
+import math
 from dataclasses import replace
 
 from expfam_cvx.errors import InputError
+from expfam_cvx.losses import Hinge, Loss
 from expfam_cvx.problem import Problem
-from expfam_cvx.problem.conventions import Point
 from expfam_cvx.solution import Solution, point_of
+from expfam_cvx.spaces import Point
 
 
 def warm_point(problem: Problem, start: Solution) -> Point:
     """`start` in the coordinates of `problem`. It need not be feasible there."""
     if not isinstance(start, Solution):
         raise InputError(f"start must be a Solution, not {type(start).__name__}.")
-    layout, old, new = problem.layout, start.problem.structure, problem.structure
+    layout, old, new = problem.layout, start.problem.loss, problem.loss
     shape = (len(problem.X),) if layout.is_flat else (len(problem.X), layout.n_classes)
     if start.dual_alpha.shape != shape:
         raise InputError(
@@ -21,13 +23,19 @@ def warm_point(problem: Problem, start: Solution) -> Point:
         )
     theta = start.theta if _has_same_features(problem, start) else None
     point = point_of(replace(start, problem=problem, theta=theta))
-    assert new is not None
-    point = replace(point, b=point.b * problem.intercept, rho=point.rho * (new.total is not None))
-    if old and old.has_slacks and new.has_slacks and new.total is None:
+    point = replace(point, b=point.b * problem.intercept, rho=point.rho * new.has_rho)
+    before, after = _cap(old), _cap(new)
+    if math.isfinite(before + after) and not new.has_rho:
         # In proportion to the caps, so that what was on its bound still is.
-        growth = (new.row_cap or new.entry_cap or 1) / (old.row_cap or old.entry_cap or 1)
-        point = replace(point, a=growth * point.a)
+        point = replace(point, a=after / before * point.a)
     return point
+
+
+def _cap(loss: Loss) -> float:
+    """The cap of a row of weight 1."""
+    if isinstance(loss, Hinge):
+        return loss.structure.row_cap or loss.structure.entry_cap or math.inf
+    return math.inf
 
 
 def _has_same_features(problem: Problem, start: Solution) -> bool:

@@ -2,21 +2,29 @@
 
 from expfam_cvx.spaces.basis import Basis, Factor
 from expfam_cvx.spaces.choice import training_space
-from expfam_cvx.spaces.curvature import Curvature
+from expfam_cvx.spaces.coordinates import Coordinates
+from expfam_cvx.spaces.curvature import Covariance, Curvature, Diagonal
 from expfam_cvx.spaces.features import Features
 from expfam_cvx.spaces.gram import Gram
 from expfam_cvx.spaces.layout import CodedLayout, JointLayout, Layout
+from expfam_cvx.spaces.point import Point
+from expfam_cvx.spaces.sample import Sample
 from expfam_cvx.spaces.space import Space, Whitened
 
 __all__ = [
     "Basis",
     "CodedLayout",
+    "Coordinates",
+    "Covariance",
     "Curvature",
+    "Diagonal",
     "Factor",
     "Features",
     "Gram",
     "JointLayout",
     "Layout",
+    "Point",
+    "Sample",
     "Space",
     "Whitened",
     "training_space",

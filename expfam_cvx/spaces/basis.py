@@ -68,13 +68,16 @@ class Basis(Protocol):
         """Whether `expand(coefficients)` is zero, to some roundings of terms of these sizes."""
 
 
-def pivoted_cholesky(gram: Floats) -> tuple[Floats, Indices]:
-    """L with gram = L @ L.T to rounding, and the rows in which L is lower triangular."""
+def pivoted_cholesky(gram: Floats, roundings: float | None = None) -> tuple[Floats, Indices]:
+    """L with gram = L @ L.T to rounding, and the rows in which L is lower triangular.
+
+    Pivots of up to `roundings` are cut. By default those are all that rounding could have made.
+    """
     # A unit diagonal makes the cut relative to each pattern's own size.
     size = np.sqrt(np.maximum(gram.diagonal(), 0))
     size = np.maximum(size, np.sqrt(EPS) * size.max()) if size.any() else size + 1
     lower, order, rank, _ = lapack.dpstrf(
-        gram / size / size[:, None], lower=True, tol=4 * len(gram) * EPS
+        gram / size / size[:, None], lower=True, tol=(roundings or 4 * len(gram)) * EPS
     )
     factor = np.zeros((len(gram), max(rank, 1)))  # cvxpy takes no empty variable
     factor[order - 1, :rank] = np.tril(lower[:, :rank])

@@ -1,24 +1,59 @@
-"""The Hessian of the log-partition function in explicit features, factored for solving."""
+"""The Hessian of a smooth loss: in the margins, and in explicit features, factored for solving."""
+
+from dataclasses import dataclass
 
 import numpy as np
 import scipy.linalg
 
 from expfam_cvx._support.arrays import Floats
 from expfam_cvx._support.threads import blas_threads
+from expfam_cvx.spaces.layout import Layout
 from expfam_cvx.spaces.space import Space
 
 
+@dataclass(frozen=True, eq=False)
+class Covariance:
+    """The Hessian of the log-partition function, at each row's class probabilities p, (m, k)."""
+
+    layout: Layout
+    weights: Floats
+    p: Floats
+
+    def between_classes(self) -> Floats:
+        """(m, k, k): the Hessian in each row's scores, off its diagonal."""
+        return -self.weights[:, None, None] * self.p[:, :, None] * self.p[:, None, :]
+
+    def times(self, margins: Floats) -> Floats:
+        """How much the multipliers fall at a change of the margins."""
+        wide = self.layout.widen(margins)
+        wide -= np.take_along_axis(wide, self.p.argmax(axis=1)[:, None], axis=1)
+        wide -= np.sum(self.p * wide, axis=1, keepdims=True)
+        return np.take_along_axis(self.weights[:, None] * self.p * wide, self.layout.rivals, axis=1)
+
+
+@dataclass(frozen=True, eq=False)
+class Diagonal:
+    """The Hessian of a loss that has a term for each margin."""
+
+    layout: Layout
+    values: Floats
+
+    def between_classes(self) -> Floats:
+        own = np.eye(self.layout.n_classes)[self.layout.own]
+        half = -own[:, :, None] * self.layout.widen(self.values)[:, None, :]
+        return half + half.mT
+
+    def times(self, margins: Floats) -> Floats:
+        return self.values * margins
+
+
 class Curvature:
-    """precision I + G' D G, where G maps (theta, b) to margins and D is the covariance of labels.
+    """precision I + G' D G, where G maps (theta, b) to margins and D is the loss's Hessian."""
 
-    `p` holds each row's class probabilities, (m, k).
-    """
-
-    def __init__(self, space: Space, weights: Floats, p: Floats, precision: float) -> None:
+    def __init__(self, space: Space, in_margins: Covariance | Diagonal, precision: float) -> None:
         assert space.features is not None
-        self.space, self.weights, self.p = space, weights, p
-        layout, k = space.layout, space.layout.n_classes
-        blocks = -weights[:, None, None] * p[:, :, None] * p[:, None, :]
+        self.space, self.fall = space, in_margins.times
+        layout, k, blocks = space.layout, space.layout.n_classes, in_margins.between_classes()
         # The diagonal as a sum of the rest, since p - p^2 cancels when p is near 1.
         blocks[:, range(k), range(k)] = 0
         blocks[:, range(k), range(k)] = -blocks.sum(axis=2)
@@ -31,14 +66,6 @@ class Curvature:
         cross = cross @ self.b_axes
         self.matrix = np.block([[hessian, cross], [cross.T, self.b_axes.T @ among_b @ self.b_axes]])
         self._root = shifted_cholesky(self.matrix, self.matrix.diagonal(), 1e-15)
-
-    def covariance(self, margins: Floats) -> Floats:
-        """D times a change of the margins: how much the multipliers then fall."""
-        layout = self.space.layout
-        wide = layout.widen(margins)
-        wide -= np.take_along_axis(wide, self.p.argmax(axis=1)[:, None], axis=1)
-        wide -= np.sum(self.p * wide, axis=1, keepdims=True)
-        return np.take_along_axis(self.weights[:, None] * self.p * wide, layout.rivals, axis=1)
 
     def solve(self, for_theta: Floats, for_b: Floats) -> tuple[Floats, Floats]:
         """The (theta, b) that this matrix maps to (for_theta, for_b)."""

@@ -1,7 +1,7 @@
 """How labels turn a basis's outputs into scores and margins, and multipliers into coefficients.
 
 Margins and multipliers are (m, k - 1) arrays: a row for each point, an *entry* for each rival of
-its label. Novelty detection is the two-class case in which the rival always scores zero.
+its label. Novelty detection and regression are the two-class case whose rival scores zero.
 """
 
 from abc import ABC, abstractmethod
@@ -52,7 +52,7 @@ class Layout(ABC):
 
     def spread(self, a: Floats) -> Floats:
         """A, the transpose of `margins` applied to a: -a, and its row's sum in the own class."""
-        return self.widen(0 - a, a.sum(axis=1))
+        return self.widen(0 - a[:, : self.shape[1]], a.sum(axis=1))
 
     def incidence(self, entries: Indices) -> Floats:
         """For each flat entry, how its margin depends on the k intercepts."""

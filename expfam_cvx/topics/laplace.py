@@ -10,7 +10,7 @@ from expfam_cvx._support.arrays import Floats
 from expfam_cvx._support.limits import require_memory
 from expfam_cvx.errors import InputError
 from expfam_cvx.solution import Solution, point_of
-from expfam_cvx.spaces import Curvature, Space
+from expfam_cvx.spaces import Covariance, Curvature, Space
 from expfam_cvx.spaces.curvature import shifted_cholesky
 
 
@@ -29,8 +29,7 @@ class Spread:
 def require_likelihood(solution: object, what: str) -> None:
     if not isinstance(solution, Solution):
         raise InputError(f"Expected a Solution from solve(problem), not {type(solution).__name__}.")
-    structure = solution.problem.structure
-    if structure is None or not structure.entropy:
+    if not solution.problem.loss.is_likelihood:
         name = type(solution.problem.objective).__name__
         raise InputError(f"{name} is not a likelihood, so it has no {what}. Use MAP.")
     if solution.certificate.status == "uncertified":
@@ -43,16 +42,16 @@ def require_likelihood(solution: object, what: str) -> None:
 def spread_of(solution: Solution) -> Spread:
     """A square root of the inverse Hessian. Where no margin looks, the prior alone remains."""
     problem, point = solution.problem, point_of(solution)
-    assert problem.structure is not None
-    space, layout, sigma2 = problem.space, problem.layout, problem.structure.scale
+    space, layout, sigma2 = problem.space, problem.layout, problem.loss.scale
     p = softmax(layout.widen(-space.margins(point.theta, point.b)), axis=1)
+    covariance = Covariance(layout, problem.weights, p)
     if space.features is None:
         space = Space.explicit(space.basis.factor.matrix, layout, problem.intercept)
     assert space.features is not None
     d, r = space.features.shape[1], len(layout.axes)
     require_memory(48 * (d * r) ** 2, "The covariance of theta", "Use fewer rows or features.")
 
-    curvature = Curvature(space.whitened.space, problem.weights, p, 1 / sigma2 if sigma2 else 0)
+    curvature = Curvature(space.whitened.space, covariance, 1 / sigma2 if sigma2 else 0)
     root = shifted_cholesky(curvature.matrix, curvature.matrix.diagonal(), 1e-17)
     inverse = scipy.linalg.solve_triangular(root, np.eye(len(root)))
     axes, n_b = space.whitened.inner.axes, curvature.b_axes.shape[1]

@@ -18,7 +18,7 @@ from expfam_cvx.problem import Problem, require_problem
 from expfam_cvx.solution import Solution, point_of
 from expfam_cvx.solvers.attempts import NATIVE
 from expfam_cvx.solvers.dispatch import solve
-from expfam_cvx.spaces import Curvature
+from expfam_cvx.spaces import Covariance, Curvature
 from expfam_cvx.topics.data import generator
 
 Method = Literal["sgd", "newton", "lbfgs"]
@@ -63,15 +63,14 @@ def trace(
     require_problem(problem)
     if not isinstance(method, str) or method not in METHODS:
         raise InputError(f"method must be one of {listing(list(METHODS))}, not {method!r}.")
-    structure = problem.structure
-    if structure is None or not (structure.entropy and structure.scale):
+    if not (problem.loss.is_likelihood and problem.loss.scale):
         raise InputError(f"These methods minimise the MAP objective, not {problem.objective!r}.")
     check_count("max_iterations", max_iterations)
     if learning_rate is not None:
         check_number("learning_rate", learning_rate, above=0)
         if method != "sgd":
             raise InputError(f'learning_rate is for "sgd". {METHODS[method]} finds its own steps.')
-    random, posterior = generator(seed), _Posterior(problem, structure.scale)
+    random, posterior = generator(seed), _Posterior(problem, problem.loss.scale)
     solution = solve(problem, solver=NATIVE)
     point = point_of(solution)
     optimum = problem.space.whitened.enter(point.theta, point.b)[0]
@@ -147,7 +146,8 @@ def _newton(posterior: _Posterior) -> Iterator[Floats]:
     require_memory(32 * size**2, "The Hessian", 'Use "lbfgs".')
     while True:
         p, gradient = softmax(posterior.log_odds(w), axis=1), posterior.gradient(w)
-        curvature = Curvature(posterior.space, posterior.weights, p, 1 / posterior.sigma2)
+        covariance = Covariance(posterior.layout, posterior.weights, p)
+        curvature = Curvature(posterior.space, covariance, 1 / posterior.sigma2)
         step, value = np.append(*curvature.solve(*posterior.split(-gradient))), posterior.value(w)
         decrement = -float(gradient @ step) / value
         if decrement <= EPS**2 or last / 4 < decrement < EPS:

@@ -15,11 +15,10 @@ from expfam_cvx.errors import NotCertifiedError, NotSeparableError
 from expfam_cvx.kernels import Linear
 from expfam_cvx.objectives import HardMargin
 from expfam_cvx.problem import Problem
-from expfam_cvx.problem.conventions import Point
 from expfam_cvx.solution import Attempt, Solution
 from expfam_cvx.solvers.attempts import NATIVE
 from expfam_cvx.solvers.dispatch import solve
-from expfam_cvx.spaces import Space
+from expfam_cvx.spaces import Point, Space
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -96,7 +95,7 @@ def fit_perceptron(
         message = "The hard margin could not be proved, so there is no bound. Standardise X."
         warn(message)
     counts, epochs = _run(space, max_epochs)
-    point = Point.from_multipliers(problem, counts, 1, np.zeros(space.layout.n_classes))
+    point = Point.from_multipliers(problem.space, counts, 1, np.zeros(space.layout.n_classes))
     attempt = Attempt("perceptron", "dual", "it was named", "")
     model = Solution.at(problem, point, certify(problem, point), (attempt,))
     history = frozen(np.concatenate(epochs)), frozen(np.array([*map(len, epochs)]))

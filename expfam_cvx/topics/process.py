@@ -105,18 +105,17 @@ class Posterior(Displayed):
         if self._projection is None:
             return covariance
         # What is left of phi(x) outside the span of the data keeps its prior variance.
-        assert problem.structure is not None
         by_row = features.reshape(len(X), len(patterns) // len(X), -1)
         prior = [kernel.gram(own, own) for own in np.split(patterns, len(X))]
-        left = (problem.structure.scale or 0) * (prior - by_row @ by_row.mT)
+        left = (problem.loss.scale or 0) * (prior - by_row @ by_row.mT)
         return covariance + left * (code @ code.T if isinstance(layout, CodedLayout) else 1)
 
 
 def laplace_posterior(solution: Solution) -> Posterior:
     """The normal approximation to the posterior, around a `MAP` solution."""
     require_likelihood(solution, "posterior")
-    space, structure = solution.problem.space, solution.problem.structure
-    if structure is None or structure.scale is None:
+    space = solution.problem.space
+    if solution.problem.loss.scale is None:
         raise InputError(
             f"{type(solution.problem.objective).__name__} has no prior, so it has no posterior. "
             "Use MAP, or standard_errors(solution)."

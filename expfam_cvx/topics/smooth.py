@@ -10,8 +10,8 @@ import scipy.optimize
 from expfam_cvx._support.arrays import Floats
 from expfam_cvx._support.warning import warn
 from expfam_cvx.certificate import Certificate
-from expfam_cvx.certificate.gap import status_of
 from expfam_cvx.errors import NotCertifiedError
+from expfam_cvx.losses import Bracket
 from expfam_cvx.solvers import backends
 from expfam_cvx.solvers.attempts import NATIVE
 from expfam_cvx.spaces import Basis, Factor
@@ -71,20 +71,8 @@ def bracket(
     `noise` is their rounding error, `scale` measures the gap where they are near zero, `moved` is
     how far the multipliers moved to be feasible, and `mismatch` is stationarity's part of the gap.
     """
-    upper, lower = float(primal), float(dual)
-    size = max(abs(upper), abs(lower), float(scale)) or 1.0
-    signed_gap = (upper - lower) / size if np.isfinite(upper - lower) else np.inf
-    gap, rounding = max(signed_gap, 0.0), max(float(noise) / size, -signed_gap)
-    return Certificate(
-        primal_value=upper,
-        dual_value=lower,
-        gap=gap,
-        rounding=rounding,
-        feasibility=float(moved),
-        stationarity=stationarity,
-        complementarity=max(gap - mismatch / size, 0.0),
-        status=status_of(gap, rounding),
-    )
+    values = map(float, (primal, dual, noise, scale, moved, stationarity, mismatch))
+    return Certificate.of(Bracket(*values))
 
 
 def share(part: SupportsFloat, whole: SupportsFloat) -> float:

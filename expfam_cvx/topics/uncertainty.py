@@ -34,13 +34,12 @@ def standard_errors(solution: Solution) -> StandardErrors:
     """
     require_likelihood(solution, "standard errors")
     problem = solution.problem
-    assert problem.structure is not None
     if solution.theta is None:
         raise InputError(
             f"{problem.kernel!r} has no explicit theta here. For the uncertainty of its scores, "
             "use topics.laplace_posterior(solution).variance(X)."
         )
-    if problem.structure.scale is None:
+    if problem.loss.scale is None:
         _require_identified(solution)
     spread = spread_of(solution)
     theta = frozen(public_theta(problem, np.linalg.norm(spread.theta, axis=2)))

@@ -124,20 +124,19 @@ def test_without_a_prior_the_probabilities_are_compared():
     assert right.rows[0].score_distance < 1e-6
 
 
+@pytest.mark.filterwarnings("ignore:WrongDual.dual is not the dual")
 @pytest.mark.parametrize(
-    ("objective", "is_certified", "different"),
+    ("objective", "duals"),
     [
-        (SquaredHingePrimal(), False, []),
-        (SquaredHinge(), True, []),
-        (WrongDual(1, 1.01), False, ["dual"]),
+        (SquaredHingePrimal(), {"dual": "agrees"}),
+        (SquaredHinge(), {"dual": "agrees", "derived dual": "agrees"}),
+        (WrongDual(1, 1.01), {"dual": "different", "derived dual": "agrees"}),
     ],
 )
-def test_an_objective_of_ones_own(objective, is_certified, different):
-    problem = PROBLEM.replace(objective=objective)
-    comparison = ef.compare(problem, solvers="clarabel")
-    assert comparison.is_certified == is_certified
-    expected = {form: "different" if form in different else "agrees" for form in ef.forms(problem)}
-    assert comparison.verdicts == expected
+def test_an_objective_of_ones_own(objective, duals):
+    comparison = ef.compare(PROBLEM.replace(objective=objective), solvers="clarabel")
+    assert comparison.is_certified
+    assert comparison.verdicts == {"representer": "agrees", "factored": "agrees"} | duals
 
 
 def test_an_inaccurate_solver_is_shown_and_never_decides(monkeypatch):

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from tests.losses.optima_oracle import CALTECH, degenerate
 
 import expfam_cvx as ef
 from expfam_cvx.analysis.exact.data import obstacle
+from tests.analysis.optima_oracle import CALTECH, degenerate
 
 pytestmark = pytest.mark.filterwarnings("ignore:The optimum is theta = 0")
 

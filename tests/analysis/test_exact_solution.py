@@ -16,7 +16,7 @@ from expfam_cvx.analysis.exact.data import RationalProblem
 from expfam_cvx.analysis.exact.dual import RationalDual
 from expfam_cvx.analysis.exact.exact_solution import exact_from
 from expfam_cvx.analysis.exact.typed import typed_together
-from expfam_cvx.problem.conventions import Point
+from expfam_cvx.spaces import Point
 from tests.oracle import assert_optimal
 
 SEVEN = [[1, 0], [0, 1], [0, -1], [-1, 0], [0, 2], [0, -2], [-2, 0]], [-1, -1, -1, 1, 1, 1, 1]
@@ -45,7 +45,7 @@ def degenerate(seed):
 
 
 def from_guess(problem, a):
-    start = Point.from_multipliers(problem, a, 1, np.zeros(problem.layout.n_classes))
+    start = Point.from_multipliers(problem.space, a, 1, np.zeros(problem.layout.n_classes))
     return exact_from(RationalDual(RationalProblem(problem)), start)
 
 

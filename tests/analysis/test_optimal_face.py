@@ -3,9 +3,9 @@
 import cvxpy as cp
 import numpy as np
 import pytest
-from tests.losses.optima_oracle import Optima, degenerate
 
 import expfam_cvx as ef
+from tests.analysis.optima_oracle import Optima, degenerate
 
 CASES = [case for seed in range(15) if (case := degenerate(seed))]
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from tests.losses.optima_oracle import CALTECH
 
 import expfam_cvx as ef
+from tests.analysis.optima_oracle import CALTECH
 from tests.oracle import blobs
 
 

@@ -5,9 +5,9 @@ from fractions import Fraction as F
 import numpy as np
 import pytest
 from sklearn.svm import SVC, SVR, NuSVC, OneClassSVM
-from tests.losses.optima_oracle import CALTECH, Optima, degenerate
 
 import expfam_cvx as ef
+from tests.analysis.optima_oracle import CALTECH, Optima, degenerate
 from tests.oracle import LABELLED, UNLABELLED, blobs
 
 pytestmark = pytest.mark.filterwarnings("ignore:The optimum is theta = 0")

@@ -6,7 +6,7 @@ import pytest
 from sklearn.svm import LinearSVC
 
 import expfam_cvx as ef
-from expfam_cvx.certificate.stated import certify_stated
+from expfam_cvx.certificate import certify
 from expfam_cvx.solution import point_of
 from tests.oracle import LABELLED, UNLABELLED, blobs
 from tests.own_objectives import (
@@ -26,11 +26,10 @@ def test_squared_hinge_is_liblinears_in_every_form(kind):
     theta, signs = twin.coef_[0], 2 * y - 1
     slacks = np.maximum(1 - signs * (X @ theta), 0)
     problem = ef.Problem(kind(2), X, y)
-    has_dual = kind is not SquaredHingePrimal
-    assert ef.forms(problem) == ("representer", "factored", "features", *["dual"] * has_dual)
+    assert ef.forms(problem) == ("representer", "factored", "features", "dual")
     for form in ef.forms(problem):
         solution = ef.solve(problem, form=form)
-        assert solution.certificate.status == ("certified" if has_dual else "uncertified")
+        assert solution.certificate.status == "certified"
         assert solution.value == pytest.approx(theta @ theta / 2 + 2 * slacks @ slacks, rel=1e-9)
         assert solution.theta == pytest.approx(theta, abs=1e-6)
         assert solution.dual_alpha == pytest.approx(4 * slacks, abs=1e-6)
@@ -57,9 +56,10 @@ def test_a_built_in_objective_in_disguise_has_its_optimum(objective, form):
 
 
 @pytest.mark.parametrize("factor", [0.99, 1.01])
-def test_a_wrong_dual_proves_nothing(factor):
-    solution = ef.solve(ef.Problem(WrongDual(2, factor), X, y))
-    assert solution.certificate.status == "uncertified"
+def test_a_wrong_dual_is_found_out(factor):
+    with pytest.warns(ef.ExpfamWarning, match="WrongDual.dual is not the dual of its primal"):
+        solution = ef.solve(ef.Problem(WrongDual(2, factor), X, y))
+    assert solution.certificate.status == "certified"
     assert solution.value == pytest.approx(ef.solve(ef.Problem(SquaredHinge(2), X, y)).value)
 
 
@@ -67,7 +67,7 @@ def test_the_certificate_is_of_the_point_and_not_of_the_solver():
     problem = ef.Problem(SquaredHinge(2), X, y, intercept=True)
     solution = ef.solve(problem)
     moved = point_of(solution).stretched(1.1)
-    certificate = certify_stated(ef.formulate(problem), moved)
+    certificate = certify(problem, moved)
     slacks = np.maximum(1 - 1.1 * solution.margins, 0)
     by_hand = 1.21 * solution.theta @ solution.theta / 2 + 2 * slacks @ slacks
     assert certificate.primal_value == pytest.approx(by_hand, rel=1e-10)
@@ -80,7 +80,7 @@ def test_infeasible_multipliers_never_lift_the_bound_above_the_optimum():
     for factor in (1 + 1e-7, 1.01):
         point = point_of(solution)
         point.a[:] *= factor
-        assert certify_stated(ef.formulate(problem), point).dual_value <= solution.value
+        assert certify(problem, point).dual_value <= solution.value
 
 
 def test_a_dual_may_have_its_own_variables_and_equation():

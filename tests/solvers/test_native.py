@@ -73,7 +73,9 @@ def test_cheap_updates_leave_zero_whatever_the_balance_of_the_classes(share):
     X = blobs(600)[0]
     y = X[:, 0] < np.quantile(X[:, 0], share)
     problem = ef.Problem(ef.SoftMargin(), X, y, kernel=ef.RBF(), intercept=True)
-    a, _, is_close = approach(problem, np.zeros((600, 1)), np.zeros(3), shrinking.COARSE, Monitor())
+    a, _, is_close = approach(
+        problem.loss, np.zeros((600, 1)), np.zeros(3), shrinking.COARSE, Monitor()
+    )
     assert is_close
     assert a[y].sum() == pytest.approx(a[~y].sum())
 

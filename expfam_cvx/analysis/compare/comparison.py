@@ -15,7 +15,7 @@ from expfam_cvx.analysis.compare.rows import ComparisonRow, cvxpy_row, native_ro
 from expfam_cvx.analysis.compare.uniqueness import open_choices
 from expfam_cvx.analysis.refitting import check_jobs
 from expfam_cvx.errors import InputError
-from expfam_cvx.formulations import Writer
+from expfam_cvx.objectives import Writer
 from expfam_cvx.problem import Problem, require_problem
 from expfam_cvx.solvers.attempts import NATIVE
 from expfam_cvx.solvers.native import native_form
@@ -74,7 +74,7 @@ def compare(
     entrants = entrants_of(problem, forms, statements)
     if named is None:
         names = [entrant.name for entrant in entrants]
-        has_native = problem.structure is not None and native_form(problem) in names
+        has_native = native_form(problem) in names
     else:
         has_native = NATIVE in named
     if named == [NATIVE] and statements is None:
@@ -84,6 +84,7 @@ def compare(
         raise InputError("There is nothing to compare. Name a form, or give a statement.")
 
     reference, solution = find_reference(problem, time_limit)
+    has_native &= solution.problem.loss.is_closed_form  # a structure may have been set aside
     tasks = [delayed(_rows_of)(reference, *plan, time_limit) for plan in plans]
     results = Parallel(n_jobs=n_jobs)(tasks)
     groups = {entrant.name: rows for entrant, rows in zip(entrants, results, strict=True)}

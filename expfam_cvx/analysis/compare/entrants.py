@@ -9,18 +9,23 @@ from expfam_cvx.analysis.compare import residuals
 from expfam_cvx.errors import InputError
 from expfam_cvx.formulations import (
     Statement,
-    Writer,
     default_form,
+    derive,
     forms,
     formulate,
     require_form,
     state,
 )
 from expfam_cvx.formulations.statement import FORMS
+from expfam_cvx.losses.general import Canonical
+from expfam_cvx.objectives import Writer
 from expfam_cvx.problem import Problem
 from expfam_cvx.solvers import backends
 from expfam_cvx.solvers.attempts import NATIVE
 from expfam_cvx.solvers.dispatch import solver_name
+
+DERIVED = "derived dual"
+"""What a user's hand-written dual is held against."""
 
 
 @dataclass(frozen=True)
@@ -33,27 +38,21 @@ class Entrant:
 
     def state(self, problem: Problem) -> Statement:
         if self.write is None:
-            return formulate(problem, self.form)
-        try:
-            statement = state(problem, self.form, self.write)
-        except InputError as error:
-            raise InputError(f"In the statement {self.name!r}: {error}") from error
-        is_dual, model = statement.program.minimize is None, statement.model
-        needed = model.a if is_dual else model.coefficients
-        if needed.id not in {variable.id for variable in statement.cvxpy_problem.variables()}:
+            return derive(problem) if self.name == DERIVED else formulate(problem, self.form)
+        canonical = Canonical(problem.sample, self.write)
+        needed = ("a",) if canonical.written.minimize is None else ("margins", "scores")
+        if not canonical.uses(*needed):
             raise InputError(
                 f"The statement {self.name!r} is not over the problem's variables. A primal "
                 "(minimize=) uses model.margins or model.f, and a dual (maximize=) uses model.a."
             )
-        if statement.cvxpy_problem.is_mixed_integer():
-            raise InputError(f"The statement {self.name!r} has integer variables. Relax them.")
-        return statement
+        return state(problem, self.form, self.write, canonical)
 
     def solvers(self, problem: Problem, named: list[str] | None, seconds: float) -> list[str]:
         """Those that can take it. A statement that is too large is not even built."""
         if not residuals.size_obstacle(problem, self.form, seconds):
             return residuals.solvers_for(self.state(problem).cvxpy_problem, named)
-        has_cones = problem.structure is not None and problem.structure.entropy
+        has_cones = problem.loss.is_likelihood
         usual = [name for name in residuals.USUAL[has_cones:] if name in backends.installed()]
         return [name for name in named or usual if name != NATIVE] or [""]
 
@@ -64,6 +63,8 @@ def entrants_of(problem: Problem, chosen: Any, statements: Any) -> list[Entrant]
     for form in names:
         require_form(problem, form)
     entrants = [Entrant(form, form) for form in names]
+    if chosen is None and problem.objective.has_dual and not problem.is_built_in:
+        entrants.append(Entrant(DERIVED, "dual"))
     for name, write in _named(statements):
         if not callable(write):
             raise InputError(
@@ -75,7 +76,11 @@ def entrants_of(problem: Problem, chosen: Any, statements: Any) -> list[Entrant]
                 f"The name {name!r} is taken. Name the statements, as in "
                 'statements={"mine": function}.'
             )
-        entrants.append(Entrant(name, default_form(problem), write))
+        try:
+            form = default_form(problem, Canonical(problem.sample, write))
+        except InputError as error:
+            raise InputError(f"In the statement {name!r}: {error}") from error
+        entrants.append(Entrant(name, form, write))
     return entrants
 
 
@@ -85,7 +90,7 @@ def chosen_solvers(problem: Problem, solvers: Any) -> list[str] | None:
         return None
     names = list(dict.fromkeys(map(solver_name, _names("solvers", solvers))))
     usable = [name for name in residuals.READABLE if name in backends.installed()]
-    usable += [NATIVE] * (problem.structure is not None)
+    usable += [NATIVE] * problem.loss.is_closed_form
     if not names or not set(names) <= set(usable):
         stray = listing([name for name in names if name not in usable]) or "an empty list"
         raise InputError(

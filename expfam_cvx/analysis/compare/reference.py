@@ -7,11 +7,10 @@ import numpy as np
 from expfam_cvx.analysis.compare import residuals
 from expfam_cvx.errors import NotCertifiedError
 from expfam_cvx.formulations import formulate, read_point
-from expfam_cvx.formulations.reading import prior_scale
 from expfam_cvx.problem import Problem
-from expfam_cvx.problem.conventions import Point
 from expfam_cvx.solution import Solution, point_of
 from expfam_cvx.solvers.dispatch import solve
+from expfam_cvx.spaces import Point
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,14 +33,15 @@ class Reference:
     def size(self) -> float:
         """What relative errors are measured against: the problem's own scale at an optimum of 0."""
         size = max(abs(self.lower), abs(self.upper))
-        natural = float(np.sum(self.point.a * self.problem.space.sizes)) ** 2
+        natural = float(np.sum(np.abs(self.point.a) * self.problem.space.sizes[:, :1])) ** 2
         is_zero = -1e-14 * natural <= self.lower <= 0
         return (max(size, natural) if is_zero else size) or 1.0
 
     @property
     def scale(self) -> float | None:
         """The prior's variance. theta is within sqrt(2 scale e) of the optimum at an error of e."""
-        return prior_scale(self.problem, self.point.a, self.point.theta)
+        loss = self.problem.loss
+        return loss.scale and loss.scale / loss.gain
 
     @property
     def length(self) -> float:
@@ -59,7 +59,7 @@ class Reference:
 def find_reference(problem: Problem, seconds: float) -> tuple[Reference, Solution]:
     """The certified optimum, or for an objective that has none, the best answer to its primal."""
     solution = solve(problem)
-    certificate = solution.certificate
+    problem, certificate = solution.problem, solution.certificate
     if certificate.status != "uncertified":
         ends = certificate.dual_value, certificate.primal_value
         rounding = certificate.rounding * max(map(abs, ends))

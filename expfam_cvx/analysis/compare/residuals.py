@@ -16,7 +16,6 @@ import numpy as np
 import scipy.sparse
 
 from expfam_cvx._support.arrays import EPS, Floats
-from expfam_cvx.formulations.pinned import innermost
 from expfam_cvx.formulations.statement import n_coefficients
 from expfam_cvx.problem import Problem
 from expfam_cvx.solvers import backends
@@ -121,7 +120,7 @@ def passes(statement: cp.Problem, value: float, by: float, seconds: float) -> bo
     """Whether a point is found that meets the constraints, and is better than `value` by `by`."""
     sign, goal = 1 if isinstance(statement.objective, cp.Minimize) else -1, statement.objective.expr
     progress = sign * (value - goal) / by
-    search = innermost([*statement.constraints, progress >= 1])
+    search = _innermost([*statement.constraints, progress >= 1])
     word = backends.run(search, "CLARABEL", tight=True, seconds=seconds)
     if word not in cp.settings.SOLUTION_PRESENT:
         return False
@@ -138,6 +137,16 @@ def size_obstacle(problem: Problem, form: str, seconds: float, solver: str = "")
     if count <= most * max(seconds / TIME_LIMIT, 1) ** (2 / 3):
         return None
     return f"too large for {solver or 'the cvxpy solvers'}, at about {count:.0e} coefficients"
+
+
+def _innermost(constraints: list[cp.Constraint]) -> cp.Problem:
+    """The program that looks for a point as deep inside the inequalities as it can, up to 1."""
+    depth = cp.Variable(name="depth")
+    tightened = [
+        each.expr + depth <= 0 if isinstance(each, cp.constraints.Inequality) else each
+        for each in constraints
+    ]
+    return cp.Problem(cp.Maximize(depth), [*tightened, depth <= 1])
 
 
 def _holds(constraint: cp.Constraint) -> bool:

@@ -2,7 +2,7 @@
 
 import time
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from expfam_cvx.analysis.compare.residuals import ACCURATE, Outcome
 from expfam_cvx.errors import NotCertifiedError
 from expfam_cvx.formulations import Statement
 from expfam_cvx.formulations.reading import own_coordinates
-from expfam_cvx.losses.optima.conditions import likely_multipliers
 from expfam_cvx.solution import Solution, point_of
 from expfam_cvx.solvers.attempts import NATIVE
 from expfam_cvx.solvers.dispatch import solve
@@ -71,7 +70,7 @@ def cvxpy_row(
 def native_row(reference: Reference, solved: Solution | None) -> ComparisonRow:
     """The native method from zero. `solved` is its answer, if it has been found already."""
     problem = reference.problem
-    row, began = ComparisonRow(native_form(problem), NATIVE, "failed"), time.perf_counter()
+    row, began = ComparisonRow(native_form(problem) or "", NATIVE, "failed"), time.perf_counter()
     try:
         with quietly():
             solution = solved or solve(problem, solver=NATIVE)
@@ -80,7 +79,7 @@ def native_row(reference: Reference, solved: Solution | None) -> ComparisonRow:
     point, space = point_of(solution), problem.space
     change = point.theta - reference.point.theta
     if reference.scale is None:
-        cost = _pinsker(reference, likely_multipliers(problem, space.margins(point.theta, point.b)))
+        cost = _pinsker(reference, problem.loss.multipliers(space.margins(point.theta, point.b)))
     else:
         cost = space.squared_norm(change) / (2 * reference.scale)
     outcome = Outcome("", solution.value, solution.certificate.error * reference.size, 0, 0)
@@ -129,7 +128,7 @@ def _judged(
 
 def _statement_offset(reference: Reference, statement: Statement) -> _Offset:
     problem, model, scale = reference.problem, statement.model, reference.scale
-    factor, u = problem.space.basis.factor, own_coordinates(statement, scale)
+    factor, u = problem.space.basis.factor, own_coordinates(statement, problem.loss.scale)
     margins = cost = np.nan
     if u is not None:
         change = u - factor.coordinates(reference.point.theta)
@@ -137,8 +136,8 @@ def _statement_offset(reference: Reference, statement: Statement) -> _Offset:
         cost = float(np.sum(change**2)) / (2 * scale) if scale else 0.0
     if scale is None:
         is_dual = statement.program.minimize is None
-        a = model.a.value if is_dual else likely_multipliers(problem, np.array(model.margins.value))
-        cost = _pinsker(reference, np.array(a))
+        a = model.a.value if is_dual else problem.loss.multipliers(np.array(model.margins.value))
+        cost = _pinsker(reference, a)
     return _Offset(margins, cost)
 
 
@@ -149,10 +148,10 @@ def _aligned(reference: Reference, scores: Floats) -> float:
     return float(np.abs(reference.problem.layout.margins(scores)).max())
 
 
-def _pinsker(reference: Reference, a: Floats) -> float:
+def _pinsker(reference: Reference, a: Any) -> float:
     """Without a prior, a likelihood's error is a divergence, which bounds the probabilities."""
     problem = reference.problem
-    if problem.structure is None:
+    if not problem.loss.is_likelihood:
         return 0.0
     moved = np.abs(problem.layout.spread(a - reference.point.a)).sum(axis=1)
     return float(np.sum(moved**2 / problem.weights)) / 2

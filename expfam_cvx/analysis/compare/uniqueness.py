@@ -5,10 +5,8 @@ from collections.abc import Collection
 import numpy as np
 
 from expfam_cvx.analysis.compare.reference import Reference
-from expfam_cvx.losses.optima.hinge import OptimalFace
-from expfam_cvx.losses.optima.thresholds import threshold_ranges
+from expfam_cvx.errors import InputError
 from expfam_cvx.problem import Problem
-from expfam_cvx.problem.conventions import raw_features
 
 
 def open_choices(reference: Reference, solved: Collection[str]) -> tuple[str, ...]:
@@ -16,11 +14,15 @@ def open_choices(reference: Reference, solved: Collection[str]) -> tuple[str, ..
     problem, notes = reference.problem, []
     if "representer" in solved and (rank := _rank(problem)) < len(problem.space.basis.diagonal):
         notes.append(f"The representer form's alpha is not unique: K has numerical rank {rank}.")
-    if not solved or problem.structure is None:
+    if not (solved and reference.is_certified):
         return tuple(notes)
-    if OptimalFace(problem, reference.point).varies.any():
+    try:
+        optima = problem.loss.optima(reference.point)
+    except InputError:  # the set of optima of this kind of statement is not known
+        return tuple(notes)
+    if optima.varies.any():
         notes.append("dual_alpha is not unique: other multipliers give the same theta.")
-    fall, rise = threshold_ranges(problem, reference.point)
+    fall, rise = optima.threshold_ranges()
     for name, width in (("The intercept", (rise - fall)[:-1].max()), ("rho", (rise - fall)[-1])):
         if width > 0:
             notes.append(f"{name} is not unique: it has a range of {width:.3g} at no cost.")
@@ -30,4 +32,4 @@ def open_choices(reference: Reference, solved: Collection[str]) -> tuple[str, ..
 def _rank(problem: Problem) -> int:
     if problem.space.features is None:
         return int(np.count_nonzero(problem.space.basis.factor.matrix.any(axis=0)))
-    return int(np.linalg.matrix_rank(raw_features(problem)))
+    return int(np.linalg.matrix_rank(problem.sample.raw_features))

@@ -34,7 +34,7 @@ from expfam_cvx.spaces import CodedLayout
 def obstacle(problem: Problem) -> str | None:
     """Why the optimum of `problem` is not rational, if it is not."""
     name, structure = type(problem.objective).__name__, problem.structure
-    if structure is None:
+    if structure is None or structure.signed or structure.slope or structure.diagonal:
         return f"{name} gives no structure, so its optimality conditions are not known. Use solve."
     if structure.entropy or structure.scale is None:
         return (

@@ -6,12 +6,13 @@ import numpy as np
 from flint import fmpq
 
 from expfam_cvx._support.arrays import Floats, Mask
+from expfam_cvx._support.inputs import map_numbers
 from expfam_cvx.analysis.exact.arithmetic import RationalSystem, as_fmpq, as_fmpqs
 from expfam_cvx.analysis.exact.data import RationalProblem
 from expfam_cvx.analysis.exact.pivoting import Numbers, solve_from
-from expfam_cvx.certificate import DualSet
 from expfam_cvx.errors import NotCertifiedError
-from expfam_cvx.problem.conventions import Point
+from expfam_cvx.losses.dual_set import DualSet
+from expfam_cvx.spaces import Point
 
 
 class RationalDual:
@@ -19,7 +20,7 @@ class RationalDual:
 
     def __init__(self, data: RationalProblem) -> None:
         self.data, self.layout, structure = data, data.layout, data.structure
-        self._floats = DualSet(data.problem)
+        self._floats = DualSet(data.problem.sample, map_numbers(structure, float))
         self.linear, self.scale = as_fmpq(structure.linear), as_fmpq(structure.scale)
         self.total = None if structure.total is None else as_fmpq(structure.total)
         entry_cap, row_cap = structure.entry_cap, structure.row_cap

@@ -18,7 +18,6 @@ from expfam_cvx.certificate import certify
 from expfam_cvx.errors import NoOptimumError, NotCertifiedError, NotSeparableError
 from expfam_cvx.problem import Problem, require_problem
 from expfam_cvx.problem.conventions import (
-    Point,
     inner_entries,
     inner_intercept,
     public_entries,
@@ -27,6 +26,7 @@ from expfam_cvx.problem.conventions import (
 )
 from expfam_cvx.solution import Attempt, Solution, point_of
 from expfam_cvx.solvers.dispatch import solve
+from expfam_cvx.spaces import Point
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -110,7 +110,7 @@ def float_start(problem: Problem) -> tuple[Point, NotSeparableError | None]:
         except NotSeparableError as error:
             refusal = error
             a = a if error.witness is None else inner_entries(problem, error.witness)
-    return Point.from_multipliers(problem, a, 1, np.zeros(problem.layout.n_classes)), refusal
+    return Point.from_multipliers(problem.space, a, 1, np.zeros(problem.layout.n_classes)), refusal
 
 
 def exact_from(dual: RationalDual, start: Point) -> ExactSolution:

@@ -18,7 +18,6 @@ from expfam_cvx.analysis.identities.study import (
     same_value,
 )
 from expfam_cvx.objectives import MAP, MaxLikelihood, Model, Program, SoftMargin
-from expfam_cvx.problem.conventions import raw_features
 from expfam_cvx.solution import Solution, decisions_at, point_of, probabilities_of
 
 TEMPERATURE = 0.1
@@ -98,7 +97,7 @@ def _moments(solution: Solution) -> tuple[Floats, Floats, Floats]:
         observed, expected = map(problem.space.basis.outputs, sums)
         terms = lengths * (lengths @ problem.weights)
     else:
-        features = raw_features(problem)
+        features = problem.sample.raw_features
         observed, expected = (features.T @ each for each in sums)
         terms = np.abs(features).T @ problem.weights
     return observed, expected, max(1e-9, solution.certificate.error) * terms[:, None]

@@ -10,9 +10,9 @@ from expfam_cvx._support.arrays import Floats
 from expfam_cvx._support.warning import quietly
 from expfam_cvx.analysis.compare import residuals
 from expfam_cvx.errors import ExpfamError
-from expfam_cvx.formulations import Writer, default_form, state
+from expfam_cvx.formulations import default_form, state
 from expfam_cvx.formulations.reading import own_coordinates
-from expfam_cvx.objectives import Objective
+from expfam_cvx.objectives import Objective, Writer
 from expfam_cvx.problem import Problem
 from expfam_cvx.solution import Solution, point_of
 from expfam_cvx.solvers.dispatch import solve
@@ -117,17 +117,16 @@ def error(solution: Solution) -> float:
     """How far the value can be from the optimum."""
     size, problem = abs(solution.value), solution.problem
     a = point_of(solution).a
-    if problem.structure and problem.structure.total and problem.space.v_vanishes(a):
-        size = max(size, (problem.structure.total * problem.space.sizes.max()) ** 2)
+    if problem.loss.total and problem.space.v_vanishes(a):
+        size = max(size, (problem.loss.total * problem.space.sizes.max()) ** 2)
     return max(solution.certificate.error, LEAST_ERROR) * size
 
 
 def radius(solution: Solution) -> float:
     """How far theta can be from the optimum, by the strong convexity of the prior."""
-    structure = solution.problem.structure
-    assert structure is not None
-    assert structure.scale is not None
-    return (2 * structure.scale * error(solution)) ** 0.5
+    scale = solution.problem.loss.scale
+    assert scale is not None
+    return (2 * scale * error(solution)) ** 0.5
 
 
 def norm(solution: Solution) -> float:

@@ -5,7 +5,7 @@ it is a value at which some row moves between being inside, on and outside the m
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fractions import Fraction
 from itertools import pairwise
 from typing import Any, Literal
@@ -14,6 +14,7 @@ import numpy as np
 
 from expfam_cvx._support.arrays import Indices
 from expfam_cvx._support.limits import require_memory
+from expfam_cvx._support.warning import quietly
 from expfam_cvx.analysis.exact.arithmetic import FloatSystem, as_fmpq, as_fraction
 from expfam_cvx.analysis.exact.data import RationalProblem, obstacle
 from expfam_cvx.analysis.exact.dual import RationalDual, bordered, constraints, guessed_basis
@@ -27,10 +28,12 @@ from expfam_cvx.analysis.exact.pivoting import (
     solve_from,
 )
 from expfam_cvx.analysis.exact.typed import typed_number
-from expfam_cvx.certificate import DualSet, certify
+from expfam_cvx.certificate import certify
 from expfam_cvx.errors import InputError, KernelError, NotCertifiedError
+from expfam_cvx.losses import ClosedForm
 from expfam_cvx.problem import Problem
-from expfam_cvx.problem.conventions import Point
+from expfam_cvx.solvers.dispatch import solve
+from expfam_cvx.spaces import Point
 
 Place = Literal["inside", "on", "outside"]
 PLACES: tuple[Place, ...] = ("inside", "on", "outside")
@@ -60,13 +63,10 @@ class Breakpoint:
 
 def require_linear_path(at: Callable[[Any], Problem], value: float, name: str) -> None:
     """Refuse all but a two-class hinge whose caps, and nothing else, grow with the parameter."""
-    problem = at(value)
-    full = problem.structure
-    if full and full.has_slacks and full.total is None and problem.y is not None:
-        caps: Any = {key: getattr(full, key) for key in ("entry_cap", "row_cap")}
-        halved = replace(full, **{key: cap and cap / 2 for key, cap in caps.items()})
-        if problem.layout.n_classes == 2 and at(value / 2).structure == halved:
-            return
+    with quietly():  # solving shows whether a user's structure is that of the primal
+        problem = at(value) if at(value).is_built_in else solve(at(value)).problem
+    if problem.loss.grows_into(at(value / 2).loss, 1 / 2):
+        return
     raise InputError(
         f"Breakpoints are for the soft margin on two classes, along C. This is {problem!r} along "
         f"{name}. Leave breakpoints out, and give a list of values."
@@ -86,7 +86,8 @@ def find_breakpoints(
         line = np.zeros((*data.shape, 2), dtype=data.dtype)
         line[:2, :, 0], line[2, :, 1] = data[:2], -data[2]
         first, last = number(Fraction(-1)), -number(typed_number(low) / top * Fraction(1023, 1024))
-        guess = guessed_basis(DualSet(problem), float_start(problem)[0])
+        assert isinstance(problem.loss, ClosedForm)
+        guess = guessed_basis(problem.loss.dual_set, float_start(problem)[0])
         pieces = []
         try:
             for piece in follow(system, solve_from(system, guess, data).held, line, first, last):
@@ -126,13 +127,14 @@ def _in_rationals(problem: Problem) -> Iterator[tuple[System, Numbers]]:
 
 def _in_floats(problem: Problem) -> tuple[System, Numbers]:
     """The multipliers are scaled up by the Hessian's size, which brings that to 1."""
-    dual_set, m = DualSet(problem), len(problem.rows)
+    loss, m = problem.loss, len(problem.rows)
+    assert isinstance(loss, ClosedForm)
     require_memory(4 * 8 * m**2, f"The breakpoints of {m:,} rows", "Leave breakpoints out.")
-    hessian = problem.space.gram(np.arange(m)) * (dual_set.structure.scale or 1)
+    hessian = problem.space.gram(np.arange(m)) * (loss.scale or 1)
     size = hessian.diagonal().max() or 1
-    matrix = bordered(hessian / size, constraints(dual_set))
+    matrix = bordered(hessian / size, constraints(loss.dual_set))
     data = np.zeros((3, len(matrix)))
-    data[0, :m], data[2, :m] = -dual_set.structure.linear, size * dual_set.entry_cap[:, 0]
+    data[0, :m], data[2, :m] = -loss.threshold, size * loss.caps[0][:, 0]
     return FloatSystem(matrix, data[2] > 0), data
 
 
@@ -140,10 +142,10 @@ def _check(piece: Piece, at: Callable[[Any], Problem], top: float, data: Numbers
     """Hold the middle of a piece that was found in floats to the certificate."""
     t = (piece.start + piece.end) / 2
     problem, z = at(-t * top), piece.z @ [1, t]
-    dual_set, m = DualSet(problem), len(problem.rows)
-    a = dual_set.entry_cap * (z[:m] / (-t * data[2, :m]))[:, None]
+    loss, m = problem.loss, len(problem.rows)
+    a = loss.caps[0] * (z[:m] / (-t * data[2, :m]))[:, None]
     b = z[m:] if problem.intercept else np.zeros(2)
-    point = Point.from_multipliers(problem, a, dual_set.structure.scale or 1, b)
+    point = Point.from_multipliers(problem.space, a, loss.scale or 1, b)
     if certify(problem, point).status == "uncertified":
         raise FloatingPointError("a piece of the path is not optimal")
 

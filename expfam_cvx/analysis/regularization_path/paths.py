@@ -87,7 +87,8 @@ def regularization_path(
             values = [bend.value for bend in bends if bend.value < values[0] * (1 - 1e-12)] + values
             problems = [problem_at(value) for value in values]
     for each in problems:  # before any work is done that an error would lose
-        require_optimum(each)
+        if each.is_built_in:
+            require_optimum(each)
     solutions: dict[int, Solution] = {}
     last = None
     for at in sorted(range(len(values)), key=values.__getitem__):

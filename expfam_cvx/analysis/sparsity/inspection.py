@@ -17,9 +17,7 @@ from expfam_cvx.analysis.sparsity.side_by_side import SideBySide, set_side_by_si
 from expfam_cvx.analysis.sparsity.states import count_states, entry_states
 from expfam_cvx.analysis.sparsity.truncation import rows_needed
 from expfam_cvx.errors import InputError
-from expfam_cvx.losses.optima.conditions import NOT_EXACT, require_structure
-from expfam_cvx.losses.optima.hinge import OptimalFace
-from expfam_cvx.losses.optima.thresholds import threshold_ranges
+from expfam_cvx.losses.optima import NOT_EXACT, OptimalSet
 from expfam_cvx.objectives import Objective
 from expfam_cvx.problem.conventions import public_entries
 from expfam_cvx.solution import Solution, point_of
@@ -39,10 +37,10 @@ class Sparsity(Tabular):
     rows_needed: dict[float, int] | None
     """For MAP: how many rows' coefficients keep every training margin within each error."""
     leave_one_out_bound: float | None
-    """The share of support vectors. None under nu, where it is no bound."""
+    """The share of support vectors. None where that is no bound, as under nu."""
     leave_one_out_mistakes: Indices | None
     side_by_side: SideBySide | None
-    _face: OptimalFace
+    _face: OptimalSet
 
     @property
     def leave_one_out_error(self) -> float | None:
@@ -67,13 +65,12 @@ class Sparsity(Tabular):
     @cached_property
     def must_support(self) -> Indices:
         """The rows that are support vectors in every optimum."""
-        rows, is_dense = self.solution.problem.rows, self._face.dual_set.structure.entropy
-        return rows if is_dense else rows[self._face.always_used]
+        return self.solution.problem.rows[self._face.always_used]
 
     @cached_property
     def may_support(self) -> Indices:
         """The rows that are support vectors in some optima, but not in all."""
-        possible = self.solution.problem.rows[self._face.ranges[1].any(axis=1)]
+        possible = self.solution.problem.rows[np.any(self._face.ranges, axis=(0, 2))]
         return np.setdiff1d(possible, self.must_support)
 
     @cached_property
@@ -104,7 +101,7 @@ class Sparsity(Tabular):
 
     @cached_property
     def _threshold_ranges(self) -> tuple[Floats, Floats]:
-        return threshold_ranges(self.solution.problem, point_of(self.solution))
+        return self._face.threshold_ranges()
 
     def _intercept(self, change: Floats) -> Floats | float:
         is_flat = self.solution.problem.layout.is_flat
@@ -139,7 +136,6 @@ def sparsity(
             f"Expected the Solution from solve or exact, not {type(solution).__name__}."
         )
     problem = solution.problem
-    require_structure(problem)
     if solution.certificate.status == "uncertified":
         raise InputError(NOT_EXACT)
     check_jobs(n_jobs)
@@ -151,7 +147,7 @@ def sparsity(
             f"side_by_side must be True or a list of objectives, not {side_by_side!r}."
         )
     others = None if isinstance(side_by_side, bool) else side_by_side
-    face = OptimalFace(problem, point_of(solution))
+    face = problem.loss.optima(point_of(solution))
     state = frozen(entry_states(problem, face.a))
     return Sparsity(
         solution=solution,

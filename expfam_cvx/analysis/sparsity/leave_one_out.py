@@ -10,7 +10,7 @@ from expfam_cvx.solution import Solution
 
 def leave_one_out_bound(solution: Solution) -> float | None:
     """The share of the weight on support vectors, where that is a bound."""
-    if _depends_on_size(solution.problem):
+    if not _has_bound(solution.problem):
         return None
     return weighted_share(solution.problem, _at_risk(solution))
 
@@ -27,12 +27,13 @@ def leave_one_out_mistakes(solution: Solution, n_jobs: int | None) -> Indices:
 def _at_risk(solution: Solution) -> Indices:
     """Without any other row the solution stays optimal, and that row is clear of the margin."""
     problem = solution.problem
-    assert problem.structure is not None
-    if problem.structure.entropy or _depends_on_size(problem):
+    if problem.loss.is_likelihood or not _has_bound(problem):
         return problem.rows
     return np.union1d(solution.support, lone_rows(problem))
 
 
-def _depends_on_size(problem: Problem) -> bool:
-    """Whether dropping one row changes the caps of the others, as it does under nu."""
-    return problem.float_objective.structure(1) != problem.float_objective.structure(2)
+def _has_bound(problem: Problem) -> bool:
+    """Dropping a row must leave the others' terms as they are, which under nu it does not."""
+    structure = problem.float_objective.structure
+    is_known = problem.loss.is_closed_form and problem.sample.targets is None
+    return is_known and structure(1) == structure(2)

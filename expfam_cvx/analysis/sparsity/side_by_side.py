@@ -9,9 +9,16 @@ from expfam_cvx._support.display import Tabular
 from expfam_cvx.analysis.mistakes import training_error
 from expfam_cvx.analysis.sparsity.states import entry_states
 from expfam_cvx.errors import NoOptimumError, NotCertifiedError, NotSeparableError
-from expfam_cvx.losses.optima.conditions import require_structure
-from expfam_cvx.losses.optima.hinge import OptimalFace
-from expfam_cvx.objectives import MAP, Novelty, Objective, OneClass, Ranking, SoftMargin
+from expfam_cvx.objectives import (
+    MAP,
+    EpsilonTube,
+    LeastSquares,
+    Novelty,
+    Objective,
+    OneClass,
+    Ranking,
+    SoftMargin,
+)
 from expfam_cvx.problem import Problem
 from expfam_cvx.solution import Solution, point_of
 from expfam_cvx.solvers.dispatch import solve
@@ -45,8 +52,6 @@ def set_side_by_side(solution: Solution, others: Sequence[Objective] | None) -> 
     problem = solution.problem
     others = _usual(problem) if others is None else others
     twins = [problem.replace(objective=other) for other in others if other != problem.objective]
-    for twin in twins:
-        require_structure(twin)
     lines = [_line(solution)]
     for twin in twins:
         try:
@@ -60,17 +65,19 @@ def _usual(problem: Problem) -> list[Objective]:
     """The slides' objectives, with the weight that this one gives the data against the prior."""
     if not problem.objective.labelled:
         return [OneClass(), Novelty()]
-    structure = problem.objective.structure(float(problem.weights.sum()))
-    assert structure is not None
-    strength = (structure.entry_cap or structure.row_cap or 1) * (structure.scale or 1)
-    strength = strength if structure.total is None else 1
+    loss = problem.loss
+    cap = min(cap.flat[0] for cap in loss.caps) / loss.weights[0]
+    strength = float(f"{cap * (loss.scale or 1):.15g}") if cap < np.inf and not loss.has_rho else 1
+    strength = int(strength) if strength == int(strength) else strength
+    if problem.objective.regression:
+        return [LeastSquares(strength), EpsilonTube(strength)]
     ranking = [Ranking(strength)] if problem.layout.n_classes > 2 else []
     return [MAP(strength), SoftMargin(strength), *ranking]
 
 
 def _line(solution: Solution) -> Line:
     problem = solution.problem
-    face = OptimalFace(problem, point_of(solution))
+    face = problem.loss.optima(point_of(solution))
     state = entry_states(problem, face.a).reshape(len(problem.X), -1)
     return Line(
         objective=repr(problem.objective),

@@ -3,7 +3,6 @@
 import numpy as np
 
 from expfam_cvx._support.arrays import Floats, Labels, Mask
-from expfam_cvx.certificate import DualSet
 from expfam_cvx.problem import Problem
 from expfam_cvx.problem.conventions import public_entries
 
@@ -11,22 +10,17 @@ STATES = ("inactive", "free", "bound")
 
 
 def entry_states(problem: Problem, a: Floats, at_cap: Mask | None = None) -> Labels:
-    """Shaped like `dual_alpha`. Where a row's sum is at its cap, its positive entries are bound.
+    """Shaped like `dual_alpha`. Where a row's sum is at its cap, its non-zero entries are bound.
 
     Fractions come with `at_cap`, since the caps that are compared here are floats.
     """
-    dual_set = DualSet(problem)
-    if dual_set.structure.entropy:  # a probability is never 0 or 1, though float64 may round it so
-        levels = np.ones_like(a)
-    else:
-        if at_cap is None:
-            at_cap = (a >= dual_set.entry_cap) | dual_set.is_full(a)[:, None]
-        levels = (a > 0) * (1.0 + at_cap)
+    at_cap = problem.loss.is_bound(a) if at_cap is None else at_cap
+    levels = ((a != 0) | problem.loss.is_likelihood) * (1.0 if at_cap is None else 1.0 + at_cap)
     return np.array(STATES)[public_entries(problem, levels).astype(int)]
 
 
 def count_states(problem: Problem, state: Labels) -> dict[object, dict[str, int]]:
-    """For each class of row, how many multipliers are in each state. Novelty has one, "all"."""
+    """For each class of row, how many multipliers are in each state. Without classes: "all"."""
     labels = ["all"] if problem.classes is None else problem.classes.tolist()
     own = problem.layout.own if problem.classes is not None else np.zeros(len(problem.rows))
     counts: dict[object, dict[str, int]] = {}

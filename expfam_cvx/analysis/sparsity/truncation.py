@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from expfam_cvx._support.arrays import Floats
-from expfam_cvx.problem.conventions import raw_features
 from expfam_cvx.solution import Solution, point_of
 from expfam_cvx.spaces import Features
 
@@ -18,8 +17,8 @@ def rows_needed(solution: Solution, errors: Sequence[float]) -> dict[float, int]
     Rows are dropped from the expansion in the order of their multipliers, the smallest first, up
     to the first that would move a margin by more. Nothing is fitted again.
     """
-    structure = solution.problem.structure
-    if structure is None or not structure.entropy or structure.scale is None:
+    loss = solution.problem.loss
+    if not (loss.is_likelihood and loss.scale):
         return None
     needed, worst = dict.fromkeys(map(float, errors), len(solution.problem.rows)), 0.0
     for change in _changes(solution):
@@ -35,7 +34,7 @@ def _changes(solution: Solution) -> Iterator[Floats]:
     """The change in the margins as one row after another is dropped."""
     problem, point = solution.problem, point_of(solution)
     layout, space = problem.layout, problem.space
-    basis = space.basis if space.features is None else Features(raw_features(problem))
+    basis = space.basis if space.features is None else Features(problem.sample.raw_features)
     coefficients = point.alpha @ layout.mixing
     patterns = np.arange(len(coefficients))
     by_row = patterns.reshape(len(point.a), -1)[np.argsort(point.a.sum(axis=1), kind="stable")]

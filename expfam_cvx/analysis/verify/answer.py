@@ -8,6 +8,7 @@ import numpy as np
 from expfam_cvx._support.arrays import Floats
 from expfam_cvx._support.inputs import as_matrix, as_vector, check_count
 from expfam_cvx.errors import InputError
+from expfam_cvx.objectives import name_of
 from expfam_cvx.problem import Problem
 
 
@@ -50,7 +51,7 @@ def _shaped(problem: Problem, name: str, values: Any) -> Floats:
 
 def _expected(problem: Problem, name: str) -> tuple[tuple[int, ...], str]:
     layout, features = problem.layout, problem.space.features
-    objective = type(problem.objective).__name__
+    objective = name_of(problem.objective)
     if name == "dual_alpha":
         if layout.is_flat:
             return (len(problem.X),), "a value for each row, with 0 outside the support"
@@ -63,7 +64,7 @@ def _expected(problem: Problem, name: str) -> tuple[tuple[int, ...], str]:
         shape = features.shape[1], layout.mixing.shape[1]
         return shape, "a row for each feature, and a column for each of the coding's"
     if name == "rho":
-        if problem.structure is None or problem.structure.total is None:
+        if not problem.loss.has_rho:
             raise InputError(f"{objective} does not solve for rho. Leave it out.")
         return (1,), "one number"
     if problem.y is None:

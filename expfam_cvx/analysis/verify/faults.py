@@ -8,7 +8,6 @@ from expfam_cvx._support.arrays import Floats
 from expfam_cvx.analysis.verify.answer import Answer
 from expfam_cvx.analysis.verify.distances import Difference, Optima
 from expfam_cvx.analysis.verify.reading import Reading, read_answer
-from expfam_cvx.losses.optima.conditions import Demands, likely_multipliers, surplus
 from expfam_cvx.problem import Problem
 from expfam_cvx.problem.conventions import inner_entries, public_entries
 
@@ -53,9 +52,9 @@ def distance_fault(name: str, difference: Difference) -> Fault:
 
 
 def _bound_fault(optima: Optima, stated: Floats, rounding: float) -> Fault | None:
-    problem, dual_set = optima.problem, optima.face.dual_set
+    problem, (entry_cap, row_cap) = optima.problem, optima.loss.caps
     a = inner_entries(problem, stated)
-    if a.min() < -rounding:
+    if a.min() < -rounding and not optima.loss.is_signed:
         row, name = _entry(problem, a.argmin())
         return Fault("sign", f"{name} has the multiplier {a.min():.6g}, which is negative.", row)
     stray = np.abs(stated - public_entries(problem, a)).reshape(len(stated), -1).max(axis=1)
@@ -63,28 +62,34 @@ def _bound_fault(optima: Optima, stated: Floats, rounding: float) -> Fault | Non
         row = int(stray.argmax())
         why = "for its own class" if problem.sample_weight[row] else "but a weight of 0"
         return Fault("cap", f"Row {row} has a multiplier {why}, where there must be 0.", row)
-    if (excess := a - dual_set.entry_cap).max() > rounding:
+    if (excess := np.abs(a) - entry_cap).max() > rounding:
         at = excess.argmax()
         row, name = _entry(problem, at)
-        values = _apart(a.flat[at], dual_set.entry_cap.flat[at], "above its cap of")
+        values = _apart(
+            a.flat[at],
+            entry_cap.flat[at],
+            "above its cap of" if a.flat[at] > 0 else "beyond its cap of",
+        )
         return Fault("cap", f"{name} has the multiplier {values}.", row)
     least_sums = np.maximum(a - rounding, 0).sum(axis=1)
-    if (excess := least_sums - dual_set.row_cap).max() > 0:
+    if (excess := least_sums - row_cap).max() > 0:
         at = excess.argmax()
-        row, values = int(problem.rows[at]), _apart(a[at].sum(), dual_set.row_cap[at], "above")
+        row, values = int(problem.rows[at]), _apart(a[at].sum(), row_cap[at], "above")
         return Fault("cap", f"The multipliers of row {row} sum to {values}, their cap.", row)
     return None
 
 
 def _equation_fault(optima: Optima, reading: Reading) -> Fault | None:
-    problem, dual_set, a = optima.problem, optima.face.dual_set, reading.point.a
-    excess, own = dual_set.excess(a), problem.layout.own
+    problem, loss, a = optima.problem, optima.loss, reading.point.a
+    excess, own = problem.layout.spread(a).sum(axis=0), problem.layout.own
     terms = len(a) + np.bincount(own) * (a.shape[1] - 1)
-    if (
-        problem.intercept
-        and (unexplained := np.abs(excess[:-1]) - terms * reading.rounding).max() > 0
-    ):
-        assert problem.classes is not None
+    unexplained = np.abs(excess) - terms * reading.rounding
+    if loss.has_balance and unexplained.max() > 0:
+        if problem.classes is None:
+            return Fault(
+                "balance",
+                f"The multipliers sum to {a.sum():.6g}, but a free intercept makes that 0.",
+            )
         label = unexplained.argmax()
         held = a[own == label].sum()
         values = _apart(held, held - excess[label], "and those against it to")
@@ -93,57 +98,64 @@ def _equation_fault(optima: Optima, reading: Reading) -> Fault | None:
             f"The multipliers of class {problem.classes[label]} sum to {values}, but a free "
             "intercept makes the two equal.",
         )
-    is_floor = dual_set.structure.total_is_floor
-    if (excess[-1] if is_floor else abs(excess[-1])) > a.size * reading.rounding:
-        assert dual_set.total is not None
-        values = _apart(a.sum(), dual_set.total, "less than" if is_floor else "and not to")
+    is_floor, short = loss.least_rho == 0, (loss.total or 0) - a.sum()
+    if loss.total and (short if is_floor else abs(short)) > a.size * reading.rounding:
+        values = _apart(a.sum(), loss.total, "less than" if is_floor else "and not to")
         return Fault("total", f"The multipliers sum to {values}.")
     return None
 
 
 def _margin_fault(optima: Optima, reading: Reading, whose: str) -> Fault | None:
-    problem, point = optima.problem, reading.point
-    if optima.structure.entropy:
-        return _probability_fault(problem, reading, whose)
-    demands = Demands.of(optima.face.dual_set, point.a, reading.rounding)
-    beyond = surplus(problem, reading.lenient)
+    problem, point, loss = optima.problem, reading.point, optima.loss
+    if fault := _gradient_fault(optima, reading, whose):
+        return fault
+    if (demands := loss.demands(point.a, reading.rounding)) is None:
+        return None
+    beyond = demands.loss.surplus(reading.lenient)
     if demands.room(beyond, reading.doubt).min(initial=0) >= -1e-9 * np.abs(beyond).max():
         return None
     # Some demand fails under any thresholds, so quote those that a reader can work out.
-    beyond = surplus(problem, point)
-    room = demands.room(beyond, reading.doubt)
-    above, below = demands.above[room.argmin()], demands.below[room.argmin()]
-    at, threshold = below if below >= 0 else above, optima.structure.linear + point.rho
-    row, name = _entry(problem, at)
-    margin, multiplier = beyond.flat[at] + threshold, f"{whose} of {point.a.flat[at]:.6g}"
-    if below < 0:
-        why = f"though {multiplier} is not at the cap"
-        why = why if optima.structure.has_slacks else "and no slack is allowed"
-        return Fault(
-            "margin", f"{name} has margin {_apart(margin, threshold, 'below')}, {why}.", row
-        )
-    limit = _apart(margin, threshold, "above")
-    if above >= 0:
-        limit = _apart(margin, beyond.flat[above] + threshold, "above another rival's")
-    return Fault(
-        "complementary slackness", f"{name} has margin {limit}, though {multiplier} is not 0.", row
+    margins, room = (
+        loss.space.margins(point.theta, point.b),
+        demands.room(demands.loss.surplus(point)),
     )
+    worst = demands.room(demands.loss.surplus(point), reading.doubt).argmin()
+    above, below = demands.above[worst], demands.below[worst]
+    at = below if below >= 0 else above
+    (row, name), margin = _entry(problem, at), margins.flat[at]
+    subject = f"{name} has {'margin' if loss.sample.targets is None else 'the score'}"
+    multiplier = f"{whose} of {point.a.flat[at]:.6g}"
+    if below < 0:
+        why = (
+            f"though {multiplier} is not at the cap"
+            if loss.has_slacks
+            else "and no slack is allowed"
+        )
+        return Fault(
+            "margin", f"{subject} {_apart(margin, margin - room[worst], 'below')}, {why}.", row
+        )
+    limit = _apart(margin, margin + room[worst], "above another rival's" if above >= 0 else "above")
+    state = "is not at the cap" if loss.is_signed and point.a.flat[at] <= 0 else "is not 0"
+    return Fault("complementary slackness", f"{subject} {limit}, though {multiplier} {state}.", row)
 
 
-def _probability_fault(problem: Problem, reading: Reading, whose: str) -> Fault | None:
-    point, weights = reading.point, problem.weights[:, None]
-    expected = likely_multipliers(problem, problem.space.margins(point.theta, point.b))
-    # A probability moves by at most half as much as the margins of its row.
-    doubt = reading.rounding + weights * (reading.doubt.max(axis=1, keepdims=True) / 2 + 1e-9)
-    excess = np.abs(point.a - expected) - doubt
+def _gradient_fault(optima: Optima, reading: Reading, whose: str) -> Fault | None:
+    """Where the margins decide the multipliers, whether they decide on these."""
+    point, loss = reading.point, optima.loss
+    margins = loss.space.margins(point.theta, point.b)
+    if (expected := loss.multipliers(margins)) is None:
+        return None
+    doubt = reading.doubt.max(axis=1, keepdims=True)
+    excess = np.abs(point.a - expected) - reading.rounding - loss.steepness * (doubt + 2e-9)
     if excess.max() <= 0:
         return None
     at = excess.argmax()
-    row, name = _entry(problem, at)
+    row, name = _entry(optima.problem, at)
     values = _apart(expected.flat[at], point.a.flat[at], f"but {whose} is")
-    return Fault(
-        "probability", f"{name} gives the wrong label a weighted probability of {values}.", row
-    )
+    if loss.is_likelihood:
+        reason = f"{name} gives the wrong label a weighted probability of {values}."
+        return Fault("probability", reason, row)
+    return Fault("stationarity", f"{name} has a slack that asks for the multiplier {values}.", row)
 
 
 def _entry(problem: Problem, entry: np.intp) -> tuple[int, str]:

@@ -7,9 +7,9 @@ import numpy as np
 
 from expfam_cvx._support.arrays import Floats, Indices
 from expfam_cvx._support.inputs import as_matrix, listing
-from expfam_cvx.certificate import DualSet
 from expfam_cvx.errors import InputError
 from expfam_cvx.kernels import RBF, Kernel, Linear, Polynomial, Precomputed, Sigmoid, as_kernel
+from expfam_cvx.losses import Loss
 from expfam_cvx.objectives import NuMargin, Objective, OneClass, SoftMargin
 from expfam_cvx.problem import Problem
 
@@ -24,16 +24,18 @@ def fitted_answer(problem: Problem, estimator: Any) -> tuple[dict[str, Any], flo
         raise InputError(f"This {name} solved another problem: {'; '.join(differences)}.")
     coefficients = as_matrix("dual_coef_", estimator.dual_coef_)[0]
     rows, intercept = _support_rows(problem, estimator), float(estimator.intercept_[0])
-    alpha, structure = np.zeros(len(problem.X)), DualSet(problem).structure
+    alpha, loss = np.zeros(len(problem.X)), problem.loss
     alpha[rows] = np.abs(coefficients)
     if problem.y is None or problem.classes is None:
-        factor = structure.entry_cap or 1  # its caps are the weights, so its sum is nu m
+        factor = (
+            loss.caps[0][0, 0] / loss.weights[0]
+        )  # its caps are the weights, so its sum is nu m
         return {"dual_alpha": factor * alpha, "rho": -factor * intercept}, factor
     if (swapped := (coefficients > 0) != (problem.y[rows] == problem.classes[1])).any():
         raise InputError(f"This {name} was fitted with another label in row {rows[swapped][0]}.")
-    if structure.total is None:
+    if loss.total is None:
         return {"dual_alpha": alpha, "intercept": intercept}, 1.0
-    factor = structure.total / alpha.sum()  # it divides by rho, to have a margin of 1
+    factor = loss.total / alpha.sum()  # it divides by rho, to have a margin of 1
     return {"dual_alpha": factor * alpha, "intercept": factor * intercept, "rho": factor}, factor
 
 
@@ -57,10 +59,10 @@ def _objective(estimator: Any) -> Objective:
 
 def _differences(problem: Problem, estimator: Any, objective: Objective) -> Iterator[str]:
     """Sample weights are not kept by the estimator, so only its answer can betray them."""
-    if objective.labelled != problem.objective.labelled:
+    if objective.labelled != problem.objective.labelled or problem.objective.regression:
         yield f"it is {objective!r}, not {problem.objective!r}"
         return
-    if not _same_dual(DualSet(problem), DualSet(problem.replace(objective=objective))):
+    if not _same_dual(problem.loss, problem.replace(objective=objective).loss):
         yield f"it is {objective!r}, not {problem.objective!r}"
     if problem.classes is not None:
         if not np.array_equal(estimator.classes_, problem.classes):
@@ -77,12 +79,12 @@ def _differences(problem: Problem, estimator: Any, objective: Objective) -> Iter
         yield f"its kernel is {kernel!r}, not {problem.kernel!r}"
 
 
-def _same_dual(first: DualSet, second: DualSet) -> bool:
+def _same_dual(first: Loss, second: Loss) -> bool:
     numbers = [
-        [it.structure.linear, it.structure.scale or 0, it.total or 0, it.entry_cap[0, 0]]
+        [it.threshold, it.scale or 0, it.gain, it.total or 0, it.caps[0][0, 0], it.has_slacks]
         for it in (first, second)
     ]
-    return not first.structure.entropy and np.allclose(numbers[0], numbers[1], rtol=1e-12, atol=0)
+    return np.allclose(numbers[0], numbers[1], rtol=1e-12, atol=0)
 
 
 def _kernel(estimator: Any, X: Floats) -> Kernel:

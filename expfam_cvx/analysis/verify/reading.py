@@ -8,10 +8,9 @@ import scipy.sparse as sp
 from expfam_cvx._support.arrays import Floats
 from expfam_cvx.analysis.verify.answer import Answer
 from expfam_cvx.analysis.verify.distances import Optima
-from expfam_cvx.losses.optima.conditions import Demands, resolution, surplus
 from expfam_cvx.losses.optima.polytope import Polytope
-from expfam_cvx.problem.conventions import Point, inner_entries, inner_intercept, raw_features
-from expfam_cvx.spaces import Features, Space
+from expfam_cvx.problem.conventions import inner_entries, inner_intercept
+from expfam_cvx.spaces import Features, Point, Space
 
 MOST_ENTRIES = 2000
 """Up to this many multipliers, their effect on the margins is summed and not merely bounded."""
@@ -31,22 +30,22 @@ class Reading:
 
 def read_answer(optima: Optima, answer: Answer) -> Reading:
     """Missing multipliers are the optimum's, and a missing theta is the multipliers' own."""
-    problem, scale = optima.problem, optima.structure.scale
+    problem, scale = optima.problem, optima.loss.scale
     point, rounding = replace(optima.point, a=optima.face.a), 0.0
     # An intercept that is stated is at the origin, so the features' mean counts.
     space = problem.space
     if answer.intercept is not None and space.features is not None:
-        space = Space(Features(raw_features(problem)), problem.layout, problem.intercept)
-    doubt = np.full(point.a.shape, resolution(problem, optima.point))
+        space = Space(Features(problem.sample.raw_features), problem.layout, problem.intercept)
+    doubt = np.full(point.a.shape, optima.loss.resolution(optima.point))
     if answer.dual_alpha is not None:
         point = replace(point, a=inner_entries(problem, answer.dual_alpha))
-        rounding = answer.rounding + 1e-11 * optima.face.a.max()
+        rounding = answer.rounding + 1e-11 * np.abs(optima.face.a).max()
     if answer.theta is not None:
         point = replace(point, theta=answer.theta.reshape(point.theta.shape))
-        doubt += answer.rounding * np.sqrt(answer.theta.size) * space.sizes
+        doubt += answer.rounding * np.sqrt(answer.theta.size) * space.sizes[:, :1]
     elif answer.dual_alpha is not None and scale is not None:
-        point = Point.from_multipliers(problem, point.a, scale, point.b, point.rho)
-        doubt += scale * rounding * _leverage(space)
+        point = Point.from_multipliers(problem.space, point.a, scale, point.b, point.rho)
+        doubt[:, : space.layout.shape[1]] += scale * rounding * _leverage(space)
     if answer.intercept is not None:
         point = replace(point, b=inner_intercept(problem, point.theta, answer.intercept))
         doubt += answer.rounding * (1 if problem.layout.is_flat else 2)
@@ -70,19 +69,18 @@ def _with_thresholds(
     optima: Optima, answer: Answer, point: Point, rounding: float, doubt: Floats
 ) -> Point:
     """Choose an unstated intercept and rho so that the worst condition fails least."""
-    problem, structure = optima.problem, optima.structure
+    problem, loss = optima.problem, optima.loss
     is_open = [problem.intercept and answer.intercept is None] * problem.layout.n_classes
-    is_open.append(structure.total is not None and answer.rho is None)
-    if structure.entropy or not any(is_open):
+    is_open.append(loss.has_rho and answer.rho is None)
+    if not any(is_open) or (demands := loss.demands(point.a, rounding)) is None:
         return point
-    demands = Demands.of(optima.face.dual_set, point.a, rounding)
-    limits, room = demands.on_thresholds(demands.room(surplus(problem, point), doubt))
+    limits, room = demands.on_thresholds(demands.room(demands.loss.surplus(point), doubt))
     if not len(room):
         return point
     upper = np.append(np.where(is_open, np.inf, 0), np.inf)  # b, rho and the worst failure
     lower = np.append(-upper[:-1], -doubt.max())
-    if is_open[-1] and structure.total_is_floor:
-        lower[-2] = -point.rho
+    if is_open[-1]:
+        lower[-2] = loss.least_rho - point.rho
     limits = sp.csr_array(np.column_stack([limits, -np.ones(len(room))]))
     unit = max(np.abs(room).max(), doubt.max()) or 1
     program = Polytope(lower, upper, sp.csr_array((0, len(lower))), limits, room, unit)

@@ -69,13 +69,13 @@ def _places_shown(answer: Answer) -> int:
 def _rescalings(optima: Optima, answer: Answer) -> Iterator[tuple[tuple[str, ...], Answer]]:
     """The multipliers alone, with each combination of a sign and a scale undone."""
     assert answer.dual_alpha is not None
-    structure = optima.structure
+    loss = optima.loss
     factors: dict[tuple[str, ...], float] = {(): 1}
-    cap = structure.entry_cap or structure.row_cap
-    if structure.total and cap:
-        factors |= {("scaled by nu m",): structure.total / cap, ("scaled by m",): 1 / cap}
-    factors |= {("doubled",): 2, ("halved",): 0.5, ("scaled by sigma2",): structure.scale or 1}
-    is_signed = answer.dual_alpha.min() < -answer.rounding
+    cap = min(cap.flat[0] for cap in loss.caps) / loss.weights[0]
+    if loss.total and cap < np.inf:
+        factors |= {("scaled by nu m",): loss.total / cap, ("scaled by m",): 1 / cap}
+    factors |= {("doubled",): 2, ("halved",): 0.5, ("scaled by sigma2",): loss.scale or 1}
+    is_signed = answer.dual_alpha.min() < -answer.rounding and optima.face.a.min() >= 0
     for alpha in _unsigned(optima, answer.dual_alpha) if is_signed else [answer.dual_alpha]:
         for names, factor in factors.items():
             undone = Answer(alpha / factor, rounding=answer.rounding / factor)

@@ -18,9 +18,9 @@ from expfam_cvx.analysis.verify.reading import read_answer
 from expfam_cvx.analysis.verify.slips import find_slips
 from expfam_cvx.certificate import certify
 from expfam_cvx.errors import InputError
-from expfam_cvx.losses.optima.conditions import require_structure
 from expfam_cvx.problem import Problem, require_problem
-from expfam_cvx.problem.conventions import Point, public_intercept
+from expfam_cvx.problem.conventions import public_intercept
+from expfam_cvx.spaces import Point
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -70,7 +70,6 @@ def verify(
         decimals: the numbers are rounded to this many places. By default they are exact in float64.
     """
     require_problem(problem)
-    require_structure(problem)
     stated = {"dual_alpha": dual_alpha, "theta": theta, "intercept": intercept, "rho": rho}
     factor = 1.0
     if estimator is not None:
@@ -82,6 +81,7 @@ def verify(
     answer = checked_answer(problem, stated, decimals)
     answer = replace(answer, rounding=factor * answer.rounding)
     optima = Optima(problem)
+    problem = optima.problem
     differences, fault = _judged(optima, answer)
     wrong = [name for name, difference in differences.items() if not difference.is_allowed]
     point = read_answer(optima, answer).point
@@ -99,7 +99,7 @@ def verify(
         reason=fault.reason if fault else _acceptance(decimals),
         slips=find_slips(optima, answer, wrong) if fault and estimator is None else (),
         intercept=found,
-        rho=None if optima.solution.rho is None else float(threshold + optima.structure.linear),
+        rho=None if optima.solution.rho is None else float(threshold + optima.loss.threshold),
         gap=certify(problem, point).gap,
         differences=differences,
     )
@@ -119,7 +119,7 @@ def _judged(optima: Optima, answer: Answer) -> tuple[dict[str, Difference], Faul
         if fault := multiplier_fault(optima, answer):
             return differences, fault
         # No condition fails, so it may be the solver's own multipliers that are off.
-        allowance = multipliers.allowance + optima.doubt()
+        allowance = multipliers.allowance + optima.face.doubt()
         differences["dual_alpha"] = replace(multipliers, allowance=allowance)
     for name, difference in differences.items():
         if not difference.is_allowed:

@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from expfam_cvx.certificate import Certificate, certify
-from expfam_cvx.certificate.gap import LIMITED_GAP
 from expfam_cvx.errors import InputError
 from expfam_cvx.io.models.records import CERTIFICATE_RESIDUALS, CERTIFICATE_VALUES
-from expfam_cvx.problem.conventions import inner_entries, public_entries, raw_features
+from expfam_cvx.losses.base import LIMITED_GAP
+from expfam_cvx.problem.conventions import inner_entries, public_entries
 from expfam_cvx.solution import Solution, point_of
 
 SAME = 1e-12
@@ -37,8 +37,7 @@ def audited(stored: Solution) -> tuple[Solution, str | None]:
 
 def _require_possible(stored: Solution) -> None:
     """Refuse numbers that the problem has no place for. The certificate never looks at them."""
-    problem, structure = stored.problem, stored.problem.structure
-    assert structure is not None
+    problem, loss = stored.problem, stored.problem.loss
     kept = public_entries(problem, inner_entries(problem, stored.dual_alpha))
     if np.any(kept != stored.dual_alpha):
         raise InputError("dual_alpha is not zero in a row's own class, or in a row of weight 0.")
@@ -46,8 +45,8 @@ def _require_possible(stored: Solution) -> None:
         raise InputError("primal_alpha is not zero in a row of weight 0.")
     if not problem.intercept and np.any(stored.intercept):
         raise InputError("The solution has an intercept, but its problem has none.")
-    if structure.total is None:
-        is_possible = stored.rho == (structure.linear if problem.y is None else None)
+    if not loss.has_rho:
+        is_possible = stored.rho == (loss.threshold if problem.y is None else None)
     else:
         is_possible = stored.rho is not None
     if not is_possible:
@@ -56,19 +55,18 @@ def _require_possible(stored: Solution) -> None:
 
 def _fault(stored: Solution, found: Certificate) -> str | None:
     """The certificate repairs a point before judging it, so the stored one must need no repair."""
-    problem, structure = stored.problem, stored.problem.structure
-    assert structure is not None
+    problem, loss = stored.problem, stored.problem.loss
     if found.status == "uncertified":
         return f"its gap is {found.error:.1e}"
     if found.feasibility > LIMITED_GAP:
         return "dual_alpha breaks the dual's constraints"
-    least = stored.log_odds_ratio[problem.rows].min() if not structure.has_slacks else np.inf
-    if not structure.entropy and least < structure.linear * (1 - LIMITED_GAP):
+    least = np.inf if loss.has_slacks else stored.log_odds_ratio[problem.rows].min()
+    if loss.threshold and least < loss.threshold * (1 - LIMITED_GAP):
         return f"a hard margin is only {least:.6g}"
-    if structure.total_is_floor and (stored.rho or 0) < -LIMITED_GAP * _margin_scale(stored):
+    if (stored.rho or 0) < loss.least_rho - LIMITED_GAP * _margin_scale(stored):
         return "rho is negative"
     if stored.theta is not None:
-        point, features = point_of(stored), raw_features(problem)
+        point, features = point_of(stored), problem.sample.raw_features
         coefficients = point.alpha @ problem.layout.mixing
         terms = np.abs(features).T @ np.abs(coefficients)
         if np.abs(features.T @ coefficients - point.theta).max() > LIMITED_GAP * terms.max():
@@ -94,5 +92,4 @@ def _close(claimed: float, value: float, stored: Solution) -> bool:
 def _margin_scale(stored: Solution) -> float:
     """The largest margin that a fixed total of multipliers can make; 0 without such a total."""
     problem = stored.problem
-    assert problem.structure is not None
-    return float((problem.structure.total or 0) * problem.space.sizes.max() ** 2)
+    return float((problem.loss.total or 0) * problem.space.sizes.max() ** 2)

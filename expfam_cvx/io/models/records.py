@@ -1,5 +1,6 @@
 """The JSON of a model file. Every name written here is part of the format, and never changes."""
 
+import dataclasses
 import math
 import numbers
 from fractions import Fraction
@@ -16,14 +17,8 @@ Json = dict[str, Any]
 Catalogue = dict[str, tuple[type, tuple[str, ...]]]
 
 OBJECTIVES: Catalogue = {
-    "hard-margin": (objectives.HardMargin, ()),
-    "soft-margin": (objectives.SoftMargin, ("C",)),
-    "ranking": (objectives.Ranking, ("C",)),
-    "map": (objectives.MAP, ("sigma2",)),
-    "max-likelihood": (objectives.MaxLikelihood, ()),
-    "one-class": (objectives.OneClass, ("nu",)),
-    "novelty": (objectives.Novelty, ("rho", "sigma2")),
-    "nu-margin": (objectives.NuMargin, ("nu",)),
+    name: (kind, tuple(field.name for field in dataclasses.fields(kind)))  # type: ignore[arg-type]
+    for name, kind in objectives.REGISTRY.items()
 }
 KERNELS: Catalogue = {
     "linear": (kernels.Linear, ()),

@@ -5,69 +5,78 @@ differ only in tight entries. Rows with the same point and label are pooled into
 while it is searched, since any split of their sum is as good as another.
 """
 
+from __future__ import annotations
+
 from dataclasses import replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 import scipy.sparse as sp
 
 from expfam_cvx._support.arrays import Floats, Indices, Mask
-from expfam_cvx.certificate import DualSet
-from expfam_cvx.losses.optima.conditions import DUST, Tightness
-from expfam_cvx.losses.optima.null_space import cancelling, first_equal
+from expfam_cvx.errors import InputError
+from expfam_cvx.losses.kkt import Demands
+from expfam_cvx.losses.optima.base import DUST, NOT_EXACT, OptimalSet
+from expfam_cvx.losses.optima.null_space import cancelling, first_equal, gram_noise, unit_gram
 from expfam_cvx.losses.optima.polytope import TOLERANCE, Polytope, Sparse
-from expfam_cvx.problem import Problem
-from expfam_cvx.problem.conventions import Point
+from expfam_cvx.spaces import Point
+from expfam_cvx.spaces.basis import pivoted_cholesky
+
+if TYPE_CHECKING:
+    from expfam_cvx.losses.hinge import Hinge
 
 
-class OptimalFace:
-    """Arrays are shaped like the margins. A likelihood's face is one point."""
-
-    def __init__(self, problem: Problem, point: Point) -> None:
-        self.problem, self.dual_set = problem, DualSet(problem)
-        structure, (m, self._q) = self.dual_set.structure, point.a.shape
-        self.a, tight, pinned = point.a, np.zeros((m, self._q), bool), np.zeros(m, bool)
-        self._has_floor = False
-        if not structure.entropy:
-            found = Tightness.at(problem, point)
-            self.a, tight, pinned = found.a, found.tight, found.pinned
-            self._has_floor = structure.total_is_floor and point.rho <= found.tolerance
+class HingeOptima(OptimalSet):
+    def __init__(self, loss: Hinge, point: Point) -> None:
+        super().__init__(loss, point)
+        self.dual_set, (m, self._q) = loss.dual_set, point.a.shape
+        self.a, surplus = loss.dual_set.snap(point.a, DUST), loss.surplus(point)
+        residual = -Demands.of(loss, self.a).room(surplus).min(initial=0)
+        if residual > 1000 * self.tolerance:
+            raise InputError(NOT_EXACT)
+        self.tolerance += 4 * residual
+        # A row with slack under a cap on its sum is pinned to that cap.
+        has_room = self.a < self.dual_set.entry_cap
+        slack = np.max(-surplus, axis=1, where=has_room, initial=0) * self.dual_set.is_full(self.a)
+        pinned, surplus, tube = (
+            slack > self.tolerance,
+            surplus + slack[:, None],
+            loss.structure.tube,
+        )
+        # Only an entry whose constraint is tight can change, and only on that constraint's side.
+        above = np.abs(surplus + tube) <= self.tolerance
+        below = (np.abs(surplus - tube) <= self.tolerance) & loss.is_signed
+        tight, reach = above | below, np.minimum(loss.caps[0], loss.caps[1][:, None])
+        self._low, self._high = np.where(below, -reach, 0), np.where(above, reach, 0)
+        self._has_floor = point.rho <= loss.least_rho + self.tolerance
         self._pinned = pinned
         self._leader = self._leaders(np.flatnonzero(tight.any(axis=1)))
-        self._reach = np.minimum(self.dual_set.entry_cap, self.dual_set.row_cap[:, None])
         is_leader = (self._leader == np.arange(m))[:, None]
         self._moving, self._pooled = self._search(np.flatnonzero(tight & is_leader), pinned)
         sums, has_twin = self._pool(self.a), np.bincount(self._leader, minlength=m)[:, None] > 1
-        varies = tight & has_twin & (sums > 0) & (sums < self._pool(self._reach))
+        varies = tight & has_twin & (sums > self._pool(self._low)) & (sums < self._pool(self._high))
         varies.flat[self._moving] = True
-        self.varies: Mask = varies[self._leader]
-        """The entries that differ between optima."""
+        self.varies = varies[self._leader]
 
     @cached_property
     def ranges(self) -> tuple[Floats, Floats]:
-        """The least and the greatest value of each entry."""
         low, high, pooled = self._pool(self.a), self._pool(self.a), self._pooled
         if len(self._moving):
             identity = sp.eye_array(len(self._moving), format="csr")
             low.flat[self._moving] += pooled.least(identity, pooled.lower)
-            reach = self._pool(self._reach).flat[self._moving] - high.flat[self._moving]
+            reach = self._pool(self._high).flat[self._moving] - high.flat[self._moving]
             high.flat[self._moving] -= pooled.least(-identity, -reach)
-        others = np.zeros_like(low)  # the most that a row's twins can take
-        has_twin = np.bincount(self._leader)[self._leader] > 1
-        if np.isfinite(self._reach).all():
-            others = self._pool(self._reach)[self._leader] - self._reach
-        else:
-            others[has_twin] = np.inf
-        return self._tidy(low[self._leader] - others), self._tidy(high[self._leader])
+        low, high = low[self._leader], high[self._leader]
+        return self._tidy(low - self._twins(self._high)), self._tidy(high - self._twins(self._low))
 
     @cached_property
     def always_used(self) -> Mask:
-        """The rows that have a positive multiplier in every optimum, though not always the same."""
         low, high = self.ranges
-        used = self._pinned | low.any(axis=1)
+        used = self._pinned | ((low > 0) | (high < 0)).any(axis=1)
         rows = np.flatnonzero(~used & (np.count_nonzero(high, axis=1) > 1))
         if len(rows):  # twins of one weight are interchangeable, so the first speaks for all
-            kinds = np.column_stack([self._leader[rows], self.problem.weights[rows]])
+            kinds = np.column_stack([self._leader[rows], self.loss.weights[rows]])
             asked, same = np.unique(rows[first_equal(kinds)], return_inverse=True)
             totals = self._row_sums(np.flatnonzero(self.varies))[asked]
             floors = -self.a[asked].sum(axis=1)
@@ -75,13 +84,12 @@ class OptimalFace:
         return used
 
     def vertex(self) -> Floats:
-        """An extreme optimum that uses no entry but those of `a`, and gives up the small first."""
         whole, start = self._whole, self.a[self.varies]
-        inside = replace(whole, upper=np.where(start > 0, whole.upper, 0))
-        return self._moved(inside.vertex(1 / (start / whole.unit + 1e-3)))
+        lower = np.where(start < 0, whole.lower, -start)
+        inside = replace(whole, lower=lower, upper=np.where(start > 0, whole.upper, -start))
+        return self._moved(inside.vertex(np.sign(start) / (np.abs(start) / whole.unit + 1e-3)))
 
     def nearest(self, target: Floats) -> tuple[Floats, float]:
-        """The optimum whose largest difference from `target` is least, and that difference."""
         change = target - self.a
         distance = float(np.abs(change[~self.varies]).max(initial=0))
         if not self.varies.any():
@@ -89,19 +97,38 @@ class OptimalFace:
         move, left = self._whole.nearest(sp.eye_array(self.varies.sum()), change[self.varies])
         return self._moved(move), max(distance, left)
 
+    def doubt(self) -> float:
+        space, free = self.loss.space, np.flatnonzero(self.dual_set.is_free(self.a))
+        if not len(free):
+            return 0.0
+        equations = self.dual_set.equations(free)
+        factor, pivots = pivoted_cholesky(unit_gram(space, free) + equations @ equations.T)
+        curvatures = factor[pivots, range(len(pivots))] ** 2
+        flattest = np.min(curvatures[curvatures > gram_noise(len(free))], initial=1)
+        curvature = (self.loss.scale or 1) * flattest * space.sizes.flat[free].max() ** 2
+        return float(16 * space.noise(self.point.theta, self.point.b).max() / (curvature or np.inf))
+
     def _leaders(self, rows: Indices) -> Indices:
-        """For each row, the first with its point and label."""
-        problem, leader = self.problem, np.arange(len(self.a))
+        """For each row, the first with its point and its label or target."""
+        sample, leader = self.loss.sample, np.arange(len(self.a))
         both_caps = np.isfinite(self.dual_set.entry_cap[0, 0] + self.dual_set.row_cap[0])
         if len(rows) and not both_caps:  # under both, a twin's share has no closed form
-            table = np.column_stack([problem.layout.own[rows], problem.X[problem.rows[rows]]])
-            leader[rows] = rows[first_equal(table)]
+            kinds = self.loss.layout.own if sample.targets is None else sample.targets
+            table = np.column_stack([kinds[rows], sample.X[sample.rows[rows]]])
+            leader[rows] = rows[first_equal(table.astype(float))]
         return leader
 
-    def _pool(self, values: Floats) -> Floats:
+    def _pool(self, values: Floats | Mask) -> Floats:
         sums = np.zeros(values.shape)
         np.add.at(sums, self._leader, values)
         return sums
+
+    def _twins(self, limits: Floats) -> Floats:
+        """The sum of `limits` over the other rows of each row's pool."""
+        is_open = np.isinf(limits)
+        finite = np.where(is_open, 0, limits)
+        others_open = self._pool(is_open)[self._leader] > is_open
+        return np.where(others_open, np.inf, self._pool(finite)[self._leader] - finite)
 
     def _search(self, entries: Indices, pinned: Mask) -> tuple[Indices, Polytope]:
         """The pooled entries that can move, and their moves.
@@ -123,18 +150,18 @@ class OptimalFace:
     def _moves(self, entries: Indices, pinned: Mask, has_floor: bool) -> tuple[Indices, Polytope]:
         shared = self.dual_set.equations(entries).T[: -1 if has_floor else None]
         equations = sp.vstack([self._row_sums(entries)[pinned], sp.csr_array(shared)])
-        null_space = cancelling(self.problem, entries).within(equations)
+        null_space = cancelling(self.loss.sample, entries).within(equations)
         entries = entries[null_space.moving]
-        a, caps = self._pool(self.a), self._pool(self.dual_set.entry_cap)
+        a, floors, caps = map(self._pool, (self.a, self._low, self._entry_caps))
         rows = self._capped_rows(entries, pinned)
         limits, room = self._row_sums(entries)[rows], self._pool(self._row_room)[rows]
         if has_floor:
             limits = sp.vstack([limits, sp.csr_array(-np.ones((1, len(entries))))], "csr")
             room = np.append(room, self._spare_total)
         start = a.flat[entries]
-        unit = start.max(initial=0) or a.max() or 1
-        upper = caps.flat[entries] - start
-        return entries, Polytope(-start, upper, null_space.equations, limits, room, unit)
+        unit = np.abs(start).max(initial=0) or np.abs(a).max() or 1
+        lower, upper = floors.flat[entries] - start, caps.flat[entries] - start
+        return entries, Polytope(lower, upper, null_space.equations, limits, room, unit)
 
     @cached_property
     def _whole(self) -> Polytope:
@@ -146,13 +173,17 @@ class OptimalFace:
         rows = self._capped_rows(entries, np.zeros(len(self.a), bool))
         start = self.a.flat[entries]
         return Polytope(
-            -start,
-            self.dual_set.entry_cap.flat[entries] - start,
+            self._low.flat[entries] - start,
+            self._entry_caps.flat[entries] - start,
             sp.vstack([pooled.equations @ moving, fixed]),
             sp.vstack([pooled.limits @ moving, self._row_sums(entries)[rows]]),
             np.append(pooled.room, self._row_room[rows]),
-            start.max(initial=0) or pooled.unit,
+            np.abs(start).max(initial=0) or pooled.unit,
         )
+
+    @property
+    def _entry_caps(self) -> Floats:
+        return np.where(self._high > 0, self.dual_set.entry_cap, 0)
 
     @property
     def _row_room(self) -> Floats:
@@ -178,9 +209,10 @@ class OptimalFace:
 
     def _tidy(self, values: Floats) -> Floats:
         """Varying entries from `values`, exactly on any bound that they are at, and the rest."""
-        near = TOLERANCE * np.minimum(self._whole.unit, self._reach)
-        values = np.where(values >= self._reach - near, self._reach, values)
-        return np.where(self.varies, np.where(values <= near, 0, values), self.a)
+        near = TOLERANCE * np.minimum(self._whole.unit, self._high - self._low)
+        values = np.where(values >= self._high - near, self._high, values)
+        values = np.where(values <= self._low + near, self._low, values)
+        return np.where(self.varies, np.where(np.abs(values) <= near, 0, values), self.a)
 
 
 def _indicator(groups: Indices, n_groups: int) -> Sparse:

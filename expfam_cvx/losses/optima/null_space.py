@@ -9,8 +9,7 @@ import scipy.sparse as sp
 from expfam_cvx._support.arrays import EPS, Floats, Indices, Mask
 from expfam_cvx._support.limits import require_memory
 from expfam_cvx.losses.optima.polytope import Sparse
-from expfam_cvx.problem import Problem
-from expfam_cvx.spaces import CodedLayout, Features, Space
+from expfam_cvx.spaces import CodedLayout, Features, Sample, Space
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,9 +68,9 @@ class NullSpace:
         return cls(_pruned(stacked[np.argsort(order)], noise), order[rank:], noise)
 
 
-def cancelling(problem: Problem, entries: Indices) -> NullSpace:
+def cancelling(sample: Sample, entries: Indices) -> NullSpace:
     """The changes of some flat entries that have v(d) = 0, by the surest means at hand."""
-    space = problem.space
+    space = sample.space
     if not len(entries):
         return NullSpace.of(np.zeros((0, 0)))
     if isinstance(space.basis, Features):
@@ -79,8 +78,8 @@ def cancelling(problem: Problem, entries: Indices) -> NullSpace:
         sizes = space.basis.column_sizes / np.sqrt(len(space.basis.matrix))
         units = np.where(sizes > 0, sizes, 1) * np.abs(space.layout.mixing).max()
         return NullSpace.of(space.layout.design(space.basis.matrix / units, entries).T)
-    if problem.base_kernel.is_strictly_pd:
-        return _within_equal_points(problem, entries)
+    if sample.kernel.is_strictly_pd:
+        return _within_equal_points(sample, entries)
     return NullSpace.of_gram(unit_gram(space, entries))
 
 
@@ -105,15 +104,15 @@ def first_equal(table: Floats) -> Indices:
     return first[group.ravel()]
 
 
-def _within_equal_points(problem: Problem, entries: Indices) -> NullSpace:
+def _within_equal_points(sample: Sample, entries: Indices) -> NullSpace:
     """Distinct points have independent features, however singular K looks in float64.
 
     So only the codes of the labels can cancel, and only among the entries of one point.
     """
-    layout = problem.layout
+    layout = sample.space.layout
     assert isinstance(layout, CodedLayout)
     rows, row_of = np.unique(entries // layout.shape[1], return_inverse=True)
-    point = first_equal(problem.X[problem.rows[rows]])[row_of]
+    point = first_equal(sample.X[sample.rows[rows]])[row_of]
     suspect = np.bincount(point)[point] > 1
     if layout.axes.shape[1] == layout.shape[1]:  # the entries of one row are independent
         suspect = np.isin(point, point[point != row_of])

@@ -70,6 +70,16 @@ class Polytope:
             together = together and bool(reached.any())
         return np.where(best <= floors + TOLERANCE * self.unit, floors, best)
 
+    def reach(self, functions: Floats) -> Floats:
+        """The greatest value of each row of functions @ d, which may be infinite."""
+
+        def greatest(function: Floats) -> float:
+            can_move = (self.upper > self.lower)[function != 0].any()
+            move = self.minimiser(-function) if can_move else 0 * function
+            return np.inf if move is None else max(float(function @ move), 0)
+
+        return np.array([greatest(function) for function in functions])
+
     def stuck(self) -> tuple[Mask, Mask]:
         """The variables, and the limits, that are on a bound at d = 0 and cannot leave it.
 

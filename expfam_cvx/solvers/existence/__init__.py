@@ -1,5 +1,9 @@
 """Whether there is an optimum, with a checked proof where there is none."""
 
-from expfam_cvx.solvers.existence.decision import require_optimum
+from expfam_cvx.solvers.existence.decision import (
+    require_attained,
+    require_optimum,
+    require_solvable,
+)
 
-__all__ = ["require_optimum"]
+__all__ = ["require_attained", "require_optimum", "require_solvable"]

@@ -6,43 +6,70 @@ import numpy as np
 
 from expfam_cvx._support.arrays import EPS
 from expfam_cvx._support.inputs import listing
-from expfam_cvx.certificate import DualSet
 from expfam_cvx.errors import NoOptimumError, NotSeparableError
+from expfam_cvx.losses import Entropy, Hinge
+from expfam_cvx.objectives import name_of
 from expfam_cvx.problem import Problem
-from expfam_cvx.problem.conventions import (
-    Point,
-    public_entries,
-    public_intercept,
-    public_theta,
-    to_rows,
-)
+from expfam_cvx.problem.conventions import public_entries, public_intercept, public_theta, to_rows
 from expfam_cvx.solvers.existence.rays import find_ray
 from expfam_cvx.solvers.existence.separation import TIE
+from expfam_cvx.solvers.existence.statements import contradiction, descending_ray, endless_ray
 from expfam_cvx.solvers.existence.witnesses import find_witness
 from expfam_cvx.solvers.monitor import Monitor
-from expfam_cvx.solvers.refine.refinement import origin
+from expfam_cvx.spaces import Point
 
 
 def require_optimum(problem: Problem, monitor: Monitor | None = None) -> None:
     """Raise `NotSeparableError` or `NoOptimumError` where it can be proved."""
-    structure, monitor = problem.structure, monitor or Monitor()
-    if structure is None:
-        return
-    if structure.total is not None and problem.intercept:
-        _require_balance(problem, structure.total)
-    elif structure.scale is None:
-        _require_overlap(problem, monitor)
-    elif not (structure.entropy or structure.has_slacks):
+    loss, monitor = problem.loss, monitor or Monitor()
+    if isinstance(loss, Hinge) and loss.total is not None and problem.intercept:
+        _require_balance(problem, loss)
+    elif isinstance(loss, Hinge) and not loss.has_slacks and loss.threshold > 0:
         _require_separation(problem, monitor)
+    elif isinstance(loss, Entropy) and loss.scale is None:
+        _require_overlap(problem, monitor)
 
 
-def _require_balance(problem: Problem, total: float) -> None:
-    limit = DualSet(problem).greatest_total()
-    if total <= limit * (1 + 8 * EPS):
+def require_solvable(problem: Problem) -> None:
+    """The same for a statement. This takes as long as solving it, so it waits for a failure."""
+    loss, name = problem.general, name_of(problem.objective)
+    if (a := contradiction(loss)) is not None:
+        rows = problem.rows[a.any(axis=1)]
+        where = f", which hold the margins of row{'s' * (len(rows) > 1)} {listing(rows)},"
+        raise NotSeparableError(
+            f"{name} is infeasible, to within rounding: a weighted sum of its constraints"
+            f"{where * bool(len(rows))} reads 0 ≤ −1. Add slacks, or loosen a constraint.",
+            public_entries(problem, a / np.abs(a).sum()) if len(rows) else None,
+            problem,
+        )
+    if (ray := descending_ray(loss)) is not None:
+        raise _no_optimum(
+            problem,
+            f"{name} is unbounded: along a ray that keeps its constraints, the objective falls for "
+            "ever. Add a prior, such as model.squared_norm / 2, or a constraint that is missing.",
+            ray,
+        )
+
+
+def require_attained(problem: Problem, near: Point) -> None:
+    """Refuse a statement whose infimum, which `near` may be close to, no point reaches."""
+    if (ray := endless_ray(problem.general, near)) is not None:
+        raise _no_optimum(
+            problem,
+            f"{name_of(problem.objective)} has no minimum: along a ray that costs nothing, an "
+            "exponential term keeps falling, as on separated classes. Add a prior, such as "
+            "model.squared_norm / 2.",
+            ray,
+        )
+
+
+def _require_balance(problem: Problem, loss: Hinge) -> None:
+    limit = loss.dual_set.greatest_total()
+    if (loss.total or 0) <= limit * (1 + 8 * EPS):
         return
     assert problem.classes is not None
     shares = np.bincount(problem.layout.own, problem.weights) / problem.weights.sum()
-    ray = replace(origin(problem), b=1.0 * (shares == shares.max()))
+    ray = replace(loss.origin(), b=1.0 * (shares == shares.max()))
     raise _no_optimum(
         problem,
         f"{problem.objective!r} is unbounded with an intercept: class "

@@ -4,12 +4,12 @@ import numpy as np
 from scipy.linalg import cho_solve
 
 from expfam_cvx._support.arrays import Floats
+from expfam_cvx.losses import Entropy
 from expfam_cvx.problem import Problem
-from expfam_cvx.problem.conventions import Point
 from expfam_cvx.solvers.existence.separation import groups_of, indicators, separating_ray
 from expfam_cvx.solvers.monitor import Monitor
 from expfam_cvx.solvers.refine.newton import has_maximum
-from expfam_cvx.spaces import CodedLayout, Gram, Space
+from expfam_cvx.spaces import CodedLayout, Gram, Point, Space
 from expfam_cvx.spaces.choice import spanning_features
 from expfam_cvx.spaces.curvature import shifted_cholesky
 
@@ -31,13 +31,14 @@ def find_ray(problem: Problem, monitor: Monitor) -> Ray | None:
         space = Space.explicit(features, problem.layout, problem.intercept)
     white = space.whitened
     # Where there is a maximum, Newton's method shows it far sooner than a linear program.
-    if has_maximum(white.space, problem.weights, monitor):
+    assert isinstance(problem.loss, Entropy)
+    if has_maximum(problem.loss, white.space, monitor):
         return None
     if (found := separating_ray(white.space, monitor)) is None:
         return None
     margins, (theta, b) = white.space.margins(*found), white.leave(*found)
     if space is problem.space:
-        return margins, Point.from_theta(problem, 0 * margins, theta, b)
+        return margins, Point.from_theta(problem.sample, 0 * margins, theta, b)
     own = problem.space.whitened
     assert own.space.features is not None
     u = np.linalg.lstsq(own.space.features, space.basis.outputs(theta), rcond=0)[0]
@@ -70,4 +71,4 @@ def _ray_of_distinct_points(problem: Problem, basis: Gram) -> Ray | None:
 
 def _if_close(problem: Problem, margins: Floats, theta: Floats, b: Floats) -> Ray:
     is_close = np.abs(problem.space.margins(theta, b) - margins).max() <= 1e-3 * margins.max()
-    return margins, Point.from_theta(problem, 0 * margins, theta, b) if is_close else None
+    return margins, Point.from_theta(problem.sample, 0 * margins, theta, b) if is_close else None

@@ -1,4 +1,4 @@
-"""Bring a large quadratic dual near its optimum, a working set of rows at a time.
+"""Decomposition: bring a large hinge's dual near its optimum, a working set of rows at a time.
 
 Only the working set's block of K is ever held. The active-set method then has little left to do.
 """
@@ -6,9 +6,8 @@ Only the working set's block of K is ever held. The active-set method then has l
 import numpy as np
 
 from expfam_cvx._support.arrays import Floats, Indices, Mask
-from expfam_cvx.certificate import DualSet
-from expfam_cvx.losses.kkt import Pricing
-from expfam_cvx.problem import Problem
+from expfam_cvx.losses import Hinge
+from expfam_cvx.losses.kkt import WorkingSet
 from expfam_cvx.solvers.large.subproblems import moves_for
 from expfam_cvx.solvers.monitor import Monitor
 
@@ -19,23 +18,22 @@ PATIENCE = 40
 
 
 def approach(
-    problem: Problem, a: Floats, thresholds: Floats, accuracy: float, monitor: Monitor
+    loss: Hinge, a: Floats, thresholds: Floats, accuracy: float, monitor: Monitor
 ) -> tuple[Floats, Floats, bool]:
     """Multipliers and (b, rho) near the optimum, and whether the margins met `accuracy`."""
-    space, dual_set, moves = problem.space, DualSet(problem), moves_for(problem)
-    linear, scale = dual_set.structure.linear, dual_set.structure.scale or 1
+    space, dual_set, moves, scale = loss.space, loss.dual_set, moves_for(loss), loss.scale or 1
     scores = space.scores(space.v(scale * a))
     best, patience = np.inf, PATIENCE
     while True:
-        gradient, pricing = space.layout.margins(scores) - linear, Pricing.at(dual_set, a)
-        thresholds = moves.thresholds(a, gradient, thresholds)
-        violation, gap = pricing.violations(gradient, thresholds), pricing.gap(gradient, thresholds)
+        surplus, held = space.layout.margins(scores) - loss.linear, WorkingSet.at(loss, a)
+        thresholds = moves.thresholds(a, surplus, thresholds)
+        violation, gap = held.worst_by_row(surplus, thresholds), held.gap(surplus, thresholds)
         monitor.report("working sets", gap)
-        goal = accuracy * margin_size(dual_set, gradient, thresholds)
+        goal = accuracy * margin_size(loss, surplus, thresholds)
         if violation.max() <= goal or patience <= 0 or monitor.expired:
             return a, thresholds, bool(violation.max() <= goal)
 
-        rows = _working_set(problem, a, pricing.moving, violation)
+        rows = _working_set(loss, a, held.moving, violation)
         tolerance = max(goal / 2, float(np.median(np.sort(violation[rows])[-50:])) / 10)
         moved, thresholds, converged = moves.descend(
             a, rows, scores, thresholds, tolerance, monitor
@@ -43,20 +41,20 @@ def approach(
 
         patience = PATIENCE if gap < best / 2 else patience - (1 if converged else 8)
         best = gap if gap < best / 2 else best
-        changes = np.sum(dual_set.is_free(moved) != pricing.moving)
+        changes = np.sum(dual_set.is_free(moved) != held.moving)
         # Updates that crawl on a face that hardly changes leave work for the active-set method.
-        crawls = not converged and gap < 0.01 and changes <= 20 + pricing.moving.sum() / 200
+        crawls = not converged and gap < 0.01 and changes <= 20 + held.moving.sum() / 200
         if (crawls and accuracy > 1e-9) or np.array_equal(a, moved):
             return moved, thresholds, False
         a, scores = moved, scores + space.scores(space.v(scale * (moved - a)))
 
 
-def margin_size(dual_set: DualSet, gradient: Floats, thresholds: Floats) -> float:
+def margin_size(loss: Hinge, surplus: Floats, thresholds: Floats) -> float:
     """The margin that is asked for, which violations are measured against."""
-    return dual_set.structure.linear or max(abs(thresholds[-1]), 1e-3 * np.abs(gradient).max())
+    return loss.threshold or max(loss.margin_size(thresholds[-1]), 1e-3 * np.abs(surplus).max())
 
 
-def draw(problem: Problem, a: Floats, violation: Floats, rows: Indices, count: int) -> Indices:
+def draw(loss: Hinge, a: Floats, violation: Floats, rows: Indices, count: int) -> Indices:
     """`count` of `rows`: the violators and the nearest others, or a draw from the violators.
 
     The worst violators alone would be one cluster of outliers, so chance grows with violation.
@@ -67,18 +65,18 @@ def draw(problem: Problem, a: Floats, violation: Floats, rows: Indices, count: i
             rows if len(rows) <= count else rows[np.argpartition(-violation[rows], count)[:count]]
         )
     # Each class on each bound has a fair share of the draw, since the equations need partners.
-    kind = 2 * problem.layout.own[violators] + a[violators].any(axis=1)
+    kind = 3 * loss.layout.own[violators] + np.sign(a[violators].sum(axis=1)).astype(int) % 3
     chance = violation[violators] / np.bincount(kind, violation[violators])[kind]
     chance *= np.sqrt(np.bincount(kind))[kind]
     waits = np.random.default_rng(len(violators)).exponential(size=len(violators)) / chance
     return violators[np.argpartition(waits, count)[:count]]
 
 
-def _working_set(problem: Problem, a: Floats, moving: Mask, violation: Floats) -> Indices:
+def _working_set(loss: Hinge, a: Floats, moving: Mask, violation: Floats) -> Indices:
     """The free rows and some violators."""
     is_free = moving.any(axis=1)
     free, others = np.flatnonzero(is_free), np.flatnonzero(~is_free & (violation > 0))
     count = min(500 + len(free) // 2 + int(np.count_nonzero(a)) // 8, MOST_NEW_ROWS)
-    others = draw(problem, a, violation, others, count)
+    others = draw(loss, a, violation, others, count)
     free = free[np.argsort(-violation[free], kind="stable")[: MOST_ROWS - len(others)]]
     return np.concatenate([free, others])

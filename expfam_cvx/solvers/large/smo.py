@@ -1,4 +1,7 @@
-"""Compiled pair and row updates on a block of the Gram matrix. They only get near the optimum."""
+"""Sequential minimal optimisation (SMO), and its row-wise twin for many classes, compiled.
+
+Both work on a block of the Gram matrix, and only get near the optimum.
+"""
 
 import numpy as np
 

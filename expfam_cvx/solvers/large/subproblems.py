@@ -3,8 +3,8 @@
 import numpy as np
 
 from expfam_cvx._support.arrays import Floats, Indices
-from expfam_cvx.certificate import DualSet
-from expfam_cvx.problem import Problem
+from expfam_cvx.losses import Hinge
+from expfam_cvx.losses.kkt import WorkingSet
 from expfam_cvx.solvers.large.smo import update_pairs, update_rows
 from expfam_cvx.solvers.monitor import Monitor
 from expfam_cvx.spaces import CodedLayout
@@ -13,24 +13,16 @@ PAIRS_PER_ROW = 30
 MOST_SWEEPS = 60
 
 
-def moves_for(problem: Problem) -> "PairMoves | RowMoves":
-    return PairMoves(problem) if problem.layout.n_classes == 2 else RowMoves(problem)
+def moves_for(loss: Hinge) -> "PairMoves | RowMoves":
+    return PairMoves(loss) if loss.layout.n_classes == 2 else RowMoves(loss)
 
 
 class _Moves:
-    def __init__(self, problem: Problem) -> None:
-        assert isinstance(problem.layout, CodedLayout)
-        self.layout, self.basis, self.dual_set = (
-            problem.layout,
-            problem.space.basis,
-            DualSet(problem),
-        )
-        self.linear, self.has_total = (
-            self.dual_set.structure.linear,
-            self.dual_set.total is not None,
-        )
-        code = problem.layout.code
-        self.likeness = (self.dual_set.structure.scale or 1) * code @ code.T
+    def __init__(self, loss: Hinge) -> None:
+        assert isinstance(loss.layout, CodedLayout)
+        self.loss, self.layout, self.basis = loss, loss.layout, loss.space.basis
+        self.dual_set, self.has_total = loss.dual_set, loss.total is not None
+        self.likeness = (loss.scale or 1) * loss.layout.code @ loss.layout.code.T
 
     def _block(self, rows: Indices) -> Floats:
         """K among `rows`, with a ridge that outweighs its rounding and only damps the steps."""
@@ -40,23 +32,31 @@ class _Moves:
 
 
 class PairMoves(_Moves):
-    """Two classes, or novelty. In z = sign a, each equation keeps the sum of one group of rows."""
+    """One margin for each row. In z = sign a, each equation keeps the sum of one group of rows."""
 
-    def __init__(self, problem: Problem) -> None:
-        super().__init__(problem)
+    def __init__(self, loss: Hinge) -> None:
+        super().__init__(loss)
         self.y = 2.0 * self.layout.own - 1
-        self.n_groups = int(problem.intercept) + self.has_total
+        self.n_groups = int(self.dual_set.has_intercept) + self.has_total
         self.group = self.layout.own * (self.n_groups == 2)
-        self.sign = self.y if problem.intercept or not self.has_total else np.ones_like(self.y)
+        self.sign = (
+            self.y if self.dual_set.has_intercept or not self.has_total else np.ones_like(self.y)
+        )
 
-    def thresholds(self, a: Floats, gradient: Floats, guess: Floats) -> Floats:
+    def thresholds(self, a: Floats, surplus: Floats, guess: Floats) -> Floats:
         """The (b, rho) at which as many z want to rise as to fall, so that each finds a partner."""
-        is_up, slopes = self.sign > 0, self.sign * gradient[:, 0]
-        below_cap, positive = a[:, 0] < self.dual_set.entry_cap[:, 0], a[:, 0] > 0
-        rises, falls = np.where(is_up, below_cap, positive), np.where(is_up, positive, below_cap)
+        is_up, slopes = self.sign > 0, self.sign * surplus[:, 0]
+        below_cap, above_floor = (
+            (a < self.dual_set.entry_cap)[:, 0],
+            (a > self.dual_set.floor)[:, 0],
+        )
+        rises = np.where(is_up, below_cap, above_floor)
+        falls = np.where(is_up, above_floor, below_cap)
+        tube = self.loss.structure.tube
+        up, down = (slopes + np.where(is_above, tube, -tube)[:, 0] for is_above in (a >= 0, a > 0))
         levels = np.zeros(2)
         for group in range(self.n_groups):
-            rising, falling = (slopes[can & (self.group == group)] for can in (rises, falls))
+            rising, falling = up[rises & (self.group == group)], down[falls & (self.group == group)]
             both = np.concatenate([rising, falling])
             middle = np.clip([len(falling) - 1, len(falling)], 0, len(both) - 1)
             level = np.partition(both, middle)[middle].mean()
@@ -85,8 +85,10 @@ class PairMoves(_Moves):
             K *= y[:, None]
         edges = np.unique([0, np.sum(self.group[rows] == 0), len(rows)])[: 3 * self.n_groups]
         curve = np.trace(self.likeness) - 2 * self.likeness[0, 1]
-        gradient = sign * (y * (scores[rows, 1] - scores[rows, 0]) - self.linear) / curve
-        z, bounds = sign * a[rows, 0], np.sort([np.zeros_like(cap), sign * cap], axis=0)
+        surplus = self.layout.margins(scores) - self.loss.linear
+        side = WorkingSet.at(self.loss, a).sides(surplus, thresholds)[rows, 0]
+        gradient = sign * (surplus[rows, 0] + self.loss.structure.tube * side) / curve
+        z, bounds = sign * a[rows, 0], np.sort([np.zeros_like(cap), sign * side * cap], axis=0)
         # In spells of a fraction of a second, so that Ctrl-C and the time limit are seen.
         budget = PAIRS_PER_ROW * max(len(rows), 100)
         spell = min(budget, 10**8 // len(rows))
@@ -95,14 +97,14 @@ class PairMoves(_Moves):
             if converged or monitor.expired:
                 break
         moved = a.copy()
-        moved[rows, 0] = np.clip(sign * z, 0, cap)
+        moved[rows, 0] = sign * np.clip(z, *bounds)
         return moved, thresholds, converged
 
 
 class RowMoves(_Moves):
     """Three or more classes. The equations hold only in the limit, as b and rho are learnt."""
 
-    def thresholds(self, a: Floats, gradient: Floats, guess: Floats) -> Floats:
+    def thresholds(self, a: Floats, surplus: Floats, guess: Floats) -> Floats:
         return guess
 
     def descend(
@@ -120,7 +122,7 @@ class RowMoves(_Moves):
         p, scores = layout.widen(a, unused)[rows], np.ascontiguousarray(scores[rows].T)
         in_force = np.append(np.full(k, dual_set.has_intercept), self.has_total)
         penalty = 0.1 * K.diagonal().mean() * self.likeness.diagonal().mean() * in_force
-        asked, excess = np.append(np.zeros(k), self.linear), dual_set.excess(a)
+        asked, excess = np.append(np.zeros(k), self.loss.threshold), dual_set.excess(a)
         thresholds, rng = thresholds + asked, np.random.default_rng(0)
         for _ in range(MOST_SWEEPS):
             # A fresh order each time: a fixed one is slower when the rows have much in common.

@@ -1,7 +1,7 @@
-"""The active-set method for every quadratic dual.
+"""The primal active-set method, for the dual of every hinge.
 
 It stays feasible and only descends: minimise on the current face, fixing whatever meets a bound
-on the way, then release the bounds that push the wrong way. Fixed entries are exactly 0 or their
+on the way, then release the bounds whose KKT conditions fail. Fixed entries are exactly 0 or their
 cap, which is where the true zeros come from.
 """
 
@@ -9,123 +9,140 @@ from dataclasses import replace
 
 import numpy as np
 
-from expfam_cvx._support.arrays import EPS, Floats
-from expfam_cvx.certificate import DualSet
-from expfam_cvx.losses.kkt import Pricing
-from expfam_cvx.problem import Problem
-from expfam_cvx.problem.conventions import Point
+from expfam_cvx._support.arrays import EPS, Floats, Indices
+from expfam_cvx.losses import Hinge
+from expfam_cvx.losses.kkt import WorkingSet
 from expfam_cvx.solvers.monitor import Monitor
 from expfam_cvx.solvers.refine.face import Face
+from expfam_cvx.spaces import Point
 
-DUST = 1e-11
+NEAR_BOUND = 1e-11
 """A free multiplier this close to a bound is tried on the bound."""
 SMALL_FACE = 300
+"""A face of this many entries is factored in about a millisecond."""
 
 
-def descend(problem: Problem, a: Floats, thresholds: Floats, monitor: Monitor) -> Point:
+def descend(loss: Hinge, a: Floats, thresholds: Floats, monitor: Monitor) -> Point:
     """The optimum, from any multipliers and any guess of (b, rho)."""
-    method = _ActiveSet(problem, a, thresholds, monitor)
-    method.run(slack=1)
-    swept = method.dual_set.snap(method.a, DUST)
-    if np.any(method.dual_set.is_free(swept) != method.dual_set.is_free(method.a)):
-        method = _ActiveSet(problem, swept, method.thresholds, monitor)
-        method.run(slack=16)
+    method, dual_set = _ActiveSet(loss, a, thresholds, monitor), loss.dual_set
+    method.run(roundings=4)
+    swept = dual_set.snap(method.a, NEAR_BOUND)
+    if np.any(dual_set.is_free(swept) != dual_set.is_free(method.a)):
+        method = _ActiveSet(loss, swept, method.thresholds, monitor)
+        method.run(roundings=64)
     return method.finish()
 
 
 class _ActiveSet:
-    def __init__(self, problem: Problem, a: Floats, thresholds: Floats, monitor: Monitor) -> None:
-        self.space, self.monitor = problem.space, monitor
-        self.dual_set = DualSet(problem)
-        self.linear, self.scale = self.dual_set.structure.linear, self.dual_set.structure.scale or 1
+    def __init__(self, loss: Hinge, a: Floats, thresholds: Floats, monitor: Monitor) -> None:
+        self.loss, self.space, self.dual_set, self.monitor = (
+            loss,
+            loss.space,
+            loss.dual_set,
+            monitor,
+        )
+        self.scale, self.tube = loss.scale or 1, loss.structure.tube
         self.a, self.thresholds = self.dual_set.restore(a), thresholds
         self.face: Face | None = None
-        self._hold_what_is_on_a_bound()
         features, most = self.space.features, self.a.size
         if features is not None:
             most = features.shape[1] * self.space.layout.axes.shape[1] + len(thresholds) + 64
-        self._park(most)
-        self._may_park = True
+        self._start_afresh(most)
+        self._may_peg = True
         self._evaluate()
 
-    def run(self, slack: float) -> None:
-        """Iterate until no bound pushes harder than `slack` times the rounding of its margin."""
-        best, last_error, stalls, stuck = np.inf, np.inf, 0, 0
+    def run(self, roundings: float) -> None:
+        """Iterate until no KKT condition fails by more than some roundings of its margin.
+
+        A pass makes progress if it lowers the objective by more than rounding could, or halves the
+        worst violation. One that makes none is idle. It may have a stale face, so that is built
+        again; it may be cycling at a vertex, so bounds are released one at a time, in turn; or only
+        rounding may be left, so the tolerance doubles. The last is what ends every run.
+        """
+        idle, least = 0, np.inf
         for _ in range(1000 + 10 * self.a.size):
-            before = self.a.copy()
-            if not self._minimise_on_face():
-                self._park(SMALL_FACE)
-                self._evaluate()
-                continue
-            stuck = stuck + 1 if np.abs(self.a - before).max() <= DUST * before.max() else 0
+            before, slopes = self.a.copy(), self._slopes()
+            is_whole = self._minimise_on_face()
             self._evaluate()
             if self.monitor.expired or self._is_at_zero():
                 return
-            pushing, rows_pushing = self._price()
-            # Without progress, what pushes is rounding, and the bar for a release goes up.
-            stalls = 0 if self.value < best - 4 * EPS * abs(self.value) else stalls + 1
-            best = min(best, self.value)
-            error = np.abs(pushing[self.moving & ~self.parked[:, None]]).max(initial=0)
-            noise = self.space.noise(self.theta, self.thresholds) + EPS * self.linear
-            bar = slack * 1.5**stalls * np.maximum(4 * noise, 2 * error)
-            pushing = np.where(self.moving, np.abs(pushing), pushing)
-            if self._release(pushing - bar, rows_pushing - bar[:, 0], stuck):
-                last_error = np.inf
-            elif error > 1e6 * noise.max() and stalls < 3:
-                # Far from solved: the face is stale, or many updates have worn its factor.
-                self._hold_what_is_on_a_bound()
-                self._park(SMALL_FACE)
-            elif error <= 16 * noise.max() or error > last_error / 2:
-                return
+            if not is_whole:
+                self._peg(SMALL_FACE)
+                continue
+            entries, rows = self._violations()
+            noise = self.loss.noise(self._point()) + EPS * abs(self.loss.threshold)
+            step, worst = self.a - before, max(entries.max(), rows.max())
+            fall = -np.vdot(step, slopes + self._slopes()) / 2
+            if fall > np.sum(np.abs(step) * 16 * noise) + EPS * np.sum(np.abs(self.a) * noise):
+                idle, least = 0, worst
             else:
-                last_error = error
+                idle, least = (0, worst) if worst < least / 2 else (idle + 1, least)
+            tolerance = roundings * 2.0**idle * noise
+            # What is left in the face's own equations is no reason to release a bound.
+            error = entries[self.moving & ~self.pegged[:, None]].max(initial=0)
+            bar = np.maximum(tolerance, 2 * error)
+            if self._release(entries - bar, rows - bar[:, 0], turn=idle - 2):
+                continue
+            if error <= 4 * tolerance.max():
+                return
+            if idle == 1:
+                self._start_afresh(self.a.size if self.face is None else len(self.face.entries))
 
     def finish(self) -> Point:
         """The point, with b and rho in the middle of what the optimum allows."""
         if self._is_at_zero():
             return replace(self._point().stretched(0), rho=0.0)
-        self._hold_what_is_on_a_bound()
-        self.parked[:] = False
-        self._price()
+        face = self.face
+        self._start_afresh(self.a.size)
+        self.face = face
+        self._violations()
         return self._point()
 
-    def _hold_what_is_on_a_bound(self) -> None:
-        held = Pricing.at(self.dual_set, self.a)
-        self.moving, self.full = held.moving, held.full
+    def _start_afresh(self, most: int) -> None:
+        """Hold what is on a bound, and keep at most `most` entries in the face."""
+        held = WorkingSet.at(self.loss, self.a)
+        self.moving, self.full, self.side = held.moving, held.full, held.side
+        self._peg(most)
 
-    def _park(self, most: int) -> None:
-        """Keep `most` entries in the face. The other free rows stay put until they push.
+    def _peg(self, most: int) -> None:
+        """Keep `most` entries in the face. The other free rows stay put until they are released.
 
         A kernel of low rank holds few rows on the margin, and many small faces fix the rest on
         their bounds much faster than one large face does.
         """
         counts = self.moving.sum(axis=1) - self.full
-        self.parked, self.face = (np.cumsum(counts) > most) & (counts > 0), None
+        self.pegged, self.face = (np.cumsum(counts) > most) & (counts > 0), None
 
     def _evaluate(self) -> None:
         self.theta = self.space.v(self.scale * self.a)
-        self.gradient = self.space.margins(self.theta) - self.linear
-        self.value = np.vdot(self.a, self.gradient - self.linear) / 2
+        self.surplus = self.space.margins(self.theta) - self.loss.linear
+
+    def _slopes(self) -> Floats:
+        """The Lagrangian's gradient."""
+        b, rho = self.thresholds[:-1], self.thresholds[-1]
+        return self.surplus + self.tube * self.side + self.space.layout.intercept_margins(b) - rho
 
     def _is_at_zero(self) -> bool:
         """Without a linear term, v = 0 is the best that there is."""
-        return self.linear == 0 and self.space.v_vanishes(self.a)
+        return not np.any(self.loss.linear) and self.space.v_vanishes(self.a)
 
     def _point(self) -> Point:
         alpha = self.space.alpha(self.scale * self.a)
-        return Point(
-            self.a.copy(), alpha, self.theta, self.thresholds[:-1], float(self.thresholds[-1])
-        )
+        b, rho = self.thresholds[:-1], float(self.thresholds[-1])
+        return Point(self.a.copy(), alpha, self.theta, b, rho)
+
+    def _bounds(self, entries: Indices) -> tuple[Floats, Floats]:
+        far = self.side.flat[entries] * self.dual_set.entry_cap.flat[entries]
+        return np.minimum(far, 0), np.maximum(far, 0)
 
     def _new_face(self) -> Face | None:
         # A full row with one moving entry cannot move.
-        is_stiff = self.parked | (self.full & (self.moving.sum(axis=1) == 1))
-        can_move = self.moving & ~is_stiff[:, None]
-        entries = np.flatnonzero(can_move)
+        is_stiff = self.pegged | (self.full & (self.moving.sum(axis=1) == 1))
+        entries = np.flatnonzero(self.moving & ~is_stiff[:, None])
         if not len(entries):
             return None
-        a, cap = self.a.flat[entries], self.dual_set.entry_cap.flat[entries]
-        entries = entries[np.argsort(-np.minimum(a, cap - a), kind="stable")]
+        a, (low, high) = self.a.flat[entries], self._bounds(entries)
+        entries = entries[np.argsort(-np.minimum(a - low, high - a), kind="stable")]
         rows = entries // self.a.shape[1]
         groups = np.where(self.full[rows], rows, -1)
         return Face(self.space, entries, groups, self.dual_set.equations(entries))
@@ -140,17 +157,17 @@ class _ActiveSet:
             return True
         entries, dual_set = face.entries, self.dual_set
         rows, row_of = np.unique(entries // self.a.shape[1], return_inverse=True)
-        a, cap = self.a.flat[entries], dual_set.entry_cap.flat[entries]
+        a, (low, high) = self.a.flat[entries], self._bounds(entries)
         row_room = dual_set.row_cap[rows] - self.a[rows].sum(axis=1)
         row_room[self.full[rows]] = np.inf
-        gradient = self.gradient.flat[entries] / self.scale
-        patience = SMALL_FACE // 4 if self._may_park and len(a) > 3 * SMALL_FACE else np.inf
+        gradient = (self.surplus.flat[entries] + self.tube * self.side.flat[entries]) / self.scale
+        patience = SMALL_FACE // 4 if self._may_peg and len(a) > 3 * SMALL_FACE else np.inf
         while patience and not self.monitor.expired:
             patience -= 1
             step = face.newton_step(gradient) * self.moving.flat[entries]
             row_step = np.bincount(row_of, step)
             rates = np.concatenate([np.abs(step), row_step])
-            rooms = np.concatenate([np.where(step < 0, a, cap - a), row_room])
+            rooms = np.concatenate([np.where(step < 0, a - low, high - a), row_room])
             blockers = np.flatnonzero(rates > np.maximum(rooms, 0))
             if not len(blockers):
                 a += step
@@ -161,57 +178,60 @@ class _ActiveSet:
             row_room -= length * row_step
             gradient *= 1 - length
             if first < len(a):
-                a[first] = 0 if step[first] < 0 else cap[first]
+                a[first] = low[first] if step[first] < 0 else high[first]
                 self.moving.flat[entries[first]] = False
                 face.restrict(1.0 * (np.arange(len(a)) == first))
             else:
                 self.full[rows[first - len(a)]], row_room[first - len(a)] = True, np.inf
                 face.restrict(1.0 * (row_of == first - len(a)))
-        self.a.flat[entries] = a
+        self.a.flat[entries] = np.clip(a, low, high)
         self.a = dual_set.restore(dual_set.snap(self.a, 4 * EPS * self.a.shape[1]))
-        is_free = dual_set.is_free(self.a)
-        self.moving = is_free | (self.moving & ~self.parked[:, None])
+        self.moving = dual_set.is_free(self.a) | (self.moving & ~self.pegged[:, None])
         self.full &= dual_set.is_full(self.a) & self.moving.any(axis=1)
-        self._may_park &= bool(patience)
+        self._may_peg &= bool(patience)
         return bool(patience)
 
-    def _price(self) -> tuple[Floats, Floats]:
-        gradient = self.gradient if self.space.features is None else self._settled_gradient()
-        pricing = Pricing(self.dual_set, self.a, self.moving, self.full)
-        fitted = replace(
-            pricing, moving=self.moving & ~self.parked[:, None], full=self.full & ~self.parked
+    def _violations(self) -> tuple[Floats, Floats]:
+        """Fit the thresholds to the face, and see how the conditions then stand."""
+        surplus = self.surplus if self.space.features is None else self._settled_surplus()
+        whole = WorkingSet(self.loss, self.a, self.moving, self.full, self.side)
+        in_face = replace(
+            whole, moving=self.moving & ~self.pegged[:, None], full=self.full & ~self.pegged
         )
-        self.thresholds = fitted.thresholds(gradient, self.thresholds)
-        self.monitor.report("active set", pricing.gap(gradient, self.thresholds))
-        return pricing.pressures(gradient, self.thresholds)
+        self.thresholds = in_face.thresholds(surplus, self.thresholds)
+        self.side = whole.sides(surplus, self.thresholds)
+        self.monitor.report("active set", whole.gap(surplus, self.thresholds))
+        return whole.violations(surplus, self.thresholds)
 
-    def _settled_gradient(self) -> Floats:
+    def _settled_surplus(self) -> Floats:
         """Move theta by the rounding of v(a), which large features would magnify in the margins."""
-        gradient = self.space.margins(self.theta) - self.linear
+        surplus = self.space.margins(self.theta) - self.loss.linear
         if self.face is None:
-            return gradient
+            return surplus
         for _ in range(3):
-            errors = self.face.reduce(gradient.flat[self.face.entries])
+            errors = self.face.reduce((surplus + self.tube * self.side).flat[self.face.entries])
             if np.abs(errors).max() <= self.space.noise(self.theta, self.thresholds).max():
                 break
             change = np.linalg.lstsq(self.face.design(), errors, rcond=1e-14)[0]
             self.theta = self.theta - change.reshape(self.theta.shape)
-            gradient = self.space.margins(self.theta) - self.linear
-        return gradient
+            surplus = self.space.margins(self.theta) - self.loss.linear
+        return surplus
 
-    def _release(self, pushing: Floats, rows_pushing: Floats, stuck: int) -> bool:
-        """Release the bounds that push hardest. Any that cannot move is fixed again at no cost."""
-        entries = np.flatnonzero((pushing > 0) & (~self.moving | self.parked[:, None]))
-        rows = np.flatnonzero((rows_pushing > 0) & self.full)
-        force = np.concatenate([pushing.flat[entries], rows_pushing[rows]])
-        chosen = np.argsort(-force, kind="stable")[: 32 + int(self.moving[~self.parked].sum()) // 8]
-        if stuck > 1 and len(chosen):
-            # Releases in bulk can cycle at a vertex. One at a time, and in turn, they do not.
-            chosen = chosen[[max(stuck - len(self.thresholds) - 2, 0) % len(chosen)]]
+    def _release(self, of_entries: Floats, of_rows: Floats, turn: int) -> bool:
+        """Release the worst violators, or from turn 0 on just one. Returns whether there was any.
+
+        Any that cannot move is fixed again at no cost.
+        """
+        entries = np.flatnonzero((of_entries > 0) & (~self.moving | self.pegged[:, None]))
+        rows = np.flatnonzero(of_rows > 0)
+        sizes = np.concatenate([of_entries.flat[entries], of_rows[rows]])
+        chosen = np.argsort(-sizes, kind="stable")[: 32 + int(self.moving[~self.pegged].sum()) // 8]
+        if turn >= 0 and len(chosen):
+            chosen = chosen[[max(turn - len(self.thresholds), 0) % len(chosen)]]
         is_entry = chosen < len(entries)
         entries, rows = entries[chosen[is_entry]], rows[chosen[~is_entry] - len(entries)]
         self.moving.flat[entries], self.full[rows] = True, False
-        self.parked[entries // self.a.shape[1]] = self.parked[rows] = False
+        self.pegged[entries // self.a.shape[1]] = self.pegged[rows] = False
         if len(chosen):
             self.face = None
         return bool(len(chosen))

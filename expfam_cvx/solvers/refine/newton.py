@@ -1,42 +1,42 @@
-"""Newton's method for every likelihood. It moves theta itself, and the multipliers follow."""
+"""Newton's method for every smooth loss. It moves theta itself, and the multipliers follow."""
 
 from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 import scipy.optimize
-from scipy.special import softmax
 
 from expfam_cvx._support.arrays import Floats
-from expfam_cvx.problem import Problem
-from expfam_cvx.problem.conventions import Point
+from expfam_cvx.losses import Smooth
 from expfam_cvx.solvers.monitor import Monitor
 from expfam_cvx.solvers.refine.newton_step import direct_step, is_direct, iterative_step, sketch
-from expfam_cvx.spaces import Curvature, Space
+from expfam_cvx.spaces import Curvature, Point, Space
 
 
-def newton(problem: Problem, theta: Floats, b: Floats, monitor: Monitor) -> Point:
+def newton(loss: Smooth, theta: Floats, b: Floats, monitor: Monitor) -> Point:
     """The optimum, from any theta and intercepts."""
-    assert problem.structure is not None
-    space, scale, weights = problem.space, problem.structure.scale, problem.weights
+    space, scale = loss.space, loss.scale
     if scale is None or is_direct(space):
         white = space.whitened
-        found = _iterate(white.space, None, weights, scale, *white.enter(theta, b), monitor)
-        theta, b = white.leave(*found)
+        theta, b = white.leave(*_iterate(loss, white.space, None, *white.enter(theta, b), monitor))
     else:
-        theta, b = _iterate(space, sketch(space), weights, scale, theta, b, monitor)
-    a = _multipliers(space, weights, space.margins(theta, b))
+        theta, b = _iterate(loss, space, sketch(space), theta, b, monitor)
+    margins, noise = space.margins(theta, b), 16 * space.noise(theta, b)
+    a = loss.multipliers(margins)
+    if not (loss.is_likelihood or loss.is_signed):  # on the margin, rounding alone makes no support
+        a[loss.multipliers(margins + noise) == 0] = 0
     if scale is None:
-        return Point.from_theta(problem, a, theta, b)
-    point = Point.from_multipliers(problem, a, scale, b)
+        return Point.from_theta(loss.sample, a, theta, b)
+    point = Point.from_multipliers(space, a, scale, b)
     if space.features is not None:
         return replace(point, theta=theta)
-    # Newton's own coefficients have more digits than those from the probabilities.
-    alpha = point.alpha + (theta - point.theta) @ np.linalg.pinv(space.layout.mixing)
+    # Newton's own coefficients have more digits than those from the margins.
+    more = (theta - point.theta) @ np.linalg.pinv(space.layout.mixing)
+    alpha = point.alpha + more * (loss.is_likelihood | loss.is_signed | (point.alpha != 0))
     return replace(point, alpha=alpha, theta=space.expand(alpha))
 
 
-def has_maximum(space: Space, weights: Floats, monitor: Monitor) -> bool:
+def has_maximum(loss: Smooth, space: Space, monitor: Monitor) -> bool:
     """Whether Newton's method soon stops, without a prior, where every direction is well curved.
 
     Along a ray of separation the curvature dies away instead. The features must be orthogonal.
@@ -44,35 +44,36 @@ def has_maximum(space: Space, weights: Floats, monitor: Monitor) -> bool:
     assert space.features is not None
     theta = np.zeros((space.features.shape[1], space.layout.mixing.shape[1]))
     b = np.zeros(space.layout.n_classes)
-    at_zero = Curvature(space, weights, _probabilities(space, space.margins(theta)), 0).matrix
-    theta, b = _iterate(space, None, weights, None, theta, b, monitor, most_iterations=15)
+    at_zero = Curvature(space, loss.hessian(space.margins(theta)), 0).matrix
+    theta, b = _iterate(loss, space, None, theta, b, monitor, most_iterations=15)
     margins, sizes = space.margins(theta, b), np.sqrt(at_zero.diagonal())
-    curvature = Curvature(space, weights, _probabilities(space, margins), 0)
+    curvature = Curvature(space, loss.hessian(margins), 0)
     if not sizes.all() or np.linalg.eigvalsh(curvature.matrix / sizes / sizes[:, None])[0] < 1e-6:
         return False
-    step = direct_step(curvature, _multipliers(space, weights, margins), 0 * theta)
+    step = direct_step(curvature, loss.multipliers(margins), 0 * theta)
     return bool(np.abs(space.margins(*step)).max() < 1e-6)
 
 
 def _iterate(
+    loss: Smooth,
     space: Space,
     rough: Space | None,
-    weights: Floats,
-    scale: float | None,
     theta: Floats,
     b: Floats,
     monitor: Monitor,
     most_iterations: int = 200,
 ) -> tuple[Floats, Floats]:
     """Damped Newton steps: solved directly, or by conjugate gradients with `rough` as a guide."""
-    target, last = 1 / scale if scale else 0.0, np.inf
+    target, last = 1 / loss.scale if loss.scale else 0.0, np.inf
     # From zero, a weak prior makes the iterative step cancel badly, so the prior is eased off.
-    precision = target if rough is None or theta.any() else space.basis.diagonal.max() / 1e4
+    precision = target
+    if rough is not None and not theta.any():
+        precision = space.basis.diagonal.max() * (loss.structure.slope or 1) / 1e4
     for _ in range(most_iterations):
         precision = max(precision / 10, target)
         margins = space.margins(theta, b)
-        paired, a = space.basis.pairing(theta), _multipliers(space, weights, margins)
-        curvature = Curvature(rough or space, weights, _probabilities(space, margins), precision)
+        paired, a = space.basis.pairing(theta), loss.multipliers(margins)
+        curvature = Curvature(rough or space, loss.hessian(margins), precision)
         if rough is None:
             step, b_step = direct_step(curvature, a, precision * theta)
         else:
@@ -80,8 +81,8 @@ def _iterate(
             step, b_step = iterative_step(space, curvature, a, theta, precision, accuracy, monitor)
         change = space.margins(step, b_step)
         prior = precision * np.array([np.vdot(paired, step), space.squared_norm(step)])
-        slope = _slope(space, weights, margins, change, prior)
-        decrement = -slope(0) / max(a.sum(), 1e-300)
+        slope = _slope(loss, margins, change, prior)
+        decrement = -slope(0) / max(loss.size(a, precision * np.vdot(paired, theta)), 1e-300)
         length = _step_length(slope) if decrement > 0 else 0
         theta, b = theta + length * step, b + length * b_step
         monitor.report("Newton", max(decrement, 0) / 2)
@@ -93,22 +94,13 @@ def _iterate(
     return theta, b
 
 
-def _probabilities(space: Space, margins: Floats) -> Floats:
-    return softmax(space.layout.widen(-margins), axis=1)
-
-
-def _multipliers(space: Space, weights: Floats, margins: Floats) -> Floats:
-    p = _probabilities(space, margins)
-    return weights[:, None] * np.take_along_axis(p, space.layout.rivals, axis=1)
-
-
 def _slope(
-    space: Space, weights: Floats, margins: Floats, change: Floats, prior: Floats
+    loss: Smooth, margins: Floats, change: Floats, prior: Floats
 ) -> Callable[[float], float]:
     """The objective's derivative along a step. Unlike its value, it keeps its digits to the end."""
 
     def slope(length: float) -> float:
-        a = _multipliers(space, weights, margins + length * change)
+        a = loss.multipliers(margins + length * change)
         return float(prior[0] + length * prior[1] - np.vdot(a, change))
 
     return slope
@@ -125,4 +117,4 @@ def _step_length(slope: Callable[[float], float]) -> float:
         length *= 2
     while slope(length / 2) > 0:
         length /= 2
-    return float(scipy.optimize.brentq(slope, length / 2, length, xtol=1e-3 * length))
+    return float(scipy.optimize.brentq(slope, length / 2, length, xtol=1e-12 * length))

@@ -1,4 +1,4 @@
-"""Solve for one Newton step of a likelihood: directly in few features, else iteratively."""
+"""Solve for one Newton step of a smooth loss: directly in few features, else iteratively."""
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -55,7 +55,7 @@ def iterative_step(
     The unknown is y, the change of the margins. The multipliers then fall by D y, so theta moves
     by v(a - D y) / precision - theta, and the residual is by how much that move's margins miss y.
     """
-    rough, covariance = curvature.space, curvature.covariance
+    rough, covariance = curvature.space, curvature.fall
 
     def precondition(residual: Floats, imbalance: Floats | float = 0) -> tuple[Floats, Floats]:
         weighted = covariance(residual)

@@ -1,0 +1,15 @@
+"""The built-in objectives: those that the package's `__init__.pyi` takes from files of their own.
+
+It is read as text, as the lazy loader reads it, so that --help can list them without cvxpy.
+"""
+
+import re
+from importlib.resources import files
+
+_STUB = files("expfam_cvx").joinpath("__init__.pyi").read_text(encoding="utf-8")
+
+OBJECTIVES: dict[str, tuple[str, str]] = {
+    re.sub(r"(?<=[a-z])(?=[A-Z])", "-", name).lower(): (module, name)
+    for module, name in re.findall(r"^from \.objectives\.(\w+) import (\w+)", _STUB, re.MULTILINE)
+}
+"""Each one's name in commands and model files, such as "soft-margin"; and its file and class."""

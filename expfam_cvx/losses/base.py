@@ -1,0 +1,135 @@
+"""What everything behind the solver may ask of an objective on its data."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from expfam_cvx._support.arrays import Floats, Mask
+from expfam_cvx.spaces import Point, Sample
+
+if TYPE_CHECKING:
+    from expfam_cvx.losses.kkt import Demands
+    from expfam_cvx.losses.optima import OptimalSet
+
+CERTIFIED_GAP = 1e-9
+"""A relative gap that float64 can prove on data of any ordinary scale."""
+LIMITED_GAP = 1e-6
+"""The largest relative gap of an answer that is still returned, with a warning."""
+
+
+@dataclass(frozen=True)
+class Bracket:
+    """The values at a feasible primal and a feasible dual point: what a certificate judges."""
+
+    upper: float
+    lower: float
+    noise: float
+    """How far rounding may have moved their difference."""
+    floor: float = 0.0
+    """What the gap is measured against if the optimum is zero."""
+    feasibility: float = 0.0
+    stationarity: float = 0.0
+    mismatch: float = 0.0
+    """Stationarity's part of the gap."""
+
+
+class Loss(ABC):
+    """The defaults describe a loss of which nothing is known."""
+
+    is_closed_form = False
+    """Whether the objective's `structure` describes it."""
+    scale: float | None = None
+    """theta = scale v(a), where a normal prior makes it so."""
+    gain: float = 1.0
+    """The multipliers of the margins are gain times a."""
+    threshold: float = 0.0
+    """The fixed margin that is asked of every row."""
+    has_rho = False
+    """Whether rho is a variable."""
+    least_rho = -np.inf
+    total: float | None = None
+    """What the multipliers are known to sum to."""
+    is_signed = True
+    """Whether a multiplier may be negative."""
+    has_slacks = False
+    """Whether a row is known to be allowed to miss its margin, at a price."""
+    knows_boundary = True
+    """For novelty, whether `normality` is zero on the boundary."""
+    is_likelihood = False
+    """Whether the scores are log probabilities. No multiplier is then zero."""
+
+    def __init__(self, sample: Sample) -> None:
+        self.sample, self.weights = sample, sample.weights
+        self.space, self.layout = sample.space, sample.space.layout
+        self.shape = self.layout.shape
+        """The shape of the multipliers."""
+        self.has_balance = self.space.has_intercept
+        """Whether a free intercept makes each class's multipliers balance those against it."""
+
+    @abstractmethod
+    def bracket(self, point: Point) -> Bracket:
+        """Bounds on the optimum from any point, however it was found."""
+
+    @abstractmethod
+    def optima(self, point: Point) -> OptimalSet:
+        """All optima, from one of them."""
+
+    @abstractmethod
+    def is_bound(self, a: Floats) -> Mask | None:
+        """Which multipliers have no room to grow; None if that has no meaning, or is not known."""
+
+    @property
+    def caps(self) -> tuple[Floats, Floats]:
+        """The known limits on the size of each multiplier, and on each row's sum."""
+        return np.full(self.shape, np.inf), np.full(self.shape[0], np.inf)
+
+    def multipliers(self, margins: Floats) -> Floats | None:
+        """The multipliers that go with these margins, where the loss has a gradient."""
+        return None
+
+    @property
+    def steepness(self) -> Floats:
+        """The most that `multipliers` move for each unit that a row's margins do, as a column."""
+        return np.full((self.shape[0], 1), np.inf)
+
+    def demands(self, a: Floats, rounding: float = 0) -> Demands | None:
+        """What all multipliers within `rounding` of `a` ask of the margins, as inequalities."""
+        return None
+
+    def best_rho(self, point: Point) -> float:
+        """The variable threshold that goes best with a point's other parts."""
+        return 0.0
+
+    def slacks(self, margins: Floats, rho: float, X: Floats, y: Floats | None) -> Floats | None:
+        """xi of any rows X, from their margins, in which the own class has infinity."""
+        return None
+
+    def normality(self, scores: Floats, rho: float, X: Floats) -> Floats:
+        """For novelty, the decision function at any rows X."""
+        return scores - rho
+
+    def resolution(self, point: Point) -> float:
+        """Margins that differ by less are equal, as far as float64 and a certificate can tell."""
+        margins = np.abs(self.space.margins(point.theta, point.b))
+        noise = self.space.noise(point.theta, point.b).max()
+        return float(CERTIFIED_GAP * np.median(margins) + 64 * noise)
+
+    def grows_into(self, other: Loss, factor: float) -> bool:
+        """Whether this is a two-class soft margin, and `other` the same at `factor` times its C."""
+        return False
+
+    def origin(self) -> Point:
+        """theta = 0."""
+        zeros = np.zeros(self.layout.n_classes)
+        return Point.from_multipliers(self.space, np.zeros(self.shape), 1, zeros)
+
+
+def ratio(part: float | np.floating, whole: float | np.floating) -> float:
+    """part / whole, where nothing is no share even of nothing."""
+    if part == 0 or np.isinf(part):
+        return float(part)
+    return float(part / whole) if whole else np.inf

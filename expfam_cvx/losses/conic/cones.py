@@ -1,0 +1,216 @@
+"""The cones of cvxpy's canonical form. Each holds some rows' slacks s, and its dual their z."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any
+
+import clarabel
+import cvxpy as cp
+import numpy as np
+import scipy.sparse as sp
+
+from expfam_cvx._support.arrays import Floats, Mask
+
+LARGEST_POWER = 300.0
+"""exp of this can still be squared."""
+
+
+@dataclass(frozen=True, eq=False)
+class Tangent:
+    """A cone near a point: normals @ s >= 0 (or = 0), with the penalty s' curvature s / 2."""
+
+    normals: Any
+    is_equation: Mask
+    multipliers: Floats
+    curvature: Any
+
+
+@dataclass(frozen=True)
+class Cone(ABC):
+    size: int
+
+    @abstractmethod
+    def for_clarabel(self) -> list[Any]: ...
+
+    @abstractmethod
+    def excess(self, s: Floats) -> Floats:
+        """A change of each slack that brings all into the cone, in size."""
+
+    def dual_excess(self, z: Floats) -> Floats:
+        return self.excess(z)
+
+    @abstractmethod
+    def dual_constraints(self, z: cp.Expression) -> list[cp.Constraint]:
+        """That z lies in the dual cone."""
+
+    def tangent(self, s: Floats, z: Floats) -> Tangent | None:
+        """None if Newton's method cannot be applied here."""
+        return None
+
+
+class Nonnegative(Cone):
+    def for_clarabel(self) -> list[Any]:
+        return [clarabel.NonnegativeConeT(self.size)]
+
+    def excess(self, s: Floats) -> Floats:
+        return np.maximum(-s, 0)
+
+    def dual_constraints(self, z: cp.Expression) -> list[cp.Constraint]:
+        return [z >= 0]
+
+    def tangent(self, s: Floats, z: Floats) -> Tangent:
+        n = self.size
+        return Tangent(sp.eye_array(n), np.full(n, isinstance(self, Zero)), z, sp.coo_array((n, n)))
+
+
+class Zero(Nonnegative):
+    def for_clarabel(self) -> list[Any]:
+        return [clarabel.ZeroConeT(self.size)]
+
+    def excess(self, s: Floats) -> Floats:
+        return np.abs(s)
+
+    def dual_excess(self, z: Floats) -> Floats:
+        return np.zeros_like(z)
+
+    def dual_constraints(self, z: cp.Expression) -> list[cp.Constraint]:
+        return []
+
+
+@dataclass(frozen=True)
+class SecondOrder(Cone):
+    """Groups (t, x) of `width` numbers, with |x| <= t."""
+
+    width: int
+
+    def for_clarabel(self) -> list[Any]:
+        return [clarabel.SecondOrderConeT(self.width)] * (self.size // self.width)
+
+    def excess(self, s: Floats) -> Floats:
+        groups, excess = s.reshape(-1, self.width), np.zeros_like(s)
+        excess[:: self.width] = np.maximum(np.linalg.norm(groups[:, 1:], axis=1) - groups[:, 0], 0)
+        return excess
+
+    def dual_constraints(self, z: cp.Expression) -> list[cp.Constraint]:
+        groups = cp.reshape(z, (-1, self.width), order="C")
+        return [cp.SOC(groups[:, 0], groups[:, 1:], axis=1)]
+
+    def tangent(self, s: Floats, z: Floats) -> Tangent:
+        s, z = s.reshape(-1, self.width), z.reshape(-1, self.width)
+        length = np.linalg.norm(s[:, 1:], axis=1)
+        # A multiplier well inside its cone holds s at the apex, which has no tangent plane.
+        is_apex = np.abs(s[:, 0]) + length < z[:, 0] - np.linalg.norm(z[:, 1:], axis=1)
+        length[is_apex | (length == 0)] = np.inf
+        unit = s / length[:, None]
+        unit[:, 0] = 0
+        across = np.diag(np.arange(self.width) > 0) - unit[:, :, None] * unit[:, None, :]
+        curvature = _blocks((np.maximum(z[:, 0], 0) / length)[:, None, None] * across)
+        planes = _blocks((np.eye(1, self.width) - unit)[:, None, :])[~is_apex]
+        pins = sp.eye_array(self.size, format="csr")[is_apex.repeat(self.width)]
+        multipliers = np.append(z[~is_apex, 0], z[is_apex])
+        is_equation = np.arange(len(multipliers)) >= planes.shape[0]
+        return Tangent(sp.vstack([planes, pins]), is_equation, multipliers, curvature)
+
+
+class Exponential(Cone):
+    """Triples (x, y, t), with y exp(x / y) <= t."""
+
+    def for_clarabel(self) -> list[Any]:
+        return [clarabel.ExponentialConeT()] * (self.size // 3)
+
+    def excess(self, s: Floats) -> Floats:
+        """t may rise or x may fall, whichever is less."""
+        x, y, t = s.reshape(-1, 3).T
+        with np.errstate(all="ignore"):
+            rise = np.where(y > 0, y * np.exp(x / y) - t, np.where(x <= 0, -t, np.inf))
+            fall = np.where(y > 0, x - y * np.log(t / y), x)
+        fall = np.where((t > 0) | ((t == 0) & (y <= 0)), fall, np.inf)
+        changes = np.where(fall < rise, fall, 0), -y, np.where(fall < rise, 0, rise)
+        return np.maximum(np.column_stack(changes), 0).ravel()
+
+    def dual_excess(self, z: Floats) -> Floats:
+        u, v, w = z.reshape(-1, 3).T
+        return (
+            self.excess(np.column_stack([u - v, -u, w]).ravel())
+            .reshape(-1, 3)[:, [1, 0, 2]]
+            .ravel()
+        )
+
+    def dual_constraints(self, z: cp.Expression) -> list[cp.Constraint]:
+        return [cp.ExpCone(z[::3] - z[1::3], -z[::3], z[2::3])]
+
+    def tangent(self, s: Floats, z: Floats) -> Tangent | None:
+        (x, y, _), multipliers = s.reshape(-1, 3).T, np.maximum(z[2::3], 0)
+        if y.min() <= 0 or np.any(x > LARGEST_POWER * y):
+            return None
+        power, ones = x / y, np.ones_like(x)
+        height = np.exp(power)
+        normals = np.column_stack([-height, (power - 1) * height, ones])
+        across = np.column_stack([ones, -power, 0 * ones])
+        curvature = (multipliers * height / y)[:, None, None] * across[:, :, None] * across[:, None]
+        return Tangent(_blocks(normals[:, None]), ones == 0, multipliers, _blocks(curvature))
+
+
+@dataclass(frozen=True)
+class Power(Cone):
+    """(x, t), with |t| <= prod x ** powers."""
+
+    powers: tuple[float, ...]
+
+    def for_clarabel(self) -> list[Any]:
+        if self.size == 3:
+            return [clarabel.PowerConeT(self.powers[0])]
+        return [clarabel.GenPowerConeT(list(self.powers), 1)]
+
+    def excess(self, s: Floats) -> Floats:
+        mean = np.prod(np.maximum(s[:-1], 0) ** self.powers)
+        return np.maximum(np.append(-s[:-1], abs(s[-1]) - mean), 0)
+
+    def dual_excess(self, z: Floats) -> Floats:
+        return self.excess(z / np.append(self.powers, 1))
+
+    def dual_constraints(self, z: cp.Expression) -> list[cp.Constraint]:
+        powers = np.array(self.powers)
+        return [cp.PowConeND(z[:-1] / powers, z[-1], powers)]
+
+
+@dataclass(frozen=True)
+class Semidefinite(Cone):
+    """A matrix's upper triangle by columns, with the entries off its diagonal times sqrt(2)."""
+
+    order: int
+
+    def for_clarabel(self) -> list[Any]:
+        return [clarabel.PSDTriangleConeT(self.order)]
+
+    def excess(self, s: Floats) -> Floats:
+        least = np.linalg.eigvalsh((self._unpacking @ s).reshape(self.order, -1))[0]
+        return max(-least, 0) * np.equal(*np.tril_indices(self.order))
+
+    def dual_constraints(self, z: cp.Expression) -> list[cp.Constraint]:
+        return [cp.reshape(self._unpacking @ z, (self.order, self.order), order="C") >> 0]
+
+    @property
+    def _unpacking(self) -> Any:
+        (i, j), n = np.tril_indices(self.order), self.order
+        values = np.tile(np.where(i == j, 0.5, 0.5**0.5), 2)
+        places = np.append(i * n + j, j * n + i), np.tile(np.arange(self.size), 2)
+        return sp.csr_array((values, places), shape=(n * n, self.size))
+
+
+def cones_of(dimensions: Any) -> tuple[Cone, ...]:
+    """From cvxpy's record of the cones that it hands Clarabel, in their order."""
+    cones: list[Cone] = [Zero(dimensions.zero), Nonnegative(dimensions.nonneg)]
+    cones += [SecondOrder(n * len(list(run)), n) for n, run in groupby(dimensions.soc)]
+    cones += [Semidefinite(n * (n + 1) // 2, n) for n in dimensions.psd]
+    cones += [Exponential(3 * dimensions.exp)]
+    cones += [Power(3, (power, 1 - power)) for power in dimensions.p3d]
+    cones += [Power(len(powers) + 1, tuple(powers)) for powers in dimensions.pnd]
+    return tuple(cone for cone in cones if cone.size)
+
+
+def _blocks(blocks: Floats) -> Any:
+    """The block-diagonal matrix of an array of blocks."""
+    count = len(blocks)
+    return sp.bsr_array((blocks, np.arange(count), np.arange(count + 1))).tocsr()

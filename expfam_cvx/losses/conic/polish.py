@@ -1,0 +1,85 @@
+"""Take any cone program to its last digits: sequential quadratic programming, then true zeros."""
+
+from collections.abc import Callable
+
+import numpy as np
+import scipy.sparse as sp
+
+from expfam_cvx.losses.conic.cones import Cone, Nonnegative, Tangent, Zero
+from expfam_cvx.losses.conic.program import ConeProgram, Pair
+from expfam_cvx.losses.conic.quadratic import SOLVED, Equilibrated, solve_quadratic
+
+MOST_STEPS = 12
+DUST = 1e-11, 1e-14
+"""Shares of the largest number below which others are tried as zeros."""
+HARMLESS = 1e-10
+"""An error that zeros may bring: a tenth of what a certificate allows."""
+
+
+def polish(program: ConeProgram, start: Pair, expired: Callable[[], bool] = lambda: False) -> Pair:
+    """The optimum near `start`; failing that, the best pair that was seen."""
+    if program.is_quadratic:
+        return _without_dust(program, solve_quadratic(program, start, expired))
+    pair, best, least, last = start, start, program.error(start), np.inf
+    for _ in range(MOST_STEPS):
+        if expired() or (step := _newton_step(program, pair, expired)) is None:
+            break
+        pair, error = step, program.error(step)
+        if error <= max(least, SOLVED):
+            best, least = pair, error
+        # Near the optimum each step squares the error, until rounding stops it.
+        if error <= SOLVED or last / 4 < error < HARMLESS:
+            break
+        last = error
+    return _without_dust(program, best)
+
+
+def _newton_step(program: ConeProgram, pair: Pair, expired: Callable[[], bool]) -> Pair | None:
+    """Solve with each cone replaced by its tangent plane, and its curvature moved into P."""
+    if (near := _tangent(program, pair)) is None:
+        return None
+    A, b = program.A, program.b
+    bent = A.T @ near.curvature
+    edges = np.flatnonzero(np.diff(near.is_equation, prepend=~near.is_equation[0], append=2))
+    cones: list[Cone] = [
+        (Zero if near.is_equation[at] else Nonnegative)(size)
+        for at, size in zip(edges, np.diff(edges), strict=False)
+    ]
+    flat = ConeProgram(
+        program.P + bent @ A, program.q - bent @ b, near.normals @ A, near.normals @ b, tuple(cones)
+    )
+    x, multipliers = solve_quadratic(flat, Pair(pair.x, near.multipliers), expired)
+    moved = Pair(x, near.normals.T @ multipliers)
+    # At the new point's own normals, z lies exactly on the boundary of its cone.
+    there = _tangent(program, moved)
+    if there is None or not np.array_equal(there.is_equation, near.is_equation):
+        return moved
+    return Pair(x, there.normals.T @ multipliers)
+
+
+def _tangent(program: ConeProgram, pair: Pair) -> Tangent | None:
+    s, parts = program.b - program.A @ pair.x, []
+    for cone, rows in program.blocks():
+        if (part := cone.tangent(s[rows], pair.z[rows])) is None:
+            return None
+        parts.append(part)
+    return Tangent(
+        sp.block_diag([part.normals for part in parts], format="csr"),
+        np.concatenate([part.is_equation for part in parts]),
+        np.concatenate([part.multipliers for part in parts]),
+        sp.block_diag([part.curvature for part in parts], format="csr"),
+    )
+
+
+def _without_dust(program: ConeProgram, pair: Pair) -> Pair:
+    """Make exact zeros of what is only rounding, wherever the pair stays as good."""
+    x, z = map(np.abs, Equilibrated(program, Pair(0 * pair.x, pair.z)).enter(pair))
+    allowed, is_linear = max(program.error(pair), HARMLESS), program.rows_in(Nonnegative)
+    largest = x.max(initial=0), z.max(initial=0)
+    # Where one of the two is all rounding, only the other can tell.
+    tries = [(share * a, share * b) for share in DUST for a, b in ((max(largest),) * 2, largest)]
+    for for_x, for_z in tries:
+        swept = Pair(pair.x * (x > for_x) + 0.0, pair.z * ((z > for_z) | ~is_linear) + 0.0)
+        if program.error(swept) <= min(allowed, 10 * HARMLESS):
+            return swept
+    return pair

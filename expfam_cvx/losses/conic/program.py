@@ -1,0 +1,124 @@
+"""A cone program, and how far a primal and a dual point are from solving it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import clarabel
+import numpy as np
+import scipy.sparse as sp
+
+from expfam_cvx._support.arrays import EPS, Floats, Mask
+from expfam_cvx.losses.base import Bracket
+from expfam_cvx.losses.conic.cones import Cone, Nonnegative, Zero
+
+LEAST_SHARE = 1e-5
+"""A sum whose terms are all rounding is measured against this share of the largest sum's terms."""
+
+
+class Pair(NamedTuple):
+    x: Floats
+    z: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class ConeProgram:
+    """minimise x'Px/2 + q'x + offset, with the slacks s = b - Ax in the cones.
+
+    A pair is optimal when s is in the cones, z is in their duals, Px + q + A'z = 0 and z's = 0.
+    """
+
+    P: Any
+    q: Floats
+    A: Any
+    b: Floats
+    cones: tuple[Cone, ...]
+    offset: float = 0.0
+
+    def __post_init__(self) -> None:
+        vars(self).update(P=sp.csr_array(self.P), A=sp.csr_array(self.A))
+
+    def blocks(self) -> Iterator[tuple[Cone, slice]]:
+        """Each cone, with its rows."""
+        end = 0
+        for cone in self.cones:
+            start, end = end, end + cone.size
+            if cone.size:
+                yield cone, slice(start, end)
+
+    def rows_in(self, kind: type[Cone]) -> Mask:
+        are_in = [isinstance(cone, kind) for cone in self.cones]
+        return np.repeat(np.array(are_in, dtype=bool), [cone.size for cone in self.cones])
+
+    @cached_property
+    def is_equation(self) -> Mask:
+        return self.rows_in(Zero)
+
+    @property
+    def is_quadratic(self) -> bool:
+        """Whether it is a quadratic or a linear program."""
+        return bool(self.rows_in(Nonnegative).all())
+
+    def value(self, x: Floats) -> float:
+        return float(x @ (self.P @ x / 2 + self.q) + self.offset)
+
+    def excess(self, s: Floats) -> Floats:
+        return np.concatenate([[], *(cone.excess(s[rows]) for cone, rows in self.blocks())])
+
+    def dual_excess(self, z: Floats) -> Floats:
+        return np.concatenate([[], *(cone.dual_excess(z[rows]) for cone, rows in self.blocks())])
+
+    def row_sizes(self, x: Floats) -> Floats:
+        """The size of the terms of each slack."""
+        return floored(self._magnitudes @ np.abs(x) + np.abs(self.b))
+
+    def bracket(self, pair: Pair) -> Bracket:
+        """The two values, each moved outward by its residuals times their partners.
+
+        Those are bounds to first order in the residuals, whose relative sizes are the bracket's
+        `feasibility` and `stationarity`.
+        """
+        (x, z), (size_x, size_z) = pair, map(np.abs, pair)
+        s, value = self.b - self.A @ x, self.value(x)
+        excess, dual_excess = self.excess(s), self.dual_excess(z)
+        gradient = np.abs(self.P @ x + self.q + self.A.T @ z)
+        in_objective = abs(self.P) @ size_x + np.abs(self.q)
+        terms = floored(in_objective + self._magnitudes.T @ size_z)
+        left_over = gradient + self._magnitudes.T @ dual_excess
+        return Bracket(
+            upper=value + float(size_z @ excess),
+            lower=value - float(z @ s + size_x @ gradient + np.abs(s) @ dual_excess),
+            noise=EPS * float(size_x @ in_objective + abs(self.offset)),
+            feasibility=float(np.max(excess / self.row_sizes(x), initial=0)),
+            stationarity=float(np.max(left_over / terms, initial=0)),
+        )
+
+    def error(self, pair: Pair) -> float:
+        """The worst of the relative gap and the relative residuals."""
+        with np.errstate(all="ignore"):
+            found = self.bracket(pair)
+        gap = abs(found.upper - found.lower) / (max(abs(found.upper), abs(found.lower)) or 1)
+        errors = np.array([gap, found.feasibility, found.stationarity])
+        return float(errors.max()) if np.isfinite(errors).all() else np.inf
+
+    def interior_point(self) -> Pair | None:
+        """Clarabel's answer, unless it calls the program infeasible or unbounded."""
+        settings = clarabel.DefaultSettings()
+        settings.verbose, settings.max_threads = False, 1
+        settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = 1e-12
+        cones = [each for cone, _ in self.blocks() for each in cone.for_clarabel()]
+        P, A = sp.csc_array(sp.triu(self.P)), self.A.tocsc()
+        found = clarabel.DefaultSolver(P, self.q, A, self.b, cones, settings).solve()
+        pair = Pair(np.array(found.x), np.array(found.z))
+        is_finite = all(np.abs(part).max(initial=0) < 1e60 for part in pair)
+        return pair if is_finite and "Infeasible" not in str(found.status) else None
+
+    @cached_property
+    def _magnitudes(self) -> Any:
+        return abs(self.A)
+
+
+def floored(terms: Floats) -> Floats:
+    """Sizes that residuals can be divided by."""
+    return terms + (LEAST_SHARE * terms.max(initial=0) or 1e-300)

@@ -1,0 +1,139 @@
+"""Take a quadratic program from near its optimum to the optimum itself.
+
+First the active set is guessed and corrected a few times (the primal-dual active-set method). That
+is quick, but it can cycle. The proximal method of multipliers, with semismooth Newton steps and an
+exact line search, cannot; each of its rounds gives a better guess.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.sparse.linalg import splu
+
+from expfam_cvx._support.arrays import EPS, Floats, Mask
+from expfam_cvx.losses.conic.program import ConeProgram, Pair
+
+SHIFT = 1e-12
+"""Makes a degenerate KKT matrix invertible. Iterative refinement removes its effect."""
+PROXIMAL_SHIFTS = np.logspace(-3, -14, 12)
+MOST_CORRECTIONS, MOST_NEWTON_STEPS, MOST_REFINEMENTS = 5, 40, 30
+SOLVED = 1e-13
+"""A residual that is this share of its terms is rounding."""
+
+
+def solve_quadratic(program: ConeProgram, start: Pair, expired: Callable[[], bool]) -> Pair:
+    """The optimum, whose inactive rows have multipliers of exactly 0; or the best that was seen."""
+    scaled = Equilibrated(program, start)
+    pair, best = scaled.enter(start), start
+    for shift in (None, *PROXIMAL_SHIFTS):
+        if shift is not None:
+            pair = scaled.proximal_round(pair, shift, expired)
+        found, is_optimal = scaled.on_active_set(pair, 2 if shift else MOST_CORRECTIONS)
+        if is_optimal:
+            return scaled.leave(found)
+        best = min(best, scaled.leave(found), scaled.leave(pair), key=program.error)
+        if expired():
+            break
+    return best
+
+
+class Equilibrated:
+    """A program in units in which its rows and columns have like sizes (Ruiz's scaling)."""
+
+    def __init__(self, program: ConeProgram, typical: Pair) -> None:
+        P, A = program.P.tocoo(), program.A.tocoo()
+        rows, columns = np.ones(A.shape[0]), np.ones(A.shape[1])
+        for _ in range(4):
+            sizes = np.abs(A.data) * rows[A.row] * columns[A.col]
+            by_row, by_column = np.zeros_like(rows), np.zeros_like(columns)
+            np.maximum.at(by_row, A.row, sizes)
+            np.maximum.at(by_column, A.col, sizes)
+            rows /= np.sqrt(np.where(by_row > 0, by_row, 1))
+            columns /= np.sqrt(np.where(by_column > 0, by_column, 1))
+        # The objective's unit makes the multipliers as large as the variables.
+        size_x, size_z = np.linalg.norm(typical.x / columns), np.linalg.norm(typical.z / rows)
+        cost = size_x / size_z if size_x and size_z else 1.0
+        self.x_unit, self.z_unit, self.is_equation = columns, rows / cost, program.is_equation
+        self.P = _scaled(P, cost * columns, columns)
+        self.A, self.q, self.b = (
+            _scaled(A, rows, columns),
+            cost * columns * program.q,
+            rows * program.b,
+        )
+
+    def enter(self, pair: Pair) -> Pair:
+        return Pair(pair.x / self.x_unit, pair.z / self.z_unit)
+
+    def leave(self, pair: Pair) -> Pair:
+        return Pair(pair.x * self.x_unit, pair.z * self.z_unit)
+
+    def on_active_set(self, start: Pair, tries: int) -> tuple[Pair, bool]:
+        """The KKT point of the active set that `start` suggests, and whether it is the optimum."""
+        active = self.is_equation | (start.z > self.b - self.A @ start.x)
+        for _ in range(tries):
+            (x, z), is_solved = self._kkt_point(active, start)
+            s, least = self.b - self.A @ x, SOLVED * np.abs(start.x).max()
+            is_wrong = np.where(active, z, s) < -least
+            is_wrong &= ~self.is_equation
+            if not is_wrong.any():
+                break
+            active ^= is_wrong
+        z = np.where(self.is_equation, z, np.maximum(z, 0))
+        return Pair(x, z), is_solved and not is_wrong.any()
+
+    def proximal_round(self, centre: Pair, shift: float, expired: Callable[[], bool]) -> Pair:
+        """Minimise the augmented Lagrangian, with a pull of `shift` toward `centre`."""
+        x, y = centre.x, centre.z + (self.A @ centre.x - self.b) / shift
+        for _ in range(MOST_NEWTON_STEPS):
+            active = self.is_equation | (y > 0)
+            gradient = self.P @ x + self.q + shift * (x - centre.x) + self.A.T @ (y * active)
+            right = np.append(-gradient, np.zeros(active.sum()))
+            dx, on_active = np.split(self._factor(active, shift).solve(right), [len(x)])
+            dy = self.A @ dx / shift
+            dy[active] = on_active  # which has the digits that dividing by the shift loses
+            curvature = dx @ (self.P @ dx) / shift + dx @ dx + on_active @ on_active
+            length = _exact_line_search(curvature, y[~self.is_equation], dy[~self.is_equation])
+            x, y = x + length * dx, y + length * dy
+            if np.array_equal(active, self.is_equation | (y > 0)) or expired():
+                break
+        return Pair(x, np.where(self.is_equation, y, np.maximum(y, 0)))
+
+    def _kkt_point(self, active: Mask, start: Pair) -> tuple[Pair, bool]:
+        """Iterative refinement from `start`, which settles whatever the equations leave open."""
+        factor, A, b = self._factor(active, SHIFT), self.A[active], self.b[active]
+        x, z, last = start.x, start.z[active], np.inf
+        for _ in range(MOST_REFINEMENTS):
+            residual = np.append(-(self.P @ x + self.q + A.T @ z), b - A @ x)
+            size = np.abs(residual).max(initial=0)
+            if not size < 0.7 * last:
+                break
+            dx, dz = np.split(factor.solve(residual), [len(x)])
+            x, z, last = x + dx, z + dz, size
+        whole = np.zeros(len(active))
+        whole[active] = z
+        terms = max(np.abs(part).max(initial=0) for part in (start.x, start.z, self.q, b))
+        return Pair(x, whole), bool(size <= SOLVED * terms)
+
+    def _factor(self, active: Mask, shift: float) -> Any:
+        A = self.A[active]
+        shifts = np.repeat([shift, -shift], A.shape[::-1])
+        matrix = sp.block_array([[self.P, A.T], [A, None]]) + sp.diags_array(shifts)
+        return splu(matrix.tocsc(), permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0.01)
+
+
+def _scaled(matrix: Any, rows: Floats, columns: Floats) -> Any:
+    values = matrix.data * rows[matrix.row] * columns[matrix.col]
+    return sp.csr_array((values, (matrix.row, matrix.col)), shape=matrix.shape)
+
+
+def _exact_line_search(curvature: float, y: Floats, dy: Floats) -> float:
+    """Where a Newton step's slope is zero. It bends wherever an entry of y changes its sign."""
+    crossing = np.flatnonzero(np.where(y > 0, dy < 0, dy > 0))
+    crossing = crossing[np.argsort(-y[crossing] / dy[crossing])]
+    y, dy = y[crossing], dy[crossing]
+    slopes = np.cumsum(np.append(curvature, dy * np.abs(dy)))
+    levels = np.cumsum(np.append(curvature, -y * np.abs(dy)))
+    roots = levels / np.maximum(slopes, EPS * curvature + 1e-300)
+    return float(roots[np.argmax(roots <= np.append(-y / dy, np.inf))])

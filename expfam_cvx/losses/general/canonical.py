@@ -1,0 +1,148 @@
+"""A statement with no kernel in it: what it uses, and its cone program."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+import scipy.sparse as sp
+from cvxpy.atoms.affine.sum import Sum
+from cvxpy.atoms.elementwise.power import Power
+
+from expfam_cvx._support.arrays import Indices
+from expfam_cvx.errors import InputError
+from expfam_cvx.losses.conic import ConeProgram
+from expfam_cvx.losses.conic.cones import cones_of
+from expfam_cvx.objectives import Model, Program, Writer
+from expfam_cvx.spaces import Sample
+
+_NAMES = {
+    "margins": "margins",
+    "scores": "_own_scores",
+    "norm": "_norm",
+    "theta": "theta",
+    "alpha": "alpha",
+    "b": "b",
+    "rho": "rho",
+    "a": "a",
+}
+"""The variables of an abstract model, and its attributes that hold them."""
+
+
+def cvxpy_problem_of(program: Any, *extra: cp.Constraint) -> cp.Problem:
+    """A statement's program for cvxpy, once it is known to be convex."""
+    if not isinstance(program, Program):
+        raise InputError(f"A statement must return a Program, not {type(program).__name__}.")
+    is_dual = program.maximize is not None
+    expression: Any = program.maximize if is_dual else program.minimize
+    if np.prod(getattr(expression, "shape", ())) != 1:
+        raise InputError(f"The objective has shape {expression.shape}. Sum it to one number.")
+    for constraint in program.constraints:
+        if not isinstance(constraint, cp.Constraint):
+            raise InputError(f"A constraint must compare cvxpy expressions, not be {constraint!r}.")
+    goal = (cp.Maximize if is_dual else cp.Minimize)(expression)
+    problem = cp.Problem(goal, [*program.constraints, *extra])
+    for part in () if problem.is_dcp() else (goal, *program.constraints):
+        if not part.is_dcp():
+            raise InputError(f"{part!s:.200} breaks cvxpy's rules for convex programs (DCP).")
+    if problem.is_mixed_integer():
+        raise InputError("The statement has integer variables, so it is not convex. Relax them.")
+    return problem
+
+
+class Canonical:
+    """A statement over an abstract `Model`, in which the margins, theta and so on are unrelated."""
+
+    def __init__(self, sample: Sample, write: Writer) -> None:
+        self.model = Model(sample)
+        self.written = write(self.model)
+        self._problem = cvxpy_problem_of(self.written)
+        present = {variable.id for variable in self._problem.variables()}
+        made: dict[str, Any] = {
+            name: vars(self.model).get(attribute) for name, attribute in _NAMES.items()
+        }
+        self.variables: dict[str, cp.Variable] = {
+            name: each for name, each in made.items() if getattr(each, "id", None) in present
+        }
+        """Those of the model that the statement uses. "scores" are each row's own class's."""
+        if self.reads("coefficients") and sample.space.features is None:
+            self._require_rotation_invariance()
+
+    def uses(self, *names: str) -> bool:
+        return any(name in self.variables for name in names)
+
+    def reads(self, attribute: str) -> bool:
+        return attribute in vars(self.model)
+
+    @cached_property
+    def gain(self) -> float:
+        """The factor on the margins in `margin=`, whose multiplier dual_alpha is; otherwise 1."""
+        constraint, margins = self.written.margin, self.variables.get("margins")
+        expression: Any = getattr(constraint, "expr", None)
+        if margins is None or expression is None or not expression.is_affine():
+            return 1.0
+        zeros = {id(each): cp.Constant(np.zeros(each.shape)) for each in expression.variables()}
+        ones = zeros | {id(margins): cp.Constant(np.ones(margins.shape))}
+        at_zero, at_one = (expression.tree_copy(values).value for values in (zeros, ones))
+        factors = np.abs(np.ravel(at_one - at_zero))
+        is_uniform = len(factors) == margins.size and np.ptp(factors) < 1e-6 * factors[0]
+        return float(f"{np.median(factors):.6g}") if is_uniform else 1.0
+
+    @property
+    def program(self) -> ConeProgram:
+        return self._compiled[0]
+
+    def columns(self, name: str) -> Indices:
+        """Where the entries of one of `variables` are in x, in its shape."""
+        variable = self.variables[name]
+        first = self._compiled[1][variable.id]
+        return np.arange(first, first + variable.size).reshape(variable.shape, order="F")
+
+    @cached_property
+    def variable_sizes(self) -> Indices:
+        """For each entry of x, the size of the variable that it is part of."""
+        sizes = np.diff([*sorted(self._compiled[1].values()), len(self.program.q)])
+        return sizes.repeat(sizes)
+
+    @cached_property
+    def precision(self) -> float | None:
+        """p, if |theta| enters only as the term p |theta|^2 / 2; 0 if not at all; else None."""
+        if not self.uses("norm"):
+            return 0.0
+        first = self.columns("norm")[0]
+        return None if self.program.A[:, [first]].nnz else float(self.program.P[first, first])
+
+    @cached_property
+    def _compiled(self) -> tuple[ConeProgram, dict[int, int]]:
+        try:
+            data, _, inverse = self._problem.get_problem_data(cp.CLARABEL)
+        except (cp.error.ParameterError, ValueError) as error:
+            raise InputError(f"cvxpy cannot read the statement: {error}") from None
+        q, offset = data["c"], float(np.sum(inverse[-1][cp.settings.OFFSET]))
+        P = data.get("P", sp.csr_array((len(q), len(q))))
+        program = ConeProgram(P, q, data["A"], data["b"], cones_of(data["dims"]), offset)
+        program.A.eliminate_zeros()
+        if not np.isfinite(program.b).all():
+            raise InputError("The statement has an infinite bound. Leave that constraint out.")
+        return program, data[cp.settings.PARAM_PROB].var_id_to_col
+
+    def _require_rotation_invariance(self) -> None:
+        """Without explicit features the axes are arbitrary, so only a length has a meaning."""
+        parts = self._problem.objective, *self._problem.constraints
+        if any(any(_bare_uses(part, self.model.coefficients)) for part in parts):
+            raise InputError(
+                "Without explicit features, model.coefficients are in an arbitrary basis, where "
+                "only their length has a meaning. Use model.alpha, or model.squared_norm."
+            )
+
+
+def _bare_uses(node: Any, variable: Any) -> Iterator[bool]:
+    """True for each use of `variable` other than in its Euclidean length."""
+    is_length = isinstance(node, cp.quad_over_lin) or (isinstance(node, cp.Pnorm) and node.p == 2)
+    if isinstance(node, Sum) and isinstance(node.args[0], Power) and node.args[0].p.value == 2:
+        node, is_length = node.args[0], True
+    for argument in node.args:
+        if argument is variable:
+            yield not is_length
+        yield from _bare_uses(argument, variable)

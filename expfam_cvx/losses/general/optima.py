@@ -1,0 +1,153 @@
+"""All optima of a quadratic or linear statement, from its KKT conditions at one of them.
+
+The multipliers may change on the tight rows alone, and must keep A'z. The variables must keep Px,
+and leave tight every row that has a multiplier.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+import scipy.sparse as sp
+
+from expfam_cvx._support.arrays import Floats, Indices, Mask
+from expfam_cvx.errors import InputError
+from expfam_cvx.losses.base import CERTIFIED_GAP, LIMITED_GAP
+from expfam_cvx.losses.conic import polish
+from expfam_cvx.losses.optima.base import NOT_EXACT, Moves, OptimalSet
+from expfam_cvx.losses.optima.null_space import NullSpace
+from expfam_cvx.losses.optima.polytope import TOLERANCE, Polytope, Sparse
+from expfam_cvx.spaces import Point
+
+if TYPE_CHECKING:
+    from expfam_cvx.losses.general.loss import General
+
+NUDGE = 1e-4
+"""The share by which a multiplier is asked to grow, to learn whether it can."""
+
+
+class StatementOptima(OptimalSet):
+    loss: General
+
+    def __init__(self, loss: General, point: Point) -> None:
+        super().__init__(loss, point)
+        program = loss.tied.program
+        self._pair = x, z = polish(program, loss.lifted(point))
+        if program.error(self._pair) > LIMITED_GAP:
+            raise InputError(NOT_EXACT)
+        self._slacks = program.b - program.A @ x
+        self._slacks[(self._slacks <= CERTIFIED_GAP * program.row_sizes(x)) | (z != 0)] = 0
+        z[: self.a.size] = self.a.ravel()
+        rows, moves = self._moves(np.flatnonzero(program.is_equation | (self._slacks == 0)))
+        if len(rows) and (stuck := moves.stuck()[0]).any():
+            rows, moves = self._moves(rows[~stuck])
+        self._rows, self._polytope, self._n = rows, moves, int(np.sum(rows < self.a.size))
+        self.varies.flat[rows[: self._n]] = True
+
+    @cached_property
+    def ranges(self) -> tuple[Floats, Floats]:
+        entries = np.eye(self._n, len(self._rows))
+        falls, rises = self._polytope.reach(-entries), self._polytope.reach(entries)
+        return self._moved(-falls), self._moved(rises)
+
+    @cached_property
+    def always_used(self) -> Mask:
+        (low, high), q = self.ranges, self.a.shape[1]
+        used, signs = np.sum((low > 0) | (high < 0), axis=1) > 0, np.sign(self.a)
+        for row in np.flatnonzero(~used & (self.varies.sum(axis=1) > 1)):
+            size = np.where(self._rows // q == row, np.take(signs, self._rows, mode="clip"), 0)
+            least = np.abs(self.a[row]).sum() - self._polytope.reach(-size[None])[0]
+            used[row] = least > TOLERANCE * self._polytope.unit
+        return used
+
+    def vertex(self) -> Floats:
+        moves, start, n = self._polytope, self.a[self.varies], self._n
+        lower, upper, cost = moves.lower.copy(), moves.upper.copy(), np.zeros(len(self._rows))
+        lower[:n], upper[:n] = (
+            np.where(start < 0, -np.inf, -start),
+            np.where(start > 0, np.inf, -start),
+        )
+        cost[:n] = np.sign(start) / (np.abs(start) / moves.unit + 1e-3)
+        return self._moved(replace(moves, lower=lower, upper=upper).vertex(cost))
+
+    def nearest(self, target: Floats) -> tuple[Floats, float]:
+        change = target - self.a
+        distance = float(np.abs(change[~self.varies]).max(initial=0))
+        if not self._n:
+            return self.a, distance
+        images = sp.eye_array(self._n, len(self._rows))
+        move, left = self._polytope.nearest(images, change[self.varies])
+        return self._moved(move), max(distance, left)
+
+    def doubt(self) -> float:
+        return CERTIFIED_GAP * float(np.abs(self.a).max())
+
+    def primal_moves(self, *, centred: bool = True) -> Moves:
+        loss, tied, program = self.loss, self.loss.tied, self.loss.tied.program
+        coordinates, n = loss.coordinates, len(program.q)
+        is_held = program.is_equation | (self._pair.z != 0)
+        # A variable with a square of its own cannot move. Leaving those out keeps K out.
+        is_fixed = (program.P.diagonal() > 0) & (np.diff(program.P.indptr) == 1)
+        free, identity = np.flatnonzero(~is_fixed), sp.eye_array(n, format="csr")
+        equations = sp.vstack([program.A[is_held], program.P], format="csr")[:, free]
+        limits, reach = program.A[~is_held][:, free], np.full(len(free), np.inf)
+        unit = np.abs(self._pair.x).max() or 1
+        moves = Polytope(-reach, reach, equations, limits, self._slacks[~is_held], unit)
+        b = (sp.csr_array(coordinates.intercept_axes) @ identity[tied.b]).toarray()
+        images = {"rho": np.zeros((1, n))}
+        if loss.has_rho:
+            images["rho"][0, loss.canonical.columns("rho")] = 1
+        if loss.space.features is not None and not is_fixed[tied.w].all():
+            thetas = [coordinates.theta(w.reshape(coordinates.shape)) for w in np.eye(len(tied.w))]
+            images["theta"] = np.zeros((thetas[0].size, n))
+            images["theta"][:, tied.w] = np.column_stack([theta.ravel() for theta in thetas])
+            b[:, tied.w] = np.column_stack([-coordinates.space.offset(theta) for theta in thetas])
+        images["intercept"] = b[1:] - b[:1] if loss.layout.is_flat else b - b.mean(axis=0)
+        return moves, {name: image[:, free] for name, image in images.items()}
+
+    def _moves(self, rows: Indices) -> tuple[Indices, Polytope]:
+        """Those of some rows whose multipliers can move together, and their moves."""
+        program, z = self.loss.spanned.program, self._pair.z
+        equations = program.A[rows].T.tocsr()
+        # An equation with one term left fixes it. That settles all but the rows on the margin.
+        while len(alone := equations[np.diff(equations.indptr) == 1].indices):
+            kept = np.setdiff1d(np.arange(len(rows)), alone)
+            rows, equations = rows[kept], equations[:, kept]
+        dense = equations[np.diff(equations.indptr) > 0].toarray()
+        null_space = NullSpace.of(dense / np.abs(dense).max(axis=1, keepdims=True, initial=0))
+        rows = rows[null_space.moving]
+        lower = np.where(program.is_equation[rows], -np.inf, -z[rows])
+        nothing, unit = sp.csr_array((0, len(rows))), np.abs(self.a).max() or np.abs(z).max() or 1
+        upper = np.full(len(rows), np.inf)
+        return rows, Polytope(lower, upper, null_space.equations, nothing, np.zeros(0), unit)
+
+    def _moved(self, move: Floats) -> Floats:
+        a = self.a.copy()
+        moved = a[self.varies] + move[: self._n]
+        a[self.varies] = np.where(np.abs(moved) <= TOLERANCE * self._polytope.unit, 0, moved)
+        return a
+
+
+def without_room(loss: General, a: Floats) -> Mask:
+    """The multipliers that the statement's terms for single rows do not let grow.
+
+    Variables that all rows share, such as rho, are left out: they fix a sum, and no one entry.
+    """
+    canonical, tied, n = loss.canonical, loss.tied, a.size
+    program, unit = tied.program, np.abs(a).max() or 1
+    is_local = np.zeros(len(program.q), dtype=bool)
+    is_local[: len(canonical.variable_sizes)] = canonical.variable_sizes >= len(a)
+    is_local[tied.entries] = True
+    columns = np.flatnonzero(is_local & (program.P.diagonal() == 0))
+    equations: Sparse = sp.hstack([program.A[:, columns].T, program.q[columns, None] / unit])
+    # The variables are z, and a last one that is held at the unit, to carry q.
+    lower = np.append(np.where(program.is_equation, -np.inf, 0), unit)
+    upper = np.append(np.full(len(program.b), np.inf), unit)
+    lower[:n], upper[:n] = np.sort([a.ravel() * (1 - NUDGE), a.ravel() * (1 + NUDGE)], axis=0)
+    growth = Polytope(lower, upper, equations, sp.csr_array((0, len(lower))), np.zeros(0), unit)
+    grown = growth.vertex(np.append(-np.sign(a), np.zeros(len(lower) - n)))[:n].reshape(a.shape)
+    is_full = np.abs(grown).sum(axis=1) <= np.abs(a).sum(axis=1) * (1 + NUDGE / 1000)
+    return (np.abs(grown) <= np.abs(a) * (1 + NUDGE / 2)) | is_full[:, None]

@@ -1,0 +1,53 @@
+"""All that an objective may know of the training data."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from expfam_cvx._support.arrays import Floats, Indices
+from expfam_cvx.kernels import Kernel
+from expfam_cvx.spaces.layout import CodedLayout
+from expfam_cvx.spaces.space import Space
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """The rows of positive weight."""
+
+    space: Space
+    kernel: Kernel
+    X: Floats
+    """All of the caller's rows, among which `rows` are these."""
+    rows: Indices
+    weights: Floats
+    targets: Floats | None
+    """None unless the objective is a regression."""
+
+    def part(self, rows: Indices, budget: int, rough: bool) -> "Sample":
+        """Some of the rows, whose basis may keep `budget` bytes of kernel values."""
+        space, layout = self.space, self.space.layout
+        assert isinstance(layout, CodedLayout)
+        layout = CodedLayout(layout.own[rows], layout.code, layout.is_flat)
+        space = Space(
+            space.basis.part(rows, budget, rough), layout, space.has_intercept, space.mean
+        )
+        targets = None if self.targets is None else self.targets[rows]
+        return Sample(space, self.kernel, self.X, self.rows[rows], self.weights[rows], targets)
+
+    @property
+    def patterns(self) -> Floats:
+        """What the kernel is evaluated on: the rows, or for joint features (row, class) pairs."""
+        return self.space.layout.patterns(self.X[self.rows])
+
+    @property
+    def raw_features(self) -> Floats:
+        """The explicit features before centring."""
+        return self.kernel.features(self.patterns)
+
+    @cached_property
+    def diagonal(self) -> Floats:
+        """k(x, x) at each pattern."""
+        if self.space.features is None:
+            return self.space.basis.diagonal
+        return np.sum(self.raw_features**2, axis=1)
