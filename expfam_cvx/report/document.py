@@ -1,7 +1,7 @@
 """A report, apart from how it is rendered. Its text is plain, and is escaped on the way out."""
 
 import numbers
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import singledispatch
 from typing import Any
@@ -17,6 +17,15 @@ class Heading:
 @dataclass(frozen=True)
 class Paragraph:
     text: str
+
+
+@dataclass(frozen=True)
+class Sentence(Paragraph):
+    """Words of our own, with formulas between dollar signs. Never a user's text."""
+
+    def set_with(self, words: Callable[[str], str], formula: Callable[[str], str]) -> str:
+        parts = enumerate(self.text.split("$"))
+        return "".join(formula(part) if at % 2 else words(part) for at, part in parts)
 
 
 @dataclass(frozen=True)
@@ -84,6 +93,7 @@ def describe(result: object) -> Document:
     return [Paragraph(repr(result))]
 
 
+@singledispatch
 def table_of(result: object) -> Mapping[str, Any]:
     """The columns of a result's main table, which is the last in its report."""
     return [block for block in describe(result) if isinstance(block, Table)][-1].columns

@@ -11,10 +11,11 @@ from expfam_cvx.report.document import (
     Math,
     Page,
     Picture,
+    Sentence,
     Table,
     printable,
 )
-from expfam_cvx.report.mathematics import SYMBOLS, typeset
+from expfam_cvx.report.mathematics import SYMBOLS, lines, typeset
 
 PREAMBLE = r"""\documentclass{article}
 \usepackage[margin=2.2cm]{geometry}
@@ -37,6 +38,7 @@ PREAMBLE = r"""\documentclass{article}
 \setlength\parskip{6pt}
 \raggedright"""
 
+MOST_FORMULA_CHARACTERS = 110
 MOST_UNBROKEN_ROWS = 25
 MOST_UNWRAPPED_CHARACTERS = 40
 _WRAPPED = r">{\raggedright\arraybackslash}p{3.5cm}"
@@ -85,12 +87,15 @@ def _render(block: Block, is_first: bool) -> str:
     if isinstance(block, Table):
         return f"{_table(block)}\n\n{escape(block.omitted())}".rstrip()
     if isinstance(block, Facts):
-        lines = [rf"\textbf{{{escape(k)}:}} {escape(v)}" for k, v in block.values.items()]
-        return "\\\\\n".join(lines)
+        facts = [rf"\textbf{{{escape(k)}:}} {escape(v)}" for k, v in block.values.items()]
+        return "\\\\\n".join(facts)
     if isinstance(block, Math):
-        lines = [typeset(line) for line in re.split(r" (?=subject to )", block.text)]
-        breakable = (re.sub(r",(?= [-\d\\])", r",\\allowbreak", line) for line in lines)
+        parts = lines(block.text, MOST_FORMULA_CHARACTERS)
+        rows = [r"\qquad{}" * part.startswith(" ") + typeset(part) for part in parts]
+        breakable = (re.sub(r",(?= [-\d\\])", r",\\allowbreak", row) for row in rows)
         return "\n".join(rf"\formula{{{line}}}" for line in breakable)
+    if isinstance(block, Sentence):  # which leads into what follows it
+        return block.set_with(escape, lambda part: f"${typeset(part)}$") + r"\nopagebreak"
     if isinstance(block, Picture):
         return rf"\fitted{{\includegraphics[height=7cm]{{{block.path}}}}}"
     if isinstance(block, Page):
@@ -110,9 +115,9 @@ def _table(table: Table) -> str:
         is_wide = any(len(row[at]) > MOST_UNWRAPPED_CHARACTERS for row in rows)
         columns += "r" if is_numeric else _WRAPPED if is_wide else "l"
     opening = [rf"\fitted{{\begin{{tabular}}{{{columns}}}", r"\toprule"]
-    header, *lines = (" & ".join(row) + r" \\" for row in [map(escape, table.columns), *rows])
+    header, *body = (" & ".join(row) + r" \\" for row in [map(escape, table.columns), *rows])
     height = MOST_UNBROKEN_ROWS // (4 if _WRAPPED in columns else 1)
-    parts = (lines[at : at + height] for at in range(0, len(rows), height))
+    parts = (body[at : at + height] for at in range(0, len(rows), height))
     return "\n\n".join(
         "\n".join([*opening, header, r"\midrule", *part, r"\bottomrule", r"\end{tabular}}"])
         for part in parts

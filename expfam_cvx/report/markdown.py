@@ -10,10 +10,11 @@ from expfam_cvx.report.document import (
     Math,
     Page,
     Picture,
+    Sentence,
     Table,
     printable,
 )
-from expfam_cvx.report.mathematics import typeset
+from expfam_cvx.report.mathematics import LINE_WIDTH, lines, typeset
 
 # An underscore is harmless only between two letters or digits.
 _MARKUP = re.compile(r"[&<>`*\[\]|~#]|(?<![^\W_])_|_(?![^\W_])")
@@ -39,12 +40,15 @@ def _render(block: Block) -> str:
     if isinstance(block, Table):
         rules = ["--:" if block.is_numeric(name) else ":--" for name in block.columns]
         rows = [map(escape, block.columns), rules, *(map(escape, row) for row in block.cells())]
-        lines = "\n".join(f"| {' | '.join(row)} |" for row in rows)
-        return f"{lines}\n\n{block.omitted()}".rstrip()
+        grid = "\n".join(f"| {' | '.join(row)} |" for row in rows)
+        return f"{grid}\n\n{block.omitted()}".rstrip()
     if isinstance(block, Facts):
         return "\n".join(f"- **{escape(k)}**: {escape(v)}" for k, v in block.values.items())
     if isinstance(block, Math):
-        return f"$${typeset(block.text)}$$"
+        parts = [block.text] if len(block.text) <= LINE_WIDTH else lines(block.text)
+        return "\n\n".join(f"$${typeset(part)}$$" for part in parts)
+    if isinstance(block, Sentence):
+        return block.set_with(escape, lambda part: f"${typeset(part)}$")
     if isinstance(block, Picture):
         return f"![{escape(block.text)}]({block.path})"
     if isinstance(block, Page):

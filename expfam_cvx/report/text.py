@@ -13,9 +13,11 @@ from expfam_cvx.report.document import (
     Facts,
     Heading,
     Math,
+    Sentence,
     Table,
     printable,
 )
+from expfam_cvx.report.mathematics import lines
 
 WIDTH = 100
 
@@ -48,7 +50,10 @@ def _render(block: Block) -> RenderableType:
             grid.add_row(Text(printable(name)), Text(printable(value)))
         return grid
     if isinstance(block, Math):
-        return Text("  " + block.text.replace(" subject to ", "\n  subject to "), style="cyan")
+        rows = (" " * (5 if line.startswith(" ") else 2) + line for line in lines(block.text))
+        return Text("\n".join(rows), style="cyan")
+    if isinstance(block, Sentence):
+        return Text(block.set_with(str, str))
     return Text(printable(block.text), style="bold" if isinstance(block, Heading) else "")
 
 
