@@ -16,6 +16,8 @@ from .analysis.sparsity import sparsity as sparsity
 from .analysis.verify import Verdict as Verdict
 from .analysis.verify import verify as verify
 from .certificate import Certificate as Certificate
+from .course.derivation import Derivation as Derivation
+from .course.derivation import derive_dual as derive_dual
 from .errors import ExpfamError as ExpfamError
 from .errors import ExpfamWarning as ExpfamWarning
 from .errors import InputError as InputError

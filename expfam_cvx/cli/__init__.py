@@ -7,6 +7,7 @@ import typer
 
 from expfam_cvx._support.spelling import SPELLED_OUT
 from expfam_cvx.cli.comparing import compare, identities
+from expfam_cvx.cli.handouts import derive
 from expfam_cvx.cli.inspecting import sparsity
 from expfam_cvx.cli.paths import path
 from expfam_cvx.cli.plumbing import command
@@ -24,6 +25,7 @@ app = typer.Typer(
 
 COMMANDS: list[Callable[..., None]] = [
     solve,
+    derive,
     compare,
     identities,
     sparsity,

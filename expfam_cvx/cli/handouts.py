@@ -1,12 +1,13 @@
-"""The options of `solve` for answers in fractions and for worked solutions."""
+"""The derive command, and the options of `solve` for fractions and worked solutions."""
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import expfam_cvx as ef
 from expfam_cvx._support.atomic import atomic_write
-from expfam_cvx.cli.options import option
+from expfam_cvx.cli.options import ProblemOptions, option
+from expfam_cvx.cli.output import OutputOptions
 
 if TYPE_CHECKING:
     from expfam_cvx.cli.solving import SolverOptions
@@ -14,16 +15,46 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
+class DocumentOptions:
+    latex: Annotated[Path | None, option("Output", "Write a handout in LaTeX.", metavar="FILE")] = (
+        None
+    )
+    markdown: Annotated[
+        Path | None, option("Output", "Write a handout in Markdown.", metavar="FILE")
+    ] = None
+    notation: Annotated[
+        Any,
+        option(
+            "Output",
+            "textbook (w, b, rows from 1) or lecture (theta, rows from 0). "
+            "Default: textbook for two classes and regression.",
+            parser=str,
+            metavar="NAME",
+        ),
+    ] = None
+
+    def check(self, problem: "Problem") -> None:
+        """Refuse a notation that is unknown or unused, before any time goes into solving."""
+        from expfam_cvx.course.derivation.notation import notation_for
+
+        notation_for(problem, self.notation)
+        if self.notation and not (self.latex or self.markdown):
+            raise ef.InputError("--notation is for a handout. Add --latex or --markdown.")
+
+    def write(self, result: "ef.Solution | ef.ExactSolution | ef.Derivation") -> None:
+        formats: tuple[Literal["latex", "markdown"], ...] = ("latex", "markdown")
+        for path, format in zip((self.latex, self.markdown), formats, strict=True):
+            if path is not None:
+                with atomic_write(path) as file:
+                    file.write(ef.worked_solution(result, format, notation=self.notation).encode())
+
+
+@dataclass(frozen=True, kw_only=True)
 class HandoutOptions:
     exact: Annotated[
         bool, option("Output", "Answer in fractions, proved in rational arithmetic.", "--exact")
     ] = False
-    latex: Annotated[
-        Path | None, option("Output", "Write a worked solution in LaTeX.", metavar="FILE")
-    ] = None
-    markdown: Annotated[
-        Path | None, option("Output", "Write a worked solution in Markdown.", metavar="FILE")
-    ] = None
+    documents: DocumentOptions
 
     def answer(
         self, problem: "Problem", route: "SolverOptions"
@@ -33,10 +64,14 @@ class HandoutOptions:
             if self.exact and value is not None:
                 flag = name.replace("_", "-")
                 raise ef.InputError(f"--{flag} does not apply to --exact. Leave one of them out.")
+        self.documents.check(problem)
         result = ef.exact(problem) if self.exact else route.solve(problem)
-        formats: tuple[Literal["latex", "markdown"], ...] = ("latex", "markdown")
-        for path, format in zip((self.latex, self.markdown), formats, strict=True):
-            if path is not None:
-                with atomic_write(path) as file:
-                    file.write(ef.worked_solution(result, format).encode())
+        self.documents.write(result)
         return result
+
+
+def derive(problem: ProblemOptions, documents: DocumentOptions, output: OutputOptions) -> None:
+    """Derive an objective's dual through its Lagrangian, as one would by hand."""
+    derivation = ef.derive_dual(problem.build(), notation=documents.notation)
+    documents.write(derivation)
+    output.show(derivation)

@@ -96,8 +96,7 @@ def clipped(text: object, most: int = 24) -> str:
 
 def short(record: object) -> str:
     """An objective or a kernel, with its numbers to three digits."""
-    text = re.sub(r"\d+\.\d+(e[-+]?\d+)?", lambda found: f"{float(found[0]):.3g}", str(record))
-    return clipped(text, 120)  # a user's objective may hold an array
+    return re.sub(r"\d+\.\d+(e[-+]?\d+)?", lambda found: f"{float(found[0]):.3g}", str(record))
 
 
 def setting(problem: Problem) -> str:
@@ -106,8 +105,3 @@ def setting(problem: Problem) -> str:
 
 def caption(problem: Problem) -> str:
     return f"{short(problem.objective)}, {setting(problem)}"
-
-
-def title_of(solution: Solution) -> str:
-    doubt = " (uncertified)" * (solution.certificate.status == "uncertified")
-    return caption(solution.problem) + doubt

@@ -4,6 +4,7 @@
 from expfam_cvx.report import (  # noqa: F401
     comparison_page,
     cross_validation_page,
+    derivation_page,
     exact_page,
     identities_page,
     path_page,

@@ -1,49 +1,73 @@
 """The optimality conditions of every row, for the worked solution."""
 
+import re
 from collections.abc import Iterator
+from typing import Any
 
-from expfam_cvx._support.arrays import Labels
+import numpy as np
+
+from expfam_cvx._support.arrays import Indices, Labels
 from expfam_cvx.analysis.exact import ExactSolution
 from expfam_cvx.analysis.exact.data import RationalProblem
 from expfam_cvx.analysis.exact.dual import RationalDual
 from expfam_cvx.analysis.sparsity.alternatives import has_other_multipliers
 from expfam_cvx.analysis.sparsity.states import entry_states
+from expfam_cvx.course.derivation.notation import TEXTBOOK, Notation
+from expfam_cvx.problem import Problem
 from expfam_cvx.problem.conventions import inner_entries
-from expfam_cvx.report.document import Block, Paragraph, Table
+from expfam_cvx.report.document import Block, Sentence, Table
 from expfam_cvx.report.exact_page import shortened
 from expfam_cvx.report.solution_page import all_entries, entry_columns
 from expfam_cvx.solution import Solution
 
 
 def condition_blocks(
-    solution: Solution | ExactSolution, data: RationalProblem | None
+    solution: Solution | ExactSolution,
+    data: RationalProblem | None,
+    notation: Notation,
+    dual_alpha: str | None,
 ) -> Iterator[Block]:
+    """`dual_alpha` is that array's formula in the multipliers of the derivation."""
     problem, loss = solution.problem, solution.problem.loss
     at = all_entries(problem)
     shown = shortened(solution)[0] if isinstance(solution, ExactSolution) else solution
-    columns = entry_columns(shown, at)
-    text = "The dual alpha is the multiplier a, and the primal alpha is the coefficient α. "
-    if not problem.layout.is_flat:
-        text += "In a row's own label, α is minus the sum of its values in the rival labels. "
+    a, alpha = notation.multiplier, notation.coefficient
+    if not re.fullmatch(rf"{a}(_\w+)?", dual_alpha or ""):
+        a = "multiplier"
+    text = f"A row's multiplier is ${dual_alpha}$. " * bool(dual_alpha and a == "multiplier")
+    text += f"The coefficients of the kernel expansion are ${alpha}$. "
+    if not problem.layout.is_flat and loss.is_closed_form:
+        text += f"In a row's own label, ${alpha}$ is minus the sum of its values in the others. "
+    names, entries = {"dual alpha": a, "primal alpha": alpha}, entry_columns(shown, at)
+    columns = {"row": entries.pop("row") + notation.first} | label_columns(problem, at[0], notation)
+    columns |= {names.get(k, k): v for k, v in entries.items() if k not in ("label", "target")}
     if loss.is_likelihood:
         text += "Each multiplier is the row's weight times the probability of the rival label."
     elif solution.slacks is not None:
-        has_slacks = loss.has_slacks
         columns["state"] = _states(solution, data)[at]
-        level = "1" if solution.rho is None and loss.threshold == 1 else "the threshold ρ"
-        margin = "margin plus slack" if has_slacks else "margin"
         text += (
-            f"An inactive multiplier is 0, and its {margin} is at least {level}. "
-            f"Any other has a {margin} of exactly {level}. "
+            "A multiplier is inactive if it is 0, bound if it has no room to grow, and else free."
         )
-        if has_slacks:
-            text += "A slack is positive only where the multipliers are at their bound."
-        else:
+        if not loss.has_slacks:
             del columns["slack"]
-    yield Paragraph(text.strip())
+    yield Sentence(text.strip())
     yield Table(columns)
     if has_other_multipliers(solution):
-        yield Paragraph("These multipliers are not the only optimal ones, but all give the same θ.")
+        same = f", but all give the same ${notation.theta}$" * bool(loss.scale)
+        yield Sentence(f"These multipliers are not the only optimal ones{same}.")
+
+
+def label_columns(problem: Problem, rows: Indices, notation: Notation) -> dict[str, Any]:
+    """The rows' labels. In the textbooks' notation, two classes are also y = -1 and +1."""
+    if problem.y is None:
+        return {}
+    labels = problem.y[rows]
+    if problem.classes is None:
+        return {notation.target: labels}
+    if notation is not TEXTBOOK or not problem.layout.is_flat:
+        return {"label": labels}
+    signs = np.where(labels == problem.classes[1], 1, -1)
+    return {"y": signs} if list(problem.classes) == [-1, 1] else {"label": labels, "y": signs}
 
 
 def _states(solution: Solution | ExactSolution, data: RationalProblem | None) -> Labels:

@@ -10,7 +10,9 @@ from expfam_cvx.analysis.exact import ExactSolution
 from expfam_cvx.analysis.exact.arithmetic import as_fractions
 from expfam_cvx.analysis.exact.data import RationalProblem
 from expfam_cvx.analysis.exact.monomials import monomials
+from expfam_cvx.course.derivation.notation import LECTURE, Notation
 from expfam_cvx.kernels import Kernel
+from expfam_cvx.objectives import EnclosingBall
 from expfam_cvx.report.document import Block, Math, Paragraph, cell_text
 from expfam_cvx.report.exact_page import is_readable
 from expfam_cvx.solution import Solution
@@ -21,26 +23,29 @@ Term = tuple[Any, str]
 
 
 def decision_blocks(
-    solution: Solution | ExactSolution, data: RationalProblem | None
+    solution: Solution | ExactSolution, data: RationalProblem | None, notation: Notation = LECTURE
 ) -> Iterator[Block]:
     """The scores as a kernel expansion and, where it is short, multiplied out."""
-    problem = solution.problem
-    yield Paragraph(_rule(solution))
+    problem, first, letter = solution.problem, notation.first, notation.coefficient
+    yield Paragraph(_rule(solution, first))
     if not isinstance(problem.kernel, Kernel):
-        yield Math("f_c(z) = Σ_iy α_iy k((x_i, y), (z, c))" + " + b_c" * problem.intercept)
+        yield Math(f"f_c(z) = Σ_iy {letter}_iy k((x_i, y), (z, c))" + " + b_c" * problem.intercept)
         return
     mixing = as_fractions(data.mixing) if data else problem.layout.mixing
     alpha = solution.primal_alpha[problem.rows].reshape(len(problem.rows), -1) @ mixing @ mixing.T
     kernel = data.kernel if data and data.kernel else problem.base_kernel
     points = data.points if data else problem.X[problem.rows]
-    names = ["f"] if problem.layout.is_flat else [f"f_{c}" for c in range(alpha.shape[1])]
+    names = ["f"] if problem.layout.is_flat else [f"f_{c + first}" for c in range(alpha.shape[1])]
     intercepts = np.array(solution.intercept, ndmin=1)
     for name, weights, b in zip(names, alpha.T, intercepts, strict=True):
-        terms = [(w, f"k(x_{row}, z)") for w, row in zip(weights, problem.rows, strict=True) if w]
+        terms = [
+            (w, f"k(x_{row + first}, z)") for w, row in zip(weights, problem.rows, strict=True) if w
+        ]
         if len(terms) <= MOST_TERMS:
             yield Math(f"{name}(z) {_equal_to([*terms, (b, '')])}")
         else:
-            yield Math(f"{name}(z) {_equal_to([(1, _general_sum(name, problem.coding)), (b, '')])}")
+            general = _general_sum(name, problem.coding, letter)
+            yield Math(f"{name}(z) {_equal_to([(1, general), (b, '')])}")
         if (expanded := _multiplied_out(kernel, points, weights, b)) is not None:
             yield Math(f"{name}(z) {_equal_to(expanded)}")
 
@@ -53,14 +58,20 @@ def number_text(value: Any) -> tuple[str, bool]:
     return text, abs(float(text) - value) <= 1e-12 * abs(value)
 
 
-def _rule(solution: Solution | ExactSolution) -> str:
+def _rule(solution: Solution | ExactSolution, first: int) -> str:
     classes, names = solution.classes, solution.problem.feature_names or ()
-    if classes is None:
+    if classes is None and solution.problem.y is not None:
+        rule = "The prediction at a point z is f(z)."
+    elif isinstance(solution.problem.objective, EnclosingBall):
+        rule = "A point z is novel if f(z) − k(z, z)/2 < ρ, and normal otherwise."
+    elif classes is None and solution.problem.loss.knows_boundary:
         rule = "A point z is novel if f(z) < ρ, and normal otherwise."
+    elif classes is None:
+        rule = "The score of a point z is f(z)."
     elif solution.problem.layout.is_flat:
         rule = f"A point z gets the label {classes[1]} if f(z) > 0, and {classes[0]} otherwise."
     else:
-        numbered = "; ".join(f"{at} for {label}" for at, label in enumerate(classes))
+        numbered = "; ".join(f"{at} for {label}" for at, label in enumerate(classes, start=first))
         rule = (
             f"A point z gets the label with the highest score. The scores are numbered {numbered}."
         )
@@ -70,13 +81,13 @@ def _rule(solution: Solution | ExactSolution) -> str:
     return rule
 
 
-def _general_sum(name: str, coding: Any) -> str:
+def _general_sum(name: str, coding: Any, letter: str) -> str:
     if name == "f":
-        return "Σ_i α_i k(x_i, z)"
+        return f"Σ_i {letter}_i k(x_i, z)"
     at = name.removeprefix("f_")
     if isinstance(coding, str):
-        return f"Σ_i α_i{at} k(x_i, z)"
-    return f"Σ_iy α_iy ⟨c_y, c_{at}⟩ k(x_i, z)"
+        return f"Σ_i {letter}_i{at} k(x_i, z)"
+    return f"Σ_iy {letter}_iy ⟨c_y, c_{at}⟩ k(x_i, z)"
 
 
 def _multiplied_out(kernel: Kernel, points: Any, weights: Any, b: Any) -> list[Term] | None:

@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 
+import cvxpy as cp
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,7 +13,9 @@ import expfam_cvx as ef
 from expfam_cvx.report.decision_formulas import decision_blocks
 from expfam_cvx.report.document import Math
 from expfam_cvx.report.latex import as_latex
+from expfam_cvx.report.mathematics import lines, typeset
 from expfam_cvx.report.worked import _blocks
+from tests.course import statements
 from tests.oracle import LABELLED, UNLABELLED, blobs
 
 LABELS = [r"[a] & b_1 \relax{x}#~", "猫 кот ž", "<b>50% $x$|é"]
@@ -28,10 +31,57 @@ def test_an_exam_problem_in_fractions():
     problem = ef.Problem(ef.HardMargin(), X, y, kernel=ef.Polynomial(2), intercept=True)
     text = ef.worked_solution(ef.exact(problem))
     assert r"P = D = \frac{38}{27}" in text
-    assert "| 4 | 1 | 9 | 1 | 1 | 25 | 9 | 1 |" in text
-    assert "| 6 | 1 | 49/9 | 0 | 0 | inactive |" in text
+    assert "| 5 | 1 | 9 | 1 | 1 | 25 | 9 | 1 |" in text
+    assert "| 7 | 1 | 1 | 49/9 | 0 | 0 | inactive |" in text
     assert r"\frac{8}{9} z_{1}^{2} + \frac{2}{3} z_{2}^{2} - \frac{16}{9} z_{1} - \frac{5}" in text
     assert "not the only optimal ones" in text
+
+
+def test_one_notation_throughout():
+    problem = ef.Problem(ef.HardMargin(), [[0], [2], [5]], ["no", "yes", "yes"], intercept=True)
+    textbook, lecture = (
+        ef.worked_solution(ef.exact(problem), notation=name) for name in (None, "lecture")
+    )
+    assert "| row | label | y | margin | α | β | state |" in textbook
+    assert "| 1 | no | -1 | 1 | 1/2 | -1/2 | free |" in textbook
+    assert all(part in textbook for part in ("$$w = (1)$$", "k(x_{2}, z)", r"\alpha_{3} \ge 0"))
+    assert not any(part in textbook for part in ("θ", "theta", "_{0}", "M_"))
+    assert "| 0 | no | 1 | 1/2 | -1/2 | free |" in lecture
+    assert all(part in lecture for part in (r"$$\theta = (1)$$", "k(x_{0}, z)", r"a_{0} \ge 0"))
+
+
+def test_a_regression_has_targets_and_signed_multipliers():
+    problem = ef.Problem(ef.EpsilonTube(9, 0.5), [[0], [2]], [0, 3], intercept=True)
+    text = ef.worked_solution(ef.solve(problem))
+    assert r"A row's multiplier is $\alpha_{i} - \alpha^{\ast}_{i}$" in text
+    assert "| 1 | 0 | 0.5 | 0 | -0.5 | -0.5 | free |" in text
+    assert "The prediction at a point z" in text
+
+
+@pytest.mark.parametrize(
+    ("formula", "latex"),
+    [
+        ("1/(2σ²) ‖w‖²", r"\frac{1}{2\sigma^2} \|w\|^2"),
+        ("‖θ‖²/2 + a_i/C", r"\|\theta \|^2/2 + a_{i}/C"),
+        ("(α*_i)² − a_1,12/2", r"(\alpha^{\ast}_{i})^2 - a_{1,12}/2"),
+        ("-1/(2√2)", r"-\frac{1}{2\sqrt{2}}"),
+        ("(Σ_i a_i) (b)", r"\Bigl(\sum_{i} a_{i}\Bigr) (b)"),
+    ],
+)
+def test_typesetting(formula, latex):
+    assert typeset(formula) == latex
+
+
+def test_long_formulas_break_outside_brackets():
+    formula = "minimise a + max(b + c, d) − e subject to f + g ≥ 0, h = |k − l|"
+    assert lines(formula, 12) == [
+        "minimise a",
+        " + max(b + c, d)",
+        " − e",
+        "subject to f",
+        " + g ≥ 0,",
+        " h = |k − l|",
+    ]
 
 
 @pytest.mark.parametrize("coding", ["per_class", [[1, 0], [0.5, 1], [-1, 0.2]]])
@@ -61,6 +111,10 @@ def test_every_objective_compiles_and_labels_stay_text(tmp_path):
     problems.append(ef.Problem(ef.SoftMargin(), X[:4].round(1), y[:4], kernel=joint))
     results = [awkward(), *(ef.solve(problem, solver="native") for problem in problems)]
     results += [ef.exact(problems[0]), ef.exact(problems[-1])]
+    tube = ef.Problem(ef.EpsilonTube(), X[:5].round(1), X[:5, 0].round(), intercept=True)
+    results += [ef.solve(tube), ef.solve(tube.replace(objective=statements.Quantile()))]
+    writers = [*statements.ANY_CLASSES, lambda m: ef.Program(minimize=cp.norm(m.theta))]
+    results += [ef.derive_dual(ef.Problem(w, X[:4], y[:4], intercept=True)) for w in writers]
     document = [block for result in results for block in _blocks(result)]
     (tmp_path / "all.tex").write_text(as_latex(document), encoding="utf-8")
     settings = {"cwd": tmp_path, "check": True, "capture_output": True}

@@ -1,0 +1,1 @@
+"""What a course needs beyond answers: derivations, exercises and grading."""

@@ -1,0 +1,316 @@
+"""Formulas in index notation: sums of products, such as C Σ_i w_i ξ_i.
+
+A vector of the feature space carries no index of its own, since that space may have no
+coordinates. A term has at most two vectors, and their product is the inner product.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from typing import Any
+
+import numpy as np
+
+from expfam_cvx._support.arrays import Floats
+
+ROUNDING = 1e-12
+"""Numbers that differ by this share are one number that took two routes through float64."""
+
+
+class Underivable(Exception):
+    """The statement is outside the class that can be derived. The text says why."""
+
+
+class Axis(Enum):
+    """What an index runs over, with the letters that it goes by."""
+
+    ROW = "ij"
+    RIVAL = "yz"
+    FEATURE = "k"
+    CLASS = "cd"
+    OTHER = "l"
+
+
+class Role(Enum):
+    DATUM = auto()
+    ARRAY = auto()
+    """A constant of the statement that is none of the problem's named data."""
+    LABEL = auto()
+    """Signs, whose square is 1."""
+    MULTIPLIER = auto()
+    VARIABLE = auto()
+    SCORE = auto()
+    """A name for an affine function of theta and the intercept."""
+
+
+@dataclass(frozen=True, eq=False)
+class Index:
+    axis: Axis
+    size: int
+
+
+Place = tuple[Index | None, ...]
+"""An entry of an array. An axis of length 1 has no index."""
+
+
+@dataclass(frozen=True, eq=False)
+class Symbol:
+    wishes: str
+    """The names that suit it, best first, between bars. Braces stand for indices."""
+    role: Role
+    axes: tuple[Index, ...] = ()
+    value: Any = None
+    is_vector: bool = False
+    origin: str = ""
+    """Its name in the user's code."""
+
+    def at(self, *place: Index | None) -> Formula:
+        return single(Entry(self, tuple(index for index in place if index is not None)))
+
+    @property
+    def entry(self) -> Formula:
+        return self.at(*self.axes)
+
+    @property
+    def is_constant(self) -> bool:
+        return self.role in (Role.DATUM, Role.ARRAY, Role.LABEL)
+
+
+@dataclass(frozen=True)
+class Entry:
+    symbol: Symbol
+    at: tuple[Any, ...]
+    """Indices, or whole numbers once those are filled in."""
+
+    @property
+    def entries(self) -> list[Entry]:
+        return [self]
+
+    @property
+    def free(self) -> list[Index]:
+        return [index for index in self.at if isinstance(index, Index)]
+
+    def renamed(self, names: Mapping[Index, Any]) -> Entry:
+        return Entry(self.symbol, tuple(names.get(index, index) for index in self.at))
+
+
+@dataclass(frozen=True)
+class Call:
+    """A function of formulas, which may run `over` indices as max does. A bracket has no name."""
+
+    name: str
+    arguments: tuple[Formula, ...]
+    over: tuple[Index, ...] = ()
+
+    @property
+    def entries(self) -> list[Entry]:
+        return [entry for argument in self.arguments for entry in argument.entries]
+
+    @property
+    def free(self) -> list[Index]:
+        return [i for argument in self.arguments for i in argument.free if i not in self.over]
+
+    def renamed(self, names: Mapping[Index, Any]) -> Call:
+        return replace(self, arguments=tuple(each.renamed(names) for each in self.arguments))
+
+
+Factor = Entry | Call
+
+
+@dataclass(frozen=True)
+class Term:
+    """A number times powers of factors, summed `over` some indices."""
+
+    number: float
+    factors: tuple[tuple[Factor, int], ...] = ()
+    over: tuple[Index, ...] = ()
+
+    def renamed(self, names: Mapping[Index, Any]) -> Term:
+        factors = [(factor.renamed(names), power) for factor, power in self.factors]
+        return _term(self.number, factors, [names.get(index, index) for index in self.over])
+
+    def refreshed(self) -> Term:
+        """With summation indices that nothing else uses."""
+        return self.renamed({index: replace(index) for index in self.over})
+
+    def without(self, factor: Factor) -> Term:
+        return replace(self, factors=tuple(each for each in self.factors if each[0] != factor))
+
+    @property
+    def alone(self) -> Formula:
+        return Formula((self,))
+
+
+@dataclass(frozen=True)
+class Formula:
+    terms: tuple[Term, ...] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.terms)
+
+    def __add__(self, other: Formula) -> Formula:
+        return added([self, other])
+
+    def __sub__(self, other: Formula) -> Formula:
+        return self + -other
+
+    def __neg__(self) -> Formula:
+        return self * -1
+
+    def __mul__(self, other: Formula | float) -> Formula:
+        right = other if isinstance(other, Formula) else number(other)
+        pairs = ((s.refreshed(), t.refreshed()) for s in self.terms for t in right.terms)
+        return _merged(
+            _term(s.number * t.number, s.factors + t.factors, s.over + t.over) for s, t in pairs
+        )
+
+    def __truediv__(self, other: Formula) -> Formula:
+        (term,) = bracket(other).terms
+        return self * _term(1 / term.number, [(f, -power) for f, power in term.factors]).alone
+
+    def __pow__(self, power: int) -> Formula:
+        product = math.prod([self] * abs(power), start=number(1))
+        return product if power >= 0 else number(1) / product
+
+    @property
+    def entries(self) -> list[Entry]:
+        return [entry for t in self.terms for factor, _ in t.factors for entry in factor.entries]
+
+    @property
+    def symbols(self) -> list[Symbol]:
+        return list(dict.fromkeys(entry.symbol for entry in self.entries))
+
+    @property
+    def free(self) -> tuple[Index, ...]:
+        """The indices that are not summed."""
+        found = (i for t in self.terms for f, _ in t.factors for i in f.free if i not in t.over)
+        return in_order(found)
+
+    @property
+    def is_constant(self) -> bool:
+        return all(symbol.is_constant for symbol in self.symbols)
+
+    def renamed(self, names: Mapping[Index, Any]) -> Formula:
+        return _merged(term.renamed(names) for term in self.terms)
+
+    def summed(self, over: Iterable[Index | None]) -> Formula:
+        indices = [index for index in over if index is not None]
+        terms = (_term(t.number, t.factors, [*indices, *t.over]) for t in self.terms)
+        return _merged(term.refreshed() for term in terms)
+
+    def mapped(self, change: Callable[[Factor], Formula]) -> Formula:
+        """With each factor replaced, and the products multiplied out."""
+        return added(
+            math.prod((change(f) ** p for f, p in t.factors), start=number(t.number)).summed(t.over)
+            for t in self.terms
+        )
+
+    def substituted(self, symbol: Symbol, meaning: Formula) -> Formula:
+        """With `meaning`, a formula in the symbol's own axes, in its place."""
+
+        def change(factor: Factor) -> Formula:
+            if all(entry.symbol is not symbol for entry in factor.entries):
+                return single(factor)
+            if isinstance(factor, Entry):
+                return meaning.renamed(dict(zip(symbol.axes, factor.at, strict=True)))
+            inner = [argument.substituted(symbol, meaning) for argument in factor.arguments]
+            return call(factor.name, *inner, over=factor.over) if factor.name else bracket(*inner)
+
+        return self.mapped(change)
+
+    def split(self, symbol: Symbol, power: int = 1) -> tuple[Formula, Formula]:
+        """The coefficient of a power of the symbol's entry, and the terms without that power."""
+        having, others = [], []
+        for term in self.terms:
+            found = [f for f, p in term.factors if p == power and isinstance(f, Entry)]
+            if entry := next((each for each in found if each.symbol is symbol), None):
+                over = tuple(index for index in term.over if index not in entry.at)
+                names = dict(zip(entry.at, symbol.axes, strict=True))
+                having.append(replace(term.without(entry), over=over).renamed(names))
+            else:
+                others.append(term)
+        return _merged(having), Formula(tuple(others))
+
+    def gathered(self, symbols: Iterable[Symbol]) -> Formula:
+        """With one term for each of some symbols, whose indices are all summed."""
+        parts, rest = [], self
+        for symbol in symbols:
+            coefficient, rest = rest.split(symbol)
+            parts.append((bracket(coefficient) * symbol.entry).summed(symbol.axes))
+        return added([*parts, rest])
+
+    def values(self, at: tuple[Index, ...]) -> Floats:
+        """The numbers of a constant formula, with an axis for each index."""
+        total = np.zeros([index.size for index in at])
+        for term in self.terms:
+            label = {index: place for place, index in enumerate([*at, *term.over])}
+            operands: list[Any] = [np.ones(total.shape), list(range(len(at)))]
+            for factor, power in term.factors:
+                if isinstance(factor, Entry):
+                    array, axes = factor.symbol.value, factor.at
+                else:
+                    axes = factor.arguments[0].free
+                    array = factor.arguments[0].values(axes)
+                operands += [np.power(array, float(power)), [label[index] for index in axes]]
+            total = total + term.number * np.einsum(*operands, list(range(len(at))))
+        return total
+
+
+def number(value: float) -> Formula:
+    return Formula((Term(float(value)),) if value else ())
+
+
+def single(factor: Factor) -> Formula:
+    return Term(1.0, ((factor, 1),)).alone
+
+
+def call(name: str, *arguments: Formula, over: Iterable[Index | None] = ()) -> Formula:
+    return single(Call(name, arguments, tuple(index for index in over if index is not None)))
+
+
+def bracket(formula: Formula) -> Formula:
+    """The formula as one factor, unless it is a plain product. A common minus stays outside."""
+    if len(formula.terms) <= 1 and not any(term.over for term in formula.terms):
+        return formula
+    if all(term.number < 0 for term in formula.terms):
+        return -call("", -formula)
+    return call("", Formula(tuple(sorted(formula.terms, key=lambda term: term.number < 0))))
+
+
+def added(formulas: Iterable[Formula]) -> Formula:
+    return _merged(term for formula in formulas for term in formula.terms)
+
+
+def in_order(indices: Iterable[Index]) -> tuple[Index, ...]:
+    return tuple(sorted(dict.fromkeys(indices), key=lambda index: list(Axis).index(index.axis)))
+
+
+def _term(value: float, factors: Iterable[tuple[Factor, int]], over: Iterable[Any] = ()) -> Term:
+    powers: dict[Factor, int] = {}
+    for factor, power in factors:
+        powers[factor] = powers.get(factor, 0) + power
+        if isinstance(factor, Entry) and factor.symbol.role is Role.LABEL:
+            powers[factor] %= 2
+    kept = tuple((factor, power) for factor, power in powers.items() if power)
+    used = {index for factor, _ in kept for index in factor.free}
+    indices = [index for index in over if isinstance(index, Index)]
+    repeats = math.prod(index.size for index in indices if index not in used)
+    return Term(value * repeats, kept, in_order(index for index in indices if index in used))
+
+
+def _merged(terms: Iterable[Term]) -> Formula:
+    """Like terms as one, whatever their summation indices are called."""
+    alike: dict[object, list[Term]] = {}
+    for term in terms:
+        names = {index: (place, index.size) for place, index in enumerate(term.over)}
+        key = frozenset((f.renamed(names) if names else f, power) for f, power in term.factors)
+        alike.setdefault(key, []).append(term)
+    merged = []
+    for group in alike.values():
+        total = math.fsum(term.number for term in group)
+        if abs(total) > ROUNDING * max(abs(term.number) for term in group):
+            merged.append(replace(group[0], number=total))
+    return Formula(tuple(merged))

@@ -1,0 +1,156 @@
+"""The Lagrangian, and its minimum over each variable in turn."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from expfam_cvx.course.derivation.algebra import (
+    Call,
+    Formula,
+    Role,
+    Symbol,
+    Term,
+    Underivable,
+    added,
+    bracket,
+    call,
+    number,
+)
+from expfam_cvx.course.derivation.program import Indexed, Relation, has_scores
+from expfam_cvx.course.derivation.slacks import EXPONENTIALS
+from expfam_cvx.course.derivation.vocabulary import Vocabulary
+
+ZERO, ONE = number(0), number(1)
+
+
+@dataclass(frozen=True)
+class Minimum:
+    """The Lagrangian's terms in one variable, and what becomes of them."""
+
+    variable: Symbol
+    kind: Literal["linear", "square", "ratio", "entropy", "exp"]
+    """A ratio is a square whose coefficient holds multipliers."""
+    terms: Formula
+    derivative: Formula
+    outcome: Relation
+    """What a derivative of zero says."""
+    value: Formula = ZERO
+    constraints: tuple[Relation, ...] = ()
+    """On the multipliers, without which the terms have no lower bound."""
+    in_kernel: Formula | None = None
+    """The value with its squared norm multiplied out."""
+
+
+class Lagrangian:
+    """The goal less each multiplier times its gap, for a program in standard form."""
+
+    def __init__(self, primal: Indexed, words: Vocabulary) -> None:
+        self.words = words
+        self.pairs = _with_multipliers(primal.constraints, words.notation.multiplier)
+        products = [(a.entry, c.gap, a.axes) for a, c in self.pairs]
+        self.formula = primal.goal - added((a * bracket(g)).summed(i) for a, g, i in products)
+        rest = primal.goal - added((a * gap).summed(axes) for a, gap, axes in products)
+        self.pulls = {score: -rest.split(score)[0] for score in words.scores}
+        """The multiplier that each score carries."""
+        for score, meaning in words.scores.items():
+            rest = words.contracted(rest.substituted(score, meaning))
+        variables = [symbol for symbol in rest.symbols if symbol.role is Role.VARIABLE]
+        variables.sort(key=lambda symbol: (symbol is not words.theta, symbol is not words.b))
+        parts = {}
+        for variable in variables:
+            mine = tuple(term for term in rest.terms if variable in term.alone.symbols)
+            parts[variable], rest = Formula(mine), rest - Formula(mine)
+        self.rest = rest.gathered(a for a, _ in self.pairs)
+        """The terms that hold no variable."""
+        self._equations = [t.split(x)[0] for x, t in parts.items() if not t.split(x)[1]]
+        self.minima = [self._minimum(variable, terms) for variable, terms in parts.items()]
+
+    @property
+    def dual(self) -> Indexed:
+        signs = [Relation(a.entry, "≥", ZERO) for a, c in self.pairs if c.sign != "="]
+        goal = added([self.rest, *(each.in_kernel or each.value for each in self.minima)])
+        return Indexed(goal, (*signs, *(c for each in self.minima for c in each.constraints)))
+
+    def _minimum(self, x: Symbol, terms: Formula) -> Minimum:
+        slope, curved = terms.split(x)
+        pull = self.words.contracted(-slope)
+        pull = pull.gathered(symbol for symbol in pull.symbols if symbol.is_vector)
+        slope = -pull
+        linear = ((-bracket(pull) if curved else bracket(slope)) * x.entry).summed(x.axes)
+        if not curved:
+            if slope and not slope.symbols:
+                raise Underivable("it is unbounded below in a variable that nothing constrains")
+            equation = Relation(slope, "=", ZERO)
+            return Minimum(x, "linear", linear, slope, equation, constraints=(equation,))
+        curvature, others = curved.split(x, 2)
+        curvature = self.words.contracted(curvature)
+        if others:
+            return _conjugate(x, others.terms[0], pull, linear)
+        terms = (bracket(curvature) * x.entry**2).summed(x.axes) + linear
+        derivative = bracket(curvature) * x.entry * 2 + slope
+        curvature = self._resolved(curvature)
+        if curvature.is_constant:
+            _require_positive(curvature, "a square")
+        is_one_sum = len(pull.terms) == 1 or curvature == number(1 / 2)
+        best = (pull if is_one_sum else bracket(pull)) / (curvature * 2)
+        return Minimum(
+            x,
+            "square" if curvature.is_constant else "ratio",
+            terms,
+            derivative,
+            Relation(x.entry, "=", best),
+            (bracket(pull) ** 2 / (curvature * -4)).summed(x.axes),
+            in_kernel=pull * pull / (curvature * -4) if x.is_vector else None,
+        )
+
+    def _resolved(self, curvature: Formula) -> Formula:
+        """A sum of multipliers as the constant that another variable's stationarity makes it."""
+        for equation in self._equations:
+            for term in equation.terms if not equation.free else ():
+                difference = curvature - equation * (curvature.terms[-1].number / term.number)
+                if difference.is_constant and not curvature.is_constant:
+                    return difference
+        return curvature
+
+
+def _conjugate(u: Symbol, term: Term, a: Formula, linear: Formula) -> Minimum:
+    """c h(u) - a u is least where h'(u) = a/c = p, and is then -c h*(p), with h* the conjugate."""
+    h = next(f for f, _ in term.factors if isinstance(f, Call) and f.name in EXPONENTIALS)
+    (entry,) = h.entries
+    names = dict(zip(entry.at, u.axes, strict=True))
+    inner = [names[index] for index in h.over]
+    outer = [index for index in u.axes if index not in inner]
+    others = tuple(index for index in term.over if index not in entry.at)
+    c = replace(term.without(h), over=others).alone.renamed(names)
+    _require_positive(c, "an exponential")
+    c = bracket(c)
+    exp, total = call("exp", u.entry), a.summed(inner)
+    value, constraints = -(a * call("log", a / c)).summed(u.axes), [Relation(a, "≥", ZERO)]
+    if h.name == "exp":
+        p, value = exp, value + a.summed(u.axes)
+    elif h.name == "logsumexp":
+        p = exp / exp.summed(inner)
+        constraints.append(Relation(total, "=", c))
+    else:
+        p = exp / (ONE + exp.summed(inner))
+        value -= (bracket(c - total) * call("log", ONE - total / c)).summed(outer)
+        constraints.append(Relation(total, "≤", c))
+    kind: Literal["entropy", "exp"] = "exp" if h.name == "exp" else "entropy"
+    outcome = Relation(a / c, "=", p)
+    return Minimum(u, kind, term.alone + linear, c * p - a, outcome, value, tuple(constraints))
+
+
+def _with_multipliers(
+    constraints: tuple[Relation, ...], letter: str
+) -> list[tuple[Symbol, Relation]]:
+    """The constraints on the scores come first, and get the letter of `dual_alpha`."""
+    main = [c for c in constraints if has_scores(c.gap)] or list(constraints[:1])
+    wishes = [f"{letter}|{letter}*|β|γ"] * len(main) + ["μ|η|λ|κ|π|ω"] * len(constraints)
+    ordered = [*main, *(c for c in constraints if c not in main)]
+    return [(Symbol(w, Role.MULTIPLIER, c.free), c) for w, c in zip(wishes, ordered, strict=False)]
+
+
+def _require_positive(coefficient: Formula, of: str) -> None:
+    if not np.all(coefficient.values(coefficient.free) > 0):
+        raise Underivable(f"it gives {of} a weight of zero in some entries")

@@ -1,0 +1,62 @@
+"""A program in index notation."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from expfam_cvx.course.derivation.algebra import Formula, Index, Role, Symbol, in_order
+
+
+@dataclass(frozen=True)
+class Relation:
+    """A constraint, which holds for every value of its free indices."""
+
+    left: Formula
+    sign: Literal["≥", "≤", "="]
+    right: Formula
+
+    @property
+    def gap(self) -> Formula:
+        """What must be zero, or not negative."""
+        return self.right - self.left if self.sign == "≤" else self.left - self.right
+
+    @property
+    def free(self) -> tuple[Index, ...]:
+        return in_order([*self.left.free, *self.right.free])
+
+    def changed(self, change: Callable[[Formula], Formula]) -> "Relation":
+        return Relation(change(self.left), self.sign, change(self.right))
+
+
+@dataclass(frozen=True)
+class Indexed:
+    goal: Formula
+    constraints: tuple[Relation, ...]
+
+    @property
+    def symbols(self) -> list[Symbol]:
+        sides = [self.goal, *(side for c in self.constraints for side in (c.left, c.right))]
+        return list(dict.fromkeys(symbol for side in sides for symbol in side.symbols))
+
+
+def at_least(large: Formula, small: Formula) -> Relation:
+    """The inequality as books write it, with the scores on the left, or else the variables."""
+    if (has_scores(small) and not has_scores(large)) or large.is_constant:
+        return Relation(small, "≤", large)
+    return Relation(large, "≥", small)
+
+
+def equal(left: Formula, right: Formula) -> Relation:
+    """The equation, turned so that its multiplier has the sign of `dual_alpha`."""
+    if score_sign(left - right) < 0:
+        left, right = right, left
+    return Relation(left, "=", right)
+
+
+def has_scores(formula: Formula) -> bool:
+    return any(symbol.role is Role.SCORE for symbol in formula.symbols)
+
+
+def score_sign(formula: Formula) -> float:
+    """The number in front of the first score, or 0 if there is none."""
+    return next((term.number for term in formula.terms if has_scores(term.alone)), 0)

@@ -1,0 +1,68 @@
+"""`derive_dual`, and the record that it returns."""
+
+import contextlib
+from dataclasses import dataclass, field
+from typing import Literal
+
+from expfam_cvx._support.display import Tabular
+from expfam_cvx.course.derivation.algebra import Underivable
+from expfam_cvx.course.derivation.narration import Narration, Step
+from expfam_cvx.course.derivation.notation import Notation, notation_for
+from expfam_cvx.course.derivation.stating import Stated, in_letters, in_numbers
+from expfam_cvx.formulations import Statement
+from expfam_cvx.formulations.statement import derive
+from expfam_cvx.problem import Problem, require_problem
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Derivation(Tabular):
+    """The way from a primal to its dual. Its formulas are text, as the report prints them."""
+
+    problem: Problem
+    notation: str
+    steps: tuple[Step, ...] = ()
+    primal: str | None = None
+    lagrangian: str | None = None
+    dual: str | None = None
+    dual_in_numbers: str | None = None
+    """None unless the problem is small."""
+    dual_alpha: str | None = None
+    """A solution's `dual_alpha`, in terms of the multipliers here."""
+    constants: dict[str, object] = field(default_factory=dict)
+    """The parameters and arrays of the statement, by their letters."""
+    names: dict[str, str] = field(default_factory=dict)
+    """The labels and the variables that letters stand for, as the user named them."""
+    reason: str | None = None
+    """Why there are no formulas, for a statement outside the class that has rules."""
+
+    def numeric_dual(self) -> Statement:
+        """The dual as a cvxpy problem, which every convex statement has."""
+        return derive(self.problem)
+
+    def __repr__(self) -> str:
+        return f"<Derivation of the dual of {self.problem.objective!r}: {self.dual or self.reason}>"
+
+
+def derive_dual(
+    problem: Problem, *, notation: Literal["textbook", "lecture"] | None = None
+) -> Derivation:
+    """Derive the dual from the objective's `primal`, through the Lagrangian, as one would by hand.
+
+    Args:
+        notation: "textbook" has w, b and alpha, and rows from 1; "lecture" has θ and a, and rows
+            from 0. The default is "textbook" for two classes and for regression.
+    """
+    require_problem(problem)
+    letters, plain = notation_for(problem, notation), in_numbers(problem)
+    if (lettered := in_letters(problem, plain)) is not plain:
+        with contextlib.suppress(Underivable):  # a parameter of 0, say, may remove the obstacle
+            return _derived(problem, letters, lettered)
+    try:
+        return _derived(problem, letters, plain)
+    except Underivable as obstacle:
+        return Derivation(problem, letters.name, reason=str(obstacle))
+
+
+def _derived(problem: Problem, notation: Notation, stated: Stated) -> Derivation:
+    story = Narration(problem, notation, stated)
+    return Derivation(problem, notation.name, story.steps, **story.results)

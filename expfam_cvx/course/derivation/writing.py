@@ -1,0 +1,234 @@
+"""Formulas as text, in the plain notation that reports print and typeset."""
+
+import itertools
+import re
+from collections.abc import Iterable, Mapping
+from fractions import Fraction
+
+from expfam_cvx.course.derivation.algebra import (
+    ROUNDING,
+    Axis,
+    Call,
+    Entry,
+    Factor,
+    Formula,
+    Index,
+    Role,
+    Symbol,
+    Term,
+    Underivable,
+    bracket,
+    single,
+)
+from expfam_cvx.course.derivation.program import Indexed, Relation, has_scores
+from expfam_cvx.course.derivation.vocabulary import Vocabulary
+
+LARGEST_DENOMINATOR = 10_000
+_SPARE_LETTERS = "ghpqvABDEGRSTUVZγδστωΓΛΦΩ"
+_SPARE_INDICES = "lnpqrstuv"
+_FUNCTIONS = {
+    "abs": "|{inner}|",
+    "max": "max{over}({inner})",
+    "exp": "exp({inner})",
+    "log": "log({inner})",
+    "softplus": "log(1 + {sum}exp({inner}))",
+    "logsumexp": "log({sum}exp({inner}))",
+    "": "({inner})",
+}
+
+Scope = Mapping[Index, str]
+
+
+class Writer:
+    """Gives each symbol, when it is first written, the best name that is still free."""
+
+    def __init__(self, words: Vocabulary) -> None:
+        self.words = words
+        self.names: dict[Symbol, str] = {}
+        self.has_rounded = False
+
+    def name(self, symbol: Symbol) -> str:
+        if "{" in symbol.wishes or symbol in self.words.own:
+            return symbol.wishes
+        if symbol not in self.names:
+            taken = {*self.words.reserved, *self.names.values()}
+            wishes = [*symbol.wishes.split("|"), *_SPARE_LETTERS]
+            if (name := next((w for w in wishes if w and w not in taken), None)) is None:
+                raise Underivable("it has more variables and arrays than there are letters")
+            self.names[symbol] = name
+        return self.names[symbol]
+
+    def program(self, verb: str, program: Indexed) -> str:
+        text = f"{verb} {self.formula(program.goal)}"
+        constraints = ", ".join(self.relations(program.constraints))
+        return f"{text} subject to {constraints}" if constraints else text
+
+    def relations(self, relations: Iterable[Relation]) -> list[str]:
+        """A lower and an upper bound on the same thing make one chain."""
+        chains: list[list[str]] = []
+        for relation in relations:
+            left, right = self.together(relation.left, relation.right)
+            other = {"≥": "≤", "≤": "≥"}.get(relation.sign)
+            twin = next((c for c in chains if len(c) == 3 and c[:2] == [left, other]), None)
+            if twin and relation.right.is_constant:
+                low, high = (twin[2], right) if other == "≥" else (right, twin[2])
+                twin[:] = [low, "≤", left, "≤", high]
+            else:
+                chains.append([left, relation.sign, right])
+        return [" ".join(chain) for chain in chains]
+
+    def formula(self, formula: Formula) -> str:
+        return self.together(formula)[0]
+
+    def together(self, *formulas: Formula) -> list[str]:
+        """Formulas in which a free index has one letter."""
+        scope = _widened({}, dict.fromkeys(i for formula in formulas for i in formula.free))
+        return [self._sum(formula, scope) for formula in formulas]
+
+    def number(self, value: float) -> str:
+        """A whole number, a short decimal or a simple fraction if it is one; else six digits."""
+        fraction = Fraction(value).limit_denominator(LARGEST_DENOMINATOR)
+        is_decimal = _is_close(float(f"{value:.9g}"), value)
+        if _is_close(float(fraction), value) and abs(value) < 1e12:
+            is_small = fraction.denominator == 1 or abs(fraction.numerator) < LARGEST_DENOMINATOR**2
+            if is_small and not (is_decimal and fraction.denominator % 5 == 0):
+                return str(fraction).replace("-", "−")
+        self.has_rounded |= not is_decimal
+        return re.sub("^-", "−", format(value, ".9g" if is_decimal else ".6g"))
+
+    def _sum(self, formula: Formula, scope: Scope) -> str:
+        if self.words.spells_scores:
+            for score, meaning in self.words.scores.items():
+                if score in formula.symbols:
+                    formula = formula.substituted(score, bracket(meaning))
+        text = ""
+        for term in formula.terms:
+            sign = (" − " if text else "−") if term.number < 0 else " + " * bool(text)
+            product = self._term(term, _widened(scope, term.over))
+            (factor, power), *others = term.factors or [(None, 0)]
+            is_bare = isinstance(factor, Call) and not factor.name and not term.over
+            is_bare = is_bare and (term.number, power, others) == (1, 1, [])
+            text += sign + (product[1:-1] if is_bare else product)
+        return text or "0"
+
+    def _term(self, term: Term, scope: Scope) -> str:
+        """Without its sign. Numbers and parameters lead, and what is not summed comes before Σ."""
+        top, _, bottom = self.number(abs(term.number)).partition("/")
+        top = "" if top == "1" else top
+        before, after, below, vectors = list[str](), list[str](), list[str](), list[Factor]()
+        divisors = [bottom] if bottom else []
+        for factor, power in sorted(term.factors, key=lambda pair: _rank(pair[0])):
+            if _is_vector(factor):
+                vectors += [factor] * power
+                continue
+            text = self._power(factor, abs(power), scope)
+            is_scalar = not factor.free and not any(entry.at for entry in factor.entries)
+            if power < 0:
+                (divisors if is_scalar else below).append(text)
+            elif is_scalar and _rank(factor) == 0:
+                top += " " * ("e" in top) + text
+            else:
+                (after if set(factor.free) & set(term.over) else before).append(text)
+        if vectors:
+            (after if term.over else before).append(self._vectors(vectors, scope))
+        body = [*before, *([f"Σ_{_letters(term.over, scope)}"] if term.over else []), *after]
+        lower = ["".join(divisors)] if divisors else []
+        if lower and (
+            term.over or len(vectors) == 2 or (divisors == [bottom] and not term.alone.is_constant)
+        ):
+            top, lower = f"{top or 1}/{_grouped(lower[0])}", []
+        text = " ".join(filter(None, [top, *body])) or "1"
+        return f"{text}/{_grouped(' '.join(lower + below))}" if lower or below else text
+
+    def _vectors(self, vectors: list[Factor], scope: Scope) -> str:
+        texts = [self._factor(vector, scope) for vector in vectors]
+        if len(vectors) == 1:
+            return texts[0]
+        if all(isinstance(v, Entry) and v.symbol is self.words.in_kernel for v in vectors):
+            rows = [self._places(vector, scope) for vector in vectors]
+            return "K" + f"_{''.join(itertools.chain(*rows))}" * bool(rows[0])
+        if vectors[0] == vectors[1]:
+            return f"‖{texts[0][1:-1] if isinstance(vectors[0], Call) else texts[0]}‖²"
+        if "⟨" in self.words.notation.product:
+            texts = [
+                t[1:-1] if isinstance(v, Call) else t for v, t in zip(vectors, texts, strict=True)
+            ]
+        is_last = isinstance(vectors[1], Entry) and vectors[1].symbol.role is Role.VARIABLE
+        return self.words.notation.product.format(*(texts[::-1] if is_last else texts))
+
+    def _power(self, factor: Factor, power: int, scope: Scope) -> str:
+        if isinstance(factor, Call) and factor.name == "square":
+            (inner,) = factor.arguments
+            lone = _lone(inner)
+            if isinstance(lone, Call) or (lone and not has_scores(inner)):
+                return self._power(lone, 2, scope)
+            return f"({self._sum(inner, scope)})²"
+        text = self._factor(factor, scope)
+        if power > 1 and isinstance(factor, Entry) and re.search("[*²]", text):
+            text = f"({text})"
+        return text + {1: "", 2: "²"}.get(power, f"^{power}")
+
+    def _factor(self, factor: Factor, scope: Scope) -> str:
+        if isinstance(factor, Call):
+            scope = _widened(scope, factor.over)
+            over = f"_{_letters(factor.over, scope)}" * bool(factor.over)
+            inner = ", ".join(self._sum(argument, scope) for argument in factor.arguments)
+            return _FUNCTIONS[factor.name].format(
+                inner=inner, over=over, sum=f"Σ{over} " * bool(over)
+            )
+        name, places = self.name(factor.symbol), self._places(factor, scope)
+        if "{" in name:
+            return re.sub(r"_(?!\w)", "", name.format(*places, "", ""))
+        return f"{name}_{(',' if places[0].isdigit() else '').join(places)}" if places else name
+
+    def _places(self, entry: Factor, scope: Scope) -> list[str]:
+        assert isinstance(entry, Entry)
+        if entry.free or not entry.at:
+            return [scope[index] for index in entry.at]
+        return self.words.numbered(entry.symbol, entry.at)
+
+
+def _widened(scope: Scope, indices: Iterable[Index]) -> Scope:
+    wider = dict(scope)
+    for index in indices:
+        letters = index.axis.value + _SPARE_INDICES + Axis.ROW.value
+        wider[index] = next(letter for letter in letters if letter not in wider.values())
+    return wider
+
+
+def _letters(indices: Iterable[Index], scope: Scope) -> str:
+    return "".join(scope[index] for index in indices)
+
+
+def _rank(factor: Factor) -> int:
+    """The customary order in a product, as in C w_i a_i y_i (…) ξ_i log(…)."""
+    if isinstance(factor, Call):
+        return 6 if factor.name else 0 if single(factor).is_constant else 4
+    if factor.symbol.role is Role.DATUM and len(factor.at) > 1:
+        return 6
+    ranks = {Role.MULTIPLIER: 2, Role.LABEL: 3, Role.VARIABLE: 5, Role.SCORE: 5}
+    return ranks.get(factor.symbol.role, int(bool(factor.at) or factor.symbol.is_vector))
+
+
+def _is_vector(factor: Factor) -> bool:
+    if isinstance(factor, Entry):
+        return factor.symbol.is_vector
+    first = factor.arguments[0].terms[0].factors if not factor.name else ()
+    return sum(power for inner, power in first if _is_vector(inner)) == 1
+
+
+def _lone(formula: Formula) -> Factor | None:
+    factors = [factor for term in formula.terms for factor, _ in term.factors]
+    return factors[0] if factors and single(factors[0]) == formula else None
+
+
+def _grouped(text: str) -> str:
+    outside = text
+    while (shorter := re.sub(r"\([^()]*\)", "B", outside)) != outside:
+        outside = shorter
+    is_one = re.fullmatch(r"[\d.]+|[^\W\d]\*?(_[a-z\d,]+)?²?", outside)
+    return text if is_one else f"({text})"
+
+
+def _is_close(reading: float, value: float) -> bool:
+    return abs(reading - value) <= ROUNDING * abs(value)

@@ -1,0 +1,80 @@
+"""The report of a derivation."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from itertools import groupby
+from typing import Any
+
+from expfam_cvx.course.derivation import Derivation
+from expfam_cvx.errors import InputError
+from expfam_cvx.report.document import (
+    Block,
+    Document,
+    Facts,
+    Heading,
+    Math,
+    Paragraph,
+    Sentence,
+    describe,
+    table_of,
+)
+from expfam_cvx.report.mathematics import typeset
+from expfam_cvx.report.solution_page import data_line, title
+
+
+@describe.register
+def _derivation(derivation: Derivation) -> Document:
+    problem = derivation.problem
+    return [title(problem), Facts({"data": data_line(problem)}), *derivation_blocks(derivation)]
+
+
+@table_of.register
+def _formulas(derivation: Derivation) -> Mapping[str, Any]:
+    rows = [(step.section, formula) for step in derivation.steps for formula in step.formulas]
+    return {
+        "section": [section for section, _ in rows],
+        "formula": [formula for _, formula in rows],
+        "latex": [typeset(formula) for _, formula in rows],
+    }
+
+
+def derivation_blocks(derivation: Derivation) -> Iterator[Block]:
+    for section, steps in groupby(derivation.steps, key=lambda step: step.section):
+        yield Heading(section)
+        for step in steps:
+            yield from [Sentence(step.text)] * bool(step.text)
+            yield from map(Math, step.formulas)
+        if section == "Primal" and derivation.names:
+            yield Facts(derivation.names)
+    if derivation.reason:
+        yield from _numeric(derivation)
+
+
+def _numeric(derivation: Derivation) -> Iterator[Block]:
+    if formula := derivation.problem.objective.primal_math:
+        yield from (Heading("Primal"), Math(formula))
+    yield Heading("Dual")
+    yield Paragraph(f"This statement's dual is not derived in symbols, since {derivation.reason}.")
+    yield Sentence("With its data filled in, it is a cone program:")
+    yield Math("minimise 1/2 ‖R^T x‖² + q·x + r subject to b − A x ∈ K")
+    yield Sentence("Multipliers $z$ in the dual cone of $K$ give the Lagrangian")
+    yield Math("L = 1/2 ‖R^T x‖² + q·x + r − z·(b − A x)")
+    yield Sentence("Its minimum over $x$, with $u = R^T x$, is the dual:")
+    yield Math("maximise r − b·z − 1/2 ‖u‖² subject to R u + q + A^T z = 0, z ∈ K*")
+    try:
+        derivation.numeric_dual()
+    except InputError as error:
+        yield Paragraph(str(error))
+        return
+    program = derivation.problem.general.tied.program
+    cones = Counter[str]()
+    for cone in program.cones:
+        cones[re.sub("(?<=.)(?=[A-Z])", "-", type(cone).__name__).lower()] += cone.size
+    yield Facts(
+        {
+            "x": f"{len(program.q):,} variables",
+            "z": ", ".join(f"{size:,} for the {name} cone" for name, size in cones.items() if size),
+            "numbers": "derive_dual(problem).numeric_dual().cvxpy_problem is this dual, to solve",
+        }
+    )

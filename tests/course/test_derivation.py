@@ -1,0 +1,293 @@
+"""The dual that is printed, read back and solved, has the primal's value."""
+
+import json
+import re
+from dataclasses import dataclass
+
+import cvxpy as cp
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+import expfam_cvx as ef
+from expfam_cvx.cli import app
+from tests.course import printed, statements
+
+X = np.array([[0, 1], [1, 3], [3, 1], [2, 2], [4, 1], [1, 1.5]])
+TWO, THREE = np.array([-1, -1, 1, 1, -1, 1]), np.array([0, 1, 2, 1, 0, 2])
+TARGETS, WEIGHTS = np.array([1.0, 4, 0, 2, 0, 3]), np.array([1, 2, 1, 0.5, 1, 3])
+SOFT = ef.Problem(ef.SoftMargin(2), X, TWO, intercept=True)
+
+
+def data_of(derivation):
+    """What each letter of a derivation means, by the definitions that it prints."""
+    problem, is_textbook = derivation.problem, derivation.notation == "textbook"
+    points, (m, k) = problem.X[problem.rows], (len(problem.rows), problem.layout.n_classes)
+    gram = problem.base_kernel.gram(points, points)
+    sizes, axes = np.linalg.eigh(gram)
+    phi = axes * np.sqrt(sizes * (sizes > 1e-12))
+    data = {"x": points, "φ()": phi, "K": gram, "s" if is_textbook else "w": problem.weights}
+    if problem.objective.regression:
+        data["y" if is_textbook else "t"] = problem.y[problem.rows]
+    elif problem.y is not None:
+        own = np.searchsorted(problem.classes, problem.y[problem.rows])
+        code = problem.coding if isinstance(problem.coding, np.ndarray) else np.eye(k)
+        e = np.array([[np.eye(k)[c] - np.eye(k)[r] for r in range(k) if r != c] for c in own])
+        joint = np.einsum("id,cr->icdr", phi, code).reshape(m, k, -1)
+        data |= {"y": 2 * own - 1, "e": e, "φ()()": joint, "ψ": e @ joint}
+        data |= {"e": e[:, 0], "ψ": data["ψ"][:, 0]} if k == 2 else {}
+    if problem.layout.is_flat:
+        data.pop("e", None)
+    for name, value in derivation.constants.items():
+        data[name.removesuffix("²")] = np.sqrt(value) if name.endswith("²") else value
+    sizes = {"ijl": m, "yz": k - 1, "cd": k, "k": points.shape[1]}
+    return data, {letter: size for letters, size in sizes.items() for letter in letters}
+
+
+def check(problem, notation=None, **other_sizes):
+    derivation, solution = ef.derive_dual(problem, notation=notation), ef.solve(problem)
+    data, sizes = data_of(derivation)
+    value, multipliers = printed.maximum(derivation.dual, data, sizes | other_sizes)
+    assert value == pytest.approx(solution.value, rel=2e-6), derivation.dual
+    if derivation.dual_in_numbers:
+        precision = 1e-4 if "rounded" in derivation.steps[-1].text else 2e-6
+        found = printed.maximum(derivation.dual_in_numbers, {}, {})[0]
+        assert found == pytest.approx(solution.value, rel=precision), derivation.dual_in_numbers
+    return derivation, solution, data | multipliers
+
+
+def test_the_soft_margin_reads_as_in_a_textbook():
+    derivation = ef.derive_dual(SOFT)
+    assert derivation.primal == (
+        "minimise 1/2 ‖w‖² + C Σ_i ξ_i subject to y_i (w·x_i + b) ≥ 1 − ξ_i, ξ_i ≥ 0"
+    )
+    assert derivation.dual == (
+        "maximise Σ_i α_i − 1/2 Σ_ij α_i α_j y_i y_j x_i·x_j "
+        "subject to 0 ≤ α_i ≤ C, Σ_i α_i y_i = 0"
+    )
+    text = str(derivation)
+    assert "∂L/∂ξ_i = C − α_i − μ_i = 0" in text
+    assert "α_i (y_i (w·x_i + b) + ξ_i − 1) = 0, μ_i ξ_i = 0" in text
+    assert "$" not in text
+    lecture = ef.derive_dual(SOFT, notation="lecture").dual
+    assert lecture.startswith("maximise Σ_i a_i − 1/2 Σ_ij a_i a_j y_i y_j K_ij subject")
+
+
+def test_numbers_by_hand_with_rows_as_the_caller_counts_them():
+    problem = ef.Problem(
+        ef.HardMargin(), [[1], [9], [3]], ["a", "a", "b"], intercept=True, sample_weight=[1, 0, 1]
+    )
+    assert ef.derive_dual(problem).dual_in_numbers == (
+        "maximise α_1 + α_3 − 1/2 α_1² + 3 α_1 α_3 − 9/2 α_3² "
+        "subject to α_1 ≥ 0, α_3 ≥ 0, α_1 − α_3 = 0"
+    )
+    assert "a_0 − a_2 = 0" in ef.derive_dual(problem, notation="lecture").dual_in_numbers
+
+
+BUILT_IN = [
+    *(
+        (objective, y)
+        for objective in (
+            ef.HardMargin(),
+            ef.SoftMargin(2),
+            ef.Ranking(0.5),
+            ef.NuMargin(0.4),
+            ef.SquaredHinge(3),
+            ef.MAP(2),
+        )
+        for y in (TWO, THREE)
+    ),
+    *((each, None) for each in (ef.OneClass(0.4), ef.Novelty(2, 3), ef.EnclosingBall(0.4))),
+    *((each, TARGETS) for each in (ef.LeastSquares(2), ef.EpsilonTube(2, 0.25))),
+    (statements.Quantile(), TARGETS),
+]
+
+
+@pytest.mark.parametrize(("objective", "y"), BUILT_IN, ids=lambda each: str(each)[:24])
+def test_objectives_with_a_kernel_and_weights(objective, y):
+    kernel = ef.RBF(0.3) + 0.1 * ef.Linear()
+    options = {"kernel": kernel, "intercept": y is not None, "sample_weight": WEIGHTS}
+    derivation, solution, values = check(ef.Problem(objective, X, y, **options))
+    if y is not THREE:  # the kernel is definite, so the multipliers are unique
+        found = printed.evaluate(derivation.dual_alpha, values).ravel()
+        assert found == pytest.approx(solution.dual_alpha, abs=1e-4)
+
+
+@pytest.mark.parametrize("y", [TWO, THREE])
+def test_maximum_likelihood_has_maximum_entropy(y):
+    points, labels = np.vstack([X, X[:4]]), np.r_[y, np.roll(y, 1)[:4]]
+    derivation, *_ = check(ef.Problem(ef.MaxLikelihood(), points[:, :1], labels, intercept=True))
+    assert "entropy" in str(derivation)
+
+
+@pytest.mark.parametrize("y", [TWO, THREE], ids=["two", "three"])
+@pytest.mark.parametrize("write", statements.ANY_CLASSES)
+def test_a_students_classifier(write, y):
+    check(ef.Problem(write, X, y, intercept=True))
+
+
+@pytest.mark.parametrize("write", statements.TWO_CLASSES)
+def test_a_students_two_class_machine(write):
+    check(ef.Problem(write, X, TWO), "lecture", l=3)
+
+
+@pytest.mark.parametrize("write", statements.REGRESSIONS)
+def test_a_students_regression(write):
+    class Regression(ef.Objective):
+        regression = True
+
+        def primal(self, model):
+            return write(model)
+
+    check(ef.Problem(Regression(), X, TARGETS, intercept=True))
+
+
+def test_a_ball_with_its_quadratic_constraint():
+    derivation, *_ = check(ef.Problem(statements.ball, X))
+    assert derivation.dual == (
+        "maximise Σ_i K_ii a_i − Σ_ij a_i a_j K_ij subject to 0 ≤ a_i ≤ 0.4, Σ_i a_i = 1"
+    )
+
+
+@pytest.mark.parametrize(
+    "write", [statements.squared_hinge, statements.lp_machine, statements.lasso]
+)
+@pytest.mark.parametrize(
+    ("y", "coding"), [(TWO, "per_class"), (THREE, [[1, 0], [0.5, 1], [-1, 0.25]])]
+)
+def test_codings(write, y, coding):
+    check(
+        ef.Problem(write, X, y, coding=coding, intercept=True), c=len(coding) if y is THREE else 2
+    )
+
+
+@pytest.mark.parametrize(
+    "write", [statements.squared_hinge, statements.lp_machine, statements.lasso]
+)
+def test_joint_features_in_numbers(write):
+    joint = ef.JointFeatures(lambda X, label: np.c_[X * (label - 0.5), X[:, :1] * label**2])
+    problem = ef.Problem(write, X[:4], THREE[:4], kernel=joint)
+    value = printed.maximum(ef.derive_dual(problem).dual_in_numbers, {}, {})[0]
+    assert value == pytest.approx(ef.solve(problem).value, rel=2e-6)
+
+
+@pytest.mark.parametrize(
+    "objective", [ef.NuMargin(0.4), ef.MAP(2), statements.huber_hinge, statements.norm_ball]
+)
+def test_the_steps_between_are_true_at_any_point(objective):
+    derivation = ef.derive_dual(ef.Problem(objective, X, TWO, intercept=True))
+    (data, sizes), generator = data_of(derivation), np.random.default_rng(0)
+    formulas = [formula for step in derivation.steps for formula in step.formulas]
+    first, gathered = (formula[4:] for formula in formulas if formula.startswith("L = "))
+    shapes = printed.unknowns(first, data, sizes) | {"w": [2]}
+    point = data | {name: generator.uniform(0.1, 0.9, shape) for name, shape in shapes.items()}
+    assert printed.evaluate(first, point) == pytest.approx(printed.evaluate(gathered, point))
+
+    derivatives = re.findall(r"∂L/∂(\w)\S* = (.*?) = 0", "\n".join(formulas))
+    assert len(derivatives) >= 3
+    for name, derivative in derivatives:
+        step = generator.normal(size=np.shape(point[name]))
+        moved = printed.evaluate(first, point | {name: point[name] + 1e-20j * step})
+        slope = printed.evaluate(derivative, point).ravel() @ step.ravel()
+        assert moved.imag.item() * 1e20 == pytest.approx(slope)
+
+
+@dataclass(frozen=True)
+class Awkward(ef.Objective):
+    """One parameter stays a letter. The others are used as only a number can be."""
+
+    price: float = 2
+    root: float = 4
+    count: int = 2
+    stretch: float = 3
+
+    def primal(self, model):
+        costs = (self.stretch * np.ones(6)) * np.arange(1, 7)  # in cvxpy, a matrix product
+        loss = cp.multiply(costs, cp.pos(1 - model.margins[:, 0]))
+        norm = sum(model.squared_norm for _ in range(self.count)) / np.sqrt(self.root)
+        return ef.Program(minimize=norm + self.price * cp.sum(loss))
+
+
+def test_a_parameter_is_a_letter_where_it_can_be():
+    derivation, *_ = check(SOFT.replace(objective=Awkward()))
+    assert derivation.names == {"p": "price"}
+    assert list(derivation.constants) == ["p", "c"]
+
+
+def test_the_derivation_follows_a_changed_statement():
+    class Capped(ef.SoftMargin):
+        def primal(self, model):
+            program = super().primal(model)
+            more = [*program.subject_to, model.f <= 0.5]
+            return ef.Program(minimize=program.minimize, margin=program.margin, subject_to=more)
+
+    assert "α*_i" in check(SOFT.replace(objective=Capped(2)))[0].dual
+
+
+@pytest.mark.parametrize(
+    ("extra", "reason"),
+    [
+        (lambda m: cp.norm(m.theta), "2-norm"),
+        (lambda m: cp.sum(cp.power(statements.hinge(m), 3)), "power 3"),
+        (lambda m: cp.pos(cp.sum(cp.exp(-m.margins)) - 3), "exponential inside"),
+        (lambda m: cp.square(cp.sum_squares(m.margins)) / 99, "square inside"),
+        (lambda m: cp.sum(cp.inv_pos(m.margins + 9)), "power -1"),
+        (lambda m: cp.norm1(m.alpha), "both model.alpha and theta"),
+        (lambda m: np.arange(6) @ cp.square(m.f), "weight of zero"),
+    ],
+)
+def test_outside_the_class_it_says_why_and_gives_the_numeric_dual(extra, reason):
+    def write(m):
+        return statements.penalised(m, cp.sum(statements.hinge(m)) + extra(m))
+
+    problem = SOFT.replace(objective=write)
+    derivation, solution = ef.derive_dual(problem), ef.solve(problem)
+    assert derivation.dual is None
+    assert reason in derivation.reason
+    assert reason in " ".join(str(derivation).split())
+    assert reason in ef.worked_solution(solution)
+    dual = derivation.numeric_dual().cvxpy_problem
+    assert dual.solve(solver="CLARABEL") == pytest.approx(solution.value, rel=1e-6)
+
+
+def test_a_large_problem_has_letters_only():
+    generator = np.random.default_rng(0)
+    points, labels = generator.normal(size=(20_000, 3)), generator.integers(3, size=20_000)
+    derivation = ef.derive_dual(ef.Problem(ef.SoftMargin(), points, labels, kernel=ef.RBF(1)))
+    assert derivation.dual.endswith("subject to a_iy ≥ 0, Σ_y a_iy ≤ C")
+    assert derivation.dual_in_numbers is None
+
+
+def test_a_users_names_never_reach_a_formula():
+    def write(m):
+        slack = cp.Variable(m.shape, name=r"\input{x} $<b>", nonneg=True)
+        return statements.penalised(m, cp.sum(slack), m.margins >= 1 - slack)
+
+    derivation = ef.derive_dual(ef.Problem(write, X, np.where(TWO > 0, "$up$", "<i>")))
+    assert list(derivation.names.values()) == ["$up$", "<i>", r"\input{x} $<b>"]
+    for format in ("latex", "markdown"):
+        text = ef.worked_solution(derivation, format)
+        assert not any(markup in text for markup in (r"\input", "<b>", "<i>", "$up$"))
+
+
+def test_bad_input():
+    with pytest.raises(ef.InputError, match="Expected a Problem"):
+        ef.derive_dual(ef.SoftMargin())
+    with pytest.raises(ef.InputError, match='"textbook" or "lecture"'):
+        ef.derive_dual(SOFT, notation="bishop")
+    with pytest.raises(ef.InputError, match="convex"):
+        ef.derive_dual(SOFT.replace(objective=lambda m: ef.Program(minimize=-m.squared_norm)))
+
+
+def test_the_command(tmp_path):
+    def run(*arguments):
+        return CliRunner().invoke(app, [*map(str, arguments)], catch_exceptions=False)
+
+    files = ["--latex", tmp_path / "a.tex", "--csv", tmp_path / "a.csv"]
+    result = run("derive", "xor", "--objective", "hard-margin", "--notation", "lecture", *files)
+    assert "maximise Σ_i a_i − 1/2 Σ_ij a_i a_j y_i y_j K_ij" in result.stdout
+    assert r"\frac{\partial L}{\partial \theta }" in (tmp_path / "a.tex").read_text("utf-8")
+    assert 'Lagrangian,"L = 1/2 ‖θ‖²' in (tmp_path / "a.csv").read_text("utf-8")
+    found = json.loads(run("derive", "xor", "--C", "1/4", "--json").stdout)
+    assert (found["constants"], found["notation"]) == ({"C": 0.25}, "textbook")
+    assert "Add --latex" in run("solve", "xor", "--notation", "lecture").stderr
