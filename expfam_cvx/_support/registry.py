@@ -3,6 +3,7 @@
 It is read as text, as the lazy loader reads it, so that --help can list them without cvxpy.
 """
 
+import ast
 import re
 from importlib.resources import files
 
@@ -13,3 +14,15 @@ OBJECTIVES: dict[str, tuple[str, str]] = {
     for module, name in re.findall(r"^from \.objectives\.(\w+) import (\w+)", _STUB, re.MULTILINE)
 }
 """Each one's name in commands and model files, such as "soft-margin"; and its file and class."""
+
+
+def parameters(objective: str) -> dict[str, str | None]:
+    """The fields of a built-in objective's dataclass, with their defaults as they are written."""
+    module, name = OBJECTIVES[objective]
+    source = files("expfam_cvx").joinpath("objectives").joinpath(f"{module}.py").read_bytes()
+    classes = {node.name: node for node in ast.parse(source).body if isinstance(node, ast.ClassDef)}
+    fields = (node for node in classes[name].body if isinstance(node, ast.AnnAssign))
+    return {
+        ast.unparse(field.target): ast.unparse(field.value) if field.value else None
+        for field in fields
+    }

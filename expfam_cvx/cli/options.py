@@ -1,6 +1,7 @@
 """The groups of options that describe a file, a kernel and a problem."""
 
 import dataclasses
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from fractions import Fraction
 from pathlib import Path
@@ -16,6 +17,14 @@ if TYPE_CHECKING:
     from expfam_cvx.problem import Problem
 
 OBJECTIVES = {name: kind for name, (_, kind) in registry.OBJECTIVES.items()}
+PARAMETERS = {name: registry.parameters(name) for name in OBJECTIVES}
+MEANINGS = {
+    "C": "The price of slack",
+    "sigma2": "The prior's variance",
+    "nu": "A share of the rows",
+    "rho": "The threshold",
+    "epsilon": "The error that is free",
+}
 KERNELS = {
     "linear": "Linear",
     "polynomial": "Polynomial",
@@ -38,6 +47,10 @@ def option(panel: str, text: str, *names: str, **settings: Any) -> Any:
     return typer.Option(
         *names, help=as_written(text), rich_help_panel=panel, show_default=False, **settings
     )
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
 
 
 def number_option(panel: str, text: str, *names: str) -> Any:
@@ -72,7 +85,8 @@ class FileOptions:
 
 
 LabelFile = Annotated[
-    Path | None, option("Columns", "Take the labels from this file, in order.", metavar="FILE")
+    Path | None,
+    option("Columns", "Take the labels or targets from this file, in order.", metavar="FILE"),
 ]
 DropMissing = Annotated[
     bool, option("Columns", "Leave out the rows that have a missing cell.", "--drop-missing")
@@ -83,7 +97,9 @@ DropMissing = Annotated[
 class ColumnOptions:
     """What the columns are for."""
 
-    label: Annotated[str | None, option("Columns", "The label column; by default the last.")] = None
+    label: Annotated[
+        str | None, option("Columns", "The column of labels or targets; by default the last.")
+    ] = None
     label_file: LabelFile = None
     weight: Annotated[str | None, option("Columns", "A column of sample weights.")] = None
     class_weight: Annotated[
@@ -104,22 +120,22 @@ class DataOptions:
     columns: ColumnOptions
     file: FileOptions
 
-    def read(self, labelled: bool = True) -> "ef.Dataset":
+    def read(self, labelled: bool = True, regression: bool = False) -> "ef.Dataset":
         """The data, whose rows have the file's numbers even where some were dropped."""
         from expfam_cvx.io.tables.dataset import with_placeholders
 
         options = asdict(self.columns) | asdict(self.file)
-        data = ef.read_data(self.source, labelled=labelled, **options)
-        typer.echo(self._roles(data), err=True)
+        data = ef.read_data(self.source, labelled=labelled, regression=regression, **options)
+        typer.echo(self._roles(data, "target" if regression else "label"), err=True)
         return with_placeholders(data)
 
-    def _roles(self, data: "ef.Dataset") -> str:
+    def _roles(self, data: "ef.Dataset", role: str) -> str:
         from expfam_cvx._support.inputs import listing
 
         said, columns = [], data.preprocessing.columns
         if data.label_name is not None:
             home = f" of {self.columns.label_file}" if self.columns.label_file else ""
-            said.append(f"The label is the column {data.label_name!r}{home}.")
+            said.append(f"The {role} is the column {data.label_name!r}{home}.")
         # Both ends are shown, since that is where an identifier or a second label stands.
         shown = listing(columns)
         if len(columns) > 12:
@@ -147,19 +163,31 @@ class KernelOptions:
         return kernel if self.constant is None else kernel + ef.Constant(self.constant)
 
 
-@dataclass(frozen=True)
+def parameter_options(parser: Callable[[str], Any], metavar: str, note: str = "") -> Any:
+    """A group with an option for each field of the built-in objectives."""
+    fields = []
+    for name in dict.fromkeys(name for taken in PARAMETERS.values() for name in taken):
+        users = {kind: taken[name] for kind, taken in PARAMETERS.items() if name in taken}
+        text = f"{MEANINGS.get(name, 'A parameter')}, for {', '.join(users)}.{note}"
+        if len(defaults := set(users.values())) == 1 and None not in defaults:
+            text += f" Default: {defaults.pop()}."
+        flag = option("Objective", text, _flag(name), parser=parser, metavar=metavar)
+        fields.append((name, Annotated[Any, flag], dataclasses.field(default=None)))
+    return dataclasses.make_dataclass("Parameters", fields, frozen=True)
+
+
+Parameters: Any = parameter_options(number, "NUMBER")
+
+
+@dataclass(frozen=True, kw_only=True)
 class ObjectiveOptions:
     objective: Annotated[
         str, option("Objective", f"{', '.join(OBJECTIVES)}. Default: soft-margin.")
     ] = "soft-margin"
-    C: Annotated[Any, number_option("Objective", "The price of slack. Default: 1.", "--C")] = None
-    sigma2: Annotated[Any, number_option("Objective", "The prior's variance. Default: 1.")] = None
-    nu: Annotated[Any, number_option("Objective", "A share of the rows. Default: 0.5.")] = None
-    rho: Annotated[Any, number_option("Objective", "Novelty's threshold. Default: 1.")] = None
+    parameters: Parameters
 
-    def build(self) -> "ef.Objective":
-        parameters = asdict(self)
-        return _build("objective", OBJECTIVES, parameters.pop("objective"), **parameters)
+    def build(self, **changes: Any) -> "ef.Objective":
+        return _build("objective", OBJECTIVES, self.objective, **vars(self.parameters) | changes)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -175,7 +203,7 @@ class ProblemOptions:
     def build(self, objective: "ef.Objective | None" = None) -> "Problem":
         """Read the data and state the problem, for `objective` or the one that the options name."""
         objective, kernel = objective or self.goal.build(), self.similarity.build()
-        data = self.data.read(objective.labelled)
+        data = self.data.read(objective.labelled, objective.regression)
         return ef.Problem(
             objective,
             data.table,
@@ -196,6 +224,8 @@ def _build(kind: str, choices: dict[str, str], name: str, **options: Any) -> Any
     given = {key: value for key, value in options.items() if value is not None}
     accepted = [field.name for field in dataclasses.fields(record)]
     if stray := [key for key in given if key not in accepted]:
-        takes = " and ".join(f"--{key}" for key in accepted) or "no parameter"
-        raise ef.InputError(f"--{stray[0]} does not apply to --{kind} {name}, which takes {takes}.")
+        takes = " and ".join(map(_flag, accepted)) or "no parameter"
+        raise ef.InputError(
+            f"{_flag(stray[0])} does not apply to --{kind} {name}, which takes {takes}."
+        )
     return record(**given)

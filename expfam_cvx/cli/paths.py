@@ -3,18 +3,23 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Annotated, Any
 
 import typer
 from rich.console import Console
 
 import expfam_cvx as ef
-from expfam_cvx.cli.options import ObjectiveOptions, ProblemOptions, number, option
+from expfam_cvx.cli.options import (
+    ObjectiveOptions,
+    ProblemOptions,
+    number,
+    option,
+    parameter_options,
+)
 from expfam_cvx.cli.output import OutputOptions
 from expfam_cvx.cli.plotting import PlotOptions
 
-PARAMETERS = ("C", "sigma2", "nu", "rho")
 MOST_VALUES = 100_000
 
 
@@ -35,16 +40,12 @@ def values(text: str) -> list[Any]:
     return [first, *(float(f"{value:.12g}") for value in inner), last]
 
 
-def _values_option(text: str, *names: str) -> Any:
-    return option("Objective", text, *names, parser=values, metavar="VALUES")
+Sweeps: Any = parameter_options(values, "VALUES", " As in 0.1,1,10 or 0.1:10:3.")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class SweptObjective(ObjectiveOptions):
-    C: Annotated[Any, _values_option("Prices of slack, as 0.1,1,10 or 0.1:10:3.", "--C")] = None
-    sigma2: Annotated[Any, _values_option("Variances of the prior.")] = None
-    nu: Annotated[Any, _values_option("Shares of the rows.")] = None
-    rho: Annotated[Any, _values_option("Novelty's thresholds.")] = None
+    parameters: Sweeps
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,14 +73,14 @@ def path(
     """Solve along a list of values of one parameter, such as --C 0.01:100:9."""
     if panels and picture.plot is None:
         raise ef.InputError("--panels needs --plot FILE.")
-    given = {name: found for name in PARAMETERS if (found := getattr(problem.goal, name))}
+    given = {name: found for name, found in vars(problem.goal.parameters).items() if found}
     swept = {name: found for name, found in given.items() if len(found) > 1}
     if len(swept) > 1 or not (swept or breakpoints):
         raise ef.InputError(
             "A path needs several values of exactly one parameter, such as --C 0.1,1,10 or "
             "--C 0.01:100:9."
         )
-    objective = replace(problem.goal, **{name: found[0] for name, found in given.items()}).build()
+    objective = problem.goal.build(**{name: found[0] for name, found in given.items()})
     stated = problem.build(objective)
     with picture.drawing_overlap(), _progress_bar() as callback:
         result = ef.regularization_path(stated, breakpoints=breakpoints, callback=callback, **swept)

@@ -48,6 +48,8 @@ class Loss(ABC):
     """The multipliers of the margins are gain times a."""
     threshold: float = 0.0
     """The fixed margin that is asked of every row."""
+    tube: float = 0.0
+    """By how much a target is known to be missed for free."""
     has_rho = False
     """Whether rho is a variable."""
     least_rho = -np.inf

@@ -26,6 +26,7 @@ class ClosedForm(Loss):
         self.total, self.is_signed = structure.total, structure.signed
         self.has_rho, self.has_slacks = structure.total is not None, structure.has_slacks
         self.least_rho = 0.0 if structure.total_is_floor else -np.inf
+        self.tube = structure.tube
         self.linear: Floats | float = structure.linear
         """The margin that is asked of each row: a number, or a column."""
         if sample.targets is not None:

@@ -12,6 +12,7 @@ from expfam_cvx._support.arrays import Floats
 from expfam_cvx.analysis.exact import ExactSolution
 from expfam_cvx.analysis.regularization_path import RegularizationPath
 from expfam_cvx.analysis.sparsity.side_by_side import SideBySide
+from expfam_cvx.objectives import name_of
 from expfam_cvx.plot import style
 from expfam_cvx.plot.canvas import Canvas, Look
 from expfam_cvx.plot.plane import groups, multipliers
@@ -77,7 +78,7 @@ def path(result: RegularizationPath, ax: Axes | None = None, **look: Unpack[Look
     strip.yaxis.set_major_locator(style.whole_ticks(4))
     strip.tick_params(labelbottom=False)
     style.tidy(strip)
-    name = type(problem.objective).__name__
+    name = name_of(problem.objective)
     title = f"{name} along {parameter}, {style.setting(problem)}"
     ax.autoscale_view()
     quantity = "dual α as a share of its bound" if _has_caps(solutions[0]) else "dual α"
@@ -99,7 +100,7 @@ def support_counts(
     ax.set(xlim=(0, 1.08 * total), ylim=(len(counts) - 0.5, -0.5))
     ax.xaxis.set_major_locator(style.whole_ticks())
     title = f"Support vectors, {style.setting(problem)}"
-    return canvas.finish(title, f"rows with dual α > 0, out of {total:,}", "")
+    return canvas.finish(title, f"rows with dual α ≠ 0, out of {total:,}", "")
 
 
 def _strip_above(ax: Axes) -> Axes:

@@ -12,18 +12,20 @@ from expfam_cvx.errors import InputError
 from expfam_cvx.plot import style
 from expfam_cvx.plot.canvas import Canvas, Look
 from expfam_cvx.plot.contour_labels import label_once
+from expfam_cvx.plot.fits import fit
 from expfam_cvx.plot.plane import (
-    KIND_NAMES,
     View,
     dimensions,
     groups,
+    kind_name,
     leads,
     scatter_support,
     support_kinds,
 )
 from expfam_cvx.plot.point_labels import RowNumbers, label_points, row_texts
-from expfam_cvx.plot.slacks import NEGLIGIBLE, segments, segments_in_the_plane
-from expfam_cvx.plot.style import BOUNDARY, GREY, INK, MARGIN, Key, colour, key
+from expfam_cvx.plot.slacks import NEGLIGIBLE, segments, segments_in_the_plane, width_of
+from expfam_cvx.plot.style import BOUNDARY, GREY, INK, MARGIN, Key, colour, key, title_of
+from expfam_cvx.problem import Problem
 from expfam_cvx.solution import Solution, decisions_at, probabilities_of
 
 PROBABILITY_LEVELS = [0.6, 0.75, 0.9, 0.99]
@@ -46,7 +48,8 @@ def regions(
 ) -> Axes:
     """The decision regions with their margins, or the novelty boundary, and the support vectors.
 
-    With one feature it draws the scores along the line, and with more than two, `margins`.
+    With one feature it draws the scores along the line, and with more than two, `margins`. For
+    a regression it draws the fit with its tube, and with more than one feature, the residuals.
 
     Args:
         row_numbers: True to number every point, or the rows to number.
@@ -54,10 +57,12 @@ def regions(
         slacks: join each point that has a slack to its margin.
     """
     solution = style.as_solution(solution, "regions")
-    problem, width = solution.problem, _margin(solution)
+    problem, width = solution.problem, width_of(solution)
     texts = row_texts(problem, row_numbers, count_from)
-    if slacks and not width and problem.classes is not None:
-        raise InputError(f"{problem.objective!r} asks for no margin, so it has no slacks to draw.")
+    if problem.objective.regression:
+        return fit(solution, Canvas(ax, look), texts, slacks)
+    if slacks and not (width or (problem.y is None and _has_boundary(problem))):
+        raise InputError(f"{problem.objective!r} has no known margin, so no slacks can be drawn.")
     if dimensions(problem) is None:
         _refuse_marks(texts or slacks)
         return margins(solution, ax, **look)
@@ -66,8 +71,14 @@ def regions(
     if dimensions(problem) == 1:
         return _scores_on_a_line(solution, view, canvas, texts, slacks)
     field = _leads(solution, view.inputs)
-    view.divide(ax, field)
-    keys = [*scatter_support(ax, solution, view.points), key("boundary", **BOUNDARY)]
+    keys = [*scatter_support(ax, solution, view.points)]
+    if _has_boundary(problem):
+        view.divide(ax, field)
+        keys.append(key("boundary", **BOUNDARY))
+    else:
+        levels = np.linspace(field.min(), field.max(), 10).tolist()
+        view.contour(ax, field[:, 0], levels, colors=GREY, linestyles="-")
+        keys.append(key("level curves of f", color=GREY))
     if width:
         for lead in field.T:
             view.contour(ax, lead, [width], colors=INK, linewidths=1.2, linestyles="--")
@@ -75,11 +86,12 @@ def regions(
     if slacks:
         own = groups(problem)[0]
         keys += segments_in_the_plane(ax, view, lambda at: _leads(solution, at) - width, own)
-    if problem.classes is None:
-        keys.append(Key(Patch(color=colour(0), alpha=0.16), "normal: f ≥ ρ"))
+    if problem.y is None and _has_boundary(problem):
+        rule = "f ≥ ρ" if _is_threshold(problem) else "score ≥ 0"
+        keys.append(Key(Patch(color=colour(0), alpha=0.16), f"normal: {rule}"))
     view.frame(ax)
     label_points(ax, view.points, texts)
-    return canvas.finish(_title(solution), view.names[0], view.names[1], keys)
+    return canvas.finish(title_of(solution), view.names[0], view.names[1], keys)
 
 
 def probabilities(
@@ -102,7 +114,7 @@ def probabilities(
     own = probabilities_of(decisions_at(solution, problem.X))[problem.rows, problem.layout.own]
     if dimensions(problem) is None:
         _refuse_marks(texts)
-        return probability_histogram(canvas, _title(solution), own)
+        return probability_histogram(canvas, title_of(solution), own)
     ax, view = canvas.ax, View.of(problem, canvas.limits)
     scores = decisions_at(solution, view.inputs)
     view.frame(ax)
@@ -111,7 +123,7 @@ def probabilities(
         points = np.column_stack([view.points, own])
         keys = scatter_support(ax, solution, points)
         label_points(ax, points, texts)
-        return canvas.finish(_title(solution), view.names[0], "p(class | x)", keys)
+        return canvas.finish(title_of(solution), view.names[0], "p(class | x)", keys)
     contours = []
     for at, p in enumerate(probabilities_of(scores).T):
         for level in PROBABILITY_LEVELS:
@@ -127,20 +139,24 @@ def probabilities(
         key("probability of the\nlikeliest class", linewidth=0.7),
     ]
     label_points(ax, view.points, texts)
-    return canvas.finish(_title(solution), view.names[0], view.names[1], keys)
+    return canvas.finish(title_of(solution), view.names[0], view.names[1], keys)
 
 
 def margins(
     solution: Solution | ExactSolution, ax: Axes | None = None, **look: Unpack[Look]
 ) -> Axes:
-    """A histogram of each training row's margin over its closest rival, in any dimension."""
+    """A histogram of each training row's margin over its closest rival, or of its residual."""
     solution = style.as_solution(solution, "margins")
     canvas = Canvas(ax, look)
     problem, ax = solution.problem, canvas.ax
-    values, width = solution.log_odds_ratio[problem.rows], _margin(solution)
+    values, width = solution.log_odds_ratio[problem.rows], width_of(solution)
     name = "margin over the closest rival class"
-    if problem.classes is None:
-        values, name = decisions_at(solution, problem.X)[problem.rows], "f − ρ (below 0 is novel)"
+    if (targets := problem.sample.targets) is not None:
+        values, name = np.abs(targets - values), "size of the residual"
+    elif problem.y is None:
+        values = decisions_at(solution, problem.X[problem.rows])
+        name = "f − ρ" if _is_threshold(problem) else "score"
+        name += " (below 0 is novel)" * _has_boundary(problem)
     step = np.ptp([*values, 0, width]) / 40 or 1
     if width > step:  # 0 is then between two bars, so that no bar mixes errors with other rows
         step = width / (np.floor(width / step) + 0.5)
@@ -152,14 +168,16 @@ def margins(
         counts = np.histogram(values[kinds[kind]], edges)[0]
         bars: dict[str, Any] = {"edgecolor": INK, "linewidth": 0.5} | _BARS[kind]
         ax.bar(edges[:-1], counts, step, below, align="edge", **bars)
-        keys.append(Key(Patch(**bars), KIND_NAMES[kind], f" ({counts.sum():,})"))
+        keys.append(Key(Patch(**bars), kind_name(solution, kind), f" ({counts.sum():,})"))
         below = below + counts
     ax.set_ylim(0, 1.06 * below.max())
-    keys.append(Key(ax.axvline(0, zorder=0, **BOUNDARY), "boundary"))
+    if _has_boundary(problem):
+        keys.append(Key(ax.axvline(0, zorder=0, **BOUNDARY), "boundary"))
     if width:
-        keys.append(Key(ax.axvline(width, zorder=0, **MARGIN), "margin", f" of {width:.3g}"))
+        edge = "margin" if targets is None else "tube"
+        keys.append(Key(ax.axvline(width, zorder=0, **MARGIN), edge, f" of {width:.3g}"))
     ax.yaxis.set_major_locator(style.whole_ticks())
-    return canvas.finish(_title(solution), name, "training rows", keys)
+    return canvas.finish(title_of(solution), name, "training rows", keys)
 
 
 def is_likelihood(solution: Solution) -> bool:
@@ -174,6 +192,17 @@ def probability_histogram(canvas: Canvas, title: str, p: Floats) -> Axes:
     return canvas.finish(title, "probability of the row's own label", "training rows")
 
 
+def _has_boundary(problem: Problem) -> bool:
+    """Whether decisions are known to change where the score is 0."""
+    return problem.classes is not None or (problem.y is None and problem.loss.knows_boundary)
+
+
+def _is_threshold(problem: Problem) -> bool:
+    """Whether a novelty score is f - rho. A ball's has k(x, x) in it too."""
+    X = problem.X[problem.rows]
+    return not problem.loss.normality(np.zeros(len(X)), 0, X).any()
+
+
 def _refuse_marks(asked: object) -> None:
     if asked:
         raise InputError(
@@ -184,7 +213,7 @@ def _refuse_marks(asked: object) -> None:
 def _scores_on_a_line(
     solution: Solution, view: View, canvas: Canvas, texts: dict[int, str], slacks: bool
 ) -> Axes:
-    ax, problem, width = canvas.ax, solution.problem, _margin(solution)
+    ax, problem, width = canvas.ax, solution.problem, width_of(solution)
     scores, heights = (decisions_at(solution, X) for X in (view.inputs, problem.X[problem.rows]))
     sides = np.ones(len(heights))
     if scores.ndim == 2:
@@ -193,9 +222,13 @@ def _scores_on_a_line(
     else:
         ax.plot(view.ticks[0], scores, color=GREY, linewidth=2.5)
         sides = 2.0 * problem.layout.own - 1
-        name = "f(x) − ρ" if problem.classes is None else "f(x)"
+        name = (
+            "f(x)" if problem.y is not None else "f(x) − ρ" if _is_threshold(problem) else "score"
+        )
     points = np.column_stack([view.points, heights])
-    keys = [*scatter_support(ax, solution, points), Key(ax.axhline(0, **BOUNDARY), "boundary")]
+    keys = [*scatter_support(ax, solution, points)]
+    if _has_boundary(problem):
+        keys.append(Key(ax.axhline(0, **BOUNDARY), "boundary"))
     if width:
         lines = [ax.axhline(side * width, **MARGIN) for side in np.unique(sides)]
         keys.append(Key(lines[0], "margin", f" of {width:.3g}"))
@@ -204,7 +237,7 @@ def _scores_on_a_line(
         keys += segments(ax, points[short], np.column_stack([view.points, sides * width])[short])
     view.frame(ax)
     label_points(ax, points, texts)
-    return canvas.finish(_title(solution), view.names[0], name, keys)
+    return canvas.finish(title_of(solution), view.names[0], name, keys)
 
 
 def _curves(ax: Axes, view: View, curves: Floats) -> None:
@@ -217,15 +250,3 @@ def _leads(solution: Solution, inputs: Floats) -> Floats:
     """By how much each class beats its best rival. For novelty, the one column f - rho."""
     scores = decisions_at(solution, inputs)
     return scores[:, None] if solution.classes is None else leads(scores)
-
-
-def _margin(solution: Solution) -> float:
-    """The margin that the objective asks of a label; 0 if it asks for none."""
-    if solution.classes is None:
-        return 0
-    return solution.rho or solution.problem.loss.threshold
-
-
-def _title(solution: Solution) -> str:
-    doubt = " (uncertified)" * (solution.certificate.status == "uncertified")
-    return style.caption(solution.problem) + doubt

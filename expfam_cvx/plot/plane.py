@@ -123,8 +123,9 @@ def class_keys(problem: Problem) -> Keys:
 
 
 def multipliers(solution: Solution) -> Floats:
-    """The sum of the multipliers of each row of positive weight."""
-    return inner_entries(solution.problem, solution.dual_alpha).sum(axis=1)
+    """The multiplier of each row of positive weight; or if it has several, their total size."""
+    a = inner_entries(solution.problem, solution.dual_alpha)
+    return a[:, 0] if a.shape[1] == 1 else np.abs(a).sum(axis=1)
 
 
 def support_kinds(solution: Solution) -> dict[str, Mask]:
@@ -139,12 +140,13 @@ def support_kinds(solution: Solution) -> dict[str, Mask]:
     return {"inactive": ~used, "free": used & ~bound, "bound": bound}
 
 
-KIND_NAMES = {
-    "inactive": "dual α = 0",
-    "support": "dual α > 0",
-    "free": "free dual α",
-    "bound": "dual α at its bound",
-}
+def kind_name(solution: Solution, kind: str) -> str:
+    return {
+        "inactive": "dual α = 0",
+        "support": "dual α ≠ 0" if multipliers(solution).min() < 0 else "dual α > 0",
+        "free": "free dual α",
+        "bound": "dual α at its bound",
+    }[kind]
 
 
 def crowding(count: int) -> float:
@@ -190,5 +192,6 @@ def scatter_support(ax: Axes, solution: Solution, points: Floats) -> Keys:
         if rows.any():
             scatter(ax, problem, points, rows, **looks[kind])
             sample = samples.get(kind, {"markerfacecolor": GREY})
-            keys.append(key(KIND_NAMES[kind], f" ({rows.sum():,})", marker="o", **sample))
-    return [*keys, key("size grows with dual α", f",\nup to {alpha.max():.3g}", linestyle="")]
+            keys.append(key(kind_name(solution, kind), f" ({rows.sum():,})", marker="o", **sample))
+    name = "|dual α|" if multipliers(solution).min() < 0 else "dual α"
+    return [*keys, key(f"size grows with {name}", f",\nup to {alpha.max():.3g}", linestyle="")]

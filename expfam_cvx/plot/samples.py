@@ -37,7 +37,9 @@ def data(
     ax, view = canvas.ax, View.of(problem, canvas.limits)
     points, names = view.points, view.names
     view.frame(ax)
-    if dimensions(problem) == 1:
+    if (targets := problem.sample.targets) is not None and dimensions(problem) == 1:
+        points, names = np.column_stack([points, targets]), (*names, "target")
+    elif dimensions(problem) == 1:
         points, names = np.column_stack([points, np.zeros(len(points))]), (*names, "")
         ax.axhline(0, color=style.GREY, zorder=0)
         ax.set(ylim=(-1, 1), yticks=[])
@@ -48,6 +50,10 @@ def data(
         ax.grid(color=style.GREY, linewidth=0.6)
         ax.set_axisbelow(True)
     keys = scatter_plainly(ax, problem, points)
+    if targets is not None and dimensions(problem) == 2:
+        dots, keys = ax.collections[-1], []
+        dots.set(array=targets, facecolor=None)
+        ax.figure.colorbar(dots, ax=ax).set_label("target", fontsize=style.FONT)
     canvas.finish(f"{len(points):,} training points", names[0], names[1], keys)
     label_points(ax, points, texts)
     return ax

@@ -1,4 +1,4 @@
-"""The segment from each row that has a slack to the margin that it falls short of."""
+"""The margin, and the segment to it from each row that falls short."""
 
 from collections.abc import Callable
 
@@ -9,11 +9,30 @@ from matplotlib.collections import LineCollection
 from scipy.spatial import KDTree
 
 from expfam_cvx._support.arrays import Floats, Indices
-from expfam_cvx.plot.plane import GRID, View
+from expfam_cvx.plot.plane import GRID, View, support_kinds
 from expfam_cvx.plot.style import Keys, colour, key
+from expfam_cvx.solution import Solution
 
 NEGLIGIBLE = 1e-6
 """A slack below this share of the scores' range is rounding, and far shorter than a pixel."""
+
+
+def width_of(solution: Solution) -> float:
+    """The margin that is asked of a label, or the tube around a target; 0 if none is known.
+
+    A statement names neither, but shows it where all its free support vectors lie at one level.
+    """
+    problem, loss = solution.problem, solution.problem.loss
+    if problem.y is None:
+        return 0
+    targets = problem.sample.targets
+    if loss.is_closed_form:
+        return loss.tube if targets is not None else solution.rho or loss.threshold
+    kinds, margins = support_kinds(solution), solution.log_odds_ratio[problem.rows]
+    levels = margins if targets is None else np.abs(targets - margins)
+    free, tiny = levels[kinds.get("free", [])], NEGLIGIBLE * np.abs(margins).max()
+    is_shown = len(free) >= (1 if np.any(kinds.get("bound", False)) else 2) and np.ptp(free) <= tiny
+    return float(free.mean()) if is_shown and free.min() > tiny else 0
 
 
 def segments(ax: Axes, starts: Floats, ends: Floats, name: str = "slack") -> Keys:

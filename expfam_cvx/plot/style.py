@@ -96,7 +96,8 @@ def clipped(text: object, most: int = 24) -> str:
 
 def short(record: object) -> str:
     """An objective or a kernel, with its numbers to three digits."""
-    return re.sub(r"\d+\.\d+(e[-+]?\d+)?", lambda found: f"{float(found[0]):.3g}", str(record))
+    text = re.sub(r"\d+\.\d+(e[-+]?\d+)?", lambda found: f"{float(found[0]):.3g}", str(record))
+    return clipped(text, 120)  # a user's objective may hold an array
 
 
 def setting(problem: Problem) -> str:
@@ -105,3 +106,8 @@ def setting(problem: Problem) -> str:
 
 def caption(problem: Problem) -> str:
     return f"{short(problem.objective)}, {setting(problem)}"
+
+
+def title_of(solution: Solution) -> str:
+    doubt = " (uncertified)" * (solution.certificate.status == "uncertified")
+    return caption(solution.problem) + doubt

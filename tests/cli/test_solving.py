@@ -6,8 +6,8 @@ import pytest
 from typer.testing import CliRunner
 
 from expfam_cvx.cli import app
-from expfam_cvx.cli.options import OBJECTIVES
-from expfam_cvx.objectives import BUILT_IN
+from expfam_cvx.cli.options import OBJECTIVES, PARAMETERS
+from expfam_cvx.objectives import BUILT_IN, REGISTRY
 
 
 @pytest.fixture
@@ -35,7 +35,8 @@ def test_json_has_the_solutions_names(run):
 
 @pytest.mark.parametrize("name", sorted(set(OBJECTIVES) - {"max-likelihood"}))
 def test_every_objective_runs(run, name):
-    result = run(f"--objective {name} --kernel rbf --gamma 1/2 --label kind")
+    columns = "--label x --categorical kind" if REGISTRY[name].regression else "--label kind"
+    result = run(f"--objective {name} --kernel rbf --gamma 1/2 {columns}")
     assert result.exit_code == 0
     assert f"{OBJECTIVES[name]}(" in result.stdout
     assert ", certified" in result.stdout
@@ -80,3 +81,9 @@ def test_help_loads_nothing_heavy():
     result = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "Usage" in result.stdout
     assert "numpy" not in result.stderr
+
+
+@pytest.mark.parametrize("name", REGISTRY)
+def test_the_options_are_the_fields_of_the_objectives(name):
+    defaults = {key: float(text) for key, text in PARAMETERS[name].items()}
+    assert defaults == vars(REGISTRY[name]())

@@ -18,11 +18,17 @@ from expfam_cvx.problem.preprocessing import category_of, find_column
 
 
 def read_labels(
-    source: str | os.PathLike[str], label: str | int | None, data: Table, encoding: str | None
+    source: str | os.PathLike[str],
+    label: str | int | None,
+    data: Table,
+    encoding: str | None,
+    has_decimal_commas: bool,
 ) -> Column:
     """The labels in a file of their own, one for each row of `data`."""
     # Counting tells a header from a label better than its looks can.
     spelling = Spelling(header=False, encoding=encoding, skip_rows=0, keeps_phrases=True)
+    if has_decimal_commas:  # so that 1,5 is one cell
+        spelling = replace(spelling, delimiter="\t" if data.delimiter == "\t" else ";")
     table, count = open_table(source, spelling), len(data.lines)
     if len(table.lines) == 1 and len(table.columns) == count > 1:
         row = [category_of(column[0]) for column in table.columns]
@@ -46,6 +52,13 @@ def read_labels(
     for key in set(keys) - {at}:
         _require_same_order(table, key, data)
     return Column(table, at)
+
+
+def read_targets(column: Column, decimal: str | None) -> Floats:
+    """A column as the real targets of a regression."""
+    table, at = column
+    advice = f"A regression needs a column of numbers: name it with {option('label')}."
+    return table.numbers(at, decimal or table.decimal_mark([at]), advice)
 
 
 def _header(table: Table) -> list[str] | None:

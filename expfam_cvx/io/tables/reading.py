@@ -15,7 +15,7 @@ from expfam_cvx._support.warning import warn
 from expfam_cvx.errors import InputError
 from expfam_cvx.io.tables import roles
 from expfam_cvx.io.tables.dataset import Dataset
-from expfam_cvx.io.tables.labels import class_weighted, read_labels
+from expfam_cvx.io.tables.labels import class_weighted, read_labels, read_targets
 from expfam_cvx.io.tables.matching import match_table
 from expfam_cvx.io.tables.opening import Spelling, open_table
 from expfam_cvx.io.tables.table import Column, Table, option
@@ -32,6 +32,7 @@ def read_data(
     *,
     label: str | int | None = None,
     labelled: bool = True,
+    regression: bool = False,
     label_file: str | os.PathLike[str] | None = None,
     weight: str | int | None = None,
     class_weight: str | Mapping[Any, float] | None = None,
@@ -55,6 +56,7 @@ def read_data(
     `source` is a path, "-" for standard input, or iris, wine, breast-cancer, digits, moons or xor.
     Columns go by name, or by number from 1. The label is the last column unless `label` names
     another, `label_file` holds it or `labelled` is false, and the features are the rest.
+    With `regression` that column holds real targets, not classes.
     `class_weight` is "balanced", or a weight for some classes. `drop_missing` leaves out the rows
     that have a missing cell. A trained model's `preprocessing` chooses, encodes and scales the
     features instead; there is then a label only if one is named. The options from `format` on are
@@ -72,10 +74,18 @@ def read_data(
             "preprocessing already fixes features, ignore, categorical and standardize. "
             "Leave them out."
         )
+    if regression and class_weight is not None:
+        raise InputError(
+            f"A regression has no classes, so {option('class_weight')} does not apply. "
+            f"Weigh its rows with {option('weight')}."
+        )
     expected = preprocessing.columns if preprocessing else ()
     spelling = Spelling(format, delimiter, header, encoding, sheet, skip_rows, variables)
     table = open_table(source, spelling, expected)
-    labels = None if label_file is None else read_labels(label_file, label, table, encoding)
+    labels, given_decimal = None, decimal
+    if label_file is not None:
+        has_commas = regression and (decimal == "," or table.delimiter == ";")
+        labels = read_labels(label_file, label, table, encoding, has_commas)
     label_at = None if label is None or labels else table.find(label)
     weight_at = None if weight is None else table.find(weight)
     if preprocessing:
@@ -106,8 +116,13 @@ def read_data(
     y = None
     if labels := labels or (None if label_at is None else Column(table, label_at)):
         is_default = label is None and label_file is None and table.label_at is None
-        rival = roles.rival_label(labels, chosen) if is_default and features is None else None
-        y = labels.table.labels(labels.at, decimal, rival)
+        rivals = chosen if is_default and features is None else []
+        rival = roles.rival_label(labels, rivals, regression)
+        if regression:
+            mark = decimal if label_file is None else given_decimal
+            y = read_targets(labels, mark)
+        else:
+            y = labels.table.labels(labels.at, decimal, rival)
         if preprocessing is None:
             roles.warn_of_label(labels, y, rival, is_default)
     weights = None if weight_at is None else _weights(table, weight_at, decimal)

@@ -40,14 +40,14 @@ def last_column(table: Table, free: list[int], features: list[int]) -> int:
     return free[-1]
 
 
-def rival_label(default: Column, others: Sequence[int]) -> str | None:
+def rival_label(default: Column, others: Sequence[int], regression: bool) -> str | None:
     """The name of a column that looks more like the label than the default one does."""
     table, label = default
     if _LABEL.fullmatch(_words(default.name)):
         return None
     if named := [at for at in others if _is_called_label(table, at)]:
         return table.names[named[0]]
-    if len(table.lines) < ENOUGH_ROWS:
+    if regression or not others or len(table.lines) < ENOUGH_ROWS:
         return None
     kinds = _distinct(table, label)
     is_measurement = all(map(is_number, kinds))
@@ -69,7 +69,7 @@ def warn_of_label(label: Column, y: Labels, rival: str | None, is_default: bool)
     name, count, doubts = label.name, len(np.unique(y)), []
     if rival is not None:
         doubts.append(f"is the last column, {name!r}, and not {rival!r}")
-    if len(y) >= ENOUGH_ROWS and count > len(y) / 2:
+    if y.dtype.kind != "f" and len(y) >= ENOUGH_ROWS and count > len(y) / 2:
         doubts.append(f"has {count:,} classes in {len(y):,} rows")
     if is_default and _SPLIT.fullmatch(_words(name)):
         doubts.append("seems to mark training and test rows")

@@ -166,6 +166,7 @@ class Table:
                 f"{self.place(row, at)}: {kinds[row]} is not a class label, which is a whole "
                 f"number or text. Name the column of labels with {option('label')}"
                 + ("." if rival is None else f": {rival!r} looks like one.")
+                + " Real targets need regression=True (--objective least-squares or epsilon-tube)."
             )
         # Past 2^53, floats would merge labels that differ.
         return values.astype(np.int64) if np.abs(values).max() < 2**53 else np.array(kinds)

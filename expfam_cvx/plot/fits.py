@@ -1,0 +1,45 @@
+"""The picture of a regression: its fit, its tube and its support vectors."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.patches import Patch
+
+from expfam_cvx.plot.canvas import Canvas
+from expfam_cvx.plot.plane import View, dimensions, scatter_support
+from expfam_cvx.plot.point_labels import label_points
+from expfam_cvx.plot.slacks import NEGLIGIBLE, segments, width_of
+from expfam_cvx.plot.style import BOUNDARY, MARGIN, Key, colour, title_of
+from expfam_cvx.solution import Solution, decisions_at
+
+
+def fit(solution: Solution, canvas: Canvas, texts: dict[int, str], slacks: bool) -> Axes:
+    """Along one feature, the curve among the targets. With more, residuals by fitted value."""
+    ax, problem, width = canvas.ax, solution.problem, width_of(solution)
+    fitted, targets = solution.margins[problem.rows], problem.sample.targets
+    assert targets is not None
+    if dimensions(problem) == 1:
+        view = View.of(problem, canvas.limits)
+        curve, level = decisions_at(solution, view.inputs), fitted
+        points, names = np.column_stack([view.points, targets]), (view.names[0], "target")
+        if canvas.limits[1] is None:  # beyond the data, a polynomial would dwarf them
+            low, high = min(*targets, *fitted - width), max(*targets, *fitted + width)
+            room = 0.12 * (high - low) or 1
+            ax.set_ylim(low - room, high + room)
+    else:
+        names = ("fitted value f(x)", "residual: target − f(x)")
+        view = View.around(fitted[:, None], names, 0, 1, canvas.limits)
+        curve, level = 0 * view.ticks[0], 0 * fitted
+        points = np.column_stack([fitted, targets - fitted])
+    x = view.ticks[0]
+    keys = [*scatter_support(ax, solution, points), Key(ax.plot(x, curve, **BOUNDARY)[0], "fit")]
+    if width:
+        ax.fill_between(x, curve - width, curve + width, color=colour(1), alpha=0.2, linewidth=0)
+        ax.plot(x, curve - width, x, curve + width, **MARGIN)
+        keys.append(Key(Patch(color=colour(1), alpha=0.2), "tube", f" of ±{width:.3g}"))
+    if slacks:
+        ends = np.column_stack([points[:, 0], points[:, 1].clip(level - width, level + width)])
+        outside = np.abs(points - ends)[:, 1] > NEGLIGIBLE * np.ptp(targets)
+        keys += segments(ax, points[outside], ends[outside], "slack" if width else "residual")
+    view.frame(ax)
+    label_points(ax, points, texts)
+    return canvas.finish(title_of(solution), *names, keys)
