@@ -1,15 +1,12 @@
 """The verify command."""
 
 import os
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
-
 import expfam_cvx as ef
-from expfam_cvx.cli.options import ProblemOptions, number, option
+from expfam_cvx.cli.options import ProblemOptions, option
 from expfam_cvx.cli.output import OutputOptions
 from expfam_cvx.cli.verdicts import exit_unless
 
@@ -29,6 +26,10 @@ class AnswerOptions:
         str | None, _numbers_option("The answer's intercept. Default: it is inferred.")
     ] = None
     stated_rho: Annotated[str | None, _numbers_option("The answer's rho, under nu.")] = None
+    support: Annotated[str | None, _numbers_option("The support vectors' rows, from 0.")] = None
+    geometric_margin: Annotated[
+        str | None, _numbers_option("The distance from the boundary to the margin.")
+    ] = None
     decimals: Annotated[
         int | None, option("Answer", "The places to which the numbers are rounded.")
     ] = None
@@ -37,7 +38,8 @@ class AnswerOptions:
         given = {name: text for name, text in vars(self).items() if isinstance(text, str)}
         if not given:
             raise ef.InputError(
-                "There is nothing to verify. Give --dual-alpha, --theta or --stated-intercept."
+                "There is nothing to verify. Give --dual-alpha, --theta, --stated-intercept, "
+                "--support or --geometric-margin."
             )
         return {name.removeprefix("stated_"): _numbers(name, text) for name, text in given.items()}
 
@@ -52,14 +54,14 @@ def verify(problem: ProblemOptions, answer: AnswerOptions, output: OutputOptions
 
 def _numbers(name: str, text: str) -> Any:
     """A list of numbers, or of rows of them, from an option's text or the file that it names."""
+    from expfam_cvx.analysis.verify.typed import read_numbers
+
     flag = "--" + name.replace("_", "-")
     try:
         if os.path.isfile(text):
             text = Path(text).read_text(encoding="utf-8-sig")
-        lines = (re.findall(r"[^\s,]+", line) for line in re.split(r"[;\n]", text))
-        rows = [[number(cell) for cell in cells] for cells in lines if cells]
+        return read_numbers("It", text)
     except (OSError, UnicodeError) as error:
         raise ef.InputError(f"The file of {flag} cannot be read: {error}.") from None
-    except typer.BadParameter as error:
+    except ef.InputError as error:
         raise ef.InputError(f"{flag} takes numbers, or a file of them. {error}") from None
-    return rows[0] if len(rows) == 1 else rows

@@ -1,15 +1,20 @@
 """The report of a verdict on somebody else's answer."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
+from expfam_cvx._support.arrays import EPS
 from expfam_cvx.analysis.verify import Verdict
 from expfam_cvx.analysis.verify.slips import SLIPS
-from expfam_cvx.report.document import Document, Facts, Table, cell_text, describe
-from expfam_cvx.report.solution_page import data_line, title
+from expfam_cvx.losses.base import CERTIFIED_GAP
+from expfam_cvx.report.document import Block, Document, Facts, Paragraph, Table, cell_text, describe
+from expfam_cvx.report.solution_page import all_entries, data_line, entry_columns, title
 
 MOST_ROWS = 10
+MOST_POINTS = 20
+INFEASIBLE = ("sign", "cap", "balance", "total", "intercept")
 
 
 @describe.register
@@ -23,21 +28,49 @@ def _verdict(verdict: Verdict) -> Document:
         facts["intercept"] = f"{cell_text(verdict.intercept)}, inferred"
     if problem.loss.has_rho and "rho" not in parts:
         facts["rho"] = f"{cell_text(verdict.rho)}, inferred"
-    facts["distance"] = "; ".join(
-        f"{name} {part.distance:.2g} ({part.allowance:.2g} allowed)" for name, part in parts.items()
-    )
-    facts["gap"] = f"{verdict.gap:.1e}, for the numbers as they stand"
-    if not np.isfinite(verdict.gap):
-        facts["gap"] = "none, since no feasible point was found near these numbers"
+    is_hard = problem.loss.is_closed_form and not problem.loss.has_slacks
+    numbers = {name: part for name, part in parts.items() if name != "support"}
+    if numbers:
+        facts["distance"] = "; ".join(
+            f"{name} {part.distance:.2g} ({part.allowance:.2g} allowed)"
+            for name, part in numbers.items()
+        )
+    # Beside a fault that it is too coarse to show, a gap would read as a contradiction.
+    is_telling = verdict.optimal or verdict.gap > CERTIFIED_GAP
+    if parts.keys() - {"support", "geometric_margin"} and is_telling and np.isfinite(verdict.gap):
+        facts["gap"] = f"{verdict.gap:.1e}, for the numbers as they stand"
+        if verdict.condition in INFEASIBLE or (verdict.condition == "margin" and is_hard):
+            facts["gap"] = f"{verdict.gap:.1e}, even once the numbers are made feasible"
     table = Table(_columns(verdict), {"difference": ".2g"}, MOST_ROWS)
-    return [title(problem), Facts(facts), table]
+    return [title(problem), Facts(facts), *_points(verdict), table]
+
+
+def _points(verdict: Verdict) -> Iterator[Block]:
+    """Each row under the stated hyperplane. Of many rows, those that it serves worst."""
+    if verdict._stated is None or (verdict.optimal and "theta" not in verdict.differences):
+        return
+    stated, at = verdict._stated, all_entries(verdict.problem)
+    columns = entry_columns(stated, at)
+    del columns["dual alpha"], columns["primal alpha"]
+    name = "score" if "target" in columns else "margin"
+    values = columns[name]
+    columns[name] = np.where(np.abs(values) > 64 * EPS * np.abs(values).max(), values, 0)
+    words = "Each row under the stated numbers:"
+    if len(values) > MOST_POINTS:
+        lead = -np.abs(values - columns["target"]) if "target" in columns else values
+        worst = np.argsort(lead, kind="stable")[:MOST_ROWS]
+        columns = {name: column[worst] for name, column in columns.items()}
+        words = f"The {MOST_ROWS} worst rows under the stated numbers; margins has them all:"
+    yield from (Paragraph(words), Table(columns))
 
 
 def _columns(verdict: Verdict) -> dict[str, Any]:
     """A line for each stated number. In a long table, the largest differences come first."""
     parts = verdict.differences
     names = [
-        f"{name}[{', '.join(map(str, at))}]" if part.stated.size > 1 else name
+        f"row {at[0]} in the support"
+        if name == "support"
+        else name + f"[{', '.join(map(str, at))}]" * (part.stated.size > 1)
         for name, part in parts.items()
         for at in np.ndindex(part.stated.shape)
     ]

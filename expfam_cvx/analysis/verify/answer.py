@@ -5,11 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from expfam_cvx._support.arrays import Floats
-from expfam_cvx._support.inputs import as_matrix, as_vector, check_count
+from expfam_cvx._support.arrays import Floats, Indices
+from expfam_cvx._support.inputs import as_matrix, as_vector, check_count, map_numbers
+from expfam_cvx.analysis.exact import ExactSolution
+from expfam_cvx.analysis.verify.typed import read_number, read_numbers
 from expfam_cvx.errors import InputError
 from expfam_cvx.objectives import name_of
 from expfam_cvx.problem import Problem
+from expfam_cvx.solution import Solution
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,23 +25,73 @@ class Answer:
     rho: Floats | None = None
     rounding: float = 0
     """Half a unit of the last stated decimal."""
+    geometric_margin: Floats | None = None
+    support: Indices | None = None
+
+    @property
+    def numbers(self) -> dict[str, Floats]:
+        """The stated parts that can be rounded."""
+        names = "dual_alpha", "theta", "intercept", "rho", "geometric_margin"
+        return {name: part for name in names if (part := getattr(self, name)) is not None}
 
 
 def checked_answer(problem: Problem, stated: dict[str, Any], decimals: int | None) -> Answer:
     """The parts that are not None, once each is known to fit the problem."""
     if decimals is not None:
         check_count("decimals", decimals, least=0)
-    parts = {
-        name: _shaped(problem, name, part) for name, part in stated.items() if part is not None
+    parts: dict[str, Any] = {
+        name: _rows(problem, part) if name == "support" else _shaped(problem, name, part)
+        for name, part in stated.items()
+        if part is not None
     }
     if not parts:
-        raise InputError("There is nothing to verify. Give dual_alpha, theta or an intercept.")
+        raise InputError(
+            "There is nothing to verify. Give dual_alpha, theta, an intercept, the support or "
+            "the geometric_margin."
+        )
     return Answer(**parts, rounding=0 if decimals is None else 0.5 * 10.0 ** -int(decimals))
+
+
+def solved_answer(problem: Problem, solution: Solution | ExactSolution) -> dict[str, Any]:
+    """The parts of a solution that `problem` has too. It may be another objective's."""
+    own = solution.problem
+    if not np.array_equal(own.X, problem.X):
+        raise InputError("This solution was found on other data: its X is not the problem's.")
+    if own is not problem and map_numbers(own.kernel, float) != map_numbers(problem.kernel, float):
+        raise InputError(f"This solution's kernel is {own.kernel!r}, not {problem.kernel!r}.")
+    return {
+        "dual_alpha": solution.dual_alpha,
+        "theta": None if problem.space.features is None else solution.theta,
+        "intercept": solution.intercept if own.intercept or problem.intercept else None,
+        "rho": solution.rho if problem.loss.has_rho else None,
+    }
+
+
+def _cells(name: str, values: Any) -> Any:
+    """An array of objects, in which any text has been read."""
+    values = read_numbers(name, values) if isinstance(values, str) else values
+    cells = np.atleast_1d(np.array(values, dtype=object))
+    for at, cell in np.ndenumerate(cells):
+        if isinstance(cell, str):
+            cells[at] = read_number(name, cell)
+    return cells
+
+
+def _rows(problem: Problem, values: Any) -> Indices:
+    """Row numbers, from a list or a mask. One past the end is a wrong answer, and no bad input."""
+    count = len(problem.X)
+    cells = _cells("support", list(values) if isinstance(values, set | frozenset) else values)
+    if len(cells) == count and all(isinstance(cell, bool | np.bool_) for cell in cells):
+        return np.flatnonzero(cells)
+    rows = as_vector("support", cells)
+    for row in rows[(rows != np.round(rows)) | (rows < 0) | (rows > count)][:1]:
+        raise InputError(f"support has {row:g}, but the rows are numbered 0 to {count - 1}.")
+    return np.unique(rows).astype(np.intp)
 
 
 def _shaped(problem: Problem, name: str, values: Any) -> Floats:
     shape, meaning = _expected(problem, name)
-    cells = np.atleast_1d(np.asarray(values, dtype=object))
+    cells = _cells(name, values)
     found = as_matrix(name, cells) if cells.ndim == 2 else as_vector(name, cells)
     if found.squeeze().shape == tuple(size for size in shape if size != 1):
         found = found.reshape(shape)  # a single row or column is a flat list
@@ -63,6 +116,10 @@ def _expected(problem: Problem, name: str) -> tuple[tuple[int, ...], str]:
             return (features.shape[1],), "a weight for each feature, without the intercept"
         shape = features.shape[1], layout.mixing.shape[1]
         return shape, "a row for each feature, and a column for each of the coding's"
+    if name == "geometric_margin":
+        if problem.classes is None or not layout.is_flat:
+            raise InputError("geometric_margin is for two classes.")
+        return (1,), "one number"
     if name == "rho":
         if not problem.loss.has_rho:
             raise InputError(f"{objective} does not solve for rho. Leave it out.")

@@ -4,18 +4,23 @@ The optima are a product: any optimal multipliers go with any optimal theta, int
 So there is an optimum within the rounding exactly when there is one for each factor.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
 
-from expfam_cvx._support.arrays import EPS, Floats
+from expfam_cvx._support.arrays import EPS, Floats, Indices
 from expfam_cvx.analysis.verify.answer import Answer
+from expfam_cvx.analysis.verify.support import nearest_support
+from expfam_cvx.errors import InputError
 from expfam_cvx.losses.base import CERTIFIED_GAP
+from expfam_cvx.losses.optima.base import Moves
 from expfam_cvx.problem import Problem
-from expfam_cvx.problem.conventions import inner_entries, public_entries
+from expfam_cvx.problem.conventions import inner_entries, inner_intercept, public_entries
 from expfam_cvx.solution import point_of
 from expfam_cvx.solvers.dispatch import solve
+from expfam_cvx.spaces import Point
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,10 +48,52 @@ class Optima:
 
     def differences(self, answer: Answer) -> dict[str, Difference]:
         """A difference for each part that the answer states."""
-        found = self._of_primal(answer)
-        if answer.dual_alpha is None:
-            return found
-        return {"dual_alpha": self._of_multipliers(answer.dual_alpha, answer.rounding)} | found
+        found = {}
+        if answer.dual_alpha is not None:
+            found["dual_alpha"] = self._of_multipliers(answer.dual_alpha, answer.rounding)
+        primal, point = self._of_primal(answer)
+        found |= primal
+        if answer.geometric_margin is not None:
+            found["geometric_margin"] = self._of_geometric_margin(answer, point)
+        if answer.support is not None:
+            found["support"] = self._of_support(answer.support, point)
+        return found
+
+    def admits(self, answer: Answer) -> bool:
+        return all(difference.is_allowed for difference in self.differences(answer).values())
+
+    def nearest_point(self, answer: Answer) -> Point:
+        """An optimum that goes with whichever of theta, the intercept and rho are stated."""
+        return self._of_primal(answer)[1]
+
+    @cached_property
+    def primal_moves(self) -> Moves:
+        return self.face.primal_moves(centred=False)
+
+    def _of_support(self, rows: Indices, point: Point) -> Difference:
+        """Each row is 1 or 0, and the distance is the number of rows that differ."""
+        every = np.arange(max(len(self.problem.X), rows.max(initial=0) + 1))
+        stated, nearest = np.isin(every, rows), np.zeros(len(every))
+        nearest[self.problem.rows] = nearest_support(self.face, point, stated[self.problem.rows])
+        return Difference(1.0 * stated, nearest, float(np.sum(stated != nearest)), 0)
+
+    def _of_geometric_margin(self, answer: Answer, point: Point) -> Difference:
+        stated, (moves, images) = answer.geometric_margin, self.primal_moves
+        assert stated is not None
+        if answer.theta is None and "theta" in images:
+            reach = moves.reach(np.vstack([images["theta"], -images["theta"]])).max()
+            if reach > CERTIFIED_GAP * moves.unit:
+                raise InputError(
+                    "The optimal theta is not unique, so neither is the geometric_margin. "
+                    "Give theta too."
+                )
+        norm, asked = self.loss.space.squared_norm(point.theta) ** 0.5, self.loss.threshold or 1
+        if self.loss.has_rho and answer.rho is None:  # any optimal rho will do
+            point = self._of_primal(replace(answer, rho=stated * norm))[1]
+        asked = point.rho + self.loss.threshold if self.loss.has_rho else asked
+        nearest = np.array([asked / norm if norm else np.inf])
+        allowance = answer.rounding + CERTIFIED_GAP * abs(stated[0])
+        return Difference(stated, nearest, float(abs(stated - nearest)[0]), allowance)
 
     def _of_multipliers(self, stated: Floats, rounding: float) -> Difference:
         problem = self.problem
@@ -56,13 +103,14 @@ class Optima:
         allowance = rounding + (1e-10 if self.loss.is_likelihood else 1e-11) * np.abs(nearest).max()
         return Difference(stated, public_entries(problem, nearest), max(distance, stray), allowance)
 
-    def _of_primal(self, answer: Answer) -> dict[str, Difference]:
+    def _of_primal(self, answer: Answer) -> tuple[dict[str, Difference], Point]:
+        """The differences in theta, the intercept and rho; and the optimum that they are from."""
         names = [
             name for name in ("theta", "intercept", "rho") if getattr(answer, name) is not None
         ]
         if not names:
-            return {}
-        moves, images = self.face.primal_moves(centred=False)
+            return {}, self.point
+        (moves, images), point = self.primal_moves, self.point
         known = {name: np.atleast_1d(getattr(self.solution, name)) for name in names}
         moving = [name for name in names if name in images]
         nearest, distance = dict(known), np.inf
@@ -71,6 +119,7 @@ class Optima:
             image = sp.csr_array(np.vstack([images[name] for name in moving]))
             move, distance = moves.nearest(image, target)
             nearest |= {n: known[n] + (images[n] @ move).reshape(known[n].shape) for n in moving}
+            point = self._moved({name: image @ move for name, image in images.items()})
         found = {}
         for name in names:
             stated = getattr(answer, name)
@@ -78,7 +127,15 @@ class Optima:
             apart = min(apart, distance) if name in moving else apart
             allowance = answer.rounding + self._precision(name, known[name])
             found[name] = Difference(stated, nearest[name], apart, allowance)
-        return found
+        return found, point
+
+    def _moved(self, changes: dict[str, Floats]) -> Point:
+        point, rho = self.point, self.point.rho + np.sum(changes.get("rho", 0))
+        theta = point.theta
+        if "theta" in changes and self.solution.theta is not None:
+            theta = theta + changes["theta"].reshape(theta.shape)
+        b = inner_intercept(self.problem, theta, self.solution.intercept + changes["intercept"])
+        return replace(point, theta=theta, b=b, rho=float(rho))
 
     def _precision(self, name: str, known: Floats) -> float:
         """To what the solver's own part is known, even where it is zero."""

@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from expfam_cvx._support.arrays import Floats
+from expfam_cvx._support.inputs import listing
 from expfam_cvx.analysis.verify.answer import Answer
 from expfam_cvx.analysis.verify.distances import Difference, Optima
 from expfam_cvx.analysis.verify.reading import Reading, read_answer
+from expfam_cvx.analysis.verify.support import on_or_inside
 from expfam_cvx.problem import Problem
 from expfam_cvx.problem.conventions import inner_entries, public_entries
 
@@ -43,12 +45,40 @@ def primal_fault(optima: Optima, answer: Answer) -> Fault | None:
 def distance_fault(name: str, difference: Difference) -> Fault:
     """The plain fact, where every condition taken alone could be put down to rounding."""
     stated, nearest = difference.stated, difference.nearest
+    if name == "geometric_margin":
+        values = _apart(stated[0], nearest[0], "but the optimum's is")
+        return Fault("geometric margin", f"The geometric margin is given as {values}.")
     at = np.unravel_index(np.abs(stated - nearest).argmax(), stated.shape)
     place = f"{name}[{', '.join(map(str, at))}]" if stated.size > 1 else name
     reason = f"{place} is {_apart(stated[at], nearest[at], 'but in the nearest optimum it is')}."
     if name == "theta":
         return Fault("stationarity", reason)
     return Fault("distance", reason, int(at[0]) if name == "dual_alpha" else None)
+
+
+def support_fault(optima: Optima, difference: Difference) -> Fault:
+    """A row that is wrongly in or out. One of which every optimum says so comes first."""
+    problem, face, rows = optima.problem, optima.face, optima.problem.rows
+    claimed, right = difference.stated > 0, difference.nearest > 0
+    if claimed[len(problem.X) :].any():
+        return Fault("support", f"There is no row {len(problem.X)}: the rows are counted from 0.")
+    never, always = np.ones_like(claimed), np.zeros_like(claimed)
+    never[rows], always[rows] = ~np.any(face.ranges, axis=(0, 2)), face.always_used
+    if (reached := on_or_inside(face, optima.point)) is not None:
+        never[rows] &= ~reached
+    for wrong, words in (
+        (always & ~claimed, "is left out, but it has a multiplier in every optimum"),
+        (never & claimed, "is not a support vector: its multiplier is 0 in every optimum"),
+    ):
+        for row in np.flatnonzero(wrong)[:1]:
+            return Fault("support", f"Row {row} {words}.", int(row))
+    return Fault(
+        "support",
+        "No optimum has multipliers on just these rows"
+        + ", nor are they all the rows on or inside the margin" * (reached is not None)
+        + f". One right answer is {listing(np.flatnonzero(right)) or 'none'}.",
+        int(np.argmax(claimed != right)),
+    )
 
 
 def _bound_fault(optima: Optima, stated: Floats, rounding: float) -> Fault | None:

@@ -2,14 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
 from expfam_cvx._support.arrays import Floats
 from expfam_cvx._support.warning import quietly
 from expfam_cvx.analysis.verify.answer import Answer
 from expfam_cvx.analysis.verify.distances import Optima
 from expfam_cvx.errors import ExpfamError
+from expfam_cvx.losses.base import LIMITED_GAP
 from expfam_cvx.problem.conventions import inner_entries, public_entries
 
 SLIPS = {
@@ -22,51 +25,134 @@ SLIPS = {
     "intercept flipped": "the intercept has the wrong sign; the model adds it to <theta, x>",
     "intercept left out": "this is the optimum of the same problem without an intercept",
     "intercept added": "this is the optimum of the same problem with a free intercept",
-    "rounded": "the numbers are an optimum rounded to the places shown; give decimals to allow it",
+    "labels swapped": "the signs are those of the opposite labels; the later class is +1 here",
+    "rescaled": "the boundary is right, but theta and the intercept are at another scale",
+    "full width": "this is the distance between the two margins, which is twice the margin",
+    "counted from 1": "the rows are counted from 1; here the first row is 0",
+    "rounded": "the numbers are rounded to the places shown; give decimals to allow it",
 }
+
+Undone = Iterator[tuple[tuple[str, ...], Answer]]
+"""Slips, each with what one part of an answer would be without them."""
+
+MOST_PLACES = 12
+"""A number with more decimal places was given as a fraction or a root, and is not rounded."""
 
 
 def find_slips(optima: Optima, answer: Answer, wrong: list[str]) -> tuple[str, ...]:
     """The slips that explain the parts that are `wrong`."""
-    if slips := _slips_of_method(optima, answer, wrong):
+    slips = _slips_of_method(optima, answer, wrong)
+    if slips and "rescaled" not in slips:
         return slips
+    # Another problem's optimum, or a rounded one, may happen to be a multiple of this one's.
     places = 0 if answer.rounding else _places_shown(answer)
-    is_rounded = places and _fits(optima, replace(answer, rounding=0.5 * 10.0**-places))
-    return ("rounded",) if is_rounded else ()
+    rounded = replace(answer, rounding=0.5 * 10.0**-places)
+    is_rounded = bool(places) and optima.admits(rounded)
+    if slips := _slip_of_problem(optima, answer) or ("rounded",) * is_rounded or slips:
+        return slips
+    if places < 2:  # one place allows so much that a slip could fit by chance
+        return ()
+    slips = _slips_of_method(optima, rounded, _wrong(optima, rounded))
+    return (*slips, "rounded") if slips else ()
 
 
 def _slips_of_method(optima: Optima, answer: Answer, wrong: list[str]) -> tuple[str, ...]:
-    slips: tuple[str, ...] = ()
+    searches = []
     if "dual_alpha" in wrong:
-        slips = next(
-            (names for names, undone in _rescalings(optima, answer) if _fits(optima, undone)), ()
-        )
-    if "intercept" in wrong and answer.intercept is not None:
-        flipped = replace(answer, dual_alpha=None, intercept=-answer.intercept)
-        slips += ("intercept flipped",) * _fits(optima, flipped)
-    if slips or optima.problem.y is None:
-        return slips
+        searches.append(_rescalings(optima, answer))
+    if {"theta", "intercept", "rho"} & set(wrong):
+        searches.append(_hyperplanes(optima, answer))
+    if "geometric_margin" in wrong:
+        searches.append(_widths(answer))
+    if "support" in wrong and answer.support is not None and answer.support.all():
+        searches.append(iter([(("counted from 1",), Answer(support=answer.support - 1))]))
+    found = (next((n for n, undone in each if optima.admits(undone)), ()) for each in searches)
+    return sum(found, ())
+
+
+def _slip_of_problem(optima: Optima, answer: Answer) -> tuple[str, ...]:
+    problem = optima.problem
+    if problem.y is None or not answer.numbers:  # a set of rows could fit by chance
+        return ()
     try:
         with quietly():
-            other = Optima(optima.problem.replace(intercept=not optima.problem.intercept))
+            fits = Optima(problem.replace(intercept=not problem.intercept)).admits(answer)
     except ExpfamError:
         return ()
-    name = "intercept left out" if optima.problem.intercept else "intercept added"
-    return (name,) * _fits(other, answer)
+    return ("intercept left out" if problem.intercept else "intercept added",) * fits
 
 
-def _fits(optima: Optima, answer: Answer) -> bool:
-    return all(difference.is_allowed for difference in optima.differences(answer).values())
+def _wrong(optima: Optima, answer: Answer) -> list[str]:
+    return [name for name, each in optima.differences(answer).items() if not each.is_allowed]
 
 
 def _places_shown(answer: Answer) -> int:
-    """The most decimal places that any of its numbers has."""
-    parts = answer.dual_alpha, answer.theta, answer.intercept, answer.rho
-    numbers = np.concatenate([part.ravel() for part in parts if part is not None])
-    return max(len(np.format_float_positional(number).partition(".")[2]) for number in numbers)
+    """The most decimal places that any of its rounded numbers has."""
+    numbers = np.concatenate([[], *(part.ravel() for part in answer.numbers.values())])
+    places = [len(np.format_float_positional(number).partition(".")[2]) for number in numbers]
+    return max((count for count in places if count <= MOST_PLACES), default=0)
 
 
-def _rescalings(optima: Optima, answer: Answer) -> Iterator[tuple[tuple[str, ...], Answer]]:
+def _hyperplanes(optima: Optima, answer: Answer) -> Undone:
+    """theta, the intercept and rho, with each combination of signs and a scale undone."""
+    problem, theta, b = optima.problem, answer.theta, answer.intercept
+    signs: dict[tuple[str, ...], tuple[int, int]] = {(): (1, 1)}
+    if b is not None:
+        signs["intercept flipped",] = 1, -1
+    if theta is not None and problem.classes is not None and len(problem.classes) == 2:
+        signs["labels swapped",] = -1, -1
+        signs["labels swapped", "intercept flipped"] = -1, 1
+    # A regression has no other scale, and one weight without its intercept is no hyperplane.
+    is_open = problem.intercept and b is None and np.size(theta) == 1
+    rescale = theta is not None and not (problem.objective.regression or is_open)
+    for names, (of_theta, of_b) in signs.items():
+        undone = Answer(None, _times(of_theta, theta), _times(of_b, b), answer.rho, answer.rounding)
+        if names:
+            yield names, undone
+        if rescale and (factor := _scale_of(optima, undone)) > 0:
+            parts: dict[str, Any] = {name: part / factor for name, part in undone.numbers.items()}
+            yield (*names, "rescaled"), Answer(**parts, rounding=answer.rounding / factor)
+
+
+def _times(factor: float, part: Floats | None) -> Floats | None:
+    return None if part is None else factor * part
+
+
+def _scale_of(optima: Optima, answer: Answer) -> float:
+    """The c for which theta, the intercept and rho are nearest to c times an optimum's."""
+    (moves, images), parts = optima.primal_moves, answer.numbers
+    stated = np.concatenate([part.ravel() for part in parts.values()])
+    known = np.concatenate([np.ravel(getattr(optima.solution, name)) for name in parts])
+    if not (np.any(answer.theta) and np.any(optima.solution.theta)):
+        return 0.0
+    still = {name: np.zeros((part.size, len(moves.lower))) for name, part in parts.items()}
+    image = np.vstack([images.get(name, still[name]) for name in parts])
+    # A last variable stretches the answer, which makes the search linear.
+    unit = stated * np.abs(known).max() / np.abs(stated).max()
+    nothing = [sp.csr_array((each.shape[0], 1)) for each in (moves.equations, moves.limits)]
+    stretched = replace(
+        moves,
+        lower=np.append(moves.lower, -np.inf),
+        upper=np.append(moves.upper, np.inf),
+        equations=sp.hstack([moves.equations, nothing[0]]),
+        limits=sp.hstack([moves.limits, nothing[1]]),
+    )
+    move = stretched.nearest(sp.csr_array(np.column_stack([image, -unit])), unit - known)[0]
+    nearest = known + image @ move[:-1]
+    seen = np.abs(nearest) > LIMITED_GAP * np.abs(nearest).max()
+    ratios, widths = stated[seen] / nearest[seen], answer.rounding / np.abs(nearest[seen])
+    if not answer.rounding:
+        return float(stated @ nearest / (nearest @ nearest or 1))
+    return float((ratios - widths).max(initial=0) + (ratios + widths).min(initial=np.inf)) / 2
+
+
+def _widths(answer: Answer) -> Undone:
+    assert answer.geometric_margin is not None
+    half = Answer(theta=answer.theta, geometric_margin=answer.geometric_margin / 2)
+    yield ("full width",), replace(half, rounding=answer.rounding / 2)
+
+
+def _rescalings(optima: Optima, answer: Answer) -> Undone:
     """The multipliers alone, with each combination of a sign and a scale undone."""
     assert answer.dual_alpha is not None
     loss = optima.loss

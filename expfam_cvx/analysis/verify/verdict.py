@@ -3,24 +3,33 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from expfam_cvx._support.arrays import Floats
+import numpy as np
+
+from expfam_cvx._support.arrays import EPS, Floats
 from expfam_cvx._support.display import Tabular
-from expfam_cvx.analysis.verify.answer import Answer, checked_answer
+from expfam_cvx._support.inputs import listing
+from expfam_cvx.analysis.exact import ExactSolution
+from expfam_cvx.analysis.verify.answer import Answer, checked_answer, solved_answer
 from expfam_cvx.analysis.verify.distances import Difference, Optima
 from expfam_cvx.analysis.verify.faults import (
     Fault,
     distance_fault,
     multiplier_fault,
     primal_fault,
+    support_fault,
 )
 from expfam_cvx.analysis.verify.fitted import fitted_answer
 from expfam_cvx.analysis.verify.reading import read_answer
 from expfam_cvx.analysis.verify.slips import find_slips
-from expfam_cvx.certificate import certify
+from expfam_cvx.analysis.verify.support import with_multipliers
+from expfam_cvx.certificate import Certificate, certify
 from expfam_cvx.errors import InputError
+from expfam_cvx.losses.base import CERTIFIED_GAP, LIMITED_GAP
 from expfam_cvx.problem import Problem, require_problem
 from expfam_cvx.problem.conventions import public_intercept
-from expfam_cvx.spaces import Point
+from expfam_cvx.solution import Attempt, Solution
+
+_STATED = Attempt("none", "stated", "the numbers were given", "not solved")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,9 +50,26 @@ class Verdict(Tabular):
     """As stated, or else inferred. So is `rho`."""
     rho: float | None
     gap: float
-    """The relative duality gap of the numbers as they stand, rounding and all."""
+    """The relative duality gap of the numbers as they stand, rounding and all.
+
+    It is infinite for a wrong answer whose fault the gap cannot measure, such as a wrong support.
+    """
     differences: dict[str, Difference]
     """For each stated part: `stated`, `nearest`, `distance` and `allowance`."""
+    _stated: Solution | None = None
+    """The classifier that the numbers describe, if they describe one."""
+    _optimum: Solution | None = None
+    """The optimum that is nearest to it."""
+
+    @property
+    def margins(self) -> Floats | None:
+        """Each row's margin under the stated numbers; None if they give no theta."""
+        return self._stated and self._stated.margins
+
+    @property
+    def slacks(self) -> Floats | None:
+        """By how much each of those falls short. None too where `Solution.slacks` is."""
+        return self._stated and self._stated.slacks
 
     def __bool__(self) -> bool:
         return self.optimal
@@ -60,56 +86,89 @@ def verify(
     theta: Any = None,
     intercept: Any = None,
     rho: Any = None,
+    support: Any = None,
+    geometric_margin: Any = None,
     decimals: int | None = None,
 ) -> Verdict:
     """Judge an answer to `problem` against all of its optima.
 
     Args:
-        estimator: a fitted SVC, NuSVC or OneClassSVM, in place of the numbers.
-        dual_alpha, theta, intercept, rho: any of them, shaped as in a `Solution`.
+        estimator: a `Solution`, an `ExactSolution`, or a fitted SVC, NuSVC or OneClassSVM, in
+            place of the numbers.
+        dual_alpha, theta, intercept, rho, geometric_margin: any of them, shaped as in a
+            `Solution`. A number or a whole part may be text, such as "2/3" or "1/√2, -1/√2".
+        support: the rows of the support vectors, counted from 0.
         decimals: the numbers are rounded to this many places. By default they are exact in float64.
     """
     require_problem(problem)
     stated = {"dual_alpha": dual_alpha, "theta": theta, "intercept": intercept, "rho": rho}
-    factor = 1.0
+    factor, is_solution = 1.0, isinstance(estimator, Solution | ExactSolution)
     if estimator is not None:
         if any(part is not None for part in stated.values()):
             raise InputError(
-                "Give either a fitted estimator or the numbers of an answer, not both."
+                "Give either a solution or a fitted estimator, or the numbers of an answer, "
+                "not both."
             )
-        stated, factor = fitted_answer(problem, estimator)
-    answer = checked_answer(problem, stated, decimals)
+        if is_solution:
+            stated = solved_answer(problem, estimator)
+        else:
+            stated, factor = fitted_answer(problem, estimator)
+    claims = {"geometric_margin": geometric_margin, "support": support}
+    answer = checked_answer(problem, stated | claims, decimals)
     answer = replace(answer, rounding=factor * answer.rounding)
     optima = Optima(problem)
     problem = optima.problem
     differences, fault = _judged(optima, answer)
     wrong = [name for name, difference in differences.items() if not difference.is_allowed]
-    point = read_answer(optima, answer).point
+    point, nearest = read_answer(optima, answer).point, optima.nearest_point(answer)
     # Rounded multipliers give a rough intercept, but an optimum within their rounding has its own.
-    source = point if fault else _matching_optimum(optima, differences)
+    source = point if fault else nearest
     found = public_intercept(problem, source.theta, source.b)
     if answer.intercept is not None:
         found = float(answer.intercept[0]) if problem.layout.is_flat else answer.intercept
     threshold = source.rho if answer.rho is None else float(answer.rho[0])
+    certificate, has_slips = certify(problem, point), fault and (estimator is None or is_solution)
+    has_theta = answer.theta is not None or (answer.dual_alpha is not None and optima.loss.scale)
+    described = Solution.at(problem, point, certificate, (_STATED,))
+    if answer.intercept is not None:  # even where the problem has none
+        described = replace(described, intercept=found)
     return Verdict(
         problem=problem,
         optimal=fault is None,
         condition=fault.condition if fault else None,
         row=fault.row if fault else None,
-        reason=fault.reason if fault else _acceptance(decimals),
-        slips=find_slips(optima, answer, wrong) if fault and estimator is None else (),
+        reason=fault.reason if fault else _acceptance(optima, answer, decimals),
+        slips=find_slips(optima, answer, wrong) if has_slips else (),
         intercept=found,
         rho=None if optima.solution.rho is None else float(threshold + optima.loss.threshold),
-        gap=certify(problem, point).gap,
+        gap=_gap(certificate, [differences[name] for name in wrong]),
         differences=differences,
+        _stated=described if has_theta else None,
+        _optimum=Solution.at(problem, nearest, optima.solution.certificate, (_STATED,)),
     )
 
 
-def _acceptance(decimals: int | None) -> str:
+def _gap(certificate: Certificate, wrong: list[Difference]) -> float:
+    """A certificate first makes the numbers feasible, and that may mend all that is wrong."""
+    if not wrong or certificate.gap > CERTIFIED_GAP:
+        return certificate.gap
+    # A gap grows as the square of a distance, so it is rightly tiny for an answer that is close.
+    near = LIMITED_GAP**0.5
+    is_close = all(each.distance <= near * np.abs(each.stated).max() for each in wrong)
+    return max(certificate.error, EPS) if is_close else np.inf
+
+
+def _acceptance(optima: Optima, answer: Answer, decimals: int | None) -> str:
     precision = "within the precision of float64"
     if decimals is not None:
         precision = f"{decimals} decimal place{'s' * int(decimals != 1)}"
-    return f"The answer agrees with an optimum to {precision}."
+    reason = "The answer agrees with an optimum" + f" to {precision}" * bool(answer.numbers) + "."
+    if answer.support is not None:
+        rows = optima.problem.rows
+        claimed = np.isin(rows, answer.support)
+        if len(idle := rows[claimed & ~with_multipliers(optima.face, claimed)]):
+            reason += f" Its support counts rows on the margin with no multiplier: {listing(idle)}."
+    return reason
 
 
 def _judged(optima: Optima, answer: Answer) -> tuple[dict[str, Difference], Fault | None]:
@@ -122,18 +181,12 @@ def _judged(optima: Optima, answer: Answer) -> tuple[dict[str, Difference], Faul
         allowance = multipliers.allowance + optima.face.doubt()
         differences["dual_alpha"] = replace(multipliers, allowance=allowance)
     for name, difference in differences.items():
+        if not difference.is_allowed and name == "support":
+            return differences, support_fault(optima, difference)
         if not difference.is_allowed:
             # Beside optimal multipliers, all that can be wrong with theta is that it is not theirs.
-            is_plain = name == "dual_alpha" or (name == "theta" and multipliers is not None)
+            is_plain = name in ("dual_alpha", "geometric_margin")
+            is_plain |= name == "theta" and multipliers is not None
             fault = None if is_plain else primal_fault(optima, answer)
             return differences, fault or distance_fault(name, difference)
     return differences, None
-
-
-def _matching_optimum(optima: Optima, differences: dict[str, Difference]) -> Point:
-    """An optimum whose intercept and rho go with whichever of the two is stated."""
-    nearest = {name: difference.nearest for name, difference in differences.items()}
-    thresholds = Answer(intercept=nearest.get("intercept"), rho=nearest.get("rho"))
-    if thresholds.intercept is None and thresholds.rho is None:
-        return optima.point
-    return read_answer(optima, thresholds).point

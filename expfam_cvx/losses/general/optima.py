@@ -47,6 +47,10 @@ class StatementOptima(OptimalSet):
         self._rows, self._polytope, self._n = rows, moves, int(np.sum(rows < self.a.size))
         self.varies.flat[rows[: self._n]] = True
 
+    @property
+    def moves(self) -> Polytope:
+        return self._polytope
+
     @cached_property
     def ranges(self) -> tuple[Floats, Floats]:
         entries = np.eye(self._n, len(self._rows))

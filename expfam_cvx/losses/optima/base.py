@@ -38,6 +38,12 @@ class OptimalSet:
         """A margin this close to what is asked of it is there."""
 
     @property
+    def moves(self) -> Polytope:
+        """The moves among optimal multipliers. Their first variables are the entries that vary."""
+        nothing = sp.csr_array((0, 0))
+        return Polytope(np.zeros(0), np.zeros(0), nothing, nothing, np.zeros(0), 1)
+
+    @property
     def ranges(self) -> tuple[Floats, Floats]:
         """The least and the greatest value of each entry."""
         return self.a, self.a

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import scipy.sparse as sp
 
-from expfam_cvx._support.arrays import Floats, Indices, Mask
+from expfam_cvx._support.arrays import EPS, Floats, Indices, Mask
 from expfam_cvx.errors import InputError
 from expfam_cvx.losses.kkt import Demands
 from expfam_cvx.losses.optima.base import DUST, NOT_EXACT, OptimalSet
@@ -50,7 +50,7 @@ class HingeOptima(OptimalSet):
         tight, reach = above | below, np.minimum(loss.caps[0], loss.caps[1][:, None])
         self._low, self._high = np.where(below, -reach, 0), np.where(above, reach, 0)
         self._has_floor = point.rho <= loss.least_rho + self.tolerance
-        self._pinned = pinned
+        self._pinned, self._asked = pinned, loss.linear + point.rho
         self._leader = self._leaders(np.flatnonzero(tight.any(axis=1)))
         is_leader = (self._leader == np.arange(m))[:, None]
         self._moving, self._pooled = self._search(np.flatnonzero(tight & is_leader), pinned)
@@ -80,11 +80,11 @@ class HingeOptima(OptimalSet):
             asked, same = np.unique(rows[first_equal(kinds)], return_inverse=True)
             totals = self._row_sums(np.flatnonzero(self.varies))[asked]
             floors = -self.a[asked].sum(axis=1)
-            used[rows] = (self._whole.least(totals, floors) > floors)[same]
+            used[rows] = (self.moves.least(totals, floors) > floors)[same]
         return used
 
     def vertex(self) -> Floats:
-        whole, start = self._whole, self.a[self.varies]
+        whole, start = self.moves, self.a[self.varies]
         lower = np.where(start < 0, whole.lower, -start)
         inside = replace(whole, lower=lower, upper=np.where(start > 0, whole.upper, -start))
         return self._moved(inside.vertex(np.sign(start) / (np.abs(start) / whole.unit + 1e-3)))
@@ -94,7 +94,7 @@ class HingeOptima(OptimalSet):
         distance = float(np.abs(change[~self.varies]).max(initial=0))
         if not self.varies.any():
             return self.a, distance
-        move, left = self._whole.nearest(sp.eye_array(self.varies.sum()), change[self.varies])
+        move, left = self.moves.nearest(sp.eye_array(self.varies.sum()), change[self.varies])
         return self._moved(move), max(distance, left)
 
     def doubt(self) -> float:
@@ -106,7 +106,10 @@ class HingeOptima(OptimalSet):
         curvatures = factor[pivots, range(len(pivots))] ** 2
         flattest = np.min(curvatures[curvatures > gram_noise(len(free))], initial=1)
         curvature = (self.loss.scale or 1) * flattest * space.sizes.flat[free].max() ** 2
-        return float(16 * space.noise(self.point.theta, self.point.b).max() / (curvature or np.inf))
+        # However small the margins are, what is asked of them is subtracted, and that is rounded.
+        asked = EPS * np.abs(self._asked).max()
+        noise = space.noise(self.point.theta, self.point.b).max() + asked
+        return float(16 * noise / (curvature or np.inf))
 
     def _leaders(self, rows: Indices) -> Indices:
         """For each row, the first with its point and its label or target."""
@@ -164,7 +167,7 @@ class HingeOptima(OptimalSet):
         return entries, Polytope(lower, upper, null_space.equations, limits, room, unit)
 
     @cached_property
-    def _whole(self) -> Polytope:
+    def moves(self) -> Polytope:
         """The moves of the entries that vary, with every twin on its own."""
         entries, q, pooled = np.flatnonzero(self.varies), self._q, self._pooled
         pools = self._leader[entries // q] * q + entries % q
@@ -209,7 +212,7 @@ class HingeOptima(OptimalSet):
 
     def _tidy(self, values: Floats) -> Floats:
         """Varying entries from `values`, exactly on any bound that they are at, and the rest."""
-        near = TOLERANCE * np.minimum(self._whole.unit, self._high - self._low)
+        near = TOLERANCE * np.minimum(self.moves.unit, self._high - self._low)
         values = np.where(values >= self._high - near, self._high, values)
         values = np.where(values <= self._low + near, self._low, values)
         return np.where(self.varies, np.where(np.abs(values) <= near, 0, values), self.a)
