@@ -24,9 +24,10 @@ def _verdict(verdict: Verdict) -> Document:
     facts = {"data": data_line(problem), "verdict": outcome, "reason": verdict.reason}
     if verdict.slips:
         facts["slip"] = "; ".join(SLIPS[slip] for slip in verdict.slips)
-    if problem.intercept and "intercept" not in parts:
+    has_numbers = bool(parts.keys() - {"support", "geometric_margin"})
+    if has_numbers and problem.intercept and "intercept" not in parts:
         facts["intercept"] = f"{cell_text(verdict.intercept)}, inferred"
-    if problem.loss.has_rho and "rho" not in parts:
+    if has_numbers and problem.loss.has_rho and "rho" not in parts:
         facts["rho"] = f"{cell_text(verdict.rho)}, inferred"
     is_hard = problem.loss.is_closed_form and not problem.loss.has_slacks
     numbers = {name: part for name, part in parts.items() if name != "support"}
@@ -37,7 +38,7 @@ def _verdict(verdict: Verdict) -> Document:
         )
     # Beside a fault that it is too coarse to show, a gap would read as a contradiction.
     is_telling = verdict.optimal or verdict.gap > CERTIFIED_GAP
-    if parts.keys() - {"support", "geometric_margin"} and is_telling and np.isfinite(verdict.gap):
+    if has_numbers and is_telling and np.isfinite(verdict.gap):
         facts["gap"] = f"{verdict.gap:.1e}, for the numbers as they stand"
         if verdict.condition in INFEASIBLE or (verdict.condition == "margin" and is_hard):
             facts["gap"] = f"{verdict.gap:.1e}, even once the numbers are made feasible"

@@ -75,7 +75,7 @@ class Optima:
         every = np.arange(max(len(self.problem.X), rows.max(initial=0) + 1))
         stated, nearest = np.isin(every, rows), np.zeros(len(every))
         nearest[self.problem.rows] = nearest_support(self.face, point, stated[self.problem.rows])
-        return Difference(1.0 * stated, nearest, float(np.sum(stated != nearest)), 0)
+        return Difference(stated.astype(float), nearest, float(np.sum(stated != nearest)), 0)
 
     def _of_geometric_margin(self, answer: Answer, point: Point) -> Difference:
         stated, (moves, images) = answer.geometric_margin, self.primal_moves

@@ -103,8 +103,8 @@ def _hyperplanes(optima: Optima, answer: Answer) -> Undone:
         signs["labels swapped",] = -1, -1
         signs["labels swapped", "intercept flipped"] = -1, 1
     # A regression has no other scale, and one weight without its intercept is no hyperplane.
-    is_open = problem.intercept and b is None and np.size(theta) == 1
-    rescale = theta is not None and not (problem.objective.regression or is_open)
+    least = 1 + (problem.intercept and b is None)
+    rescale = theta is not None and theta.size >= least and not problem.objective.regression
     for names, (of_theta, of_b) in signs.items():
         undone = Answer(None, _times(of_theta, theta), _times(of_b, b), answer.rho, answer.rounding)
         if names:

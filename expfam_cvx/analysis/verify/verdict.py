@@ -64,12 +64,12 @@ class Verdict(Tabular):
     @property
     def margins(self) -> Floats | None:
         """Each row's margin under the stated numbers; None if they give no theta."""
-        return self._stated and self._stated.margins
+        return self._stated.margins if self._stated else None
 
     @property
     def slacks(self) -> Floats | None:
         """By how much each of those falls short. None too where `Solution.slacks` is."""
-        return self._stated and self._stated.slacks
+        return self._stated.slacks if self._stated else None
 
     def __bool__(self) -> bool:
         return self.optimal
