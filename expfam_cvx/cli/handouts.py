@@ -1,4 +1,4 @@
-"""The derive command, and the options of `solve` for fractions and worked solutions."""
+"""The derive command, and the options of `solve` for exact answers and worked solutions."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -54,18 +54,26 @@ class HandoutOptions:
     exact: Annotated[
         bool, option("Output", "Answer in fractions, proved in rational arithmetic.", "--exact")
     ] = False
+    digits: Annotated[
+        int | None, option("Output", "Answer with this many proved digits.", metavar="N")
+    ] = None
     documents: DocumentOptions
+
+    @property
+    def exact_flag(self) -> str | None:
+        """The option that asks for `exact` in place of `solve`, if there is one."""
+        return "--digits" if self.digits is not None else "--exact" if self.exact else None
 
     def answer(
         self, problem: "Problem", route: "SolverOptions"
     ) -> "ef.Solution | ef.ExactSolution":
-        """The result of `solve`, or with --exact that of `exact`, with its handouts written."""
+        """The result of `solve` or of `exact`, with its handouts written."""
         for name, value in vars(route).items():
-            if self.exact and value is not None:
-                flag = name.replace("_", "-")
-                raise ef.InputError(f"--{flag} does not apply to --exact. Leave one of them out.")
+            if self.exact_flag and value is not None:
+                clash = f"--{name.replace('_', '-')} does not apply to {self.exact_flag}"
+                raise ef.InputError(f"{clash}. Leave one of them out.")
         self.documents.check(problem)
-        result = ef.exact(problem) if self.exact else route.solve(problem)
+        result = ef.exact(problem, digits=self.digits) if self.exact_flag else route.solve(problem)
         self.documents.write(result)
         return result
 

@@ -38,8 +38,8 @@ def solve(
     output: OutputOptions,
 ) -> None:
     """Solve an objective, prove the answer, and show its primal and dual alphas."""
-    if handout.exact and store.save:
-        raise ef.InputError("A model file holds floats, so --save does not apply to --exact.")
+    if (flag := handout.exact_flag) and store.save:
+        raise ef.InputError(f"A model file holds floats, so --save does not apply to {flag}.")
     with picture.drawing_overlap():
         answer = handout.answer(problem.build(), route)
     if isinstance(answer, ef.Solution):

@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from expfam_cvx._support.arrays import Indices, Labels
-from expfam_cvx.analysis.exact import ExactSolution
+from expfam_cvx._support.arrays import EPS, Indices, Labels
+from expfam_cvx._support.warning import quietly
+from expfam_cvx.analysis.exact import ExactSolution, exact
+from expfam_cvx.analysis.exact.arithmetic import as_fmpqs
 from expfam_cvx.analysis.exact.data import RationalProblem
 from expfam_cvx.analysis.exact.dual import RationalDual
 from expfam_cvx.analysis.sparsity.alternatives import has_other_multipliers
@@ -71,6 +73,11 @@ def label_columns(problem: Problem, rows: Indices, notation: Notation) -> dict[s
 
 
 def _states(solution: Solution | ExactSolution, data: RationalProblem | None) -> Labels:
+    if isinstance(solution, ExactSolution) and solution.digits:
+        with quietly():  # a few digits cannot tell a multiplier from its cap
+            fine = solution if solution.digits > 16 else exact(solution.problem, digits=17)
+        a = inner_entries(solution.problem, fine.dual_alpha.astype(float))
+        return entry_states(solution.problem, a * (1 + 8 * EPS))  # the caps are rounded too
     a = inner_entries(solution.problem, solution.dual_alpha)
-    at_cap = None if data is None else RationalDual(data).is_capped(a)
+    at_cap = None if data is None else RationalDual(data).is_capped(as_fmpqs(a))
     return entry_states(solution.problem, a, at_cap)

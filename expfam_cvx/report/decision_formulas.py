@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from expfam_cvx.course.derivation.notation import LECTURE, Notation
 from expfam_cvx.kernels import Kernel
 from expfam_cvx.objectives import EnclosingBall
 from expfam_cvx.report.document import Block, Math, Paragraph, cell_text
-from expfam_cvx.report.exact_page import is_readable
+from expfam_cvx.report.exact_page import MOST_SHOWN_DIGITS, is_readable
 from expfam_cvx.solution import Solution
 
 MOST_TERMS = 24
@@ -52,6 +53,8 @@ def decision_blocks(
 
 def number_text(value: Any) -> tuple[str, bool]:
     """A number for a formula, and whether that is all of it."""
+    if isinstance(value, Decimal):
+        return cell_text(value, f".{MOST_SHOWN_DIGITS}g"), False
     if not isinstance(value, float) and is_readable([value]):
         return str(value), True
     text = cell_text(float(value))

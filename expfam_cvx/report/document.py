@@ -3,6 +3,7 @@
 import numbers
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from decimal import ROUND_HALF_EVEN, Decimal, localcontext
 from functools import singledispatch
 from typing import Any
 
@@ -107,6 +108,9 @@ def cell_text(value: object, float_format: str = ".6g") -> str:
         return "yes" if value else "no"
     if isinstance(value, float | np.floating):
         return format(value + 0.0, float_format)
+    if isinstance(value, Decimal):
+        with localcontext(rounding=ROUND_HALF_EVEN):
+            return format(value, float_format)
     return "" if value is None else printable(str(value))
 
 

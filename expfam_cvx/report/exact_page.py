@@ -1,18 +1,22 @@
 """The report of an exact solution."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from expfam_cvx._support.inputs import listing
 from expfam_cvx.analysis.exact import ExactSolution
-from expfam_cvx.analysis.exact.data import RationalProblem
+from expfam_cvx.analysis.exact.dispatch import count_rounded
 from expfam_cvx.analysis.sparsity.alternatives import has_other_multipliers
 from expfam_cvx.report.document import Document, Table, cell_text, describe
 from expfam_cvx.report.solution_page import entry_columns, opening
 
 MOST_ROWS = 30
 MOST_DIGITS = 12
+MOST_SHOWN_DIGITS = 30
+"""Of a Decimal in a table or a formula, where it cannot be folded."""
 _NUMBERS = ("primal_alpha", "dual_alpha", "intercept", "rho", "theta", "margins", "slacks", "value")
 
 
@@ -21,31 +25,66 @@ def is_readable(values: Any) -> bool:
     return all(max(abs(v.numerator), v.denominator) < 10**MOST_DIGITS for v in np.ravel(values))
 
 
+def in_float64(solution: Any, names: Iterable[str] = _NUMBERS) -> Any:
+    """An exact solution with floats for some of its numbers, which is only for display."""
+    fields = {name: getattr(solution, name) for name in names}
+    floats = {name: np.asarray(x, dtype=float)[()] for name, x in fields.items() if x is not None}
+    return replace(solution, **floats)
+
+
 def shortened(solution: ExactSolution) -> tuple[ExactSolution, dict[str, str]]:
-    """The solution for display, with decimals in place of long fractions, and notes on that."""
-    fields = {name: getattr(solution, name) for name in _NUMBERS}
-    # No page shows the rows of weight 0, whose margins may be long, or NaN.
-    seen = fields | {name: fields[name][solution.problem.rows] for name in ("margins", "slacks")}
-    decimals: dict[str, Any] = {
-        name: np.asarray(values, dtype=float)[()]
-        for name, values in fields.items()
-        if values is not None and not is_readable(seen[name])
-    }
+    """The solution for display, with decimals in place of long fractions, and notes on it."""
+    long = [name for name in _NUMBERS if not solution.digits and _is_long(solution, name)]
     notes = {}
-    if decimals:
+    if long:
         notes["decimals"] = "stand for long fractions, which --json and the attributes give whole"
-    if count := RationalProblem(solution.problem).n_rounded:
+    if solution.undecided:
+        notes["undecided"] = (
+            f"row{'s' * (len(solution.undecided) > 1)} {listing(solution.undecided)}: a multiplier "
+            "is proved tiny, but neither zero nor non-zero"
+        )
+    if count := count_rounded(solution.problem):
         notes["rounded data"] = (
             f"{count:,} of the numbers given look computed, and are taken at the digits they print"
         )
-    return replace(solution, **decimals), notes
+    return in_float64(solution, long), notes
+
+
+def proof_text(solution: ExactSolution) -> str:
+    if solution.digits:
+        return (
+            "The optimality conditions were solved in ball arithmetic, which bounds every error. "
+            f"Each number was proved to {solution.digits} significant digits, of which some are "
+            "shown. At the optimum the primal value P equals the dual value D."
+        )
+    return (
+        "The point below and its multipliers are feasible, and in exact arithmetic the primal "
+        "value P equals the dual value D. That proves both optimal."
+    )
+
+
+def _is_long(solution: ExactSolution, name: str) -> bool:
+    values = getattr(solution, name)
+    if values is None:
+        return False
+    # No page shows the rows of weight 0, whose margins may be long, or NaN.
+    return not is_readable(
+        values[solution.problem.rows] if name in ("margins", "slacks") else values
+    )
 
 
 @describe.register
 def _exact(solution: ExactSolution) -> Document:
-    shown, notes = shortened(solution)
-    value = f"{cell_text(shown.value, '.12g')}, proved optimal in rational arithmetic"
+    (shown, notes), digits = shortened(solution), solution.digits
     if has_other_multipliers(solution):
         notes = {"multipliers": "not unique; sparsity gives the range of each"} | notes
-    table = Table(entry_columns(shown, np.nonzero(solution.dual_alpha)), most_rows=MOST_ROWS)
-    return [*opening(shown, {"value": value}, notes), table]
+    columns = entry_columns(shown, np.nonzero(solution.dual_alpha))
+    if digits is None:
+        value = f"{cell_text(shown.value, '.12g')}, proved optimal in rational arithmetic"
+        return [*opening(shown, {"value": value}, notes), Table(columns, most_rows=MOST_ROWS)]
+    found = {
+        "value": cell_text(shown.value, "g"),
+        "proof": f"{digits} significant digits of every number; --csv and --json give them all",
+    }
+    table = Table(columns, {"dual alpha": f".{MOST_SHOWN_DIGITS}g"}, MOST_ROWS)
+    return [*opening(shown, found, notes, "g"), table]

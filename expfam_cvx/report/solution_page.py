@@ -74,17 +74,20 @@ def _solution(solution: Solution) -> Document:
 
 
 def opening(
-    solution: Solution | ExactSolution, found: dict[str, str], notes: dict[str, str] | None = None
+    solution: Solution | ExactSolution,
+    found: dict[str, str],
+    notes: dict[str, str] | None = None,
+    style: str = ".6g",
 ) -> Document:
     """The problem, how its answer was `found`, and the answer's few numbers."""
     problem = solution.problem
     facts = {"data": data_line(problem), **found}
     if solution.theta is not None and solution.theta.size <= MOST_WEIGHTS:
-        facts["theta"] = cell_text(solution.theta)
+        facts["theta"] = cell_text(solution.theta, style)
     if problem.intercept:
-        facts["intercept"] = cell_text(solution.intercept)
+        facts["intercept"] = cell_text(solution.intercept, style)
     if solution.rho is not None:
-        facts["rho"] = cell_text(solution.rho)
+        facts["rho"] = cell_text(solution.rho, style)
     facts["support"] = support_line(problem, len(solution.support))
     formula = [Math(problem.objective.primal_math)] if problem.objective.primal_math else []
     return [title(problem), *formula, Facts(facts | (notes or {}))]

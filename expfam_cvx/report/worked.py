@@ -16,7 +16,7 @@ from expfam_cvx.report.conditions_table import condition_blocks, label_columns
 from expfam_cvx.report.decision_formulas import MOST_TERMS, decision_blocks, number_text
 from expfam_cvx.report.derivation_page import derivation_blocks
 from expfam_cvx.report.document import Block, Facts, Heading, Math, Paragraph, Table
-from expfam_cvx.report.exact_page import is_readable, shortened
+from expfam_cvx.report.exact_page import in_float64, is_readable, proof_text, shortened
 from expfam_cvx.report.latex import as_latex
 from expfam_cvx.report.markdown import as_markdown
 from expfam_cvx.report.solution_page import data_line, title, without_dust
@@ -53,7 +53,8 @@ def _blocks(result: Solution | ExactSolution | Derivation, name: Any = None) -> 
     else:
         derivation = derive_dual(problem, notation=name)
     notation = notation_for(problem, derivation.notation)
-    data = RationalProblem(problem) if isinstance(result, ExactSolution) else None
+    digits = result.digits if isinstance(result, ExactSolution) else None
+    data = RationalProblem(problem) if isinstance(result, ExactSolution) and not digits else None
     yield Heading("Worked solution" if is_solved else "Derivation of the dual")
     yield Facts({"Problem": title(problem).text, "Data": data_line(problem)})
     yield from _data(problem, data, notation)
@@ -67,7 +68,7 @@ def _blocks(result: Solution | ExactSolution | Derivation, name: Any = None) -> 
     yield Heading("Optimality conditions")
     yield from condition_blocks(result, data, notation, derivation.dual_alpha)
     yield Heading("Decision function")
-    yield from decision_blocks(shown, data, notation)
+    yield from decision_blocks(in_float64(shown) if digits else shown, data, notation)
 
 
 def _data(problem: Problem, data: RationalProblem | None, notation: Notation) -> Iterator[Block]:
@@ -106,10 +107,7 @@ def _gram(problem: Problem, data: RationalProblem | None, notation: Notation) ->
 
 def _optimum(solution: Solution | ExactSolution, notation: Notation) -> Iterator[Block]:
     if isinstance(solution, ExactSolution):
-        yield Paragraph(
-            "The point below and its multipliers are feasible, and in exact arithmetic the primal "
-            "value P equals the dual value D. That proves both optimal."
-        )
+        yield Paragraph(proof_text(solution))
         yield _equation("P = D", solution.value)
         if notes := shortened(solution)[1]:
             yield Facts({name.capitalize(): note for name, note in notes.items()})

@@ -14,7 +14,6 @@ from expfam_cvx.analysis.exact import pivoting
 from expfam_cvx.analysis.exact.arithmetic import as_fmpqs, as_fraction
 from expfam_cvx.analysis.exact.data import RationalProblem
 from expfam_cvx.analysis.exact.dual import RationalDual
-from expfam_cvx.analysis.exact.exact_solution import exact_from
 from expfam_cvx.analysis.exact.typed import typed_together
 from expfam_cvx.spaces import Point
 from tests.oracle import assert_optimal
@@ -46,7 +45,8 @@ def degenerate(seed):
 
 def from_guess(problem, a):
     start = Point.from_multipliers(problem.space, a, 1, np.zeros(problem.layout.n_classes))
-    return exact_from(RationalDual(RationalProblem(problem)), start)
+    dual = RationalDual(RationalProblem(problem))
+    return SimpleNamespace(value=as_fraction(dual.solve(dual.guess(start))[-1]))
 
 
 def test_an_exam_problem_whose_multipliers_form_a_segment():
@@ -64,7 +64,7 @@ def test_conditions_hold_and_the_start_does_not_matter(seed):
     problem, K = degenerate(seed)
     found = ef.exact(problem)
     assert all(isinstance(a, F) for a in found.dual_alpha.flat)
-    numbers = {field.name: getattr(found, field.name) for field in fields(found)[1:]}
+    numbers = {field.name: getattr(found, field.name) for field in fields(found)[1:-2]}
     floats = {name: v if v is None else np.array(v, float) for name, v in numbers.items()}
     assert_optimal(SimpleNamespace(problem=problem, classes=found.classes, **floats), K, 1e-12)
     wrong = np.random.default_rng(seed).choice([0, 0.01, 100], problem.layout.shape)

@@ -1,5 +1,6 @@
-"""Optima in fractions, found by pivoting and proved in rational arithmetic."""
+"""Optima in fractions, or in decimals with any number of digits, and their proofs."""
 
-from expfam_cvx.analysis.exact.exact_solution import ExactSolution, exact
+from expfam_cvx.analysis.exact.dispatch import exact
+from expfam_cvx.analysis.exact.exact_solution import ExactSolution
 
 __all__ = ["ExactSolution", "exact"]

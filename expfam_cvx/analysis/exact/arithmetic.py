@@ -1,4 +1,4 @@
-"""The two arithmetics that pivoting runs in: FLINT's rationals, and float64."""
+"""Pivoting in FLINT's rationals and in float64, and linear algebra on rationals."""
 
 import math
 from fractions import Fraction
@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import scipy.linalg
-from flint import fmpq, fmpq_mat, fmpz, fmpz_mat
+from flint import fmpq, fmpq_mat, fmpz, fmpz_mat, nmod_mat
 
 from expfam_cvx._support.arrays import Indices, Mask
 from expfam_cvx.analysis.exact.pivoting import Numbers, System
@@ -17,8 +17,8 @@ class RationalSystem(System):
     """M = matrix / denominator, in whole numbers, since sums of them need no common divisors."""
 
     def __init__(self, matrix: Numbers, denominator: int, is_capped: Mask) -> None:
-        super().__init__(matrix, is_capped)
-        self._denominator = denominator
+        super().__init__(is_capped)
+        self.matrix, self._denominator = matrix, denominator
 
     def times(self, z: Numbers) -> Numbers:
         numerators, denominator = fmpq_mat(z.tolist()).numer_denom()
@@ -30,8 +30,7 @@ class RationalSystem(System):
 
     def independent(self, candidates: Indices) -> Indices:
         # M and its transpose have one null space, so independent columns give an invertible block.
-        echelon, _, rank = self._block(candidates).rref()
-        return candidates[(_entries(echelon)[:rank] != 0).argmax(axis=1)]
+        return candidates[echelon(self.matrix[np.ix_(candidates, candidates)])[1]]
 
     def settle(self, slacks: Numbers, held: Mask, z: Numbers) -> Numbers:
         return slacks + fmpq(0)  # two Python ints would divide to a float
@@ -47,7 +46,11 @@ class RationalSystem(System):
 class FloatSystem(System):
     """M in float64, scaled so that no entry is much larger than 1."""
 
-    resolution = 1e-10
+    dtype, resolution = float, 1e-10
+
+    def __init__(self, matrix: Numbers, is_capped: Mask) -> None:
+        super().__init__(is_capped)
+        self.matrix = matrix
 
     def times(self, z: Numbers) -> Numbers:
         return self.matrix @ z
@@ -94,7 +97,7 @@ as_fmpqs = np.frompyfunc(as_fmpq, 1, 1)
 
 def product(left: Numbers, right: Numbers) -> Numbers:
     """left @ right for matrices of rationals, as fmpq."""
-    return _entries(fmpq_mat(as_fmpqs(left).tolist()) * fmpq_mat(as_fmpqs(right).tolist()))
+    return _entries(_rational(left) * _rational(right))
 
 
 def whole(matrix: Numbers) -> tuple[Numbers, int]:
@@ -103,9 +106,43 @@ def whole(matrix: Numbers) -> tuple[Numbers, int]:
     return np.frompyfunc(int, 1, 1)(matrix * denominator), denominator
 
 
+def echelon(table: Numbers) -> tuple[Numbers, Indices]:
+    """The non-zero rows of the reduced row echelon form, and the first independent columns."""
+    reduced, rank = _rational(table).rref()
+    rows = _entries(reduced)[:rank]
+    return rows, rows.astype(bool).argmax(axis=1) if rank else np.zeros(0, dtype=int)
+
+
+def independent_rows(table: Numbers) -> Indices:
+    """A basis of the rows. Those that are independent modulo a prime are so in fractions too."""
+    matrix = fmpz_mat(whole(table.T)[0].tolist())
+    rank = None
+    for prime in filter(fmpz.is_prime, map(fmpz, range(2**62, 2**63))):
+        reduced, found = nmod_mat(matrix, int(prime)).rref()
+        if rank is None:
+            tall = matrix if matrix.nrows() >= matrix.ncols() else matrix.transpose()
+            rank = found if found == min(table.shape) else tall.rref()[2]
+        if found == rank:
+            break
+    rows = np.array(list(map(int, reduced.entries()))).reshape(-1, len(table))[:rank]
+    return (rows != 0).argmax(axis=1)
+
+
+def least_norm(matrix: Numbers, right: Numbers) -> Numbers:
+    """The shortest solution of matrix @ x = right, for each column of a `right` that has one."""
+    at = independent_rows(matrix)
+    normal = _rational(matrix[at]) * _rational(matrix[at].T)
+    return product(matrix[at].T, _entries(normal.solve(_rational(right[at]))))
+
+
 def is_semidefinite(symmetric: Numbers) -> bool:
     """No eigenvalue is negative if and only if the characteristic polynomial's signs alternate."""
     return all(term >= 0 for term in fmpz_mat((-whole(symmetric)[0]).tolist()).charpoly().coeffs())
+
+
+def _rational(table: Numbers) -> fmpq_mat:
+    numbers = [x if isinstance(x, int | fmpq) else as_fmpq(x) for x in table.ravel().tolist()]
+    return fmpq_mat(len(table), table.shape[1], numbers)
 
 
 def _entries(matrix: fmpq_mat | fmpz_mat) -> Numbers:

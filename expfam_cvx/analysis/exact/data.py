@@ -1,8 +1,10 @@
-"""A problem with every number a rational."""
+"""A problem with its numbers as they were typed, and with its kernel in fractions."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Callable
 from fractions import Fraction
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,12 +13,13 @@ from expfam_cvx._support.inputs import map_numbers
 from expfam_cvx._support.limits import require_memory
 from expfam_cvx.analysis.exact.arithmetic import (
     as_fmpqs,
+    as_fraction,
     as_fractions,
     is_semidefinite,
     product,
     whole,
 )
-from expfam_cvx.analysis.exact.monomials import monomials
+from expfam_cvx.analysis.exact.monomials import Monomial, monomials
 from expfam_cvx.analysis.exact.pivoting import Numbers
 from expfam_cvx.analysis.exact.typed import (
     count_rounded,
@@ -24,53 +27,82 @@ from expfam_cvx.analysis.exact.typed import (
     typed_number,
     typed_together,
 )
-from expfam_cvx.errors import InputError, KernelError
+from expfam_cvx.errors import KernelError
 from expfam_cvx.kernels import JointFeatures, Kernel, Polynomial
-from expfam_cvx.objectives import DualStructure
+from expfam_cvx.objectives import DualStructure, name_of
 from expfam_cvx.problem import Problem
 from expfam_cvx.spaces import CodedLayout
 
+NOT_SEMIDEFINITE = (
+    "Taken exactly, the Gram matrix is not symmetric and positive semidefinite; it is so only to "
+    "within rounding. Give its entries as short decimals or Fractions, or give the points and a "
+    "built-in kernel."
+)
+
 
 def obstacle(problem: Problem) -> str | None:
-    """Why the optimum of `problem` is not rational, if it is not."""
-    name, structure = type(problem.objective).__name__, problem.structure
-    if structure is None or structure.signed or structure.slope or structure.diagonal:
-        return f"{name} gives no structure, so its optimality conditions are not known. Use solve."
-    if structure.entropy or structure.scale is None:
+    """Why the optimum of a closed form is not rational, if it is not."""
+    if problem.loss.is_likelihood:
         return (
-            f"{name} is not quadratic: its optimality conditions hold exponentials, so its optimum "
-            "is not rational. Use solve, or a margin objective such as SoftMargin."
+            f"{name_of(problem.objective)} is not quadratic: its optimality conditions hold "
+            "exponentials, so its optimum is not rational."
         )
-    if not (isinstance(problem.kernel, JointFeatures) or problem.base_kernel.is_rational):
-        return (
-            f"The kernel {problem.kernel!r} is not known to be rational on rational data, so there "
-            "are no fractions to find. Use solve, a Linear or Polynomial kernel, or a rational "
-            "Gram matrix with Precomputed."
-        )
-    return None
+    if problem.loss.scale is None:
+        return f"{name_of(problem.objective)} has no prior, so its dual does not give theta."
+    return kernel_obstacle(problem)
 
 
-class RationalProblem:
-    """The rows of positive weight as they were typed. Arrays that solving reads hold fmpq."""
+def kernel_obstacle(problem: Problem) -> str | None:
+    if has_rational_kernel(problem):
+        return None
+    return (
+        f"The kernel {problem.kernel!r} is not known to be rational on rational data, as Linear, "
+        "Polynomial and Precomputed are, so there are no fractions to find."
+    )
+
+
+def has_rational_kernel(problem: Problem) -> bool:
+    return isinstance(problem.kernel, JointFeatures) or problem.base_kernel.is_rational
+
+
+class TypedProblem(ABC):
+    """The rows of positive weight as they were typed. A subclass chooses the arithmetic."""
 
     def __init__(self, problem: Problem) -> None:
-        if reason := obstacle(problem):
-            raise InputError(reason)
-        self.problem, self.layout, rows = problem, problem.layout, problem.rows
-        entries = self.layout.shape[0] * self.layout.n_classes
-        require_memory(400 * entries**2, f"Exact arithmetic on {len(rows):,} rows", "Use solve.")
-        self._floats = self._table(rows)
+        self.problem, self.layout = problem, problem.layout
         self._read = typed_together if problem.base_kernel.is_precomputed else typed_columns
-        self.points = self._read(self._floats)
-        """The rows of X as Fractions; for joint features, the rows of phi."""
-        self._weights = typed_together(problem.weights)
-        self.weights: Numbers = as_fmpqs(self._weights)
+        self.weights: Numbers = as_fmpqs(typed_together(problem.weights))
         self.mixing: Numbers = as_fmpqs(typed_together(self.layout.mixing))
+
+    @property
+    @abstractmethod
+    def gram(self) -> Numbers:
+        """K among the patterns, proved positive semidefinite unless it is so by construction."""
+
+    @abstractmethod
+    def kernel_at(self, left: Numbers, right: Numbers) -> Numbers:
+        """The kernel between two tables like `points`."""
+
+    @abstractmethod
+    def product(self, left: Numbers, right: Numbers) -> Numbers:
+        """left @ right."""
+
+    @abstractmethod
+    def theta(self, alpha: Numbers) -> Numbers | None:
+        """The weights of the explicit features, where this arithmetic has them."""
+
+    def outputs(self, coefficients: Numbers) -> Numbers:
+        return self.product(self.gram, coefficients)
+
+    @cached_property
+    def points(self) -> Numbers:
+        """The rows of X as Fractions; for joint features, the rows of phi."""
+        return self._read(self._table(self.problem.rows))
 
     @cached_property
     def structure(self) -> DualStructure:
         objective = map_numbers(self.problem.objective, typed_number)
-        structure = objective.structure(self._weights.sum())
+        structure = objective.structure(as_fraction(self.weights.sum()))  # type: ignore[arg-type]
         assert structure is not None
         return map_numbers(structure, typed_number)
 
@@ -81,60 +113,110 @@ class RationalProblem:
         return map_numbers(kernel, self._parameter) if isinstance(kernel, Kernel) else None
 
     @cached_property
-    def gram(self) -> Numbers:
-        """K among the patterns, proved positive semidefinite unless it is so by construction."""
-        gram = self._against_patterns(self.points)
-        if self.kernel is None:
-            return gram
-        if not all(isinstance(value, int | Fraction) for value in gram.flat):
-            raise KernelError(f"{self.kernel!r} says is_rational, but its gram returns floats.")
-        if not self.kernel.is_psd and not ((gram == gram.T).all() and is_semidefinite(gram)):
-            raise KernelError(
-                "Taken exactly, the Gram matrix is not symmetric and positive semidefinite; it is "
-                "so only to within rounding. Give its entries as short decimals or Fractions, or "
-                "give the points and a Linear or Polynomial kernel."
-            )
-        return as_fmpqs(gram)
+    def monomials(self) -> list[Monomial] | None:
+        """The explicit features, where a `Solution` has them and they are built in."""
+        if self.kernel is None or self.problem.space.features is None:
+            return None
+        return monomials(self.kernel, self.points.shape[1])
 
     @cached_property
-    def features(self) -> Numbers | None:
-        """phi on the patterns, where it is explicit and rational."""
-        if self.kernel is None:
-            return self.points
-        if self.problem.space.features is None:
-            return None
-        terms = monomials(self.kernel, self.points.shape[1]) or []
-        roots = [term.rational_root() for term in terms]
-        if not roots or None in roots:
-            return None
-        return np.column_stack([term.at(self.points) for term in terms]) * np.array(roots)
+    def code(self) -> Numbers:
+        assert isinstance(self.layout, CodedLayout)
+        return as_fmpqs(typed_together(self.layout.code))
+
+    @cached_property
+    def targets(self) -> Numbers:
+        """For all the caller's rows; 0 unless this is a regression."""
+        problem, targets = self.problem, np.zeros(len(self.problem.X), dtype=object)
+        if problem.objective.regression and problem.y is not None:
+            targets[:] = typed_together(problem.y)
+            targets[problem.rows] = typed_together(problem.y[problem.rows])
+        return as_fmpqs(targets)
+
+    def diagonal(self) -> Numbers:
+        """k(x, x) for all the caller's rows."""
+        problem, diagonal = self.problem, np.empty(len(self.problem.X), dtype=object)
+        diagonal[problem.rows] = self.gram.diagonal()
+        if problem.base_kernel.is_precomputed:
+            absent = typed_together(problem.X.diagonal())[self._absent_rows, None]
+        else:
+            absent = self._absent_points
+        diagonal[self._absent_rows] = [self.kernel_at(x, x)[0, 0] for x in absent[:, None]]
+        return diagonal
 
     @property
     def n_rounded(self) -> int:
-        return count_rounded(self._floats, self.points)
+        problem, rows = self.problem, self.problem.rows
+        count = count_rounded(self._table(rows), self.points)
+        if problem.objective.regression and problem.y is not None:
+            count += count_rounded(problem.y[rows], as_fractions(self.targets[rows]))
+        return count
 
-    def scores(self, alpha: Numbers) -> Numbers:
-        """Each class's score before intercepts, on all the caller's rows, whatever their weight."""
-        problem = self.problem
+    def with_weights(self, weights: Numbers) -> Self:
+        """The same kernel on the rows that keep a weight, which is taken exactly."""
+        floats = np.zeros(len(self.problem.X))
+        floats[self.problem.rows] = weights.astype(float)
+        twin = type(self)(self.problem.replace(sample_weight=floats))
+        vars(twin).update(weights=weights[weights != 0], kernel=self.kernel)
+        return twin
+
+    def margins(self, a: Numbers) -> Numbers:
+        """Those of theta = v(a), before intercepts."""
+        alpha = self.layout.alpha(self.layout.spread(a))
+        return self.layout.margins(self._scores(self.outputs(alpha @ self.mixing)))
+
+    def scores(self, alpha: Numbers, theta: Numbers | None = None) -> Numbers:
+        """Each class's score before intercepts, on all the caller's rows, whatever their weight.
+
+        A `theta` is for one that may lie outside the span of the rows.
+        """
+        problem, coefficients = self.problem, alpha @ self.mixing
         scores = np.empty((len(problem.X), self.layout.n_classes), dtype=object)
-        scores[problem.rows] = self._scores(self.gram, alpha)
-        if len(absent := np.flatnonzero(problem.sample_weight == 0)):
-            # They are read with the others, but have no say in how the others are read.
-            points = self._read(np.vstack([self._floats, self._table(absent)]))[len(self.points) :]
-            scores[absent] = self._scores(self._against_patterns(points), alpha)
+        scores[problem.rows] = self._scores(self.outputs(coefficients))
+        if len(self._absent_rows) and theta is not None:
+            features = self._features_at(self._absent_points)
+            scores[self._absent_rows] = self._scores(product(features, theta))  # type: ignore[arg-type]
+        elif len(self._absent_rows):
+            gram = self.kernel_at(self._absent_points, self.points)
+            scores[self._absent_rows] = self._scores(self.product(gram, coefficients))
         return scores
 
-    def hessian(self) -> tuple[Numbers, int]:
-        """Q with |v(a)|^2 = a' Q a, as whole numbers and their denominator."""
-        layout, (gram, denominator) = self.layout, whole(self.gram)
-        rows = np.arange(layout.shape[0]).repeat(layout.shape[1])
-        own, rival = layout.own[rows], layout.rivals.ravel()
+    def design(self, features: Numbers, entries: Indices) -> Numbers:
+        """`Layout.design` for rational features."""
+        layout, rows = self.layout, entries // self.layout.shape[1]
         if not isinstance(layout, CodedLayout):
-            first = rows * layout.n_classes
-            return _between_differences(gram, first + own, first + rival), denominator
-        among_classes, divisor = whole(self._code @ self._code.T)
-        among_entries = _between_differences(among_classes, own, rival)
-        return gram[np.ix_(rows, rows)] * among_entries, denominator * divisor
+            return layout.design(features, entries)
+        codes = self.code[layout.own[rows]] - self.code[layout.rivals.flat[entries]]
+        products = features[rows, :, None] * codes[:, None, :]
+        return products.reshape(len(entries), features.shape[1] * codes.shape[1])
+
+    def inner_products(self, left: Indices, right: Indices) -> Numbers:
+        """A block of Q, for which |v(a)|^2 = a' Q a, between two lists of flat entries."""
+        return self._inner_products(self.gram, lambda code: code @ code.T, left, right)
+
+    def _inner_products(
+        self, gram: Numbers, among: Callable[[Numbers], Numbers], left: Indices, right: Indices
+    ) -> Numbers:
+        layout = self.layout
+        rows = np.arange(layout.shape[0]).repeat(layout.shape[1])
+        ends = np.array([layout.own[rows], layout.rivals.ravel()])
+        if not isinstance(layout, CodedLayout):
+            ends += rows * layout.n_classes
+            return _between_differences(gram, ends[:, left], ends[:, right])
+        pairs, kinds = np.unique(ends, axis=1, return_inverse=True)
+        codes = _between_differences(among(self.code), pairs, pairs)
+        return gram[np.ix_(rows[left], rows[right])] * codes[np.ix_(kinds[left], kinds[right])]
+
+    @cached_property
+    def _absent_rows(self) -> Indices:
+        return np.flatnonzero(self.problem.sample_weight == 0)
+
+    @cached_property
+    def _absent_points(self) -> Numbers:
+        """They are read with the others, but have no say in how the others are read."""
+        rows = np.concatenate([self.problem.rows, self._absent_rows])
+        read = self._read(self._table(rows)) if len(self._absent_rows) else self.points
+        return read[len(self.points) :]
 
     def _table(self, rows: Indices) -> Floats:
         """What the kernel is given of some of the caller's rows."""
@@ -143,21 +225,18 @@ class RationalProblem:
             return problem.base_kernel.features(self.layout.patterns(X))
         return X[:, problem.rows] if problem.base_kernel.is_precomputed else X
 
-    def _against_patterns(self, points: Numbers) -> Numbers:
+    def _features_at(self, points: Numbers) -> Numbers | None:
         if self.kernel is None:
-            return product(points, self.points.T)
-        left, right = points.view(_QuickProducts), self.points.view(_QuickProducts)
-        return np.asarray(self.kernel.gram(left, right))
+            return as_fmpqs(points)
+        terms, points = self.monomials or [], as_fmpqs(points)
+        roots = [term.rational_root() for term in terms]
+        if not roots or None in roots:
+            return None
+        return np.column_stack([term.at(points) for term in terms]) * as_fmpqs(np.array(roots))
 
-    def _scores(self, gram: Numbers, alpha: Numbers) -> Numbers:
-        outputs = product(gram, alpha @ self.mixing)
+    def _scores(self, outputs: Numbers) -> Numbers:
         is_coded = isinstance(self.layout, CodedLayout)
-        return outputs @ self._code.T if is_coded else self.layout.scores(outputs)
-
-    @cached_property
-    def _code(self) -> Numbers:
-        assert isinstance(self.layout, CodedLayout)
-        return as_fmpqs(typed_together(self.layout.code))
+        return outputs @ self.code.T if is_coded else self.layout.scores(outputs)
 
     def _parameter(self, value: float) -> Fraction:
         """A kernel's parameter. The float that gamma="scale" left stands for its exact formula."""
@@ -165,10 +244,57 @@ class RationalProblem:
         scaled = Polynomial(gamma="scale").resolved(problem.X[problem.rows], problem.weights)
         if isinstance(value, Fraction) or value != scaled.gamma:
             return typed_number(value)
-        shares = self._weights / self._weights.sum()
-        mean = shares @ self.points.sum(axis=1) / self.points.shape[1]
-        spread = shares @ ((self.points - mean) ** 2).sum(axis=1)
-        return 1 / spread if spread else typed_number(value)
+        shares, points = self.weights / self.weights.sum(), as_fmpqs(self.points)
+        mean = shares @ points.sum(axis=1) / points.shape[1]
+        spread = shares @ ((points - mean) ** 2).sum(axis=1)
+        return as_fraction(1 / spread) if spread else typed_number(value)
+
+
+class RationalProblem(TypedProblem):
+    """Arrays that solving reads hold fmpq."""
+
+    @cached_property
+    def gram(self) -> Numbers:
+        rows = self.layout.shape[0]
+        n_bytes = 400 * (rows * self.layout.n_classes) ** 2
+        require_memory(n_bytes, f"Exact arithmetic on {rows:,} rows", "Use solve.")
+        gram = self.kernel_at(self.points, self.points)
+        is_known = self.kernel is None or self.kernel.is_psd
+        if not is_known and not ((gram == gram.T).all() and is_semidefinite(gram)):
+            raise KernelError(NOT_SEMIDEFINITE)
+        return gram
+
+    def kernel_at(self, left: Numbers, right: Numbers) -> Numbers:
+        return rational_gram(self.kernel, left, right)
+
+    def product(self, left: Numbers, right: Numbers) -> Numbers:
+        return product(left, right)
+
+    def theta(self, alpha: Numbers) -> Numbers | None:
+        return None if self.features is None else product(self.features.T, alpha @ self.mixing)
+
+    @cached_property
+    def features(self) -> Numbers | None:
+        """phi on the patterns, where it is explicit and rational."""
+        return self._features_at(self.points)
+
+    def hessian(self) -> tuple[Numbers, int]:
+        """All of Q, as whole numbers and their denominator."""
+        (gram, denominator), every = whole(self.gram), np.arange(self.layout.rivals.size)
+        if isinstance(self.layout, CodedLayout):
+            denominator *= whole(self.code @ self.code.T)[1]
+        hessian = self._inner_products(gram, lambda code: whole(code @ code.T)[0], every, every)
+        return hessian, denominator
+
+
+def rational_gram(kernel: Kernel | None, left: Numbers, right: Numbers) -> Numbers:
+    """A kernel that is rational between two tables of Fractions, as fmpq."""
+    if kernel is None:
+        return product(left, right.T)
+    gram = np.asarray(kernel.gram(left.view(_QuickProducts), right.view(_QuickProducts)))
+    if not all(isinstance(value, int | Fraction) for value in gram.flat):
+        raise KernelError(f"{kernel!r} says is_rational, but its gram returns floats.")
+    return as_fmpqs(gram)
 
 
 class _QuickProducts(np.ndarray[Any, Any]):
@@ -180,7 +306,7 @@ class _QuickProducts(np.ndarray[Any, Any]):
         return as_fractions(product(self, other))
 
 
-def _between_differences(gram: Numbers, plus: Any, minus: Any) -> Numbers:
-    """The inner products of the vectors `plus` less `minus`, from those of the vectors."""
-    half = gram[plus] - gram[minus]
-    return half[:, plus] - half[:, minus]
+def _between_differences(gram: Numbers, left: Indices, right: Indices) -> Numbers:
+    """The inner products of differences, vector [0] less vector [1], from those of the vectors."""
+    half = gram[left[0]] - gram[left[1]]
+    return half[:, right[0]] - half[:, right[1]]

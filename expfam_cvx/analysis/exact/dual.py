@@ -1,4 +1,4 @@
-"""A quadratic dual in rationals: solve it by pivoting, and prove the answer without the pivots."""
+"""A quadratic dual with exact bounds: solve it by pivoting, and check it without the pivots."""
 
 from typing import Any
 
@@ -6,160 +6,196 @@ import numpy as np
 from flint import fmpq
 
 from expfam_cvx._support.arrays import Floats, Mask
-from expfam_cvx._support.inputs import map_numbers
-from expfam_cvx.analysis.exact.arithmetic import RationalSystem, as_fmpq, as_fmpqs
-from expfam_cvx.analysis.exact.data import RationalProblem
+from expfam_cvx.analysis.exact.arithmetic import RationalSystem, as_fmpq, whole
+from expfam_cvx.analysis.exact.data import RationalProblem, TypedProblem
 from expfam_cvx.analysis.exact.pivoting import Numbers, solve_from
 from expfam_cvx.errors import NotCertifiedError
-from expfam_cvx.losses.dual_set import DualSet
 from expfam_cvx.spaces import Point
+
+FAILED_PROOF = "The exact answer failed its proof. Please report this fault."
+ON_CAP = 1 - 1e-13
+"""A float that is this share of its cap is on it, since the cap itself was rounded."""
 
 
 class RationalDual:
-    """The caps and equations of `DualSet`, exactly. *Thresholds* are the k intercepts and rho."""
+    """Minimise scale |v(a)|^2 / 2 + sum (ridge z / 2 - rewards) z, for z >= 0 under caps and links.
 
-    def __init__(self, data: RationalProblem) -> None:
+    z is a, except that a signed multiplier is the difference of two columns of z.
+    *Thresholds* are the k intercepts and rho.
+    """
+
+    def __init__(self, data: TypedProblem) -> None:
         self.data, self.layout, structure = data, data.layout, data.structure
-        self._floats = DualSet(data.problem.sample, map_numbers(structure, float))
-        self.linear, self.scale = as_fmpq(structure.linear), as_fmpq(structure.scale)
+        (m, rivals), weights = self.layout.shape, data.weights[:, None]
+        self.has_intercept, self.scale = data.problem.intercept, as_fmpq(structure.scale)
         self.total = None if structure.total is None else as_fmpq(structure.total)
+        self.signs = np.array([1, -1] if structure.signed else [1] * rivals, dtype=object)
+        self.shape, self.size = (m, len(self.signs)), m * len(self.signs)
+        self.entries = np.arange(self.size) // (1 + structure.signed)
+        """The flat entry of a that each of z belongs to."""
+        self.offsets = data.targets
+        """What is asked of each of the caller's rows, beyond the margin that is asked of all."""
+        if structure.diagonal:
+            self.offsets = self.offsets + as_fmpq(structure.diagonal) * data.diagonal()
+        asked = self.offsets[data.problem.rows, None] + as_fmpq(structure.linear)
+        self.rewards = self.signs * asked - as_fmpq(structure.tube)
+        self.ridge = 1 / (as_fmpq(structure.slope) * weights) if structure.slope else 0 * weights
         entry_cap, row_cap = structure.entry_cap, structure.row_cap
-        if self.layout.shape[1] == 1:  # the row is its one entry
+        if rivals == 1:  # the row is its one entry
             entry_cap, row_cap = min(filter(None, (entry_cap, row_cap)), default=None), None
-        self.entry_cap = None if entry_cap is None else as_fmpq(entry_cap) * data.weights[:, None]
+        self.entry_cap = None if entry_cap is None else as_fmpq(entry_cap) * weights
         self.row_cap = None if row_cap is None else as_fmpq(row_cap) * data.weights
 
-    def conditions(self) -> tuple[RationalSystem, Numbers]:
-        """The optimality conditions as a complementarity problem, and its (3, n) data."""
-        (hessian, denominator), n = self.data.hessian(), self.layout.rivals.size
-        denominator *= int(self.scale.q)
-        links, limits = constraints(self._floats), list(self._limits())
-        matrix = bordered(
-            hessian * int(self.scale.p), links.astype(int).astype(object) * denominator
+    def multipliers(self, z: Numbers) -> Numbers:
+        """a."""
+        return z[:, :1] - z[:, 1:] if self.data.structure.signed else z
+
+    def margins(self, z: Numbers) -> Numbers:
+        """Those of theta = scale v(a), before intercepts."""
+        return self.data.margins(self.multipliers(z) * self.scale)
+
+    def gradient(self, z: Numbers, margins: Numbers, thresholds: Numbers) -> Numbers:
+        """The slope in z of what is minimised, with the thresholds' part."""
+        return self._shifted(margins, thresholds) - self.rewards + self.ridge * z
+
+    def value(self, z: Numbers, margins: Numbers) -> Any:
+        """The dual objective, as the user's is scaled."""
+        earned = ((self.rewards - self.ridge * z / 2) * z).sum()
+        return as_fmpq(self.data.structure.gain) * (
+            earned - (self.multipliers(z) * margins).sum() / 2
         )
-        data = np.zeros((3, len(matrix)), dtype=object)
-        data[0] = [-self.linear] * n + limits
+
+    def links(self) -> tuple[Numbers, list[Any]]:
+        """A whole column and a limit for each inequality limit - z @ column >= 0.
+
+        They are the classes' balances, which sum to zero and so all hold with equality, then the
+        caps of rows, then the total from below and from above.
+        """
+        signs = np.tile(self.signs, self.shape[0]).astype(int)[:, None]
+        balances = self.layout.incidence(self.entries).astype(int) * signs
+        parts = [balances[:, : self.layout.n_classes * self.has_intercept]]
+        limits: list[Any] = [0] * parts[0].shape[1]
+        if self.row_cap is not None:
+            parts.append(np.eye(self.shape[0], dtype=int).repeat(self.shape[1], axis=0))
+            limits += list(self.row_cap)
+        if self.total is not None:
+            parts += [-signs, signs]
+            limits += [-self.total, self.total]
+        return np.hstack(parts), limits
+
+    def complementarity_data(self) -> Numbers:
+        """The (3, n) data of the optimality conditions, for z and then the links' multipliers."""
+        offsets = [*-self.rewards.ravel(), *self.links()[1]]
+        data = np.zeros((3, len(offsets)), dtype=object)
+        data[0] = offsets
         if self.entry_cap is not None:
-            data[2, :n] = self.entry_cap.repeat(self.layout.shape[1])
+            data[2, : self.size] = self.entry_cap.repeat(self.shape[1])
+        return data
+
+    def conditions(self) -> tuple[RationalSystem, Numbers]:
+        """The optimality conditions as a complementarity problem in fractions, and its data."""
+        assert isinstance(self.data, RationalProblem)
+        hessian, divisor = self.data.hessian()
+        diagonal = self.ridge.repeat(self.shape[1])
+        factors, denominator = whole(np.append(diagonal, [self.scale / divisor]))
+        signs = np.tile(self.signs, self.shape[0])
+        hessian = hessian[np.ix_(self.entries, self.entries)] * (signs * factors[-1])
+        hessian = hessian * signs[:, None] + np.diag(factors[:-1])
+        matrix = bordered(hessian, self.links()[0].astype(object) * denominator)
+        data = self.complementarity_data()
         return RationalSystem(matrix, denominator, data[2] > 0), data
 
-    def solve(self, start: Point) -> tuple[Numbers, Numbers]:
-        """Optimal multipliers and thresholds, from any start. Raises `NoSolution` if none."""
-        system, data = self.conditions()
-        z = solve_from(system, guessed_basis(self._floats, start), data).z[:, 0] + fmpq(0)
-        a, rest = np.split(z, [self.layout.rivals.size])
-        k = self.layout.n_classes
-        b = rest[:k] if self._floats.has_intercept else np.full(k, fmpq(0))
-        rho = fmpq(0) if self.total is None else rest[-2] - rest[-1]
-        return a.reshape(self.layout.shape), np.append(b, np.full(1, rho))
+    def guess(self, start: Point) -> Floats:
+        """For z and then each link, where `start` puts it, as `solve_from` asks."""
+        z = np.maximum(start.a * self.signs.astype(float), 0)
+        if self.entry_cap is None:
+            shares = 0.4 * z / (z.max() or 1)
+        else:
+            shares = z / self.entry_cap.astype(float)
+        # The least intercept is held at zero, which leaves the others positive.
+        is_free = list(np.arange(len(start.b)) != start.b.argmin()) * self.has_intercept
+        if self.row_cap is not None:
+            is_free += list(z.sum(axis=1) >= ON_CAP * self.row_cap.astype(float))
+        if self.total is not None:
+            is_free += [start.rho >= 0, start.rho < 0]
+        return np.append(np.where(shares >= ON_CAP, 1, shares), 0.499 * np.array(is_free))
 
-    def centred(self, a: Numbers, margins: Numbers, thresholds: Numbers) -> Numbers:
-        """Prices in the middle of what the optimum allows, or at its one end, as `solve` has."""
-        k, has_intercept = self.layout.n_classes, self._floats.has_intercept
-        directions = np.eye(k + 1, dtype=int)[[False, *[has_intercept] * (k - 1), bool(self.total)]]
+    def split(self, solved: Numbers) -> tuple[Numbers, Numbers]:
+        """z and the thresholds, from a solution of the complementarity problem."""
+        (z, rest), k = np.split(solved + fmpq(0), [self.size]), self.layout.n_classes
+        b = rest[:k] - rest[:1] if self.has_intercept else np.full(k, fmpq(0))
+        rho = fmpq(0) if self.total is None else rest[-2] - rest[-1]
+        return z.reshape(self.shape), np.append(b, np.full(1, rho))
+
+    def solve(self, guess: Floats) -> tuple[Numbers, Numbers, Any]:
+        """z, the thresholds and the value, proved. Raises `NoSolution` if there are none."""
+        system, data = self.conditions()
+        z, thresholds = self.split(solve_from(system, guess, data).z[:, 0])
+        margins = self.margins(z)
+        thresholds = self.centred(z, self.gradient(z, margins, thresholds), thresholds)
+        return z, thresholds, self.proved_value(z, margins, thresholds)
+
+    def centred(self, z: Numbers, gradient: Numbers, thresholds: Numbers) -> Numbers:
+        """Thresholds in the middle of what the optimum allows, or at its one end, as in `solve`."""
+        k = self.layout.n_classes
+        is_open = [False, *[self.has_intercept] * (k - 1), bool(self.total)]
+        directions = np.eye(k + 1, dtype=int)[is_open]
         if k == 2 and len(directions) == 2:  # each class has a threshold of its own
             directions = np.array([[0, 1, 1], [0, 1, -1]])
         for direction in directions.astype(object):
-            now = self._room(a, self._shifted(margins - self.linear, thresholds))
-            rates = self._room(a, self._shifted(0 * margins, direction))
+            change = self._shifted(np.zeros(self.layout.shape, dtype=object), direction)
+            now, rates = self._room(z, gradient), self._room(z, change)
             limits = [(-now[side] / rates[side]).tolist() for side in (rates > 0, rates < 0)]
             ends = [pick(limit) for pick, limit in zip((max, min), limits, strict=True) if limit]
-            thresholds = thresholds + direction * (sum(ends) / len(ends) if ends else 0)
+            step = sum(ends) / len(ends) if ends else 0
+            thresholds, gradient = thresholds + direction * step, gradient + change * step
         return thresholds
 
     def is_capped(self, a: Numbers) -> Mask:
-        """The entries that meet their own cap, or whose row meets its."""
+        """The entries that meet their own cap, or whose row meets its; for balls, that may."""
         capped = np.zeros(a.shape, dtype=bool)
-        for used, cap in ((a, self.entry_cap), (a.sum(axis=1), self.row_cap)):
+        for used, cap in ((np.abs(a), self.entry_cap), (a.sum(axis=1), self.row_cap)):
             if cap is not None:
-                capped |= (as_fmpqs(used) == cap).reshape(len(a), -1)
+                capped |= ~(used < cap).reshape(len(a), -1)
         return capped
 
-    def proved_value(self, a: Numbers, margins: Numbers, thresholds: Numbers) -> Any:
-        """The optimal value, by weak duality: both points are feasible, and their values agree.
+    def is_feasible(self, z: Numbers) -> bool:
+        return bool(
+            (z >= 0).all()
+            and (self.entry_cap is None or (z <= self.entry_cap).all())
+            and (self.row_cap is None or (z.sum(axis=1) <= self.row_cap).all())
+            and (self.total is None or self.multipliers(z).sum() == self.total)
+            and not (
+                self.has_intercept and self.layout.spread(self.multipliers(z)).sum(axis=0).any()
+            )
+        )
 
-        `margins` are those of theta = scale v(a), before intercepts.
-        """
-        slacks, total = self._shortfalls(margins, thresholds), self.total
-        penalty = (a * margins).sum() / 2
-        primal = penalty + self._loss_at(margins, thresholds) - (total or 0) * thresholds[-1]
+    def proved_value(self, z: Numbers, margins: Numbers, thresholds: Numbers) -> Any:
+        """The optimal value, once the Karush-Kuhn-Tucker conditions are seen to hold exactly."""
         holds = (
-            (a >= 0).all()
-            and (self.entry_cap is None or (a <= self.entry_cap).all())
-            and (self.row_cap is None or (a.sum(axis=1) <= self.row_cap).all())
-            and (total is None or a.sum() == total)
-            and not (self._floats.has_intercept and self.layout.spread(a).sum(axis=0).any())
-            and (self.data.structure.has_slacks or not slacks.any())
+            self.is_feasible(z)
+            and (self._room(z, self.gradient(z, margins, thresholds)) >= 0).all()
             and (thresholds[-1] >= 0 or not self.data.structure.total_is_floor)
-            and primal == self.linear * a.sum() - penalty
         )
         if not holds:
-            raise NotCertifiedError("The exact answer failed its proof. Please report this fault.")
-        return primal
-
-    def _loss_at(self, margins: Numbers, thresholds: Numbers) -> Any:
-        """The primal's loss: the caps, filled from each row's largest shortfall downwards."""
-        short = self._shortfalls(margins, thresholds)
-        if self.row_cap is None:
-            return 0 if self.entry_cap is None else (self.entry_cap * short).sum()
-        row_cap = self.row_cap[:, None]
-        step = row_cap if self.entry_cap is None else self.entry_cap
-        filled = np.minimum(step * np.arange(short.shape[1] + 1).astype(object), row_cap)
-        return (np.diff(filled, axis=1) * np.sort(short, axis=1)[:, ::-1]).sum()
-
-    def _limits(self) -> list[Any]:
-        """The constant terms of `constraints`."""
-        limits = [0] * (self.layout.n_classes * self._floats.has_intercept)
-        limits += [] if self.row_cap is None else list(self.row_cap)
-        return limits + ([] if self.total is None else [-self.total, self.total])
-
-    def _shortfalls(self, margins: Numbers, thresholds: Numbers) -> Numbers:
-        return np.maximum(-self._shifted(margins - self.linear, thresholds), 0)
+            raise NotCertifiedError(FAILED_PROOF)
+        return self.value(z, margins)
 
     def _shifted(self, margins: Numbers, thresholds: Numbers) -> Numbers:
-        return margins + self.layout.intercept_margins(thresholds[:-1]) - thresholds[-1]
+        intercepts = self.layout.intercept_margins(thresholds[:-1])
+        return self.signs * (margins + intercepts - thresholds[-1])
 
-    def _room(self, a: Numbers, excess: Numbers) -> Numbers:
-        """Linear functions of the margins' excess, none of which is negative where a is optimal."""
-        can_rise = np.ones(a.shape, dtype=bool) if self.entry_cap is None else a < self.entry_cap
+    def _room(self, z: Numbers, gradient: Numbers) -> Numbers:
+        """Linear functions of the gradient, none of which is negative where z is optimal."""
+        can_rise = np.ones(z.shape, dtype=bool) if self.entry_cap is None else z < self.entry_cap
         if self.row_cap is None:
-            return np.concatenate([excess[can_rise], -excess[a > 0]])
-        has_room = (a.sum(axis=1) < self.row_cap)[:, None]
-        rows, falls, rises = np.nonzero((a > 0)[:, :, None] & can_rise[:, None, :])
-        swaps = excess[rows, rises] - excess[rows, falls]
-        return np.concatenate([excess[can_rise & has_room], -excess[a > 0], swaps])
-
-
-def constraints(dual_set: DualSet) -> Floats:
-    """A column for each inequality limit - a @ column >= 0, whose multiplier joins the margins.
-
-    They are the classes' balances, which sum to zero and so all hold with equality, then the caps
-    of rows, then the total from below and from above.
-    """
-    m, rivals = dual_set.layout.shape
-    equations = dual_set.equations(np.arange(m * rivals))
-    parts = [equations[:, : dual_set.layout.n_classes * dual_set.has_intercept]]
-    if np.isfinite(dual_set.row_cap).any():
-        parts.append(np.eye(m).repeat(rivals, axis=0))
-    if dual_set.total is not None:
-        parts += [equations[:, -1:], -equations[:, -1:]]
-    return np.hstack(parts)
+            return np.concatenate([gradient[can_rise], -gradient[z > 0]])
+        has_room = (z.sum(axis=1) < self.row_cap)[:, None]
+        rows, falls, rises = np.nonzero((z > 0)[:, :, None] & can_rise[:, None, :])
+        swaps = gradient[rows, rises] - gradient[rows, falls]
+        return np.concatenate([gradient[can_rise & has_room], -gradient[z > 0], swaps])
 
 
 def bordered(hessian: Numbers, links: Numbers) -> Numbers:
     corner = np.zeros((links.shape[1],) * 2, dtype=hessian.dtype)
     return np.block([[hessian, links], [-links.T, corner]])
-
-
-def guessed_basis(dual_set: DualSet, start: Point) -> Floats:
-    """For each multiplier and then each constraint, where `start` puts it, as `solve_from` asks."""
-    a, k = start.a, dual_set.layout.n_classes
-    capped = np.isfinite(dual_set.entry_cap)
-    shares = np.where(capped, a / dual_set.entry_cap, 0.4 * a / (a.max() or 1))
-    # The least intercept is held at zero, which leaves the others positive.
-    is_free = list(np.arange(k) != start.b.argmin()) * dual_set.has_intercept
-    if np.isfinite(dual_set.row_cap).any():
-        is_free += list(dual_set.is_full(a))
-    if dual_set.total is not None:
-        is_free += [True, False]
-    return np.append(shares, 0.499 * np.array(is_free))

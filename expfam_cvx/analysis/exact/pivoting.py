@@ -19,17 +19,18 @@ from numpy.typing import NDArray
 from expfam_cvx._support.arrays import Indices, Mask
 
 Numbers = NDArray[Any]
-"""Floats, or exact rationals in an array of objects."""
+"""Floats, or else exact rationals or balls in an array of objects."""
 
 
 class System(ABC):
     """The matrix M in one arithmetic, and which of z have an upper bound."""
 
-    resolution: float = 0
+    dtype: type = object
+    resolution: Any = 0
     """Values of t that agree to this relative distance are one."""
 
-    def __init__(self, matrix: Numbers, is_capped: Mask) -> None:
-        self.matrix, self.is_capped = matrix, is_capped
+    def __init__(self, is_capped: Mask) -> None:
+        self.is_capped = is_capped
 
     @abstractmethod
     def times(self, z: Numbers) -> Numbers:
@@ -61,7 +62,7 @@ class System(ABC):
     def edge(self, held: Mask, bound: int) -> tuple[Numbers, Numbers]:
         """The rates of z and the slacks as a held bound is left, or another one starts to press."""
         side, at = divmod(bound, held.shape[1])
-        data = np.zeros((3, held.shape[1], 1), dtype=self.matrix.dtype)
+        data: Numbers = np.zeros((3, held.shape[1], 1), dtype=self.dtype)
         inward = 1 - 2 * side
         data[1 + side if held[side, at] else 0, at] = inward if held[side, at] else -inward
         z, slacks = self.basic(held, data)

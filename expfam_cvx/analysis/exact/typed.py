@@ -7,12 +7,17 @@ from fractions import Fraction
 
 import numpy as np
 
-from expfam_cvx._support.arrays import Floats
+from expfam_cvx._support.arrays import EPS, Floats
+from expfam_cvx.analysis.exact.arithmetic import as_fmpqs, as_fraction
 from expfam_cvx.analysis.exact.pivoting import Numbers
 
 # The most digits of a decimal, and the largest |p| q of a fraction p / q, that are unlikely to
 # match a float by chance.
 _SHORT = {np.float64: (11, 1e8), np.float32: (7, 1e4)}
+MOST_ROUNDINGS = 4
+"""How far the arithmetic in a statement is taken to have moved one of its coefficients."""
+CHANCE = 1e-5
+"""About this share of arbitrary floats is near enough to a short number to be read as it."""
 
 
 def typed_number(number: float) -> Fraction:
@@ -42,10 +47,42 @@ def typed_together(values: Floats) -> Numbers:
     return np.array(fractions, dtype=object)[places].reshape(values.shape)
 
 
+def computed_numbers(values: Floats, known: Floats, meanings: Numbers) -> tuple[Numbers, int]:
+    """The fmpq that a statement's coefficients stand for, and how many have no short reading.
+
+    A coefficient may be a few roundings off, as 3 * (0.3 * 48) is, or be one of the `known` floats
+    times a power of two.
+    """
+    distinct, places = np.unique(values, return_inverse=True)
+    exactly = zip(np.abs(known), np.abs(meanings), strict=True)
+    factors = {math.frexp(x)[0]: as_fraction(meant) / Fraction(x) for x, meant in exactly if x}
+    cancelled, fractions, count = 2 * EPS * np.abs(distinct).max(initial=0), [], 0
+    for value in distinct:
+        reading = _short_reading(value)
+        if reading is None and (factor := factors.get(abs(math.frexp(value)[0]))):
+            reading = factor * Fraction(value)
+        if reading is None:
+            reading = _near_reading(value, max(MOST_ROUNDINGS * EPS * abs(value), cancelled))
+        count += reading is None
+        fractions.append(Fraction(repr(float(value))) if reading is None else reading)
+    return as_fmpqs(np.array(fractions, dtype=object))[places].reshape(values.shape), count
+
+
 def count_rounded(values: Floats, typed: Numbers) -> int:
     """How many of `values` have no short reading, and so were probably computed and rounded."""
     pairs = zip(values.flat, typed.flat, strict=True)
     return sum(_short_reading(value) is None and float(read) == value for value, read in pairs)
+
+
+def _near_reading(value: float, error: float) -> Fraction | None:
+    """A short decimal, or else a simple fraction, that is within `error` and not by chance."""
+    size = abs(float(value))
+    digits = math.floor(math.log10(CHANCE * size / error))
+    readings = [Fraction(f"{value:.{digits - 1}e}")] if digits > 0 else []
+    # Fractions with denominators up to q are about 1 / q^2 apart.
+    if digits > 0 and (bound := int(math.sqrt(CHANCE / error))) > 0:
+        readings.append(Fraction(float(value)).limit_denominator(bound))
+    return next((each for each in readings if abs(each - Fraction(float(value))) <= error), None)
 
 
 def _short_reading(value: np.floating) -> Fraction | None:

@@ -15,10 +15,9 @@ import numpy as np
 from expfam_cvx._support.arrays import Indices
 from expfam_cvx._support.limits import require_memory
 from expfam_cvx._support.warning import quietly
-from expfam_cvx.analysis.exact.arithmetic import FloatSystem, as_fmpq, as_fraction
+from expfam_cvx.analysis.exact.arithmetic import FloatSystem, RationalSystem, as_fmpq, as_fraction
 from expfam_cvx.analysis.exact.data import RationalProblem, obstacle
-from expfam_cvx.analysis.exact.dual import RationalDual, bordered, constraints, guessed_basis
-from expfam_cvx.analysis.exact.exact_solution import float_start
+from expfam_cvx.analysis.exact.dual import RationalDual, bordered
 from expfam_cvx.analysis.exact.pivoting import (
     NoSolution,
     Numbers,
@@ -27,10 +26,10 @@ from expfam_cvx.analysis.exact.pivoting import (
     follow,
     solve_from,
 )
+from expfam_cvx.analysis.exact.rational import float_start
 from expfam_cvx.analysis.exact.typed import typed_number
 from expfam_cvx.certificate import certify
 from expfam_cvx.errors import InputError, KernelError, NotCertifiedError
-from expfam_cvx.losses import ClosedForm
 from expfam_cvx.problem import Problem
 from expfam_cvx.solvers.dispatch import solve
 from expfam_cvx.spaces import Point
@@ -86,8 +85,7 @@ def find_breakpoints(
         line = np.zeros((*data.shape, 2), dtype=data.dtype)
         line[:2, :, 0], line[2, :, 1] = data[:2], -data[2]
         first, last = number(Fraction(-1)), -number(typed_number(low) / top * Fraction(1023, 1024))
-        assert isinstance(problem.loss, ClosedForm)
-        guess = guessed_basis(problem.loss.dual_set, float_start(problem)[0])
+        guess = RationalDual(RationalProblem(problem)).guess(float_start(problem)[0])
         pieces = []
         try:
             for piece in follow(system, solve_from(system, guess, data).held, line, first, last):
@@ -118,7 +116,7 @@ def _systems(problem: Problem) -> Iterator[tuple[System, Numbers]]:
         yield from _in_rationals(problem)
 
 
-def _in_rationals(problem: Problem) -> Iterator[tuple[System, Numbers]]:
+def _in_rationals(problem: Problem) -> Iterator[tuple[RationalSystem, Numbers]]:
     try:
         yield RationalDual(RationalProblem(problem)).conditions()
     except KernelError:  # a Gram matrix that is semidefinite only to within rounding
@@ -128,11 +126,10 @@ def _in_rationals(problem: Problem) -> Iterator[tuple[System, Numbers]]:
 def _in_floats(problem: Problem) -> tuple[System, Numbers]:
     """The multipliers are scaled up by the Hessian's size, which brings that to 1."""
     loss, m = problem.loss, len(problem.rows)
-    assert isinstance(loss, ClosedForm)
     require_memory(4 * 8 * m**2, f"The breakpoints of {m:,} rows", "Leave breakpoints out.")
     hessian = problem.space.gram(np.arange(m)) * (loss.scale or 1)
     size = hessian.diagonal().max() or 1
-    matrix = bordered(hessian / size, constraints(loss.dual_set))
+    matrix = bordered(hessian / size, RationalDual(RationalProblem(problem)).links()[0])
     data = np.zeros((3, len(matrix)))
     data[0, :m], data[2, :m] = -loss.threshold, size * loss.caps[0][:, 0]
     return FloatSystem(matrix, data[2] > 0), data
