@@ -227,6 +227,7 @@ def test_libsvms_precomputed_kernel_trains_and_predicts(read, order):
 
 def test_indices_from_zero_are_not_taken_for_serial_numbers(read):
     assert read("1 0:1 1:5 2:2 3:1\n0 0:2 1:7 2:3\n").X.shape == (2, 4)
+    assert read("1 0:1 1:5 2:2\n0 0:2 1:7 2:3\n").X.shape == (2, 3)
 
 
 def test_query_groups_do_not_vanish(read):

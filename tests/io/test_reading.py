@@ -152,6 +152,11 @@ def test_valid_quoted_text_is_split_as_it_was_written(read, delimiter, quoting, 
     assert [[*x, y] for x, y in zip(data.X.tolist(), data.y.tolist(), strict=True)] == rows
 
 
+def test_r_row_names_above_a_table_without_numbers(read):
+    data = read('"sky" "play"\n"mon" "sun" "yes"\n"tue" "rain" "yes"\n', categorical="sky")
+    assert (data.X.tolist(), data.label_name) == ([[0, 1], [1, 0]], "play")
+
+
 def test_a_lone_utf8_character_is_not_taken_for_windows_1252(read):
     assert read("x\ty\n−3.5\t1\n").X.tolist() == [[-3.5]]
 

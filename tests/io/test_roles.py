@@ -50,6 +50,11 @@ def test_a_doubtful_label_is_named_with_its_option(read, columns, message):
         read(csv(columns))
 
 
+def test_a_better_label_is_named_although_the_features_are_chosen(read):
+    with pytest.warns(ef.ExpfamWarning, match="'sex', and not 'class'"):
+        read(csv({"class": KIND, "size": SIZE, "sex": 1 - KIND}), features="size")
+
+
 def test_a_last_column_of_fractions_points_to_the_label(read):
     with pytest.raises(ef.InputError, match=r"--label\): 'sick' looks like one"):
         read(csv({"id": KEYS, "sick": KIND, "size": SIZE}))
@@ -61,6 +66,8 @@ def test_a_last_column_of_fractions_points_to_the_label(read):
         *((name, KEYS) for name in ("PatientID", "patient_id", "id.no", "row.names", "Subject")),
         ("Sample code number", KEYS),
         ("", KEYS),
+        ("patientid", KEYS),
+        ("account", KEYS + 10**7),
         ("site_id", AGES),
         ("n", GAP),
         ("stamp", np.sort(KEYS)),

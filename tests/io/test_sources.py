@@ -95,6 +95,13 @@ def test_the_limit_holds_for_what_a_file_unpacks_to(path, monkeypatch, write):
         read_data(path)
 
 
+def test_a_file_that_a_capped_process_cannot_split_is_refused(path, monkeypatch):
+    monkeypatch.setattr("expfam_cvx._support.limits._installed", lambda: 2**21)
+    path.write_text("1.5,a\n" * 20_000)
+    with pytest.raises(TooLargeError, match=r"Reading .* needs about 2 MB"):
+        read_data(path)
+
+
 @pytest.mark.parametrize("is_piped", [False, True])
 def test_the_limit_is_exact_and_never_cuts_a_file_short(path, monkeypatch, is_piped):
     def read(data):

@@ -75,4 +75,5 @@ def _is_precomputed(X: Floats) -> bool:
         return False
     gram = X[:, serials.astype(int)]
     is_symmetric = np.allclose(gram, gram.T, rtol=_PRINTED, atol=0) and gram.diagonal().min() > 0
-    return bool(len(X) == X.shape[1] - 1 or is_symmetric)
+    # A square one that is not symmetric is still meant as a kernel, which Problem will point out.
+    return bool(is_symmetric or len(X) == X.shape[1] - 1 > 3)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from expfam_cvx._support.inputs import check_count, listing
+from expfam_cvx._support.limits import require_memory
 from expfam_cvx.errors import InputError
 from expfam_cvx.io.tables.arff import arff_table, looks_like_arff
 from expfam_cvx.io.tables.classics import CLASSICS, classic_table
@@ -22,6 +23,7 @@ from expfam_cvx.io.tables.workbooks import workbook_rows
 from expfam_cvx.problem.preprocessing import plain_name
 
 _FORMATS = ("text", "csv", "tsv", "xlsx", "libsvm", "arff", "mat", "npz", "npy")
+_TEXT_GROWTH = 20  # bytes held for each byte read, since every cell becomes a string
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,7 @@ def open_table(
     if format == "xlsx":
         rows, delimiter = workbook_rows(name, data, spelling.sheet, skip_rows or 0), None
     else:
+        require_memory(_TEXT_GROWTH * len(data), f"Reading {name}", "Use fewer rows or columns.")
         lines = text_lines(name, data, spelling.encoding, skip_rows or 0)
         is_open = not (format or delimiter)
         if format == "arff" or (is_open and looks_like_arff(lines)):

@@ -116,8 +116,9 @@ def read_data(
     y = None
     if labels := labels or (None if label_at is None else Column(table, label_at)):
         is_default = label is None and label_file is None and table.label_at is None
-        rivals = chosen if is_default and features is None else []
-        rival = roles.rival_label(labels, rivals, regression)
+        aside = {*_find_all(table, ignore), *((label_at, weight_at) if features is None else used)}
+        others = [at for at in range(len(table.names)) if at not in aside]
+        rival = roles.rival_label(labels, others, regression) if is_default else None
         if regression:
             mark = decimal if label_file is None else given_decimal
             y = read_targets(labels, mark)

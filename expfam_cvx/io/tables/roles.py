@@ -16,16 +16,18 @@ from expfam_cvx.problem.preprocessing import category_of
 
 _LABEL = re.compile(r"(class |target )?(label|class|target|y|outcome|response|diagnosis|species)s?")
 _SPLIT = re.compile(r"(is )?(train|test|training|split|fold)( set)?")
-_ID = re.compile(r"(.* )?(q?id|identifier|uuid)( .*)?|(patient|user|subject|sample|customer)id")
+_ID = re.compile(r"(.* )?([pqu]?id|identifier|uuid)( .*)?")
 _KEY = re.compile(
     r"(.* )?(index|idx|no|nr|number|key|code)|row ?(names?|num)?|unnamed 0|x|"
-    r"|patient|subject|participant|case|sample|record|obs|observation|serial|instance|name"
+    r"|(patient|subject|participant|person|student|customer|user|case|sample|record|row)(id)?"
+    r"|obs|observation|serial|instance|name"
 )
 """Names that an identifier often has, but so may a measurement."""
 
 ENOUGH_ROWS = 8
 """Fewer are a hand-made example, whose few values show nothing."""
 FEW_CLASSES = 10
+_LONG_NUMBER = 100_000  # from here on, numbers that are all about as long look like codes
 NEARLY_ALL = 0.9
 """The share of rows with a value of their own in an identifier: some subjects come twice."""
 
@@ -118,11 +120,10 @@ def _identifier(name: str, values: Floats | list[str], is_first: bool, has_heade
         return "a row number"
     if count < NEARLY_ALL * rows:
         return "an identifier" * (count > 2 and bool(_ID.fullmatch(words)))
-    is_nameless = is_first and name == "column 1" and (has_header or is_long)
+    is_nameless = name == "column 1" and (has_header or is_long)
+    is_serial = is_long and (is_rising or _LONG_NUMBER <= values.min() > values.max() / 10)
     is_key = _KEY.fullmatch(words) and (words != "x" or (is_rising and rows >= ENOUGH_ROWS))
-    is_suspect = (
-        is_nameless or is_key or _ID.fullmatch(words) or (is_first and is_rising and is_long)
-    )
+    is_suspect = (is_first and (is_nameless or is_serial)) or is_key or _ID.fullmatch(words)
     return "an identifier or a row number" * bool(is_suspect)
 
 

@@ -21,7 +21,8 @@ def without_row_names(source: str, rows: list[Row], delimiter: str) -> list[Row]
         return None
     is_quoted = all(row.text.lstrip().startswith('"') for row in (header, *sample))
     is_count = names == [str(n + 1) for n in range(len(names))]
-    if not (is_count or any(map(is_number, body[0].cells))):
+    is_repeated = any(row.cells[-1] == body[0].cells[-1] for row in sample[1:])
+    if not (is_count or is_repeated or any(map(is_number, body[0].cells))):
         return None  # a title, and then a header
     if not is_quoted:
         is_numeric = any(map(is_number, names))
