@@ -92,7 +92,12 @@ def _standard_errors(errors: StandardErrors) -> Document:
         columns["class"] = owners
     z = np.divide(estimate, error, out=np.full(len(error), np.nan), where=error > 0)
     columns |= {"estimate": estimate, "standard error": error, "z": z}
-    return [title(problem), Table(columns, {"z": ".2f"}, MOST_WEIGHTS)]
+    note = Paragraph(
+        "An error of nan marks an estimate that the data do not determine: a full set of "
+        "categories repeats the intercept, or another such set."
+    )
+    notes = [note] if np.isnan(error).any() else []
+    return [title(problem), *notes, Table(columns, {"z": ".2f"}, MOST_WEIGHTS)]
 
 
 @describe.register

@@ -12,10 +12,15 @@ from expfam_cvx.problem.conventions import public_theta
 from expfam_cvx.solution import Solution
 from expfam_cvx.topics.laplace import require_likelihood, spread_of
 
+_NO_PART = 1e-6
+"""A smaller component of a unit vector is rounding: its square is what float64 resolves."""
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class StandardErrors(Tabular):
-    """Each is shaped like the estimate of the same name in `solution`."""
+    """Each is shaped like the estimate of the same name in `solution`, and is NaN where the data
+    do not determine that estimate.
+    """
 
     theta: Floats
     intercept: Floats | float
@@ -30,7 +35,8 @@ def standard_errors(solution: Solution) -> StandardErrors:
     """The square roots of the inverse Hessian's diagonal.
 
     For `MaxLikelihood` these are the usual Wald errors, and for `MAP` the standard deviations of
-    the Laplace posterior. A sample weight counts as that many rows.
+    the Laplace posterior. A sample weight counts as that many rows. Without a prior, the weights
+    of redundant indicators have no error, and any other redundant feature is refused.
     """
     require_likelihood(solution, "standard errors")
     problem = solution.problem
@@ -39,26 +45,40 @@ def standard_errors(solution: Solution) -> StandardErrors:
             f"{problem.kernel!r} has no explicit theta here. For the uncertainty of its scores, "
             "use topics.laplace_posterior(solution).variance(X)."
         )
-    if problem.loss.scale is None:
-        _require_identified(solution)
+    free = _undetermined(solution) if problem.loss.scale is None else np.zeros((0, 0))
     spread = spread_of(solution)
-    theta = frozen(public_theta(problem, np.linalg.norm(spread.theta, axis=2)))
+    theta, intercepts = np.linalg.norm(spread.theta, axis=2), spread.intercepts
+    if free.size:
+        theta[free.any(axis=1)] = np.nan
+        # The intercept is the score at the origin, and what is determined is that at the mean.
+        if problem.space.mean is not None and np.abs(problem.space.mean @ free).max() > _NO_PART:
+            intercepts = intercepts * np.nan
+    theta = frozen(public_theta(problem, theta))
     if problem.layout.is_flat:
-        difference = spread.intercepts[1] - spread.intercepts[0]
-        return StandardErrors(theta, float(np.linalg.norm(difference)), solution)
-    return StandardErrors(theta, frozen(np.linalg.norm(spread.intercepts, axis=1)), solution)
+        return StandardErrors(theta, float(np.linalg.norm(intercepts[1] - intercepts[0])), solution)
+    return StandardErrors(theta, frozen(np.linalg.norm(intercepts, axis=1)), solution)
 
 
-def _require_identified(solution: Solution) -> None:
+def _undetermined(solution: Solution) -> Floats:
+    """Columns that span the changes of theta that move no margin.
+
+    Only indicators may take part, since a full set of them always repeats the intercept.
+    """
     problem = solution.problem
-    axes = problem.space.basis.factor.axes
+    axes, features = problem.space.basis.factor.axes, problem.space.features
     assert axes is not None
-    if axes.shape[1] < len(axes) or not axes.any():
-        unseen = 1 - np.sum(axes**2, axis=1)
-        free = np.flatnonzero(unseen > min(1e-12, unseen.max() / 2))
+    assert features is not None
+    if axes.shape[1] == len(axes) and axes.any():
+        return np.zeros((0, 0))
+    unseen = 1 - np.sum(axes**2, axis=1)
+    free = np.flatnonzero(unseen > min(_NO_PART**2, unseen.max() / 2))
+    if len(free) == len(axes) or any(len(np.unique(features[:, at])) > 2 for at in free):
         raise InputError(
             f"The data do not determine the weight{'s' * (len(free) > 1)} of feature "
             f"{listing(free)} (counted from 0): some change of theta there moves no margin"
             f"{', or only repeats the intercept' * problem.intercept}. "
             "Drop a redundant feature, or use MAP."
         )
+    projection = np.zeros((len(axes), len(free)))
+    projection[free] = np.eye(len(free)) - axes[free] @ axes[free].T
+    return projection
