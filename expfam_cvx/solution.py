@@ -14,6 +14,7 @@ from expfam_cvx._support.display import Tabular
 from expfam_cvx._support.inputs import as_labels, listing
 from expfam_cvx.certificate import Certificate, proved
 from expfam_cvx.errors import InputError
+from expfam_cvx.kernels.objects import OnObjects
 from expfam_cvx.objectives import name_of
 from expfam_cvx.problem import Problem
 from expfam_cvx.problem.conventions import (
@@ -253,5 +254,7 @@ def prepared(problem: Problem, X: Any) -> Floats:
     """A caller's new rows, in the coordinates of `problem.X`."""
     if problem.preprocessing:
         return problem.preprocessing.apply(X)
+    if isinstance(problem.kernel, OnObjects):
+        return problem.kernel.rows(X)
     why = ", one for each training row" if problem.base_kernel.is_precomputed else ""
     return new_rows(X, problem.X.shape[1], problem.feature_names, why)

@@ -16,6 +16,7 @@ from expfam_cvx._support.inputs import as_matrix, as_weights, listing
 from expfam_cvx.errors import InputError
 from expfam_cvx.kernels import RBF, Joint, Kernel, Linear
 from expfam_cvx.kernels.base import KernelLike
+from expfam_cvx.kernels.objects import OnObjects, on_objects
 from expfam_cvx.objectives import Objective, OneClass, SoftMargin
 from expfam_cvx.problem import Problem, with_columns
 from expfam_cvx.solution import Solution
@@ -67,18 +68,20 @@ class _KernelEstimator(BaseEstimator):  # type: ignore[misc]
         return self._defaults[name] if getattr(self, name) is None else getattr(self, name)
 
     def _solve(self, X: Any, y: Labels | None, sample_weight: Any, **options: Any) -> None:
-        X, kernel, objective = as_matrix("X", X), self._part("kernel"), self._part("objective")
+        kernel, objective = self._part("kernel"), self._part("objective")
+        is_table = on_objects(kernel, X) is None
+        X = as_matrix("X", X) if is_table else X
         if isinstance(objective, Objective) and objective.labelled != (y is not None):
             other = "KernelClassifier" if objective.labelled else "KernelNoveltyDetector"
             raise InputError(f"{objective!r} is an objective for {other}.")
-        if isinstance(kernel, Kernel):  # scikit-learn's gamma="scale" ignores the weights
+        if is_table and isinstance(kernel, Kernel):  # SVC's gamma="scale" ignores the weights
             kernel = kernel.resolved(X, np.ones(len(X)))
         problem = Problem(objective, X, y, kernel=kernel, sample_weight=sample_weight, **options)
         if hasattr(self, "feature_names_in_"):  # so that a saved solution_ matches columns by name
             problem = with_columns(problem, None, tuple(self.feature_names_in_))
         solution = solve(problem, form=self.form, solver=self.solver, time_limit=self.time_limit)
         self.solution_, self.support_ = solution, solution.support
-        self.support_vectors_ = X[self.support_]
+        self.support_vectors_ = X[self.support_] if is_table else np.empty((0, 0))  # as in SVC
         alpha, code = solution.primal_alpha[self.support_], problem.layout.mixing
         is_coded = alpha.ndim == 2 and problem.coding is not None
         self.dual_coef_ = self._as_rows(alpha @ code @ code.T if is_coded else alpha)
@@ -93,7 +96,15 @@ class _KernelEstimator(BaseEstimator):  # type: ignore[misc]
 
     def _checked(self, X: Any) -> Any:
         check_is_fitted(self)
+        if isinstance(self.solution_.problem.kernel, OnObjects):
+            return X
         return validate_data(self, X, accept_sparse="csr", reset=False)
+
+    def _training_data(self, X: Any, *y: Any) -> Any:
+        """X, or X and y, as scikit-learn checks them. A function's objects go as they are."""
+        if on_objects(self.kernel, X) is None:
+            return validate_data(self, X, *y, accept_sparse="csr")
+        return (X, validate_data(self, y=y[0])) if y else X
 
 
 def _is_likelihood(estimator: _KernelEstimator) -> bool:
@@ -138,7 +149,7 @@ class KernelClassifier(ClassifierMixin, _KernelEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Solve the problem, and keep the answer as `solution_`."""
-        X, y = validate_data(self, X, y, accept_sparse="csr")
+        X, y = self._training_data(X, y)
         check_classification_targets(y)
         weights = as_weights(sample_weight, len(y)) * compute_sample_weight(self.class_weight, y)
         self._solve(X, y, weights, intercept=self.fit_intercept, coding=self.coding)
@@ -199,7 +210,7 @@ class KernelNoveltyDetector(OutlierMixin, _KernelEstimator):  # type: ignore[mis
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Solve the problem, and keep the answer as `solution_`. y is ignored."""
-        self._solve(validate_data(self, X, accept_sparse="csr"), None, sample_weight)
+        self._solve(self._training_data(X), None, sample_weight)
         self.offset_ = self._as_scores(np.array([self.solution_.rho or 0.0]))
         self.intercept_ = -self.offset_
         return self

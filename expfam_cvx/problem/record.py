@@ -25,6 +25,7 @@ from expfam_cvx._support.warning import warn
 from expfam_cvx.errors import InputError, KernelError
 from expfam_cvx.kernels import Joint, Kernel, Linear, as_kernel
 from expfam_cvx.kernels.base import KernelLike
+from expfam_cvx.kernels.objects import OnObjects, on_objects
 from expfam_cvx.losses import General, Loss, closed_form
 from expfam_cvx.objectives import (
     BUILT_IN,
@@ -48,7 +49,8 @@ class Problem(Displayed):
 
     Args:
         objective: such as `SoftMargin(C=10)`, or a function from a `Model` to a `Program`.
-        X: a row for each point, or the Gram matrix if the kernel is `Precomputed()`.
+        X: a row for each point, or the Gram matrix if the kernel is `Precomputed()`. For a
+            kernel that is a function, it may be any sequence of objects.
         y: a label for each row, or for regression a target; left out for novelty detection.
         kernel: a kernel, a function k(A, B), or `JointFeatures` or `JointKernel`.
         intercept: add an unpenalised intercept.
@@ -81,6 +83,8 @@ class Problem(Displayed):
         sample_weight: Any = None,
         preprocessing: Preprocessing | None = None,
     ) -> None:
+        if not preprocessing and (tabulated := on_objects(kernel, X)):
+            kernel, X = tabulated, tabulated.rows(X)
         names = preprocessing.feature_names if preprocessing else column_names(X)
         X = frozen(preprocessing.apply(X) if preprocessing else as_matrix("X", X))
         weights = frozen(as_weights(sample_weight, len(X)))
@@ -127,6 +131,8 @@ class Problem(Displayed):
                 "objective or the kernel, replace that, as in replace(objective=SoftMargin(C=3))."
             )
         arguments = {name: getattr(self, name) for name in names}
+        if isinstance(self.kernel, OnObjects) and changes.keys() & {"X", "kernel"}:
+            arguments |= {"X": self.kernel.objects, "kernel": self.kernel.kernel}
         if isinstance(self.coding, str) and self.coding == _coding(None, self.layout.n_classes):
             arguments["coding"] = None  # the default may be another for the new labels
         changes = self._without_repeats(changes)
