@@ -9,17 +9,20 @@ from expfam_cvx._support.arrays import Floats, Indices
 from expfam_cvx._support.inputs import as_matrix, listing
 from expfam_cvx.errors import InputError
 from expfam_cvx.kernels import RBF, Kernel, Linear, Polynomial, Precomputed, Sigmoid, as_kernel
+from expfam_cvx.kernels.objects import OnObjects, on_objects
 from expfam_cvx.losses import Loss
-from expfam_cvx.objectives import NuMargin, Objective, OneClass, SoftMargin
+from expfam_cvx.objectives import HardMargin, NuMargin, Objective, OneClass, SoftMargin
 from expfam_cvx.problem import Problem
 
 ATTRIBUTES = ("dual_coef_", "support_", "support_vectors_", "intercept_", "shape_fit_", "kernel")
 ROWS_COMPARED = 200
+NO_CAP = 1e30
+"""A larger C, which no objective here takes, can only stand for infinity."""
 
 
 def fitted_answer(problem: Problem, estimator: Any) -> tuple[dict[str, Any], float]:
     """The estimator's parts in this package's conventions, and the factor that took them there."""
-    name, objective = type(estimator).__name__, _objective(estimator)
+    name, objective = type(estimator).__name__, _objective(estimator, problem)
     if differences := list(_differences(problem, estimator, objective)):
         raise InputError(f"This {name} solved another problem: {'; '.join(differences)}.")
     coefficients = as_matrix("dual_coef_", estimator.dual_coef_)[0]
@@ -27,9 +30,7 @@ def fitted_answer(problem: Problem, estimator: Any) -> tuple[dict[str, Any], flo
     alpha, loss = np.zeros(len(problem.X)), problem.loss
     alpha[rows] = np.abs(coefficients)
     if problem.y is None or problem.classes is None:
-        factor = (
-            loss.caps[0][0, 0] / loss.weights[0]
-        )  # its caps are the weights, so its sum is nu m
+        factor = loss.caps[0][0, 0] / loss.weights[0]  # its own caps are the weights
         return {"dual_alpha": factor * alpha, "rho": -factor * intercept}, factor
     if (swapped := (coefficients > 0) != (problem.y[rows] == problem.classes[1])).any():
         raise InputError(f"This {name} was fitted with another label in row {rows[swapped][0]}.")
@@ -39,7 +40,7 @@ def fitted_answer(problem: Problem, estimator: Any) -> tuple[dict[str, Any], flo
     return {"dual_alpha": factor * alpha, "intercept": factor * intercept, "rho": factor}, factor
 
 
-def _objective(estimator: Any) -> Objective:
+def _objective(estimator: Any, problem: Problem) -> Objective:
     is_classifier = hasattr(estimator, "classes_")
     is_known = is_classifier or hasattr(estimator, "offset_")
     if not (is_known and all(hasattr(estimator, attribute) for attribute in ATTRIBUTES)):
@@ -54,7 +55,41 @@ def _objective(estimator: Any) -> Objective:
             f"On {len(estimator.classes_)} classes, {type(estimator).__name__} solves a separate "
             "problem for each pair, and no single objective. Fit and verify one pair at a time."
         )
-    return SoftMargin(estimator.C) if estimator.C else NuMargin(estimator.nu)
+    if not estimator.C:
+        return NuMargin(estimator.nu)
+    if estimator.C > NO_CAP or (_is_hard(problem) and not _reaches_cap(estimator, problem)):
+        return HardMargin()
+    return SoftMargin(estimator.C)
+
+
+def _is_hard(problem: Problem) -> bool:
+    if problem.classes is None:
+        return False
+    return _same_dual(problem.loss, problem.replace(objective=HardMargin()).loss)
+
+
+def _reaches_cap(estimator: Any, problem: Problem) -> bool:
+    """Whether C holds a multiplier back. If it holds none, the answer is the hard margin's."""
+    if estimator.shape_fit_[0] != len(problem.X):
+        return False  # the shapes are objected to later
+    coefficients = as_matrix("dual_coef_", estimator.dual_coef_)[0]
+    caps = estimator.C * _class_weights(estimator)[(coefficients > 0).astype(int)]
+    weights = problem.sample_weight[_support_rows(problem, estimator)]
+    return bool(np.isclose(np.abs(coefficients), caps * weights, rtol=1e-12, atol=0).any())
+
+
+def _class_weights(estimator: Any) -> Floats:
+    return np.ones(2) * getattr(estimator, "class_weight_", 1)
+
+
+def _ignored_class_weights(problem: Problem, estimator: Any) -> bool:
+    """Whether the problem's weights are a NuSVC's class weights, while its answer has one cap."""
+    factors, coefficients = _class_weights(estimator), as_matrix("dual_coef_", estimator.dual_coef_)
+    if problem.layout.n_classes != 2 or not np.ptp(factors):
+        return False
+    given = factors[problem.layout.own]
+    is_alike = np.allclose(problem.weights * given.max(), given * problem.weights.max())
+    return bool(is_alike and np.isclose(coefficients.max(), -coefficients.min()))
 
 
 def _differences(problem: Problem, estimator: Any, objective: Objective) -> Iterator[str]:
@@ -63,7 +98,9 @@ def _differences(problem: Problem, estimator: Any, objective: Objective) -> Iter
         yield f"it is {objective!r}, not {problem.objective!r}"
         return
     if not _same_dual(problem.loss, problem.replace(objective=objective).loss):
-        yield f"it is {objective!r}, not {problem.objective!r}"
+        is_capped = isinstance(objective, SoftMargin) and _is_hard(problem)
+        why = ", since a multiplier has reached C" * is_capped
+        yield f"it is {objective!r}, not {problem.objective!r}{why}"
     if problem.classes is not None:
         if not np.array_equal(estimator.classes_, problem.classes):
             yield f"its classes are {listing(estimator.classes_)}, not {listing(problem.classes)}"
@@ -71,9 +108,18 @@ def _differences(problem: Problem, estimator: Any, objective: Objective) -> Iter
             yield 'it has the "signed" coding'
         if not problem.intercept:
             yield "it has a free intercept, so the problem needs intercept=True"
-        if np.ptp(getattr(estimator, "class_weight_", 1)) and not np.ptp(problem.weights):
+        if isinstance(objective, NuMargin) and _ignored_class_weights(problem, estimator):
+            yield "NuSVC ignores class_weight, so give fit the problem's sample_weight"
+        is_weighted = isinstance(objective, SoftMargin) and np.ptp(_class_weights(estimator))
+        if is_weighted and not np.ptp(problem.weights):
             yield "it has class weights, which the problem needs as its sample_weight"
-    if tuple(estimator.shape_fit_) != problem.X.shape:
+    if isinstance(problem.kernel, OnObjects) and estimator.kernel != "precomputed":
+        theirs = on_objects(estimator.kernel, problem.kernel.objects)
+        if estimator.shape_fit_[0] != len(problem.X):
+            yield f"it was fitted to {estimator.shape_fit_[0]} objects, not {len(problem.X)}"
+        elif not (theirs and _are_close(problem.X, theirs.rows(theirs.objects))):
+            yield f"its kernel is not {problem.kernel!r}"
+    elif tuple(estimator.shape_fit_) != problem.X.shape:
         yield f"it was fitted to data of shape {estimator.shape_fit_}, not {problem.X.shape}"
     elif not _same_kernel(problem, kernel := _kernel(estimator, problem.X)):
         yield f"its kernel is {kernel!r}, not {problem.kernel!r}"
@@ -106,7 +152,10 @@ def _same_kernel(problem: Problem, kernel: Kernel) -> bool:
     if kernel.is_precomputed != problem.base_kernel.is_precomputed:
         return False
     X = problem.X if kernel.is_precomputed else problem.X[:: len(problem.X) // ROWS_COMPARED + 1]
-    ours, theirs = problem.base_kernel.gram(X, X), kernel.gram(X, X)
+    return _are_close(problem.base_kernel.gram(X, X), kernel.gram(X, X))
+
+
+def _are_close(ours: Floats, theirs: Floats) -> bool:
     return bool(np.abs(ours - theirs).max() <= 1e-11 * np.abs(ours).max())
 
 
