@@ -227,23 +227,27 @@ def _judge(best: Solution, route: _Route) -> None:
     if best.certificate.status == "precision_limited":
         message = f"float64 limits the proof to a gap of {best.certificate.error:.1e}."
         warn(f"{message} {_rescaling(best)}")
+    objective = best.problem.objective
     is_zero = not np.any(best.primal_alpha if best.theta is None else best.theta)
     if is_zero and isinstance(best.problem.loss, ClosedForm) and best.dual_alpha.any():
         warn(
             "The optimum is theta = 0, as far as float64 can tell, so every point gets the same "
-            "scores: within their bounds, "
-            "the multipliers make the features cancel (v = 0). Use a richer kernel or a larger nu. "
-            "For novelty with a linear kernel, do not centre the data."
+            "scores: within their bounds, the multipliers make the features cancel (v = 0). "
+            f"Use a richer kernel{' or a larger nu' * hasattr(objective, 'nu')}."
+            + " With a linear kernel, do not centre the data."
+            * (not objective.labelled)
         )
 
 
 def _rescaling(solution: Solution) -> str:
     largest = solution.problem.space.basis.diagonal.max()
     alpha = np.abs(solution.primal_alpha).max()
+    ways = {"C": "a lower C", "sigma2": "a lower sigma2", "nu": "a larger nu"}
+    own = (way for name, way in ways.items() if hasattr(solution.problem.objective, name))
     return (
         f"The kernel reaches {largest:.1e} and primal_alpha {alpha:.1e}, and their products "
-        "cancel. Standardise X if it is not, or regularise more: with slacks or a prior, a lower C "
-        "or sigma2, or a larger nu."
+        "cancel. Standardise X if it is not, or regularise more, with "
+        f"{next(own, 'slacks or a prior')}."
     )
 
 

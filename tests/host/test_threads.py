@@ -106,6 +106,20 @@ def test_warnings_point_at_the_caller(call):
     assert {warning.filename for warning in caught} == {__file__}
 
 
+@pytest.mark.parametrize(
+    ("objective", "advice"),
+    [
+        (ef.SoftMargin(), "Use a richer kernel."),
+        (ef.MAP(), "Use a richer kernel."),
+        (ef.NuMargin(), "Use a richer kernel or a larger nu."),
+        (ef.Novelty(), "Use a richer kernel. With a linear kernel, do not centre the data."),
+    ],
+)
+def test_advice_names_only_the_objectives_own_parameters(objective, advice):
+    with pytest.warns(ef.ExpfamWarning, match=f"theta = 0.*{re.escape(advice)}$"):
+        ef.solve(ef.Problem(objective, XOR[0], XOR[1] if objective.labelled else None))
+
+
 def test_only_one_module_warns_or_filters():
     package = Path(ef.__file__).parent
     users = {
@@ -136,7 +150,7 @@ print(hears(lambda: signal.raise_signal(signal.SIGINT)))
 solve = osqp.OSQP.solve
 def interrupted_once(*arguments, **options):
     osqp.OSQP.solve, result = solve, solve(*arguments, **options)
-    result.info.status_val = int(osqp.SolverStatus.OSQP_SIGINT)
+    result.info.status_val = int(osqp.constant("OSQP_SIGINT"))
     return result
 osqp.OSQP.solve = interrupted_once
 print(hears(lambda: job(1)))
