@@ -71,6 +71,40 @@ def test_every_objective_comes_back_bit_for_bit(objective, path):
     assert_round_trip(solution, path, X3)
 
 
+TARGETS = np.sin(X[:, 0]) + X[:, 1] + 3
+NEWER = [
+    (ef.SquaredHinge(2), y),
+    (ef.EnclosingBall(Fraction(1, 3)), None),
+    (ef.LeastSquares(2), TARGETS),
+    (ef.EpsilonTube(2, epsilon=0.25), TARGETS),
+    (ef.EpsilonTube(epsilon=0), np.arange(16)),
+]
+
+
+@pytest.mark.parametrize("kernel", [ef.Linear(), ef.RBF()], ids=repr)
+@pytest.mark.parametrize(("objective", "labels"), NEWER, ids=lambda part: type(part).__name__)
+def test_the_objectives_of_version_2_come_back_and_are_audited(objective, labels, kernel, path):
+    options = {"kernel": kernel, "sample_weight": WEIGHTS, "intercept": objective.labelled}
+    solution = solved(objective, X, labels, **options)
+    assert assert_round_trip(solution, path, X3).problem.objective == objective
+    edit(path, dual_alpha=lambda a: a / 2, primal_alpha=lambda a: a / 2)
+    with pytest.warns(ef.ExpfamWarning, match="does not hold"):
+        assert ef.load(path).certificate.status == "uncertified"
+
+
+def test_edited_targets_are_noticed(path):
+    ef.save(solved(ef.LeastSquares(), X, TARGETS), path)
+    edit(path, y=lambda targets: targets + np.eye(16)[3])
+    with pytest.warns(ef.ExpfamWarning, match="does not hold"):
+        ef.load(path)
+
+
+@pytest.mark.parametrize(("objective", "version"), [(ef.SoftMargin(), 1), (ef.SquaredHinge(), 2)])
+def test_a_file_has_the_lowest_version_that_can_hold_it(objective, version, path):
+    ef.save(solved(objective), path)
+    assert json.loads(zipfile.Path(path, "model.json").read_bytes())["version"] == version
+
+
 @pytest.mark.parametrize("coding", [None, [[0, 1], [1, 1], [3, 0]]])
 @pytest.mark.parametrize("kernel", [ef.Polynomial(2), 2 * ef.Laplacian() + ef.Linear()], ids=repr)
 def test_many_classes(coding, kernel, path):
@@ -182,9 +216,9 @@ def test_no_cut_or_flipped_byte_changes_an_answer(path):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"version": 2}, "version 2, which is newer"),
+        ({"version": 3}, "version 3, which is newer"),
         ({"version": "1"}, "whole number"),
-        ({"objective": {"name": "os.system"}}, "not one of hard-margin"),
+        ({"objective": {"name": "os.system"}}, "not one of .*hard-margin.*upgrade"),
         ({"objective": {"name": "soft-margin"}}, "lacks 'C'"),
         ({"objective": {"name": "soft-margin", "C": 1, "c": 2}}, "no parameter 'c'"),
         ({"objective": {"name": "soft-margin", "C": -1}}, "greater than 0"),

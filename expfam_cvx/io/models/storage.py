@@ -22,7 +22,11 @@ from expfam_cvx.problem import Problem, with_columns
 from expfam_cvx.solution import Solution
 
 FORMAT = "expfam-cvx model"
-VERSION = 1
+VERSION = 2
+"""The newest that is read. A file states the lowest version that has its objective."""
+OBJECTIVES_OF_VERSION_1 = frozenset(
+    "hard-margin soft-margin ranking map max-likelihood one-class novelty nu-margin".split()  # noqa: SIM905
+)
 MANIFEST = "model.json"
 ARRAYS = ("X", "y", "sample_weight", "coding", "primal_alpha", "dual_alpha", "intercept", "theta")
 
@@ -70,10 +74,11 @@ def load(path: str | os.PathLike[str]) -> Solution:
 
 def _manifest(solution: Solution) -> Json:
     problem, preprocessing = solution.problem, solution.problem.preprocessing
+    objective = records.part_to_json(problem.objective, OBJECTIVES)
     return {
         "format": FORMAT,
-        "version": VERSION,
-        "objective": records.part_to_json(problem.objective, OBJECTIVES),
+        "version": 1 if objective["name"] in OBJECTIVES_OF_VERSION_1 else VERSION,
+        "objective": objective,
         "kernel": records.part_to_json(problem.kernel, KERNELS),
         "intercept": problem.intercept,
         "coding": "array" if isinstance(problem.coding, np.ndarray) else problem.coding,
@@ -135,6 +140,12 @@ def _unpack(path: Path, archive: zipfile.ZipFile) -> tuple[Json, Arrays]:
         raise InputError(
             f"{path} is a model file of version {manifest['version']}, which is newer than the "
             f"version {VERSION} that this release reads. Upgrade expfam-cvx."
+        )
+    objective = manifest.get("objective")
+    if isinstance(objective, dict) and (name := objective.get("name")) not in OBJECTIVES:
+        raise InputError(
+            f"{path} has the objective {name!r:.60}, which is not one of {', '.join(OBJECTIVES)}. "
+            "If a newer release wrote it, upgrade expfam-cvx."
         )
     if (corrupt := archive.testzip()) is not None:
         raise _damaged(path, f"{corrupt!r} fails its checksum")
