@@ -86,6 +86,8 @@ def skewed(objective):
         (margins.nu_margin_is_soft_margin, 2),
         (outliers.one_class_is_novelty, 2),
         (outliers.one_class_is_enclosing_ball, 1),
+        (margins.squared_hinge_is_hard_margin, 1),
+        (margins.tube_is_soft_margin, 2),
     ],
     ids=lambda value: getattr(value, "name", ""),
 )

@@ -27,6 +27,8 @@ CLAIMS = [
     outliers.one_class_is_novelty,
     outliers.one_class_is_enclosing_ball,
     margins.nu_margin_is_soft_margin,
+    margins.squared_hinge_is_hard_margin,
+    margins.tube_is_soft_margin,
     likelihoods.soft_margin_is_cold_limit,
     margins.slack_bounds_error,
     margins.slacks_bound_ranking_error,

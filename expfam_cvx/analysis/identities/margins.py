@@ -3,15 +3,17 @@
 import cvxpy as cp
 import numpy as np
 
-from expfam_cvx._support.arrays import Indices, Mask
+from expfam_cvx._support.arrays import EPS, Indices, Mask
 from expfam_cvx.analysis.identities.study import (
     LEAST_ERROR,
+    MOST_ROWS,
     DoesNotApply,
     Sides,
     Study,
     answer,
     claim,
     error,
+    length,
     norm,
     radius,
     same_margins,
@@ -19,7 +21,17 @@ from expfam_cvx.analysis.identities.study import (
     same_value,
 )
 from expfam_cvx.analysis.mistakes import mistakes, tie_width
-from expfam_cvx.objectives import HardMargin, Model, NuMargin, Program, Ranking, SoftMargin
+from expfam_cvx.kernels import Linear
+from expfam_cvx.objectives import (
+    EpsilonTube,
+    HardMargin,
+    Model,
+    NuMargin,
+    Program,
+    Ranking,
+    SoftMargin,
+    SquaredHinge,
+)
 from expfam_cvx.problem.conventions import inner_entries
 from expfam_cvx.solution import Solution, point_of
 
@@ -86,6 +98,49 @@ def nu_margin_is_soft_margin(study: Study) -> Sides:
     soft = study.solve(SoftMargin(C))
     parameters = f"ν = {study.nu:g}, ρ = {nu.rho:.6g}, C = {C:.6g}"
     return Sides(norm(nu) / nu.rho, norm(soft), same_theta(nu, soft, nu.rho), parameters)
+
+
+@claim(
+    "squared = hard margin",
+    "On two classes, SquaredHinge(C) is the hard margin under the kernel K + diag(1/(2C w_i)).",
+)
+def squared_hinge_is_hard_margin(study: Study) -> Sides:
+    study.require_two_classes()
+    problem = study.problem(SquaredHinge(study.C))
+    if len(problem.rows) > MOST_ROWS:
+        raise DoesNotApply(f"One side has a feature for each row, so it takes up to {MOST_ROWS:,}.")
+    squared, basis = study.solve(SquaredHinge(study.C)), problem.space.basis
+    # Each row gets a feature of its own, whose weight is its slack.
+    own = np.diag((2 * study.C * problem.weights) ** -0.5)
+    assert problem.y is not None
+    widened = {"X": np.hstack([basis.factor.matrix, own]), "y": problem.y[problem.rows]}
+    hard = study.solve(HardMargin(), **widened, kernel=Linear(), sample_weight=None)
+    a = hard.dual_alpha
+    # A factor of K leaves out what is below its rounding.
+    dropped = (problem.space.features is None) * len(a) * EPS * basis.diagonal.max() * (a @ a)
+    allowed = error(squared) + error(hard) + dropped
+    # The dual is strongly concave by its added diagonal, so the gaps bound the multipliers too.
+    apart = length(own @ (a - squared.dual_alpha[problem.rows]))
+    holds = abs(squared.value - hard.value) <= allowed and apart <= 2 * allowed**0.5
+    return Sides(squared.value, hard.value, holds, f"C = {study.C:g}")
+
+
+@claim(
+    "tube = soft margin",
+    "On targets ±1 and for ε near 1, EpsilonTube((1 − ε)C, ε) has (1 − ε) times the θ of "
+    "SoftMargin(C).",
+)
+def tube_is_soft_margin(study: Study) -> Sides:
+    study.require_two_classes()
+    soft = study.solve(SoftMargin(study.C))
+    problem = soft.problem
+    # No row may leave the tube on its far side. A power of two keeps 1 - epsilon exact.
+    shrink = 2.0 ** -np.ceil(np.log2(max(soft.margins[problem.rows].max(), 2)))
+    assert problem.classes is not None
+    signs = np.where(problem.y == problem.classes[1], 1.0, -1.0)
+    tube = study.solve(EpsilonTube(shrink * study.C, 1 - shrink), y=signs, coding=None)
+    holds = same_value(tube, soft, shrink**2) and same_theta(tube, soft, shrink)
+    return Sides(norm(tube) / shrink, norm(soft), holds, f"C = {study.C:g}, ε = {1 - shrink:.10g}")
 
 
 @claim(

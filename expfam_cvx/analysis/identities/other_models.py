@@ -8,6 +8,7 @@ from expfam_cvx._support.arrays import EPS, Floats
 from expfam_cvx._support.warning import quietly
 from expfam_cvx.analysis.identities.study import (
     LEAST_ERROR,
+    MOST_ROWS,
     DoesNotApply,
     Sides,
     Study,
@@ -25,8 +26,6 @@ from expfam_cvx.topics.perceptron import fit_perceptron
 from expfam_cvx.topics.process import laplace_posterior
 from expfam_cvx.topics.regression import Regression, fit_regression
 
-MOST_ROWS = 2000
-"""For the sides that factor the whole Gram matrix."""
 MOST_EPOCHS = 100
 
 

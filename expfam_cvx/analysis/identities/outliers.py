@@ -1,22 +1,21 @@
 """Identities and bounds of novelty detection."""
 
-import cvxpy as cp
 import numpy as np
 
+from expfam_cvx._support.arrays import EPS
 from expfam_cvx.analysis.identities.study import (
     LEAST_ERROR,
     DoesNotApply,
     Sides,
     Study,
-    answer,
     claim,
-    length,
+    error,
     norm,
     radius,
     same_theta,
 )
 from expfam_cvx.analysis.mistakes import training_error, weighted_share
-from expfam_cvx.objectives import Model, Novelty, OneClass, Program
+from expfam_cvx.objectives import EnclosingBall, Novelty, OneClass
 from expfam_cvx.solution import point_of
 
 
@@ -33,29 +32,22 @@ def one_class_is_novelty(study: Study) -> Sides:
 
 @claim(
     "one-class = ball",
-    "Where k(x, x) is constant, the θ of OneClass(ν) is the centre of the soft enclosing ball.",
+    "Where k(x, x) is constant, the θ of OneClass(ν) is the centre of EnclosingBall(ν).",
 )
 def one_class_is_enclosing_ball(study: Study) -> Sides:
     one_class = study.solve(OneClass(study.nu))
-    basis = one_class.problem.space.basis
-    if np.ptp(basis.diagonal) > LEAST_ERROR * basis.diagonal.max():
+    diagonal = one_class.problem.sample.diagonal
+    if np.ptp(diagonal) > LEAST_ERROR * diagonal.max():
         raise DoesNotApply("k(x, x) is not constant on this data. It is for an RBF kernel.")
-
-    def ball(model: Model) -> Program:
-        """Support vector data description. Its centre is theta."""
-        offset, xi = cp.Variable(), cp.Variable(model.n_samples)
-        price = model.weights / (study.nu * study.total_weight)
-        # |phi - theta|^2 <= R^2 + xi, with offset = R^2 - |theta|^2, is linear.
-        return Program(
-            minimize=offset + model.squared_norm + price @ xi,
-            margin=basis.diagonal - 2 * model.f <= offset + xi,
-            subject_to=[xi >= 0],
-        )
-
-    centre = answer(one_class.problem, ball)
-    distance = np.linalg.norm(centre.u - basis.factor.coordinates(point_of(one_class).theta))
-    holds = distance <= centre.error**0.5 + radius(one_class)
-    return Sides(norm(one_class), length(centre.u), holds, f"ν = {study.nu:g}")
+    ball = study.solve(EnclosingBall(study.nu))
+    # The ball's objective is k(x, x) plus twice the other's, and is twice as strongly convex.
+    spread = np.ptp(diagonal) + EPS * diagonal.max()
+    allowed = error(ball) + 2 * error(one_class) + spread
+    apart = one_class.problem.space.squared_norm(point_of(ball).theta - point_of(one_class).theta)
+    holds = (
+        abs(ball.value - diagonal.max() - 2 * one_class.value) <= allowed and apart <= 2 * allowed
+    )
+    return Sides(norm(one_class), norm(ball), holds, f"ν = {study.nu:g}")
 
 
 @claim("outliers <= nu", "OneClass(ν) calls at most a share ν of the rows novel.")

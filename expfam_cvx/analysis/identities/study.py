@@ -19,6 +19,8 @@ from expfam_cvx.solvers.dispatch import solve
 
 LEAST_ERROR = 1e-12
 """A change of parameters is rounded too, so no side is credited with a smaller relative error."""
+MOST_ROWS = 2000
+"""For the sides that factor the whole Gram matrix."""
 
 
 class DoesNotApply(ExpfamError):
@@ -89,7 +91,8 @@ class Study:
 
     def solve(self, objective: Objective, **changes: Any) -> Solution:
         """The certified solution, from no other solution's start."""
-        key = objective, *changes.items()
+        parts = (v.tobytes() if isinstance(v, np.ndarray) else v for v in changes.values())
+        key = objective, *changes, *parts
         if key not in self._solved:
             with quietly():  # the errors are accounted for
                 self._solved[key] = solve(self.problem(objective, **changes))
