@@ -1,5 +1,6 @@
 """The estimators against scikit-learn's own, and the conversion table of docs/scikit-learn.md."""
 
+import cvxpy as cp
 import numpy as np
 import pandas as pd
 import pytest
@@ -227,3 +228,57 @@ def test_cross_validation_slices_a_precomputed_kernel():
 
     expected = scores(2 * ef.RBF(0.5), X)
     assert_allclose(scores(2 * ef.Precomputed(), rbf_kernel(X, gamma=0.5)), expected, atol=1e-9)
+
+
+def squared_hinge(model):
+    return ef.Program(minimize=model.squared_norm / 2 + cp.sum_squares(cp.pos(1 - model.margins)))
+
+
+class SquaredHingeByHand(ef.Objective):
+    def primal(self, model):
+        return squared_hinge(model)
+
+
+@pytest.mark.parametrize("objective", [ef.SquaredHinge(), squared_hinge, SquaredHingeByHand()])
+def test_the_squared_hinge_is_linear_svc_however_it_is_stated(objective):
+    ours = clone(KernelClassifier(objective, ef.Linear(), fit_intercept=False)).fit(X, y)
+    theirs = LinearSVC(fit_intercept=False, dual=True, tol=1e-10, max_iter=10**5).fit(X, y)
+    assert_allclose(ours.coef_, theirs.coef_, atol=1e-8)
+    assert_allclose(ours.decision_function(NEW), theirs.decision_function(NEW), atol=1e-7)
+    assert_allclose(ours.dual_coef_ @ ours.support_vectors_, ours.coef_, atol=1e-9)
+    assert not hasattr(ours, "predict_proba")
+
+
+def test_the_ball_has_a_centre_and_a_radius():
+    points = [[1, 1], [7, 1], [4, 2], [4, 0]]  # the first two span the smallest circle
+    ball = KernelNoveltyDetector(ef.EnclosingBall(0.1), ef.Linear()).fit(points)
+    assert_allclose(ball.coef_, [[4, 1]])
+    assert_allclose(ball.offset_, [-9])
+    assert_allclose(ball.score_samples([[4, 3], [0, 1]]), [-4, -16])
+    assert_array_equal(ball.predict([[4, 3], [1, 1], [0, 1]]), [1, 1, -1])
+
+
+def least_squares(model):
+    return ef.Program(minimize=model.squared_norm + cp.sum_squares(model.targets - model.f))
+
+
+@pytest.mark.parametrize(
+    ("estimator", "labels"),
+    [
+        (KernelClassifier(ef.LeastSquares()), X[:, 0]),
+        (KernelClassifier(ef.EpsilonTube()), y),
+        (KernelClassifier(least_squares), y),
+        (KernelNoveltyDetector(ef.LeastSquares()), None),
+    ],
+)
+def test_a_regression_is_refused(estimator, labels):
+    with pytest.raises(ef.InputError, match="is a regression"):
+        estimator.fit(X, labels)
+
+
+def test_a_subclass_of_map_that_is_no_likelihood_gives_no_probabilities():
+    class Changed(ef.MAP):
+        def primal(self, model):
+            return squared_hinge(model)
+
+    assert not hasattr(KernelClassifier(Changed(), ef.Linear()).fit(X, y), "predict_proba")

@@ -1,5 +1,6 @@
 """A solution's predictions for a table of rows, as a result that can be shown."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -57,3 +58,49 @@ class Predictions(Tabular):
 
     def __repr__(self) -> str:
         return f"<Predictions of {self.problem.objective!r} for {len(self.predictions)} rows>"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Estimates(Tabular):
+    """What a regression says of each row, and how far that is from its target, if one is known."""
+
+    problem: Problem
+    status: str
+    """The status of the model's certificate."""
+    predictions: Floats
+    targets: Floats | None
+    rows: Indices
+    """Each row's number in its file."""
+
+    @classmethod
+    def of(
+        cls, solution: Solution, X: Floats, targets: Floats | None, rows: Indices
+    ) -> "Estimates":
+        """Predict rows that are already in the coordinates of `problem.X`."""
+        status = solution.certificate.status
+        return cls(solution.problem, status, decisions_at(solution, X), targets, rows)
+
+    @property
+    def residuals(self) -> Floats | None:
+        return None if self.targets is None else self.targets - self.predictions
+
+    @property
+    def rms_error(self) -> float | None:
+        if (residuals := self.residuals) is None:
+            return None
+        return math.hypot(*residuals / math.sqrt(len(residuals)))  # whose squares cannot overflow
+
+    @property
+    def mean_absolute_error(self) -> float | None:
+        return None if (residuals := self.residuals) is None else float(np.abs(residuals).mean())
+
+    def __repr__(self) -> str:
+        return f"<Estimates of {self.problem.objective!r} for {len(self.predictions)} rows>"
+
+
+def training_rms_error(solution: Solution) -> float:
+    """The root of a regression's weighted mean squared residual."""
+    problem = solution.problem
+    assert problem.sample.targets is not None
+    residuals = problem.sample.targets - solution.margins[problem.rows]
+    return math.sqrt(np.average(residuals**2, weights=problem.weights))

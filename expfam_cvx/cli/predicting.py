@@ -38,7 +38,7 @@ def predict(
     model: Annotated[Path, typer.Argument(metavar="MODEL", help="A file from solve --save.")],
     source: Source,
     label: Annotated[
-        str | None, option("Columns", "A column of true labels, to count the correct predictions.")
+        str | None, option("Columns", "A column of true labels or targets, to measure the errors.")
     ] = None,
     label_file: LabelFile = None,
     drop_missing: DropMissing = False,
@@ -46,20 +46,22 @@ def predict(
     output: OutputOptions,
 ) -> None:
     """Apply a stored model to new data. Columns are matched by name, and scaled as in training."""
-    from expfam_cvx.analysis.predictions import Predictions
+    from expfam_cvx.analysis.predictions import Estimates, Predictions
 
     solution = ef.load(model)
+    regression = solution.problem.objective.regression
     data = ef.read_data(
         source,
         label=label,
+        regression=regression,
         label_file=label_file,
         drop_missing=drop_missing,
         preprocessing=_inputs(solution),
         **asdict(file),
     )
-    if data.y is not None:
+    if data.y is not None and not regression:
         _warn_of_unknown_labels(solution, data.y.tolist())
-    output.show(Predictions.of(solution, data.X, data.y, data.rows))
+    output.show((Estimates if regression else Predictions).of(solution, data.X, data.y, data.rows))
 
 
 def _inputs(solution: "ef.Solution") -> "ef.Preprocessing":

@@ -13,11 +13,12 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from expfam_cvx._support.arrays import Floats, Labels
 from expfam_cvx._support.inputs import as_matrix, as_weights, listing
+from expfam_cvx.analysis.ball import is_ball, squared_radius
 from expfam_cvx.errors import InputError
 from expfam_cvx.kernels import RBF, Joint, Kernel, Linear
 from expfam_cvx.kernels.base import KernelLike
 from expfam_cvx.kernels.objects import OnObjects, on_objects
-from expfam_cvx.objectives import Objective, OneClass, SoftMargin
+from expfam_cvx.objectives import Objective, OneClass, SoftMargin, Writer
 from expfam_cvx.problem import Problem, with_columns
 from expfam_cvx.solution import Solution
 from expfam_cvx.solvers.dispatch import solve
@@ -67,16 +68,26 @@ class _KernelEstimator(BaseEstimator):  # type: ignore[misc]
     def _part(self, name: str) -> Any:
         return self._defaults[name] if getattr(self, name) is None else getattr(self, name)
 
+    def _require_suitable(self, objective: object) -> None:
+        if not isinstance(objective, Objective):
+            return
+        if objective.regression:
+            raise InputError(
+                f"{objective!r} is a regression, which {type(self).__name__} cannot fit. Use "
+                "solve(Problem(objective, X, y)), whose answer has predict."
+            )
+        if objective.labelled != isinstance(self, ClassifierMixin):
+            other = "KernelClassifier" if objective.labelled else "KernelNoveltyDetector"
+            raise InputError(f"{objective!r} is an objective for {other}.")
+
     def _solve(self, X: Any, y: Labels | None, sample_weight: Any, **options: Any) -> None:
         kernel, objective = self._part("kernel"), self._part("objective")
         is_table = on_objects(kernel, X) is None
         X = as_matrix("X", X) if is_table else X
-        if isinstance(objective, Objective) and objective.labelled != (y is not None):
-            other = "KernelClassifier" if objective.labelled else "KernelNoveltyDetector"
-            raise InputError(f"{objective!r} is an objective for {other}.")
         if is_table and isinstance(kernel, Kernel):  # SVC's gamma="scale" ignores the weights
             kernel = kernel.resolved(X, np.ones(len(X)))
         problem = Problem(objective, X, y, kernel=kernel, sample_weight=sample_weight, **options)
+        self._require_suitable(problem.objective)  # a function shows its kind only now
         if hasattr(self, "feature_names_in_"):  # so that a saved solution_ matches columns by name
             problem = with_columns(problem, None, tuple(self.feature_names_in_))
         solution = solve(problem, form=self.form, solver=self.solver, time_limit=self.time_limit)
@@ -108,6 +119,8 @@ class _KernelEstimator(BaseEstimator):  # type: ignore[misc]
 
 
 def _is_likelihood(estimator: _KernelEstimator) -> bool:
+    if hasattr(estimator, "solution_") and not estimator.solution_.problem.is_built_in:
+        return estimator.solution_.problem.loss.is_likelihood  # a user's structure is only a claim
     structure = getattr(estimator._part("objective"), "structure", lambda _: None)(1)
     return structure is not None and structure.entropy
 
@@ -128,7 +141,7 @@ class KernelClassifier(ClassifierMixin, _KernelEstimator):  # type: ignore[misc]
 
     def __init__(
         self,
-        objective: Objective | None = None,
+        objective: Objective | Writer | None = None,
         kernel: KernelLike | Joint | None = None,
         fit_intercept: bool = True,
         *,
@@ -149,6 +162,7 @@ class KernelClassifier(ClassifierMixin, _KernelEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Solve the problem, and keep the answer as `solution_`."""
+        self._require_suitable(self.objective)
         X, y = self._training_data(X, y)
         check_classification_targets(y)
         weights = as_weights(sample_weight, len(y)) * compute_sample_weight(self.class_weight, y)
@@ -195,7 +209,7 @@ class KernelNoveltyDetector(OutlierMixin, _KernelEstimator):  # type: ignore[mis
 
     def __init__(
         self,
-        objective: Objective | None = None,
+        objective: Objective | Writer | None = None,
         kernel: KernelLike | None = None,
         *,
         form: str | None = None,
@@ -210,18 +224,21 @@ class KernelNoveltyDetector(OutlierMixin, _KernelEstimator):  # type: ignore[mis
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Solve the problem, and keep the answer as `solution_`. y is ignored."""
+        self._require_suitable(self.objective)
         self._solve(self._training_data(X), None, sample_weight)
-        self.offset_ = self._as_scores(np.array([self.solution_.rho or 0.0]))
+        solution = self.solution_
+        level = -squared_radius(solution) if is_ball(solution.problem) else solution.rho or 0.0
+        self.offset_ = self._as_scores(np.array([level]))
         self.intercept_ = -self.offset_
         return self
 
     def decision_function(self, X: Any) -> Floats:
-        """f - rho, which is negative for a novel point. For `OneClass` it is scaled by nu W."""
+        """The solution's, which is negative for a novel point; for `OneClass`, times nu W."""
         X = self._checked(X)
         return self._as_scores(self.solution_.decision_function(X))
 
     def score_samples(self, X: Any) -> Floats:
-        """f, on the scale of `decision_function`."""
+        """f, on the scale of `decision_function`; for a ball, minus the squared distance."""
         return self.decision_function(X) + self.offset_
 
     def predict(self, X: Any) -> Labels:
@@ -233,7 +250,7 @@ class KernelNoveltyDetector(OutlierMixin, _KernelEstimator):  # type: ignore[mis
         """LIBSVM's scale is the one on which a multiplier's cap is its row's weight."""
         loss = self.solution_.problem.loss
         cap = loss.caps[0][0, 0] / loss.weights[0]
-        return values / cap if np.isfinite(cap) else values
+        return values / cap if np.isfinite(cap) and not is_ball(self.solution_.problem) else values
 
 
 def _parameters(record: Any, prefix: str) -> dict[str, Any]:

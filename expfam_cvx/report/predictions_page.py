@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from expfam_cvx.analysis.predictions import Predictions
+from expfam_cvx.analysis.predictions import Estimates, Predictions
 from expfam_cvx.report.document import Document, Facts, Table, describe
 from expfam_cvx.report.solution_page import data_line, title
 
@@ -26,4 +26,17 @@ def _predictions(result: Predictions) -> Document:
         columns |= {f"score({name})": result.scores[:, at] for at, name in enumerate(names)}
     if result.probabilities is not None:
         columns |= {f"p({name})": result.probabilities[:, at] for at, name in enumerate(names)}
+    return [title(result.problem), Facts(facts), Table(columns)]
+
+
+@describe.register
+def _estimates(result: Estimates) -> Document:
+    facts = {"trained on": data_line(result.problem), "model": result.status}
+    columns: dict[str, Any] = {"row": result.rows, "prediction": result.predictions}
+    if (residuals := result.residuals) is not None:
+        worst = np.argmax(np.abs(residuals))
+        facts["RMS error"] = f"{result.rms_error:.6g}"
+        facts["mean absolute error"] = f"{result.mean_absolute_error:.6g}"
+        facts["largest error"] = f"{abs(residuals[worst]):.6g}, in row {result.rows[worst]}"
+        columns |= {"target": result.targets, "residual": residuals}
     return [title(result.problem), Facts(facts), Table(columns)]

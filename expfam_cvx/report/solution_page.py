@@ -7,7 +7,9 @@ import numpy as np
 
 from expfam_cvx._support.arrays import EPS, Indices
 from expfam_cvx._support.inputs import listing
+from expfam_cvx.analysis.ball import distances_from_centre, is_ball, radius
 from expfam_cvx.analysis.exact import ExactSolution
+from expfam_cvx.analysis.predictions import training_rms_error
 from expfam_cvx.certificate import proved
 from expfam_cvx.kernels.base import Constant, Sum
 from expfam_cvx.problem import Problem
@@ -42,6 +44,8 @@ def data_line(problem: Problem) -> str:
     line = f"{problem.X.shape[0]:,} rows x {problem.X.shape[1]:,} columns"
     if problem.classes is not None:
         line += f"; classes {listing(problem.classes, 6)}"
+    if (targets := problem.sample.targets) is not None:
+        line += f"; targets from {cell_text(targets.min())} to {cell_text(targets.max())}"
     if problem.coding is not None:
         line += f"; {problem.coding if isinstance(problem.coding, str) else 'custom'} coding"
     if absent := len(problem.X) - len(problem.rows):
@@ -55,8 +59,10 @@ def _problem(problem: Problem) -> Document:
     if objective.primal_math:
         blocks += [Paragraph("The primal:"), Math(objective.primal_math)]
     if objective.dual_math:
-        balance = ", and each class's multipliers balance those against it" * problem.intercept
-        v = "a_iy (φ(x_i, y_i) − φ(x_i, y))" if objective.labelled else "a_i φ(x_i)"
+        balance, v = ", which sums to 0" * problem.intercept, "a_i φ(x_i)"
+        if problem.classes is not None:
+            balance = ", and each class's multipliers balance those against it" * problem.intercept
+            v = "a_iy (φ(x_i, y_i) − φ(x_i, y))"
         blocks += [Paragraph("The dual:"), Math(objective.dual_math)]
         blocks += [Paragraph(f"Here a is dual_alpha{balance}; and"), Math(f"v = Σ {v}")]
     return [title(problem), Facts({"data": data_line(problem)}), *blocks]
@@ -69,7 +75,11 @@ def _solution(solution: Solution) -> Document:
         facts["tried"] = "; ".join(f"{attempt.solver}: {attempt.outcome}" for attempt in earlier)
     facts["solver"] = f"{last.solver} on the {last.form} form, because {last.reason}"
     facts["value"] = proved(solution.value, certificate)
-    table = Table(entry_columns(solution, np.nonzero(solution.dual_alpha)), most_rows=MOST_ROWS)
+    if solution.problem.objective.regression:
+        facts["RMS error"] = f"{training_rms_error(solution):.6g}, on the training rows"
+    if is_ball(solution.problem):
+        facts["radius"] = f"{radius(solution):.6g}, around the centre theta"
+    table = Table(solution_columns(solution, np.nonzero(solution.dual_alpha)), most_rows=MOST_ROWS)
     return [*opening(without_dust(solution), facts), table]
 
 
@@ -118,6 +128,23 @@ def entry_columns(solution: Solution | ExactSolution, at: tuple[Indices, ...]) -
     columns["dual alpha"] = solution.dual_alpha[at]
     columns["primal alpha"] = solution.primal_alpha[at]
     return columns
+
+
+def solution_columns(solution: Solution, at: tuple[Indices, ...]) -> dict[str, Any]:
+    """`entry_columns`, with a regression's residuals or a ball's distances in place of scores."""
+    columns = dict[str, Any]()
+    for name, values in entry_columns(solution, at).items():
+        if name == "score":
+            columns |= {"prediction": values, "residual": columns["target"] - values}
+        elif name == "margin" and is_ball(solution.problem):
+            columns["distance"] = distances_from_centre(solution)[at]
+        elif name != "slack" or not _is_slack_the_residual(solution.problem):
+            columns[name] = values
+    return columns
+
+
+def _is_slack_the_residual(problem: Problem) -> bool:
+    return problem.objective.regression and bool(np.isfinite(problem.loss.steepness).all())
 
 
 def without_dust(solution: Solution) -> Solution:

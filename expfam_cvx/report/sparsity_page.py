@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from expfam_cvx._support.arrays import Indices
+from expfam_cvx._support.arrays import Floats, Indices
 from expfam_cvx._support.inputs import listing
+from expfam_cvx.analysis.ball import distances_from_centre, is_ball, radius
 from expfam_cvx.analysis.sparsity import Sparsity
 from expfam_cvx.analysis.sparsity.side_by_side import SideBySide
 from expfam_cvx.analysis.sparsity.states import STATES
@@ -14,10 +15,11 @@ from expfam_cvx.report.document import Block, Document, Facts, Paragraph, Table,
 from expfam_cvx.report.solution_page import (
     all_entries,
     data_line,
-    entry_columns,
+    solution_columns,
     support_line,
     title,
 )
+from expfam_cvx.solution import Solution
 
 MOST_ROWS = 20
 
@@ -27,7 +29,9 @@ def _sparsity(found: Sparsity) -> Document:
     problem = found.solution.problem
     counts = {name: [count[name] for count in found.counts.values()] for name in STATES}
     blocks: list[Block] = [title(problem), Facts(_facts(found))]
-    blocks.append(Table({"class": list(found.counts), **counts}))
+    blocks.append(
+        Table({"rows" if problem.objective.regression else "class": list(found.counts), **counts})
+    )
     if found.side_by_side is not None:
         blocks += describe(found.side_by_side)
     return [*blocks, Table(_columns(found), most_rows=MOST_ROWS)]
@@ -39,7 +43,9 @@ def _side_by_side(table: SideBySide) -> Document:
     names = [name for name in lines[0] if name != "failure"]
     columns = {name.replace("_", " "): [line[name] for line in lines] for name in names}
     failures = [f"{line.objective}: {line.failure}" for line in table.lines if line.failure]
-    formats = {"nonzero share": ".1%", "training error": ".1%"}
+    if table._is_regression:
+        columns["RMS error"] = columns.pop("training error")
+    formats = {"nonzero share": ".1%", "training error": ".1%", "RMS error": ".4g"}
     return [Table(columns, formats), *map(Paragraph, failures)]
 
 
@@ -64,6 +70,10 @@ def _facts(found: Sparsity) -> dict[str, str]:
         facts["intercept"] = _range(found.intercept_min, found.intercept_max)
     if found.rho_min is not None:
         facts["rho"] = _range(found.rho_min, found.rho_max)
+    if is_ball(problem):
+        facts["radius"] = _range(
+            *(radius(found.solution, rho) for rho in (found.rho_max, found.rho_min))
+        )
     if found.rows_needed:
         counts = (f"{count:,} within {error:g}" for error, count in found.rows_needed.items())
         facts["rows needed"] = f"to keep every margin: {', '.join(counts)}"
@@ -84,10 +94,10 @@ def _columns(found: Sparsity) -> dict[str, Any]:
     at = all_entries(problem)
     if len(at[0]) > MOST_ROWS:
         inactive = found.state[at] == "inactive"
-        rank = np.where(inactive, solution.margins[at], -np.abs(solution.dual_alpha[at]))
+        rank = np.where(inactive, _room(solution)[at], -np.abs(solution.dual_alpha[at]))
         order = np.lexsort((rank, found.state[at] != "free", inactive))
         at = tuple(index[order] for index in at)
-    columns = entry_columns(solution, at)
+    columns = solution_columns(solution, at)
     del columns["primal alpha"]
     names = {name: columns[name] for name in ("row", "label", "rival") if name in columns}
     columns = names | {"state": found.state[at]} | columns
@@ -95,6 +105,16 @@ def _columns(found: Sparsity) -> dict[str, Any]:
         columns |= {"min": found.alpha_min[at], "max": found.alpha_max[at]}
         columns["vertex"] = found.vertex[at]
     return columns
+
+
+def _room(solution: Solution) -> Floats:
+    """What falls as an inactive row comes nearer to being a support vector."""
+    problem = solution.problem
+    if is_ball(problem):
+        return -distances_from_centre(solution)
+    if problem.y is not None and problem.objective.regression:
+        return -np.abs(problem.y - solution.margins)
+    return solution.margins
 
 
 def _used_rows(entries: Any) -> int:

@@ -6,11 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from expfam_cvx._support.display import Tabular
+from expfam_cvx._support.warning import quietly, warn
 from expfam_cvx.analysis.mistakes import training_error
+from expfam_cvx.analysis.predictions import training_rms_error
 from expfam_cvx.analysis.sparsity.states import entry_states
 from expfam_cvx.errors import NoOptimumError, NotCertifiedError, NotSeparableError
 from expfam_cvx.objectives import (
     MAP,
+    EnclosingBall,
     EpsilonTube,
     LeastSquares,
     Novelty,
@@ -36,12 +39,14 @@ class Line:
     """The share of all multipliers that are free or bound."""
     unique: bool | None = None
     training_error: float | None = None
+    """The share of mistakes; for a regression, the root mean square of the residuals."""
     failure: str | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SideBySide(Tabular):
     lines: tuple[Line, ...]
+    _is_regression: bool = False
 
     def __repr__(self) -> str:
         return f"<SideBySide of {', '.join(line.objective for line in self.lines)}>"
@@ -55,18 +60,25 @@ def set_side_by_side(solution: Solution, others: Sequence[Objective] | None) -> 
     lines = [_line(solution)]
     for twin in twins:
         try:
-            lines.append(_line(solve(twin)))
+            with quietly() as messages:
+                lines.append(_line(solve(twin)))
+            for message in messages:  # else it would seem to be about the caller's own objective
+                warn(f"Under {twin.objective!r}: {message}")
         except (NoOptimumError, NotSeparableError, NotCertifiedError) as error:
             lines.append(Line(repr(twin.objective), failure=str(error)))
-    return SideBySide(tuple(lines))
+    return SideBySide(tuple(lines), problem.objective.regression)
 
 
 def _usual(problem: Problem) -> list[Objective]:
     """The slides' objectives, with the weight that this one gives the data against the prior."""
+    if isinstance(problem.objective, EnclosingBall):
+        return [OneClass(problem.objective.nu), Novelty()]
     if not problem.objective.labelled:
         return [OneClass(), Novelty()]
     loss = problem.loss
     cap = min(cap.flat[0] for cap in loss.caps) / loss.weights[0]
+    if cap == np.inf:  # squared slacks have the slope 2 C in place of the cap C
+        cap = loss.steepness[0, 0] / loss.weights[0] / 2
     strength = float(f"{cap * (loss.scale or 1):.15g}") if cap < np.inf and not loss.has_rho else 1
     strength = int(strength) if strength == int(strength) else strength
     if problem.objective.regression:
@@ -86,5 +98,7 @@ def _line(solution: Solution) -> Line:
         bound=int(np.sum(state == "bound")),
         nonzero_share=float(np.sum(state != "inactive") / face.a.size),
         unique=not face.varies.any(),
-        training_error=training_error(solution),
+        training_error=(training_rms_error if problem.objective.regression else training_error)(
+            solution
+        ),
     )
