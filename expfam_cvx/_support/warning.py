@@ -7,7 +7,7 @@ leave an ignore-all filter behind. Nothing in the package may call it while it w
 import inspect
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar
 
 from expfam_cvx.errors import ExpfamWarning
@@ -16,7 +16,7 @@ _PASSED_OVER = {"expfam_cvx", "contextlib", "functools", "joblib", "sklearn"}
 """Ourselves, and the libraries that stand between a caller's line and us."""
 
 _held: ContextVar[list[str] | None] = ContextVar("held", default=None)
-_is_muted = ContextVar("is_muted", default=False)
+_chosen: ContextVar[type | None] = ContextVar("chosen", default=None)
 
 
 def warn(message: str) -> None:
@@ -41,26 +41,41 @@ def quietly() -> Iterator[list[str]]:
         _held.reset(token)
 
 
-class _MatchesWhileMuted(type):
+class _ThreadsCategory(type):
+    """As a filter's category, such a class matches every warning of a thread that chose it."""
+
     def __subclasscheck__(cls, category: type) -> bool:
-        return _is_muted.get()
+        return _chosen.get() is cls
 
 
-class _Muted(Warning, metaclass=_MatchesWhileMuted):
-    """As a filter's category, this matches every warning of a muted thread, and no other."""
+class _Muted(Warning, metaclass=_ThreadsCategory):
+    pass
+
+
+class _Raised(Warning, metaclass=_ThreadsCategory):
+    pass
+
+
+def muted_libraries() -> AbstractContextManager[None]:
+    """Ignore what other libraries warn of in this thread."""
+    return _filtered("ignore", _Muted)
+
+
+def warnings_as_errors() -> AbstractContextManager[None]:
+    """Raise what anything warns of in this thread."""
+    return _filtered("error", _Raised)
 
 
 @contextmanager
-def muted_libraries() -> Iterator[None]:
-    """Ignore what other libraries warn of in this thread."""
-    entry = ("ignore", None, _Muted, None, 0)
+def _filtered(action: str, category: type) -> Iterator[None]:
+    entry = (action, None, category, None, 0)
     # Not `simplefilter`, which would merge two threads' entries and make old warnings show again.
     filters: list[object] = warnings.filters  # type: ignore[assignment]
-    token = _is_muted.set(True)
+    token = _chosen.set(category)
     filters.insert(0, entry)
     try:
         yield
     finally:
-        _is_muted.reset(token)
+        _chosen.reset(token)
         with suppress(ValueError):  # the host has reset its filters meanwhile
             filters.remove(entry)

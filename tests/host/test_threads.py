@@ -14,7 +14,7 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import expfam_cvx as ef
-from expfam_cvx._support.warning import muted_libraries, quietly, warn
+from expfam_cvx._support.warning import muted_libraries, quietly, warn, warnings_as_errors
 from expfam_cvx.estimators import KernelClassifier
 
 XOR = np.tile([[-1.0, -1], [-1, 1], [1, -1], [1, 1]], (4, 1)), np.tile([0, 1, 1, 0], 4)
@@ -70,7 +70,7 @@ def test_clarabel_keeps_to_the_hosts_limit(monkeypatch, count):
         assert seen == {max(blas_counts())}
 
 
-@pytest.mark.parametrize("context", [quietly, muted_libraries])
+@pytest.mark.parametrize("context", [quietly, muted_libraries, warnings_as_errors])
 def test_one_threads_silence_is_not_anothers(context):
     before = list(warnings.filters)
     overlapping(context)
@@ -87,6 +87,8 @@ def test_silence_holds_in_its_own_thread_even_where_warnings_are_errors():
         warn("ours")
     assert held == ["ours"]
     with pytest.raises(UserWarning):
+        warnings.warn("theirs", stacklevel=1)
+    with muted_libraries(), warnings_as_errors(), pytest.raises(UserWarning):
         warnings.warn("theirs", stacklevel=1)
 
 

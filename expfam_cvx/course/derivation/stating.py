@@ -2,7 +2,6 @@
 
 import copy
 import numbers
-import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,6 +9,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
+from expfam_cvx._support.warning import warnings_as_errors
 from expfam_cvx.course.derivation.algebra import ROUNDING
 from expfam_cvx.errors import InputError
 from expfam_cvx.losses.general.canonical import Canonical
@@ -58,7 +58,7 @@ def in_letters(problem: Problem, plain: Stated) -> Stated:
     for name, value in getattr(problem.float_objective, "__dict__", {}).items():
         if isinstance(value, numbers.Real) and not isinstance(value, bool):
             try:
-                with warnings.catch_warnings(action="error"):
+                with warnings_as_errors():
                     trial = _stated(problem, kept | {name: float(value)}, plain.gain)
                     is_same = _agree(trial.problem, plain.problem)
             except Exception:  # the user's code needs a number there, as np.sqrt(self.C) does
