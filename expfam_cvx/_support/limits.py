@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
@@ -26,6 +26,18 @@ def require_memory(n_bytes: float, what: str, way_out: str) -> None:
             f"{what} needs about {_size(n_bytes)}, more than half of the {_size(total)} that "
             f"{owner}. {way_out}"
         )
+
+
+@contextmanager
+def within_memory(what: str) -> Iterator[None]:
+    """Under a cap, requests that each fit can together run out. Say so as `TooLargeError`."""
+    try:
+        yield
+    except MemoryError as error:
+        raise TooLargeError(
+            f"{what} ran out of memory. {str(error) or 'An allocation failed'}. "
+            "Use fewer rows or columns."
+        ) from error
 
 
 def _size(n_bytes: float) -> str:

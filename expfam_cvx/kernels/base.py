@@ -12,6 +12,7 @@ import numpy as np
 
 from expfam_cvx._support.arrays import Floats, Indices
 from expfam_cvx._support.inputs import as_matrix, check_number, map_numbers
+from expfam_cvx._support.limits import require_memory
 from expfam_cvx._support.threads import in_parallel
 from expfam_cvx.errors import InputError, KernelError
 from expfam_cvx.kernels.tiles import strips
@@ -98,6 +99,8 @@ class Kernel(ABC):
         right = left if B is None else as_matrix("B", B)
         if left.shape[1] != right.shape[1]:
             raise InputError(f"A has {left.shape[1]} columns, but B has {right.shape[1]}.")
+        what = f"The {len(left):,} x {len(right):,} Gram matrix"
+        require_memory(8 * len(left) * len(right), what, "Pass fewer rows at a time.")
         return map_numbers(self, float).gram(left, right)
 
     def __add__(self, other: KernelLike | float) -> Kernel:

@@ -21,6 +21,7 @@ from expfam_cvx._support.inputs import (
     listing,
     map_numbers,
 )
+from expfam_cvx._support.limits import within_memory
 from expfam_cvx._support.warning import warn
 from expfam_cvx.errors import InputError, KernelError
 from expfam_cvx.kernels import Joint, Kernel, Linear, as_kernel
@@ -71,6 +72,7 @@ class Problem(Displayed):
     feature_names: tuple[str, ...] | None
     _is_by_statement = False
 
+    @within_memory("Setting up the problem")
     def __init__(
         self,
         objective: Objective | Writer,

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from expfam_cvx._support.inputs import check_number
+from expfam_cvx._support.limits import within_memory
 from expfam_cvx._support.threads import blas_threads
 from expfam_cvx._support.warning import warn
 from expfam_cvx.certificate import Certificate
@@ -37,6 +38,7 @@ MOST_STATED_COEFFICIENTS = 10_000_000
 """About 3,000 rows under a kernel of full rank, which the cvxpy solvers take minutes for."""
 
 
+@within_memory("The solve")
 def solve(
     problem: Problem,
     *,

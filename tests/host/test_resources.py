@@ -4,6 +4,7 @@ import errno
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 from numba.core.caching import IndexDataCacheFile
 
@@ -47,6 +48,18 @@ require_memory(2**29, "Half", "")
     said = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr
     assert "TooLargeError: Half needs about 512 MB" in said
     assert "ulimit leaves" in said
+
+
+def test_running_out_of_memory_is_a_refusal_too():
+    def greedy(*arguments):
+        raise MemoryError
+
+    with pytest.raises(ef.TooLargeError, match="Setting up the problem ran out of memory"):
+        ef.Problem(ef.OneClass(), [[1.0]], kernel=greedy)
+    with pytest.raises(ef.TooLargeError, match="The solve ran out of memory"):
+        ef.solve(ef.Problem(ef.OneClass(), [[1.0]]), callback=greedy)
+    with pytest.raises(ef.TooLargeError, match="1,000,000 x 1,000,000 Gram matrix"):
+        ef.RBF(1)(np.ones((10**6, 1)))
 
 
 @pytest.fixture

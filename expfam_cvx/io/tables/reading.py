@@ -11,6 +11,7 @@ import pandas as pd
 
 from expfam_cvx._support.arrays import Floats, Mask
 from expfam_cvx._support.inputs import as_weights, listing
+from expfam_cvx._support.limits import within_memory
 from expfam_cvx._support.warning import warn
 from expfam_cvx.errors import InputError
 from expfam_cvx.io.tables import roles
@@ -27,6 +28,7 @@ _TEXT_ADVICE = (
 )
 
 
+@within_memory("Reading the data")
 def read_data(
     source: str | os.PathLike[str],
     *,
