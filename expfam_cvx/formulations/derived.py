@@ -6,17 +6,14 @@ Here P = R R'. The first entries of z are the multipliers a, and the equation's 
 """
 
 from collections.abc import Callable
-from typing import Any
 
 import cvxpy as cp
 import numpy as np
-import scipy.sparse as sp
 
 from expfam_cvx.losses import General
 from expfam_cvx.losses.conic import Pair
 from expfam_cvx.objectives import Model, Program
 from expfam_cvx.spaces import Point
-from expfam_cvx.spaces.basis import pivoted_cholesky
 
 
 def derived_dual(loss: General, model: Model) -> tuple[Program, Callable[[], Point]]:
@@ -26,7 +23,7 @@ def derived_dual(loss: General, model: Model) -> tuple[Program, Callable[[], Poi
     others = [cp.Variable(len(primal.b) - n, name="z")] if len(primal.b) > n else []
     z = cp.hstack([cp.vec(model.a, order="C"), *others])
     value, gradient = primal.offset - primal.b @ z, primal.q + primal.A.T @ z
-    if (root := _root(primal.P)).shape[1]:
+    if (root := primal.root()).shape[1]:
         y = cp.Variable(root.shape[1], name="y")
         value, gradient = value - cp.sum_squares(y) / 2, gradient + root @ y
     stationarity = gradient == 0
@@ -36,15 +33,3 @@ def derived_dual(loss: General, model: Model) -> tuple[Program, Callable[[], Poi
         return loss.point_at(Pair(-np.array(stationarity.dual_value), np.array(z.value)))
 
     return Program(maximize=value, subject_to=[stationarity, *cones]), read
-
-
-def _root(P: Any) -> Any:
-    """R with P = R R'. Only the variables with mixed terms need a factorisation."""
-    diagonal, identity = P.diagonal(), sp.eye_array(P.shape[0], format="csc")
-    is_mixed = (P != 0).sum(axis=1) > 1
-    is_alone = (diagonal > 0) & ~is_mixed
-    parts = [identity[:, is_alone] * np.sqrt(diagonal[is_alone])]
-    if is_mixed.any():
-        factor = pivoted_cholesky(P[is_mixed][:, is_mixed].toarray())[0]
-        parts.append(identity[:, is_mixed] @ sp.csc_array(factor))
-    return sp.hstack(parts, format="csc")

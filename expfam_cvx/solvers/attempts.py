@@ -10,6 +10,7 @@ from expfam_cvx.formulations import Statement, read_point
 from expfam_cvx.problem import Problem
 from expfam_cvx.solution import Attempt
 from expfam_cvx.solvers import backends
+from expfam_cvx.solvers.matrices import run_program
 from expfam_cvx.solvers.monitor import Monitor
 from expfam_cvx.solvers.native import solve_natively
 from expfam_cvx.solvers.refine import refinement
@@ -38,6 +39,20 @@ def try_cvxpy(
     )
     outcome = f"{word}, {'refined, ' * refine}{_verdict(found[1])}"
     return replace(attempt, outcome=outcome, seconds=monitor.seconds - began), found
+
+
+def try_compiled(
+    problem: Problem, attempt: Attempt, monitor: Monitor
+) -> tuple[Attempt, Found | None]:
+    """The same for a statement's own cone program, which is always refined."""
+    loss, began, found, verdict = problem.general, monitor.seconds, None, "no answer"
+    monitor.report(attempt.solver)
+    word, pair = run_program(loss.tied.program, attempt.solver, monitor.remaining)
+    if pair is not None:
+        point, bracket = loss.optimum(pair, lambda: monitor.expired)
+        found = point, Certificate.of(bracket)
+        verdict = f"refined, {_verdict(found[1])}"
+    return replace(attempt, outcome=f"{word}, {verdict}", seconds=monitor.seconds - began), found
 
 
 def try_native(

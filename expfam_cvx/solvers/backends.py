@@ -14,6 +14,7 @@ from expfam_cvx._support.inputs import listing
 from expfam_cvx._support.threads import n_threads
 from expfam_cvx._support.warning import muted_libraries
 from expfam_cvx.errors import InputError
+from expfam_cvx.losses.conic import ConeProgram
 
 CONE_NAMES = {
     cp.ExpCone: "exponential cones",
@@ -36,15 +37,22 @@ def installed() -> list[str]:
     return sorted(INSTALLED_SOLVERS)
 
 
-def needs(statement: cp.Problem) -> str:
+def needs(statement: cp.Problem | ConeProgram) -> str:
     """The hardest kind of cone that a statement needs, in words."""
-    cones = ProblemForm(statement).cones(quad_obj=True)
+    cones = _cones(statement)
     hardest = next((name for cone, name in CONE_NAMES.items() if cone in cones), None)
     return f"a program over {hardest}" if hardest else QUADRATIC
 
 
-def capable(statement: cp.Problem) -> list[str]:
+def capable(statement: cp.Problem | ConeProgram) -> list[str]:
     """The installed solvers that can take a statement."""
+    if isinstance(statement, ConeProgram):
+        takes: dict[str, set[Any]] = {
+            "OSQP": set(),
+            "ECOS": {cp.SOC, cp.ExpCone},
+            "CLARABEL": set(CONE_NAMES),
+        }
+        return [name for name in installed() if name in takes and _cones(statement) <= takes[name]]
     form, maps = ProblemForm(statement), (SOLVER_MAP_QP, SOLVER_MAP_CONIC)
     return [
         name
@@ -72,11 +80,11 @@ def run(statement: cp.Problem, solver: str, *, tight: bool, seconds: float | Non
     The variables have values afterwards only if the word is in `cvxpy.settings.SOLUTION_PRESENT`.
     `tight` asks for all the digits that the solver can give, where no refinement will follow.
     """
-    options = _options(solver, tight, seconds)
+    options = options_for(solver, tight, seconds)
     try:
         with muted_libraries():  # they warn of accuracy, which the certificate measures
             data, chain, inverse = statement.get_problem_data(solver, solver_opts=options)
-            raw = _sharing_ctrl_c(
+            raw = sharing_ctrl_c(
                 solver, lambda: chain.solve_via_data(statement, data, solver_opts=dict(options))
             )
             statement.unpack_results(raw, chain, inverse)
@@ -85,7 +93,13 @@ def run(statement: cp.Problem, solver: str, *, tight: bool, seconds: float | Non
     return str(statement.status)
 
 
-def _options(solver: str, tight: bool, seconds: float | None) -> dict[str, Any]:
+def _cones(statement: cp.Problem | ConeProgram) -> set[Any]:
+    if isinstance(statement, ConeProgram):
+        return {cone.in_cvxpy for cone in statement.cones} - {None}
+    return set(ProblemForm(statement).cones(quad_obj=True))
+
+
+def options_for(solver: str, tight: bool, seconds: float | None) -> dict[str, Any]:
     options: dict[str, Any] = {}
     if solver == "OSQP":
         tolerance, iterations = (1e-10, 20_000) if tight else (1e-4, 2_000)
@@ -105,7 +119,7 @@ def _options(solver: str, tight: bool, seconds: float | None) -> dict[str, Any]:
     return options
 
 
-def _sharing_ctrl_c(solver: str, solve: Callable[[], Any]) -> Any:
+def sharing_ctrl_c(solver: str, solve: Callable[[], Any]) -> Any:
     """Run a solver so that Ctrl-C stays the host's.
 
     Some swap the process's handler for their own, and keep the old one in a global. Two at once

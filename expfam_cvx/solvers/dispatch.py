@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -22,11 +23,12 @@ from expfam_cvx.errors import (
 from expfam_cvx.formulations import Statement, default_form, formulate, require_form
 from expfam_cvx.formulations.statement import n_coefficients
 from expfam_cvx.losses import ClosedForm, General
+from expfam_cvx.losses.conic import ConeProgram
 from expfam_cvx.objectives import name_of
 from expfam_cvx.problem import Problem, require_problem
 from expfam_cvx.solution import Attempt, Solution, point_of
 from expfam_cvx.solvers import backends
-from expfam_cvx.solvers.attempts import NATIVE, try_cvxpy, try_native
+from expfam_cvx.solvers.attempts import NATIVE, try_compiled, try_cvxpy, try_native
 from expfam_cvx.solvers.confirmation import check_dual, own_certificate
 from expfam_cvx.solvers.existence import require_attained, require_optimum, require_solvable
 from expfam_cvx.solvers.monitor import Monitor, Progress
@@ -104,6 +106,8 @@ def _search(problem: Problem, route: _Route) -> Solution:
         if statement is None:
             attempt, found = try_native(problem, attempt, warm, monitor)
             warm = None
+        elif isinstance(statement, ConeProgram):
+            attempt, found = try_compiled(problem, attempt, monitor)
         else:
             attempt, found = try_cvxpy(statement, attempt, route.refine, monitor)
         attempts.append(attempt)
@@ -147,11 +151,11 @@ def _confirmed(problem: Problem, route: _Route) -> Solution:
 
 def _plan(
     problem: Problem, route: _Route, is_warm: bool
-) -> Iterator[tuple[Attempt, Statement | None]]:
+) -> Iterator[tuple[Attempt, Statement | ConeProgram | None]]:
     """What to try, lazily. An attempt that has an outcome already is only for the record."""
     form, solver, monitor, own_form = route.form, route.solver, route.monitor, native_form(problem)
-    may_be_native = route.refine and form is None and solver is None
-    if own_form and (solver == NATIVE or (may_be_native and (is_warm or is_large(problem)))):
+    is_default = route.refine and form is None and solver is None
+    if own_form and (solver == NATIVE or (is_default and (is_warm or is_large(problem)))):
         require_optimum(problem, monitor)
         reason = "it was named" if solver else "it is the fastest at this size"
         if is_warm:
@@ -159,28 +163,35 @@ def _plan(
             reason = "the warm start gave no proof, so it starts from zero"
         yield Attempt(NATIVE, own_form, reason, ""), None
         return
+    form = form or default_form(problem)
     if solver is None and not own_form:
-        _require_reach(problem, form or default_form(problem))
-    statement = formulate(problem, form)
+        _require_reach(problem, form)
+    statement: Statement | ConeProgram
+    stated: Any
+    if is_default and not own_form:
+        statement = stated = problem.general.tied.program
+    else:
+        statement = formulate(problem, form)
+        stated = statement.cvxpy_problem
+        if solver is not None:
+            backends.require_capable(stated, solver)
+        require_optimum(problem, monitor)
     if solver is not None:
-        backends.require_capable(statement.cvxpy_problem, solver)
-    require_optimum(problem, monitor)
-    if solver is not None:
-        yield Attempt(solver, statement.form, "it was named", ""), statement
+        yield Attempt(solver, form, "it was named", ""), statement
         return
-    kind = backends.needs(statement.cvxpy_problem)
+    kind = backends.needs(stated)
     first = "OSQP" if kind == backends.QUADRATIC else "ECOS"
-    attempt = Attempt(first, statement.form, f"the statement is {kind}", "")
+    attempt = Attempt(first, form, f"the statement is {kind}", "")
     reason = f"{first} gave no proof"
-    if first not in backends.capable(statement.cvxpy_problem):
+    if first not in backends.capable(stated):
         outcome = "cannot take it" if first in backends.installed() else "is not installed"
         attempt, reason = (
             replace(attempt, outcome=outcome),
             f"{attempt.reason}, and {first} {outcome}",
         )
     yield attempt, statement
-    yield Attempt("CLARABEL", statement.form, reason, ""), statement
-    if may_be_native and own_form:
+    yield Attempt("CLARABEL", form, reason, ""), statement
+    if is_default and own_form:
         reason = "no cvxpy solver gave a proof, so the refinement starts from zero"
         yield Attempt(NATIVE, own_form, reason, ""), None
 

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Any
+from typing import Any, ClassVar
 
 import clarabel
 import cvxpy as cp
@@ -29,6 +29,8 @@ class Tangent:
 @dataclass(frozen=True)
 class Cone(ABC):
     size: int
+    in_cvxpy: ClassVar[Any] = None
+    """cvxpy's class for it, unless every solver takes it."""
 
     @abstractmethod
     def for_clarabel(self) -> list[Any]: ...
@@ -83,6 +85,7 @@ class SecondOrder(Cone):
     """Groups (t, x) of `width` numbers, with |x| <= t."""
 
     width: int
+    in_cvxpy = cp.SOC
 
     def for_clarabel(self) -> list[Any]:
         return [clarabel.SecondOrderConeT(self.width)] * (self.size // self.width)
@@ -115,6 +118,8 @@ class SecondOrder(Cone):
 
 class Exponential(Cone):
     """Triples (x, y, t), with y exp(x / y) <= t."""
+
+    in_cvxpy = cp.ExpCone
 
     def for_clarabel(self) -> list[Any]:
         return [clarabel.ExponentialConeT()] * (self.size // 3)
@@ -157,6 +162,7 @@ class Power(Cone):
     """(x, t), with |t| <= prod x ** powers."""
 
     powers: tuple[float, ...]
+    in_cvxpy = cp.PowCone3D
 
     def for_clarabel(self) -> list[Any]:
         if self.size == 3:
@@ -180,6 +186,7 @@ class Semidefinite(Cone):
     """A matrix's upper triangle by columns, with the entries off its diagonal times sqrt(2)."""
 
     order: int
+    in_cvxpy = cp.PSD
 
     def for_clarabel(self) -> list[Any]:
         return [clarabel.PSDTriangleConeT(self.order)]

@@ -7,7 +7,7 @@ import scipy.sparse as sp
 
 from expfam_cvx.losses.conic.cones import Cone, Nonnegative, Tangent, Zero
 from expfam_cvx.losses.conic.program import ConeProgram, Pair
-from expfam_cvx.losses.conic.quadratic import SOLVED, Equilibrated, solve_quadratic
+from expfam_cvx.losses.conic.quadratic import SOLVED, solve_quadratic
 
 MOST_STEPS = 12
 DUST = 1e-11, 1e-14
@@ -73,13 +73,13 @@ def _tangent(program: ConeProgram, pair: Pair) -> Tangent | None:
 
 def _without_dust(program: ConeProgram, pair: Pair) -> Pair:
     """Make exact zeros of what is only rounding, wherever the pair stays as good."""
-    x, z = map(np.abs, Equilibrated(program, Pair(0 * pair.x, pair.z)).enter(pair))
-    allowed, is_linear = max(program.error(pair), HARMLESS), program.rows_in(Nonnegative)
+    x, z = np.abs(pair.x) / program.units.x, np.abs(pair.z) / program.units.z
+    is_linear = program.rows_in(Nonnegative)
     largest = x.max(initial=0), z.max(initial=0)
     # Where one of the two is all rounding, only the other can tell.
     tries = [(share * a, share * b) for share in DUST for a, b in ((max(largest),) * 2, largest)]
     for for_x, for_z in tries:
         swept = Pair(pair.x * (x > for_x) + 0.0, pair.z * ((z > for_z) | ~is_linear) + 0.0)
-        if program.error(swept) <= min(allowed, 10 * HARMLESS):
+        if all(map(np.array_equal, swept, pair)) or program.error(swept) <= HARMLESS:
             return swept
     return pair

@@ -12,6 +12,7 @@ import scipy.sparse as sp
 from expfam_cvx._support.arrays import EPS, Floats, Mask
 from expfam_cvx.losses.base import Bracket
 from expfam_cvx.losses.conic.cones import Cone, Nonnegative, Zero
+from expfam_cvx.spaces.basis import pivoted_cholesky
 
 LEAST_SHARE = 1e-5
 """A sum whose terms are all rounding is measured against this share of the largest sum's terms."""
@@ -20,6 +21,11 @@ LEAST_SHARE = 1e-5
 class Pair(NamedTuple):
     x: Floats
     z: Floats
+
+    @property
+    def is_finite(self) -> bool:
+        """Whether its numbers can be multiplied without overflow."""
+        return all(np.abs(part).max(initial=0) < 1e60 for part in self)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +44,23 @@ class ConeProgram:
 
     def __post_init__(self) -> None:
         vars(self).update(P=sp.csr_array(self.P), A=sp.csr_array(self.A))
+
+    @cached_property
+    def units(self) -> Pair:
+        """Scales of x and z that give the rows and columns of A like sizes (Ruiz's method)."""
+        A, (m, n) = self._magnitudes.tocoo(), self.A.shape
+        rows, columns = np.ones(m), np.ones(n)
+        for _ in range(4):
+            sizes, by_row, by_column = (
+                A.data * rows[A.row] * columns[A.col],
+                np.zeros(m),
+                np.zeros(n),
+            )
+            np.maximum.at(by_row, A.row, sizes)
+            np.maximum.at(by_column, A.col, sizes)
+            rows /= np.sqrt(np.where(by_row > 0, by_row, 1))
+            columns /= np.sqrt(np.where(by_column > 0, by_column, 1))
+        return Pair(columns, rows)
 
     def blocks(self) -> Iterator[tuple[Cone, slice]]:
         """Each cone, with its rows."""
@@ -73,6 +96,15 @@ class ConeProgram:
         """The size of the terms of each slack."""
         return floored(self._magnitudes @ np.abs(x) + np.abs(self.b))
 
+    def gradient(self, pair: Pair) -> Floats:
+        """Of the Lagrangian."""
+        return self.P @ pair.x + self.q + pair.z @ self.A
+
+    def column_sizes(self, pair: Pair) -> Floats:
+        """The size of the terms of each entry of `gradient`."""
+        in_rows = np.abs(pair.z) @ self._magnitudes
+        return self._curvatures @ np.abs(pair.x) + np.abs(self.q) + in_rows
+
     def bracket(self, pair: Pair) -> Bracket:
         """The two values, each moved outward by its residuals times their partners.
 
@@ -82,10 +114,9 @@ class ConeProgram:
         (x, z), (size_x, size_z) = pair, map(np.abs, pair)
         s, value = self.b - self.A @ x, self.value(x)
         excess, dual_excess = self.excess(s), self.dual_excess(z)
-        gradient = np.abs(self.P @ x + self.q + self.A.T @ z)
-        in_objective = abs(self.P) @ size_x + np.abs(self.q)
-        terms = floored(in_objective + self._magnitudes.T @ size_z)
-        left_over = gradient + self._magnitudes.T @ dual_excess
+        gradient, terms = np.abs(self.gradient(pair)), floored(self.column_sizes(pair))
+        left_over = gradient + dual_excess @ self._magnitudes if dual_excess.any() else gradient
+        in_objective = self._curvatures @ size_x + np.abs(self.q)
         return Bracket(
             upper=value + float(size_z @ excess),
             lower=value - float(z @ s + size_x @ gradient + np.abs(s) @ dual_excess),
@@ -93,6 +124,11 @@ class ConeProgram:
             feasibility=float(np.max(excess / self.row_sizes(x), initial=0)),
             stationarity=float(np.max(left_over / terms, initial=0)),
         )
+
+    def residual(self, pair: Pair) -> float:
+        """The largest relative residual of the primal's and the dual's constraints."""
+        found = self.bracket(pair)
+        return max(found.feasibility, found.stationarity)
 
     def error(self, pair: Pair) -> float:
         """The worst of the relative gap and the relative residuals."""
@@ -102,17 +138,36 @@ class ConeProgram:
         errors = np.array([gap, found.feasibility, found.stationarity])
         return float(errors.max()) if np.isfinite(errors).all() else np.inf
 
-    def interior_point(self) -> Pair | None:
-        """Clarabel's answer, unless it calls the program infeasible or unbounded."""
+    def root(self) -> Any:
+        """R with P = R R'. Only the variables with mixed terms need a factorisation."""
+        diagonal, identity = self.P.diagonal(), sp.eye_array(len(self.q), format="csc")
+        is_mixed = (self.P != 0).sum(axis=1) > 1
+        is_alone = (diagonal > 0) & ~is_mixed
+        parts = [identity[:, is_alone] * np.sqrt(diagonal[is_alone])]
+        if is_mixed.any():
+            factor = pivoted_cholesky(self.P[is_mixed][:, is_mixed].toarray())[0]
+            parts.append(identity[:, is_mixed] @ sp.csc_array(factor))
+        return sp.hstack(parts, format="csc")
+
+    def on_clarabel(self, **options: Any) -> tuple[Any, Pair]:
+        """Clarabel's status, and its numbers."""
         settings = clarabel.DefaultSettings()
-        settings.verbose, settings.max_threads = False, 1
-        settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = 1e-12
+        for name, value in (options | {"verbose": False}).items():
+            setattr(settings, name, value)
         cones = [each for cone, _ in self.blocks() for each in cone.for_clarabel()]
         P, A = sp.csc_array(sp.triu(self.P)), self.A.tocsc()
         found = clarabel.DefaultSolver(P, self.q, A, self.b, cones, settings).solve()
-        pair = Pair(np.array(found.x), np.array(found.z))
-        is_finite = all(np.abs(part).max(initial=0) < 1e60 for part in pair)
-        return pair if is_finite and "Infeasible" not in str(found.status) else None
+        return str(found.status), Pair(np.array(found.x), np.array(found.z))
+
+    def interior_point(self) -> Pair | None:
+        """Clarabel's answer, unless it calls the program infeasible or unbounded."""
+        tolerances = dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), 1e-12)
+        status, pair = self.on_clarabel(max_threads=1, **tolerances)
+        return pair if pair.is_finite and "Infeasible" not in status else None
+
+    @cached_property
+    def _curvatures(self) -> Any:
+        return abs(self.P)
 
     @cached_property
     def _magnitudes(self) -> Any:

@@ -6,6 +6,8 @@ exact line search, cannot; each of its rounds gives a better guess.
 """
 
 from collections.abc import Callable
+from functools import cached_property
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -18,50 +20,52 @@ from expfam_cvx.losses.conic.program import ConeProgram, Pair
 SHIFT = 1e-12
 """Makes a degenerate KKT matrix invertible. Iterative refinement removes its effect."""
 PROXIMAL_SHIFTS = np.logspace(-3, -14, 12)
-MOST_CORRECTIONS, MOST_NEWTON_STEPS, MOST_REFINEMENTS = 5, 40, 30
+MOST_CORRECTIONS, MOST_REFINEMENTS = 5, 30
+MOST_NEWTON_STEPS = 50
+"""A start that needs more is better replaced by that of an interior-point solver."""
 SOLVED = 1e-13
 """A residual that is this share of its terms is rounding."""
 
 
 def solve_quadratic(program: ConeProgram, start: Pair, expired: Callable[[], bool]) -> Pair:
     """The optimum, whose inactive rows have multipliers of exactly 0; or the best that was seen."""
-    scaled = Equilibrated(program, start)
-    pair, best = scaled.enter(start), start
+    scaled = _Equilibrated(program, start)
+    pair, best, steps = scaled.enter(start), start, count(1)
+
+    def is_over() -> bool:
+        return expired() or next(steps) > MOST_NEWTON_STEPS
+
     for shift in (None, *PROXIMAL_SHIFTS):
         if shift is not None:
-            pair = scaled.proximal_round(pair, shift, expired)
+            pair = scaled.proximal_round(pair, shift, is_over)
         found, is_optimal = scaled.on_active_set(pair, 2 if shift else MOST_CORRECTIONS)
         if is_optimal:
             return scaled.leave(found)
         best = min(best, scaled.leave(found), scaled.leave(pair), key=program.error)
-        if expired():
+        if is_over():
             break
     return best
 
 
-class Equilibrated:
-    """A program in units in which its rows and columns have like sizes (Ruiz's scaling)."""
+class _Equilibrated:
+    """A program in units in which its rows and columns have like sizes."""
 
     def __init__(self, program: ConeProgram, typical: Pair) -> None:
-        P, A = program.P.tocoo(), program.A.tocoo()
-        rows, columns = np.ones(A.shape[0]), np.ones(A.shape[1])
-        for _ in range(4):
-            sizes = np.abs(A.data) * rows[A.row] * columns[A.col]
-            by_row, by_column = np.zeros_like(rows), np.zeros_like(columns)
-            np.maximum.at(by_row, A.row, sizes)
-            np.maximum.at(by_column, A.col, sizes)
-            rows /= np.sqrt(np.where(by_row > 0, by_row, 1))
-            columns /= np.sqrt(np.where(by_column > 0, by_column, 1))
+        P, A, (columns, rows) = program.P.tocoo(), program.A.tocoo(), program.units
         # The objective's unit makes the multipliers as large as the variables.
         size_x, size_z = np.linalg.norm(typical.x / columns), np.linalg.norm(typical.z / rows)
         cost = size_x / size_z if size_x and size_z else 1.0
         self.x_unit, self.z_unit, self.is_equation = columns, rows / cost, program.is_equation
-        self.P = _scaled(P, cost * columns, columns)
+        self._program, self.P = program, _scaled(P, cost * columns, columns)
         self.A, self.q, self.b = (
             _scaled(A, rows, columns),
             cost * columns * program.q,
             rows * program.b,
         )
+
+    @cached_property
+    def _entries(self) -> tuple[Any, Any]:
+        return self.P.tocoo(), self.A.tocoo()
 
     def enter(self, pair: Pair) -> Pair:
         return Pair(pair.x / self.x_unit, pair.z / self.z_unit)
@@ -74,53 +78,67 @@ class Equilibrated:
         active = self.is_equation | (start.z > self.b - self.A @ start.x)
         for _ in range(tries):
             (x, z), is_solved = self._kkt_point(active, start)
-            s, least = self.b - self.A @ x, SOLVED * np.abs(start.x).max()
-            is_wrong = np.where(active, z, s) < -least
-            is_wrong &= ~self.is_equation
+            found = Pair(x, np.where(self.is_equation, z, np.maximum(z, 0)))
+            signs = np.where(active, z, self.b - self.A @ x)
+            is_wrong = (signs < -4 * EPS * np.abs(start.x).max()) & ~self.is_equation
+            if is_solved and not is_wrong.any():
+                return found, True
+            if is_solved and self._program.residual(self.leave(found)) <= 100 * SOLVED:
+                return found, True  # only rounding has the wrong sign, as it may at a tie
             if not is_wrong.any():
                 break
             active ^= is_wrong
-        z = np.where(self.is_equation, z, np.maximum(z, 0))
-        return Pair(x, z), is_solved and not is_wrong.any()
+        return found, False
 
-    def proximal_round(self, centre: Pair, shift: float, expired: Callable[[], bool]) -> Pair:
+    def proximal_round(self, centre: Pair, shift: float, is_over: Callable[[], bool]) -> Pair:
         """Minimise the augmented Lagrangian, with a pull of `shift` toward `centre`."""
         x, y = centre.x, centre.z + (self.A @ centre.x - self.b) / shift
-        for _ in range(MOST_NEWTON_STEPS):
+        while True:
             active = self.is_equation | (y > 0)
             gradient = self.P @ x + self.q + shift * (x - centre.x) + self.A.T @ (y * active)
             right = np.append(-gradient, np.zeros(active.sum()))
-            dx, on_active = np.split(self._factor(active, shift).solve(right), [len(x)])
+            dx, on_active = np.split(self._factor(active, shift)(right), [len(x)])
             dy = self.A @ dx / shift
             dy[active] = on_active  # which has the digits that dividing by the shift loses
             curvature = dx @ (self.P @ dx) / shift + dx @ dx + on_active @ on_active
             length = _exact_line_search(curvature, y[~self.is_equation], dy[~self.is_equation])
             x, y = x + length * dx, y + length * dy
-            if np.array_equal(active, self.is_equation | (y > 0)) or expired():
-                break
-        return Pair(x, np.where(self.is_equation, y, np.maximum(y, 0)))
+            if is_over() or np.array_equal(active, self.is_equation | (y > 0)):
+                return Pair(x, np.where(self.is_equation, y, np.maximum(y, 0)))
 
     def _kkt_point(self, active: Mask, start: Pair) -> tuple[Pair, bool]:
         """Iterative refinement from `start`, which settles whatever the equations leave open."""
-        factor, A, b = self._factor(active, SHIFT), self.A[active], self.b[active]
+        solve, A, b = self._factor(active, SHIFT), self.A[active], self.b[active]
         x, z, last = start.x, start.z[active], np.inf
         for _ in range(MOST_REFINEMENTS):
             residual = np.append(-(self.P @ x + self.q + A.T @ z), b - A @ x)
             size = np.abs(residual).max(initial=0)
             if not size < 0.7 * last:
                 break
-            dx, dz = np.split(factor.solve(residual), [len(x)])
+            dx, dz = np.split(solve(residual), [len(x)])
             x, z, last = x + dx, z + dz, size
         whole = np.zeros(len(active))
         whole[active] = z
         terms = max(np.abs(part).max(initial=0) for part in (start.x, start.z, self.q, b))
         return Pair(x, whole), bool(size <= SOLVED * terms)
 
-    def _factor(self, active: Mask, shift: float) -> Any:
-        A = self.A[active]
-        shifts = np.repeat([shift, -shift], A.shape[::-1])
-        matrix = sp.block_array([[self.P, A.T], [A, None]]) + sp.diags_array(shifts)
-        return splu(matrix.tocsc(), permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0.01)
+    def _factor(self, active: Mask, shift: float) -> Callable[[Floats], Floats]:
+        """A solver for the shifted KKT matrix."""
+        (P, A), n = self._entries, len(self.q)
+        kept, size = active[A.row], n + int(active.sum())
+        rows, columns, every = n - 1 + np.cumsum(active)[A.row[kept]], A.col[kept], np.arange(size)
+        i, j = (
+            np.concatenate([P.row, rows, columns, every]),
+            np.concatenate([P.col, columns, rows, every]),
+        )
+        shifts = np.where(every < n, shift, -shift)
+        values = np.concatenate([P.data, A.data[kept], A.data[kept], shifts])
+        # The kernel's dense rows go last. SuperLU's own orderings take longer than factoring.
+        order = np.argsort(np.bincount(i), kind="stable")
+        place = np.argsort(order)
+        matrix = sp.csc_array((values, (place[i], place[j])), shape=(size, size))
+        factor = splu(matrix, "NATURAL", diag_pivot_thresh=0.01, options={"SymmetricMode": True})
+        return lambda right: factor.solve(right[order])[place]
 
 
 def _scaled(matrix: Any, rows: Floats, columns: Floats) -> Any:

@@ -84,11 +84,11 @@ class General(Loss):
             replace(coordinates, given_factor=Factor(np.eye(groups.max() + 1)[groups]))
         )
 
-    def optimum(self, start: Point, expired: Callable[[], bool]) -> tuple[Point, Bracket]:
+    def optimum(self, start: Point | Pair, expired: Callable[[], bool]) -> tuple[Point, Bracket]:
         """Where refinement leads from `start`, with true zeros, and its bracket."""
         program = self.tied.program
-        pair = polish(program, self.lifted(start), expired)
-        pair.z[: start.a.size] = self.tied.multipliers(pair)
+        pair = polish(program, start if isinstance(start, Pair) else self.lifted(start), expired)
+        pair.z[: len(self.tied.entries)] = self.tied.multipliers(pair)
         point = self.point_at(pair)
         return point, self._of_returned(_bounds(program, pair), pair, point)
 
@@ -194,8 +194,8 @@ class General(Loss):
             effect += steepness * (space.squared_norm(point.theta) - own)
         beyond = np.abs(change).max() - 64 * space.noise(point.theta, point.b).max()
         missed = ratio(max(beyond, 0), np.abs(pair.x[tied.entries]).max())
-        noise = found.noise + self._noise(point) + min(missed, 1) * abs(found.upper)
-        return replace(found, upper=found.upper + abs(effect), noise=noise)
+        upper, lower = found.upper + abs(effect), found.lower - missed * abs(found.lower)
+        return replace(found, upper=upper, lower=lower, noise=found.noise + self._noise(point))
 
     def _noise(self, point: Point) -> float:
         return self.gain * float(np.linalg.norm(self.space.noise(point.theta, point.b) * point.a))
@@ -218,8 +218,7 @@ def _bounds(program: ConeProgram, pair: Pair) -> Bracket:
     return replace(
         found,
         upper=found.upper if is_upper else np.inf,
-        lower=found.lower if is_lower else -np.inf,
-        noise=found.noise + residual * size,
+        lower=found.lower - residual * size if is_lower else -np.inf,
     )
 
 

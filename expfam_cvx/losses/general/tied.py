@@ -54,17 +54,22 @@ class Tied:
 
         def at(columns: Any, matrix: Any = None) -> Any:
             """The rows of `matrix`, or of the identity, as rows on these columns of x."""
-            picks = sp.eye_array(size, format="csr")[np.ravel(columns)]
-            return picks if matrix is None else sp.csr_array(matrix) @ picks
+            places = np.ravel(columns)
+            if matrix is None:
+                parts = np.ones(len(places)), places, np.arange(len(places) + 1)
+            else:
+                matrix = sp.csr_array(matrix)
+                parts = matrix.data, places[matrix.indices], matrix.indptr
+            return sp.csr_array(parts, shape=(len(parts[2]) - 1, size))
 
-        links = [
-            canonical.gain * (at(self.entries) - at(self.w, self.on_w) - at(self.b, self.on_b))
-        ]
+        expansion = at(np.append(self.w, self.b), np.hstack([self.on_w, self.on_b]))
+        links = [canonical.gain * (at(self.entries) - expansion)]
         for name in filter(canonical.uses, ("theta", "alpha", "b")):
             meaning = at(self.b if name == "b" else self.w, self.meanings[name])
             links.append(at(canonical.columns(name)) - meaning)
-        kept, u = at(np.arange(len(own.q))), at(self.w, self.meanings["norm"])
-        P, rows = kept.T @ own.P @ kept, [*links, own.A @ kept]
+        kept, u = np.arange(len(own.q)), at(self.w, self.meanings["norm"])
+        P, rows = own.P.copy(), [*links, at(kept, own.A)]
+        P.resize(size, size)
         n_links = sum(link.shape[0] for link in links)
         cones, b = (Zero(n_links), *own.cones), np.append(np.zeros(n_links), own.b)
         if canonical.precision is None:
@@ -74,7 +79,8 @@ class Tied:
             cones, b = (*cones, SecondOrder(width, width)), np.append(b, np.zeros(width))
         elif canonical.precision:
             P = P + canonical.precision * (u.T @ u)
-        return ConeProgram(P, kept.T @ own.q, sp.vstack(rows), b, cones, own.offset)
+        q = np.pad(own.q, (0, size - len(kept)))
+        return ConeProgram(P, q, sp.vstack(rows), b, cones, own.offset)
 
     def placed(self, entries: Floats, w: Floats, b: Floats) -> tuple[Indices, Floats]:
         """The places in x of a point's margins, w and intercepts, and their values."""
@@ -100,7 +106,9 @@ class Tied:
     def multipliers(self, pair: Pair) -> Floats:
         """The flat a. It is zero exactly where the statement's own rows put nothing on a margin."""
         program, n, gain = self.program, len(self.entries), self.canonical.gain
-        (x, z), A, P = pair, program.A[n:][:, self.entries].T, program.P[self.entries]
-        pulled = -(P @ x + program.q[self.entries] + A @ z[n:])
-        terms = abs(P) @ np.abs(x) + np.abs(program.q[self.entries]) + abs(A) @ np.abs(z[n:])
-        return np.where(np.abs(pulled) >= terms / 2, pulled / gain, z[:n])
+        own = Pair(pair.x, np.append(np.zeros(n), pair.z[n:]))
+        pulled, terms = (
+            -program.gradient(own)[self.entries],
+            program.column_sizes(own)[self.entries],
+        )
+        return np.where(np.abs(pulled) >= terms / 2, pulled / gain, pair.z[:n])
