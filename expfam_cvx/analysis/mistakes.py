@@ -1,30 +1,52 @@
-"""Which rows a fit gets wrong, among its own or held out. A held-out row is one of weight 0."""
+"""How far a fit is wrong on rows, its own or held out. A held-out row is one of weight 0.
+
+A row's *margin* is here its log R; for novelty, its score; and in regression, its residual.
+"""
 
 from collections.abc import Iterable, Sequence
 
 import numpy as np
 from joblib import Parallel, delayed
 
-from expfam_cvx._support.arrays import Indices, Mask
+from expfam_cvx._support.arrays import Floats, Indices, Labels, Mask
 from expfam_cvx._support.inputs import listing
 from expfam_cvx._support.warning import quietly, warn
+from expfam_cvx.analysis.parameter import Setting, by_kernel
 from expfam_cvx.analysis.refitting import solve_after
 from expfam_cvx.errors import ExpfamError
-from expfam_cvx.objectives import Objective
 from expfam_cvx.problem import Problem
 from expfam_cvx.solution import Solution, decisions_at, point_of
 
 
+def margins_at(solution: Solution, X: Floats, y: Labels | None) -> Floats:
+    """Of rows that are already in the coordinates of `problem.X`. NaN for an unknown label."""
+    scores, classes = decisions_at(solution, X), solution.classes
+    if y is None or classes is None:
+        return scores if y is None else y - scores
+    scores = np.outer(scores, [0, 1]) if scores.ndim == 1 else scores
+    is_own = y[:, None] == classes
+    own = np.where(is_own.any(axis=1), np.sum(scores * is_own, axis=1), np.nan)
+    return own - np.max(scores, axis=1, where=~is_own, initial=-np.inf)
+
+
+def row_margins(solution: Solution, rows: Indices) -> Floats:
+    problem = solution.problem
+    return margins_at(solution, problem.X[rows], None if problem.y is None else problem.y[rows])
+
+
+def errors_of(solution: Solution, margins: Floats) -> Floats:
+    """The squared residual; or 1 for a mistake or a tie, or for a novel row, and else 0."""
+    problem = solution.problem
+    if problem.objective.regression:
+        return margins**2
+    if problem.y is None:
+        return np.where(problem.loss.knows_boundary, margins < 0, np.nan)
+    return (margins <= tie_width(solution)).astype(float)
+
+
 def mistakes(solution: Solution, rows: Indices) -> Mask:
     """Which of the problem's rows have log R <= 0, so that a tie is wrong; or which are novel."""
-    problem = solution.problem
-    scores = decisions_at(solution, problem.X[rows])
-    if problem.y is None or problem.classes is None:
-        return scores < 0
-    scores = np.outer(scores, [0, 1]) if scores.ndim == 1 else scores
-    is_own = problem.y[rows, None] == problem.classes
-    lead = scores[is_own] - np.max(scores, axis=1, where=~is_own, initial=-np.inf)
-    return lead <= tie_width(solution)
+    return errors_of(solution, row_margins(solution, rows)) > 0
 
 
 def tie_width(solution: Solution) -> float:
@@ -37,36 +59,38 @@ def tie_width(solution: Solution) -> float:
 
 def training_error(solution: Solution) -> float:
     problem = solution.problem
-    return weighted_share(problem, problem.rows[mistakes(solution, problem.rows)])
+    errors = errors_of(solution, row_margins(solution, problem.rows))
+    return float(np.average(errors, weights=problem.weights))
 
 
 def weighted_share(problem: Problem, rows: Indices) -> float:
     return float(problem.sample_weight[rows].sum() / problem.sample_weight.sum())
 
 
-def held_out_mistakes(
+def held_out(
     problem: Problem,
-    objectives: Sequence[Objective],
+    settings: list[Setting],
     parts: Iterable[Indices],
     n_jobs: int | None,
     start: Solution | None = None,
-) -> Mask:
-    """For each objective and each row, whether a fit without the row's part gets the row wrong.
+) -> tuple[Floats, Floats]:
+    """For each setting and each row, its margin and its error under a fit without the row's part.
 
-    Each part is one job, so the answer does not depend on how many run at once.
+    Both are NaN for a row of no part. Each part is one job, so the answer does not depend on how
+    many run at once.
     """
     parts = list(parts)
-    jobs = (delayed(_refit)(problem, objectives, rows, start) for rows in parts)
-    wrong = np.zeros((len(objectives), len(problem.X)), dtype=bool)
+    jobs = (delayed(_refit)(problem, settings, rows, start) for rows in parts)
+    found = np.full((2, len(settings), len(problem.X)), np.nan)
     places: dict[str, list[Indices]] = {}
-    for rows, (found, messages) in zip(parts, Parallel(n_jobs=n_jobs)(jobs), strict=True):
-        wrong[:, rows] = found
+    for rows, (values, messages) in zip(parts, Parallel(n_jobs=n_jobs)(jobs), strict=True):
+        found[:, :, rows] = values
         for message in dict.fromkeys(messages):
             places.setdefault(message, []).append(rows)
     for message, (first, *others) in places.items():
         more = f", and in {len(others)} more of the {len(parts)} fits" if others else ""
         warn(f"{message} This is with {_named(first)} held out{more}.")
-    return wrong
+    return found[0], found[1]
 
 
 def lone_rows(problem: Problem) -> Indices:
@@ -76,21 +100,24 @@ def lone_rows(problem: Problem) -> Indices:
 
 
 def _refit(
-    problem: Problem, objectives: Sequence[Objective], rows: Indices, start: Solution | None
-) -> tuple[list[Mask], list[str]]:
-    """The mistakes, and the warnings, which a worker process could not give to the caller."""
+    problem: Problem, settings: list[Setting], rows: Indices, start: Solution | None
+) -> tuple[Floats, Sequence[str]]:
+    """The margins and errors, and the warnings, which a worker could not give to the caller."""
     weights = problem.sample_weight.copy()
     weights[rows] = 0
-    problem, found = problem.replace(sample_weight=weights), []
+    problem = problem.replace(sample_weight=weights)
+    found = np.empty((2, len(settings), len(rows)))
     with quietly() as messages:
-        for objective in objectives:
-            problem = problem.replace(objective=objective)
+        for at in (at for group in by_kernel(settings) for at in group):
             try:
+                problem = settings[at].applied(problem)
                 start = solve_after(start, problem)
             except ExpfamError as error:
-                error.args = (f"With {_named(rows)} held out: {error}",)
+                place = f" This is at {settings[at]}." * bool(settings[at].values)
+                error.args = (f"With {_named(rows)} held out: {error}{place}",)
                 raise
-            found.append(mistakes(start, rows))
+            margins = row_margins(start, rows)
+            found[:, at] = margins, errors_of(start, margins)
     return found, messages
 
 

@@ -1,36 +1,116 @@
-"""The parameter of an objective that a sweep varies, and its values."""
+"""The parameters of an objective or a kernel that a sweep varies, and their values."""
 
 import dataclasses
+import itertools
+import math
+import numbers
+import re
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from expfam_cvx._support.arrays import Floats, frozen
 from expfam_cvx._support.inputs import check_number, listing
 from expfam_cvx.errors import InputError
-from expfam_cvx.objectives import Objective
+from expfam_cvx.kernels import Kernel
+from expfam_cvx.objectives import Objective, name_of
+from expfam_cvx.problem import Problem
+
+MOST_SETTINGS = 100_000
+
+Grid = dict[str, list[Any]]
+"""The values of each parameter. Fractions stay as they are."""
 
 
-def parameter_names(objective: Objective) -> list[str]:
-    """What can be varied. An objective that has nothing is refused."""
-    fields: Any = dataclasses.fields(objective) if dataclasses.is_dataclass(objective) else ()
-    if names := [field.name for field in fields if field.init]:
+@dataclasses.dataclass(frozen=True)
+class Setting:
+    """One node of a grid."""
+
+    values: Mapping[str, Any]
+    objective: Objective
+    kernel: Any
+
+    def applied(self, problem: Problem) -> Problem:
+        """The Gram matrix is kept wherever the kernel stays."""
+        if self.kernel is problem.kernel or self.kernel == problem.kernel:
+            return problem.replace(objective=self.objective)
+        return problem.replace(objective=self.objective, kernel=self.kernel)
+
+    def __str__(self) -> str:
+        named = (f"{name} = {float(value):g}" for name, value in self.values.items())
+        return ", ".join(named) or repr(self.objective)
+
+
+def parameter_names(problem: Problem) -> list[str]:
+    """What can be varied, with the objective's own first. A problem that has nothing is refused."""
+    if names := list(dict.fromkeys(_names(problem.objective) + _names(problem.kernel))):
         return names
     raise InputError(
-        f"{type(objective).__name__} has no parameter to vary. Use SoftMargin or MAP, for example."
+        f"{name_of(problem.objective)} with {problem.kernel!r} has no parameter to vary. Use "
+        "SoftMargin or RBF, for example, or write your objective as a dataclass with numbers."
     )
 
 
-def swept(objective: Objective, given: Mapping[str, Any]) -> tuple[str, list[Any]]:
-    """The one parameter that is given, as in {"C": [1, 10]}, and its values. Fractions stay."""
-    names = parameter_names(objective)
-    if len(given) != 1 or not given.keys() <= set(names):
+def swept(problem: Problem, given: Mapping[str, Any]) -> Grid:
+    """The one or two parameters that are given, as in {"C": [1, 10]}, once they are checked."""
+    names = parameter_names(problem)
+    if len(given) not in (1, 2) or not given.keys() <= set(names):
         stray = f", not of {listing(list(given))}" if given else ""
         raise InputError(
-            f"Give the values of one parameter of {type(objective).__name__} ({listing(names)})"
-            f"{stray}. Write, for example, {names[0]}=[0.1, 0.2, 0.5]."
+            f"Give the values of one parameter of {name_of(problem.objective)} or its kernel "
+            f"({listing(names)}), or of two{stray}. Write, for example, {names[0]}=[0.1, 0.2, 0.5]."
         )
-    ((name, values),) = given.items()
+    grid = {name: _values(name, values) for name, values in given.items()}
+    if (size := math.prod(map(len, grid.values()))) > MOST_SETTINGS:
+        raise InputError(f"A sweep has {MOST_SETTINGS:,} settings at most, not {size:,}.")
+    return grid
+
+
+def settings(problem: Problem, grid: Grid) -> list[Setting]:
+    """Every combination of the values, with the last parameter changing fastest."""
+    nodes = itertools.product(*grid.values())
+    return [setting(problem, dict(zip(grid, node, strict=True))) for node in nodes]
+
+
+def setting(problem: Problem, values: Mapping[str, Any]) -> Setting:
+    """A name that the objective and the kernel both have means the objective's."""
+    own = {name: value for name, value in values.items() if name in _names(problem.objective)}
+    rest = {name: value for name, value in values.items() if name not in own}
+    for name in rest:
+        if _names(problem.kernel).count(name) > 1:
+            raise InputError(f"{problem.kernel!r} has more than one {name}, so it cannot be swept.")
+    return Setting(values, _changed(problem.objective, own), _changed(problem.kernel, rest))
+
+
+def by_kernel(listed: list[Setting]) -> list[list[int]]:
+    """The positions of the settings that share each kernel, and so a Gram matrix."""
+    groups: dict[object, list[int]] = {}
+    for at, each in enumerate(listed):
+        own = _names(each.objective)
+        shared = tuple(value for name, value in each.values.items() if name not in own)
+        groups.setdefault(shared, []).append(at)
+    return list(groups.values())
+
+
+def varied(problem: Problem, names: list[str]) -> tuple[str, str]:
+    """The objective and the kernel as they print, without the values of these parameters."""
+
+    def without(record: object, names: list[str]) -> str:
+        text = repr(record)
+        for name in names:
+            text = re.sub(rf"\b{name}=(Fraction\(.*?\)|[^,()]*)(, )?", "", text)
+        return text.replace(", )", ")").replace("()", "") if names else text
+
+    own = [name for name in names if name in _names(problem.objective)]
+    return without(problem.objective, own), without(problem.kernel, sorted({*names} - {*own}))
+
+
+def in_floats(grid: Grid) -> dict[str, Floats]:
+    return {name: frozen(np.array(values, dtype=float)) for name, values in grid.items()}
+
+
+def _values(name: str, values: Any) -> list[Any]:
     if isinstance(values, str) or not np.iterable(values):
         raise InputError(f"{name} must be a list of values, such as [0.1, 0.5], not {values!r}.")
     values = [value.item() if isinstance(value, np.generic) else value for value in values]
@@ -38,8 +118,29 @@ def swept(objective: Objective, given: Mapping[str, Any]) -> tuple[str, list[Any
         raise InputError(f"{name} has no values. Give at least one.")
     for value in values:
         check_number(f"Each value of {name}", value)
-    return name, values
+    return values
 
 
-def with_value(objective: Any, name: str, value: Any) -> Objective:
-    return dataclasses.replace(objective, **{name: value})
+def _fields(record: Any) -> dict[str, Any]:
+    fields = dataclasses.fields(record) if dataclasses.is_dataclass(record) else ()
+    return {field.name: getattr(record, field.name) for field in fields if field.init}
+
+
+def _names(record: Any) -> list[str]:
+    """The fields that hold a number or could, with those of the kernels in a sum or a product."""
+    names = []
+    for name, value in _fields(record).items():
+        if isinstance(value, Kernel):
+            names += _names(value)
+        elif isinstance(value, numbers.Real | None) and not isinstance(value, bool):
+            names.append(name)
+    return names
+
+
+def _changed(record: Any, values: Mapping[str, Any]) -> Any:
+    changes = {
+        name: _changed(value, values) if isinstance(value, Kernel) else values[name]
+        for name, value in _fields(record).items()
+        if name in values or isinstance(value, Kernel)
+    }
+    return dataclasses.replace(record, **changes) if values and changes else record

@@ -9,7 +9,7 @@ from expfam_cvx._support.spelling import SPELLED_OUT
 from expfam_cvx.cli.comparing import compare, identities
 from expfam_cvx.cli.handouts import derive
 from expfam_cvx.cli.inspecting import sparsity
-from expfam_cvx.cli.paths import path
+from expfam_cvx.cli.paths import cross_validate, path
 from expfam_cvx.cli.plumbing import command
 from expfam_cvx.cli.predicting import predict
 from expfam_cvx.cli.solving import solve
@@ -30,6 +30,7 @@ COMMANDS: list[Callable[..., None]] = [
     identities,
     sparsity,
     path,
+    cross_validate,
     verify,
     predict,
 ]

@@ -200,10 +200,12 @@ class ProblemOptions:
     similarity: KernelOptions
     data: DataOptions
 
-    def build(self, objective: "ef.Objective | None" = None) -> "Problem":
+    def build(
+        self, objective: "ef.Objective | None" = None, data: "ef.Dataset | None" = None
+    ) -> "Problem":
         """Read the data and state the problem, for `objective` or the one that the options name."""
         objective, kernel = objective or self.goal.build(), self.similarity.build()
-        data = self.data.read(objective.labelled, objective.regression)
+        data = data or self.data.read(objective.labelled, objective.regression)
         return ef.Problem(
             objective,
             data.table,

@@ -1,9 +1,10 @@
-"""The path command."""
+"""The commands that sweep parameters: path and cross-validate."""
 
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -11,6 +12,8 @@ from rich.console import Console
 
 import expfam_cvx as ef
 from expfam_cvx.cli.options import (
+    DataOptions,
+    KernelOptions,
     ObjectiveOptions,
     ProblemOptions,
     number,
@@ -48,13 +51,87 @@ class SweptObjective(ObjectiveOptions):
     parameters: Sweeps
 
 
+@dataclass(frozen=True)
+class SweptKernel(KernelOptions):
+    gamma: Annotated[
+        str | None, option("Kernel", "Values, as for --C; or scale.", metavar="VALUES")
+    ] = None
+    degree: Annotated[
+        Any, option("Kernel", "For polynomial, as in 2,3,5.", parser=values, metavar="VALUES")
+    ] = None
+
+    def given(self) -> dict[str, Any]:
+        is_number = self.gamma is not None and self.gamma != "scale"
+        return {"gamma": is_number and values(str(self.gamma)), "degree": self.degree}
+
+    def build(self) -> "ef.Kernel":
+        """At the first of the values."""
+        gamma, degree = (found and found[0] for found in self.given().values())
+        first = {"gamma": self.gamma if gamma is False else str(gamma), "degree": degree}
+        return KernelOptions(**vars(self) | first).build()
+
+
 @dataclass(frozen=True, kw_only=True)
 class SweptProblem(ProblemOptions):
     goal: SweptObjective
+    similarity: SweptKernel
+
+    def grid(self) -> dict[str, list[Any]]:
+        """The parameters that have several values."""
+        given = vars(self.goal.parameters) | self.similarity.given()
+        return {name: found for name, found in given.items() if found and len(found) > 1}
+
+    def stated(self) -> "tuple[ef.Problem, ef.Dataset]":
+        """The problem at the first of the values, and its data."""
+        first = {name: found[0] for name, found in vars(self.goal.parameters).items() if found}
+        objective = self.goal.build(**first)
+        self.similarity.build()  # a mistyped option is refused before a large file is read
+        data = self.data.read(objective.labelled, objective.regression)
+        return self.build(objective, data), data
+
+
+@dataclass(frozen=True)
+class ValidationOptions:
+    validation: Annotated[
+        Path | None,
+        option("Validation", "Rows in the form of DATA, to find each error on.", metavar="FILE"),
+    ] = None
+    validation_labels: Annotated[
+        Path | None, option("Validation", "Their labels, with --label-file.", metavar="FILE")
+    ] = None
+    validation_variables: Annotated[
+        str | None, option("Validation", "Their arrays in that file or in DATA, as in Xval,yval.")
+    ] = None
+
+    def read(self, given: DataOptions, data: "ef.Dataset", regression: bool) -> Any:
+        """As the training rows were read, and scaled as those were."""
+        columns, arrays = given.columns, self.validation_variables
+        if self.validation is None and self.validation_labels is not None:
+            raise ef.InputError("--validation-labels needs --validation FILE.")
+        if arrays is not None:  # these have other names, so they are matched by position
+            source = self.validation or given.source
+            held = ef.read_data(source, regression=regression, variables=arrays)
+            return held.X, held.y
+        if self.validation is None:
+            return None
+        if columns.label_file and not self.validation_labels:
+            raise ef.InputError("With --label-file, give --validation-labels too.")
+        held = ef.read_data(
+            self.validation,
+            label=None if self.validation_labels else data.label_name,
+            label_file=self.validation_labels,
+            regression=regression,
+            weight=columns.weight,
+            drop_missing=columns.drop_missing,
+            preprocessing=data.preprocessing,
+            **vars(given.file),
+        )
+        return held.table, held.y, held.sample_weight
 
 
 def path(
     problem: SweptProblem,
+    held: ValidationOptions,
     picture: PlotOptions,
     output: OutputOptions,
     breakpoints: Annotated[
@@ -70,24 +147,40 @@ def path(
         bool, option("Picture", "Draw each value's solution, side by side.", "--panels")
     ] = False,
 ) -> None:
-    """Solve along a list of values of one parameter, such as --C 0.01:100:9."""
+    """Solve along the values of a parameter, such as --C 0.01:100:9, or over a grid of two."""
     if panels and picture.plot is None:
         raise ef.InputError("--panels needs --plot FILE.")
-    given = {name: found for name, found in vars(problem.goal.parameters).items() if found}
-    swept = {name: found for name, found in given.items() if len(found) > 1}
-    if len(swept) > 1 or not (swept or breakpoints):
+    if not (grid := problem.grid()) and not breakpoints:
         raise ef.InputError(
-            "A path needs several values of exactly one parameter, such as --C 0.1,1,10 or "
-            "--C 0.01:100:9."
+            "A path needs several values of one parameter or two, such as --C 0.1,1,10 or "
+            "--gamma 0.01:100:9."
         )
-    objective = problem.goal.build(**{name: found[0] for name, found in given.items()})
-    stated = problem.build(objective)
+    stated, data = problem.stated()
+    validation = held.read(problem.data, data, stated.objective.regression)
     with picture.drawing_overlap(), _progress_bar() as callback:
-        result = ef.regularization_path(stated, breakpoints=breakpoints, callback=callback, **swept)
+        result = ef.regularization_path(
+            stated, breakpoints=breakpoints, validation=validation, callback=callback, **grid
+        )
     if panels:
         picture.draw_panels(result.solutions)
     else:
         picture.draw(result)
+    output.show(result)
+
+
+def cross_validate(
+    problem: SweptProblem,
+    picture: PlotOptions,
+    output: OutputOptions,
+    folds: Annotated[int, option("Folds", "How many. Default: 5.")] = 5,
+    seed: Annotated[int | None, option("Folds", "Shuffle the rows first, with this seed.")] = None,
+    n_jobs: Annotated[int | None, option("Folds", "How many to fit at once.")] = None,
+) -> None:
+    """Find the held-out error along a parameter, or over a grid such as --C 1,10 --gamma 1,2."""
+    if not (grid := problem.grid()) and picture.plot:
+        raise ef.InputError("--plot needs several values of a parameter, such as --C 0.1,1,10.")
+    result = ef.cross_validate(problem.stated()[0], folds=folds, seed=seed, n_jobs=n_jobs, **grid)
+    picture.draw(result)
     output.show(result)
 
 

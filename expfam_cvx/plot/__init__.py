@@ -8,12 +8,14 @@ from expfam_cvx.plot.hulls import overlap
 from expfam_cvx.plot.natural import draw, save
 from expfam_cvx.plot.row_of_panels import panels
 from expfam_cvx.plot.samples import data
+from expfam_cvx.plot.selection import errors
 
 __all__ = [
     "alphas",
     "data",
     "density",
     "draw",
+    "errors",
     "forms",
     "margins",
     "overlap",

@@ -12,7 +12,7 @@ from expfam_cvx._support.arrays import Floats
 from expfam_cvx.analysis.exact import ExactSolution
 from expfam_cvx.analysis.regularization_path import RegularizationPath
 from expfam_cvx.analysis.sparsity.side_by_side import SideBySide
-from expfam_cvx.objectives import name_of
+from expfam_cvx.errors import InputError
 from expfam_cvx.plot import style
 from expfam_cvx.plot.canvas import Canvas, Look
 from expfam_cvx.plot.plane import groups, multipliers
@@ -53,6 +53,8 @@ def alphas(
 def path(result: RegularizationPath, ax: Axes | None = None, **look: Unpack[Look]) -> Axes:
     """Each row's multiplier along a path, under a strip that counts the support vectors."""
     style.require(result, RegularizationPath, "path")
+    if len(result.grid) > 1:
+        raise InputError("path draws along one parameter. Draw a grid with errors.")
     order = np.argsort(result.values)
     solutions = [result.solutions[at] for at in order]
     canvas = Canvas(ax, look)
@@ -68,8 +70,7 @@ def path(result: RegularizationPath, ax: Axes | None = None, **look: Unpack[Look
         keys.append(key(name, **stroke))
     if len(values) == 1:
         ax.plot(values.repeat(len(own)), heights[0], "_", color=INK)
-    if values[0] > 0 and values[-1] > 30 * values[0]:
-        ax.set_xscale("log")
+    style.scale_for(ax, values)
     strip = _strip_above(ax)
     counts = [len(solution.support) for solution in solutions]
     strip.plot(values, counts, "o-", color=INK, markersize=4 if len(values) <= 60 else 0)
@@ -78,8 +79,7 @@ def path(result: RegularizationPath, ax: Axes | None = None, **look: Unpack[Look
     strip.yaxis.set_major_locator(style.whole_ticks(4))
     strip.tick_params(labelbottom=False)
     style.tidy(strip)
-    name = name_of(problem.objective)
-    title = f"{name} along {parameter}, {style.setting(problem)}"
+    title = style.sweep_caption(problem, [parameter])
     ax.autoscale_view()
     quantity = "dual α as a share of its bound" if _has_caps(solutions[0]) else "dual α"
     return canvas.finish(title, parameter, quantity, keys * (len(keys) <= MOST_KEYS), top=strip)

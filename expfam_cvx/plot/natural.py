@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 
 from expfam_cvx._support.atomic import atomic_write
 from expfam_cvx.analysis.compare import Comparison
+from expfam_cvx.analysis.cross_validate import CrossValidation
 from expfam_cvx.analysis.exact import ExactSolution
 from expfam_cvx.analysis.regularization_path import RegularizationPath
 from expfam_cvx.analysis.sparsity import Sparsity
@@ -23,6 +24,7 @@ from expfam_cvx.plot.decisions import is_likelihood, probabilities, regions
 from expfam_cvx.plot.densities import density
 from expfam_cvx.plot.hulls import overlap
 from expfam_cvx.plot.samples import data
+from expfam_cvx.plot.selection import errors
 from expfam_cvx.problem import Problem
 from expfam_cvx.solution import Solution
 from expfam_cvx.topics.density import Density
@@ -72,6 +74,11 @@ def _solution(solution: Solution, ax: Axes | None, **options: Any) -> Axes:
     return (probabilities if is_likelihood(solution) else regions)(solution, ax, **options)
 
 
+def _path(result: RegularizationPath, ax: Axes | None, **options: Any) -> Axes:
+    is_for_choosing = len(result.grid) > 1 or result.validation_errors is not None
+    return (errors if is_for_choosing else path)(result, ax, **options)
+
+
 def _sparsity(result: Sparsity, ax: Axes | None, **options: Any) -> Axes:
     if result.side_by_side is None:
         return _solution(result.solution, ax, **options)
@@ -82,7 +89,8 @@ _PICTURES: dict[type, Callable[..., Axes]] = {
     Solution: _solution,
     ExactSolution: regions,
     Sparsity: _sparsity,
-    RegularizationPath: path,
+    RegularizationPath: _path,
+    CrossValidation: errors,
     Comparison: forms,
     Density: density,
     Trace: traces,

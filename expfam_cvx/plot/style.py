@@ -9,7 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
+from expfam_cvx._support.arrays import Floats
 from expfam_cvx.analysis.exact.exact_solution import in_floats
+from expfam_cvx.analysis.parameter import varied
 from expfam_cvx.errors import InputError
 from expfam_cvx.problem import Problem
 from expfam_cvx.solution import Solution
@@ -106,6 +108,18 @@ def setting(problem: Problem) -> str:
 
 def caption(problem: Problem) -> str:
     return f"{short(problem.objective)}, {setting(problem)}"
+
+
+def sweep_caption(problem: Problem, names: list[str]) -> str:
+    objective, kernel = map(short, varied(problem, names))
+    rest = setting(problem).removeprefix(short(problem.kernel))
+    return f"{objective} along {' and '.join(names)}, {kernel}{rest}"
+
+
+def scale_for(ax: Axes, values: Floats) -> None:
+    """A logarithmic x axis, for values that span more than a factor of 30."""
+    if values.min() > 0 and values.max() > 30 * values.min():
+        ax.set_xscale("log")
 
 
 def title_of(solution: Solution) -> str:

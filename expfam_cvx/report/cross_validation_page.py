@@ -2,17 +2,25 @@
 
 from expfam_cvx.analysis.cross_validate import CrossValidation
 from expfam_cvx.report.document import Document, Facts, Table, describe
-from expfam_cvx.report.solution_page import data_line, title
+from expfam_cvx.report.path_page import grid_columns, sweep_title
+from expfam_cvx.report.solution_page import data_line
 
 
 @describe.register
 def _cross_validation(sweep: CrossValidation) -> Document:
-    facts = {"data": data_line(sweep.problem), "folds": f"{sweep.fold_errors.shape[1]}, stratified"}
-    facts["best"] = f"{sweep.best!r}, with error {sweep.errors.min():.1%}"
-    shares = {
+    problem, is_regression = sweep.problem, sweep.problem.objective.regression
+    dealt = "in order" if sweep.seed is None else f"shuffled with seed {sweep.seed}"
+    digits, name = (".4g", "mean squared error") if is_regression else (".1%", "error")
+    facts = {
+        "data": data_line(problem),
+        "folds": f"{sweep.fold_errors.shape[1]}, {'stratified, ' * (not is_regression)}{dealt}",
+        "best": f"{sweep._best}, with {name} {sweep.errors.min():{digits}}",
+    }
+    errors = {
         "error": sweep.errors,
         "best fold": sweep.fold_errors.min(axis=1),
         "worst fold": sweep.fold_errors.max(axis=1),
     }
-    columns = {"objective": list(map(repr, sweep.objectives)), **shares}
-    return [title(sweep.problem), Facts(facts), Table(columns, dict.fromkeys(shares, ".1%"))]
+    columns = {"objective": list(map(repr, sweep.objectives)), **grid_columns(sweep.grid), **errors}
+    table = Table(columns, dict.fromkeys(errors, digits))
+    return [sweep_title(problem, list(sweep.grid)), Facts(facts), table]

@@ -1,8 +1,15 @@
 """The report of a regularisation path."""
 
+from collections.abc import Mapping
+
+import numpy as np
+
+from expfam_cvx._support.arrays import Floats
 from expfam_cvx._support.inputs import listing
+from expfam_cvx.analysis.parameter import varied
 from expfam_cvx.analysis.regularization_path import RegularizationPath
 from expfam_cvx.analysis.regularization_path.breakpoints import Breakpoint
+from expfam_cvx.problem import Problem
 from expfam_cvx.report.document import Document, Facts, Heading, Paragraph, Table, describe
 from expfam_cvx.report.exact_page import is_readable
 from expfam_cvx.report.solution_page import data_line, title
@@ -11,20 +18,45 @@ from expfam_cvx.report.solution_page import data_line, title
 @describe.register
 def _path(path: RegularizationPath) -> Document:
     problem, solutions = path.solutions[0].problem, path.solutions
-    setting = title(problem).text.removeprefix(repr(problem.objective))
-    columns = {
-        path.parameter: path.values,
+    is_regression, facts = problem.objective.regression, {"data": data_line(problem)}
+    errors = {"novel" if problem.y is None else "training error": path.training_errors}
+    if is_regression:
+        facts["errors"] = "mean squared"
+    if path.validation_errors is not None:
+        errors["validation error"] = path.validation_errors
+        at = path.validation_errors.argmin()
+        best = (f"{name} = {values[at]:g}" for name, values in grid_columns(path.grid).items())
+        facts["best"] = ", ".join(best)
+    columns: dict[str, object] = {
         "value": [solution.value for solution in solutions],
         "support": path.support_counts,
-        "novel" if problem.y is None else "training error": path.training_errors,
+        **errors,
         "status": [solution.certificate.status for solution in solutions],
     }
+    # A parameter may be called "value" too, and must not displace that column.
+    swept = {name + " " * (name in columns): axis for name, axis in grid_columns(path.grid).items()}
+    formats = {"value": ".10g"} | dict.fromkeys(errors, ".4g" if is_regression else ".4f")
     return [
-        Heading(f"{type(problem.objective).__name__} along {path.parameter}{setting}"),
-        Facts({"data": data_line(problem)}),
+        sweep_title(problem, list(path.grid)),
+        Facts(facts),
         *([] if path.breakpoints is None else _breakpoints(path.parameter, path.breakpoints)),
-        Table(columns, {"value": ".10g", "novel": ".4f", "training error": ".4f"}),
+        Table(swept | columns, formats),
     ]
+
+
+def sweep_title(problem: Problem, names: list[str]) -> Heading:
+    """A solution's title, less the values of the parameters that vary."""
+    if not names:
+        return title(problem)
+    objective, kernel = varied(problem, names)
+    rest = title(problem).text.partition(repr(problem.kernel))[2]
+    return Heading(f"{objective} along {' and '.join(names)}, kernel {kernel}{rest}")
+
+
+def grid_columns(grid: Mapping[str, Floats]) -> dict[str, Floats]:
+    """Each parameter's value at every setting."""
+    nodes = np.meshgrid(*grid.values(), indexing="ij")
+    return {name: values.ravel() for name, values in zip(grid, nodes, strict=True)}
 
 
 def _breakpoints(name: str, bends: tuple[Breakpoint, ...]) -> Document:

@@ -85,6 +85,8 @@ def _facts(found: Sparsity) -> dict[str, str]:
     )
     if wrong is not None:
         facts["leave-one-out"] += f"; in fact {found.leave_one_out_error:.1%} ({_rows(wrong)})"
+    elif found.leave_one_out_error is not None:
+        facts["leave-one-out"] = f"mean squared error {found.leave_one_out_error:.4g}"
     return facts
 
 
@@ -101,6 +103,9 @@ def _columns(found: Sparsity) -> dict[str, Any]:
     del columns["primal alpha"]
     names = {name: columns[name] for name in ("row", "label", "rival") if name in columns}
     columns = names | {"state": found.state[at]} | columns
+    if found.leave_one_out_margins is not None:
+        name = "residual" if problem.objective.regression else "margin"
+        columns[f"left-out {name}"] = found.leave_one_out_margins[at[0]]
     if not found.unique:
         columns |= {"min": found.alpha_min[at], "max": found.alpha_max[at]}
         columns["vertex"] = found.vertex[at]

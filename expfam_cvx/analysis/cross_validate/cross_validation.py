@@ -1,15 +1,16 @@
-"""The held-out error along a parameter, on folds that are the same every time."""
+"""The held-out error along a parameter or over a grid, on folds that are the same every time."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from expfam_cvx._support.arrays import Floats, Indices, frozen
 from expfam_cvx._support.display import Tabular
 from expfam_cvx._support.inputs import check_count
-from expfam_cvx.analysis.mistakes import held_out_mistakes, lone_rows
-from expfam_cvx.analysis.parameter import swept, with_value
+from expfam_cvx.analysis.mistakes import held_out, lone_rows
+from expfam_cvx.analysis.parameter import Setting, in_floats, settings, swept
 from expfam_cvx.analysis.refitting import check_jobs
 from expfam_cvx.errors import InputError
 from expfam_cvx.objectives import Objective
@@ -18,51 +19,86 @@ from expfam_cvx.problem import Problem, require_problem
 
 @dataclass(frozen=True, eq=False, repr=False)
 class CrossValidation(Tabular):
-    """What `cross_validate` finds. Errors are shares of the held-out weight."""
+    """What `cross_validate` finds. An error is a share of the weight, or a mean squared error."""
 
     problem: Problem
     objectives: tuple[Objective, ...]
-    """The problem's objective at each of the values, in the order given."""
+    """The problem's objective at each setting."""
     errors: Floats
-    """For each objective, over all rows."""
+    """For each setting, over all rows."""
     fold_errors: Floats
-    """A row for each objective, and a column for each fold."""
+    """A row for each setting, and a column for each fold."""
     fold: Indices
     """The fold of each row, or -1 if its weight is 0."""
+    margins: Floats | None = None
+    """A row for each setting: every row's log R while it was held out, or its residual."""
+    grid: dict[str, Floats] = field(default_factory=dict)
+    """The values of each parameter. Settings run through them, with the last changing fastest."""
+    seed: int | None = None
+    _settings: tuple[Setting, ...] = ()
 
     @property
     def best(self) -> Objective:
-        """The first objective with the least error."""
+        """The objective of the first setting with the least error."""
         return self.objectives[int(np.argmin(self.errors))]
 
+    @property
+    def best_values(self) -> dict[str, Any]:
+        return dict(self._best.values)
+
+    @property
+    def best_problem(self) -> Problem:
+        """The problem at that setting, kernel included, ready to be solved on all rows."""
+        return self._best.applied(self.problem)
+
     def __repr__(self) -> str:
-        return f"<CrossValidation: {self.best!r} is best, with error {self.errors.min():.1%}>"
+        return f"<CrossValidation: {self._best} is best, with error {self.errors.min():.3g}>"
+
+    @property
+    def _best(self) -> Setting:
+        return self._settings[int(np.argmin(self.errors))]
 
 
 def cross_validate(
-    problem: Problem, *, folds: int = 5, n_jobs: int | None = None, **parameter: Iterable[float]
+    problem: Problem,
+    *,
+    folds: int = 5,
+    seed: int | None = None,
+    n_jobs: int | None = None,
+    **parameter: Iterable[float],
 ) -> CrossValidation:
-    """The cross-validated error at each value of one parameter, as in `C=[0.1, 1, 10]`.
+    """The cross-validated error along a parameter or over two, as in `C=[1, 10], gamma=[1, 2]`.
 
-    Without a parameter, it is that of the problem as it stands. Each fold is one job for joblib,
-    and `n_jobs` of them run at once.
+    Without a parameter, it is that of the problem as it stands.
+
+    Args:
+        seed: shuffle the rows with this before they are dealt to the folds.
+        n_jobs: how many folds joblib runs at once.
     """
     require_problem(problem)
     check_jobs(n_jobs)
-    objectives: tuple[Objective, ...] = (problem.objective,)
-    if parameter:
-        name, values = swept(problem.objective, parameter)
-        objectives = tuple(with_value(problem.objective, name, value) for value in values)
-    fold = _stratified(problem, folds)
+    grid = swept(problem, parameter) if parameter else {}
+    listed, fold = settings(problem, grid), _stratified(problem, folds, seed)
     parts = [np.flatnonzero(fold == index) for index in range(folds)]
-    weights = problem.sample_weight
-    lost = held_out_mistakes(problem, objectives, parts, n_jobs) * weights
-    by_fold = np.column_stack([lost[:, rows].sum(axis=1) / weights[rows].sum() for rows in parts])
-    errors = lost.sum(axis=1) / weights.sum()
-    return CrossValidation(problem, objectives, frozen(errors), frozen(by_fold), frozen(fold))
+    margins, errors = held_out(problem, listed, parts, n_jobs)
+
+    def mean_over(rows: Indices) -> Floats:
+        return np.average(errors[:, rows], axis=1, weights=problem.sample_weight[rows])
+
+    return CrossValidation(
+        problem=problem,
+        objectives=tuple(setting.objective for setting in listed),
+        errors=frozen(mean_over(problem.rows)),
+        fold_errors=frozen(np.column_stack([mean_over(rows) for rows in parts])),
+        fold=frozen(fold),
+        margins=frozen(margins),
+        grid=in_floats(grid),
+        seed=seed,
+        _settings=tuple(listed),
+    )
 
 
-def _stratified(problem: Problem, folds: int) -> Indices:
+def _stratified(problem: Problem, folds: int, seed: int | None) -> Indices:
     """Deal the rows to the folds in turn, class by class, so that each has its share of each."""
     check_count("folds", folds, least=2)
     if problem.y is None:
@@ -74,7 +110,12 @@ def _stratified(problem: Problem, folds: int) -> Indices:
             f"Row {lone[0]} is the only one of class {problem.y[lone[0]]}, so one fit would not "
             "know that class. Give the row a weight of 0, or add rows."
         )
+    order = np.arange(len(problem.rows))
+    if seed is not None:
+        check_count("seed", seed, least=0)
+        # NumPy promises that this generator never changes, so a homework's answer stays true.
+        np.random.RandomState(seed % 2**32).shuffle(order)
     fold = np.full(len(problem.X), -1)
-    in_turn = problem.rows[np.argsort(problem.layout.own, kind="stable")]
+    in_turn = problem.rows[order[np.argsort(problem.layout.own[order], kind="stable")]]
     fold[in_turn] = np.arange(len(in_turn)) % folds
     return fold

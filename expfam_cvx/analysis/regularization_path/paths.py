@@ -1,6 +1,7 @@
-"""Certified solutions along one parameter of the objective."""
+"""Certified solutions along one parameter of the objective or the kernel, or over two."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,13 +12,23 @@ from expfam_cvx._support.arrays import Floats, Indices, frozen
 from expfam_cvx._support.display import Tabular
 from expfam_cvx._support.warning import quietly, warn
 from expfam_cvx.analysis.mistakes import training_error
-from expfam_cvx.analysis.parameter import parameter_names, swept, with_value
+from expfam_cvx.analysis.parameter import (
+    Grid,
+    Setting,
+    by_kernel,
+    in_floats,
+    parameter_names,
+    setting,
+    settings,
+    swept,
+)
 from expfam_cvx.analysis.refitting import solve_after
 from expfam_cvx.analysis.regularization_path.breakpoints import (
     Breakpoint,
     find_breakpoints,
     require_linear_path,
 )
+from expfam_cvx.analysis.regularization_path.validation import Validation
 from expfam_cvx.errors import ExpfamError, InputError
 from expfam_cvx.problem import Problem, require_problem
 from expfam_cvx.solution import Solution
@@ -26,13 +37,22 @@ from expfam_cvx.solvers.existence import require_optimum
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RegularizationPath(Tabular):
-    """A solution for each value of `parameter`, in the order in which the values were given."""
+    """A solution for each value in the order given. Of two parameters, the last changes fastest."""
 
     parameter: str
+    """Its name, or for two, as in "C and gamma"."""
     values: Floats
+    """The value of each solution; or for two parameters, a row of two."""
     solutions: tuple[Solution, ...]
     breakpoints: tuple[Breakpoint, ...] | None = None
     """In rising order, if they were asked for."""
+    validation_errors: Floats | None = None
+    _axes: dict[str, Floats] | None = None
+
+    @property
+    def grid(self) -> dict[str, Floats]:
+        """The values of each parameter."""
+        return self._axes or {self.parameter: self.values}
 
     @cached_property
     def support_counts(self) -> Indices:
@@ -40,27 +60,35 @@ class RegularizationPath(Tabular):
 
     @cached_property
     def training_errors(self) -> Floats:
-        """The share of the weight with log R <= 0; for novelty, the share that is called novel."""
+        """The share of the weight with log R <= 0 or called novel; or the mean squared error."""
         return frozen(np.array([training_error(solution) for solution in self.solutions]))
 
+    @property
+    def best(self) -> Solution | None:
+        """The first solution with the least validation error, if there is a validation set."""
+        errors = self.validation_errors
+        return None if errors is None else self.solutions[int(np.argmin(errors))]
+
     def __repr__(self) -> str:
-        span = f"{self.parameter} from {self.values.min():g} to {self.values.max():g}"
-        return f"<RegularizationPath of {len(self.values)} solutions, {span}>"
+        spans = (f"{name} from {min(axis):g} to {max(axis):g}" for name, axis in self.grid.items())
+        return f"<RegularizationPath of {len(self.solutions)} solutions, {', '.join(spans)}>"
 
 
 def regularization_path(
     problem: Problem,
     *,
     breakpoints: bool = False,
+    validation: tuple[Any, ...] | None = None,
     callback: Callable[[str, float], object] | None = None,
     **parameter: Iterable[float],
 ) -> RegularizationPath:
-    """Solve `problem` at each value of one parameter, as in `C=[0.1, 1, 10]`.
+    """Solve `problem` along a parameter or over two, as in `C=[0.1, 1, 10], gamma=[1, 2]`.
 
     Args:
         breakpoints: for the soft margin on two classes, also find where the path bends between the
             least and the greatest value. Without values, the path runs from zero to the problem's
             own C, and is solved at each breakpoint and at that C.
+        validation: (X, y) or (X, y, sample_weight) of other rows, to find each solution's error on.
         callback: called with the name of the stage and the share of it that is done.
     """
     require_problem(problem)
@@ -68,45 +96,59 @@ def regularization_path(
         raise InputError(f"callback must be a function, not {callback!r}.")
     if not isinstance(breakpoints, bool | np.bool_):
         raise InputError(f"breakpoints must be True or False, not {breakpoints!r}.")
-    report = callback or (lambda stage, share: None)
-    objective = problem.objective
-    if breakpoints and not parameter:
-        name = parameter_names(objective)[0]
-        values = [getattr(objective, name)]
-    else:
-        name, values = swept(objective, parameter)
-
-    def problem_at(value: Any) -> Problem:
-        return problem.replace(objective=with_value(objective, name, value))
-
-    problems, bends = [problem_at(value) for value in values], None
+    report, bends = callback or (lambda stage, share: None), None
+    held = None if validation is None else Validation.checked(problem, validation)
+    grid = swept(problem, parameter) if parameter or not breakpoints else {}
+    listed = settings(problem, grid)
     if breakpoints:
-        require_linear_path(problem_at, max(values), name)
-        bends = find_breakpoints(problem_at, min(values) if parameter else 0, max(values), report)
-        if not parameter:
-            values = [bend.value for bend in bends if bend.value < values[0] * (1 - 1e-12)] + values
-            problems = [problem_at(value) for value in values]
-    for each in problems:  # before any work is done that an error would lose
-        if each.is_built_in:
-            require_optimum(each)
+        grid, bends = _with_breakpoints(problem, grid, report)
+        listed = settings(problem, grid)
+    problems: dict[int, Problem] = {}
+    for group in by_kernel(listed):
+        for at in sorted(group, key=lambda at: tuple(listed[at].values.values())):
+            with _naming(listed[at]):  # before any work is done that an error would lose
+                problem = problems[at] = listed[at].applied(problem)
+                if problem.is_built_in:
+                    require_optimum(problem)
     solutions: dict[int, Solution] = {}
     last = None
-    for at in sorted(range(len(values)), key=values.__getitem__):
-        solutions[at] = last = _solve_at(f"{name} = {float(values[at]):g}", last, problems[at])
-        report("Solving", len(solutions) / len(values))
-    ordered = tuple(solutions[at] for at in range(len(values)))
-    return RegularizationPath(name, frozen(np.array(values, dtype=float)), ordered, bends)
+    for at, each in problems.items():
+        with _naming(listed[at]):
+            solutions[at] = last = solve_after(last, each)
+        report("Solving", len(solutions) / len(listed))
+    ordered = tuple(solutions[at] for at in range(len(listed)))
+    errors = frozen(np.array([held.error(solution) for solution in ordered])) if held else None
+    nodes = np.array([list(each.values.values()) for each in listed], dtype=float)
+    values = frozen(nodes if len(grid) == 2 else nodes.ravel())
+    return RegularizationPath(" and ".join(grid), values, ordered, bends, errors, in_floats(grid))
 
 
-def _solve_at(place: str, start: Solution | None, problem: Problem) -> Solution:
-    """Solve, so that a warning or an error names its place on the path."""
+def _with_breakpoints(
+    problem: Problem, grid: Grid, report: Callable[[str, float], object]
+) -> tuple[Grid, tuple[Breakpoint, ...]]:
+    name = next(iter(grid or parameter_names(problem)))
+    if len(grid) > 1 or not hasattr(problem.objective, name):
+        raise InputError("Breakpoints are for the soft margin on two classes, along C alone.")
+    values = grid.get(name) or [getattr(problem.objective, name)]
+
+    def problem_at(value: Any) -> Problem:
+        return setting(problem, {name: value}).applied(problem)
+
+    require_linear_path(problem_at, max(values), name)
+    bends = find_breakpoints(problem_at, min(values) if grid else 0, max(values), report)
+    before = [bend.value for bend in bends if bend.value < values[0] * (1 - 1e-12)]
+    return grid or {name: before + values}, bends
+
+
+@contextmanager
+def _naming(place: Setting) -> Iterator[None]:
+    """Make a warning or an error name its place on the path."""
     with quietly() as held:
         try:
-            solution = solve_after(start, problem)
+            yield
         except ExpfamError as error:
             error.args = (f"At {place}: {error}",)
             raise
     for message in held:
         # The place comes last, since a filter matches the start of a message.
         warn(f"{message} This is at {place}.")
-    return solution

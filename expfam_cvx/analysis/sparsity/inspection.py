@@ -10,9 +10,8 @@ from expfam_cvx._support.arrays import Floats, Indices, Labels, frozen
 from expfam_cvx._support.display import Tabular
 from expfam_cvx._support.inputs import as_vector, check_number
 from expfam_cvx.analysis.exact.exact_solution import ExactSolution, in_floats
-from expfam_cvx.analysis.mistakes import weighted_share
 from expfam_cvx.analysis.refitting import check_jobs
-from expfam_cvx.analysis.sparsity.leave_one_out import leave_one_out_bound, leave_one_out_mistakes
+from expfam_cvx.analysis.sparsity.leave_one_out import leave_one_out_bound, left_out
 from expfam_cvx.analysis.sparsity.side_by_side import SideBySide, set_side_by_side
 from expfam_cvx.analysis.sparsity.states import count_states, entry_states
 from expfam_cvx.analysis.sparsity.truncation import rows_needed
@@ -41,11 +40,10 @@ class Sparsity(Tabular):
     leave_one_out_mistakes: Indices | None
     side_by_side: SideBySide | None
     _face: OptimalSet
-
-    @property
-    def leave_one_out_error(self) -> float | None:
-        rows = self.leave_one_out_mistakes
-        return None if rows is None else weighted_share(self.solution.problem, rows)
+    leave_one_out_margins: Floats | None = None
+    """Under a fit without it, each row's log R, novelty score or residual."""
+    leave_one_out_error: float | None = None
+    """The mistakes' share of the weight, or the mean squared error."""
 
     @cached_property
     def alpha_min(self) -> Floats:
@@ -157,6 +155,6 @@ def sparsity(
         rows_needed=rows_needed(solution, levels),
         side_by_side=set_side_by_side(solution, others) if side_by_side else None,
         leave_one_out_bound=leave_one_out_bound(solution),
-        leave_one_out_mistakes=leave_one_out_mistakes(solution, n_jobs) if leave_one_out else None,
         _face=face,
+        **(left_out(solution, n_jobs) if leave_one_out else {"leave_one_out_mistakes": None}),
     )

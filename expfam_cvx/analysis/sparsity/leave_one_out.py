@@ -1,9 +1,13 @@
 """The leave-one-out error, and its bound by the number of support vectors."""
 
+from typing import Any
+
 import numpy as np
 
-from expfam_cvx._support.arrays import Indices
-from expfam_cvx.analysis.mistakes import held_out_mistakes, lone_rows, weighted_share
+from expfam_cvx._support.arrays import Indices, frozen
+from expfam_cvx.analysis.mistakes import errors_of, held_out, lone_rows, row_margins, weighted_share
+from expfam_cvx.analysis.parameter import setting
+from expfam_cvx.errors import InputError
 from expfam_cvx.problem import Problem
 from expfam_cvx.solution import Solution
 
@@ -15,13 +19,22 @@ def leave_one_out_bound(solution: Solution) -> float | None:
     return weighted_share(solution.problem, _at_risk(solution))
 
 
-def leave_one_out_mistakes(solution: Solution, n_jobs: int | None) -> Indices:
-    """The rows that a fit without them gets wrong."""
-    problem = solution.problem
-    lone = lone_rows(problem)
-    parts = np.setdiff1d(_at_risk(solution), lone)[:, None]
-    wrong = held_out_mistakes(problem, [problem.objective], parts, n_jobs, solution)
-    return np.union1d(np.flatnonzero(wrong), lone)
+def left_out(solution: Solution, n_jobs: int | None) -> dict[str, Any]:
+    """The fields of a `Sparsity` that come from a fit without each row in turn."""
+    problem, lone = solution.problem, lone_rows(solution.problem)
+    if problem.y is None and not problem.loss.knows_boundary:
+        raise InputError(f"{problem.objective!r} has no known boundary, so no row is a mistake.")
+    margins = row_margins(solution, np.arange(len(problem.X)))
+    errors, rows = errors_of(solution, margins), np.setdiff1d(_at_risk(solution), lone)
+    refitted = held_out(problem, [setting(problem, {})], rows[:, None], n_jobs, solution)
+    margins[rows], errors[rows] = (values[0, rows] for values in refitted)
+    margins[lone], errors[lone] = -np.inf, 1
+    wrong = problem.rows[errors[problem.rows] > 0]
+    return {
+        "leave_one_out_margins": frozen(margins),
+        "leave_one_out_mistakes": None if problem.objective.regression else wrong,
+        "leave_one_out_error": float(np.average(errors[problem.rows], weights=problem.weights)),
+    }
 
 
 def _at_risk(solution: Solution) -> Indices:
