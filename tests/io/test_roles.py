@@ -1,6 +1,7 @@
 """Columns in the wrong role, missing cells, labels from a second file, and class weights."""
 
 import io
+import json
 
 import numpy as np
 import pandas as pd
@@ -199,6 +200,16 @@ def test_a_gap_in_either_file_drops_the_row_from_both(read, tmp_path):
     with pytest.warns(ef.ExpfamWarning, match="dropped 2 of 3"):
         data = read(POINTS.replace("0.5", "?"), label_file=tmp_path / "y.txt", drop_missing=True)
     assert (data.X.tolist(), data.y.tolist()) == ([[9, 4]], [0])
+
+
+def test_a_command_takes_arrays_a_label_file_and_class_weights(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    np.savez("points.npz", train=[[-1.0], [1.0]], test=[[3.0], [2.0], [0.0]])
+    (tmp_path / "y.txt").write_text("no\nyes\n")
+    options = "--variables train --label-file y.txt --class-weight no=1/4,yes=1/8 --json"
+    result = CliRunner().invoke(app, ["solve", "points.npz", *options.split()])
+    assert "'column 1' of y.txt" in result.stderr
+    assert json.loads(result.stdout)["dual_alpha"] == [1 / 4, 1 / 8]  # both are at their caps
 
 
 def test_class_weights(read):
