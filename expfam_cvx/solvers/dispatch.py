@@ -120,7 +120,8 @@ def _search(problem: Problem, route: _Route) -> Solution:
             is_doubted = True
     if best is None:
         raise _refusal(None, route)
-    if is_general and not monitor.expired:
+    # Without a prior, even a point whose value is proved may be on its way to infinity.
+    if is_general and not monitor.expired and not (problem.loss.scale and _settles(best, True)):
         require_attained(problem, point_of(best))
     return best
 

@@ -20,10 +20,11 @@ def run_program(
     program: ConeProgram, solver: str, seconds: float | None
 ) -> tuple[str, Pair | None]:
     """The solver's word for how it went, which proves nothing, and any numbers that it left."""
-    run = {"OSQP": _osqp, "ECOS": _ecos, "CLARABEL": ConeProgram.on_clarabel}[solver]
+    run: Any = {"OSQP": _osqp, "ECOS": _ecos, "CLARABEL": ConeProgram.on_clarabel}[solver]
     with muted_libraries():
         status, pair = run(program, **options_for(solver, False, seconds))
-    word = (SOLVER_MAP_CONIC | SOLVER_MAP_QP)[solver].STATUS_MAP.get(status, cp.SOLVER_ERROR)
+    interface: Any = (SOLVER_MAP_CONIC | SOLVER_MAP_QP)[solver]
+    word = interface.STATUS_MAP.get(status, cp.SOLVER_ERROR)
     # Even a solver that gave up may have come near enough for the refinement.
     return word, None if word in cp.settings.INF_OR_UNB or not pair.is_finite else pair
 

@@ -62,8 +62,8 @@ class Nonnegative(Cone):
         return [z >= 0]
 
     def tangent(self, s: Floats, z: Floats) -> Tangent:
-        n = self.size
-        return Tangent(sp.eye_array(n), np.full(n, isinstance(self, Zero)), z, sp.coo_array((n, n)))
+        n, is_equation = self.size, np.full(self.size, isinstance(self, Zero))
+        return Tangent(sp.eye_array(n, format="csr"), is_equation, z, sp.csr_array((n, n)))
 
 
 class Zero(Nonnegative):
@@ -113,7 +113,7 @@ class SecondOrder(Cone):
         pins = sp.eye_array(self.size, format="csr")[is_apex.repeat(self.width)]
         multipliers = np.append(z[~is_apex, 0], z[is_apex])
         is_equation = np.arange(len(multipliers)) >= planes.shape[0]
-        return Tangent(sp.vstack([planes, pins]), is_equation, multipliers, curvature)
+        return Tangent(sp.vstack([planes, pins], format="csr"), is_equation, multipliers, curvature)
 
 
 class Exponential(Cone):

@@ -1,6 +1,7 @@
 """Take any cone program to its last digits: sequential quadratic programming, then true zeros."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -21,10 +22,12 @@ def polish(program: ConeProgram, start: Pair, expired: Callable[[], bool] = lamb
     if program.is_quadratic:
         return _without_dust(program, solve_quadratic(program, start, expired))
     pair, best, least, last = start, start, program.error(start), np.inf
+    near = _tangent(program, start)
     for _ in range(MOST_STEPS):
-        if expired() or (step := _newton_step(program, pair, expired)) is None:
+        if near is None or expired():
             break
-        pair, error = step, program.error(step)
+        pair, near = _newton_step(program, pair, near, expired)
+        error = program.error(pair)
         if error <= max(least, SOLVED):
             best, least = pair, error
         # Near the optimum each step squares the error, until rounding stops it.
@@ -34,10 +37,10 @@ def polish(program: ConeProgram, start: Pair, expired: Callable[[], bool] = lamb
     return _without_dust(program, best)
 
 
-def _newton_step(program: ConeProgram, pair: Pair, expired: Callable[[], bool]) -> Pair | None:
+def _newton_step(
+    program: ConeProgram, pair: Pair, near: Tangent, expired: Callable[[], bool]
+) -> tuple[Pair, Tangent | None]:
     """Solve with each cone replaced by its tangent plane, and its curvature moved into P."""
-    if (near := _tangent(program, pair)) is None:
-        return None
     A, b = program.A, program.b
     bent = A.T @ near.curvature
     edges = np.flatnonzero(np.diff(near.is_equation, prepend=~near.is_equation[0], append=2))
@@ -53,8 +56,8 @@ def _newton_step(program: ConeProgram, pair: Pair, expired: Callable[[], bool]) 
     # At the new point's own normals, z lies exactly on the boundary of its cone.
     there = _tangent(program, moved)
     if there is None or not np.array_equal(there.is_equation, near.is_equation):
-        return moved
-    return Pair(x, there.normals.T @ multipliers)
+        return moved, there
+    return Pair(x, there.normals.T @ multipliers), there
 
 
 def _tangent(program: ConeProgram, pair: Pair) -> Tangent | None:
@@ -64,11 +67,20 @@ def _tangent(program: ConeProgram, pair: Pair) -> Tangent | None:
             return None
         parts.append(part)
     return Tangent(
-        sp.block_diag([part.normals for part in parts], format="csr"),
+        _block_diagonal([part.normals for part in parts]),
         np.concatenate([part.is_equation for part in parts]),
         np.concatenate([part.multipliers for part in parts]),
-        sp.block_diag([part.curvature for part in parts], format="csr"),
+        _block_diagonal([part.curvature for part in parts]),
     )
+
+
+def _block_diagonal(blocks: list[Any]) -> Any:
+    """As scipy.sparse.block_diag, which takes as long as a Newton step does."""
+    starts = np.cumsum([0, *(block.shape[1] for block in blocks)])
+    counts = np.concatenate([[0], *(np.diff(block.indptr) for block in blocks)])
+    indices = np.concatenate([each.indices + at for each, at in zip(blocks, starts, strict=False)])
+    values = np.concatenate([block.data for block in blocks])
+    return sp.csr_array((values, indices, np.cumsum(counts)), shape=(len(counts) - 1, starts[-1]))
 
 
 def _without_dust(program: ConeProgram, pair: Pair) -> Pair:

@@ -44,7 +44,7 @@ def endless_ray(loss: General, near: Point) -> Point | None:
     """A direction that costs nothing, and along which an exponential that counts dies away."""
     program = loss.tied.program
     rows = np.flatnonzero(program.rows_in(Exponential))
-    if not len(rows) or (loss.scale and not loss.space.has_intercept):
+    if not len(rows):
         return None
     weights = loss.lifted(near).z[rows[2::3]]
     weights = 1.0 * (weights > PRESSING * weights.max())
