@@ -20,9 +20,9 @@ def run_program(
     program: ConeProgram, solver: str, seconds: float | None
 ) -> tuple[str, Pair | None]:
     """The solver's word for how it went, which proves nothing, and any numbers that it left."""
-    run: Any = {"OSQP": _osqp, "ECOS": _ecos, "CLARABEL": ConeProgram.on_clarabel}[solver]
+    runs: dict[str, Any] = {"OSQP": _osqp, "ECOS": _ecos, "CLARABEL": ConeProgram.on_clarabel}
     with muted_libraries():
-        status, pair = run(program, **options_for(solver, False, seconds))
+        status, pair = runs[solver](program, **options_for(solver, False, seconds))
     interface: Any = (SOLVER_MAP_CONIC | SOLVER_MAP_QP)[solver]
     word = interface.STATUS_MAP.get(status, cp.SOLVER_ERROR)
     # Even a solver that gave up may have come near enough for the refinement.

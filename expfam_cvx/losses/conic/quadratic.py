@@ -5,6 +5,7 @@ is quick, but it can cycle. The proximal method of multipliers, with semismooth 
 exact line search, cannot; each of its rounds gives a better guess.
 """
 
+import contextlib
 from collections.abc import Callable
 from functools import cached_property
 from itertools import count
@@ -35,15 +36,17 @@ def solve_quadratic(program: ConeProgram, start: Pair, expired: Callable[[], boo
     def is_over() -> bool:
         return expired() or next(steps) > MOST_NEWTON_STEPS
 
-    for shift in (None, *PROXIMAL_SHIFTS):
-        if shift is not None:
-            pair = scaled.proximal_round(pair, shift, is_over)
-        found, is_optimal = scaled.on_active_set(pair, 2 if shift else MOST_CORRECTIONS)
-        if is_optimal:
-            return scaled.leave(found)
-        best = min(best, scaled.leave(found), scaled.leave(pair), key=program.error)
-        if is_over():
-            break
+    # SuperLU raises RuntimeError where the shift is lost in rounding.
+    with contextlib.suppress(RuntimeError), np.errstate(all="ignore"):
+        for shift in (None, *PROXIMAL_SHIFTS):
+            if shift is not None:
+                pair = scaled.proximal_round(pair, shift, is_over)
+            found, is_optimal = scaled.on_active_set(pair, 2 if shift else MOST_CORRECTIONS)
+            if is_optimal:
+                return scaled.leave(found)
+            best = min(best, scaled.leave(found), scaled.leave(pair), key=program.error)
+            if is_over():
+                break
     return best
 
 
