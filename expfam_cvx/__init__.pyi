@@ -11,6 +11,8 @@ from .analysis.identities import Identity as Identity
 from .analysis.identities import identities as identities
 from .analysis.regularization_path import RegularizationPath as RegularizationPath
 from .analysis.regularization_path import regularization_path as regularization_path
+from .analysis.same_classifier import Likeness as Likeness
+from .analysis.same_classifier import same_classifier as same_classifier
 from .analysis.sparsity import Sparsity as Sparsity
 from .analysis.sparsity import sparsity as sparsity
 from .analysis.verify import Verdict as Verdict

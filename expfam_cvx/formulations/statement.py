@@ -11,6 +11,7 @@ from expfam_cvx._support.limits import require_memory
 from expfam_cvx.errors import InputError
 from expfam_cvx.formulations.derived import derived_dual
 from expfam_cvx.losses import ClosedForm
+from expfam_cvx.losses.general.broadcasting import written_by
 from expfam_cvx.losses.general.canonical import Canonical, cvxpy_problem_of
 from expfam_cvx.losses.general.loss import coordinates_for
 from expfam_cvx.objectives import Expansion, Model, Objective, Program, Writer, name_of
@@ -93,7 +94,7 @@ def state(
     else:
         coordinates = coordinates_for(canonical, problem.sample, name)
         model = Expansion(coordinates, with_scores=canonical.uses("scores"))
-    program = canonical.written if canonical else write(model)
+    program = canonical.written if canonical else written_by(write, model)
     if not isinstance(program, Program) or program.minimize is None:
         program = write(model) if canonical else program
     elif canonical or program.margin is None:
@@ -105,7 +106,7 @@ def state(
         else:
             program = replace(program, subject_to=[*program.constraints[1:], tie])
         return Statement(problem, form, model, program, cvxpy_problem_of(program), tie)
-    return Statement(problem, form, model, program, cvxpy_problem_of(program))
+    return Statement(problem, form, model, program, cvxpy_problem_of(program, model))
 
 
 def derive(problem: Problem) -> Statement:

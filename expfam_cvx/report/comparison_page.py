@@ -23,7 +23,11 @@ def _comparison(comparison: Comparison) -> Document:
         name.replace("_", " "): [_cell(getattr(row, name)) for row in comparison.rows]
         for name in COLUMNS
     }
-    lines = [*_verdict_lines(comparison), *comparison.notes]
+    checked = [
+        f"{name} has variables of its own. It was judged by {what}."
+        for name, what in comparison.checked.items()
+    ]
+    lines = [*_verdict_lines(comparison), *checked, *comparison.notes]
     if comparison.notes:
         lines.append("That is no disagreement: forms are compared by their values and scores.")
     return [
@@ -44,7 +48,7 @@ def _verdict_lines(comparison: Comparison) -> list[str]:
     lines = ["All agree on this data."]
     if not comparison.agree:
         lines = [f"These agree on this data: {', '.join(agreeing)}."] if agreeing else []
-    if comparison.theta_bound is not None:
+    if comparison.theta_bound is not None and lines:
         lines[0] += f" Each theta is within {comparison.theta_bound:.1e} of the optimum."
     excused = [
         row

@@ -211,6 +211,7 @@ def test_bad_arguments(options, message):
 
 def test_a_dask_cluster_serves_the_rows():
     options = {"forms": ["factored", "dual"], "statements": {"slip": primal(half=1)}}
+    options["statements"]["plain"] = ef.formulate(PROBLEM, "dual").cvxpy_problem
     serial = ef.compare(PROBLEM, **options)
     cluster = LocalCluster(
         n_workers=2,

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from math import isnan
 from typing import Literal
 
 from joblib import Parallel, delayed
@@ -9,13 +10,12 @@ from joblib import Parallel, delayed
 from expfam_cvx._support.display import Tabular
 from expfam_cvx._support.inputs import check_number
 from expfam_cvx.analysis.compare import residuals
-from expfam_cvx.analysis.compare.entrants import Entrant, chosen_solvers, entrants_of
+from expfam_cvx.analysis.compare.entrants import Entrant, Own, chosen_solvers, entrants_of
 from expfam_cvx.analysis.compare.reference import Reference, find_reference
 from expfam_cvx.analysis.compare.rows import ComparisonRow, cvxpy_row, native_row, refutation
 from expfam_cvx.analysis.compare.uniqueness import open_choices
 from expfam_cvx.analysis.refitting import check_jobs
 from expfam_cvx.errors import InputError
-from expfam_cvx.objectives import Writer
 from expfam_cvx.problem import Problem, require_problem
 from expfam_cvx.solvers.attempts import NATIVE
 from expfam_cvx.solvers.native import native_form
@@ -41,6 +41,12 @@ class Comparison(Tabular):
     """What the optimum leaves open, such as the intercept."""
 
     @property
+    def checked(self) -> dict[str, str]:
+        """For each statement in variables of its own, what it could be judged by."""
+        deciding = (row for row in self.rows if row.verdict == self.verdicts.get(row.form))
+        return {row.form: row.checked for row in deciding if row.checked}
+
+    @property
     def agree(self) -> bool:
         return all(verdict == "agrees" for verdict in self.verdicts.values())
 
@@ -54,7 +60,7 @@ def compare(
     *,
     forms: str | Iterable[str] | None = None,
     solvers: str | Iterable[str] | None = None,
-    statements: Mapping[str, Writer] | Iterable[Writer] | Writer | None = None,
+    statements: Mapping[str, Own] | Iterable[Own] | Own | None = None,
     time_limit: float = residuals.TIME_LIMIT,
     n_jobs: int | None = None,
 ) -> Comparison:
@@ -63,7 +69,8 @@ def compare(
     Args:
         forms: by default, all that apply.
         solvers: by default OSQP, ECOS, CLARABEL and "native", where they can take the statement.
-        statements: your own, as functions from a `Model` to a `Program`, in a list or by name.
+        statements: your own, in a list or by name: functions from a `Model` to a `Program`, or
+            cvxpy Problems in any variables. These are copied, and so are left unsolved.
         time_limit: the seconds for each row. A longer limit also admits larger statements.
         n_jobs: the number of joblib workers; -1 is one for each core.
     """
@@ -109,7 +116,7 @@ def _rows_of(
 ) -> list[ComparisonRow]:
     """One statement on each of its solvers."""
     problem, name = reference.problem, entrant.name
-    if obstacle := residuals.size_obstacle(problem, entrant.form, seconds):
+    if obstacle := entrant.obstacle(problem, seconds):
         return [ComparisonRow(name, solver, "too large", reason=obstacle) for solver in solvers]
     if not solvers:
         reason = "none of the named solvers can take it"
@@ -117,7 +124,7 @@ def _rows_of(
     statement = entrant.state(problem)
     rows = [
         ComparisonRow(name, solver, "too large", reason=obstacle)
-        if (obstacle := residuals.size_obstacle(problem, entrant.form, seconds, solver))
+        if (obstacle := entrant.obstacle(problem, seconds, solver))
         else cvxpy_row(reference, name, statement, solver, seconds)
         for solver in solvers
     ]
@@ -135,8 +142,12 @@ def _verdict(rows: list[ComparisonRow]) -> FormVerdict:
 
 
 def _theta_bound(reference: Reference, rows: Iterable[ComparisonRow]) -> float | None:
-    gaps = [row.gap for row in rows if row.verdict == "agrees"]
-    if not gaps or (scale := reference.scale) is None:
+    agreeing = [row for row in rows if row.verdict == "agrees"]
+    gaps, is_unseen = (
+        [row.gap for row in agreeing],
+        any(isnan(row.score_distance) for row in agreeing),
+    )
+    if not gaps or is_unseen or (scale := reference.scale) is None:
         return None
     to_reference = (4 * scale * (max(gaps) * reference.size + reference.error)) ** 0.5
     return to_reference + (2 * scale * reference.error) ** 0.5

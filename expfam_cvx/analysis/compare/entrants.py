@@ -1,11 +1,16 @@
 """Which statements and solvers a comparison has."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
+
+import cvxpy as cp
+import numpy as np
 
 from expfam_cvx._support.inputs import listing
 from expfam_cvx.analysis.compare import residuals
+from expfam_cvx.analysis.compare.plain import fresh_copy
 from expfam_cvx.errors import InputError
 from expfam_cvx.formulations import (
     Statement,
@@ -18,7 +23,9 @@ from expfam_cvx.formulations import (
 )
 from expfam_cvx.formulations.statement import FORMS
 from expfam_cvx.losses.general import Canonical
-from expfam_cvx.objectives import Writer
+from expfam_cvx.losses.general.broadcasting import written_by
+from expfam_cvx.losses.general.canonical import cvxpy_problem_of
+from expfam_cvx.objectives import Model, Program, Writer
 from expfam_cvx.problem import Problem
 from expfam_cvx.solvers import backends
 from expfam_cvx.solvers.attempts import NATIVE
@@ -28,6 +35,10 @@ DERIVED = "derived dual"
 """What a user's hand-written dual is held against."""
 
 
+Own = Writer | cp.Problem
+"""A statement of the caller's."""
+
+
 @dataclass(frozen=True)
 class Entrant:
     """A built-in form, or the caller's function, written in the variables of `form`."""
@@ -35,26 +46,35 @@ class Entrant:
     name: str
     form: str
     write: Writer | None = None
+    plain: cp.Problem | None = None
+    """The caller's statement, if it has variables of its own in place of the model's."""
 
-    def state(self, problem: Problem) -> Statement:
+    def state(self, problem: Problem) -> Statement | cp.Problem:
+        if self.plain is not None:
+            return fresh_copy(self.plain)
         if self.write is None:
             return derive(problem) if self.name == DERIVED else formulate(problem, self.form)
-        canonical = Canonical(problem.sample, self.write)
-        needed = ("a",) if canonical.written.minimize is None else ("margins", "scores")
-        if not canonical.uses(*needed):
-            raise InputError(
-                f"The statement {self.name!r} is not over the problem's variables. A primal "
-                "(minimize=) uses model.margins or model.f, and a dual (maximize=) uses model.a."
-            )
-        return state(problem, self.form, self.write, canonical)
+        return state(problem, self.form, self.write, Canonical(problem.sample, self.write))
+
+    def obstacle(self, problem: Problem, seconds: float, solver: str = "") -> str | None:
+        """Why it is too large for `solver`, or for every solver."""
+        if self.plain is None:
+            return residuals.size_obstacle(problem, self.form, seconds, solver)
+        values = (each.value for each in self.plain.constants())
+        count = sum(map(np.size, values)) + 30 * sum(each.size for each in self.plain.variables())
+        return residuals.too_large(count, seconds, solver)
 
     def solvers(self, problem: Problem, named: list[str] | None, seconds: float) -> list[str]:
         """Those that can take it. A statement that is too large is not even built."""
-        if not residuals.size_obstacle(problem, self.form, seconds):
-            return residuals.solvers_for(self.state(problem).cvxpy_problem, named)
+        if not self.obstacle(problem, seconds):
+            return residuals.solvers_for(in_cvxpy(self.state(problem)), named)
         has_cones = problem.loss.is_likelihood
         usual = [name for name in residuals.USUAL[has_cones:] if name in backends.installed()]
         return [name for name in named or usual if name != NATIVE] or [""]
+
+
+def in_cvxpy(statement: Statement | cp.Problem) -> cp.Problem:
+    return statement.cvxpy_problem if isinstance(statement, Statement) else statement
 
 
 def entrants_of(problem: Problem, chosen: Any, statements: Any) -> list[Entrant]:
@@ -66,10 +86,10 @@ def entrants_of(problem: Problem, chosen: Any, statements: Any) -> list[Entrant]
     if chosen is None and problem.objective.has_dual and not problem.is_built_in:
         entrants.append(Entrant(DERIVED, "dual"))
     for name, write in _named(statements):
-        if not callable(write):
+        if not (callable(write) or isinstance(write, cp.Problem)):
             raise InputError(
                 f"The statement {name!r} must be a function that takes a Model and returns a "
-                f"Program, not {type(write).__name__}."
+                f"Program, or a cvxpy Problem, not {type(write).__name__}."
             )
         if name in (NATIVE, *(entrant.name for entrant in entrants)):
             raise InputError(
@@ -77,11 +97,49 @@ def entrants_of(problem: Problem, chosen: Any, statements: Any) -> list[Entrant]
                 'statements={"mine": function}.'
             )
         try:
-            form = default_form(problem, Canonical(problem.sample, write))
+            entrants.append(_own_entrant(problem, name, write))
         except InputError as error:
             raise InputError(f"In the statement {name!r}: {error}") from error
-        entrants.append(Entrant(name, form, write))
     return entrants
+
+
+def _own_entrant(problem: Problem, name: str, own: Own) -> Entrant:
+    write = partial(_program, own)
+    canonical = Canonical(problem.sample, write)
+    if canonical.uses("margins", "scores", "theta", "alpha", "a"):
+        if canonical.uses("a") != (canonical.written.minimize is None):
+            write = partial(_turned, write)
+            canonical = Canonical(problem.sample, write)
+        return Entrant(name, default_form(problem, canonical), write)
+    plain = cvxpy_problem_of(canonical.written)
+    if canonical.uses("norm") or canonical.reads("v") or not plain.constants():
+        raise InputError(
+            "It is neither over the problem's variables, nor wholly in its own. A primal uses "
+            "model.margins or model.f, and a dual uses model.a."
+        )
+    for parameter in (each for each in plain.parameters() if each.value is None):
+        raise InputError(f"Its parameter {parameter.name()} has no value. Give it one.")
+    return Entrant(name, "", plain=plain)
+
+
+def _program(own: Own, model: Model) -> Any:
+    """What the caller has written, with a cvxpy problem as a `Program`."""
+    written = own if isinstance(own, cp.Problem) else written_by(own, model)
+    if not isinstance(written, cp.Problem):
+        return written
+    goal, constraints = written.objective.expr, written.constraints
+    if isinstance(written.objective, cp.Minimize):
+        return Program(minimize=goal, subject_to=constraints)
+    return Program(maximize=goal, subject_to=constraints)
+
+
+def _turned(write: Writer, model: Model) -> Program:
+    """A dual that is minimised, as for a QP solver, or a primal that is maximised."""
+    program = write(model)
+    if program.minimize is not None:
+        return replace(program, minimize=None, maximize=-program.minimize)
+    assert program.maximize is not None
+    return replace(program, minimize=-program.maximize, maximize=None)
 
 
 def chosen_solvers(problem: Problem, solvers: Any) -> list[str] | None:

@@ -131,7 +131,13 @@ def passes(statement: cp.Problem, value: float, by: float, seconds: float) -> bo
 def size_obstacle(problem: Problem, form: str, seconds: float, solver: str = "") -> str | None:
     """Why `solver`, or every cvxpy solver, would take far more than `seconds`."""
     # Each margin also brings slacks and cones, which cost about as much as 30 coefficients.
-    count = n_coefficients(problem, form) + 30 * problem.layout.rivals.size
+    return too_large(
+        n_coefficients(problem, form) + 30 * problem.layout.rivals.size, seconds, solver
+    )
+
+
+def too_large(count: int, seconds: float, solver: str = "") -> str | None:
+    """The same for any statement with `count` coefficients."""
     most = 2e5 if solver == "ECOS" else 1.1e6  # ECOS cannot be stopped once it has begun
     # A dense factorisation takes time in proportion to count ** 1.5.
     if count <= most * max(seconds / TIME_LIMIT, 1) ** (2 / 3):

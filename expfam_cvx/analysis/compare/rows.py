@@ -4,11 +4,14 @@ import time
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
+import cvxpy as cp
 import numpy as np
 
 from expfam_cvx._support.arrays import Floats
 from expfam_cvx._support.warning import quietly
 from expfam_cvx.analysis.compare import residuals
+from expfam_cvx.analysis.compare.entrants import in_cvxpy
+from expfam_cvx.analysis.compare.plain import CLOSE, recognise
 from expfam_cvx.analysis.compare.reference import Reference
 from expfam_cvx.analysis.compare.residuals import ACCURATE, Outcome
 from expfam_cvx.errors import NotCertifiedError
@@ -45,6 +48,8 @@ class ComparisonRow:
     seconds: float = 0.0
     reason: str = ""
     """Why the verdict is not "agrees"."""
+    checked: str = ""
+    """For a statement in variables of its own, what it could be judged by."""
 
 
 @dataclass(frozen=True)
@@ -54,17 +59,30 @@ class _Offset:
     margins: float
     cost: float
     """By strong convexity, the least that such a distance adds to the objective."""
+    subject: str = "its scores are"
+    factor: float | None = None
+    """Its theta over the optimum's, where that is known to be one number."""
 
 
 def cvxpy_row(
-    reference: Reference, name: str, statement: Statement, solver: str, seconds: float
+    reference: Reference, name: str, statement: Statement | cp.Problem, solver: str, seconds: float
 ) -> ComparisonRow:
     began = time.perf_counter()
-    outcome = residuals.run(statement.cvxpy_problem, solver, seconds)
+    outcome = residuals.run(in_cvxpy(statement), solver, seconds)
     row = ComparisonRow(name, solver, "failed", seconds=time.perf_counter() - began)
     if not np.isfinite(outcome.error):
         return replace(row, reason=f"the solver said {outcome.word}")
-    return _judged(row, reference, outcome, _statement_offset(reference, statement))
+    if isinstance(statement, Statement):
+        return _judged(row, reference, outcome, _statement_offset(reference, statement))
+    found = recognise(reference, statement, outcome.value)
+    offset = _Offset(np.nan, 0)
+    if guess := found.guess:
+        margins = _aligned(
+            reference, reference.problem.space.scores(guess.theta - reference.point.theta)
+        )
+        offset = _Offset(margins, found.cost, f"{guess.name} is", found.factor)
+    outcome = replace(outcome, value=found.sign * outcome.value)
+    return _judged(replace(row, checked=found.checked), reference, outcome, offset)
 
 
 def native_row(reference: Reference, solved: Solution | None) -> ComparisonRow:
@@ -87,9 +105,13 @@ def native_row(reference: Reference, solved: Solution | None) -> ComparisonRow:
     return _judged(replace(row, seconds=solution.attempts[-1].seconds), reference, outcome, offset)
 
 
-def refutation(reference: Reference, statement: Statement, seconds: float) -> str | None:
+def refutation(
+    reference: Reference, statement: Statement | cp.Problem, seconds: float
+) -> str | None:
     """Checked evidence against a statement that no solver could solve, if there is any."""
-    cvxpy_problem, middle = statement.cvxpy_problem, (reference.lower + reference.upper) / 2
+    cvxpy_problem, middle = in_cvxpy(statement), (reference.lower + reference.upper) / 2
+    if not isinstance(statement, Statement):  # it may optimise the objective with either sign
+        middle = abs(middle) * (-1 if isinstance(statement.objective, cp.Minimize) else 1)
     if residuals.passes(cvxpy_problem, middle, reference.size + CLEAR * reference.error, seconds):
         return (
             f"a point that meets all its constraints has the value "
@@ -119,10 +141,17 @@ def _judged(
     if row.gap > USABLE or max(distance, offset.cost) <= beyond:
         return replace(row, verdict="inaccurate", reason="its residuals are too large to tell")
     reason = f"its optimum is {outcome.value:.10g}, not {reference.upper:.10g}"
-    if distance <= beyond:
+    factor = np.nan if offset.factor is None else offset.factor
+    if distance <= beyond and abs(factor + 1) <= CLOSE:
+        reason = (
+            f"its value is right, but {offset.subject} minus the optimum: see its labels' signs"
+        )
+    elif distance <= beyond and abs(factor - 1) > CLOSE:
+        reason = f"its value is right, but {offset.subject} {factor:.4g} times the optimum"
+    elif distance <= beyond:
         reason = f"its value is no different, but its margins are, by up to {offset.margins:.3g}"
     elif offset.margins <= ACCURATE:
-        reason += ", though its scores are the same: look for a constant factor or term"
+        reason += f", though {offset.subject} the same: look for a constant factor or term"
     return replace(row, verdict="different", reason=reason)
 
 

@@ -14,6 +14,7 @@ from expfam_cvx._support.arrays import Indices
 from expfam_cvx.errors import InputError
 from expfam_cvx.losses.conic import ConeProgram
 from expfam_cvx.losses.conic.cones import cones_of
+from expfam_cvx.losses.general.broadcasting import refuse_broadcasting, written_by
 from expfam_cvx.objectives import Model, Program, Writer
 from expfam_cvx.spaces import Sample
 
@@ -30,8 +31,8 @@ _NAMES = {
 """The variables of an abstract model, and its attributes that hold them."""
 
 
-def cvxpy_problem_of(program: Any, *extra: cp.Constraint) -> cp.Problem:
-    """A statement's program for cvxpy, once it is known to be convex."""
+def cvxpy_problem_of(program: Any, model: Model | None = None) -> cp.Problem:
+    """A statement's program for cvxpy, once it is known to be convex, and to mean what it says."""
     if not isinstance(program, Program):
         raise InputError(f"A statement must return a Program, not {type(program).__name__}.")
     is_dual = program.maximize is not None
@@ -42,7 +43,8 @@ def cvxpy_problem_of(program: Any, *extra: cp.Constraint) -> cp.Problem:
         if not isinstance(constraint, cp.Constraint):
             raise InputError(f"A constraint must compare cvxpy expressions, not be {constraint!r}.")
     goal = (cp.Maximize if is_dual else cp.Minimize)(expression)
-    problem = cp.Problem(goal, [*program.constraints, *extra])
+    problem = cp.Problem(goal, program.constraints)
+    refuse_broadcasting(problem, model)
     for part in () if problem.is_dcp() else (goal, *program.constraints):
         if not part.is_dcp():
             raise InputError(f"{part!s:.200} breaks cvxpy's rules for convex programs (DCP).")
@@ -56,8 +58,8 @@ class Canonical:
 
     def __init__(self, sample: Sample, write: Writer) -> None:
         self.model = Model(sample)
-        self.written = write(self.model)
-        self._problem = cvxpy_problem_of(self.written)
+        self.written = written_by(write, self.model)
+        self._problem = cvxpy_problem_of(self.written, self.model)
         present = {variable.id for variable in self._problem.variables()}
         made: dict[str, Any] = {
             name: vars(self.model).get(attribute) for name, attribute in _NAMES.items()

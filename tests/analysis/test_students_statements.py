@@ -1,0 +1,234 @@
+"""Statements as students write them: in plain cvxpy, and with shapes that do not match."""
+
+import cvxpy as cp
+import numpy as np
+import pytest
+
+import expfam_cvx as ef
+from tests.oracle import blobs
+
+X = np.array([[0, 1], [1, 3], [3, 1], [2, 2], [4, 1], [3, 4], [1, 1.0]])
+y = np.array([-1, -1, -1, 1, 1, 1, 1])
+SOFT = ef.Problem(ef.SoftMargin(2), X, y, intercept=True)
+K, GAUSSIAN = ef.RBF(0.5)(X), SOFT.replace(kernel=ef.RBF(0.5))
+
+
+def compared(statement, problem=SOFT, **options):
+    options.setdefault("solvers", "CLARABEL")
+    return ef.compare(problem, forms=[], statements={"mine": statement}, **options)
+
+
+def primal(C=2, factor=1, labels=y, stretch=1, floor=True):
+    w, b, xi = cp.Variable(2, name="w"), cp.Variable(), cp.Variable(7, nonneg=floor)
+    goal = factor * (cp.sum_squares(stretch * w) / 2 + C * cp.sum(xi))
+    return cp.Problem(cp.Minimize(goal), [cp.multiply(labels, X @ (stretch * w) - b) >= 1 - xi])
+
+
+def dual(C=2, gram=X @ X.T, minimise=False, balance=True):
+    a = cp.Variable(7, name="a")
+    goal = cp.sum(a) - cp.quad_form(a, cp.psd_wrap(np.outer(y, y) * gram)) / 2
+    limits = [a >= 0, a <= C, *[y @ a == 0] * balance]
+    return cp.Problem(cp.Minimize(-goal) if minimise else cp.Maximize(goal), limits)
+
+
+def in_columns():
+    w, b = cp.Variable((2, 1), name="w"), cp.Variable()
+    price = cp.Parameter(nonneg=True, value=2)
+    hinge = cp.sum(cp.pos(1 - cp.multiply(y[:, None], X @ w + b)))
+    return cp.Problem(cp.Minimize(cp.norm(w) ** 2 / 2 + price * hinge))
+
+
+def row_by_row():
+    w1, w2, b = cp.Variable(), cp.Variable(), cp.Variable()
+    hinge = sum(cp.pos(1 - t * (w1 * x1 + w2 * x2 + b)) for (x1, x2), t in zip(X, y, strict=True))
+    return cp.Problem(cp.Minimize((w1**2 + w2**2) / 2 + 2 * hinge))
+
+
+def augmented():
+    w = cp.Variable(3, name="w")
+    hinge = cp.sum(cp.pos(1 - cp.multiply(y, np.column_stack([np.ones(7), X]) @ w)))
+    return cp.Problem(cp.Minimize(cp.sum_squares(w[1:]) / 2 + 2 * hinge))
+
+
+def representer():
+    c, b, xi = cp.Variable(7, name="c"), cp.Variable(), cp.Variable(7)
+    margins = cp.multiply(y, K @ c + b) >= 1 - xi
+    return cp.Problem(cp.Minimize(2 * cp.sum(xi) + cp.quad_form(c, K) / 2), [margins, xi >= 0])
+
+
+def tube():
+    up, down = cp.Variable(7, nonneg=True), cp.Variable(7, nonneg=True)
+    goal = cp.quad_form(up - down, K) / 2 + 0.1 * cp.sum(up + down) + X[:, 0] @ (up - down)
+    return cp.Problem(cp.Minimize(goal), [up <= 1, down <= 1, cp.sum(up - down) == 0])
+
+
+def one_class():
+    a = cp.Variable(7, name="a")
+    return cp.Problem(cp.Minimize(cp.quad_form(a, K) / 2), [a >= 0, a <= 2 / 7, cp.sum(a) == 1])
+
+
+def logistic(labels=y):
+    w, b = cp.Variable(2, name="w"), cp.Variable()
+    return cp.Problem(cp.Maximize(-cp.sum(cp.logistic(-cp.multiply(labels, X @ w + b)))))
+
+
+def crammer_singer():
+    X, y = blobs(9, 3)
+    W, xi, own = cp.Variable((3, 2), name="W"), cp.Variable(9), np.eye(3)[y]
+    behind = X @ W.T - cp.sum(cp.multiply(own, X @ W.T), axis=1, keepdims=True)
+    limits = [behind + 1 - own <= xi[:, None]]
+    return cp.Problem(cp.Minimize(cp.sum_squares(W) / 2 + cp.sum(xi)), limits)
+
+
+LIKELIHOOD = SOFT.replace(objective=ef.MaxLikelihood())
+RIGHT = {
+    "primal": (primal(), SOFT, "its value, and w as theta"),
+    "columns": (in_columns(), SOFT, "w as theta"),
+    "scalars": (row_by_row(), SOFT, "none of its variables"),
+    "augmented": (augmented(), SOFT, "w as theta beside the intercept"),
+    "dual": (dual(), SOFT, "its value, and a as dual_alpha"),
+    "for a QP solver": (dual(minimise=True), SOFT, "sign turned, and a as dual_alpha"),
+    "kernel dual": (dual(gram=K), GAUSSIAN, "a as dual_alpha"),
+    "representer": (representer(), GAUSSIAN, "c as the coefficients"),
+    "in a function": (lambda model: primal(), SOFT, "w as theta"),
+    "tube": (tube(), GAUSSIAN.replace(objective=ef.EpsilonTube(), y=X[:, 0]), "a difference"),
+    "one class": (one_class(), ef.Problem(ef.OneClass(), X, kernel=ef.RBF(0.5)), "turned, and a"),
+    "logistic": (logistic(), LIKELIHOOD, "sign turned, and w as theta"),
+    "three classes": (crammer_singer(), ef.Problem(ef.SoftMargin(), *blobs(9, 3)), "W as theta"),
+}
+
+
+@pytest.mark.parametrize("name", RIGHT)
+def test_right_work_agrees_and_is_told_what_was_checked(name):
+    statement, problem, checked = RIGHT[name]
+    comparison = compared(statement, problem)
+    assert comparison.verdicts == {"mine": "agrees"}
+    assert checked in comparison.checked["mine"]
+    assert checked in " ".join(str(comparison).split())
+    assert ("Each theta is within" in str(comparison)) == (name not in ("scalars", "logistic"))
+
+
+@pytest.mark.parametrize(
+    ("statement", "problem", "words"),
+    [
+        (primal(C=2 / 7), SOFT, "its optimum is"),
+        (primal(factor=1 / 14), SOFT, "w is the same: look for a constant factor"),
+        (primal(labels=-y), SOFT, "w is minus the optimum"),
+        (primal(stretch=2), SOFT, "w is 0.5 times the optimum"),
+        (primal(floor=False), SOFT, "a constraint or a term is missing"),
+        (dual(balance=False), SOFT, "its optimum is"),
+        (dual(C=2.001, minimise=True), SOFT, "its optimum is"),
+        (dual(), GAUSSIAN, "its optimum is"),
+        (logistic(-y), LIKELIHOOD, "w is minus the optimum"),
+    ],
+)
+def test_wrong_work_is_different(statement, problem, words):
+    comparison = compared(statement, problem)
+    assert comparison.verdicts == {"mine": "different"}
+    assert words in comparison.rows[0].reason
+
+
+def test_a_function_may_ignore_the_models_variables_or_minimise_its_dual():
+    def own(model):
+        w, b = cp.Variable(2), cp.Variable()
+        hinge = cp.sum(cp.pos(1 - cp.multiply(model.y, X @ w + b)))
+        return ef.Program(minimize=cp.sum_squares(w) / 2 + 2 * hinge)
+
+    def minimised(m):
+        limits = [m.a >= 0, m.a <= 2, *m.balance]
+        return ef.Program(minimize=cp.sum_squares(m.v) / 2 - cp.sum(m.a), subject_to=limits)
+
+    comparison = ef.compare(SOFT, forms=[], statements=[own, minimised, primal()])
+    assert comparison.verdicts == dict.fromkeys(["own", "minimised", "statement 3"], "agrees")
+    assert comparison.checked["own"] == "its value, and the variable of shape (2,) as theta"
+
+
+def test_the_students_problem_is_left_as_it_was():
+    fresh, solved = primal(), dual()
+    solved.solve("SCS", eps=1e-2)
+
+    def state():
+        values = [solved.variables()[0].value, *(each.dual_value for each in solved.constraints)]
+        return solved.value, solved.solver_stats.solver_name, np.hstack(values).tolist()
+
+    before = state()
+    assert ef.compare(SOFT, forms=[], statements=[fresh, solved]).agree
+    assert state() == before
+    assert (fresh.status, fresh.constraints[0].dual_value) == (None, None)
+    assert [each.value for each in fresh.variables()] == [None] * 3
+
+
+def test_a_plain_problem_that_cannot_be_solved_says_why():
+    w = cp.Variable(2)
+    for goal, words in [
+        (cp.Parameter(name="C", nonneg=True) * cp.sum_squares(X @ w), "parameter C has no value"),
+        (w @ X.T @ X @ w - cp.norm1(w), "DCP"),
+        (cp.sum(cp.multiply(y[:, None], X @ w)), r"array has shape \(7, 1\) and array @ variable"),
+    ]:
+        with pytest.raises(ef.InputError, match=f"'mine'.*{words}"):
+            compared(cp.Problem(cp.Minimize(goal)))
+
+
+def hinge(loss, *limits):
+    return lambda m: ef.Program(
+        minimize=m.squared_norm / 2 + 2 * cp.sum(loss(m)), subject_to=[each(m) for each in limits]
+    )
+
+
+def unbalanced(m):
+    limits = [m.a >= 0, m.a <= 2, cp.sum(cp.multiply(m.y, m.a)) == 0]
+    return ef.Program(maximize=cp.sum(m.a) - cp.sum_squares(m.v) / 2, subject_to=limits)
+
+
+XI = cp.Variable(7, name="xi", nonneg=True)
+
+
+@pytest.mark.parametrize(
+    ("write", "words"),
+    [
+        (unbalanced, "write model.a[:, 0], or else model.y[:, None]."),
+        (hinge(lambda m: XI, lambda m: m.margins >= 1 - XI), "or else (1 - xi)[:, None]"),
+        (hinge(lambda m: XI, lambda m: m.margins + XI >= 1), "and xi has shape (7,)"),
+        (hinge(lambda m: cp.multiply(m.weights, cp.pos(1 - m.margins))), "model.weights has"),
+        (hinge(lambda m: cp.maximum(1 - m.margins, np.zeros(7))), "In the objective, 1 - model"),
+        (hinge(lambda m: cp.pos(1 - cp.multiply(m.y[:, None], m.f))), "model.f has shape (7,)"),
+        (hinge(lambda m: cp.pos(1 - m.margins) + cp.square(m.f)), "7 x 7"),
+    ],
+)
+def test_broadcasting_is_named(write, words):
+    with pytest.raises(ef.InputError, match="broadcast") as error:
+        compared(write)
+    assert words in str(error.value)
+
+
+def test_solve_and_a_written_dual_are_checked_too():
+    class Mine(ef.SoftMargin):
+        def dual(self, model):
+            return unbalanced(model)
+
+    flat_slacks = hinge(lambda m: XI, lambda m: m.margins >= 1 - XI)
+    for objective in (Mine(2), flat_slacks):
+        with pytest.raises(ef.InputError, match="7 x 7"):
+            ef.solve(SOFT.replace(objective=objective))
+    with pytest.raises(ef.InputError, match=r"have shape \(7, 2\).*as a column"):
+        ef.solve(ef.Problem(flat_slacks, X, np.arange(7) % 3))
+
+
+def test_deliberate_broadcasts_stay_legal():
+    def repeated_cap(m):
+        limits = [m.a >= 0, m.a <= 2 * m.weights, *m.balance]
+        return ef.Program(maximize=cp.sum(m.a) - cp.sum_squares(m.v) / 2, subject_to=limits)
+
+    assert compared(repeated_cap).agree
+    with pytest.raises(ef.InputError, match="broadcast"):
+        compared(repeated_cap, SOFT.replace(sample_weight=np.arange(1, 8)))
+    values = [
+        ef.solve(SOFT.replace(objective=hinge(pairs), intercept=False)).value
+        for pairs in (
+            lambda m: cp.pos(1 - (m.f[4:][:, None] - m.f[:3][None, :])),
+            lambda m: cp.pos(1 - m.f[4:][:, None] + m.f[:3]),
+            lambda m: cp.pos(1 - m.margins[4:] - m.margins[:3].T),
+            lambda m: sum(cp.pos(1 - m.f[i] + m.f[j]) for i in (4, 5, 6) for j in (0, 1, 2)),
+        )
+    ]
+    assert values == pytest.approx([values[-1]] * 4)
