@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations
+from typing import Any
 
 import cvxpy as cp
 import numpy as np
@@ -58,15 +59,16 @@ def fresh_copy(statement: cp.Problem) -> cp.Problem:
 
     `deepcopy` would keep what an earlier solve has cached, on which cvxpy's compiled code aborts.
     """
+    goal: Any = statement.objective
+    variables: list[Any] = statement.variables()
     leaves: dict[int, cp.Expression] = {
-        id(each): cp.Variable(each.shape, each.name(), **each.attributes)
-        for each in statement.variables()
+        id(each): cp.Variable(each.shape, each.name(), **each.attributes) for each in variables
     }
     leaves |= {id(each): cp.Constant(each.value) for each in statement.parameters()}
     constraints = [each.tree_copy(leaves) for each in statement.constraints]
     for constraint in constraints:
         constraint.id = get_id()  # a worker process counts its own from 0
-    return cp.Problem(statement.objective.tree_copy(leaves), constraints)
+    return cp.Problem(goal.tree_copy(leaves), constraints)
 
 
 def recognise(reference: Reference, statement: cp.Problem, value: float) -> Recognition:

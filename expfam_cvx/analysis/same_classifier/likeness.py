@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from expfam_cvx._support.arrays import Floats
+from expfam_cvx._support.arrays import EPS, Floats
 from expfam_cvx._support.inputs import listing
 from expfam_cvx.analysis.exact.exact_solution import in_floats
 from expfam_cvx.analysis.same_classifier.probes import probes
@@ -84,7 +84,9 @@ def _scores(solution: Solution, X: Floats) -> Floats:
     scores = decisions_at(solution, X).reshape(len(X), -1)
     if scores.shape[1] > 1:
         scores = np.diff(scores) if scores.shape[1] == 2 else scores - scores.mean(axis=1)[:, None]
-    return scores * (np.abs(scores).max() > solution.problem.loss.resolution(point_of(solution)))
+    loss = solution.problem.loss
+    dust = loss.resolution(point_of(solution)) + 64 * EPS * loss.is_likelihood
+    return scores * (np.abs(scores).max() > dust)
 
 
 def _multiple(ours: Floats, theirs: Floats) -> tuple[float, float]:

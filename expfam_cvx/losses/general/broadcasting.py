@@ -48,7 +48,7 @@ def refuse_broadcasting(problem: cp.Problem, model: Model | None) -> None:
     """`model` lends its names to the message."""
     for part in (problem.objective, *problem.constraints):
         for column, flat in _accidents(part, isinstance(part, cp.Constraint)):
-            n, first, second = flat.size, _text(column, model), _text(flat, model)
+            n, first, second = flat.size, as_typed(column, model), as_typed(flat, model)
             place = "a constraint" if isinstance(part, cp.Constraint) else "the objective"
             raise InputError(
                 f"In {place}, {first} has shape ({n}, 1) and {second} has shape ({n},), so "
@@ -62,7 +62,7 @@ def _accidents(node: Any, is_entrywise: bool) -> Iterator[tuple[Any, Any]]:
     """Each column and flat list that meet. `is_entrywise`: nothing above sums over the table."""
     for argument in node.args:
         yield from _accidents(argument, is_entrywise and argument.shape == node.shape)
-    shape = getattr(node, "shape", ()) if node.args else ()
+    shape: Any = getattr(node, "shape", ()) if node.args else ()
     if len(shape) != 2 or not shape[0] == shape[1] > 1 or not _pairs_entries(node):
         return
     operands = [each.args[0] if isinstance(each, broadcast_to) else each for each in node.args]
@@ -98,7 +98,8 @@ def _is_uniform(operand: Any) -> bool:
     return not operand.variables() and operand.value is not None and not np.ptp(operand.value)
 
 
-def _text(operand: Any, model: Model | None) -> str:
+def as_typed(operand: Any, model: Model | None, most: int = 80) -> str:
+    """An expression in one line, with the model's names and without the entries of its arrays."""
     while isinstance(operand, NegExpression):
         operand = operand.args[0]
     names = {
@@ -109,7 +110,7 @@ def _text(operand: Any, model: Model | None) -> str:
     text = str(operand.tree_copy(names))
     for pattern, typed in _TIDYING.items():
         text = re.sub(pattern, typed, text)
-    return text if len(text) <= 80 else f"{text[:77]}..."
+    return text if len(text) <= most else f"{text[: most - 3]}..."
 
 
 def _name(leaf: Any, model: Model | None) -> str | None:

@@ -11,10 +11,11 @@ from cvxpy.atoms.affine.sum import Sum
 from cvxpy.atoms.elementwise.power import Power
 
 from expfam_cvx._support.arrays import Indices
+from expfam_cvx._support.warning import muted_libraries
 from expfam_cvx.errors import InputError
 from expfam_cvx.losses.conic import ConeProgram
 from expfam_cvx.losses.conic.cones import cones_of
-from expfam_cvx.losses.general.broadcasting import refuse_broadcasting, written_by
+from expfam_cvx.losses.general.broadcasting import as_typed, refuse_broadcasting, written_by
 from expfam_cvx.objectives import Model, Program, Writer
 from expfam_cvx.spaces import Sample
 
@@ -47,7 +48,10 @@ def cvxpy_problem_of(program: Any, model: Model | None = None) -> cp.Problem:
     refuse_broadcasting(problem, model)
     for part in () if problem.is_dcp() else (goal, *program.constraints):
         if not part.is_dcp():
-            raise InputError(f"{part!s:.200} breaks cvxpy's rules for convex programs (DCP).")
+            raise InputError(
+                f"{as_typed(part, model, 200)} breaks cvxpy's rules for convex programs (DCP). "
+                "Write a square as cp.sum_squares(w), or as cp.quad_form(a, cp.psd_wrap(Q))."
+            )
     if problem.is_mixed_integer():
         raise InputError("The statement has integer variables, so it is not convex. Relax them.")
     return problem
@@ -118,7 +122,8 @@ class Canonical:
     @cached_property
     def _compiled(self) -> tuple[ConeProgram, dict[int, int]]:
         try:
-            data, _, inverse = self._problem.get_problem_data(cp.CLARABEL)
+            with muted_libraries():  # cvxpy warns of which back end it compiles with
+                data, _, inverse = self._problem.get_problem_data(cp.CLARABEL)
         except (cp.error.ParameterError, ValueError) as error:
             raise InputError(f"cvxpy cannot read the statement: {error}") from None
         q, offset = data["c"], float(np.sum(inverse[-1][cp.settings.OFFSET]))
