@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import cvxpy as cp
-import numpy as np
 
 from expfam_cvx.certificate import Certificate, certify
 from expfam_cvx.formulations import Statement, read_point
@@ -15,6 +14,7 @@ from expfam_cvx.solvers.monitor import Monitor
 from expfam_cvx.solvers.native import solve_natively
 from expfam_cvx.solvers.refine import refinement
 from expfam_cvx.solvers.refine.refinement import Found
+from expfam_cvx.solvers.rules import is_usable, outcome_of
 from expfam_cvx.spaces import Point
 
 NATIVE = "native"
@@ -30,14 +30,14 @@ def try_cvxpy(
         statement.cvxpy_problem, attempt.solver, tight=not refine, seconds=monitor.remaining
     )
     point = read_point(statement) if word in cp.settings.SOLUTION_PRESENT else None
-    if point is None or not all(np.abs(part).max() < 1e60 for part in (point.a, point.theta)):
+    if point is None or not is_usable(point.a, point.theta):
         return replace(attempt, outcome=f"{word}, no answer", seconds=monitor.seconds - began), None
     found = (
         refinement.refine(problem.loss, point, monitor)
         if refine
         else (point, certify(problem, point))
     )
-    outcome = f"{word}, {'refined, ' * refine}{_verdict(found[1])}"
+    outcome = f"{word}, {'refined, ' * refine}{outcome_of(found[1])}"
     return replace(attempt, outcome=outcome, seconds=monitor.seconds - began), found
 
 
@@ -51,7 +51,7 @@ def try_compiled(
     if pair is not None:
         point, bracket = loss.optimum(pair, lambda: monitor.expired)
         found = point, Certificate.of(bracket)
-        verdict = f"refined, {_verdict(found[1])}"
+        verdict = f"refined, {outcome_of(found[1])}"
     return replace(attempt, outcome=f"{word}, {verdict}", seconds=monitor.seconds - began), found
 
 
@@ -60,9 +60,4 @@ def try_native(
 ) -> tuple[Attempt, Found]:
     began = monitor.seconds
     found = solve_natively(problem, start, monitor)
-    return replace(attempt, outcome=_verdict(found[1]), seconds=monitor.seconds - began), found
-
-
-def _verdict(certificate: Certificate) -> str:
-    size = certificate.gap if certificate.status == "certified" else certificate.error
-    return f"{certificate.status} (gap {size:.1e})"
+    return replace(attempt, outcome=outcome_of(found[1]), seconds=monitor.seconds - began), found

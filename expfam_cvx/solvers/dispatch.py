@@ -11,7 +11,6 @@ from expfam_cvx._support.inputs import check_number
 from expfam_cvx._support.limits import within_memory
 from expfam_cvx._support.threads import blas_threads
 from expfam_cvx._support.warning import warn
-from expfam_cvx.certificate import Certificate
 from expfam_cvx.errors import (
     ExpfamError,
     InputError,
@@ -27,7 +26,7 @@ from expfam_cvx.losses.conic import ConeProgram
 from expfam_cvx.objectives import name_of
 from expfam_cvx.problem import Problem, require_problem
 from expfam_cvx.solution import Attempt, Solution, point_of
-from expfam_cvx.solvers import backends
+from expfam_cvx.solvers import backends, rules
 from expfam_cvx.solvers.attempts import NATIVE, try_compiled, try_cvxpy, try_native
 from expfam_cvx.solvers.confirmation import check_dual, own_certificate
 from expfam_cvx.solvers.existence import require_attained, require_optimum, require_solvable
@@ -93,10 +92,25 @@ class _Route:
 
 
 def _search(problem: Problem, route: _Route) -> Solution:
-    """The best answer, up to the first that is proved."""
+    """The best answer, up to the first that is proved; unrefined, that a solver calls optimal."""
+
+    def suffices(best: Solution) -> bool:
+        return not route.refine and best.attempts[-1].outcome.startswith("optimal,")
+
+    best = rules.best_of(_answers(problem, route), suffices)
+    if best is None:
+        raise _refusal(None, route)
+    # Without a prior, even a point whose value is proved may be on its way to infinity.
+    is_open = isinstance(problem.loss, General) and not route.monitor.expired
+    if is_open and not (problem.loss.scale and rules.is_settled(best.certificate)):
+        require_attained(problem, point_of(best))
+    return best
+
+
+def _answers(problem: Problem, route: _Route) -> Iterator[Solution]:
+    """Carry out the plan, for as long as another answer is asked for and there is time."""
     monitor, attempts, is_general = route.monitor, route.attempts, isinstance(problem.loss, General)
     warm = None if route.start is None else warm_point(problem, route.start)
-    best: Solution | None = None
     found: Found | None
     is_doubted = False
     for attempt, statement in _plan(problem, route, warm is not None):
@@ -111,19 +125,13 @@ def _search(problem: Problem, route: _Route) -> Solution:
         else:
             attempt, found = try_cvxpy(statement, attempt, route.refine, monitor)
         attempts.append(attempt)
-        if found and (best is None or _is_better(found[1], best.certificate)):
-            best = Solution.at(problem, *found, tuple(attempts))
-        if monitor.expired or (best and _settles(best, route.refine)):
-            break
+        if found:
+            yield Solution.at(problem, *found, tuple(attempts))
+        if monitor.expired:
+            return
         if is_general and not is_doubted:
             require_solvable(problem)
             is_doubted = True
-    if best is None:
-        raise _refusal(None, route)
-    # Without a prior, even a point whose value is proved may be on its way to infinity.
-    if is_general and not monitor.expired and not (problem.loss.scale and _settles(best, True)):
-        require_attained(problem, point_of(best))
-    return best
 
 
 def _confirmed(problem: Problem, route: _Route) -> Solution:
@@ -180,21 +188,10 @@ def _plan(
     if solver is not None:
         yield Attempt(solver, form, "it was named", ""), statement
         return
-    kind = backends.needs(stated)
-    first = "OSQP" if kind == backends.QUADRATIC else "ECOS"
-    attempt = Attempt(first, form, f"the statement is {kind}", "")
-    reason = f"{first} gave no proof"
-    if first not in backends.capable(stated):
-        outcome = "cannot take it" if first in backends.installed() else "is not installed"
-        attempt, reason = (
-            replace(attempt, outcome=outcome),
-            f"{attempt.reason}, and {first} {outcome}",
-        )
-    yield attempt, statement
-    yield Attempt("CLARABEL", form, reason, ""), statement
+    for attempt in rules.cvxpy_attempts(stated, form):
+        yield attempt, statement
     if is_default and own_form:
-        reason = "no cvxpy solver gave a proof, so the refinement starts from zero"
-        yield Attempt(NATIVE, own_form, reason, ""), None
+        yield Attempt(NATIVE, own_form, rules.LAST_RESORT, ""), None
 
 
 def _require_reach(problem: Problem, form: str) -> None:
@@ -208,25 +205,11 @@ def _require_reach(problem: Problem, form: str) -> None:
         )
 
 
-def _is_better(new: Certificate, old: Certificate) -> bool:
-    """Where neither has a dual to be measured against, the lower value is the better."""
-    return (new.error, new.primal_value) < (old.error, old.primal_value)
-
-
-def _settles(best: Solution, refine: bool) -> bool:
-    """Whether another solver could not do better, or none was asked to."""
-    certificate = best.certificate
-    if certificate.status != "uncertified":
-        return certificate.status == "certified" or certificate.gap <= certificate.rounding
-    return not refine and best.attempts[-1].outcome.startswith("optimal,")
-
-
 def _refusal(best: Solution | None, route: _Route) -> NotCertifiedError:
-    tries = "; ".join(f"{attempt.solver}: {attempt.outcome}" for attempt in route.attempts)
     way_out = _rescaling(best) if best else "Leave solver and form unset, or standardise X."
     if route.monitor.expired:
         way_out = f"The time limit of {route.monitor.time_limit:g} s ran out."
-    return NotCertifiedError(f"No answer could be proved optimal ({tries}). {way_out}", best)
+    return rules.refusal(route.attempts, way_out, best)
 
 
 def _judge(best: Solution, route: _Route) -> None:
@@ -239,11 +222,12 @@ def _judge(best: Solution, route: _Route) -> None:
         warn(f"{_refusal(best, route)} The best is returned, as uncertified.")
         return
     if best.certificate.status == "precision_limited":
-        message = f"float64 limits the proof to a gap of {best.certificate.error:.1e}."
-        warn(f"{message} {_rescaling(best)}")
-    objective = best.problem.objective
+        rules.warn_of_limit(best.certificate, _rescaling(best))
+    objective, loss = best.problem.objective, best.problem.loss
     is_zero = not np.any(best.primal_alpha if best.theta is None else best.theta)
-    if is_zero and isinstance(best.problem.loss, ClosedForm) and best.dual_alpha.any():
+    # A flat regression, or a ball around the origin, is an ordinary answer.
+    is_margin = isinstance(loss, ClosedForm) and not (loss.is_signed or loss.structure.diagonal)
+    if is_zero and is_margin and best.dual_alpha.any():
         warn(
             "The optimum is theta = 0, as far as float64 can tell, so every point gets the same "
             "scores: within their bounds, the multipliers make the features cancel (v = 0). "
@@ -256,7 +240,7 @@ def _judge(best: Solution, route: _Route) -> None:
 def _rescaling(solution: Solution) -> str:
     largest = solution.problem.space.basis.diagonal.max()
     alpha = np.abs(solution.primal_alpha).max()
-    ways = {"C": "a lower C", "sigma2": "a lower sigma2", "nu": "a larger nu"}
+    ways = {"sigma2": "a lower sigma2", "C": "a lower C", "nu": "a larger nu"}
     own = (way for name, way in ways.items() if hasattr(solution.problem.objective, name))
     return (
         f"The kernel reaches {largest:.1e} and primal_alpha {alpha:.1e}, and their products "

@@ -140,3 +140,8 @@ def test_zeros_are_zeros_and_bounds_are_met():
     assert within.any()
     assert not solution.dual_alpha[beyond].any()
     assert_array_equal(solution.dual_alpha.sum(axis=1)[within], 0.3 * weights[within])
+
+
+def test_a_ball_around_the_origin_draws_no_warning():
+    ball = ef.solve(ef.Problem(ef.EnclosingBall(0.1), [[-2], [2], [1]]))
+    assert ball.decision_function([[0], [3]]) == pytest.approx([4, -5])
