@@ -98,7 +98,7 @@ class Problem(Displayed):
             y = frozen((_targets if objective.regression else as_labels)(y, len(X)))
         classes = None if y is None or objective.regression else _classes(y[weights > 0])
         if not isinstance(kernel, Joint):
-            kernel = _resolved(as_kernel(kernel), X, weights)
+            kernel = resolved_kernel(as_kernel(kernel), X, weights)
             coding = None if classes is None else _coding(coding, len(classes))
         vars(self).update(
             objective=objective,
@@ -331,7 +331,7 @@ def _classes(labels: Labels) -> Labels:
     return frozen(classes)
 
 
-def _resolved(kernel: Kernel, X: Floats, weights: Floats) -> Kernel:
+def resolved_kernel(kernel: Kernel, X: Floats, weights: Floats) -> Kernel:
     if kernel.is_precomputed and X.shape[0] != X.shape[1]:
         raise KernelError(
             f"With Precomputed(), X is the Gram matrix and must be square, but it is "

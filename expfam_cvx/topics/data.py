@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from expfam_cvx._support.arrays import Floats
-from expfam_cvx._support.inputs import as_matrix, as_vector
+from expfam_cvx._support.inputs import as_matrix, as_vector, map_numbers
 from expfam_cvx.errors import InputError
 from expfam_cvx.kernels import as_kernel
-from expfam_cvx.objectives import Novelty
-from expfam_cvx.problem import Problem
+from expfam_cvx.problem.record import resolved_kernel
+from expfam_cvx.spaces import CodedLayout, Space, training_space
 
 
 def as_points(name: str, values: Any) -> Floats:
@@ -21,9 +21,15 @@ def as_points(name: str, values: Any) -> Floats:
     return as_matrix(name, as_vector(name, np.atleast_1d(values))[:, None] if is_flat else values)
 
 
-def unlabelled(X: Any, kernel: Any, sample_weight: Any = None) -> Problem:
-    """Rows and a kernel, checked and given a space as for any problem. Its objective is unused."""
-    return Problem(Novelty(), X, kernel=as_kernel(kernel), sample_weight=sample_weight)
+def unlabelled(n_rows: int) -> CodedLayout:
+    """The layout in which a row's margin is its score."""
+    return CodedLayout(np.ones(n_rows, np.intp), np.array([[0.0], [1.0]]), is_flat=True)
+
+
+def space_of(X: Floats, kernel: Any) -> Space:
+    """The features or the Gram matrix of some points, checked as a problem's are."""
+    kernel = map_numbers(resolved_kernel(as_kernel(kernel), X, np.ones(len(X))), float)
+    return training_space(kernel, X, np.arange(len(X)), unlabelled(len(X)), has_intercept=False)
 
 
 def generator(seed: Any) -> np.random.Generator:

@@ -26,6 +26,9 @@ from expfam_cvx.topics.hull import wall
 from expfam_cvx.topics.smooth import minimise
 
 MOST_QUADRATURE_ERROR = 1e-3
+"""A change of the mass on a finer grid that would show in a plot, or in a third digit."""
+_LEVEL_SLACK = 1e-9
+"""A point on the level stays normal, however its density is rounded in another batch."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -74,7 +77,7 @@ class Density(Tabular):
         used = self.sample_weight > 0
         p, weights = self.pdf(self.sample[used]), self.sample_weight[used]
         level = np.quantile(p, nu, weights=weights, method="inverted_cdf")
-        return float(level) * (1 - 1e-9)  # a point on the level is normal, however it is rounded
+        return float(level) * (1 - _LEVEL_SLACK)
 
     def predict(self, X: Any, p0: float) -> Indices:
         """-1 for a novel row, where p(x) < p0, and +1 for a normal one."""

@@ -12,13 +12,18 @@ from scipy.special import logsumexp, rel_entr, softmax
 from expfam_cvx._support.arrays import EPS, Floats, frozen
 from expfam_cvx._support.display import Tabular
 from expfam_cvx._support.inputs import as_vector
-from expfam_cvx.certificate import Certificate
 from expfam_cvx.errors import InputError
+from expfam_cvx.losses import Bracket
 from expfam_cvx.spaces import Basis
 from expfam_cvx.spaces.curvature import shifted_cholesky
 from expfam_cvx.topics.data import as_points
 from expfam_cvx.topics.domain import as_measure
-from expfam_cvx.topics.smooth import bracket, penalties, share, theta_at
+from expfam_cvx.topics.smooth import penalties, share, theta_at
+
+SHIFT = 1e-15
+"""A few roundings of the diagonal. Without them, facts that repeat make the Hessian singular."""
+LEAST_VARIANCE = 1e-30
+"""Of a feature, as a share of its mean square: about the square of its rounding."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -99,36 +104,39 @@ class Likelihood:
     def newton_step(self, u: Floats, gradient: Floats) -> Floats:
         hessian = self.total * _moments(self._features, self.p(u))[1]
         hessian[np.diag_indices_from(hessian)] += self._precision
-        root = shifted_cholesky(hessian, hessian.diagonal() + 1e-30 * self._spread, 1e-15)
+        root = shifted_cholesky(hessian, hessian.diagonal() + LEAST_VARIANCE * self._spread, SHIFT)
         return -scipy.linalg.cho_solve((root, False), gradient)
 
-    def certify(self, u: Floats) -> Certificate:
+    def magnitude(self, u: Floats) -> float:
+        return self.total
+
+    def bracket(self, u: Floats) -> Bracket:
         basis, total, theta = self.basis, self.total, self.theta(u)[:, None]
         scores = basis.outputs(theta)[:, 0] + np.log(self.measure)
         primal, p = total * logsumexp(scores), self.p(u)
-        noise = total * (p @ basis.noise(theta)[:, 0] + EPS * (p @ np.abs(scores)))
+        noise = total * float(p @ basis.noise(theta)[:, 0] + EPS * (p @ np.abs(scores)))
         if self.sigma2 is None:
             matched = self._matched(u)
             excess = matched @ self._features
-            dual = total * (self.entropy(matched) - abs(u @ excess))
+            dual = total * (self.entropy(matched) - abs(float(u @ excess)))
             is_feasible = matched.min() >= 0 and basis.vanishes(matched[:, None], np.abs(matched))
             missed = share(np.linalg.norm(p @ self._features), p @ np.sqrt(basis.diagonal))
-            return bracket(
+            return Bracket(
                 primal,
                 dual if is_feasible else -np.inf,
                 noise=noise,
                 stationarity=missed,
-                scale=total,
-                moved=np.abs(matched - p).max() / p.max(),
+                floor=total,
+                feasibility=np.abs(matched - p).max() / p.max(),
             )
         pull = basis.expand(-self.sigma2 * total * p[:, None])
         own, pulled, apart = penalties(basis, theta, pull, self.sigma2)
-        return bracket(
+        return Bracket(
             primal + own,
             total * self.entropy(p) - pulled,
             noise=noise,
             stationarity=share(apart, own) ** 0.5,
-            scale=total,  # a density's value depends on the units of x, and may be zero
+            floor=total,  # a density's value depends on the units of x, and may be zero
             mismatch=apart,
         )
 

@@ -9,9 +9,12 @@ import numpy as np
 import scipy.sparse.linalg
 
 from expfam_cvx._support.arrays import EPS, Floats, Indices
-from expfam_cvx.certificate import Certificate
+from expfam_cvx.losses import Bracket
 from expfam_cvx.topics.chain import Chains, Marginals, marginals
-from expfam_cvx.topics.smooth import bracket, share
+from expfam_cvx.topics.smooth import share
+
+STEP_ACCURACY = 1e-3
+"""The residual left to conjugate gradients. Each Newton step then gains some three digits."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,20 +72,24 @@ class Field:
         return scipy.sparse.linalg.cg(
             scipy.sparse.linalg.LinearOperator(shape, times_hessian, dtype=float),
             -gradient,
-            rtol=1e-3,
+            rtol=STEP_ACCURACY,
             M=scipy.sparse.diags_array(1 / diagonal),
         )[0]
 
-    def certify(self, theta: Floats) -> Certificate:
+    def magnitude(self, theta: Floats) -> float:
+        """The prior's term, which the value is never below; at theta = 0, the value's rounding."""
+        return float(theta @ theta / self.sigma2 + EPS * self._token_weights.sum())
+
+    def bracket(self, theta: Floats) -> Bracket:
         """Any Markov chain is a feasible dual point."""
         found, (nodes, transitions) = self._marginals(theta), self.scores(theta)
         pull = self.sigma2 * self._excess(found)
         own, pulled, apart = (float(v @ v) / (2 * self.sigma2) for v in (theta, pull, theta - pull))
         sizes = 1 + np.abs(nodes).max(axis=1) + np.abs(transitions).max()
-        return bracket(
-            own + self.weights @ found.log_partition,
-            self.weights @ found.entropy - pulled,
-            noise=EPS * np.linalg.norm(self._token_weights * sizes),
+        return Bracket(
+            own + float(self.weights @ found.log_partition),
+            float(self.weights @ found.entropy) - pulled,
+            noise=EPS * float(np.linalg.norm(self._token_weights * sizes)),
             stationarity=share(apart, own) ** 0.5,
             mismatch=apart,
         )

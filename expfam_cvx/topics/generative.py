@@ -16,6 +16,11 @@ from expfam_cvx.objectives import MAP
 from expfam_cvx.problem import Problem
 from expfam_cvx.problem.preprocessing import new_rows
 
+_PRIORS_SLACK = 1e-9
+"""Priors such as 1/3 sum to 1 only within rounding. A larger miss is a slip."""
+_LEAST_ROUNDING = 1e-150
+"""It stands in for that of a column of zeros, and its square is still a number."""
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Generative(Tabular):
@@ -103,7 +108,11 @@ def _priors(given: Any, class_weights: Floats) -> Floats:
     if given is None:
         return class_weights / class_weights.sum()
     priors = as_vector("priors", given)
-    if len(priors) != len(class_weights) or priors.min() <= 0 or abs(priors.sum() - 1) > 1e-9:
+    if (
+        len(priors) != len(class_weights)
+        or priors.min() <= 0
+        or abs(priors.sum() - 1) > _PRIORS_SLACK
+    ):
         raise InputError(
             f"priors must be {len(class_weights)} positive numbers that sum to 1, not {given!r}."
         )
@@ -117,7 +126,7 @@ def _covariance_root(X: Floats, means: Floats, weights: Floats, ridge: float, wh
         0
     ][:d]
     rounding = 8 * EPS * np.sqrt(len(X) + d) * np.linalg.norm(shares * X, axis=0)
-    scaled = root / np.maximum(rounding, 1e-150)
+    scaled = root / np.maximum(rounding, _LEAST_ROUNDING)
     if np.linalg.svd(scaled, compute_uv=False)[-1] <= 1:
         raise InputError(
             f"{whose} is singular: within a class, column {np.abs(scaled.diagonal()).argmin()} is "

@@ -7,7 +7,11 @@ import numpy as np
 from expfam_cvx._support.arrays import Floats, Indices
 from expfam_cvx.errors import InputError
 from expfam_cvx.solvers.existence.separation import overlap, separating_ray
-from expfam_cvx.spaces import CodedLayout, Features, Space
+from expfam_cvx.spaces import Features, Space
+from expfam_cvx.topics.data import unlabelled
+
+_ON_WALL = 1e-9
+"""A depth, as a share of the greatest, that is only the rounding of the wall's direction."""
 
 
 @dataclass(frozen=True)
@@ -29,12 +33,12 @@ def deviations(features: Floats, moments: Floats) -> Features:
 def wall(basis: Features, moments: Floats) -> Wall | None:
     """The proof that mu is not inside the hull, or None if it is."""
     # These are the margins of novelty detection, so its separation tests apply.
-    layout = CodedLayout(np.ones(len(basis.matrix), np.intp), np.array([[0.0], [1.0]]), True)
+    layout = unlabelled(len(basis.matrix))
     factor = basis.factor
     found = separating_ray(Space(Features(-factor.matrix), layout, False))
     if found is None:
         return None
     direction, depths = factor.theta(found[0])[:, 0], -factor.matrix @ found[0][:, 0]
-    touching = np.flatnonzero(depths <= 1e-9 * depths.max())
+    touching = np.flatnonzero(depths <= _ON_WALL * depths.max())
     reachable = len(touching) and overlap(Space(basis, layout, False, moments[None])) is not None
     return Wall(direction / np.abs(direction).max() + 0.0, touching if reachable else None)

@@ -13,6 +13,9 @@ from expfam_cvx.solution import Solution, point_of
 from expfam_cvx.spaces import Covariance, Curvature, Space
 from expfam_cvx.spaces.curvature import shifted_cholesky
 
+_FIRST_SHIFT = 1e-17
+"""Below one rounding, so a Hessian that can be factored is factored as it stands."""
+
 
 @dataclass(frozen=True, eq=False)
 class Spread:
@@ -52,7 +55,7 @@ def spread_of(solution: Solution) -> Spread:
     require_memory(48 * (d * r) ** 2, "The covariance of theta", "Use fewer rows or features.")
 
     curvature = Curvature(space.whitened.space, covariance, 1 / sigma2 if sigma2 else 0)
-    root = shifted_cholesky(curvature.matrix, curvature.matrix.diagonal(), 1e-17)
+    root = shifted_cholesky(curvature.matrix, curvature.matrix.diagonal(), _FIRST_SHIFT)
     inverse = scipy.linalg.solve_triangular(root, np.eye(len(root)))
     axes, n_b = space.whitened.inner.axes, curvature.b_axes.shape[1]
     assert axes is not None

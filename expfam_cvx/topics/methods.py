@@ -23,6 +23,8 @@ from expfam_cvx.topics.data import generator
 
 Method = Literal["sgd", "newton", "lbfgs"]
 METHODS = {"sgd": "Stochastic gradient", "newton": "Newton-Raphson", "lbfgs": "L-BFGS"}
+_VALUE_ROUNDING = 1e-12
+"""A relative rise of the value that is only the rounding of its sum, and no reason to halve."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -152,7 +154,7 @@ def _newton(posterior: _Posterior) -> Iterator[Floats]:
         decrement = -float(gradient @ step) / value
         if decrement <= EPS**2 or last / 4 < decrement < EPS:
             return
-        while posterior.value(w + step) > value * (1 + 1e-12):
+        while posterior.value(w + step) > value * (1 + _VALUE_ROUNDING):
             step = step / 2
         w, last = w + step, decrement
         yield w

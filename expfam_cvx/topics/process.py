@@ -15,7 +15,7 @@ from expfam_cvx.kernels import Joint
 from expfam_cvx.kernels.joint import pairs
 from expfam_cvx.solution import Solution, prepared
 from expfam_cvx.spaces import CodedLayout
-from expfam_cvx.topics.data import as_points, generator, unlabelled
+from expfam_cvx.topics.data import as_points, generator, space_of
 from expfam_cvx.topics.laplace import Spread, require_likelihood, spread_of
 
 
@@ -44,7 +44,7 @@ def prior_draws(
         labels = as_labels(classes, len(classes))
         X, kernel, shape = pairs(X, len(labels)), kernel.on_pairs(labels), [*shape, len(labels)]
     require_memory(24 * n_draws * len(X), f"An array of {n_draws:,} draws", "Draw fewer.")
-    factor = unlabelled(X, kernel).space.basis.factor.matrix
+    factor = space_of(X, kernel).basis.factor.matrix
     u = random.normal(scale=np.sqrt(float(sigma2)), size=(n_draws, factor.shape[1]))
     return (u @ factor.T).reshape(shape)
 

@@ -1,23 +1,57 @@
 """Linear regression: the conditional family t ~ N(<phi(x), theta>, noise), under a normal prior."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import cvxpy as cp
 import numpy as np
 
-from expfam_cvx._support.arrays import Floats, frozen
+from expfam_cvx._support.arrays import Floats
 from expfam_cvx._support.display import Tabular
-from expfam_cvx._support.inputs import as_vector, check_number
+from expfam_cvx._support.inputs import as_matrix, as_vector, check_number
 from expfam_cvx.certificate import Certificate, proved
 from expfam_cvx.errors import InputError
-from expfam_cvx.kernels import Kernel, Linear
+from expfam_cvx.formulations import formulate
+from expfam_cvx.kernels import Kernel, Linear, as_kernel
+from expfam_cvx.kernels.objects import on_objects
+from expfam_cvx.objectives import DualStructure, LeastSquares, Model, Program
 from expfam_cvx.problem import Problem
-from expfam_cvx.problem.conventions import to_rows
-from expfam_cvx.solution import prepared
-from expfam_cvx.topics.data import unlabelled
-from expfam_cvx.topics.ridge import Dual, Primal
-from expfam_cvx.topics.smooth import minimise
+from expfam_cvx.solution import Solution
+from expfam_cvx.solvers.dispatch import solve
+from expfam_cvx.solvers.native import is_large
+
+
+@dataclass(frozen=True)
+class _Posterior(LeastSquares):
+    """`LeastSquares` with C = 1 / (2 noise), whose prior has any variance, or is left out."""
+
+    sigma2: float | None = 1
+
+    def __post_init__(self) -> None:
+        """Only the product of C and sigma2 needs a size that can be solved with."""
+
+    def primal(self, model: Model) -> Program:
+        prior = model.squared_norm / (2 * self.sigma2) if self.sigma2 else 0
+        misfit = model.weights @ cp.square(model.targets - model.f)
+        return Program(minimize=prior + self.C * misfit)
+
+    def dual(self, model: Model) -> Program:
+        assert self.sigma2 is not None
+        a = model.a[:, 0]
+        ridge = (1 / model.weights) @ cp.square(a) / (4 * self.C)
+        return Program(
+            maximize=model.targets @ a - ridge - self.sigma2 * cp.sum_squares(model.v) / 2,
+            subject_to=model.balance,
+        )
+
+    def structure(self, total_weight: float) -> DualStructure:
+        return replace(super().structure(total_weight), scale=self.sigma2)
+
+
+class _OwnProblem(Problem):
+    """Its objective is not in the registry, but is the package's own, so its structure holds."""
+
+    is_built_in = True
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,9 +70,7 @@ class Regression(Tabular):
     certificate: Certificate
     form: Literal["primal", "dual"]
     solver: str
-    _data: Problem
-    _program: Primal | Dual
-    _expansion: Floats
+    _solution: Solution
 
     @property
     def value(self) -> float:
@@ -46,20 +78,16 @@ class Regression(Tabular):
 
     @property
     def kernel(self) -> Kernel:
-        return self._data.base_kernel
+        return self._solution.problem.base_kernel
 
     def predict(self, X: Any) -> Floats:
         """The mean of t at each row."""
-        data, X = self._data, prepared(self._data, X)
-        if self.theta is not None:
-            return self.kernel.features(X) @ self.theta + self.intercept
-        coefficients = to_rows(data, self._expansion)[:, None]
-        return self.kernel.times(X, data.X, coefficients)[:, 0] + self.intercept
+        return self._solution.decision_function(X)
 
     def formulate(self) -> cp.Problem:
-        """The program of `form`, unsolved. An intercept has been taken out of it by centring."""
-        name = "u" if self.form == "primal" else "a"
-        return self._program.statement(cp.Variable(self._program.size, name=name))
+        """The program of `form`, unsolved."""
+        form = "dual" if self.form == "dual" else None
+        return formulate(self._solution.problem, form).cvxpy_problem
 
     def __repr__(self) -> str:
         return f"<Regression in the {self.form} form: value {proved(self.value, self.certificate)}>"
@@ -88,33 +116,31 @@ def fit_regression(
         check_number("sigma2", sigma2, above=0)
         sigma2 = float(sigma2)
     check_number("noise", noise, above=0)
-    if not isinstance(intercept, bool | np.bool_):
-        raise InputError(f"intercept must be True or False, not {intercept!r}.")
     if form not in ("primal", "dual"):
         raise InputError(f'form must be "primal" or "dual", not {form!r}.')
-    data = unlabelled(X, kernel, sample_weight)
-    t, is_explicit = frozen(as_vector("t", t, len(data.X))), data.space.features is not None
+    kernel = as_kernel(kernel)
+    t = as_vector("t", t, len(X if on_objects(kernel, X) else as_matrix("X", X)))
     if (largest := np.abs(t).max()) > 1e100:
         raise InputError(f"t has an entry of size {largest:.3g}, too large to square. Rescale it.")
-    if sigma2 is None and (form == "dual" or not is_explicit):
+    objective = _Posterior(1 / (2 * float(noise)), sigma2)
+    problem = _OwnProblem(
+        objective, X, t, kernel=kernel, intercept=intercept, sample_weight=sample_weight
+    )
+    if sigma2 is None and (form == "dual" or problem.space.features is None):
         raise InputError("Least squares needs the primal form and explicit features. Give sigma2.")
 
-    primal = Primal(data.space.basis, t[data.rows], data.weights / noise, sigma2, bool(intercept))
-    program = primal if form == "primal" else Dual(primal)
-    found, certificate, solver = minimise(program, "Standardise X, or lower sigma2 / noise.")
-    theta, a = program.point(found)
+    solution = solve(problem, form="dual" if form == "dual" and not is_large(problem) else None)
+    assert problem.y is not None
     return Regression(
-        t=t,
-        theta=frozen(theta + 0.0) if is_explicit else None,
-        intercept=primal.intercept(theta),
-        has_intercept=primal.has_intercept,
-        dual_alpha=frozen(to_rows(data, a) + 0.0),
+        t=problem.y,
+        theta=solution.theta,
+        intercept=float(solution.intercept),
+        has_intercept=problem.intercept,
+        dual_alpha=solution.dual_alpha,
         sigma2=sigma2,
         noise=float(noise),
-        certificate=certificate,
+        certificate=solution.certificate,
         form=form,
-        solver=solver,
-        _data=data,
-        _program=program,
-        _expansion=theta,
+        solver=solution.solver,
+        _solution=solution,
     )

@@ -1,22 +1,21 @@
-"""Solve a smooth convex program as the eight objectives are: cvxpy, Newton steps, then a proof."""
+"""Solve a smooth convex program as an objective is: cvxpy, Newton steps, then a proof."""
 
-from collections.abc import Callable, Iterator
-from typing import Protocol, SupportsFloat
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple, Protocol, SupportsFloat
 
 import cvxpy as cp
 import numpy as np
-import scipy.optimize
 
 from expfam_cvx._support.arrays import Floats
-from expfam_cvx._support.warning import warn
 from expfam_cvx.certificate import Certificate
-from expfam_cvx.errors import NotCertifiedError
 from expfam_cvx.losses import Bracket
-from expfam_cvx.solvers import backends
+from expfam_cvx.solution import Attempt
+from expfam_cvx.solvers import backends, rules
 from expfam_cvx.solvers.attempts import NATIVE
+from expfam_cvx.solvers.monitor import Monitor
+from expfam_cvx.solvers.refine.damped import Parts, Step, damped_newton
 from expfam_cvx.spaces import Basis, Factor
-
-MOST_ITERATIONS = 200
 
 
 class Smooth(Protocol):
@@ -37,42 +36,38 @@ class Smooth(Protocol):
     def newton_step(self, u: Floats, gradient: Floats) -> Floats:
         """The inverse Hessian times minus the gradient."""
 
-    def certify(self, u: Floats) -> Certificate: ...
+    def magnitude(self, u: Floats) -> float:
+        """What a Newton decrement is measured against."""
+
+    def bracket(self, u: Floats) -> Bracket: ...
 
 
-def minimise(program: Smooth, way_out: str) -> tuple[Floats, Certificate, str]:
+class Minimum(NamedTuple):
+    u: Floats
+    certificate: Certificate
+    solver: str
+
+
+def minimise(program: Smooth, way_out: str) -> Minimum:
     """The optimum, its proof, and the solver that found it."""
-    tries = []
-    for solver, start in _starts(program):
-        u = _refine(program, start)
-        tries.append((u, program.certify(u), solver))
-        if tries[-1][1].status == "certified":
-            return tries[-1]
-    best = min(tries, key=lambda found: (found[1].status == "uncertified", found[1].error))
-    error = f"a gap of {best[1].error:.1e}. {way_out}"
-    if best[1].status == "uncertified":
-        raise NotCertifiedError(f"No answer could be proved optimal: the best has {error}")
-    warn(f"float64 limits the proof to {error}")
+    attempts: list[Attempt] = []
+
+    def answers() -> Iterator[Minimum]:
+        for attempt, start in _starts(program):
+            if start is None:
+                attempts.append(attempt)
+                continue
+            u = _refine(program, start)
+            certificate = Certificate.of(program.bracket(u))
+            attempts.append(replace(attempt, outcome=rules.outcome_of(certificate)))
+            yield Minimum(u, certificate, attempt.solver)
+
+    best = rules.best_of(answers())
+    if best is None or best.certificate.status == "uncertified":
+        raise rules.refusal(attempts, way_out)
+    if best.certificate.status == "precision_limited":
+        rules.warn_of_limit(best.certificate, way_out)
     return best
-
-
-def bracket(
-    primal: SupportsFloat,
-    dual: SupportsFloat,
-    *,
-    noise: SupportsFloat,
-    stationarity: float,
-    scale: SupportsFloat = 0.0,
-    moved: float = 0.0,
-    mismatch: float = 0.0,
-) -> Certificate:
-    """The certificate of the values at a feasible primal and a feasible dual point.
-
-    `noise` is their rounding error, `scale` measures the gap where they are near zero, `moved` is
-    how far the multipliers moved to be feasible, and `mismatch` is stationarity's part of the gap.
-    """
-    values = map(float, (primal, dual, noise, scale, moved, stationarity, mismatch))
-    return Certificate.of(Bracket(*values))
 
 
 def share(part: SupportsFloat, whole: SupportsFloat) -> float:
@@ -93,44 +88,28 @@ def theta_at(factor: Factor, u: Floats, coefficients: Floats) -> Floats:
     return coefficients + factor.theta(u - factor.coordinates(coefficients))
 
 
-def _starts(program: Smooth) -> Iterator[tuple[str, Floats]]:
+def _starts(program: Smooth) -> Iterator[tuple[Attempt, Floats | None]]:
+    """What each cvxpy solver leaves, if anything, and then zero."""
     if not program.is_large:
         u = cp.Variable(program.size, name="u")
         statement = program.statement(u)
-        first = "OSQP" if backends.needs(statement) == backends.QUADRATIC else "ECOS"
-        solver = first if first in backends.installed() else "CLARABEL"
-        word = backends.run(statement, solver, tight=False)
-        if word in cp.settings.SOLUTION_PRESENT and np.abs(u.value).max() < 1e60:  # type: ignore[arg-type]
-            yield solver, np.asarray(u.value)
-    yield NATIVE, np.zeros(program.size)
+        for attempt in rules.cvxpy_attempts(statement, "primal"):
+            word = attempt.outcome or backends.run(statement, attempt.solver, tight=False)
+            start = np.asarray(u.value)
+            is_answer = word in cp.settings.SOLUTION_PRESENT and rules.is_usable(start)
+            yield replace(attempt, outcome=word), start if is_answer else None
+    yield Attempt(NATIVE, "primal", rules.LAST_RESORT, ""), np.zeros(program.size)
 
 
-def _refine(program: Smooth, u: Floats) -> Floats:
-    """Damped Newton steps. They are judged by the slope, which keeps its digits to the end."""
-    last = np.inf
-    for _ in range(MOST_ITERATIONS):
+def _refine(program: Smooth, start: Floats) -> Floats:
+    def propose(point: Parts, _: float) -> Step:
+        (u,) = point
         gradient = program.gradient(u)
         step = program.newton_step(u, gradient)
-        decrement = -float(gradient @ step)
-        # Near the optimum each step squares the decrement, until rounding stops it.
-        if not 0 < decrement < np.inf or (last <= decrement and decrement < 1e-14):
-            break
 
-        def slope(length: float, u: Floats = u, step: Floats = step) -> float:
-            return float(program.gradient(u + length * step) @ step)
+        def slope(length: float) -> float:
+            return float((program.gradient(u + length * step) if length else gradient) @ step)
 
-        change = _step_length(slope, decrement) * step
-        u, last = u + change, decrement
-        if np.abs(change).max() <= 1e-14 * np.abs(u).max():
-            break
-    return u
+        return Step((step,), slope, program.magnitude(u))
 
-
-def _step_length(slope: Callable[[float], float], decrement: float) -> float:
-    """1, unless that overshoots; then where the slope crosses zero."""
-    if slope(1) <= 0.01 * decrement:
-        return 1.0
-    length = 1.0
-    while slope(length / 4) > 0:
-        length /= 4
-    return float(scipy.optimize.brentq(slope, length / 4, length, xtol=1e-3 * length))
+    return damped_newton((start,), propose, Monitor())[0]

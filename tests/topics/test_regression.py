@@ -76,3 +76,25 @@ def test_an_answer_that_float64_cannot_prove_is_refused():
 def test_bad_input(options, message):
     with pytest.raises(ef.InputError, match=message):
         fit_regression(**{"X": X, "t": T} | options)
+
+
+@FORMS
+@pytest.mark.parametrize("kernel", [ef.Linear(), ef.RBF(0.5)], ids=repr)
+def test_it_is_the_objective_least_squares_in_other_units(form, kernel):
+    options = {"kernel": kernel, "intercept": True, "sample_weight": WEIGHTS}
+    fit = fit_regression(X, T, sigma2=3, noise=0.5, form=form, **options)
+    twin = ef.solve(ef.Problem(ef.LeastSquares(C=3), X, T, **options))
+    assert_allclose(fit.predict(Z), twin.predict(Z), rtol=1e-10)
+    assert_allclose(3 * fit.dual_alpha, twin.dual_alpha, atol=1e-10)
+    assert 3 * fit.value == pytest.approx(twin.value, rel=1e-12)
+    assert fit.formulate().solve("CLARABEL") == pytest.approx(fit.value, rel=1e-7)
+
+
+def test_the_program_of_least_squares_has_its_value():
+    fit = fit_regression(X, T, sigma2=None, noise=2, intercept=True, sample_weight=WEIGHTS)
+    assert fit.formulate().solve("CLARABEL") == pytest.approx(fit.value, rel=1e-7)
+
+
+def test_a_flat_fit_draws_no_warning():
+    fit = fit_regression([[-1], [0], [1]], [2, 5, 2], intercept=True)
+    assert_allclose(fit.predict([[7]]), [3])

@@ -1,16 +1,30 @@
 """Newton's method for every smooth loss. It moves theta itself, and the multipliers follow."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-import scipy.optimize
 
 from expfam_cvx._support.arrays import Floats
 from expfam_cvx.losses import Smooth
 from expfam_cvx.solvers.monitor import Monitor
+from expfam_cvx.solvers.refine.damped import MOST_ITERATIONS, Parts, Step, damped_newton
 from expfam_cvx.solvers.refine.newton_step import direct_step, is_direct, iterative_step, sketch
 from expfam_cvx.spaces import Curvature, Point, Space
+
+ROUNDINGS = 16
+"""`Space.noise` is a margin's typical error. This many times that covers the worst of many rows."""
+QUICK_ITERATIONS = 15
+"""Enough to reach a maximum that is well curved. Any other case goes to the exact test."""
+LEAST_CURVATURE = 1e-6
+"""As a share of that at zero. Along a ray it falls by e or more in a step, and 1e-6 is e^-14."""
+AT_REST = 1e-6
+"""The most that a step may still move a margin. Along a ray, each moves one by about 1."""
+EASY_CONDITION = 1e4
+"""Curvature over precision at the start, at which an iterative step loses four digits at most."""
+EASING = 10
+"""The prior is weakened by this factor in a step, so that each step starts near its optimum."""
+ROUGHEST_STEP = 0.1
+"""Inexact Newton's forcing term. It falls as the root of the decrement, for fast convergence."""
 
 
 def newton(loss: Smooth, theta: Floats, b: Floats, monitor: Monitor) -> Point:
@@ -21,7 +35,7 @@ def newton(loss: Smooth, theta: Floats, b: Floats, monitor: Monitor) -> Point:
         theta, b = white.leave(*_iterate(loss, white.space, None, *white.enter(theta, b), monitor))
     else:
         theta, b = _iterate(loss, space, sketch(space), theta, b, monitor)
-    margins, noise = space.margins(theta, b), 16 * space.noise(theta, b)
+    margins, noise = space.margins(theta, b), ROUNDINGS * space.noise(theta, b)
     a = loss.multipliers(margins)
     if not (loss.is_likelihood or loss.is_signed):  # on the margin, rounding alone makes no support
         a[loss.multipliers(margins + noise) == 0] = 0
@@ -45,13 +59,16 @@ def has_maximum(loss: Smooth, space: Space, monitor: Monitor) -> bool:
     theta = np.zeros((space.features.shape[1], space.layout.mixing.shape[1]))
     b = np.zeros(space.layout.n_classes)
     at_zero = Curvature(space, loss.hessian(space.margins(theta)), 0).matrix
-    theta, b = _iterate(loss, space, None, theta, b, monitor, most_iterations=15)
+    theta, b = _iterate(loss, space, None, theta, b, monitor, QUICK_ITERATIONS)
     margins, sizes = space.margins(theta, b), np.sqrt(at_zero.diagonal())
     curvature = Curvature(space, loss.hessian(margins), 0)
-    if not sizes.all() or np.linalg.eigvalsh(curvature.matrix / sizes / sizes[:, None])[0] < 1e-6:
+    if (
+        not sizes.all()
+        or np.linalg.eigvalsh(curvature.matrix / sizes / sizes[:, None])[0] < LEAST_CURVATURE
+    ):
         return False
     step = direct_step(curvature, loss.multipliers(margins), 0 * theta)
-    return bool(np.abs(space.margins(*step)).max() < 1e-6)
+    return bool(np.abs(space.margins(*step)).max() < AT_REST)
 
 
 def _iterate(
@@ -61,60 +78,34 @@ def _iterate(
     theta: Floats,
     b: Floats,
     monitor: Monitor,
-    most_iterations: int = 200,
+    most_iterations: int = MOST_ITERATIONS,
 ) -> tuple[Floats, Floats]:
     """Damped Newton steps: solved directly, or by conjugate gradients with `rough` as a guide."""
-    target, last = 1 / loss.scale if loss.scale else 0.0, np.inf
+    precision = target = 1 / loss.scale if loss.scale else 0.0
     # From zero, a weak prior makes the iterative step cancel badly, so the prior is eased off.
-    precision = target
     if rough is not None and not theta.any():
-        precision = space.basis.diagonal.max() * (loss.structure.slope or 1) / 1e4
-    for _ in range(most_iterations):
-        precision = max(precision / 10, target)
+        precision = space.basis.diagonal.max() * (loss.structure.slope or 1) / EASY_CONDITION
+
+    def propose(point: Parts, last: float) -> Step:
+        nonlocal precision
+        (theta, b), precision = point, max(precision / EASING, target)
         margins = space.margins(theta, b)
         paired, a = space.basis.pairing(theta), loss.multipliers(margins)
         curvature = Curvature(rough or space, loss.hessian(margins), precision)
         if rough is None:
-            step, b_step = direct_step(curvature, a, precision * theta)
+            step = direct_step(curvature, a, precision * theta)
         else:
-            accuracy = min(0.1, np.sqrt(last))
-            step, b_step = iterative_step(space, curvature, a, theta, precision, accuracy, monitor)
-        change = space.margins(step, b_step)
-        prior = precision * np.array([np.vdot(paired, step), space.squared_norm(step)])
-        slope = _slope(loss, margins, change, prior)
-        decrement = -slope(0) / max(loss.size(a, precision * np.vdot(paired, theta)), 1e-300)
-        length = _step_length(slope) if decrement > 0 else 0
-        theta, b = theta + length * step, b + length * b_step
-        monitor.report("Newton", max(decrement, 0) / 2)
-        # Near the optimum each step squares the decrement, until rounding stops it.
-        converged = not decrement > 1e-17 or last / 4 < decrement < 1e-11
-        if monitor.expired or (converged and precision == target):
-            break
-        last = decrement if precision == target else np.inf
+            accuracy = min(ROUGHEST_STEP, np.sqrt(last))
+            step = iterative_step(space, curvature, a, theta, precision, accuracy, monitor)
+        change = space.margins(*step)
+        pull, bend = precision * np.vdot(paired, step[0]), precision * space.squared_norm(step[0])
+
+        def slope(length: float) -> float:
+            a = loss.multipliers(margins + length * change)
+            return float(pull + length * bend - np.vdot(a, change))
+
+        size = loss.size(a, precision * np.vdot(paired, theta))
+        return Step(step, slope, size, is_final=precision == target)
+
+    theta, b = damped_newton((theta, b), propose, monitor, most_iterations)
     return theta, b
-
-
-def _slope(
-    loss: Smooth, margins: Floats, change: Floats, prior: Floats
-) -> Callable[[float], float]:
-    """The objective's derivative along a step. Unlike its value, it keeps its digits to the end."""
-
-    def slope(length: float) -> float:
-        a = loss.multipliers(margins + length * change)
-        return float(prior[0] + length * prior[1] - np.vdot(a, change))
-
-    return slope
-
-
-def _step_length(slope: Callable[[float], float]) -> float:
-    """Where the slope crosses zero, which near the optimum is 1."""
-    if abs(slope(1)) <= 0.01 * abs(slope(0)):
-        return 1.0
-    length = 1.0
-    while slope(length) < 0:
-        if length >= 8:
-            return length
-        length *= 2
-    while slope(length / 2) > 0:
-        length /= 2
-    return float(scipy.optimize.brentq(slope, length / 2, length, xtol=1e-12 * length))

@@ -11,7 +11,9 @@ from expfam_cvx.spaces.basis import pivoted_cholesky
 MOST_UNKNOWNS = 2500
 """The largest Hessian that is factored."""
 MOST_LANDMARKS = 300
+"""They take out the Hessian's large eigenvalues. The sketch's cost grows as their square."""
 MOST_ITERATIONS = 500
+"""Of conjugate gradients. A step that is cut short still descends, and the next one goes on."""
 
 
 def is_direct(space: Space) -> bool:

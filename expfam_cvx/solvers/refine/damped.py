@@ -1,0 +1,80 @@
+"""Newton's method with a line search, for any smooth convex function."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.optimize
+
+from expfam_cvx._support.arrays import Floats
+from expfam_cvx.solvers.monitor import Monitor
+
+MOST_ITERATIONS = 200
+"""Some ten are usual. A search that runs on is judged by its certificate, like any other."""
+NO_DECREMENT = 1e-17
+"""A relative decrement, which is twice the value's excess, that is below the value's last digit."""
+QUADRATIC_DECREMENT = 1e-11
+"""Below it every step squares the decrement, so one that does not quarter it has met rounding."""
+FLAT_SLOPE = 0.01
+"""The full step is taken if it leaves this share of the slope: the strong Wolfe condition."""
+LONGEST_STEP = 8
+"""In an exponential tail Newton's step is too short. Along a ray, no step is long enough."""
+LENGTH_ACCURACY = 1e-12
+"""The slope of a squared hinge has kinks, which a rough search would step back and forth over."""
+LEAST_SIZE = 1e-300
+"""It stands for the size of a function that is zero, so that 0 / 0 is no decrement."""
+
+Parts = tuple[Floats, ...]
+
+
+@dataclass(frozen=True)
+class Step:
+    """A Newton step in each part of the unknowns."""
+
+    parts: Parts
+    slope: Callable[[float], float]
+    """The derivative at any length of the step. Unlike the value, it keeps its digits."""
+    size: float
+    """What the decrement is measured against."""
+    is_final: bool = True
+    """False while the function is an easier one, which leads up to the real one."""
+
+
+def damped_newton(
+    start: Parts,
+    propose: Callable[[Parts, float], Step],
+    monitor: Monitor,
+    most_iterations: int = MOST_ITERATIONS,
+) -> Parts:
+    """The minimum. `propose` gives the step at a point, knowing the last relative decrement."""
+    point, last = start, np.inf
+    for _ in range(most_iterations):
+        step = propose(point, last)
+        descent = -step.slope(0)
+        decrement = descent / max(float(step.size), LEAST_SIZE)
+        if is_downhill := 0 < descent < np.inf:
+            length = _line_search(step.slope, descent)
+            point = tuple(
+                part + length * move for part, move in zip(point, step.parts, strict=True)
+            )
+        monitor.report("Newton", max(decrement, 0) / 2)
+        is_stalled = last / 4 < decrement < QUADRATIC_DECREMENT
+        is_converged = not is_downhill or decrement <= NO_DECREMENT or is_stalled
+        if monitor.expired or (is_converged and step.is_final):
+            break
+        last = decrement if step.is_final else np.inf
+    return point
+
+
+def _line_search(slope: Callable[[float], float], descent: float) -> float:
+    """Where the slope, which starts at -descent, crosses zero. Near the optimum that is 1."""
+    if abs(slope(1)) <= FLAT_SLOPE * descent:
+        return 1.0
+    length = 1.0
+    while slope(length) < 0:
+        if length >= LONGEST_STEP:
+            return length
+        length *= 2
+    while slope(length / 2) > 0:
+        length /= 2
+    return float(scipy.optimize.brentq(slope, length / 2, length, xtol=LENGTH_ACCURACY * length))
