@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
-from expfam_cvx._support.arrays import Floats, Indices, Labels, frozen
+from expfam_cvx._support.arrays import EPS, Floats, Indices, Labels, frozen
 from expfam_cvx._support.display import Tabular
 from expfam_cvx._support.inputs import as_labels, listing
 from expfam_cvx.certificate import Certificate, proved
@@ -25,6 +26,7 @@ from expfam_cvx.problem.conventions import (
     public_theta,
     to_rows,
 )
+from expfam_cvx.problem.geometry import Geometry, geometry, squared_lengths
 from expfam_cvx.problem.preprocessing import new_rows
 from expfam_cvx.spaces import Point
 
@@ -135,6 +137,24 @@ class Solution(Tabular):
         slacks = loss.slacks(margins, rho, problem.X, problem.y)
         return None if slacks is None else np.where(slacks <= self._resolution, 0.0, slacks)
 
+    @property
+    def norm(self) -> float:
+        """|theta|, in the kernel's feature space."""
+        return self._geometry.norm
+
+    @property
+    def geometric_margin(self) -> float | None:
+        """How far the margin lies from the boundary, for two classes: 1/|theta|, or rho/|theta|.
+
+        For novelty, how far the boundary lies from the origin. None if it is no hyperplane.
+        """
+        return self._geometry.geometric_margin
+
+    @property
+    def distances(self) -> Floats | None:
+        """Like `margins`, but as distances from the boundary, negative on its wrong side."""
+        return self._geometry.distances
+
     def decision_function(self, X: Any) -> Floats:
         """Scores, (n,) or (n, k). For novelty f - rho, which is exactly 0 on the boundary."""
         return decisions_at(self, prepared(self.problem, X))
@@ -175,6 +195,20 @@ class Solution(Tabular):
         if margins.ndim == 1:
             return margins
         return np.where(self._is_own(labels), np.inf, margins).min(axis=1)
+
+    @cached_property
+    def _geometry(self) -> Geometry:
+        problem, space, theta = self.problem, self.problem.space, point_of(self).theta
+        asked = self.rho if self.rho is not None else problem.loss.threshold or 1
+        products = theta.T @ space.basis.pairing(theta)
+        squares = squared_lengths(products, getattr(problem.layout, "code", None))
+        # A theta of zero comes out as rounding, which would be a boundary at a vast distance.
+        terms = np.abs(self.primal_alpha).sum() * space.sizes.max()
+        dust = (64 * EPS * terms) ** 2 if self.theta is not None else EPS * terms**2 / len(theta)
+        squares[squares <= dust] = 0
+        boundary = asked if problem.y is None else 0
+        margins = np.where(abs(self.margins - boundary) <= self._resolution, boundary, self.margins)
+        return geometry(problem, squares, margins, asked, math.sqrt)
 
     @cached_property
     def _resolution(self) -> float:

@@ -14,10 +14,10 @@
 # **Claim.** For the five points below, $\theta = (2/3, 1)$ and $b = -1$. The empty strip has the
 # width $2 / \|\theta\|$, which is the distance between the classes' hulls.
 #
-# Guess that the first three points lie on the margin. The first gives $b = -1$, and the next two
+# Guess that rows 0, 1 and 2 lie on the margin. Row 0 gives $b = -1$, and then rows 1 and 2
 # give $3 \theta_1 = 2$ and $2 \theta_2 = 2$. Then $\theta = a_1 (3, 0) + a_2 (0, 2)$ gives
 # $a_1 = 2/9$ and $a_2 = 1/2$, and the balance gives $a_0 = 13/18$. No multiplier is negative, and
-# the other two points lie outside the strip, so the guess was right.
+# rows 3 and 4 lie outside the strip, so the guess was right.
 
 # %%
 from fractions import Fraction
@@ -46,7 +46,8 @@ assert list(theta) == [Fraction(2, 3), 1]
 assert answer.intercept == -1
 assert list(a) == [Fraction(13, 18), Fraction(2, 9), Fraction(1, 2), 0, 0]
 assert theta @ theta / 2 == a.sum() - theta @ theta / 2 == answer.value
-assert 4 / (theta @ theta) == Fraction(36, 13)
+assert (2 * answer.geometric_margin) ** 2 == 4 / (theta @ theta) == Fraction(36, 13)
+assert list(answer.distances[:3]) == [answer.geometric_margin] * 3
 
 # %% [markdown]
 # The lecture's version has no intercept. Its boundary then passes through the origin, where row 0
@@ -72,6 +73,6 @@ plt.show()
 # %% [markdown]
 # ## Exercises
 #
-# 1. Move the last point to $(1, 1)$ and solve by hand. `ef.worked_solution` sets out the answer
+# 1. Move row 4 to $(1, 1)$ and solve by hand. `ef.worked_solution` sets out the answer
 #    of `exact` as a handout to compare with.
 # 2. Double every coordinate. What happens to $\theta$, $b$ and the multipliers?

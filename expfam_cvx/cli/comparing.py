@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Annotated, Any
 
 import expfam_cvx as ef
+from expfam_cvx.cli.notes import mention_intercept
 from expfam_cvx.cli.options import DataOptions, KernelOptions, ProblemOptions, number_option, option
 from expfam_cvx.cli.output import OutputOptions, progress_line
 from expfam_cvx.cli.plotting import PlotOptions
@@ -47,6 +48,7 @@ def compare(
         comparison = ef.compare(stated, **rows.arguments())
     picture.draw(comparison)
     output.show(comparison)
+    mention_intercept(comparison)
     exit_unless(comparison.agree)
 
 

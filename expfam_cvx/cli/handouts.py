@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import expfam_cvx as ef
 from expfam_cvx._support.atomic import atomic_write
+from expfam_cvx.cli.notes import mention_intercept
 from expfam_cvx.cli.options import ProblemOptions, option
 from expfam_cvx.cli.output import OutputOptions
 
@@ -49,15 +50,18 @@ class DocumentOptions:
                     file.write(ef.worked_solution(result, format, notation=self.notation).encode())
 
 
-@dataclass(frozen=True, kw_only=True)
-class HandoutOptions:
+@dataclass(frozen=True)
+class _ExactOption:
     exact: Annotated[
         bool, option("Output", "Answer in fractions, proved in rational arithmetic.", "--exact")
     ] = False
+
+
+@dataclass(frozen=True)
+class HandoutOptions(DocumentOptions, _ExactOption):
     digits: Annotated[
         int | None, option("Output", "Answer with this many proved digits.", metavar="N")
     ] = None
-    documents: DocumentOptions
 
     @property
     def exact_flag(self) -> str | None:
@@ -72,9 +76,9 @@ class HandoutOptions:
             if self.exact_flag and value is not None:
                 clash = f"--{name.replace('_', '-')} does not apply to {self.exact_flag}"
                 raise ef.InputError(f"{clash}. Leave one of them out.")
-        self.documents.check(problem)
+        self.check(problem)
         result = ef.exact(problem, digits=self.digits) if self.exact_flag else route.solve(problem)
-        self.documents.write(result)
+        self.write(result)
         return result
 
 
@@ -83,3 +87,4 @@ def derive(problem: ProblemOptions, documents: DocumentOptions, output: OutputOp
     derivation = ef.derive_dual(problem.build(), notation=documents.notation)
     documents.write(derivation)
     output.show(derivation)
+    mention_intercept(derivation)

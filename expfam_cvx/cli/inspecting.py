@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Annotated
 
 import expfam_cvx as ef
+from expfam_cvx.cli.notes import mention_intercept
 from expfam_cvx.cli.options import ProblemOptions, option
 from expfam_cvx.cli.output import OutputOptions
 from expfam_cvx.cli.plotting import PointOptions
@@ -43,3 +44,4 @@ def sparsity(
         result = ef.sparsity(route.solve(problem.build()), **given)
     picture.draw(result)
     output.show(result)
+    mention_intercept(result)

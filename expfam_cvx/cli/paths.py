@@ -11,6 +11,7 @@ import typer
 from rich.console import Console
 
 import expfam_cvx as ef
+from expfam_cvx.cli.notes import mention_intercept
 from expfam_cvx.cli.options import (
     DataOptions,
     KernelOptions,
@@ -166,6 +167,7 @@ def path(
     else:
         picture.draw(result)
     output.show(result)
+    mention_intercept(result)
 
 
 def cross_validate(

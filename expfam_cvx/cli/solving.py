@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import expfam_cvx as ef
 from expfam_cvx.cli.handouts import HandoutOptions
+from expfam_cvx.cli.notes import mention_intercept
 from expfam_cvx.cli.options import ProblemOptions, option
 from expfam_cvx.cli.output import OutputOptions, progress_line
 from expfam_cvx.cli.plotting import PointOptions
@@ -46,3 +47,4 @@ def solve(
         store.write(answer)
     picture.draw(answer)
     output.show(answer)
+    mention_intercept(answer)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import expfam_cvx as ef
+from expfam_cvx.cli.notes import mention_intercept
 from expfam_cvx.cli.options import ProblemOptions, option
 from expfam_cvx.cli.output import OutputOptions
 from expfam_cvx.cli.verdicts import exit_unless
@@ -49,6 +50,7 @@ def verify(problem: ProblemOptions, answer: AnswerOptions, output: OutputOptions
     parts = answer.parts()
     verdict = ef.verify(problem.build(), **parts, decimals=answer.decimals)
     output.show(verdict)
+    mention_intercept(verdict)
     exit_unless(verdict.optimal)
 
 

@@ -52,7 +52,10 @@ def condition_blocks(
         )
         if not loss.has_slacks:
             del columns["slack"]
-    yield Sentence(text.strip())
+    if shown.distances is not None:
+        columns["distance"] = shown.distances[at]
+        text += " A distance is from the boundary, and is negative on its wrong side."
+    yield Sentence(" ".join(text.split()))
     yield Table(columns)
     if has_other_multipliers(solution):
         same = f", but all give the same ${notation.theta}$" * bool(loss.scale)

@@ -11,18 +11,21 @@ from expfam_cvx.analysis.exact import ExactSolution
 from expfam_cvx.analysis.exact.dispatch import count_rounded
 from expfam_cvx.analysis.sparsity.alternatives import has_other_multipliers
 from expfam_cvx.report.document import Document, Table, cell_text, describe
-from expfam_cvx.report.solution_page import entry_columns, opening
+from expfam_cvx.report.solution_page import entry_columns, geometry_facts, opening
 
 MOST_ROWS = 30
 MOST_DIGITS = 12
 MOST_SHOWN_DIGITS = 30
 """Of a Decimal in a table or a formula, where it cannot be folded."""
-_NUMBERS = ("primal_alpha", "dual_alpha", "intercept", "rho", "theta", "margins", "slacks", "value")
+_BY_ROW = ("margins", "slacks", "distances")
+_SINGLE = ("intercept", "rho", "value", "norm", "geometric_margin")
+_NUMBERS = ("primal_alpha", "dual_alpha", "theta", *_BY_ROW, *_SINGLE)
 
 
 def is_readable(values: Any) -> bool:
-    """Whether fractions are short enough to set on a page."""
-    return all(max(abs(v.numerator), v.denominator) < 10**MOST_DIGITS for v in np.ravel(values))
+    """Whether fractions, or their roots, are short enough to set on a page."""
+    parts = (getattr(v, "square", v) for v in np.ravel(values) if not isinstance(v, float))
+    return all(max(abs(v.numerator), v.denominator) < 10**MOST_DIGITS for v in parts)
 
 
 def in_float64(solution: Any, names: Iterable[str] = _NUMBERS) -> Any:
@@ -68,9 +71,7 @@ def _is_long(solution: ExactSolution, name: str) -> bool:
     if values is None:
         return False
     # No page shows the rows of weight 0, whose margins may be long, or NaN.
-    return not is_readable(
-        values[solution.problem.rows] if name in ("margins", "slacks") else values
-    )
+    return not is_readable(values[solution.problem.rows] if name in _BY_ROW else values)
 
 
 @describe.register
@@ -78,6 +79,7 @@ def _exact(solution: ExactSolution) -> Document:
     (shown, notes), digits = shortened(solution), solution.digits
     if has_other_multipliers(solution):
         notes = {"multipliers": "not unique; sparsity gives the range of each"} | notes
+    notes = geometry_facts(shown, "g" if digits else ".6g") | notes
     columns = entry_columns(shown, np.nonzero(solution.dual_alpha))
     if digits is None:
         value = f"{cell_text(shown.value, '.12g')}, proved optimal in rational arithmetic"

@@ -128,4 +128,4 @@ def _number(cell: str) -> str:
     """Fractions keep their slash, since stacked ones are too small to read in a table."""
     if not any(char.isdigit() for char in cell):
         return escape(cell)
-    return f"${cell if '/' in cell else typeset(cell)}$"
+    return f"${'/'.join(map(typeset, cell.split('/')))}$"

@@ -33,6 +33,9 @@ def _path(path: RegularizationPath) -> Document:
         **errors,
         "status": [solution.certificate.status for solution in solutions],
     }
+    columns["norm"] = path.norms
+    if any(margins := [solution.geometric_margin for solution in solutions]):
+        columns["geometric margin"] = margins
     # A parameter may be called "value" too, and must not displace that column.
     swept = {name + " " * (name in columns): axis for name, axis in grid_columns(path.grid).items()}
     formats = {"value": ".10g"} | dict.fromkeys(errors, ".4g" if is_regression else ".4f")

@@ -9,6 +9,7 @@ from expfam_cvx._support.arrays import EPS, Indices
 from expfam_cvx._support.inputs import listing
 from expfam_cvx.analysis.ball import distances_from_centre, is_ball, radius
 from expfam_cvx.analysis.exact import ExactSolution
+from expfam_cvx.analysis.hints import idle_margin_rows
 from expfam_cvx.analysis.predictions import training_rms_error
 from expfam_cvx.certificate import proved
 from expfam_cvx.kernels.base import Constant, Sum
@@ -80,7 +81,19 @@ def _solution(solution: Solution) -> Document:
     if is_ball(solution.problem):
         facts["radius"] = f"{radius(solution):.6g}, around the centre theta"
     table = Table(solution_columns(solution, np.nonzero(solution.dual_alpha)), most_rows=MOST_ROWS)
-    return [*opening(without_dust(solution), facts), table]
+    notes = geometry_facts(solution)
+    if len(idle := idle_margin_rows(solution)):
+        rows = f"rows {listing(idle, 6)} lie" if len(idle) > 1 else f"row {idle[0]} lies"
+        notes["note"] = f"{rows} on the margin with a multiplier of 0, so alpha may not be unique"
+    return [*opening(without_dust(solution), facts, notes), table]
+
+
+def geometry_facts(solution: Solution | ExactSolution, style: str = ".6g") -> dict[str, str]:
+    norm, margin = (cell_text(x, style) for x in (solution.norm, solution.geometric_margin))
+    facts = {"norm": norm + f", and the geometric margin is {margin}" * bool(margin)}
+    if (distances := solution.distances) is not None and distances.size <= MOST_WEIGHTS:
+        facts["distances"] = cell_text(distances)
+    return facts
 
 
 def opening(

@@ -15,7 +15,7 @@ from expfam_cvx.problem import Problem
 from expfam_cvx.report.conditions_table import condition_blocks, label_columns
 from expfam_cvx.report.decision_formulas import MOST_TERMS, decision_blocks, number_text
 from expfam_cvx.report.derivation_page import derivation_blocks
-from expfam_cvx.report.document import Block, Facts, Heading, Math, Paragraph, Table
+from expfam_cvx.report.document import Block, Facts, Heading, Math, Paragraph, Sentence, Table
 from expfam_cvx.report.exact_page import in_float64, is_readable, proof_text, shortened
 from expfam_cvx.report.latex import as_latex
 from expfam_cvx.report.markdown import as_markdown
@@ -126,6 +126,15 @@ def _optimum(solution: Solution | ExactSolution, notation: Notation) -> Iterator
         yield _equation("b", solution.intercept)
     if solution.rho is not None:
         yield _equation("ρ", solution.rho)
+    yield _equation(length := f"‖{notation.theta}‖", solution.norm)
+    if solution.geometric_margin is not None:
+        if solution.classes is None:
+            yield Sentence("The geometric margin, from the origin to the boundary, is")
+        else:
+            yield Sentence("The geometric margin, which is half the width of the strip, is")
+        is_plain = solution.problem.layout.is_flat and solution.problem.loss.threshold in (0, 1)
+        name = f"1/{length}" if solution.rho is None else f"ρ/{length}"
+        yield _equation(name if is_plain else "γ", solution.geometric_margin)
 
 
 def _equation(name: str, values: Any) -> Math:

@@ -32,7 +32,7 @@ def test_an_exam_problem_in_fractions():
     text = ef.worked_solution(ef.exact(problem))
     assert r"P = D = \frac{38}{27}" in text
     assert "| 5 | 1 | 9 | 1 | 1 | 25 | 9 | 1 |" in text
-    assert "| 7 | 1 | 1 | 49/9 | 0 | 0 | inactive |" in text
+    assert "| 7 | 1 | 1 | 49/9 | 0 | 0 | inactive | 49/(2√57) |" in text
     assert r"\frac{8}{9} z_{1}^{2} + \frac{2}{3} z_{2}^{2} - \frac{16}{9} z_{1} - \frac{5}" in text
     assert "not the only optimal ones" in text
 
@@ -42,11 +42,11 @@ def test_one_notation_throughout():
     textbook, lecture = (
         ef.worked_solution(ef.exact(problem), notation=name) for name in (None, "lecture")
     )
-    assert "| row | label | y | margin | α | β | state |" in textbook
-    assert "| 1 | no | -1 | 1 | 1/2 | -1/2 | free |" in textbook
+    assert "| row | label | y | margin | α | β | state | distance |" in textbook
+    assert "| 1 | no | -1 | 1 | 1/2 | -1/2 | free | 1 |" in textbook
     assert all(part in textbook for part in ("$$w = (1)$$", "k(x_{2}, z)", r"\alpha_{3} \ge 0"))
     assert not any(part in textbook for part in ("θ", "theta", "_{0}", "M_"))
-    assert "| 0 | no | 1 | 1/2 | -1/2 | free |" in lecture
+    assert "| 0 | no | 1 | 1/2 | -1/2 | free | 1 |" in lecture
     assert all(part in lecture for part in (r"$$\theta = (1)$$", "k(x_{0}, z)", r"a_{0} \ge 0"))
 
 

@@ -3,8 +3,9 @@
 from expfam_cvx.analysis.exact.arithmetic import as_fraction
 from expfam_cvx.analysis.exact.data import RationalProblem, obstacle
 from expfam_cvx.analysis.exact.digits import check_digits, in_balls, in_decimals
-from expfam_cvx.analysis.exact.exact_solution import ExactSolution, Fields, converted
+from expfam_cvx.analysis.exact.exact_solution import ExactSolution, Fields, converted, with_geometry
 from expfam_cvx.analysis.exact.rational import closed_form_fields, float_solution
+from expfam_cvx.analysis.exact.roots import root
 from expfam_cvx.analysis.exact.stated import stated_fields
 from expfam_cvx.analysis.exact.tied import RationalStatement, statement_obstacle
 from expfam_cvx.errors import InputError
@@ -38,7 +39,7 @@ def exact(problem: Problem, *, digits: int | None = None) -> ExactSolution:
         fields = closed_form_fields(problem)
     if digits is not None:
         return in_decimals(problem, fields, int(digits))
-    return ExactSolution(problem, **converted(fields, as_fraction))
+    return ExactSolution(problem, **with_geometry(problem, converted(fields, as_fraction), root))
 
 
 def count_rounded(problem: Problem) -> int:

@@ -14,6 +14,8 @@ from expfam_cvx.analysis.exact.arithmetic import as_fmpq
 from expfam_cvx.analysis.exact.data import TypedProblem
 from expfam_cvx.analysis.exact.dual import RationalDual
 from expfam_cvx.analysis.exact.pivoting import Numbers
+from expfam_cvx.analysis.exact.roots import Root, root
+from expfam_cvx.analysis.exact.typed import typed_number
 from expfam_cvx.certificate import certify
 from expfam_cvx.problem import Problem
 from expfam_cvx.problem.conventions import (
@@ -23,8 +25,9 @@ from expfam_cvx.problem.conventions import (
     public_theta,
     to_rows,
 )
+from expfam_cvx.problem.geometry import geometry, squared_lengths
 from expfam_cvx.solution import Attempt, Solution
-from expfam_cvx.spaces import Point
+from expfam_cvx.spaces import CodedLayout, Point
 
 Number = Fraction | Decimal
 Fields = dict[str, Any]
@@ -50,6 +53,10 @@ class ExactSolution(Tabular):
     """The significant digits of each Decimal; None for Fractions."""
     undecided: tuple[int, ...] = ()
     """The rows with a multiplier that is proved tiny, but neither zero nor non-zero."""
+    norm: Number | Root | None = None
+    geometric_margin: Number | Root | None = None
+    distances: Numbers | None = None
+    """Among Fractions, a length that is not rational is a `Root`."""
 
     @property
     def classes(self) -> Labels | None:
@@ -103,6 +110,9 @@ def public_fields(
 ) -> Fields:
     """What every optimum has. As in a `Solution`, the rows of weight 0 have margins too."""
     problem, scores = data.problem, data.scores(alpha, theta) + b
+    weights = alpha @ data.mixing if theta is None else theta
+    products = weights.T @ (data.outputs(weights) if theta is None else theta)
+    code = data.code if isinstance(data.layout, CodedLayout) else None
     theta = data.theta(alpha) if theta is None else theta
     is_own, is_flat = _is_own(problem), data.layout.is_flat
     margins = np.where(is_own, 0, np.where(is_own, scores, 0).sum(axis=1, keepdims=True) - scores)
@@ -117,7 +127,16 @@ def public_fields(
         "theta": None if theta is None else public_theta(problem, theta),
         "margins": margins,
         "slacks": None,
+        "squares": squared_lengths(products, code),
     }
+
+
+def with_geometry(problem: Problem, fields: Fields, sqrt: Any) -> Fields:
+    """With the lengths and distances that follow from "squares", in its place."""
+    rho, others = fields["rho"], {name: x for name, x in fields.items() if name != "squares"}
+    fixed = typed_number(problem.loss.threshold or 1)
+    asked = rho if rho is not None else fixed if sqrt is root else as_fmpq(fixed)
+    return others | geometry(problem, fields["squares"], fields["margins"], asked, sqrt)._asdict()
 
 
 def quadratic_fields(dual: RationalDual, z: Numbers, thresholds: Numbers, value: Any) -> Fields:

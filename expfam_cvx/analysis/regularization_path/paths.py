@@ -69,6 +69,16 @@ class RegularizationPath(Tabular):
         errors = self.validation_errors
         return None if errors is None else self.solutions[int(np.argmin(errors))]
 
+    @cached_property
+    def norms(self) -> Floats:
+        return frozen(np.array([solution.norm for solution in self.solutions]))
+
+    @cached_property
+    def geometric_margins(self) -> Floats:
+        """NaN where a solution has none."""
+        margins = [solution.geometric_margin for solution in self.solutions]
+        return frozen(np.array(margins, dtype=float))
+
     def __repr__(self) -> str:
         spans = (f"{name} from {min(axis):g} to {max(axis):g}" for name, axis in self.grid.items())
         return f"<RegularizationPath of {len(self.solutions)} solutions, {', '.join(spans)}>"

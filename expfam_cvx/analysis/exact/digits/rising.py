@@ -15,7 +15,7 @@ from expfam_cvx.analysis.exact.digits.algebra import Unproved
 from expfam_cvx.analysis.exact.digits.likelihood import Likelihood, Posterior
 from expfam_cvx.analysis.exact.digits.no_prior import NoPrior
 from expfam_cvx.analysis.exact.digits.quadratic import Quadratic
-from expfam_cvx.analysis.exact.exact_solution import ExactSolution, Fields, converted
+from expfam_cvx.analysis.exact.exact_solution import ExactSolution, Fields, converted, with_geometry
 from expfam_cvx.errors import InputError, NotCertifiedError, TooLargeError
 from expfam_cvx.kernels import balls
 from expfam_cvx.problem import Problem
@@ -70,6 +70,9 @@ def check_digits(digits: int) -> None:
 def in_decimals(problem: Problem, fields: Fields, digits: int) -> ExactSolution:
     """The answer from narrow balls or fractions, with a warning if its support is in doubt."""
     with balls.precision(max(4 * digits + 64, LEAST_BITS)):
+        fields = with_geometry(
+            problem, fields, lambda x: balls.as_ball(x).nonnegative_part().sqrt()
+        )
         numbers = converted(fields, lambda number: _decimal(balls.as_ball(number), digits))
     is_open = np.frompyfunc(lambda a: not (a == 0 or a != 0), 1, 1)(fields["dual_alpha"])
     undecided = np.flatnonzero(is_open.astype(bool).reshape(len(problem.X), -1).any(axis=1))
@@ -117,6 +120,8 @@ def _decimal(ball: arb, digits: int) -> Decimal:
     """Within one unit of its last place. For a ball that holds zero, that is 0E-n."""
     if ball.is_zero():
         return Decimal(0)
+    if ball.rel_accuracy_bits() < digits * math.log2(10) + 3:  # a distance that all but cancels
+        ball = ball.union(0)
     middle, radius, exponent = ball.mid_rad_10exp(digits + 5)
     size = int(exponent) + len(str(abs(middle) + radius))
     if ball.contains(0) or size <= decimal.MIN_EMIN:
