@@ -142,6 +142,31 @@ def test_a_students_regression(write):
     check(ef.Problem(Regression(), X, TARGETS, intercept=True))
 
 
+def test_the_representer_form_by_quad_form():
+    def write(m):
+        norm = cp.quad_form(m.alpha, cp.psd_wrap(X @ X.T))
+        return ef.Program(minimize=norm / 2 + 2 * cp.sum(statements.hinge(m)))
+
+    derivation = ef.derive_dual(SOFT.replace(objective=write))
+    data, sizes = data_of(derivation)
+    value = printed.maximum(derivation.dual, data, sizes)[0]
+    assert value == pytest.approx(ef.solve(SOFT).value, rel=2e-6)
+
+
+def test_a_statement_in_a_students_own_variables():
+    def write(_):
+        w, b, xi = cp.Variable(2, name="w"), cp.Variable(name="b"), cp.Variable(6)
+        margins = cp.multiply(TWO, X @ w + b) >= 1 - xi
+        cost = cp.sum_squares(w) / 2 + 2 * cp.sum(xi)
+        return ef.Program(minimize=cost, subject_to=[margins, xi >= 0])
+
+    derivation = ef.derive_dual(SOFT.replace(objective=write))
+    assert derivation.dual == (
+        "maximise Σ_i α_i − 1/2 Σ_k (Σ_i α_i y_i x_ik)² subject to 0 ≤ α_i ≤ 2, Σ_i α_i y_i = 0"
+    )
+    assert derivation.dual_in_numbers == ef.derive_dual(SOFT).dual_in_numbers
+
+
 def test_a_ball_with_its_quadratic_constraint():
     derivation, *_ = check(ef.Problem(statements.ball, X))
     assert derivation.dual == (

@@ -22,6 +22,7 @@ from cvxpy.atoms.pnorm import Pnorm
 from cvxpy.constraints import Equality, Inequality
 
 from expfam_cvx.course.derivation.algebra import (
+    ROUNDING,
     Formula,
     Index,
     Place,
@@ -172,10 +173,14 @@ class Reader:
 
     @read.register(cp.QuadForm)
     def _quadratic_form(self, atom: Any, at: Place) -> Formula:
-        vector, matrix = atom.args[0], _dense(atom.args[1].value, atom.args[1].shape)
-        if not vector.variables() or np.any(matrix != np.diag(diagonal := np.diag(matrix))):
-            raise Underivable("it has a quad_form whose matrix is not diagonal")
-        return self.entry(diagonal @ cp.square(cp.vec(vector, order="C")), ())
+        """x'Px is |Rx|² with P = R'R."""
+        vector, matrix = cp.vec(atom.args[0], order="C"), atom.args[1]
+        if matrix.variables():
+            raise Underivable("it has a quad_form in a variable matrix")
+        sizes, axes = np.linalg.eigh(_dense(matrix.value, matrix.shape))
+        is_kept = np.abs(sizes) >= ROUNDING * np.abs(sizes).max()
+        root = (axes * np.sqrt(np.abs(sizes))).T[is_kept]
+        return self.entry(np.sign(sizes.sum()) * cp.sum_squares(root @ vector), ())
 
     @read.register(Pnorm)
     def _norm(self, atom: Any, at: Place) -> Formula:
