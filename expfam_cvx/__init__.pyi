@@ -20,6 +20,10 @@ from .analysis.verify import verify as verify
 from .certificate import Certificate as Certificate
 from .course.derivation import Derivation as Derivation
 from .course.derivation import derive_dual as derive_dual
+from .course.exercises import Exam as Exam
+from .course.exercises import Exercise as Exercise
+from .course.exercises import exercises as exercises
+from .course.grading import Grades as Grades
 from .errors import ExpfamError as ExpfamError
 from .errors import ExpfamWarning as ExpfamWarning
 from .errors import InputError as InputError
@@ -31,6 +35,9 @@ from .errors import TooLargeError as TooLargeError
 from .formulations import Statement as Statement
 from .formulations import forms as forms
 from .formulations import formulate as formulate
+from .io.exams.answers import grade as grade
+from .io.exams.folder import write_exam as write_exam
+from .io.exams.record import read_exam as read_exam
 from .io.models.storage import load as load
 from .io.models.storage import save as save
 from .io.tables.dataset import Dataset as Dataset

@@ -7,6 +7,7 @@ import typer
 
 from expfam_cvx._support.spelling import SPELLED_OUT
 from expfam_cvx.cli.comparing import compare, identities
+from expfam_cvx.cli.exams import exam, grade
 from expfam_cvx.cli.handouts import derive
 from expfam_cvx.cli.inspecting import sparsity
 from expfam_cvx.cli.paths import cross_validate, path
@@ -33,6 +34,8 @@ COMMANDS: list[Callable[..., None]] = [
     cross_validate,
     verify,
     predict,
+    exam,
+    grade,
 ]
 for function in COMMANDS:
     app.command()(command(function))

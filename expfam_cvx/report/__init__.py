@@ -6,6 +6,8 @@ from expfam_cvx.report import (  # noqa: F401
     cross_validation_page,
     derivation_page,
     exact_page,
+    exam_sheets,
+    grades_page,
     identities_page,
     path_page,
     predictions_page,

@@ -43,10 +43,12 @@ def worked_solution(
         raise InputError(f"Expected a result of solve or exact, or of derive_dual, not {kind}.")
     if format not in ("latex", "markdown"):
         raise InputError(f'format must be "latex" or "markdown", not {format!r}.')
-    return (as_latex if format == "latex" else as_markdown)(list(_blocks(solution, notation)))
+    return (as_latex if format == "latex" else as_markdown)(list(worked_blocks(solution, notation)))
 
 
-def _blocks(result: Solution | ExactSolution | Derivation, name: Any = None) -> Iterator[Block]:
+def worked_blocks(
+    result: Solution | ExactSolution | Derivation, name: Any = None
+) -> Iterator[Block]:
     problem, is_solved = result.problem, not isinstance(result, Derivation)
     if isinstance(result, Derivation) and name in (None, result.notation):
         derivation = result

@@ -1,0 +1,71 @@
+"""The commands that set and mark an exam."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import expfam_cvx as ef
+from expfam_cvx.cli.options import KernelOptions, ObjectiveOptions, option
+from expfam_cvx.cli.output import OutputOptions
+
+
+@dataclass(frozen=True)
+class VariantOptions:
+    count: Annotated[int, option("Variants", "How many to make. Default: 30.")] = 30
+    points: Annotated[int | None, option("Variants", "In each. Default: 6.")] = None
+    seed: Annotated[int | None, option("Variants", "Each gives another exam. Default: 0.")] = None
+    support: Annotated[int | None, option("Variants", "The number of support vectors.")] = None
+    slack: Annotated[bool | None, option("Variants", "Whether some point has slack.")] = None
+    unique: Annotated[
+        bool | None, option("Variants", "Whether only one alpha is optimal. Default: yes.")
+    ] = None
+    denominator: Annotated[
+        int | None, option("Variants", "The largest in an answer. Default: 12.")
+    ] = None
+    features: Annotated[int | None, option("Variants", "Of each point. Default: 2.")] = None
+    grid: Annotated[int | None, option("Variants", "The largest coordinate. Default: 4.")] = None
+
+
+def exam(
+    folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="A new or empty folder.")],
+    variants: VariantOptions,
+    goal: ObjectiveOptions,
+    similarity: KernelOptions,
+    output: OutputOptions,
+    intercept: Annotated[
+        bool, option("Objective", "Add an unpenalised intercept, as textbooks do.", "--intercept")
+    ] = False,
+    title: Annotated[str, option("Output", "The heading of each sheet.")] = "Exam",
+) -> None:
+    """Make variants of a problem to solve by hand, with question sheets and a worked key."""
+    from expfam_cvx.io.exams.folder import require_room
+
+    require_room(folder)
+    given = {name: value for name, value in vars(variants).items() if value is not None}
+    made = ef.exercises(goal.build(), kernel=similarity.build(), intercept=intercept, **given)
+    ef.write_exam(made, folder, title=title)
+    typer.echo(f"The sheets, the key and a table for the answers are in {folder}.", err=True)
+    output.show(made)
+
+
+def grade(
+    exam: Annotated[Path, typer.Argument(metavar="EXAM", help="Its folder, or its exam.json.")],
+    answers: Annotated[
+        Path,
+        typer.Argument(metavar="ANSWERS", help="A CSV, TSV or xlsx file; - for standard input."),
+    ],
+    output: OutputOptions,
+    decimals: Annotated[
+        int, option("Answers", "The places to which a decimal must be right. Default: 2.")
+    ] = 2,
+    sheet: Annotated[str | None, option("Answers", "The sheet of a workbook.")] = None,
+    encoding: Annotated[str | None, option("Answers", "Such as cp1251.")] = None,
+) -> None:
+    """Mark each student's answers against their own variant, and name the slips."""
+    from expfam_cvx.io.exams.record import FILE_NAME
+
+    if output.csv and output.csv.resolve() == (exam / FILE_NAME).resolve():
+        raise ef.InputError(f"EXAM and --csv both name {output.csv}. Use two files.")
+    output.show(ef.grade(exam, str(answers), decimals=decimals, sheet=sheet, encoding=encoding))

@@ -1,0 +1,55 @@
+"""An exam: variants of one question, and what each of them asks for."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from expfam_cvx._support.display import Tabular
+from expfam_cvx.analysis.exact import ExactSolution, exact
+from expfam_cvx.kernels import Linear
+from expfam_cvx.problem import Problem
+
+MOST_VARIANTS = 2000
+MOST_POINTS = 20
+MOST_FEATURES = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Exercise:
+    problem: Problem
+
+    @cached_property
+    def answer(self) -> ExactSolution:
+        return exact(self.problem)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Exam(Tabular, Sequence[Exercise]):
+    """Exercises that differ only in their points. `exam[0]` is called variant 1."""
+
+    variants: tuple[Exercise, ...]
+
+    def __len__(self) -> int:
+        return len(self.variants)
+
+    def __getitem__(self, at: Any) -> Any:
+        return Exam(self.variants[at]) if isinstance(at, slice) else self.variants[at]
+
+    @property
+    def parts(self) -> dict[str, int | None]:
+        """What a student is asked for, with how many numbers each takes; None for any number."""
+        problem, answer = self[0].problem, self[0].answer
+        (points, features), is_linear = problem.X.shape, problem.kernel == Linear()
+        sizes = {
+            "w": features * is_linear,
+            "b": int(problem.intercept),
+            "rho": int(answer.rho is not None and not hasattr(problem.objective, "rho")),
+            "alpha": points,
+            "support": None,
+            "margin": int(problem.y is not None and answer.geometric_margin is not None),
+        }
+        return {name: size for name, size in sizes.items() if size != 0}
+
+    def __repr__(self) -> str:
+        return f"<Exam of {len(self)} variants>"

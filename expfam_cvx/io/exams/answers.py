@@ -1,0 +1,178 @@
+"""The table of a class's answers. A fault in a row stays in that row."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from expfam_cvx._support.inputs import check_count, listing
+from expfam_cvx._support.warning import warn
+from expfam_cvx.course.exercises import Exam
+from expfam_cvx.course.grading import Grades, Submission, mark_all
+from expfam_cvx.errors import InputError
+from expfam_cvx.io.exams.cells import numbers_in
+from expfam_cvx.io.exams.record import read_exam
+from expfam_cvx.io.tables.content import read_bytes, text_lines
+from expfam_cvx.io.tables.delimited import delimited_rows
+from expfam_cvx.io.tables.layout import SAMPLE, Row
+from expfam_cvx.io.tables.workbooks import workbook_rows
+
+_NAMES = {
+    "student": ("student", "name", "studentname", "studentid", "id", "email"),
+    "variant": ("variant", "version"),
+    "w": ("w", "theta", "θ"),
+    "b": ("b", "intercept", "bias"),
+    "rho": ("rho", "ρ"),
+    "alpha": ("alpha", "α", "a", "alphas", "dualalpha"),
+    "support": ("support", "supportvectors"),
+    "margin": ("margin", "geometricmargin"),
+}
+
+Columns = dict[str, list[int]]
+"""Where each thing is: in one column, or in one for each of its numbers."""
+
+
+def grade(
+    exam: Exam | str | os.PathLike[str],
+    answers: str | os.PathLike[str],
+    *,
+    decimals: int = 2,
+    sheet: str | int | None = None,
+    encoding: str | None = None,
+) -> Grades:
+    """Mark each row of a CSV, TSV or xlsx file against its own variant. Any optimum is right.
+
+    Args:
+        exam: an `Exam`, or the folder or the file that `write_exam` wrote.
+        decimals: an answer in decimals must be right to this many places. Fractions must be exact.
+    """
+    check_count("decimals", decimals, least=0)
+    if not isinstance(answers, str | os.PathLike):
+        raise InputError(f"answers must be the path of a file, not a {type(answers).__name__}.")
+    exam = exam if isinstance(exam, Exam) else read_exam(exam)
+    source = "standard input" if answers == "-" else os.fspath(answers)
+    data = read_bytes(source, None if answers == "-" else Path(answers).expanduser())
+    if data.startswith(b"PK\x03\x04"):
+        rows = workbook_rows(source, data, sheet, 0)
+    else:
+        rows = _text_rows(source, text_lines(source, data, encoding, 0))
+    top = next((at for at, row in enumerate(rows) if _is_header(row)), None)
+    if top is None:
+        raise InputError(f"{source} needs a header with the columns {', '.join(template(exam))}.")
+    header, columns = rows[top], _columns(source, rows[top], exam)
+    body = (row for row in rows[top + 1 :] if _has_answers(row, header, columns))
+    if not (submissions := [_submission(row, header, columns, exam) for row in body]):
+        raise InputError(f"{source} has a header, on line {header.line}, but no answers below it.")
+    return mark_all(exam, [part for part in exam.parts if part in columns], submissions, decimals)
+
+
+def template(exam: Exam) -> list[str]:
+    """The header of a table of answers."""
+    names = ["student", "variant"]
+    for part, size in exam.parts.items():
+        names += [f"{part}{at + 1}" for at in range(size)] if size and size > 1 else [part]
+    return names
+
+
+def _text_rows(source: str, lines: list[str]) -> list[Row]:
+    """The delimiter is the one that splits the header, which no student's row can sway."""
+    for delimiter in ",;\t| ":
+        if any(map(_is_header, _line_by_line(source, lines[:SAMPLE], delimiter))):
+            with suppress(InputError):  # one unclosed quote must not lose the rows below it
+                return delimited_rows(source, lines, delimiter, False)[0]
+            return list(_line_by_line(source, lines, delimiter))
+    return []
+
+
+def _line_by_line(source: str, lines: list[str], delimiter: str) -> Iterator[Row]:
+    for number, line in enumerate(lines, 1):
+        try:
+            yield from (
+                Row(number, r.cells) for r in delimited_rows(source, [line], delimiter, False)[0]
+            )
+        except InputError:
+            yield Row(number, [line])
+
+
+def _meaning(cell: str) -> tuple[str | None, int]:
+    """What a header's cell names, and which of its numbers from 1; or 0 for all of them."""
+    found = re.fullmatch(r"(\D*)(\d{0,3})", re.sub(r"[\W_]", "", cell.casefold()))
+    for name, spellings in _NAMES.items():
+        if found and found[1] in spellings and (name in ("w", "alpha") or not found[2]):
+            return name, int(found[2]) or -1 if found[2] else 0
+    return None, 0
+
+
+def _is_header(row: Row) -> bool:
+    meanings = {_meaning(cell)[0] for cell in row.cells}
+    return "variant" in meanings and bool(meanings - {None, "student", "variant"})
+
+
+def _columns(source: str, header: Row, exam: Exam) -> Columns:
+    found: dict[str | None, list[tuple[int, int]]] = {}
+    for at, cell in enumerate(header.cells):
+        name, number = _meaning(cell)
+        is_used = name in ("student", "variant", *exam.parts)
+        if cell:
+            found.setdefault(name if is_used else None, []).append((number, at))
+    if unused := [repr(header.cells[at]) for _, at in found.pop(None, [])]:
+        warn(f"{source}: nothing in this exam goes with {listing(unused)}, which is not marked.")
+    columns = {str(name): [at for _, at in sorted(places)] for name, places in found.items()}
+    for name, size in (exam.parts | {"variant": 1}).items():
+        numbers = sorted(number for number, _ in found.get(name, []))
+        if numbers not in ([], [0], list(range(1, (size or 0) + 1))):
+            names = listing([header.cells[at] for at in columns[name]])
+            each = f", or {name}1 to {name}{size}" if size and size > 1 else ""
+            raise InputError(f"{source} has the columns {names}, but needs one {name}{each}.")
+    if not columns.keys() & exam.parts.keys():
+        raise InputError(f"{source} has no column for any of {listing(list(exam.parts))}.")
+    return columns
+
+
+def _has_answers(row: Row, header: Row, columns: Columns) -> bool:
+    """Not a repeat of the header, nor a row of the template with a variant and nothing else."""
+    others = [cell for at, cell in enumerate(row.cells) if at not in columns["variant"]]
+    return any(others) and row.cells != header.cells
+
+
+def _submission(row: Row, header: Row, columns: Columns, exam: Exam) -> Submission:
+    def cells(name: str) -> list[str]:
+        return [row.cells[at] for at in columns.get(name, []) if at < len(row.cells)]
+
+    student = " ".join(filter(None, cells("student")))
+    if not row.reach <= header.reach <= len(row.cells):
+        count = max(row.reach, min(len(row.cells), header.reach))
+        fault = f"It has {count} cell{'s' * (count > 1)}, but the header has {header.reach}."
+        return Submission(row.line, student, None, faults={"row": fault})
+    (named,) = cells("variant")
+    found = re.fullmatch(r"(?:v|variant|#)? ?(\d{1,9})(?:[.,]0+)?", named.casefold())
+    if not found or not 1 <= int(found[1]) <= len(exam):
+        fault = f"The variant is {named!r:.40}, but they run from 1 to {len(exam)}."
+        return Submission(row.line, student, None, faults={"row": fault})
+    numbers, rounded, faults = {}, set(), {}
+    for part, size in exam.parts.items():
+        try:
+            if any(cells(part)):
+                numbers[part], is_rounded = _part(part, cells(part), size, exam)
+                rounded |= {part} if is_rounded else set()
+        except InputError as error:
+            faults[part] = f"{error}."
+    return Submission(row.line, student, int(found[1]), numbers, frozenset(rounded), faults)
+
+
+def _part(part: str, cells: list[str], size: int | None, exam: Exam) -> tuple[list[float], bool]:
+    values, is_rounded = list[float](), False
+    for number, cell in enumerate(cells, 1):
+        name = part if len(cells) == 1 else f"{part}{number}"
+        if not cell:
+            raise InputError(f"{name} is blank, unlike the rest of {part}")
+        try:
+            found, has_decimal = numbers_in(cell, size if len(cells) == 1 else 1)
+        except InputError as error:
+            raise InputError(f"{name} {error}") from None
+        values, is_rounded = values + found, is_rounded or has_decimal
+    points = len(exam[0].problem.X)
+    if part == "support" and not set(values) <= set(range(1, points + 1)):
+        raise InputError(f"support is {cells[0]!r:.60}, but the points run from 1 to {points}")
+    return values, is_rounded

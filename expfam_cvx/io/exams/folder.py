@@ -1,0 +1,94 @@
+"""Write all of an exam's files into one folder, or none of them."""
+
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from expfam_cvx import plot
+from expfam_cvx.course.exercises import Exam
+from expfam_cvx.errors import InputError
+from expfam_cvx.io.exams.answers import template
+from expfam_cvx.io.exams.record import FILE_NAME, exam_text
+from expfam_cvx.report import as_markdown
+from expfam_cvx.report.exam_sheets import key_blocks, question_blocks
+from expfam_cvx.report.latex import as_latex
+
+
+def write_exam(exam: Exam, folder: str | os.PathLike[str], *, title: str = "Exam") -> None:
+    """Write the question sheets and the key, in LaTeX and Markdown, and the files for `grade`.
+
+    The folder must be new or empty, so that no exam that has been sat is ever replaced.
+    """
+    if not isinstance(exam, Exam) or not len(exam):
+        raise InputError(f"write_exam takes the Exam from exercises and a folder, not {exam!r}.")
+    target, record = require_room(folder), exam_text(exam)
+    draft = target.parent / f".{uuid.uuid4().hex}.part"
+    try:
+        draft.mkdir()
+        (draft / FILE_NAME).write_text(record, encoding="utf-8")
+        for name, text in _texts(exam, str(title), draft):
+            (draft / name).write_text(text, encoding="utf-8")
+        target.mkdir(exist_ok=True)  # not replaced, since it may be somebody's working directory
+        for file in list(draft.iterdir()):
+            shutil.move(file, target)
+    except OSError as error:
+        raise InputError(f"Cannot write {folder}: {error.strerror or error}.") from error
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def require_room(folder: str | os.PathLike[str]) -> Path:
+    if not isinstance(folder, str | os.PathLike):
+        raise InputError(f"folder must be a path, not a {type(folder).__name__}.")
+    target = Path(folder).expanduser().resolve()
+    if not target.parent.is_dir():
+        raise InputError(f"Cannot write {folder}: there is no folder {target.parent}.")
+    if target.exists() and not (target.is_dir() and not any(target.glob("*"))):
+        raise InputError(f"{folder} is there already, and is no empty folder. Choose a new name.")
+    return target
+
+
+def _texts(exam: Exam, title: str, folder: Path) -> Iterator[tuple[str, str]]:
+    for name, blocks in (("questions", question_blocks), ("key", key_blocks)):
+        document = list(blocks(exam, title, _figures(exam, folder, name)))
+        yield f"{name}.tex", as_latex(document)
+        yield f"{name}.md", as_markdown(document)
+    header = template(exam)
+    rows = (f",{number}{',' * (len(header) - 2)}" for number in range(1, len(exam) + 1))
+    yield "answers.csv", "\n".join([",".join(header), *rows, ""])
+
+
+def _figures(exam: Exam, folder: Path, name: str) -> list[str]:
+    """Draw each variant, and give the files' paths. Beyond two features there are none."""
+    if exam[0].problem.X.shape[1] > 2:
+        return []
+    (folder / name).mkdir()
+    paths = [f"{name}/{number:0{len(str(len(exam)))}}.png" for number in range(1, len(exam) + 1)]
+    reach = max(np.abs(exercise.problem.X).max() for exercise in exam) + 0.7
+    for exercise, path in zip(exam, paths, strict=True):
+        ax = _paper(reach, exercise.problem.X.shape[1])
+        if name == "key":
+            plot.regions(exercise.answer, ax, row_numbers=True, count_from=1, slacks=True)
+        else:
+            plot.data(exercise.problem, ax, row_numbers=True, count_from=1)
+        ax.set_title("", loc="left")
+        ax.set_xlabel("$x_1$" if ax.get_ylabel() == "feature 2" else "$x$", parse_math=True)
+        if ax.get_ylabel() == "feature 2":
+            ax.set_ylabel("$x_2$", parse_math=True)
+        ax.figure.figure.savefig(folder / path, dpi=150)
+    return paths
+
+
+def _paper(reach: float, features: int) -> Axes:
+    """Axes that are the same for every variant. They are placed by hand, which is far quicker."""
+    ax = Figure(figsize=(8, 4.8)).add_axes((0.12, 0.13, 0.51, 0.85))
+    ax.set_xlim(-reach, reach)
+    if features == 2:
+        ax.set_ylim(-reach, reach)
+    return ax

@@ -1,0 +1,153 @@
+"""An exam as a summary, as question sheets, and as a worked key."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from expfam_cvx.analysis.exact.typed import typed_number
+from expfam_cvx.course.derivation import derive_dual
+from expfam_cvx.course.exercises import Exam
+from expfam_cvx.kernels import Constant, Linear, Polynomial
+from expfam_cvx.kernels.base import Product, Sum
+from expfam_cvx.problem import Problem
+from expfam_cvx.report.derivation_page import derivation_blocks
+from expfam_cvx.report.document import (
+    Block,
+    Document,
+    Facts,
+    Heading,
+    Math,
+    Page,
+    Paragraph,
+    Picture,
+    Table,
+    describe,
+)
+from expfam_cvx.report.solution_page import title
+from expfam_cvx.report.worked import worked_blocks
+
+_QUESTIONS = {
+    "w": "Find the optimal w.",
+    "b": "Find the optimal b.",
+    "rho": "Find the optimal ρ.",
+    "alpha": "Find optimal multipliers α for the constraints on the points, one for each point.",
+    "support": "Which points are the support vectors?",
+    "margin": "Find the geometric margin: the distance from the boundary to the margin.",
+}
+
+
+@describe.register
+def _exam(exam: Exam) -> Document:
+    if not len(exam):
+        return [Paragraph(repr(exam))]
+    points, features = exam[0].problem.X.shape
+    size = f"{len(exam):,}, of {points} points with {features} feature{'s' * (features > 1)}"
+    return [title(exam[0].problem), Facts({"variants": size}), _answers(exam)]
+
+
+def question_blocks(exam: Exam, heading: str, figures: Sequence[str]) -> Iterator[Block]:
+    """A page for each variant. `figures` has a path for each of them, or is empty."""
+    task = list(_task(exam))
+    for number, exercise in enumerate(exam, 1):
+        yield Page(f"{heading}, variant {number}")
+        yield Paragraph("Name:")
+        yield _points(exercise.problem)
+        yield from [Picture(figures[number - 1], "The points")] if figures else []
+        yield from task
+
+
+def key_blocks(exam: Exam, heading: str, figures: Sequence[str]) -> Iterator[Block]:
+    """All the answers, the derivation that the variants share, and then each one's own work."""
+    derivation = derive_dual(exam[0].problem, notation="textbook")
+    shared = {step.section for step in derivation.steps} - {"The dual in numbers"}
+    yield Page(f"{heading}: the key")
+    yield _with_minus_signs(_answers(exam))
+    yield Page("The dual, for every variant")
+    yield from (block for name, block in _sections(derivation_blocks(derivation)) if name in shared)
+    for number, exercise in enumerate(exam, 1):
+        yield Page(f"{heading}, variant {number}")
+        yield _points(exercise.problem)
+        yield from [Picture(figures[number - 1], "The optimum")] if figures else []
+        sections = list(_sections(worked_blocks(exercise.answer, "textbook")))
+        yield from (block for name, block in sections if name not in {sections[0][0], *shared})
+
+
+def _task(exam: Exam) -> Iterator[Block]:
+    problem = exam[0].problem
+    yield Paragraph("For these points, consider the problem")
+    for step in derive_dual(problem, notation="textbook").steps:
+        if step.section == "Primal" and step.formulas:
+            yield from [Paragraph(step.text)] * bool(step.text)
+            yield from map(Math, step.formulas)
+    if problem.kernel != Linear():
+        yield Math(f"k(x, z) = {_formula(problem.kernel)}")
+    if problem.y is not None and not problem.intercept:
+        yield Paragraph("There is no intercept.")
+    for letter, part in zip("abcdef", exam.parts, strict=False):
+        yield Paragraph(f"({letter}) {_QUESTIONS[part]}")
+    yield Paragraph("Give exact answers, with fractions and roots where they are needed.")
+
+
+def _formula(kernel: Any) -> str:
+    """Of a built-in rational kernel."""
+    if isinstance(kernel, Sum):
+        return f"{_formula(kernel.left)} + {_formula(kernel.right)}"
+    if isinstance(kernel, Product):
+        return f"({_formula(kernel.left)}) ({_formula(kernel.right)})"
+    if isinstance(kernel, Constant):
+        return str(typed_number(kernel.value))
+    if not isinstance(kernel, Polynomial):
+        return "x·z"
+    gamma, coef0 = typed_number(kernel._gamma), typed_number(kernel.coef0)
+    shift = f" {'+' if coef0 > 0 else '−'} {abs(coef0)}" * (coef0 != 0)
+    return f"({f'{gamma} ' * (gamma != 1)}x·z{shift})^{kernel.degree}"
+
+
+def _points(problem: Problem) -> Table:
+    """A column for each point, which takes less of the page."""
+    is_plain = problem.X.shape[1] == 1
+    rows = {"x": [f"{x[0]:g}" if is_plain else f"({_listed(x, 'g')})" for x in problem.X]}
+    if problem.y is not None:
+        rows["y"] = [f"{label:+}" for label in problem.y.tolist()]
+    cells = enumerate(zip(*rows.values(), strict=True), 1)
+    columns = {str(number): column for number, column in cells}
+    return _with_minus_signs(Table({"point": list(rows), **columns}))
+
+
+def _with_minus_signs(table: Table) -> Table:
+    """In print, a hyphen is too easily missed."""
+
+    def signed(cell: Any) -> Any:
+        return cell.replace("-", "−") if isinstance(cell, str) else cell
+
+    return Table({name: list(map(signed, cells)) for name, cells in table.columns.items()})
+
+
+def _answers(exam: Exam) -> Table:
+    lines = [_key(exercise.answer) for exercise in exam]
+    columns = {part: [line[part] for line in lines] for part in exam.parts}
+    return Table({"variant": range(1, len(exam) + 1), **columns})
+
+
+def _key(answer: Any) -> dict[str, Any]:
+    return {
+        "w": _listed(np.ravel(answer.theta)),
+        "b": answer.intercept,
+        "rho": answer.rho,
+        "alpha": _listed(answer.dual_alpha),
+        "support": _listed(answer.support + 1),
+        "margin": answer.geometric_margin,
+    }
+
+
+def _listed(values: Any, format: str = "") -> str:
+    return ", ".join(f"{value:{format}}" for value in values)
+
+
+def _sections(blocks: Iterator[Block]) -> Iterator[tuple[str, Block]]:
+    """Each block, with the heading that it stands under."""
+    name = ""
+    for block in blocks:
+        name = block.text if isinstance(block, Heading) else name
+        yield name, block

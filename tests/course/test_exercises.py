@@ -1,0 +1,100 @@
+"""Exercises meet what was asked, by the optimality conditions worked out here in fractions."""
+
+from fractions import Fraction
+
+import numpy as np
+import pytest
+
+import expfam_cvx as ef
+from expfam_cvx.course.exercises import search
+
+HARD, SOFT = ef.HardMargin(), ef.SoftMargin(1)
+
+
+def signed_gram(problem):
+    X, y = problem.X.astype(int), problem.y
+    gram = X @ X.T if problem.kernel == ef.Linear() else (X @ X.T + 1) ** 2
+    return gram * np.outer(y, y)
+
+
+def margins(exercise):
+    answer, y = exercise.answer, exercise.problem.y
+    return signed_gram(exercise.problem) @ answer.dual_alpha + y * answer.intercept
+
+
+def are_dependent(problem, rows):
+    """Whether the multipliers of these rows can move without changing theta or their balance."""
+    system = np.vstack([signed_gram(problem)[np.ix_(rows, rows)], problem.y[rows]])
+    return np.linalg.matrix_rank(system) < len(rows)
+
+
+@pytest.mark.parametrize(
+    ("objective", "options"),
+    [
+        (HARD, {"support": 3}),
+        (HARD, {"kernel": ef.Polynomial(2), "support": 3}),
+        (HARD, {"features": 3, "points": 5, "denominator": 4, "grid": 2}),
+        (SOFT, {"slack": True, "points": 7}),
+        (SOFT, {"slack": False, "features": 1}),
+    ],
+)
+def test_each_variant_is_as_asked(objective, options):
+    exam = ef.exercises(objective, count=4, intercept=True, **options)
+    cap = getattr(objective, "C", np.inf)
+    assert len({frozenset(map(tuple, each.problem.X)) for each in exam}) == 4
+    for each in exam:
+        X, a, M = each.problem.X, each.answer.dual_alpha, margins(each)
+        assert len(np.unique(X, axis=0)) == options.get("points", 6)
+        assert np.array_equal(X, X.round().clip(-options.get("grid", 4), options.get("grid", 4)))
+        assert a @ each.problem.y == 0
+        assert all(M[a == 0] > 1)
+        assert all(M[(a > 0) & (a < cap)] == 1)
+        assert all(M[a == cap] <= 1)
+        assert any(M < 1) == options.get("slack", False)
+        assert np.count_nonzero(a) == options.get("support", np.count_nonzero(a))
+        assert cap < np.inf or not are_dependent(each.problem, np.flatnonzero(a))
+        numbers = [*a, each.answer.intercept]
+        assert max(Fraction(n).denominator for n in numbers) <= options.get("denominator", 12)
+
+
+def test_alpha_is_not_unique_on_purpose():
+    for each in ef.exercises(HARD, count=4, intercept=True, unique=False, support=4):
+        rows = np.flatnonzero(margins(each) == 1)
+        assert len(rows) == 4
+        assert are_dependent(each.problem, rows)
+
+
+def test_a_seed_fixes_the_exam_and_a_larger_count_extends_it():
+    def points(**options):
+        return [each.problem.X.tolist() for each in ef.exercises(HARD, **options)]
+
+    assert points(count=3, seed=5)[:2] == points(count=2, seed=5) != points(count=2, seed=6)
+
+
+@pytest.mark.parametrize(
+    ("objective", "options", "message"),
+    [
+        (HARD, {"slack": True}, "allows no slack"),
+        (HARD, {"support": 4, "intercept": True}, "More than 3 support vectors"),
+        (HARD, {"support": 1, "intercept": True}, "each class has a support vector"),
+        (SOFT, {"support": 7}, "cannot hold 7"),
+        (SOFT, {"grid": 1, "points": 10}, "9 nodes"),
+        (SOFT, {"points": 21}, "20 at most"),
+        (SOFT, {"count": 10**6}, "2,000 variants at most"),
+        (SOFT, {"seed": -1}, "seed"),
+        (SOFT, {"kernel": ef.RBF(1)}, "in fractions"),
+        (SOFT, {"kernel": ef.Polynomial(2, "scale")}, "differ between variants"),
+        (ef.MAP(), {}, "in fractions"),
+        (ef.LeastSquares(), {}, "asks for a boundary"),
+        (ef.SoftMargin(0.01), {"slack": True}, "found no such exercise.* denominator above 12"),
+        (
+            HARD,
+            {"count": 4, "points": 2, "features": 1, "grid": 1, "intercept": True},
+            "only 3 such",
+        ),
+    ],
+)
+def test_an_impossible_request_is_refused(objective, options, message, monkeypatch):
+    monkeypatch.setattr(search, "PATIENCE", 60)
+    with pytest.raises(ef.InputError, match=message):
+        ef.exercises(objective, **options)
