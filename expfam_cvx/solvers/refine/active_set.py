@@ -54,12 +54,12 @@ class _ActiveSet:
     def run(self, roundings: float) -> None:
         """Iterate until no KKT condition fails by more than some roundings of its margin.
 
-        A pass makes progress if it lowers the objective by more than rounding could, or halves the
-        worst violation. One that makes none is idle. It may have a stale face, so that is built
-        again; it may be cycling at a vertex, so bounds are released one at a time, in turn; or only
-        rounding may be left, so the tolerance doubles. The last is what ends every run.
+        A pass makes progress if it halves the worst violation, or if it follows a release and
+        lowers the objective by more than rounding could. Any other is idle. Its face may be stale,
+        so that is built again; it may be cycling at a vertex, so bounds are released one at a time,
+        in turn; or only rounding may be left, so the tolerance doubles, which ends every run.
         """
-        idle, least = 0, np.inf
+        idle, least, is_released = 0, np.inf, True
         for _ in range(1000 + 10 * self.a.size):
             before, slopes = self.a.copy(), self._slopes()
             is_whole = self._minimise_on_face()
@@ -73,15 +73,15 @@ class _ActiveSet:
             noise = self.loss.noise(self._point()) + EPS * abs(self.loss.threshold)
             step, worst = self.a - before, max(entries.max(), rows.max())
             fall = -np.vdot(step, slopes + self._slopes()) / 2
-            if fall > np.sum(np.abs(step) * 16 * noise) + EPS * np.sum(np.abs(self.a) * noise):
-                idle, least = 0, worst
-            else:
-                idle, least = (0, worst) if worst < least / 2 else (idle + 1, least)
+            has_fallen = is_released and fall > np.sum(
+                (16 * np.abs(step) + EPS * np.abs(self.a)) * noise
+            )
+            idle, least = (0, worst) if has_fallen or worst < least / 2 else (idle + 1, least)
             tolerance = roundings * 2.0**idle * noise
             # What is left in the face's own equations is no reason to release a bound.
             error = entries[self.moving & ~self.pegged[:, None]].max(initial=0)
             bar = np.maximum(tolerance, 2 * error)
-            if self._release(entries - bar, rows - bar[:, 0], turn=idle - 2):
+            if is_released := self._release(entries - bar, rows - bar[:, 0], turn=idle - 2):
                 continue
             if error <= 4 * tolerance.max():
                 return
