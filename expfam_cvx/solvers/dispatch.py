@@ -217,7 +217,7 @@ def _judge(best: Solution, route: _Route) -> None:
     if not route.refine:
         return
     if best.certificate.status == "uncertified":
-        if isinstance(best.problem.loss, ClosedForm):
+        if isinstance(best.problem.loss, ClosedForm) or np.isinf(best.value):
             raise _refusal(best, route)
         warn(f"{_refusal(best, route)} The best is returned, as uncertified.")
         return

@@ -16,6 +16,8 @@ from expfam_cvx.spaces.basis import pivoted_cholesky
 
 LEAST_SHARE = 1e-5
 """A sum whose terms are all rounding is measured against this share of the largest sum's terms."""
+LEAST_CONIC_SHARE = 1e-2
+"""The same with cones, where small terms near an apex have no digits that a solver could find."""
 
 
 class Pair(NamedTuple):
@@ -78,7 +80,7 @@ class ConeProgram:
     def is_equation(self) -> Mask:
         return self.rows_in(Zero)
 
-    @property
+    @cached_property
     def is_quadratic(self) -> bool:
         """Whether it is a quadratic or a linear program."""
         return bool(self.rows_in(Nonnegative).all())
@@ -94,7 +96,7 @@ class ConeProgram:
 
     def row_sizes(self, x: Floats) -> Floats:
         """The size of the terms of each slack."""
-        return floored(self._magnitudes @ np.abs(x) + np.abs(self.b))
+        return self._floored(self._magnitudes @ np.abs(x) + np.abs(self.b))
 
     def gradient(self, pair: Pair) -> Floats:
         """Of the Lagrangian."""
@@ -114,7 +116,7 @@ class ConeProgram:
         (x, z), (size_x, size_z) = pair, map(np.abs, pair)
         s, value = self.b - self.A @ x, self.value(x)
         excess, dual_excess = self.excess(s), self.dual_excess(z)
-        gradient, terms = np.abs(self.gradient(pair)), floored(self.column_sizes(pair))
+        gradient, terms = np.abs(self.gradient(pair)), self._floored(self.column_sizes(pair))
         left_over = gradient + dual_excess @ self._magnitudes if dual_excess.any() else gradient
         in_objective = self._curvatures @ size_x + np.abs(self.q)
         return Bracket(
@@ -165,6 +167,10 @@ class ConeProgram:
         status, pair = self.on_clarabel(max_threads=1, **tolerances)
         return pair if pair.is_finite and "Infeasible" not in status else None
 
+    def _floored(self, terms: Floats) -> Floats:
+        share = LEAST_SHARE if self.is_quadratic else LEAST_CONIC_SHARE
+        return terms + (share * terms.max(initial=0) or 1e-300)
+
     @cached_property
     def _curvatures(self) -> Any:
         return abs(self.P)
@@ -172,8 +178,3 @@ class ConeProgram:
     @cached_property
     def _magnitudes(self) -> Any:
         return abs(self.A)
-
-
-def floored(terms: Floats) -> Floats:
-    """Sizes that residuals can be divided by."""
-    return terms + (LEAST_SHARE * terms.max(initial=0) or 1e-300)

@@ -111,10 +111,10 @@ class General(Loss):
         b = np.linalg.pinv(axes) @ (point.b - point.b.mean())
         return self._bracket(tied, np.array([length]), b, point)
 
-    def lifted(self, point: Point) -> Pair:
+    def lifted(self, point: Point, exactly: bool = False) -> Pair:
         """A point, with the statement's other variables and multipliers."""
         places, values = self.tied.placed(self._entries(point), *self.coordinates.of(point))
-        return _lift(self.tied, places, values, point.a, exactly=False)
+        return _lift(self.tied, places, values, point.a, exactly)
 
     def point_at(self, pair: Pair) -> Point:
         tied, coordinates = self.tied, self.coordinates
@@ -123,6 +123,8 @@ class General(Loss):
         scale = self.scale or (w @ v) / (v @ v or 1)
         is_along_v = self.scale or np.linalg.norm(w - scale * v) <= PARALLEL * np.linalg.norm(w)
         w, alpha = w.reshape(coordinates.shape), self.space.alpha(scale * a) * w.any()
+        if self.is_plain and not self.canonical.uses("norm"):
+            w = w @ self.layout.axes @ self.layout.axes.T  # the rest changes no margin
         if coordinates.name == "alpha":
             alpha, theta = w, coordinates.theta(w)
         elif is_along_v and self.space.features is None:

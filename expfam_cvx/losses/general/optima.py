@@ -16,8 +16,7 @@ import scipy.sparse as sp
 from expfam_cvx._support.arrays import Floats, Indices, Mask
 from expfam_cvx.errors import InputError
 from expfam_cvx.losses.base import CERTIFIED_GAP, LIMITED_GAP
-from expfam_cvx.losses.conic import polish
-from expfam_cvx.losses.optima.base import NOT_EXACT, Moves, OptimalSet
+from expfam_cvx.losses.optima.base import DUST, NOT_EXACT, Moves, OptimalSet
 from expfam_cvx.losses.optima.null_space import NullSpace
 from expfam_cvx.losses.optima.polytope import TOLERANCE, Polytope, Sparse
 from expfam_cvx.spaces import Point
@@ -35,12 +34,12 @@ class StatementOptima(OptimalSet):
     def __init__(self, loss: General, point: Point) -> None:
         super().__init__(loss, point)
         program = loss.tied.program
-        self._pair = x, z = polish(program, loss.lifted(point))
+        self._pair = x, z = loss.lifted(point, exactly=True)
         if program.error(self._pair) > LIMITED_GAP:
             raise InputError(NOT_EXACT)
+        z[self.a.size :] *= np.abs(z[self.a.size :]) > DUST * np.abs(self.a).max()
         self._slacks = program.b - program.A @ x
         self._slacks[(self._slacks <= CERTIFIED_GAP * program.row_sizes(x)) | (z != 0)] = 0
-        z[: self.a.size] = self.a.ravel()
         rows, moves = self._moves(np.flatnonzero(program.is_equation | (self._slacks == 0)))
         if len(rows) and (stuck := moves.stuck()[0]).any():
             rows, moves = self._moves(rows[~stuck])

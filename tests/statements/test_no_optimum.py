@@ -1,0 +1,82 @@
+"""A statement without an optimum gets an error, whose proof is checked here by hand."""
+
+import cvxpy as cp
+import numpy as np
+import pytest
+
+import expfam_cvx as ef
+from tests.oracle import blobs
+
+
+def hard_margin(m):
+    return ef.Program(minimize=m.squared_norm / 2, subject_to=[m.margins >= 1])
+
+
+def likelihood(m):
+    return ef.Program(minimize=cp.sum(cp.logistic(-m.margins)))
+
+
+def refusal(kind, write, X, y, **options):
+    with pytest.raises(kind) as caught:
+        ef.solve(ef.Problem(write, X, y, intercept=True, **options))
+    return caught.value
+
+
+def test_the_witness_has_v_zero():
+    X, y = blobs(40)
+    a = refusal(ef.NotSeparableError, hard_margin, X, y).witness
+    assert a.min() >= 0
+    assert a.sum() == pytest.approx(1)
+    assert a * (2 * y - 1) @ np.column_stack([X, np.ones(40)]) == pytest.approx(0, abs=1e-13)
+
+
+def test_under_rbf_only_equal_points_are_inseparable():
+    X, y = blobs(40)
+    twins = refusal(ef.NotSeparableError, hard_margin, [*X, X[0]], [*y, 1], kernel=ef.RBF(1))
+    assert np.flatnonzero(twins.witness).tolist() == [0, 40]
+    # float64 cannot separate these, but they can be separated, so nothing may be claimed.
+    refusal(ef.NotCertifiedError, hard_margin, *blobs(100, spread=2), kernel=ef.RBF(0.01))
+
+
+def test_a_contradiction_need_not_touch_a_margin():
+    def write(m):
+        t = cp.Variable()
+        return ef.Program(minimize=cp.sum_squares(m.f) + t, subject_to=[t >= 1, t <= 0])
+
+    assert refusal(ef.NotSeparableError, write, *blobs(8)).witness is None
+
+
+def test_a_ray_lowers_the_objective():
+    def write(m):
+        return ef.Program(minimize=-cp.sum(m.margins), subject_to=[m.margins >= -1])
+
+    X, y = blobs(20, spread=0.2)
+    error = refusal(ef.NoOptimumError, write, X, y)
+    margins = (2 * y - 1) * (X @ error.direction + error.intercept)
+    assert margins.min() >= -1e-13
+    assert margins.sum() > 0.1
+
+
+def test_an_infimum_that_is_not_attained():
+    X, y = np.array([[0], [1], [1], [2]]), np.array([0, 0, 1, 1])
+    error = refusal(ef.NoOptimumError, likelihood, X, y)
+    margins = (2 * y - 1) * (X @ error.direction + error.intercept)
+    assert margins / margins[0] == pytest.approx([1, 0, 0, 1], abs=1e-13)
+
+
+def test_an_exponential_that_does_not_count_may_die_away():
+    def write(m):
+        return ef.Program(minimize=likelihood(m).minimize, subject_to=[cp.exp(cp.Variable()) <= 5])
+
+    X, y = blobs(30, spread=1.5)
+    known = ef.solve(ef.Problem(ef.MaxLikelihood(), X, y))
+    assert ef.solve(ef.Problem(write, X, y)).value == pytest.approx(known.value, rel=1e-9)
+
+
+def test_a_perfect_fit_has_the_value_zero():
+    X = blobs(12)[0]
+    problem = ef.Problem(
+        lambda m: ef.Program(minimize=cp.sum_squares(m.f - m.targets)), X, X @ [1, 2]
+    )
+    solution = ef.solve(problem)
+    assert (solution.value, solution.certificate.status) == (0, "certified")
