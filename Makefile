@@ -37,6 +37,7 @@ bench: .venv/.bench
 
 reliability: .venv/.package
 	$(BIN)/python -m benchmarks.reliability
+	$(BIN)/python -m benchmarks.statements
 
 # A .venv that an old Python or a failed run left behind is replaced.
 .venv/.python:
