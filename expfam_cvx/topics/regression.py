@@ -6,9 +6,9 @@ from typing import Any, Literal
 import cvxpy as cp
 import numpy as np
 
-from expfam_cvx._support.arrays import Floats
+from expfam_cvx._support.arrays import Floats, frozen
 from expfam_cvx._support.display import Tabular
-from expfam_cvx._support.inputs import as_matrix, as_vector, check_number
+from expfam_cvx._support.inputs import as_matrix, as_vector, as_weights, check_number
 from expfam_cvx.certificate import Certificate, proved
 from expfam_cvx.errors import InputError
 from expfam_cvx.formulations import formulate
@@ -71,6 +71,8 @@ class Regression(Tabular):
     form: Literal["primal", "dual"]
     solver: str
     _solution: Solution
+    _level: float
+    """What was taken from t before solving, so that an offset in it costs no digits."""
 
     @property
     def value(self) -> float:
@@ -82,10 +84,10 @@ class Regression(Tabular):
 
     def predict(self, X: Any) -> Floats:
         """The mean of t at each row."""
-        return self._solution.decision_function(X)
+        return self._solution.decision_function(X) + self._level
 
     def formulate(self) -> cp.Problem:
-        """The program of `form`, unsolved."""
+        """The program of `form`, unsolved. Its intercept is measured from the median of t."""
         form = "dual" if self.form == "dual" else None
         return formulate(self._solution.problem, form).cvxpy_problem
 
@@ -119,22 +121,22 @@ def fit_regression(
     if form not in ("primal", "dual"):
         raise InputError(f'form must be "primal" or "dual", not {form!r}.')
     kernel = as_kernel(kernel)
-    t = as_vector("t", t, len(X if on_objects(kernel, X) else as_matrix("X", X)))
+    t = frozen(as_vector("t", t, len(X if on_objects(kernel, X) else as_matrix("X", X))))
     if (largest := np.abs(t).max()) > 1e100:
         raise InputError(f"t has an entry of size {largest:.3g}, too large to square. Rescale it.")
     objective = _Posterior(1 / (2 * float(noise)), sigma2)
+    level = float(np.median(t[as_weights(sample_weight, len(t)) > 0])) if intercept else 0.0
     problem = _OwnProblem(
-        objective, X, t, kernel=kernel, intercept=intercept, sample_weight=sample_weight
+        objective, X, t - level, kernel=kernel, intercept=intercept, sample_weight=sample_weight
     )
     if sigma2 is None and (form == "dual" or problem.space.features is None):
         raise InputError("Least squares needs the primal form and explicit features. Give sigma2.")
 
     solution = solve(problem, form="dual" if form == "dual" and not is_large(problem) else None)
-    assert problem.y is not None
     return Regression(
-        t=problem.y,
+        t=t,
         theta=solution.theta,
-        intercept=float(solution.intercept),
+        intercept=float(solution.intercept) + level,
         has_intercept=problem.intercept,
         dual_alpha=solution.dual_alpha,
         sigma2=sigma2,
@@ -143,4 +145,5 @@ def fit_regression(
         form=form,
         solver=solution.solver,
         _solution=solution,
+        _level=level,
     )

@@ -98,3 +98,33 @@ def test_the_program_of_least_squares_has_its_value():
 def test_a_flat_fit_draws_no_warning():
     fit = fit_regression([[-1], [0], [1]], [2, 5, 2], intercept=True)
     assert_allclose(fit.predict([[7]]), [3])
+
+
+@FORMS
+@pytest.mark.parametrize("kernel", [ef.Linear(), ef.RBF(0.5)], ids=repr)
+def test_constant_targets_are_the_intercept_exactly(form, kernel):
+    fit = fit_regression(X, np.full(25, 0.3), kernel=kernel, intercept=True, form=form)
+    assert (fit.value, fit.intercept, fit.dual_alpha.any()) == (0, 0.3, False)
+
+
+@FORMS
+def test_the_multipliers_expand_to_theta_despite_an_offset(form):
+    fit = fit_regression(X + 1e5, T + 1e5, form=form)
+    assert fit.certificate.status == "certified"
+    assert_allclose(fit.dual_alpha @ (X + 1e5), fit.theta, rtol=1e-8)
+
+
+@pytest.mark.parametrize(
+    ("objective", "kernel", "points", "targets"),
+    [
+        (ef.LeastSquares(5e4), ef.RBF(0.3), blobs(400, d=4)[0], np.sin(blobs(400, d=4)[0][:, 0])),
+        (ef.LeastSquares(), ef.Linear(), X, np.full(25, 3.0)),
+    ],
+    ids=["weak prior", "perfect fit"],
+)
+def test_a_quadratic_takes_few_newton_steps(objective, kernel, points, targets):
+    problem, steps = ef.Problem(objective, points, targets, kernel=kernel, intercept=True), []
+    assert (
+        ef.solve(problem, solver="native", callback=steps.append).certificate.status == "certified"
+    )
+    assert len(steps) <= 5

@@ -4,11 +4,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from expfam_cvx._support.arrays import Floats
+from expfam_cvx._support.arrays import EPS, Floats
 from expfam_cvx.losses import Smooth
 from expfam_cvx.solvers.monitor import Monitor
 from expfam_cvx.solvers.refine.damped import MOST_ITERATIONS, Parts, Step, damped_newton
-from expfam_cvx.solvers.refine.newton_step import direct_step, is_direct, iterative_step, sketch
+from expfam_cvx.solvers.refine.newton_step import (
+    MOST_UNKNOWNS,
+    RidgeSystem,
+    direct_step,
+    is_direct,
+    iterative_step,
+    sketch,
+)
 from expfam_cvx.spaces import Curvature, Point, Space
 
 ROUNDINGS = 16
@@ -33,6 +40,8 @@ def newton(loss: Smooth, theta: Floats, b: Floats, monitor: Monitor) -> Point:
     if scale is None or is_direct(space):
         white = space.whitened
         theta, b = white.leave(*_iterate(loss, white.space, None, *white.enter(theta, b), monitor))
+    elif _is_kernel_ridge(loss):
+        theta, b = _kernel_ridge(loss, monitor)
     else:
         theta, b = _iterate(loss, space, sketch(space), theta, b, monitor)
     margins, noise = space.margins(theta, b), ROUNDINGS * space.noise(theta, b)
@@ -41,6 +50,11 @@ def newton(loss: Smooth, theta: Floats, b: Floats, monitor: Monitor) -> Point:
         a[loss.multipliers(margins + noise) == 0] = 0
     if scale is None:
         return Point.from_theta(loss.sample, a, theta, b)
+    if loss.is_signed and is_direct(space):
+        # A residual is a difference, whose rounding v(a) would magnify. A step in a takes it out.
+        curvature = Curvature(white.space, loss.hessian(margins), 1 / scale)
+        step = direct_step(curvature, a, white.enter(theta, b)[0] / scale)
+        a = loss.dual_set.clip(a - curvature.fall(white.space.margins(*step)))
     point = Point.from_multipliers(space, a, scale, b)
     if space.features is not None:
         return replace(point, theta=theta)
@@ -90,22 +104,59 @@ def _iterate(
         nonlocal precision
         (theta, b), precision = point, max(precision / EASING, target)
         margins = space.margins(theta, b)
-        paired, a = space.basis.pairing(theta), loss.multipliers(margins)
+        a = loss.multipliers(margins)
         curvature = Curvature(rough or space, loss.hessian(margins), precision)
         if rough is None:
             step = direct_step(curvature, a, precision * theta)
         else:
             accuracy = min(ROUGHEST_STEP, np.sqrt(last))
             step = iterative_step(space, curvature, a, theta, precision, accuracy, monitor)
-        change = space.margins(*step)
-        pull, bend = precision * np.vdot(paired, step[0]), precision * space.squared_norm(step[0])
-
-        def slope(length: float) -> float:
-            a = loss.multipliers(margins + length * change)
-            return float(pull + length * bend - np.vdot(a, change))
-
-        size = loss.size(a, precision * np.vdot(paired, theta))
-        return Step(step, slope, size, is_final=precision == target)
+        return _along(loss, space, theta, margins, step, precision, precision == target)
 
     theta, b = damped_newton((theta, b), propose, monitor, most_iterations)
     return theta, b
+
+
+def _is_kernel_ridge(loss: Smooth) -> bool:
+    """Whether the loss is a quadratic in the scores of few enough rows to factor their K."""
+    is_quadratic = loss.is_signed and loss.structure.entry_cap is None
+    is_gram = loss.space.features is None and loss.sample.targets is not None
+    return is_quadratic and is_gram and loss.shape[0] <= MOST_UNKNOWNS
+
+
+def _kernel_ridge(loss: Smooth, monitor: Monitor) -> tuple[Floats, Floats]:
+    """One factorisation serves every step. Those after the first are iterative refinement."""
+    assert loss.scale is not None
+    space, precision = loss.space, 1 / loss.scale
+    system = RidgeSystem(space, loss.steepness, precision)
+
+    def propose(point: Parts, _: float) -> Step:
+        margins = space.margins(*point)
+        step = system.step(loss.multipliers(margins), point[0])
+        return _along(loss, space, point[0], margins, step, precision)
+
+    theta, b = damped_newton((np.zeros(loss.shape), np.zeros(2)), propose, monitor)
+    return theta, b
+
+
+def _along(
+    loss: Smooth,
+    space: Space,
+    theta: Floats,
+    margins: Floats,
+    step: tuple[Floats, Floats],
+    precision: float,
+    is_final: bool = True,
+) -> Step:
+    """The objective along a step from theta, which has these margins."""
+    paired, change = space.basis.pairing(theta), space.margins(*step)
+    pull, bend = precision * np.vdot(paired, step[0]), precision * space.squared_norm(step[0])
+
+    def slope(length: float) -> float:
+        a = loss.multipliers(margins + length * change)
+        return float(pull + length * bend - np.vdot(a, change))
+
+    size = loss.size(loss.multipliers(margins), precision * np.vdot(paired, theta))
+    if loss.is_signed:  # a perfect fit has no size, and would be refined for ever
+        size += EPS * loss.size(loss.multipliers(0 * margins), 0)
+    return Step(step, slope, size, is_final)

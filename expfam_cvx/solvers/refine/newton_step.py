@@ -1,12 +1,13 @@
-"""Solve for one Newton step of a smooth loss: directly in few features, else iteratively."""
+"""One Newton step of a smooth loss: solved directly in few features or rows, else iteratively."""
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg import cho_solve, solve_triangular
 
-from expfam_cvx._support.arrays import Floats
+from expfam_cvx._support.arrays import EPS, Floats
 from expfam_cvx.solvers.monitor import Monitor
 from expfam_cvx.spaces import Curvature, Features, Space
 from expfam_cvx.spaces.basis import pivoted_cholesky
+from expfam_cvx.spaces.curvature import shifted_cholesky
 
 MOST_UNKNOWNS = 2500
 """The largest Hessian that is factored."""
@@ -27,6 +28,28 @@ def direct_step(curvature: Curvature, a: Floats, pull: Floats) -> tuple[Floats, 
     """The step in (theta, b), where the prior pulls with theta / scale."""
     space = curvature.space
     return curvature.solve(space.v(a) - pull, space.layout.spread(a).sum(axis=0))
+
+
+class RidgeSystem:
+    """Kernel ridge regression's matrix K + precision / D, where the Hessian D never changes."""
+
+    def __init__(self, space: Space, hessian: Floats, precision: float) -> None:
+        self._hessian, self._precision = hessian, precision
+        rows = np.arange(len(hessian))
+        matrix = space.basis.block(rows, rows) + np.diag(precision / hessian[:, 0])
+        self._root = shifted_cholesky(matrix, matrix.diagonal(), EPS)
+        self._for_b = self._solve(np.ones_like(hessian)) if space.has_intercept else None
+
+    def step(self, a: Floats, theta: Floats) -> tuple[Floats, Floats]:
+        """The step in (theta, b). With an intercept, it makes the coefficients sum to zero."""
+        step, b = self._solve((a - self._precision * theta) / self._hessian), 0.0
+        if self._for_b is not None:
+            b = (theta + step).sum() / self._for_b.sum()
+            step = step - b * self._for_b
+        return step, np.array([0, b])
+
+    def _solve(self, right: Floats) -> Floats:
+        return np.asarray(cho_solve((self._root, False), right, check_finite=False))
 
 
 def sketch(space: Space) -> Space:
