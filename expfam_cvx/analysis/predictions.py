@@ -96,11 +96,3 @@ class Estimates(Tabular):
 
     def __repr__(self) -> str:
         return f"<Estimates of {self.problem.objective!r} for {len(self.predictions)} rows>"
-
-
-def training_rms_error(solution: Solution) -> float:
-    """The root of a regression's weighted mean squared residual."""
-    problem = solution.problem
-    assert problem.sample.targets is not None
-    residuals = problem.sample.targets - solution.margins[problem.rows]
-    return math.sqrt(np.average(residuals**2, weights=problem.weights))

@@ -10,7 +10,7 @@ from expfam_cvx._support.inputs import listing
 from expfam_cvx.analysis.ball import distances_from_centre, is_ball, radius
 from expfam_cvx.analysis.exact import ExactSolution
 from expfam_cvx.analysis.hints import idle_margin_rows
-from expfam_cvx.analysis.predictions import training_rms_error
+from expfam_cvx.analysis.mistakes import training_error
 from expfam_cvx.certificate import proved
 from expfam_cvx.kernels.base import Constant, Sum
 from expfam_cvx.problem import Problem
@@ -77,7 +77,7 @@ def _solution(solution: Solution) -> Document:
     facts["solver"] = f"{last.solver} on the {last.form} form, because {last.reason}"
     facts["value"] = proved(solution.value, certificate)
     if solution.problem.objective.regression:
-        facts["RMS error"] = f"{training_rms_error(solution):.6g}, on the training rows"
+        facts["RMS error"] = f"{training_error(solution) ** 0.5:.6g}, on the training rows"
     if is_ball(solution.problem):
         facts["radius"] = f"{radius(solution):.6g}, around the centre theta"
     table = Table(solution_columns(solution, np.nonzero(solution.dual_alpha)), most_rows=MOST_ROWS)

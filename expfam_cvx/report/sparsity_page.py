@@ -44,7 +44,8 @@ def _side_by_side(table: SideBySide) -> Document:
     columns = {name.replace("_", " "): [line[name] for line in lines] for name in names}
     failures = [f"{line.objective}: {line.failure}" for line in table.lines if line.failure]
     if table._is_regression:
-        columns["RMS error"] = columns.pop("training error")
+        squares = columns.pop("training error")
+        columns["RMS error"] = [square and square**0.5 for square in squares]
     formats = {"nonzero share": ".1%", "training error": ".1%", "RMS error": ".4g"}
     return [Table(columns, formats), *map(Paragraph, failures)]
 

@@ -55,9 +55,10 @@ def test_a_regression_has_no_talk_of_classes(command, problem):
 
 def test_side_by_side_at_the_same_price():
     own, tube = as_json(f"sparsity {RIDGE} --side-by-side")["side_by_side"]["lines"]
-    assert own["training_error"] == pytest.approx((2 / 3) ** 0.5)
+    assert own["training_error"] == pytest.approx(2 / 3)
     assert tube["objective"] == "EpsilonTube(C=0.25, epsilon=0.1)"
-    assert tube["training_error"] == pytest.approx(1.5 * (2 / 3) ** 0.5)  # theta = 2 C
+    assert tube["training_error"] == pytest.approx(1.5**2 * 2 / 3)  # theta = 2 C
+    assert f"yes {1.5**0.5:.4g}" in run(f"sparsity {RIDGE} --side-by-side")
 
 
 def test_epsilon_is_an_option_of_the_tube_alone():

@@ -8,7 +8,6 @@ import numpy as np
 from expfam_cvx._support.display import Tabular
 from expfam_cvx._support.warning import quietly, warn
 from expfam_cvx.analysis.mistakes import training_error
-from expfam_cvx.analysis.predictions import training_rms_error
 from expfam_cvx.analysis.sparsity.states import entry_states
 from expfam_cvx.errors import NoOptimumError, NotCertifiedError, NotSeparableError
 from expfam_cvx.objectives import (
@@ -39,7 +38,7 @@ class Line:
     """The share of all multipliers that are free or bound."""
     unique: bool | None = None
     training_error: float | None = None
-    """The share of mistakes; for a regression, the root mean square of the residuals."""
+    """The share of mistakes; for a regression, the mean squared residual."""
     failure: str | None = None
 
 
@@ -98,7 +97,5 @@ def _line(solution: Solution) -> Line:
         bound=int(np.sum(state == "bound")),
         nonzero_share=float(np.sum(state != "inactive") / face.a.size),
         unique=not face.varies.any(),
-        training_error=(training_rms_error if problem.objective.regression else training_error)(
-            solution
-        ),
+        training_error=training_error(solution),
     )
