@@ -54,6 +54,7 @@ def test_the_sheets_have_the_points_and_their_figures_but_no_answer():
         )
         assert r"k(x, z) = (x\cdot z)^{2}" in sheet
     assert ("P = D" in questions, key.count("P = D"), "<b>" in key) == (False, 2, False)
+    assert (key.count("### Lagrangian"), key.count("### The dual in numbers")) == (1, 2)
     figures = re.findall(r"\]\((.*?)\)", questions + key)
     assert figures == ["questions/1.png", "questions/2.png", "key/1.png", "key/2.png"]
     assert len({Path("quiz", name).read_bytes() for name in figures}) == 4

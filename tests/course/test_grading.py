@@ -108,7 +108,7 @@ def test_an_unreadable_row_stops_nothing(grade, row, note):
     "lines",
     [
         ["Midterm", "", "Name;Version;θ;Intercept;α", "A;v1;(0,67 1);−1;13/18, 2/9, ½, 0"],
-        ["alpha\tb\tw_2\tw_1\tvariant", "[13/18 2/9 1/2 0]\tb = -1\t1\t'2/3\t1.0"],
+        ["alpha\tb\tw_2\tw_1\tvariant", "[13/18 2/9 1/2 0]\tb = -1\t1\t'2/3\t1E+00"],
         [HEADER, ",1,,,,,,,", RIGHT, HEADER],
     ],
 )

@@ -16,6 +16,7 @@ from expfam_cvx.io.exams.record import read_exam
 from expfam_cvx.io.tables.content import read_bytes, text_lines
 from expfam_cvx.io.tables.delimited import delimited_rows
 from expfam_cvx.io.tables.layout import SAMPLE, Row
+from expfam_cvx.io.tables.numerals import to_number
 from expfam_cvx.io.tables.workbooks import workbook_rows
 
 _NAMES = {
@@ -146,8 +147,8 @@ def _submission(row: Row, header: Row, columns: Columns, exam: Exam) -> Submissi
         fault = f"It has {count} cell{'s' * (count > 1)}, but the header has {header.reach}."
         return Submission(row.line, student, None, faults={"row": fault})
     (named,) = cells("variant")
-    found = re.fullmatch(r"(?:v|variant|#)? ?(\d{1,9})(?:[.,]0+)?", named.casefold())
-    if not found or not 1 <= int(found[1]) <= len(exam):
+    variant = to_number(re.sub(r"^(variant|v|#) ?", "", named.casefold()).replace(",", "."), ".")
+    if variant not in range(1, len(exam) + 1):
         fault = f"The variant is {named!r:.40}, but they run from 1 to {len(exam)}."
         return Submission(row.line, student, None, faults={"row": fault})
     numbers, rounded, faults = {}, set(), {}
@@ -158,7 +159,7 @@ def _submission(row: Row, header: Row, columns: Columns, exam: Exam) -> Submissi
                 rounded |= {part} if is_rounded else set()
         except InputError as error:
             faults[part] = f"{error}."
-    return Submission(row.line, student, int(found[1]), numbers, frozenset(rounded), faults)
+    return Submission(row.line, student, int(variant), numbers, frozenset(rounded), faults)
 
 
 def _part(part: str, cells: list[str], size: int | None, exam: Exam) -> tuple[list[float], bool]:
