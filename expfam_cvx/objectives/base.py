@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar
 
 import cvxpy as cp
@@ -66,6 +67,13 @@ class Objective(ABC):
     dual_math: ClassVar[str] = ""
     """The two programs as they are printed."""
 
+    def __init_subclass__(cls, **options: object) -> None:
+        """A new primal does not inherit the formulas of the one that it overrides."""
+        super().__init_subclass__(**options)
+        if "primal" in vars(cls):
+            for name in {"primal_math", "dual_math"} - vars(cls).keys():
+                setattr(cls, name, "")
+
     @abstractmethod
     def primal(self, model: Model) -> Program:
         """The program in theta."""
@@ -105,7 +113,11 @@ class Written(Objective):
         return self.write(model)
 
     def __repr__(self) -> str:
-        return getattr(self.write, "__name__", repr(self.write))
+        write = self.write
+        if isinstance(write, partial):
+            given = [*map(repr, write.args), *(f"{k}={v!r}" for k, v in write.keywords.items())]
+            return f"{Written(write.func)!r}({', '.join(given)})"
+        return getattr(write, "__name__", repr(write))
 
 
 def name_of(objective: Objective) -> str:

@@ -38,7 +38,7 @@ class Line:
     """The share of all multipliers that are free or bound."""
     unique: bool | None = None
     training_error: float | None = None
-    """The share of mistakes; for a regression, the mean squared residual."""
+    """The share of mistakes; for a regression, the mean squared residual. None if unknown."""
     failure: str | None = None
 
 
@@ -97,5 +97,5 @@ def _line(solution: Solution) -> Line:
         bound=int(np.sum(state == "bound")),
         nonzero_share=float(np.sum(state != "inactive") / face.a.size),
         unique=not face.varies.any(),
-        training_error=training_error(solution),
+        training_error=training_error(solution) if problem.loss.knows_boundary else None,
     )
