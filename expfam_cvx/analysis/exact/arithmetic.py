@@ -141,7 +141,7 @@ def is_semidefinite(symmetric: Numbers) -> bool:
 
 
 def _rational(table: Numbers) -> fmpq_mat:
-    numbers = [x if isinstance(x, int | fmpq) else as_fmpq(x) for x in table.ravel().tolist()]
+    numbers = [x if type(x) in (int, fmpq) else as_fmpq(x) for x in table.ravel().tolist()]
     return fmpq_mat(len(table), table.shape[1], numbers)
 
 

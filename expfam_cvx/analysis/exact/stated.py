@@ -1,7 +1,9 @@
 """The optimum of a user's quadratic or linear statement, in fractions."""
 
 import numpy as np
+import scipy.sparse
 from flint import fmpq
+from scipy.optimize import linprog
 
 from expfam_cvx._support.arrays import Floats
 from expfam_cvx.analysis.exact.arithmetic import RationalSystem, least_norm, product, whole
@@ -76,6 +78,15 @@ def _active_rows(statement: RationalStatement, start: Point | None) -> Floats:
         return np.where(is_equation, 0.4, 0.0)
     program = loss.tied.program
     x, z = polish(program, loss.lifted(start))
+    if not np.isfinite(x).all():
+        return _active_rows(statement, None)
+    # A variable that may lie anywhere in a range would cost a pivot, so move to a vertex first.
+    is_held = program.is_equation | (z != 0)
+    kept = scipy.sparse.vstack([program.A[is_held], program.P])
+    room = np.maximum(program.b - program.A @ x, 0)[~is_held]
+    loose = program.A[~is_held]
+    move = linprog(-loose.sum(axis=0), loose, room, kept, np.zeros(kept.shape[0]), (None, None))
+    x = x + move.x if move.success else x
     is_tight = program.b - program.A @ x <= TIGHT * program.row_sizes(x)
     levels = np.select([z != 0, is_tight], [0.3, 0.1])[-len(is_equation) :]
     return np.where(is_equation, 0.4, levels)

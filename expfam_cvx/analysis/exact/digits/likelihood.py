@@ -24,6 +24,8 @@ from expfam_cvx.problem import Problem
 MOST_STEPS = 200
 TRUSTED = 0.25
 """A change of the log odds within which the Hessian hardly changes."""
+FORCING = 1e-6
+"""The share of the Hessian that a step may leave out. It falls as the steps do."""
 
 
 class Likelihood(ABC):
@@ -46,8 +48,8 @@ class Likelihood(ABC):
     def margins(self, x: Numbers) -> Numbers: ...
 
     @abstractmethod
-    def step(self, margins: Numbers) -> Numbers:
-        """Newton's step from `self.x`."""
+    def step(self, margins: Numbers, error: arb) -> Numbers:
+        """Newton's step from `self.x`, with a Hessian that may be off by a relative `error`."""
 
     def objective(self, x: Numbers, margins: Numbers) -> arb:
         return self.data.weights @ np.log1p(np.exp(-margins).sum(axis=1))
@@ -77,7 +79,7 @@ class Likelihood(ABC):
         if not self.objective(self.x, margins) < self.objective(0 * self.x, 0 * margins):
             self.x, margins = 0 * self.x, 0 * margins
         for _ in range(MOST_STEPS):
-            step = self.step(margins)
+            step = self.step(margins, FORCING * min(before, arb(1)) ** 2)
             change = middles(self.margins(step))
             size = largest(change)
             length = self._length(margins, step, change) if size > TRUSTED else 1
@@ -147,14 +149,14 @@ class Posterior(Likelihood):
         prior = c * (margins - self.layout.intercept_margins(self.intercepts(b)))
         return prior.sum() / 2 + super().objective(x, margins)
 
-    def step(self, margins: Numbers) -> Numbers:
+    def step(self, margins: Numbers, error: arb) -> Numbers:
         """Solve dc + W dM = a - c and links' (c + dc) = 0, where W is the loss's Hessian."""
         c, blocks, q = self._split(self.x)[0], self.curvatures(margins), margins.shape[1]
         step = middles(np.append(self.multipliers(margins) - c, 0 * self.x[c.size :]))
         # A row that is far from the boundary has no curvature to speak of, and needs no unknown.
         sizes, n_free = np.array([largest(block) for block in blocks]), self.links.shape[1]
         stiffness = largest(self.data.gram.diagonal()) * self.scale + 1 / largest(sizes)
-        rows = np.flatnonzero(sizes * stiffness > tolerance() ** 2)
+        rows = np.flatnonzero(sizes * stiffness > error)
         among = (rows[:, None] * q + np.arange(q)).ravel()
         step[among], right = 0, step[among]
         right -= by_blocks(blocks[rows], self.margins(step)[rows].reshape(-1, 1))[:, 0]

@@ -4,6 +4,7 @@ from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
+from flint import arb
 
 from expfam_cvx.analysis.exact.arithmetic import (
     RationalSystem,
@@ -57,7 +58,7 @@ class NoPrior(Likelihood):
     def margins(self, x: Numbers) -> Numbers:
         return balls.product(self._map, x[:, None]).reshape(self.layout.shape)
 
-    def step(self, margins: Numbers) -> Numbers:
+    def step(self, margins: Numbers, error: arb) -> Numbers:
         if (self.margins(self.x) > 0).all():
             raise self._no_optimum()
         gradient, inverse = self._derivatives(margins)

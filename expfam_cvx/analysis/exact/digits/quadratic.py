@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from expfam_cvx.analysis.exact.data import RationalProblem
 from expfam_cvx.analysis.exact.digits.algebra import Unproved, middles
 from expfam_cvx.analysis.exact.digits.data import BallProblem, ball_theta, first_copies
 from expfam_cvx.analysis.exact.digits.enclosure import enclosed
@@ -37,8 +36,8 @@ class Quadratic:
         data[0] = middles(data[0])
         try:
             last = solve_from(BallSystem(dual, data[2] > 0), self._guessed(dual), data)
-        except NoSolution as hint:
-            self._refuse(hint.ray[: dual.size].reshape(dual.shape))
+        except NoSolution:
+            self._require_optimum()
             raise Unproved from None
         self._guess = np.where(last.held.any(axis=0), last.held[1], 0.5)
         return self._shared(quadratic_fields(dual, *enclosed(dual, *dual.split(last.z[:, 0]))))
@@ -58,9 +57,9 @@ class Quadratic:
     def _guessed(self, dual: RationalDual) -> Numbers:
         return dual.guess(self._start) if self._guess is None else self._guess
 
-    def _refuse(self, ray: Numbers) -> None:
-        """Raise the error for a problem with no optimum, if fractions confirm the search's ray."""
-        data: RationalProblem = self.data.in_fractions()
+    def _require_optimum(self) -> None:
+        """Raise the error for a problem with no optimum, if fractions confirm that."""
+        data = self.data.in_fractions()
         if not self.data.is_rational:  # what cancels among the points cancels for any kernel
             indicators = self.data.indicators()
             vars(data).update(gram=data.product(indicators, indicators.T))
