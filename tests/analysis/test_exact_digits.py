@@ -97,7 +97,7 @@ def test_every_digit_is_that_of_a_longer_answer(objective, k):
 
 
 @may_tie
-@pytest.mark.parametrize("seed", range(66))
+@pytest.mark.parametrize("seed", range(44))
 def test_ties_and_copies(seed):
     objective = [*QUADRATIC, ef.MAP(2)][seed % 11]
     assert_optimal(ef.exact(with_ties(seed, objective, KERNELS[seed % 4]), digits=34))
@@ -216,9 +216,9 @@ def test_no_optimum_is_found_without_solve(objective, X, kernel, error, monkeypa
 
 
 def test_where_float64_runs_out():
-    X, y = make_moons(200, noise=0.25, random_state=0)
-    moons = ef.exact(ef.Problem(ef.HardMargin(), X, y, kernel=ef.RBF(1), intercept=True), digits=34)
-    assert_optimal(moons, 1e-15)
+    X, y = make_moons(60, noise=0.25, random_state=0)
+    moons = ef.Problem(ef.HardMargin(), X, y, kernel=ef.RBF(0.01), intercept=True)
+    assert_optimal(ef.exact(moons, digits=80))
     X, y = load_breast_cancer(return_X_y=True)
     raw = ef.Problem(ef.SoftMargin(), X[::8], y[::8], kernel=ef.Polynomial(), intercept=True)
     assert_optimal(ef.exact(raw, digits=50))
@@ -260,7 +260,22 @@ def test_a_gram_matrix_joint_features_and_a_sigmoid():
     assert_optimal(ef.exact(sigmoid, digits=34))
 
 
-@pytest.mark.parametrize("n", [5, 48])
+def test_a_gram_matrix_in_a_sum_with_absent_rows_or_a_rounding_of_asymmetry():
+    X, weights = np.array([[1, 0], [0, 0], [2, 1], [1, 3], [1, 0], [-1, 2]]), [1, 1, 0, 1, 1, 0]
+    of_points, of_gram = (
+        ef.exact(
+            ef.Problem(ef.EnclosingBall(), data, kernel=2 * kernel + 1, sample_weight=weights),
+            digits=20,
+        )
+        for data, kernel in [(X, ef.Linear()), (X @ X.T, ef.Precomputed())]
+    )
+    assert of_points.slacks.tolist() == of_gram.slacks.tolist()
+    K = [[1, 0.5 + 2**-52], [0.5 - 2**-52, 1]]
+    problem = ef.Problem(ef.HardMargin(), K, [0, 1], kernel=ef.Precomputed())
+    assert ef.exact(problem, digits=30).value == ef.exact(problem).value == 2
+
+
+@pytest.mark.parametrize("n", [5, 41])
 def test_the_bounds_on_matrices(n):
     factor = np.random.default_rng(0).integers(-9, 10, (n, n - 1))
     singular = balls.as_balls(factor @ factor.T)

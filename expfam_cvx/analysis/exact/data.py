@@ -223,7 +223,11 @@ class TypedProblem(ABC):
         problem, X = self.problem, self.problem.X[rows]
         if isinstance(problem.kernel, JointFeatures):
             return problem.base_kernel.features(self.layout.patterns(X))
-        return X[:, problem.rows] if problem.base_kernel.is_precomputed else X
+        if not problem.base_kernel.is_precomputed:
+            return X
+        table, mirror = X[:, problem.rows], problem.X[np.ix_(problem.rows, rows)].T
+        # As in `solve`, an asymmetry that is only rounding is averaged out.
+        return np.where(problem.sample_weight[rows, None] > 0, (table + mirror) / 2, table)
 
     def _features_at(self, points: Numbers) -> Numbers | None:
         if self.kernel is None:

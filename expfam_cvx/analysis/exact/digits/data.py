@@ -74,9 +74,9 @@ class BallProblem(TypedProblem):
     def _distinct(self) -> Indices:
         """One of each pattern, but for the origin if phi is zero there."""
         distinct = np.unique(self.firsts)
-        origin = distinct[~self.points[distinct].any(axis=1)]
-        at_origin = self.kernel_at(self.points[origin], self.points[origin])
-        return np.setdiff1d(distinct, origin) if (at_origin == 0).all() else distinct
+        origin = 0 * self.points[:1, : 1 if self.problem.base_kernel.is_precomputed else None]
+        is_null = self.kernel_at(origin, origin)[0, 0] == 0
+        return distinct[self.points[distinct].any(axis=1)] if is_null else distinct
 
     def _at_this_precision(self) -> tuple[int, Numbers, arb_mat]:
         if self._evaluated is None or self._evaluated[0] != ctx.prec:
@@ -88,8 +88,6 @@ class BallProblem(TypedProblem):
 
     def _require_semidefinite(self) -> None:
         assert self.kernel is not None
-        if self.kernel.is_precomputed and (self.points != self.points.T).any():
-            raise KernelError(NOT_SEMIDEFINITE)
         verdict = self.is_definite() if balls.is_built_in(self.kernel) else None
         if verdict is False:
             raise KernelError(NOT_SEMIDEFINITE)
