@@ -144,8 +144,9 @@ def test_the_balls_hold_the_optimum_when_the_search_was_inexact(objective):
 def test_the_balls_hold_a_likelihoods_optimum_without_newtons_help(objective, monkeypatch):
     problem = generic(objective, ef.Linear(), k=3, m=30)
     truth, method = ef.exact(problem, digits=40), rising._method(problem, 256)
-    monkeypatch.setattr(Likelihood, "descend", lambda self: None)
     with balls.precision(256):
+        method.in_balls()
+        monkeypatch.setattr(Likelihood, "descend", lambda self: None)
         method.x = method.x * (1 + 1e-13)
         found = method.in_balls()
         for name in ("value", "dual_alpha", "intercept", "theta"):

@@ -35,7 +35,9 @@ class Likelihood(ABC):
 
     def __init__(self, problem: Problem) -> None:
         self.data, self.layout = BallProblem(problem), problem.layout
-        self.start, self.refusal = float_start(problem)
+        start, self.refusal = float_start(problem)
+        self.rough = as_balls(np.nan_to_num(problem.space.margins(start.theta, start.b)))
+        """The margins that float64 found."""
         self.every = np.arange(self.layout.rivals.size)
         free = slice(1, None if problem.intercept else 1)  # the first intercept is held at 0
         self.links = self.layout.incidence(self.every)[:, free].astype(int).astype(object)
@@ -117,12 +119,13 @@ class Posterior(Likelihood):
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
-        self.scale, start = as_fmpq(self.data.structure.scale), self.start
-        b = start.b - problem.space.offset(start.theta)
-        self.x = as_balls(np.nan_to_num(np.append(start.a, (b - b[0])[1:][: self.links.shape[1]])))
+        self.scale = as_fmpq(self.data.structure.scale)
+        self.x = np.full(sum(self.links.shape), arb(0))
 
     def in_balls(self) -> Fields:
         with suppress(ZeroDivisionError):
+            if not largest(self.x) > 0:  # float64's margins keep more digits than its multipliers
+                self.x = self.step(self.rough, arb(FORCING))
             self.descend()
         layout, (c, b) = self.layout, self._split(self.x)
         margins = self.margins(self.x)
@@ -150,7 +153,7 @@ class Posterior(Likelihood):
         return prior.sum() / 2 + super().objective(x, margins)
 
     def step(self, margins: Numbers, error: arb) -> Numbers:
-        """Solve dc + W dM = a - c and links' (c + dc) = 0, where W is the loss's Hessian."""
+        """Solve dc + W dM = a - c and links' (c + dc) = 0, where W is the Hessian at `margins`."""
         c, blocks, q = self._split(self.x)[0], self.curvatures(margins), margins.shape[1]
         step = middles(np.append(self.multipliers(margins) - c, 0 * self.x[c.size :]))
         # A row that is far from the boundary has no curvature to speak of, and needs no unknown.
@@ -159,7 +162,8 @@ class Posterior(Likelihood):
         rows = np.flatnonzero(sizes * stiffness > error)
         among = (rows[:, None] * q + np.arange(q)).ravel()
         step[among], right = 0, step[among]
-        right -= by_blocks(blocks[rows], self.margins(step)[rows].reshape(-1, 1))[:, 0]
+        moved = self.margins(self.x + step) - margins
+        right -= by_blocks(blocks[rows], moved[rows].reshape(-1, 1))[:, 0]
         right = np.append(right, -(c.ravel() + step[: c.size]) @ self.links)
         top = by_blocks(blocks[rows] * self.scale, self.data.inner_products(among, among))
         top[np.diag_indices(len(among))] += 1

@@ -31,8 +31,7 @@ class NoPrior(Likelihood):
         self._features = self._spanning_features()
         self._design = np.hstack([self.data.design(self._features, self.every), self.links])
         self._basis = independent_rows(self._design)
-        margins = problem.space.margins(self.start.theta, self.start.b)
-        self.x = balls.as_balls(np.nan_to_num(margins.flat[self._basis]))
+        self.x = self.rough.flat[self._basis]
 
     def in_balls(self) -> Fields:
         data, layout, basis = self.data, self.layout, self._basis
