@@ -16,7 +16,7 @@ from expfam_cvx.analysis.exact import rational
 from expfam_cvx.analysis.exact.digits import rising
 from expfam_cvx.analysis.exact.digits.algebra import Inverse, Unproved, is_definite
 from expfam_cvx.analysis.exact.digits.enclosure import enclosed
-from expfam_cvx.analysis.exact.digits.likelihood import Likelihood
+from expfam_cvx.analysis.exact.digits.likelihood import Likelihood, Posterior
 from expfam_cvx.analysis.exact.digits.quadratic import Quadratic
 from expfam_cvx.analysis.exact.dual import RationalDual
 from expfam_cvx.kernels import balls
@@ -223,6 +223,15 @@ def test_where_float64_runs_out():
     X, y = load_breast_cancer(return_X_y=True)
     raw = ef.Problem(ef.SoftMargin(), X[::8], y[::8], kernel=ef.Polynomial(), intercept=True)
     assert_optimal(ef.exact(raw, digits=50))
+
+
+def test_map_starts_from_float64s_margins_under_a_large_kernel(monkeypatch):
+    steps, step = [], Posterior.step
+    monkeypatch.setattr(Posterior, "step", lambda *given: steps.append(1) or step(*given))
+    X, y = load_breast_cancer(return_X_y=True)
+    raw = ef.Problem(ef.MAP(), X[::12], y[::12], kernel=ef.Polynomial(), intercept=True)
+    assert_optimal(ef.exact(raw, digits=60))
+    assert len(steps) < 10
 
 
 def test_the_precision_rises_for_points_that_almost_coincide():

@@ -107,6 +107,14 @@ def test_each_variable_of_the_model_means_what_it_does_to_solve(write, k):
     assert answer.margins.astype(float) == pytest.approx(answer.to_solution().margins, abs=1e-9)
 
 
+def test_an_alpha_that_does_not_sum_to_zero_converts_under_irrational_features():
+    problem = generic(ef.SoftMargin(), ef.Polynomial(2), m=9).replace(objective=one_norm_of_alpha)
+    answer = ef.exact(problem)
+    assert answer.theta is None
+    assert answer.primal_alpha.sum() != 0
+    assert answer.to_solution().margins == pytest.approx(answer.margins.astype(float))
+
+
 def test_a_theta_outside_the_span_scores_the_absent_rows():
     X, options = [[2, 1], [1, 5]], {"sample_weight": [1, 0]}
     fit = Written(lambda m: ef.Program(minimize=cp.norm1(m.theta), margin=m.margins >= 1), False)

@@ -75,10 +75,12 @@ class ExactSolution(Tabular):
         """This very optimum rounded to float64, with the certificate that it then earns."""
         problem, intercept = self.problem, _rounded(self.intercept)
         alpha = _rounded(self.primal_alpha)[problem.rows].reshape(-1, len(problem.layout.mixing))
-        if self.theta is None:
-            theta = problem.space.expand(alpha)
-        else:
+        if self.theta is not None:
             theta = _rounded(self.theta).reshape(len(self.theta), -1)
+        elif problem.space.features is not None and np.any(self.primal_alpha.sum(axis=0)):
+            theta = problem.sample.raw_features.T @ alpha @ problem.layout.mixing
+        else:  # centred features lose fewer digits, and serve if alpha sums to zero
+            theta = problem.space.expand(alpha)
         a = inner_entries(problem, _rounded(self.dual_alpha))
         rho = 0.0 if self.rho is None else float(self.rho) - problem.loss.threshold
         point = Point(a, alpha, theta, inner_intercept(problem, theta, intercept), rho)

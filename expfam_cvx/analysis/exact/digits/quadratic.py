@@ -12,6 +12,7 @@ from expfam_cvx.analysis.exact.pivoting import NoSolution, Numbers, solve_from
 from expfam_cvx.analysis.exact.rational import float_start, no_solution
 from expfam_cvx.problem import Problem
 from expfam_cvx.problem.conventions import public_theta
+from expfam_cvx.solvers.attempts import NATIVE
 
 
 class Quadratic:
@@ -26,7 +27,9 @@ class Quadratic:
         np.add.at(totals, firsts, data.weights)
         self._rows, self._firsts, self._shares = rows, rows[firsts], data.weights / totals[firsts]
         self.data = data if totals.all() else data.with_weights(totals)
-        self._start, self._refusal = float_start(self.data.problem, solver=None)
+        # The native method is slow to find its way from a corner, where a total makes it start.
+        solver = None if problem.loss.total else NATIVE
+        self._start, self._refusal = float_start(self.data.problem, solver)
         self._guess: Numbers | None = None
 
     def in_balls(self) -> Fields:
