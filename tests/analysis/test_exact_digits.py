@@ -234,6 +234,13 @@ def test_map_starts_from_float64s_margins_under_a_large_kernel(monkeypatch):
     assert len(steps) < 10
 
 
+def test_two_points_that_float64_cannot_tell_apart():
+    problem = ef.Problem(ef.SoftMargin(1e15), [[0], [5e-9]], [0, 1], kernel=ef.RBF(1))
+    with localcontext(prec=70):
+        truth = 2 * 10**15 + 10**30 * (Decimal("-25e-18").exp() - 1)
+    assert abs(ef.exact(problem.replace(intercept=True), digits=25).value - truth) < 1e-9
+
+
 def test_the_precision_rises_for_points_that_almost_coincide():
     problem = ef.Problem(ef.HardMargin(), [[0], [1e-90]], [0, 1], kernel=ef.RBF(1), intercept=True)
     assert ef.exact(problem, digits=10).value == Decimal("1e180")

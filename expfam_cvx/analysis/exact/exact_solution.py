@@ -65,9 +65,8 @@ class ExactSolution(Tabular):
     @property
     def support(self) -> Indices:
         """The rows with a multiplier that is proved non-zero, in order."""
-        if (
-            self.problem.loss.is_likelihood
-        ):  # a probability is positive, even if no Decimal is so small
+        # A probability is positive, even if no Decimal is so small.
+        if self.problem.loss.is_likelihood:
             return self.problem.rows
         return np.flatnonzero((self.dual_alpha != 0).reshape(len(self.dual_alpha), -1).any(axis=1))
 
