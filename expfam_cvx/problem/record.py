@@ -5,7 +5,7 @@ import copy
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -14,16 +14,14 @@ from expfam_cvx._support.display import Displayed
 from expfam_cvx._support.inputs import (
     as_labels,
     as_matrix,
-    as_vector,
     as_weights,
-    check_size,
     column_names,
     listing,
     map_numbers,
 )
 from expfam_cvx._support.limits import within_memory
 from expfam_cvx._support.warning import warn
-from expfam_cvx.errors import InputError, KernelError
+from expfam_cvx.errors import InputError
 from expfam_cvx.kernels import Joint, Kernel, Linear, as_kernel
 from expfam_cvx.kernels.base import KernelLike
 from expfam_cvx.kernels.objects import OnObjects, on_objects
@@ -35,13 +33,18 @@ from expfam_cvx.objectives import (
     Objective,
     Writer,
     Written,
-    name_of,
+)
+from expfam_cvx.problem.checks import (
+    Coding,
+    as_classes,
+    as_coding,
+    as_targets,
+    check_options,
+    resolved_kernel,
 )
 from expfam_cvx.problem.preprocessing import Preprocessing
 from expfam_cvx.spaces import CodedLayout, JointLayout, Layout, Sample, Space, training_space
 from expfam_cvx.spaces.gram import HELD_PATTERNS
-
-Coding = Literal["signed", "per_class"] | Floats | None
 
 
 @dataclass(frozen=True, init=False, repr=False, eq=False)
@@ -92,14 +95,14 @@ class Problem(Displayed):
         weights = frozen(as_weights(sample_weight, len(X)))
         if callable(objective) and not isinstance(objective, Objective | type):
             objective = _written(objective, X, y, kernel, weights)
-        _check_options(objective, y, kernel, intercept, coding)
+        check_options(objective, y, kernel, intercept, coding)
         assert isinstance(objective, Objective)
         if y is not None:
-            y = frozen((_targets if objective.regression else as_labels)(y, len(X)))
-        classes = None if y is None or objective.regression else _classes(y[weights > 0])
+            y = frozen((as_targets if objective.regression else as_labels)(y, len(X)))
+        classes = None if y is None or objective.regression else as_classes(y[weights > 0])
         if not isinstance(kernel, Joint):
             kernel = resolved_kernel(as_kernel(kernel), X, weights)
-            coding = None if classes is None else _coding(coding, len(classes))
+            coding = None if classes is None else as_coding(coding, len(classes))
         vars(self).update(
             objective=objective,
             X=X,
@@ -122,7 +125,7 @@ class Problem(Displayed):
             and isinstance(objective, Objective)
             and _alike(objective, self.objective)
         ):
-            _check_options(objective, self.y, self.kernel, self.intercept, self.coding)
+            check_options(objective, self.y, self.kernel, self.intercept, self.coding)
             twin = copy.copy(self)
             vars(twin).update(objective=objective, space=self.space, _is_by_statement=False)
             return twin
@@ -135,7 +138,7 @@ class Problem(Displayed):
         arguments = {name: getattr(self, name) for name in names}
         if isinstance(self.kernel, OnObjects) and changes.keys() & {"X", "kernel"}:
             arguments |= {"X": self.kernel.objects, "kernel": self.kernel.kernel}
-        if isinstance(self.coding, str) and self.coding == _coding(None, self.layout.n_classes):
+        if isinstance(self.coding, str) and self.coding == as_coding(None, self.layout.n_classes):
             arguments["coding"] = None  # the default may be another for the new labels
         changes = self._without_repeats(changes)
         twin = type(self)(**arguments | changes)
@@ -276,29 +279,6 @@ def require_problem(problem: object) -> None:
         raise InputError(f"Expected a Problem(objective, X, y), not {type(problem).__name__}.")
 
 
-def _check_options(objective: Any, y: Any, kernel: Any, intercept: Any, coding: Any) -> None:
-    if not isinstance(objective, Objective):
-        raise InputError(
-            "objective must be an instance like SoftMargin(C=1), or a function from a Model to a "
-            f"Program, not {objective!r}."
-        )
-    name, is_joint = name_of(objective), isinstance(kernel, Joint)
-    if not isinstance(intercept, bool | np.bool_):
-        raise InputError(f"intercept must be True or False, not {intercept!r}.")
-    if objective.labelled and y is None:
-        raise InputError(
-            f"{name} needs {'targets' if objective.regression else 'labels'}, but y is None."
-        )
-    if is_joint and coding is not None:
-        raise InputError("coding does not apply: joint features already say how labels enter.")
-    given = {"y": y is not None, "intercept": intercept, "coding": coding is not None}
-    for argument, is_given in (given | {"joint kernel": is_joint}).items():
-        if is_given and objective.regression and argument not in ("y", "intercept"):
-            raise InputError(f"{name} has targets, not classes, so it takes no {argument}.")
-        if is_given and not objective.labelled:
-            raise InputError(f"{name} has no labels, so it takes no {argument}. Leave it out.")
-
-
 def _written(write: Writer, X: Floats, y: Any, kernel: Any, weights: Floats) -> Objective:
     """A function as an objective. It is a regression if it asks for `model.targets`."""
     regression, model = Written(write, regression=True), None
@@ -312,53 +292,3 @@ def _written(write: Writer, X: Floats, y: Any, kernel: Any, weights: Floats) -> 
 def _alike(objective: Objective, other: Objective) -> bool:
     """Whether they read y in the same way."""
     return (objective.labelled, objective.regression) == (other.labelled, other.regression)
-
-
-def _targets(values: Any, length: int) -> Floats:
-    targets = as_vector("y", values, length)
-    if (largest := np.abs(targets).max()) > 1e100:
-        raise InputError(f"y has a target of size {largest:.3g}, too large to square. Rescale it.")
-    return targets
-
-
-def _classes(labels: Labels) -> Labels:
-    classes = np.unique(labels)
-    if len(classes) < 2:
-        raise InputError(
-            f"y has one class ({listing(classes)}) among the rows of positive weight, and "
-            "classifying needs two or more. For data of one class, use OneClass."
-        )
-    return frozen(classes)
-
-
-def resolved_kernel(kernel: Kernel, X: Floats, weights: Floats) -> Kernel:
-    if kernel.is_precomputed and X.shape[0] != X.shape[1]:
-        raise KernelError(
-            f"With Precomputed(), X is the Gram matrix and must be square, but it is "
-            f"{X.shape[0]} x {X.shape[1]}. Pass the kernel among the training rows."
-        )
-    sizes = np.abs(X).max(axis=0)
-    for column in np.flatnonzero((sizes > 1e100) | ((sizes > 0) & (sizes < 1e-100)))[:1]:
-        kind = "large" if sizes[column] > 1 else "small"
-        raise InputError(
-            f"Column {column} of X reaches {sizes[column]:.3g}, too {kind} to square. Rescale it."
-        )
-    return kernel.resolved(X[weights > 0], weights[weights > 0])
-
-
-def _coding(coding: Any, k: int) -> Coding:
-    if coding is None:
-        return "signed" if k == 2 else "per_class"
-    if isinstance(coding, str):
-        if coding not in ("signed", "per_class"):
-            raise InputError(f'coding must be "signed", "per_class" or an array, not {coding!r}.')
-        if coding == "signed" and k > 2:
-            raise InputError(f'coding "signed" is for two classes, but y has {k}. Use "per_class".')
-        return "signed" if coding == "signed" else "per_class"
-    code = as_matrix("coding", coding)
-    check_size("The largest entry of coding", float(np.abs(code).max()))
-    if len(code) != k:
-        raise InputError(f"coding has {len(code)} rows, but y has {k} classes.")
-    if len(np.unique(code, axis=0)) < k:
-        raise InputError("Two rows of coding are equal, so no theta tells their classes apart.")
-    return frozen(code)

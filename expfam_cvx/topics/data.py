@@ -8,7 +8,7 @@ from expfam_cvx._support.arrays import Floats
 from expfam_cvx._support.inputs import as_matrix, as_vector, map_numbers
 from expfam_cvx.errors import InputError
 from expfam_cvx.kernels import as_kernel
-from expfam_cvx.problem.record import resolved_kernel
+from expfam_cvx.problem.checks import resolved_kernel
 from expfam_cvx.spaces import CodedLayout, Space, training_space
 
 

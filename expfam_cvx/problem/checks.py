@@ -1,0 +1,94 @@
+"""The checks of a problem's arguments."""
+
+from typing import Any, Literal
+
+import numpy as np
+
+from expfam_cvx._support.arrays import Floats, Labels, frozen
+from expfam_cvx._support.inputs import (
+    as_matrix,
+    as_vector,
+    check_size,
+    listing,
+)
+from expfam_cvx.errors import InputError, KernelError
+from expfam_cvx.kernels import Joint, Kernel
+from expfam_cvx.objectives import (
+    Objective,
+    name_of,
+)
+
+Coding = Literal["signed", "per_class"] | Floats | None
+
+
+def check_options(objective: Any, y: Any, kernel: Any, intercept: Any, coding: Any) -> None:
+    if not isinstance(objective, Objective):
+        raise InputError(
+            "objective must be an instance like SoftMargin(C=1), or a function from a Model to a "
+            f"Program, not {objective!r}."
+        )
+    name, is_joint = name_of(objective), isinstance(kernel, Joint)
+    if not isinstance(intercept, bool | np.bool_):
+        raise InputError(f"intercept must be True or False, not {intercept!r}.")
+    if objective.labelled and y is None:
+        raise InputError(
+            f"{name} needs {'targets' if objective.regression else 'labels'}, but y is None."
+        )
+    if is_joint and coding is not None:
+        raise InputError("coding does not apply: joint features already say how labels enter.")
+    given = {"y": y is not None, "intercept": intercept, "coding": coding is not None}
+    for argument, is_given in (given | {"joint kernel": is_joint}).items():
+        if is_given and objective.regression and argument not in ("y", "intercept"):
+            raise InputError(f"{name} has targets, not classes, so it takes no {argument}.")
+        if is_given and not objective.labelled:
+            raise InputError(f"{name} has no labels, so it takes no {argument}. Leave it out.")
+
+
+def as_targets(values: Any, length: int) -> Floats:
+    targets = as_vector("y", values, length)
+    if (largest := np.abs(targets).max()) > 1e100:
+        raise InputError(f"y has a target of size {largest:.3g}, too large to square. Rescale it.")
+    return targets
+
+
+def as_classes(labels: Labels) -> Labels:
+    classes = np.unique(labels)
+    if len(classes) < 2:
+        raise InputError(
+            f"y has one class ({listing(classes)}) among the rows of positive weight, and "
+            "classifying needs two or more. For data of one class, use OneClass."
+        )
+    return frozen(classes)
+
+
+def resolved_kernel(kernel: Kernel, X: Floats, weights: Floats) -> Kernel:
+    if kernel.is_precomputed and X.shape[0] != X.shape[1]:
+        raise KernelError(
+            f"With Precomputed(), X is the Gram matrix and must be square, but it is "
+            f"{X.shape[0]} x {X.shape[1]}. Pass the kernel among the training rows."
+        )
+    sizes = np.abs(X).max(axis=0)
+    for column in np.flatnonzero((sizes > 1e100) | ((sizes > 0) & (sizes < 1e-100)))[:1]:
+        kind = "large" if sizes[column] > 1 else "small"
+        raise InputError(
+            f"Column {column} of X reaches {sizes[column]:.3g}, too {kind} to square. Rescale it."
+        )
+    return kernel.resolved(X[weights > 0], weights[weights > 0])
+
+
+def as_coding(coding: Any, k: int) -> Coding:
+    if coding is None:
+        return "signed" if k == 2 else "per_class"
+    if isinstance(coding, str):
+        if coding not in ("signed", "per_class"):
+            raise InputError(f'coding must be "signed", "per_class" or an array, not {coding!r}.')
+        if coding == "signed" and k > 2:
+            raise InputError(f'coding "signed" is for two classes, but y has {k}. Use "per_class".')
+        return "signed" if coding == "signed" else "per_class"
+    code = as_matrix("coding", coding)
+    check_size("The largest entry of coding", float(np.abs(code).max()))
+    if len(code) != k:
+        raise InputError(f"coding has {len(code)} rows, but y has {k} classes.")
+    if len(np.unique(code, axis=0)) < k:
+        raise InputError("Two rows of coding are equal, so no theta tells their classes apart.")
+    return frozen(code)
