@@ -1,11 +1,16 @@
 """Small problems: what the proof adds, where the native route takes over, and the analyses."""
 
+from functools import partial
+from types import SimpleNamespace
+
+import cvxpy as cp
 import numpy as np
 
 import expfam_cvx as ef
 from benchmarks.data import generated
 from benchmarks.measuring import duration, print_table, race, solver_of
 from benchmarks.peers import C, bare_dual
+from benchmarks.statements import huber_hinge, logistic
 from expfam_cvx.solvers import backends
 
 
@@ -26,6 +31,12 @@ def rows(X, y, kernel):
     times = race(solve, bare_dual(X[:200], y[:200], kernel.gamma, "OSQP"), most_rounds=41)
     yield _row("solve, 200 rows", "the bare cvxpy dual, on OSQP", *times)
 
+    yield from primal_alone(X[:200], y[:200], kernel)
+
+    problem = ef.Problem(ef.SoftMargin(C), X[:200], y[:200], kernel=kernel, intercept=True)
+    times = race(lambda: ef.exact(problem, digits=30), solve)
+    yield _row("30 digits, 200 rows", "the solve", *times)
+
     problem = ef.Problem(ef.SoftMargin(), X[:300], y[:300], kernel=kernel, intercept=True)
     values = np.geomspace(0.01, 100, 50)
     times = race(
@@ -44,6 +55,28 @@ def rows(X, y, kernel):
     yield _row(
         "exact, 100 rows", "the solve", *race(lambda: ef.exact(problem), lambda: ef.solve(problem))
     )
+
+
+def primal_alone(X, y, kernel):
+    """A statement with its proof, against the same statement handed to cvxpy by hand."""
+    for_cones = "ECOS" if "ECOS" in backends.installed() else "CLARABEL"
+    for write, solver in ((huber_hinge, "OSQP"), (logistic, for_cones)):
+        for each in (kernel, ef.Linear()):
+
+            def by_hand(write=write, solver=solver, each=each):
+                L = (
+                    X
+                    if each == ef.Linear()
+                    else np.linalg.cholesky(each(X) + 1e-10 * np.eye(len(X)))
+                )
+                u = cp.Variable(L.shape[1])
+                margins = cp.multiply(np.where(y == y.max(), 1, -1), L @ u + cp.Variable())
+                program = write(SimpleNamespace(squared_norm=cp.sum_squares(u), margins=margins), C)
+                cp.Problem(cp.Minimize(program.minimize)).solve(solver)
+
+            solve = solver_of(partial(write, C=C), X, y, kernel=each, intercept=True)
+            task = f"{write.__name__} from its primal, {type(each).__name__}, 200 rows"
+            yield _row(task, f"plain cvxpy, on {solver}", *race(solve, by_hand, seconds=3))
 
 
 def switch_over():
