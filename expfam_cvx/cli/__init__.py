@@ -6,7 +6,7 @@ from collections.abc import Callable
 import typer
 
 from expfam_cvx._support.spelling import SPELLED_OUT
-from expfam_cvx.cli.comparing import compare, identities
+from expfam_cvx.cli.comparing import compare, identities, same_classifier
 from expfam_cvx.cli.exams import exam, grade
 from expfam_cvx.cli.handouts import derive
 from expfam_cvx.cli.inspecting import sparsity
@@ -29,6 +29,7 @@ COMMANDS: list[Callable[..., None]] = [
     derive,
     compare,
     identities,
+    same_classifier,
     sparsity,
     path,
     cross_validate,

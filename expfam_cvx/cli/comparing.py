@@ -1,7 +1,9 @@
-"""The compare and identities commands."""
+"""The compare, identities and same-classifier commands."""
 
 from dataclasses import dataclass
 from typing import Annotated, Any
+
+import typer
 
 import expfam_cvx as ef
 from expfam_cvx.cli.notes import mention_intercept
@@ -73,6 +75,17 @@ def identities(
         )
     output.show(result)
     exit_unless(result.hold)
+
+
+def same_classifier(
+    first: Annotated[str, typer.Argument(metavar="MODEL", help="A file from solve --save.")],
+    second: Annotated[str, typer.Argument(metavar="OTHER", help="Another, of any objective.")],
+    json: Annotated[bool, option("Output", "Print one JSON object instead.", "--json")] = False,
+) -> None:
+    """Say whether two models' scores differ only by a factor. If not, the exit status is 3."""
+    likeness = ef.same_classifier(ef.load(first), ef.load(second))
+    OutputOptions(json=json).show(likeness)
+    exit_unless(likeness.same)
 
 
 def _split(values: list[str] | None) -> list[str] | None:

@@ -1,4 +1,4 @@
-"""The exit status of the commands that judge: compare, identities and verify."""
+"""The exit status of the commands that judge, such as compare and verify."""
 
 import typer
 

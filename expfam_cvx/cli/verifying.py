@@ -9,6 +9,7 @@ import expfam_cvx as ef
 from expfam_cvx.cli.notes import mention_intercept
 from expfam_cvx.cli.options import ProblemOptions, option
 from expfam_cvx.cli.output import OutputOptions
+from expfam_cvx.cli.plotting import PointOptions
 from expfam_cvx.cli.verdicts import exit_unless
 
 
@@ -31,24 +32,30 @@ class AnswerOptions:
     geometric_margin: Annotated[
         str | None, _numbers_option("The distance from the boundary to the margin.")
     ] = None
+    model: Annotated[
+        Path | None, option("Answer", "A file from solve --save, as the answer.", metavar="FILE")
+    ] = None
     decimals: Annotated[
         int | None, option("Answer", "The places to which the numbers are rounded.")
     ] = None
 
     def parts(self) -> dict[str, Any]:
         given = {name: text for name, text in vars(self).items() if isinstance(text, str)}
-        if not given:
+        if not given and self.model is None:
             raise ef.InputError(
                 "There is nothing to verify. Give --dual-alpha, --theta, --stated-intercept, "
-                "--support or --geometric-margin."
+                "--support, --geometric-margin or --model."
             )
         return {name.removeprefix("stated_"): _numbers(name, text) for name, text in given.items()}
 
 
-def verify(problem: ProblemOptions, answer: AnswerOptions, output: OutputOptions) -> None:
+def verify(
+    problem: ProblemOptions, answer: AnswerOptions, picture: PointOptions, output: OutputOptions
+) -> None:
     """Say whether an answer is optimal, and if not, why. The exit status is then 3."""
-    parts = answer.parts()
-    verdict = ef.verify(problem.build(), **parts, decimals=answer.decimals)
+    parts, solution = answer.parts(), None if answer.model is None else ef.load(answer.model)
+    verdict = ef.verify(problem.build(), solution, **parts, decimals=answer.decimals)
+    picture.draw(verdict)
     output.show(verdict)
     mention_intercept(verdict)
     exit_unless(verdict.optimal)

@@ -1,6 +1,7 @@
 """Pictures, on matplotlib. Each takes optional axes and returns the axes that it drew on."""
 
 from expfam_cvx.plot.accuracy import forms, traces
+from expfam_cvx.plot.answers import answer
 from expfam_cvx.plot.coefficients import alphas, path
 from expfam_cvx.plot.decisions import margins, probabilities, regions
 from expfam_cvx.plot.densities import density
@@ -12,6 +13,7 @@ from expfam_cvx.plot.selection import errors
 
 __all__ = [
     "alphas",
+    "answer",
     "data",
     "density",
     "draw",

@@ -15,8 +15,10 @@ from expfam_cvx.analysis.cross_validate import CrossValidation
 from expfam_cvx.analysis.exact import ExactSolution
 from expfam_cvx.analysis.regularization_path import RegularizationPath
 from expfam_cvx.analysis.sparsity import Sparsity
+from expfam_cvx.analysis.verify import Verdict
 from expfam_cvx.errors import InputError, NoOptimumError, NotSeparableError
 from expfam_cvx.plot.accuracy import forms, traces
+from expfam_cvx.plot.answers import answer
 from expfam_cvx.plot.canvas import blank_axes
 from expfam_cvx.plot.classifiers import generative, perceptron, separation
 from expfam_cvx.plot.coefficients import alphas, path, support_counts
@@ -92,6 +94,7 @@ _PICTURES: dict[type, Callable[..., Axes]] = {
     RegularizationPath: _path,
     CrossValidation: errors,
     Comparison: forms,
+    Verdict: answer,
     Density: density,
     Trace: traces,
     Problem: data,

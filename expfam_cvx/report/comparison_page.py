@@ -5,6 +5,7 @@ from typing import Any
 
 from expfam_cvx.analysis.compare import Comparison, ComparisonRow
 from expfam_cvx.analysis.compare.residuals import ACCURATE
+from expfam_cvx.analysis.same_classifier import Likeness
 from expfam_cvx.report.document import Document, Facts, Paragraph, Table, describe
 from expfam_cvx.report.solution_page import data_line, title
 from expfam_cvx.solvers.attempts import NATIVE
@@ -36,6 +37,12 @@ def _comparison(comparison: Comparison) -> Document:
         Table(columns, FORMATS),
         *map(Paragraph, lines),
     ]
+
+
+@describe.register
+def _likeness(likeness: Likeness) -> Document:
+    verdict = "the same classifier" if likeness.same else "not the same classifier"
+    return [Facts({"verdict": verdict, "reason": likeness.reason})]
 
 
 def _cell(value: Any) -> Any:

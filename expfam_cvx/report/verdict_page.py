@@ -10,7 +10,7 @@ from expfam_cvx.analysis.verify import Verdict
 from expfam_cvx.analysis.verify.slips import SLIPS
 from expfam_cvx.losses.base import CERTIFIED_GAP
 from expfam_cvx.report.document import Block, Document, Facts, Paragraph, Table, cell_text, describe
-from expfam_cvx.report.solution_page import all_entries, data_line, entry_columns, title
+from expfam_cvx.report.solution_page import all_entries, data_line, solution_columns, title
 
 MOST_ROWS = 10
 MOST_POINTS = 20
@@ -51,17 +51,23 @@ def _points(verdict: Verdict) -> Iterator[Block]:
     if verdict._stated is None or (verdict.optimal and "theta" not in verdict.differences):
         return
     stated, at = verdict._stated, all_entries(verdict.problem)
-    columns = entry_columns(stated, at)
+    columns = solution_columns(stated, at)
     del columns["dual alpha"], columns["primal alpha"]
-    name = "score" if "target" in columns else "margin"
-    values = columns[name]
-    columns[name] = np.where(np.abs(values) > 64 * EPS * np.abs(values).max(), values, 0)
+    if stated.distances is not None:
+        columns["distance"] = stated.distances[at]
+    for name in columns.keys() & {"margin", "residual"}:
+        sizes = np.abs(columns[name])
+        columns[name] = np.where(sizes > 64 * EPS * sizes.max(), columns[name], 0)
     words = "Each row under the stated numbers:"
-    if len(values) > MOST_POINTS:
-        lead = -np.abs(values - columns["target"]) if "target" in columns else values
+    if len(at[0]) > MOST_POINTS:
+        lead = (
+            columns["margin"]
+            if "margin" in columns
+            else -np.abs(columns.get("residual", columns.get("distance", 0)))
+        )
         worst = np.argsort(lead, kind="stable")[:MOST_ROWS]
         columns = {name: column[worst] for name, column in columns.items()}
-        words = f"The {MOST_ROWS} worst rows under the stated numbers; margins has them all:"
+        words = f"The {MOST_ROWS} worst rows under the stated numbers; .margins has them all:"
     yield from (Paragraph(words), Table(columns))
 
 

@@ -116,7 +116,7 @@ def test_any_optimum_may_be_rescaled():
 def supports(problem):
     rows = range(len(problem.X))
     subsets = (each for size in (1, 2, 3, 4, 5) for each in combinations(rows, size))
-    optima = Optima(problem)
+    optima = Optima(ef.solve(problem))
     return {each for each in subsets if optima.admits(Answer(support=np.array(each)))}
 
 
@@ -166,6 +166,7 @@ def test_each_points_margin_and_slack():
     verdict = ef.verify(SEVEN, theta=[-1, 1], intercept=0.25)
     assert verdict.margins == pytest.approx([1.25, 0.25, 0.25, 3.25, 0.75, 0.75, 2.75])
     assert verdict.slacks == pytest.approx([0, 0.75, 0.75, 0, 0.25, 0.25, 0])
+    assert verdict.distances == pytest.approx(verdict.margins / 2**0.5)
     assert "1 1 0.25 0.75" in " ".join(str(verdict).split())
     assert list(verdict.to_frame()["number"]) == ["theta[0]", "theta[1]", "intercept"]
     assert ef.verify(SEVEN, support=[1]).margins is None

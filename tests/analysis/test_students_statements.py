@@ -128,6 +128,18 @@ def test_wrong_work_is_different(statement, problem, words):
     assert words in comparison.rows[0].reason
 
 
+def test_other_objectives_with_the_hard_margins_direction():
+    hard, w, b = (
+        SOFT.replace(X=X + 2 * y[:, None], objective=ef.HardMargin()),
+        *map(cp.Variable, (2, ())),
+    )
+    margins = cp.multiply(y, hard.X @ w + b)
+    widest = compared(cp.Problem(cp.Maximize(cp.min(margins)), [cp.norm(w) <= 1]), hard)
+    assert f"is {ef.solve(hard).geometric_margin:.4g} times the optimum" in widest.rows[0].reason
+    shortest = compared(cp.Problem(cp.Minimize(cp.norm(w)), [margins >= 1]), hard)
+    assert "is the same" in shortest.rows[0].reason
+
+
 def test_a_function_may_ignore_the_models_variables_or_minimise_its_dual():
     def own(model):
         w, b = cp.Variable(2), cp.Variable()

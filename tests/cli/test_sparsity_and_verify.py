@@ -38,6 +38,9 @@ def test_sparsity(run, tmp_path):
         ("three.csv --dual-alpha 0,1/3,1/3;1/3,0,1/3;1,0,0", 0, "optimal"),
         ("line.csv --dual-alpha missing.txt", 1, "numbers, or a file"),
         ("line.csv --dual-alpha 1,2;3", 1, "dual_alpha"),
+        ("line.csv --intercept --theta 1/√4 --stated-intercept -1", 3, "at another scale"),
+        ("line.csv --intercept --support 1,3 --geometric-margin 1", 0, "agrees"),
+        ("line.csv --intercept --support 0,1,3 --json", 3, '"condition": "support"'),
         ("line.csv", 1, "--dual-alpha"),
     ],
 )
@@ -45,3 +48,18 @@ def test_verify(run, line, status, words):
     result = run(f"verify {line}")
     assert result.exit_code == status
     assert words in result.output
+
+
+def test_stored_models_are_verified_drawn_and_compared(run, tmp_path):
+    for name, options in (
+        ("soft", "--C 9"),
+        ("nu", "--objective nu-margin --nu 0.2"),
+        ("map", "--objective map"),
+    ):
+        assert run(f"solve line.csv --intercept {options} --save {name}.npz").exit_code == 0
+    assert run("verify line.csv --intercept --model soft.npz").exit_code == 0
+    assert run("verify line.csv --intercept --model map.npz --plot map.svg").exit_code == 3
+    assert (tmp_path / "map.svg").read_text().startswith("<?xml")
+    same, other = (run(f"same-classifier soft.npz {end}") for end in ("nu.npz --json", "map.npz"))
+    assert (same.exit_code, json.loads(same.stdout)["factor"]) == (0, pytest.approx(0.2))
+    assert (other.exit_code, "not the same classifier" in other.stdout) == (3, True)

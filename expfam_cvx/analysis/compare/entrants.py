@@ -106,8 +106,9 @@ def entrants_of(problem: Problem, chosen: Any, statements: Any) -> list[Entrant]
 def _own_entrant(problem: Problem, name: str, own: Own) -> Entrant:
     write = partial(_program, own)
     canonical = Canonical(problem.sample, write)
-    if canonical.uses("margins", "scores", "theta", "alpha", "a"):
-        if canonical.uses("a") != (canonical.written.minimize is None):
+    is_primal, is_dual = canonical.uses("margins", "scores", "theta", "alpha"), canonical.uses("a")
+    if is_primal or is_dual:
+        if not (is_dual if canonical.written.minimize is None else is_primal):
             write = partial(_turned, write)
             canonical = Canonical(problem.sample, write)
         return Entrant(name, default_form(problem, canonical), write)

@@ -82,7 +82,7 @@ def recognise(reference: Reference, statement: cp.Problem, value: float) -> Reco
     sign = -1 if is_evident and turned < reference.distance(value) else 1
     guesses = [*weights, *_as_coefficients(problem, variables)]
     if is_minimum != (sign > 0):
-        guesses = list(_as_multipliers(problem, variables))
+        guesses = list(_as_multipliers(problem, variables)) or weights
 
     def length(theta: Floats) -> float:
         return problem.space.squared_norm(theta) ** 0.5

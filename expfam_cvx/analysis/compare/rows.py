@@ -152,6 +152,8 @@ def _judged(
         reason = f"its value is no different, but its margins are, by up to {offset.margins:.3g}"
     elif offset.margins <= ACCURATE:
         reason += f", though {offset.subject} the same: look for a constant factor or term"
+    elif factor > 0 and abs(factor - 1) > CLOSE:
+        reason += f", though {offset.subject} {factor:.4g} times the optimum: it has another scale"
     return replace(row, verdict="different", reason=reason)
 
 

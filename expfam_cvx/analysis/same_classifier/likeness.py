@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from expfam_cvx._support.arrays import EPS, Floats
+from expfam_cvx._support.display import Displayed
 from expfam_cvx._support.inputs import listing
 from expfam_cvx.analysis.exact.exact_solution import in_floats
 from expfam_cvx.analysis.same_classifier.probes import probes
@@ -17,7 +18,7 @@ FINEST, COARSEST = 1e-7, 1e-3
 
 
 @dataclass(frozen=True, repr=False)
-class Likeness:
+class Likeness(Displayed):
     """What `same_classifier` finds. Its truth value is `same`."""
 
     same: bool

@@ -10,8 +10,10 @@ from expfam_cvx._support.inputs import as_matrix, as_vector, check_count, map_nu
 from expfam_cvx.analysis.exact import ExactSolution
 from expfam_cvx.analysis.verify.typed import read_number, read_numbers
 from expfam_cvx.errors import InputError
+from expfam_cvx.kernels import Joint
 from expfam_cvx.objectives import name_of
 from expfam_cvx.problem import Problem
+from expfam_cvx.problem.geometry import has_hyperplanes
 from expfam_cvx.solution import Solution
 
 
@@ -117,8 +119,12 @@ def _expected(problem: Problem, name: str) -> tuple[tuple[int, ...], str]:
         shape = features.shape[1], layout.mixing.shape[1]
         return shape, "a row for each feature, and a column for each of the coding's"
     if name == "geometric_margin":
-        if problem.classes is None or not layout.is_flat:
-            raise InputError("geometric_margin is for two classes.")
+        if (
+            layout.n_classes > 2
+            or isinstance(problem.kernel, Joint)
+            or not has_hyperplanes(problem)
+        ):
+            raise InputError("geometric_margin is for one flat boundary, as between two classes.")
         return (1,), "one number"
     if name == "rho":
         if not problem.loss.has_rho:

@@ -13,13 +13,12 @@ import scipy.sparse as sp
 from expfam_cvx._support.arrays import EPS, Floats, Indices
 from expfam_cvx.analysis.verify.answer import Answer
 from expfam_cvx.analysis.verify.support import nearest_support
+from expfam_cvx.certificate import Certificate
 from expfam_cvx.errors import InputError
 from expfam_cvx.losses.base import CERTIFIED_GAP
 from expfam_cvx.losses.optima.base import Moves
-from expfam_cvx.problem import Problem
 from expfam_cvx.problem.conventions import inner_entries, inner_intercept, public_entries
-from expfam_cvx.solution import point_of
-from expfam_cvx.solvers.dispatch import solve
+from expfam_cvx.solution import Attempt, Solution, point_of
 from expfam_cvx.spaces import Point
 
 
@@ -40,8 +39,8 @@ class Difference:
 class Optima:
     """All optima of a problem, to measure answers against."""
 
-    def __init__(self, problem: Problem) -> None:
-        self.solution = solve(problem)
+    def __init__(self, solution: Solution) -> None:
+        self.solution = solution
         self.problem, self.loss = self.solution.problem, self.solution.problem.loss
         self.point = point_of(self.solution)
         self.face = self.loss.optima(self.point)
@@ -66,6 +65,26 @@ class Optima:
         """An optimum that goes with whichever of theta, the intercept and rho are stated."""
         return self._of_primal(answer)[1]
 
+    def solution_at(self, point: Point, certificate: Certificate | None = None) -> Solution:
+        """Another optimum; or with its own certificate, any point."""
+        attempt = Attempt("none", "stated", "the numbers were given", "not solved")
+        return Solution.at(
+            self.problem, point, certificate or self.solution.certificate, (attempt,)
+        )
+
+    def noise(self, point: Point) -> float:
+        """The rounding of a margin, once what is asked of it is taken away."""
+        asked = abs(self.loss.threshold + point.rho)
+        return float(self.loss.space.noise(point.theta, point.b).max() + EPS * asked)
+
+    def doubt(self, name: str) -> float:
+        """How far ill-conditioning may have left a part of the solver's own optimum."""
+        if name == "dual_alpha":
+            return self.face.doubt()
+        # Along a direction of curvature c, noise moves the multipliers by 1/c, and theta by 1/√c.
+        square = (self.loss.scale or 0) * self.face.doubt() * 16 * self.noise(self.point)
+        return square**0.5 if name == "theta" else 0.0
+
     @cached_property
     def primal_moves(self) -> Moves:
         return self.face.primal_moves(centred=False)
@@ -87,11 +106,11 @@ class Optima:
                     "The optimal theta is not unique, so neither is the geometric_margin. "
                     "Give theta too."
                 )
-        norm, asked = self.loss.space.squared_norm(point.theta) ** 0.5, self.loss.threshold or 1
         if self.loss.has_rho and answer.rho is None:  # any optimal rho will do
-            point = self._of_primal(replace(answer, rho=stated * norm))[1]
-        asked = point.rho + self.loss.threshold if self.loss.has_rho else asked
-        nearest = np.array([asked / norm if norm else np.inf])
+            unit = replace(self.solution_at(point), rho=1.0).geometric_margin
+            point = self.nearest_point(replace(answer, rho=stated / (unit or np.inf)))
+        width = self.solution_at(point).geometric_margin
+        nearest = np.array([np.inf if width is None else width])
         allowance = answer.rounding + CERTIFIED_GAP * abs(stated[0])
         return Difference(stated, nearest, float(abs(stated - nearest)[0]), allowance)
 
@@ -140,9 +159,9 @@ class Optima:
     def _precision(self, name: str, known: Floats) -> float:
         """To what the solver's own part is known, even where it is zero."""
         precision = CERTIFIED_GAP * (np.abs(known).max() + self.loss.is_likelihood * 1e-3)
-        if name != "theta":
-            return float(precision + self.loss.resolution(self.point))
-        cancelled = (self.loss.scale or 0) * np.linalg.norm(
-            self.point.a * self.loss.space.sizes[:, :1]
-        )
-        return float(precision + 64 * EPS * cancelled)
+        sizes = self.loss.space.sizes[:, :1]
+        cancelled = 64 * EPS * (self.loss.scale or 0) * np.linalg.norm(self.point.a * sizes)
+        if name == "theta":
+            return float(precision + cancelled)
+        is_limited = self.solution.certificate.status != "certified"  # by that very cancelling
+        return float(precision + self.face.tolerance + is_limited * cancelled * sizes.max())

@@ -12,6 +12,7 @@ from expfam_cvx.analysis.verify.reading import Reading, read_answer
 from expfam_cvx.analysis.verify.support import on_or_inside
 from expfam_cvx.problem import Problem
 from expfam_cvx.problem.conventions import inner_entries, public_entries
+from expfam_cvx.problem.geometry import has_hyperplanes
 
 
 @dataclass(frozen=True)
@@ -46,11 +47,11 @@ def distance_fault(name: str, difference: Difference) -> Fault:
     """The plain fact, where every condition taken alone could be put down to rounding."""
     stated, nearest = difference.stated, difference.nearest
     if name == "geometric_margin":
-        values = _apart(stated[0], nearest[0], "but the optimum's is")
+        values = apart(stated[0], nearest[0], "but the optimum's is")
         return Fault("geometric margin", f"The geometric margin is given as {values}.")
     at = np.unravel_index(np.abs(stated - nearest).argmax(), stated.shape)
     place = f"{name}[{', '.join(map(str, at))}]" if stated.size > 1 else name
-    reason = f"{place} is {_apart(stated[at], nearest[at], 'but in the nearest optimum it is')}."
+    reason = f"{place} is {apart(stated[at], nearest[at], 'but in the nearest optimum it is')}."
     if name == "theta":
         return Fault("stationarity", reason)
     return Fault("distance", reason, int(at[0]) if name == "dual_alpha" else None)
@@ -95,7 +96,7 @@ def _bound_fault(optima: Optima, stated: Floats, rounding: float) -> Fault | Non
     if (excess := np.abs(a) - entry_cap).max() > rounding:
         at = excess.argmax()
         row, name = _entry(problem, at)
-        values = _apart(
+        values = apart(
             a.flat[at],
             entry_cap.flat[at],
             "above its cap of" if a.flat[at] > 0 else "beyond its cap of",
@@ -104,7 +105,7 @@ def _bound_fault(optima: Optima, stated: Floats, rounding: float) -> Fault | Non
     least_sums = np.maximum(a - rounding, 0).sum(axis=1)
     if (excess := least_sums - row_cap).max() > 0:
         at = excess.argmax()
-        row, values = int(problem.rows[at]), _apart(a[at].sum(), row_cap[at], "above")
+        row, values = int(problem.rows[at]), apart(a[at].sum(), row_cap[at], "above")
         return Fault("cap", f"The multipliers of row {row} sum to {values}, their cap.", row)
     return None
 
@@ -122,7 +123,7 @@ def _equation_fault(optima: Optima, reading: Reading) -> Fault | None:
             )
         label = unexplained.argmax()
         held = a[own == label].sum()
-        values = _apart(held, held - excess[label], "and those against it to")
+        values = apart(held, held - excess[label], "and those against it to")
         return Fault(
             "balance",
             f"The multipliers of class {problem.classes[label]} sum to {values}, but a free "
@@ -130,7 +131,7 @@ def _equation_fault(optima: Optima, reading: Reading) -> Fault | None:
         )
     is_floor, short = loss.least_rho == 0, (loss.total or 0) - a.sum()
     if loss.total and (short if is_floor else abs(short)) > a.size * reading.rounding:
-        values = _apart(a.sum(), loss.total, "less than" if is_floor else "and not to")
+        values = apart(a.sum(), loss.total, "less than" if is_floor else "and not to")
         return Fault("total", f"The multipliers sum to {values}.")
     return None
 
@@ -153,8 +154,18 @@ def _margin_fault(optima: Optima, reading: Reading, whose: str) -> Fault | None:
     above, below = demands.above[worst], demands.below[worst]
     at = below if below >= 0 else above
     (row, name), margin = _entry(problem, at), margins.flat[at]
-    subject = f"{name} has {'margin' if loss.sample.targets is None else 'the score'}"
-    multiplier = f"{whose} of {point.a.flat[at]:.6g}"
+    subject, multiplier = f"{name} has margin", f"{whose} of {point.a.flat[at]:.6g}"
+    if (targets := loss.sample.targets) is not None:
+        side, a = 1 if below < 0 else -1, point.a.flat[at]
+        return _tube_fault(optima, row, multiplier, targets[at] - margin, side, a)
+    if problem.y is None and not has_hyperplanes(problem):
+        depth = loss.gain * demands.loss.surplus(point).flat[at]
+        where, state = ("outside", "at the cap") if below < 0 else ("inside", "0")
+        return Fault(
+            "margin" if below < 0 else "complementary slackness",
+            f"{name} scores {depth:.6g}, {where} the ball, though {multiplier} is not {state}.",
+            row,
+        )
     if below < 0:
         why = (
             f"though {multiplier} is not at the cap"
@@ -162,11 +173,27 @@ def _margin_fault(optima: Optima, reading: Reading, whose: str) -> Fault | None:
             else "and no slack is allowed"
         )
         return Fault(
-            "margin", f"{subject} {_apart(margin, margin - room[worst], 'below')}, {why}.", row
+            "margin", f"{subject} {apart(margin, margin - room[worst], 'below')}, {why}.", row
         )
-    limit = _apart(margin, margin + room[worst], "above another rival's" if above >= 0 else "above")
-    state = "is not at the cap" if loss.is_signed and point.a.flat[at] <= 0 else "is not 0"
-    return Fault("complementary slackness", f"{subject} {limit}, though {multiplier} {state}.", row)
+    limit = apart(margin, margin + room[worst], "above another rival's" if above >= 0 else "above")
+    return Fault(
+        "complementary slackness", f"{subject} {limit}, though {multiplier} is not 0.", row
+    )
+
+
+def _tube_fault(
+    optima: Optima, row: int, multiplier: str, residual: float, side: int, a: float
+) -> Fault:
+    """A residual that is too high for its multiplier `a`, or with a `side` of -1 too low."""
+    opening, way = f"Row {row} has the residual", "above" if side > 0 else "below"
+    if side * a < 0:
+        values = apart(residual, -side * optima.loss.tube, way)
+        reason = f"{opening} {values}, which {multiplier} does not allow."
+        return Fault("complementary slackness", reason, row)
+    values = apart(residual, side * optima.loss.tube, way)
+    cap = side * optima.loss.caps[0][np.searchsorted(optima.problem.rows, row), 0]
+    reason = f"{opening} {values}, though {multiplier} is not at the cap of {cap:.6g}."
+    return Fault("margin", reason, row)
 
 
 def _gradient_fault(optima: Optima, reading: Reading, whose: str) -> Fault | None:
@@ -181,11 +208,16 @@ def _gradient_fault(optima: Optima, reading: Reading, whose: str) -> Fault | Non
         return None
     at = excess.argmax()
     row, name = _entry(optima.problem, at)
-    values = _apart(expected.flat[at], point.a.flat[at], f"but {whose} is")
+    values = apart(expected.flat[at], point.a.flat[at], f"but {whose} is")
     if loss.is_likelihood:
         reason = f"{name} gives the wrong label a weighted probability of {values}."
         return Fault("probability", reason, row)
-    return Fault("stationarity", f"{name} has a slack that asks for the multiplier {values}.", row)
+    asker = f"the margin {margins.flat[at]:.6g}"
+    if (targets := loss.sample.targets) is not None:
+        asker = f"the residual {targets[at] - margins.flat[at]:.6g}"
+    return Fault(
+        "stationarity", f"{name} has {asker}, which asks for the multiplier {values}.", row
+    )
 
 
 def _entry(problem: Problem, entry: np.intp) -> tuple[int, str]:
@@ -197,7 +229,7 @@ def _entry(problem: Problem, entry: np.intp) -> tuple[int, str]:
     return row, f"Row {row}, against class {problem.classes[layout.rivals.flat[entry]]},"
 
 
-def _apart(first: float, second: float, words: str) -> str:
+def apart(first: float, second: float, words: str) -> str:
     """Two numbers around some words, with enough digits to show that they differ."""
     digits = next((n for n in range(6, 17) if f"{first:.{n}g}" != f"{second:.{n}g}"), 17)
     return f"{first + 0.0:.{digits}g}, {words} {second + 0.0:.{digits}g}"

@@ -8,6 +8,7 @@ import scipy.sparse as sp
 from expfam_cvx._support.arrays import Floats
 from expfam_cvx.analysis.verify.answer import Answer
 from expfam_cvx.analysis.verify.distances import Optima
+from expfam_cvx.losses.optima.base import DUST
 from expfam_cvx.losses.optima.polytope import Polytope
 from expfam_cvx.problem.conventions import inner_entries, inner_intercept
 from expfam_cvx.spaces import Features, Point, Space
@@ -31,7 +32,7 @@ class Reading:
 def read_answer(optima: Optima, answer: Answer) -> Reading:
     """Missing multipliers are the optimum's, and a missing theta is the multipliers' own."""
     problem, scale = optima.problem, optima.loss.scale
-    point, rounding = replace(optima.point, a=optima.face.a), 0.0
+    point, rounding = replace(optima.nearest_point(answer), a=optima.face.a), 0.0
     # An intercept that is stated is at the origin, so the features' mean counts.
     space = problem.space
     if answer.intercept is not None and space.features is not None:
@@ -56,6 +57,21 @@ def read_answer(optima: Optima, answer: Answer) -> Reading:
         _with_thresholds(optima, answer, point, rounding, allowed) for allowed in (0 * doubt, doubt)
     )
     return Reading(plain, lenient, rounding, doubt)
+
+
+def exact_optimum(optima: Optima, answer: Answer) -> Point | None:
+    """The point of feasible multipliers, if it meets every condition to the last bits.
+
+    Where a kernel is that ill-conditioned, float64 cannot prefer the solver's optimum to it.
+    """
+    point = read_answer(optima, replace(answer, theta=None)).point
+    if (
+        answer.rounding
+        or (demands := optima.loss.demands(point.a, DUST * np.abs(point.a).max())) is None
+    ):
+        return None
+    worst = demands.room(demands.loss.surplus(point)).min(initial=0)
+    return point if optima.loss.scale and worst >= -16 * optima.noise(point) else None
 
 
 def _leverage(space: Space) -> Floats:

@@ -14,9 +14,12 @@ from expfam_cvx.analysis.verify.distances import Optima
 from expfam_cvx.errors import ExpfamError
 from expfam_cvx.losses.base import LIMITED_GAP
 from expfam_cvx.problem.conventions import inner_entries, public_entries
+from expfam_cvx.problem.geometry import has_hyperplanes
+from expfam_cvx.solvers.dispatch import solve
 
 SLIPS = {
     "signed": "the alphas carry the signs of their labels, as primal_alpha does",
+    "negated": "the alphas have the opposite sign; here one is positive above the fit",
     "doubled": "the alphas are twice what they should be",
     "halved": "the alphas are half what they should be",
     "scaled by nu m": "the alphas are multiplied by nu m, as in LIBSVM's one-class machine",
@@ -76,7 +79,7 @@ def _slip_of_problem(optima: Optima, answer: Answer) -> tuple[str, ...]:
         return ()
     try:
         with quietly():
-            fits = Optima(problem.replace(intercept=not problem.intercept)).admits(answer)
+            fits = Optima(solve(problem.replace(intercept=not problem.intercept))).admits(answer)
     except ExpfamError:
         return ()
     return ("intercept left out" if problem.intercept else "intercept added",) * fits
@@ -102,9 +105,10 @@ def _hyperplanes(optima: Optima, answer: Answer) -> Undone:
     if theta is not None and problem.classes is not None and len(problem.classes) == 2:
         signs["labels swapped",] = -1, -1
         signs["labels swapped", "intercept flipped"] = -1, 1
-    # A regression has no other scale, and one weight without its intercept is no hyperplane.
-    least = 1 + (problem.intercept and b is None)
-    rescale = theta is not None and theta.size >= least and not problem.objective.regression
+    # Under a fixed rho, a scale moves a novelty boundary. And one number alone fits any scale.
+    can_scale = has_hyperplanes(problem) and (problem.y is not None or optima.loss.has_rho)
+    least = 1 + (problem.intercept and b is None) + (problem.y is None and answer.rho is None)
+    rescale = can_scale and theta is not None and theta.size >= least
     for names, (of_theta, of_b) in signs.items():
         undone = Answer(None, _times(of_theta, theta), _times(of_b, b), answer.rho, answer.rounding)
         if names:
@@ -161,11 +165,15 @@ def _rescalings(optima: Optima, answer: Answer) -> Undone:
     if loss.total and cap < np.inf:
         factors |= {("scaled by nu m",): loss.total / cap, ("scaled by m",): 1 / cap}
     factors |= {("doubled",): 2, ("halved",): 0.5, ("scaled by sigma2",): loss.scale or 1}
-    is_signed = answer.dual_alpha.min() < -answer.rounding and optima.face.a.min() >= 0
-    for alpha in _unsigned(optima, answer.dual_alpha) if is_signed else [answer.dual_alpha]:
+    signs: list[tuple[tuple[str, ...], Floats]] = [((), answer.dual_alpha)]
+    if optima.problem.objective.regression:
+        signs.append((("negated",), -answer.dual_alpha))
+    elif answer.dual_alpha.min() < -answer.rounding:
+        signs += [(("signed",), alpha) for alpha in _unsigned(optima, answer.dual_alpha)]
+    for first, alpha in signs:
         for names, factor in factors.items():
-            undone = Answer(alpha / factor, rounding=answer.rounding / factor)
-            yield ("signed",) * int(is_signed) + names, undone
+            if first or names:
+                yield first + names, Answer(alpha / factor, rounding=answer.rounding / factor)
 
 
 def _unsigned(optima: Optima, alpha: Floats) -> list[Floats]:

@@ -13,13 +13,14 @@ from expfam_cvx.analysis.verify.answer import Answer, checked_answer, solved_ans
 from expfam_cvx.analysis.verify.distances import Difference, Optima
 from expfam_cvx.analysis.verify.faults import (
     Fault,
+    apart,
     distance_fault,
     multiplier_fault,
     primal_fault,
     support_fault,
 )
 from expfam_cvx.analysis.verify.fitted import fitted_answer
-from expfam_cvx.analysis.verify.reading import read_answer
+from expfam_cvx.analysis.verify.reading import exact_optimum, read_answer
 from expfam_cvx.analysis.verify.slips import find_slips
 from expfam_cvx.analysis.verify.support import with_multipliers
 from expfam_cvx.certificate import Certificate, certify
@@ -27,9 +28,9 @@ from expfam_cvx.errors import InputError
 from expfam_cvx.losses.base import CERTIFIED_GAP, LIMITED_GAP
 from expfam_cvx.problem import Problem, require_problem
 from expfam_cvx.problem.conventions import public_intercept
-from expfam_cvx.solution import Attempt, Solution
-
-_STATED = Attempt("none", "stated", "the numbers were given", "not solved")
+from expfam_cvx.solution import Solution
+from expfam_cvx.solvers.dispatch import solve
+from expfam_cvx.spaces import Point
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -70,6 +71,11 @@ class Verdict(Tabular):
     def slacks(self) -> Floats | None:
         """By how much each of those falls short. None too where `Solution.slacks` is."""
         return self._stated.slacks if self._stated else None
+
+    @property
+    def distances(self) -> Floats | None:
+        """Each row's signed distance from the stated boundary, whatever theta's scale."""
+        return self._stated.distances if self._stated else None
 
     def __bool__(self) -> bool:
         return self.optimal
@@ -116,9 +122,8 @@ def verify(
     claims = {"geometric_margin": geometric_margin, "support": support}
     answer = checked_answer(problem, stated | claims, decimals)
     answer = replace(answer, rounding=factor * answer.rounding)
-    optima = Optima(problem)
+    optima, differences, fault = _judged(Optima(solve(problem)), answer)
     problem = optima.problem
-    differences, fault = _judged(optima, answer)
     wrong = [name for name, difference in differences.items() if not difference.is_allowed]
     point, nearest = read_answer(optima, answer).point, optima.nearest_point(answer)
     # Rounded multipliers give a rough intercept, but an optimum within their rounding has its own.
@@ -127,9 +132,11 @@ def verify(
     if answer.intercept is not None:
         found = float(answer.intercept[0]) if problem.layout.is_flat else answer.intercept
     threshold = source.rho if answer.rho is None else float(answer.rho[0])
-    certificate, has_slips = certify(problem, point), fault and (estimator is None or is_solution)
+    certificate = _certificate(optima, answer, point)
+    has_slips = fault and (estimator is None or is_solution)
+    fault = fault and _with_values(fault, optima, answer, certificate)
     has_theta = answer.theta is not None or (answer.dual_alpha is not None and optima.loss.scale)
-    described = Solution.at(problem, point, certificate, (_STATED,))
+    described = optima.solution_at(point, certificate)
     if answer.intercept is not None:  # even where the problem has none
         described = replace(described, intercept=found)
     return Verdict(
@@ -144,7 +151,7 @@ def verify(
         gap=_gap(certificate, [differences[name] for name in wrong]),
         differences=differences,
         _stated=described if has_theta else None,
-        _optimum=Solution.at(problem, nearest, optima.solution.certificate, (_STATED,)),
+        _optimum=optima.solution_at(nearest),
     )
 
 
@@ -171,22 +178,51 @@ def _acceptance(optima: Optima, answer: Answer, decimals: int | None) -> str:
     return reason
 
 
-def _judged(optima: Optima, answer: Answer) -> tuple[dict[str, Difference], Fault | None]:
+def _judged(optima: Optima, answer: Answer) -> tuple[Optima, dict[str, Difference], Fault | None]:
+    """The optima that the answer is measured from, its differences, and its first fault."""
     differences = optima.differences(answer)
     multipliers = differences.get("dual_alpha")
     if multipliers and not multipliers.is_allowed:
         if fault := multiplier_fault(optima, answer):
-            return differences, fault
-        # No condition fails, so it may be the solver's own multipliers that are off.
-        allowance = multipliers.allowance + optima.face.doubt()
-        differences["dual_alpha"] = replace(multipliers, allowance=allowance)
+            return optima, differences, fault
+        if point := exact_optimum(optima, answer):
+            optima = Optima(optima.solution_at(point, certify(optima.problem, point)))
+            differences = optima.differences(answer)
     for name, difference in differences.items():
-        if not difference.is_allowed and name == "support":
-            return differences, support_fault(optima, difference)
+        if difference.is_allowed:
+            continue
+        if name == "support":
+            return optima, differences, support_fault(optima, difference)
+        # Beside optimal multipliers, all that can be wrong with theta is that it is not theirs.
+        is_plain = name in ("dual_alpha", "geometric_margin") or (name == "theta" and multipliers)
+        if not is_plain and (fault := primal_fault(optima, answer)):
+            return optima, differences, fault
+        # No condition fails, so it may be the solver's own numbers that are off.
+        difference = replace(difference, allowance=difference.allowance + optima.doubt(name))
+        differences[name] = difference
         if not difference.is_allowed:
-            # Beside optimal multipliers, all that can be wrong with theta is that it is not theirs.
-            is_plain = name in ("dual_alpha", "geometric_margin")
-            is_plain |= name == "theta" and multipliers is not None
-            fault = None if is_plain else primal_fault(optima, answer)
-            return differences, fault or distance_fault(name, difference)
-    return differences, None
+            return optima, differences, distance_fault(name, difference)
+    return optima, differences, None
+
+
+def _certificate(optima: Optima, answer: Answer, point: Point) -> Certificate:
+    """An answer without multipliers is held against the optimal value itself."""
+    bracket = optima.loss.bracket(point)
+    if answer.dual_alpha is None:
+        bracket = replace(bracket, lower=optima.solution.certificate.dual_value)
+    return Certificate.of(bracket)
+
+
+def _with_values(fault: Fault, optima: Optima, answer: Answer, found: Certificate) -> Fault:
+    """A statement names no conditions, but its objective says what a whole hyperplane costs."""
+    problem, loss = optima.problem, optima.loss
+    if loss.is_closed_form or answer.theta is None or problem.general.canonical.uses("alpha"):
+        return fault
+    is_open = (problem.intercept and answer.intercept is None) or (
+        loss.has_rho and answer.rho is None
+    )
+    excess = found.primal_value - optima.solution.value
+    if is_open or not CERTIFIED_GAP * abs(optima.solution.value) < excess < np.inf:
+        return fault
+    values = apart(found.primal_value, optima.solution.value, "but its least value is")
+    return replace(fault, reason=f"{fault.reason} At these numbers the objective is {values}.")
