@@ -160,8 +160,8 @@ class Optima:
         """To what the solver's own part is known, even where it is zero."""
         precision = CERTIFIED_GAP * (np.abs(known).max() + self.loss.is_likelihood * 1e-3)
         sizes = self.loss.space.sizes[:, :1]
-        cancelled = 64 * EPS * (self.loss.scale or 0) * np.linalg.norm(self.point.a * sizes)
+        cancelled = EPS * (self.loss.scale or 0) * np.linalg.norm(self.point.a * sizes)
         if name == "theta":
-            return float(precision + cancelled)
-        is_limited = self.solution.certificate.status != "certified"  # by that very cancelling
-        return float(precision + self.face.tolerance + is_limited * cancelled * sizes.max())
+            return float(precision + 64 * cancelled)
+        # A threshold makes up for whatever theta's error does to the margins.
+        return float(precision + self.face.tolerance + 4 * cancelled * sizes.max())
