@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
+from inspect import signature
 from typing import Any
 
 import cvxpy as cp
@@ -125,7 +126,9 @@ def _own_entrant(problem: Problem, name: str, own: Own) -> Entrant:
 
 def _program(own: Own, model: Model) -> Any:
     """What the caller has written, with a cvxpy problem as a `Program`."""
-    written = own if isinstance(own, cp.Problem) else written_by(own, model)
+    written: Any = own
+    if not isinstance(own, cp.Problem):
+        written = written_by(own, model) if signature(own).parameters else written()
     if not isinstance(written, cp.Problem):
         return written
     goal, constraints = written.objective.expr, written.constraints

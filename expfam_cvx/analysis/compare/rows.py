@@ -140,7 +140,8 @@ def _judged(
     beyond = CLEAR * 2 * (outcome.doubt(reference.length) + reference.error)
     if row.gap > USABLE or max(distance, offset.cost) <= beyond:
         return replace(row, verdict="inaccurate", reason="its residuals are too large to tell")
-    reason = f"its optimum is {outcome.value:.10g}, not {reference.upper:.10g}"
+    shown = outcome.value if abs(outcome.value) > beyond else 0
+    reason = f"its optimum is {shown:.10g}, not {reference.upper:.10g}"
     factor = np.nan if offset.factor is None else offset.factor
     if distance <= beyond and abs(factor + 1) <= CLOSE:
         reason = (

@@ -46,6 +46,10 @@ def primal_fault(optima: Optima, answer: Answer) -> Fault | None:
 def distance_fault(name: str, difference: Difference) -> Fault:
     """The plain fact, where every condition taken alone could be put down to rounding."""
     stated, nearest = difference.stated, difference.nearest
+    if name == "geometric_margin" and np.isinf(nearest[0]):
+        return Fault(
+            "geometric margin", "The optimal theta is 0, so there is no margin to measure."
+        )
     if name == "geometric_margin":
         values = apart(stated[0], nearest[0], "but the optimum's is")
         return Fault("geometric margin", f"The geometric margin is given as {values}.")
