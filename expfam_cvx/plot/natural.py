@@ -89,7 +89,7 @@ def _sparsity(result: Sparsity, ax: Axes | None, **options: Any) -> Axes:
 
 _PICTURES: dict[type, Callable[..., Axes]] = {
     Solution: _solution,
-    ExactSolution: regions,
+    ExactSolution: lambda result, ax, **options: _solution(result.to_solution(), ax, **options),
     Sparsity: _sparsity,
     RegularizationPath: _path,
     CrossValidation: errors,

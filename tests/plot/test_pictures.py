@@ -163,6 +163,11 @@ def test_an_exact_solution(ax):
     assert_allclose(curves(ef.plot.draw(ef.exact(problem), ax))[0][:, 0], 1.5)
 
 
+def test_a_likelihood_in_proved_digits_gets_its_probabilities(ax):
+    problem = ef.Problem(ef.MAP(9), [[0, 0], [3, 0]], [0, 1])
+    assert 0.9 in curves(ef.plot.draw(ef.exact(problem, digits=20), ax))
+
+
 def test_traces(ax):
     runs = [topics.trace(ef.Problem(ef.MAP(), X, y), method) for method in ("newton", "lbfgs")]
     ef.plot.draw(runs, ax)
