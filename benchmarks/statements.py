@@ -75,7 +75,8 @@ def quantile(m, C):
 
 def data_description(m, C):
     outside = cp.sum(cp.pos(m.rho + m.diagonal - 2 * m.f))
-    return ef.Program(minimize=m.squared_norm - m.rho + C * outside)
+    slope = C + 2 / m.n_samples  # below 1 / m, the ball would shrink for ever
+    return ef.Program(minimize=m.squared_norm - m.rho + slope * outside)
 
 
 CLASSIFIERS = squared_hinge, huber_hinge, top_k_hinge, least_squares_svm, costly_classes
