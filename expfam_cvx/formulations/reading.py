@@ -7,7 +7,6 @@ import numpy as np
 from expfam_cvx._support.arrays import Floats
 from expfam_cvx.errors import InputError
 from expfam_cvx.formulations.statement import Statement
-from expfam_cvx.losses import ClosedForm
 from expfam_cvx.spaces import Point
 
 
@@ -27,7 +26,7 @@ def read_point(statement: Statement) -> Point:
     if coordinates.name == "u" and loss.scale is not None and space.features is None:
         # A singular K leaves the expansion open. The multipliers' own is the sparse one.
         point = Point.from_multipliers(space, a, loss.scale, b, rho)
-        if isinstance(loss, ClosedForm):
+        if loss.is_closed_form:
             return point
         # The solver's digits are kept wherever the scores depend on them.
         lacking = own - coordinates.factor.coordinates(point.theta)

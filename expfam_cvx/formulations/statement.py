@@ -10,7 +10,6 @@ from expfam_cvx._support.inputs import listing
 from expfam_cvx._support.limits import require_memory
 from expfam_cvx.errors import InputError
 from expfam_cvx.formulations.derived import derived_dual
-from expfam_cvx.losses import ClosedForm
 from expfam_cvx.losses.general.broadcasting import written_by
 from expfam_cvx.losses.general.canonical import Canonical, cvxpy_problem_of
 from expfam_cvx.losses.general.loss import coordinates_for
@@ -156,7 +155,7 @@ def _require_room(problem: Problem, form: str) -> None:
     require_memory(
         200 * n_coefficients(problem, form),
         f"The {form} form on {len(problem.rows):,} rows",
-        way_out if isinstance(problem.loss, ClosedForm) else "Use fewer rows.",
+        way_out if problem.loss.is_closed_form else "Use fewer rows.",
     )
 
 
