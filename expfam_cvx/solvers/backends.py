@@ -7,6 +7,8 @@ from collections.abc import Callable
 from typing import Any
 
 import cvxpy as cp
+import numpy as np
+import scipy.sparse as sp
 from cvxpy.problems.problem_form import ProblemForm
 from cvxpy.reductions.solvers.defines import INSTALLED_SOLVERS, SOLVER_MAP_CONIC, SOLVER_MAP_QP
 
@@ -84,13 +86,22 @@ def run(statement: cp.Problem, solver: str, *, tight: bool, seconds: float | Non
     try:
         with muted_libraries():  # they warn of accuracy, which the certificate measures
             data, chain, inverse = statement.get_problem_data(solver, solver_opts=options)
+            is_padded = bool(options.get("polishing")) and not len(data["b"])
+            given = _with_an_equation(data) if is_padded else data
             raw = sharing_ctrl_c(
-                solver, lambda: chain.solve_via_data(statement, data, solver_opts=dict(options))
+                solver, lambda: chain.solve_via_data(statement, given, solver_opts=dict(options))
             )
+            if is_padded:
+                raw.y = raw.y[1:]
             statement.unpack_results(raw, chain, inverse)
     except (cp.SolverError, ArithmeticError, ValueError):
         return str(cp.SOLVER_ERROR)
     return str(statement.status)
+
+
+def _with_an_equation(data: dict[str, Any]) -> dict[str, Any]:
+    """Add 0 = 0. OSQP's polishing prints to standard output if no constraint is active."""
+    return data | {"A": sp.csr_array((1, len(data["q"]))), "b": np.zeros(1)}
 
 
 def _cones(statement: cp.Problem | ConeProgram) -> set[Any]:

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from fractions import Fraction
 
+import cvxpy as cp
 import pytest
 import typer
 from typer.testing import CliRunner
@@ -16,6 +17,7 @@ from expfam_cvx.cli import COMMANDS, app
 from expfam_cvx.cli.options import option
 from expfam_cvx.cli.plumbing import command
 from expfam_cvx.report import as_plain
+from expfam_cvx.solvers import backends
 
 
 @pytest.mark.parametrize("function", COMMANDS, ids=lambda function: function.__name__)
@@ -65,3 +67,13 @@ def test_help_spells_out_what_its_stream_lacks():
 def test_json_takes_fractions_of_any_length():
     plain = as_plain([Fraction(-(10**5000), 3), Fraction(10**5000), Fraction(1, 2)])
     assert json.loads(json.dumps(plain)) == [f"-1{'0' * 5000}/3", f"1{'0' * 5000}", "1/2"]
+
+
+@pytest.mark.parametrize(("cap", "best", "price"), [(5, 1, 0), (0.25, 0.25, 1.5)])
+def test_osqp_polishes_in_silence_even_with_no_active_constraint(capfd, cap, best, price):
+    x = cp.Variable()
+    statement = cp.Problem(cp.Minimize(cp.square(x) - 2 * x), [x <= cap])
+    assert backends.run(statement, "OSQP", tight=True) == cp.OPTIMAL
+    assert capfd.readouterr().out == ""
+    found = x.value, statement.constraints[0].dual_value
+    assert found == pytest.approx((best, price), abs=1e-14)
