@@ -82,6 +82,24 @@ def test_an_identifier_is_named_with_its_option(read, name, values):
     assert read(content, features="1,2").X.shape == (ROWS, 2)
 
 
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        *((name, KEYS) for name in ("MRN", "PATNO", "patient_nbr")),
+        ("chart", KEYS + 10**7),
+        ("which", np.argsort(KEYS)),
+        ("n", GAP[::-1]),
+    ],
+)
+def test_an_identifier_may_stand_in_any_column(read, name, values):
+    with pytest.warns(ef.ExpfamWarning, match=f"'{name}' looks like .*--ignore"):
+        read(csv({"size": SIZE, name: values, "kind": KIND}))
+
+
+def test_floor_areas_without_a_header_are_no_identifier(read):
+    assert read(csv({"a": KEYS - 900, "b": SIZE, "c": KIND}, header=False)).X.shape == (ROWS, 2)
+
+
 def test_identifiers_without_a_name_or_as_categories(read):
     with pytest.warns(ef.ExpfamWarning, match="'column 1' looks like an identifier"):
         read(csv({"a": [*KEYS[:-2], *KEYS[:2]], "b": SIZE, "c": KIND}, header=False))
@@ -99,6 +117,10 @@ def test_identifiers_without_a_name_or_as_categories(read):
         {"sex": KIND, "size": SIZE, "grade": AGES % 7},
         {"sex": KIND, "size": SIZE, "letter": [chr(45 + age) for age in AGES]},
         {"sex": KIND, "y": SIZE, "class": AGES},
+        {"x": range(ROWS), "kind": KIND},
+        {"x1": [1, 2, 3, 4], "x2": [0, 1, 1, 0], "kind": [0, 0, 1, 1]},
+        {"price": KEYS * 1000, "price index": KEYS, "sold": KIND},
+        {"Class": AGES % 3, "size": SIZE, "Survived": KIND},
     ],
 )
 def test_ordinary_columns_draw_no_warning(read, columns):

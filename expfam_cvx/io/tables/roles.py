@@ -14,20 +14,22 @@ from expfam_cvx.io.tables.numerals import is_number, to_number
 from expfam_cvx.io.tables.table import Column, Table, option
 from expfam_cvx.problem.preprocessing import category_of
 
-_LABEL = re.compile(r"(class |target )?(label|class|target|y|outcome|response|diagnosis|species)s?")
+_LABEL = re.compile(
+    r"(class |target )?(label|class|target|y|outcome|response|diagnosis|species|survived)s?"
+)
 _SPLIT = re.compile(r"(is )?(train|test|training|split|fold)( set)?")
 _ID = re.compile(r"(.* )?([pqu]?id|identifier|uuid)( .*)?")
 _KEY = re.compile(
-    r"(.* )?(index|idx|no|nr|number|key|code)|row ?(names?|num)?|unnamed 0|x|"
-    r"|(patient|subject|participant|person|student|customer|user|case|sample|record|row)(id)?"
-    r"|obs|observation|serial|instance|name"
+    r"(.* )?(idx|no|nr|nbr|num|number|key|code)|(row |sample )?index|row ?(names?|num)?"
+    r"|(pat|patient|subj|subject|participant|person|student|customer|user|case|sample|record|row)"
+    r"(id|no)?|obs|observation|serial|instance|name|mrn|seqn|unnamed 0|"
 )
 """Names that an identifier often has, but so may a measurement."""
 
 ENOUGH_ROWS = 8
 """Fewer are a hand-made example, whose few values show nothing."""
 FEW_CLASSES = 10
-_LONG_NUMBER = 100_000  # from here on, numbers that are all about as long look like codes
+_CODE_DIGITS = 6  # from here on, whole numbers look like codes more than like measurements
 NEARLY_ALL = 0.9
 """The share of rows with a value of their own in an identifier: some subjects come twice."""
 
@@ -91,6 +93,10 @@ def warn_of_labels_as_features(table: Table, chosen: list[int]) -> None:
 
 def warn_of_identifiers(table: Table, cells: Mapping[str, Floats | list[str]]) -> None:
     for name, values in cells.items():
+        # In a hand-made example, or as the only feature, 1, 2, 3 are just the points.
+        is_example = len(cells) == 1 or len(values) < ENOUGH_ROWS
+        if is_example and not _is_called_key(name, table.has_header):
+            continue
         if likeness := _identifier(name, values, name == table.names[0], table.has_header):
             _warn_of_feature(table.source, name, likeness)
 
@@ -120,11 +126,23 @@ def _identifier(name: str, values: Floats | list[str], is_first: bool, has_heade
         return "a row number"
     if count < NEARLY_ALL * rows:
         return "an identifier" * (count > 2 and bool(_ID.fullmatch(words)))
-    is_nameless = name == "column 1" and (has_header or is_long)
-    is_serial = is_long and (is_rising or _LONG_NUMBER <= values.min() > values.max() / 10)
-    is_key = _KEY.fullmatch(words) and (words != "x" or (is_rising and rows >= ENOUGH_ROWS))
-    is_suspect = (is_first and (is_nameless or is_serial)) or is_key or _ID.fullmatch(words)
-    return "an identifier or a row number" * bool(is_suspect)
+    digits = {len(f"{end:.0f}") for end in (values.min(), values.max())}
+    is_even = len(digits) == 1 and values.min() > 0 and bool((values % 10).any())
+    is_shuffled = count == rows >= NEARLY_ALL * (np.ptp(values) + 1)
+    is_code = is_shuffled or (is_even and max(digits) > _CODE_DIGITS)
+    if is_first:  # where identifiers usually are, less will do
+        is_wide = max(digits) >= _CODE_DIGITS
+        is_code |= is_rising or (is_even and is_wide) or (not has_header and (is_even or is_wide))
+    is_key = _is_called_key(name, has_header) or (words == "x" and is_rising)
+    return "an identifier or a row number" * bool(is_key or (is_long and is_code))
+
+
+def _is_called_key(name: str, has_header: bool) -> bool:
+    """R and pandas give their row numbers a blank name."""
+    words = _words(name)
+    return bool(_ID.fullmatch(words) or _KEY.fullmatch(words)) or (
+        has_header and name == "column 1"
+    )
 
 
 def _warn_of_feature(source: str, name: str, likeness: str) -> None:
