@@ -239,3 +239,44 @@ def test_query_groups_do_not_vanish(read):
     encoded = read(content, categorical="qid")
     assert encoded.X[:, 2:].tolist() == [[1, 0], [1, 0], [0, 1]]
     assert read(content, preprocessing=encoded.preprocessing).X.tolist() == encoded.X.tolist()
+
+
+@pytest.mark.parametrize(
+    "row", ["1.5,'5 % a' % a note, or two", "1.5 '5 % a'", "1.5\t'5 % a'", "1.5,'5 % a',"]
+)
+def test_arff_rows_are_spelled_as_weka_allows(read, row):
+    head = "@relation r\n@attribute x real % cm\n@attribute k {'5 % a', b} % kind\n@data % now\n"
+    data = read(f"{head}{row}\n2,b\n")
+    assert (data.X.tolist(), data.y.tolist()) == ([[1.5], [2]], ["5 % a", "b"])
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("@relation r\n@attribute x real\n@attribute k {a}\n@data\n1,a,{2}\n", "line 5.*--weight"),
+        ("3 1:1\n1,2 1:1 3:2\n", "line 2 has several labels"),
+    ],
+)
+def test_what_a_format_allows_and_we_do_not_read_is_named(read, content, message):
+    with pytest.raises(ef.InputError, match=message):
+        read(content)
+
+
+def test_one_feature_is_not_joined_by_its_validation_set(read):
+    file = io.BytesIO()
+    np.savez(file, X=[[0.5], [1.5]], y=[0, 1], Xval=[[7], [8]], yval=[1, 0])
+    data = read(file.getvalue())
+    assert (data.X.tolist(), data.y.tolist()) == ([[0.5], [1.5]], [0, 1])
+
+
+def test_a_precomputed_kernel_may_have_a_point_at_the_origin(read):
+    data = read("1 0:1 1:4 3:1\n2 0:2\n1 0:3 1:1 3:1\n")
+    assert data.X.tolist() == [[4, 0, 1], [0, 0, 0], [1, 0, 1]]
+
+
+def test_rs_unquoted_tables(read):
+    with pytest.warns(ef.ExpfamWarning, match="row names"):
+        data = read("a\tkind\ncar 1\t0.5\tu\ncar 2\t2.5\tv\n")
+    assert data.X.tolist() == [[0.5], [2.5]]
+    data = read("a,kind\n" + "".join(f"{n},{n % 3},{n % 2}\n" for n in range(1, 9)))
+    assert data.X.ravel().tolist() == [1, 2, 0, 1, 2, 0, 1, 2]

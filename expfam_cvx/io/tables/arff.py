@@ -8,9 +8,10 @@ import numpy as np
 
 from expfam_cvx._support.limits import require_memory
 from expfam_cvx.errors import InputError, TooLargeError
-from expfam_cvx.io.tables.table import Table
+from expfam_cvx.io.tables.table import Table, option
 
-_ATTRIBUTE = re.compile(r"""@attribute\s+('(?:\\.|[^'\\])*'|"[^"]*"|[^\s{]+)\s*(.*)""", re.I)
+_QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
+_ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.*)", re.I)
 
 
 def looks_like_arff(lines: list[str]) -> bool:
@@ -48,8 +49,12 @@ def arff_table(source: str, lines: list[str]) -> Table:
             _arff.BadAttributeType: "has a type other than numeric, nominal, string or date",
         }
         fault = faults.get(type(error), "is not valid ARFF, or the file ends before @data")
-        shown = "".join(lines[reached - 1 : reached]).strip()[:60]
-        raise InputError(f"{source}, line {reached} {fault}: {shown!r}. Correct it.") from None
+        shown = "".join(lines[reached - 1 : reached]).strip()
+        advice = "Correct it."
+        if re.search(r",\s*\{[\d.]+\}$", shown):
+            fault = "ends with a weight in braces, which is not read"
+            advice = f"Make the weights an attribute, and name it in {option('weight')}."
+        raise InputError(f"{source}, line {reached} {fault}: {shown[:60]!r}. {advice}") from None
     if not rows:
         raise InputError(f"{source} has no data.")
     numbers, *by_attribute = zip(*rows, strict=True)
@@ -64,12 +69,16 @@ def arff_table(source: str, lines: list[str]) -> Table:
 
 def _plainly(line: str, names: list[str]) -> str:
     """A line in the few spellings that the library reads rightly. It would round an `integer`."""
+    if "%" in line:  # a comment may follow anything
+        line = re.sub(rf"({_QUOTED})|(?<=[\s}}])%.*", r"\1", line).rstrip()
     if not line.startswith("@"):
-        return line if "," in line or line.startswith("{") else re.sub("\t+", ",", line)
+        if "," in line or line.startswith(("{", "%")):
+            return line.removesuffix(",") if line.count(",") >= len(names) else line
+        return ",".join(re.findall(rf"{_QUOTED}|\S+", line))
     if attribute := _ATTRIBUTE.match(line):
         name, kind = attribute.groups()
         names.append(re.sub(r"\\(.)", r"\1", name[1:-1]) if name[0] in "'\"" else name)
         kind = re.sub(r"(?i)^(numeric|real|integer)\b.*", "REAL", kind)
         kind = re.sub(r"(?i)^(string|date)\b.*", "STRING", kind)
-        return f"@attribute a{len(names)} " + re.sub(r"\}\s*%.*", "}", kind)
+        return f"@attribute a{len(names)} {kind}"
     return "@relation r" if line.lower().startswith("@relation") else line

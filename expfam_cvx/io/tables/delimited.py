@@ -79,21 +79,23 @@ def _is_well_quoted(text: str, delimiter: str) -> bool:
     return '"' not in re.sub(rf'(?:^|{edge}) *+"(?:[^"]++|"")*+" *(?={edge}|\s*$)', "", text)
 
 
-def _fit(lines: list[str], delimiter: str) -> tuple[int, int, float]:
+def _fit(lines: list[str], delimiter: str) -> tuple[int, int, bool, float]:
     """How well a delimiter splits.
 
     First by the rows of one length whose quotes it respects, then by all the rows of one length,
-    and then by the share of numeric cells.
+    then by whether tabs give R's short header above row names such as `gene 1`, and then by the
+    share of numeric cells.
     """
     rows: list[Row] = []
     with suppress(InputError):  # judge by the rows so far; the full reading reports the fault
         rows.extend(islice(_split("", lines, delimiter), SAMPLE))
     split = [row for row in rows if len(row.cells) > 1]
     if 2 * len(split) < len(rows) or not split:
-        return 0, 0, 0.0
+        return 0, 0, False, 0.0
     cells = [cell for row in rows for cell in row.cells if cell]
     well_quoted = [row for row in split if _is_well_quoted(row.text, delimiter)]
-    return _alike(well_quoted), _alike(split), sum(map(is_number, cells)) / len(cells)
+    is_from_r = delimiter == "\t" and 1 < len(rows[0].cells) == len(rows[-1].cells) - 1
+    return _alike(well_quoted), _alike(split), is_from_r, sum(map(is_number, cells)) / len(cells)
 
 
 def _alike(rows: list[Row]) -> int:

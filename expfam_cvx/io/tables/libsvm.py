@@ -43,6 +43,11 @@ def libsvm_table(source: str, lines: list[str], is_training: bool) -> Table:
     try:
         X, y = load_svmlight_file(Counting(text.encode()), zero_based=True)
     except (ValueError, OverflowError) as error:
+        if re.match(r"\s*\d+(,\d+)+\s", lines[reached - 1]):
+            raise InputError(
+                f"{source}, line {reached} has several labels, or a decimal comma. Multi-label "
+                "files are not read: give each row one label."
+            ) from None
         raise InputError(
             f"{source}, line {reached} is not a number followed by index:value pairs in rising "
             f"order ({str(error).rstrip('.')}). Correct it, or set {option('format')}."
@@ -74,6 +79,6 @@ def _is_precomputed(X: Floats) -> bool:
     if len(np.intersect1d(serials, np.arange(1, X.shape[1]))) < max(len(X), 2):
         return False
     gram = X[:, serials.astype(int)]
-    is_symmetric = np.allclose(gram, gram.T, rtol=_PRINTED, atol=0) and gram.diagonal().min() > 0
+    is_symmetric = np.allclose(gram, gram.T, rtol=_PRINTED, atol=0) and gram.trace() > 0
     # A square one that is not symmetric is still meant as a kernel, which Problem will point out.
     return bool(is_symmetric or len(X) == X.shape[1] - 1 > 3)

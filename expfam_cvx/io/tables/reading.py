@@ -214,9 +214,10 @@ def _check_roles(
     table: Table, chosen: list[int], encoded: list[int], label: int | None, weight: int | None
 ) -> None:
     if not chosen:
+        advice = f" If its lines hold more, set {option('delimiter')}." if table.delimiter else ""
         raise InputError(
-            f"{table.source} has no column left for features: it has only {listing(table.names)}. "
-            f"If its lines hold more, set {option('delimiter')}."
+            f"{table.source} has no column left for features: it has only {listing(table.names)}."
+            + advice
         )
     for at in (label, weight):
         if at is not None and (at in chosen or label == weight):

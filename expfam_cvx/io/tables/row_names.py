@@ -3,6 +3,7 @@
 from expfam_cvx._support.warning import warn
 from expfam_cvx.io.tables.layout import SAMPLE, Row
 from expfam_cvx.io.tables.numerals import is_number
+from expfam_cvx.io.tables.roles import ENOUGH_ROWS
 from expfam_cvx.io.tables.table import option
 
 
@@ -29,7 +30,8 @@ def without_row_names(source: str, rows: list[Row], delimiter: str) -> list[Row]
         if any(map(is_number, header.cells)) or (is_numeric and not "".join(names).isdecimal()):
             return None
         # Decimal commas would also split each row into one cell too many.
-        if is_numeric and delimiter == "," and not any("." in row.text for row in sample):
+        may_be_split = delimiter == "," and not any("." in row.text for row in sample)
+        if is_numeric and may_be_split and not (is_count and len(names) >= ENOUGH_ROWS):
             return None
         if not is_count:
             warn(

@@ -92,8 +92,10 @@ def _default_names(source: str, found: Mapping[str, Any]) -> list[str]:
         [name for name in found if name.rpartition(".")[2].lower() in usual]
         for usual in (_FEATURE_NAMES, _LABEL_NAMES)
     )
-    if len(features) == len(labels) == 1 and sum(n > 1 for n in found[features[0]].shape) > 1:
-        return features + labels
+    if len(features) == len(labels) == 1:
+        are_coordinates = features + labels in (["x", "y"], ["X", "Y"])
+        if not are_coordinates or sum(n > 1 for n in found[features[0]].shape) > 1:
+            return features + labels
     shapes = {name: found[name].shape for name in found}
     ranks = {name: sum(n > 1 for n in shape) for name, shape in shapes.items()}
     matrices = [name for name in shapes if ranks[name] > 1]
