@@ -278,5 +278,11 @@ def test_rs_unquoted_tables(read):
     with pytest.warns(ef.ExpfamWarning, match="row names"):
         data = read("a\tkind\ncar 1\t0.5\tu\ncar 2\t2.5\tv\n")
     assert data.X.tolist() == [[0.5], [2.5]]
-    data = read("a,kind\n" + "".join(f"{n},{n % 3},{n % 2}\n" for n in range(1, 9)))
+    with pytest.warns(ef.ExpfamWarning, match="row names"):  # 1,1 might be a decimal comma
+        data = read("a,kind\n" + "".join(f"{n},{n % 3},{n % 2}\n" for n in range(1, 9)))
     assert data.X.ravel().tolist() == [1, 2, 0, 1, 2, 0, 1, 2]
+
+
+@pytest.mark.parametrize("content", ['1,\t5,\t"u"\n2,\t6,\t"u"\n', "a,\tb,\tk\n1,\t5,\tu,\t\n2,\t6,\tv,\t\n"])
+def test_tabs_that_only_line_up_a_csv_file_do_not_split_it(read, content):
+    assert read(content).X.tolist() == [[1, 5], [2, 6]]

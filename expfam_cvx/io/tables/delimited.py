@@ -76,7 +76,7 @@ def _is_well_quoted(text: str, delimiter: str) -> bool:
     if '"' not in text:
         return True
     edge = r"[ \t]" if delimiter == " " else re.escape(delimiter)
-    return '"' not in re.sub(rf'(?:^|{edge}) *+"(?:[^"]++|"")*+" *(?={edge}|\s*$)', "", text)
+    return '"' not in re.sub(rf'(?:^|{edge})[ \t]*+"(?:[^"]++|"")*+" *(?={edge}|\s*$)', "", text)
 
 
 def _fit(lines: list[str], delimiter: str) -> tuple[int, int, bool, float]:
@@ -94,7 +94,7 @@ def _fit(lines: list[str], delimiter: str) -> tuple[int, int, bool, float]:
         return 0, 0, False, 0.0
     cells = [cell for row in rows for cell in row.cells if cell]
     well_quoted = [row for row in split if _is_well_quoted(row.text, delimiter)]
-    is_from_r = delimiter == "\t" and 1 < len(rows[0].cells) == len(rows[-1].cells) - 1
+    is_from_r = delimiter == "\t" and 1 < rows[0].reach == rows[-1].reach - 1
     return _alike(well_quoted), _alike(split), is_from_r, sum(map(is_number, cells)) / len(cells)
 
 

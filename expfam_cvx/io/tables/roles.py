@@ -127,14 +127,14 @@ def _identifier(name: str, values: Floats | list[str], is_first: bool, has_heade
     if count < NEARLY_ALL * rows:
         return "an identifier" * (count > 2 and bool(_ID.fullmatch(words)))
     digits = {len(f"{end:.0f}") for end in (values.min(), values.max())}
-    is_even = len(digits) == 1 and values.min() > 0 and bool((values % 10).any())
-    is_shuffled = count == rows >= NEARLY_ALL * (np.ptp(values) + 1)
+    is_even = len(digits) == 1 and bool(values.min() > 0 and (values % 10).any())
+    is_shuffled = count == rows >= NEARLY_ALL * (float(np.ptp(values)) + 1)
     is_code = is_shuffled or (is_even and max(digits) > _CODE_DIGITS)
     if is_first:  # where identifiers usually are, less will do
         is_wide = max(digits) >= _CODE_DIGITS
         is_code |= is_rising or (is_even and is_wide) or (not has_header and (is_even or is_wide))
     is_key = _is_called_key(name, has_header) or (words == "x" and is_rising)
-    return "an identifier or a row number" * bool(is_key or (is_long and is_code))
+    return "an identifier or a row number" * (is_key or (is_long and is_code))
 
 
 def _is_called_key(name: str, has_header: bool) -> bool:

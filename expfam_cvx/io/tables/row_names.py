@@ -33,7 +33,7 @@ def without_row_names(source: str, rows: list[Row], delimiter: str) -> list[Row]
         may_be_split = delimiter == "," and not any("." in row.text for row in sample)
         if is_numeric and may_be_split and not (is_count and len(names) >= ENOUGH_ROWS):
             return None
-        if not is_count:
+        if may_be_split or not is_count:
             warn(
                 f"{source}, line {header.line} is one cell short, so the first column is taken "
                 f"for R's row names and left out. If the line is a title, set "
