@@ -22,7 +22,7 @@ from expfam_cvx.solvers import backends
 
 @pytest.mark.parametrize("function", COMMANDS, ids=lambda function: function.__name__)
 def test_a_commands_summary_is_as_it_was_written(function):
-    for words in ([], [function.__name__]):
+    for words in ([], [function.__name__.replace("_", "-")]):
         shown = CliRunner().invoke(app, [*words, "--help"]).output.replace("│", "")
         assert " ".join(function.__doc__.split("\n\n")[0].split()) in " ".join(shown.split())
 
