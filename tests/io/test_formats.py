@@ -283,6 +283,8 @@ def test_rs_unquoted_tables(read):
     assert data.X.ravel().tolist() == [1, 2, 0, 1, 2, 0, 1, 2]
 
 
-@pytest.mark.parametrize("content", ['1,\t5,\t"u"\n2,\t6,\t"u"\n', "a,\tb,\tk\n1,\t5,\tu,\t\n2,\t6,\tv,\t\n"])
+@pytest.mark.parametrize(
+    "content", ['1,\t5,\t"u"\n2,\t6,\t"u"\n', "a,\tb,\tk\n1,\t5,\tu,\t\n2,\t6,\tv,\t\n"]
+)
 def test_tabs_that_only_line_up_a_csv_file_do_not_split_it(read, content):
     assert read(content).X.tolist() == [[1, 5], [2, 6]]

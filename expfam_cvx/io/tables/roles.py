@@ -93,11 +93,7 @@ def warn_of_labels_as_features(table: Table, chosen: list[int]) -> None:
 
 def warn_of_identifiers(table: Table, cells: Mapping[str, Floats | list[str]]) -> None:
     for name, values in cells.items():
-        # In a hand-made example, or as the only feature, 1, 2, 3 are just the points.
-        is_example = len(cells) == 1 or len(values) < ENOUGH_ROWS
-        if is_example and not _is_called_key(name, table.has_header):
-            continue
-        if likeness := _identifier(name, values, name == table.names[0], table.has_header):
+        if likeness := _identifier(name, values, table, len(cells) == 1):
             _warn_of_feature(table.source, name, likeness)
 
 
@@ -110,7 +106,7 @@ def warn_of_groups(table: Table) -> None:
     )
 
 
-def _identifier(name: str, values: Floats | list[str], is_first: bool, has_header: bool) -> str:
+def _identifier(name: str, values: Floats | list[str], table: Table, is_alone: bool) -> str:
     """What kind of identifier a feature looks like, if any."""
     rows, words = len(values), _words(name)
     if rows < 4:
@@ -118,7 +114,11 @@ def _identifier(name: str, values: Floats | list[str], is_first: bool, has_heade
     if isinstance(values, list):
         is_own = rows >= ENOUGH_ROWS and len(set(values)) >= NEARLY_ALL * rows
         return "an identifier, with a category for nearly every row" * is_own
-    if (values != np.round(values)).any():
+    # R and pandas give their row numbers a blank name.
+    is_blank = table.has_header and name == "column 1"
+    is_key = is_blank or bool(_ID.fullmatch(words) or _KEY.fullmatch(words))
+    is_example = is_alone or rows < ENOUGH_ROWS  # where 1, 2, 3 are just the points
+    if (is_example and not is_key) or (values != np.round(values)).any():
         return ""
     steps, count = np.diff(values), len(np.unique(values))
     is_rising, is_long = bool((steps > 0).all()), rows >= 2 * ENOUGH_ROWS
@@ -130,19 +130,11 @@ def _identifier(name: str, values: Floats | list[str], is_first: bool, has_heade
     is_even = len(digits) == 1 and bool(values.min() > 0 and (values % 10).any())
     is_shuffled = count == rows >= NEARLY_ALL * (float(np.ptp(values)) + 1)
     is_code = is_shuffled or (is_even and max(digits) > _CODE_DIGITS)
-    if is_first:  # where identifiers usually are, less will do
-        is_wide = max(digits) >= _CODE_DIGITS
-        is_code |= is_rising or (is_even and is_wide) or (not has_header and (is_even or is_wide))
-    is_key = _is_called_key(name, has_header) or (words == "x" and is_rising)
+    if name == table.names[0]:  # where identifiers usually are, less will do
+        signs = is_even, max(digits) >= _CODE_DIGITS
+        is_code |= is_rising or (all(signs) if table.has_header else any(signs))
+    is_key |= words == "x" and is_rising  # read.csv calls the blank name X
     return "an identifier or a row number" * (is_key or (is_long and is_code))
-
-
-def _is_called_key(name: str, has_header: bool) -> bool:
-    """R and pandas give their row numbers a blank name."""
-    words = _words(name)
-    return bool(_ID.fullmatch(words) or _KEY.fullmatch(words)) or (
-        has_header and name == "column 1"
-    )
 
 
 def _warn_of_feature(source: str, name: str, likeness: str) -> None:
