@@ -26,7 +26,7 @@ def read_labels(
 ) -> Column:
     """The labels in a file of their own, one for each row of `data`."""
     # Counting tells a header from a label better than its looks can.
-    spelling = Spelling(header=False, encoding=encoding, skip_rows=0, keeps_phrases=True)
+    spelling = Spelling(header=False, encoding=encoding, skip_rows=0, lists_labels=True)
     if has_decimal_commas:  # so that 1,5 is one cell
         spelling = replace(spelling, delimiter="\t" if data.delimiter == "\t" else ";")
     table, count = open_table(source, spelling), len(data.lines)
@@ -43,7 +43,9 @@ def read_labels(
     at = table.label_at if label is None else table.find(label)
     keys = _shared_columns(table, data)
     if at is None:
-        if len(free := [at for at in range(len(table.names)) if at not in keys] or keys) > 1:
+        has_row_names = table.has_header and table.names[0] == "column 1" and len(table.names) > 1
+        free = [at for at in range(has_row_names, len(table.names)) if at not in keys] or keys
+        if len(free) > 1:
             raise InputError(
                 f"{table.source} has the columns {listing(table.names)}. "
                 f"Name the column of labels with {option('label')}."
@@ -62,11 +64,12 @@ def read_targets(column: Column, decimal: str | None) -> Floats:
 
 
 def _header(table: Table) -> list[str] | None:
-    """The first row, if it can be one of names: its last cell is no number and no label."""
+    """The first row, if it can be one of names: it starts with a blank, or ends with no label."""
     last = table.columns[-1]
-    if isinstance(last, np.ndarray) or last[0] in last[1:]:
+    if isinstance(last, np.ndarray):
         return None
-    if is_number(last[0]) and last[0] != "0":  # pandas calls a nameless column 0
+    is_label = last[0] in last[1:] or (is_number(last[0]) and last[0] != "0")  # pandas' name
+    if is_label and table.columns[0][0] != "":  # row names stand below a blank
         return None
     return [str(cells[0]) or name for name, cells in zip(table.names, table.columns, strict=True)]
 

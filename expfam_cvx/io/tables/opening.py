@@ -37,8 +37,8 @@ class Spelling:
     sheet: str | int | None = None
     skip_rows: int | None = None
     variables: str | Iterable[str] | None = None
-    keeps_phrases: bool = False
-    """Spaces between words do not separate cells, as in a list of labels."""
+    lists_labels: bool = False
+    """Spaces between words then do not separate cells, and only R's header is found by looks."""
 
     def __post_init__(self) -> None:
         if self.format not in (None, *_FORMATS):
@@ -88,8 +88,9 @@ def open_table(
         if format == "libsvm" or (is_open and looks_like_libsvm(lines)):
             return libsvm_table(name, lines, is_training=not expected)
         delimiter = delimiter or ("\t" if format == "tsv" else None)
-        rows, delimiter = delimited_rows(name, lines, delimiter, spelling.keeps_phrases)
-        if header is not False and (named := without_row_names(name, rows, delimiter)):
+        rows, delimiter = delimited_rows(name, lines, delimiter, spelling.lists_labels)
+        may_be_named = header is not False or spelling.lists_labels
+        if may_be_named and (named := without_row_names(name, rows, delimiter)):
             rows, header = named, True
     titles = skip_rows is None
     return arrange(name, rows, header=header, titles=titles, expected=expected, delimiter=delimiter)
