@@ -206,6 +206,9 @@ class ProblemOptions:
         """Read the data and state the problem, for `objective` or the one that the options name."""
         objective, kernel = objective or self.goal.build(), self.similarity.build()
         data = data or self.data.read(objective.labelled, objective.regression)
+        is_gram = not data.preprocessing.is_named and data.feature_names[0].startswith("kernel")
+        if is_gram and self.similarity.kernel.lower() != "precomputed":
+            typer.echo("Note: the file holds a Gram matrix. Add --kernel precomputed.", err=True)
         return ef.Problem(
             objective,
             data.table,

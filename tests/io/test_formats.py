@@ -12,8 +12,10 @@ import pandas as pd
 import pytest
 import scipy.io
 import scipy.sparse
+from typer.testing import CliRunner
 
 import expfam_cvx as ef
+from expfam_cvx.cli import app
 
 X, Y = np.array([[0.5, 12], [-2, 0], [1.5, 0.1]]), np.array([1, 0, 1])
 
@@ -288,3 +290,12 @@ def test_rs_unquoted_tables(read):
 )
 def test_tabs_that_only_line_up_a_csv_file_do_not_split_it(read, content):
     assert read(content).X.tolist() == [[1, 5], [2, 6]]
+
+
+def test_a_precomputed_kernel_is_not_taken_for_features_in_silence(read, tmp_path):
+    with pytest.raises(ef.InputError, match=r"precomputed kernel.*--standardize"):
+        read("1 0:1 1:4 2:1\n2 0:2 1:1 2:3\n", standardize=True)
+    for options in ([], ["--kernel", "precomputed"]):
+        result = CliRunner().invoke(app, ["solve", str(tmp_path / "data.csv"), *options])
+        assert result.exit_code == 0
+        assert ("Add --kernel precomputed" in result.stderr) == (not options)

@@ -108,6 +108,11 @@ def read_data(
         labels = labels and Column(labels.table.with_rows(is_kept), labels.at)
     decimal = decimal or table.decimal_mark([at for at in used if at not in encoded])
     names = expected or [table.names[at] for at in chosen]
+    if standardize and table.is_libsvm and names[0].startswith("kernel"):
+        raise InputError(
+            f"{table.source} holds a precomputed kernel, which {option('standardize')} would "
+            "destroy. Leave it out."
+        )
     known = preprocessing.categories if preprocessing else {}
     cells = {
         name: table.categories(at, known.get(name))
