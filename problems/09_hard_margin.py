@@ -32,7 +32,8 @@ y = np.array([-1, 1, 1, -1, 1])
 
 problem = ef.Problem(ef.HardMargin(), X, y, intercept=True)
 answer = ef.exact(problem)
-print(answer)
+for name in ("theta", "intercept", "dual_alpha", "geometric_margin", "distances"):
+    print(f"{name:16}", *np.ravel(getattr(answer, name)))
 
 # %% [markdown]
 # `exact` works in fractions, so these checks need no tolerance. The point of the positive hull
