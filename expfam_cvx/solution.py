@@ -13,7 +13,7 @@ from scipy.special import softmax
 from expfam_cvx._support.arrays import EPS, Floats, Indices, Labels, frozen
 from expfam_cvx._support.display import Tabular
 from expfam_cvx._support.inputs import as_labels, listing
-from expfam_cvx.certificate import Certificate, proved
+from expfam_cvx.certificate import Certificate, expansion_error, proved
 from expfam_cvx.errors import InputError
 from expfam_cvx.kernels.objects import OnObjects
 from expfam_cvx.objectives import name_of
@@ -82,6 +82,13 @@ class Solution(Tabular):
     @property
     def value(self) -> float:
         return self.certificate.primal_value
+
+    @cached_property
+    def expansion_error(self) -> float:
+        """The error of the answer when `primal_alpha` stands for theta. Its terms may cancel."""
+        if self.theta is None:
+            return self.certificate.error
+        return expansion_error(self.problem, point_of(self), self.intercept)
 
     @property
     def form(self) -> str:

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
+from expfam_cvx._support.arrays import Floats
+from expfam_cvx.losses import ClosedForm
 from expfam_cvx.losses.base import CERTIFIED_GAP, LIMITED_GAP, Bracket, ratio
 from expfam_cvx.problem import Problem
+from expfam_cvx.problem.conventions import all_intercepts
 from expfam_cvx.spaces import Point
 
 Status = Literal["certified", "precision_limited", "uncertified"]
@@ -23,7 +26,7 @@ class Certificate:
     gap: float
     """(primal - dual) / max(|primal|, |dual|); over the problem's own scale at an optimum of 0."""
     rounding: float
-    """How far float64 may have moved the gap. A status holds for the larger of the two."""
+    """A bound on how far rounding, the kernel's included, has moved the gap or either value."""
     feasibility: float
     """How far the multipliers had to move to be feasible."""
     stationarity: float
@@ -34,16 +37,16 @@ class Certificate:
 
     @property
     def error(self) -> float:
-        """What the status is judged by."""
-        return max(self.gap, self.rounding)
+        """A bound on the true gap of the returned numbers, by which the status is judged."""
+        return self.gap + self.rounding
 
     @classmethod
     def of(cls, bracket: Bracket) -> Certificate:
-        upper, lower = float(bracket.upper), float(bracket.lower)
-        size = max(abs(upper), abs(lower), bracket.floor)
+        upper, lower, size = float(bracket.upper), float(bracket.lower), bracket.size
         signed_gap = ratio(upper - lower, size) if np.isfinite(upper - lower) else np.inf
         # A dual value above the primal's can only be rounding.
         gap, rounding = max(signed_gap, 0.0), max(ratio(bracket.noise, size), -signed_gap)
+        rounding = np.inf if np.isnan(rounding) else rounding
         return cls(
             primal_value=upper,
             dual_value=lower,
@@ -52,13 +55,33 @@ class Certificate:
             feasibility=float(bracket.feasibility),
             stationarity=float(bracket.stationarity),
             complementarity=max(gap - ratio(bracket.mismatch, size), 0.0),
-            status=_status(gap, rounding),
+            status=_status(gap, rounding, ratio(bracket.grain, size)),
         )
 
 
-def certify(problem: Problem, point: Point) -> Certificate:
-    """The certificate of any point, however it was found."""
+def certify(problem: Problem, point: Point, intercept: Floats | float | None = None) -> Certificate:
+    """The certificate of any point, however it was found, as the user would get it.
+
+    `intercept` is the public one, if that is at hand: `point.b` may not have all of its bits.
+    """
+    if intercept is not None and isinstance(problem.loss, ClosedForm):
+        return Certificate.of(problem.loss.bracket(point, all_intercepts(problem, intercept)))
     return Certificate.of(problem.loss.bracket(point))
+
+
+def expansion_error(problem: Problem, point: Point, intercept: Floats | float) -> float:
+    """The error of a point's kernel expansion, when that takes the place of its explicit theta."""
+    if isinstance(problem.loss, ClosedForm):
+        at_origin = all_intercepts(problem, intercept)
+        return Certificate.of(problem.loss.bracket(point, at_origin, by_alpha=True)).error
+    return certify(problem, expanded(problem, point)).error
+
+
+def expanded(problem: Problem, point: Point) -> Point:
+    """The point whose theta is this one's kernel expansion, in plain float64."""
+    space = problem.space
+    theta = problem.sample.raw_features.T @ (point.alpha @ space.layout.mixing)
+    return replace(point, theta=theta, b=point.b + space.offset(theta - point.theta))
 
 
 def proved(value: float, certificate: Certificate) -> str:
@@ -66,9 +89,9 @@ def proved(value: float, certificate: Certificate) -> str:
     return f"{value:.12g}, {certificate.status} (gap {certificate.gap:.1e})"
 
 
-def _status(gap: float, rounding: float) -> Status:
-    """float64 counts as the cause of a gap that is within a thousand roundings."""
-    if gap <= CERTIFIED_GAP and rounding <= CERTIFIED_GAP:
+def _status(gap: float, rounding: float, grain: float) -> Status:
+    """float64 counts as the cause of a gap that is within a thousand times its noise."""
+    if gap + rounding <= CERTIFIED_GAP:
         return "certified"
-    limited = gap <= min(LIMITED_GAP, 1000 * rounding) and rounding <= LIMITED_GAP
-    return "precision_limited" if limited else "uncertified"
+    is_limited = gap + rounding <= LIMITED_GAP and gap <= 1000 * max(rounding, grain)
+    return "precision_limited" if is_limited else "uncertified"

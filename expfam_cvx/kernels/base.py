@@ -6,16 +6,28 @@ import numbers
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from expfam_cvx._support.arrays import Floats, Indices
 from expfam_cvx._support.inputs import as_matrix, check_number, map_numbers
 from expfam_cvx._support.limits import require_memory
+from expfam_cvx._support.rounding import UNIT, Enclosure, SplitFactor
 from expfam_cvx._support.threads import in_parallel
 from expfam_cvx.errors import InputError, KernelError
 from expfam_cvx.kernels.tiles import strips
+
+
+class Envelope(NamedTuple):
+    """|k(x, z)| <= sqrt(size_x size_z), and `gram` errs by sqrt(error_x error_z) at most."""
+
+    size: Floats
+    error: Floats
+
+    def effect(self, on: Envelope, coefficients: Floats) -> Floats:
+        """The most that those errors move gram(the rows of `on`, these rows) @ coefficients."""
+        return np.outer(np.sqrt(on.error), np.sqrt(self.error) @ np.abs(coefficients))
 
 
 class Kernel(ABC):
@@ -60,6 +72,15 @@ class Kernel(ABC):
         """phi(X), where `n_features` is not None."""
         raise KernelError(f"{self} has no finite feature map.")
 
+    @property
+    def feature_roundings(self) -> int:
+        """How many roundings each entry of `features` has been through."""
+        return 0
+
+    def envelope(self, X: Floats) -> Envelope:
+        """Bounds on the values and on their rounding. Those of a caller's kernel count as exact."""
+        return Envelope(np.abs(self.diagonal(X)), np.zeros(len(X)))
+
     def resolved(self, X: Floats, weights: Floats) -> Self:
         """This kernel with the parameters that depend on the data filled in."""
         return self
@@ -74,6 +95,19 @@ class Kernel(ABC):
         product = np.zeros((len(A), coefficients.shape[1]))
         self._by_strips(A, B, lambda rows, strip: np.matmul(strip, coefficients, product[rows]))
         return product
+
+    def enclosed_times(self, A: Floats, B: Floats, coefficients: Floats) -> Enclosure:
+        """`times`, with nearly exact sums and a bound on its error."""
+        factor, (value, error) = (
+            SplitFactor(coefficients),
+            np.zeros((2, len(A), coefficients.shape[1])),
+        )
+
+        def use(rows: slice, strip: Floats) -> None:
+            value[rows], error[rows] = factor.times(strip)
+
+        self._by_strips(A, B, use)
+        return Enclosure(value, error + self.envelope(B).effect(self.envelope(A), coefficients))
 
     def fill(self, out: Floats, rows: Indices, A: Floats, B: Floats) -> None:
         """out[rows] = gram(A, B), likewise."""
@@ -126,6 +160,7 @@ class Constant(Kernel):
     value: float = 1
 
     is_psd = is_rational = span_ignores_shifts = True
+    feature_roundings = 1
 
     def __post_init__(self) -> None:
         check_number("A kernel's constant or scale", self.value, least=0)
@@ -191,6 +226,12 @@ class Pair(Kernel):
     def is_precomputed(self) -> bool:
         return self.left.is_precomputed or self.right.is_precomputed
 
+    @property
+    def feature_roundings(self) -> int:
+        return (
+            self.left.feature_roundings + self.right.feature_roundings + isinstance(self, Product)
+        )
+
     def resolved(self, X: Floats, weights: Floats) -> Self:
         left, right = self.left.resolved(X, weights), self.right.resolved(X, weights)
         return replace(self, left=left, right=right)
@@ -208,6 +249,11 @@ class Sum(Pair):
 
     def gram(self, A: Floats, B: Floats) -> Floats:
         return self.left.gram(A, B) + self.right.gram(A, B)
+
+    def envelope(self, X: Floats) -> Envelope:
+        left, right = self.left.envelope(X), self.right.envelope(X)
+        size = left.size + right.size
+        return Envelope(size, left.error + right.error + UNIT * size)
 
     def n_features(self, X: Floats) -> int | None:
         left, right = self.left.n_features(X), self.right.n_features(X)
@@ -231,6 +277,11 @@ class Product(Pair):
 
     def gram(self, A: Floats, B: Floats) -> Floats:
         return self.left.gram(A, B) * self.right.gram(A, B)
+
+    def envelope(self, X: Floats) -> Envelope:
+        left, right = self.left.envelope(X), self.right.envelope(X)
+        size = left.size * right.size
+        return Envelope(size, left.error * right.size + left.size * right.error + UNIT * size)
 
     def n_features(self, X: Floats) -> int | None:
         left, right = self.left.n_features(X), self.right.n_features(X)

@@ -11,10 +11,14 @@ from scipy.spatial.distance import cdist
 
 from expfam_cvx._support.arrays import Floats
 from expfam_cvx._support.inputs import check_count, check_number
+from expfam_cvx._support.rounding import UNIT
 from expfam_cvx.errors import InputError
-from expfam_cvx.kernels.base import Kernel
+from expfam_cvx.kernels.base import Envelope, Kernel
 
 Gamma = float | Literal["scale"]
+
+LIBRARY_ROUNDINGS = 4
+"""exp, log and tanh are taken to be within two units in their last place."""
 
 
 class WithGamma(Kernel):
@@ -52,6 +56,10 @@ class Linear(Kernel):
     def gram(self, A: Floats, B: Floats) -> Floats:
         return A @ B.T
 
+    def envelope(self, X: Floats) -> Envelope:
+        size = np.einsum("ij,ij->i", X, X)
+        return Envelope(size, X.shape[1] * UNIT * size)
+
     def n_features(self, X: Floats) -> int:
         return X.shape[1]
 
@@ -86,6 +94,15 @@ class Polynomial(WithGamma):
         base = self._gamma * (A @ B.T) + self.coef0
         return math.prod([base] * (self.degree - 1), start=base)  # many times faster than **
 
+    def envelope(self, X: Floats) -> Envelope:
+        """Each factor has the d + 2 roundings of the base, and one of its own."""
+        size = (self._gamma * np.einsum("ij,ij->i", X, X) + abs(self.coef0)) ** self.degree
+        return Envelope(size, self.degree * (X.shape[1] + 3) * UNIT * size)
+
+    @property
+    def feature_roundings(self) -> int:
+        return 3 * self.degree + 2
+
     def n_features(self, X: Floats) -> int | None:
         n_terms = X.shape[1] + (self.coef0 > 0)
         return math.comb(n_terms + self.degree - 1, self.degree) if self.is_psd else None
@@ -114,6 +131,9 @@ class RBF(WithGamma):
     def gram(self, A: Floats, B: Floats) -> Floats:
         return np.exp(-self._gamma * cdist(A, B, "sqeuclidean"))
 
+    def envelope(self, X: Floats) -> Envelope:
+        return _of_exponential(len(X), X.shape[1] + 3)
+
     def diagonal(self, X: Floats) -> Floats:
         return np.ones(len(X))
 
@@ -134,6 +154,9 @@ class Laplacian(WithGamma):
     def gram(self, A: Floats, B: Floats) -> Floats:
         return np.exp(-self._gamma * cdist(A, B, "cityblock"))
 
+    def envelope(self, X: Floats) -> Envelope:
+        return _of_exponential(len(X), X.shape[1] + 1)
+
 
 @dataclass(frozen=True)
 class Sigmoid(WithGamma):
@@ -149,6 +172,11 @@ class Sigmoid(WithGamma):
     def gram(self, A: Floats, B: Floats) -> Floats:
         return np.tanh(self._gamma * (A @ B.T) + self.coef0)
 
+    def envelope(self, X: Floats) -> Envelope:
+        """tanh moves no faster than its argument, and is no larger."""
+        base = self._gamma * np.einsum("ij,ij->i", X, X) + abs(self.coef0)
+        return Envelope(base, (X.shape[1] + 2 + LIBRARY_ROUNDINGS) * UNIT * base)
+
 
 @dataclass(frozen=True)
 class Precomputed(Kernel):
@@ -158,3 +186,9 @@ class Precomputed(Kernel):
 
     def gram(self, A: Floats, B: Floats) -> Floats:
         return A
+
+
+def _of_exponential(n_rows: int, roundings: int) -> Envelope:
+    """Roundings in t move exp(-t) by t exp(-t) <= 1/e each. Below 1, a last place is one UNIT."""
+    error = (roundings / math.e + LIBRARY_ROUNDINGS / 2) * UNIT
+    return Envelope(np.ones(n_rows), np.full(n_rows, error))

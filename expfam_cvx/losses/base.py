@@ -28,13 +28,20 @@ class Bracket:
     upper: float
     lower: float
     noise: float
-    """How far rounding may have moved their difference."""
+    """A bound on how far rounding has moved either value, or their difference."""
     floor: float = 0.0
     """What the gap is measured against if the optimum is zero."""
     feasibility: float = 0.0
     stationarity: float = 0.0
     mismatch: float = 0.0
     """Stationarity's part of the gap."""
+    grain: float = 0.0
+    """The noise of plain float64, where the values were computed more precisely than that."""
+
+    @property
+    def size(self) -> float:
+        """What the gap is relative to."""
+        return max(abs(self.upper), abs(self.lower), self.floor)
 
 
 class Loss(ABC):

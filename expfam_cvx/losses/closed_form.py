@@ -1,17 +1,24 @@
 """A loss whose value and conjugate are formulas, and the duality gap that those give."""
 
 from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
 
 from expfam_cvx._support.arrays import EPS, Floats, Indices, Mask
+from expfam_cvx._support.rounding import UNIT, Enclosure, exact_sum
 from expfam_cvx.errors import InputError
-from expfam_cvx.losses.base import CERTIFIED_GAP, Bracket, Loss, ratio
+from expfam_cvx.losses.base import CERTIFIED_GAP, LIMITED_GAP, Bracket, Loss, ratio
 from expfam_cvx.losses.dual_set import DualSet
+from expfam_cvx.losses.evaluation import Evaluation, Terms
 from expfam_cvx.losses.kkt import Demands
 from expfam_cvx.objectives import DualStructure
 from expfam_cvx.spaces import Point, Sample
+
+TERM_ROUNDINGS = 12
+"""A term of a loss or of its conjugate has at most so many, and three more for each rival."""
 
 
 class ClosedForm(Loss):
@@ -40,15 +47,19 @@ class ClosedForm(Loss):
 
     @abstractmethod
     def conjugate(self, a: Floats) -> float:
-        """The dual objective at feasible multipliers, without its |v|^2."""
+        """c(a), for which value(S) + a . S + c(a) >= 0, with equality at the multipliers of S."""
+
+    @abstractmethod
+    def conjugate_change(self, a: Floats, reach: Floats) -> float:
+        """The most that c(a) changes when each multiplier moves by up to `reach`."""
+
+    @abstractmethod
+    def slopes(self, surplus: Enclosure) -> tuple[Floats, Floats]:
+        """The least and the greatest multipliers that go with any surplus in the enclosure."""
 
     def part(self, rows: Indices, budget: int, rough: bool = False) -> Self:
         """A solver's view of some rows, with the same caps and the same centring."""
         return type(self)(self.sample.part(rows, budget, rough), self.structure)
-
-    def feasible(self, a: Floats) -> Floats:
-        """Multipliers near a that meet the dual's constraints."""
-        return self.dual_set.restore(a)
 
     def surplus(self, point: Point) -> Floats:
         """How far each margin is beyond the one that is asked of it."""
@@ -61,31 +72,77 @@ class ClosedForm(Loss):
         loss = self.value(self.surplus(point) + (point.rho - rho))
         return self.gain * float(prior + loss - (self.total or 0) * rho)
 
-    def bracket(self, point: Point) -> Bracket:
-        space, scale, a = self.space, self.scale, self.feasible(point.a)
-        if scale is None:
-            length = np.sqrt(space.squared_norm(space.v(point.a)))
-            stationarity = ratio(length, np.abs(point.a * space.sizes).sum())
-            penalty = mismatch = 0.0
-        else:
-            theta = space.v(scale * a)
-            penalty = space.squared_norm(theta) / (2 * scale)
-            difference = point.theta - theta
-            mismatch = space.squared_norm(difference) / (2 * scale) if difference.any() else 0.0
-            stationarity = ratio(mismatch, penalty) ** 0.5
-        # What rounding leaves of the equations' excess is charged at their multipliers.
-        charge = abs(point.thresholds @ self.dual_set.excess(a))
-        noise = np.linalg.norm(self.noise(point) * self._slopes(point, a))
-        lost = (scale or 0) * (EPS * np.linalg.norm(a * space.sizes)) ** 2
+    def bracket(
+        self, point: Point, at_origin: Floats | None = None, by_alpha: bool = False
+    ) -> Bracket:
+        """Bounds for the numbers that the user gets, in the cheapest arithmetic that decides.
+
+        `at_origin` are the public intercepts, which otherwise come from the point. With
+        `by_alpha`, theta is the point's kernel expansion even where features are explicit.
+        """
+        a = self.dual_set.restore(point.a)
+        if at_origin is None:
+            at_origin = self.space.at_origin(point.theta, point.b)
+        held = replace(point, a=a, rho=max(point.rho, self.least_rho))
+        by_alpha = by_alpha or self.space.features is None
+        evaluation = Evaluation(self.sample, self.structure, self.linear, held, at_origin, by_alpha)
+        floor, grain = self.gain * self._floor(point, a), None
+        for terms in evaluation.ever_tighter(self._rows_that_count(held)):
+            found = replace(self._bracket(held, terms), floor=floor)
+            grain = found.noise if grain is None else grain
+            if _decides(found):
+                break
+        moved = ratio(np.abs(a - point.a).max(), np.abs(point.a).max())
+        return replace(found, feasibility=moved, grain=grain or 0.0)
+
+    def _bracket(self, point: Point, terms: Terms) -> Bracket:
+        """The dual value is the Lagrangian less |theta - scale v|^2 / (2 scale)."""
+        a, (surplus, error), scale = point.a, terms.surplus, self.scale or np.inf
+        (prior, prior_error), (norm, norm_error) = terms.prior, terms.squared_norm
+        loss, conjugate = self.value(surplus), self.conjugate(a)
+        stretch, most = (self._stretch(each, point.rho) for each in (surplus, surplus - error))
+        growth = (stretch**2 - 1) * norm / (2 * scale) if stretch < np.inf else np.inf
+        mismatch = terms.distance.value**2 / (2 * scale)
+
+        # An error in a margin moves the Lagrangian at the rate a, and the gap at the loss's less a.
+        low, high = self.slopes(terms.surplus)
+        noise = prior_error + np.vdot(np.abs(a) + np.maximum(high - a, a - low), error)
+        if most > 1 and stretch < np.inf:
+            noise += (most**2 - 1) * (norm + norm_error or 1) / (2 * scale) - growth
+        sizes = abs(prior) + loss + abs(conjugate) + np.vdot(np.abs(a), np.abs(surplus)) + mismatch
+        noise += (TERM_ROUNDINGS + 3 * a.shape[1]) * UNIT * (sizes + (growth < np.inf and growth))
+        noise += self._infeasibility(a, terms) - mismatch
         return Bracket(
-            upper=self.primal(point),
-            lower=self.gain * float(self.conjugate(a) - penalty - charge),
-            noise=self.gain * float(noise + lost),
-            floor=self.gain * self._floor(point, a),
-            feasibility=ratio(np.abs(a - point.a).max(), np.abs(point.a).max()),
-            stationarity=stationarity,
+            upper=self.gain * (prior + loss + growth),
+            lower=self.gain * (prior - exact_sum(a * surplus) - conjugate - mismatch),
+            noise=self.gain * float(noise),
+            stationarity=ratio(terms.distance.value, max(norm, 0) ** 0.5 or terms.distance.value),
             mismatch=self.gain * mismatch,
         )
+
+    def _infeasibility(self, a: Floats, terms: Terms) -> float:
+        """The most that exactly feasible multipliers next to `a` lose, with all their mismatch."""
+        reach, spare, rows = self.dual_set.distance(a)
+
+        def moved(rates: Floats) -> float:
+            return float(np.vdot(reach, rates) + spare * rates[rows].max(initial=0))
+
+        lost = moved(np.abs(terms.surplus.value) + terms.surplus.error)
+        lost += self.conjugate_change(a, reach)
+        if self.scale is None:
+            return lost
+        distance = sum(terms.distance) + self.scale * moved(self.space.sizes)
+        return float(lost + distance**2 / (2 * self.scale))
+
+    def _rows_that_count(self, point: Point) -> Callable[[Enclosure], Indices]:
+        """Those with a multiplier or a coefficient, and those that may have a loss."""
+
+        def rows(surplus: Enclosure) -> Indices:
+            parts = [point.a, point.alpha.reshape(len(point.a), -1), *self.slopes(surplus)]
+            is_short = (surplus.value < surplus.error) & (not self.is_signed)
+            return np.flatnonzero(np.hstack([*parts, is_short]).any(axis=1))
+
+        return rows
 
     def noise(self, point: Point) -> Floats:
         """The typical rounding error of each row's surplus, as a column."""
@@ -140,10 +197,19 @@ class ClosedForm(Loss):
             )
         return np.array([values[row.tobytes()] for row in X])
 
-    def _slopes(self, point: Point, a: Floats) -> Floats:
-        """How fast the primal changes with each margin."""
-        return a
+    def _stretch(self, surplus: Floats, rho: float) -> float:
+        """The factor by which theta and b must grow to be feasible."""
+        return 1.0
 
     def _floor(self, point: Point, a: Floats) -> float:
         """What a gap is measured against, if the optimum is zero; otherwise 0."""
         return 0.0
+
+
+def _decides(found: Bracket) -> bool:
+    """Whether less noise would leave the status as it is."""
+    gap, size = max(found.upper - found.lower, 0), found.size
+    if not np.isfinite(gap):
+        return True
+    least, most = gap - found.noise, max(gap, found.lower - found.upper) + found.noise
+    return not any(least <= bar * size < most for bar in (CERTIFIED_GAP, LIMITED_GAP))

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from expfam_cvx._support.arrays import EPS, Floats, Indices, Mask
+from expfam_cvx._support.rounding import UNIT, exact_sum
 from expfam_cvx.objectives import DualStructure
 from expfam_cvx.spaces import Sample
 
@@ -70,6 +71,40 @@ class DualSet:
         a = self._with_total(self._circulation(a))
         return a if self.is_balanced(a) else self.corner()
 
+    def distance(self, a: Floats) -> tuple[Floats, float, Mask]:
+        """How far exactly feasible multipliers are from `a`, which is feasible but for rounding.
+
+        Each entry moves by the first result at most. To meet a total, the entries in some rows
+        then move by a further sum, which are the other two.
+        """
+        k, reach = self.layout.n_classes, np.zeros_like(a)
+        # Scaling all of a down keeps the balance, and clears the rounding of the caps and row sums.
+        shrink = (k + 4) * UNIT
+        if self.has_intercept:
+            # The multipliers are flows between classes. Take away the paths that do not close.
+            source = np.broadcast_to(self.layout.own[:, None], a.shape)
+            source, sink = np.where(
+                a < 0, [self.layout.rivals, source], [source, self.layout.rivals]
+            )
+            signs = (1.0 * (source[a != 0] == c) - (sink[a != 0] == c) for c in range(k))
+            surplus = sum(abs(exact_sum(np.abs(a[a != 0]) * sign)) for sign in signs) / 2
+            flows = np.bincount((source * k + sink).ravel(), np.abs(a).ravel())[source * k + sink]
+            reach = np.abs(a) * np.minimum(surplus, flows) / np.where(flows > 0, flows, 1)
+        rows = np.count_nonzero(a, axis=1) > 0
+        if self.total is None:
+            return reach, 0.0, rows
+        spare = abs(exact_sum(np.append(a, -self.total))) + reach.sum() + shrink * self.total
+        if self._greatest_total(rows) <= self.total * (1 + 4 * k * shrink):
+            rows = np.ones_like(rows)
+        # With a balance, the total grows along cycles, which meet each class once, and a row twice.
+        return reach, float(spare * (2 * k if self.has_intercept else 1)), rows
+
+    def _greatest_total(self, rows: Mask) -> float:
+        own, capacity = self.layout.own[rows], self._capacity[rows]
+        sizes = [math.fsum(capacity[own == c].tolist()) for c in range(self.layout.n_classes)]
+        others = math.fsum(sorted(sizes)[:-1])
+        return others + (min(others, max(sizes)) if self.has_intercept else max(sizes))
+
     def corner(self, total: float | None = None) -> Floats:
         """A feasible point with few free entries, whose sum is `total` or the dual's own."""
         total = total or self.total
@@ -85,7 +120,7 @@ class DualSet:
 
     def greatest_total(self) -> float:
         """The largest sum that the caps and the classes' balance allow."""
-        return float(self._widest_flows().sum())
+        return self._greatest_total(np.ones(self.layout.shape[0], dtype=bool))
 
     @property
     def _capacity(self) -> Floats:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from expfam_cvx._support.arrays import Floats
+from expfam_cvx._support.rounding import Enclosure, exact_sum
 from expfam_cvx.losses.base import LIMITED_GAP, Loss
 from expfam_cvx.losses.closed_form import ClosedForm
 from expfam_cvx.losses.optima.hinge import HingeOptima
@@ -20,25 +21,38 @@ class Hinge(ClosedForm):
         entry_cap, row_cap = self.caps
         short = np.maximum(self._shortfall(surplus), 0)
         if np.isinf(row_cap[0]):
-            return float(np.vdot(entry_cap, short))
+            return exact_sum(entry_cap * short)
         if np.isinf(entry_cap[0, 0]):
-            return float(row_cap @ short.max(axis=1))
+            return exact_sum(row_cap * short.max(axis=1))
         # Under both caps, a row's largest shortfalls are paid for first.
         filled = np.minimum(np.cumsum(entry_cap, axis=1), row_cap[:, None])
-        return float(np.vdot(np.diff(filled, axis=1, prepend=0), -np.sort(-short, axis=1)))
+        return exact_sum(np.diff(filled, axis=1, prepend=0) * -np.sort(-short, axis=1))
 
     def conjugate(self, a: Floats) -> float:
-        return float(np.sum(self.linear * a) - self.structure.tube * np.abs(a).sum())
+        return self.structure.tube and self.structure.tube * exact_sum(np.abs(a))
+
+    def conjugate_change(self, a: Floats, reach: Floats) -> float:
+        return self.structure.tube * float(reach.sum())
+
+    def slopes(self, surplus: Enclosure) -> tuple[Floats, Floats]:
+        (value, error), (entry_cap, row_cap) = surplus, self.caps
+        cap = np.minimum(entry_cap, row_cap[:, None]) if self.has_slacks else np.zeros(self.shape)
+        short = self._shortfall(value)
+        may, must = short + error > 0, short - error > 0
+        if self.is_signed:
+            rises, falls = -value - self.structure.tube, value - self.structure.tube
+            low = 1.0 * (rises > error) - (falls > -error)
+            return cap * low, cap * (1.0 * (rises > -error) - (falls > error))
+        if np.isfinite(row_cap[0]) and np.isinf(entry_cap[0, 0]):  # only the worst rival counts
+            may &= short + error >= (short - error).max(axis=1, keepdims=True)
+        if np.isfinite(row_cap[0]):
+            must &= may & (may.sum(axis=1, keepdims=True) == 1)
+        return cap * must, cap * may
 
     def primal(self, point: Point) -> float:
-        """Without slacks, theta grows until the margins fit."""
-        if self.has_slacks:
-            return super().primal(point)
-        margins, asked = self.space.margins(point.theta, point.b), self.linear + point.rho
-        is_short = margins < asked
-        if np.any(margins[is_short] <= 0):
+        stretch = self._stretch(self.surplus(point), point.rho)
+        if stretch == np.inf:
             return np.inf
-        stretch = np.divide(asked, margins, out=np.ones_like(margins), where=is_short).max()
         return super().primal(point if stretch == 1 else point.stretched(stretch))
 
     def best_rho(self, point: Point) -> float:
@@ -67,13 +81,13 @@ class Hinge(ClosedForm):
     def _shortfall(self, surplus: Floats) -> Floats:
         return np.abs(surplus) - self.structure.tube if self.is_signed else -surplus
 
-    def _slopes(self, point: Point, a: Floats) -> Floats:
-        """At a hinge, the steep side counts."""
-        if not self.has_slacks:
-            return a
-        entry_cap, row_cap = self.caps
-        at_hinge = np.abs(self._shortfall(self.surplus(point))) < self.noise(point)
-        return np.where(at_hinge, np.minimum(entry_cap, row_cap[:, None]), a)
+    def _stretch(self, surplus: Floats, rho: float) -> float:
+        """Without slacks, theta grows until the margins fit."""
+        if self.has_slacks or not (is_short := surplus < 0).any():
+            return 1.0
+        asked = np.broadcast_to(self.linear + rho, self.shape)[is_short]
+        margins = asked + surplus[is_short]
+        return float((asked / margins).max()) if margins.min() > 0 else np.inf
 
     def _floor(self, point: Point, a: Floats) -> float:
         space = self.space
@@ -82,7 +96,7 @@ class Hinge(ClosedForm):
         if self.structure.diagonal:  # a ball has no radius only if it holds a single point
             return 0.0 if np.ptp(self.sample.patterns, axis=0).any() else float(np.max(self.linear))
         if space.v_vanishes(a):
-            return float(self.total * space.sizes.max()) ** 2
+            return float(self.total * space.sizes[a != 0].max()) ** 2
         if point.theta.any() or not space.v_vanishes(a, 10 / LIMITED_GAP):
             return 0.0
         # Too near zero for a relative proof. It must then be negligible beside the data's spread,

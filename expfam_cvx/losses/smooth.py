@@ -1,16 +1,21 @@
 """Losses with a gradient: the log-likelihood, and squared slacks."""
 
 from abc import abstractmethod
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
-from scipy.special import entr, logsumexp, softmax, xlog1py
+from scipy.special import entr, softmax, xlog1py
 
 from expfam_cvx._support.arrays import Floats, Mask
-from expfam_cvx.losses.closed_form import ClosedForm
+from expfam_cvx._support.rounding import UNIT, Enclosure, exact_sum
+from expfam_cvx.losses.base import Bracket, ratio
+from expfam_cvx.losses.closed_form import TERM_ROUNDINGS, ClosedForm
+from expfam_cvx.losses.decrement import decrement, whole_span
+from expfam_cvx.losses.evaluation import Terms
 from expfam_cvx.losses.kkt import Demands
 from expfam_cvx.losses.optima import OptimalSet
-from expfam_cvx.spaces import Covariance, Curvature, Diagonal, Point, Space
-from expfam_cvx.spaces.choice import spanning_features
+from expfam_cvx.spaces import Covariance, Diagonal, Point, Space
 
 
 class Smooth(ClosedForm):
@@ -29,35 +34,32 @@ class Smooth(ClosedForm):
         """What a Newton decrement is measured against. `prior` is |theta|^2 / scale."""
 
     @abstractmethod
-    def _hessian_at(self, a: Floats) -> Covariance | Diagonal:
-        """The Hessian at the margins that have these multipliers."""
+    def _least_hessian(self, surplus: Enclosure) -> Covariance | Diagonal:
+        """A Hessian that is below the one at any surplus in the enclosure."""
 
     def optima(self, point: Point) -> OptimalSet:
         return OptimalSet(self, point)
 
-    def feasible(self, a: Floats) -> Floats:
-        """Without a prior, v = 0 is a constraint too. Newton's method meets it, or else a = 0."""
-        dual_set, a = self.dual_set, self.dual_set.restore(a)
+    def _bracket(self, point: Point, terms: Terms) -> Bracket:
+        """Without a prior, the Lagrangian is no bound. Newton's decrement gives one, or else 0."""
+        found, space = super()._bracket(point, terms), self.space
         if self.scale is not None:
-            return a
-        white = self.space.whitened.space
-        for _ in range(6 * self._sees_every_feature()):
-            if dual_set.is_balanced(a) and white.v_vanishes(a):
-                return a
-            curvature = Curvature(white, self._hessian_at(a), 0)
-            step = curvature.solve(white.v(a), dual_set.excess(a)[:-1])
-            a = dual_set.clip(a - curvature.fall(white.margins(*step)))
-        return np.zeros_like(a)
+            return found
+        fall = step = np.inf
+        if self._span is not None:
+            hessian = self._least_hessian(terms.surplus)
+            fall, step = decrement(self._span, hessian, *self.slopes(terms.surplus))
+        if self.is_likelihood and step > 1 / 2:  # a probability might turn negative
+            fall = np.inf
+        lower = max(min(found.lower, found.upper - self.gain * fall), 0)
+        length = np.sqrt(space.squared_norm(space.v(point.a)))
+        return replace(
+            found, lower=lower, stationarity=ratio(length, np.abs(point.a * space.sizes).sum())
+        )
 
-    def _sees_every_feature(self) -> bool:
-        """A factor drops what is below its rounding, and without a prior nothing is too small."""
-        kernel, space, patterns = self.sample.kernel, self.space, self.sample.patterns
-        if not kernel.is_psd or (space.features is not None and not kernel.span_ignores_shifts):
-            return True  # the matrix, or the features, are all that is known
-        if (features := spanning_features(kernel, patterns)) is None:
-            return space.basis.factor.matrix.shape[1] >= len(np.unique(patterns + 0.0, axis=0))
-        whole = Space.explicit(features, self.layout, space.has_intercept)
-        return space.whitened.inner.matrix.shape[1] >= whole.whitened.inner.matrix.shape[1]
+    @cached_property
+    def _span(self) -> Space | None:
+        return whole_span(self.sample)
 
 
 class Entropy(Smooth):
@@ -66,12 +68,21 @@ class Entropy(Smooth):
     is_likelihood = True
 
     def value(self, surplus: Floats) -> float:
-        return float(self.weights @ logsumexp(self.layout.widen(-surplus), axis=1))
+        return exact_sum(self.weights * -self._log_probabilities(surplus)[:, -1])
 
     def conjugate(self, a: Floats) -> float:
         p = a / self.weights[:, None]
         rivals = np.minimum(p.sum(axis=1), 1)
-        return float(self.weights @ (entr(p).sum(axis=1) - xlog1py(1 - rivals, -rivals)))
+        return -exact_sum(self.weights * (entr(p).sum(axis=1) - xlog1py(1 - rivals, -rivals)))
+
+    def conjugate_change(self, a: Floats, reach: Floats) -> float:
+        """A step d in p moves p log p by d (1 - log d) at most. The own label takes them too."""
+        steps = np.minimum((reach + (a.shape[1] + 2) * UNIT * a) / self.weights[:, None], 1)
+        return 2 * float(self.weights @ (steps + entr(steps)).sum(axis=1))
+
+    def slopes(self, surplus: Enclosure) -> tuple[Floats, Floats]:
+        low, high = (self.weights[:, None] * p[:, :-1] for p in self._probabilities(surplus))
+        return low, high
 
     def multipliers(self, margins: Floats) -> Floats:
         p = self.hessian(margins).p
@@ -96,10 +107,26 @@ class Entropy(Smooth):
     def slacks(self, margins: Floats, rho: float, X: Floats, y: Floats | None) -> Floats | None:
         return None
 
-    def _hessian_at(self, a: Floats) -> Covariance:
-        weights = self.weights
-        p = self.layout.widen(a, np.maximum(weights - a.sum(axis=1), 0)) / weights[:, None]
-        return Covariance(self.layout, weights, p)
+    def _least_hessian(self, surplus: Enclosure) -> Covariance:
+        """It is a sum over pairs of labels, each with the product of their probabilities."""
+        least = self._probabilities(surplus)[0]
+        return Covariance(self.layout, self.weights, self.layout.widen(least[:, :-1], least[:, -1]))
+
+    def _log_probabilities(self, surplus: Floats) -> Floats:
+        """The own label's comes last. Each has all its digits, however near 0 it is."""
+        scores = np.column_stack([-surplus, np.zeros(len(surplus))])
+        best = np.arange(len(scores)), scores.argmax(axis=1)
+        scores -= scores[best][:, None]
+        others = np.exp(scores)
+        others[best] = 0
+        return scores - np.log1p(others.sum(axis=1, keepdims=True))
+
+    def _probabilities(self, surplus: Enclosure) -> tuple[Floats, Floats]:
+        """The least and the greatest that they can be."""
+        logs = self._log_probabilities(surplus.value)
+        doubt = 2 * surplus.error.max(axis=1, keepdims=True)
+        doubt = doubt + (logs.shape[1] + TERM_ROUNDINGS) * UNIT * (1 - logs)
+        return np.exp(logs - doubt), np.exp(np.minimum(logs + doubt, 0))
 
 
 class Squares(Smooth):
@@ -111,23 +138,33 @@ class Squares(Smooth):
 
     def value(self, surplus: Floats) -> float:
         a = self.dual_set.clip(-self.steepness * surplus)
-        return float(-np.vdot(a, surplus + a / self.steepness / 2)) + 0.0
+        return exact_sum(-a * (surplus + a / self.steepness / 2))
 
     def conjugate(self, a: Floats) -> float:
-        return float(np.vdot(a, self.linear - a / self.steepness / 2))
+        return exact_sum(a**2 / self.steepness) / 2
+
+    def conjugate_change(self, a: Floats, reach: Floats) -> float:
+        return float(np.vdot(reach, (np.abs(a) + reach) / self.steepness))
+
+    def slopes(self, surplus: Enclosure) -> tuple[Floats, Floats]:
+        doubt = surplus.error + 4 * UNIT * np.abs(surplus.value)
+        low, high = (-self.steepness * (surplus.value + sign * doubt) for sign in (1, -1))
+        return self.dual_set.clip(low), self.dual_set.clip(high)
 
     def multipliers(self, margins: Floats) -> Floats:
         return self.dual_set.clip(self.steepness * (self.linear - margins))
 
     def hessian(self, margins: Floats) -> Diagonal:
-        return self._hessian_at(self.multipliers(margins))
+        a = self.multipliers(margins)
+        is_curved = self.dual_set.is_free(a) | (self.is_signed & (a == 0))
+        return Diagonal(self.layout, self.steepness * is_curved)
 
     def size(self, a: Floats, prior: float) -> float:
         return float(np.vdot(a, a / self.steepness)) + prior
 
-    def _hessian_at(self, a: Floats) -> Diagonal:
-        is_curved = self.dual_set.is_free(a) | (self.is_signed & (a == 0))
-        return Diagonal(self.layout, self.steepness * is_curved)
+    def _least_hessian(self, surplus: Enclosure) -> Diagonal:
+        """Without a prior, the squares are signed and have no cap."""
+        return Diagonal(self.layout, np.broadcast_to(self.steepness, self.shape))
 
     def _floor(self, point: Point, a: Floats) -> float:
         """A perfect fit is measured against no fit at all. With a prior, only a constant is one."""

@@ -38,13 +38,15 @@ def public_theta(problem: Problem, theta: Floats) -> Floats:
 
 def public_intercept(problem: Problem, theta: Floats, b: Floats) -> Floats | float:
     """The intercept at the origin: a number, or one for each class that sum to zero."""
-    at_origin = (b - problem.space.offset(theta)) * problem.intercept
-    if problem.layout.is_flat:
-        return float(at_origin[1] - at_origin[0]) + 0.0
-    return at_origin - at_origin.mean() + 0.0
+    at_origin = problem.space.at_origin(theta, b) + 0.0
+    return float(at_origin[1] - at_origin[0]) if problem.layout.is_flat else at_origin
+
+
+def all_intercepts(problem: Problem, intercept: Floats | float) -> Floats:
+    """A public intercept as k numbers, with no rounding."""
+    return intercept * np.array([-0.5, 0.5]) if problem.layout.is_flat else np.asarray(intercept)
 
 
 def inner_intercept(problem: Problem, theta: Floats, intercept: Floats | float) -> Floats:
     """The inverse of `public_intercept`."""
-    at_origin = intercept * np.array([-0.5, 0.5]) if problem.layout.is_flat else intercept
-    return at_origin + problem.space.offset(theta)
+    return all_intercepts(problem, intercept) + problem.space.offset(theta)

@@ -13,6 +13,7 @@ from expfam_cvx.analysis.hints import idle_margin_rows
 from expfam_cvx.analysis.mistakes import training_error
 from expfam_cvx.certificate import proved
 from expfam_cvx.kernels.base import Constant, Sum
+from expfam_cvx.losses.base import CERTIFIED_GAP
 from expfam_cvx.problem import Problem
 from expfam_cvx.problem.conventions import public_entries
 from expfam_cvx.report.document import (
@@ -76,6 +77,9 @@ def _solution(solution: Solution) -> Document:
         facts["tried"] = "; ".join(f"{attempt.solver}: {attempt.outcome}" for attempt in earlier)
     facts["solver"] = f"{last.solver} on the {last.form} form, because {last.reason}"
     facts["value"] = proved(solution.value, certificate)
+    is_proved = certificate.status == "certified" and solution.problem.loss.is_closed_form
+    if is_proved and solution.expansion_error > CERTIFIED_GAP:
+        facts["primal_alpha"] = f"good only to {solution.expansion_error:.1e}; theta has the proof"
     if solution.problem.objective.regression:
         facts["RMS error"] = f"{training_error(solution) ** 0.5:.6g}, on the training rows"
     if is_ball(solution.problem):

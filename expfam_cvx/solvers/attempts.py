@@ -1,9 +1,12 @@
 """One try at a problem: a solver, the refinement, and the certificate."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import cvxpy as cp
+import numpy as np
 
+from expfam_cvx._support.rounding import BREAKDOWNS
 from expfam_cvx.certificate import Certificate, certify
 from expfam_cvx.formulations import Statement, read_point
 from expfam_cvx.problem import Problem
@@ -32,12 +35,11 @@ def try_cvxpy(
     point = read_point(statement) if word in cp.settings.SOLUTION_PRESENT else None
     if point is None or not is_usable(point.a, point.theta):
         return replace(attempt, outcome=f"{word}, no answer", seconds=monitor.seconds - began), None
-    found = (
-        refinement.refine(problem.loss, point, monitor)
-        if refine
-        else (point, certify(problem, point))
-    )
-    outcome = f"{word}, {'refined, ' * refine}{outcome_of(found[1])}"
+    if refine:
+        found, verdict = _guarded(lambda: refinement.refine(problem.loss, point, monitor))
+    else:
+        found, verdict = _guarded(lambda: (point, certify(problem, point)))
+    outcome = f"{word}, {'refined, ' * refine}{verdict}"
     return replace(attempt, outcome=outcome, seconds=monitor.seconds - began), found
 
 
@@ -49,15 +51,31 @@ def try_compiled(
     monitor.report(attempt.solver)
     word, pair = run_program(loss.tied.program, attempt.solver, monitor.remaining)
     if pair is not None:
-        point, bracket = loss.optimum(pair, lambda: monitor.expired)
-        found = point, Certificate.of(bracket)
-        verdict = f"refined, {outcome_of(found[1])}"
+
+        def refined() -> Found:
+            point, bracket = loss.optimum(pair, lambda: monitor.expired)
+            return point, Certificate.of(bracket)
+
+        found, verdict = _guarded(refined)
+        verdict = f"refined, {verdict}"
     return replace(attempt, outcome=f"{word}, {verdict}", seconds=monitor.seconds - began), found
 
 
 def try_native(
     problem: Problem, attempt: Attempt, start: Point | None, monitor: Monitor
-) -> tuple[Attempt, Found]:
+) -> tuple[Attempt, Found | None]:
     began = monitor.seconds
-    found = solve_natively(problem, start, monitor)
-    return replace(attempt, outcome=outcome_of(found[1]), seconds=monitor.seconds - began), found
+    found, verdict = _guarded(lambda: solve_natively(problem, start, monitor))
+    return replace(attempt, outcome=verdict, seconds=monitor.seconds - began), found
+
+
+def _guarded(method: Callable[[], Found]) -> tuple[Found | None, str]:
+    """A method's answer and the verdict on it. The certificate judges whatever overflow leaves."""
+    try:
+        with np.errstate(all="ignore"):
+            found = method()
+    except BREAKDOWNS as error:
+        return None, f"float64 gave out ({error})"
+    if not all(np.isfinite(part).all() for part in vars(found[0]).values()):
+        return None, "float64 gave out (it overflowed)"
+    return found, outcome_of(found[1])

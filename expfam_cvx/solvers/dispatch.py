@@ -11,6 +11,7 @@ from expfam_cvx._support.inputs import check_number
 from expfam_cvx._support.limits import within_memory
 from expfam_cvx._support.threads import blas_threads
 from expfam_cvx._support.warning import warn
+from expfam_cvx.certificate import expanded
 from expfam_cvx.errors import (
     ExpfamError,
     InputError,
@@ -21,7 +22,9 @@ from expfam_cvx.errors import (
 )
 from expfam_cvx.formulations import Statement, default_form, formulate, require_form
 from expfam_cvx.formulations.statement import n_coefficients
+from expfam_cvx.kernels.balls import is_built_in
 from expfam_cvx.losses import ClosedForm, General
+from expfam_cvx.losses.base import CERTIFIED_GAP, LIMITED_GAP
 from expfam_cvx.losses.conic import ConeProgram
 from expfam_cvx.objectives import name_of
 from expfam_cvx.problem import Problem, require_problem
@@ -99,7 +102,7 @@ def _search(problem: Problem, route: _Route) -> Solution:
 
     best = rules.best_of(_answers(problem, route), suffices)
     if best is None:
-        raise _refusal(None, route)
+        raise _refusal(problem, None, route)
     # Without a prior, even a point whose value is proved may be on its way to infinity.
     is_open = isinstance(problem.loss, General) and not route.monitor.expired
     if is_open and not (problem.loss.scale and rules.is_settled(best.certificate)):
@@ -205,8 +208,9 @@ def _require_reach(problem: Problem, form: str) -> None:
         )
 
 
-def _refusal(best: Solution | None, route: _Route) -> NotCertifiedError:
-    way_out = _rescaling(best) if best else "Leave solver and form unset, or standardise X."
+def _refusal(problem: Problem, best: Solution | None, route: _Route) -> NotCertifiedError:
+    way_out = f"Leave solver and form unset, or standardise X.{_way_out(problem)}"
+    way_out = _rescaling(best) if best else way_out
     if route.monitor.expired:
         way_out = f"The time limit of {route.monitor.time_limit:g} s ran out."
     return rules.refusal(route.attempts, way_out, best)
@@ -218,11 +222,16 @@ def _judge(best: Solution, route: _Route) -> None:
         return
     if best.certificate.status == "uncertified":
         if isinstance(best.problem.loss, ClosedForm) or np.isinf(best.value):
-            raise _refusal(best, route)
-        warn(f"{_refusal(best, route)} The best is returned, as uncertified.")
+            raise _refusal(best.problem, best, route)
+        warn(f"{_refusal(best.problem, best, route)} The best is returned, as uncertified.")
         return
     if best.certificate.status == "precision_limited":
         rules.warn_of_limit(best.certificate, _rescaling(best))
+    elif _expansion_is_poor(best):
+        warn(
+            f"theta is certified, but primal_alpha only to {best.expansion_error:.1e}: "
+            "its terms cancel. Predictions use theta. Standardise X if you need primal_alpha."
+        )
     objective, loss = best.problem.objective, best.problem.loss
     is_zero = not np.any(best.primal_alpha if best.theta is None else best.theta)
     # A flat regression, or a ball around the origin, is an ordinary answer.
@@ -237,6 +246,21 @@ def _judge(best: Solution, route: _Route) -> None:
         )
 
 
+def _expansion_is_poor(solution: Solution) -> bool:
+    """Plain float64 looks first, which spares an ordinary answer a second certificate."""
+    problem, loss = solution.problem, solution.problem.loss
+    if solution.theta is None or not isinstance(loss, ClosedForm):
+        return False
+    value = loss.primal(expanded(problem, point_of(solution)))
+    is_doubted = abs(value - solution.value) > CERTIFIED_GAP * abs(solution.value)
+    return is_doubted and solution.expansion_error > LIMITED_GAP
+
+
+def _way_out(problem: Problem) -> str:
+    has_digits = problem.is_built_in and is_built_in(problem.base_kernel)
+    return " ef.exact(problem, digits=n) proves n digits, whatever float64 can hold." * has_digits
+
+
 def _rescaling(solution: Solution) -> str:
     largest = solution.problem.space.basis.diagonal.max()
     alpha = np.abs(solution.primal_alpha).max()
@@ -245,7 +269,7 @@ def _rescaling(solution: Solution) -> str:
     return (
         f"The kernel reaches {largest:.1e} and primal_alpha {alpha:.1e}, and their products "
         "cancel. Standardise X if it is not, or regularise more, with "
-        f"{next(own, 'slacks or a prior')}."
+        f"{next(own, 'slacks or a prior')}.{_way_out(solution.problem)}"
     )
 
 

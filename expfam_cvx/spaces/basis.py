@@ -7,6 +7,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from expfam_cvx._support.arrays import EPS, Floats, Indices
+from expfam_cvx._support.rounding import Enclosure
 
 
 @dataclass(frozen=True)
@@ -61,8 +62,14 @@ class Basis(Protocol):
     def block(self, rows: Indices, columns: Indices) -> Floats:
         """A new array that holds a block of the Gram matrix."""
 
+    def error(self, theta: Floats) -> Floats:
+        """A bound on the error of each of `outputs(theta)`, with the kernel's own."""
+
+    def enclosed(self, theta: Floats, patterns: Indices) -> Enclosure:
+        """Some of the outputs again, with nearly exact sums."""
+
     def noise(self, theta: Floats) -> Floats:
-        """The typical rounding error of each of `outputs(theta)`."""
+        """The typical rounding error of each of `outputs(theta)`, for a solver's tolerances."""
 
     def vanishes(self, coefficients: Floats, sizes: Floats, roundings: float = 64) -> bool:
         """Whether `expand(coefficients)` is zero, to some roundings of terms of these sizes."""

@@ -27,7 +27,7 @@ def training_space(
     with np.errstate(over="ignore", invalid="ignore"):  # refused below, in plain words
         if _has_few_features(kernel, patterns, layout):
             features = kernel.features(patterns)
-            space = Space.explicit(features, layout, has_intercept, is_exact=features is patterns)
+            space = Space.explicit(features, layout, has_intercept, kernel.feature_roundings)
         else:
             matrix = None if kernel.is_psd else _checked_matrix(kernel, X, rows, patterns)
             space = Space(Gram(kernel, patterns, matrix), layout, has_intercept)
@@ -36,7 +36,9 @@ def training_space(
     return space
 
 
-def spanning_features(kernel: Kernel, patterns: Floats) -> Floats | None:
+def spanning_space(
+    kernel: Kernel, patterns: Floats, layout: Layout, has_intercept: bool
+) -> Space | None:
     """Features that express the same functions as the kernel, if they can be held.
 
     Only the span matters to separation, and to a likelihood without a prior. Powers of an offset X
@@ -47,9 +49,25 @@ def spanning_features(kernel: Kernel, patterns: Floats) -> Floats | None:
         count > 2 * (patterns.shape[1] + 1) and count * len(patterns) > MOST_FEATURE_ENTRIES
     ):
         return None
-    return kernel.features(
-        patterns - np.median(patterns, axis=0) if kernel.span_ignores_shifts else patterns
-    )
+    origin = origin_of(kernel, patterns)
+    # The shift is one more rounding in each factor of a monomial.
+    roundings = kernel.feature_roundings * (2 if origin.any() else 1)
+    return Space.explicit(kernel.features(patterns - origin), layout, has_intercept, roundings)
+
+
+def origin_of(kernel: Kernel, patterns: Floats) -> Floats:
+    """The point from which `spanning_space` measures the patterns."""
+    return np.median(patterns, axis=0) if kernel.span_ignores_shifts else 0 * patterns[0]
+
+
+def groups_of(rows: Floats) -> Indices:
+    """A number for each row, which equal rows share."""
+    return np.unique(rows + 0.0, axis=0, return_inverse=True)[1].ravel()
+
+
+def indicators(groups: Indices) -> Floats:
+    """Features in which each group has a direction of its own."""
+    return 1.0 * (groups[:, None] == np.unique(groups))
 
 
 def _has_few_features(kernel: Kernel, patterns: Floats, layout: Layout) -> bool:

@@ -6,6 +6,7 @@ import numpy as np
 import scipy.linalg
 
 from expfam_cvx._support.arrays import EPS, Floats, Indices
+from expfam_cvx._support.rounding import UNIT, Enclosure, SplitFactor
 from expfam_cvx.spaces.basis import Factor
 
 
@@ -13,10 +14,17 @@ class Features:
     """A row of features for each pattern."""
 
     def __init__(
-        self, matrix: Floats, column_sizes: Floats | None = None, magnitudes: Floats | None = None
+        self,
+        matrix: Floats,
+        column_sizes: Floats | None = None,
+        magnitudes: Floats | None = None,
+        roundings: int = 0,
     ) -> None:
-        """Rounding is relative to `column_sizes` and `magnitudes`, as they were uncentred."""
-        self.matrix = matrix
+        """Rounding is relative to `column_sizes` and `magnitudes`, as they were uncentred.
+
+        Each entry has been through `roundings` of its magnitude, and then the one of centring.
+        """
+        self.matrix, self.roundings = matrix, roundings
         self.column_sizes = np.linalg.norm(matrix, axis=0) if column_sizes is None else column_sizes
         self._magnitudes = np.abs(matrix) if magnitudes is None else magnitudes
 
@@ -41,7 +49,7 @@ class Features:
         if len(patterns) == len(self.matrix):
             return self
         sizes = self.column_sizes * (len(patterns) / len(self.matrix)) ** 0.5
-        return Features(self.matrix[patterns], sizes, self._magnitudes[patterns])
+        return Features(self.matrix[patterns], sizes, self._magnitudes[patterns], self.roundings)
 
     def expand(self, coefficients: Floats) -> Floats:
         return self.matrix.T @ coefficients
@@ -55,8 +63,21 @@ class Features:
     def block(self, rows: Indices, columns: Indices) -> Floats:
         return self.matrix[rows] @ self.matrix[columns].T
 
+    def slack(self, additions: int) -> Floats:
+        """A bound on the error of each entry as a term of a sum, with its own."""
+        if not self.roundings:
+            return (additions + 1) * UNIT * np.abs(self.matrix)
+        return UNIT * ((additions + 1) * np.abs(self.matrix) + self.roundings * self._magnitudes)
+
+    def error(self, theta: Floats) -> Floats:
+        return self.slack(len(theta)) @ np.abs(theta)
+
+    def enclosed(self, theta: Floats, patterns: Indices) -> Enclosure:
+        value, error = SplitFactor(theta).times(self.matrix[patterns])
+        return Enclosure(value, error + (self.slack(0) @ np.abs(theta))[patterns])
+
     def noise(self, theta: Floats) -> Floats:
-        return EPS * (self._magnitudes @ np.abs(theta))
+        return EPS * max(self.roundings**0.5 / 2, 1) * (self._magnitudes @ np.abs(theta))
 
     def vanishes(self, coefficients: Floats, sizes: Floats, roundings: float = 64) -> bool:
         centring = self.column_sizes / len(self.matrix) ** 0.5 * sizes.max()

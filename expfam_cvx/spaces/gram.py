@@ -1,14 +1,17 @@
 """A basis known only through its kernel, and the check that a Gram matrix is one."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from expfam_cvx._support.arrays import EPS, Floats, Indices
 from expfam_cvx._support.limits import require_memory
+from expfam_cvx._support.rounding import UNIT, Enclosure, SplitFactor
 from expfam_cvx.errors import KernelError
-from expfam_cvx.kernels import Kernel
+from expfam_cvx.kernels import Kernel, balls
+from expfam_cvx.kernels.base import Envelope
+from expfam_cvx.kernels.tiles import strips
 from expfam_cvx.spaces.basis import Factor, pivoted_cholesky
 
 if TYPE_CHECKING:
@@ -28,6 +31,7 @@ class Gram:
         self._held = kernel.gram(patterns, patterns) if small else matrix
         self._last = np.empty(0), np.empty(0)
         self._columns: Columns | None = None
+        self._balls: tuple[Indices, Any] = np.empty(0, np.intp), None
 
     def part(self, patterns: Indices, budget: int, rough: bool) -> "Gram":
         if self._held is not None:
@@ -55,6 +59,17 @@ class Gram:
     def diagonal(self) -> Floats:
         held = self._held
         return np.abs(self.kernel.diagonal(self.patterns) if held is None else held.diagonal())
+
+    @property
+    def has_formula(self) -> bool:
+        """Whether the true K is known. Any other is taken to be the matrix that was computed."""
+        return balls.is_built_in(self.kernel) and not self.kernel.is_precomputed
+
+    @cached_property
+    def envelope(self) -> Envelope:
+        if self.has_formula:
+            return self.kernel.envelope(self.patterns)
+        return Envelope(self.diagonal, np.zeros(len(self.patterns)))
 
     @cached_property
     def factor(self) -> Factor:
@@ -85,9 +100,43 @@ class Gram:
             return self._held[np.ix_(rows, columns)]
         return self.kernel.gram(self.patterns[rows], self.patterns[columns])
 
+    def error(self, theta: Floats) -> Floats:
+        size, error = self.envelope
+        in_sum = Envelope(size, error + np.count_nonzero(theta.any(axis=1)) * UNIT * size)
+        return in_sum.effect(in_sum, theta)
+
+    def enclosed(self, theta: Floats, patterns: Indices) -> Enclosure:
+        used = np.flatnonzero(theta.any(axis=1))
+        if self._held is None and len(used):
+            return self.kernel.enclosed_times(
+                self.patterns[patterns], self.patterns[used], theta[used]
+            )
+        factor, (value, error) = (
+            SplitFactor(theta[used]),
+            np.zeros((2, len(patterns), theta.shape[1])),
+        )
+        for rows in strips(len(patterns), len(used)) if len(used) else ():
+            value[rows], error[rows] = factor.times(self.block(patterns[rows], used))
+        return Enclosure(value, error + self.envelope.effect(self.envelope, theta)[patterns])
+
+    def in_balls(self, patterns: Indices) -> Any:
+        """The true K among some patterns, at the working precision of the first such request."""
+        last, block = self._balls
+        if np.array_equal(last, patterns):
+            return block
+        if self.has_formula:
+            block = balls.gram(self.kernel, self.patterns[patterns], self.patterns[patterns])
+        else:
+            block = balls.as_matrix(self.block(patterns, patterns))
+        if len(patterns) <= HELD_PATTERNS:
+            self._balls = patterns, block
+        return block
+
     def noise(self, theta: Floats) -> Floats:
-        eps = float(np.finfo(self.kernel.dtype).eps)
-        return eps * np.outer(np.sqrt(self.diagonal), np.sqrt(self.diagonal @ theta**2))
+        """n roundings typically add up to sqrt(n) of them."""
+        eps, (size, error) = float(np.finfo(self.kernel.dtype).eps), self.envelope
+        typical = np.maximum(eps * self.diagonal, np.sqrt(UNIT * size) * np.sqrt(error))
+        return np.outer(np.sqrt(typical), np.sqrt(typical @ theta**2))
 
     def vanishes(self, coefficients: Floats, sizes: Floats, roundings: float = 64) -> bool:
         squared_norm = np.vdot(coefficients, self.outputs(coefficients))

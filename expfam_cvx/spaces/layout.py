@@ -4,7 +4,9 @@ Margins and multipliers are (m, k - 1) arrays: a row for each point, an *entry* 
 its label. Novelty detection and regression are the two-class case whose rival scores zero.
 """
 
+import copy
 from abc import ABC, abstractmethod
+from typing import Self
 
 import numpy as np
 import scipy.linalg
@@ -32,6 +34,11 @@ class Layout(ABC):
         self.shape = len(own), n_classes - 1
         others = np.arange(n_classes - 1)
         self.rivals: Indices = others + (others >= own[:, None])
+
+    def part(self, rows: Indices) -> Self:
+        part = copy.copy(self)
+        Layout.__init__(part, self.own[rows], self.n_classes)
+        return part
 
     def margins(self, scores: Floats) -> Floats:
         """M[i, y] = scores[i, y_i] - scores[i, y]."""

@@ -10,7 +10,7 @@ import numpy as np
 from expfam_cvx._support.arrays import EPS, Floats, Indices
 from expfam_cvx.spaces.basis import Basis, Factor
 from expfam_cvx.spaces.features import Features
-from expfam_cvx.spaces.layout import Layout
+from expfam_cvx.spaces.layout import JointLayout, Layout
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,13 +25,14 @@ class Space:
 
     @classmethod
     def explicit(
-        cls, features: Floats, layout: Layout, has_intercept: bool, is_exact: bool = True
+        cls, features: Floats, layout: Layout, has_intercept: bool, roundings: int = 0
     ) -> Space:
         """A space of explicit features, centred so that an offset in exact ones costs no digits."""
         centred, mean = layout.centre(features, has_intercept)
-        basis = Features(
-            centred, np.linalg.norm(features, axis=0), None if is_exact else np.abs(features)
-        )
+        magnitudes = np.abs(features) if roundings else None
+        if isinstance(layout, JointLayout):  # its centring subtracts twice
+            magnitudes, roundings = np.abs(features) + np.abs(layout.centre(features, False)[0]), 1
+        basis = Features(centred, np.linalg.norm(features, axis=0), magnitudes, roundings)
         return cls(basis, layout, has_intercept, mean)
 
     @property
@@ -91,6 +92,13 @@ class Space:
         if self.mean is None:
             return np.zeros(self.layout.n_classes)
         return self.layout.scores(self.mean @ theta)[0]
+
+    def at_origin(self, theta: Floats, b: Floats) -> Floats:
+        """The k intercepts as the user gets them: at the origin, and summing to zero."""
+        moved = (b - self.offset(theta)) * self.has_intercept
+        if self.layout.is_flat:
+            return (moved[1] - moved[0]) * np.array([-0.5, 0.5])
+        return moved - moved.mean()
 
     @cached_property
     def whitened(self) -> Whitened:

@@ -20,8 +20,9 @@ def test_a_perturbed_answer_fails(objective, part):
     values = getattr(point, part)
     noise = np.random.default_rng(0).normal(size=values.shape) * max(np.abs(values).max(), 1)
     perturbed = certify(problem, replace(point, **{part: values + 0.02 * noise}))
-    assert perturbed.status == "uncertified"
-    assert perturbed.gap > 1e-6
+    is_returned = part != "b" or problem.intercept
+    assert perturbed.status == ("uncertified" if is_returned else "certified")
+    assert (perturbed.gap > 1e-6) == is_returned
 
 
 def test_the_gap_is_the_slides_arithmetic():
@@ -70,6 +71,5 @@ def test_powers_of_an_offset_feature_never_give_a_wrong_maximum(degree, offset, 
 def test_an_optimum_that_an_offset_hides_is_not_called_zero():
     X = np.arange(4.0)[:, None] + 1e5
     options = {"kernel": ef.Precomputed(), "intercept": True}
-    with pytest.raises(ef.NotCertifiedError) as caught:
-        ef.solve(ef.Problem(ef.NuMargin(0.5), X @ X.T, [0, 0, 1, 1], **options))
-    assert caught.value.best.value == pytest.approx(-1 / 32, rel=1e-3)
+    solution = ef.solve(ef.Problem(ef.NuMargin(0.5), X @ X.T, [0, 0, 1, 1], **options))
+    assert solution.value == pytest.approx(-1 / 32, rel=solution.certificate.error)

@@ -65,7 +65,7 @@ def test_a_middle_class_of_an_ordinal_coding_needs_an_intercept():
         ([1, 2, 3, 5, 6, 8], "are completely"),
         ([1, 2, 3, 3 + 1e-9, 6, 8], "are completely"),
         ([1, 2, 3, 3, 6, 8], "quasi-completely separated (with ties in rows 2, 3)"),
-        ([0.1, 0.2, 0.1 + 0.2, 0.3, 0.6, 0.8], "quasi-completely"),
+        ([0.1, 0.2, 0.3, 0.3, 0.6, 0.8], "quasi-completely"),
     ],
 )
 def test_separation_has_a_direction(x, kind):
@@ -148,3 +148,23 @@ def test_a_cubic_separates_four_points_wherever_they_are(offset):
     error = failure(ef.NoOptimumError, ef.MaxLikelihood(), X, y, kernel=kernel)
     assert (error.direction is None) == bool(offset)
     assert offset or np.all(y * (kernel.features(X) @ error.direction) > 0)
+
+
+@pytest.mark.parametrize(
+    ("objective", "x", "y", "kernel"),
+    [
+        (ef.MaxLikelihood(), [0, 1, 2, 3, 1e13], [0, 1, 0, 1, 1], ef.Linear()),
+        (ef.MaxLikelihood(), [0.1, 0.2, 0.1 + 0.2, 0.3, 0.6], [0, 0, 0, 1, 1], ef.Linear()),
+        (ef.HardMargin(), np.arange(6) + 2000, [0, 1] * 3, ef.Polynomial(5) + ef.Linear()),
+        (ef.HardMargin(), [0.1, 0.3, 0.1 + 0.2, 0.6], [0, 0, 1, 1], ef.Linear()),
+    ],
+)
+def test_a_near_tie_is_no_proof(objective, x, y, kernel):
+    require_optimum(ef.Problem(objective, np.array(x)[:, None], y, kernel=kernel, intercept=True))
+
+
+def test_a_witness_that_is_flat_only_in_decimals_is_completed_exactly():
+    """As floats, the first three points are not on a line. The last puts the second inside."""
+    X, y = [[0.1, 0.3], [0.2, 0.6], [0.7, 2.1], [5, 0], [-5, 3]], [0, 1, 0, 0, 0]
+    witness = failure(ef.NotSeparableError, ef.HardMargin(), X, y, intercept=True).witness
+    assert np.count_nonzero(witness) == 4

@@ -23,7 +23,7 @@ def audited(stored: Solution) -> tuple[Solution, str | None]:
     if (stored.theta is None) != (problem.space.features is None):
         # Whether features are explicit is a choice of speed, which releases may make differently.
         stored = Solution.at(problem, point_of(replace(stored, theta=None)), claim, stored.attempts)
-    found = certify(problem, point_of(stored))
+    found = certify(problem, point_of(stored), stored.intercept)
     if fault := _fault(stored, found):
         found = replace(found, status="uncertified")
     if _confirms(found, claim):
@@ -32,6 +32,8 @@ def audited(stored: Solution) -> tuple[Solution, str | None]:
         fault = None
     elif not fault and not _close(claim.primal_value, found.primal_value, stored):
         fault = f"its value is {found.primal_value:.12g}, not {claim.primal_value:.12g}"
+    elif not fault and claim.status == "certified" != found.status:
+        fault = f"its gap is {found.error:.1e}"
     return replace(stored, certificate=found), fault
 
 

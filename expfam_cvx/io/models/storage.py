@@ -66,7 +66,8 @@ def load(path: str | os.PathLike[str]) -> Solution:
         raise _damaged(path, error) from None
     if fault:
         warn(
-            f"The certificate in {path} does not hold: {fault}. The file may have been edited. "
+            f"The certificate in {path} does not hold: {fault}. The file may have been edited, "
+            "or be from a release that only estimated rounding. "
             f"Its solution is loaded as {solution.certificate.status}; solve its problem again."
         )
     return solution

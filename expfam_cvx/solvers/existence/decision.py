@@ -1,11 +1,13 @@
 """Decide whether there is an optimum. Solvers misjudge it, so each "no" has a checked proof."""
 
+import contextlib
 from dataclasses import replace
 
 import numpy as np
 
 from expfam_cvx._support.arrays import EPS
 from expfam_cvx._support.inputs import listing
+from expfam_cvx._support.rounding import BREAKDOWNS
 from expfam_cvx.errors import NoOptimumError, NotSeparableError
 from expfam_cvx.losses import Entropy, Hinge
 from expfam_cvx.objectives import name_of
@@ -14,7 +16,7 @@ from expfam_cvx.problem.conventions import public_entries, public_intercept, pub
 from expfam_cvx.solvers.existence.rays import find_ray
 from expfam_cvx.solvers.existence.separation import TIE
 from expfam_cvx.solvers.existence.statements import contradiction, descending_ray, endless_ray
-from expfam_cvx.solvers.existence.witnesses import find_witness
+from expfam_cvx.solvers.existence.witnesses import find_witness, seems_separable
 from expfam_cvx.solvers.monitor import Monitor
 from expfam_cvx.spaces import Point
 
@@ -22,12 +24,13 @@ from expfam_cvx.spaces import Point
 def require_optimum(problem: Problem, monitor: Monitor | None = None) -> None:
     """Raise `NotSeparableError` or `NoOptimumError` where it can be proved."""
     loss, monitor = problem.loss, monitor or Monitor()
-    if isinstance(loss, Hinge) and loss.total is not None and problem.intercept:
-        _require_balance(problem, loss)
-    elif isinstance(loss, Hinge) and not loss.has_slacks and loss.threshold > 0:
-        _require_separation(problem, monitor)
-    elif isinstance(loss, Entropy) and loss.scale is None:
-        _require_overlap(problem, monitor)
+    with contextlib.suppress(*BREAKDOWNS), np.errstate(all="ignore"):  # then nothing is proved
+        if isinstance(loss, Hinge) and loss.total is not None and problem.intercept:
+            _require_balance(problem, loss)
+        elif isinstance(loss, Hinge) and not loss.has_slacks and loss.threshold > 0:
+            _require_separation(problem, monitor)
+        elif isinstance(loss, Entropy) and loss.scale is None:
+            _require_overlap(problem, monitor)
 
 
 def require_solvable(problem: Problem) -> None:
@@ -81,25 +84,19 @@ def _require_balance(problem: Problem, loss: Hinge) -> None:
 
 
 def _require_separation(problem: Problem, monitor: Monitor) -> None:
-    witness = find_witness(problem, problem.intercept, monitor)
+    witness = find_witness(problem, monitor)
     if witness is None:
         return
     rows = problem.rows[witness.any(axis=1)]
-    rounded = problem.space.features is None and not problem.base_kernel.is_psd
     where = f"row{'s' * (len(rows) > 1)} {listing(rows)}"
     claim = f"a weighted mean of the margins of {where} is zero, so they cannot all reach 1"
     if np.count_nonzero(witness) == 1:
         claim = f"a margin of {where} is zero, so it cannot reach 1"
     way_out = "Use SoftMargin, or a richer kernel."
-    if (
-        not problem.intercept
-        and find_witness(problem, True, monitor) is None
-        and not monitor.expired
-    ):
+    if not problem.intercept and seems_separable(problem.replace(intercept=True), monitor):
         way_out = "An intercept alone would separate them: set intercept=True."
     raise NotSeparableError(
-        f"The classes are not separable{' (to within the rounding of K)' if rounded else ''}: "
-        f"whatever theta is, {claim}. {way_out}",
+        f"The classes are not separable{_proviso(problem)}: whatever theta is, {claim}. {way_out}",
         public_entries(problem, witness),
         problem,
     )
@@ -115,12 +112,17 @@ def _require_overlap(problem: Problem, monitor: Monitor) -> None:
         kind = f"quasi-{kind} (with ties in row{'s' * (len(ties) > 1)} {listing(ties)})"
     error = _no_optimum(
         problem,
-        f"The classes are {kind}: along one direction no margin falls and some rise, so the "
-        "likelihood grows for ever and has no maximum. Use MAP, whose prior keeps theta finite.",
+        f"The classes are {kind}{_proviso(problem)}: along one direction no margin falls and some "
+        "rise, so the likelihood grows for ever and has no maximum. Use MAP, whose prior keeps "
+        "theta finite.",
         ray,
     )
     error.problem = problem
     raise error
+
+
+def _proviso(problem: Problem) -> str:
+    return "" if problem.base_kernel.is_psd else " (to within the rounding of K)"
 
 
 def _no_optimum(problem: Problem, message: str, ray: Point | None) -> NoOptimumError:

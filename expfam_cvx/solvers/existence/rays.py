@@ -4,13 +4,15 @@ import numpy as np
 from scipy.linalg import cho_solve
 
 from expfam_cvx._support.arrays import Floats
+from expfam_cvx.kernels.integers import MOST_INTEGERS, whole, whole_features
 from expfam_cvx.losses import Entropy
 from expfam_cvx.problem import Problem
-from expfam_cvx.solvers.existence.separation import groups_of, indicators, separating_ray
+from expfam_cvx.solvers.existence.proofs import ExactMargins, is_near_ray, is_strict_ray
+from expfam_cvx.solvers.existence.separation import separating_ray
 from expfam_cvx.solvers.monitor import Monitor
 from expfam_cvx.solvers.refine.newton import has_maximum
 from expfam_cvx.spaces import CodedLayout, Gram, Point, Space
-from expfam_cvx.spaces.choice import spanning_features
+from expfam_cvx.spaces.choice import groups_of, indicators, origin_of, spanning_space
 from expfam_cvx.spaces.curvature import shifted_cholesky
 
 MOST_INTERPOLATED = 4000
@@ -24,11 +26,8 @@ def find_ray(problem: Problem, monitor: Monitor) -> Ray | None:
     space, kernel = problem.space, problem.base_kernel
     if isinstance(space.basis, Gram) and kernel.is_strictly_pd:
         return _ray_of_distinct_points(problem, space.basis)
-    if (
-        kernel.span_ignores_shifts
-        and (features := spanning_features(kernel, problem.patterns)) is not None
-    ):
-        space = Space.explicit(features, problem.layout, problem.intercept)
+    if kernel.span_ignores_shifts or space.features is None:
+        space = spanning_space(kernel, problem.patterns, problem.layout, problem.intercept) or space
     white = space.whitened
     # Where there is a maximum, Newton's method shows it far sooner than a linear program.
     assert isinstance(problem.loss, Entropy)
@@ -37,12 +36,26 @@ def find_ray(problem: Problem, monitor: Monitor) -> Ray | None:
     if (found := separating_ray(white.space, monitor)) is None:
         return None
     margins, (theta, b) = white.space.margins(*found), white.leave(*found)
+    if not _is_proved(problem, space, theta, b):
+        return None
     if space is problem.space:
         return margins, Point.from_theta(problem.sample, 0 * margins, theta, b)
     own = problem.space.whitened
     assert own.space.features is not None
     u = np.linalg.lstsq(own.space.features, space.basis.outputs(theta), rcond=0)[0]
     return _if_close(problem, margins, *own.leave(np.asarray(u, float), b))
+
+
+def _is_proved(problem: Problem, space: Space, theta: Floats, b: Floats) -> bool:
+    """A kernel that is known only by its matrix has its ray to the rounding of that."""
+    kernel, patterns = problem.base_kernel, problem.patterns
+    if not kernel.is_psd or is_strict_ray(space, theta, b):
+        return True
+    if space.features is None or space.features.size > MOST_INTEGERS:
+        return False
+    origin = origin_of(kernel, patterns)
+    exact = ExactMargins(whole_features(kernel, patterns, origin), space.layout, problem.intercept)
+    return is_near_ray(exact, kernel.features(patterns - origin), theta, b - space.offset(theta))
 
 
 def _ray_of_distinct_points(problem: Problem, basis: Gram) -> Ray | None:
@@ -56,12 +69,15 @@ def _ray_of_distinct_points(problem: Problem, basis: Gram) -> Ray | None:
     carries[group, layout.own] = 1
     kind = groups_of(carries)[group]
     rows = np.unique(np.column_stack([kind, layout.own]), axis=0, return_index=True)[1]
-    few = CodedLayout(layout.own[rows], layout.code, layout.is_flat)
-    white = Space.explicit(indicators(kind[rows]), few, problem.intercept)
+    few, features = layout.part(rows), indicators(kind[rows])
+    white = Space.explicit(features, few, problem.intercept)
     if (found := separating_ray(white.whitened.space)) is None:
         return None
     outputs, b = white.whitened.leave(*found)
-    outputs, b = outputs[kind], b - white.offset(outputs)
+    b = b - white.offset(outputs)
+    if not is_near_ray(ExactMargins(whole(features), few, problem.intercept), features, outputs, b):
+        return None
+    outputs = outputs[kind]
     margins = layout.margins(layout.scores(outputs) + b)
     if len(group) > MOST_INTERPOLATED:
         return margins, None

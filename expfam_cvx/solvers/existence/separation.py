@@ -3,6 +3,7 @@
 Either some theta makes every margin positive, or the margins have a weighted mean of zero
 (Gordan). Either some theta raises a margin and lowers none, or the likelihood has a maximum
 (Stiemke). Both searches work on a few entries at a time, and add those that the answer violates.
+They are in floats, so what they find is for `proofs` to confirm.
 """
 
 from collections.abc import Iterator
@@ -49,16 +50,6 @@ def separating_ray(space: Space, monitor: Monitor | None = None) -> tuple[Floats
         ray = _exact_ray(frame, found.x)
         return None if ray is None else frame.split(ray)
     return None
-
-
-def groups_of(rows: Floats) -> Indices:
-    """A number for each row, which equal rows share."""
-    return np.unique(rows + 0.0, axis=0, return_inverse=True)[1].ravel()
-
-
-def indicators(groups: Indices) -> Floats:
-    """Features in which each group has a direction of its own."""
-    return 1.0 * (groups[:, None] == np.unique(groups))
 
 
 class _Frame:
@@ -128,7 +119,10 @@ def _nearest_point(frame: _Frame) -> tuple[Floats, Floats | None]:
         rows = frame.rows(entries)
         system = np.vstack([rows.T, np.ones(len(entries))])
         target = np.append(np.zeros(rows.shape[1]), 1)
-        weights = scipy.optimize.nnls(system, target, maxiter=100 * len(entries))[0]
+        try:
+            weights = scipy.optimize.nnls(system, target, maxiter=100 * len(entries))[0]
+        except RuntimeError:  # rounding made it cycle
+            break
         used = weights > 1e-14 * weights.max()
         mean = np.zeros(frame.layout.shape)
         mean.flat[entries[used]] = weights[used] / weights[used].sum()

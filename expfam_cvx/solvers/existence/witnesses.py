@@ -3,51 +3,74 @@
 import numpy as np
 
 from expfam_cvx._support.arrays import Floats
+from expfam_cvx.kernels.integers import MOST_INTEGERS, whole, whole_features
 from expfam_cvx.problem import Problem
-from expfam_cvx.solvers.existence.separation import (
-    TIE,
-    groups_of,
-    indicators,
-    nearest_mean,
-    overlap,
-)
+from expfam_cvx.solvers.existence.proofs import ExactMargins, exact_witness
+from expfam_cvx.solvers.existence.separation import TIE, nearest_mean, overlap
 from expfam_cvx.solvers.monitor import Monitor
-from expfam_cvx.spaces import CodedLayout, Features, Gram, Space
-from expfam_cvx.spaces.choice import spanning_features
+from expfam_cvx.spaces import CodedLayout, Space
+from expfam_cvx.spaces.choice import groups_of, indicators, spanning_space
+
+SPARE_ROWS = 300
+"""So many rows besides a rough witness's may enter the exact one."""
 
 
-def find_witness(problem: Problem, intercept: bool, monitor: Monitor) -> Floats | None:
-    """A checked witness for the problem with or without an intercept, if there is one."""
-    layout, basis = problem.layout, problem.space.basis
-    if (features := spanning_features(problem.base_kernel, problem.patterns)) is not None:
-        witness = overlap(Space.explicit(features, layout, intercept), monitor)
-        # Centring on far outliers can merge rows that differ, so the rows' own features decide.
-        if witness is None:
-            return None
-        raw = Space(Features(features), layout, intercept)
-        size = (
-            np.abs(features[raw.alpha(witness).any(axis=1)]).max(initial=0)
-            * np.abs(layout.mixing).max()
-        )
-        return witness if np.abs(raw.v(witness)).max() <= 1e-6 * size else None
-    if not problem.base_kernel.is_psd:
-        # The matrix is all that is known of this kernel, so the witness is checked against it.
-        witness = nearest_mean(Space.explicit(basis.factor.matrix, layout, intercept), monitor)
-        balance = np.abs(layout.spread(witness).sum(axis=0)).max() * intercept
-        holds = witness.any() and problem.space.v_vanishes(witness) and balance <= TIE
-        return witness if holds else None
-    # All that is sure of such a kernel is that equal rows have equal features. A point with two
-    # labels is a witness, and otherwise any one point of each class stands for the others.
-    assert isinstance(basis, Gram)
+def find_witness(problem: Problem, monitor: Monitor) -> Floats | None:
+    """A checked witness, if one is found."""
+    kernel, intercept = problem.base_kernel, problem.intercept
+    if span := spanning_space(kernel, problem.patterns, problem.layout, intercept):
+        return _in_features(problem, span, monitor)
+    return _among_equal_rows(problem, monitor) if kernel.is_psd else _in_matrix(problem, monitor)
+
+
+def seems_separable(problem: Problem, monitor: Monitor) -> bool:
+    """Whether floats see no witness. That is good for a hint, and is no proof."""
+    span = spanning_space(problem.base_kernel, problem.patterns, problem.layout, problem.intercept)
+    witness = overlap(span, monitor) if span else find_witness(problem, monitor)
+    return witness is None and not monitor.expired
+
+
+def _in_features(problem: Problem, span: Space, monitor: Monitor) -> Floats | None:
+    """Search in floats, and finish in whole numbers."""
+    assert span.features is not None
+    if (rough := overlap(span, monitor)) is None:
+        return None
+    count = min(SPARE_ROWS, MOST_INTEGERS // span.features.shape[1])
+    spare = np.random.default_rng(0).permutation(len(rough))[:count]
+    rows = np.union1d(np.flatnonzero(rough.any(axis=1)), spare)
+    layout = problem.layout.part(rows)
+    features = whole_features(problem.base_kernel, layout.patterns(problem.X[problem.rows[rows]]))
+    found = exact_witness(ExactMargins(features, layout, problem.intercept), rough[rows], monitor)
+    if found is None:
+        return None
+    rough[rows] = found
+    return rough
+
+
+def _in_matrix(problem: Problem, monitor: Monitor) -> Floats | None:
+    """The matrix is all that is known of this kernel, so a witness holds to its rounding."""
+    space, layout, intercept = problem.space, problem.layout, problem.intercept
+    witness = nearest_mean(Space.explicit(space.basis.factor.matrix, layout, intercept), monitor)
+    balance = np.abs(layout.spread(witness).sum(axis=0)).max() * intercept
+    return witness if witness.any() and space.v_vanishes(witness) and balance <= TIE else None
+
+
+def _among_equal_rows(problem: Problem, monitor: Monitor) -> Floats | None:
+    """All that is sure of this kernel is that equal rows have equal features.
+
+    A point with two labels is a witness, and otherwise any point of each class stands for the rest.
+    """
+    layout, group = problem.layout, groups_of(problem.patterns)
     assert isinstance(layout, CodedLayout)
-    group = groups_of(basis.patterns)
     first = np.unique(group, return_index=True)[1][group]
     clashes = np.flatnonzero(layout.own != layout.own[first])
     rows = np.unique(layout.own, return_index=True)[1]
     if len(clashes):
         rows = np.array([first[clashes[0]], clashes[0]])
-    few = CodedLayout(layout.own[rows], layout.code, layout.is_flat)
-    found = overlap(Space.explicit(indicators(group[rows]), few, intercept))
+    few, features = layout.part(rows), indicators(group[rows])
+    if (rough := overlap(Space.explicit(features, few, problem.intercept))) is None:
+        return None
+    found = exact_witness(ExactMargins(whole(features), few, problem.intercept), rough, monitor)
     if found is None:
         return None
     witness = np.zeros(layout.shape)

@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from expfam_cvx.certificate import Certificate
 from expfam_cvx.losses import General, Hinge, Loss, Smooth
 from expfam_cvx.solvers.monitor import Monitor
@@ -13,6 +15,8 @@ Found = tuple[Point, Certificate]
 
 GOOD_ENOUGH = 1e-12
 """An error that is not worth another try."""
+WORTH_A_STRETCH = 0.75
+"""A stretch moves theta off v(a), so it must bring the error down to this share."""
 ON_BOUND = 1e-6
 """A solver's multiplier this close to a bound starts on it."""
 
@@ -40,7 +44,7 @@ def polish(loss: Hinge, point: Point) -> Found:
         # With a variable rho, theta = 0 takes rho and b with it.
         zero = replace(point.stretched(0), b=point.b * (point.rho == 0))
         zero, certificate = _judged(loss, replace(zero, rho=loss.best_rho(zero)))
-        if certificate.error <= GOOD_ENOUGH or (is_lost and certificate.status == "certified"):
+        if certificate.status == "certified" and (is_lost or certificate.gap <= GOOD_ENOUGH):
             return zero, certificate
     return found
 
@@ -50,13 +54,19 @@ def _clear_of_hinges(loss: Hinge, point: Point) -> Found:
     best, threshold = _judged(loss, point), loss.threshold + point.rho
     if threshold <= 0:
         return best
-    noise = loss.space.noise(point.theta, point.b)[point.a.any(axis=1)].max(initial=0)
-    for roundings in (3, 12, 48):
-        if best[1].error <= GOOD_ENOUGH:
+    space, used = loss.space, point.a.any(axis=1)
+    at_origin = space.at_origin(point.theta, point.b)  # it has the user's last digit
+    noise = space.noise(point.theta, np.append(point.b, at_origin))[used].max(initial=0)
+    for roundings in (1, 3, 12, 48):
+        proof = best[1]
+        if proof.status == "certified" and proof.gap <= GOOD_ENOUGH:
             break
-        stretched = _judged(loss, point.stretched(1 + roundings * noise / threshold))
-        if stretched[1].error < best[1].error / 2:
-            best = stretched
+        stretched = point.stretched(1 + roundings * noise / threshold)
+        halfway = (proof.primal_value + proof.dual_value) / 2
+        if proof.status == "certified" and loss.primal(stretched) > halfway:
+            continue
+        if (found := _judged(loss, stretched))[1].error < proof.error * WORTH_A_STRETCH:
+            best = found
     return best
 
 

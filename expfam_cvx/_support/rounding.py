@@ -1,0 +1,75 @@
+"""Bounds on what float64 does to sums and products, after Higham's "Accuracy and Stability"."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from expfam_cvx._support.arrays import EPS, Floats, Indices
+
+UNIT = 0.505 * EPS
+"""The relative error of one operation, and a hundredth more for the products of such errors.
+
+A sum of n products, in any order, is then within n UNIT times the sum of their sizes.
+"""
+
+BREAKDOWNS = (FloatingPointError, np.linalg.LinAlgError)
+"""How a method fails when float64 gives out. That ends the method, and not the search."""
+
+
+class Enclosure(NamedTuple):
+    """Each true number is within `error` of its `value`. They are arrays, or single floats."""
+
+    value: Any
+    error: Any
+
+    def narrowed(self, where: Indices, other: "Enclosure") -> "Enclosure":
+        """With another enclosure of the numbers at `where`, wherever that is the tighter."""
+        value, error = self.value.copy(), self.error.copy()
+        is_tighter = other.error < error[where]
+        value[where] = np.where(is_tighter, other.value, value[where])
+        error[where] = np.where(is_tighter, other.error, error[where])
+        return Enclosure(value, error)
+
+
+def exact_sum(terms: Floats) -> float:
+    """The sum, rounded once."""
+    is_safe = np.abs(terms).sum() < np.inf
+    return math.fsum(terms[terms != 0].tolist()) if is_safe else float(terms.sum())
+
+
+def power_of_two(size: Floats | float) -> Floats:
+    """The next one above `size`."""
+    return np.ldexp(1.0, np.frexp(size)[1])
+
+
+class SplitFactor:
+    """The right factor of products whose error does not grow with the length of their sums.
+
+    This is the error-free splitting of Ozaki, Ogita, Oishi and Rump. The leading bits of the two
+    factors are so few that BLAS multiplies and adds them exactly, and the rest is small.
+    """
+
+    def __init__(self, matrix: Floats) -> None:
+        self.matrix, self.bits = matrix, (52 - len(matrix).bit_length()) // 2
+        high = self._leading(matrix, np.abs(matrix).max(axis=0, initial=0))
+        self.halves = np.hstack([high, matrix - high])
+        self.sums = np.abs(matrix).sum(axis=0) * 2.0**-self.bits + np.abs(matrix - high).sum(axis=0)
+
+    def times(
+        self, left: Floats, size: float | None = None, spare: Floats | None = None
+    ) -> Enclosure:
+        """left @ matrix. `size` bounds the entries of `left`, and `spare` is room of its shape."""
+        sizes = size or np.abs(left).max(axis=1, keepdims=True, initial=0)
+        part = self._leading(left, sizes, spare)
+        exact, rest = np.hsplit(part @ self.halves, 2)
+        value = exact + (rest + np.subtract(left, part, out=part) @ self.matrix)
+        small = (len(self.matrix) + 2) * power_of_two(sizes) * (sizes > 0) * self.sums
+        return Enclosure(value, UNIT * (np.abs(value) + small))
+
+    def _leading(self, values: Floats, sizes: Floats | float, out: Floats | None = None) -> Floats:
+        """Adding a large number rounds to a multiple of 2^-bits times the size."""
+        rounder = 1.5 * 2.0 ** (52 - self.bits) * power_of_two(sizes)
+        leading = np.add(values, rounder, out=out)
+        leading -= rounder
+        return leading
