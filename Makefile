@@ -38,6 +38,7 @@ bench: .venv/.bench
 reliability: .venv/.package
 	$(BIN)/python -m benchmarks.reliability
 	$(BIN)/python -m benchmarks.statements
+	$(BIN)/python -m benchmarks.hunt --seed $(or $(SEED),0) --count $(or $(COUNT),10000)
 
 # A .venv that an old Python or a failed run left behind is replaced.
 .venv/.python:

@@ -1,88 +1,239 @@
-"""An answer's primal and dual values again, in extended precision and with none of our solvers."""
+"""An answer's primal and dual values again, from the slides' formulas in ball arithmetic.
+
+It shares no code with the certificate, and takes from a problem only what its user passed.
+"""
+
+import itertools
+import math
+from collections import Counter
+from functools import cached_property, wraps
 
 import numpy as np
+from flint import arb, arb_mat, ctx
 
 import expfam_cvx as ef
+from expfam_cvx.kernels.base import Pair, Sum
 
-LONG = np.longdouble
+BITS = 768
+balls = np.frompyfunc(lambda number: arb(float(number)), 1, 1)
+positive_part = np.frompyfunc(lambda ball: ball.max(0), 1, 1)
+greatest = np.frompyfunc(arb.max, 2, 1).reduce
+x_log_x = np.frompyfunc(lambda p: p * p.log() if p > 0 else arb(0), 1, 1)
+
+
+def precisely(method):
+    @wraps(method)
+    def wrapped(*arguments, **options):
+        with ctx.workprec(BITS):
+            return method(*arguments, **options)
+
+    return wrapped
+
+
+def times(left, right):
+    product = arb_mat(left.tolist()) * arb_mat(right.tolist())
+    return np.array(product.tolist(), dtype=object)
+
+
+def gram(kernel, X, number=lambda value: arb(float(value)), times=times):
+    """K among the rows of X, whose entries are balls; or fractions, for a rational kernel."""
+    match kernel:
+        case Pair(left=left, right=right):
+            left, right = (gram(each, X, number, times) for each in (left, right))
+            return left + right if isinstance(kernel, Sum) else left * right
+        case ef.Constant(value=value):
+            return np.full((len(X), len(X)), number(value))
+        case ef.Precomputed():
+            return (X + X.T) / 2
+        case ef.Laplacian(gamma=gamma):
+            return np.exp(-number(gamma) * np.array([abs(x - X).sum(axis=1) for x in X]))
+    inner = times(X, X.T)
+    match kernel:
+        case ef.RBF(gamma=gamma):
+            squares = inner.diagonal()
+            return np.exp(-number(gamma) * (squares[:, None] + squares - 2 * inner))
+        case ef.Polynomial(degree=degree, gamma=gamma, coef0=coef0):
+            return math.prod([number(gamma) * inner + number(coef0)] * degree)
+        case ef.Sigmoid(gamma=gamma, coef0=coef0):
+            return np.tanh(number(gamma) * inner + number(coef0))
+    return inner
+
+
+def features(kernel, X):
+    match kernel:
+        case Pair(left=left, right=right):
+            left, right = features(left, X), features(right, X)
+            if isinstance(kernel, Sum):
+                return np.hstack([left, right])
+            return np.array([np.outer(*pair).ravel() for pair in zip(left, right, strict=True)])
+        case ef.Constant(value=value):
+            return np.full((len(X), 1), arb(value).sqrt())
+        case ef.Polynomial(degree=degree, gamma=gamma, coef0=coef0):
+            terms = [np.full(len(X), arb(coef0).sqrt())] * int(coef0 > 0) + [
+                *X.T * arb(gamma).sqrt()
+            ]
+            columns = []
+            for pick in itertools.combinations_with_replacement(range(len(terms)), degree):
+                repeats = math.prod(map(math.factorial, Counter(pick).values()))
+                root = arb(math.factorial(degree) // repeats).sqrt()
+                columns.append(math.prod(terms[index] for index in pick) * root)
+            return np.column_stack(columns)
+    return X
 
 
 class Audit:
-    """The slides' formulas for one problem with unit weights and the default coding."""
+    """One problem with positive weights and the default coding."""
 
+    @precisely
     def __init__(self, problem):
         self.problem, self.objective = problem, problem.objective
-        X, kernel = problem.X.astype(LONG), problem.kernel
-        self.own = np.ones(len(X), int)
-        if problem.y is not None:
+        self.X, self.w = balls(problem.X), balls(problem.sample_weight)
+        self.own = np.ones(len(self.X), int)
+        if problem.classes is not None:
             self.own = np.searchsorted(problem.classes, problem.y)
         self.rival = self.own[:, None] != np.arange(max(self.own.max() + 1, 2))
-        if isinstance(kernel, ef.RBF):
-            self.K = np.exp(-kernel.gamma * ((X[:, None] - X) ** 2).sum(axis=2))
-        else:
-            self.K = kernel.gram(X, X)
-        self.features = None if problem.space.features is None else kernel.features(X)
+        self.t = balls(problem.y)[:, None] if self.objective.regression else None
 
-    def primal(self, *, alpha=None, theta=None, intercept=0.0, rho=None):
-        """The objective at weights `theta` of explicit features, or else at an expansion."""
-        if theta is None:
-            scores = self.K @ alpha
-            squared_norm = np.sum(alpha * scores)
-        else:
-            scores, squared_norm = self.features @ theta, np.sum(theta.astype(LONG) ** 2)
-        scores = scores + intercept
-        if scores.ndim == 1:
-            scores = np.outer(scores, [0, 1])
-        M = scores[np.arange(len(scores)), self.own, None] - scores
-        short = np.where(self.rival, np.maximum((1 if rho is None else rho) - M, 0), 0)
+    @cached_property
+    @precisely
+    def K(self):
+        return gram(self.problem.kernel, self.X)
+
+    @cached_property
+    @precisely
+    def features(self):
+        return features(self.problem.kernel, self.X)
+
+    @precisely
+    def margins(self, *, alpha=None, theta=None, intercept=0.0):
+        """(m, k - 1) margins and |theta|^2, at weights of features, or else at an expansion."""
+        weights = balls(np.reshape(alpha if theta is None else theta, (-1, np.size(intercept))))
+        scores = times(self.K if theta is None else self.features, weights)
+        squared_norm = np.sum(weights * (scores if theta is None else weights))
+        scores = scores + balls(intercept)
+        scores = scores * [0, 1] if scores.shape[1] == 1 else scores
+        return self._of_rivals(scores[~self.rival][:, None] - scores), squared_norm
+
+    @precisely
+    def primal(self, *, rho=None, **answer):
+        (M, squared_norm), w = self.margins(**answer), self.w
+        prior, share = squared_norm / 2, w / w.sum()
+        short = positive_part(arb(1 if rho is None else float(rho)) - M)
         match self.objective:
             case ef.HardMargin():
-                return squared_norm / 2 / min(M[self.rival].min(), 1) ** 2
+                least = -greatest(-M.ravel())
+                return prior / least.min(1) ** 2 if least > 0 else arb("inf")
             case ef.SoftMargin(C=C):
-                return squared_norm / 2 + C * short.max(axis=1).sum()
+                return prior + w @ greatest(short, axis=1) * C
             case ef.Ranking(C=C):
-                return squared_norm / 2 + C * short.sum()
+                return prior + (w @ short).sum() * C
+            case ef.SquaredHinge(C=C):
+                return prior + (w @ (short * short)).sum() * C
             case ef.MAP(sigma2=sigma2):
-                return squared_norm / (2 * sigma2) + np.logaddexp.reduce(-M, axis=1).sum()
+                return prior / sigma2 + w @ np.log1p(np.exp(-M).sum(axis=1))
             case ef.MaxLikelihood():
-                return np.logaddexp.reduce(-M, axis=1).sum()
-            case ef.OneClass(nu=nu):
-                return squared_norm / 2 - rho + short.sum() / (nu * len(M))
+                return w @ np.log1p(np.exp(-M).sum(axis=1))
             case ef.Novelty(sigma2=sigma2):
-                return squared_norm / (2 * sigma2) + short.sum()
+                return prior / sigma2 + w @ short[:, 0]
+            case ef.OneClass(nu=nu):
+                return prior - rho + share @ short[:, 0] / nu
             case ef.NuMargin(nu=nu):
-                return squared_norm / 2 - nu * rho + short.max(axis=1).mean()
+                rho = arb(max(rho, 0))
+                return prior - rho * nu + share @ greatest(positive_part(rho - M), axis=1)
+            case ef.EnclosingBall(nu=nu):
+                outside = positive_part(self.K.diagonal() - 2 * M[:, 0] + 2 * rho)
+                return squared_norm - 2 * rho + share @ outside / nu
+            case ef.LeastSquares(C=C):
+                return prior + w @ ((self.t - M) * (self.t - M))[:, 0] * C
+            case ef.EpsilonTube(C=C, epsilon=epsilon):
+                return prior + w @ positive_part(abs(self.t - M) - epsilon)[:, 0] * C
 
+    @precisely
     def dual(self, solution):
-        """The dual objective, less the price of what its equations miss by."""
-        a, objective = solution.dual_alpha.astype(LONG), self.objective
-        a = a[:, None] * self.rival if a.ndim == 1 else a
-        A = np.where(self.rival, -a, a.sum(axis=1, keepdims=True))
-        A = A[:, 1] if solution.dual_alpha.ndim == 1 else A
-        v = None if self.features is None else self.features.T @ A
-        squared_norm = np.sum(A * (self.K @ A)) if v is None else np.sum(v**2)
-        missed = np.sum(A.sum(axis=0) * solution.intercept)
-        if isinstance(objective, ef.MAP | ef.MaxLikelihood):
-            rest = np.minimum(a.sum(axis=1), 1)
-            reward = -np.sum(a[a > 0] * np.log(a[a > 0]))
-            reward -= np.sum((1 - rest[rest < 1]) * np.log1p(-rest[rest < 1]))
-        elif isinstance(objective, ef.OneClass | ef.NuMargin):
-            total = objective.nu if objective.labelled else 1
-            reward = solution.rho * (a.sum() - total)
+        """The dual objective, with what its equations miss by priced at their multipliers."""
+        if isinstance(self.objective, ef.MaxLikelihood):
+            return self._after_newtons_step(solution)
+        a, w, is_flat = balls(solution.dual_alpha), self.w[:, None], solution.dual_alpha.ndim == 1
+        A = a[:, None] * self.rival if is_flat else a
+        a, A = self._of_rivals(A), np.where(self.rival, -A, A.sum(axis=1, keepdims=True))
+        A = A[:, 1:] if is_flat else A
+        if solution.theta is None:
+            penalty = np.sum(A * times(self.K, A)) / 2
         else:
-            reward = getattr(objective, "rho", 1) * a.sum()
-        if isinstance(objective, ef.MaxLikelihood):
-            return reward - missed - abs(np.sum(v * solution.theta))
-        return reward - missed - getattr(objective, "sigma2", 1) * squared_norm / 2
+            penalty = np.sum((v := times(self.features.T, A)) * v) / 2
+        missed = np.sum(A.sum(axis=0) * balls(solution.intercept))
+        match self.objective:
+            case ef.MAP(sigma2=sigma2):
+                p = np.column_stack([a / w, 1 - (a / w).sum(axis=1)])
+                return -np.sum(w * x_log_x(p)) - penalty * sigma2 - missed
+            case ef.Novelty(rho=rho, sigma2=sigma2):
+                return a.sum() * rho - penalty * sigma2
+            case ef.OneClass():
+                return (a.sum() - 1) * solution.rho - penalty
+            case ef.NuMargin(nu=nu):
+                return (a.sum() - nu) * solution.rho - penalty - missed
+            case ef.EnclosingBall():
+                return self.K.diagonal() @ a[:, 0] - 2 * penalty + 2 * (a.sum() - 1) * solution.rho
+            case ef.SquaredHinge(C=C) | ef.LeastSquares(C=C):
+                asked = 1 if self.t is None else self.t
+                return np.sum(a * (asked - a / w / C / 4)) - penalty - missed
+            case ef.EpsilonTube(epsilon=epsilon):
+                return np.sum(a * self.t - abs(a) * epsilon) - penalty - missed
+        return a.sum() - penalty - missed
 
+    @precisely
     def gap(self, solution):
-        """The relative gap; at an optimum of zero, relative to the kernel's size."""
-        primal = self.primal(
-            alpha=solution.primal_alpha,
-            theta=solution.theta,
-            intercept=solution.intercept,
-            rho=solution.rho,
-        )
-        dual = self.dual(solution)
-        size = max(abs(primal), abs(dual)) if solution.value else self.K.max()
-        return float(abs(primal - dual) / size)
+        """The most that the true or the reported primal and dual values differ, relatively."""
+        primal = self.primal(rho=solution.rho, **self._answer(solution))
+        dual, claim = self.dual(solution), solution.certificate
+        size = max(abs(claim.primal_value), abs(claim.dual_value), self._floor(solution))
+        differences = [
+            primal - dual,
+            primal - claim.dual_value,
+            abs(primal - claim.primal_value),
+            claim.dual_value - dual,
+        ]
+        worst = max(float(each.lower()) for each in differences)
+        assert all(each.rad() <= 1e-30 * (size or 1) for each in differences), "too few bits"
+        return worst / size if size else math.inf if worst > 0 else 0.0
+
+    def _floor(self, solution):
+        """What an optimum of zero is measured against."""
+        objective, y = self.objective, self.problem.y
+        if isinstance(objective, ef.EnclosingBall):
+            return 0 if np.ptp(self.problem.X, axis=0).any() else float(self.K[0, 0])
+        if isinstance(objective, ef.LeastSquares) and self.problem.intercept and not np.ptp(y):
+            return objective.C * self.problem.sample_weight @ y**2
+        is_zero = not np.any(solution.primal_alpha if solution.theta is None else solution.theta)
+        if is_zero and isinstance(objective, ef.OneClass | ef.NuMargin):
+            return 16 * float(greatest(self.K.diagonal()))  # |psi|^2, however it is centred
+        return 0
+
+    def _after_newtons_step(self, solution):
+        """The loss less half of Newton's decrement, over everything that the kernel can express."""
+        M = self.margins(**self._answer(solution))[0]
+        p = np.exp(-M) / (1 + np.exp(-M).sum(axis=1, keepdims=True))
+        is_narrow = solution.theta is not None and len(solution.theta) < len(M)
+        span = self.features if is_narrow else self.K
+        span = np.column_stack([span, np.full((len(M), int(self.problem.intercept)), arb(1))])
+        unit = np.eye(self.rival.shape[1], dtype=int)[:, 1:]
+        signs = unit[self.own, None] - np.broadcast_to(unit, (len(M), *unit.shape))
+        signs = signs[self.rival].reshape(*M.shape, 1, -1)
+        G = (span[:, None, :, None] * signs).reshape(*M.shape, -1)
+        centred = G - (p[:, :, None] * G).sum(axis=1, keepdims=True)
+        weighted = ((self.w[:, None] * p)[:, :, None] * G).reshape(M.size, -1)
+        H, g = times(weighted.T, centred.reshape(M.size, -1)), weighted.sum(axis=0)[:, None]
+        H[np.diag_indices(len(H))] = [each * (1 + arb(2) ** -500) + 1e-300 for each in H.diagonal()]
+        step = arb_mat(H.tolist()).solve(arb_mat(g.tolist()), algorithm="approx")
+        fall = (arb_mat(g.T.tolist()) * step)[0, 0].mid() / 2
+        return self.primal(**self._answer(solution)) - fall
+
+    def _of_rivals(self, table):
+        return table[self.rival].reshape(len(table), -1)
+
+    def _answer(self, solution):
+        return {
+            "alpha": solution.primal_alpha,
+            "theta": solution.theta,
+            "intercept": solution.intercept,
+        }

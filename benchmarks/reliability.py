@@ -90,7 +90,9 @@ def scikit_learn(problem, audit):
 def judge(value, solution, audit):
     if value is None:
         return "gave up or warned"
-    error = abs(value - solution.value) / (abs(solution.value) or audit.K.max())
+    error = abs(float(value) - solution.value) / (
+        abs(solution.value) or audit.K.astype(float).max()
+    )
     return "right to 1e-9" if error <= 1e-9 else "right to 1e-6" if error <= 1e-6 else "wrong"
 
 
@@ -98,7 +100,7 @@ def measure(problem):
     warnings.simplefilter("ignore")
     audit, objective = Audit(problem), problem.objective
     scale = getattr(objective, "C", getattr(objective, "sigma2", 1))
-    row = {"in range": scale * audit.K.max() <= 1e8}
+    row = {"in range": scale * audit.K.diagonal().astype(float).max() <= 1e8}
     try:
         solution = ef.solve(problem)
     except (ef.NotSeparableError, ef.NoOptimumError):
@@ -107,9 +109,9 @@ def measure(problem):
         return row | {"ours": "refused"}
     row |= {"ours": solution.certificate.status, "solver": solution.solver}
     if row["ours"] == "certified":
-        row["audited gap"] = audit.gap(solution)
+        row["audited gap"], row["error"] = audit.gap(solution), solution.certificate.error
         row["plain cvxpy"] = judge(plain_cvxpy(problem), solution, audit)
-        if (twin := scikit_learn(problem, audit)) is None or not np.isnan(twin):
+        if (twin := scikit_learn(problem, audit)) is None or not np.isnan(float(twin)):
             row["scikit-learn"] = judge(twin, solution, audit)
     return row
 
@@ -134,7 +136,7 @@ def main():
     misses = [
         f"{name}: {problem!r}: {row}"
         for (name, problem), row in zip(cases, rows, strict=True)
-        if row.get("audited gap", 0) > 1e-9 or _is_short_of_the_promise(problem, row)
+        if row.get("audited gap", 0) > row.get("error", 0) or _is_short_of_the_promise(problem, row)
     ]
     raise SystemExit("\n".join(misses) or 0)
 
