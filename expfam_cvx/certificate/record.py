@@ -74,14 +74,10 @@ def expansion_error(problem: Problem, point: Point, intercept: Floats | float) -
     if isinstance(problem.loss, ClosedForm):
         at_origin = all_intercepts(problem, intercept)
         return Certificate.of(problem.loss.bracket(point, at_origin, by_alpha=True)).error
-    return certify(problem, expanded(problem, point)).error
-
-
-def expanded(problem: Problem, point: Point) -> Point:
-    """The point whose theta is this one's kernel expansion, in plain float64."""
     space = problem.space
     theta = problem.sample.raw_features.T @ (point.alpha @ space.layout.mixing)
-    return replace(point, theta=theta, b=point.b + space.offset(theta - point.theta))
+    b = point.b + space.offset(theta - point.theta)
+    return certify(problem, replace(point, theta=theta, b=b)).error
 
 
 def proved(value: float, certificate: Certificate) -> str:

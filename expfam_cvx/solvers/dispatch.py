@@ -11,7 +11,6 @@ from expfam_cvx._support.inputs import check_number
 from expfam_cvx._support.limits import within_memory
 from expfam_cvx._support.threads import blas_threads
 from expfam_cvx._support.warning import warn
-from expfam_cvx.certificate import expanded
 from expfam_cvx.errors import (
     ExpfamError,
     InputError,
@@ -24,7 +23,6 @@ from expfam_cvx.formulations import Statement, default_form, formulate, require_
 from expfam_cvx.formulations.statement import n_coefficients
 from expfam_cvx.kernels.balls import is_built_in
 from expfam_cvx.losses import ClosedForm, General
-from expfam_cvx.losses.base import CERTIFIED_GAP, LIMITED_GAP
 from expfam_cvx.losses.conic import ConeProgram
 from expfam_cvx.objectives import name_of
 from expfam_cvx.problem import Problem, require_problem
@@ -227,11 +225,6 @@ def _judge(best: Solution, route: _Route) -> None:
         return
     if best.certificate.status == "precision_limited":
         rules.warn_of_limit(best.certificate, _rescaling(best))
-    elif _expansion_is_poor(best):
-        warn(
-            f"theta is certified, but primal_alpha only to {best.expansion_error:.1e}: "
-            "its terms cancel. Predictions use theta. Standardise X if you need primal_alpha."
-        )
     objective, loss = best.problem.objective, best.problem.loss
     is_zero = not np.any(best.primal_alpha if best.theta is None else best.theta)
     # A flat regression, or a ball around the origin, is an ordinary answer.
@@ -244,16 +237,6 @@ def _judge(best: Solution, route: _Route) -> None:
             + " With a linear kernel, do not centre the data."
             * (not objective.labelled)
         )
-
-
-def _expansion_is_poor(solution: Solution) -> bool:
-    """Plain float64 looks first, which spares an ordinary answer a second certificate."""
-    problem, loss = solution.problem, solution.problem.loss
-    if solution.theta is None or not isinstance(loss, ClosedForm):
-        return False
-    value = loss.primal(expanded(problem, point_of(solution)))
-    is_doubted = abs(value - solution.value) > CERTIFIED_GAP * abs(solution.value)
-    return is_doubted and solution.expansion_error > LIMITED_GAP
 
 
 def _way_out(problem: Problem) -> str:
