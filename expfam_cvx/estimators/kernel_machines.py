@@ -88,8 +88,7 @@ class _KernelEstimator(BaseEstimator):  # type: ignore[misc]
             kernel = kernel.resolved(X, np.ones(len(X)))
         problem = Problem(objective, X, y, kernel=kernel, sample_weight=sample_weight, **options)
         self._require_suitable(problem.objective)  # a function shows its kind only now
-        if hasattr(self, "feature_names_in_"):  # so that a saved solution_ matches columns by name
-            problem = with_columns(problem, None, tuple(self.feature_names_in_))
+        problem = with_names_of(self, problem)
         solution = solve(problem, form=self.form, solver=self.solver, time_limit=self.time_limit)
         self.solution_, self.support_ = solution, solution.support
         self.support_vectors_ = X[self.support_] if is_table else np.empty((0, 0))  # as in SVC
@@ -116,6 +115,13 @@ class _KernelEstimator(BaseEstimator):  # type: ignore[misc]
         if on_objects(self.kernel, X) is None:
             return validate_data(self, X, *y, accept_sparse="csr")
         return (X, validate_data(self, y=y[0])) if y else X
+
+
+def with_names_of(estimator: Any, problem: Problem) -> Problem:
+    """`problem` with the columns that `fit` saw, so that a saved solution matches them by name."""
+    if not hasattr(estimator, "feature_names_in_"):
+        return problem
+    return with_columns(problem, None, tuple(estimator.feature_names_in_))
 
 
 def _is_likelihood(estimator: _KernelEstimator) -> bool:

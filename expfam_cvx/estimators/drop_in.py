@@ -1,0 +1,220 @@
+"""scikit-learn's own classes, with `solve` in the place of LIBSVM.
+
+They inherit the parameters, the checks of input and the tags, and so follow whichever version is
+installed. What they replace are the private methods through which scikit-learn calls LIBSVM, each
+of which has a dense and a sparse twin. The tests fail if a version renames one.
+"""
+
+import copy
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+import sklearn
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.svm import _classes as svm  # other packages patch the public names
+
+from expfam_cvx._support.arrays import Floats, Indices
+from expfam_cvx._support.inputs import as_vector
+from expfam_cvx._support.warning import quietly, warn
+from expfam_cvx.errors import InputError, NotCertifiedError
+from expfam_cvx.estimators.kernel_machines import with_names_of
+from expfam_cvx.kernels import RBF, Constant, Kernel, Linear, Polynomial, Precomputed, Sigmoid
+from expfam_cvx.kernels.base import checked_output
+from expfam_cvx.objectives import EpsilonTube, OneClass
+from expfam_cvx.problem import Problem
+from expfam_cvx.solution import Solution
+from expfam_cvx.solvers.dispatch import solve
+from expfam_cvx.solvers.monitor import Progress
+
+
+@dataclass(frozen=True)
+class Machine:
+    """One solved problem. Its scores and multipliers, times `factor`, are on LIBSVM's scale."""
+
+    solution: Solution
+    n_passes: int
+    factor: float = 1
+
+    @classmethod
+    def of(cls, problem: Problem) -> "Machine":
+        """The best answer, proved or not."""
+        passes: list[Progress] = []
+        try:
+            with quietly():
+                solution = solve(problem, solver="native", callback=passes.append)
+        except NotCertifiedError as refusal:
+            if refusal.best is None:
+                raise
+            solution = refusal.best
+        return cls(solution, max(len(passes), 1))
+
+
+class DropIn(svm.BaseLibSVM):  # type: ignore[misc]
+    """What the four classes share. Signs are LIBSVM's: scikit-learn turns them for two classes."""
+
+    solutions_: tuple[Solution, ...]
+
+    def _train(self, X: Any, y: Floats, weights: Floats, seed: int) -> list[Machine]:
+        """Solve, and call `_keep_support`."""
+        raise NotImplementedError
+
+    def _decisions(self, X: Any) -> Floats:
+        """A column for each machine."""
+        return self._factors * self.solutions_[0].decision_function(X)[:, None]
+
+    def _predictions(self, decisions: Floats) -> Any:
+        return decisions[:, 0]
+
+    def _dense_fit(
+        self, X: Any, y: Floats, sample_weight: Floats, *_: object, random_seed: int
+    ) -> None:
+        weights = np.ones(len(y))
+        if len(sample_weight):  # LIBSVM drops a row of negative weight
+            weights = np.maximum(as_vector("sample_weight", sample_weight), 0)
+        if not weights.any():
+            raise InputError("Invalid input - all samples have zero or negative weights.")
+        if callable(self.kernel):
+            self._points = X
+        self._kernel, self._probA, self._probB = self._own_kernel(), np.empty(0), np.empty(0)
+        machines = self._train(self._compute_kernel(X), y, weights, random_seed)
+        # Copies of the problems leave their Gram matrices behind.
+        self.solutions_ = tuple(_lightened(self, machine.solution) for machine in machines)
+        self._factors = np.array([machine.factor for machine in machines])
+        self._num_iter = np.array([machine.n_passes for machine in machines], dtype=np.int32)
+        self.intercept_ = self._factors * [
+            -(solution.rho or 0) if solution.problem.y is None else solution.intercept
+            for solution in self.solutions_
+        ]
+        self.fit_status_ = int(not _all_certified(self.solutions_))
+
+    _sparse_fit = _dense_fit
+
+    def _dense_decision_function(self, X: Any) -> Floats:
+        return self._decisions(X)
+
+    _sparse_decision_function = _dense_decision_function
+
+    def _dense_predict(self, X: Any) -> Any:
+        return self._predictions(self._decisions(self._compute_kernel(X)))
+
+    _sparse_predict = _dense_predict
+
+    def _compute_kernel(self, X: Any) -> Any:
+        """A function gets the points as they are, all at once, and is then a precomputed kernel."""
+        if not callable(self.kernel):
+            return X
+        values = self.kernel(X, self._points)
+        return checked_output("The kernel function", values, _count(X), _count(self._points))
+
+    def _get_coef(self) -> Any:
+        """theta itself, since the sum over the support vectors may cancel."""
+        coef = self._thetas.T * (-1 if len(getattr(self, "classes_", ())) == 2 else 1)
+        return _as_sparse(coef) if self._sparse else coef
+
+    @property
+    def _thetas(self) -> Floats:
+        return self._factors * np.column_stack([solution.theta for solution in self.solutions_])  # type: ignore[misc]
+
+    def _own_kernel(self) -> Kernel:
+        if callable(self.kernel) or self.kernel == "precomputed":
+            return Precomputed()
+        if self.kernel == "linear":
+            return Linear()
+        if not np.isfinite(self._gamma):
+            raise InputError('X is too large for gamma="scale" to be computed. Rescale it.')
+        if self._gamma == 0 or (self.kernel == "poly" and self.degree == 0):
+            levels = {"rbf": 1, "poly": self.coef0**self.degree, "sigmoid": np.tanh(self.coef0)}
+            return Constant(levels[self.kernel])
+        if self.kernel == "poly":
+            return Polynomial(self.degree, self._gamma, self.coef0)
+        return RBF(self._gamma) if self.kernel == "rbf" else Sigmoid(self._gamma, self.coef0)
+
+    def _keep_support(self, X: Any, support: Indices, dual_coef: Floats, counts: Any) -> None:
+        self.support_, self._n_support = support.astype(np.int32), np.array(counts, dtype=np.int32)
+        self.support_vectors_ = np.empty((0, 0)) if self._kernel.is_precomputed else X[support]
+        self.dual_coef_ = dual_coef
+        if self._sparse:
+            self.support_vectors_ = _as_sparse(self.support_vectors_)
+            self.dual_coef_ = _as_sparse(dual_coef)
+
+    def _alone(self, X: Any, machine: Machine) -> list[Machine]:
+        """The result of `_train`, where there are no classes."""
+        support = machine.solution.support
+        dual_coef = machine.factor * machine.solution.dual_alpha[None, support]
+        self._keep_support(X, support, dual_coef, [len(support)] * 2)
+        return [machine]
+
+
+class OneClassSVM(DropIn, svm.OneClassSVM):  # type: ignore[misc]
+    """`sklearn.svm.OneClassSVM`, solved exactly. `solutions_` holds the certified `Solution`.
+
+    A point on the boundary has a decision value of exactly 0, and is normal.
+    `tol`, `max_iter`, `shrinking` and `cache_size` have no effect.
+    """
+
+    def _train(self, X: Any, y: Floats, weights: Floats, seed: int) -> list[Machine]:
+        problem = Problem(OneClass(self.nu), X, kernel=self._kernel, sample_weight=weights)
+        return self._alone(X, replace(Machine.of(problem), factor=self.nu * weights.sum()))
+
+    def _predictions(self, decisions: Floats) -> Any:
+        return np.where(decisions[:, 0] >= 0, 1, -1)
+
+
+class SVR(DropIn, svm.SVR):  # type: ignore[misc]
+    """`sklearn.svm.SVR`, solved exactly. `solutions_` holds the certified `Solution`.
+
+    `tol`, `max_iter`, `shrinking` and `cache_size` have no effect.
+    """
+
+    def _train(self, X: Any, y: Floats, weights: Floats, seed: int) -> list[Machine]:
+        def machine_at(C: float) -> Machine:
+            options: Any = {"kernel": self._kernel, "intercept": True, "sample_weight": weights}
+            return Machine.of(Problem(EpsilonTube(C, self.epsilon), X, y, **options))
+
+        if self.C < np.inf:
+            return self._alone(X, machine_at(self.C))
+        # The penalty is exact: a C that no multiplier reaches gives the answer for every larger C.
+        for C in HARD_TUBE_LADDER * (np.ptp(y) or 1) / weights.max():
+            machine = machine_at(C)
+            if np.all((np.abs(machine.solution.dual_alpha) < C * weights)[weights > 0]):
+                return self._alone(X, machine)
+        raise InputError(
+            f"With C=inf every target must be within epsilon={self.epsilon} of the fit, but some "
+            f"are still outside at C={C:.0e}. Use a finite C, or a larger epsilon."
+        )
+
+
+HARD_TUBE_LADDER = 100.0 ** np.arange(8)
+"""The values of C that stand for infinity, per unit of the targets. Beyond, float64 gives out."""
+
+
+def _all_certified(solutions: tuple[Solution, ...]) -> bool:
+    """Warns if they are not."""
+    errors = [s.certificate.error for s in solutions if s.certificate.status != "certified"]
+    if errors:
+        which = "The answer is"
+        if len(solutions) > 1:
+            which = f"For {len(errors)} of {len(solutions)} pairs of classes, the answer is"
+        warn(
+            f"{which} not certified: the relative gap is proved only to {max(errors):.1e}. "
+            "Standardise X if it is not, or regularise more, with a lower C or a larger nu.",
+            ConvergenceWarning,
+        )
+    return not errors
+
+
+def _lightened(estimator: DropIn, solution: Solution) -> Solution:
+    problem = solution.problem
+    named = problem if problem.base_kernel.is_precomputed else with_names_of(estimator, problem)
+    return replace(solution, problem=copy.copy(named))
+
+
+def _count(points: Any) -> int:
+    return points.shape[0] if hasattr(points, "shape") else len(points)
+
+
+def _as_sparse(values: Any) -> Any:
+    wants_array = sklearn.get_config().get("sparse_interface") == "sparray"
+    return (scipy.sparse.csr_array if wants_array else scipy.sparse.csr_matrix)(values)
