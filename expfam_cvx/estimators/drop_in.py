@@ -173,7 +173,7 @@ class SVR(DropIn, svm.SVR):  # type: ignore[misc]
             options: Any = {"kernel": self._kernel, "intercept": True, "sample_weight": weights}
             return Machine.of(Problem(EpsilonTube(C, self.epsilon), X, y, **options))
 
-        if self.C < np.inf:
+        if np.isfinite(self.C):
             return self._alone(X, machine_at(self.C))
         # The penalty is exact: a C that no multiplier reaches gives the answer for every larger C.
         for C in HARD_TUBE_LADDER * (np.ptp(y) or 1) / weights.max():

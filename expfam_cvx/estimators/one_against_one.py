@@ -136,7 +136,7 @@ class SVC(_OneAgainstOne, svm.SVC):  # type: ignore[misc]
     """
 
     def _objective(self, is_second: Any, weights: Floats) -> Objective:
-        return HardMargin() if self.C == np.inf else SoftMargin(self.C)
+        return HardMargin() if np.isinf(self.C) else SoftMargin(self.C)
 
     def _weighted(self, own: Indices, weights: Floats) -> Floats:
         if self.class_weight_.min() < 0:
@@ -180,6 +180,6 @@ class NuSVC(_OneAgainstOne, svm.NuSVC):  # type: ignore[misc]
         return machines
 
 
-def _greatest_nu(sizes: Floats) -> float:
+def _greatest_nu(sizes: Any) -> float:
     """Each class of a pair holds half of nu, so the least and the greatest class set the limit."""
     return float(2 * sizes.min() / (sizes.min() + sizes.max()))

@@ -72,7 +72,6 @@ def as_in_scikit_learn(estimator):
     failures = {f"check_sample_weight_equivalence_on_{x}_data": reason for x in ("dense", "sparse")}
     if isinstance(estimator, NuSVC):
         failures["check_class_weight_classifiers"] = "class_weight is ignored."
-        failures["check_classifiers_one_label_sample_weights"] = "nu is infeasible."
     return failures
 
 
