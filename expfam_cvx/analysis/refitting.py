@@ -15,7 +15,7 @@ def solve_after(start: Solution | None, problem: Problem) -> Solution:
     """The native method is the quickest for a run of like problems. The dispatcher backs it up."""
     if native_form(problem):
         with contextlib.suppress(NotCertifiedError):
-            return solve(problem, solver=NATIVE, start=start)
+            return solve(problem, solver=NATIVE if problem.keeps_built_in else None, start=start)
     return solve(problem)
 
 

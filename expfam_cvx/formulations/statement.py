@@ -14,7 +14,7 @@ from expfam_cvx.losses.general.broadcasting import written_by
 from expfam_cvx.losses.general.canonical import Canonical, cvxpy_problem_of
 from expfam_cvx.losses.general.loss import coordinates_for
 from expfam_cvx.objectives import Expansion, Model, Objective, Program, Writer, name_of
-from expfam_cvx.problem import Problem, require_problem
+from expfam_cvx.problem import Problem, require_problem, restated
 from expfam_cvx.spaces import Coordinates, Point
 from expfam_cvx.spaces.gram import HELD_PATTERNS
 
@@ -58,8 +58,12 @@ def default_form(problem: Problem, canonical: Canonical | None = None) -> str:
 
 def formulate(problem: Problem, form: str | None = None) -> Statement:
     """State `problem` in cvxpy, without solving it."""
-    require_problem(problem)
-    form = default_form(problem) if form is None else form
+    problem = restated(problem)
+    return in_form(problem, default_form(problem) if form is None else form)
+
+
+def in_form(problem: Problem, form: str) -> Statement:
+    """The same, by the reading of its objective that `problem` already has."""
     require_form(problem, form)
     objective = problem.float_objective
     if form == "dual":
@@ -103,7 +107,7 @@ def state(
         if program.margin is None:
             program = replace(program, margin=tie)
         else:
-            program = replace(program, subject_to=[*program.constraints[1:], tie])
+            program = replace(program, subject_to=[*program.subject_to, tie])
         return Statement(problem, form, model, program, cvxpy_problem_of(program), tie)
     return Statement(problem, form, model, program, cvxpy_problem_of(program, model))
 

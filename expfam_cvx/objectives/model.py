@@ -1,6 +1,6 @@
 """The cvxpy expressions that an objective is written in, and the program that it returns."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -29,13 +29,16 @@ class Program:
     def __post_init__(self) -> None:
         if (self.minimize is None) == (self.maximize is None):
             raise InputError("A Program takes exactly one of minimize= and maximize=.")
+        if any(isinstance(g, cp.Minimize | cp.Maximize) for g in (self.minimize, self.maximize)):
+            raise InputError("A Program takes an expression, without cp.Minimize or Maximize.")
+        given: Any = self.subject_to
+        if not isinstance(given, Sequence):  # a generator could be read only once
+            is_many = isinstance(given, Iterable) and not isinstance(given, cp.Expression)
+            vars(self).update(subject_to=list(given) if is_many else [given])
 
     @property
     def constraints(self) -> list[cp.Constraint]:
-        listed = (
-            [self.subject_to] if isinstance(self.subject_to, cp.Constraint) else self.subject_to
-        )
-        return [c for c in (self.margin, self.moments, *listed) if c is not None]
+        return [c for c in (self.margin, self.moments, *self.subject_to) if c is not None]
 
 
 class Model:
@@ -67,13 +70,12 @@ class Model:
     @cached_property
     def theta(self) -> cp.Expression:
         """The weights of explicit features, (d,) or (d, r)."""
-        features = self._sample.space.features
-        if features is None:
+        if self._sample.space.features is None:
             raise InputError(
                 f"model.theta needs explicit features, and those of {self._sample.kernel!r} are "
                 "unknown, infinite or too many. Use model.squared_norm or model.alpha."
             )
-        return self._theta(features.shape[1])
+        return self._feature_weights
 
     @cached_property
     def alpha(self) -> cp.Expression:
@@ -84,7 +86,7 @@ class Model:
     @cached_property
     def coefficients(self) -> cp.Expression:
         """The form's own variable. In a statement it is theta; without features, only its norm."""
-        return self._norm if self._sample.space.features is None else self.theta
+        return self._norm if self._sample.space.features is None else self._feature_weights
 
     @cached_property
     def b(self) -> cp.Expression:
@@ -163,8 +165,10 @@ class Model:
     def _own_scores(self) -> cp.Expression:
         return cp.Variable((self.n_samples, 1), name="S")
 
-    def _theta(self, n_features: int) -> cp.Expression:
-        return _variable((n_features, self._layout.mixing.shape[1]), "theta")
+    @cached_property
+    def _feature_weights(self) -> cp.Expression:
+        features: Any = self._sample.space.features
+        return _variable((features.shape[1], self._layout.mixing.shape[1]), "theta")
 
     def _alpha(self, shape: tuple[int, ...]) -> cp.Expression:
         return cp.Variable(shape, name="alpha")
@@ -219,7 +223,8 @@ class Expansion(Model):
         if entries.shape != self.shape:
             self.margins, self._own_scores = entries[:, :-1], entries[:, -1:]
 
-    def _theta(self, n_features: int) -> cp.Expression:
+    @cached_property
+    def _feature_weights(self) -> cp.Expression:
         if self.coordinates.name == "alpha":
             return self._sample.raw_features.T @ self._outputs
         if self.coordinates.name == "theta":

@@ -224,6 +224,12 @@ class Problem(Displayed):
         """Whether the objective's structure and dual are the package's own, and so are trusted."""
         return type(self.objective) in BUILT_IN
 
+    @property
+    def keeps_built_in(self) -> bool:
+        """Whether it is built in, or a subclass that leaves the primal and the structure alone."""
+        own = type(self.objective)
+        return any(own.primal is its.primal and own.structure is its.structure for its in BUILT_IN)
+
     @cached_property
     def general(self) -> General:
         """The loss as the primal states it."""
@@ -271,6 +277,19 @@ def with_columns(
             raise InputError(f"X has {problem.X.shape[1]} columns, but {len(names)} names.")
     twin = copy.copy(problem)
     vars(twin).update(preprocessing=preprocessing, feature_names=feature_names, space=problem.space)
+    return twin
+
+
+def restated(problem: Problem) -> Problem:
+    """`problem` as its objective stands now: a user's may hold a `cp.Parameter`, or be mutable.
+
+    It is a copy if an earlier reading exists, which the solutions from then still need.
+    """
+    require_problem(problem)
+    if problem.is_built_in or "float_objective" not in vars(problem):
+        return problem
+    twin = copy.copy(problem)
+    vars(twin).update(space=problem.space, sample=problem.sample)
     return twin
 
 

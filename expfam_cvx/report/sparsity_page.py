@@ -67,6 +67,11 @@ def _facts(found: Sparsity) -> dict[str, str]:
         facts["must support"] = _rows(found.must_support)
         facts["may support"] = _rows(found.may_support)
         facts["cannot support"] = _rows(found.cannot_support)
+    if len(loose := np.argwhere(found.theta_min != found.theta_max)):
+        features = np.unique(loose[:, 0])
+        facts["theta"] = (
+            f"not unique, in feature{'s' * (len(features) > 1)} {listing(features, 10)}"
+        )
     if problem.intercept:
         facts["intercept"] = _range(found.intercept_min, found.intercept_max)
     if found.rho_min is not None:

@@ -19,13 +19,13 @@ from expfam_cvx.errors import (
     NotSeparableError,
     TooLargeError,
 )
-from expfam_cvx.formulations import Statement, default_form, formulate, require_form
-from expfam_cvx.formulations.statement import n_coefficients
+from expfam_cvx.formulations import Statement, default_form, require_form
+from expfam_cvx.formulations.statement import in_form, n_coefficients
 from expfam_cvx.kernels.balls import is_built_in
 from expfam_cvx.losses import ClosedForm, General
 from expfam_cvx.losses.conic import ConeProgram
 from expfam_cvx.objectives import name_of
-from expfam_cvx.problem import Problem, require_problem
+from expfam_cvx.problem import Problem, restated
 from expfam_cvx.solution import Attempt, Solution, point_of
 from expfam_cvx.solvers import backends, rules
 from expfam_cvx.solvers.attempts import NATIVE, try_compiled, try_cvxpy, try_native
@@ -54,7 +54,7 @@ def solve(
     """Solve `problem`, and prove the answer.
 
     Args:
-        form: one of `forms(problem)`. A named form or solver is never replaced by another.
+        form: one of `forms(problem)`. A named form or solver is not replaced by another.
         solver: any installed cvxpy solver, or "native".
         refine: with False, return the solver's own numbers, and their honest certificate.
         start: a solution of a nearby problem on the same rows, for the native method to start from.
@@ -65,6 +65,7 @@ def solve(
         NotSeparableError, NoOptimumError: there is no optimum, and the error holds the proof.
         NotCertifiedError: no answer could be proved; the error holds the best.
     """
+    problem = restated(problem)
     solver = _checked_options(problem, form, solver, refine, start, time_limit, callback)
     route = _Route(form, solver, refine, start, Monitor(time_limit, callback))
     with blas_threads(1):
@@ -156,6 +157,11 @@ def _confirmed(problem: Problem, route: _Route) -> Solution:
     if route.refine:
         outcome = "the optimum of the structure, which the primal does not confirm"
         route.attempts[-1] = replace(route.attempts[-1], outcome=outcome)
+    if named := {route.form, route.solver} & {NATIVE, "loss"}:
+        warn(
+            f"The structure of {name_of(problem.objective)} is not that of its primal, so "
+            f"{named.pop()!r} cannot be used. The primal is solved as it is stated."
+        )
     return _search(problem.by_statement(), plainly)
 
 
@@ -181,7 +187,7 @@ def _plan(
     if is_default and not own_form:
         statement = stated = problem.general.tied.program
     else:
-        statement = formulate(problem, form)
+        statement = in_form(problem, form)
         stated = statement.cvxpy_problem
         if solver is not None:
             backends.require_capable(stated, solver)
@@ -266,7 +272,6 @@ def _checked_options(
     callback: object,
 ) -> str | None:
     """Refuse options that contradict each other. Return the solver's name as cvxpy spells it."""
-    require_problem(problem)
     if not isinstance(refine, bool | np.bool_):
         raise InputError(f"refine must be True or False, not {refine!r}.")
     if time_limit is not None:

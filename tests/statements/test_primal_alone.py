@@ -235,6 +235,7 @@ class Capped(ef.SoftMargin):
 
 
 @pytest.mark.parametrize("options", [{}, {"solver": "native"}, {"form": "dual"}, {"form": "loss"}])
+@pytest.mark.filterwarnings("ignore:The structure of Capped is not that of its primal")
 def test_a_structure_that_the_primal_does_not_confirm_is_set_aside(options):
     # theta = 0.1, and b leaves the outer points a slack of 1.6 between them, and the inner 1.8.
     problem = ef.Problem(Capped(), [[0], [1], [3], [4]], [0, 0, 1, 1], intercept=True)

@@ -16,11 +16,15 @@ from expfam_cvx.analysis.compare.rows import ComparisonRow, cvxpy_row, native_ro
 from expfam_cvx.analysis.compare.uniqueness import open_choices
 from expfam_cvx.analysis.refitting import check_jobs
 from expfam_cvx.errors import InputError
-from expfam_cvx.problem import Problem, require_problem
+from expfam_cvx.problem import Problem, restated
 from expfam_cvx.solvers.attempts import NATIVE
 from expfam_cvx.solvers.native import native_form
 
 FormVerdict = Literal["agrees", "different", "undecided"]
+SET_ASIDE = (
+    "The objective's structure is not that of its primal, so the loss form and the native method, "
+    "which rest on it, are left out."
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -74,7 +78,7 @@ def compare(
         time_limit: the seconds for each row. A longer limit also admits larger statements.
         n_jobs: the number of joblib workers; -1 is one for each core.
     """
-    require_problem(problem)
+    problem = restated(problem)
     check_number("time_limit", time_limit, above=0)
     check_jobs(n_jobs)
     named = chosen_solvers(problem, solvers)
@@ -91,10 +95,14 @@ def compare(
         raise InputError("There is nothing to compare. Name a form, or give a statement.")
 
     reference, solution = find_reference(problem, time_limit)
-    has_native &= solution.problem.loss.is_closed_form  # a structure may have been set aside
+    is_set_aside = problem.loss.is_closed_form and not solution.problem.loss.is_closed_form
+    if is_set_aside:
+        has_native, plans = False, [plan for plan in plans if plan[0].form != "loss"]
+    if not (plans or has_native):
+        raise InputError(f"There is nothing to compare. {SET_ASIDE}")
     tasks = [delayed(_rows_of)(reference, *plan, time_limit) for plan in plans]
     results = Parallel(n_jobs=n_jobs)(tasks)
-    groups = {entrant.name: rows for entrant, rows in zip(entrants, results, strict=True)}
+    groups = {entrant.name: rows for (entrant, _), rows in zip(plans, results, strict=True)}
     solved = [name for name, group in groups.items() if _verdict(group) == "agrees"]
     if has_native:
         from_zero = [attempt.solver for attempt in solution.attempts] == [NATIVE]
@@ -107,7 +115,7 @@ def compare(
         theta_bound=_theta_bound(reference, rows),
         rows=rows,
         verdicts={name: _verdict(group) for name, group in groups.items()},
-        notes=open_choices(reference, solved),
+        notes=(SET_ASIDE,) * is_set_aside + open_choices(reference, solved),
     )
 
 

@@ -18,11 +18,10 @@ from expfam_cvx.formulations import (
     default_form,
     derive,
     forms,
-    formulate,
     require_form,
     state,
 )
-from expfam_cvx.formulations.statement import FORMS
+from expfam_cvx.formulations.statement import FORMS, in_form
 from expfam_cvx.losses.general import Canonical
 from expfam_cvx.losses.general.broadcasting import written_by
 from expfam_cvx.losses.general.canonical import cvxpy_problem_of
@@ -54,7 +53,7 @@ class Entrant:
         if self.plain is not None:
             return fresh_copy(self.plain)
         if self.write is None:
-            return derive(problem) if self.name == DERIVED else formulate(problem, self.form)
+            return derive(problem) if self.name == DERIVED else in_form(problem, self.form)
         return state(problem, self.form, self.write, Canonical(problem.sample, self.write))
 
     def obstacle(self, problem: Problem, seconds: float, solver: str = "") -> str | None:

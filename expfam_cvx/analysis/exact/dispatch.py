@@ -10,8 +10,7 @@ from expfam_cvx.analysis.exact.stated import stated_fields
 from expfam_cvx.analysis.exact.tied import RationalStatement, statement_obstacle
 from expfam_cvx.errors import InputError
 from expfam_cvx.losses import ClosedForm
-from expfam_cvx.objectives import BUILT_IN
-from expfam_cvx.problem import Problem, require_problem
+from expfam_cvx.problem import Problem, restated
 from expfam_cvx.solution import point_of
 
 
@@ -26,10 +25,10 @@ def exact(problem: Problem, *, digits: int | None = None) -> ExactSolution:
         InputError: the objective or the kernel has no answer of the kind that was asked for.
         NotSeparableError, NoOptimumError: there is no optimum.
     """
-    require_problem(problem)
+    problem = restated(problem)
     if digits is not None:
         check_digits(digits)
-    if not _is_built_in(problem):
+    if not (problem.keeps_built_in and isinstance(problem.loss, ClosedForm)):
         problem, fields = _of_statement(problem)
     elif digits is not None:
         fields = in_balls(problem, int(digits))
@@ -47,13 +46,6 @@ def count_rounded(problem: Problem) -> int:
     count = RationalProblem(problem).n_rounded
     is_closed = isinstance(problem.loss, ClosedForm)
     return count if is_closed else count + RationalStatement(problem).written[1]
-
-
-def _is_built_in(problem: Problem) -> bool:
-    """A subclass is too, if it leaves the primal and the structure as they are."""
-    own = type(problem.objective)
-    is_kept = (own.primal is kind.primal and own.structure is kind.structure for kind in BUILT_IN)
-    return any(is_kept) and isinstance(problem.loss, ClosedForm)
 
 
 def _of_statement(problem: Problem) -> tuple[Problem, Fields]:

@@ -20,6 +20,7 @@ from expfam_cvx.losses.optima import NOT_EXACT, OptimalSet
 from expfam_cvx.objectives import Objective
 from expfam_cvx.problem.conventions import public_entries
 from expfam_cvx.solution import Solution, point_of
+from expfam_cvx.solvers.confirmation import with_true_optima
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -77,6 +78,15 @@ class Sparsity(Tabular):
         return np.setdiff1d(range(len(self.state)), np.append(self.must_support, self.may_support))
 
     @property
+    def theta_min(self) -> Floats | None:
+        """The least value of each weight in any optimum. Only a prior makes it unique."""
+        return self._theta_ranges[0]
+
+    @property
+    def theta_max(self) -> Floats | None:
+        return self._theta_ranges[1]
+
+    @property
     def intercept_min(self) -> Floats | float:
         return self._intercept(self._threshold_ranges[0])
 
@@ -100,6 +110,14 @@ class Sparsity(Tabular):
     @cached_property
     def _threshold_ranges(self) -> tuple[Floats, Floats]:
         return self._face.threshold_ranges()
+
+    @cached_property
+    def _theta_ranges(self) -> tuple[Floats | None, Floats | None]:
+        theta = self.solution.theta
+        if theta is None or self.solution.problem.loss.scale:
+            return theta, theta
+        fall, rise = (change.reshape(theta.shape) for change in self._face.theta_ranges())
+        return frozen(theta + fall), frozen(theta + rise)
 
     def _intercept(self, change: Floats) -> Floats | float:
         is_flat = self.solution.problem.layout.is_flat
@@ -133,9 +151,10 @@ def sparsity(
         raise InputError(
             f"Expected the Solution from solve or exact, not {type(solution).__name__}."
         )
-    problem = solution.problem
     if solution.certificate.status == "uncertified":
         raise InputError(NOT_EXACT)
+    solution = with_true_optima(solution)
+    problem = solution.problem
     check_jobs(n_jobs)
     levels = as_vector("errors", np.atleast_1d(errors)).tolist()
     for error in levels:

@@ -29,6 +29,7 @@ from expfam_cvx.losses.base import CERTIFIED_GAP, LIMITED_GAP
 from expfam_cvx.problem import Problem, require_problem
 from expfam_cvx.problem.conventions import public_intercept
 from expfam_cvx.solution import Solution
+from expfam_cvx.solvers.confirmation import with_true_optima
 from expfam_cvx.solvers.dispatch import solve
 from expfam_cvx.spaces import Point
 
@@ -122,7 +123,7 @@ def verify(
     claims = {"geometric_margin": geometric_margin, "support": support}
     answer = checked_answer(problem, stated | claims, decimals)
     answer = replace(answer, rounding=factor * answer.rounding)
-    optima, differences, fault = _judged(Optima(solve(problem)), answer)
+    optima, differences, fault = _judged(Optima(with_true_optima(solve(problem))), answer)
     problem = optima.problem
     wrong = [name for name, difference in differences.items() if not difference.is_allowed]
     point, nearest = read_answer(optima, answer).point, optima.nearest_point(answer)

@@ -11,7 +11,7 @@ from expfam_cvx.course.derivation.notation import Notation, notation_for
 from expfam_cvx.course.derivation.stating import Stated, in_letters, in_numbers
 from expfam_cvx.formulations import Statement
 from expfam_cvx.formulations.statement import derive
-from expfam_cvx.problem import Problem, require_problem
+from expfam_cvx.problem import Problem, restated
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -52,7 +52,7 @@ def derive_dual(
         notation: "textbook" has w, b and alpha, and rows from 1; "lecture" has θ and a, and rows
             from 0. The default is "textbook" for two classes and for regression.
     """
-    require_problem(problem)
+    problem = restated(problem)
     letters, plain = notation_for(problem, notation), in_numbers(problem)
     if (lettered := in_letters(problem, plain)) is not plain:
         with contextlib.suppress(Underivable):  # a parameter of 0, say, may remove the obstacle

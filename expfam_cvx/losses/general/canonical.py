@@ -1,7 +1,9 @@
 """A statement with no kernel in it: what it uses, and its cone program."""
 
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cached_property, partial
+from types import SimpleNamespace
 from typing import Any
 
 import cvxpy as cp
@@ -10,7 +12,7 @@ import scipy.sparse as sp
 from cvxpy.atoms.affine.sum import Sum
 from cvxpy.atoms.elementwise.power import Power
 
-from expfam_cvx._support.arrays import Indices
+from expfam_cvx._support.arrays import Floats, Indices
 from expfam_cvx._support.warning import muted_libraries
 from expfam_cvx.errors import InputError
 from expfam_cvx.losses.conic import ConeProgram
@@ -19,11 +21,13 @@ from expfam_cvx.losses.general.broadcasting import as_typed, refuse_broadcasting
 from expfam_cvx.objectives import Model, Program, Writer
 from expfam_cvx.spaces import Sample
 
+LONG_STEP = 2.0**200
+"""A difference over this step is an affine function's slope, with no rounding from its constant."""
 _NAMES = {
     "margins": "margins",
     "scores": "_own_scores",
     "norm": "_norm",
-    "theta": "theta",
+    "theta": "_feature_weights",
     "alpha": "alpha",
     "b": "b",
     "rho": "rho",
@@ -64,6 +68,8 @@ class Canonical:
         self.model = Model(sample)
         self.written = written_by(write, self.model)
         self._problem = cvxpy_problem_of(self.written, self.model)
+        if self.reads("coefficients") and not self.reads("theta"):
+            self._read_coefficients(has_features=sample.space.features is not None)
         present = {variable.id for variable in self._problem.variables()}
         made: dict[str, Any] = {
             name: vars(self.model).get(attribute) for name, attribute in _NAMES.items()
@@ -72,8 +78,6 @@ class Canonical:
             name: each for name, each in made.items() if getattr(each, "id", None) in present
         }
         """Those of the model that the statement uses. "scores" are each row's own class's."""
-        if self.reads("coefficients") and sample.space.features is None:
-            self._require_rotation_invariance()
 
     def uses(self, *names: str) -> bool:
         return any(name in self.variables for name in names)
@@ -89,11 +93,11 @@ class Canonical:
         if margins is None or expression is None or not expression.is_affine():
             return 1.0
         zeros = {id(each): cp.Constant(np.zeros(each.shape)) for each in expression.variables()}
-        ones = zeros | {id(margins): cp.Constant(np.ones(margins.shape))}
+        ones = zeros | {id(margins): cp.Constant(np.full(margins.shape, LONG_STEP))}
         at_zero, at_one = (expression.tree_copy(values).value for values in (zeros, ones))
-        factors = np.abs(np.ravel(at_one - at_zero))
-        is_uniform = len(factors) == margins.size and np.ptp(factors) < 1e-6 * factors[0]
-        return float(f"{np.median(factors):.6g}") if is_uniform else 1.0
+        factors = np.abs(np.ravel(at_one - at_zero)) / LONG_STEP
+        is_uniform = len(factors) == margins.size and np.ptp(factors) == 0 < factors[0]
+        return float(factors[0]) if is_uniform else 1.0
 
     @property
     def program(self) -> ConeProgram:
@@ -119,11 +123,17 @@ class Canonical:
         first = self.columns("norm")[0]
         return None if self.program.A[:, [first]].nnz else float(self.program.P[first, first])
 
+    def unpack(self, x: Floats, z: Floats) -> None:
+        """Give the statement's own variables and constraints their values, as cvxpy would."""
+        found = SimpleNamespace(status="Solved", x=x, z=z, obj_val=0, solve_time=0, iterations=0)
+        with np.errstate(all="ignore"):
+            self._problem.unpack(self._compiled[2](found))
+
     @cached_property
-    def _compiled(self) -> tuple[ConeProgram, dict[int, int]]:
+    def _compiled(self) -> tuple[ConeProgram, dict[int, int], Callable[[Any], Any]]:
         try:
             with muted_libraries():  # cvxpy warns of which back end it compiles with
-                data, _, inverse = self._problem.get_problem_data(cp.CLARABEL)
+                data, chain, inverse = self._problem.get_problem_data(cp.CLARABEL, solver_opts={})
         except (cp.error.ParameterError, ValueError) as error:
             raise InputError(f"cvxpy cannot read the statement: {error}") from None
         q, offset = data["c"], float(np.sum(inverse[-1][cp.settings.OFFSET]))
@@ -132,24 +142,41 @@ class Canonical:
         program.A.eliminate_zeros()
         if not np.isfinite(program.b).all():
             raise InputError("The statement has an infinite bound. Leave that constraint out.")
-        return program, data[cp.settings.PARAM_PROB].var_id_to_col
+        columns = data[cp.settings.PARAM_PROB].var_id_to_col
+        return program, columns, partial(chain.invert, inverse_data=inverse)
 
-    def _require_rotation_invariance(self) -> None:
-        """Without explicit features the axes are arbitrary, so only a length has a meaning."""
+    def _read_coefficients(self, has_features: bool) -> None:
+        """If only their length counts, they are |theta|. Otherwise they must be theta itself."""
+        coefficients, written = self.model.coefficients, self.written
         parts = self._problem.objective, *self._problem.constraints
-        if any(any(_bare_uses(part, self.model.coefficients)) for part in parts):
+        is_length = not any(any(_bare_uses(part, coefficients)) for part in parts)
+        if not (is_length or has_features):
             raise InputError(
                 "Without explicit features, model.coefficients are in an arbitrary basis, where "
                 "only their length has a meaning. Use model.alpha, or model.squared_norm."
             )
+        if is_length and has_features:
+            norm = {id(coefficients): self.model._norm}
+
+            def over_norm(part: Any) -> Any:
+                return None if part is None else part.tree_copy(norm)
+
+            named = {name: getattr(written, name) for name in ("minimize", "maximize", "margin")}
+            self.written = replace(
+                written,
+                subject_to=list(map(over_norm, written.subject_to)),
+                **{name: over_norm(part) for name, part in named.items()},
+            )
+            self._problem = cvxpy_problem_of(self.written)
 
 
 def _bare_uses(node: Any, variable: Any) -> Iterator[bool]:
     """True for each use of `variable` other than in its Euclidean length."""
     is_length = isinstance(node, cp.quad_over_lin) or (isinstance(node, cp.Pnorm) and node.p == 2)
+    is_whole = getattr(node, "axis", None) is None  # the lengths of rows depend on the basis
     if isinstance(node, Sum) and isinstance(node.args[0], Power) and node.args[0].p.value == 2:
         node, is_length = node.args[0], True
     for argument in node.args:
         if argument is variable:
-            yield not is_length
+            yield not (is_length and is_whole)
         yield from _bare_uses(argument, variable)

@@ -89,6 +89,8 @@ class General(Loss):
         program = self.tied.program
         pair = polish(program, start if isinstance(start, Pair) else self.lifted(start), expired)
         pair.z[: len(self.tied.entries)] = self.tied.multipliers(pair)
+        own, first = self.canonical.program, program.cones[0].size
+        self.canonical.unpack(pair.x[: len(own.q)], pair.z[first : first + len(own.b)])
         point = self.point_at(pair)
         return point, self._of_returned(_bounds(program, pair), pair, point)
 

@@ -98,6 +98,13 @@ class OptimalSet:
         views = np.vstack([images["intercept"], images["rho"]])
         return -moves.reach(-views), moves.reach(views)
 
+    def theta_ranges(self) -> tuple[Floats, Floats]:
+        """How far each entry of an explicit theta, flat, can fall and can rise."""
+        moves, images = self.primal_moves(centred=False)
+        if "theta" not in images or not images["theta"].any():
+            return np.zeros(self.point.theta.size), np.zeros(self.point.theta.size)
+        return -moves.reach(-images["theta"]), moves.reach(images["theta"])
+
     def _unseen_directions(self) -> tuple[Floats, Floats]:
         """Columns of theta and intercepts that change no margin. Only a prior rules them out."""
         space, layout = self.loss.space, self.loss.layout

@@ -76,7 +76,8 @@ class Polytope:
         def greatest(function: Floats) -> float:
             can_move = (self.upper > self.lower)[function != 0].any()
             move = self.minimiser(-function) if can_move else 0 * function
-            return np.inf if move is None else max(float(function @ move), 0)
+            gain = np.inf if move is None else float(function @ move)
+            return gain if gain > TOLERANCE * self.unit * np.abs(function).max() else 0.0
 
         return np.array([greatest(function) for function in functions])
 
