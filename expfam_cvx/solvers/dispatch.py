@@ -23,6 +23,7 @@ from expfam_cvx.formulations import Statement, default_form, require_form
 from expfam_cvx.formulations.statement import in_form, n_coefficients
 from expfam_cvx.kernels.balls import is_built_in
 from expfam_cvx.losses import ClosedForm, General
+from expfam_cvx.losses.base import LIMITED_GAP
 from expfam_cvx.losses.conic import ConeProgram
 from expfam_cvx.objectives import name_of
 from expfam_cvx.problem import Problem, restated
@@ -225,7 +226,9 @@ def _judge(best: Solution, route: _Route) -> None:
     if not route.refine:
         return
     if best.certificate.status == "uncertified":
-        if isinstance(best.problem.loss, ClosedForm) or np.isinf(best.value):
+        # A statement's answer is kept if float64 can at least tell that it is feasible.
+        is_feasible = np.isfinite(best.value) and best.certificate.rounding <= LIMITED_GAP
+        if isinstance(best.problem.loss, ClosedForm) or not is_feasible:
             raise _refusal(best.problem, best, route)
         warn(f"{_refusal(best.problem, best, route)} The best is returned, as uncertified.")
         return
