@@ -73,6 +73,29 @@ def test_an_exponential_that_does_not_count_may_die_away():
     assert ef.solve(ef.Problem(write, X, y)).value == pytest.approx(known.value, rel=1e-9)
 
 
+@pytest.mark.parametrize(
+    ("cost", "limit"),
+    [
+        (lambda M: cp.pos(1 - M), lambda M: cp.exp(-M) <= 5),
+        (lambda M: cp.pos(1 - M), lambda M: cp.log(M) >= -1),
+        (lambda M: cp.pos(cp.logistic(-M) - 0.1), lambda M: M >= -9),
+    ],
+)
+def test_exponentials_that_are_all_idle_leave_an_optimum(cost, limit):
+    def write(m):
+        return ef.Program(minimize=3 + cp.sum(cost(m.margins)), subject_to=[limit(m.margins)])
+
+    assert ef.solve(ef.Problem(write, *blobs(20, spread=0.2))).value == pytest.approx(3)
+
+
+@pytest.mark.parametrize("cost", [lambda M: -cp.sum(cp.log(M)), lambda M: cp.log_sum_exp(-M)])
+def test_a_logarithm_may_fall_for_ever(cost):
+    X, y = blobs(30, d=3)
+    error = refusal(ef.NoOptimumError, lambda m: ef.Program(minimize=cost(m.margins)), X, y)
+    margins = (2 * y - 1) * (X @ error.direction + error.intercept)
+    assert margins.min() >= -1e-13 < 0.1 < margins.max()
+
+
 def test_a_perfect_fit_has_the_value_zero():
     X = blobs(12)[0]
     problem = ef.Problem(

@@ -60,8 +60,8 @@ def require_attained(problem: Problem, near: Point) -> None:
         raise _no_optimum(
             problem,
             f"{name_of(problem.objective)} has no minimum: along a ray that costs nothing, an "
-            "exponential term keeps falling, as on separated classes. Add a prior, such as "
-            "model.squared_norm / 2.",
+            "exponential or a logarithm keeps lowering it, as on separated classes. Add a prior, "
+            "such as model.squared_norm / 2.",
             ray,
         )
 

@@ -14,10 +14,11 @@ from expfam_cvx.spaces import Point
 
 ROUNDING = 1e-13
 """A sum that is this share of its terms counts as zero."""
-PRESSING = 1e-6
-"""A multiplier above this share of the largest is no trace of the solver's tolerance."""
+PRESSING = 1e-4
+"""A multiplier above this share of the objective's largest coefficient is a price, and no dust."""
 
 
+@np.errstate(all="ignore")
 def contradiction(loss: General) -> Floats | None:
     """The margins' part of a z in the dual cones with A'z = 0 and b'z < 0, which no x can meet."""
     program, n = loss.spanned.program, len(loss.spanned.entries)
@@ -34,24 +35,30 @@ def contradiction(loss: General) -> Floats | None:
     return z[:n].reshape(loss.shape) if holds and is_inside else None
 
 
+@np.errstate(all="ignore")
 def descending_ray(loss: General) -> Point | None:
     """A direction that keeps every constraint, and along which the objective falls in a line."""
     program = loss.tied.program
     return _ray(loss, _recession(program), program.q)
 
 
+@np.errstate(all="ignore")
 def endless_ray(loss: General, near: Point) -> Point | None:
-    """A direction that costs nothing, and along which an exponential that counts dies away."""
+    """A direction that costs nothing, and along which an exponential or a logarithm gains.
+
+    In y exp(x / y) <= t, a falling x is a gain if t has a price, and a rising t if x has one.
+    """
     program = loss.tied.program
     rows = np.flatnonzero(program.rows_in(Exponential))
     if not len(rows):
         return None
-    weights = loss.lifted(near).z[rows[2::3]]
-    weights = 1.0 * (weights > PRESSING * weights.max())
+    prices = np.abs(loss.lifted(near).z[rows])
+    is_priced = 1.0 * (prices > PRESSING * np.abs(program.q).max()) * program.q.any()
     cone = _recession(program)
     A, b = sp.vstack([cone.A, program.q[None]]), np.append(cone.b, 0)
     cone = replace(cone, A=A, b=b, cones=(*cone.cones, Nonnegative(1)))
-    return _ray(loss, cone, -weights @ program.A[rows[::3]])
+    slope = is_priced[::3] @ program.A[rows[2::3]] - is_priced[2::3] @ program.A[rows[::3]]
+    return _ray(loss, cone, slope)
 
 
 def _recession(program: ConeProgram) -> ConeProgram:
