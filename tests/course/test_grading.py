@@ -64,6 +64,11 @@ def test_each_part_is_marked_and_the_slip_named(grade, row, parts, slips):
         ("2,2 4,1", "right right", ()),
         ("2,1 4,", "wrong blank", ()),
         ("3,0 1,2", "unreadable right", ()),
+        ('1,"x₁, x2 and x_3",≈0.83.', "right right", ()),
+        ("1,points 1 2 & 3,3/√13 = 0.8", "right right", ()),
+        ("1,3-1,3/√13 = 0.5", "unreadable unreadable", ()),
+        ("1,1 2 3,5/6 ≈ 0.83", "right wrong", ()),
+        ("1,-,n/a", "blank blank", ()),
     ],
 )
 def test_the_support_and_the_margin(grade, row, parts, slips):
@@ -110,6 +115,9 @@ def test_an_unreadable_row_stops_nothing(grade, row, note):
         ["Midterm", "", "Name;Version;θ;Intercept;α", "A;v1;(0,67 1);−1;13/18, 2/9, ½, 0"],
         ["alpha\tb\tw_2\tw_1\tvariant", "[13/18 2/9 1/2 0]\tb = -1\t1\t'2/3\t1E+00"],
         [HEADER, ",1,,,,,,,", RIGHT, HEADER],
+        ["variant;w;b;alpha", "1;w2 = 1, w1 = 2/3;－１;α₁=13/18 α₂=2/9 α₃=1/2"],
+        ["variant;w;b;alpha", r"1;$\left(\frac{2}{3}, 1\right)^T$;-1.;<13/18, 2/9, 2^-1, 0>"],
+        ["Variant number,w₁,w(2),Intercept b,Optimal alpha (a list)", "3,.5,0,-1,1/8 1/8 0 0"],
     ],
 )
 def test_other_ways_to_write_the_table(grade, lines):
@@ -135,13 +143,18 @@ def test_a_workbook(tmp_path):
         ("sqrt(2)/4", 8**-0.5),
         ("√(1/8)", 8**-0.5),
         ("3*sqrt(13)/13", 3 / 13**0.5),
+        (r"-\frac{1}{2\sqrt{2}}", -(8**-0.5)),
+        ("-2^2", -4),
+        ("3/13**(1/2)", 3 / 13**0.5),
     ],
 )
 def test_numbers(cell, value):
     assert numbers_in(cell, 1)[0] == [pytest.approx(value)]
 
 
-@pytest.mark.parametrize("cell", ["1/2√2", "1 1/2", "1½", "2²", "nan", "=1/2", "√-1", "-"])
+@pytest.mark.parametrize(
+    "cell", ["1/2√2", "1 1/2", "1½", r"1\frac{1}{2}", "2²", "9^9^9^9", "nan", "=1/2", "√-1", "-"]
+)
 def test_what_could_mean_two_things_or_none_is_not_guessed(cell):
     with pytest.raises(ef.InputError):
         numbers_in(cell, 1)
@@ -190,3 +203,16 @@ def test_a_damaged_exam_file(tmp_path, change, message):
     (tmp_path / "exam.json").write_text(json.dumps(json.loads(FILE.read_text()) | change))
     with pytest.raises(ef.InputError, match=message):
         ef.read_exam(tmp_path)
+
+
+@pytest.mark.parametrize("cell", ["w0=1, w1=2", "w1=1, w1=2", "w1=1, b=2", "w1=1 2"])
+def test_entries_by_name_are_not_guessed(cell):
+    with pytest.raises(ef.InputError):
+        numbers_in(cell, 2)
+
+
+def test_a_forms_export_keeps_who_answered_and_may_stop_before_a_comment(grade):
+    header = "Email Address,First name,Surname,Student ID,Exam variant,b,Comments on b"
+    with pytest.warns(ef.ExpfamWarning, match="'Comments on b'"):
+        (mark,) = grade(header, "a@example.org,A,B,7,1,-1")
+    assert (mark.student, mark.score) == ("a@example.org A B 7", 1)

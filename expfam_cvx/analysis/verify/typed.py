@@ -1,7 +1,7 @@
 """Numbers as a student types them: 0.5, -2/3, 1/(2√2). The text is parsed, and never executed.
 
 sum = product {("+" | "-") product};   product = factor {["*" | "/"] factor}
-factor = numeral | "(" sum ")" | ("√" | "+" | "-") factor
+factor = (numeral | "(" sum ")") ["^" factor] | ("√" | "+" | "-") factor
 """
 
 import re
@@ -14,7 +14,15 @@ MOST_TOKENS = 100
 """No number needs more, and the limit bounds the parser's depth."""
 
 _TOKEN = re.compile(r"(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|\S", re.ASCII)
-_SPELLINGS = str.maketrans("−–·×⁄", "--**/")
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
+_SPELLINGS = str.maketrans("−–·×⁄", "--**/", "$") | _FULL_WIDTH
+_WORDS = {r"\\?sqrt": "√", r"\*\*": "^", r"\\cdot|\\times": "*", r"\\left|\\right": ""}
+_LATEX = {
+    r"([√^]) ?\{([^{}]*)\}": r"\1(\2)",
+    # After a digit it may be a mixed number or a product, so it is left, and refused.
+    r"(?<!\d)(?<!\d )\\[dt]?frac ?\{([^{}]*)\} ?\{([^{}]*)\}": r"((\1)/(\2))",
+}
+MOST_NESTING = 4
 
 
 def read_number(name: str, text: str) -> float:
@@ -41,14 +49,26 @@ def read_numbers(name: str, text: str) -> list[float] | list[list[float]]:
     return rows[0] if len(rows) == 1 else rows
 
 
+def one_spelling(text: str) -> str:
+    """In lower case, with one way to write each sign."""
+    text = text.translate(_SPELLINGS).lower()
+    for word, sign in _WORDS.items():
+        text = re.sub(word, sign, text)
+    return text
+
+
 def _plain(text: str) -> str:
-    return text.lower().translate(_SPELLINGS).replace("sqrt", "√")
+    """With LaTeX's roots, powers and fractions in brackets, from the innermost outwards."""
+    text = one_spelling(text)
+    for pattern, bracketed in [*_LATEX.items()] * MOST_NESTING:
+        text = re.sub(pattern, bracketed, text)
+    return text
 
 
 def _cells(line: str) -> list[str]:
     line = re.sub(r"\s+", " ", line).strip(" []{}")
     # A sign with a space on one side only starts the next number, as in "1 -1".
-    line = re.sub(r" ?([*/]) ?| ([-+]) |([(√]) | (\))", lambda found: found[0].strip(), line)
+    line = re.sub(r" ?([*/^]) ?| ([-+]) |([(√]) | (\))", lambda found: found[0].strip(), line)
     if re.fullmatch(r"\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)", line):
         line = line[1:-1]
     if "," in line:  # then "1 1/2" is one cell, and is refused
@@ -77,9 +97,10 @@ def _factor(tokens: deque[str]) -> Decimal:
     if token in "+-√":
         value = _factor(tokens)
         return {"+": value.__pos__, "-": value.__neg__, "√": value.sqrt}[token]()
-    if token != "(":
-        return Decimal(token)
-    value = _sum(tokens)
-    if tokens.popleft() != ")":
+    value = _sum(tokens) if token == "(" else Decimal(token)
+    if token == "(" and tokens.popleft() != ")":
         raise ValueError
+    if tokens and tokens[0] == "^":
+        tokens.popleft()
+        value **= _factor(tokens)
     return value

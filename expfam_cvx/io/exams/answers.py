@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -11,7 +12,7 @@ from expfam_cvx._support.warning import warn
 from expfam_cvx.course.exercises import Exam
 from expfam_cvx.course.grading import Grades, Submission, mark_all
 from expfam_cvx.errors import InputError
-from expfam_cvx.io.exams.cells import numbers_in
+from expfam_cvx.io.exams.cells import is_blank, numbers_in, points_in
 from expfam_cvx.io.exams.record import read_exam
 from expfam_cvx.io.tables.content import read_bytes, text_lines
 from expfam_cvx.io.tables.delimited import delimited_rows
@@ -20,7 +21,7 @@ from expfam_cvx.io.tables.numerals import to_number
 from expfam_cvx.io.tables.workbooks import workbook_rows
 
 _NAMES = {
-    "student": ("student", "name", "studentname", "studentid", "id", "email"),
+    "student": ("student", "name", "surname", "username", "id", "email"),
     "variant": ("variant", "version"),
     "w": ("w", "theta", "θ"),
     "b": ("b", "intercept", "bias"),
@@ -29,6 +30,10 @@ _NAMES = {
     "support": ("support", "supportvectors"),
     "margin": ("margin", "geometricmargin"),
 }
+_FILLER = re.compile(
+    r"\((?!\d+\))[^()]*\)|\b(your|the|first|last|full|exam|optimal|number|no|address)\b"
+)
+"""What a form's headings add to those names, as in "Email address" or "Margin (exact)"."""
 
 Columns = dict[str, list[int]]
 """Where each thing is: in one column, or in one for each of its numbers."""
@@ -98,7 +103,14 @@ def _line_by_line(source: str, lines: list[str], delimiter: str) -> Iterator[Row
 
 def _meaning(cell: str) -> tuple[str | None, int]:
     """What a header's cell names, and which of its numbers from 1; or 0 for all of them."""
-    found = re.fullmatch(r"(\D*)(\d{0,3})", re.sub(r"[\W_]", "", cell.casefold()))
+    text = unicodedata.normalize("NFKC", cell).casefold().replace("_", " ")
+    words = re.findall(r"\w+", _FILLER.sub("", text))
+    each = set(map(_named, words))  # "Intercept b" says one thing twice
+    return each.pop() if len(each) == 1 and each != {(None, 0)} else _named("".join(words))
+
+
+def _named(word: str) -> tuple[str | None, int]:
+    found = re.fullmatch(r"(\D*)(\d{0,3})", word)
     for name, spellings in _NAMES.items():
         if found and found[1] in spellings and (name in ("w", "alpha") or not found[2]):
             return name, int(found[2]) or -1 if found[2] else 0
@@ -142,7 +154,8 @@ def _submission(row: Row, header: Row, columns: Columns, exam: Exam) -> Submissi
         return [row.cells[at] for at in columns.get(name, []) if at < len(row.cells)]
 
     student = " ".join(filter(None, cells("student")))
-    if not row.reach <= header.reach <= len(row.cells):
+    last_used = max(map(max, columns.values()))
+    if row.reach > header.reach or len(row.cells) <= last_used:
         count = max(row.reach, min(len(row.cells), header.reach))
         fault = f"It has {count} cell{'s' * (count > 1)}, but the header has {header.reach}."
         return Submission(row.line, student, None, faults={"row": fault})
@@ -154,7 +167,7 @@ def _submission(row: Row, header: Row, columns: Columns, exam: Exam) -> Submissi
     numbers, rounded, faults = {}, set(), {}
     for part, size in exam.parts.items():
         try:
-            if any(cells(part)):
+            if not all(map(is_blank, cells(part))):
                 numbers[part], is_rounded = _part(part, cells(part), size, exam)
                 rounded |= {part} if is_rounded else set()
         except InputError as error:
@@ -166,14 +179,13 @@ def _part(part: str, cells: list[str], size: int | None, exam: Exam) -> tuple[li
     values, is_rounded = list[float](), False
     for number, cell in enumerate(cells, 1):
         name = part if len(cells) == 1 else f"{part}{number}"
-        if not cell:
+        if is_blank(cell):
             raise InputError(f"{name} is blank, unlike the rest of {part}")
         try:
+            if size is None:
+                return list(points_in(cell, len(exam[0].problem.X))), False
             found, has_decimal = numbers_in(cell, size if len(cells) == 1 else 1)
         except InputError as error:
             raise InputError(f"{name} {error}") from None
         values, is_rounded = values + found, is_rounded or has_decimal
-    points = len(exam[0].problem.X)
-    if part == "support" and not set(values) <= set(range(1, points + 1)):
-        raise InputError(f"support is {cells[0]!r:.60}, but the points run from 1 to {points}")
     return values, is_rounded
