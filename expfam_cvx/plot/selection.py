@@ -13,7 +13,7 @@ from expfam_cvx.analysis.regularization_path import RegularizationPath
 from expfam_cvx.errors import InputError
 from expfam_cvx.plot import style
 from expfam_cvx.plot.canvas import Canvas, Look
-from expfam_cvx.plot.style import FONT, INK, Key, colour
+from expfam_cvx.plot.style import FONT, INK, Key, colour, rounded
 
 MOST_LABELLED = 12
 """Cells along a side of a heat map that have room for their numbers."""
@@ -54,7 +54,7 @@ def errors(
         keys.append(Key(Rectangle((0, 0), 1, 1, **band), "best to worst fold"))
     if best is not None:
         (star,) = ax.plot(values[best], last[best], "*", color=INK, markersize=18, mec="white")
-        keys.append(Key(star, "least", f", at {parameter} = {values[best]:.3g}"))
+        keys.append(Key(star, "least", f", at {parameter} = {rounded(values[best])}"))
     style.scale_for(ax, values)
     return canvas.finish(title, parameter, f"error ({unit})", keys)
 
@@ -73,11 +73,11 @@ def _heat_map(
     image = ax.imshow(values[places], cmap="viridis_r", origin="lower", aspect="auto")
     for axis, ticks in ((ax.xaxis, np.sort(xs)), (ax.yaxis, np.sort(ys))):
         shown = range(0, len(ticks), -(-len(ticks) // MOST_LABELLED))
-        axis.set_ticks(shown, [f"{ticks[at]:.3g}" for at in shown])
+        axis.set_ticks(shown, [rounded(ticks[at]) for at in shown])
     for (row, column), at in np.ndenumerate(places):
         if max(places.shape) <= MOST_LABELLED:
             ink = "white" if values[at] - values.min() > 0.45 * np.ptp(values) else "black"
-            text = f"{values[at]:.3g}"
+            text = rounded(values[at])
             ax.text(column, row, text, ha="center", va="center", color=ink, fontsize=FONT - 1)
         if at == best:
             corner = column - 0.5, row - 0.5

@@ -96,9 +96,14 @@ def clipped(text: object, most: int = 24) -> str:
     return line if len(line) <= most else f"{line[: most - 1]}…"
 
 
+def rounded(value: float) -> str:
+    """To three digits, and 1000 where Python would write 1e+03."""
+    return f"{float(f'{value:.3g}'):g}"
+
+
 def short(record: object) -> str:
     """An objective or a kernel, with its numbers to three digits."""
-    text = re.sub(r"\d+\.\d+(e[-+]?\d+)?", lambda found: f"{float(found[0]):.3g}", str(record))
+    text = re.sub(r"\d+\.\d+(e[-+]?\d+)?", lambda found: rounded(float(found[0])), str(record))
     return clipped(text, 120)  # a user's objective may hold an array
 
 

@@ -153,3 +153,10 @@ def test_a_separated_likelihood_rises_to_its_limit():
 def test_refusals(result, options, message):
     with pytest.raises(ef.InputError, match=message):
         ef.plot.draw(result, blank_axes(), **options)
+
+
+def test_a_heat_map_writes_a_thousand_out():
+    problem = ef.Problem(ef.SoftMargin(), [[0], [1], [3], [4]], [0, 0, 1, 1], kernel=ef.RBF(1))
+    sweep = ef.cross_validate(problem, folds=2, C=[1 / 3, 1000], gamma=[1, 2])
+    ax = ef.plot.draw(sweep, Figure().subplots())
+    assert [label.get_text() for label in ax.get_yticklabels()] == ["0.333", "1000"]
