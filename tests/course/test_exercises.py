@@ -86,7 +86,11 @@ def test_a_seed_fixes_the_exam_and_a_larger_count_extends_it():
         (SOFT, {"kernel": ef.Polynomial(2, "scale")}, "differ between variants"),
         (ef.MAP(), {}, "in fractions"),
         (ef.LeastSquares(), {}, "asks for a boundary"),
-        (ef.SoftMargin(0.01), {"slack": True}, "found no such exercise.* denominator above 12"),
+        (ef.SoftMargin(0.01), {}, "C = 1/100, some alpha has a denominator of 100"),
+        (ef.SoftMargin(0.35), {"slack": True}, "a denominator of 20"),
+        (SOFT, {"slack": True, "support": 2, "intercept": True}, "intercept a range"),
+        (HARD, {"unique": False, "support": 2, "intercept": True}, "only one optimal alpha. Ask"),
+        (ef.SquaredHinge(0.001), {}, "found no such exercise.* denominator above 12"),
         (
             HARD,
             {"count": 4, "points": 2, "features": 1, "grid": 1, "intercept": True},

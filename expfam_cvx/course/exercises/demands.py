@@ -1,6 +1,8 @@
 """What is asked of an exercise, and the first way in which a candidate falls short of it."""
 
+import math
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -8,10 +10,12 @@ import numpy as np
 from expfam_cvx._support.arrays import Floats
 from expfam_cvx._support.inputs import check_count
 from expfam_cvx.analysis.exact import ExactSolution, exact
+from expfam_cvx.analysis.exact.typed import typed_number
 from expfam_cvx.analysis.sparsity import sparsity
 from expfam_cvx.course.exercises.exam import MOST_FEATURES, MOST_POINTS
 from expfam_cvx.errors import InputError, NoOptimumError, NotSeparableError
 from expfam_cvx.kernels import Linear
+from expfam_cvx.objectives import SoftMargin
 from expfam_cvx.problem import Problem
 from expfam_cvx.solution import decisions_at
 
@@ -132,6 +136,24 @@ class Demands:
             raise InputError(
                 f"More than {rank} support vectors on a hard margin are dependent here, so their "
                 "alphas are not unique. Ask for fewer, or for a non-unique alpha."
+            )
+        is_pair = self.intercept and self.support == 2
+        if is_pair and not self.unique and self.kernel == Linear():
+            raise InputError("Two support vectors have only one optimal alpha. Ask for 3 or more.")
+        if type(self.objective) is SoftMargin:
+            self._refuse_for_the_cap(typed_number(self.objective.C), is_pair)
+
+    def _refuse_for_the_cap(self, cap: Fraction, is_pair: bool) -> None:
+        """No alpha is above C, and a point with slack has just C."""
+        least = max(math.ceil(1 / cap), cap.denominator if self.slack else 1)
+        if least > self.denominator:
+            raise InputError(
+                f"With C = {cap}, some alpha has a denominator of {least} or more. Allow a larger "
+                f"denominator than {self.denominator}, or choose a simpler C."
+            )
+        if is_pair and self.slack:
+            raise InputError(
+                "Two support vectors with slack leave the intercept a range. Ask for 3 or more."
             )
 
 
