@@ -154,7 +154,9 @@ def test_a_function_may_ignore_the_models_variables_or_minimise_its_dual():
 
     comparison = ef.compare(SOFT, forms=[], statements=[own, minimised, primal()])
     assert comparison.verdicts == dict.fromkeys(["own", "minimised", "statement 3"], "agrees")
-    assert comparison.checked["own"] == "its value, and the variable of shape (2,) as theta"
+    assert comparison.checked["own"] == (
+        "its value, and the variable of shape (2,) as theta, with a scalar as the intercept"
+    )
 
 
 def test_the_students_problem_is_left_as_it_was():
@@ -246,3 +248,38 @@ def test_deliberate_broadcasts_stay_legal():
         )
     ]
     assert values == pytest.approx([values[-1]] * 4)
+
+
+def with_levels(high, low, labels=y, C=2):
+    """The soft margin, with the classes asked to score above `high` and below `low`."""
+    w, b = cp.Variable(2, name="w"), cp.Variable(name="b")
+    hinge = cp.sum(cp.pos(high - X[labels > 0] @ w - b)) + cp.sum(
+        cp.pos(X[labels < 0] @ w + b - low)
+    )
+    return cp.Problem(cp.Minimize(cp.sum_squares(w) / 2 + C * hinge))
+
+
+def test_the_right_weights_with_a_shifted_intercept_are_another_classifier():
+    assert compared(with_levels(1, -1)).checked["mine"].endswith("with b as the intercept")
+    (row,) = compared(with_levels(2, 0)).rows
+    assert row.verdict == "different"
+    assert "b is no optimal intercept" in row.reason
+
+
+def test_any_intercept_of_a_range_will_do():
+    labels = np.array([-1, -1, -1, 1, 1, 1, 0])
+    problem = ef.Problem(ef.SoftMargin(0.01), X[:6], labels[:6], intercept=True)
+    found = ef.sparsity(ef.solve(problem))
+    assert found.intercept_max - found.intercept_min > 1
+    assert compared(with_levels(1.3, -0.7, labels, 0.01), problem).agree
+
+
+def test_a_wrong_minimised_dual_is_a_dual_though_theta_has_nearly_its_shape():
+    quadratic = SOFT.replace(kernel=ef.Polynomial(2))  # 6 features and an intercept, on 7 rows
+    wrong = dual(gram=(1 + X @ X.T) ** 2, minimise=True, balance=False)
+    assert compared(wrong, quadratic).checked["mine"].startswith("its value, with the sign turned")
+
+
+def test_a_function_of_the_data_is_refused_by_its_arguments():
+    with pytest.raises(ef.InputError, match=r"It takes \(X, y\)"):
+        compared(lambda X, y: primal())

@@ -127,7 +127,15 @@ def _program(own: Own, model: Model) -> Any:
     """What the caller has written, with a cvxpy problem as a `Program`."""
     written: Any = own
     if not isinstance(own, cp.Problem):
-        written = written_by(own, model) if signature(own).parameters else written()
+        parameters = signature(own).parameters
+        try:
+            signature(own).bind(*[model][: len(parameters)])
+        except TypeError:
+            raise InputError(
+                f"It takes ({', '.join(parameters)}), where a statement takes a Model or nothing. "
+                "Call it yourself, and give the cvxpy Problem that it returns."
+            ) from None
+        written = written_by(own, model) if parameters else written()
     if not isinstance(written, cp.Problem):
         return written
     goal, constraints = written.objective.expr, written.constraints

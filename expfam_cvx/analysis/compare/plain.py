@@ -12,9 +12,10 @@ from cvxpy.lin_ops.lin_utils import get_id
 
 from expfam_cvx._support.arrays import Floats
 from expfam_cvx.analysis.compare.reference import Reference
+from expfam_cvx.errors import ExpfamError
 from expfam_cvx.kernels import Linear
 from expfam_cvx.problem import Problem
-from expfam_cvx.problem.conventions import inner_entries, to_rows
+from expfam_cvx.problem.conventions import inner_entries, public_intercept, to_rows
 
 CLOSE = 1e-3
 """Within this relative distance, a variable is recognised as the optimum's."""
@@ -45,13 +46,16 @@ class Recognition:
     """The least that the distance of its theta from the optimum's adds to the objective."""
     factor: float | None = None
     """Its theta over the optimum's, if the two are parallel."""
+    intercept: tuple[str, float] | None = None
+    """The variable that stands for the intercept, and how far it is from any optimal one."""
 
     @property
     def checked(self) -> str:
         value = "its value" + ", with the sign turned" * (self.sign < 0)
         if self.guess is None:
             return f"{value}, and none of its variables"
-        return f"{value}, and {self.guess.name} as {self.guess.meaning}"
+        beside = f", with {self.intercept[0]} as the intercept" if self.intercept else ""
+        return f"{value}, and {self.guess.name} as {self.guess.meaning}{beside}"
 
 
 def fresh_copy(statement: cp.Problem) -> cp.Problem:
@@ -78,7 +82,9 @@ def recognise(reference: Reference, statement: cp.Problem, value: float) -> Reco
     is_minimum = isinstance(statement.objective, cp.Minimize)
     weights = list(_as_theta(problem, variables))
     turned = reference.distance(-value)
-    is_evident = turned <= CLOSE * reference.size or (is_minimum and not weights)
+    # One variable with an entry for each row is a dual's, even if it is as long as theta.
+    is_dual = not weights or len(list(_by_row(problem, variables))) == len(variables) == 1
+    is_evident = turned <= CLOSE * reference.size or (is_minimum and is_dual)
     sign = -1 if is_evident and turned < reference.distance(value) else 1
     guesses = [*weights, *_as_coefficients(problem, variables)]
     if is_minimum != (sign > 0):
@@ -103,12 +109,16 @@ def recognise(reference: Reference, statement: cp.Problem, value: float) -> Reco
     cost = 0.0 if is_near(guess.theta) else np.inf
     if reference.scale:
         cost = length(guess.theta - optimum) ** 2 / (2 * reference.scale)
-    return Recognition(sign, guess, cost, factor if is_near(guess.theta, factor) else None)
+    is_plain = guess.meaning == "theta" and guess.is_telling and is_near(guess.theta)
+    intercept = _as_intercept(reference, guess.theta, variables) if is_plain else None
+    parallel = factor if is_near(guess.theta, factor) else None
+    return Recognition(sign, guess, cost, parallel, intercept)
 
 
 def _name(variable: cp.Variable) -> str:
     is_named = not re.fullmatch(r"var\d+", variable.name())
-    return variable.name() if is_named else f"the variable of shape {variable.shape}"
+    unnamed = f"the variable of shape {variable.shape}" if variable.shape else "a scalar"
+    return variable.name() if is_named else unnamed
 
 
 def _shaped(values: Floats, shape: tuple[int, ...]) -> list[Floats]:
@@ -132,6 +142,31 @@ def _as_theta(problem: Problem, variables: Variables) -> Iterator[Guess]:
         for both in _shaped(values, (d + 1, r)) * problem.intercept:
             for theta in (both[1:], both[:-1]):
                 yield Guess(name, "theta beside the intercept", theta, False)
+
+
+def _as_intercept(
+    reference: Reference, theta: Floats, variables: Variables
+) -> tuple[str, float] | None:
+    """A scalar that is an optimal intercept, or minus one. Failing that, the only scalar."""
+    problem, point = reference.problem, reference.point
+    if not (problem.intercept and problem.layout.is_flat):
+        return None
+    try:
+        falls, rises = problem.loss.optima(point).threshold_ranges()
+    except ExpfamError:  # as for a statement with cones
+        return None
+    b = float(public_intercept(problem, point.theta, point.b))
+    # What theta may be off by moves every score, and the intercept makes up for it.
+    doubt = CLOSE * (abs(b) + np.linalg.norm(theta) * np.linalg.norm(problem.X, axis=1).max())
+    low, high = b + falls[0] - doubt, b + rises[0] + doubt
+    misses = [
+        (name, min(max(low - x, x - high, 0.0) for x in (value.item(), -value.item())))
+        for name, value in variables
+        if value.size == 1 and not np.array_equal(value.ravel(), theta.ravel())
+    ]
+    if len(misses) == 1 and not low <= 0 <= high:  # at 0, it need not have an intercept
+        return misses[0]
+    return next((each for each in misses if not each[1]), None)
 
 
 def _as_coefficients(problem: Problem, variables: Variables) -> Iterator[Guess]:

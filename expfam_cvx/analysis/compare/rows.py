@@ -82,7 +82,15 @@ def cvxpy_row(
         )
         offset = _Offset(margins, found.cost, f"{guess.name} is", found.factor)
     outcome = replace(outcome, value=found.sign * outcome.value)
-    return _judged(replace(row, checked=found.checked), reference, outcome, offset)
+    row = _judged(replace(row, checked=found.checked), reference, outcome, offset)
+    variable, miss = found.intercept or ("", 0)
+    if miss and row.verdict == "agrees":
+        reason = (
+            f"its value and its weights are right, but {variable} is no optimal intercept, with "
+            "either sign: see what it asks of each class, and whether X was shifted"
+        )
+        return replace(row, verdict="different", reason=reason)
+    return row
 
 
 def native_row(reference: Reference, solved: Solution | None) -> ComparisonRow:
