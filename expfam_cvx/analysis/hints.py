@@ -19,6 +19,8 @@ MOST_RESOLVED_ROWS = 500
 def idle_margin_rows(solution: Solution) -> Indices:
     """The rows that lie on the margin and have no multiplier: complementarity is not strict."""
     problem, loss, margins = solution.problem, solution.problem.loss, solution.margins
+    if not loss.is_closed_form:
+        return _idle_in_statement(solution)
     if solution.slacks is None or loss.multipliers(np.zeros(loss.shape)) is not None:
         return np.zeros(0, dtype=int)  # a loss with a gradient has only one set of multipliers
     if margins.ndim == 2:
@@ -28,6 +30,15 @@ def idle_margin_rows(solution: Solution) -> Indices:
     moved = [loss.slacks(margins + shift, rho, problem.X, problem.y) for shift in (-step, step)]
     would_pay = np.array(moved).reshape(2, len(margins), -1).max(axis=(0, 2)) > 0
     return np.setdiff1d(problem.rows[would_pay[problem.rows]], solution.support)
+
+
+def _idle_in_statement(solution: Solution) -> Indices:
+    """A statement names no margin, but a row that has a multiplier in some optimum is on it."""
+    problem, is_movable = solution.problem, np.zeros(len(solution.problem.rows), dtype=bool)
+    if len(problem.rows) <= MOST_RESOLVED_ROWS:
+        with quietly(), contextlib.suppress(ExpfamError):  # as for a statement with cones
+            is_movable |= problem.loss.optima(point_of(solution)).varies.any(axis=1)
+    return np.setdiff1d(problem.rows[is_movable], solution.support)
 
 
 def wants_intercept(problem: Problem, solution: Solution | None = None) -> bool:

@@ -10,7 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from expfam_cvx.analysis.ball import is_ball, radius
 from expfam_cvx.problem import Problem
+from expfam_cvx.solution import Solution
 
 
 def as_plain(value: object) -> Any:
@@ -18,7 +20,10 @@ def as_plain(value: object) -> Any:
     if isinstance(value, Problem):
         return _summary(value)
     if dataclasses.is_dataclass(value):
-        return {name: as_plain(getattr(value, name)) for name in _public_names(value)}
+        plain = {name: as_plain(getattr(value, name)) for name in _public_names(value)}
+        if isinstance(value, Solution) and is_ball(value.problem):
+            plain["radius"] = radius(value)
+        return plain
     if isinstance(value, np.ndarray | np.generic):
         return as_plain(value.tolist())
     if isinstance(value, Mapping):

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from expfam_cvx._support.arrays import EPS, Indices
+from expfam_cvx._support.arrays import EPS, Floats, Indices
 from expfam_cvx._support.inputs import listing
 from expfam_cvx.analysis.ball import distances_from_centre, is_ball, radius
 from expfam_cvx.analysis.exact import ExactSolution
@@ -162,6 +162,12 @@ def solution_columns(solution: Solution, at: tuple[Indices, ...]) -> dict[str, A
 
 def _is_slack_the_residual(problem: Problem) -> bool:
     return problem.objective.regression and bool(np.isfinite(problem.loss.steepness).all())
+
+
+def undusted(margins: Floats) -> Floats:
+    """For display: 0 for a margin that is only the rounding of the others."""
+    sizes = np.abs(margins)
+    return np.where(sizes <= 64 * EPS * sizes[np.isfinite(sizes)].max(initial=0), 0, margins)
 
 
 def without_dust(solution: Solution) -> Solution:

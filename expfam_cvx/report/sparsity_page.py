@@ -18,6 +18,7 @@ from expfam_cvx.report.solution_page import (
     solution_columns,
     support_line,
     title,
+    undusted,
 )
 from expfam_cvx.solution import Solution
 
@@ -111,7 +112,7 @@ def _columns(found: Sparsity) -> dict[str, Any]:
     columns = names | {"state": found.state[at]} | columns
     if found.leave_one_out_margins is not None:
         name = "residual" if problem.objective.regression else "margin"
-        columns[f"left-out {name}"] = found.leave_one_out_margins[at[0]]
+        columns[f"left-out {name}"] = undusted(found.leave_one_out_margins)[at[0]]
     if not found.unique:
         columns |= {"min": found.alpha_min[at], "max": found.alpha_max[at]}
         columns["vertex"] = found.vertex[at]

@@ -5,12 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from expfam_cvx._support.arrays import EPS
 from expfam_cvx.analysis.verify import Verdict
 from expfam_cvx.analysis.verify.slips import SLIPS
 from expfam_cvx.losses.base import CERTIFIED_GAP
 from expfam_cvx.report.document import Block, Document, Facts, Paragraph, Table, cell_text, describe
-from expfam_cvx.report.solution_page import all_entries, data_line, solution_columns, title
+from expfam_cvx.report.solution_page import (
+    all_entries,
+    data_line,
+    solution_columns,
+    title,
+    undusted,
+)
 
 MOST_ROWS = 10
 MOST_POINTS = 20
@@ -56,8 +61,7 @@ def _points(verdict: Verdict) -> Iterator[Block]:
     if stated.distances is not None:
         columns["distance"] = stated.distances[at]
     for name in columns.keys() & {"margin", "residual"}:
-        sizes = np.abs(columns[name])
-        columns[name] = np.where(sizes > 64 * EPS * sizes.max(), columns[name], 0)
+        columns[name] = undusted(columns[name])
     words = "Each row under the stated numbers:"
     if len(at[0]) > MOST_POINTS:
         lead = (

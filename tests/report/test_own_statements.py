@@ -1,9 +1,11 @@
 """A user's statement prints, typesets and exports like a built-in objective, and is not saved."""
 
 import json
+from dataclasses import replace
 from functools import partial
 
 import cvxpy as cp
+import numpy as np
 import pytest
 
 import expfam_cvx as ef
@@ -58,3 +60,24 @@ def test_a_boundary_that_is_not_known_has_no_training_error():
 
     table = ef.sparsity(ef.solve(ef.Problem(Ball(), X)), side_by_side=True).side_by_side
     assert table.lines[0].training_error is None
+
+
+def test_a_statement_too_is_told_of_a_row_that_could_have_a_multiplier():
+    def hard(m):
+        return ef.Program(minimize=m.squared_norm / 2, subject_to=[m.margins >= 1])
+
+    twins = ef.solve(ef.Problem(hard, [[0], [2], [2], [5]], [0, 1, 1, 1], intercept=True))
+    vertex = replace(twins, dual_alpha=np.array([0.5, 0.5, 0, 0]))
+    assert "row 2 lies on the margin with a multiplier of 0" in str(vertex)
+    assert "note" not in str(ef.solve(twins.problem.replace(X=[[0], [2], [3], [5]])))
+
+
+def test_a_balls_radius_is_in_its_json():
+    ball = ef.solve(ef.Problem(ef.EnclosingBall(nu=0.1), [[1, 1], [7, 1], [4, 2]]))
+    assert as_plain(ball)["radius"] == pytest.approx(3)
+
+
+def test_a_left_out_margin_of_zero_is_shown_as_zero():
+    X, y = [[3, 4], [2, 2], [4, 4], [1, 4], [2, 1], [4, 3], [4, 1]], [1, 1, 1, 1, -1, -1, -1]
+    solution = ef.solve(ef.Problem(ef.SoftMargin(), X, y, intercept=True))
+    assert "e-1" not in str(ef.sparsity(solution, leave_one_out=True))
