@@ -134,3 +134,38 @@ def test_margins_far_below_the_one_that_is_asked_for(scale):
     assert ef.verify(problem, dual_alpha=answer.dual_alpha)
     assert ef.verify(problem, theta=answer.theta)
     assert not ef.verify(problem, theta=answer.theta * 101 / 100)
+
+
+def lp_machine(m, level=1):
+    hinge = cp.sum(cp.pos(level - m.margins))
+    return ef.Program(minimize=cp.norm1(m.alpha) + 5 * hinge)
+
+
+def test_a_statements_alpha_may_be_any_optimal_one():
+    # theta = 1 is cheapest from the two rows at 4, in any shares. Row 0 is absent.
+    X, y, weights = [[9], [0], [2], [4], [4]], [0, 0, 1, 1, 1], [0, 1, 1, 1, 1]
+    problem = ef.Problem(lp_machine, X, y, intercept=True, sample_weight=weights)
+    for alpha in ("0 0 0 1/4 0", "0 0 0 1/12 1/6"):
+        verdict = ef.verify(problem, primal_alpha=alpha, intercept=-1)
+        assert (verdict.optimal, verdict.gap < 1e-9) == (True, True)
+        assert verdict.margins[1:] == pytest.approx([1, 1, 3, 3])
+    for alpha in ("0 0 1/2 0 0", "0 0 0 1/2 -1/4", "1 0 0 1/4 0"):
+        assert ef.verify(problem, primal_alpha=alpha).reason.startswith("primal_alpha[")
+    assert ef.verify(problem, primal_alpha=[0, 0, 0, 0.08, 0.17], decimals=2)
+    with pytest.raises(ef.InputError, match=r"does not solve for model\.alpha"):
+        ef.verify(TWINS, primal_alpha=[0, 0, 1])
+
+
+@pytest.mark.parametrize("y", [[0, 1, 0, 1], [0, 1, 2, 1]])
+def test_a_solution_with_the_same_multipliers_and_another_alpha_is_not_optimal(y):
+    problem = ef.Problem(lp_machine, [[0], [1], [3], [4.5]], y, kernel=ef.RBF(1))
+    own, wide = ef.solve(problem), ef.solve(problem.replace(objective=lambda m: lp_machine(m, 2)))
+    assert ef.verify(problem, own)
+    assert ef.verify(problem, dual_alpha=wide.dual_alpha)
+    assert not ef.verify(problem, wide)
+
+
+def test_a_reason_shows_no_rounding_for_a_margin_of_zero():
+    X, y = [[-4, 1], [0, 3], [4, 4], [-3, -1], [-4, 2], [-3, 4]], [1, -1, -1, -1, 1, 1]
+    problem = ef.Problem(ef.HardMargin(), X, y, intercept=True)
+    assert " has margin 0, below 1" in ef.verify(problem, dual_alpha=[0] * 6).reason

@@ -29,11 +29,12 @@ class Answer:
     """Half a unit of the last stated decimal."""
     geometric_margin: Floats | None = None
     support: Indices | None = None
+    primal_alpha: Floats | None = None
 
     @property
     def numbers(self) -> dict[str, Floats]:
         """The stated parts that can be rounded."""
-        names = "dual_alpha", "theta", "intercept", "rho", "geometric_margin"
+        names = "dual_alpha", "primal_alpha", "theta", "intercept", "rho", "geometric_margin"
         return {name: part for name in names if (part := getattr(self, name)) is not None}
 
 
@@ -63,10 +64,16 @@ def solved_answer(problem: Problem, solution: Solution | ExactSolution) -> dict[
         raise InputError(f"This solution's kernel is {own.kernel!r}, not {problem.kernel!r}.")
     return {
         "dual_alpha": solution.dual_alpha,
+        "primal_alpha": solution.primal_alpha if states_alpha(problem) else None,
         "theta": None if problem.space.features is None else solution.theta,
         "intercept": solution.intercept if own.intercept or problem.intercept else None,
         "rho": solution.rho if problem.loss.has_rho else None,
     }
+
+
+def states_alpha(problem: Problem) -> bool:
+    """Whether the coefficients of the kernel expansion are the statement's own variables."""
+    return not problem.loss.is_closed_form and problem.general.canonical.uses("alpha")
 
 
 def _cells(name: str, values: Any) -> Any:
@@ -111,6 +118,11 @@ def _expected(problem: Problem, name: str) -> tuple[tuple[int, ...], str]:
         if layout.is_flat:
             return (len(problem.X),), "a value for each row, with 0 outside the support"
         return (len(problem.X), layout.n_classes), "a column for each class, 0 in a row's own"
+    if name == "primal_alpha":
+        if not states_alpha(problem):
+            raise InputError(f"{objective} does not solve for model.alpha. Give dual_alpha.")
+        columns = () if layout.is_flat else (len(layout.mixing),)
+        return (len(problem.X), *columns), "a row for each row of X, as in model.alpha"
     if name == "theta":
         if features is None:
             raise InputError(f"{problem.kernel!r} has no explicit theta here. Give dual_alpha.")

@@ -17,9 +17,11 @@ from expfam_cvx.certificate import Certificate
 from expfam_cvx.errors import InputError
 from expfam_cvx.losses.base import CERTIFIED_GAP
 from expfam_cvx.losses.optima.base import Moves
-from expfam_cvx.problem.conventions import inner_entries, inner_intercept, public_entries
+from expfam_cvx.problem.conventions import inner_entries, inner_intercept, public_entries, to_rows
 from expfam_cvx.solution import Attempt, Solution, point_of
 from expfam_cvx.spaces import Point
+
+PRIMAL = ("primal_alpha", "theta", "intercept", "rho")
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +89,12 @@ class Optima:
 
     @cached_property
     def primal_moves(self) -> Moves:
-        return self.face.primal_moves(centred=False)
+        moves, images = self.face.primal_moves(centred=False)
+        if "alpha" in images:
+            changes = (each.reshape(self.point.alpha.shape) for each in images["alpha"].T)
+            by_row = [to_rows(self.problem, change).ravel() for change in changes]
+            images["primal_alpha"] = np.reshape(by_row, (-1, self.solution.primal_alpha.size)).T
+        return moves, images
 
     def _of_support(self, rows: Indices, point: Point) -> Difference:
         """Each row is 1 or 0, and the distance is the number of rows that differ."""
@@ -124,9 +131,7 @@ class Optima:
 
     def _of_primal(self, answer: Answer) -> tuple[dict[str, Difference], Point]:
         """The differences in theta, the intercept and rho; and the optimum that they are from."""
-        names = [
-            name for name in ("theta", "intercept", "rho") if getattr(answer, name) is not None
-        ]
+        names = [name for name in PRIMAL if name in answer.numbers]
         if not names:
             return {}, self.point
         (moves, images), point = self.primal_moves, self.point
@@ -153,6 +158,9 @@ class Optima:
         theta = point.theta
         if "theta" in changes and self.solution.theta is not None:
             theta = theta + changes["theta"].reshape(theta.shape)
+        if "alpha" in changes:
+            point = replace(point, alpha=point.alpha + changes["alpha"].reshape(point.alpha.shape))
+            theta = self.problem.general.coordinates.theta(point.alpha)
         b = inner_intercept(self.problem, theta, self.solution.intercept + changes["intercept"])
         return replace(point, theta=theta, b=b, rho=float(rho))
 

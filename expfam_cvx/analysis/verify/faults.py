@@ -158,6 +158,7 @@ def _margin_fault(optima: Optima, reading: Reading, whose: str) -> Fault | None:
     above, below = demands.above[worst], demands.below[worst]
     at = below if below >= 0 else above
     (row, name), margin = _entry(problem, at), margins.flat[at]
+    margin *= abs(margin) > 16 * optima.noise(point)
     subject, multiplier = f"{name} has margin", f"{whose} of {point.a.flat[at]:.6g}"
     if (targets := loss.sample.targets) is not None:
         side, a = 1 if below < 0 else -1, point.a.flat[at]

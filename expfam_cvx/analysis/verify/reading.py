@@ -41,6 +41,9 @@ def read_answer(optima: Optima, answer: Answer) -> Reading:
     if answer.dual_alpha is not None:
         point = replace(point, a=inner_entries(problem, answer.dual_alpha))
         rounding = answer.rounding + 1e-11 * np.abs(optima.face.a).max()
+    if answer.primal_alpha is not None:
+        alpha = answer.primal_alpha[problem.rows].reshape(point.alpha.shape)
+        point = replace(point, alpha=alpha, theta=problem.general.coordinates.theta(alpha))
     if answer.theta is not None:
         point = replace(point, theta=answer.theta.reshape(point.theta.shape))
         doubt += answer.rounding * np.sqrt(answer.theta.size) * space.sizes[:, :1]

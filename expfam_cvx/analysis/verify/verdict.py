@@ -9,7 +9,7 @@ from expfam_cvx._support.arrays import EPS, Floats
 from expfam_cvx._support.display import Tabular
 from expfam_cvx._support.inputs import listing
 from expfam_cvx.analysis.exact import ExactSolution
-from expfam_cvx.analysis.verify.answer import Answer, checked_answer, solved_answer
+from expfam_cvx.analysis.verify.answer import Answer, checked_answer, solved_answer, states_alpha
 from expfam_cvx.analysis.verify.distances import Difference, Optima
 from expfam_cvx.analysis.verify.faults import (
     Fault,
@@ -90,6 +90,7 @@ def verify(
     estimator: Any = None,
     *,
     dual_alpha: Any = None,
+    primal_alpha: Any = None,
     theta: Any = None,
     intercept: Any = None,
     rho: Any = None,
@@ -104,11 +105,13 @@ def verify(
             place of the numbers.
         dual_alpha, theta, intercept, rho, geometric_margin: any of them, shaped as in a
             `Solution`. A number or a whole part may be text, such as "2/3" or "1/√2, -1/√2".
+        primal_alpha: likewise, for a statement whose variables are `model.alpha`.
         support: the rows of the support vectors, counted from 0.
         decimals: the numbers are rounded to this many places. By default they are exact in float64.
     """
     require_problem(problem)
     stated = {"dual_alpha": dual_alpha, "theta": theta, "intercept": intercept, "rho": rho}
+    stated["primal_alpha"] = primal_alpha
     factor, is_solution = 1.0, isinstance(estimator, Solution | ExactSolution)
     if estimator is not None:
         if any(part is not None for part in stated.values()):
@@ -136,7 +139,9 @@ def verify(
     certificate = _certificate(optima, answer, point)
     has_slips = fault and (estimator is None or is_solution)
     fault = fault and _with_values(fault, optima, answer, certificate)
-    has_theta = answer.theta is not None or (answer.dual_alpha is not None and optima.loss.scale)
+    has_theta = answer.numbers.keys() & {"theta", "primal_alpha"} or (
+        answer.dual_alpha is not None and optima.loss.scale
+    )
     described = optima.solution_at(point, certificate)
     if answer.intercept is not None:  # even where the problem has none
         described = replace(described, intercept=found)
@@ -217,7 +222,7 @@ def _certificate(optima: Optima, answer: Answer, point: Point) -> Certificate:
 def _with_values(fault: Fault, optima: Optima, answer: Answer, found: Certificate) -> Fault:
     """A statement names no conditions, but its objective says what a whole hyperplane costs."""
     problem, loss = optima.problem, optima.loss
-    if loss.is_closed_form or answer.theta is None or problem.general.canonical.uses("alpha"):
+    if loss.is_closed_form or answer.theta is None or states_alpha(problem):
         return fault
     is_open = (problem.intercept and answer.intercept is None) or (
         loss.has_rho and answer.rho is None

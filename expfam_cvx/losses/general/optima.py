@@ -103,6 +103,8 @@ class StatementOptima(OptimalSet):
         images = {"rho": np.zeros((1, n))}
         if loss.has_rho:
             images["rho"][0, loss.canonical.columns("rho")] = 1
+        if loss.canonical.uses("alpha"):
+            images["alpha"] = identity[tied.w].toarray()
         if loss.space.features is not None and not is_fixed[tied.w].all():
             thetas = [coordinates.theta(w.reshape(coordinates.shape)) for w in np.eye(len(tied.w))]
             images["theta"] = np.zeros((thetas[0].size, n))
