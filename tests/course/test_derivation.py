@@ -11,6 +11,8 @@ from typer.testing import CliRunner
 
 import expfam_cvx as ef
 from expfam_cvx.cli import app
+from expfam_cvx.course.derivation.loops import rolled_up
+from expfam_cvx.course.derivation.stating import in_numbers
 from tests.course import printed, statements
 
 X = np.array([[0, 1], [1, 3], [3, 1], [2, 2], [4, 1], [1, 1.5]])
@@ -316,3 +318,62 @@ def test_the_command(tmp_path):
     found = json.loads(run("derive", "xor", "--C", "1/4", "--json").stdout)
     assert (found["constants"], found["notation"]) == ({"C": 0.25}, "textbook")
     assert "Add --latex" in run("solve", "xor", "--notation", "lecture").stderr
+
+
+def by_constraints(m):
+    xi, constraints = cp.Variable(m.n_samples, name="xi"), []
+    for i in range(m.n_samples):
+        constraints += [m.y[i] * m.f[i] >= 1 - xi[i], xi[i] >= 0]
+    cost = m.squared_norm / 2 + sum(2 * xi[i] for i in range(m.n_samples))
+    return ef.Program(minimize=cost, subject_to=constraints)
+
+
+def by_terms(m):
+    hinges = [cp.pos(1 - m.margins[i]) for i in range(m.n_samples)]
+    return ef.Program(minimize=m.squared_norm / 2 + 2 * cp.sum(hinges))
+
+
+def by_points(m):
+    b = cp.Variable(name="b")
+    hinges = (cp.pos(1 - label * (m.theta @ x + b)) for x, label in zip(X, TWO, strict=True))
+    return ef.Program(minimize=sum(hinges) * 2 + cp.sum_squares(m.theta) / 2)
+
+
+@pytest.mark.parametrize("write", [by_constraints, by_terms])
+@pytest.mark.parametrize("copies", [1, 20])
+def test_a_loop_over_the_rows_reads_as_the_textbooks_index(write, copies):
+    problem = ef.Problem(write, np.tile(X, (copies, 1)), np.tile(TWO, copies), intercept=True)
+    assert ef.derive_dual(problem).dual == ef.derive_dual(SOFT).dual.replace("C", "2")
+
+
+def test_a_loop_over_the_points_with_an_intercept_of_ones_own():
+    derivation = ef.derive_dual(ef.Problem(by_points, X, TWO))
+    assert derivation.dual_in_numbers == ef.derive_dual(SOFT).dual_in_numbers
+    assert "∂L/∂b = −Σ_i α_i y_i = 0" in str(derivation)
+
+
+LOOPS = [
+    lambda m: sum((i + 1) * cp.square(1 - m.margins[i, 0]) for i in (5, 3, 3, 0)),
+    lambda m: sum(cp.pos(1 - m.margins[i, 0]) ** (1 + i % 2) for i in range(6)),
+    lambda m: sum(cp.huber(1 - m.margins[i, 0], 0.1 + i % 2) for i in range(6)),
+    lambda m: sum(cp.abs(m.f[0] - 1) + cp.square(m.f[i] - i) / 2 + 1 for i in range(6)),
+    lambda m: sum(cp.logistic(-m.f[i] if TWO[i] > 0 else m.f[i]) for i in range(6)),
+    lambda m: sum([cp.pos(1 - m.f[0])] * 3) + sum([cp.square(m.f[1])] * 3),
+]
+
+
+@pytest.mark.parametrize("loss", LOOPS, ids=range(len(LOOPS)))
+def test_rolling_up_a_loop_changes_no_value(loss):
+    def write(m):
+        return ef.Program(minimize=m.squared_norm / 2 + loss(m))
+
+    stated = in_numbers(SOFT.replace(objective=write))
+    rolled, generator = rolled_up(stated.program).minimize, np.random.default_rng(0)
+    for variable in stated.problem.variables():
+        variable.value = generator.normal(size=variable.shape)
+    assert rolled.value == pytest.approx(stated.program.minimize.value)
+    derivation = ef.derive_dual(SOFT.replace(objective=write))
+    if derivation.dual_in_numbers:
+        found = printed.maximum(derivation.dual_in_numbers, {}, {})[0]
+        assert found == pytest.approx(ef.solve(derivation.problem).value, rel=1e-4)
+    assert derivation.dual

@@ -9,6 +9,7 @@ import numpy as np
 from expfam_cvx.course.derivation.algebra import Role, Symbol, added, bracket, number
 from expfam_cvx.course.derivation.filling import filled_in
 from expfam_cvx.course.derivation.lagrange import Lagrangian, Minimum
+from expfam_cvx.course.derivation.loops import rolled_up
 from expfam_cvx.course.derivation.notation import Notation, is_evident
 from expfam_cvx.course.derivation.program import Indexed, Relation, has_scores
 from expfam_cvx.course.derivation.reading import Reader
@@ -57,7 +58,7 @@ class Narration:
     def __init__(self, problem: Problem, notation: Notation, stated: Stated) -> None:
         self.problem, self.words = problem, Vocabulary(problem, notation, stated)
         self.reader, self.write = Reader(self.words), Writer(self.words)
-        self.primal = self.reader.program(stated.program, stated.problem.variables())
+        self.primal = self.reader.program(rolled_up(stated.program), stated.problem.variables())
         self.standard = StandardForm(self.primal)
         self.lagrangian = Lagrangian(self.standard.program, self.words)
         pairs = self.lagrangian.pairs

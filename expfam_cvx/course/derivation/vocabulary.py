@@ -80,7 +80,7 @@ class Vocabulary:
             self.constraints.append(Relation(self.b.entry.summed(axes), "=", number(0)))
         self.reserved = {*"ijlnxyfKLφψ", notation.target, *"cdzMe" * (not layout.is_flat)}
         self.reserved |= {symbol.wishes for symbol in self.own if symbol.is_constant}
-        self.reserved |= {"b", self.theta.wishes} if uses else set()
+        self.reserved |= {self.theta.wishes, *"b" * problem.intercept} if uses else set()
 
     def place(self, shape: tuple[int, ...]) -> Place:
         """New indices for an array. What they run over is guessed, and only picks their letters."""
