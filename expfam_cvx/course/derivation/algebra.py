@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from expfam_cvx._support.arrays import Floats
+from expfam_cvx.course.derivation.indices import Index, in_order
 
 ROUNDING = 1e-12
 """Numbers that differ by this share are one number that took two routes through float64."""
@@ -22,16 +23,6 @@ ROUNDING = 1e-12
 
 class Underivable(Exception):
     """The statement is outside the class that can be derived. The text says why."""
-
-
-class Axis(Enum):
-    """What an index runs over, with the letters that it goes by."""
-
-    ROW = "ij"
-    RIVAL = "yz"
-    FEATURE = "k"
-    CLASS = "cd"
-    OTHER = "l"
 
 
 class Role(Enum):
@@ -44,16 +35,6 @@ class Role(Enum):
     VARIABLE = auto()
     SCORE = auto()
     """A name for an affine function of theta and the intercept."""
-
-
-@dataclass(frozen=True, eq=False)
-class Index:
-    axis: Axis
-    size: int
-
-
-Place = tuple[Index | None, ...]
-"""An entry of an array. An axis of length 1 has no index."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -282,10 +263,6 @@ def bracket(formula: Formula) -> Formula:
 
 def added(formulas: Iterable[Formula]) -> Formula:
     return _merged(term for formula in formulas for term in formula.terms)
-
-
-def in_order(indices: Iterable[Index]) -> tuple[Index, ...]:
-    return tuple(sorted(dict.fromkeys(indices), key=lambda index: list(Axis).index(index.axis)))
 
 
 def _term(value: float, factors: Iterable[tuple[Factor, int]], over: Iterable[Any] = ()) -> Term:

@@ -10,7 +10,6 @@ from expfam_cvx.course.derivation.algebra import (
     ROUNDING,
     Entry,
     Formula,
-    Index,
     Symbol,
     Term,
     added,
@@ -19,6 +18,7 @@ from expfam_cvx.course.derivation.algebra import (
     number,
     single,
 )
+from expfam_cvx.course.derivation.indices import Index
 from expfam_cvx.course.derivation.program import Indexed, Relation
 
 

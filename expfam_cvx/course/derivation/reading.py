@@ -6,14 +6,11 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
-import scipy.sparse
 from cvxpy.atoms.affine.add_expr import AddExpression
 from cvxpy.atoms.affine.affine_atom import AffAtom
 from cvxpy.atoms.affine.binary_operators import DivExpression, MulExpression
 from cvxpy.atoms.affine.concatenate import Concatenate
 from cvxpy.atoms.affine.hstack import Hstack
-from cvxpy.atoms.affine.index import index, special_index
-from cvxpy.atoms.affine.promote import Promote
 from cvxpy.atoms.affine.sum import Sum
 from cvxpy.atoms.affine.unary_operators import NegExpression
 from cvxpy.atoms.affine.vstack import Vstack
@@ -21,28 +18,23 @@ from cvxpy.atoms.elementwise.power import Power
 from cvxpy.atoms.pnorm import Pnorm
 from cvxpy.constraints import Equality, Inequality
 
+from expfam_cvx.course.derivation.affine import as_matrices, dense, moved
 from expfam_cvx.course.derivation.algebra import (
     ROUNDING,
     Formula,
-    Index,
-    Place,
     Role,
     Symbol,
     Underivable,
     added,
     bracket,
     call,
-    in_order,
     number,
 )
+from expfam_cvx.course.derivation.indices import Index, Place, in_order
 from expfam_cvx.course.derivation.program import Indexed, Relation, at_least, equal
 from expfam_cvx.course.derivation.vocabulary import Vocabulary
 from expfam_cvx.objectives import Program
 
-MOST_MAP_ENTRIES = 4_000_000
-"""An affine atom that index notation has no word for is written as a dense array."""
-
-_MOVES = (index, special_index, cp.reshape, cp.transpose, Promote, cp.broadcast_to, cp.conj)
 _BOUNDS = {"nonneg", "nonpos", "pos", "neg", "bounds"}
 
 
@@ -71,7 +63,7 @@ class Reader:
         if expression.parameters() and isinstance(expression, (AffAtom, cp.Parameter)):
             # In a bracket, (1 - τ) max(…) stays one convex term.
             return bracket(self.read(expression, place))
-        return self.words.constant(_dense(expression.value, shape), place)
+        return self.words.constant(dense(expression.value, shape), place)
 
     def _relation(self, constraint: Any) -> Relation:
         if not isinstance(constraint, Equality | Inequality):
@@ -127,20 +119,11 @@ class Reader:
     @read.register(AffAtom)
     def _affine(self, atom: Any, at: Place) -> Formula:
         """Any other affine atom is its own matrix, unless it only moves axes about."""
-        if isinstance(atom, _MOVES) and (moved := _moved(atom, at)) is not None:
-            return self.entry(atom.args[0], moved)
-        base = [np.zeros(a.shape) if a.variables() else _dense(a.value, a.shape) for a in atom.args]
-        offset = np.array(_dense(atom.numeric(base), atom.shape))
+        if (place := moved(atom, at)) is not None:
+            return self.entry(atom.args[0], place)
+        offset, matrices = as_matrices(atom)
         parts = [self.words.constant(offset, at)]
-        for argument, unit in zip(atom.args, base, strict=True):
-            if not argument.variables():
-                continue
-            _require_small(atom.size * argument.size)
-            matrix = np.zeros(atom.shape + argument.shape)
-            for place in np.ndindex(argument.shape):
-                unit[place] = 1
-                matrix[..., *place] = _dense(atom.numeric(base), atom.shape) - offset
-                unit[place] = 0
+        for argument, matrix in matrices:
             inner = self.words.place(argument.shape)
             product = self.words.constant(matrix, at + inner) * self.entry(argument, inner)
             parts.append(product.summed(inner))
@@ -177,7 +160,7 @@ class Reader:
         vector, matrix = cp.vec(atom.args[0], order="C"), atom.args[1]
         if matrix.variables():
             raise Underivable("it has a quad_form in a variable matrix")
-        sizes, axes = np.linalg.eigh(_dense(matrix.value, matrix.shape))
+        sizes, axes = np.linalg.eigh(dense(matrix.value, matrix.shape))
         is_kept = np.abs(sizes) >= ROUNDING * np.abs(sizes).max()
         root = (axes * np.sqrt(np.abs(sizes))).T[is_kept]
         return self.entry(np.sign(sizes.sum()) * cp.sum_squares(root @ vector), ())
@@ -299,31 +282,3 @@ class Reader:
 
 def _largest(pieces: list[Formula], over: tuple[Index, ...]) -> Formula:
     return call("max", *pieces, over=over) if over or len(pieces) > 1 else pieces[0]
-
-
-def _moved(atom: Any, at: Place) -> Place | None:
-    """The place in its argument that an atom copies to `at`, if it keeps whole axes."""
-    shape = atom.args[0].shape
-    grid, place = np.indices(atom.shape), []
-    for coordinate, size in zip(np.indices(shape), shape, strict=True):
-        taken = _dense(atom.numeric([coordinate]), atom.shape)
-        same = [i for i, line in zip(at, grid, strict=True) if np.array_equal(line, taken)]
-        found = next((i for i in same if i and i.size == size and i not in place), None)
-        if found is None and size > 1:
-            return None
-        place.append(found)
-    return tuple(place)
-
-
-def _dense(value: Any, shape: tuple[int, ...]) -> Any:
-    if scipy.sparse.issparse(value):
-        _require_small(np.prod(shape))
-        value = value.toarray()
-    return np.reshape(np.asarray(value, dtype=float), shape)
-
-
-def _require_small(entries: Any) -> None:
-    if entries > MOST_MAP_ENTRIES:
-        raise Underivable(
-            f"it selects or mixes entries by a matrix of more than {MOST_MAP_ENTRIES:,} numbers"
-        )

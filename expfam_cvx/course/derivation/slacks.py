@@ -5,15 +5,14 @@ from expfam_cvx.course.derivation.algebra import (
     Entry,
     Factor,
     Formula,
-    Index,
     Role,
     Symbol,
     Underivable,
     added,
     call,
-    in_order,
     single,
 )
+from expfam_cvx.course.derivation.indices import Index, in_order
 from expfam_cvx.course.derivation.program import (
     Indexed,
     Relation,

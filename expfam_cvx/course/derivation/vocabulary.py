@@ -8,11 +8,8 @@ import numpy as np
 from expfam_cvx._support.arrays import Floats
 from expfam_cvx.course.derivation.algebra import (
     ROUNDING,
-    Axis,
     Entry,
     Formula,
-    Index,
-    Place,
     Role,
     Symbol,
     Term,
@@ -20,6 +17,7 @@ from expfam_cvx.course.derivation.algebra import (
     added,
     number,
 )
+from expfam_cvx.course.derivation.indices import Axis, Index, Place
 from expfam_cvx.course.derivation.notation import Notation, wishes_for
 from expfam_cvx.course.derivation.program import Relation
 from expfam_cvx.course.derivation.stating import Stated

@@ -7,12 +7,10 @@ from fractions import Fraction
 
 from expfam_cvx.course.derivation.algebra import (
     ROUNDING,
-    Axis,
     Call,
     Entry,
     Factor,
     Formula,
-    Index,
     Role,
     Symbol,
     Term,
@@ -20,6 +18,7 @@ from expfam_cvx.course.derivation.algebra import (
     bracket,
     single,
 )
+from expfam_cvx.course.derivation.indices import Axis, Index
 from expfam_cvx.course.derivation.program import Indexed, Relation, has_scores
 from expfam_cvx.course.derivation.vocabulary import Vocabulary
 

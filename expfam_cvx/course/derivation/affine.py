@@ -1,0 +1,65 @@
+"""What an affine atom does, found by trying it on numbers."""
+
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+import scipy.sparse
+from cvxpy.atoms.affine.index import index, special_index
+from cvxpy.atoms.affine.promote import Promote
+
+from expfam_cvx._support.arrays import Floats
+from expfam_cvx.course.derivation.algebra import Underivable
+from expfam_cvx.course.derivation.indices import Place
+
+MOST_MAP_ENTRIES = 4_000_000
+"""An affine atom that index notation has no word for is written as a dense array."""
+
+_MOVES = (index, special_index, cp.reshape, cp.transpose, Promote, cp.broadcast_to, cp.conj)
+
+
+def moved(atom: Any, at: Place) -> Place | None:
+    """The place in its argument that an atom copies to `at`, if it keeps whole axes."""
+    if not isinstance(atom, _MOVES):
+        return None
+    shape = atom.args[0].shape
+    grid, place = np.indices(atom.shape), []
+    for coordinate, size in zip(np.indices(shape), shape, strict=True):
+        taken = dense(atom.numeric([coordinate]), atom.shape)
+        same = [i for i, line in zip(at, grid, strict=True) if np.array_equal(line, taken)]
+        found = next((i for i in same if i and i.size == size and i not in place), None)
+        if found is None and size > 1:
+            return None
+        place.append(found)
+    return tuple(place)
+
+
+def as_matrices(atom: Any) -> tuple[Floats, list[tuple[Any, Floats]]]:
+    """An atom's value at zero, and each varying argument with the array that multiplies it."""
+    base = [np.zeros(a.shape) if a.variables() else dense(a.value, a.shape) for a in atom.args]
+    offset, matrices = np.array(dense(atom.numeric(base), atom.shape)), []
+    for argument, unit in zip(atom.args, base, strict=True):
+        if not argument.variables():
+            continue
+        _require_small(atom.size * argument.size)
+        matrix = np.zeros(atom.shape + argument.shape)
+        for place in np.ndindex(argument.shape):
+            unit[place] = 1
+            matrix[..., *place] = dense(atom.numeric(base), atom.shape) - offset
+            unit[place] = 0
+        matrices.append((argument, matrix))
+    return offset, matrices
+
+
+def dense(value: Any, shape: tuple[int, ...]) -> Any:
+    if scipy.sparse.issparse(value):
+        _require_small(np.prod(shape))
+        value = value.toarray()
+    return np.reshape(np.asarray(value, dtype=float), shape)
+
+
+def _require_small(entries: Any) -> None:
+    if entries > MOST_MAP_ENTRIES:
+        raise Underivable(
+            f"it selects or mixes entries by a matrix of more than {MOST_MAP_ENTRIES:,} numbers"
+        )
