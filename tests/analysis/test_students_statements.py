@@ -283,3 +283,10 @@ def test_a_wrong_minimised_dual_is_a_dual_though_theta_has_nearly_its_shape():
 def test_a_function_of_the_data_is_refused_by_its_arguments():
     with pytest.raises(ef.InputError, match=r"It takes \(X, y\)"):
         compared(lambda X, y: primal())
+
+
+def test_a_plain_problem_that_broadcasts_is_not_told_to_use_a_model():
+    w = cp.Variable((2, 1), name="w")
+    wrong = cp.Problem(cp.Minimize(cp.sum_squares(w)), [cp.multiply(y, X @ w) >= 1])
+    with pytest.raises(ef.InputError, match=r"7 x 7 table.* or else array\[:, None\]"):
+        compared(wrong)

@@ -377,3 +377,15 @@ def test_rolling_up_a_loop_changes_no_value(loss):
         found = printed.maximum(derivation.dual_in_numbers, {}, {})[0]
         assert found == pytest.approx(ef.solve(derivation.problem).value, rel=1e-4)
     assert derivation.dual
+
+
+def test_the_advice_for_a_plain_cvxpy_problem_works():
+    w, b = cp.Variable(2), cp.Variable()
+    hinge = cp.sum(cp.pos(1 - cp.multiply(TWO, X @ w + b)))
+    p = cp.Problem(cp.Minimize(cp.sum_squares(w) / 2 + 2 * hinge))
+    with pytest.raises(ef.InputError, match=r"minimize=p\.objective\.expr"):
+        ef.derive_dual(p)
+    advised = ef.Problem(
+        lambda model: ef.Program(minimize=p.objective.expr, subject_to=p.constraints), X, TWO
+    )
+    assert ef.derive_dual(advised).dual_in_numbers == ef.derive_dual(SOFT).dual_in_numbers

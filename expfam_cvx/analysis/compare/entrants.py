@@ -23,7 +23,7 @@ from expfam_cvx.formulations import (
 )
 from expfam_cvx.formulations.statement import FORMS, in_form
 from expfam_cvx.losses.general import Canonical
-from expfam_cvx.losses.general.broadcasting import written_by
+from expfam_cvx.losses.general.broadcasting import refuse_broadcasting, written_by
 from expfam_cvx.losses.general.canonical import cvxpy_problem_of
 from expfam_cvx.objectives import Model, Program, Writer
 from expfam_cvx.problem import Problem
@@ -126,8 +126,8 @@ def _own_entrant(problem: Problem, name: str, own: Own) -> Entrant:
 def _program(own: Own, model: Model) -> Any:
     """What the caller has written, with a cvxpy problem as a `Program`."""
     written: Any = own
+    parameters = list(signature(own).parameters) if callable(own) else []
     if not isinstance(own, cp.Problem):
-        parameters = signature(own).parameters
         try:
             signature(own).bind(*[model][: len(parameters)])
         except TypeError:
@@ -138,6 +138,8 @@ def _program(own: Own, model: Model) -> Any:
         written = written_by(own, model) if parameters else written()
     if not isinstance(written, cp.Problem):
         return written
+    if not parameters:  # then a message must not name the model's arrays
+        refuse_broadcasting(written, None)
     goal, constraints = written.objective.expr, written.constraints
     if isinstance(written.objective, cp.Minimize):
         return Program(minimize=goal, subject_to=constraints)

@@ -91,9 +91,9 @@ def _pattern(node: Any) -> Hashable:
     """What all the turns of a loop have in common."""
     kind = _kind(node)
     if kind == "scalar":
-        data = node.get_data() if isinstance(node, Elementwise) else None  # such as a power
+        data = node.get_data() if type(node) not in _OPERATORS else None  # such as a power
         settings = [getattr(each, "value", each) for each in data or ()]
-        return type(node), repr(settings), *map(_pattern, node.args)
+        return node.__class__, repr(settings), *map(_pattern, node.args)
     if kind in ("entry", "dot"):
         return kind, _identity(_factors(node)[-1])
     return kind if kind == "number" else _identity(node)
@@ -105,7 +105,7 @@ def _identity(node: Any) -> Hashable:
         return pickle.dumps(node.value)
     if not node.args:
         return id(node)
-    return type(node), pickle.dumps(node.get_data()), *map(_identity, node.args)
+    return node.__class__, pickle.dumps(node.get_data()), *map(_identity, node.args)
 
 
 def _stacked(turns: list[Any]) -> Any:

@@ -4,11 +4,14 @@ import contextlib
 from dataclasses import dataclass, field
 from typing import Literal
 
+import cvxpy as cp
+
 from expfam_cvx._support.display import Tabular
 from expfam_cvx.course.derivation.algebra import Underivable
 from expfam_cvx.course.derivation.narration import Narration, Step
 from expfam_cvx.course.derivation.notation import Notation, notation_for
 from expfam_cvx.course.derivation.stating import Stated, in_letters, in_numbers
+from expfam_cvx.errors import InputError
 from expfam_cvx.formulations import Statement
 from expfam_cvx.formulations.statement import derive
 from expfam_cvx.problem import Problem, restated
@@ -52,6 +55,11 @@ def derive_dual(
         notation: "textbook" has w, b and alpha, and rows from 1; "lecture" has θ and a, and rows
             from 0. The default is "textbook" for two classes and for regression.
     """
+    if isinstance(problem, cp.Problem):
+        raise InputError(
+            "derive_dual needs the data too. For a cvxpy problem p, give it ef.Problem(lambda "
+            "model: ef.Program(minimize=p.objective.expr, subject_to=p.constraints), X, y)."
+        )
     problem = restated(problem)
     letters, plain = notation_for(problem, notation), in_numbers(problem)
     if (lettered := in_letters(problem, plain)) is not plain:
