@@ -17,16 +17,15 @@ from sklearn.svm import _classes as svm  # other packages patch the public names
 
 from expfam_cvx._support.arrays import Floats, Indices
 from expfam_cvx._support.inputs import as_vector
-from expfam_cvx._support.warning import quietly, warn
-from expfam_cvx.errors import InputError, NotCertifiedError
+from expfam_cvx._support.warning import warn
+from expfam_cvx.errors import InputError
 from expfam_cvx.estimators.kernel_machines import with_names_of
 from expfam_cvx.kernels import RBF, Constant, Kernel, Linear, Polynomial, Precomputed, Sigmoid
 from expfam_cvx.kernels.base import checked_output
 from expfam_cvx.objectives import EpsilonTube, OneClass
 from expfam_cvx.problem import Problem
 from expfam_cvx.solution import Solution
-from expfam_cvx.solvers.dispatch import solve
-from expfam_cvx.solvers.monitor import Progress
+from expfam_cvx.solvers.dispatch import solve_one_of_many
 
 
 @dataclass(frozen=True)
@@ -36,19 +35,6 @@ class Machine:
     solution: Solution
     n_passes: int
     factor: float = 1
-
-    @classmethod
-    def of(cls, problem: Problem) -> "Machine":
-        """The best answer, proved or not."""
-        passes: list[Progress] = []
-        try:
-            with quietly():
-                solution = solve(problem, solver="native", callback=passes.append)
-        except NotCertifiedError as refusal:
-            if refusal.best is None:
-                raise
-            solution = refusal.best
-        return cls(solution, max(len(passes), 1))
 
 
 class DropIn(svm.BaseLibSVM):  # type: ignore[misc]
@@ -82,7 +68,7 @@ class DropIn(svm.BaseLibSVM):  # type: ignore[misc]
         # Copies of the problems leave their Gram matrices behind.
         self.solutions_ = tuple(_lightened(self, machine.solution) for machine in machines)
         self._factors = np.array([machine.factor for machine in machines])
-        self._num_iter = np.array([machine.n_passes for machine in machines], dtype=np.int32)
+        self._num_iter = np.array([machine.n_passes or 1 for machine in machines], np.int32)
         self.intercept_ = self._factors * [
             -(solution.rho or 0) if solution.problem.y is None else solution.intercept
             for solution in self.solutions_
@@ -156,7 +142,7 @@ class OneClassSVM(DropIn, svm.OneClassSVM):  # type: ignore[misc]
 
     def _train(self, X: Any, y: Floats, weights: Floats, seed: int) -> list[Machine]:
         problem = Problem(OneClass(self.nu), X, kernel=self._kernel, sample_weight=weights)
-        return self._alone(X, replace(Machine.of(problem), factor=self.nu * weights.sum()))
+        return self._alone(X, Machine(*solve_one_of_many(problem), self.nu * weights.sum()))
 
     def _predictions(self, decisions: Floats) -> Any:
         return np.where(decisions[:, 0] >= 0, 1, -1)
@@ -171,7 +157,9 @@ class SVR(DropIn, svm.SVR):  # type: ignore[misc]
     def _train(self, X: Any, y: Floats, weights: Floats, seed: int) -> list[Machine]:
         def machine_at(C: float) -> Machine:
             options: Any = {"kernel": self._kernel, "intercept": True, "sample_weight": weights}
-            return Machine.of(Problem(EpsilonTube(C, self.epsilon), X, y, **options))
+            return Machine(
+                *solve_one_of_many(Problem(EpsilonTube(C, self.epsilon), X, y, **options))
+            )
 
         if np.isfinite(self.C):
             return self._alone(X, machine_at(self.C))

@@ -1,7 +1,6 @@
 """SVC and NuSVC: a machine for each pair of classes, and a vote among them."""
 
 from contextlib import suppress
-from dataclasses import replace
 from itertools import combinations
 from typing import Any
 
@@ -17,6 +16,7 @@ from expfam_cvx.estimators.drop_in import DropIn, Machine
 from expfam_cvx.estimators.platt import coupled, folds, sigmoid
 from expfam_cvx.objectives import HardMargin, NuMargin, Objective, SoftMargin
 from expfam_cvx.problem import Problem
+from expfam_cvx.solvers.dispatch import solve_one_of_many
 from expfam_cvx.spaces.gram import HELD_PATTERNS
 
 
@@ -77,8 +77,8 @@ class _OneAgainstOne(DropIn):
         points = X[np.ix_(rows, rows)] if self._kernel.is_precomputed else X[rows]
         objective = self._objective(labels != labels[0], weights[rows])
         options: Any = {"kernel": self._kernel, "intercept": True, "sample_weight": weights[rows]}
-        machine = Machine.of(Problem(objective, points, labels, **options))
-        return replace(machine, factor=-1 / (machine.solution.rho or 1))
+        solution, n_passes = solve_one_of_many(Problem(objective, points, labels, **options))
+        return Machine(solution, n_passes, factor=-1 / (solution.rho or 1))
 
     def _calibration(
         self, X: Any, rows: Indices, is_second: Any, weights: Floats, rng: np.random.Generator

@@ -6,10 +6,10 @@ import numpy as np
 from scipy.special import expit
 
 from expfam_cvx._support.arrays import Floats, Mask
-from expfam_cvx.estimators.drop_in import Machine
 from expfam_cvx.kernels.tiles import strips
 from expfam_cvx.objectives import MaxLikelihood
 from expfam_cvx.problem import Problem
+from expfam_cvx.solvers.dispatch import solve_one_of_many
 
 N_FOLDS = 5
 LEAST_CHANCE = 1e-7
@@ -35,7 +35,7 @@ def sigmoid(scores: Floats, is_first: Mask) -> tuple[float, float]:
         intercept=True,
         sample_weight=np.append(1 - doubt, doubt),
     )
-    solution = Machine.of(problem).solution
+    solution, _ = solve_one_of_many(problem)
     assert solution.theta is not None
     return float(solution.theta[0]), float(solution.intercept)
 

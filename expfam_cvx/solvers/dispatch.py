@@ -82,6 +82,15 @@ def solve(
     return best
 
 
+@within_memory("The solve")
+def solve_one_of_many(problem: Problem) -> tuple[Solution, int]:
+    """The best answer of `solve`'s fastest route, proved or not, and the passes that it took."""
+    monitor = Monitor()
+    monitor.is_one_of_many = True
+    with blas_threads(1):
+        return _search(problem, _Route(None, NATIVE, True, None, monitor)), monitor.iteration
+
+
 @dataclass(frozen=True)
 class _Route:
     """The caller's options, and every attempt so far."""

@@ -18,11 +18,14 @@ class Progress:
 
 
 class Monitor:
+    is_one_of_many = False
+    """Whether other solves will share the time that compiled code takes to load."""
+
     def __init__(
         self, time_limit: float | None = None, callback: Callable[[Progress], object] | None = None
     ) -> None:
         self.time_limit, self._callback = time_limit, callback
-        self._started, self._iteration = time.perf_counter(), 0
+        self._started, self.iteration = time.perf_counter(), 0
 
     @property
     def seconds(self) -> float:
@@ -37,6 +40,6 @@ class Monitor:
         return self.time_limit is not None and self.seconds >= self.time_limit
 
     def report(self, stage: str, gap: float = math.inf) -> None:
-        self._iteration += 1
+        self.iteration += 1
         if self._callback is not None:
-            self._callback(Progress(stage, self._iteration, gap, self.seconds))
+            self._callback(Progress(stage, self.iteration, gap, self.seconds))

@@ -40,6 +40,12 @@ def solve_natively(problem: Problem, start: Point | None, monitor: Monitor) -> F
     loss = problem.loss
     assert isinstance(loss, ClosedForm)
     start, everything = start or loss.origin(), np.arange(len(problem.rows))
+    if isinstance(loss, Hinge) and not start.a.any() and _suits_chunking(loss, monitor):
+        from expfam_cvx.solvers.large.chunking import solve_by_chunking  # loads Numba
+
+        start, is_optimal = solve_by_chunking(loss, monitor)
+        if is_optimal:
+            return polish(loss, start)
     if len(everything) <= HELD_PATTERNS or not isinstance(problem.layout, CodedLayout):
         return refine(loss, start, monitor)
     if not isinstance(loss, Hinge):
@@ -49,3 +55,11 @@ def solve_natively(problem: Problem, start: Point | None, monitor: Monitor) -> F
     from expfam_cvx.solvers.large.shrinking import solve_by_shrinking  # loads Numba
 
     return polish(*solve_by_shrinking(loss, start, monitor))
+
+
+def _suits_chunking(loss: Hinge, monitor: Monitor) -> bool:
+    """A small problem on its own is solved before Numba would have loaded."""
+    if loss.shape[1] > 1 or not isinstance(loss.layout, CodedLayout):
+        return False
+    is_small = loss.shape[0] <= HELD_PATTERNS
+    return monitor.is_one_of_many if is_small else loss.space.features is None

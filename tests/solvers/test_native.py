@@ -17,6 +17,12 @@ LABELLED = [ef.HardMargin(), ef.SoftMargin(5), ef.Ranking(2), ef.MAP(10), ef.NuM
 CODINGS = {"signed": (2, None), "per-class": (3, None), "related": (3, [[1, 0], [0, 1], [-1, 0.2]])}
 
 
+@pytest.fixture(autouse=True)
+def without_chunking(monkeypatch):
+    """It would finish problems of this size before the methods for larger ones began."""
+    monkeypatch.setattr(native, "_suits_chunking", lambda *_: False)
+
+
 def rbf(X, gamma=0.5):
     return np.exp(-gamma * cdist(X, X, "sqeuclidean"))
 

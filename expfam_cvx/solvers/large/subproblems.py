@@ -42,6 +42,7 @@ class PairMoves(_Moves):
         self.sign = (
             self.y if self.dual_set.has_intercept or not self.has_total else np.ones_like(self.y)
         )
+        self.curve = self.likeness[0, 0] + self.likeness[1, 1] - 2 * self.likeness[0, 1]
 
     def thresholds(self, a: Floats, surplus: Floats, guess: Floats) -> Floats:
         """The (b, rho) at which as many z want to rise as to fall, so that each finds a partner."""
@@ -63,9 +64,23 @@ class PairMoves(_Moves):
             # Among ties that level may leave one side with no violator, so it keeps off the ends.
             low, high = rising.min(initial=level), falling.max(initial=level)
             levels[group:] = np.clip(level, low + (high - low) / 20, high - (high - low) / 20)
+        return self.thresholds_at(levels)
+
+    def thresholds_at(self, levels: Floats) -> Floats:
+        """The (b, rho) that cancel these slopes in the two groups."""
         if self.n_groups == 1 and self.has_total:
             return np.array([0, 0, levels[0]])
-        return np.array([0, -levels.mean(), (levels[1] - levels[0]) / 2])
+        return np.array([0, -(levels[0] + levels[1]) / 2, (levels[1] - levels[0]) / 2])
+
+    def chunk(self, rows: Indices, is_damped: bool) -> tuple[Indices, Floats, Indices]:
+        """`rows` by group, the curvature of their z in units of `curve`, and the groups' edges."""
+        rows = rows[np.argsort(self.group[rows], kind="stable")]
+        K, y = self._block(rows) if is_damped else self.basis.block(rows, rows), self.y[rows]
+        if (y != self.sign[rows]).any():
+            K *= y
+            K *= y[:, None]
+        edges = sorted({0, len(rows) - np.count_nonzero(self.group[rows]), len(rows)})
+        return rows, K, np.array(edges)[: 3 * self.n_groups]
 
     def descend(
         self,
@@ -77,14 +92,8 @@ class PairMoves(_Moves):
         monitor: Monitor,
     ) -> tuple[Floats, Floats, bool]:
         """Better multipliers, their thresholds, and whether `rows` met the tolerance."""
-        rows = rows[np.argsort(self.group[rows], kind="stable")]
-        y, sign, cap = self.y[rows], self.sign[rows], self.dual_set.entry_cap[rows, 0]
-        K = self._block(rows)
-        if np.any(y != sign):
-            K *= y
-            K *= y[:, None]
-        edges = np.unique([0, np.sum(self.group[rows] == 0), len(rows)])[: 3 * self.n_groups]
-        curve = np.trace(self.likeness) - 2 * self.likeness[0, 1]
+        rows, K, edges = self.chunk(rows, is_damped=True)
+        sign, cap, curve = self.sign[rows], self.dual_set.entry_cap[rows, 0], self.curve
         surplus = self.layout.margins(scores) - self.loss.linear
         side = WorkingSet.at(self.loss, a).sides(surplus, thresholds)[rows, 0]
         gradient = sign * (surplus[rows, 0] + self.loss.structure.tube * side) / curve
