@@ -40,6 +40,10 @@ reliability: .venv/.package
 	$(BIN)/python -m benchmarks.statements
 	$(BIN)/python -m benchmarks.hunt --seed $(or $(SEED),0) --count $(or $(COUNT),10000)
 
+# The tutorial's examples, run where its pictures are kept.
+pictures: .venv/.package
+	cd docs/images && sed -n '/^```python/,/^```$$/{/^```/!p;}' ../tutorial.md | ../../$(BIN)/python -
+
 # A .venv that an old Python or a failed run left behind is replaced.
 .venv/.python:
 	@$(BIN)/python -c '$(REQUIRE_PYTHON); import pip' 2>/dev/null || \
