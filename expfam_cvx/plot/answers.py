@@ -10,10 +10,10 @@ from expfam_cvx.analysis.verify import Verdict
 from expfam_cvx.errors import InputError
 from expfam_cvx.plot import style
 from expfam_cvx.plot.canvas import Canvas, Look
-from expfam_cvx.plot.decisions import _leads
+from expfam_cvx.plot.decisions import leads_at
 from expfam_cvx.plot.plane import View, dimensions, groups, scatter_plainly
 from expfam_cvx.plot.point_labels import RowNumbers, label_points, row_texts
-from expfam_cvx.plot.slacks import segments_in_the_plane, width_of
+from expfam_cvx.plot.slacks import ends_on_the_margin, segments_in_the_plane, width_of
 from expfam_cvx.plot.style import BOUNDARY, INK, MARGIN, Key, colour, key
 from expfam_cvx.solution import Solution, decisions_at
 
@@ -64,7 +64,7 @@ def _in_the_plane(canvas: Canvas, stated: Solution, optimum: Solution, slacks: b
     ax, view = canvas.ax, View.of(optimum.problem, canvas.limits)
     width = width_of(optimum)
     asked = width and (stated.rho or width)
-    best, theirs = _leads(optimum, view.inputs), _leads(stated, view.inputs)
+    best, theirs = leads_at(optimum, view.inputs), leads_at(stated, view.inputs)
     view.divide(ax, best)
     keys = [key("optimal boundary", **BOUNDARY)]
     # Two classes share one boundary, whose dashes would fill in if it were drawn twice.
@@ -79,7 +79,10 @@ def _in_the_plane(canvas: Canvas, stated: Solution, optimum: Solution, slacks: b
             keys.append(key(name, "" if any(curves) else "\n(out of view)", **line))
     if slacks:
         own = groups(optimum.problem)[0]
-        keys += segments_in_the_plane(ax, view, lambda at: _leads(stated, at) - asked, own)
+        ends = ends_on_the_margin(
+            view, lambda at: leads_at(stated, at) - asked, theirs - asked, own
+        )
+        keys += segments_in_the_plane(ax, view, *ends)
     view.frame(ax)
     return view.points, view.names, keys
 

@@ -23,7 +23,13 @@ from expfam_cvx.plot.plane import (
     support_kinds,
 )
 from expfam_cvx.plot.point_labels import RowNumbers, label_points, row_texts
-from expfam_cvx.plot.slacks import NEGLIGIBLE, segments, segments_in_the_plane, width_of
+from expfam_cvx.plot.slacks import (
+    NEGLIGIBLE,
+    ends_on_the_margin,
+    segments,
+    segments_in_the_plane,
+    width_of,
+)
 from expfam_cvx.plot.style import BOUNDARY, GREY, INK, MARGIN, Key, colour, key, title_of
 from expfam_cvx.problem import Problem
 from expfam_cvx.solution import Solution, decisions_at, probabilities_of
@@ -61,7 +67,7 @@ def regions(
     texts = row_texts(problem, row_numbers, count_from)
     if problem.objective.regression:
         return fit(solution, Canvas(ax, look), texts, slacks)
-    if slacks and not (width or (problem.y is None and _has_boundary(problem))):
+    if slacks and not (width or (problem.y is None and has_boundary(problem))):
         raise InputError(f"{problem.objective!r} has no known margin, so no slacks can be drawn.")
     if dimensions(problem) is None:
         _refuse_marks(texts or slacks)
@@ -70,9 +76,9 @@ def regions(
     ax, view = canvas.ax, View.of(problem, canvas.limits)
     if dimensions(problem) == 1:
         return _scores_on_a_line(solution, view, canvas, texts, slacks)
-    field = _leads(solution, view.inputs)
+    field = leads_at(solution, view.inputs)
     keys = [*scatter_support(ax, solution, view.points)]
-    if _has_boundary(problem):
+    if has_boundary(problem):
         view.divide(ax, field)
         keys.append(key("boundary", **BOUNDARY))
     else:
@@ -85,8 +91,11 @@ def regions(
         keys.append(key("margin", f" of {width:.3g}", **MARGIN))
     if slacks:
         own = groups(problem)[0]
-        keys += segments_in_the_plane(ax, view, lambda at: _leads(solution, at) - width, own)
-    if problem.y is None and _has_boundary(problem):
+        ends = ends_on_the_margin(
+            view, lambda at: leads_at(solution, at) - width, field - width, own
+        )
+        keys += segments_in_the_plane(ax, view, *ends)
+    if problem.y is None and has_boundary(problem):
         rule = "f ≥ ρ" if _is_threshold(problem) else "score ≥ 0"
         keys.append(Key(Patch(color=colour(0), alpha=0.16), f"normal: {rule}"))
     view.frame(ax)
@@ -156,7 +165,7 @@ def margins(
     elif problem.y is None:
         values = decisions_at(solution, problem.X[problem.rows])
         name = "f − ρ" if _is_threshold(problem) else "score"
-        name += " (below 0 is novel)" * _has_boundary(problem)
+        name += " (below 0 is novel)" * has_boundary(problem)
     step = np.ptp([*values, 0, width]) / 40 or 1
     if width > step:  # 0 is then between two bars, so that no bar mixes errors with other rows
         step = width / (np.floor(width / step) + 0.5)
@@ -171,7 +180,7 @@ def margins(
         keys.append(Key(Patch(**bars), kind_name(solution, kind), f" ({counts.sum():,})"))
         below = below + counts
     ax.set_ylim(0, 1.06 * below.max())
-    if _has_boundary(problem):
+    if has_boundary(problem):
         keys.append(Key(ax.axvline(0, zorder=0, **BOUNDARY), "boundary"))
     if width:
         edge = "margin" if targets is None else "tube"
@@ -192,7 +201,7 @@ def probability_histogram(canvas: Canvas, title: str, p: Floats) -> Axes:
     return canvas.finish(title, "probability of the row's own label", "training rows")
 
 
-def _has_boundary(problem: Problem) -> bool:
+def has_boundary(problem: Problem) -> bool:
     """Whether decisions are known to change where the score is 0."""
     return problem.classes is not None or (problem.y is None and problem.loss.knows_boundary)
 
@@ -227,7 +236,7 @@ def _scores_on_a_line(
         )
     points = np.column_stack([view.points, heights])
     keys = [*scatter_support(ax, solution, points)]
-    if _has_boundary(problem):
+    if has_boundary(problem):
         keys.append(Key(ax.axhline(0, **BOUNDARY), "boundary"))
     if width:
         lines = [ax.axhline(side * width, **MARGIN) for side in np.unique(sides)]
@@ -246,7 +255,7 @@ def _curves(ax: Axes, view: View, curves: Floats) -> None:
         ax.plot(view.ticks[0], curves[:, at], color=colour(at), linewidth=2)
 
 
-def _leads(solution: Solution, inputs: Floats) -> Floats:
+def leads_at(solution: Solution, inputs: Floats) -> Floats:
     """By how much each class beats its best rival. For novelty, the one column f - rho."""
     scores = decisions_at(solution, inputs)
     return scores[:, None] if solution.classes is None else leads(scores)

@@ -66,12 +66,16 @@ def overlap(error: NotSeparableError, ax: Axes | None = None, **look: Unpack[Loo
     return canvas.finish(_title(problem, claim), view.names[0], view.names[1], keys)
 
 
-def _hull(ax: Axes, points: Floats, tint: str, alpha: float, linewidth: float = 0.8) -> None:
+def corners(points: Floats) -> Floats:
+    """Those of the convex hull, in order."""
     try:
-        corners = points[ConvexHull(points).vertices]
+        return points[ConvexHull(points).vertices]
     except QhullError:  # the points are on one line, so its ends are the hull
-        corners = np.unique(points, axis=0)[[0, -1]]
-    ax.fill(*corners.T, facecolor=(tint, alpha), edgecolor=tint, linewidth=linewidth)
+        return np.unique(points, axis=0)[[0, -1]]
+
+
+def _hull(ax: Axes, points: Floats, tint: str, alpha: float, linewidth: float = 0.8) -> None:
+    ax.fill(*corners(points).T, facecolor=(tint, alpha), edgecolor=tint, linewidth=linewidth)
 
 
 def _weights_by_row(problem: Problem, weights: Floats, canvas: Canvas) -> Axes:

@@ -37,6 +37,7 @@ class View:
     means: Floats
     scales: Floats
     is_to_scale: bool
+    grid: int = GRID
 
     @classmethod
     def of(cls, problem: Problem, limits: Limits) -> "View":
@@ -64,7 +65,7 @@ class View:
     @property
     def ticks(self) -> Floats:
         """The grid's coordinates, with a row for each axis."""
-        return np.linspace(self.low, self.high, GRID).T
+        return np.linspace(self.low, self.high, self.grid).T
 
     @property
     def inputs(self) -> Floats:
@@ -73,6 +74,9 @@ class View:
 
     def inputs_of(self, points: Floats) -> Floats:
         return (points - self.means) / self.scales
+
+    def on_grid(self, values: Floats) -> Floats:
+        return values.reshape(self.grid, self.grid)
 
     def frame(self, ax: Axes) -> None:
         ax.set_xlim(self.low[0], self.high[0])
@@ -86,12 +90,12 @@ class View:
         crossed = [level for level in levels if values.min() < level < values.max()]
         if not crossed:
             return None
-        return ax.contour(*self.ticks, values.reshape(GRID, GRID), crossed, **style)
+        return ax.contour(*self.ticks, self.on_grid(values), crossed, **style)
 
     def shade(self, ax: Axes, values: Floats, above: float, tint: str, alpha: float) -> None:
         if values.max() > above:
             levels = [above, above + 2 * (values.max() - above)]
-            ax.contourf(*self.ticks, values.reshape(GRID, GRID), levels, colors=tint, alpha=alpha)
+            ax.contourf(*self.ticks, self.on_grid(values), levels, colors=tint, alpha=alpha)
 
     def divide(self, ax: Axes, leads: Floats) -> None:
         """Shade the region in which each column of `leads` is positive, and draw its boundary."""

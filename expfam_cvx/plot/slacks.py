@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from scipy.spatial import KDTree
 
-from expfam_cvx._support.arrays import Floats, Indices
-from expfam_cvx.plot.plane import GRID, View, support_kinds
+from expfam_cvx._support.arrays import Floats, Indices, Mask
+from expfam_cvx.plot.plane import View, support_kinds
 from expfam_cvx.plot.style import Keys, colour, key
 from expfam_cvx.solution import Solution
 
@@ -43,21 +43,32 @@ def segments(ax: Axes, starts: Floats, ends: Floats, name: str = "slack") -> Key
     return [key(name, color=colour(5), linewidth=2)]
 
 
-def segments_in_the_plane(
-    ax: Axes, view: View, surplus_at: Callable[[Floats], Floats], own: Indices
-) -> Keys:
-    """`surplus_at(inputs)` has a column for each class, which is 0 on that class's margin.
+def segments_in_the_plane(ax: Axes, view: View, ends: Floats, is_short: Mask) -> Keys:
+    drawn = is_short & np.isfinite(ends).all(axis=1)
+    keys = segments(ax, view.points[drawn], ends[drawn])
+    if lost := is_short.sum() - drawn.sum():
+        return [*keys, key("slack, but no margin\nin view", f" ({lost:,})", linestyle="")]
+    return keys
+
+
+def ends_on_the_margin(
+    view: View, surplus_at: Callable[[Floats], Floats], field: Floats, own: Indices
+) -> tuple[Floats, Mask]:
+    """Where each row meets its margin, and whether it falls short of it.
+
+    `surplus_at(inputs)` has a column for each class, which is 0 on that class's margin, and
+    `field` is its value on the view's grid.
 
     A straight margin is met at the foot of the perpendicular, in view or not. A curved one is met
-    at its nearest point in view, and a row whose margin is nowhere in view gets no segment.
+    at its nearest point in view, and a row whose margin is nowhere in view gets NaN.
     """
 
     def own_surplus(at: Floats) -> Floats:
         return surplus_at(at)[np.arange(len(at)), own]
 
-    field, starts = surplus_at(view.inputs), view.inputs_of(view.points)
+    starts = view.inputs_of(view.points)
     surplus, tiny = own_surplus(starts), NEGLIGIBLE * np.ptp(field)
-    step = (view.high - view.low) / view.scales / GRID
+    step = (view.high - view.low) / view.scales / view.grid
     slopes = (
         np.column_stack([own_surplus(starts + move) - surplus for move in np.diag(step)]) / step
     )
@@ -66,12 +77,8 @@ def segments_in_the_plane(
     is_curved = np.abs(own_surplus(ends)) > tiny
     for at in np.unique(own[is_curved]):
         x, y = view.ticks
-        curves = contour_generator(x, y, field[:, at].reshape(GRID, GRID)).lines(0)
+        curves = contour_generator(x, y, view.on_grid(field[:, at])).lines(0)
         margin, rows = view.inputs_of(np.vstack([np.empty((0, 2)), *curves])), own == at
         rows &= is_curved
         ends[rows] = margin[KDTree(margin).query(starts[rows])[1]] if curves else np.nan
-    drawn = (surplus < -tiny) & np.isfinite(ends).all(axis=1)
-    keys = segments(ax, view.points[drawn], ends[drawn] * view.scales + view.means)
-    if lost := np.sum(surplus < -tiny) - drawn.sum():
-        return [*keys, key("slack, but no margin\nin view", f" ({lost:,})", linestyle="")]
-    return keys
+    return ends * view.scales + view.means, surplus < -tiny

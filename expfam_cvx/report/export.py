@@ -21,12 +21,17 @@ def to_frame(columns: Mapping[str, Collection[Any]]) -> Any:
     return pd.DataFrame({name: list(column) for name, column in columns.items()})
 
 
-def write_csv(columns: Mapping[str, Collection[Any]], path: str | os.PathLike[str]) -> None:
-    """Write named columns as UTF-8, with an apostrophe before text that could run as a formula."""
+def as_csv(columns: Mapping[str, Collection[Any]]) -> str:
+    """Named columns, with an apostrophe before text that could run as a formula."""
     frame = to_frame({name: list(map(_inert, column)) for name, column in columns.items()})
+    # With CRLF as the terminator, a cell that holds either character is quoted.
+    return frame.rename(columns=_inert).to_csv(index=False, lineterminator="\r\n")
+
+
+def write_csv(columns: Mapping[str, Collection[Any]], path: str | os.PathLike[str]) -> None:
+    text = as_csv(columns)
     with atomic_write(path) as file:
-        # With CRLF as the terminator, a cell that holds either character is quoted.
-        frame.rename(columns=_inert).to_csv(file, index=False, lineterminator="\r\n")
+        file.write(text.encode())
 
 
 def _inert(cell: Any) -> Any:
