@@ -6,7 +6,7 @@ REQUIRE_PYTHON := import sys; sys.version_info >= (3, 11) or sys.exit( \
 	"This needs Python 3.11 or newer, not %d.%d. Name one, as in: make demo PYTHON=python3.12" \
 	% sys.version_info[:2])
 
-.PHONY: demo test test-lowest lint bench reliability
+.PHONY: demo test test-browser test-lowest lint bench reliability
 
 demo: .venv/.package
 	$(BIN)/expfam-cvx solve iris --kernel rbf --gamma 0.5 --intercept --objective map --sigma2 10
@@ -17,6 +17,10 @@ demo: .venv/.package
 
 test: .venv/.test
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
+
+# The explorer's page, in the chromium or Chrome that is on PATH, or that CHROMIUM names.
+test-browser: .venv/.browser
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q tests/browser
 
 # The tests, with each dependency at the lowest version that pyproject.toml allows. Use Python 3.11.
 test-lowest: | .venv/.python
@@ -54,6 +58,6 @@ pictures: .venv/.package
 	$(BIN)/pip install -q -e .
 	@touch $@
 
-.venv/.test .venv/.lint .venv/.bench: .venv/.%: pyproject.toml | .venv/.python
+.venv/.test .venv/.browser .venv/.lint .venv/.bench: .venv/.%: pyproject.toml | .venv/.python
 	$(BIN)/pip install -q -e ".[$*]"
 	@touch $@

@@ -32,6 +32,7 @@ from .errors import NoOptimumError as NoOptimumError
 from .errors import NotCertifiedError as NotCertifiedError
 from .errors import NotSeparableError as NotSeparableError
 from .errors import TooLargeError as TooLargeError
+from .explorer import explore as explore
 from .formulations import Statement as Statement
 from .formulations import forms as forms
 from .formulations import formulate as formulate

@@ -8,6 +8,7 @@ import typer
 from expfam_cvx._support.spelling import SPELLED_OUT
 from expfam_cvx.cli.comparing import compare, identities, same_classifier
 from expfam_cvx.cli.exams import exam, grade
+from expfam_cvx.cli.exploring import explore
 from expfam_cvx.cli.handouts import derive
 from expfam_cvx.cli.inspecting import sparsity
 from expfam_cvx.cli.paths import cross_validate, path
@@ -26,6 +27,7 @@ app = typer.Typer(
 
 COMMANDS: list[Callable[..., None]] = [
     solve,
+    explore,
     derive,
     compare,
     identities,

@@ -57,15 +57,11 @@ def number_option(panel: str, text: str, *names: str) -> Any:
     return option(panel, text, *names, parser=number, metavar="NUMBER")
 
 
-Source = Annotated[
-    str,
-    typer.Argument(
-        metavar="DATA",
-        help="A CSV, TSV, text, xlsx, LIBSVM, ARFF, mat, npz or npy file, which may be in gzip, "
-        "bz2 or xz; - for standard input; "
-        "or iris, wine, breast-cancer, digits, moons or xor.",
-    ),
-]
+DATA_HELP = (
+    "A CSV, TSV, text, xlsx, LIBSVM, ARFF, mat, npz or npy file, which may be in gzip, bz2 or xz; "
+    "- for standard input; or iris, wine, breast-cancer, digits, moons or xor."
+)
+Source = Annotated[str, typer.Argument(metavar="DATA", help=DATA_HELP)]
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,85 @@
+"""The state with which a page opens on a user's problem."""
+
+from itertools import count
+from typing import Any
+
+from pydantic import ValidationError
+
+from expfam_cvx.errors import InputError
+from expfam_cvx.explorer.state import (
+    LARGEST,
+    MOST_CHARACTERS,
+    MOST_CLASSES,
+    MOST_POINTS,
+    Setting,
+    State,
+    refusal,
+)
+from expfam_cvx.kernels.objects import OnObjects
+from expfam_cvx.plot.style import clipped
+from expfam_cvx.problem import Problem
+
+
+def require_size(n_points: int) -> None:
+    if n_points > MOST_POINTS:
+        raise InputError(
+            f"The explorer takes at most {MOST_POINTS} points, and these data have {n_points:,}. "
+            "Use a sample of them, or solve and plot them without the explorer."
+        )
+
+
+def columns_of(problem: Problem) -> dict[str, list[float]]:
+    """The features by name, as the kernel sees them. Rows of weight 0 are left out."""
+    if isinstance(problem.kernel, OnObjects) or problem.base_kernel.is_precomputed:
+        raise InputError("A Gram matrix has no points to move. The explorer needs coordinates.")
+    require_size(len(problem.rows))
+    X, recipe = problem.X[problem.rows], problem.preprocessing
+    columns: dict[str, list[float]] = {}
+    for at, name in enumerate(problem.feature_names or [f"x{at + 1}" for at in range(X.shape[1])]):
+        shown = clipped(name, 60) + ", standardised" * bool(recipe and name in recipe.scales)
+        columns[shown + f" ({at + 1})" * (shown in columns)] = X[:, at].tolist()
+    return columns
+
+
+def opening(problem: Problem, settings: list[Setting], target: str) -> State:
+    """The first two features; or for a regression, the first one and the target."""
+    columns, rows = columns_of(problem), problem.rows
+    used = list(columns)[: 1 if problem.objective.regression else 2]
+    notes = []
+    if len(columns) > len(used):
+        taken = "the two on the axes are" if used[1:] else "the one on the axis is"
+        notes.append(f"Of {len(columns)} features, only {taken} used.")
+    if problem.sample.targets is not None:
+        name, up = clipped(target, 60), problem.sample.targets.tolist()
+    elif len(used) == 2:
+        name, up = used[1], columns[used[1]]
+    else:
+        name, up = "a second feature", [0.0] * len(rows)
+        notes.append("The data have one feature, so a second one starts at 0.")
+    if left_out := len(problem.X) - len(rows):
+        notes.append(f"Rows are numbered without the {left_out} that have a weight of 0.")
+    own = [0] * len(rows) if problem.classes is None else problem.layout.own.tolist()
+    try:
+        return State(
+            points=list(zip(columns[used[0]], up, own, problem.weights.tolist(), strict=True)),
+            settings=settings,
+            axes=(used[0], name),
+            view=None,
+            note=" ".join(notes),
+            classes=_five_labels(["A"] if problem.classes is None else problem.classes.tolist()),
+        )
+    except ValidationError as error:
+        raise refusal(error) from None
+
+
+def _five_labels(labels: list[Any]) -> list[Any]:
+    """The problem's own, and then new ones of their kind."""
+    if len(labels) > MOST_CLASSES:
+        raise InputError(f"The explorer takes at most {MOST_CLASSES} classes, not {len(labels)}.")
+    if all(not isinstance(label, str | bool) and abs(label) < LARGEST for label in labels):
+        fresh = count(int(max(labels)) + 1)
+        return [*map(int, labels), *(next(fresh) for _ in range(MOST_CLASSES - len(labels)))]
+    names = list(map(str, labels))
+    if max(map(len, names)) > MOST_CHARACTERS:
+        raise InputError(f"In the explorer a label has at most {MOST_CHARACTERS} characters.")
+    return [*names, *(letter for letter in "ABCDE" if letter not in names)][:MOST_CLASSES]

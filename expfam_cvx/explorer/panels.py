@@ -1,0 +1,105 @@
+"""Solve one panel's problem, and say all that the page shows of it."""
+
+import contextlib
+from typing import Any
+
+import numpy as np
+
+from expfam_cvx._support.warning import warn
+from expfam_cvx.analysis.exact import ExactSolution, exact
+from expfam_cvx.analysis.sparsity import Sparsity, sparsity
+from expfam_cvx.errors import ExpfamError, InputError, NotSeparableError
+from expfam_cvx.explorer import readings, shapes
+from expfam_cvx.explorer.state import Box, State
+from expfam_cvx.plot.plane import View
+from expfam_cvx.plot.style import caption
+from expfam_cvx.problem import Problem
+from expfam_cvx.problem.conventions import inner_entries
+from expfam_cvx.solution import Solution
+
+Panel = dict[str, Any]
+SKETCH_GRID, ANSWER_GRID = 72, 220
+MOST_IN_FRACTIONS = 100
+"""Multipliers. `exact` cannot be stopped, and up to here it takes about a second at most."""
+
+
+def sketch(solution: Solution, state: State, window: Box) -> Panel:
+    """What is cheap enough to follow a drag."""
+    return _solved(solution, state, _view(state, window, SKETCH_GRID), None, None)
+
+
+def answer(solution: Solution, fractions: ExactSolution | None, state: State, window: Box) -> Panel:
+    """With finer curves, and the ranges of what is not unique."""
+    solver = solution.solver + ", then fractions" * bool(fractions)
+    if fractions:  # where the optimum is not unique, theirs may be another
+        solution = fractions.to_solution()
+    view = _view(state, window, ANSWER_GRID)
+    try:
+        panel = _solved(solution, state, view, fractions, sparsity(solution))
+    except ExpfamError as error:
+        warn(f"The ranges of α are not known. {error}")
+        panel = _solved(solution, state, view, fractions, None)
+        del panel["facts"]["α"]
+    panel["facts"]["solver"] = solver
+    return panel
+
+
+def in_fractions(problem: Problem, state: State) -> ExactSolution | None:
+    """The exact optimum, if the points are on the grid and it is rational."""
+    with np.errstate(all="ignore"):
+        steps = np.array(state.points)[:, :2] / (state.snap or 1)
+        is_on_grid = np.allclose(steps, steps.round(), rtol=1e-12, atol=0)
+    if is_on_grid and problem.layout.rivals.size <= MOST_IN_FRACTIONS:
+        with contextlib.suppress(InputError):  # the kernel or the objective is not rational
+            return exact(problem)
+    return None
+
+
+def failure(error: Exception, state: State, window: Box) -> Panel:
+    """The message; and for classes that are not separable, the witness."""
+    if not isinstance(error, ExpfamError):
+        return {"status": "error", "notes": [f"{type(error).__name__}: {error}"]}
+    if not isinstance(error, NotSeparableError) or error.problem is None or error.witness is None:
+        return {"status": "no answer", "notes": [str(error)]}
+    problem, view = error.problem, _view(state, window, SKETCH_GRID)
+    a = inner_entries(problem, error.witness)
+    claim, drawn = shapes.of_witness(problem, a)
+    return {
+        "status": "not separable",
+        "caption": f"Not separable: {caption(problem)}",
+        "notes": [claim, str(error)],
+        "rows": readings.witness_rows(a.sum(axis=1)),
+        "shapes": shapes.as_plain(drawn, view, _places(problem, state)),
+    }
+
+
+def _solved(
+    solution: Solution,
+    state: State,
+    view: View,
+    fractions: ExactSolution | None,
+    ranges: Sparsity | None,
+) -> Panel:
+    problem = solution.problem
+    status = "exact" if fractions else solution.certificate.status.replace("_", " ")
+    return {
+        "status": status,
+        "caption": f"{caption(problem)}: {status}",
+        "notes": [],
+        "facts": readings.facts(solution, fractions, ranges),
+        "rows": readings.rows(solution, fractions, ranges),
+        "cap": readings.cap(problem),
+        "shapes": shapes.as_plain(
+            shapes.of_solution(solution, view), view, _places(problem, state)
+        ),
+    }
+
+
+def _view(state: State, window: Box, grid: int) -> View:
+    points, (low, high) = np.array(state.points)[:, :2], np.reshape(window, (2, 2))
+    return View(points, low, high, state.axes, np.zeros(2), np.ones(2), False, grid)
+
+
+def _places(problem: Problem, state: State) -> list[int]:
+    labels: list[Any] = state.classes
+    return [0] if problem.classes is None else list(map(labels.index, problem.classes.tolist()))

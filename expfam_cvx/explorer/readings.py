@@ -1,0 +1,122 @@
+"""An answer's numbers as the page prints them: the facts, and a reading for each point."""
+
+from typing import Any
+
+import numpy as np
+
+from expfam_cvx._support.arrays import Floats
+from expfam_cvx.analysis.exact import ExactSolution
+from expfam_cvx.analysis.sparsity import Sparsity
+from expfam_cvx.plot.plane import support_kinds
+from expfam_cvx.plot.style import clipped
+from expfam_cvx.problem import Problem
+from expfam_cvx.problem.conventions import inner_entries
+from expfam_cvx.report.exact_page import is_readable
+from expfam_cvx.report.solution_page import without_dust
+from expfam_cvx.solution import Solution
+
+LONGEST_FRACTION = 15
+"""In characters. A longer one cannot be read from a hall, and is left to the worked solution."""
+SAME = 1e-9
+"""The ends of a range are one number if they differ by less than this share of the largest."""
+
+
+def text(number: Any, digits: int = 4) -> str:
+    is_exact = not isinstance(number, float) and is_readable(number)
+    is_short = is_exact and len(str(number)) <= LONGEST_FRACTION
+    return (str(number) if is_short else f"{float(number) + 0.0:.{digits}g}").replace("-", "−")
+
+
+def facts(
+    solution: Solution, exact: ExactSolution | None, ranges: Sparsity | None
+) -> dict[str, str]:
+    problem, proof = solution.problem, solution.certificate
+    shown = exact or without_dust(solution)
+    found = {
+        "solver": solution.solver,
+        "primal": text(exact.value if exact else proof.primal_value, 8),
+        "dual": text(exact.value if exact else proof.dual_value, 8),
+        "gap": "0" if exact else text(proof.gap, 2),
+        "support": f"{len(problem.X if problem.loss.is_likelihood else solution.support)} of "
+        f"{len(problem.X)}",
+    }
+    if (margin := shown.geometric_margin) is not None:
+        rounded = text(float(margin))
+        found["geometric margin"] = " ≈ ".join(dict.fromkeys([text(margin), rounded]))
+    if shown.theta is not None and shown.theta.size <= 2:
+        found["θ"] = f"({', '.join(map(text, shown.theta.flat))})"
+    if problem.intercept and problem.layout.is_flat:
+        found["b"] = text(shown.intercept)
+        found["b"] += _range(ranges.intercept_min, ranges.intercept_max, 1) if ranges else ""
+    if shown.rho is not None:
+        found["ρ"] = text(shown.rho) + (_range(ranges.rho_min, ranges.rho_max, 0) if ranges else "")
+    found["α"] = "…" if ranges is None else "unique" if ranges.unique else "not unique"
+    return found
+
+
+def rows(
+    solution: Solution, exact: ExactSolution | None, ranges: Sparsity | None
+) -> list[dict[str, Any]]:
+    """For each point: its mark, its bar's parts as (alpha, least, most), and its numbers."""
+    problem, shown = solution.problem, exact or without_dust(solution)
+    a = low = high = inner_entries(problem, solution.dual_alpha)
+    if ranges and not ranges.unique:
+        low, high = (inner_entries(problem, end) for end in (ranges.alpha_min, ranges.alpha_max))
+        is_fixed = high - low <= SAME * np.abs([low, high]).max()
+        low, high = np.where(is_fixed, a, low), np.where(is_fixed, a, high)
+    kinds, parts = np.empty(len(a), object), np.stack([a, low, high], axis=2).tolist()
+    for kind, chosen in support_kinds(solution).items():
+        kinds[chosen] = kind
+    alphas, margins = _entries(problem, shown.dual_alpha), _entries(problem, shown.margins)
+    slacks = shown.slacks
+    names = [] if problem.classes is None else [clipped(name) for name in problem.classes]
+    found = []
+    for at, rivals in enumerate(problem.layout.rivals):
+        each = [
+            text(alpha)
+            + _range(least, most, 0)
+            + (f" against {names[rival]}" if len(rivals) > 1 else "")
+            for alpha, (_, least, most), rival in zip(alphas[at], parts[at], rivals, strict=True)
+            if least or most
+        ]
+        said = [f"α = {', '.join(each) or 0}", *{kinds[at]} & {"free", "bound"}]
+        said.append(f"{'margin' if names else 'f(x) ='} {text(min(margins[at]))}")
+        if slacks is not None:
+            said.append(f"slack {text(np.max(slacks[at]))}")
+        label = text(sum(alphas[at]), 3)
+        found.append({"kind": kinds[at], "parts": parts[at], "label": label, "said": said})
+    return found
+
+
+def witness_rows(weights: Floats) -> list[dict[str, Any]]:
+    return [
+        {
+            "kind": "witness" if weight else "plain",
+            "parts": [[weight] * 3],
+            "label": text(weight, 3),
+            "said": [f"weight {text(weight)} in the witness"],
+        }
+        for weight in weights.round(12).tolist()
+    ]
+
+
+def cap(problem: Problem) -> float | None:
+    """The height that no bar can pass, if all have the same one."""
+    entries, sums = problem.loss.caps
+    heights = np.minimum(entries.sum(axis=1), sums)
+    return float(heights[0]) if np.isfinite(heights[0]) and np.all(heights == heights[0]) else None
+
+
+def _entries(problem: Problem, values: Any) -> list[list[Any]]:
+    """A row's number for each of its rivals, in floats or in fractions."""
+    if values.ndim == 1:
+        return values[:, None].tolist()
+    return np.take_along_axis(values, problem.layout.rivals, axis=1).tolist()
+
+
+def _range(least: Any, most: Any, unit: float) -> str:
+    size = max(min(abs(least), abs(most)), unit)
+    if most - least <= SAME * size:
+        return ""
+    ends = (0.0 if abs(end) <= SAME * unit else float(end) for end in (least, most))
+    return f" in [{', '.join(map(text, ends))}]".replace("inf", "∞")

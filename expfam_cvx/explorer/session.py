@@ -1,0 +1,214 @@
+"""An explorer: what is on offer, where a page starts, and the reply to each of its requests."""
+
+import contextlib
+import logging
+import time
+from collections.abc import Callable
+from typing import Any, Literal
+
+from expfam_cvx._support.inputs import check_number
+from expfam_cvx._support.warning import muted_libraries, quietly
+from expfam_cvx.errors import ExpfamError, InputError
+from expfam_cvx.explorer import panels, takeaways
+from expfam_cvx.explorer.choices import STOPS, Menu
+from expfam_cvx.explorer.opening import columns_of, opening
+from expfam_cvx.explorer.presets import example_for, presets
+from expfam_cvx.explorer.state import (
+    MOST_CLASSES,
+    MOST_POINTS,
+    MOST_SECONDS,
+    Request,
+    State,
+    read_request,
+)
+from expfam_cvx.kernels import Kernel
+from expfam_cvx.objectives import Objective, Writer
+from expfam_cvx.plot import style
+from expfam_cvx.problem import Problem, require_problem
+from expfam_cvx.report.worked import worked_solution
+from expfam_cvx.solution import Solution
+from expfam_cvx.solvers.dispatch import solve
+
+PORT = 8642
+"""Always the same, so that a bookmark goes on working."""
+MOST_COLUMNS = 100
+"""How many of a file's features the page can choose between."""
+
+
+def explore(
+    problem: Problem | None = None, *, beside: Objective | Writer | None = None
+) -> "Explorer":
+    """A page on which the points of `problem` are moved. A notebook shows it; else call `serve()`.
+
+    Args:
+        problem: at most 600 points in 5 classes. Without it, the page opens on an example.
+        beside: a second objective, for the same points and kernel.
+    """
+    explorer = Explorer()
+    if problem is not None or beside is not None:
+        explorer.open(explorer.problem if problem is None else problem, beside)
+    return explorer
+
+
+class _SupersededError(Exception):
+    """The page has asked for something newer."""
+
+
+class Explorer:
+    """What `explore` returns. The arguments are those of `solve`."""
+
+    def __init__(
+        self, form: str | None = None, solver: str | None = None, time_limit: float | None = None
+    ) -> None:
+        self.seconds = MOST_SECONDS if time_limit is None else time_limit
+        check_number("time_limit", self.seconds, above=0)
+        self._route: dict[str, Any] = {"form": form, "solver": solver}
+        self._route = {name: value for name, value in self._route.items() if value is not None}
+        self._menu, self._examples = Menu(), dict(presets())
+        self._first = self._state = next(iter(self._examples.values()))
+        self._columns: dict[str, list[float]] = {}
+        self._starts: dict[int, Solution] = {}
+        self._newest: dict[str, Request] = {}
+
+    def open(
+        self, problem: Problem, beside: Objective | Writer | None = None, target: str | None = None
+    ) -> State:
+        """Start pages from `problem`, whose regression `target` may have a name."""
+        require_problem(problem)
+        self._columns = dict(list(columns_of(problem).items())[:MOST_COLUMNS])
+        settings = [self._menu.setting(problem)]
+        if beside is not None:
+            if not isinstance(beside, Objective):  # a function takes its task from the data
+                beside = problem.replace(objective=beside).objective
+            picked = self._menu.objectives.admit(beside)
+            settings.append(settings[0].model_copy(update={"objective": picked}))
+        self._first = self._state = opening(problem, settings, target or "target")
+        self._examples = {"Your data": self._first} | self._examples
+        return self._first
+
+    def open_example(self, objective: Objective, kernel: Kernel, coding: str | None) -> None:
+        """Start pages from the example that suits `objective`, with a free intercept."""
+        example = example_for(objective)
+        stated = self._menu.arguments(example, example.settings[0])
+        stated |= {"objective": objective, "kernel": kernel}
+        problem = Problem(**stated, coding=coding and coding.replace("-", "_"))
+        columns_of(problem)  # which refuses a Gram matrix
+        settings = [self._menu.setting(problem)]
+        self._first = self._state = example.model_copy(update={"settings": settings})
+
+    @property
+    def problem(self) -> Problem:
+        """The problem in the first panel, as the page now has it."""
+        return Problem(**self._menu.arguments(self._state, self._state.settings[0]))
+
+    def serve(self, port: int = PORT, *, browser: bool = True) -> None:
+        """Serve the page to this machine alone, until Ctrl-C. Port 0 is any that is free."""
+        from expfam_cvx.explorer.server import serve
+
+        serve(self, port, browser)
+
+    def reply(self, message: str | bytes) -> dict[str, Any]:
+        """The reply to a page's JSON. If it cannot be met, that is {"error": why}."""
+        try:
+            request = read_request(message)
+            if request.want == "opening":
+                return self._opening(request.state)
+            if request.state is None:
+                raise InputError("The request holds no state.")
+            with quietly(), muted_libraries():
+                if request.want in ("sketch", "answer"):
+                    return {"panels": self._panels(request, request.state)}
+                return {"text": self._takeaway(request.want, request.state)}
+        except _SupersededError:
+            return {"error": "A newer request has replaced this one."}
+        except ExpfamError as error:
+            return {"error": str(error)}
+
+    def __repr__(self) -> str:
+        return f"<Explorer of {len(self._state.points)} points: serve() opens it in a browser>"
+
+    def _repr_mimebundle_(self, **options: Any) -> Any:
+        from expfam_cvx.explorer.widget import Widget
+
+        return Widget(self)._repr_mimebundle_(**options)
+
+    def _opening(self, bookmarked: State | None) -> dict[str, Any]:
+        return {
+            "state": (bookmarked or self._first).model_dump(),
+            "examples": {name: state.model_dump() for name, state in self._examples.items()},
+            "columns": list(self._columns.items()),
+            "objectives": self._menu.objectives.listed(),
+            "kernels": self._menu.kernels.listed(),
+            "stops": STOPS,
+            "colours": [style.colour(at) for at in range(MOST_CLASSES + 1)],
+            "markers": [style.marker(at) for at in range(MOST_CLASSES)],
+            "ink": style.INK,
+            "mostPoints": MOST_POINTS,
+        }
+
+    def _panels(self, request: Request, state: State) -> list[panels.Panel]:
+        self._state, self._newest[request.page] = state, request
+        window, deadline, found = request.window, self._deadline(), []
+
+        def require_newest(_: object = None) -> None:
+            if self._newest.get(request.page) is not request:
+                raise _SupersededError
+
+        for at, setting in enumerate(state.settings):
+            with quietly() as notes:
+                try:
+                    problem = Problem(**self._menu.arguments(state, setting))
+                    # An answer starts from nothing, so that it does not depend on the way there.
+                    start = self._starts.get(at) if request.want == "sketch" else None
+                    solution = self._solve(problem, deadline, start, require_newest)
+                    self._starts[at] = solution
+                    require_newest()
+                    if request.want == "sketch":
+                        panel = panels.sketch(solution, state, window)
+                    else:
+                        fractions = panels.in_fractions(problem, state)
+                        require_newest()
+                        panel = panels.answer(solution, fractions, state, window)
+                except _SupersededError:
+                    raise
+                except Exception as error:  # a user's own objective may raise anything
+                    if not isinstance(error, ExpfamError):
+                        logging.getLogger(__name__).exception("A panel could not be solved.")
+                    panel = panels.failure(error, state, window)
+            found.append(panel | {"notes": [*panel["notes"], *dict.fromkeys(notes)]})
+        if self._newest.get(request.page) is request:
+            self._newest.pop(request.page, None)
+        return found
+
+    def _takeaway(self, want: str, state: State) -> str:
+        if want == "csv":
+            return takeaways.csv(state, self._menu)
+        stated = [self._menu.arguments(state, setting) for setting in state.settings]
+        if want == "python":
+            return takeaways.python(stated, self._route)
+        # The first panel's: a LaTeX file holds one document.
+        problem = Problem(**stated[0])
+        result = panels.in_fractions(problem, state) or self._solve(problem, self._deadline())
+        format: Literal["latex", "markdown"] = "latex" if want == "latex" else "markdown"
+        return worked_solution(result, format, notation="lecture")  # the page's θ and row numbers
+
+    def _deadline(self) -> float:
+        return time.monotonic() + self.seconds
+
+    def _solve(
+        self,
+        problem: Problem,
+        deadline: float,
+        start: Solution | None = None,
+        callback: Callable[[object], None] | None = None,
+    ) -> Solution:
+        if (left := round(deadline - time.monotonic(), 2)) <= 0:
+            raise InputError(f"The time limit of {self.seconds:g} s ran out.")
+        if start is not None and not self._route and _is_near(start.problem, problem):
+            with contextlib.suppress(InputError):  # only a closed form can use a start
+                return solve(problem, start=start, time_limit=left, callback=callback)
+        return solve(problem, **self._route, time_limit=left, callback=callback)
+
+
+def _is_near(old: Problem, new: Problem) -> bool:
+    return type(old.objective) is type(new.objective) and old.layout.shape == new.layout.shape

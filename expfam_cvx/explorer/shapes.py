@@ -1,0 +1,113 @@
+"""What lies behind the points: regions, margins, slacks and hulls, as lines in the data's units."""
+
+import math
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+from contourpy import contour_generator
+
+from expfam_cvx._support.arrays import Floats
+from expfam_cvx.kernels import Linear
+from expfam_cvx.plot.decisions import PROBABILITY_LEVELS, has_boundary, leads_at
+from expfam_cvx.plot.hulls import corners
+from expfam_cvx.plot.plane import View
+from expfam_cvx.plot.slacks import NEGLIGIBLE, ends_on_the_margin, width_of
+from expfam_cvx.problem import Problem
+from expfam_cvx.solution import Solution, decisions_at, probabilities_of
+
+Shape = tuple[str, int, Iterable[Floats]]
+"""Its role, which `static/marks.js` gives a look; its class among the problem's; and its lines."""
+
+
+def as_plain(shapes: Iterable[Shape], view: View, places: list[int]) -> list[dict[str, Any]]:
+    """For the page, which has the problem's classes at `places`. Lines are cut to 1/10 pixel."""
+    decimals = 4 - math.floor(math.log10(np.min(view.high - view.low)))
+    plain = (
+        {"role": role, "class": places[at], "lines": [x.round(decimals).tolist() for x in lines]}
+        for role, at, lines in shapes
+    )
+    return [shape for shape in plain if shape["lines"]]
+
+
+def of_solution(solution: Solution, view: View) -> Iterator[Shape]:
+    return (_fit if solution.problem.objective.regression else _regions)(solution, view)
+
+
+def of_witness(problem: Problem, a: Floats) -> tuple[str, list[Shape]]:
+    """What a witness with the entries `a` claims, and where the plane can show that, how."""
+    X, weights, own = problem.X, a.sum(axis=1), problem.layout.own
+    used = weights > 0
+    involved = np.union1d(own[used], problem.layout.rivals[a > 0])
+    if problem.kernel != Linear() or len(involved) != 2:
+        return "For any θ, the margins of the marked points have a weighted mean of 0.", []
+    if problem.intercept:
+        hulls: list[Shape] = [("hull", at, [corners(X[own == at])]) for at in involved]
+        hulls += [("proof", at, [corners(X[used & (own == at)])]) for at in involved]
+        return "The hulls of two classes share a point.", [*hulls, ("mean", 0, [weights[None] @ X])]
+    is_mirrored = used & (own == involved[0])
+    return "Once one class is mirrored in the origin, the points' hull holds the origin.", [
+        ("mirror", involved[0], np.stack([X[is_mirrored], -X[is_mirrored]], axis=1)),
+        ("signed", 0, [corners(np.where(is_mirrored[:, None], -X, X)[used])]),
+        ("mean", 0, [np.zeros((1, 2))]),
+    ]
+
+
+def _regions(solution: Solution, view: View) -> Iterator[Shape]:
+    problem, width, inputs = solution.problem, width_of(solution), view.inputs
+    field = leads_at(solution, inputs)
+    if solution.theta is not None or not solution.norm:  # a tie must not be drawn as its rounding
+        field = field.round(12 - math.ceil(math.log10(np.abs(field).max() or 1)))
+    if not has_boundary(problem):
+        levels = np.linspace(field.min(), field.max(), 10)
+        yield "level", 0, [line for level in levels for line in _curves(view, field, level)]
+        return
+    for at, lead in enumerate(field.T):
+        yield "normal" if problem.y is None else "region", at, _above(view, lead, 0)
+    if problem.loss.is_likelihood:
+        for at, p in enumerate(probabilities_of(decisions_at(solution, inputs)).T):
+            for level in PROBABILITY_LEVELS:
+                yield "likely", at, _above(view, p, level)
+                yield "probability", at, _curves(view, p, level)
+    # Two classes have one boundary between them.
+    for lead in field.T[: 1 if field.shape[1] == 2 else None]:
+        yield "boundary", 0, _curves(view, lead, 0)
+    if width:
+        yield "margin", 0, [line for lead in field.T for line in _curves(view, lead, width)]
+    if width or problem.y is None:
+        own = problem.layout.own * (problem.y is not None)
+        ends, is_short = ends_on_the_margin(
+            view, lambda at: leads_at(solution, at) - width, field - width, own
+        )
+        drawn = is_short & np.isfinite(ends).all(axis=1)
+        yield "slack", 0, np.stack([view.points[drawn], ends[drawn]], axis=1)
+
+
+def _fit(solution: Solution, view: View) -> Iterator[Shape]:
+    x, width = np.linspace(view.low[0], view.high[0], 3 * view.grid), width_of(solution)
+    curve, fitted = decisions_at(solution, x[:, None]), solution.margins
+    if width:
+        lower, upper = np.c_[x, curve - width], np.c_[x, curve + width]
+        yield "tube", 0, [np.r_[lower, upper[::-1]]]
+        yield "edge", 0, [lower, upper]
+    yield "fit", 0, [np.c_[x, curve]]
+    across, targets = view.points.T
+    ends = targets.clip(fitted - width, fitted + width)
+    outside = np.abs(targets - ends) > NEGLIGIBLE * np.ptp(targets)
+    lines = np.stack([view.points, np.c_[across, ends]], axis=1)
+    yield "slack" if width else "residual", 0, lines[outside]
+
+
+def _contours(view: View, values: Floats) -> Any:
+    x, y = view.ticks
+    return contour_generator(x, y, view.on_grid(values))
+
+
+def _curves(view: View, values: Floats, level: float) -> Any:
+    return _contours(view, values).lines(level)
+
+
+def _above(view: View, values: Floats, level: float) -> list[Floats]:
+    """The outlines, and those of the holes, of where `values` exceed `level`."""
+    found = _contours(view, values).filled(level, np.inf)
+    return [ring for each, ends in zip(*found, strict=True) for ring in np.split(each, ends[1:-1])]

@@ -1,0 +1,82 @@
+"""A page's data as CSV, and the Python that gives its answers."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+import expfam_cvx as ef
+from expfam_cvx.explorer.choices import Menu, task_of
+from expfam_cvx.explorer.state import State
+from expfam_cvx.kernels.base import Function, Pair, Sum
+from expfam_cvx.objectives import Written
+from expfam_cvx.report.export import as_csv
+
+_DATA = ("X", "y", "sample_weight")
+
+
+def csv(state: State, menu: Menu) -> str:
+    """The label is last, where `solve` looks for it."""
+    across, up, own, weights = np.array(state.points).reshape(-1, 4).T
+    named = [(state.axes[0], across), (state.axes[1], up)]
+    if any(weights != 1):
+        named.insert(0, ("weight", weights))
+    objectives = (menu.objectives.examples.get(each.objective.name) for each in state.settings)
+    if any(objective is None or task_of(objective) == "classes" for objective in objectives):
+        named.append(("label", np.array(state.classes, dtype=object)[own.astype(int)]))
+    columns: dict[str, Any] = {}
+    for name, values in named:
+        while name in columns:
+            name += "_"
+        columns[name] = values
+    return as_csv(columns)
+
+
+def python(problems: list[dict[str, Any]], route: dict[str, str]) -> str:
+    """From each panel's arguments of `Problem`. A user's text enters only through `repr`."""
+    lines: list[str] = []
+    assigned: dict[str, Any] = {}
+    named = "".join(f", {name}={value!r}" for name, value in route.items())
+    for arguments in problems:
+        for name in _DATA:
+            if name in arguments and assigned.get(name) != arguments[name]:
+                assigned[name] = arguments[name]
+                lines += [f"{name} = [", *_wrapped(arguments[name]), "]"]
+        given = [
+            name if name in ("X", "y") else f"{name}={name if name in _DATA else _source(value)}"
+            for name, value in arguments.items()
+        ]
+        given[0] = given[0].removeprefix("objective=")
+        lines += [
+            "",
+            f"problem = ef.Problem({', '.join(given)})",
+        ]
+        lines += [f"solution = ef.solve(problem{named})", "print(solution)"]
+    needs_fractions = any("Fraction(" in line for line in lines if line.startswith("problem"))
+    imports = ["from fractions import Fraction", ""] * needs_fractions + ["import expfam_cvx as ef"]
+    return "\n".join([*imports, "", *lines, ""])
+
+
+def _wrapped(values: list[Any]) -> list[str]:
+    lines = ["   "]
+    for item in map(repr, values):
+        if len(lines[-1]) + len(item) > 96 and lines[-1].strip():
+            lines.append("   ")
+        lines[-1] += f" {item},"
+    return lines
+
+
+def _source(value: Any) -> str:
+    """An expression for a part of a problem. A user's own goes by its name, for them to define."""
+    if isinstance(value, Pair):
+        sign = "+" if isinstance(value, Sum) else "*"
+        return f"({_source(value.left)} {sign} {_source(value.right)})"
+    if isinstance(value, Written | Function):
+        return _source(value.write if isinstance(value, Written) else value.function)
+    if name := getattr(value, "__name__", None):
+        return name if name.isidentifier() else "your_function"
+    if not dataclasses.is_dataclass(value):
+        return repr(value.item() if isinstance(value, np.generic) else value)
+    kind, fields = type(value), (field.name for field in dataclasses.fields(value) if field.init)
+    given = ", ".join(f"{name}={_source(getattr(value, name))}" for name in fields)
+    return f"{'ef.' * (getattr(ef, kind.__name__, None) is kind)}{kind.__name__}({given})"
