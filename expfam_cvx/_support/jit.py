@@ -1,19 +1,25 @@
 """Numba, for the inner loops of the native route. Nothing else imports this module."""
 
 import hashlib
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from numbers import Number
 from pathlib import Path
 from typing import Any, TypeVar
 
-import numba
 import numpy as np
-from numba.core import caching
-from numba.extending import intrinsic
+
+from expfam_cvx._support import clock
+
+with clock.stopped():
+    import numba
+    from numba.core import caching, event
+    from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 _NumbasCache: Any = caching.FunctionCache  # it has no annotations
+_NumbasListener: Any = event.Listener
 
 
 def jit(function: Function) -> Function:
@@ -23,6 +29,7 @@ def jit(function: Function) -> Function:
     compiled = compiler(function, **options)
     with suppress(RuntimeError, OSError):  # there is no writable folder for the cache
         compiled._cache = _Cache(function)  # all that cache=True does, with our class
+    compiled.compile = clock.stopped()(compiled.compile)  # it also loads from the cache
     return compiled
 
 
@@ -62,6 +69,26 @@ class _Cache(_NumbasCache):  # type: ignore[misc]
                 yield from helper.inputs()
             elif isinstance(value, Number | tuple | np.ndarray):
                 yield repr(value.tolist() if isinstance(value, np.ndarray) else value).encode()
+
+
+class _Notice(_NumbasListener):  # type: ignore[misc]
+    """Tells a terminal, once, why the first large solve pauses."""
+
+    is_given = False
+
+    def on_start(self, started: Any) -> None:
+        is_ours = started.data["dispatcher"].py_func.__module__.startswith("expfam_cvx.")
+        if is_ours and not self.is_given:
+            _Notice.is_given = True
+            with suppress(AttributeError, OSError, ValueError):  # the stream may be gone
+                if sys.stderr.isatty():
+                    sys.stderr.write("Compiling the inner loops. Later runs will reuse them.\n")
+
+    def on_end(self, _: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Notice())
 
 
 def _digest(file: str) -> bytes:

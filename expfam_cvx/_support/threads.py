@@ -11,12 +11,15 @@ from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
+from expfam_cvx._support.clock import checkpoint
+
 Item = TypeVar("Item")
 
 
 _control = threading.RLock()
 _given: list[int] = []
 """While BLAS is limited, the threads that it had before, once for each nested limit."""
+_limits: list[int] = []
 
 
 @contextmanager
@@ -31,7 +34,11 @@ def blas_threads(count: int) -> Iterator[None]:
             undo.callback(_control.release)
             _given.append(n_threads())
             undo.callback(_given.pop)
-            undo.enter_context(_blas().limit(limits=min(count, n_threads())))
+            count = min(count, n_threads())
+            if _limits[-1:] != [count]:  # asking the libraries takes as long as a small tile
+                undo.enter_context(_blas().limit(limits=count))
+            _limits.append(count)
+            undo.callback(_limits.pop)
         yield
 
 
@@ -53,6 +60,7 @@ def in_parallel(work: Callable[[Item], object], items: Sequence[Item]) -> None:
                 item = waiting.popleft()
             except IndexError:
                 return
+            checkpoint()
             work(item)
 
     n_helpers = min(n_threads(), len(items)) - 1

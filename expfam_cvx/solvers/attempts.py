@@ -6,6 +6,7 @@ from dataclasses import replace
 import cvxpy as cp
 import numpy as np
 
+from expfam_cvx._support.clock import OutOfTime
 from expfam_cvx._support.rounding import BREAKDOWNS
 from expfam_cvx.certificate import Certificate, certify
 from expfam_cvx.formulations import Statement, read_point
@@ -74,6 +75,8 @@ def _guarded(method: Callable[[], Found]) -> tuple[Found | None, str]:
     try:
         with np.errstate(all="ignore"):
             found = method()
+    except OutOfTime:
+        return None, "cut short"
     except BREAKDOWNS as error:
         return None, f"float64 gave out ({error})"
     if not all(np.isfinite(part).all() for part in vars(found[0]).values()):

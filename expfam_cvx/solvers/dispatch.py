@@ -59,7 +59,7 @@ def solve(
         solver: any installed cvxpy solver, or "native".
         refine: with False, return the solver's own numbers, and their honest certificate.
         start: a solution of a nearby problem on the same rows, for the native method to start from.
-        time_limit: in seconds. It is checked between attempts and between iterations.
+        time_limit: in seconds. Compiling does not count.
         callback: called with a `Progress` as the work goes on.
 
     Raises:
@@ -109,7 +109,9 @@ def _search(problem: Problem, route: _Route) -> Solution:
     def suffices(best: Solution) -> bool:
         return not route.refine and best.attempts[-1].outcome.startswith("optimal,")
 
-    best = rules.best_of(_answers(problem, route), suffices)
+    best = None
+    with route.monitor.enforced():
+        best = rules.best_of(_answers(problem, route), suffices)
     if best is None:
         raise _refusal(problem, None, route)
     # Without a prior, even a point whose value is proved may be on its way to infinity.

@@ -1,9 +1,14 @@
 """The clock and the progress reports of one solve."""
 
 import math
-import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
+
+from expfam_cvx._support import clock
+
+GRACE_SECONDS, GRACE_SHARE = 0.5, 0.05
+"""The time past the limit, whichever is more, in which the best answer so far may be judged."""
 
 
 @dataclass(frozen=True)
@@ -15,6 +20,7 @@ class Progress:
     gap: float
     """An estimate of the relative gap; infinite while there is none."""
     seconds: float
+    """Since the solve began, without any time for compiling."""
 
 
 class Monitor:
@@ -25,11 +31,11 @@ class Monitor:
         self, time_limit: float | None = None, callback: Callable[[Progress], object] | None = None
     ) -> None:
         self.time_limit, self._callback = time_limit, callback
-        self._started, self.iteration = time.perf_counter(), 0
+        self._started, self.iteration = clock.now(), 0
 
     @property
     def seconds(self) -> float:
-        return time.perf_counter() - self._started
+        return clock.now() - self._started
 
     @property
     def remaining(self) -> float | None:
@@ -38,6 +44,11 @@ class Monitor:
     @property
     def expired(self) -> bool:
         return self.time_limit is not None and self.seconds >= self.time_limit
+
+    def enforced(self) -> AbstractContextManager[None]:
+        """Methods stop by themselves once time has `expired`. This ends a step that is too long."""
+        limit = math.inf if self.time_limit is None else self.time_limit
+        return clock.deadline(self._started + limit + max(GRACE_SECONDS, GRACE_SHARE * limit))
 
     def report(self, stage: str, gap: float = math.inf) -> None:
         self.iteration += 1

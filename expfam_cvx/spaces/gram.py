@@ -98,7 +98,9 @@ class Gram:
     def block(self, rows: Indices, columns: Indices) -> Floats:
         if self._held is not None:
             return self._held[np.ix_(rows, columns)]
-        return self.kernel.gram(self.patterns[rows], self.patterns[columns])
+        block = np.empty((len(rows), len(columns)), self.kernel.dtype)
+        self.kernel.fill(block, np.arange(len(rows)), self.patterns[rows], self.patterns[columns])
+        return block
 
     def error(self, theta: Floats) -> Floats:
         size, error = self.envelope
