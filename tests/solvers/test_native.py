@@ -1,4 +1,4 @@
-"""The native route, at sizes where its watch lists and compiled updates are in play."""
+"""The native route, at sizes where shrinking and the compiled updates are in play."""
 
 import numpy as np
 import pytest
@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 
 import expfam_cvx as ef
 from expfam_cvx.solvers import native
-from expfam_cvx.solvers.large import shrinking
+from expfam_cvx.solvers.large import pivoting, shrinking
 from expfam_cvx.solvers.large.decomposition import approach
 from expfam_cvx.solvers.monitor import Monitor
 from expfam_cvx.spaces.gram import Gram
@@ -89,6 +89,7 @@ def test_cheap_updates_leave_zero_whatever_the_balance_of_the_classes(share):
 @pytest.mark.parametrize("k", [2, 3])
 def test_a_face_too_large_to_factor_is_left_to_the_updates(k, monkeypatch):
     monkeypatch.setattr(shrinking, "MOST_FREE", 100)
+    monkeypatch.setattr(pivoting, "MOST_MOVES", 100)
     monkeypatch.delattr(shrinking, "descend")
     X, y = blobs(600, k, d=10)
     solve_and_check(ef.Problem(ef.SoftMargin(9), X, y, kernel=ef.RBF(1), intercept=True), rbf(X, 1))

@@ -3,6 +3,8 @@
 Only the working set's block of K is ever held. The active-set method then has little left to do.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from expfam_cvx._support.arrays import Floats, Indices, Mask
@@ -18,9 +20,17 @@ PATIENCE = 40
 
 
 def approach(
-    loss: Hinge, a: Floats, thresholds: Floats, accuracy: float, monitor: Monitor
+    loss: Hinge,
+    a: Floats,
+    thresholds: Floats,
+    accuracy: float,
+    monitor: Monitor,
+    gives_up: Callable[[int], bool] = lambda _: False,
 ) -> tuple[Floats, Floats, bool]:
-    """Multipliers and (b, rho) near the optimum, and whether the margins met `accuracy`."""
+    """Multipliers and (b, rho) near the optimum, and whether the margins met `accuracy`.
+
+    `gives_up` is asked whenever the updates on a working set, of so many rows, run out.
+    """
     space, dual_set, moves, scale = loss.space, loss.dual_set, moves_for(loss), loss.scale or 1
     scores = space.scores(space.v(scale * a))
     best, patience = np.inf, PATIENCE
@@ -44,7 +54,8 @@ def approach(
         changes = np.sum(dual_set.is_free(moved) != held.moving)
         # Updates that crawl on a face that hardly changes leave work for the active-set method.
         crawls = not converged and gap < 0.01 and changes <= 20 + held.moving.sum() / 200
-        if (crawls and accuracy > 1e-9) or np.array_equal(a, moved):
+        is_stuck = (crawls and accuracy > 1e-9) or np.array_equal(a, moved)
+        if (not converged and gives_up(len(rows))) or is_stuck:
             return moved, thresholds, False
         a, scores = moved, scores + space.scores(space.v(scale * (moved - a)))
 

@@ -13,9 +13,12 @@ from expfam_cvx._support.arrays import Floats, Indices
 from expfam_cvx.losses import Hinge
 from expfam_cvx.losses.kkt import WorkingSet
 from expfam_cvx.solvers.large.decomposition import approach, draw, margin_size
+from expfam_cvx.solvers.large.interior import interior_point
+from expfam_cvx.solvers.large.low_rank import LowRank
+from expfam_cvx.solvers.large.pivoting import pivot
 from expfam_cvx.solvers.large.subproblems import moves_for
 from expfam_cvx.solvers.monitor import Monitor
-from expfam_cvx.solvers.refine.active_set import descend
+from expfam_cvx.solvers.refine.active_set import SMALL_FACE, descend
 from expfam_cvx.spaces import Point
 
 BUDGET = 2**28
@@ -30,22 +33,37 @@ COARSE, MEDIUM, FINE, FINEST = 0.3, 1e-3, 1e-6, 1e-12
 def solve_by_shrinking(loss: Hinge, start: Point, monitor: Monitor) -> tuple[Hinge, Point]:
     """The optimum, and a view of `loss` that still holds the kernel values to certify it."""
     everything = np.arange(loss.shape[0])
-    point, violation = _roughly(loss.part(everything, BUDGET, rough=True), start, monitor)
-    loss, rows = loss.part(everything, 0), everything[:0]
-    is_used = point.a.any(axis=1)
+    loss, low_rank = loss.part(everything, 0), LowRank(loss)
+    point, violation = _roughly(loss.part(everything, BUDGET, rough=True), start, low_rank, monitor)
+    if low_rank.space is None:
+        point = _on_growing_subsets(loss, point, violation, low_rank, monitor)
+    if low_rank.space is None or monitor.expired:
+        return loss, point
+    point = _point(loss, *interior_point(loss, low_rank.space, monitor))
+    if _face_size(loss, point.a) > SMALL_FACE:  # then the optimum is all but flat along it
+        return loss, point
+    return loss, _on_growing_subsets(loss, point, _violation(loss, point), None, monitor)
+
+
+def _on_growing_subsets(
+    loss: Hinge, point: Point, violation: Floats, low_rank: LowRank | None, monitor: Monitor
+) -> Point:
+    """The optimum, unless `low_rank` is found on the way."""
+    is_used, rows = point.a.any(axis=1), np.zeros(0, dtype=np.intp)
     count = 1 + int(2 * np.sum(violation[~is_used] > 0) + np.sum(is_used) // 8)
-    while count:
+    while count and not monitor.expired:
         rows = _widened(loss, point.a, violation, rows, min(count, 3 * len(rows) + 20_000) + 200)
-        point = _exactly(loss, rows, point, monitor)
-        violation = WorkingSet.at(loss, point.a).worst_by_row(
-            _surplus(loss, point), point.thresholds
-        )
+        if (found := _exactly(loss, rows, point, low_rank, monitor)) is None:
+            break
+        point, violation = found, _violation(loss, found)
         bar = np.maximum(4 * loss.noise(point)[:, 0], violation[rows].max())
-        count = 0 if monitor.expired else 2 * int(np.sum(violation > bar))
-    return loss, point
+        count = 2 * int(np.sum(violation > bar))
+    return point
 
 
-def _roughly(loss: Hinge, start: Point, monitor: Monitor) -> tuple[Point, Floats]:
+def _roughly(
+    loss: Hinge, start: Point, low_rank: LowRank, monitor: Monitor
+) -> tuple[Point, Floats]:
     """A point near the optimum, and each row's violation there."""
     dual_set, moves, m = loss.dual_set, moves_for(loss), loss.shape[0]
     a = dual_set.restore(start.a) if start.a.any() else dual_set.corner()
@@ -59,7 +77,13 @@ def _roughly(loss: Hinge, start: Point, monitor: Monitor) -> tuple[Point, Floats
         violation = WorkingSet.at(loss, point.a).worst_by_row(surplus, thresholds)
         noise = loss.space.noise(point.theta, point.b).max()
         is_noisy = noise > margin_size(loss, surplus, thresholds) / 100
-        if is_last or is_noisy or subsets == MOST_ROUGH_SUBSETS or monitor.expired:
+        if (
+            is_last
+            or is_noisy
+            or low_rank.space
+            or subsets == MOST_ROUGH_SUBSETS
+            or monitor.expired
+        ):
             break
         count = 1500 + 3 * int(point.a.any(axis=1).sum())
         rows = _widened(loss, point.a, violation, np.zeros(0, dtype=np.intp), count)
@@ -67,20 +91,35 @@ def _roughly(loss: Hinge, start: Point, monitor: Monitor) -> tuple[Point, Floats
         rows = np.arange(m) if part is loss else rows
         is_last = part is loss or 2 * int(np.sum(violation > 0)) <= count
         a, accuracy = np.zeros_like(a), MEDIUM if is_last else COARSE
-        a[rows], thresholds, _ = approach(part, point.a[rows], thresholds, accuracy, monitor)
+        a[rows], thresholds, _ = approach(
+            part, point.a[rows], thresholds, accuracy, monitor, low_rank.after_stall
+        )
         point = _point(loss, a, thresholds)
     return point, violation
 
 
-def _exactly(loss: Hinge, rows: Indices, start: Point, monitor: Monitor) -> Point:
-    """The optimum if there were no other rows."""
-    part = loss.part(rows, BUDGET)
-    dual_set, a = part.dual_set, np.zeros_like(start.a)
-    a[rows], thresholds, is_done = approach(part, start.a[rows], start.thresholds, FINE, monitor)
-    if dual_set.is_free(a[rows]).sum() > MOST_FREE:
-        a[rows], thresholds, is_done = approach(part, a[rows], thresholds, FINEST, monitor)
-        if is_done:
-            return _point(loss, loss.dual_set.restore(a), thresholds)
+def _exactly(
+    loss: Hinge, rows: Indices, start: Point, low_rank: LowRank | None, monitor: Monitor
+) -> Point | None:
+    """The optimum if there were no other rows; None if `low_rank` is found instead."""
+    part, a, thresholds = loss.part(rows, BUDGET), start.a.copy(), start.thresholds
+    if low_rank is not None:
+        rough, gives_up = loss.space.basis.part(rows, 0, rough=True), low_rank.after_stall
+        for accuracy in (FINE, FINEST):
+            if pivoted := pivot(part, rough, a[rows], thresholds, monitor):
+                a[rows], thresholds = pivoted
+                return _point(loss, a, thresholds)
+            if accuracy == FINEST and _face_size(part, a[rows]) <= MOST_FREE:
+                break
+            a[rows], thresholds, is_done = approach(
+                part, a[rows], thresholds, accuracy, monitor, gives_up
+            )
+            if is_done and accuracy == FINEST:
+                return _point(loss, loss.dual_set.restore(a), thresholds)
+            # A face with more moves than there are unknowns would lose them one by one.
+            size = _face_size(part, a[rows])
+            if low_rank.space or (size > SMALL_FACE and low_rank.is_within(size)):
+                return None
     found = descend(part, a[rows], thresholds, monitor)
     a[rows] = found.a
     point = _point(loss, a, found.thresholds)
@@ -104,3 +143,12 @@ def _point(loss: Hinge, a: Floats, thresholds: Floats) -> Point:
 
 def _surplus(loss: Hinge, point: Point) -> Floats:
     return loss.space.margins(point.theta) - loss.linear
+
+
+def _violation(loss: Hinge, point: Point) -> Floats:
+    return WorkingSet.at(loss, point.a).worst_by_row(_surplus(loss, point), point.thresholds)
+
+
+def _face_size(loss: Hinge, a: Floats) -> int:
+    held = WorkingSet.at(loss, a)
+    return int(held.moving.sum() - held.full.sum())

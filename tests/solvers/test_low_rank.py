@@ -1,0 +1,73 @@
+"""Kernels of low rank, on which SMO crawls: their features, and the interior-point method."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import expfam_cvx as ef
+from expfam_cvx.solution import point_of
+from expfam_cvx.solvers.large.interior import interior_point
+from expfam_cvx.solvers.large.low_rank import LowRank
+from expfam_cvx.solvers.monitor import Monitor
+from expfam_cvx.solvers.refine.face import Face
+from expfam_cvx.spaces import Gram
+from expfam_cvx.spaces.nystrom import Nystrom
+from tests.oracle import assert_optimal, blobs
+
+RANDOM = np.random.default_rng(0)
+LINE, REPEATS = RANDOM.normal(size=(1200, 1)), RANDOM.normal(size=(40, 3))[np.arange(1200) % 40]
+
+
+def test_landmarks_reach_the_rank_and_stop_there():
+    nystrom = Nystrom(Gram(ef.RBF(0.5), REPEATS))
+    nystrom.grow(30)
+    assert (nystrom.rank, nystrom.is_exact) == (30, False)
+    nystrom.grow(500)
+    assert (nystrom.rank, nystrom.is_exact) == (40, True)
+    assert_allclose(nystrom.features @ nystrom.features.T, ef.RBF(0.5)(REPEATS), atol=1e-13)
+
+
+def test_a_kernel_of_full_rank_is_left_to_smo():
+    low_rank = LowRank(ef.Problem(ef.SoftMargin(), *blobs(600, d=8), kernel=ef.RBF(1)).loss)
+    assert not low_rank.is_within(500)
+
+
+@pytest.mark.parametrize("intercept", [False, True])
+@pytest.mark.parametrize(
+    ("objective", "k"),
+    [
+        (ef.SoftMargin(3), 2),
+        (ef.SoftMargin(3), 4),
+        (ef.Ranking(1), 3),
+        (ef.NuMargin(0.7), 2),
+        (ef.NuMargin(1), 3),
+        (ef.EpsilonTube(1, 0.3), 2),
+    ],
+    ids=repr,
+)
+def test_the_central_path_ends_at_the_active_set_methods_answer(objective, k, intercept):
+    X, y = blobs(120, k)
+    y = np.sin(X[:, 0]) + y if objective.regression else y
+    problem = ef.Problem(objective, X, y, kernel=ef.RBF(0.3), intercept=intercept)
+    twin, low_rank = point_of(ef.solve(problem, solver="native")), LowRank(problem.loss)
+    assert low_rank.is_within(120 * k)
+    a, _ = interior_point(problem.loss, low_rank.space, Monitor())
+    assert_array_equal(a == 0, twin.a == 0)
+    assert_allclose(a, twin.a, atol=1e-6 * twin.a.max())
+
+
+@pytest.mark.parametrize(
+    ("objective", "X", "k"),
+    [(ef.SoftMargin(1), LINE, 6), (ef.SoftMargin(1), REPEATS, 8), (ef.NuMargin(1), 3 * LINE, 3)],
+    ids=["a line", "repeats", "nu = 1"],
+)
+@pytest.mark.filterwarnings("ignore:The optimum is theta = 0")
+def test_flat_faces_are_not_left_one_bound_at_a_time(objective, X, k, monkeypatch):
+    restrict, bounds, steps = Face.restrict, [], []
+    monkeypatch.setattr(Face, "restrict", lambda *given: bounds.append(restrict(*given)))
+    y = np.random.default_rng(1).permutation(1200) % k
+    problem = ef.Problem(objective, X, y, kernel=ef.RBF(0.5), intercept=True)
+    solution = ef.solve(problem, callback=steps.append)
+    assert solution.certificate.status == "certified"
+    assert_optimal(solution, ef.RBF(0.5)(X), 1e-7)
+    assert len(bounds) + len(steps) < 200
