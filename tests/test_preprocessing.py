@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from sklearn.preprocessing import StandardScaler
 
+import expfam_cvx as ef
 from expfam_cvx import InputError, Preprocessing
 
 TABLE = {"Size": [1.0, 3.0], "colour": ["red", "NA"]}
@@ -80,3 +81,12 @@ def test_a_record_that_contradicts_itself_is_refused(fields, message):
 def test_pandas_is_not_imported():
     code = "import sys, expfam_cvx.problem.preprocessing; sys.exit('pandas' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.parametrize("name", ["preprocessing", "X"])
+def test_replacing_a_part_by_itself_keeps_the_recipe(name):
+    data = ef.read_data("iris", standardize=True)
+    problem = ef.Problem(ef.SoftMargin(), data.table, data.y, preprocessing=data.preprocessing)
+    other = problem.replace(**{name: getattr(problem, name)})
+    assert np.array_equal(other.X, problem.X)
+    assert np.array_equal(*(ef.solve(each).predict(data.table) for each in (problem, other)))
