@@ -1,5 +1,6 @@
 """How often the answer is right on a harsh grid: ours, plain cvxpy's and scikit-learn's."""
 
+import argparse
 import itertools
 import warnings
 from collections import Counter
@@ -96,7 +97,7 @@ def judge(value, solution, audit):
     return "right to 1e-9" if error <= 1e-9 else "right to 1e-6" if error <= 1e-6 else "wrong"
 
 
-def measure(problem):
+def measure(problem, peers=True):
     warnings.simplefilter("ignore")
     audit, objective = Audit(problem), problem.objective
     scale = getattr(objective, "C", getattr(objective, "sigma2", 1))
@@ -110,6 +111,7 @@ def measure(problem):
     row |= {"ours": solution.certificate.status, "solver": solution.solver}
     if row["ours"] == "certified":
         row["audited gap"], row["error"] = audit.gap(solution), solution.certificate.error
+    if row["ours"] == "certified" and peers:
         row["plain cvxpy"] = judge(plain_cvxpy(problem), solution, audit)
         if (twin := scikit_learn(problem, audit)) is None or not np.isnan(float(twin)):
             row["scikit-learn"] = judge(twin, solution, audit)
@@ -123,8 +125,13 @@ def _is_short_of_the_promise(problem, row):
 
 
 def main():
-    cases = list(grid())
-    rows = Parallel(n_jobs=-1)(delayed(measure)(problem) for _, problem in cases)
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.reliability", description=__doc__)
+    parser.add_argument("--no-peers", action="store_true", help="skip cvxpy and scikit-learn")
+    parser.add_argument("--every", type=int, default=1, help="take only each nth problem")
+    parser.add_argument("--jobs", type=int, default=-1, help="processes; by default one a core")
+    options = parser.parse_args()
+    cases, peers = list(grid())[:: options.every], not options.no_peers
+    rows = Parallel(options.jobs)(delayed(measure)(problem, peers) for _, problem in cases)
     for in_range in (True, False):
         part = [row for row in rows if row["in range"] == in_range]
         print(f"\nC max K_ii {'<=' if in_range else '>'} 1e8: {len(part)} problems")
