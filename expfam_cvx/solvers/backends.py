@@ -25,6 +25,8 @@ CONE_NAMES = {
     cp.SOC: "second-order cones",
 }
 QUADRATIC = "a quadratic program"
+OSQP_INFINITY = 1e30
+"""Of a bound beyond it, OSQP complains on standard output."""
 
 _WAS_INTERRUPTED: dict[str, Callable[[Any], bool]] = {
     "OSQP": lambda raw: raw.info.status_val == 10,
@@ -86,6 +88,8 @@ def run(statement: cp.Problem, solver: str, *, tight: bool, seconds: float | Non
     try:
         with muted_libraries():  # they warn of accuracy, which the certificate measures
             data, chain, inverse = statement.get_problem_data(solver, solver_opts=options)
+            if solver == "OSQP" and np.abs(data["G"]).max(initial=0) >= OSQP_INFINITY:
+                return str(cp.SOLVER_ERROR)
             is_padded = bool(options.get("polishing")) and not len(data["b"])
             given = _with_an_equation(data) if is_padded else data
             raw = sharing_ctrl_c(
