@@ -3,14 +3,7 @@
 import numpy as np
 from flint import fmpq, fmpq_mat
 
-from benchmarks.audit import gram
-
-
-def fraction(number):
-    return fmpq(*float(number).as_integer_ratio())
-
-
-fractions = np.frompyfunc(fraction, 1, 1)
+from benchmarks.audit import fraction, fractions, gram
 
 
 def entry_gram(audit):

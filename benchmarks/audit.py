@@ -9,7 +9,7 @@ from collections import Counter
 from functools import cached_property, wraps
 
 import numpy as np
-from flint import arb, arb_mat, ctx
+from flint import arb, arb_mat, ctx, fmpq
 
 import expfam_cvx as ef
 from expfam_cvx.kernels.base import Pair, Sum
@@ -19,6 +19,13 @@ balls = np.frompyfunc(lambda number: arb(float(number)), 1, 1)
 positive_part = np.frompyfunc(lambda ball: ball.max(0), 1, 1)
 greatest = np.frompyfunc(arb.max, 2, 1).reduce
 x_log_x = np.frompyfunc(lambda p: p * p.log() if p > 0 else arb(0), 1, 1)
+
+
+def fraction(number):
+    return fmpq(*float(number).as_integer_ratio())
+
+
+fractions = np.frompyfunc(fraction, 1, 1)
 
 
 def precisely(method):
@@ -79,6 +86,21 @@ def features(kernel, X):
                 columns.append(math.prod(terms[index] for index in pick) * root)
             return np.column_stack(columns)
     return X
+
+
+def _without_paths(flows):
+    """The flows less those along paths from a class with a surplus to one with a deficit."""
+    flows = flows.copy()
+    while (surplus := flows.sum(axis=1) - flows.sum(axis=0)).max() > 0:
+        paths = [[int(surplus.argmax())]]
+        for path in paths:  # breadth first, and the widest edges first
+            if surplus[path[-1]] < 0:
+                break
+            ahead = [c for c in np.argsort(-flows[path[-1]]) if flows[path[-1], c] > 0]
+            paths += [[*path, c] for c in ahead if c not in path]
+        edges = path[:-1], path[1:]
+        flows[edges] -= min(surplus[path[0]], -surplus[path[-1]], *flows[edges])
+    return flows
 
 
 class Audit:
@@ -150,36 +172,40 @@ class Audit:
 
     @precisely
     def dual(self, solution):
-        """The dual objective, with what its equations miss by priced at their multipliers."""
+        """The dual objective at multipliers that have been made exactly feasible.
+
+        Only a total may still be missed, by its last digits, and that is priced at rho.
+        """
         if isinstance(self.objective, ef.MaxLikelihood):
             return self._after_newtons_step(solution)
         a, w, is_flat = balls(solution.dual_alpha), self.w[:, None], solution.dual_alpha.ndim == 1
-        A = a[:, None] * self.rival if is_flat else a
-        a, A = self._of_rivals(A), np.where(self.rival, -A, A.sum(axis=1, keepdims=True))
+        a = self._of_rivals(a[:, None] * self.rival if is_flat else a)
+        a = self._within_caps(self._balanced(a) if self.problem.intercept else a)
+        A = np.zeros(self.rival.shape, dtype=object)
+        A[self.rival], A[~self.rival] = -a.ravel(), a.sum(axis=1)
         A = A[:, 1:] if is_flat else A
         if solution.theta is None:
             penalty = np.sum(A * times(self.K, A)) / 2
         else:
             penalty = np.sum((v := times(self.features.T, A)) * v) / 2
-        missed = np.sum(A.sum(axis=0) * balls(solution.intercept))
         match self.objective:
             case ef.MAP(sigma2=sigma2):
                 p = np.column_stack([a / w, 1 - (a / w).sum(axis=1)])
-                return -np.sum(w * x_log_x(p)) - penalty * sigma2 - missed
+                return -np.sum(w * x_log_x(p)) - penalty * sigma2
             case ef.Novelty(rho=rho, sigma2=sigma2):
                 return a.sum() * rho - penalty * sigma2
             case ef.OneClass():
                 return (a.sum() - 1) * solution.rho - penalty
             case ef.NuMargin(nu=nu):
-                return (a.sum() - nu) * solution.rho - penalty - missed
+                return (a.sum() - nu) * solution.rho - penalty
             case ef.EnclosingBall():
                 return self.K.diagonal() @ a[:, 0] - 2 * penalty + 2 * (a.sum() - 1) * solution.rho
             case ef.SquaredHinge(C=C) | ef.LeastSquares(C=C):
                 asked = 1 if self.t is None else self.t
-                return np.sum(a * (asked - a / w / C / 4)) - penalty - missed
+                return np.sum(a * (asked - a / w / C / 4)) - penalty
             case ef.EpsilonTube(epsilon=epsilon):
-                return np.sum(a * self.t - abs(a) * epsilon) - penalty - missed
-        return a.sum() - penalty - missed
+                return np.sum(a * self.t - abs(a) * epsilon) - penalty
+        return a.sum() - penalty
 
     @precisely
     def gap(self, solution):
@@ -197,6 +223,36 @@ class Audit:
         assert all(each.rad() <= 1e-30 * (size or 1) for each in differences), "too few bits"
         return worst / size if size else math.inf if worst > 0 else 0.0
 
+    def _balanced(self, a):
+        """Multipliers are flows between classes. Keep what goes round in cycles, and no more."""
+        source = np.broadcast_to(self.own[:, None], a.shape)
+        sink = np.nonzero(self.rival)[1].reshape(a.shape)
+        source, sink = np.where(a < 0, [sink, source], [source, sink])
+        flows = np.full((self.rival.shape[1],) * 2, fmpq(0))
+        np.add.at(flows, (source, sink), fractions(abs(a)))
+        kept = _without_paths(flows) / np.where(flows > 0, flows, 1)
+        return a * np.frompyfunc(arb, 1, 1)(kept)[source, sink]
+
+    def _within_caps(self, a):
+        objective, w = self.objective, self.w[:, None]
+        assert objective.regression or np.all(a >= 0)
+        match objective:
+            case ef.SoftMargin(C=C):
+                used = a.sum(axis=1, keepdims=True) / w / C
+            case ef.Ranking(C=C) | ef.EpsilonTube(C=C):
+                used = abs(a) / w / C
+            case ef.MAP() | ef.Novelty():
+                used = a.sum(axis=1, keepdims=True) / w
+            case ef.OneClass(nu=nu) | ef.EnclosingBall(nu=nu):
+                assert abs(a.sum() - 1) < 1e-13
+                used = a / w * w.sum() * nu
+            case ef.NuMargin(nu=nu):
+                assert abs(a.sum() / nu - 1) < 1e-13
+                used = a.sum(axis=1, keepdims=True) / w * w.sum()
+            case _:
+                return a
+        return a / (greatest(used.ravel()).upper() * (1 + arb(2) ** -200)).max(1)
+
     def _floor(self, solution):
         """What an optimum of zero is measured against."""
         objective, y = self.objective, self.problem.y
@@ -205,6 +261,10 @@ class Audit:
         if isinstance(objective, ef.LeastSquares) and self.problem.intercept and not np.ptp(y):
             return objective.C * self.problem.sample_weight @ y**2
         is_zero = not np.any(solution.primal_alpha if solution.theta is None else solution.theta)
+        if is_zero and isinstance(objective, ef.EpsilonTube):
+            reach = np.ptp(y) / 2 if self.problem.intercept else np.abs(y).max()
+            fits = reach <= objective.epsilon + 1e-15 * np.abs(y).max()
+            return fits * objective.C * objective.epsilon * self.problem.sample_weight.sum()
         if is_zero and isinstance(objective, ef.OneClass | ef.NuMargin):
             return 16 * float(greatest(self.K.diagonal()))  # |psi|^2, however it is centred
         return 0

@@ -24,7 +24,10 @@ class Certificate:
     primal_value: float
     dual_value: float
     gap: float
-    """(primal - dual) / max(|primal|, |dual|); over the problem's own scale at an optimum of 0."""
+    """(primal - dual) / max(|primal|, |dual|); over the problem's own scale at an optimum of 0.
+
+    If the point had to be moved to be feasible, that counts as so much more gap.
+    """
     rounding: float
     """A bound on how far rounding, the kernel's included, has moved the gap or either value."""
     feasibility: float
@@ -46,6 +49,7 @@ class Certificate:
         signed_gap = ratio(upper - lower, size) if np.isfinite(upper - lower) else np.inf
         # A dual value above the primal's can only be rounding.
         gap, rounding = max(signed_gap, 0.0), max(ratio(bracket.noise, size), -signed_gap)
+        gap += ratio(bracket.violation, size) if gap < np.inf else 0
         rounding = np.inf if np.isnan(rounding) else rounding
         return cls(
             primal_value=upper,

@@ -44,6 +44,16 @@ def is_built_in(kernel: Kernel) -> bool:
     return isinstance(kernel, _FORMULAS)
 
 
+def has_formula(kernel: Kernel) -> bool:
+    """Whether the true K is known. Any other is taken to be the matrix that was computed."""
+    return is_built_in(kernel) and not kernel.is_precomputed
+
+
+def is_only_a_matrix(kernel: Kernel) -> bool:
+    """Whether even its rank is unknown, so that what is below the rounding of K counts as zero."""
+    return not (kernel.is_psd or has_formula(kernel))
+
+
 def gram(kernel: Kernel, A: NDArray[Any], B: NDArray[Any]) -> arb_mat:
     """`kernel.gram(A, B)`."""
     return as_matrix(gram_entries(kernel, A, B))

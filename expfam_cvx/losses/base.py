@@ -35,6 +35,8 @@ class Bracket:
     stationarity: float = 0.0
     mismatch: float = 0.0
     """Stationarity's part of the gap."""
+    violation: float = 0.0
+    """What the point's own infeasibility adds to the gap, which is that of a repaired point."""
     grain: float = 0.0
     """The noise of plain float64, where the values were computed more precisely than that."""
 

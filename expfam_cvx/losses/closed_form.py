@@ -87,13 +87,15 @@ class ClosedForm(Loss):
         by_alpha = by_alpha or self.space.features is None
         evaluation = Evaluation(self.sample, self.structure, self.linear, held, at_origin, by_alpha)
         floor, grain = self.gain * self._floor(point, a), None
+        moved = ratio(np.abs(a - point.a).max(), np.abs(point.a).max())
         for terms in evaluation.ever_tighter(self._rows_that_count(held)):
-            found = replace(self._bracket(held, terms), floor=floor)
+            found = replace(self._bracket(held, terms), floor=floor, feasibility=moved)
+            if moved:
+                found = replace(found, violation=found.violation + moved * found.size)
             grain = found.noise if grain is None else grain
             if _decides(found):
                 break
-        moved = ratio(np.abs(a - point.a).max(), np.abs(point.a).max())
-        return replace(found, feasibility=moved, grain=grain or 0.0)
+        return replace(found, grain=grain or 0.0)
 
     def _bracket(self, point: Point, terms: Terms) -> Bracket:
         """The dual value is the Lagrangian less |theta - scale v|^2 / (2 scale)."""
@@ -118,6 +120,7 @@ class ClosedForm(Loss):
             noise=self.gain * float(noise),
             stationarity=ratio(terms.distance.value, max(norm, 0) ** 0.5 or terms.distance.value),
             mismatch=self.gain * mismatch,
+            violation=self.gain * growth,
         )
 
     def _infeasibility(self, a: Floats, terms: Terms) -> float:
@@ -208,7 +211,7 @@ class ClosedForm(Loss):
 
 def _decides(found: Bracket) -> bool:
     """Whether less noise would leave the status as it is."""
-    gap, size = max(found.upper - found.lower, 0), found.size
+    gap, size = max(found.upper - found.lower, 0) + found.violation, found.size
     if not np.isfinite(gap):
         return True
     least, most = gap - found.noise, max(gap, found.lower - found.upper) + found.noise

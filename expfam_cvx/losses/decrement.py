@@ -9,7 +9,7 @@ import scipy.linalg
 
 from expfam_cvx._support.arrays import Floats
 from expfam_cvx._support.rounding import UNIT
-from expfam_cvx.kernels.balls import is_built_in
+from expfam_cvx.kernels.balls import is_built_in, is_only_a_matrix
 from expfam_cvx.kernels.integers import MOST_INTEGERS, as_fmpz, whole_features
 from expfam_cvx.spaces import CodedLayout, Covariance, Curvature, Diagonal, Features, Sample, Space
 from expfam_cvx.spaces.choice import MOST_FEATURE_ENTRIES, groups_of, indicators, spanning_space
@@ -22,7 +22,7 @@ def whole_span(sample: Sample) -> Space | None:
     """Features whose factor leaves out no function that the kernel can express, or None."""
     space, kernel, patterns = sample.space, sample.kernel, sample.patterns
     layout, has_intercept = space.layout, space.has_intercept
-    if not kernel.is_psd:  # the matrix is all that is known
+    if is_only_a_matrix(kernel):
         return Space.explicit(space.basis.factor.matrix, layout, has_intercept)
     groups = groups_of(patterns)
     if (span := spanning_space(kernel, patterns, layout, has_intercept)) is None:

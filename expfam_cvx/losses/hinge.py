@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from expfam_cvx._support.arrays import Floats
+from expfam_cvx._support.arrays import EPS, Floats
 from expfam_cvx._support.rounding import Enclosure, exact_sum
 from expfam_cvx.losses.base import LIMITED_GAP, Loss
 from expfam_cvx.losses.closed_form import ClosedForm
@@ -68,6 +68,16 @@ class Hinge(ClosedForm):
         rho = float(levels.flat[order[np.searchsorted(filled[:-1], structure.total)]])
         return max(rho, self.least_rho)
 
+    def level_fit(self) -> Point | None:
+        """The flat function, if its tube holds every target to the last digits."""
+        if not self.is_signed:
+            return None
+        low, high = float(np.min(self.linear)), float(np.max(self.linear))
+        level = (low + high) / 2 * self.space.has_intercept
+        if max(high - level, level - low) - self.structure.tube > 2 * EPS * max(high, -low):
+            return None
+        return replace(self.origin(), b=np.array([0, level]))
+
     def grows_into(self, other: Loss, factor: float) -> bool:
         own, has_two_classes = self.structure, self.shape[1] == 1 and not self.layout.own.all()
         entry_cap, row_cap = (cap and factor * cap for cap in (own.entry_cap, own.row_cap))
@@ -92,7 +102,8 @@ class Hinge(ClosedForm):
     def _floor(self, point: Point, a: Floats) -> float:
         space = self.space
         if self.total is None:
-            return 0.0
+            is_zero = not point.theta.any() and self.level_fit() is not None
+            return self.structure.tube * float(self.caps[0].sum()) if is_zero else 0.0
         if self.structure.diagonal:  # a ball has no radius only if it holds a single point
             return 0.0 if np.ptp(self.sample.patterns, axis=0).any() else float(np.max(self.linear))
         if space.v_vanishes(a):

@@ -60,14 +60,9 @@ class Gram:
         held = self._held
         return np.abs(self.kernel.diagonal(self.patterns) if held is None else held.diagonal())
 
-    @property
-    def has_formula(self) -> bool:
-        """Whether the true K is known. Any other is taken to be the matrix that was computed."""
-        return balls.is_built_in(self.kernel) and not self.kernel.is_precomputed
-
     @cached_property
     def envelope(self) -> Envelope:
-        if self.has_formula:
+        if balls.has_formula(self.kernel):
             return self.kernel.envelope(self.patterns)
         return Envelope(self.diagonal, np.zeros(len(self.patterns)))
 
@@ -126,7 +121,7 @@ class Gram:
         last, block = self._balls
         if np.array_equal(last, patterns):
             return block
-        if self.has_formula:
+        if balls.has_formula(self.kernel):
             block = balls.gram(self.kernel, self.patterns[patterns], self.patterns[patterns])
         else:
             block = balls.as_matrix(self.block(patterns, patterns))

@@ -1,5 +1,6 @@
 """The certificate's error is a bound: ball arithmetic that shares no code with it agrees."""
 
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -8,8 +9,10 @@ import pytest
 import expfam_cvx as ef
 from benchmarks import hunt
 from benchmarks.audit import Audit
+from expfam_cvx.certificate import certify
 from expfam_cvx.kernels import balls
 from expfam_cvx.kernels.compiled import CompiledRBF
+from expfam_cvx.solution import point_of
 from expfam_cvx.solvers.refine import refinement
 from tests.oracle import blobs
 
@@ -125,3 +128,44 @@ def test_a_breakdown_ends_one_attempt_and_not_the_search(monkeypatch):
     solution = ef.solve(ef.Problem(ef.SoftMargin(), *blobs(10)))
     assert "float64 gave out" in solution.attempts[0].outcome
     assert solution.certificate.status == "certified"
+
+
+@pytest.mark.parametrize("index", [174, 195, 221, 339, 438, 637])
+def test_what_the_hunt_once_found(index):
+    """Statuses that changed on loading, infeasible multipliers, and a sigmoid's hidden rank."""
+    assert hunt.examine(0, index)[1] is None
+
+
+@pytest.mark.parametrize(
+    ("C", "X", "labels", "intercept"),
+    [
+        (1, [[0, 0], [1, 0], [2, 2], [1, 3]], [2, 3, 1, 0], False),
+        (0.5, [[0, 0], [1, 0], [2, 3], [1, 3]], [0, 1, 1, 0], True),
+    ],
+)
+def test_squared_slacks_below_the_rounding_of_their_margins(C, X, labels, intercept):
+    options = {"kernel": ef.Polynomial(2), "intercept": intercept}
+    problem = ef.Problem(ef.SquaredHinge(C), 1000 * np.array(X), labels, **options)
+    solution, answer = audited(problem), ef.exact(problem)
+    assert solution.certificate.status == "certified"
+    assert solution.dual_alpha == pytest.approx(answer.dual_alpha.astype(float), rel=1e-8, abs=0)
+
+
+@pytest.mark.parametrize("kernel", [ef.Linear(), ef.RBF()], ids=repr)
+@pytest.mark.parametrize(
+    ("epsilon", "targets"), [(0.5, [0, 1]), (1, [-1, 1]), (0.1, [0.7, 0.9]), (0, [0.3, 0.3])]
+)
+def test_a_tube_that_holds_every_target(epsilon, targets, kernel):
+    objective, X = ef.EpsilonTube(0.1, epsilon), np.arange(10.0)[:, None]
+    solution = audited(ef.Problem(objective, X, targets * 5, kernel=kernel, intercept=True))
+    assert solution.certificate.status == "certified"
+    assert solution.intercept == pytest.approx(np.mean(targets), rel=1e-15)
+    assert not len(solution.support)
+
+
+def test_a_point_that_needs_repair_is_not_certified():
+    problem = ef.Problem(ef.HardMargin(), [[-1], [1], [3]], [0, 1, 1])
+    point = point_of(ef.solve(problem))
+    assert certify(problem, point.stretched(1 - 1e-5)).gap == pytest.approx(2e-5, rel=1e-3)
+    negative = replace(point, a=point.a - [[0], [0], [1e-5]])
+    assert certify(problem, negative).status == "uncertified"

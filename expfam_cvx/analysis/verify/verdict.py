@@ -213,7 +213,7 @@ def _judged(optima: Optima, answer: Answer) -> tuple[Optima, dict[str, Differenc
 
 def _certificate(optima: Optima, answer: Answer, point: Point) -> Certificate:
     """An answer without multipliers is held against the optimal value itself."""
-    bracket = optima.loss.bracket(point)
+    bracket = replace(optima.loss.bracket(point), violation=0.0)  # that has a fault of its own
     if answer.dual_alpha is None:
         bracket = replace(bracket, lower=optima.solution.certificate.dual_value)
     return Certificate.of(bracket)

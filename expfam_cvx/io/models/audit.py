@@ -5,12 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from expfam_cvx._support.arrays import Floats
 from expfam_cvx.certificate import Certificate, certify
 from expfam_cvx.errors import InputError
 from expfam_cvx.io.models.records import CERTIFICATE_RESIDUALS, CERTIFICATE_VALUES
 from expfam_cvx.losses.base import LIMITED_GAP
 from expfam_cvx.problem.conventions import inner_entries, public_entries
 from expfam_cvx.solution import Solution, point_of
+from expfam_cvx.spaces import Point
 
 SAME = 1e-12
 """A stored number this close to the recomputed one is confirmed, and is kept to the last bit."""
@@ -56,24 +58,37 @@ def _require_possible(stored: Solution) -> None:
 
 
 def _fault(stored: Solution, found: Certificate) -> str | None:
-    """The certificate repairs a point before judging it, so the stored one must need no repair."""
+    """Why the stored numbers have no proof, if they have none."""
     problem, loss = stored.problem, stored.problem.loss
-    if found.status == "uncertified":
-        return f"its gap is {found.error:.1e}"
     if found.feasibility > LIMITED_GAP:
         return "dual_alpha breaks the dual's constraints"
-    least = np.inf if loss.has_slacks else stored.log_odds_ratio[problem.rows].min()
-    if loss.threshold and least < loss.threshold * (1 - LIMITED_GAP):
-        return f"a hard margin is only {least:.6g}"
+    if found.status == "uncertified":
+        least = np.inf if loss.has_slacks else stored.log_odds_ratio[problem.rows].min()
+        if loss.threshold and least < loss.threshold * (1 - LIMITED_GAP):
+            return f"a hard margin is only {least:.6g}"
+        return f"its gap is {found.error:.1e}"
     if (stored.rho or 0) < loss.least_rho - LIMITED_GAP * _margin_scale(stored):
         return "rho is negative"
-    if stored.theta is not None:
-        point, features = point_of(stored), problem.sample.raw_features
-        coefficients = point.alpha @ problem.layout.mixing
-        terms = np.abs(features).T @ np.abs(coefficients)
-        if np.abs(features.T @ coefficients - point.theta).max() > LIMITED_GAP * terms.max():
-            return "primal_alpha does not expand to theta"
+    if stored.theta is not None and not _expands(stored):
+        return "primal_alpha does not expand to theta"
     return None
+
+
+def _expands(stored: Solution) -> bool:
+    """Whether primal_alpha gives theta, or nearly as well as the one that `solve` would derive."""
+    problem, point = stored.problem, point_of(stored)
+    features, mixing, scale = problem.sample.raw_features, problem.layout.mixing, problem.loss.scale
+
+    def miss(alpha: Floats) -> float:
+        return float(np.abs(features.T @ (alpha @ mixing) - point.theta).max())
+
+    terms = np.abs(features).T @ np.abs(point.alpha @ mixing)
+    if miss(point.alpha) <= LIMITED_GAP * terms.max():
+        return True
+    if scale:
+        return miss(point.alpha) <= 10 * miss(problem.space.alpha(scale * point.a))
+    derived = Point.from_theta(problem.sample, point.a, point.theta, point.b)
+    return miss(point.alpha) <= 10 * miss(derived.alpha)
 
 
 def _confirms(found: Certificate, claim: Certificate) -> bool:

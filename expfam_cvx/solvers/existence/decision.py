@@ -9,6 +9,7 @@ from expfam_cvx._support.arrays import EPS
 from expfam_cvx._support.inputs import listing
 from expfam_cvx._support.rounding import BREAKDOWNS
 from expfam_cvx.errors import NoOptimumError, NotSeparableError
+from expfam_cvx.kernels.balls import is_only_a_matrix
 from expfam_cvx.losses import Entropy, Hinge
 from expfam_cvx.objectives import name_of
 from expfam_cvx.problem import Problem
@@ -122,7 +123,7 @@ def _require_overlap(problem: Problem, monitor: Monitor) -> None:
 
 
 def _proviso(problem: Problem) -> str:
-    return "" if problem.base_kernel.is_psd else " (to within the rounding of K)"
+    return " (to within the rounding of K)" if is_only_a_matrix(problem.base_kernel) else ""
 
 
 def _no_optimum(problem: Problem, message: str, ray: Point | None) -> NoOptimumError:

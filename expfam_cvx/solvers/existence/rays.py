@@ -4,6 +4,7 @@ import numpy as np
 from scipy.linalg import cho_solve
 
 from expfam_cvx._support.arrays import Floats
+from expfam_cvx.kernels.balls import is_only_a_matrix
 from expfam_cvx.kernels.integers import MOST_INTEGERS, whole, whole_features
 from expfam_cvx.losses import Entropy
 from expfam_cvx.problem import Problem
@@ -49,7 +50,7 @@ def find_ray(problem: Problem, monitor: Monitor) -> Ray | None:
 def _is_proved(problem: Problem, space: Space, theta: Floats, b: Floats) -> bool:
     """A kernel that is known only by its matrix has its ray to the rounding of that."""
     kernel, patterns = problem.base_kernel, problem.patterns
-    if not kernel.is_psd or is_strict_ray(space, theta, b):
+    if is_only_a_matrix(kernel) or is_strict_ray(space, theta, b):
         return True
     if space.features is None or space.features.size > MOST_INTEGERS:
         return False

@@ -3,6 +3,7 @@
 import numpy as np
 
 from expfam_cvx._support.arrays import Floats
+from expfam_cvx.kernels.balls import is_only_a_matrix
 from expfam_cvx.kernels.integers import MOST_INTEGERS, whole, whole_features
 from expfam_cvx.problem import Problem
 from expfam_cvx.solvers.existence.proofs import ExactMargins, exact_witness
@@ -20,7 +21,7 @@ def find_witness(problem: Problem, monitor: Monitor) -> Floats | None:
     kernel, intercept = problem.base_kernel, problem.intercept
     if span := spanning_space(kernel, problem.patterns, problem.layout, intercept):
         return _in_features(problem, span, monitor)
-    return _among_equal_rows(problem, monitor) if kernel.is_psd else _in_matrix(problem, monitor)
+    return (_in_matrix if is_only_a_matrix(kernel) else _among_equal_rows)(problem, monitor)
 
 
 def seems_separable(problem: Problem, monitor: Monitor) -> bool:

@@ -1,11 +1,12 @@
 """Newton's method for every smooth loss. It moves theta itself, and the multipliers follow."""
 
+import copy
 from dataclasses import replace
 
 import numpy as np
 
 from expfam_cvx._support.arrays import EPS, Floats
-from expfam_cvx.losses import Smooth
+from expfam_cvx.losses import Smooth, Squares
 from expfam_cvx.solvers.monitor import Monitor
 from expfam_cvx.solvers.refine.damped import MOST_ITERATIONS, Parts, Step, damped_newton
 from expfam_cvx.solvers.refine.newton_step import (
@@ -32,6 +33,10 @@ EASING = 10
 """The prior is weakened by this factor in a step, so that each step starts near its optimum."""
 ROUGHEST_STEP = 0.1
 """Inexact Newton's forcing term. It falls as the root of the decrement, for fast convergence."""
+RESOLVED = 1e-12
+"""Multipliers whose v is so near theta have all the digits that matter."""
+CARRIED_ITERATIONS = 30
+"""They start next to the optimum, and most of them only change which residuals are positive."""
 
 
 def newton(loss: Smooth, theta: Floats, b: Floats, monitor: Monitor) -> Point:
@@ -49,12 +54,10 @@ def newton(loss: Smooth, theta: Floats, b: Floats, monitor: Monitor) -> Point:
     if not (loss.is_likelihood or loss.is_signed):  # on the margin, rounding alone makes no support
         a[loss.multipliers(margins + noise) == 0] = 0
     if scale is None:
-        return Point.from_theta(loss.sample, a, theta, b)
-    if loss.is_signed and is_direct(space):
-        # A residual is a difference, whose rounding v(a) would magnify. A step in a takes it out.
-        curvature = Curvature(white.space, loss.hessian(margins), 1 / scale)
-        step = direct_step(curvature, a, white.enter(theta, b)[0] / scale)
-        a = loss.dual_set.clip(a - curvature.fall(white.space.margins(*step)))
+        return Point.from_theta(loss.sample, loss.dual_set.restore(a), theta, b)
+    if isinstance(loss, Squares) and is_direct(space) and _is_unresolved(loss, a, theta):
+        theta, b, a = _with_carried_residuals(loss, theta, b, monitor)
+    a = loss.dual_set.restore(a)
     point = Point.from_multipliers(space, a, scale, b)
     if space.features is not None:
         return replace(point, theta=theta)
@@ -62,6 +65,42 @@ def newton(loss: Smooth, theta: Floats, b: Floats, monitor: Monitor) -> Point:
     more = (theta - point.theta) @ np.linalg.pinv(space.layout.mixing)
     alpha = point.alpha + more * (loss.is_likelihood | loss.is_signed | (point.alpha != 0))
     return replace(point, alpha=alpha, theta=space.expand(alpha))
+
+
+def _is_unresolved(loss: Squares, a: Floats, theta: Floats) -> bool:
+    """Whether the multipliers that the margins give have lost digits, so that v(a) is not theta."""
+    space = loss.space
+    missed = space.squared_norm(theta - space.v((loss.scale or 0) * a))
+    return missed > RESOLVED**2 * space.squared_norm(theta)
+
+
+def _with_carried_residuals(
+    loss: Squares, theta: Floats, b: Floats, monitor: Monitor
+) -> tuple[Floats, Floats, Floats]:
+    """(theta, b, a) after more steps, in which the residuals are updated and not recomputed.
+
+    A multiplier is a multiple of 1 - M, and has no digits if M is within rounding of 1. Updated by
+    small steps, the residuals keep theirs, and belong to a problem that is one rounding away.
+    """
+    assert loss.scale is not None
+    space, precision, shifted = loss.space, 1 / loss.scale, copy.copy(loss)
+    shifted.linear, white = 0.0, space.whitened
+
+    def propose(point: Parts, _: float) -> Step:
+        u, _b, surplus = point
+        curvature = Curvature(white.space, shifted.hessian(surplus), precision)
+        step = direct_step(curvature, shifted.multipliers(surplus), precision * u)
+        along = _along(shifted, white.space, u, surplus, step, precision)
+        return replace(along, parts=(*step, white.space.margins(*step)), size=EPS * along.size)
+
+    u, at_mean = white.enter(theta, b)
+    start = u, at_mean, white.space.margins(u, at_mean) - loss.linear
+    u, at_mean, surplus = damped_newton(start, propose, monitor, CARRIED_ITERATIONS)
+    a, (theta, b) = shifted.multipliers(surplus), white.leave(u, at_mean)
+    if not loss.is_signed:  # what a rounding of its margin would give a row is no support
+        stiffness = loss.scale * space.sizes**2 + 1 / loss.steepness
+        a[a * stiffness <= ROUNDINGS * space.noise(theta, b)] = 0
+    return theta, b, a
 
 
 def has_maximum(loss: Smooth, space: Space, monitor: Monitor) -> bool:

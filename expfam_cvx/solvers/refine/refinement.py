@@ -38,6 +38,8 @@ def refine(loss: Loss, start: Point, monitor: Monitor) -> Found:
 
 def polish(loss: Hinge, point: Point) -> Found:
     """Certify a hinge's optimum, once what is only rounding in theta is dealt with."""
+    if (level := loss.level_fit()) and (found := _judged(loss, level))[1].status == "certified":
+        return found
     found = _clear_of_hinges(loss, point)
     is_lost = found[1].status == "uncertified"
     if point.theta.any() and (is_lost or loss.space.v_vanishes(point.a)):
