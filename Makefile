@@ -6,7 +6,7 @@ REQUIRE_PYTHON := import sys; sys.version_info >= (3, 11) or sys.exit( \
 	"This needs Python 3.11 or newer, not %d.%d. Name one, as in: make demo PYTHON=python3.12" \
 	% sys.version_info[:2])
 
-.PHONY: demo test test-browser test-lowest lint bench reliability
+.PHONY: demo test test-browser test-lowest lint bench reliability pictures
 
 demo: .venv/.package
 	$(BIN)/expfam-cvx solve iris --kernel rbf --gamma 0.5 --intercept --objective map --sigma2 10
