@@ -1,4 +1,10 @@
-"""A statement in its author's own variables, of which only the shapes say what they mean."""
+"""A statement in its author's own variables, of which only the shapes say what they mean.
+
+Of several variables with one shape, the closest counts. A miss convicts the statement only where
+the reading is certain: theta under the linear kernel, when no slack or intercept has its shape; a
+lone scalar beside a right theta; and a dual's multipliers, unless they have a column for each class
+or are probabilities. Multipliers are judged by the theta that they give, so any optimum passes.
+"""
 
 import re
 from collections.abc import Iterator

@@ -1,4 +1,16 @@
-"""One statement on one solver, and the verdict on it."""
+"""One statement on one solver, and the verdict on it.
+
+A row's error e comes from its own KKT residuals, so a wrong statement cannot excuse itself:
+
+    e = |z|'|Ax + s - b| + |x|'|Px + c + A'z| + |z's|,  plus the width of the reference's bracket
+
+If the statement is right, its value is within 2e of the bracket. Under a prior of variance s,
+strong convexity puts its theta within sqrt(4 s e) of the reference. For maximum likelihood,
+Pinsker's inequality bounds the probabilities instead. Anything else is judged by its value alone.
+
+If no row decides, `refutation` looks for a feasible point far beyond the optimum, or for Farkas'
+proof that there is no feasible point.
+"""
 
 import time
 from dataclasses import dataclass, replace

@@ -2,6 +2,10 @@
 
 The multipliers need not be unique, but theta is. So a breakpoint is defined by the margins alone:
 it is a value at which some row moves between being inside, on and outside the margin.
+Where the intercept has a range, a row is on the margin only if it is so for the whole range.
+
+The path is followed by parametric pivoting. In float64, the middle of each piece is certified, and
+if one fails, a rational kernel is followed again in fractions.
 """
 
 from collections.abc import Callable, Iterator

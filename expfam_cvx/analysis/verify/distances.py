@@ -2,6 +2,9 @@
 
 The optima are a product: any optimal multipliers go with any optimal theta, intercept and rho.
 So there is an optimum within the rounding exactly when there is one for each factor.
+
+A part's allowance is half of its last stated decimal place, plus the precision of the solver's own
+optimum. Multipliers that fail no KKT condition also get the `doubt` that ill-conditioning leaves.
 """
 
 from dataclasses import dataclass, replace

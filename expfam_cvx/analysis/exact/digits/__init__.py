@@ -1,4 +1,9 @@
-"""Optima to any number of digits, proved in ball arithmetic. docs/exact.md has the theorems."""
+"""Optima to any number of digits, proved in ball arithmetic.
+
+`search` finds a point and proves nothing. `enclosure` has the proof for quadratic objectives, and
+`likelihood` for the others. `rising` starts at twice the digits asked for, and doubles the
+precision until every ball is narrow enough. A ball that holds zero needs two doublings.
+"""
 
 from expfam_cvx.analysis.exact.digits.rising import check_digits, in_balls, in_decimals
 
