@@ -389,3 +389,8 @@ def test_the_advice_for_a_plain_cvxpy_problem_works():
         lambda model: ef.Program(minimize=p.objective.expr, subject_to=p.constraints), X, TWO
     )
     assert ef.derive_dual(advised).dual_in_numbers == ef.derive_dual(SOFT).dual_in_numbers
+
+
+def test_the_gram_matrixs_diagonal_is_defined_where_no_kernel_is():
+    ball = ef.Problem(ef.EnclosingBall(0.5), X)
+    assert "K_ii = x_i·x_i" in str(ef.derive_dual(ball, notation="textbook"))

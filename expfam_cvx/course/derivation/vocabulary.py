@@ -188,10 +188,13 @@ class Vocabulary:
         """The arrays, and the products of arrays, that a constant may turn out to be."""
         problem, notation, at = self.problem, self.notation, (self._i,)
         data = {notation.weight: problem.weights, notation.target: problem.sample.targets}
+        meanings = {}
         if "diagonal" in vars(self.model) and self.model.diagonal.ndim == 1:
             data["K_{0}{0}"] = self.model.diagonal
+            if notation.has_plain_points(problem):  # then nothing else says what K is
+                meanings["K_{0}{0}"] = "x_i·x_i"
         varied = {name: v for name, v in data.items() if v is not None and np.ptp(v) > 0}
-        named = [self._datum(name, at, values) for name, values in varied.items()]
+        named = [self._datum(name, at, v, meanings.get(name, "")) for name, v in varied.items()]
         if not problem.base_kernel.is_precomputed and np.any(points := problem.X[problem.rows]):
             named.append(self._datum("x", (self._i, self.place(points.shape)[1]), points))
         products = [[symbol] for symbol in named]
