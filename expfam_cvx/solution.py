@@ -30,6 +30,9 @@ from expfam_cvx.problem.geometry import Geometry, geometry, squared_lengths
 from expfam_cvx.problem.preprocessing import new_rows
 from expfam_cvx.spaces import Point
 
+THRESHOLD_ROUNDING = 1e-12
+"""The share of a threshold by which a margin that was solved to meet it may miss."""
+
 
 @dataclass(frozen=True)
 class Attempt:
@@ -224,7 +227,7 @@ class Solution(Tabular):
         noise = space.noise(point.theta, np.abs(point.b) + np.abs(space.offset(point.theta)))
         targets = self.problem.sample.targets
         asked = abs(self.rho or 0) if targets is None else np.abs(targets).max() / 64
-        return float(64 * noise.max() + 1e-12 * asked)
+        return float(64 * noise.max() + THRESHOLD_ROUNDING * asked)
 
 
 def point_of(solution: Solution) -> Point:

@@ -9,6 +9,9 @@ from expfam_cvx.errors import InputError
 from expfam_cvx.formulations.statement import Statement
 from expfam_cvx.spaces import Point
 
+RIDGE = 1e-8
+"""Directions of K below this share of its trace hardly move a score, and would swell alpha."""
+
 
 def read_point(statement: Statement) -> Point:
     """The numbers that a solver left in a statement."""
@@ -32,7 +35,7 @@ def read_point(statement: Statement) -> Point:
         lacking = own - coordinates.factor.coordinates(point.theta)
         columns = coordinates.factor.matrix
         squares = columns.T @ columns
-        squares += 1e-8 * squares.trace() * np.eye(len(squares))
+        squares += RIDGE * squares.trace() * np.eye(len(squares))
         extra = columns @ np.linalg.solve(squares, lacking)
         alpha = point.alpha + extra @ np.linalg.pinv(space.layout.mixing)
         return replace(point, alpha=alpha, theta=space.expand(alpha))

@@ -22,6 +22,11 @@ MOST_TERMS = 24
 
 Term = tuple[Any, str]
 
+SHOWN_WHOLE = 1e-12
+"""A decimal within this share of a float is written with =, since the rest is rounding."""
+CANCELLED = 1e-13
+"""What rounding leaves of terms that cancel, as a share of their size."""
+
 
 def decision_blocks(
     solution: Solution | ExactSolution, data: RationalProblem | None, notation: Notation = LECTURE
@@ -58,7 +63,7 @@ def number_text(value: Any) -> tuple[str, bool]:
     if not isinstance(value, float) and is_readable([value]):
         return str(value), True
     text = cell_text(float(value))
-    return text, abs(float(text) - value) <= 1e-12 * abs(value)
+    return text, abs(float(text) - value) <= SHOWN_WHOLE * abs(value)
 
 
 def _rule(solution: Solution | ExactSolution, first: int) -> str:
@@ -109,7 +114,9 @@ def _multiplied_out(kernel: Kernel, points: Any, weights: Any, b: Any) -> list[T
 def _total(parts: list[Any]) -> Any:
     """A sum, which is zero if all that floats leave of it is rounding."""
     total = sum(parts)
-    return 0 if isinstance(total, float) and abs(total) < 1e-13 * sum(map(abs, parts)) else total
+    return (
+        0 if isinstance(total, float) and abs(total) < CANCELLED * sum(map(abs, parts)) else total
+    )
 
 
 def _powers(columns: tuple[int, ...]) -> str:

@@ -12,6 +12,9 @@ from expfam_cvx.solution import Solution, point_of
 from expfam_cvx.solvers.dispatch import solve
 from expfam_cvx.spaces import Point
 
+SUMMED_TO = 1e-14
+"""The share of an objective's terms that evaluating it in float64 may lose."""
+
 
 @dataclass(frozen=True, eq=False)
 class Reference:
@@ -27,14 +30,14 @@ class Reference:
 
     @property
     def error(self) -> float:
-        return abs(self.upper - self.lower) + self.rounding + 1e-14 * self.size
+        return abs(self.upper - self.lower) + self.rounding + SUMMED_TO * self.size
 
     @property
     def size(self) -> float:
         """What relative errors are measured against: the problem's own scale at an optimum of 0."""
         size = max(abs(self.lower), abs(self.upper))
         natural = float(np.sum(np.abs(self.point.a) * self.problem.space.sizes[:, :1])) ** 2
-        is_zero = -1e-14 * natural <= self.lower <= 0
+        is_zero = -SUMMED_TO * natural <= self.lower <= 0
         return (max(size, natural) if is_zero else size) or 1.0
 
     @property

@@ -29,6 +29,8 @@ ACCURATE = 1e-6
 
 TIME_LIMIT = 20.0
 """The seconds that one solver is given for one statement, unless the caller says otherwise."""
+EQUAL_SIDES = 1e-11
+"""The share by which rounding may part the two sides of an equation that holds."""
 
 
 @dataclass(frozen=True)
@@ -158,7 +160,7 @@ def _innermost(constraints: list[cp.Constraint]) -> cp.Problem:
 def _holds(constraint: cp.Constraint) -> bool:
     """An inequality must hold exactly, and an equation to the last few digits of its sides."""
     size = max(1, *(np.abs(side.value).max() for side in constraint.args))
-    allowed = 1e-11 * size if isinstance(constraint, cp.constraints.Equality) else 0
+    allowed = EQUAL_SIDES * size if isinstance(constraint, cp.constraints.Equality) else 0
     return bool(np.max(constraint.violation()) <= allowed)
 
 

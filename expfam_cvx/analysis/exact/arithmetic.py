@@ -12,6 +12,11 @@ from flint import fmpq, fmpq_mat, fmpz, fmpz_mat, nmod_mat
 from expfam_cvx._support.arrays import Indices, Mask
 from expfam_cvx.analysis.exact.pivoting import Numbers, System
 
+NOISE = 1e-11
+"""A pivot or a distance below this share is taken for zero. Floats only guess, so it may err."""
+GRADIENT_NOISE = 2e-15
+"""The same for gradients, which keep more digits, since a solve leaves small residuals."""
+
 
 class RationalSystem(System):
     """M = matrix / denominator, in whole numbers, since sums of them need no common divisors."""
@@ -46,7 +51,7 @@ class RationalSystem(System):
 class FloatSystem(System):
     """M in float64, scaled so that no entry is much larger than 1."""
 
-    dtype, resolution = float, 1e-10
+    dtype, resolution = float, 10 * NOISE
 
     def __init__(self, matrix: Numbers, is_capped: Mask) -> None:
         super().__init__(is_capped)
@@ -61,12 +66,13 @@ class FloatSystem(System):
     def independent(self, candidates: Indices) -> Indices:
         block = self.matrix[np.ix_(candidates, candidates)]
         triangle, order = scipy.linalg.qr(block, mode="r", pivoting=True)
-        return candidates[order[np.abs(triangle.diagonal()) > 1e-11]]
+        return candidates[order[np.abs(triangle.diagonal()) > NOISE]]
 
     def settle(self, slacks: Numbers, held: Mask, z: Numbers) -> Numbers:
-        # A solve leaves small residuals, so gradients keep more digits than distances do.
         size = np.abs(z)
-        noise = np.where(held[:, :, None], 2e-15 * size.sum(axis=0), 1e-11 * size.max(axis=0))
+        noise = np.where(
+            held[:, :, None], GRADIENT_NOISE * size.sum(axis=0), NOISE * size.max(axis=0)
+        )
         return np.where(np.abs(slacks) <= noise, 0.0, slacks)
 
 

@@ -44,6 +44,8 @@ PLACES: tuple[Place, ...] = ("inside", "on", "outside")
 MOST_RATIONAL_ROWS = 100
 MOST_RATIONAL_BITS = 64
 """Fractions are tried first where the Hessian's entries are this short, and so stay readable."""
+SAME_VALUE = 1e-12
+"""A breakpoint within this share of a given value is that value, but for rounding."""
 
 
 @dataclass(frozen=True)
@@ -175,7 +177,7 @@ def _bends(
             Move(int(rows[at]), PLACES[before[at] + 1], PLACES[after[at] + 1])
             for at in np.flatnonzero(before != after)
         )
-        if moves and low * (1 - 1e-12) <= float(value) <= high * (1 + 1e-12):
+        if moves and low * (1 - SAME_VALUE) <= float(value) <= high * (1 + SAME_VALUE):
             fraction = None if isinstance(value, float) else as_fraction(value)
             yield Breakpoint(float(value), fraction, moves)
 

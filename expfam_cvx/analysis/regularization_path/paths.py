@@ -24,6 +24,7 @@ from expfam_cvx.analysis.parameter import (
 )
 from expfam_cvx.analysis.refitting import solve_after
 from expfam_cvx.analysis.regularization_path.breakpoints import (
+    SAME_VALUE,
     Breakpoint,
     find_breakpoints,
     require_linear_path,
@@ -146,7 +147,7 @@ def _with_breakpoints(
 
     require_linear_path(problem_at, max(values), name)
     bends = find_breakpoints(problem_at, min(values) if grid else 0, max(values), report)
-    before = [bend.value for bend in bends if bend.value < values[0] * (1 - 1e-12)]
+    before = [bend.value for bend in bends if bend.value < values[0] * (1 - SAME_VALUE)]
     return grid or {name: before + values}, bends
 
 

@@ -13,6 +13,9 @@ from expfam_cvx.problem import Problem
 
 N_NEARBY = 200
 
+RESCALED = 1e-9
+"""Rows that agree to this share, in one problem's units, are the same rows."""
+
 
 def probes(first: Problem, second: Problem) -> tuple[tuple[Floats, Floats], int]:
     """The same points in each problem's coordinates, and how many of them are training rows.
@@ -27,7 +30,9 @@ def probes(first: Problem, second: Problem) -> tuple[tuple[Floats, Floats], int]
     (means, scales), (other_means, other_scales) = _units(first), _units(second)
     stretch, shift = scales / other_scales, (means - other_means) / other_scales
     rows = first.X
-    if second.X.shape != rows.shape or not np.allclose(rows * stretch + shift, second.X, 1e-9, 0):
+    if second.X.shape != rows.shape or not np.allclose(
+        rows * stretch + shift, second.X, RESCALED, 0
+    ):
         rows = np.unique(np.vstack([rows, (second.X - shift) / stretch]), axis=0)
     points = rows
     if _takes_any_point(first.kernel) and _takes_any_point(second.kernel):

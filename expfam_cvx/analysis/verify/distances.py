@@ -26,6 +26,11 @@ from expfam_cvx.spaces import Point
 
 PRIMAL = ("primal_alpha", "theta", "intercept", "rho")
 
+SOLVED_TO = 1e-11
+"""The share of the largest to which multipliers are solved; a likelihood's, ten times that."""
+LEAST_LOG_ODDS = 1e-3
+"""Log odds have a unit of their own, so smaller ones are not known any more finely."""
+
 
 @dataclass(frozen=True, eq=False)
 class Difference:
@@ -129,7 +134,9 @@ class Optima:
         inner = inner_entries(problem, stated)
         nearest, distance = self.face.nearest(inner)
         stray = np.abs(stated - public_entries(problem, inner)).max()  # where there is none
-        allowance = rounding + (1e-10 if self.loss.is_likelihood else 1e-11) * np.abs(nearest).max()
+        allowance = (
+            rounding + SOLVED_TO * (10 if self.loss.is_likelihood else 1) * np.abs(nearest).max()
+        )
         return Difference(stated, public_entries(problem, nearest), max(distance, stray), allowance)
 
     def _of_primal(self, answer: Answer) -> tuple[dict[str, Difference], Point]:
@@ -169,7 +176,7 @@ class Optima:
 
     def _precision(self, name: str, known: Floats) -> float:
         """To what the solver's own part is known, even where it is zero."""
-        precision = CERTIFIED_GAP * (np.abs(known).max() + self.loss.is_likelihood * 1e-3)
+        precision = CERTIFIED_GAP * (np.abs(known).max() + self.loss.is_likelihood * LEAST_LOG_ODDS)
         sizes = self.loss.space.sizes[:, :1]
         cancelled = EPS * (self.loss.scale or 0) * np.linalg.norm(self.point.a * sizes)
         if name == "theta":

@@ -10,6 +10,7 @@ from expfam_cvx.analysis.verify.answer import Answer
 from expfam_cvx.analysis.verify.distances import Difference, Optima
 from expfam_cvx.analysis.verify.reading import Reading, read_answer
 from expfam_cvx.analysis.verify.support import on_or_inside
+from expfam_cvx.losses.base import CERTIFIED_GAP
 from expfam_cvx.problem import Problem
 from expfam_cvx.problem.conventions import inner_entries, public_entries
 from expfam_cvx.problem.geometry import has_hyperplanes
@@ -147,7 +148,7 @@ def _margin_fault(optima: Optima, reading: Reading, whose: str) -> Fault | None:
     if (demands := loss.demands(point.a, reading.rounding)) is None:
         return None
     beyond = demands.loss.surplus(reading.lenient)
-    if demands.room(beyond, reading.doubt).min(initial=0) >= -1e-9 * np.abs(beyond).max():
+    if demands.room(beyond, reading.doubt).min(initial=0) >= -CERTIFIED_GAP * np.abs(beyond).max():
         return None
     # Some demand fails under any thresholds, so quote those that a reader can work out.
     margins, room = (
@@ -208,7 +209,9 @@ def _gradient_fault(optima: Optima, reading: Reading, whose: str) -> Fault | Non
     if (expected := loss.multipliers(margins)) is None:
         return None
     doubt = reading.doubt.max(axis=1, keepdims=True)
-    excess = np.abs(point.a - expected) - reading.rounding - loss.steepness * (doubt + 2e-9)
+    excess = (
+        np.abs(point.a - expected) - reading.rounding - loss.steepness * (doubt + 2 * CERTIFIED_GAP)
+    )
     if excess.max() <= 0:
         return None
     at = excess.argmax()

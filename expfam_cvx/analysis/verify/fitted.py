@@ -18,6 +18,8 @@ ATTRIBUTES = ("dual_coef_", "support_", "support_vectors_", "intercept_", "shape
 ROWS_COMPARED = 200
 NO_CAP = 1e30
 """A larger C, which no objective here takes, can only stand for infinity."""
+RECOMPUTED = 1e-12
+"""The same number, as scikit-learn and we compute it, differs by less than this share."""
 
 
 def fitted_answer(problem: Problem, estimator: Any) -> tuple[dict[str, Any], float]:
@@ -75,7 +77,7 @@ def _reaches_cap(estimator: Any, problem: Problem) -> bool:
     coefficients = as_matrix("dual_coef_", estimator.dual_coef_)[0]
     caps = estimator.C * _class_weights(estimator)[(coefficients > 0).astype(int)]
     weights = problem.sample_weight[_support_rows(problem, estimator)]
-    return bool(np.isclose(np.abs(coefficients), caps * weights, rtol=1e-12, atol=0).any())
+    return bool(np.isclose(np.abs(coefficients), caps * weights, rtol=RECOMPUTED, atol=0).any())
 
 
 def _class_weights(estimator: Any) -> Floats:
@@ -130,7 +132,7 @@ def _same_dual(first: Loss, second: Loss) -> bool:
         [it.threshold, it.scale or 0, it.gain, it.total or 0, it.caps[0][0, 0], it.has_slacks]
         for it in (first, second)
     ]
-    return np.allclose(numbers[0], numbers[1], rtol=1e-12, atol=0)
+    return np.allclose(numbers[0], numbers[1], rtol=RECOMPUTED, atol=0)
 
 
 def _kernel(estimator: Any, X: Floats) -> Kernel:
@@ -156,7 +158,7 @@ def _same_kernel(problem: Problem, kernel: Kernel) -> bool:
 
 
 def _are_close(ours: Floats, theirs: Floats) -> bool:
-    return bool(np.abs(ours - theirs).max() <= 1e-11 * np.abs(ours).max())
+    return bool(np.abs(ours - theirs).max() <= 10 * RECOMPUTED * np.abs(ours).max())
 
 
 def _support_rows(problem: Problem, estimator: Any) -> Indices:
@@ -168,7 +170,9 @@ def _support_rows(problem: Problem, estimator: Any) -> Indices:
         return numberings[0]
     vectors = as_matrix("support_vectors_", estimator.support_vectors_)
     for rows in numberings:
-        if np.allclose(problem.X[rows], vectors, rtol=1e-12, atol=1e-14 * np.abs(vectors).max()):
+        if np.allclose(
+            problem.X[rows], vectors, rtol=RECOMPUTED, atol=RECOMPUTED / 100 * np.abs(vectors).max()
+        ):
             return rows
     raise InputError(
         f"This {type(estimator).__name__} was fitted to other data: its support vectors are not "

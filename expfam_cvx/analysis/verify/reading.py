@@ -7,7 +7,7 @@ import scipy.sparse as sp
 
 from expfam_cvx._support.arrays import Floats
 from expfam_cvx.analysis.verify.answer import Answer
-from expfam_cvx.analysis.verify.distances import Optima
+from expfam_cvx.analysis.verify.distances import SOLVED_TO, Optima
 from expfam_cvx.losses.optima.base import DUST
 from expfam_cvx.losses.optima.polytope import Polytope
 from expfam_cvx.problem.conventions import inner_entries, inner_intercept
@@ -40,7 +40,7 @@ def read_answer(optima: Optima, answer: Answer) -> Reading:
     doubt = np.full(point.a.shape, optima.loss.resolution(optima.point))
     if answer.dual_alpha is not None:
         point = replace(point, a=inner_entries(problem, answer.dual_alpha))
-        rounding = answer.rounding + 1e-11 * np.abs(optima.face.a).max()
+        rounding = answer.rounding + SOLVED_TO * np.abs(optima.face.a).max()
     if answer.primal_alpha is not None:
         alpha = answer.primal_alpha[problem.rows].reshape(point.alpha.shape)
         point = replace(point, alpha=alpha, theta=problem.general.coordinates.theta(alpha))
