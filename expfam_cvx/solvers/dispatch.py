@@ -246,6 +246,12 @@ def _judge(best: Solution, route: _Route) -> None:
     if best.certificate.status == "precision_limited":
         rules.warn_of_limit(best.certificate, _rescaling(best))
     objective, loss = best.problem.objective, best.problem.loss
+    if isinstance(loss, General) and not loss.canonical.uses("margins", "scores"):
+        warn(
+            f"{name_of(objective)} does not use model.margins, model.f or model.scores. Its value "
+            "is proved, but no row has a multiplier, and an intercept of its own is not part of "
+            "the predictions. Write model.f in place of X @ model.theta + b, with intercept=True."
+        )
     is_zero = not np.any(best.primal_alpha if best.theta is None else best.theta)
     # A flat regression, or a ball around the origin, is an ordinary answer.
     is_margin = isinstance(loss, ClosedForm) and not (loss.is_signed or loss.structure.diagonal)

@@ -159,3 +159,12 @@ def test_rounding_is_no_range():
     found = ef.sparsity(ef.solve(ef.Problem(one_norm, X + 3, y, intercept=True)))
     assert found.intercept_min == found.intercept_max
     assert np.array_equal(found.theta_min, found.theta_max)
+
+
+def test_scores_that_are_made_by_hand_draw_a_warning():
+    def by_hand(m):
+        f = np.array([[1], [3]]) @ m.theta + cp.Variable()
+        return ef.Program(minimize=m.squared_norm / 2, subject_to=[cp.multiply(m.y, f) >= 1])
+
+    with pytest.warns(ef.ExpfamWarning, match="an intercept of its own is not part"):
+        assert ef.solve(ef.Problem(by_hand, [[1], [3]], [0, 1])).value == pytest.approx(0.5)
