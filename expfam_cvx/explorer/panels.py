@@ -1,6 +1,7 @@
 """Solve one panel's problem, and say all that the page shows of it."""
 
 import contextlib
+import logging
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from expfam_cvx._support.warning import warn
 from expfam_cvx.analysis.exact import ExactSolution, exact
 from expfam_cvx.analysis.sparsity import Sparsity, sparsity
-from expfam_cvx.errors import ExpfamError, InputError, NotSeparableError
+from expfam_cvx.errors import ExpfamError, NotSeparableError
 from expfam_cvx.explorer import readings, shapes
 from expfam_cvx.explorer.state import Box, State
 from expfam_cvx.plot.plane import View
@@ -18,9 +19,9 @@ from expfam_cvx.problem.conventions import inner_entries
 from expfam_cvx.solution import Solution
 
 Panel = dict[str, Any]
-SKETCH_GRID, ANSWER_GRID = 72, 220
-MOST_IN_FRACTIONS = 100
-"""Multipliers. `exact` cannot be stopped, and up to here it takes about a second at most."""
+SKETCH_GRID, ANSWER_GRID = 60, 220
+MOST_IN_FRACTIONS, MOST_STATED_IN_FRACTIONS = 100, 40
+"""Multipliers of a closed form, and of a statement. `exact` has no time limit of its own."""
 
 
 def sketch(solution: Solution, state: State, window: Box) -> Panel:
@@ -49,18 +50,17 @@ def in_fractions(problem: Problem, state: State) -> ExactSolution | None:
     with np.errstate(all="ignore"):
         steps = np.array(state.points)[:, :2] / (state.snap or 1)
         is_on_grid = np.allclose(steps, steps.round(), rtol=1e-12, atol=0)
-    if is_on_grid and problem.layout.rivals.size <= MOST_IN_FRACTIONS:
-        with contextlib.suppress(InputError):  # the kernel or the objective is not rational
+    most = MOST_IN_FRACTIONS if problem.is_built_in else MOST_STATED_IN_FRACTIONS
+    if is_on_grid and problem.layout.rivals.size <= most:
+        with contextlib.suppress(ExpfamError):  # there is no optimum, or it is not rational
             return exact(problem)
     return None
 
 
 def failure(error: Exception, state: State, window: Box) -> Panel:
     """The message; and for classes that are not separable, the witness."""
-    if not isinstance(error, ExpfamError):
-        return {"status": "error", "notes": [f"{type(error).__name__}: {error}"]}
     if not isinstance(error, NotSeparableError) or error.problem is None or error.witness is None:
-        return {"status": "no answer", "notes": [str(error)]}
+        return {"status": "no answer", "notes": [message_of(error)]}
     problem, view = error.problem, _view(state, window, SKETCH_GRID)
     a = inner_entries(problem, error.witness)
     claim, drawn = shapes.of_witness(problem, a)
@@ -71,6 +71,14 @@ def failure(error: Exception, state: State, window: Box) -> Panel:
         "rows": readings.witness_rows(a.sum(axis=1)),
         "shapes": shapes.as_plain(drawn, view, _places(problem, state)),
     }
+
+
+def message_of(error: Exception) -> str:
+    """An error that is not raised on purpose, as by a user's objective, has its trace logged."""
+    if isinstance(error, ExpfamError):
+        return str(error)
+    logging.getLogger(__name__).error("The explorer met an error.", exc_info=error)
+    return f"{type(error).__name__}: {error}"
 
 
 def _solved(

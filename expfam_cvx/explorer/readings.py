@@ -1,5 +1,6 @@
 """An answer's numbers as the page prints them: the facts, and a reading for each point."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -62,16 +63,18 @@ def rows(
     a = low = high = inner_entries(problem, solution.dual_alpha)
     if ranges and not ranges.unique:
         low, high = (inner_entries(problem, end) for end in (ranges.alpha_min, ranges.alpha_max))
-        is_fixed = high - low <= SAME * np.abs([low, high]).max()
+        is_fixed = high - low <= SAME * np.abs(a).max()
         low, high = np.where(is_fixed, a, low), np.where(is_fixed, a, high)
-    kinds, parts = np.empty(len(a), object), np.stack([a, low, high], axis=2).tolist()
+    kinds, ends = np.empty(len(a), object), np.stack([a, low, high], axis=2)
+    far = 1.5 * np.abs(ends[np.isfinite(ends)]).max()  # how a range without end is drawn
+    parts, drawn = ends.tolist(), ends.clip(-far, far).tolist()
     for kind, chosen in support_kinds(solution).items():
         kinds[chosen] = kind
     alphas, margins = _entries(problem, shown.dual_alpha), _entries(problem, shown.margins)
-    slacks = shown.slacks
+    slacks = None if shown.slacks is None else shown.slacks.reshape(len(a), -1).tolist()
     names = [] if problem.classes is None else [clipped(name) for name in problem.classes]
     found = []
-    for at, rivals in enumerate(problem.layout.rivals):
+    for at, rivals in enumerate(problem.layout.rivals.tolist()):
         each = [
             text(alpha)
             + _range(least, most, 0)
@@ -82,9 +85,9 @@ def rows(
         said = [f"α = {', '.join(each) or 0}", *{kinds[at]} & {"free", "bound"}]
         said.append(f"{'margin' if names else 'f(x) ='} {text(min(margins[at]))}")
         if slacks is not None:
-            said.append(f"slack {text(np.max(slacks[at]))}")
+            said.append(f"slack {text(max(slacks[at]))}")
         label = text(sum(alphas[at]), 3)
-        found.append({"kind": kinds[at], "parts": parts[at], "label": label, "said": said})
+        found.append({"kind": kinds[at], "parts": drawn[at], "label": label, "said": said})
     return found
 
 
@@ -115,8 +118,8 @@ def _entries(problem: Problem, values: Any) -> list[list[Any]]:
 
 
 def _range(least: Any, most: Any, unit: float) -> str:
-    size = max(min(abs(least), abs(most)), unit)
-    if most - least <= SAME * size:
+    """Nothing, if the ends are one number. Beside `unit`, an end may be just rounding."""
+    if math.isclose(least, most, rel_tol=SAME, abs_tol=SAME * unit):
         return ""
     ends = (0.0 if abs(end) <= SAME * unit else float(end) for end in (least, most))
     return f" in [{', '.join(map(text, ends))}]".replace("inf", "∞")

@@ -86,6 +86,9 @@ def listen(port: int) -> socket.socket:
 
 
 def serve(explorer: Explorer, port: int, browser: bool) -> None:
+    with contextlib.suppress(RuntimeError):
+        asyncio.get_running_loop()
+        raise InputError("A notebook cannot serve the page. End a cell with the explorer instead.")
     app = application(explorer)
     config = uvicorn.Config(app, log_config=None, log_level="warning", lifespan="off", ws="none")
     with listen(port) as listener, contextlib.suppress(KeyboardInterrupt):

@@ -1,7 +1,6 @@
 """An explorer: what is on offer, where a page starts, and the reply to each of its requests."""
 
 import contextlib
-import logging
 import time
 from collections.abc import Callable
 from typing import Any, Literal
@@ -50,7 +49,7 @@ def explore(
     return explorer
 
 
-class _SupersededError(Exception):
+class _SupersededError(ExpfamError):
     """The page has asked for something newer."""
 
 
@@ -119,10 +118,8 @@ class Explorer:
                 if request.want in ("sketch", "answer"):
                     return {"panels": self._panels(request, request.state)}
                 return {"text": self._takeaway(request.want, request.state)}
-        except _SupersededError:
-            return {"error": "A newer request has replaced this one."}
-        except ExpfamError as error:
-            return {"error": str(error)}
+        except Exception as error:  # a page that gets no reply would wait for ever
+            return {"error": panels.message_of(error)}
 
     def __repr__(self) -> str:
         return f"<Explorer of {len(self._state.points)} points: serve() opens it in a browser>"
@@ -148,44 +145,45 @@ class Explorer:
 
     def _panels(self, request: Request, state: State) -> list[panels.Panel]:
         self._state, self._newest[request.page] = state, request
-        window, deadline, found = request.window, self._deadline(), []
-
-        def require_newest(_: object = None) -> None:
-            if self._newest.get(request.page) is not request:
-                raise _SupersededError
-
-        for at, setting in enumerate(state.settings):
+        deadline, found = self._deadline(), []
+        for at in range(len(state.settings)):
             with quietly() as notes:
                 try:
-                    problem = Problem(**self._menu.arguments(state, setting))
-                    # An answer starts from nothing, so that it does not depend on the way there.
-                    start = self._starts.get(at) if request.want == "sketch" else None
-                    solution = self._solve(problem, deadline, start, require_newest)
-                    self._starts[at] = solution
-                    require_newest()
-                    if request.want == "sketch":
-                        panel = panels.sketch(solution, state, window)
-                    else:
-                        fractions = panels.in_fractions(problem, state)
-                        require_newest()
-                        panel = panels.answer(solution, fractions, state, window)
+                    panel = self._panel(request, state, at, deadline)
                 except _SupersededError:
                     raise
-                except Exception as error:  # a user's own objective may raise anything
-                    if not isinstance(error, ExpfamError):
-                        logging.getLogger(__name__).exception("A panel could not be solved.")
-                    panel = panels.failure(error, state, window)
+                except Exception as error:
+                    panel = panels.failure(error, state, request.window)
             found.append(panel | {"notes": [*panel["notes"], *dict.fromkeys(notes)]})
         if self._newest.get(request.page) is request:
             self._newest.pop(request.page, None)
         return found
+
+    def _panel(self, request: Request, state: State, at: int, deadline: float) -> panels.Panel:
+        problem = Problem(**self._menu.arguments(state, state.settings[at]))
+        if request.want == "sketch":
+            self._starts[at] = solution = self._solve(problem, deadline, self._starts.get(at))
+            return panels.sketch(solution, state, request.window)
+
+        def require_newest(_: object = None) -> None:
+            if self._newest.get(request.page) is not request:
+                raise _SupersededError("A newer request has replaced this one.")
+
+        # An answer has no warm start, so that it does not depend on the way that led to it.
+        solution = self._solve(problem, deadline, callback=require_newest)
+        require_newest()
+        fractions = panels.in_fractions(problem, state)
+        require_newest()
+        self._starts[at] = fractions.to_solution() if fractions else solution
+        return panels.answer(solution, fractions, state, request.window)
 
     def _takeaway(self, want: str, state: State) -> str:
         if want == "csv":
             return takeaways.csv(state, self._menu)
         stated = [self._menu.arguments(state, setting) for setting in state.settings]
         if want == "python":
-            return takeaways.python(stated, self._route)
+            are_exact = [bool(panels.in_fractions(Problem(**each), state)) for each in stated]
+            return takeaways.python(stated, are_exact, self._route)
         # The first panel's: a LaTeX file holds one document.
         problem = Problem(**stated[0])
         result = panels.in_fractions(problem, state) or self._solve(problem, self._deadline())

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -11,20 +12,27 @@ from expfam_cvx._support.arrays import Floats
 from expfam_cvx.kernels import Linear
 from expfam_cvx.plot.decisions import PROBABILITY_LEVELS, has_boundary, leads_at
 from expfam_cvx.plot.hulls import corners
-from expfam_cvx.plot.plane import View
+from expfam_cvx.plot.plane import View, leads
 from expfam_cvx.plot.slacks import NEGLIGIBLE, ends_on_the_margin, width_of
 from expfam_cvx.problem import Problem
 from expfam_cvx.solution import Solution, decisions_at, probabilities_of
 
 Shape = tuple[str, int, Iterable[Floats]]
 """Its role, which `static/marks.js` gives a look; its class among the problem's; and its lines."""
+FEW_POINTS = 8
+STRAIGHT = 1e-9
+"""In radians: a smaller turn is rounding."""
 
 
 def as_plain(shapes: Iterable[Shape], view: View, places: list[int]) -> list[dict[str, Any]]:
     """For the page, which has the problem's classes at `places`. Lines are cut to 1/10 pixel."""
     decimals = 4 - math.floor(math.log10(np.min(view.high - view.low)))
     plain = (
-        {"role": role, "class": places[at], "lines": [x.round(decimals).tolist() for x in lines]}
+        {
+            "role": role,
+            "class": places[at],
+            "lines": [_bends(line).round(decimals).tolist() for line in lines],
+        }
         for role, at, lines in shapes
     )
     return [shape for shape in plain if shape["lines"]]
@@ -54,26 +62,27 @@ def of_witness(problem: Problem, a: Floats) -> tuple[str, list[Shape]]:
 
 
 def _regions(solution: Solution, view: View) -> Iterator[Shape]:
-    problem, width, inputs = solution.problem, width_of(solution), view.inputs
-    field = leads_at(solution, inputs)
+    problem, width = solution.problem, width_of(solution)
+    scores = decisions_at(solution, view.inputs)
+    field = scores[:, None] if problem.classes is None else leads(scores)
     if solution.theta is not None or not solution.norm:  # a tie must not be drawn as its rounding
         field = field.round(12 - math.ceil(math.log10(np.abs(field).max() or 1)))
+    contours = [_contours(view, lead) for lead in field.T]
     if not has_boundary(problem):
-        levels = np.linspace(field.min(), field.max(), 10)
-        yield "level", 0, [line for level in levels for line in _curves(view, field, level)]
+        for level in np.linspace(field.min(), field.max(), 10):
+            yield "level", 0, contours[0].lines(level)
         return
-    for at, lead in enumerate(field.T):
-        yield "normal" if problem.y is None else "region", at, _above(view, lead, 0)
+    for at, lead in enumerate(contours):
+        yield "normal" if problem.y is None else "region", at, _above(lead, 0)
     if problem.loss.is_likelihood:
-        for at, p in enumerate(probabilities_of(decisions_at(solution, inputs)).T):
+        for at, p in enumerate(_contours(view, p) for p in probabilities_of(scores).T):
             for level in PROBABILITY_LEVELS:
-                yield "likely", at, _above(view, p, level)
-                yield "probability", at, _curves(view, p, level)
-    # Two classes have one boundary between them.
-    for lead in field.T[: 1 if field.shape[1] == 2 else None]:
-        yield "boundary", 0, _curves(view, lead, 0)
+                yield "likely", at, _above(p, level)
+                yield "probability", at, p.lines(level)
+    distinct = contours[:1] if len(contours) == 2 else contours  # two classes share one boundary
+    yield "boundary", 0, [line for lead in distinct for line in lead.lines(0)]
     if width:
-        yield "margin", 0, [line for lead in field.T for line in _curves(view, lead, width)]
+        yield "margin", 0, [line for lead in contours for line in lead.lines(width)]
     if width or problem.y is None:
         own = problem.layout.own * (problem.y is not None)
         ends, is_short = ends_on_the_margin(
@@ -86,6 +95,8 @@ def _regions(solution: Solution, view: View) -> Iterator[Shape]:
 def _fit(solution: Solution, view: View) -> Iterator[Shape]:
     x, width = np.linspace(view.low[0], view.high[0], 3 * view.grid), width_of(solution)
     curve, fitted = decisions_at(solution, x[:, None]), solution.margins
+    room = 10 * (view.high[1] - view.low[1]) + width  # a polynomial soon outruns any browser
+    curve = curve.clip(view.low[1] - room, view.high[1] + room)
     if width:
         lower, upper = np.c_[x, curve - width], np.c_[x, curve + width]
         yield "tube", 0, [np.r_[lower, upper[::-1]]]
@@ -103,11 +114,16 @@ def _contours(view: View, values: Floats) -> Any:
     return contour_generator(x, y, view.on_grid(values))
 
 
-def _curves(view: View, values: Floats, level: float) -> Any:
-    return _contours(view, values).lines(level)
+def _above(contours: Any, level: float) -> list[Floats]:
+    """The outlines, and those of the holes, of where a field exceeds `level`."""
+    found = zip(*contours.filled(level, np.inf), strict=True)
+    return [points[start:end] for points, ends in found for start, end in pairwise(ends)]
 
 
-def _above(view: View, values: Floats, level: float) -> list[Floats]:
-    """The outlines, and those of the holes, of where `values` exceed `level`."""
-    found = _contours(view, values).filled(level, np.inf)
-    return [ring for each, ends in zip(*found, strict=True) for ring in np.split(each, ends[1:-1])]
+def _bends(line: Floats) -> Floats:
+    """A line without the points at which it goes straight on, as most do along an edge."""
+    if len(line) <= FEW_POINTS:
+        return line
+    dx, dy = (line[1:] - line[:-1]).T
+    turns, onward = dx[1:] * dy[:-1] - dx[:-1] * dy[1:], dx[1:] * dx[:-1] + dy[1:] * dy[:-1]
+    return line[np.concatenate([[True], np.abs(turns) >= STRAIGHT * onward, [True]])]

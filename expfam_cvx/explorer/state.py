@@ -76,7 +76,7 @@ class Request(Record):
     window: Box = (-5, -5, 5, 5)
     """What the page shows, which is the state's view widened to the shape of a panel."""
     page: Text = ""
-    """Who asks. A page's new request supersedes its last one."""
+    """Who asks. A page's new request ends the work on its last answer."""
 
 
 def read_request(text: str | bytes) -> Request:

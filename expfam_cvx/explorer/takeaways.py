@@ -32,12 +32,12 @@ def csv(state: State, menu: Menu) -> str:
     return as_csv(columns)
 
 
-def python(problems: list[dict[str, Any]], route: dict[str, str]) -> str:
+def python(problems: list[dict[str, Any]], are_exact: list[bool], route: dict[str, str]) -> str:
     """From each panel's arguments of `Problem`. A user's text enters only through `repr`."""
     lines: list[str] = []
     assigned: dict[str, Any] = {}
     named = "".join(f", {name}={value!r}" for name, value in route.items())
-    for arguments in problems:
+    for arguments, is_exact in zip(problems, are_exact, strict=True):
         for name in _DATA:
             if name in arguments and assigned.get(name) != arguments[name]:
                 assigned[name] = arguments[name]
@@ -47,11 +47,14 @@ def python(problems: list[dict[str, Any]], route: dict[str, str]) -> str:
             for name, value in arguments.items()
         ]
         given[0] = given[0].removeprefix("objective=")
+        if not given[0].startswith("ef."):
+            lines += ["", "# This objective is your own: define it here."]
         lines += [
             "",
             f"problem = ef.Problem({', '.join(given)})",
         ]
         lines += [f"solution = ef.solve(problem{named})", "print(solution)"]
+        lines += ["print(ef.exact(problem))"] * is_exact
     needs_fractions = any("Fraction(" in line for line in lines if line.startswith("problem"))
     imports = ["from fractions import Fraction", ""] * needs_fractions + ["import expfam_cvx as ef"]
     return "\n".join([*imports, "", *lines, ""])

@@ -34,6 +34,7 @@ def visit(address, browser):
         page = browser.new_page(viewport={"width": size[0], "height": size[1]}, **options)
         pages.append(page)
         page.on("pageerror", faults.append)
+        page.on("console", lambda each: "attribute" in each.text and faults.append(each.text))
         page.on("request", lambda each: address[:-1] in each.url or faults.append(each.url))
         page.goto(f"{address}#{quote(json.dumps(state)) if isinstance(state, dict) else state}")
         settle(page)
@@ -72,7 +73,7 @@ def fact(page, name):
 
 
 def drawn(page, role):
-    return page.locator(f"[data-role={role}]").first.evaluate("(each) => each.outerHTML")
+    return page.locator(f"[data-role={role}]").evaluate("(each) => each.outerHTML")
 
 
 def press(page, name):
@@ -215,8 +216,18 @@ def test_bars_show_ranges_and_lead_to_their_points(visit):
     page.mouse.move(*centre(page, ".bars [data-row='3']"))
     expect(page.locator(".reading")).to_contain_text("Point 3 at (1, −1)")
     expect(page.locator(".reading")).to_contain_text("in [0, 0.5]")
-    ring = centre(page, ".plane circle[data-role=pointer]")
+    ring = centre(page, ".plane [data-role=pointer] path")
     assert ring == pytest.approx(point(page, 3), abs=1)
+
+
+def test_the_axes_follow_the_window_even_through_nothing(visit):
+    page = visit(example())
+    before = drawn(page, "axes"), drawn(page, "boundary")
+    for width, height in ((1, 1), (1280, 720)):
+        page.set_viewport_size({"width": width, "height": height})
+        page.evaluate("new Promise((drawn) => requestAnimationFrame(drawn))")
+        settle(page)
+    assert (drawn(page, "axes"), drawn(page, "boundary")) == before
 
 
 def test_map_is_dense_beside_the_soft_margin(visit):

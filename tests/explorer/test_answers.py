@@ -1,11 +1,10 @@
 """What the page is told, against hand arithmetic and against `solve` itself."""
 
-import threading
-
 import numpy as np
 import pytest
 
 import expfam_cvx as ef
+from expfam_cvx.explorer import panels
 from expfam_cvx.explorer.presets import presets
 from expfam_cvx.objectives import REGISTRY
 from tests.explorer.asking import alphas, ask, example, lines, panel, setting
@@ -139,29 +138,10 @@ def test_the_other_panel_outlives_an_error(explorer):
     assert statuses == ["no answer", "certified"]
 
 
-def test_a_newer_request_ends_an_older_one_of_its_page():
-    started, overtaken, replies = threading.Event(), threading.Event(), {}
+@pytest.mark.parametrize(("page", "reply"), [("same", "error"), ("other", "panels")])
+def test_a_newer_request_ends_the_work_for_its_own_page(explorer, monkeypatch, page, reply):
+    def overtaken(*_):
+        assert "panels" in ask(explorer, "sketch", example(), page=page)
 
-    def held(model):
-        if threading.current_thread().name in ("same", "other"):
-            started.set()
-            overtaken.wait(60)
-        return ef.SoftMargin().primal(model)
-
-    explorer = ef.explore(beside=held)
-    state = ask(explorer, "opening")["state"]
-
-    def older(page):
-        replies[page] = ask(explorer, "answer", state, page=page)
-
-    for page in ("same", "other"):
-        started.clear()
-        overtaken.clear()
-        thread = threading.Thread(target=older, args=[page], name=page)
-        thread.start()
-        started.wait(60)
-        assert "panels" in ask(explorer, "sketch", example(), page="same")
-        overtaken.set()
-        thread.join()
-    assert "newer request" in replies["same"]["error"]
-    assert len(replies["other"]["panels"]) == 2
+    monkeypatch.setattr(panels, "in_fractions", overtaken)
+    assert list(ask(explorer, "answer", example(), page="same")) == [reply]

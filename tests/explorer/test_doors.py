@@ -122,6 +122,14 @@ def test_ctrl_c_ends_the_server_and_frees_its_port(monkeypatch):
     socket.create_server(("127.0.0.1", httpx.URL(opened[0]).port)).close()
 
 
+def test_a_notebook_is_told_that_it_needs_no_server():
+    async def cell():
+        ef.explore().serve(0, browser=False)
+
+    with pytest.raises(ef.InputError, match="End a cell with the explorer"):
+        asyncio.run(cell())
+
+
 @pytest.fixture
 def command(monkeypatch):
     """Runs the command up to its server. Returns its output, and the explorer if there is one."""
@@ -136,6 +144,11 @@ def test_the_command_takes_two_columns_and_says_which(command):
     assert explorer.problem.X.tolist() == ef.read_data("iris").X[:, :2].tolist()
     assert (str(explorer.problem.objective.C), explorer.problem.kernel) == ("1/3", ef.RBF(2))
     assert panel(explorer, example(), "sketch")["facts"]["solver"] == "CLARABEL"
+
+
+def test_the_commands_gamma_suits_the_columns_that_are_shown(command):
+    problem = command("wine --kernel rbf")[1].problem
+    assert problem.kernel.gamma == pytest.approx(1 / (2 * problem.X.var()))
 
 
 @pytest.mark.parametrize("name", ["map", "one-class", "least-squares"])

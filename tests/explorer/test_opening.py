@@ -69,8 +69,19 @@ def test_a_users_dataclass_has_its_numbers_set():
 
 def test_a_fault_in_a_users_objective_is_shown():
     explorer = ef.explore(beside=lambda model: 1 / 0)
-    found = ask(explorer, "answer", ask(explorer, "opening")["state"])["panels"][1]
-    assert "division by zero" in found["notes"][0]
+    state = ask(explorer, "opening")["state"]
+    assert "division by zero" in ask(explorer, "answer", state)["panels"][1]["notes"][0]
+    state["settings"].reverse()
+    assert "division by zero" in ask(explorer, "markdown", state)["error"]
+
+
+def test_a_range_without_end_is_said_to_be_so():
+    def interpolating(model):
+        return ef.Program(minimize=model.squared_norm / 2, margin=model.margins == 1)
+
+    explorer = ef.explore(ef.Problem(interpolating, [[1, 0], [1, 0], [0, 1]], [0, 0, 1]))
+    rows = panel(explorer, ask(explorer, "opening")["state"])["rows"]
+    assert ["in [−∞, ∞]" in row["said"][0] for row in rows] == [True, True, False]
 
 
 def test_what_is_left_out_is_said():
@@ -125,6 +136,11 @@ def test_labels_stay_text(capsys):
     assert {row[2] for row in rows} == {"'" + labels[0], labels[1]}
     exec(ask(explorer, "python", state)["text"], names := {})
     assert set(names["y"]) == set(labels[:2])
+
+
+def test_the_script_prints_the_fractions_that_the_page_shows(capsys):
+    exec(ask(ef.explore(), "python", example())["text"], {})
+    assert "2/5" in capsys.readouterr().out
 
 
 def test_the_worked_solution_is_in_fractions_on_the_grid():

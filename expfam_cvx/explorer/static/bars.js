@@ -1,7 +1,7 @@
 // A bar for each point's α, with a part for each rival class, and the range of each part.
 
-import { fill, measure, pointerIn, svg } from "./dom.js";
-import { GREY, label, whisker } from "./marks.js";
+import { pointerIn, remembered, svg } from "./drawing.js";
+import { GREY, label, tenths, whisker } from "./marks.js";
 import { tickText } from "./plane.js";
 
 const EDGE = { left: 58, right: 8, top: 22, bottom: 22 };
@@ -12,6 +12,7 @@ const LETTER = 9;
 const FARTHEST_CAP = 3;
 /** What is tiny must not look like 0: that is the difference between dense and sparse. */
 const THINNEST = 2;
+const SMALL = { "font-size": 15, fill: GREY, "text-anchor": "middle" };
 
 export function listenToBars(drawing, { store }) {
   function rowAt(event) {
@@ -34,9 +35,25 @@ function stacked({ parts }) {
   });
 }
 
-export function drawBars(drawing, { menu, store }, { rows, cap }, hasClasses) {
-  const [width, height] = measure(drawing);
-  if (!rows) return fill(drawing);
+/** Returns the function that describes the bars, with a band behind those that are pointed at. */
+export function barsOf({ menu, store }) {
+  const chart = remembered((size, rows, cap, owners) => bars(menu, size, rows, cap, owners));
+  return (size, { rows, cap }, hasClasses) => {
+    if (!rows) return [];
+    const slot = (size[0] - EDGE.left - EDGE.right) / rows.length;
+    const bands = [store.selected, store.hovered].map((at) => {
+      const box = { x: EDGE.left + at * slot - 1, width: slot + 2, height: size[1] - EDGE.bottom };
+      const place = [EDGE.left + (at + 0.5) * slot, size[1] - 4];
+      const number = slot < NUMBERED && label(`${at}`, place, SMALL);
+      return at !== null && [svg("rect", { ...box, fill: "#e6e6e6" }), number];
+    });
+    const owners = store.state.points.map((point) => (hasClasses ? point[2] : 0)).join("");
+    return [svg("g", {}, bands), chart(size, rows, cap, owners)];
+  };
+}
+
+/** `owners` has a digit for the class of each row. */
+function bars(menu, [width, height], rows, cap, owners) {
   const stacks = rows.map(stacked);
   const heights = stacks.flat(2);
   const tallest = Math.max(...heights.map(Math.abs));
@@ -45,50 +62,41 @@ export function drawBars(drawing, { menu, store }, { rows, cap }, hasClasses) {
   const low = heights.some((each) => each < 0) ? -high : 0;
   const [right, bottom] = [width - EDGE.right, height - EDGE.bottom];
   const slot = (right - EDGE.left) / rows.length;
-  const y = (value) => bottom - ((value - low) / (high - low)) * (bottom - EDGE.top);
-  const small = { "font-size": 15, fill: GREY, "text-anchor": "middle" };
+  const thick = Math.min(0.8 * slot, 36);
+  const y = (value) => tenths(bottom - ((value - low) / (high - low)) * (bottom - EDGE.top));
   const areLabelled = rows.every((row) => row.label.length * LETTER < slot);
 
-  const bars = rows.map((row, at) => {
-    const [x, thick] = [EDGE.left + (at + 0.5) * slot, Math.min(0.8 * slot, 36)];
-    const colour = menu.colours[hasClasses ? store.state.points[at][2] : 0];
-    const isHollow = row.kind === "free" && thick > 6;
-    const look = isHollow
-      ? { fill: "white", stroke: colour, "stroke-width": Math.min(3, thick / 4) }
-      : { fill: colour, stroke: "white", "stroke-width": thick > 6 && row.parts[1] ? 1 : 0 };
-    const isPicked = at === store.selected || at === store.hovered;
-    const band = { x: x - slot / 2 - 1, width: slot + 2, y: 0, height: bottom, fill: "#e2e2e2" };
-    const ranges = stacks[at].filter(([, , least, most]) => least < most);
-    const peak = y(Math.max(...stacks[at].flat()));
-    return svg(
-      "g",
-      { "data-row": at },
-      isPicked && svg("rect", { ...band, "data-role": "pointer" }),
-      stacks[at].map(([foot, top]) => {
-        const height = Math.max(Math.abs(y(top) - y(foot)), THINNEST);
-        const box = { y: top > foot ? y(foot) - height : y(foot), height };
-        return top !== foot && svg("rect", { x: x - thick / 2, width: thick, ...box, ...look });
-      }),
-      ranges.map(([, , least, most], each) => {
-        const room = thick / ranges.length;
-        return whisker(x - thick / 2 + (each + 0.5) * room, y(least), y(most), room / 4, menu.ink);
-      }),
-      areLabelled && label(row.label, [x, peak - 6], { ...small, fill: menu.ink }),
-      (slot >= NUMBERED || isPicked) && label(`${at}`, [x, height - 4], small),
-    );
-  });
-  const rule = (value, look) => svg("path", { d: `M${EDGE.left},${y(value)}H${right}`, ...look });
-  const tick = (value) =>
-    label(tickText(+value.toPrecision(2)), [EDGE.left - 6, y(value) + 5], {
-      ...small,
-      "text-anchor": "end",
+  function bar(row, at) {
+    const [x, colour] = [EDGE.left + (at + 0.5) * slot, menu.colours[owners[at]]];
+    const look =
+      row.kind === "free" && thick > 6
+        ? { fill: "white", stroke: colour, "stroke-width": Math.min(3, thick / 4) }
+        : { fill: colour, stroke: thick > 6 && row.parts[1] ? "white" : undefined };
+    const parts = stacks[at].map(([foot, top]) => {
+      const height = Math.max(Math.abs(y(top) - y(foot)), foot ? 0 : THINNEST);
+      const box = { y: top > foot ? y(foot) - height : y(foot), height };
+      return top !== foot && svg("rect", { x: x - thick / 2, width: thick, ...box, ...look });
     });
-  fill(
-    drawing,
-    isCapped && [high, low].map((end) => end && rule(end, { stroke: GREY, "stroke-dasharray": "2 4" })),
-    rule(0, { stroke: "#bbbbbb" }),
-    bars,
-    [...new Set([low, 0, high])].map(tick),
+    const ranges = stacks[at].filter(([, , least, most]) => least < most);
+    const room = thick / ranges.length;
+    const whiskers = ranges.map(([, , least, most], each) =>
+      whisker(x - thick / 2 + (each + 0.5) * room, y(least), y(most), room / 4, menu.ink),
+    );
+    const peak = [x, y(Math.max(...stacks[at].flat())) - 6];
+    const value = areLabelled && label(row.label, peak, { ...SMALL, fill: menu.ink });
+    const number = slot >= NUMBERED && label(`${at}`, [x, height - 4], SMALL);
+    return svg("g", { "data-row": at }, parts, whiskers, value, number);
+  }
+  const rule = (value, look) => svg("path", { d: `M${EDGE.left},${y(value)}H${right}`, ...look });
+  const tick = (value) => {
+    const place = [EDGE.left - 6, y(value) + 5];
+    return label(tickText(+value.toPrecision(3)), place, { ...SMALL, "text-anchor": "end" });
+  };
+  const bound = (end) => end && rule(end, { stroke: GREY, "stroke-dasharray": "2 4" });
+  return [
+    svg("g", {}, rule(0, { stroke: "#bbbbbb" }), isCapped && [high, low].map(bound)),
+    svg("g", {}, rows.map(bar)),
     label("α", [4, (EDGE.top + bottom) / 2 + 5], { fill: menu.ink, "font-size": 20 }),
-  );
+    [...new Set([low, 0, high])].map(tick),
+  ];
 }

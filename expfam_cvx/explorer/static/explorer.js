@@ -2,7 +2,8 @@
 
 import { Answers } from "./answers.js";
 import { columnsOf } from "./columns.js";
-import { fill, html, measure, refill } from "./dom.js";
+import { fill, html, refill } from "./dom.js";
+import { measure } from "./drawing.js";
 import { withView } from "./edits.js";
 import { Frame } from "./frame.js";
 import { KEYS, listenForUndo } from "./gestures.js";
@@ -80,7 +81,7 @@ export async function mount(host, { send, style, keys, bookmark, keep }) {
 
   store.point({ notice });
   listenForUndo(keys, store);
-  new ResizeObserver(changed).observe(main);
+  new ResizeObserver(() => main.clientWidth && changed()).observe(main);
 }
 
 /** What is on offer, with the bookmarked state if the server accepts it; and why, if not. */

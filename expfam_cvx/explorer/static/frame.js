@@ -42,8 +42,8 @@ export class Frame {
   /** It holds the view and all points, and is then widened to the drawing's shape. */
   constructor({ view, points }, size) {
     Object.assign(this, { view, size, left: EDGE.left, top: EDGE.top });
-    this.right = Math.max(size[0] - EDGE.right, this.left + 1);
-    this.bottom = Math.max(size[1] - EDGE.bottom, this.top + 1);
+    this.right = size[0] - EDGE.right;
+    this.bottom = size[1] - EDGE.bottom;
     const [middle, asked] = [middleOf(view), reachOf(view)];
     const reach = asked.map((least, axis) =>
       Math.max(least, ...points.map((point) => 1.05 * Math.abs(point[axis] - middle[axis]))),

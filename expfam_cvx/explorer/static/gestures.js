@@ -1,6 +1,6 @@
 // Mouse, touch and keyboard.
 
-import { pointerIn } from "./dom.js";
+import { pointerIn } from "./drawing.js";
 import { add, move, relabel, remove } from "./edits.js";
 
 /** How near a pointer must come to a point, and how far it must go before that is a drag. */
@@ -39,13 +39,16 @@ export function listenToPlane(drawing, app) {
     grip = { start, offset: [x - start[0], y - start[1]] };
     drawing.setPointerCapture(event.pointerId);
   });
-  drawing.addEventListener("pointermove", (event) => {
-    if (!event.isPrimary) return;
-    if (!grip) return hover(pointAt(event));
-    const [x, y] = pointerIn(drawing, event);
-    grip.isDrag ||= distance([x, y], grip.start) > TREMOR;
-    if (grip.isDrag) move(app, app.frame.toData([x + grip.offset[0], y + grip.offset[1]]));
-  });
+  // pointermove waits for the next frame. Where there is a raw event, the solve starts before that.
+  for (const kind of ["pointerrawupdate", "pointermove"]) {
+    drawing.addEventListener(kind, (event) => {
+      if (!event.isPrimary) return;
+      if (!grip) return hover(pointAt(event));
+      const [x, y] = pointerIn(drawing, event);
+      grip.isDrag ||= distance([x, y], grip.start) > TREMOR;
+      if (grip.isDrag) move(app, app.frame.toData([x + grip.offset[0], y + grip.offset[1]]));
+    });
+  }
   drawing.addEventListener("lostpointercapture", () => {
     grip = null;
     store.rest();

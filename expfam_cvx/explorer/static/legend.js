@@ -1,11 +1,13 @@
 // The key to the marks that are on show. An entry is [its name, its picture in a box of 28 x 24].
 
-import { clipped, svg } from "./dom.js";
+import { clipped } from "./dom.js";
+import { realised, svg } from "./drawing.js";
 import { GREY, kinds, marker, roles, whisker } from "./marks.js";
 
 const MIDDLE = [14, 12];
 
-export const icon = (picture) => svg("svg", { viewBox: "0 0 28 24", class: "icon" }, picture);
+export const icon = (picture) =>
+  realised(svg("svg", { viewBox: "0 0 28 24", class: "icon" }, picture));
 
 export const classKey = (menu, state, own) => [
   clipped(state.classes[own], 24),

@@ -1,6 +1,6 @@
 // How everything looks, as in ef.plot. Looks are attributes, so that a saved figure keeps them.
 
-import { svg } from "./dom.js";
+import { svg } from "./drawing.js";
 
 export const GREY = "#666666";
 /** matplotlib's markers of about equal area, as corners. A circle has none. */
@@ -14,13 +14,18 @@ const CORNERS = {
   ),
 };
 
+/** Nothing finer can be seen, and what is rounded changes less often. */
+export const tenths = (length) => Math.round(10 * length) / 10;
+
 export const through = (places) =>
-  `M${places.map(([x, y]) => `${x.toFixed(1)},${y.toFixed(1)}`).join(" ")}`;
+  `M${places.map(([x, y]) => `${tenths(x)},${tenths(y)}`).join(" ")}`;
 
 export function marker(name, [x, y], r, look) {
-  if (!CORNERS[name]) return svg("circle", { cx: x.toFixed(1), cy: y.toFixed(1), r, ...look });
-  const d = `${through(CORNERS[name].map(([u, v]) => [x + r * u, y + r * v]))}Z`;
-  return svg("path", { d, "stroke-linejoin": "round", ...look });
+  const [R, corners] = [tenths(r), CORNERS[name]?.map(([u, v]) => [x + r * u, y + r * v])];
+  const outline = corners
+    ? through(corners)
+    : `${through([[x - R, y]])}a${R},${R} 0 0 0 ${2 * R},0a${R},${R} 0 0 0 ${-2 * R},0`;
+  return svg("path", { d: `${outline}Z`, "stroke-linejoin": "round", ...look });
 }
 
 /** Text with a white rim, which can be read over any line. */

@@ -1,9 +1,10 @@
 // One objective on the points: its controls, its figure, its bars and its numbers.
 
-import { drawBars, listenToBars } from "./bars.js";
-import { clipped, fill, html, refill, svg } from "./dom.js";
+import { barsOf, listenToBars } from "./bars.js";
+import { clipped, html, refill } from "./dom.js";
+import { draw, measure, realised, svg } from "./drawing.js";
 import { KEYS, listenToPlane } from "./gestures.js";
-import { drawPlane, tickText } from "./plane.js";
+import { planeOf, tickText } from "./plane.js";
 import { named, settingsOf } from "./settings.js";
 
 const PROVED = ["certified", "exact"];
@@ -12,8 +13,8 @@ export class Panel {
   constructor(app, at) {
     Object.assign(this, { app, at });
     const described = { role: "application", "aria-label": `The points. ${KEYS}` };
-    this.plane = svg("svg", { class: "plane", tabindex: 0, ...described });
-    this.bars = svg("svg", { class: "bars answered", role: "img", "aria-label": "Each point's α" });
+    this.plane = realised(svg("svg", { class: "plane", tabindex: 0, ...described }));
+    this.bars = realised(svg("svg", { class: "bars answered", role: "img", "aria-label": "α" }));
     this.status = html("span", { class: "status" });
     this.formula = html("p", { class: "formula" });
     this.facts = html("div", { class: "facts answered" });
@@ -25,6 +26,12 @@ export class Panel {
     this.element = html("section", { class: "panel" }, parts);
     listenToPlane(this.plane, app);
     listenToBars(this.bars, app);
+    [this.describePlane, this.describeBars] = [planeOf(app), barsOf(app)];
+    // The bars have the room that the numbers leave.
+    new ResizeObserver(() => {
+      this.room = measure(this.bars);
+      if (this.element.isConnected) this.draw();
+    }).observe(this.bars);
   }
 
   get objective() {
@@ -40,16 +47,17 @@ export class Panel {
     const said = answers.shown.panels[this.at] ?? {};
     const panel = said.rows?.length === store.state.points.length ? said : { ...said, rows: null };
     this.updateSettings();
-    drawPlane(this.plane, this.app, panel, this.hasClasses);
+    draw(this.plane, this.describePlane(panel, this.hasClasses));
+    if (this.room) draw(this.bars, this.describeBars(this.room, panel, this.hasClasses));
     const verdict = PROVED.includes(panel.status) ? "proved" : "unproved";
     this.status.dataset.verdict = answers.isFinal ? verdict : "pending";
-    fill(this.status, answers.isFinal ? panel.status : "solving…");
+    const status = answers.isFinal ? panel.status : "solving…";
+    refill(this.status, status, () => status);
     const lines = this.objective?.formula.split(/ (?=subject to)/) ?? [];
     refill(this.formula, lines, () => lines.map((line) => html("span", {}, subscripted(line))));
     refill(this.facts, [panel.notes, panel.facts], () => facts(panel));
     const reading = this.#reading(panel.rows);
     refill(this.reading, reading, () => reading);
-    drawBars(this.bars, this.app, panel, this.hasClasses); // last, in the room that is left
   }
 
   #reading(rows) {

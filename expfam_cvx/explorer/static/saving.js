@@ -1,6 +1,7 @@
 // What can be taken away. The figure is made here, and the rest by the server.
 
-import { clipped, html, svg } from "./dom.js";
+import { clipped, html } from "./dom.js";
+import { realised, svg } from "./drawing.js";
 import { classKey, planeKeys } from "./legend.js";
 
 export const TAKEAWAYS = {
@@ -30,12 +31,12 @@ function figure({ answers, frame, menu, panels, store: { state } }) {
   const [across, down] = frame.size;
   const width = across * panels.length;
   const planes = panels.map(({ plane }, at) => {
-    const copy = plane.cloneNode(true);
-    for (const ring of copy.querySelectorAll("[data-role=pointer]")) ring.remove();
+    const layers = [...plane.children].filter((layer) => layer.dataset.role !== "pointer");
     const caption = clipped(answers.shown.panels[at].caption ?? "", 160);
     const size = Math.min(16, (16 * (across - frame.left)) / (LETTER * caption.length));
     const title = svg("text", { x: frame.left, y: -4, "font-size": size }, caption);
-    return svg("g", { transform: `translate(${at * across},${LINE})` }, title, [...copy.children]);
+    const transform = `translate(${at * across},${LINE})`;
+    return svg("g", { transform }, title, layers.map((layer) => layer.record));
   });
   const used = panels.some((panel) => panel.hasClasses) ? state.points.map((each) => each[2]) : [];
   const classes = [...new Set(used)].sort().map((own) => classKey(menu, state, own));
@@ -50,6 +51,6 @@ function figure({ answers, frame, menu, panels, store: { state } }) {
   const type = { "font-family": "Helvetica, Arial, sans-serif", "font-size": 16, fill: menu.ink };
   const paper = svg("rect", { ...size, fill: "white" });
   const viewBox = `0 0 ${width} ${size.height}`;
-  const whole = svg("svg", { ...size, viewBox, ...type }, paper, planes, keys);
+  const whole = realised(svg("svg", { ...size, viewBox, ...type }, paper, planes, keys));
   return { text: new XMLSerializer().serializeToString(whole).replace(NOT_IN_XML, "\ufffd") };
 }
