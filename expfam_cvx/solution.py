@@ -13,9 +13,11 @@ from scipy.special import softmax
 from expfam_cvx._support.arrays import EPS, Floats, Indices, Labels, frozen
 from expfam_cvx._support.display import Tabular
 from expfam_cvx._support.inputs import as_labels, listing
+from expfam_cvx._support.sparse import SparseRows, dense, is_sparse
 from expfam_cvx.certificate import Certificate, expansion_error, proved
 from expfam_cvx.errors import InputError
 from expfam_cvx.kernels.objects import OnObjects
+from expfam_cvx.kernels.tiles import strips
 from expfam_cvx.objectives import name_of
 from expfam_cvx.problem import Problem
 from expfam_cvx.problem.conventions import (
@@ -113,7 +115,7 @@ class Solution(Tabular):
     @cached_property
     def margins(self) -> Floats:
         """M on the training rows, shaped like `dual_alpha`. Without classes it is f(x_i)."""
-        scores = scores_at(self, self.problem.X)
+        scores = scores_at(self, self.problem.data)
         y = self.problem.y
         return frozen(scores if y is None or self.classes is None else self._margins(scores, y))
 
@@ -144,7 +146,7 @@ class Solution(Tabular):
         if margins.ndim == 2:
             margins = np.where(self._is_own(problem.y), np.inf, margins)
         rho = loss.threshold if self.rho is None else self.rho
-        slacks = loss.slacks(margins, rho, problem.X, problem.y)
+        slacks = loss.slacks(margins, rho, problem.data, problem.y)
         return None if slacks is None else np.where(slacks <= self._resolution, 0.0, slacks)
 
     @property
@@ -186,7 +188,7 @@ class Solution(Tabular):
         return (
             f"<Solution of {self.problem.objective!r}: "
             f"value {proved(self.value, self.certificate)}, "
-            f"{len(self.support)} of {len(self.problem.X)} rows in the support>"
+            f"{len(self.support)} of {len(self.problem.data)} rows in the support>"
         )
 
     def _is_own(self, labels: Any) -> Any:
@@ -247,6 +249,10 @@ def scores_at(solution: Solution, X: Floats) -> Floats:
     """Scores of rows that are already in the coordinates of `problem.X`."""
     problem = solution.problem
     layout, kernel = problem.layout, problem.base_kernel
+    if is_sparse(problem.data):
+        X = X if isinstance(X, SparseRows) else SparseRows(X)
+    elif is_sparse(X):  # the model is dense, so these are too, a strip at a time
+        return np.concatenate([scores_at(solution, dense(X[rows])) for rows in strips(*X.shape)])
     if solution.theta is not None:
         theta = solution.theta.reshape(len(solution.theta), -1)
         outputs = kernel.features(layout.patterns(X)) @ theta
@@ -255,7 +261,7 @@ def scores_at(solution: Solution, X: Floats) -> Floats:
         used = np.abs(coefficients).sum(axis=1) + kernel.is_precomputed > 0
         used[0] = True  # theta = 0 still needs a shape
         outputs = kernel.times(
-            layout.patterns(X), layout.patterns(problem.X)[used], coefficients[used]
+            layout.patterns(X), layout.patterns(problem.data)[used], coefficients[used]
         )
     return (outputs[:, 0] if layout.is_flat else layout.scores(outputs)) + solution.intercept
 
@@ -301,4 +307,4 @@ def prepared(problem: Problem, X: Any) -> Floats:
     if isinstance(problem.kernel, OnObjects):
         return problem.kernel.rows(X)
     why = ", one for each training row" if problem.base_kernel.is_precomputed else ""
-    return new_rows(X, problem.X.shape[1], problem.feature_names, why)
+    return new_rows(X, problem.data.shape[1], problem.feature_names, why)

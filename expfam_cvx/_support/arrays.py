@@ -14,6 +14,6 @@ EPS = float(np.finfo(np.float64).eps)
 
 
 def frozen(array: NDArray[Any]) -> NDArray[Any]:
-    """Return `array`, made read-only."""
-    array.flags.writeable = False
+    """Return `array`, made read-only. Of a sparse one, that is its numbers."""
+    (array if isinstance(array, np.ndarray) else array.data).flags.writeable = False
     return array

@@ -7,10 +7,9 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
-import scipy.sparse
 
 from expfam_cvx._support.arrays import Floats, Indices, Labels
-from expfam_cvx._support.limits import require_memory
+from expfam_cvx._support.sparse import SparseRows, Table, dense, is_sparse, is_worth_keeping
 from expfam_cvx.errors import InputError
 
 Record = TypeVar("Record")
@@ -77,6 +76,36 @@ def as_matrix(name: str, values: Any) -> Floats:
     return _as_finite(name, cells, column_names(values))
 
 
+def as_table(name: str, values: Any) -> Table:
+    """`as_matrix`, except that a large sparse matrix stays sparse."""
+    is_kept = is_sparse(values) and values.ndim == 2 and is_worth_keeping(values)
+    return as_sparse_rows(name, values) if is_kept else as_matrix(name, values)
+
+
+def as_sparse_rows(name: str, values: Any) -> SparseRows:
+    """A finite float64 copy of any table as CSR, with sorted entries and no zero among them."""
+    if not is_sparse(values) or values.ndim != 2 or 0 in values.shape:
+        return SparseRows(as_matrix(name, values))
+    if values.dtype.kind not in "biuf":
+        raise InputError(f"{name} must hold real numbers, not {values.dtype}.")
+    try:  # compiled code trusts the indices
+        rows = values.astype(np.float64, copy=True) if values.format != "csr" else values
+        if rows.format in ("csc", "bsr"):
+            rows.check_format(full_check=True)
+        rows = SparseRows(rows, dtype=np.float64, copy=rows is values)
+        rows.check_format(full_check=True)
+    except ValueError as error:
+        raise InputError(f"{name} is a damaged sparse matrix ({error}).") from None
+    rows.sum_duplicates()
+    if not rows.data.all():
+        rows.eliminate_zeros()
+    if not (is_finite := np.isfinite(rows.data)).all():
+        at = int(is_finite.argmin())
+        row = np.searchsorted(rows.indptr, at, side="right") - 1
+        raise _not_finite(name, rows.data[at], f"row {row}, column {rows.indices[at]}")
+    return rows
+
+
 def as_vector(name: str, values: Any, length: int | None = None) -> Floats:
     """A finite float64 copy of a list of numbers, one for each of `length` rows."""
     return _as_finite(name, _as_column(name, values, length))
@@ -123,10 +152,8 @@ def listing(items: Sequence[object] | Indices | Labels, most: int = 12) -> str:
 
 
 def _as_array(name: str, values: Any) -> Labels:
-    if scipy.sparse.issparse(values):
-        size = 3 * 8 * math.prod(values.shape)
-        require_memory(size, f"A dense copy of {name}", "Select fewer rows or columns.")
-        return values.toarray()
+    if is_sparse(values):
+        return dense(values, name)
     if np.ma.is_masked(values):
         raise InputError(f"{name} has masked cells. Fill them in, or drop their rows.")
     try:
@@ -159,10 +186,12 @@ def _as_finite(name: str, cells: Labels, columns: tuple[str, ...] | None = None)
     place = f"row {at[0]}"
     if len(at) == 2:
         place += f", column {columns[at[1]]!r}" if columns else f", column {at[1]}"
-    found = {"nan": "NaN", "inf": "infinity", "-inf": "-infinity"}.get(str(cells[at]))
-    raise InputError(
-        f"{name} has {found or repr(str(cells[at]))} in {place}, where a finite number must be."
-    )
+    raise _not_finite(name, cells[at], place)
+
+
+def _not_finite(name: str, cell: object, place: str) -> InputError:
+    found = {"nan": "NaN", "inf": "infinity", "-inf": "-infinity"}.get(str(cell), repr(str(cell)))
+    return InputError(f"{name} has {found} in {place}, where a finite number must be.")
 
 
 def _float_or_nan(cell: Any) -> float:

@@ -81,7 +81,7 @@ def held_out(
     """
     parts = list(parts)
     jobs = (delayed(_refit)(problem, settings, rows, start) for rows in parts)
-    found = np.full((2, len(settings), len(problem.X)), np.nan)
+    found = np.full((2, len(settings), len(problem.data)), np.nan)
     places: dict[str, list[Indices]] = {}
     for rows, (values, messages) in zip(parts, Parallel(n_jobs=n_jobs)(jobs), strict=True):
         found[:, :, rows] = values

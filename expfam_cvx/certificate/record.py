@@ -79,7 +79,7 @@ def expansion_error(problem: Problem, point: Point, intercept: Floats | float) -
         at_origin = all_intercepts(problem, intercept)
         return Certificate.of(problem.loss.bracket(point, at_origin, by_alpha=True)).error
     space = problem.space
-    theta = problem.sample.raw_features.T @ (point.alpha @ space.layout.mixing)
+    theta = problem.sample.raw_basis.expand(point.alpha @ space.layout.mixing)
     b = point.b + space.offset(theta - point.theta)
     return certify(problem, replace(point, theta=theta, b=b)).error
 

@@ -69,7 +69,7 @@ def _inputs(solution: "ef.Solution") -> "ef.Preprocessing":
     problem = solution.problem
     if problem.preprocessing:
         return problem.preprocessing
-    numbered = tuple(f"column {at + 1}" for at in range(problem.X.shape[1]))
+    numbered = tuple(f"column {at + 1}" for at in range(problem.data.shape[1]))
     names = problem.feature_names or numbered
     return ef.Preprocessing(names, layout=names)
 

@@ -9,11 +9,13 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
+import scipy.sparse
 
 from expfam_cvx._support.arrays import Floats, Indices
-from expfam_cvx._support.inputs import as_matrix, check_number, map_numbers
+from expfam_cvx._support.inputs import as_matrix, as_sparse_rows, check_number, map_numbers
 from expfam_cvx._support.limits import require_memory
 from expfam_cvx._support.rounding import UNIT, Enclosure, SplitFactor
+from expfam_cvx._support.sparse import SparseRows, dense, is_sparse, is_worth_keeping, side_by_side
 from expfam_cvx._support.threads import in_parallel
 from expfam_cvx.errors import InputError, KernelError
 from expfam_cvx.kernels.tiles import strips
@@ -64,6 +66,11 @@ class Kernel(ABC):
         """The rows of A are already kernel values against every training row."""
         return False
 
+    @property
+    def reads_sparse(self) -> bool:
+        """Its methods take `SparseRows`. Any other kernel gets a dense copy."""
+        return False
+
     def n_features(self, X: Floats) -> int | None:
         """The length of phi(x), if it is finite and known."""
         return None
@@ -106,8 +113,16 @@ class Kernel(ABC):
         def use(rows: slice, strip: Floats) -> None:
             value[rows], error[rows] = factor.times(strip)
 
+        if is_sparse(A):
+            # SciPy then sums in the widest float. The longest row of either sets the error.
+            both = SparseRows(scipy.sparse.vstack([A, B], format="csr", dtype=np.longdouble))
+            cut, (size, errors) = len(A), self.envelope(both)
+            A, B = both[:cut], both[cut:]
+            of_A, of_B = Envelope(size[:cut], errors[:cut]), Envelope(size[cut:], errors[cut:])
+        else:
+            of_A, of_B = self.envelope(A), self.envelope(B)
         self._by_strips(A, B, use)
-        return Enclosure(value, error + self.envelope(B).effect(self.envelope(A), coefficients))
+        return Enclosure(value, error + of_B.effect(of_A, coefficients))
 
     def fill(self, out: Floats, rows: Indices, A: Floats, B: Floats) -> None:
         """out[rows] = gram(A, B), likewise."""
@@ -129,8 +144,10 @@ class Kernel(ABC):
 
     def __call__(self, A: Any, B: Any = None) -> Floats:
         """The Gram matrix of any two tables; of A with itself by default."""
-        left = as_matrix("A", A)
-        right = left if B is None else as_matrix("B", B)
+        is_large = any(is_sparse(table) and is_worth_keeping(table) for table in (A, B))
+        checked = as_sparse_rows if is_large and self.reads_sparse else as_matrix
+        left = checked("A", A)
+        right = left if B is None else checked("B", B)
         if left.shape[1] != right.shape[1]:
             raise InputError(f"A has {left.shape[1]} columns, but B has {right.shape[1]}.")
         what = f"The {len(left):,} x {len(right):,} Gram matrix"
@@ -159,14 +176,14 @@ class Constant(Kernel):
 
     value: float = 1
 
-    is_psd = is_rational = span_ignores_shifts = True
+    is_psd = is_rational = span_ignores_shifts = reads_sparse = True
     feature_roundings = 1
 
     def __post_init__(self) -> None:
         check_number("A kernel's constant or scale", self.value, least=0)
 
     def gram(self, A: Floats, B: Floats) -> Floats:
-        return np.full((len(A), len(B)), self.value, dtype=A.dtype)
+        return np.full((len(A), len(B)), self.value, dtype=float if is_sparse(A) else A.dtype)
 
     def n_features(self, X: Floats) -> int:
         return 1
@@ -227,6 +244,10 @@ class Pair(Kernel):
         return self.left.is_precomputed or self.right.is_precomputed
 
     @property
+    def reads_sparse(self) -> bool:
+        return self.left.reads_sparse and self.right.reads_sparse
+
+    @property
     def feature_roundings(self) -> int:
         return (
             self.left.feature_roundings + self.right.feature_roundings + isinstance(self, Product)
@@ -260,7 +281,7 @@ class Sum(Pair):
         return left and right and left + right
 
     def features(self, X: Floats) -> Floats:
-        return np.hstack([self.left.features(X), self.right.features(X)])
+        return side_by_side(self.left.features(X), self.right.features(X))
 
     def __repr__(self) -> str:
         return f"{self.left!r} + {self.right!r}"
@@ -289,6 +310,9 @@ class Product(Pair):
 
     def features(self, X: Floats) -> Floats:
         left, right = self.left.features(X), self.right.features(X)
+        if is_sparse(X) and 1 in (left.shape[1], right.shape[1]):  # a multiple stays sparse
+            return SparseRows(SparseRows(left).multiply(SparseRows(right)))
+        left, right = dense(left), dense(right)
         return (left[:, :, None] * right[:, None, :]).reshape(len(X), -1)
 
     def __repr__(self) -> str:

@@ -12,19 +12,33 @@ from scipy.spatial.distance import cdist
 from expfam_cvx._support.arrays import Floats
 from expfam_cvx._support.inputs import check_count, check_number
 from expfam_cvx._support.rounding import UNIT
+from expfam_cvx._support.sparse import (
+    Table,
+    dense,
+    inner_products,
+    is_sparse,
+    n_roundings,
+    side_by_side,
+    squared_norms,
+)
 from expfam_cvx.errors import InputError
 from expfam_cvx.kernels.base import Envelope, Kernel
+from expfam_cvx.kernels.tiles import strips
 
 Gamma = float | Literal["scale"]
 
 LIBRARY_ROUNDINGS = 4
 """exp, log and tanh are taken to be within two units in their last place."""
+MOST_CANCELLED = 4.0
+"""An expanded RBF errs by roundings of gamma (|x|^2 + |z|^2) k(x, z), which may be this large."""
 
 
 class WithGamma(Kernel):
     """A kernel whose gamma may be "scale": 1 / (d x the weighted variance of all entries)."""
 
     gamma: Gamma
+
+    reads_sparse = True
 
     def __post_init__(self) -> None:
         if not isinstance(self.gamma, str):
@@ -35,9 +49,13 @@ class WithGamma(Kernel):
     def resolved(self, X: Floats, weights: Floats) -> Self:
         if not isinstance(self.gamma, str):
             return self
-        shifted = X - X[0, 0]  # exactly zero where all entries are equal
-        mean = np.average(shifted.mean(axis=1), weights=weights)
-        spread = np.average(((shifted - mean) ** 2).sum(axis=1), weights=weights)
+        if is_sparse(X):  # with most entries zero, the mean is too small to cancel
+            mean = np.average(X.sum(axis=1), weights=weights) / X.shape[1]
+            spread = np.average(squared_norms(X), weights=weights) - X.shape[1] * mean**2
+        else:
+            shifted = X - X[0, 0]  # exactly zero where all entries are equal
+            mean = np.average(shifted.mean(axis=1), weights=weights)
+            spread = np.average(((shifted - mean) ** 2).sum(axis=1), weights=weights)
         return replace(self, gamma=float(1 / spread) if spread else 1.0)  # type: ignore[type-var]
 
     @property
@@ -51,14 +69,14 @@ class WithGamma(Kernel):
 class Linear(Kernel):
     """k(x, z) = <x, z>."""
 
-    is_psd = is_rational = True
+    is_psd = is_rational = reads_sparse = True
 
     def gram(self, A: Floats, B: Floats) -> Floats:
-        return A @ B.T
+        return inner_products(A, B)
 
     def envelope(self, X: Floats) -> Envelope:
-        size = np.einsum("ij,ij->i", X, X)
-        return Envelope(size, X.shape[1] * UNIT * size)
+        size = squared_norms(X)
+        return Envelope(size, n_roundings(X) * UNIT * size)
 
     def n_features(self, X: Floats) -> int:
         return X.shape[1]
@@ -91,13 +109,13 @@ class Polynomial(WithGamma):
         return self.coef0 > 0
 
     def gram(self, A: Floats, B: Floats) -> Floats:
-        base = self._gamma * (A @ B.T) + self.coef0
+        base = self._gamma * inner_products(A, B) + self.coef0
         return math.prod([base] * (self.degree - 1), start=base)  # many times faster than **
 
     def envelope(self, X: Floats) -> Envelope:
         """Each factor has the d + 2 roundings of the base, and one of its own."""
-        size = (self._gamma * np.einsum("ij,ij->i", X, X) + abs(self.coef0)) ** self.degree
-        return Envelope(size, self.degree * (X.shape[1] + 3) * UNIT * size)
+        size = (self._gamma * squared_norms(X) + abs(self.coef0)) ** self.degree
+        return Envelope(size, self.degree * (n_roundings(X) + 3) * UNIT * size)
 
     @property
     def feature_roundings(self) -> int:
@@ -111,7 +129,10 @@ class Polynomial(WithGamma):
         """The terms of the multinomial expansion, from the constant upwards."""
         terms = math.sqrt(self._gamma) * X
         if self.coef0 > 0:
-            terms = np.insert(terms, 0, math.sqrt(self.coef0), axis=1)
+            terms = side_by_side(np.full((len(X), 1), math.sqrt(self.coef0)), terms)
+        if self.degree == 1:
+            return terms
+        terms = dense(terms)
         picks = list(itertools.combinations_with_replacement(range(terms.shape[1]), self.degree))
         repeats = [math.prod(map(math.factorial, Counter(pick).values())) for pick in picks]
         features = np.sqrt([math.factorial(self.degree) / count for count in repeats])
@@ -129,9 +150,27 @@ class RBF(WithGamma):
     is_psd = is_strictly_pd = True
 
     def gram(self, A: Floats, B: Floats) -> Floats:
+        if is_sparse(A):
+            return self._of_sparse_rows(A, B)
         return np.exp(-self._gamma * cdist(A, B, "sqeuclidean"))
 
+    def _of_sparse_rows(self, A: Table, B: Table) -> Floats:
+        """Expand |x - z|^2. Where that cancels, the rows are subtracted instead."""
+        sizes = self._gamma * (squared_norms(A)[:, None] + squared_norms(B))
+        powers = np.minimum(2 * self._gamma * inner_products(A, B) - sizes, 0)
+        if sizes.max(initial=0) > MOST_CANCELLED:
+            doubt = (2 * max(n_roundings(A), n_roundings(B)) + 5) * UNIT * sizes
+            is_kept = sizes * np.exp(np.minimum(powers + doubt, 0)) <= MOST_CANCELLED
+            rows, columns = np.nonzero(~is_kept)
+            for some in strips(len(rows), 64, 2**20):
+                i, j = rows[some], columns[some]
+                powers[i, j] = -self._gamma * squared_norms(A[i] - B[j])
+        return np.exp(powers, out=powers)
+
     def envelope(self, X: Floats) -> Envelope:
+        if is_sparse(X):
+            roundings = (2 * n_roundings(X) + 5) * MOST_CANCELLED
+            return _of_exponential(len(X), math.e * roundings)
         return _of_exponential(len(X), X.shape[1] + 3)
 
     def diagonal(self, X: Floats) -> Floats:
@@ -152,10 +191,17 @@ class Laplacian(WithGamma):
     is_psd = is_strictly_pd = True
 
     def gram(self, A: Floats, B: Floats) -> Floats:
-        return np.exp(-self._gamma * cdist(A, B, "cityblock"))
+        if not is_sparse(A):
+            return np.exp(-self._gamma * cdist(A, B, "cityblock"))
+        from sklearn.metrics.pairwise import manhattan_distances  # slow to import
+
+        if not len(A) or not len(B):
+            return np.zeros((len(A), len(B)))
+        return np.exp(-self._gamma * manhattan_distances(A.astype(float), B.astype(float)))
 
     def envelope(self, X: Floats) -> Envelope:
-        return _of_exponential(len(X), X.shape[1] + 1)
+        terms = 2 * int(np.diff(X.indptr).max(initial=0)) if is_sparse(X) else X.shape[1]  # type: ignore[attr-defined]
+        return _of_exponential(len(X), terms + 1)
 
 
 @dataclass(frozen=True)
@@ -170,12 +216,12 @@ class Sigmoid(WithGamma):
         check_number("coef0", self.coef0)
 
     def gram(self, A: Floats, B: Floats) -> Floats:
-        return np.tanh(self._gamma * (A @ B.T) + self.coef0)
+        return np.tanh(self._gamma * inner_products(A, B) + self.coef0)
 
     def envelope(self, X: Floats) -> Envelope:
         """tanh moves no faster than its argument, and is no larger."""
-        base = self._gamma * np.einsum("ij,ij->i", X, X) + abs(self.coef0)
-        return Envelope(base, (X.shape[1] + 2 + LIBRARY_ROUNDINGS) * UNIT * base)
+        base = self._gamma * squared_norms(X) + abs(self.coef0)
+        return Envelope(base, (n_roundings(X) + 2 + LIBRARY_ROUNDINGS) * UNIT * base)
 
 
 @dataclass(frozen=True)
@@ -188,7 +234,7 @@ class Precomputed(Kernel):
         return A
 
 
-def _of_exponential(n_rows: int, roundings: int) -> Envelope:
+def _of_exponential(n_rows: int, roundings: float) -> Envelope:
     """Roundings in t move exp(-t) by t exp(-t) <= 1/e each. Below 1, a last place is one UNIT."""
     error = (roundings / math.e + LIBRARY_ROUNDINGS / 2) * UNIT
     return Envelope(np.ones(n_rows), np.full(n_rows, error))

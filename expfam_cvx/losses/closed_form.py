@@ -9,6 +9,7 @@ import numpy as np
 
 from expfam_cvx._support.arrays import EPS, Floats, Indices, Mask
 from expfam_cvx._support.rounding import UNIT, Enclosure, exact_sum
+from expfam_cvx._support.sparse import dense, is_sparse
 from expfam_cvx.errors import InputError
 from expfam_cvx.losses.base import CERTIFIED_GAP, LIMITED_GAP, Bracket, Loss, ratio
 from expfam_cvx.losses.dual_set import DualSet
@@ -189,6 +190,8 @@ class ClosedForm(Loss):
 
     def _diagonal_at(self, X: Floats) -> Floats:
         kernel, known = self.sample.kernel, self.sample.X
+        if is_sparse(X) and not is_sparse(known):
+            X = dense(X)
         if not kernel.is_precomputed:
             return kernel.diagonal(X)
         own = kernel.gram(known, known).diagonal()

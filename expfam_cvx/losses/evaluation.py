@@ -13,7 +13,8 @@ import numpy as np
 from flint import arb
 
 from expfam_cvx._support.arrays import Floats, Indices
-from expfam_cvx._support.rounding import UNIT, Enclosure, SplitFactor, exact_sum
+from expfam_cvx._support.rounding import UNIT, Enclosure, exact_sum
+from expfam_cvx._support.sparse import dense
 from expfam_cvx.kernels import balls
 from expfam_cvx.kernels.balls import Balls, as_balls, product
 from expfam_cvx.objectives import DualStructure
@@ -68,8 +69,7 @@ class Evaluation:
         coefficients = self._mixed(self.point.alpha, 0)
         if self.sample.space.features is None:
             return coefficients
-        raw = Features(self.sample.raw_features, roundings=self.sample.kernel.feature_roundings)
-        return _expanded(raw, coefficients, is_split=True)
+        return _expanded(self.sample.raw_basis, coefficients, is_split=True)
 
     def _mixed(self, alpha: Floats, roundings: int) -> Enclosure:
         mixing = self.sample.space.layout.mixing
@@ -86,7 +86,7 @@ class Evaluation:
                 outputs.value, outputs.error + np.outer(roots, roots @ theta.error)
             )
         elif self.is_by_alpha:
-            outputs = outputs._replace(error=outputs.error + np.abs(basis.matrix) @ theta.error)
+            outputs = outputs._replace(error=outputs.error + basis.effect(theta.error))
         norm = _inner(theta, paired)
         prior, reward = (
             norm.value / (2 * (scale or np.inf)),
@@ -202,7 +202,7 @@ class Evaluation:
         if isinstance(basis, Gram):
             return basis.in_balls(patterns)
         if balls.is_built_in(kernel):
-            return balls.features(kernel, self.sample.patterns[patterns])
+            return balls.features(kernel, dense(self.sample.patterns[patterns]))
         return balls.as_matrix(self.sample.raw_features[patterns])
 
     def _patterns_of(self, rows: Indices) -> Indices:
@@ -212,14 +212,10 @@ class Evaluation:
 
 def _expanded(basis: Features, coefficients: Enclosure, is_split: bool) -> Enclosure:
     """sum_i coefficients[i] phi_i."""
-    used = np.flatnonzero(coefficients.value.any(axis=1))
-    error = basis.slack(0 if is_split else len(used)).T @ np.abs(coefficients.value)
+    value, error = basis.expanded(coefficients.value, is_split)
     if coefficients.error.any():
-        error += np.abs(basis.matrix).T @ coefficients.error
-    if not is_split:
-        return Enclosure(basis.expand(coefficients.value), error)
-    found = SplitFactor(coefficients.value[used]).times(basis.matrix[used].T)
-    return Enclosure(found.value, found.error + error)
+        error += basis.effect(coefficients.error, is_transposed=True)
+    return Enclosure(value, error)
 
 
 def _combined(features: Any, coefficients: Balls) -> Balls:

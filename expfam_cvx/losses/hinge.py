@@ -10,6 +10,7 @@ from expfam_cvx.losses.base import LIMITED_GAP, Loss
 from expfam_cvx.losses.closed_form import ClosedForm
 from expfam_cvx.losses.optima.hinge import HingeOptima
 from expfam_cvx.spaces import Point
+from expfam_cvx.spaces.choice import groups_of
 
 
 class Hinge(ClosedForm):
@@ -105,7 +106,7 @@ class Hinge(ClosedForm):
             is_zero = not point.theta.any() and self.level_fit() is not None
             return self.structure.tube * float(self.caps[0].sum()) if is_zero else 0.0
         if self.structure.diagonal:  # a ball has no radius only if it holds a single point
-            return 0.0 if np.ptp(self.sample.patterns, axis=0).any() else float(np.max(self.linear))
+            return 0.0 if groups_of(self.sample.patterns).any() else float(np.max(self.linear))
         if space.v_vanishes(a):
             return float(self.total * space.sizes[a != 0].max()) ** 2
         if point.theta.any() or not space.v_vanishes(a, 10 / LIMITED_GAP):

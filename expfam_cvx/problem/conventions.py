@@ -9,7 +9,7 @@ from expfam_cvx.problem.record import Problem
 def to_rows(problem: Problem, values: Floats) -> Floats:
     """A value for each row (or pattern) of positive weight, placed among zeros for the others."""
     values = values.reshape(len(problem.rows), -1)
-    placed = np.zeros((len(problem.X), values.shape[1]), dtype=values.dtype)
+    placed = np.zeros((len(problem.data), values.shape[1]), dtype=values.dtype)
     placed[problem.rows] = values
     return placed[:, 0] if problem.layout.is_flat else placed
 

@@ -49,7 +49,7 @@ def has_hyperplanes(problem: Problem) -> bool:
     """Whether boundaries are flat in feature space. A regression has none; a ball's is round."""
     if problem.y is not None:
         return problem.classes is not None
-    loss, X = problem.loss, problem.X
+    loss, X = problem.loss, problem.data
     return loss.knows_boundary and not loss.normality(np.zeros(len(X)), 0, X).any()
 
 

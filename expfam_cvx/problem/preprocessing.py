@@ -13,6 +13,7 @@ import numpy as np
 from expfam_cvx._support.arrays import EPS, Floats, Labels
 from expfam_cvx._support.inputs import (
     as_matrix,
+    as_table,
     as_vector,
     as_weights,
     check_number,
@@ -20,6 +21,7 @@ from expfam_cvx._support.inputs import (
     listing,
 )
 from expfam_cvx._support.limits import require_memory
+from expfam_cvx._support.sparse import Table, dense, is_sparse
 from expfam_cvx.errors import InputError
 
 _ROUNDING = 128 * EPS
@@ -97,6 +99,8 @@ class Preprocessing:
     @property
     def feature_names(self) -> tuple[str, ...]:
         """The name of each feature: a column's own, or `column=category`."""
+        if not self.categories:
+            return tuple(self.columns)
         names: list[str] = []
         for name in self.columns:
             names += [f"{name}={kind}" for kind in self.categories.get(name, ())] or [name]
@@ -109,8 +113,15 @@ class Preprocessing:
             re.fullmatch(r"(column|feature|kernel) \d+|qid", name) for name in self.columns
         )
 
-    def apply(self, table: Any) -> Floats:
-        """The features of a data frame or mapping, matched by name, or of an array, by position."""
+    def apply(self, table: Any) -> Table:
+        """The features of a data frame or mapping, matched by name, or of an array, by position.
+
+        A large sparse matrix stays sparse, unless columns are encoded or centred.
+        """
+        if is_sparse(table):
+            if self.categories or self.means or table.shape[1:] != (len(self.columns),):
+                return self.apply(dense(table))
+            return as_table("X", table)
         columns = self._select(table)
         if len({np.shape(column)[:1] for column in columns}) > 1:
             raise InputError("The columns of X differ in length.")
@@ -153,11 +164,11 @@ class Preprocessing:
         return one_hot
 
 
-def new_rows(X: Any, width: int, names: tuple[str, ...] | None, why: str = "") -> Floats:
+def new_rows(X: Any, width: int, names: tuple[str, ...] | None, why: str = "") -> Table:
     """Rows to predict at. A data frame's columns are matched to the training `names`."""
     if names and column_names(X) not in (None, names):
         return Preprocessing(names).apply(X)
-    matrix = as_matrix("X", X)
+    matrix = as_table("X", X)
     if matrix.shape[1] != width:
         raise InputError(f"X has {matrix.shape[1]} columns, but the problem has {width}{why}.")
     return matrix

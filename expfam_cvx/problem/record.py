@@ -13,16 +13,18 @@ from expfam_cvx._support.arrays import Floats, Indices, Labels, frozen
 from expfam_cvx._support.display import Displayed
 from expfam_cvx._support.inputs import (
     as_labels,
-    as_matrix,
+    as_table,
     as_weights,
     column_names,
     listing,
     map_numbers,
 )
 from expfam_cvx._support.limits import within_memory
+from expfam_cvx._support.sparse import Table, dense, is_sparse, some_rows
 from expfam_cvx._support.warning import warn
 from expfam_cvx.errors import InputError
 from expfam_cvx.kernels import Joint, Kernel, Linear, as_kernel
+from expfam_cvx.kernels.balls import is_built_in
 from expfam_cvx.kernels.base import KernelLike
 from expfam_cvx.kernels.objects import OnObjects, on_objects
 from expfam_cvx.losses import General, Loss, closed_form
@@ -54,7 +56,7 @@ class Problem(Displayed):
     Args:
         objective: such as `SoftMargin(C=10)`, or a function from a `Model` to a `Program`.
         X: a row for each point, or the Gram matrix if the kernel is `Precomputed()`. For a
-            kernel that is a function, it may be any sequence of objects.
+            kernel that is a function, it may be any sequence of objects. Sparse stays sparse.
         y: a label for each row, or for regression a target; left out for novelty detection.
         kernel: a kernel, a function k(A, B), or `JointFeatures` or `JointKernel`.
         intercept: add an unpenalised intercept.
@@ -64,7 +66,8 @@ class Problem(Displayed):
     """
 
     objective: Objective
-    X: Floats
+    data: Table
+    """X as it is held: an array, or a CSR array if it came as a large sparse matrix."""
     y: Labels | None
     kernel: Kernel | Joint
     intercept: bool
@@ -91,7 +94,8 @@ class Problem(Displayed):
         if not preprocessing and (tabulated := on_objects(kernel, X)):
             kernel, X = tabulated, tabulated.rows(X)
         names = preprocessing.feature_names if preprocessing else column_names(X)
-        X = frozen(preprocessing.apply(X) if preprocessing else as_matrix("X", X))
+        X = preprocessing.apply(X) if preprocessing else as_table("X", X)
+        X = frozen(X if _reads_sparse(kernel) else dense(X))
         weights = frozen(as_weights(sample_weight, len(X)))
         if callable(objective) and not isinstance(objective, Objective | type):
             objective = _written(objective, X, y, kernel, weights)
@@ -105,7 +109,7 @@ class Problem(Displayed):
             coding = None if classes is None else as_coding(coding, len(classes))
         vars(self).update(
             objective=objective,
-            X=X,
+            data=X,
             y=y,
             kernel=kernel,
             intercept=bool(intercept),
@@ -116,6 +120,11 @@ class Problem(Displayed):
             feature_names=names,
         )
         _ = self.space  # a bad kernel is refused here, not in the middle of a solve
+
+    @cached_property
+    def X(self) -> Floats:
+        """A row for each point, as an array. Of sparse data it is a copy, made on request."""
+        return frozen(dense(self.data))
 
     def replace(self, **changes: Any) -> Self:
         """The same problem with some arguments changed. gamma="scale" is not resolved again."""
@@ -135,7 +144,7 @@ class Problem(Displayed):
                 f"A Problem has no argument {listing(stray)}. To change a parameter of the "
                 "objective or the kernel, replace that, as in replace(objective=SoftMargin(C=3))."
             )
-        arguments = {name: getattr(self, name) for name in names}
+        arguments = {name: getattr(self, "data" if name == "X" else name) for name in names}
         if isinstance(self.kernel, OnObjects) and changes.keys() & {"X", "kernel"}:
             arguments |= {"X": self.kernel.objects, "kernel": self.kernel.kernel}
         if isinstance(self.coding, str) and self.coding == as_coding(None, self.layout.n_classes):
@@ -150,8 +159,10 @@ class Problem(Displayed):
         """`self.X` has been through `self.preprocessing`, so the two can only change together."""
         if self.preprocessing is None:
             return changes
-        X, recipe = changes.get("X", self.X), changes.get("preprocessing", self.preprocessing)
-        is_same = isinstance(X, np.ndarray) and np.array_equal(X, self.X)
+        X, recipe = changes.get("X", self.data), changes.get("preprocessing", self.preprocessing)
+        is_same = X is self.data or (
+            isinstance(X, np.ndarray) and X.shape == self.data.shape and np.array_equal(X, self.X)
+        )
         if is_same and recipe == self.preprocessing:
             return {name: changes[name] for name in changes.keys() - {"X", "preprocessing"}}
         if is_same and recipe is not None:
@@ -191,7 +202,8 @@ class Problem(Displayed):
             assert self.classes is not None
             return self.kernel.on_pairs(self.classes)
         kernel = map_numbers(self.kernel, float)
-        return kernel.for_large_data() if len(self.rows) > HELD_PATTERNS else kernel
+        is_large = len(self.rows) > HELD_PATTERNS and not is_sparse(self.data)
+        return kernel.for_large_data() if is_large else kernel
 
     @cached_property
     def layout(self) -> Layout:
@@ -206,18 +218,18 @@ class Problem(Displayed):
         return CodedLayout(own, np.array([[-0.5], [0.5]]) if signed else np.eye(k), signed)
 
     @property
-    def patterns(self) -> Floats:
+    def patterns(self) -> Table:
         """What the kernel is evaluated on: the rows, or for joint features (row, class) pairs."""
-        return self.layout.patterns(self.X[self.rows])
+        return self.layout.patterns(some_rows(self.data, self.rows))
 
     @cached_property
     def space(self) -> Space:
-        return training_space(self.base_kernel, self.X, self.rows, self.layout, self.intercept)
+        return training_space(self.base_kernel, self.data, self.rows, self.layout, self.intercept)
 
     @cached_property
     def sample(self) -> Sample:
         targets = self.y[self.rows] if self.y is not None and self.classes is None else None
-        return Sample(self.space, self.base_kernel, self.X, self.rows, self.weights, targets)
+        return Sample(self.space, self.base_kernel, self.data, self.rows, self.weights, targets)
 
     @property
     def is_built_in(self) -> bool:
@@ -258,12 +270,13 @@ class Problem(Displayed):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         for name, value in state.items():
-            vars(self)[name] = frozen(value) if isinstance(value, np.ndarray) else value
+            is_array = isinstance(value, np.ndarray) or is_sparse(value)
+            vars(self)[name] = frozen(value) if is_array else value
 
     def __repr__(self) -> str:
         classes = "" if self.classes is None else f", {len(self.classes)} classes"
         return (
-            f"<Problem {self.objective!r}, {self.X.shape[0]} x {self.X.shape[1]}{classes}, "
+            f"<Problem {self.objective!r}, {self.data.shape[0]} x {self.data.shape[1]}{classes}, "
             f"kernel={self.kernel!r}, intercept={self.intercept}>"
         )
 
@@ -273,8 +286,8 @@ def with_columns(
 ) -> Problem:
     """`problem`, knowing that its X has these names and already came out of `preprocessing`."""
     for names in (feature_names, preprocessing.feature_names if preprocessing else None):
-        if names is not None and len(names) != problem.X.shape[1]:
-            raise InputError(f"X has {problem.X.shape[1]} columns, but {len(names)} names.")
+        if names is not None and len(names) != problem.data.shape[1]:
+            raise InputError(f"X has {problem.data.shape[1]} columns, but {len(names)} names.")
     twin = copy.copy(problem)
     vars(twin).update(preprocessing=preprocessing, feature_names=feature_names, space=problem.space)
     return twin
@@ -306,6 +319,11 @@ def _written(write: Writer, X: Floats, y: Any, kernel: Any, weights: Floats) -> 
         model = Model(Problem(regression, X, y, kernel=kernel, sample_weight=weights).sample)
         write(model)
     return regression if model and "targets" in vars(model) else Written(write, y is not None)
+
+
+def _reads_sparse(kernel: object) -> bool:
+    """A subclass of a built-in kernel may have a `gram` of its own, written for arrays."""
+    return isinstance(kernel, Kernel) and kernel.reads_sparse and is_built_in(kernel)
 
 
 def _alike(objective: Objective, other: Objective) -> bool:

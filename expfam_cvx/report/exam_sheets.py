@@ -41,7 +41,7 @@ _QUESTIONS = {
 def _exam(exam: Exam) -> Document:
     if not len(exam):
         return [Paragraph(repr(exam))]
-    points, features = exam[0].problem.X.shape
+    points, features = exam[0].problem.data.shape
     size = f"{len(exam):,}, of {points} points with {features} feature{'s' * (features > 1)}"
     return [title(exam[0].problem), Facts({"variants": size}), _answers(exam)]
 
@@ -106,7 +106,7 @@ def _formula(kernel: Any) -> str:
 
 def _points(problem: Problem) -> Table:
     """A column for each point, which takes less of the page."""
-    is_plain = problem.X.shape[1] == 1
+    is_plain = problem.data.shape[1] == 1
     rows = {"x": [f"{x[0]:g}" if is_plain else f"({_listed(x, 'g')})" for x in problem.X]}
     if problem.y is not None:
         rows["y"] = [f"{label:+}" for label in problem.y.tolist()]

@@ -51,6 +51,6 @@ def _summary(problem: Problem) -> dict[str, Any]:
         "kernel": repr(problem.kernel),
         "intercept": problem.intercept,
         "coding": as_plain(problem.coding),
-        "shape": list(problem.X.shape),
+        "shape": list(problem.data.shape),
         "feature_names": as_plain(problem.feature_names),
     }

@@ -43,14 +43,14 @@ def title(problem: Problem) -> Heading:
 
 
 def data_line(problem: Problem) -> str:
-    line = f"{problem.X.shape[0]:,} rows x {problem.X.shape[1]:,} columns"
+    line = f"{problem.data.shape[0]:,} rows x {problem.data.shape[1]:,} columns"
     if problem.classes is not None:
         line += f"; classes {listing(problem.classes, 6)}"
     if (targets := problem.sample.targets) is not None:
         line += f"; targets from {cell_text(targets.min())} to {cell_text(targets.max())}"
     if problem.coding is not None:
         line += f"; {problem.coding if isinstance(problem.coding, str) else 'custom'} coding"
-    if absent := len(problem.X) - len(problem.rows):
+    if absent := len(problem.data) - len(problem.rows):
         line += f"; {absent:,} row{'s' * (absent > 1)} of weight 0"
     return line + "; weighted" * bool(np.any(problem.weights != 1))
 
@@ -121,7 +121,7 @@ def opening(
 
 
 def support_line(problem: Problem, count: int) -> str:
-    return f"{count:,} of {len(problem.X):,} rows (counted from 0)"
+    return f"{count:,} of {len(problem.data):,} rows (counted from 0)"
 
 
 def all_entries(problem: Problem) -> tuple[Indices, ...]:

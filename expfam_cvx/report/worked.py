@@ -74,7 +74,7 @@ def worked_blocks(
 
 
 def _data(problem: Problem, data: RationalProblem | None, notation: Notation) -> Iterator[Block]:
-    rows, width = problem.rows, problem.X.shape[1]
+    rows, width = problem.rows, problem.data.shape[1]
     if problem.base_kernel.is_precomputed or np.greater((len(rows), width), MOST_DATA_SHAPE).any():
         return
     points = data.points if data and data.kernel else problem.X[rows]

@@ -15,7 +15,7 @@ def warm_point(problem: Problem, start: Solution) -> Point:
     if not isinstance(start, Solution):
         raise InputError(f"start must be a Solution, not {type(start).__name__}.")
     layout, old, new = problem.layout, start.problem.loss, problem.loss
-    shape = (len(problem.X),) if layout.is_flat else (len(problem.X), layout.n_classes)
+    shape = (len(problem.data),) if layout.is_flat else (len(problem.data), layout.n_classes)
     if start.dual_alpha.shape != shape:
         raise InputError(
             f"start has multipliers of shape {start.dual_alpha.shape}, but this problem's have "

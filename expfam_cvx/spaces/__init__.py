@@ -10,6 +10,7 @@ from expfam_cvx.spaces.layout import CodedLayout, JointLayout, Layout
 from expfam_cvx.spaces.point import Point
 from expfam_cvx.spaces.sample import Sample
 from expfam_cvx.spaces.space import Space, Whitened
+from expfam_cvx.spaces.sparse_features import SparseFeatures
 
 __all__ = [
     "Basis",
@@ -26,6 +27,7 @@ __all__ = [
     "Point",
     "Sample",
     "Space",
+    "SparseFeatures",
     "Whitened",
     "training_space",
 ]

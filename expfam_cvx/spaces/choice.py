@@ -4,6 +4,7 @@ import numpy as np
 
 from expfam_cvx._support.arrays import Floats, Indices
 from expfam_cvx._support.limits import require_memory
+from expfam_cvx._support.sparse import Table, dense, first_equal_rows, is_sparse, some_rows
 from expfam_cvx.errors import KernelError
 from expfam_cvx.kernels import Kernel
 from expfam_cvx.spaces.gram import Gram, checked_gram, require_gram_memory
@@ -14,7 +15,7 @@ MOST_FEATURE_ENTRIES = 50_000_000
 
 
 def training_space(
-    kernel: Kernel, X: Floats, rows: Indices, layout: Layout, has_intercept: bool
+    kernel: Kernel, X: Table, rows: Indices, layout: Layout, has_intercept: bool
 ) -> Space:
     """Explicit features wherever they are finite and not huge, since K has half their digits."""
     entries = layout.shape[0] * layout.n_classes
@@ -23,7 +24,7 @@ def training_space(
         f"A margin for each of {layout.shape[0]:,} rows and {layout.n_classes:,} classes",
         "Is y really a column of class labels?",
     )
-    patterns = layout.patterns(X[rows])
+    patterns = layout.patterns(some_rows(X, rows))
     with np.errstate(over="ignore", invalid="ignore"):  # refused below, in plain words
         if _has_few_features(kernel, patterns, layout):
             features = kernel.features(patterns)
@@ -49,6 +50,7 @@ def spanning_space(
         count > 2 * (patterns.shape[1] + 1) and count * len(patterns) > MOST_FEATURE_ENTRIES
     ):
         return None
+    patterns = dense(patterns)
     origin = origin_of(kernel, patterns)
     # The shift is one more rounding in each factor of a monomial.
     roundings = kernel.feature_roundings * (2 if origin.any() else 1)
@@ -57,11 +59,14 @@ def spanning_space(
 
 def origin_of(kernel: Kernel, patterns: Floats) -> Floats:
     """The point from which `spanning_space` measures the patterns."""
+    patterns = dense(patterns)
     return np.median(patterns, axis=0) if kernel.span_ignores_shifts else 0 * patterns[0]
 
 
-def groups_of(rows: Floats) -> Indices:
+def groups_of(rows: Table) -> Indices:
     """A number for each row, which equal rows share."""
+    if is_sparse(rows):
+        return np.unique(first_equal_rows(rows), return_inverse=True)[1]
     return np.unique(rows + 0.0, axis=0, return_inverse=True)[1].ravel()
 
 

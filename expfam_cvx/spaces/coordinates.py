@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from expfam_cvx._support.arrays import Floats
+from expfam_cvx._support.sparse import dense
 from expfam_cvx.spaces.basis import Factor
 from expfam_cvx.spaces.features import Features
 from expfam_cvx.spaces.gram import Gram
@@ -46,7 +47,8 @@ class Coordinates:
     def orthonormal(self) -> Floats:
         """The features in the basis in which |theta| is measured."""
         features = self.space.features
-        return features if self.name == "theta" and features is not None else self.factor.matrix
+        is_explicit = self.name == "theta" and features is not None
+        return dense(features) if is_explicit else self.factor.matrix
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -76,6 +76,19 @@ class Features:
         value, error = SplitFactor(theta).times(self.matrix[patterns])
         return Enclosure(value, error + (self.slack(0) @ np.abs(theta))[patterns])
 
+    def expanded(self, coefficients: Floats, is_split: bool) -> Enclosure:
+        """`expand` with a bound on its error; if `is_split`, with nearly exact sums."""
+        used = np.flatnonzero(coefficients.any(axis=1))
+        error = self.slack(0 if is_split else len(used)).T @ np.abs(coefficients)
+        if not is_split:
+            return Enclosure(self.expand(coefficients), error)
+        found = SplitFactor(coefficients[used]).times(self.matrix[used].T)
+        return Enclosure(found.value, found.error + error)
+
+    def effect(self, errors: Floats, is_transposed: bool = False) -> Floats:
+        """The most that errors in theta move `outputs`; or those in coefficients, `expand`."""
+        return np.abs(self.matrix.T if is_transposed else self.matrix) @ errors
+
     def noise(self, theta: Floats) -> Floats:
         return EPS * max(self.roundings**0.5 / 2, 1) * (self._magnitudes @ np.abs(theta))
 

@@ -8,6 +8,7 @@ import numpy as np
 from expfam_cvx._support.arrays import EPS, Floats, Indices
 from expfam_cvx._support.limits import require_memory
 from expfam_cvx._support.rounding import UNIT, Enclosure, SplitFactor
+from expfam_cvx._support.sparse import used_columns
 from expfam_cvx.errors import KernelError
 from expfam_cvx.kernels import Kernel, balls
 from expfam_cvx.kernels.base import Envelope
@@ -122,7 +123,7 @@ class Gram:
         if np.array_equal(last, patterns):
             return block
         if balls.has_formula(self.kernel):
-            block = balls.gram(self.kernel, self.patterns[patterns], self.patterns[patterns])
+            block = balls.gram(self.kernel, *used_columns(self.patterns[patterns]) * 2)
         else:
             block = balls.as_matrix(self.block(patterns, patterns))
         if len(patterns) <= HELD_PATTERNS:

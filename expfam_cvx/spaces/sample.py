@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
-
 from expfam_cvx._support.arrays import Floats, Indices
+from expfam_cvx._support.sparse import Table, dense, some_rows
 from expfam_cvx.kernels import Kernel
+from expfam_cvx.spaces.features import Features
 from expfam_cvx.spaces.layout import CodedLayout
 from expfam_cvx.spaces.space import Space
+from expfam_cvx.spaces.sparse_features import SparseFeatures
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,7 +18,7 @@ class Sample:
 
     space: Space
     kernel: Kernel
-    X: Floats
+    X: Table
     """All of the caller's rows, among which `rows` are these."""
     rows: Indices
     weights: Floats
@@ -36,18 +37,25 @@ class Sample:
         return Sample(space, self.kernel, self.X, self.rows[rows], self.weights[rows], targets)
 
     @property
-    def patterns(self) -> Floats:
+    def patterns(self) -> Table:
         """What the kernel is evaluated on: the rows, or for joint features (row, class) pairs."""
-        return self.space.layout.patterns(self.X[self.rows])
+        return self.space.layout.patterns(some_rows(self.X, self.rows))
 
     @property
     def raw_features(self) -> Floats:
-        """The explicit features before centring."""
-        return self.kernel.features(self.patterns)
+        """The explicit features before centring, as an array."""
+        return dense(self.kernel.features(self.patterns))
+
+    @property
+    def raw_basis(self) -> Features:
+        """The same, as a basis."""
+        if isinstance(self.space.basis, SparseFeatures):
+            return self.space.basis
+        return Features(self.raw_features, roundings=self.kernel.feature_roundings)
 
     @cached_property
     def diagonal(self) -> Floats:
         """k(x, x) at each pattern."""
         if self.space.features is None:
             return self.space.basis.diagonal
-        return np.sum(self.raw_features**2, axis=1)
+        return self.raw_basis.diagonal

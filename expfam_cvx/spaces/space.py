@@ -8,9 +8,11 @@ from functools import cached_property
 import numpy as np
 
 from expfam_cvx._support.arrays import EPS, Floats, Indices
+from expfam_cvx._support.sparse import Table, is_sparse
 from expfam_cvx.spaces.basis import Basis, Factor
 from expfam_cvx.spaces.features import Features
 from expfam_cvx.spaces.layout import JointLayout, Layout
+from expfam_cvx.spaces.sparse_features import SparseFeatures
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,9 +27,11 @@ class Space:
 
     @classmethod
     def explicit(
-        cls, features: Floats, layout: Layout, has_intercept: bool, roundings: int = 0
+        cls, features: Table, layout: Layout, has_intercept: bool, roundings: int = 0
     ) -> Space:
         """A space of explicit features, centred so that an offset in exact ones costs no digits."""
+        if is_sparse(features):
+            return cls(SparseFeatures(features, roundings), layout, has_intercept)
         centred, mean = layout.centre(features, has_intercept)
         magnitudes = np.abs(features) if roundings else None
         if isinstance(layout, JointLayout):  # its centring subtracts twice
@@ -37,8 +41,12 @@ class Space:
 
     @property
     def features(self) -> Floats | None:
-        """The centred features, where they are explicit."""
+        """The features, where they are explicit: centred, unless they are sparse."""
         return self.basis.matrix if isinstance(self.basis, Features) else None
+
+    @property
+    def is_sparse(self) -> bool:
+        return isinstance(self.basis, SparseFeatures)
 
     def scores(self, theta: Floats, b: Floats | float = 0) -> Floats:
         return self.layout.scores(self.basis.outputs(theta)) + b
@@ -103,7 +111,7 @@ class Space:
     @cached_property
     def whitened(self) -> Whitened:
         """This space in explicit, centred, uncorrelated features."""
-        outer = None if self.features is not None else self.basis.factor
+        outer = None if self.features is not None and not self.is_sparse else self.basis.factor
         explicit = Space.explicit(outer.matrix, self.layout, self.has_intercept) if outer else self
         inner = explicit.basis.factor
         mean = explicit.mean @ inner.axes if outer else None  # type: ignore[operator]

@@ -206,9 +206,9 @@ def _by_row(problem: Problem, variables: Variables) -> Iterator[tuple[str, Float
     """The variables that are shaped like dual_alpha, with or without the rows of weight 0."""
     columns = () if problem.layout.is_flat else (problem.layout.n_classes,)
     for name, values in variables:
-        for alpha in _shaped(values, (len(problem.X), *columns)):
+        for alpha in _shaped(values, (len(problem.data), *columns)):
             yield name, alpha
-        if len(problem.rows) < len(problem.X):
+        if len(problem.rows) < len(problem.data):
             for alpha in _shaped(values, (len(problem.rows), *columns)):
                 yield name, to_rows(problem, alpha)
 

@@ -115,7 +115,7 @@ def _stratified(problem: Problem, folds: int, seed: int | None) -> Indices:
         check_count("seed", seed, least=0)
         # NumPy promises that this generator never changes, so a homework's answer stays true.
         np.random.RandomState(seed % 2**32).shuffle(order)
-    fold = np.full(len(problem.X), -1)
+    fold = np.full(len(problem.data), -1)
     in_turn = problem.rows[order[np.argsort(problem.layout.own[order], kind="stable")]]
     fold[in_turn] = np.arange(len(in_turn)) % folds
     return fold

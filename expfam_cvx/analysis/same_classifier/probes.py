@@ -58,7 +58,7 @@ def _require_same_columns(first: Problem, second: Problem) -> None:
 
 def _units(problem: Problem) -> tuple[Floats, Floats]:
     """The means and scales that were taken out of X."""
-    recipe, width = problem.preprocessing, problem.X.shape[1]
+    recipe, width = problem.preprocessing, problem.data.shape[1]
     if recipe is None:
         return np.zeros(width), np.ones(width)
     names = recipe.feature_names

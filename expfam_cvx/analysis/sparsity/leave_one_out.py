@@ -24,7 +24,7 @@ def left_out(solution: Solution, n_jobs: int | None) -> dict[str, Any]:
     problem, lone = solution.problem, lone_rows(solution.problem)
     if problem.y is None and not problem.loss.knows_boundary:
         raise InputError(f"{problem.objective!r} has no known boundary, so no row is a mistake.")
-    margins = row_margins(solution, np.arange(len(problem.X)))
+    margins = row_margins(solution, np.arange(len(problem.data)))
     errors, rows = errors_of(solution, margins), np.setdiff1d(_at_risk(solution), lone)
     refitted = held_out(problem, [setting(problem, {})], rows[:, None], n_jobs, solution)
     margins[rows], errors[rows] = (values[0, rows] for values in refitted)

@@ -89,7 +89,7 @@ def _usual(problem: Problem) -> list[Objective]:
 def _line(solution: Solution) -> Line:
     problem = solution.problem
     face = problem.loss.optima(point_of(solution))
-    state = entry_states(problem, face.a).reshape(len(problem.X), -1)
+    state = entry_states(problem, face.a).reshape(len(problem.data), -1)
     return Line(
         objective=repr(problem.objective),
         support_rows=int(np.any(state != "inactive", axis=1).sum()),

@@ -88,7 +88,7 @@ def _cells(name: str, values: Any) -> Any:
 
 def _rows(problem: Problem, values: Any) -> Indices:
     """Row numbers, from a list or a mask. One past the end is a wrong answer, and no bad input."""
-    count = len(problem.X)
+    count = len(problem.data)
     cells = _cells("support", list(values) if isinstance(values, set | frozenset) else values)
     if len(cells) == count and all(isinstance(cell, bool | np.bool_) for cell in cells):
         return np.flatnonzero(cells)
@@ -116,13 +116,13 @@ def _expected(problem: Problem, name: str) -> tuple[tuple[int, ...], str]:
     objective = name_of(problem.objective)
     if name == "dual_alpha":
         if layout.is_flat:
-            return (len(problem.X),), "a value for each row, with 0 outside the support"
-        return (len(problem.X), layout.n_classes), "a column for each class, 0 in a row's own"
+            return (len(problem.data),), "a value for each row, with 0 outside the support"
+        return (len(problem.data), layout.n_classes), "a column for each class, 0 in a row's own"
     if name == "primal_alpha":
         if not states_alpha(problem):
             raise InputError(f"{objective} does not solve for model.alpha. Give dual_alpha.")
         columns = () if layout.is_flat else (len(layout.mixing),)
-        return (len(problem.X), *columns), "a row for each row of X, as in model.alpha"
+        return (len(problem.data), *columns), "a row for each row of X, as in model.alpha"
     if name == "theta":
         if features is None:
             raise InputError(f"{problem.kernel!r} has no explicit theta here. Give dual_alpha.")

@@ -106,7 +106,7 @@ class Optima:
 
     def _of_support(self, rows: Indices, point: Point) -> Difference:
         """Each row is 1 or 0, and the distance is the number of rows that differ."""
-        every = np.arange(max(len(self.problem.X), rows.max(initial=0) + 1))
+        every = np.arange(max(len(self.problem.data), rows.max(initial=0) + 1))
         stated, nearest = np.isin(every, rows), np.zeros(len(every))
         nearest[self.problem.rows] = nearest_support(self.face, point, stated[self.problem.rows])
         return Difference(stated.astype(float), nearest, float(np.sum(stated != nearest)), 0)

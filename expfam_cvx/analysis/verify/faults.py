@@ -66,8 +66,10 @@ def support_fault(optima: Optima, difference: Difference) -> Fault:
     """A row that is wrongly in or out. One of which every optimum says so comes first."""
     problem, face, rows = optima.problem, optima.face, optima.problem.rows
     claimed, right = difference.stated > 0, difference.nearest > 0
-    if claimed[len(problem.X) :].any():
-        return Fault("support", f"There is no row {len(problem.X)}: the rows are counted from 0.")
+    if claimed[len(problem.data) :].any():
+        return Fault(
+            "support", f"There is no row {len(problem.data)}: the rows are counted from 0."
+        )
     never, always = np.ones_like(claimed), np.zeros_like(claimed)
     never[rows], always[rows] = ~np.any(face.ranges, axis=(0, 2)), face.always_used
     if (reached := on_or_inside(face, optima.point)) is not None:

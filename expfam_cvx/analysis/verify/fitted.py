@@ -29,7 +29,7 @@ def fitted_answer(problem: Problem, estimator: Any) -> tuple[dict[str, Any], flo
         raise InputError(f"This {name} solved another problem: {'; '.join(differences)}.")
     coefficients = as_matrix("dual_coef_", estimator.dual_coef_)[0]
     rows, intercept = _support_rows(problem, estimator), float(estimator.intercept_[0])
-    alpha, loss = np.zeros(len(problem.X)), problem.loss
+    alpha, loss = np.zeros(len(problem.data)), problem.loss
     alpha[rows] = np.abs(coefficients)
     if problem.y is None or problem.classes is None:
         factor = loss.caps[0][0, 0] / loss.weights[0]  # its own caps are the weights
@@ -72,7 +72,7 @@ def _is_hard(problem: Problem) -> bool:
 
 def _reaches_cap(estimator: Any, problem: Problem) -> bool:
     """Whether C holds a multiplier back. If it holds none, the answer is the hard margin's."""
-    if estimator.shape_fit_[0] != len(problem.X):
+    if estimator.shape_fit_[0] != len(problem.data):
         return False  # the shapes are objected to later
     coefficients = as_matrix("dual_coef_", estimator.dual_coef_)[0]
     caps = estimator.C * _class_weights(estimator)[(coefficients > 0).astype(int)]
@@ -117,12 +117,12 @@ def _differences(problem: Problem, estimator: Any, objective: Objective) -> Iter
             yield "it has class weights, which the problem needs as its sample_weight"
     if isinstance(problem.kernel, OnObjects) and estimator.kernel != "precomputed":
         theirs = on_objects(estimator.kernel, problem.kernel.objects)
-        if estimator.shape_fit_[0] != len(problem.X):
-            yield f"it was fitted to {estimator.shape_fit_[0]} objects, not {len(problem.X)}"
+        if estimator.shape_fit_[0] != len(problem.data):
+            yield f"it was fitted to {estimator.shape_fit_[0]} objects, not {len(problem.data)}"
         elif not (theirs and _are_close(problem.X, theirs.rows(theirs.objects))):
             yield f"its kernel is not {problem.kernel!r}"
-    elif tuple(estimator.shape_fit_) != problem.X.shape:
-        yield f"it was fitted to data of shape {estimator.shape_fit_}, not {problem.X.shape}"
+    elif tuple(estimator.shape_fit_) != problem.data.shape:
+        yield f"it was fitted to data of shape {estimator.shape_fit_}, not {problem.data.shape}"
     elif not _same_kernel(problem, kernel := _kernel(estimator, problem.X)):
         yield f"its kernel is {kernel!r}, not {problem.kernel!r}"
 
@@ -153,7 +153,7 @@ def _same_kernel(problem: Problem, kernel: Kernel) -> bool:
         return True  # the coding has been objected to already
     if kernel.is_precomputed != problem.base_kernel.is_precomputed:
         return False
-    X = problem.X if kernel.is_precomputed else problem.X[:: len(problem.X) // ROWS_COMPARED + 1]
+    X = problem.X if kernel.is_precomputed else problem.X[:: len(problem.data) // ROWS_COMPARED + 1]
     return _are_close(problem.base_kernel.gram(X, X), kernel.gram(X, X))
 
 

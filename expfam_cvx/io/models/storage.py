@@ -192,8 +192,8 @@ def _solution(manifest: Json, arrays: Arrays) -> Solution:
         raise InputError("It lists no attempt.")
     return Solution(
         problem=problem,
-        primal_alpha=_floats(arrays, "primal_alpha", (len(problem.X), *per_class)),
-        dual_alpha=_floats(arrays, "dual_alpha", (len(problem.X), *per_class)),
+        primal_alpha=_floats(arrays, "primal_alpha", (len(problem.data), *per_class)),
+        dual_alpha=_floats(arrays, "dual_alpha", (len(problem.data), *per_class)),
         intercept=float(intercept) if layout.is_flat else intercept,
         rho=None if rho is None else float(rho),
         theta=theta,

@@ -1,0 +1,107 @@
+"""Sparse rows, and the few operations on a table that differ between them and an array."""
+
+import math
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from expfam_cvx._support.arrays import EPS, Floats, Indices
+from expfam_cvx._support.limits import require_memory
+
+SMALL_CELLS = 2**20
+"""A table of up to so many cells is held as an array, so that it is solved just as one is."""
+DENSE_SHARE = 0.1
+"""From this share of non-zero cells on, BLAS on an array is the faster, and memory is alike."""
+
+Table = Any
+"""An array with a row for each point, or `SparseRows`."""
+
+
+class SparseRows(scipy.sparse.csr_array):  # type: ignore[misc]
+    """A CSR array that has a length, and that NumPy's functions read as a dense one if it fits."""
+
+    def __len__(self) -> int:
+        return int(self.shape[0])
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
+        return np.asarray(dense(self), dtype)
+
+    @cached_property
+    def by_column(self) -> Any:
+        """The transpose as CSR, which every product with other rows would otherwise build."""
+        return self.T.tocsr()
+
+
+def is_sparse(table: object) -> bool:
+    return bool(scipy.sparse.issparse(table))
+
+
+def is_worth_keeping(matrix: Any) -> bool:
+    """Whether a sparse matrix is too large and too empty to be better off as an array."""
+    return bool(math.prod(matrix.shape) > max(SMALL_CELLS, matrix.nnz / DENSE_SHARE))
+
+
+def dense(table: Table, name: str = "X") -> Floats:
+    """The table as an array, or a `TooLargeError`."""
+    if not is_sparse(table):
+        return table
+    require_memory(
+        3 * 8 * math.prod(table.shape),
+        f"This step works on a dense copy of {name}, and that",
+        "Select fewer rows or columns.",
+    )
+    return table.toarray()
+
+
+def some_rows(table: Table, rows: Indices) -> Table:
+    """table[rows] for sorted rows. All of a sparse table is itself, which nothing writes to."""
+    return table if is_sparse(table) and len(rows) == len(table) else table[rows]
+
+
+def with_values(rows: SparseRows, values: Floats) -> SparseRows:
+    """The same pattern of entries, with other numbers in it."""
+    return SparseRows((values, rows.indices, rows.indptr), shape=rows.shape)
+
+
+def side_by_side(*tables: Table) -> Table:
+    if not any(map(is_sparse, tables)):
+        return np.hstack(tables)
+    return SparseRows(scipy.sparse.hstack([SparseRows(table) for table in tables], format="csr"))
+
+
+def used_columns(*tables: Table) -> list[Floats]:
+    """The tables as arrays, without the columns in which sparse ones are all zero."""
+    if not all(map(is_sparse, tables)):
+        return [dense(table) for table in tables]
+    used = np.union1d(0, np.concatenate([table.indices for table in tables]))
+    return [dense(table[:, used]) for table in tables]
+
+
+def inner_products(A: Table, B: Table) -> Floats:
+    """A @ B.T, as an array."""
+    if is_sparse(A) and is_sparse(B):
+        return np.asarray((A @ B.by_column).toarray(), dtype=float)
+    return A @ B.T
+
+
+def squared_norms(table: Table) -> Floats:
+    if not is_sparse(table):
+        return np.einsum("ij,ij->i", table, table)
+    return np.asarray(with_values(table, table.data**2).sum(axis=1), dtype=float)
+
+
+def n_roundings(table: Table) -> float:
+    """How many roundings of float64 an inner product of its rows has been through, at most."""
+    if not is_sparse(table):
+        return table.shape[1]
+    return 1 + float(np.diff(table.indptr).max(initial=0) * np.finfo(table.dtype).eps / EPS)
+
+
+def first_equal_rows(rows: SparseRows) -> Indices:
+    """For each row, the first that equals it. The entries must be sorted, with no zero stored."""
+    ends = zip(rows.indptr[:-1].tolist(), rows.indptr[1:].tolist(), strict=True)
+    keys = (rows.indices[i:j].tobytes() + rows.data[i:j].tobytes() for i, j in ends)
+    seen: dict[bytes, int] = {}
+    return np.array([seen.setdefault(key, row) for row, key in enumerate(keys)], dtype=np.intp)
