@@ -26,6 +26,10 @@ class SparseRows(scipy.sparse.csr_array):  # type: ignore[misc]
         return int(self.shape[0])
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
+        if dtype == object:  # SciPy stacks its blocks in such an array, each as one cell
+            cell = np.empty((), object)
+            cell[()] = self
+            return cell
         return np.asarray(dense(self), dtype)
 
     @cached_property

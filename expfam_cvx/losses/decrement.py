@@ -52,8 +52,7 @@ def decrement(
 
     The true Hessian is at least `hessian`, and the true multipliers are between `low` and `high`.
     """
-    layout, blocks = span.layout, hessian.between_classes()
-    curvature = -np.sum(blocks, axis=(1, 2), where=~np.eye(layout.n_classes, dtype=bool))
+    layout, curvature = span.layout, 2 * hessian.by_pairs().sum(axis=1)
     features, errors = _whitened(span, curvature)
     white = Space(Features(features), layout, span.has_intercept)
     slips = Space(Features(errors), layout, False).sizes[:, 0]

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
-from scipy.special import entr, softmax, xlog1py
+from scipy.special import entr, expit, softmax, xlog1py
 
 from expfam_cvx._support.arrays import Floats, Mask
 from expfam_cvx._support.rounding import UNIT, Enclosure, exact_sum
@@ -85,11 +85,16 @@ class Entropy(Smooth):
         return low, high
 
     def multipliers(self, margins: Floats) -> Floats:
-        p = self.hessian(margins).p
-        return self.weights[:, None] * np.take_along_axis(p, self.layout.rivals, axis=1)
+        if self.shape[1] == 1:
+            return self.weights[:, None] * expit(-margins)
+        return self.weights[:, None] * self.layout.narrow(self.hessian(margins).p)
 
     def hessian(self, margins: Floats) -> Covariance:
-        return Covariance(self.layout, self.weights, softmax(self.layout.widen(-margins), axis=1))
+        if self.shape[1] == 1:
+            p = self.layout.widen(expit(-margins), expit(margins[:, 0]))
+        else:
+            p = softmax(self.layout.widen(-margins), axis=1)
+        return Covariance(self.layout, self.weights, p)
 
     @property
     def steepness(self) -> Floats:

@@ -9,6 +9,7 @@ from expfam_cvx.problem import Problem
 from expfam_cvx.solvers.monitor import Monitor
 from expfam_cvx.solvers.refine.refinement import Found, polish, refine
 from expfam_cvx.spaces import CodedLayout, Point
+from expfam_cvx.spaces.choice import is_wide
 from expfam_cvx.spaces.gram import HELD_PATTERNS
 
 TEACHING_ROWS, TEACHING_CLASSES = 200, 5
@@ -30,9 +31,18 @@ def native_form(problem: Problem) -> str | None:
 def is_large(problem: Problem) -> bool:
     """Whether the cvxpy solvers would be slow. Their time follows the statement's coefficients."""
     rows, classes = len(problem.rows), problem.layout.n_classes
+    if problem.space.is_sparse or is_wide(problem.space):
+        return True
     if rows <= TEACHING_ROWS and classes <= TEACHING_CLASSES:
         return False
     return rows > MOST_CVXPY_ROWS or n_coefficients(problem, "factored") > MOST_CVXPY_COEFFICIENTS
+
+
+def _has_large_features(problem: Problem) -> bool:
+    space = problem.space
+    if space.features is None or not isinstance(space.layout, CodedLayout):
+        return False
+    return len(problem.rows) > HELD_PATTERNS or space.is_sparse or is_wide(space)
 
 
 def solve_natively(problem: Problem, start: Point | None, monitor: Monitor) -> Found:
@@ -46,6 +56,11 @@ def solve_natively(problem: Problem, start: Point | None, monitor: Monitor) -> F
         start, is_optimal = solve_by_chunking(loss, monitor)
         if is_optimal:
             return polish(loss, start)
+    if isinstance(loss, Hinge) and _has_large_features(problem):
+        from expfam_cvx.solvers.large.linear import solve_in_features  # loads Numba
+
+        if found := solve_in_features(loss, start, monitor):
+            return found
     if len(everything) <= HELD_PATTERNS or not isinstance(problem.layout, CodedLayout):
         return refine(loss, start, monitor)
     if not isinstance(loss, Hinge):

@@ -3,7 +3,7 @@
 from expfam_cvx.spaces.basis import Basis, Factor
 from expfam_cvx.spaces.choice import training_space
 from expfam_cvx.spaces.coordinates import Coordinates
-from expfam_cvx.spaces.curvature import Covariance, Curvature, Diagonal
+from expfam_cvx.spaces.curvature import Covariance, Curvature, Diagonal, Hessian
 from expfam_cvx.spaces.features import Features
 from expfam_cvx.spaces.gram import Gram
 from expfam_cvx.spaces.layout import CodedLayout, JointLayout, Layout
@@ -22,6 +22,7 @@ __all__ = [
     "Factor",
     "Features",
     "Gram",
+    "Hessian",
     "JointLayout",
     "Layout",
     "Point",

@@ -12,6 +12,8 @@ from expfam_cvx.spaces.layout import CodedLayout, Layout
 from expfam_cvx.spaces.space import Space
 
 MOST_FEATURE_ENTRIES = 50_000_000
+MOST_FACTORING = 10**8
+"""Rows squared times columns, at which a singular value decomposition takes a tenth of a second."""
 
 
 def training_space(
@@ -35,6 +37,14 @@ def training_space(
         if not space.basis.diagonal.max() < 1e150:
             raise KernelError(f"{kernel!r} overflows float64 on this data. Standardise X.")
     return space
+
+
+def is_wide(space: Space) -> bool:
+    """Whether the features outnumber the patterns, in a table too large to factor in passing."""
+    if space.features is None:
+        return False
+    n_patterns, n_features = space.features.shape
+    return n_features > n_patterns and n_patterns**2 * n_features > MOST_FACTORING
 
 
 def spanning_space(

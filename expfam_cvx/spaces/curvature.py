@@ -1,14 +1,31 @@
 """The Hessian of a smooth loss: in the margins, and in explicit features, factored for solving."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 import scipy.linalg
 
-from expfam_cvx._support.arrays import Floats
+from expfam_cvx._support.arrays import Floats, Indices
+from expfam_cvx._support.sparse import dense
 from expfam_cvx._support.threads import blas_threads
-from expfam_cvx.spaces.layout import Layout
+from expfam_cvx.spaces.layout import Layout, class_pairs, of_pairs
 from expfam_cvx.spaces.space import Space
+
+
+class Hessian(Protocol):
+    """A loss's second derivative in the margins."""
+
+    def by_pairs(self) -> Floats:
+        """Each row's quadratic form is sum w (s_c - s_d)^2 in its scores, over the pairs c < d.
+
+        These are the w. Unlike the matrix's diagonal, such as p - p^2, they never cancel.
+        """
+
+    def times(self, margins: Floats) -> Floats:
+        """How much the multipliers fall at a change of the margins."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,16 +36,25 @@ class Covariance:
     weights: Floats
     p: Floats
 
-    def between_classes(self) -> Floats:
-        """(m, k, k): the Hessian in each row's scores, off its diagonal."""
-        return -self.weights[:, None, None] * self.p[:, :, None] * self.p[:, None, :]
+    def by_pairs(self) -> Floats:
+        p = np.ascontiguousarray(self.p.T)
+        return np.vstack([self.weights * p[c] * p[c + 1 :] for c in range(len(p) - 1)]).T
 
     def times(self, margins: Floats) -> Floats:
-        """How much the multipliers fall at a change of the margins."""
+        if self.layout.n_classes == 2:
+            return self._variances * margins
         wide = self.layout.widen(margins)
-        wide -= np.take_along_axis(wide, self.p.argmax(axis=1)[:, None], axis=1)
-        wide -= np.sum(self.p * wide, axis=1, keepdims=True)
-        return np.take_along_axis(self.weights[:, None] * self.p * wide, self.layout.rivals, axis=1)
+        wide -= wide.take(self._likeliest)
+        wide -= np.einsum("ij,ij->i", self.p, wide)[:, None]
+        return self.layout.narrow(self.weights[:, None] * self.p * wide)
+
+    @cached_property
+    def _variances(self) -> Floats:
+        return self.by_pairs()
+
+    @cached_property
+    def _likeliest(self) -> Indices:
+        return (np.arange(len(self.p)) * self.p.shape[1] + self.p.argmax(axis=1))[:, None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,31 +64,35 @@ class Diagonal:
     layout: Layout
     values: Floats
 
-    def between_classes(self) -> Floats:
-        own = np.eye(self.layout.n_classes)[self.layout.own]
-        half = -own[:, :, None] * self.layout.widen(self.values)[:, None, :]
-        return half + half.mT
+    def by_pairs(self) -> Floats:
+        k, own = self.layout.n_classes, self.layout.own[:, None]
+        if k == 2:
+            return self.values
+        place, pairs = np.zeros((k, k), np.intp), np.zeros((len(own), k * (k - 1) // 2))
+        place[class_pairs(k)] = np.arange(pairs.shape[1])
+        np.put_along_axis(pairs, (place + place.T)[own, self.layout.rivals], self.values, axis=1)
+        return pairs
 
     def times(self, margins: Floats) -> Floats:
         return self.values * margins
 
 
 class Curvature:
-    """precision I + G' D G, where G maps (theta, b) to margins and D is the loss's Hessian."""
+    """precision I + G' D G, where G maps (theta, b) to margins and D is the loss's Hessian.
 
-    def __init__(self, space: Space, in_margins: Covariance | Diagonal, precision: float) -> None:
+    `damping` is a precision for the intercepts, which limits their steps where D has no curvature.
+    """
+
+    def __init__(
+        self, space: Space, in_margins: Hessian, precision: float, damping: float = 0
+    ) -> None:
         assert space.features is not None
         self.space, self.fall = space, in_margins.times
-        layout, k, blocks = space.layout, space.layout.n_classes, in_margins.between_classes()
-        # The diagonal as a sum of the rest, since p - p^2 cancels when p is near 1.
-        blocks[:, range(k), range(k)] = 0
-        blocks[:, range(k), range(k)] = -blocks.sum(axis=2)
-        hessian, cross = layout.hessian(space.features, blocks)
+        k, pairs = space.layout.n_classes, in_margins.by_pairs()
+        hessian, cross = space.layout.hessian(dense(space.features), pairs)
         hessian[np.diag_indices_from(hessian)] += precision
-        # One intercept stays fixed: that of the class with the most curvature.
-        among_b = blocks.sum(axis=0)
-        self.b_axes = np.delete(np.eye(k), among_b.diagonal().argmax(), axis=1)
-        self.b_axes = self.b_axes[:, : k * space.has_intercept]
+        among_b = of_pairs(pairs.sum(axis=0) + damping, k)
+        self.b_axes = moving_intercepts(among_b)[:, : k * space.has_intercept]
         cross = cross @ self.b_axes
         self.matrix = np.block([[hessian, cross], [cross.T, self.b_axes.T @ among_b @ self.b_axes]])
         self._root = shifted_cholesky(self.matrix, self.matrix.diagonal(), 1e-15)
@@ -76,6 +106,11 @@ class Curvature:
         return theta.reshape(len(for_theta), -1) @ axes.T, self.b_axes @ b
 
 
+def moving_intercepts(hessian: Floats) -> Floats:
+    """Axes for all but one, which stays fixed: that of the class with the most curvature."""
+    return np.delete(np.eye(len(hessian)), hessian.diagonal().argmax(), axis=1)
+
+
 def shifted_cholesky(matrix: Floats, scale: Floats, shift: float) -> Floats:
     """Upper triangular R with R'R = matrix + s diag(scale), for the first s >= shift that works.
 
@@ -85,7 +120,8 @@ def shifted_cholesky(matrix: Floats, scale: Floats, shift: float) -> Floats:
     while True:
         shifted = matrix.copy(order="F")
         shifted[np.diag_indices_from(shifted)] += shift * scale
-        with blas_threads(1 + len(matrix) // 1200):
+        # Setting the limit takes longer than a small factorisation does.
+        with blas_threads(1 + len(matrix) // 1200) if len(matrix) > 100 else nullcontext():
             root, failed = scipy.linalg.lapack.dpotrf(shifted, overwrite_a=True)
         if not failed:
             return root

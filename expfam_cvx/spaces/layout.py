@@ -6,13 +6,15 @@ its label. Novelty detection and regression are the two-class case whose rival s
 
 import copy
 from abc import ABC, abstractmethod
+from functools import cache
 from typing import Self
 
 import numpy as np
 import scipy.linalg
 
-from expfam_cvx._support.arrays import Floats, Indices
-from expfam_cvx.kernels.joint import pairs
+from expfam_cvx._support.arrays import Floats, Indices, frozen
+from expfam_cvx.kernels.joint import pairs as row_class_pairs
+from expfam_cvx.kernels.tiles import strips
 from expfam_cvx.spaces.basis import Basis
 
 
@@ -34,6 +36,10 @@ class Layout(ABC):
         self.shape = len(own), n_classes - 1
         others = np.arange(n_classes - 1)
         self.rivals: Indices = others + (others >= own[:, None])
+        firsts = n_classes * np.arange(len(own))
+        self._own_places, self._rival_places = firsts + own, firsts[:, None] + self.rivals
+        self.sign = 2.0 * own[:, None] - 1
+        """For two classes, -1 or +1 for each row. It is several times faster than indexing."""
 
     def part(self, rows: Indices) -> Self:
         part = copy.copy(self)
@@ -42,8 +48,7 @@ class Layout(ABC):
 
     def margins(self, scores: Floats) -> Floats:
         """M[i, y] = scores[i, y_i] - scores[i, y]."""
-        rows = np.arange(len(scores))[:, None]
-        return scores[rows, self.own[:, None]] - scores[rows, self.rivals]
+        return scores.take(self._own_places)[:, None] - self.narrow(scores)
 
     def intercept_margins(self, b: Floats) -> Floats:
         """What k intercepts add to the margins."""
@@ -51,15 +56,23 @@ class Layout(ABC):
 
     def widen(self, entries: Floats, own: Floats | float = 0) -> Floats:
         """An (m, k) array: `entries` under their classes, and `own` under each row's own."""
-        rows = np.arange(len(entries))
-        wide = np.empty((len(entries), self.n_classes), dtype=entries.dtype)
-        wide[rows[:, None], self.rivals] = entries
-        wide[rows, self.own] = own
-        return wide
+        wide = np.empty(len(entries) * self.n_classes, dtype=entries.dtype)
+        wide[self._rival_places], wide[self._own_places] = entries, own
+        return wide.reshape(-1, self.n_classes)
+
+    def narrow(self, wide: Floats) -> Floats:
+        """The entries of an (m, k) array that are under each row's rivals."""
+        return wide.take(self._rival_places)
 
     def spread(self, a: Floats) -> Floats:
         """A, the transpose of `margins` applied to a: -a, and its row's sum in the own class."""
         return self.widen(0 - a[:, : self.shape[1]], a.sum(axis=1))
+
+    def balance(self, a: Floats) -> Floats:
+        """The sum of `spread(a)` for each class: minus the gradient in the k intercepts."""
+        if a.shape[1] == 1:
+            return np.vdot(self.sign, a) * np.array([-1, 1])
+        return np.ones(len(a)) @ self.spread(a)
 
     def incidence(self, entries: Indices) -> Floats:
         """For each flat entry, how its margin depends on the k intercepts."""
@@ -91,8 +104,8 @@ class Layout(ABC):
         """psi for each flat entry, as a row that multiplies the flattened theta."""
 
     @abstractmethod
-    def hessian(self, features: Floats, blocks: Floats) -> tuple[Floats, Floats]:
-        """From each row's (k, k) Hessian in its scores: the theta-theta and theta-intercept blocks.
+    def hessian(self, features: Floats, pairs: Floats) -> tuple[Floats, Floats]:
+        """The theta-theta and theta-intercept blocks, from each row's `by_pairs` of classes.
 
         Theta is flattened, with its columns in the basis `axes`.
         """
@@ -133,15 +146,16 @@ class CodedLayout(Layout):
         products = features[rows, :, None] * codes[:, None, :]
         return products.reshape(len(entries), features.shape[1] * codes.shape[1])
 
-    def hessian(self, features: Floats, blocks: Floats) -> tuple[Floats, Floats]:
+    def hessian(self, features: Floats, pairs: Floats) -> tuple[Floats, Floats]:
         code = self.code @ self.axes
-        (m, d), r = features.shape, code.shape[1]
-        half = code.T @ blocks
-        whole = half @ code
-        hessian = np.empty((d, r, d, r))
-        for s, t in zip(*np.triu_indices(r), strict=True):
-            hessian[:, s, :, t] = hessian[:, t, :, s] = (features.T * whole[:, s, t]) @ features
-        cross = features.T @ half.reshape(m, -1)
+        d, r = features.shape[1], code.shape[1]
+        first, second = class_pairs(self.n_classes)
+        normals = np.eye(self.n_classes)[first] - np.eye(self.n_classes)[second]
+        coded = normals @ code
+        moments = _second_moments(features, pairs).reshape(len(coded), d * d)
+        products = (coded[:, :, None] * coded[:, None, :]).reshape(len(coded), r * r)
+        hessian = (moments.T @ products).reshape(d, d, r, r).transpose(0, 2, 1, 3)
+        cross = ((features.T @ pairs)[:, None, :] * coded.T) @ normals
         return hessian.reshape(d * r, d * r), cross.reshape(d * r, -1)
 
 
@@ -152,7 +166,7 @@ class JointLayout(Layout):
     mixing = axes = np.ones((1, 1))
 
     def patterns(self, X: Floats) -> Floats:
-        return pairs(X, self.n_classes)
+        return row_class_pairs(X, self.n_classes)
 
     def scores(self, outputs: Floats) -> Floats:
         return outputs.reshape(-1, self.n_classes)
@@ -175,11 +189,46 @@ class JointLayout(Layout):
         own, rival = self._patterns_of(entries)
         return features[own] - features[rival]
 
-    def hessian(self, features: Floats, blocks: Floats) -> tuple[Floats, Floats]:
-        half = blocks @ features.reshape(len(blocks), self.n_classes, -1)
+    def hessian(self, features: Floats, pairs: Floats) -> tuple[Floats, Floats]:
+        half = of_pairs(pairs, self.n_classes) @ features.reshape(len(pairs), self.n_classes, -1)
         return features.T @ half.reshape(features.shape), half.sum(axis=0).T
 
     def _patterns_of(self, entries: Indices) -> tuple[Indices, Indices]:
         rows = entries // self.shape[1]
         first = rows * self.n_classes
         return first + self.own[rows], first + self.rivals.flat[entries]
+
+
+@cache
+def class_pairs(n_classes: int) -> tuple[Indices, ...]:
+    """The first and the second class of each pair."""
+    return tuple(map(frozen, np.triu_indices(n_classes, 1)))
+
+
+def of_pairs(pairs: Floats, n_classes: int) -> Floats:
+    """The (k, k) Hessians in the scores, from the weights of the pairs of classes."""
+    (first, second), every = class_pairs(n_classes), range(n_classes)
+    blocks = np.zeros((*pairs.shape[:-1], n_classes, n_classes))
+    blocks[..., first, second] = blocks[..., second, first] = -pairs
+    blocks[..., every, every] = -blocks.sum(axis=-1)
+    return blocks
+
+
+def _second_moments(features: Floats, weights: Floats) -> Floats:
+    """sum_i weights[i, c] x_i x_i', for each column c of weights that are not negative."""
+    d, count = features.shape[1], weights.shape[1]
+    moments = np.empty((count, d, d))
+    if count < d:
+        for moment, column in zip(moments, weights.T, strict=True):
+            used = slice(None) if column.all() else column > 0
+            scaled = features[used] * np.sqrt(column[used, None])
+            np.matmul(scaled.T, scaled, moment)
+        return moments
+    # With many columns, one product with the monomials of x serves them all.
+    first, second = np.triu_indices(d)
+    upper = sum(
+        weights[rows].T @ (features[rows][:, first] * features[rows][:, second])
+        for rows in strips(len(features), len(first), 2**18)
+    )
+    moments[:, first, second] = moments[:, second, first] = upper
+    return moments

@@ -52,15 +52,20 @@ class Space:
         return self.layout.scores(self.basis.outputs(theta)) + b
 
     def margins(self, theta: Floats, b: Floats | float = 0) -> Floats:
+        if self.layout.is_flat:  # its one output is the difference of the two scores
+            shift = b[1] - b[0] if isinstance(b, np.ndarray) else 0
+            return self.layout.sign * (self.basis.outputs(theta) + shift)
         return self.layout.margins(self.scores(theta, b))
 
     def alpha(self, a: Floats) -> Floats:
         """The coefficients of v(a) in the kernel expansion."""
+        if self.layout.is_flat and a.shape[1] == 1:
+            return self.layout.sign * a + 0.0
         return self.layout.alpha(self.layout.spread(a))
 
     def expand(self, alpha: Floats) -> Floats:
         """The theta of a kernel expansion."""
-        return self.basis.expand(alpha @ self.layout.mixing)
+        return self.basis.expand(np.dot(alpha, self.layout.mixing))
 
     def v(self, a: Floats) -> Floats:
         """sum a[i, y] (phi(x_i, y_i) - phi(x_i, y))."""

@@ -30,8 +30,12 @@ class SparseFeatures(Features):
         self._magnitudes = matrix if is_positive else with_values(matrix, np.abs(matrix.data))
 
     @cached_property
+    def squares(self) -> Table:
+        return with_values(self.matrix, self.matrix.data**2)
+
+    @cached_property
     def column_sizes(self) -> Floats:  # type: ignore[override]
-        return np.sqrt(np.bincount(self.matrix.indices, self.matrix.data**2, self.matrix.shape[1]))
+        return np.sqrt(self.squares.sum(axis=0))
 
     @cached_property
     def diagonal(self) -> Floats:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import scipy.optimize
@@ -38,6 +39,8 @@ class Step:
     """What the decrement is measured against."""
     is_final: bool = True
     """False while the function is an easier one, which leads up to the real one."""
+    accuracy: float = LENGTH_ACCURACY
+    """Of the line search."""
 
 
 def damped_newton(
@@ -53,7 +56,7 @@ def damped_newton(
         descent = -step.slope(0)
         decrement = descent / max(float(step.size), LEAST_SIZE)
         if is_downhill := 0 < descent < np.inf:
-            length = _line_search(step.slope, descent)
+            length = _line_search(step.slope, descent, step.accuracy)
             point = tuple(
                 part + length * move for part, move in zip(point, step.parts, strict=True)
             )
@@ -66,9 +69,10 @@ def damped_newton(
     return point
 
 
-def _line_search(slope: Callable[[float], float], descent: float) -> float:
+def _line_search(slope: Callable[[float], float], descent: float, accuracy: float) -> float:
     """Where the slope, which starts at -descent, crosses zero. Near the optimum that is 1."""
-    if abs(slope(1)) <= FLAT_SLOPE * descent:
+    slope = cache(slope)
+    if abs(slope(1.0)) <= FLAT_SLOPE * descent:
         return 1.0
     length = 1.0
     while slope(length) < 0:
@@ -77,4 +81,4 @@ def _line_search(slope: Callable[[float], float], descent: float) -> float:
         length *= 2
     while slope(length / 2) > 0:
         length /= 2
-    return float(scipy.optimize.brentq(slope, length / 2, length, xtol=LENGTH_ACCURACY * length))
+    return float(scipy.optimize.brentq(slope, length / 2, length, xtol=accuracy * length))

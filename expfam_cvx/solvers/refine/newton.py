@@ -8,16 +8,24 @@ import numpy as np
 from expfam_cvx._support.arrays import EPS, Floats
 from expfam_cvx.losses import Smooth, Squares
 from expfam_cvx.solvers.monitor import Monitor
-from expfam_cvx.solvers.refine.damped import MOST_ITERATIONS, Parts, Step, damped_newton
+from expfam_cvx.solvers.refine.damped import (
+    LENGTH_ACCURACY,
+    MOST_ITERATIONS,
+    Parts,
+    Step,
+    damped_newton,
+)
 from expfam_cvx.solvers.refine.newton_step import (
     MOST_UNKNOWNS,
     RidgeSystem,
+    conjugate_step,
     direct_step,
     is_direct,
     iterative_step,
     sketch,
 )
 from expfam_cvx.spaces import Curvature, Point, Space
+from expfam_cvx.spaces.gram import HELD_PATTERNS
 
 ROUNDINGS = 16
 """`Space.noise` is a margin's typical error. This many times that covers the worst of many rows."""
@@ -28,7 +36,7 @@ LEAST_CURVATURE = 1e-6
 AT_REST = 1e-6
 """The most that a step may still move a margin. Along a ray, each moves one by about 1."""
 EASY_CONDITION = 1e4
-"""Curvature over precision at the start, at which an iterative step loses four digits at most."""
+"""A condition number at which a step loses four digits at most."""
 EASING = 10
 """The prior is weakened by this factor in a step, so that each step starts near its optimum."""
 ROUGHEST_STEP = 0.1
@@ -37,14 +45,21 @@ RESOLVED = 1e-12
 """Multipliers whose v is so near theta have all the digits that matter."""
 CARRIED_ITERATIONS = 30
 """They start next to the optimum, and most of them only change which residuals are positive."""
+ROUGH_LENGTH = 0.01
+"""A likelihood's slope has no kinks, so a step that is off by this share does as well."""
 
 
 def newton(loss: Smooth, theta: Floats, b: Floats, monitor: Monitor) -> Point:
     """The optimum, from any theta and intercepts."""
     space, scale = loss.space, loss.scale
-    if scale is None or is_direct(space):
+    if scale is not None and not loss.is_signed and _is_well_conditioned(loss):
+        axes = space.layout.axes
+        theta, b = _iterate(loss, space, None, theta @ axes @ axes.T, b, monitor)
+    elif scale is None or is_direct(space):
         white = space.whitened
         theta, b = white.leave(*_iterate(loss, white.space, None, *white.enter(theta, b), monitor))
+    elif space.is_sparse:
+        theta, b = _iterate(loss, space, None, theta, b, monitor)
     elif _is_kernel_ridge(loss):
         theta, b = _kernel_ridge(loss, monitor)
     else:
@@ -144,16 +159,36 @@ def _iterate(
         (theta, b), precision = point, max(precision / EASING, target)
         margins = space.margins(theta, b)
         a = loss.multipliers(margins)
-        curvature = Curvature(rough or space, loss.hessian(margins), precision)
-        if rough is None:
-            step = direct_step(curvature, a, precision * theta)
+        hessian, accuracy = loss.hessian(margins), min(ROUGHEST_STEP, np.sqrt(last))
+        if space.is_sparse:
+            right = space.v(a) - precision * theta, space.layout.balance(a)
+            step = conjugate_step(space, hessian, precision, accuracy, monitor, 0, *right)
+        elif rough is None:
+            step = direct_step(Curvature(space, hessian, precision), a, precision * theta)
         else:
-            accuracy = min(ROUGHEST_STEP, np.sqrt(last))
+            curvature = Curvature(rough, hessian, precision)
             step = iterative_step(space, curvature, a, theta, precision, accuracy, monitor)
         return _along(loss, space, theta, margins, step, precision, precision == target)
 
     theta, b = damped_newton((theta, b), propose, monitor, most_iterations)
     return theta, b
+
+
+def _is_well_conditioned(loss: Smooth) -> bool:
+    """Whether many rows can do without whitening, which costs as much as several steps."""
+    space, features = loss.space, loss.space.features
+    if (
+        features is None
+        or not is_direct(space)
+        or len(features) <= max(HELD_PATTERNS, features.shape[1])
+    ):
+        return False
+    assert loss.scale is not None
+    curvature = (
+        loss.steepness.max() * (features.T @ features) + np.eye(features.shape[1]) / loss.scale
+    )
+    sizes = np.sqrt(curvature.diagonal())
+    return bool(np.linalg.eigvalsh(curvature / sizes / sizes[:, None])[0] > 1 / EASY_CONDITION)
 
 
 def _is_kernel_ridge(loss: Smooth) -> bool:
@@ -198,4 +233,6 @@ def _along(
     size = loss.size(loss.multipliers(margins), precision * np.vdot(paired, theta))
     if loss.is_signed:  # a perfect fit has no size, and would be refined for ever
         size += EPS * loss.size(loss.multipliers(0 * margins), 0)
-    return Step(step, slope, size, is_final)
+    return Step(
+        step, slope, size, is_final, ROUGH_LENGTH if loss.is_likelihood else LENGTH_ACCURACY
+    )

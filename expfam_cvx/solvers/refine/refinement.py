@@ -28,7 +28,8 @@ def refine(loss: Loss, start: Point, monitor: Monitor) -> Found:
         return point, Certificate.of(bracket)
     if isinstance(loss, Smooth):
         # A failed solver's answer can be worse than none, where the loss has no curvature.
-        start = min(start, loss.origin(), key=loss.primal)
+        if start.theta.any() or start.b.any():
+            start = min(start, loss.origin(), key=loss.primal)
         return _judged(loss, newton(loss, start.theta, start.b, monitor))
     assert isinstance(loss, Hinge)
     a = loss.dual_set.snap(start.a, ON_BOUND)
