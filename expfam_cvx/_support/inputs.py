@@ -9,7 +9,15 @@ from typing import Any, TypeVar
 import numpy as np
 
 from expfam_cvx._support.arrays import Floats, Indices, Labels
-from expfam_cvx._support.sparse import SparseRows, Table, dense, is_sparse, is_worth_keeping
+from expfam_cvx._support.limits import require_memory
+from expfam_cvx._support.sparse import (
+    VECTORS_HELD,
+    SparseRows,
+    Table,
+    dense,
+    is_sparse,
+    is_worth_keeping,
+)
 from expfam_cvx.errors import InputError
 
 Record = TypeVar("Record")
@@ -78,8 +86,10 @@ def as_matrix(name: str, values: Any) -> Floats:
 
 def as_table(name: str, values: Any) -> Table:
     """`as_matrix`, except that a large sparse matrix stays sparse."""
-    is_kept = is_sparse(values) and values.ndim == 2 and is_worth_keeping(values)
-    return as_sparse_rows(name, values) if is_kept else as_matrix(name, values)
+    if not is_sparse(values) or values.ndim != 2:
+        return as_matrix(name, values)
+    rows = as_sparse_rows(name, values)
+    return rows if is_worth_keeping(rows) else dense(rows, name)
 
 
 def as_sparse_rows(name: str, values: Any) -> SparseRows:
@@ -88,12 +98,13 @@ def as_sparse_rows(name: str, values: Any) -> SparseRows:
         return SparseRows(as_matrix(name, values))
     if values.dtype.kind not in "biuf":
         raise InputError(f"{name} must hold real numbers, not {values.dtype}.")
-    try:  # compiled code trusts the indices
-        rows = values.astype(np.float64, copy=True) if values.format != "csr" else values
-        if rows.format in ("csc", "bsr"):
+    what = f"A weight for each of the {values.shape[1]:,} columns of {name}"
+    require_memory(VECTORS_HELD * 8 * values.shape[1], what, "Leave out the empty columns.")
+    try:  # compiled code trusts the indices, and the check may rewrite them
+        rows = values.copy()
+        if rows.format in ("csr", "csc", "bsr"):
             rows.check_format(full_check=True)
-        rows = SparseRows(rows, dtype=np.float64, copy=rows is values)
-        rows.check_format(full_check=True)
+        rows = SparseRows(rows, dtype=np.float64)
     except ValueError as error:
         raise InputError(f"{name} is a damaged sparse matrix ({error}).") from None
     rows.sum_duplicates()

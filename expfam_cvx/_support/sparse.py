@@ -14,6 +14,8 @@ SMALL_CELLS = 2**20
 """A table of up to so many cells is held as an array, so that it is solved just as one is."""
 DENSE_SHARE = 0.1
 """From this share of non-zero cells on, BLAS on an array is the faster, and memory is alike."""
+VECTORS_HELD = 12
+"""About so many arrays of theta's size exist at once in a solve and its proof."""
 
 Table = Any
 """An array with a row for each point, or `SparseRows`."""
@@ -26,7 +28,7 @@ class SparseRows(scipy.sparse.csr_array):  # type: ignore[misc]
         return int(self.shape[0])
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
-        if dtype == object:  # SciPy stacks its blocks in such an array, each as one cell
+        if np.dtype(dtype).hasobject:  # SciPy stacks its blocks in such an array, each as one cell
             cell = np.empty((), object)
             cell[()] = self
             return cell

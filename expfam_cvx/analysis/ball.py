@@ -27,5 +27,5 @@ def squared_radius(solution: Solution, rho: float | None = None) -> float:
 
 def distances_from_centre(solution: Solution) -> Floats:
     """|phi(x_i) - theta| of each training row."""
-    inside = decisions_at(solution, solution.problem.X)
+    inside = decisions_at(solution, solution.problem.data)
     return np.sqrt(np.maximum(squared_radius(solution) - inside, 0))

@@ -27,7 +27,7 @@ def idle_margin_rows(solution: Solution) -> Indices:
         margins = np.where(problem.y[:, None] == problem.classes, np.inf, margins)  # type: ignore[index]
     step = loss.resolution(point_of(solution))
     rho = loss.threshold if solution.rho is None else solution.rho
-    moved = [loss.slacks(margins + shift, rho, problem.X, problem.y) for shift in (-step, step)]
+    moved = [loss.slacks(margins + shift, rho, problem.data, problem.y) for shift in (-step, step)]
     would_pay = np.array(moved).reshape(2, len(margins), -1).max(axis=(0, 2)) > 0
     return np.setdiff1d(problem.rows[would_pay[problem.rows]], solution.support)
 

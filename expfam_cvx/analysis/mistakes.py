@@ -31,7 +31,7 @@ def margins_at(solution: Solution, X: Floats, y: Labels | None) -> Floats:
 
 def row_margins(solution: Solution, rows: Indices) -> Floats:
     problem = solution.problem
-    return margins_at(solution, problem.X[rows], None if problem.y is None else problem.y[rows])
+    return margins_at(solution, problem.data[rows], None if problem.y is None else problem.y[rows])
 
 
 def errors_of(solution: Solution, margins: Floats) -> Floats:

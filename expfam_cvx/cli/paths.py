@@ -125,6 +125,7 @@ class ValidationOptions:
             weight=columns.weight,
             drop_missing=columns.drop_missing,
             preprocessing=data.preprocessing,
+            sparse=True,
             **vars(given.file),
         )
         return held.table, held.y, held.sample_weight

@@ -57,6 +57,7 @@ def predict(
         label_file=label_file,
         drop_missing=drop_missing,
         preprocessing=_inputs(solution),
+        sparse=True,
         **asdict(file),
     )
     if data.y is not None and not regression:

@@ -113,13 +113,18 @@ class Preprocessing:
             re.fullmatch(r"(column|feature|kernel) \d+|qid", name) for name in self.columns
         )
 
+    @property
+    def is_identity(self) -> bool:
+        """Whether it only chooses columns, and neither encodes nor scales one."""
+        return not (self.categories or self.means)
+
     def apply(self, table: Any) -> Table:
         """The features of a data frame or mapping, matched by name, or of an array, by position.
 
         A large sparse matrix stays sparse, unless columns are encoded or centred.
         """
         if is_sparse(table):
-            if self.categories or self.means or table.shape[1:] != (len(self.columns),):
+            if not self.is_identity or table.shape[1:] != (len(self.columns),):
                 return self.apply(dense(table))
             return as_table("X", table)
         columns = self._select(table)

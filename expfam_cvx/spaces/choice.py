@@ -4,7 +4,14 @@ import numpy as np
 
 from expfam_cvx._support.arrays import Floats, Indices
 from expfam_cvx._support.limits import require_memory
-from expfam_cvx._support.sparse import Table, dense, first_equal_rows, is_sparse, some_rows
+from expfam_cvx._support.sparse import (
+    VECTORS_HELD,
+    Table,
+    dense,
+    first_equal_rows,
+    is_sparse,
+    some_rows,
+)
 from expfam_cvx.errors import KernelError
 from expfam_cvx.kernels import Kernel
 from expfam_cvx.spaces.gram import Gram, checked_gram, require_gram_memory
@@ -29,7 +36,9 @@ def training_space(
     patterns = layout.patterns(some_rows(X, rows))
     with np.errstate(over="ignore", invalid="ignore"):  # refused below, in plain words
         if _has_few_features(kernel, patterns, layout):
-            features = kernel.features(patterns)
+            features, width = kernel.features(patterns), layout.mixing.shape[1]
+            what = f"A theta of {features.shape[1]:,} x {width:,} weights"
+            require_memory(VECTORS_HELD * 8 * features.shape[1] * width, what, "Use fewer columns.")
             space = Space.explicit(features, layout, has_intercept, kernel.feature_roundings)
         else:
             matrix = None if kernel.is_psd else _checked_matrix(kernel, X, rows, patterns)

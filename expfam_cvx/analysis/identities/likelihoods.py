@@ -90,7 +90,7 @@ def _moments(solution: Solution) -> tuple[Floats, Floats, Floats]:
     """
     problem, layout = solution.problem, solution.problem.layout
     code = layout.scores(np.eye(layout.mixing.shape[1])).T
-    p = probabilities_of(decisions_at(solution, problem.X))[problem.rows]
+    p = probabilities_of(decisions_at(solution, problem.data))[problem.rows]
     sums = [problem.weights[:, None] * labels for labels in (code[layout.own], p @ code)]
     if problem.space.features is None:
         lengths = np.sqrt(problem.space.basis.diagonal)

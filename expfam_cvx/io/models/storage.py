@@ -13,6 +13,7 @@ from expfam_cvx._support.arrays import Floats, Labels, frozen
 from expfam_cvx._support.atomic import atomic_write
 from expfam_cvx._support.inputs import check_count, check_number
 from expfam_cvx._support.limits import require_memory
+from expfam_cvx._support.sparse import SparseRows, Table, is_sparse
 from expfam_cvx._support.warning import warn
 from expfam_cvx.errors import InputError, TooLargeError
 from expfam_cvx.io.models import records
@@ -23,12 +24,14 @@ from expfam_cvx.solution import Solution
 
 FORMAT = "expfam-cvx model"
 VERSION = 2
-"""The newest that is read. A file states the lowest version that has its objective."""
+"""The newest that is read. A file states the lowest version that has its objective and its X."""
 OBJECTIVES_OF_VERSION_1 = frozenset(
     "hard-margin soft-margin ranking map max-likelihood one-class novelty nu-margin".split()  # noqa: SIM905
 )
 MANIFEST = "model.json"
 ARRAYS = ("X", "y", "sample_weight", "coding", "primal_alpha", "dual_alpha", "intercept", "theta")
+SPARSE_ARRAYS = ("X_data", "X_indices", "X_indptr", "X_shape")
+"""A sparse X, in the compressed sparse row format. They take the place of X, from version 2 on."""
 
 Arrays = dict[str, Labels]
 
@@ -76,9 +79,10 @@ def load(path: str | os.PathLike[str]) -> Solution:
 def _manifest(solution: Solution) -> Json:
     problem, preprocessing = solution.problem, solution.problem.preprocessing
     objective = records.part_to_json(problem.objective, OBJECTIVES)
+    is_old = objective["name"] in OBJECTIVES_OF_VERSION_1 and not is_sparse(problem.data)
     return {
         "format": FORMAT,
-        "version": 1 if objective["name"] in OBJECTIVES_OF_VERSION_1 else VERSION,
+        "version": 1 if is_old else VERSION,
         "objective": objective,
         "kernel": records.part_to_json(problem.kernel, KERNELS),
         "intercept": problem.intercept,
@@ -93,8 +97,12 @@ def _manifest(solution: Solution) -> Json:
 
 def _arrays(solution: Solution) -> Arrays:
     problem = solution.problem
+    X, points = problem.data, {"X": problem.data}
+    if is_sparse(X):
+        parts = X.data, X.indices, X.indptr, np.array(X.shape, np.int64)
+        points = dict(zip(SPARSE_ARRAYS, parts, strict=True))
     arrays = {
-        "X": problem.X,
+        **points,
         "y": problem.y,
         "sample_weight": problem.sample_weight,
         "coding": None if isinstance(problem.coding, str) else problem.coding,
@@ -150,7 +158,8 @@ def _unpack(path: Path, archive: zipfile.ZipFile) -> tuple[Json, Arrays]:
         )
     if (corrupt := archive.testzip()) is not None:
         raise _damaged(path, f"{corrupt!r} fails its checksum")
-    stored = {name: archive.read(f"{name}.npy") for name in ARRAYS if f"{name}.npy" in names}
+    present = [name for name in (*ARRAYS, *SPARSE_ARRAYS) if f"{name}.npy" in names]
+    stored = {name: archive.read(f"{name}.npy") for name in present}
     read = np.lib.format.read_array
     return manifest, {name: read(io.BytesIO(stored[name]), allow_pickle=False) for name in stored}
 
@@ -158,7 +167,7 @@ def _unpack(path: Path, archive: zipfile.ZipFile) -> tuple[Json, Arrays]:
 def _problem(manifest: Json, arrays: Arrays) -> Problem:
     problem = Problem(
         records.part_from_json(manifest["objective"], OBJECTIVES),
-        arrays["X"],
+        _points(arrays),
         arrays.get("y"),
         kernel=_kernel(manifest["kernel"]),
         intercept=manifest["intercept"],
@@ -169,6 +178,18 @@ def _problem(manifest: Json, arrays: Arrays) -> Problem:
     names = None if names is None else records.texts(names)
     preprocessing = None if recipe is None else records.preprocessing_from_json(recipe)
     return with_columns(problem, preprocessing, names)
+
+
+def _points(arrays: Arrays) -> Table:
+    if not arrays.keys() & SPARSE_ARRAYS:
+        return arrays["X"]
+    data, indices, indptr, shape = (arrays[name] for name in SPARSE_ARRAYS)
+    for name in SPARSE_ARRAYS[1:]:
+        if arrays[name].dtype.kind != "i" or arrays[name].ndim != 1:
+            raise InputError(f"{name} is not a list of whole numbers.")
+    if len(shape) != 2 or indptr[-1:].tolist() != [len(data)]:
+        raise InputError("The parts of its sparse X do not fit together.")
+    return SparseRows((data, indices, indptr), shape=tuple(shape))  # Problem checks the rest
 
 
 def _kernel(record: Any) -> Any:
@@ -185,7 +206,7 @@ def _solution(manifest: Json, arrays: Arrays) -> Solution:
     intercept = _floats(arrays, "intercept", per_class)
     if "theta" in arrays:
         columns = () if layout.is_flat else layout.mixing.shape[1:]
-        theta = _floats(arrays, "theta", (problem.base_kernel.n_features(problem.X), *columns))
+        theta = _floats(arrays, "theta", (problem.base_kernel.n_features(problem.data), *columns))
     if rho is not None:
         check_number("rho", rho)
     if not manifest["attempts"]:

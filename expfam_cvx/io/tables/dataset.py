@@ -7,18 +7,22 @@ import pandas as pd
 
 from expfam_cvx._support.arrays import Floats, Indices, Labels
 from expfam_cvx._support.inputs import as_weights
+from expfam_cvx._support.sparse import Table, is_sparse
 from expfam_cvx.problem.preprocessing import Preprocessing
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
-    """A file's data. `table` holds its feature columns, and `X` is `preprocessing.apply(table)`."""
+    """A file's data. `table` holds its feature columns, and `X` is `preprocessing.apply(table)`.
 
-    X: Floats
+    Of a large sparse file, both are one CSR array.
+    """
+
+    X: Table
     y: Labels | None
     sample_weight: Floats | None
     label_name: str | None
-    table: pd.DataFrame
+    table: pd.DataFrame | Table
     preprocessing: Preprocessing
     dropped: tuple[int, ...] = ()
     """The file's rows that `drop_missing` left out, counted from 0."""
@@ -50,6 +54,6 @@ def with_placeholders(data: Dataset) -> Dataset:
         None if data.y is None else data.y[copied],
         weights,
         data.label_name,
-        data.table.iloc[copied].reset_index(drop=True),
+        data.X[copied] if is_sparse(data.X) else data.table.iloc[copied].reset_index(drop=True),
         data.preprocessing,
     )

@@ -29,7 +29,7 @@ def read_labels(
     spelling = Spelling(header=False, encoding=encoding, skip_rows=0, lists_labels=True)
     if has_decimal_commas:  # so that 1,5 is one cell
         spelling = replace(spelling, delimiter="\t" if data.delimiter == "\t" else ";")
-    table, count = open_table(source, spelling), len(data.lines)
+    table, count = open_table(source, spelling).without_block(), len(data.lines)
     if len(table.lines) == 1 and len(table.columns) == count > 1:
         row = [category_of(column[0]) for column in table.columns]
         table = replace(table, names=["column 1"], columns=[row], lines=[table.lines[0]] * count)

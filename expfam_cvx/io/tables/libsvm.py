@@ -7,11 +7,13 @@ import numpy as np
 
 from expfam_cvx._support.arrays import Floats
 from expfam_cvx._support.limits import require_memory
+from expfam_cvx._support.sparse import SparseRows, dense
 from expfam_cvx.errors import InputError
 from expfam_cvx.io.tables.numerals import is_number
-from expfam_cvx.io.tables.table import Table, option
+from expfam_cvx.io.tables.table import Block, Table, option
 
 _PRINTED = 1e-5  # %g keeps six digits
+_NAME_BYTES = 400  # the text, and its places in the lists and sets that check it
 
 
 def looks_like_libsvm(lines: list[str]) -> bool:
@@ -22,7 +24,7 @@ def looks_like_libsvm(lines: list[str]) -> bool:
 
 
 def libsvm_table(source: str, lines: list[str], is_training: bool) -> Table:
-    """The label, then a dense column `feature i` for each index: from 1, or from 0 if it occurs."""
+    """The label, and a sparse column `feature i` for each index: from 1, or from 0 if it occurs."""
     from sklearn.datasets import load_svmlight_file  # slow to import
 
     numbers = [at for at, line in enumerate(lines, 1) if line.partition("#")[0].strip()]
@@ -52,33 +54,35 @@ def libsvm_table(source: str, lines: list[str], is_training: bool) -> Table:
             f"{source}, line {reached} is not a number followed by index:value pairs in rising "
             f"order ({str(error).rstrip('.')}). Correct it, or set {option('format')}."
         ) from None
-    size = 32 * X.shape[1] * (X.shape[0] + 100)  # a column costs something even with few rows
-    require_memory(size, f"A dense copy of {source}", "Use fewer rows or features.")
-    dense = X.toarray()
-    if is_training and _is_precomputed(dense):
-        columns = {f"kernel {serial}": dense[:, serial] for serial in dense[:, 0].astype(int)}
+    what = f"A name for each of the {X.shape[1]:,} features of {source}"
+    require_memory(_NAME_BYTES * X.shape[1], what, "Number them without gaps.")
+    X = SparseRows(X)
+    if is_training and _is_precomputed(X):
+        serials = _serials(X).astype(int)
+        block = Block([f"kernel {serial}" for serial in serials], X[:, serials])
     else:
         first = 0 if 0 in X.indices else 1
-        columns = {f"feature {index}": dense[:, index] for index in range(first, X.shape[1])}
+        block = Block([f"feature {index}" for index in range(first, X.shape[1])], X[:, first:])
     found = (re.match(r"\s*\S+\s+qid:(\S+)", lines[at - 1]) for at in numbers)
     groups = [match[1] if match else "" for match in found]
-    named: dict[str, Floats | list[str]] = {
-        "label": y,
-        **columns,
-        **({"qid": groups} if any(groups) else {}),
-    }
-    return Table(source, list(named), list(named.values()), numbers, label_at=0, is_libsvm=True)
+    named: dict[str, Floats | list[str]] = {"label": y, **({"qid": groups} if any(groups) else {})}
+    names, columns = list(named), list(named.values())
+    return Table(source, names, columns, numbers, label_at=0, is_libsvm=True, block=block)
 
 
-def _is_precomputed(X: Floats) -> bool:
+def _serials(X: SparseRows) -> Floats:
+    return np.asarray(X[:, :1].toarray()[:, 0])
+
+
+def _is_precomputed(X: SparseRows) -> bool:
     """Whether index 0 holds each row's serial number, which is its own index in every row.
 
     The rows may come in any order, and may be only some of those that the kernel covers.
     """
-    serials = X[:, 0]
+    serials = _serials(X)
     if len(np.intersect1d(serials, np.arange(1, X.shape[1]))) < max(len(X), 2):
         return False
-    gram = X[:, serials.astype(int)]
+    gram = dense(X[:, serials.astype(int)])
     is_symmetric = np.allclose(gram, gram.T, rtol=_PRINTED, atol=0) and gram.trace() > 0
     # A square one that is not symmetric is still meant as a kernel, which Problem will point out.
     return bool(is_symmetric or len(X) == X.shape[1] - 1 > 3)

@@ -6,16 +6,15 @@ from dataclasses import replace
 import numpy as np
 
 from expfam_cvx._support.inputs import listing
+from expfam_cvx._support.sparse import side_by_side
 from expfam_cvx._support.warning import warn
 from expfam_cvx.errors import InputError
-from expfam_cvx.io.tables.table import Table
+from expfam_cvx.io.tables.table import Block, Table
 from expfam_cvx.problem.preprocessing import Preprocessing, find_column
 
 
 def match_table(table: Table, trained: Preprocessing, taken: Collection[int | None]) -> Table:
     """`table` with a column for each of `trained.columns`. The `taken` ones are not features."""
-    if table.is_libsvm:
-        return _with_absent_features(table, trained)
     if table.has_header and trained.is_named:
         if missing := [name for name in trained.columns if find_column(name, table.names) is None]:
             raise InputError(
@@ -41,17 +40,22 @@ def match_table(table: Table, trained: Preprocessing, taken: Collection[int | No
     return replace(table, names=[names.get(at, other) for at, other in enumerate(others)])
 
 
-def _with_absent_features(table: Table, trained: Preprocessing) -> Table:
+def match_block(table: Table, trained: Preprocessing) -> Table:
     """LIBSVM leaves zeros out, so a file may lack the model's last features altogether."""
-    found = dict(zip(table.names[1:], table.columns[1:], strict=True))
+    assert table.block is not None
+    names, rows = table.block
+    found = {name: at for at, name in enumerate(names)}
     keys = [name.replace("kernel", "feature") for name in trained.columns]
     is_precomputed = keys != list(trained.columns)
-    if trained.is_named or trained.layout:  # trained on a table, so the indices are positions
+    if trained.layout or trained.is_named:  # trained on a table, so the indices are positions
         first = 0 if "feature 0" in found and f"feature {len(keys)}" not in found else 1
         is_precomputed = False
         keys = [f"feature {first + at}" for at in range(len(keys))]
-    columns = [found.pop(key, np.zeros(len(table.lines))) for key in keys]
-    extra = [name for name, values in found.items() if name != "qid" and np.any(values)]
+    places = [found.pop(key, len(names)) for key in keys]
+    is_used = np.bincount(rows.indices, rows.data != 0, len(names)) > 0
+    extra = [name for name, at in found.items() if is_used[at]]
     if extra and not is_precomputed:  # there, the rest are serial numbers and other points
         warn(f"{table.source} has {listing(extra)}, which the model does not use.")
-    return replace(table, names=["label", *trained.columns], columns=[table.columns[0], *columns])
+    matched = side_by_side(rows, np.zeros((len(rows), 1)))[:, places]
+    block = Block(trained.columns, matched)
+    return replace(table, names=table.names[:1], columns=table.columns[:1], block=block)

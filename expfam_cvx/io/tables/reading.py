@@ -14,10 +14,10 @@ from expfam_cvx._support.inputs import as_weights, listing
 from expfam_cvx._support.limits import within_memory
 from expfam_cvx._support.warning import warn
 from expfam_cvx.errors import InputError
-from expfam_cvx.io.tables import roles
+from expfam_cvx.io.tables import blocks, roles
 from expfam_cvx.io.tables.dataset import Dataset
 from expfam_cvx.io.tables.labels import class_weighted, read_labels, read_targets
-from expfam_cvx.io.tables.matching import match_table
+from expfam_cvx.io.tables.matching import match_block, match_table
 from expfam_cvx.io.tables.opening import Spelling, open_table
 from expfam_cvx.io.tables.table import Column, Table, option
 from expfam_cvx.problem.preprocessing import Preprocessing, find_column
@@ -44,6 +44,7 @@ def read_data(
     standardize: bool = False,
     drop_missing: bool = False,
     preprocessing: Preprocessing | None = None,
+    sparse: bool | None = None,
     format: str | None = None,
     delimiter: str | None = None,
     decimal: str | None = None,
@@ -61,8 +62,10 @@ def read_data(
     With `regression` that column holds real targets, not classes.
     `class_weight` is "balanced", or a weight for some classes. `drop_missing` leaves out the rows
     that have a missing cell. A trained model's `preprocessing` chooses, encodes and scales the
-    features instead; there is then a label only if one is named. The options from `format` on are
-    found from the file, and an `InputError` asks for one that it leaves open.
+    features instead; there is then a label only if one is named. A LIBSVM file of over 2^25 cells,
+    most of them zero, gives a CSR array, unless options pick or change its columns; `sparse=True`
+    lowers that to the size from which a `Problem` is sparse, and False gives an array. The options
+    from `format` on are found from the file, and an `InputError` asks for one that it leaves open.
     """
     if decimal not in (None, ".", ","):
         raise InputError(f"{option('decimal')} must be '.' or ',', not {decimal!r}.")
@@ -81,9 +84,18 @@ def read_data(
             f"A regression has no classes, so {option('class_weight')} does not apply. "
             f"Weigh its rows with {option('weight')}."
         )
+    if not isinstance(sparse, bool | None):
+        raise InputError(f"sparse must be True, False or None, not {sparse!r}.")
     expected = preprocessing.columns if preprocessing else ()
     spelling = Spelling(format, delimiter, header, encoding, sheet, skip_rows, variables)
     table = open_table(source, spelling, expected)
+    if preprocessing and table.is_libsvm:
+        table = match_block(table, preprocessing)
+    is_changed = standardize or (preprocessing and not preprocessing.is_identity)
+    is_picked = features is not None or categorical is not None or weight is not None
+    is_picked |= not (label_file or label in (None, "label", 1, "1")) or not _is_qid(ignore)
+    if is_changed or is_picked or not blocks.is_large(table.block):
+        table = table.without_block()
     labels, given_decimal = None, decimal
     if label_file is not None:
         has_commas = regression and (decimal == "," or table.delimiter == ";")
@@ -91,8 +103,9 @@ def read_data(
     label_at = None if label is None or labels else table.find(label)
     weight_at = None if weight is None else table.find(weight)
     if preprocessing:
-        table = match_table(table, preprocessing, {label_at, weight_at})
-        chosen = [table.find(name) for name in expected]
+        if not table.is_libsvm:
+            table = match_table(table, preprocessing, {label_at, weight_at})
+        chosen = [] if table.block else [table.find(name) for name in expected]
         encoded = [table.find(name) for name in preprocessing.categories]
     else:
         chosen, encoded, label_at = _choose(
@@ -107,7 +120,7 @@ def read_data(
         table = table.with_rows(is_kept)
         labels = labels and Column(labels.table.with_rows(is_kept), labels.at)
     decimal = decimal or table.decimal_mark([at for at in used if at not in encoded])
-    names = expected or [table.names[at] for at in chosen]
+    names = [] if table.block else expected or [table.names[at] for at in chosen]
     if standardize and table.is_libsvm and names[0].startswith("kernel"):
         raise InputError(
             f"{table.source} holds a precomputed kernel, which {option('standardize')} would "
@@ -143,15 +156,25 @@ def read_data(
             sample_weight=weights,
         )
         preprocessing = replace(fitted, layout=() if table.is_libsvm else tuple(table.names))
+    if table.block:
+        preprocessing = preprocessing if expected else Preprocessing(tuple(table.block.names))
+        X, frame = blocks.features(table.block, sparse, np.flatnonzero(is_kept))
+    else:
+        X, frame = preprocessing.apply(cells), pd.DataFrame(cells, index=np.flatnonzero(is_kept))
     return Dataset(
-        X=preprocessing.apply(cells),
+        X=X,
         y=y,
         sample_weight=weights if class_weight is None else class_weighted(class_weight, y, weights),
         label_name=labels.name if labels else None,
-        table=pd.DataFrame(cells, index=np.flatnonzero(is_kept)),
+        table=frame,
         preprocessing=preprocessing,
         dropped=tuple(np.flatnonzero(~is_kept).tolist()),
     )
+
+
+def _is_qid(ignore: Columns) -> bool:
+    """Whether nothing else is left out."""
+    return ignore is None or (isinstance(ignore, str | list | tuple) and ignore in ("qid", ["qid"]))
 
 
 def _choose(
@@ -218,7 +241,7 @@ def _find_all(table: Table, columns: Columns) -> list[int]:
 def _check_roles(
     table: Table, chosen: list[int], encoded: list[int], label: int | None, weight: int | None
 ) -> None:
-    if not chosen:
+    if not (chosen or table.block):
         advice = f" If its lines hold more, set {option('delimiter')}." if table.delimiter else ""
         raise InputError(
             f"{table.source} has no column left for features: it has only {listing(table.names)}."

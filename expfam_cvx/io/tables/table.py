@@ -9,6 +9,8 @@ import numpy as np
 
 from expfam_cvx._support.arrays import Floats, Labels, Mask
 from expfam_cvx._support.inputs import listing
+from expfam_cvx._support.limits import require_memory
+from expfam_cvx._support.sparse import SparseRows
 from expfam_cvx._support.warning import warn
 from expfam_cvx.errors import InputError
 from expfam_cvx.io.tables.missing import is_missing_number, is_unknown, is_void
@@ -19,6 +21,11 @@ from expfam_cvx.problem.preprocessing import category_of, find_column, plain_nam
 def option(name: str) -> str:
     """An option for a message, as Python and the command line spell it."""
     return f"{name} (--{name.replace('_', '-')})"
+
+
+class Block(NamedTuple):
+    names: Sequence[str]
+    rows: SparseRows
 
 
 @dataclass(frozen=True)
@@ -37,6 +44,8 @@ class Table:
     nominal: Collection[int] = ()
     """The columns of categories, where the source itself says which those are."""
     unit: str = "line"
+    block: "Block | None" = None
+    """Features that are not among the columns, since they are still sparse."""
 
     def find(self, column: str | int) -> int:
         """The position of a column that is given by name, or by number counting from 1."""
@@ -54,13 +63,29 @@ class Table:
         name = "" if self.names[at] == f"column {at + 1}" else f" ({self.names[at]!r})"
         return f"{self.source}, {self.unit} {self.lines[row]}, column {at + 1}{name}"
 
+    def without_block(self) -> "Table":
+        """With a dense column for each sparse feature, after the label."""
+        if self.block is None:
+            return self
+        (names, rows), first, others = self.block, slice(1), slice(1, None)
+        size = 32 * len(names) * (len(rows) + 100)  # a column costs something even with few rows
+        way_out = "Use fewer rows or features, or no option that picks or changes columns."
+        require_memory(size, f"A dense copy of {self.source}", way_out)
+        return replace(
+            self,
+            names=[*self.names[first], *names, *self.names[others]],
+            columns=[*self.columns[first], *rows.toarray().T, *self.columns[others]],
+            block=None,
+        )
+
     def with_rows(self, is_kept: Mask) -> "Table":
         """Some of the rows, which keep their lines."""
         columns = [
             cells[is_kept] if isinstance(cells, np.ndarray) else list(compress(cells, is_kept))
             for cells in self.columns
         ]
-        return replace(self, columns=columns, lines=list(compress(self.lines, is_kept)))
+        block = self.block and self.block._replace(rows=self.block.rows[is_kept])
+        return replace(self, columns=columns, lines=[*compress(self.lines, is_kept)], block=block)
 
     def gaps(self, at: int) -> Mask:
         """Which cells of a column are missing. More spellings count among numbers than text."""

@@ -52,7 +52,7 @@ ROUGH_LENGTH = 0.01
 def newton(loss: Smooth, theta: Floats, b: Floats, monitor: Monitor) -> Point:
     """The optimum, from any theta and intercepts."""
     space, scale = loss.space, loss.scale
-    if scale is not None and not loss.is_signed and _is_well_conditioned(loss):
+    if _is_well_conditioned(loss):
         axes = space.layout.axes
         theta, b = _iterate(loss, space, None, theta @ axes @ axes.T, b, monitor)
     elif scale is None or is_direct(space):

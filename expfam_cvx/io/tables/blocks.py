@@ -1,0 +1,33 @@
+"""Hand on a file's sparse features whole, without a column for each."""
+
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from expfam_cvx._support.arrays import Indices
+from expfam_cvx._support.sparse import dense, is_worth_keeping
+from expfam_cvx.io.tables.table import Block
+
+MOST_COLUMNS = 1000
+"""Beyond so many, columns are not looked at one by one for identifiers."""
+MOST_DENSE_CELLS = 2**25
+"""Up to 256 MB, a file gives the array and the data frame that any other format does."""
+
+
+def is_large(block: Block | None) -> bool:
+    """Whether to keep it whole. A number that is not finite has to be reported with its place."""
+    if block is None or not np.isfinite(block.rows.data).all():
+        return False
+    return len(block.names) > MOST_COLUMNS or is_worth_keeping(block.rows)
+
+
+def features(block: Block, sparse: bool | None, index: Indices) -> tuple[Any, Any]:
+    """A dataset's `X` and `table`."""
+    if sparse is None:
+        sparse = math.prod(block.rows.shape) > MOST_DENSE_CELLS
+    if sparse and is_worth_keeping(block.rows):
+        return block.rows, block.rows
+    X = dense(block.rows)
+    return X, pd.DataFrame(X, index, list(block.names))
