@@ -77,12 +77,9 @@ def side_by_side(*tables: Table) -> Table:
     return SparseRows(scipy.sparse.hstack([SparseRows(table) for table in tables], format="csr"))
 
 
-def used_columns(*tables: Table) -> list[Floats]:
-    """The tables as arrays, without the columns in which sparse ones are all zero."""
-    if not all(map(is_sparse, tables)):
-        return [dense(table) for table in tables]
-    used = np.union1d(0, np.concatenate([table.indices for table in tables]))
-    return [dense(table[:, used]) for table in tables]
+def used_columns(table: Table) -> Floats:
+    """The table as an array. A sparse one loses its empty columns, but for the first."""
+    return dense(table[:, np.union1d(0, table.indices)]) if is_sparse(table) else table
 
 
 def inner_products(A: Table, B: Table) -> Floats:

@@ -123,7 +123,8 @@ class Gram:
         if np.array_equal(last, patterns):
             return block
         if balls.has_formula(self.kernel):
-            block = balls.gram(self.kernel, *used_columns(self.patterns[patterns]) * 2)
+            points = used_columns(self.patterns[patterns])
+            block = balls.gram(self.kernel, points, points)
         else:
             block = balls.as_matrix(self.block(patterns, patterns))
         if len(patterns) <= HELD_PATTERNS:

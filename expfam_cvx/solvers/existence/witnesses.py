@@ -3,14 +3,16 @@
 import numpy as np
 
 from expfam_cvx._support.arrays import Floats
+from expfam_cvx._support.sparse import Table, dense, used_columns
 from expfam_cvx.kernels.balls import is_only_a_matrix
 from expfam_cvx.kernels.integers import MOST_INTEGERS, whole, whole_features
 from expfam_cvx.problem import Problem
+from expfam_cvx.solvers.existence.dependence import related_rows
 from expfam_cvx.solvers.existence.proofs import ExactMargins, exact_witness
 from expfam_cvx.solvers.existence.separation import TIE, nearest_mean, overlap
 from expfam_cvx.solvers.monitor import Monitor
 from expfam_cvx.spaces import CodedLayout, Space
-from expfam_cvx.spaces.choice import groups_of, indicators, spanning_space
+from expfam_cvx.spaces.choice import groups_of, indicators, is_wide, spanning_space
 
 SPARE_ROWS = 300
 """So many rows besides a rough witness's may enter the exact one."""
@@ -18,20 +20,39 @@ SPARE_ROWS = 300
 
 def find_witness(problem: Problem, monitor: Monitor) -> Floats | None:
     """A checked witness, if one is found."""
-    kernel, intercept = problem.base_kernel, problem.intercept
+    kernel, intercept, space = problem.base_kernel, problem.intercept, problem.space
+    if _is_too_large_to_factor(space):
+        return _among_related_rows(problem, monitor)
     if span := spanning_space(kernel, problem.patterns, problem.layout, intercept):
-        return _in_features(problem, span, monitor)
+        return _in_features(problem, problem.patterns, span, monitor)
     return (_in_matrix if is_only_a_matrix(kernel) else _among_equal_rows)(problem, monitor)
 
 
 def seems_separable(problem: Problem, monitor: Monitor) -> bool:
     """Whether floats see no witness. That is good for a hint, and is no proof."""
-    span = spanning_space(problem.base_kernel, problem.patterns, problem.layout, problem.intercept)
+    arguments = problem.base_kernel, problem.patterns, problem.layout, problem.intercept
+    span = None if _is_too_large_to_factor(problem.space) else spanning_space(*arguments)
     witness = overlap(span, monitor) if span else find_witness(problem, monitor)
     return witness is None and not monitor.expired
 
 
-def _in_features(problem: Problem, span: Space, monitor: Monitor) -> Floats | None:
+def _is_too_large_to_factor(space: Space) -> bool:
+    return space.is_sparse or (is_wide(space) and isinstance(space.layout, CodedLayout))
+
+
+def _among_related_rows(problem: Problem, monitor: Monitor) -> Floats | None:
+    if not len(rows := related_rows(problem.space)):
+        return None
+    patterns, layout = used_columns(problem.patterns[rows]), problem.layout.part(rows)
+    span = spanning_space(problem.base_kernel, patterns, layout, problem.intercept)
+    if span is None or (found := _in_features(problem, patterns, span, monitor)) is None:
+        return None
+    witness = np.zeros(problem.layout.shape)
+    witness[rows] = found
+    return witness
+
+
+def _in_features(problem: Problem, patterns: Table, span: Space, monitor: Monitor) -> Floats | None:
     """Search in floats, and finish in whole numbers."""
     assert span.features is not None
     if (rough := overlap(span, monitor)) is None:
@@ -39,8 +60,9 @@ def _in_features(problem: Problem, span: Space, monitor: Monitor) -> Floats | No
     count = min(SPARE_ROWS, MOST_INTEGERS // span.features.shape[1])
     spare = np.random.default_rng(0).permutation(len(rough))[:count]
     rows = np.union1d(np.flatnonzero(rough.any(axis=1)), spare)
-    layout = problem.layout.part(rows)
-    features = whole_features(problem.base_kernel, layout.patterns(problem.X[problem.rows[rows]]))
+    layout, each = span.layout.part(rows), len(patterns) // len(rough)
+    chosen = (each * rows[:, None] + np.arange(each)).ravel()
+    features = whole_features(problem.base_kernel, dense(patterns[chosen]))
     found = exact_witness(ExactMargins(features, layout, problem.intercept), rough[rows], monitor)
     if found is None:
         return None

@@ -177,16 +177,12 @@ def _iterate(
 def _is_well_conditioned(loss: Smooth) -> bool:
     """Whether many rows can do without whitening, which costs as much as several steps."""
     space, features = loss.space, loss.space.features
-    if (
-        features is None
-        or not is_direct(space)
-        or len(features) <= max(HELD_PATTERNS, features.shape[1])
-    ):
+    if features is None or loss.scale is None or loss.is_signed or not is_direct(space):
         return False
-    assert loss.scale is not None
-    curvature = (
-        loss.steepness.max() * (features.T @ features) + np.eye(features.shape[1]) / loss.scale
-    )
+    if len(features) <= max(HELD_PATTERNS, features.shape[1]):
+        return False
+    prior = np.eye(features.shape[1]) / loss.scale
+    curvature = loss.steepness.max() * (features.T @ features) + prior
     sizes = np.sqrt(curvature.diagonal())
     return bool(np.linalg.eigvalsh(curvature / sizes / sizes[:, None])[0] > 1 / EASY_CONDITION)
 
