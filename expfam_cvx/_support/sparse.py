@@ -95,6 +95,21 @@ def squared_norms(table: Table) -> Floats:
     return np.asarray(with_values(table, table.data**2).sum(axis=1), dtype=float)
 
 
+def column_maxima(table: Table) -> Floats:
+    """The largest size of an entry in each column."""
+    if not is_sparse(table):
+        return np.abs(table).max(axis=0)
+    sizes = np.zeros(table.shape[1])
+    np.maximum.at(sizes, table.indices, np.abs(table.data))
+    return sizes
+
+
+def are_equal(A: Table, B: Table) -> bool:
+    if A.shape != B.shape or not (is_sparse(A) or is_sparse(B)):
+        return A.shape == B.shape and np.array_equal(A, B)
+    return not (SparseRows(A) != SparseRows(B)).nnz
+
+
 def n_roundings(table: Table) -> float:
     """How many roundings of float64 an inner product of its rows has been through, at most."""
     if not is_sparse(table):

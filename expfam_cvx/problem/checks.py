@@ -11,7 +11,7 @@ from expfam_cvx._support.inputs import (
     check_size,
     listing,
 )
-from expfam_cvx._support.sparse import Table, is_sparse, some_rows
+from expfam_cvx._support.sparse import Table, column_maxima, some_rows
 from expfam_cvx.errors import InputError, KernelError
 from expfam_cvx.kernels import Joint, Kernel
 from expfam_cvx.objectives import (
@@ -68,21 +68,13 @@ def resolved_kernel(kernel: Kernel, X: Table, weights: Floats) -> Kernel:
             f"With Precomputed(), X is the Gram matrix and must be square, but it is "
             f"{X.shape[0]} x {X.shape[1]}. Pass the kernel among the training rows."
         )
-    sizes = _column_sizes(X)
+    sizes = column_maxima(X)
     for column in np.flatnonzero((sizes > 1e100) | ((sizes > 0) & (sizes < 1e-100)))[:1]:
         kind = "large" if sizes[column] > 1 else "small"
         raise InputError(
             f"Column {column} of X reaches {sizes[column]:.3g}, too {kind} to square. Rescale it."
         )
     return kernel.resolved(some_rows(X, np.flatnonzero(weights)), weights[weights > 0])
-
-
-def _column_sizes(X: Table) -> Floats:
-    if not is_sparse(X):
-        return np.abs(X).max(axis=0)
-    sizes, magnitudes = np.zeros(X.shape[1]), np.abs(X.data)
-    np.maximum.at(sizes, X.indices, magnitudes)
-    return sizes
 
 
 def as_coding(coding: Any, k: int) -> Coding:

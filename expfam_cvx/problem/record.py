@@ -20,7 +20,7 @@ from expfam_cvx._support.inputs import (
     map_numbers,
 )
 from expfam_cvx._support.limits import within_memory
-from expfam_cvx._support.sparse import Table, dense, is_sparse, some_rows
+from expfam_cvx._support.sparse import Table, are_equal, dense, is_sparse, some_rows
 from expfam_cvx._support.warning import warn
 from expfam_cvx.errors import InputError
 from expfam_cvx.kernels import Joint, Kernel, Linear, as_kernel
@@ -160,9 +160,7 @@ class Problem(Displayed):
         if self.preprocessing is None:
             return changes
         X, recipe = changes.get("X", self.data), changes.get("preprocessing", self.preprocessing)
-        is_same = X is self.data or (
-            isinstance(X, np.ndarray) and X.shape == self.data.shape and np.array_equal(X, self.X)
-        )
+        is_same = (isinstance(X, np.ndarray) or is_sparse(X)) and are_equal(X, self.data)
         if is_same and recipe == self.preprocessing:
             return {name: changes[name] for name in changes.keys() - {"X", "preprocessing"}}
         if is_same and recipe is not None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from expfam_cvx._support.arrays import EPS, Floats, Indices
 from expfam_cvx._support.inputs import listing
+from expfam_cvx._support.sparse import column_maxima
 from expfam_cvx.analysis.ball import distances_from_centre, is_ball, radius
 from expfam_cvx.analysis.exact import ExactSolution
 from expfam_cvx.analysis.hints import idle_margin_rows
@@ -174,7 +175,7 @@ def without_dust(solution: Solution) -> Solution:
     """For display: 0 for a weight or an intercept whose part in every score is only rounding."""
     dust, theta = 64 * EPS * np.max(np.abs(solution.margins[solution.problem.rows])), None
     if solution.theta is not None:
-        reach = np.abs(solution.problem.sample.raw_features).max(axis=0)
+        reach = column_maxima(solution.problem.sample.raw_basis.matrix)
         theta = solution.theta * (np.abs(solution.theta).T * reach > dust).T
     intercept = solution.intercept * (np.abs(solution.intercept) > dust)
     return replace(solution, theta=theta, intercept=intercept)

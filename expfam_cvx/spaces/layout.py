@@ -13,6 +13,7 @@ import numpy as np
 import scipy.linalg
 
 from expfam_cvx._support.arrays import Floats, Indices, frozen
+from expfam_cvx._support.sparse import dense
 from expfam_cvx.kernels.joint import pairs as row_class_pairs
 from expfam_cvx.kernels.tiles import strips
 from expfam_cvx.spaces.basis import Basis
@@ -143,7 +144,7 @@ class CodedLayout(Layout):
 
     def design(self, features: Floats, entries: Indices) -> Floats:
         rows, codes = entries // self.shape[1], self.incidence(entries) @ self.code
-        products = features[rows, :, None] * codes[:, None, :]
+        products = dense(features[rows])[:, :, None] * codes[:, None, :]
         return products.reshape(len(entries), features.shape[1] * codes.shape[1])
 
     def hessian(self, features: Floats, pairs: Floats) -> tuple[Floats, Floats]:

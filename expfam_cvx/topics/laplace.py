@@ -50,6 +50,8 @@ def spread_of(solution: Solution) -> Spread:
     covariance = Covariance(layout, problem.weights, p)
     if space.features is None:
         space = Space.explicit(space.basis.factor.matrix, layout, problem.intercept)
+    elif space.is_sparse:
+        space = Space.explicit(problem.sample.raw_features, layout, problem.intercept)
     assert space.features is not None
     d, r = space.features.shape[1], len(layout.axes)
     require_memory(48 * (d * r) ** 2, "The covariance of theta", "Use fewer rows or features.")

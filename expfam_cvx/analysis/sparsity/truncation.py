@@ -6,7 +6,6 @@ import numpy as np
 
 from expfam_cvx._support.arrays import Floats
 from expfam_cvx.solution import Solution, point_of
-from expfam_cvx.spaces import Features
 
 ROWS_AT_ONCE = 64
 
@@ -34,7 +33,7 @@ def _changes(solution: Solution) -> Iterator[Floats]:
     """The change in the margins as one row after another is dropped."""
     problem, point = solution.problem, point_of(solution)
     layout, space = problem.layout, problem.space
-    basis = space.basis if space.features is None else Features(problem.sample.raw_features)
+    basis = space.basis if space.features is None else problem.sample.raw_basis
     coefficients = point.alpha @ layout.mixing
     patterns = np.arange(len(coefficients))
     by_row = patterns.reshape(len(point.a), -1)[np.argsort(point.a.sum(axis=1), kind="stable")]

@@ -7,6 +7,7 @@ import numpy as np
 
 from expfam_cvx._support.arrays import Floats, Indices
 from expfam_cvx._support.inputs import as_matrix, as_vector, check_count, map_numbers
+from expfam_cvx._support.sparse import are_equal
 from expfam_cvx.analysis.exact import ExactSolution
 from expfam_cvx.analysis.verify.typed import read_number, read_numbers
 from expfam_cvx.errors import InputError
@@ -58,7 +59,7 @@ def checked_answer(problem: Problem, stated: dict[str, Any], decimals: int | Non
 def solved_answer(problem: Problem, solution: Solution | ExactSolution) -> dict[str, Any]:
     """The parts of a solution that `problem` has too. It may be another objective's."""
     own = solution.problem
-    if not np.array_equal(own.X, problem.X):
+    if not are_equal(own.data, problem.data):
         raise InputError("This solution was found on other data: its X is not the problem's.")
     if own is not problem and map_numbers(own.kernel, float) != map_numbers(problem.kernel, float):
         raise InputError(f"This solution's kernel is {own.kernel!r}, not {problem.kernel!r}.")

@@ -11,7 +11,7 @@ from expfam_cvx.analysis.verify.distances import SOLVED_TO, Optima
 from expfam_cvx.losses.optima.base import DUST
 from expfam_cvx.losses.optima.polytope import Polytope
 from expfam_cvx.problem.conventions import inner_entries, inner_intercept
-from expfam_cvx.spaces import Features, Point, Space
+from expfam_cvx.spaces import Point, Space
 
 MOST_ENTRIES = 2000
 """Up to this many multipliers, their effect on the margins is summed and not merely bounded."""
@@ -36,7 +36,7 @@ def read_answer(optima: Optima, answer: Answer) -> Reading:
     # An intercept that is stated is at the origin, so the features' mean counts.
     space = problem.space
     if answer.intercept is not None and space.features is not None:
-        space = Space(Features(problem.sample.raw_features), problem.layout, problem.intercept)
+        space = Space(problem.sample.raw_basis, problem.layout, problem.intercept)
     doubt = np.full(point.a.shape, optima.loss.resolution(optima.point))
     if answer.dual_alpha is not None:
         point = replace(point, a=inner_entries(problem, answer.dual_alpha))

@@ -117,7 +117,7 @@ class HingeOptima(OptimalSet):
         both_caps = np.isfinite(self.dual_set.entry_cap[0, 0] + self.dual_set.row_cap[0])
         if len(rows) and not both_caps:  # under both, a twin's share has no closed form
             kinds = self.loss.layout.own if sample.targets is None else sample.targets
-            table = np.column_stack([kinds[rows], sample.X[sample.rows[rows]]])
+            table = np.column_stack([kinds[rows], first_equal(sample.X[sample.rows[rows]])])
             leader[rows] = rows[first_equal(table.astype(float))]
         return leader
 

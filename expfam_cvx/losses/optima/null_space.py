@@ -8,6 +8,7 @@ import scipy.sparse as sp
 
 from expfam_cvx._support.arrays import EPS, Floats, Indices, Mask
 from expfam_cvx._support.limits import require_memory
+from expfam_cvx._support.sparse import Table, first_equal_rows, is_sparse
 from expfam_cvx.losses.optima.polytope import Sparse
 from expfam_cvx.spaces import CodedLayout, Features, Sample, Space
 
@@ -73,7 +74,7 @@ def cancelling(sample: Sample, entries: Indices) -> NullSpace:
     space = sample.space
     if not len(entries):
         return NullSpace.of(np.zeros((0, 0)))
-    if isinstance(space.basis, Features):
+    if isinstance(space.basis, Features) and not space.is_sparse:
         # Each feature is measured against its size before centring, which sets its rounding.
         sizes = space.basis.column_sizes / np.sqrt(len(space.basis.matrix))
         units = np.where(sizes > 0, sizes, 1) * np.abs(space.layout.mixing).max()
@@ -98,8 +99,10 @@ def gram_noise(size: int) -> float:
     return 64 * (size + 16) * EPS
 
 
-def first_equal(table: Floats) -> Indices:
+def first_equal(table: Table) -> Indices:
     """For each row, the first that equals it."""
+    if is_sparse(table):
+        return first_equal_rows(table)
     _, first, group = np.unique(table + 0.0, axis=0, return_index=True, return_inverse=True)
     return first[group.ravel()]
 
