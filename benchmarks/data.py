@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import scipy.sparse
 from sklearn import datasets, preprocessing
+from sklearn.feature_extraction.text import TfidfTransformer
 
 import expfam_cvx as ef
 
@@ -52,3 +54,17 @@ def tasks(folder):
     if not (large := [task for task in found if len(task.X) >= 2000]):
         raise SystemExit(f"{folder} has no CSV file of 2,000 rows or more.")
     return sorted(large, key=lambda task: len(task.X))
+
+
+def text(n_rows, n_columns, n_classes=2, length=100):
+    """Sparse tf-idf rows of words that follow Zipf's law, and a linear rule with 5% noise."""
+    rng = np.random.default_rng(0)
+    lengths = 1 + rng.lognormal(np.log(length), 0.5, n_rows).astype(int)
+    chances = 1 / (1 + rng.permutation(n_columns))
+    words = rng.choice(n_columns, lengths.sum(), p=chances / chances.sum())
+    places = np.repeat(np.arange(n_rows, dtype=np.int32), lengths), words.astype(np.int32)
+    counts = scipy.sparse.csr_array((np.ones(len(words)), places), shape=(n_rows, n_columns))
+    X = scipy.sparse.csr_array(TfidfTransformer().fit_transform(counts))
+    scores = X @ rng.normal(size=(n_columns, n_classes))
+    y = (scores - scores.mean(axis=0)).argmax(axis=1)
+    return X, np.where(rng.random(n_rows) < 0.05, rng.integers(n_classes, size=n_rows), y)

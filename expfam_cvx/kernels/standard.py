@@ -191,16 +191,11 @@ class Laplacian(WithGamma):
     is_psd = is_strictly_pd = True
 
     def gram(self, A: Floats, B: Floats) -> Floats:
-        if not is_sparse(A):
-            return np.exp(-self._gamma * cdist(A, B, "cityblock"))
-        from sklearn.metrics.pairwise import manhattan_distances  # slow to import
+        distances = _city_blocks(A, B) if is_sparse(A) else cdist(A, B, "cityblock")
+        return np.exp(-self._gamma * distances)
 
-        if not len(A) or not len(B):
-            return np.zeros((len(A), len(B)))
-        return np.exp(-self._gamma * manhattan_distances(A.astype(float), B.astype(float)))
-
-    def envelope(self, X: Floats) -> Envelope:
-        terms = 2 * int(np.diff(X.indptr).max(initial=0)) if is_sparse(X) else X.shape[1]  # type: ignore[attr-defined]
+    def envelope(self, X: Table) -> Envelope:
+        terms = 2 * int(np.diff(X.indptr).max(initial=0)) if is_sparse(X) else X.shape[1]
         return _of_exponential(len(X), terms + 1)
 
 
@@ -232,6 +227,17 @@ class Precomputed(Kernel):
 
     def gram(self, A: Floats, B: Floats) -> Floats:
         return A
+
+
+def _city_blocks(A: Table, B: Table) -> Floats:
+    """|a - b|_1 of sparse rows: over the columns that a has, and then over the rest of b's."""
+    distances, sizes, is_absent = np.empty((len(A), len(B))), abs(B), np.ones(B.shape[1], B.dtype)
+    for row, start, stop in zip(distances, A.indptr[:-1], A.indptr[1:], strict=True):
+        columns, values = A.indices[start:stop], A.data[start:stop, None]
+        is_absent[columns] = 0
+        row[:] = np.abs(B.by_column[columns].toarray() - values).sum(axis=0) + sizes @ is_absent
+        is_absent[columns] = 1
+    return distances
 
 
 def _of_exponential(n_rows: int, roundings: float) -> Envelope:

@@ -120,7 +120,7 @@ def probabilities(
     if not is_likelihood(solution):
         raise InputError(f"{problem.objective!r} gives no probabilities. Draw it with regions.")
     texts, canvas = row_texts(problem, row_numbers, count_from), Canvas(ax, look)
-    own = probabilities_of(decisions_at(solution, problem.X))[problem.rows, problem.layout.own]
+    own = probabilities_of(decisions_at(solution, problem.data))[problem.rows, problem.layout.own]
     if dimensions(problem) is None:
         _refuse_marks(texts)
         return probability_histogram(canvas, title_of(solution), own)
@@ -163,7 +163,7 @@ def margins(
     if (targets := problem.sample.targets) is not None:
         values, name = np.abs(targets - values), "size of the residual"
     elif problem.y is None:
-        values = decisions_at(solution, problem.X[problem.rows])
+        values = decisions_at(solution, problem.data[problem.rows])
         name = "f − ρ" if _is_threshold(problem) else "score"
         name += " (below 0 is novel)" * has_boundary(problem)
     step = np.ptp([*values, 0, width]) / 40 or 1

@@ -21,9 +21,9 @@ SHAPE = 1.45
 def dimensions(problem: Problem) -> int | None:
     """1 or 2 if every point of that line or plane is an input that the model could be given."""
     has_categories = bool(problem.preprocessing and problem.preprocessing.categories)
-    if problem.base_kernel.is_precomputed or has_categories or problem.X.shape[1] > 2:
+    if problem.base_kernel.is_precomputed or has_categories or problem.data.shape[1] > 2:
         return None
-    return problem.X.shape[1]
+    return problem.data.shape[1]
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class View:
 
     @classmethod
     def of(cls, problem: Problem, limits: Limits) -> "View":
-        numbered = ("feature 1", "feature 2")[: problem.X.shape[1]]
+        numbered = ("feature 1", "feature 2")[: problem.data.shape[1]]
         names, recipe = problem.feature_names or numbered, problem.preprocessing
         means = np.array([recipe.means.get(name, 0) if recipe else 0 for name in names], float)
         scales = np.array([recipe.scales.get(name, 1) if recipe else 1 for name in names], float)

@@ -77,12 +77,12 @@ def _fault(stored: Solution, found: Certificate) -> str | None:
 def _expands(stored: Solution) -> bool:
     """Whether primal_alpha gives theta, or nearly as well as the one that `solve` would derive."""
     problem, point = stored.problem, point_of(stored)
-    features, mixing, scale = problem.sample.raw_features, problem.layout.mixing, problem.loss.scale
+    features, mixing, scale = problem.sample.raw_basis, problem.layout.mixing, problem.loss.scale
 
     def miss(alpha: Floats) -> float:
-        return float(np.abs(features.T @ (alpha @ mixing) - point.theta).max())
+        return float(np.abs(features.expand(alpha @ mixing) - point.theta).max())
 
-    terms = np.abs(features).T @ np.abs(point.alpha @ mixing)
+    terms = features.effect(np.abs(point.alpha @ mixing), is_transposed=True)
     if miss(point.alpha) <= LIMITED_GAP * terms.max():
         return True
     if scale:

@@ -38,7 +38,7 @@ def solve_in_features(loss: Hinge, start: Point, monitor: Monitor) -> Found | No
         found = polish(loss, descend(loss, point.a, point.thresholds, monitor))
     else:
         return None
-    return found if found[1].status != "uncertified" or monitor.expired else None
+    return found if found[1].status == "certified" or monitor.expired else None
 
 
 def _through_gram(loss: Hinge, start: Point, monitor: Monitor) -> Found:

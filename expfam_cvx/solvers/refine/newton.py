@@ -49,13 +49,16 @@ ROUGH_LENGTH = 0.01
 """A likelihood's slope has no kinks, so a step that is off by this share does as well."""
 
 
-def newton(loss: Smooth, theta: Floats, b: Floats, monitor: Monitor) -> Point:
-    """The optimum, from any theta and intercepts."""
+def newton(
+    loss: Smooth, theta: Floats, b: Floats, monitor: Monitor, may_factor: bool = True
+) -> Point:
+    """The optimum, from any theta and intercepts. Factoring the features keeps the most digits."""
     space, scale = loss.space, loss.scale
+    may_factor = may_factor and is_direct(space)
     if _is_well_conditioned(loss):
         axes = space.layout.axes
         theta, b = _iterate(loss, space, None, theta @ axes @ axes.T, b, monitor)
-    elif scale is None or is_direct(space):
+    elif scale is None or may_factor:
         white = space.whitened
         theta, b = white.leave(*_iterate(loss, white.space, None, *white.enter(theta, b), monitor))
     elif space.is_sparse:
@@ -70,7 +73,7 @@ def newton(loss: Smooth, theta: Floats, b: Floats, monitor: Monitor) -> Point:
         a[loss.multipliers(margins + noise) == 0] = 0
     if scale is None:
         return Point.from_theta(loss.sample, loss.dual_set.restore(a), theta, b)
-    if isinstance(loss, Squares) and is_direct(space) and _is_unresolved(loss, a, theta):
+    if isinstance(loss, Squares) and may_factor and _is_unresolved(loss, a, theta):
         theta, b, a = _with_carried_residuals(loss, theta, b, monitor)
     a = loss.dual_set.restore(a)
     point = Point.from_multipliers(space, a, scale, b)

@@ -7,7 +7,6 @@ from expfam_cvx._support.arrays import EPS, Floats
 from expfam_cvx.solvers.monitor import Monitor
 from expfam_cvx.spaces import Curvature, Features, Hessian, Space, SparseFeatures
 from expfam_cvx.spaces.basis import pivoted_cholesky
-from expfam_cvx.spaces.choice import is_wide
 from expfam_cvx.spaces.curvature import moving_intercepts, shifted_cholesky
 from expfam_cvx.spaces.layout import of_pairs
 
@@ -23,7 +22,7 @@ as Jacobi's does, would scatter the eigenvalues that the prior has gathered at o
 
 
 def is_direct(space: Space) -> bool:
-    if space.features is None or space.is_sparse or is_wide(space):
+    if space.features is None or space.is_sparse:
         return False
     return min(space.features.shape) * space.layout.axes.shape[1] <= MOST_UNKNOWNS
 

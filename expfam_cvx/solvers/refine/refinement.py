@@ -9,7 +9,9 @@ from expfam_cvx.losses import General, Hinge, Loss, Smooth
 from expfam_cvx.solvers.monitor import Monitor
 from expfam_cvx.solvers.refine.active_set import descend
 from expfam_cvx.solvers.refine.newton import newton
+from expfam_cvx.solvers.refine.newton_step import is_direct
 from expfam_cvx.spaces import Point
+from expfam_cvx.spaces.choice import is_wide
 
 Found = tuple[Point, Certificate]
 
@@ -30,6 +32,10 @@ def refine(loss: Loss, start: Point, monitor: Monitor) -> Found:
         # A failed solver's answer can be worse than none, where the loss has no curvature.
         if start.theta.any() or start.b.any():
             start = min(start, loss.origin(), key=loss.primal)
+        if is_wide(loss.space) and is_direct(loss.space):
+            found = _judged(loss, newton(loss, start.theta, start.b, monitor, may_factor=False))
+            if found[1].status == "certified" or monitor.expired:
+                return found
         return _judged(loss, newton(loss, start.theta, start.b, monitor))
     assert isinstance(loss, Hinge)
     a = loss.dual_set.snap(start.a, ON_BOUND)
