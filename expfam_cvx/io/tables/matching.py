@@ -58,4 +58,9 @@ def match_block(table: Table, trained: Preprocessing) -> Table:
         warn(f"{table.source} has {listing(extra)}, which the model does not use.")
     matched = side_by_side(rows, np.zeros((len(rows), 1)))[:, places]
     block = Block(trained.columns, matched)
-    return replace(table, names=table.names[:1], columns=table.columns[:1], block=block)
+    labelled = replace(table, names=table.names[:1], columns=table.columns[:1], block=block)
+    if "qid" not in keys or "qid" not in table.names:
+        return labelled
+    columns = list((labelled := labelled.without_block()).columns)
+    columns[1 + keys.index("qid")] = table.columns[-1]
+    return replace(labelled, columns=columns)

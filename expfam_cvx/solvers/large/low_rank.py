@@ -8,6 +8,7 @@ from expfam_cvx._support.arrays import Floats
 from expfam_cvx._support.limits import allowance
 from expfam_cvx.losses import Hinge
 from expfam_cvx.spaces import CodedLayout, Features, Space
+from expfam_cvx.spaces.choice import groups_of
 from expfam_cvx.spaces.nystrom import Nystrom
 
 MOST_UNKNOWNS = 6000
@@ -58,13 +59,12 @@ class _EqualRowsMerged(CodedLayout):
     def __init__(self, loss: Hinge) -> None:
         assert isinstance(loss.layout, CodedLayout)
         super().__init__(loss.layout.own, loss.layout.code, loss.layout.is_flat)
-        _, self._first, self._copy_of = np.unique(
-            loss.sample.patterns, axis=0, return_index=True, return_inverse=True
-        )
+        self._copy_of = groups_of(loss.sample.patterns)
+        self._first = np.unique(self._copy_of, return_index=True)[1]
 
-    def hessian(self, features: Floats, blocks: Floats) -> tuple[Floats, Floats]:
-        if len(self._first) == len(blocks):
-            return super().hessian(features, blocks)
-        merged = np.zeros((len(self._first), *blocks.shape[1:]))
-        np.add.at(merged, self._copy_of.ravel(), blocks)
+    def hessian(self, features: Floats, pairs: Floats) -> tuple[Floats, Floats]:
+        if len(self._first) == len(pairs):
+            return super().hessian(features, pairs)
+        merged = np.zeros((len(self._first), *pairs.shape[1:]))
+        np.add.at(merged, self._copy_of, pairs)
         return super().hessian(features[self._first], merged)
