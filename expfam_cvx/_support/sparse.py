@@ -107,7 +107,7 @@ def column_maxima(table: Table) -> Floats:
 def are_equal(A: Table, B: Table) -> bool:
     if A.shape != B.shape or not (is_sparse(A) or is_sparse(B)):
         return A.shape == B.shape and np.array_equal(A, B)
-    return not (SparseRows(A) != SparseRows(B)).nnz
+    return not (SparseRows(A) - SparseRows(B)).nnz
 
 
 def n_roundings(table: Table) -> float:

@@ -55,10 +55,6 @@ class SparseFeatures(Features):
     def block(self, rows: Indices, columns: Indices) -> Floats:
         return inner_products(self.matrix[rows], self.matrix[columns])
 
-    def slack(self, additions: int) -> Table:
-        factor = (additions + 1 + self.roundings) * UNIT
-        return with_values(self.matrix, factor * self._magnitudes.data)
-
     def error(self, theta: Floats) -> Floats:
         additions = np.diff(self.matrix.indptr)[:, None]
         return (additions + 1 + self.roundings) * UNIT * (self._magnitudes @ np.abs(theta))

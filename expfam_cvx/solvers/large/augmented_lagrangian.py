@@ -88,7 +88,7 @@ def _minimise(
         descent = float(np.vdot(theta, right[0]) + b @ right[1] + rho * right[2])
         noise = EPS**2 * (sigma * a.size * size**2 + np.vdot(a, a) / sigma)
         if not descent > noise or monitor.expired:
-            is_solved = descent <= noise
+            is_solved = bool(descent <= noise)
             break
         is_near = descent <= ROUGHNESS * np.sum((a - centre) ** 2) / sigma
         change, bend = sigma * (rho - space.margins(theta, b)), precision * np.vdot(theta, theta)
@@ -106,7 +106,7 @@ def _newton_step(
     """It needs only the rows at a kink. The first row is added, so that there is one."""
     space, precision = loss.space, 1 / (loss.scale or 1)
     is_free, is_full = loss.dual_set.is_free(a), loss.dual_set.is_full(a)
-    is_curved = is_free.sum(axis=1) > is_full if is_full.any() else is_free.any(axis=1)
+    is_curved: Any = is_free.sum(axis=1) > is_full if is_full.any() else is_free.any(axis=1)
     is_curved[0] = True
     rows = np.flatnonzero(is_curved)
     part = Space(space.basis.part(rows, 0, False), space.layout.part(rows), space.has_intercept)
@@ -195,14 +195,13 @@ class _Kinks:
     is_full: Mask
 
     def by_pairs(self) -> Floats:
-        pairs = Diagonal(
-            self.layout, self.sigma * (self.is_free & ~self.is_full[:, None])
-        ).by_pairs()
+        alone = np.where(self.is_free & ~self.is_full[:, None], self.sigma, 0.0)
+        pairs = Diagonal(self.layout, alone).by_pairs()
         if self.is_full.any():
-            shared = self.layout.widen(self.is_free)[self.is_full]
+            shared = self.layout.widen(self.is_free.astype(float))[self.is_full]
             first, second = class_pairs(self.layout.n_classes)
             each = self.sigma / np.maximum(shared.sum(axis=1, keepdims=True), 1)
-            pairs[self.is_full] = each * (shared[:, first] & shared[:, second])
+            pairs[self.is_full] = each * shared[:, first] * shared[:, second]
         return pairs
 
     def times(self, margins: Floats) -> Floats:
