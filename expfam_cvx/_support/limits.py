@@ -11,6 +11,8 @@ import psutil
 from expfam_cvx.errors import TooLargeError
 
 GIGABYTE = 2**30
+NEGLIGIBLE = 2**20
+"""So few bytes take less time to allocate than to ask about."""
 
 
 def allowance() -> float:
@@ -20,7 +22,7 @@ def allowance() -> float:
 
 def require_memory(n_bytes: float, what: str, way_out: str) -> None:
     """Raise `TooLargeError` unless `n_bytes` fit."""
-    if n_bytes > allowance():
+    if n_bytes > NEGLIGIBLE and n_bytes > allowance():
         total, owner = min(_caps())
         raise TooLargeError(
             f"{what} needs about {_size(n_bytes)}, more than half of the {_size(total)} that "

@@ -26,7 +26,7 @@ class _OneAgainstOne(DropIn):
     classes_: Labels
     class_weight_: Floats
 
-    def _objective(self, is_second: Any, weights: Floats) -> Objective:
+    def _objective(self, labels: Labels, weights: Floats) -> Objective:
         raise NotImplementedError
 
     def _weighted(self, own: Indices, weights: Floats) -> Floats:
@@ -74,9 +74,12 @@ class _OneAgainstOne(DropIn):
         return machines
 
     def _machine(self, X: Any, rows: Indices, labels: Labels, weights: Floats) -> Machine:
-        points = X[np.ix_(rows, rows)] if self._kernel.is_precomputed else X[rows]
-        objective = self._objective(labels != labels[0], weights[rows])
-        options: Any = {"kernel": self._kernel, "intercept": True, "sample_weight": weights[rows]}
+        points, weights = (
+            X[np.ix_(rows, rows) if self._kernel.is_precomputed else rows],
+            weights[rows],
+        )
+        objective = self._objective(labels, weights)
+        options: Any = {"kernel": self._kernel, "intercept": True, "sample_weight": weights}
         solution, n_passes = solve_one_of_many(Problem(objective, points, labels, **options))
         return Machine(solution, n_passes, factor=-1 / (solution.rho or 1))
 
@@ -135,7 +138,7 @@ class SVC(_OneAgainstOne, svm.SVC):  # type: ignore[misc]
     `C=inf` is the hard margin. `tol`, `max_iter`, `shrinking` and `cache_size` have no effect.
     """
 
-    def _objective(self, is_second: Any, weights: Floats) -> Objective:
+    def _objective(self, labels: Labels, weights: Floats) -> Objective:
         return HardMargin() if np.isinf(self.C) else SoftMargin(self.C)
 
     def _weighted(self, own: Indices, weights: Floats) -> Floats:
@@ -156,9 +159,9 @@ class NuSVC(_OneAgainstOne, svm.NuSVC):  # type: ignore[misc]
     `class_weight`.
     """
 
-    def _objective(self, is_second: Any, weights: Floats) -> Objective:
+    def _objective(self, labels: Labels, weights: Floats) -> Objective:
         """A fold of the calibration may be less balanced than its pair, and so allow less."""
-        return NuMargin(min(self.nu, _greatest_nu(np.bincount(is_second, weights))))
+        return NuMargin(min(self.nu, _greatest_nu(np.bincount(labels != labels[0], weights))))
 
     def _weighted(self, own: Indices, weights: Floats) -> Floats:
         sizes = np.bincount(own, weights)

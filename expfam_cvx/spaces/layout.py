@@ -6,7 +6,7 @@ its label. Novelty detection and regression are the two-class case whose rival s
 
 import copy
 from abc import ABC, abstractmethod
-from functools import cache
+from functools import cache, cached_property
 from typing import Self
 
 import numpy as np
@@ -120,7 +120,10 @@ class CodedLayout(Layout):
         self.code = code
         self.is_flat = is_flat
         self.mixing = np.ones((1, 1)) if is_flat else code
-        self.axes = scipy.linalg.orth((code[1:] - code[0]).T)
+
+    @cached_property
+    def axes(self) -> Floats:  # type: ignore[override]
+        return scipy.linalg.orth((self.code[1:] - self.code[0]).T)
 
     def patterns(self, X: Floats) -> Floats:
         return X

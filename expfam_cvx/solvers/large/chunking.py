@@ -7,6 +7,7 @@ than keeping kernel values would. The variables are the z of `PairMoves`.
 import numpy as np
 
 from expfam_cvx._support.arrays import EPS, Floats, Indices
+from expfam_cvx._support.jit import jit
 from expfam_cvx.losses import Hinge
 from expfam_cvx.solvers.large.decomposition import draw
 from expfam_cvx.solvers.large.smo import update_pairs
@@ -15,10 +16,10 @@ from expfam_cvx.solvers.monitor import Monitor
 from expfam_cvx.solvers.refine.active_set import NEAR_BOUND
 from expfam_cvx.spaces import Point
 
-NEW_ROWS, MOST_SUPPORT = 200, 1200
+NEW_ROWS, SPARE_ROWS, MOST_SUPPORT = 300, 20, 1200
 MOST_ROUNDS, MOST_FINE_ROUNDS, PAIRS_PER_ROW = 20, 5, 100
 """Past these the problem is ill-conditioned, and a method that factors is faster."""
-COARSE, MEDIUM = 1e-2, 1e-6
+COARSE, MEDIUM = 3e-2, 1e-6
 """The share of the worst violation that an early round leaves: on some rows, and on them all.
 
 SMO tells slopes apart to 12 digits, so even one chunk takes a second round, from its new level.
@@ -32,37 +33,39 @@ def solve_by_chunking(loss: Hinge, monitor: Monitor) -> tuple[Point, bool]:
     chunks, m = _Chunks(loss), loss.shape[0]
     if np.count_nonzero(chunks.z) > MOST_SUPPORT:
         return loss.origin(), False
-    rows, n_fine, has_converged = np.arange(m), 0, True
+    rows, n_fine, rounding, has_converged = np.arange(m), 0, -np.inf, True
     for _ in range(MOST_ROUNDS):
         point, violation = chunks.evaluated(rows)
         worst, is_used = violation.max(), chunks.z != 0
         monitor.report("chunking", min(max(worst, 0), 1))
-        if n_fine and worst <= ROUNDINGS * _rounding(loss, point):
-            return point, np.array_equal(loss.dual_set.snap(point.a, NEAR_BOUND), point.a)
+        if worst <= ROUNDINGS * rounding:
+            return point, True
+        # What is left on the support is no reason to call on a twin of one of its rows.
+        bar = 2 * violation[is_used].max(initial=0) if n_fine else 0
         others = np.flatnonzero(~is_used)
-        n_used, n_violators = m - len(others), np.count_nonzero(violation[others] > 0)
+        n_used, n_violators = m - len(others), np.count_nonzero(violation[others] > bar)
         # Violators are expected to join the support at the rate at which the last chunk's rows did.
         is_outgrown = n_used * (1 + n_violators / len(rows)) > MOST_SUPPORT
         if is_outgrown or not has_converged or n_fine == MOST_FINE_ROUNDS or monitor.expired:
             break
-        count = NEW_ROWS + n_used // 2
-        if len(others) > count:
+        # A chunk with room for as many near rows as violators is likely to be the last.
+        has_room = SPARE_ROWS + 2 * n_violators <= NEW_ROWS
+        if n_violators or not n_fine:
+            count = min(SPARE_ROWS + 2 * n_violators, NEW_ROWS) + n_used // 2
             is_used[draw(loss, point.a, violation, others, count)] = True
-        rows = np.flatnonzero(is_used | (len(others) <= count))
-        is_fine = n_used > 0 and n_violators < count / 8
-        share = COARSE if len(rows) < m else MEDIUM
-        tolerance = _rounding(loss, point) / 4 if is_fine else share * worst
-        has_converged, n_fine = chunks.improve(rows, tolerance), n_fine + is_fine
+        rows = np.flatnonzero(is_used)
+        if n_used and has_room:
+            rounding = loss.noise(point).max() + EPS * abs(loss.threshold)
+            has_converged, n_fine = chunks.improve(rows, rounding / 2), n_fine + 1
+            chunks.sweep()
+        else:
+            has_converged = chunks.improve(rows, worst * (COARSE if len(rows) < m else MEDIUM))
     return point, False
-
-
-def _rounding(loss: Hinge, point: Point) -> float:
-    return float(loss.noise(point).max() + EPS * abs(loss.threshold))
 
 
 class _Chunks:
     def __init__(self, loss: Hinge) -> None:
-        self.loss, self.moves, self.tube = loss, PairMoves(loss), loss.structure.tube
+        self.loss, self.moves, self.tube = loss, PairMoves(loss), float(loss.structure.tube)
         cap = self.moves.sign * loss.dual_set.entry_cap[:, 0]
         other = -cap if loss.is_signed else 0
         self.bounds = np.array([np.minimum(cap, other), np.maximum(cap, other)])
@@ -70,23 +73,17 @@ class _Chunks:
 
     def evaluated(self, rows: Indices) -> tuple[Point, Floats]:
         """The point whose thresholds suit `rows`, and the violation of every row there."""
-        loss, moves, z, (low, high) = self.loss, self.moves, self.z, self.bounds
-        a = (moves.sign * z)[:, None] + 0.0
+        loss, moves = self.loss, self.moves
+        a = (moves.sign * self.z)[:, None] + 0.0
         alpha = loss.space.alpha((loss.scale or 1) * a)
         theta = loss.space.expand(alpha)
-        up = down = slopes = moves.sign * (loss.space.margins(theta) - loss.linear)[:, 0]
-        if self.tube:
-            up, down = (up + np.where(above, self.tube, -self.tube) for above in (z >= 0, z > 0))
-        up, down = np.where(z < high, up, np.inf), np.where(z > low, down, -np.inf)
-        levels = np.zeros(2)
-        for group in range(moves.n_groups):
-            own = rows[moves.group[rows] == group]
-            ends = [end for end in (up[own].min(), down[own].max()) if abs(end) < np.inf]
-            levels[group:] = sum(ends) / max(len(ends), 1)
-        level, thresholds = levels[moves.group], moves.thresholds_at(levels)
-        self.slopes = slopes - level
-        point = Point(a, alpha, theta, thresholds[:-1], float(thresholds[-1]))
-        return point, np.maximum(level - up, down - level)
+        self.slopes = moves.sign * (loss.space.margins(theta) - loss.linear)[:, 0]
+        levels, violation = np.zeros(2), np.empty(len(a))
+        rows = rows[: len(rows) * moves.n_groups]  # without an equation, the level is zero
+        _level(self.z, self.slopes, self.bounds, self.tube, moves.group, rows, levels, violation)
+        levels[moves.n_groups :] = levels[0]
+        thresholds = moves.thresholds_at(levels)
+        return Point(a, alpha, theta, thresholds[:-1], float(thresholds[-1])), violation
 
     def improve(self, rows: Indices, tolerance: float) -> bool:
         """SMO on `rows`, from the last evaluation. Returns whether it met the tolerance."""
@@ -100,3 +97,40 @@ class _Chunks:
         converged = update_pairs(K, z, slopes / curve, bounds, edges, tolerance / curve, budget)
         self.z[rows] = np.minimum(np.maximum(z, bounds[0]), bounds[1])
         return converged
+
+    def sweep(self) -> None:
+        """Put onto its bound whatever is only dust away from it."""
+        dual_set, sign = self.loss.dual_set, self.moves.sign
+        a = (sign * self.z)[:, None]
+        if ((swept := dual_set.snap(a, NEAR_BOUND)) != a).any():
+            self.z = sign * dual_set.restore(swept)[:, 0]
+
+
+@jit
+def _level(
+    z: Floats,
+    slopes: Floats,
+    bounds: Floats,
+    tube: float,
+    group: Indices,
+    rows: Indices,
+    levels: Floats,
+    violation: Floats,
+) -> None:
+    """Take from `slopes` each group's level: midway between its best rise and fall in `rows`."""
+    rise, fall = np.empty(len(z)), np.empty(len(z))
+    for i in range(len(z)):
+        rise[i] = slopes[i] + (tube if z[i] >= 0 else -tube) if z[i] < bounds[1, i] else np.inf
+        fall[i] = slopes[i] + (tube if z[i] > 0 else -tube) if z[i] > bounds[0, i] else -np.inf
+    for own in range(2):
+        least, most = np.inf, -np.inf
+        for i in rows:
+            if group[i] == own:
+                least, most = min(least, rise[i]), max(most, fall[i])
+        if least < np.inf and most > -np.inf:
+            levels[own] = (least + most) / 2
+        elif least < np.inf or most > -np.inf:
+            levels[own] = least if least < np.inf else most
+    for i in range(len(z)):
+        slopes[i] -= levels[group[i]]
+        violation[i] = max(levels[group[i]] - rise[i], fall[i] - levels[group[i]])
