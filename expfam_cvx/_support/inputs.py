@@ -49,14 +49,15 @@ def check_count(name: str, value: object, *, least: int = 1) -> None:
 
 
 def map_numbers(record: Record, convert: Callable[[Any], Any]) -> Record:
-    """A copy of a dataclass with `convert` applied to each parameter that is not an integer."""
+    """A dataclass with `convert` applied to each parameter that is not an integer."""
     if isinstance(record, numbers.Real) and not isinstance(record, numbers.Integral):
         return convert(record)
     if not dataclasses.is_dataclass(record) or isinstance(record, type):
         return record
     names = [field.name for field in dataclasses.fields(record) if field.init]
     changes = {name: map_numbers(getattr(record, name), convert) for name in names}
-    return dataclasses.replace(record, **changes)
+    is_same = all(changes[name] is getattr(record, name) for name in names)
+    return record if is_same else dataclasses.replace(record, **changes)
 
 
 def column_names(table: object) -> tuple[str, ...] | None:

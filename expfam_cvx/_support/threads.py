@@ -5,7 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
@@ -17,9 +17,8 @@ Item = TypeVar("Item")
 
 
 _control = threading.RLock()
-_given: list[int] = []
-"""While BLAS is limited, the threads that it had before, once for each nested limit."""
 _limits: list[int] = []
+"""While BLAS is limited, the threads that the host gave it, and then each nested limit."""
 
 
 @contextmanager
@@ -29,22 +28,26 @@ def blas_threads(count: int) -> Iterator[None]:
     The limit is the whole process's, so only one thread at a time sets it. A second would take the
     first one's limit for the host's, and restore that.
     """
-    with ExitStack() as undo:
-        if _control.acquire(blocking=False):
-            undo.callback(_control.release)
-            _given.append(n_threads())
-            undo.callback(_given.pop)
-            count = min(count, n_threads())
-            if _limits[-1:] != [count]:  # asking the libraries takes as long as a small tile
-                undo.enter_context(_blas().limit(limits=count))
-            _limits.append(count)
-            undo.callback(_limits.pop)
+    if _limits[-1:] == [count] or not _control.acquire(blocking=False):
         yield
+        return
+    depth, before = len(_limits), []
+    try:
+        given, before = n_threads(), [(library, library.num_threads) for library in _blas()]
+        _limits.extend([given, min(count, given)])
+        for library, _ in before:
+            library.set_num_threads(_limits[-1])
+        yield
+    finally:
+        for library, own in before:
+            library.set_num_threads(own)
+        del _limits[depth:]
+        _control.release()
 
 
 def n_threads() -> int:
     """As many as the host gives BLAS, so that OMP_NUM_THREADS and joblib's limits hold for us."""
-    if counts := _given[:1] or [library["num_threads"] for library in _blas().info()]:
+    if counts := _limits[:1] or [library.num_threads for library in _blas()]:
         return max(counts)
     asked = os.environ.get("OMP_NUM_THREADS", "")  # Apple's Accelerate cannot be asked
     return max(int(asked), 1) if asked.isdecimal() else os.cpu_count() or 1
@@ -79,7 +82,7 @@ def in_parallel(work: Callable[[Item], object], items: Sequence[Item]) -> None:
 def _blas() -> Any:
     import scipy.linalg  # noqa: F401 (loads SciPy's BLAS, so that the controller finds it)
 
-    return ThreadpoolController().select(user_api="blas")
+    return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
 @cache

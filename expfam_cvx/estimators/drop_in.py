@@ -108,14 +108,14 @@ class DropIn(svm.BaseLibSVM):  # type: ignore[misc]
             return Precomputed()
         if self.kernel == "linear":
             return Linear()
-        if not np.isfinite(self._gamma):
+        if not np.isfinite(gamma := float(self._gamma)):
             raise InputError('X is too large for gamma="scale" to be computed. Rescale it.')
-        if self._gamma == 0 or (self.kernel == "poly" and self.degree == 0):
+        if gamma == 0 or (self.kernel == "poly" and self.degree == 0):
             levels = {"rbf": 1, "poly": self.coef0**self.degree, "sigmoid": np.tanh(self.coef0)}
             return Constant(levels[self.kernel])
         if self.kernel == "poly":
-            return Polynomial(self.degree, self._gamma, self.coef0)
-        return RBF(self._gamma) if self.kernel == "rbf" else Sigmoid(self._gamma, self.coef0)
+            return Polynomial(self.degree, gamma, self.coef0)
+        return RBF(gamma) if self.kernel == "rbf" else Sigmoid(gamma, self.coef0)
 
     def _keep_support(self, X: Any, support: Indices, dual_coef: Floats, counts: Any) -> None:
         self.support_, self._n_support = support.astype(np.int32), np.array(counts, dtype=np.int32)

@@ -82,15 +82,15 @@ class DualSet:
         shrink = (k + 4) * UNIT
         if self.has_intercept:
             # The multipliers are flows between classes. Take away the paths that do not close.
-            source = np.broadcast_to(self.layout.own[:, None], a.shape)
-            source, sink = np.where(
-                a < 0, [self.layout.rivals, source], [source, self.layout.rivals]
+            used = a.nonzero()
+            flow, own, rival = a[used], self.layout.own[used[0]], self.layout.rivals[used]
+            surplus = sum(
+                abs(exact_sum(flow * (1.0 * (own == c) - (rival == c)))) for c in range(k)
             )
-            signs = (1.0 * (source[a != 0] == c) - (sink[a != 0] == c) for c in range(k))
-            surplus = sum(abs(exact_sum(np.abs(a[a != 0]) * sign)) for sign in signs) / 2
-            flows = np.bincount((source * k + sink).ravel(), np.abs(a).ravel())[source * k + sink]
-            reach = np.abs(a) * np.minimum(surplus, flows) / np.where(flows > 0, flows, 1)
-        rows = np.count_nonzero(a, axis=1) > 0
+            path = np.where(flow < 0, rival * k + own, own * k + rival)
+            flows = np.bincount(path, np.abs(flow))[path]
+            reach[used] = np.abs(flow) * np.minimum(surplus / 2, flows) / flows
+        rows = a.any(axis=1)
         if self.total is None:
             return reach, 0.0, rows
         spare = abs(exact_sum(np.append(a, -self.total))) + reach.sum() + shrink * self.total

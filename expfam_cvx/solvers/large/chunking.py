@@ -20,9 +20,9 @@ NEW_ROWS, SPARE_ROWS, MOST_SUPPORT = 300, 20, 1200
 MOST_ROUNDS, MOST_FINE_ROUNDS, PAIRS_PER_ROW = 20, 5, 100
 """Past these the problem is ill-conditioned, and a method that factors is faster."""
 COARSE, MEDIUM = 3e-2, 1e-6
-"""The share of the worst violation that an early round leaves: on some rows, and on them all.
+"""The share of the worst violation that an early round leaves, and the first half of a fine one.
 
-SMO tells slopes apart to 12 digits, so even one chunk takes a second round, from its new level.
+SMO tells slopes apart to 12 digits, so the second half measures them from their new level.
 """
 ROUNDINGS = 16
 """What may be left of a violation, in roundings of a margin, as in the active-set method."""
@@ -33,13 +33,15 @@ def solve_by_chunking(loss: Hinge, monitor: Monitor) -> tuple[Point, bool]:
     chunks, m = _Chunks(loss), loss.shape[0]
     if np.count_nonzero(chunks.z) > MOST_SUPPORT:
         return loss.origin(), False
-    rows, n_fine, rounding, has_converged = np.arange(m), 0, -np.inf, True
+    rows, n_fine, rounding, has_converged = np.arange(m), 0, 0.0, True
     for _ in range(MOST_ROUNDS):
         point, violation = chunks.evaluated(rows)
         worst, is_used = violation.max(), chunks.z != 0
         monitor.report("chunking", min(max(worst, 0), 1))
-        if worst <= ROUNDINGS * rounding:
-            return point, True
+        if n_fine:
+            rounding = loss.noise(point).max() + EPS * abs(loss.threshold)
+            if worst <= ROUNDINGS * rounding:
+                return point, True
         # What is left on the support is no reason to call on a twin of one of its rows.
         bar = 2 * violation[is_used].max(initial=0) if n_fine else 0
         others = np.flatnonzero(~is_used)
@@ -54,12 +56,13 @@ def solve_by_chunking(loss: Hinge, monitor: Monitor) -> tuple[Point, bool]:
             count = min(SPARE_ROWS + 2 * n_violators, NEW_ROWS) + n_used // 2
             is_used[draw(loss, point.a, violation, others, count)] = True
         rows = np.flatnonzero(is_used)
-        if n_used and has_room:
-            rounding = loss.noise(point).max() + EPS * abs(loss.threshold)
-            has_converged, n_fine = chunks.improve(rows, rounding / 2), n_fine + 1
+        if has_room or len(rows) == m:
+            finest = rounding / 2 or 4 * EPS * np.abs(chunks.slopes).max()
+            has_converged = chunks.improve(rows, max(MEDIUM * worst, finest), finest)
+            n_fine += 1
             chunks.sweep()
         else:
-            has_converged = chunks.improve(rows, worst * (COARSE if len(rows) < m else MEDIUM))
+            has_converged = chunks.improve(rows, COARSE * worst)
     return point, False
 
 
@@ -78,23 +81,30 @@ class _Chunks:
         alpha = loss.space.alpha((loss.scale or 1) * a)
         theta = loss.space.expand(alpha)
         self.slopes = moves.sign * (loss.space.margins(theta) - loss.linear)[:, 0]
-        levels, violation = np.zeros(2), np.empty(len(a))
-        rows = rows[: len(rows) * moves.n_groups]  # without an equation, the level is zero
-        _level(self.z, self.slopes, self.bounds, self.tube, moves.group, rows, levels, violation)
+        rows = rows if moves.n_groups else rows[:0]  # without an equation, the level is zero
+        levels, violation = _level(self.z, self.slopes, self.bounds, self.tube, moves.group, rows)
         levels[moves.n_groups :] = levels[0]
         thresholds = moves.thresholds_at(levels)
         return Point(a, alpha, theta, thresholds[:-1], float(thresholds[-1])), violation
 
-    def improve(self, rows: Indices, tolerance: float) -> bool:
-        """SMO on `rows`, from the last evaluation. Returns whether it met the tolerance."""
+    def improve(self, rows: Indices, *tolerances: float) -> bool:
+        """SMO on `rows`, from the last evaluation. Returns whether it met each tolerance."""
         curve, (rows, K, edges) = self.moves.curve, self.moves.chunk(rows, is_damped=False)
         z, slopes, bounds = self.z[rows], self.slopes[rows], self.bounds.take(rows, axis=1)
         if self.loss.is_signed:  # each keeps to one side of the tube's kink, for this round
             is_above = np.where(z == 0, slopes < 0, z > 0)
             slopes += np.where(is_above, self.tube, -self.tube)
             bounds = np.where([~is_above, is_above], bounds, 0)
-        budget = PAIRS_PER_ROW * max(len(rows), 100)
-        converged = update_pairs(K, z, slopes / curve, bounds, edges, tolerance / curve, budget)
+        slopes /= curve
+        budget, places = (
+            PAIRS_PER_ROW * max(len(rows), 100),
+            np.arange(len(rows) * bool(len(edges))),
+        )
+        for tolerance in tolerances:
+            _level(z, slopes, bounds, 0.0, self.moves.group[rows], places)
+            converged = update_pairs(K, z, slopes, bounds, edges, tolerance / curve, budget)
+            if not converged:
+                break
         self.z[rows] = np.minimum(np.maximum(z, bounds[0]), bounds[1])
         return converged
 
@@ -114,11 +124,17 @@ def _level(
     tube: float,
     group: Indices,
     rows: Indices,
-    levels: Floats,
-    violation: Floats,
-) -> None:
-    """Take from `slopes` each group's level: midway between its best rise and fall in `rows`."""
-    rise, fall = np.empty(len(z)), np.empty(len(z))
+) -> tuple[Floats, Floats]:
+    """Take from `slopes` each group's level, midway between its best rise and fall in `rows`.
+
+    Returns the levels, and by how much each row then breaks its KKT condition.
+    """
+    rise, fall, violation, levels = (
+        np.empty(len(z)),
+        np.empty(len(z)),
+        np.empty(len(z)),
+        np.zeros(2),
+    )
     for i in range(len(z)):
         rise[i] = slopes[i] + (tube if z[i] >= 0 else -tube) if z[i] < bounds[1, i] else np.inf
         fall[i] = slopes[i] + (tube if z[i] > 0 else -tube) if z[i] > bounds[0, i] else -np.inf
@@ -134,3 +150,4 @@ def _level(
     for i in range(len(z)):
         slopes[i] -= levels[group[i]]
         violation[i] = max(levels[group[i]] - rise[i], fall[i] - levels[group[i]])
+    return levels, violation

@@ -61,14 +61,13 @@ def polish(loss: Hinge, point: Point) -> Found:
 def _clear_of_hinges(loss: Hinge, point: Point) -> Found:
     """Stretch theta by a few roundings, if a large C would magnify them in the slacks."""
     best, threshold = _judged(loss, point), loss.threshold + point.rho
-    if threshold <= 0:
+    if threshold <= 0 or _is_good_enough(best[1]):
         return best
     space, used = loss.space, point.a.any(axis=1)
     at_origin = space.at_origin(point.theta, point.b)  # it has the user's last digit
     noise = space.noise(point.theta, np.append(point.b, at_origin))[used].max(initial=0)
     for roundings in (1, 3, 12, 48):
-        proof = best[1]
-        if proof.status == "certified" and proof.gap <= GOOD_ENOUGH:
+        if _is_good_enough(proof := best[1]):
             break
         stretched = point.stretched(1 + roundings * noise / threshold)
         halfway = (proof.primal_value + proof.dual_value) / 2
@@ -77,6 +76,10 @@ def _clear_of_hinges(loss: Hinge, point: Point) -> Found:
         if (found := _judged(loss, stretched))[1].error < proof.error * WORTH_A_STRETCH:
             best = found
     return best
+
+
+def _is_good_enough(proof: Certificate) -> bool:
+    return proof.status == "certified" and proof.gap <= GOOD_ENOUGH
 
 
 def _judged(loss: Loss, point: Point) -> Found:
