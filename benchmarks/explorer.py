@@ -2,6 +2,7 @@
 
 It runs from the pointer's event to the end of the first frame that shows the answer for the new
 position. The point is a support vector, so that every step changes the answer.
+It needs what `make test-browser` needs: the `browser` extra, and Chromium.
 """
 
 import json
@@ -14,7 +15,7 @@ from benchmarks.browser import centre, chromium, served, settle
 from benchmarks.measuring import print_table
 from expfam_cvx.explorer.presets import presets
 
-STEPS, RADIUS = 40, 40
+STEPS, RADIUS = 30, 40
 STOPWATCH = """(root) => {
   let start, stop;
   addEventListener("pointermove", (event) => { start = event.timeStamp; }, true);

@@ -1,6 +1,7 @@
 """The state with which a page opens on a user's problem."""
 
 from itertools import count
+from string import ascii_uppercase
 from typing import Any
 
 from pydantic import ValidationError
@@ -82,4 +83,5 @@ def _five_labels(labels: list[Any]) -> list[Any]:
     names = list(map(str, labels))
     if max(map(len, names)) > MOST_CHARACTERS:
         raise InputError(f"In the explorer a label has at most {MOST_CHARACTERS} characters.")
-    return [*names, *(letter for letter in "ABCDE" if letter not in names)][:MOST_CLASSES]
+    letters = (letter for letter in ascii_uppercase[len(names) :] if letter not in names)
+    return [*names, *letters][:MOST_CLASSES]

@@ -4,7 +4,9 @@ import { fitted, rounded } from "./frame.js";
 
 function edit(store, change, options) {
   if (store.selected === null) return;
-  const points = store.state.points.map((each, at) => (at === store.selected ? change(each) : each));
+  const points = store.state.points.map((each, at) =>
+    at === store.selected ? change(each) : each,
+  );
   store.change({ points }, options);
 }
 

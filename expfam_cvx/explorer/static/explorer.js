@@ -71,8 +71,10 @@ export async function mount(host, { send, style, keys, bookmark, keep }) {
     isDue = false;
     for (const panel of app.panels) panel.draw();
     const entries = [planeKeys, barKeys].flatMap((keysOf) => keysOf(menu, answers.shown.panels));
-    refill(legend, entries.map(([name]) => name), () =>
-      entries.map(([name, picture]) => html("span", {}, icon(picture), name)),
+    refill(
+      legend,
+      entries.map(([name]) => name),
+      () => entries.map(([name, picture]) => html("span", {}, icon(picture), name)),
     );
     refill(alert, store.notice, () => store.notice);
     root.classList.toggle("faded", answers.isFaded);

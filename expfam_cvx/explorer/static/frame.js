@@ -27,7 +27,10 @@ export const reachOf = (view) => [0, 1].map((axis) => (view[axis + 2] - view[axi
 const viewOf = ([x, y], [dx, dy]) => [x - dx, y - dy, x + dx, y + dy];
 
 export const zoomed = (view, factor) =>
-  viewOf(middleOf(view), reachOf(view).map((reach) => reach * factor));
+  viewOf(
+    middleOf(view),
+    reachOf(view).map((reach) => reach * factor),
+  );
 
 export function fitted(points) {
   const ends = [Math.min, Math.max].flatMap((end) =>
@@ -35,7 +38,10 @@ export function fitted(points) {
   );
   const [middle, reach] = [middleOf(ends), reachOf(ends)];
   const otherwise = Math.max(...reach) || Math.max(...middle.map(Math.abs), 1);
-  return viewOf(middle, reach.map((each) => ROOM * (each || otherwise)));
+  return viewOf(
+    middle,
+    reach.map((each) => ROOM * (each || otherwise)),
+  );
 }
 
 export class Frame {
@@ -53,7 +59,10 @@ export class Frame {
     if (Math.max(...asked) < MOST_OBLONG * Math.min(...asked)) {
       this.scales.fill(Math.min(...this.scales));
     }
-    this.window = viewOf(middle, halves.map((half, axis) => half / this.scales[axis]));
+    this.window = viewOf(
+      middle,
+      halves.map((half, axis) => half / this.scales[axis]),
+    );
   }
 
   /** Whether it can stay as it is. The axes must not move under a drag. */

@@ -5,10 +5,28 @@ import { svg } from "./drawing.js";
 export const GREY = "#666666";
 /** matplotlib's markers of about equal area, as corners. A circle has none. */
 const CORNERS = {
-  s: [[-0.9, -0.9], [0.9, -0.9], [0.9, 0.9], [-0.9, 0.9]],
-  "^": [[0, -1.3], [1.2, 0.85], [-1.2, 0.85]],
-  D: [[0, -1.25], [1.25, 0], [0, 1.25], [-1.25, 0]],
-  v: [[0, 1.3], [1.2, -0.85], [-1.2, -0.85]],
+  s: [
+    [-0.9, -0.9],
+    [0.9, -0.9],
+    [0.9, 0.9],
+    [-0.9, 0.9],
+  ],
+  "^": [
+    [0, -1.3],
+    [1.2, 0.85],
+    [-1.2, 0.85],
+  ],
+  D: [
+    [0, -1.25],
+    [1.25, 0],
+    [0, 1.25],
+    [-1.25, 0],
+  ],
+  v: [
+    [0, 1.3],
+    [1.2, -0.85],
+    [-1.2, -0.85],
+  ],
   "*": Array.from({ length: 10 }, (_, at) =>
     [Math.sin, Math.cos].map((wave) => -wave((at * Math.PI) / 5) * (at % 2 ? 0.42 : 1)),
   ),
@@ -30,8 +48,20 @@ export function marker(name, [x, y], r, look) {
 
 /** Text with a white rim, which can be read over any line. */
 export const label = (text, [x, y], look = {}) =>
-  svg("text", { x, y, "font-size": 16, stroke: "white", "stroke-width": 4, "stroke-linejoin": "round",
-    "paint-order": "stroke", ...look }, text);
+  svg(
+    "text",
+    {
+      x,
+      y,
+      "font-size": 16,
+      stroke: "white",
+      "stroke-width": 4,
+      "stroke-linejoin": "round",
+      "paint-order": "stroke",
+      ...look,
+    },
+    text,
+  );
 
 /** Each kind of point: its name in the legend, and its look in a class's colour. */
 export function kinds({ ink }, colour) {
@@ -49,7 +79,10 @@ export function kinds({ ink }, colour) {
 /** The same for each role of a shape. */
 export function roles({ ink, colours }, colour) {
   const line = (stroke, width, dashes) => ({
-    fill: "none", stroke, "stroke-width": width, "stroke-dasharray": dashes,
+    fill: "none",
+    stroke,
+    "stroke-width": width,
+    "stroke-dasharray": dashes,
     "stroke-linejoin": "round",
   });
   const area = (fill, opacity) => ({ fill, "fill-opacity": opacity, "fill-rule": "evenodd" });
@@ -76,5 +109,10 @@ export function roles({ ink, colours }, colour) {
 
 /** A range of optimal values, as an error bar. */
 export const whisker = (x, from, to, half, ink) =>
-  svg("path", { d: `M${x - half},${from}h${2 * half}M${x},${from}V${to}M${x - half},${to}h${2 * half}`,
-    stroke: ink, "stroke-width": 2, fill: "none", "data-role": "range" });
+  svg("path", {
+    d: `M${x - half},${from}h${2 * half}M${x},${from}V${to}M${x - half},${to}h${2 * half}`,
+    stroke: ink,
+    "stroke-width": 2,
+    fill: "none",
+    "data-role": "range",
+  });

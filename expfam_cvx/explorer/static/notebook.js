@@ -17,7 +17,7 @@ async function render({ model, el }) {
     waiting.delete(id);
   });
   const host = el.appendChild(document.createElement("div"));
-  host.style.cssText = "--height: 620px; font-size: 14px";
+  host.style.cssText = "--height: 640px; font-size: 14px";
   host.dataset.lmSuppressShortcuts = "true"; // or JupyterLab takes the arrows and the digits
   mount(host, {
     send: (request) =>

@@ -81,5 +81,8 @@ const subscripted = (formula) =>
 function facts({ notes = [], facts = {} }) {
   const fact = ([name, value]) =>
     html("div", { "data-fact": name }, html("dt", {}, name), html("dd", {}, value));
-  return [html("dl", {}, Object.entries(facts).map(fact)), notes.map((note) => html("p", {}, note))];
+  return [
+    html("dl", {}, Object.entries(facts).map(fact)),
+    notes.map((note) => html("p", {}, note)),
+  ];
 }

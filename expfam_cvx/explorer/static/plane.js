@@ -31,7 +31,8 @@ function boxOf({ left, top, right, bottom }) {
 
 function axes(frame, names, snap, ink) {
   const { left, top, right, bottom, window, scales } = frame;
-  const text = (words, x, y, look) => svg("text", { x, y, "text-anchor": "middle", ...look }, words);
+  const text = (words, x, y, look) =>
+    svg("text", { x, y, "text-anchor": "middle", ...look }, words);
   const parts = [0, 1].map((axis) => {
     const at = (value) => tenths(frame.toDrawing([value, value])[axis]);
     const rule = (value) =>
@@ -87,7 +88,7 @@ function layers(frame, menu, shapes) {
 }
 
 function points(frame, menu, { state, selected, hovered }, rows, hasClasses) {
-  const shrink = Math.min(Math.max(Math.sqrt(40 / state.points.length), 0.5), 1);
+  const shrink = Math.min(Math.max(Math.sqrt(55 / state.points.length), 0.55), 1);
   const largest = Math.max(...(rows ?? []).map(sizeOf)) || 1;
   const looks = menu.colours.map((colour) => kinds(menu, colour));
   const isFew = state.points.length <= MOST_NUMBERED;

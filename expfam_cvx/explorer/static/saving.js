@@ -18,7 +18,8 @@ const NOT_IN_XML = /[^\t\n\r\x20-\ud7ff\ue000-\ufffd\u{10000}-\u{10ffff}]/gu;
 
 export async function save(app, name) {
   const [want, download] = TAKEAWAYS[name];
-  const { text, error } = want === "svg" ? figure(app) : await app.ask({ want, state: app.store.state });
+  const { text, error } =
+    want === "svg" ? figure(app) : await app.ask({ want, state: app.store.state });
   app.store.point({ notice: error ?? "" });
   if (error) return;
   const href = URL.createObjectURL(new Blob([text], { type: "application/octet-stream" }));
@@ -30,13 +31,19 @@ function figure({ answers, frame, menu, panels, store: { state } }) {
   if (!answers.isFinal) return { error: "The answer is not here yet. Save the figure once it is." };
   const [across, down] = frame.size;
   const width = across * panels.length;
+  const captions = answers.shown.panels.map(({ caption = "" }) => clipped(caption, 160));
+  const longest = LETTER * Math.max(...captions.map((caption) => caption.length));
+  const shrink = Math.min(1, (across - frame.left) / longest);
   const planes = panels.map(({ plane }, at) => {
     const layers = [...plane.children].filter((layer) => layer.dataset.role !== "pointer");
-    const caption = clipped(answers.shown.panels[at].caption ?? "", 160);
-    const size = Math.min(16, (16 * (across - frame.left)) / (LETTER * caption.length));
-    const title = svg("text", { x: frame.left, y: -4, "font-size": size }, caption);
+    const title = svg("text", { x: frame.left, y: -4, "font-size": 16 * shrink }, captions[at]);
     const transform = `translate(${at * across},${LINE})`;
-    return svg("g", { transform }, title, layers.map((layer) => layer.record));
+    return svg(
+      "g",
+      { transform },
+      title,
+      layers.map((layer) => layer.record),
+    );
   });
   const used = panels.some((panel) => panel.hasClasses) ? state.points.map((each) => each[2]) : [];
   const classes = [...new Set(used)].sort().map((own) => classKey(menu, state, own));

@@ -35,7 +35,9 @@ export function settingsOf({ menu, store }, at) {
       const stopsOf = (key) => named(choices, name)?.parameters[key]?.stops ?? menu.stops;
       const keys = Object.keys(parameters);
       select.value = name;
-      refill(sliders, [name, keys], () => keys.map((key) => slider(key, stopsOf(key), type, store)));
+      refill(sliders, [name, keys], () =>
+        keys.map((key) => slider(key, stopsOf(key), type, store)),
+      );
       keys.forEach((key, place) => sliders.children[place].show(parameters[key]));
     }
     return { select, sliders, update };
@@ -43,9 +45,18 @@ export function settingsOf({ menu, store }, at) {
 
   const groups = Object.entries(TASKS).map(([task, label]) => {
     const own = menu.objectives.filter((choice) => choice.task === task);
-    return html("optgroup", { label }, own.map(({ name }) => option(name)));
+    return html(
+      "optgroup",
+      { label },
+      own.map(({ name }) => option(name)),
+    );
   });
-  const objective = chooser("objective", menu.objectives, groups, () => setting().objective.parameters);
+  const objective = chooser(
+    "objective",
+    menu.objectives,
+    groups,
+    () => setting().objective.parameters,
+  );
   const kernels = menu.kernels.map(({ name }) => option(name, `${name} kernel`));
   // A kernel starts with a width that suits the view, in whatever units the data have.
   const kernel = chooser("kernel", menu.kernels, kernels, () => {
@@ -80,11 +91,13 @@ function slider(key, stops, type, store) {
     oninput: () => type(key, stops[range.value], { moving: true }),
     onchange: () => store.rest(),
   });
+  const enter = () => type(key, field.value.trim());
   const field = html("input", {
     type: "text",
     maxlength: 40,
     "aria-label": key,
-    onchange: () => type(key, field.value.trim()),
+    onchange: enter,
+    onkeydown: (event) => event.key === "Enter" && enter(), // JupyterLab cancels the change
   });
   const element = html("span", { class: "parameter" }, SYMBOLS[key] ?? key, field, range);
   let shown;

@@ -22,14 +22,22 @@ function actions(title, names, act) {
   }
   const heading = html("option", { value: "", hidden: "" }, title);
   const options = names.map((name) => option(name));
-  const select = html("select", { "aria-label": title, class: "actions", onchange }, heading, options);
+  const select = html(
+    "select",
+    { "aria-label": title, class: "actions", onchange },
+    heading,
+    options,
+  );
   return select;
 }
 
 function toggleSecond({ store, menu, panels }) {
   const [first, second] = store.state.settings;
   const partners = PARTNERS[panels[0].objective?.task ?? "classes"];
-  const partner = named(menu.objectives, partners.find((name) => name !== first.objective.name));
+  const partner = named(
+    menu.objectives,
+    partners.find((name) => name !== first.objective.name),
+  );
   const objective = picked(partner, first.objective.parameters);
   store.change({ settings: second ? [first] : [first, { ...first, objective }] });
 }
@@ -38,8 +46,14 @@ function toggleSecond({ store, menu, panels }) {
 export function toolbarOf(app) {
   const { store, menu } = app;
   const group = (...controls) => html("span", { class: "group" }, controls);
-  const brushes = html("span", { class: "group brushes", role: "group", "aria-label": "New points" });
-  const relabel = button("Relabel", "Give the selected point the next class", () => relabelToNext(app));
+  const brushes = html("span", {
+    class: "group brushes",
+    role: "group",
+    "aria-label": "New points",
+  });
+  const relabel = button("Relabel", "Give the selected point the next class", () =>
+    relabelToNext(app),
+  );
   const erase = button("Delete", "Delete the selected point", () => remove(app));
   const undo = button("Undo", "Ctrl+Z", () => store.undo());
   const redo = button("Redo", "Ctrl+Shift+Z", () => store.redo());
@@ -50,7 +64,9 @@ export function toolbarOf(app) {
   const wider = button("Wider", "See more of the plane", () =>
     store.change({ view: zoomed(store.state.view, 1.4) }),
   );
-  const second = button("Compare", "A second objective on the same points", () => toggleSecond(app));
+  const second = button("Compare", "A second objective on the same points", () =>
+    toggleSecond(app),
+  );
   const element = html(
     "header",
     {},
