@@ -18,6 +18,8 @@ with clock.stopped():
     from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+INDEX = 2**14 - 1
+"""The bits of a `keyed` score that hold its index."""
 _NumbasCache: Any = caching.FunctionCache  # it has no annotations
 _NumbasListener: Any = event.Listener
 
@@ -106,3 +108,21 @@ as_bits = _reinterpret(numba.float64, numba.int64)
 from_bits = _reinterpret(numba.int64, numba.float64)
 as_half_bits = _reinterpret(numba.float32, numba.int32)
 from_half_bits = _reinterpret(numba.int32, numba.float32)
+
+
+@intrinsic
+def keyed(typing_context: Any, score: Any, index: Any) -> Any:
+    """An integer as wide as the float `score`, which orders as that does and ends in `index`.
+
+    One vectorised maximum then finds both. Numba's own arithmetic would widen it to 64 bits.
+    """
+    key = numba.types.Integer.from_bitwidth(score.bitwidth)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        whole = context.get_value_type(key)
+        bits = builder.bitcast(arguments[0], whole)
+        flips = builder.lshr(builder.ashr(bits, whole(key.bitwidth - 1)), whole(1))
+        order = builder.and_(builder.xor(bits, flips), whole(~INDEX))
+        return builder.or_(order, context.cast(builder, arguments[1], index, key))
+
+    return key(score, index), generate

@@ -103,6 +103,19 @@ class Kernel(ABC):
         self._by_strips(A, B, lambda rows, strip: np.matmul(strip, coefficients, product[rows]))
         return product
 
+    def outputs(self, X: Floats, used: Indices, coefficients: Floats) -> Floats:
+        """gram(X, X[used]) @ coefficients, where `used` is sorted."""
+        return self.times(X, X[used], coefficients)
+
+    def bounded_outputs(self, X: Floats, used: Indices, coefficients: Floats) -> Enclosure:
+        """`outputs`, with any bound on their error that comes at little cost."""
+        outputs = self.outputs(X, used, coefficients)
+        return Enclosure(outputs, np.full_like(outputs, np.inf))
+
+    def uses_to_keep(self, X: Floats) -> int:
+        """How often a column of K must be asked for before it is worth its memory."""
+        return 1
+
     def enclosed_times(self, A: Floats, B: Floats, coefficients: Floats) -> Enclosure:
         """`times`, with nearly exact sums and a bound on its error."""
         factor, (value, error) = (

@@ -15,6 +15,8 @@ from expfam_cvx.spaces.gram import HELD_PATTERNS
 TEACHING_ROWS, TEACHING_CLASSES = 200, 5
 """Up to this size the cvxpy solvers always answer, since they are what a course is about."""
 MOST_CVXPY_ROWS, MOST_CVXPY_COEFFICIENTS = 1000, 50_000
+CHUNKED_ROWS = 2000
+"""A lone problem with more rows mostly outgrows chunking, whose work is then lost."""
 DENSE_BUDGET = GIGABYTE
 """Bytes of K that a smooth loss may keep, since it may use every column."""
 
@@ -76,5 +78,6 @@ def _suits_chunking(loss: Hinge, monitor: Monitor) -> bool:
     """A small problem on its own is solved before Numba would have loaded."""
     if loss.shape[1] > 1 or not isinstance(loss.layout, CodedLayout):
         return False
-    is_small = loss.shape[0] <= HELD_PATTERNS
-    return monitor.is_one_of_many if is_small else loss.space.features is None
+    if loss.shape[0] <= HELD_PATTERNS:
+        return monitor.is_one_of_many
+    return loss.space.features is None and (monitor.is_one_of_many or loss.shape[0] <= CHUNKED_ROWS)

@@ -20,20 +20,34 @@ class Columns:
         self._values = np.empty((n_slots, len(patterns)), kernel.dtype)  # free until it is filled
         self._slot = np.full(len(patterns), -1)
         self._last_use, self._clock = np.zeros(n_slots, dtype=int), 0
+        self._uses_left = np.full(len(patterns), kernel.uses_to_keep(patterns))
 
     def times(self, used: Indices, coefficients: Floats) -> Floats:
         """K[:, used] @ coefficients."""
-        self._admit(used)
+        self._uses_left[used] -= 1
+        self._admit(used[self._uses_left[used] <= 0])
         slots = self._slot[used]
         held = slots >= 0
+        if not held.any():
+            return self.kernel.outputs(self.patterns, used, coefficients)
         product = self._held_times(slots[held], coefficients[held])
         if not held.all():
-            product += self.kernel.times(
-                self.patterns, self.patterns[used[~held]], coefficients[~held]
-            )
+            product += self.kernel.outputs(self.patterns, used[~held], coefficients[~held])
         return product
 
+    def copy(self, block: Floats, rows: Indices, columns: Indices) -> Indices:
+        """Fill in the rows of a block of K that are kept. Returns the places of the others."""
+        slots, columns = self._slot[rows], columns.astype(np.uintp)
+        held = np.flatnonzero(slots >= 0)
+        in_parallel(
+            lambda part: _gather(self._values, slots, columns, held[part], block),
+            strips(len(held), len(columns)),
+        )
+        return np.flatnonzero(slots < 0)
+
     def _admit(self, used: Indices) -> None:
+        if not len(used):
+            return
         self._clock += 1
         slots = self._slot[used]
         self._last_use[slots[slots >= 0]] = self._clock
@@ -84,3 +98,11 @@ def _combine(
         w0, w1, w2, w3 = weights[i], weights[i + 1], weights[i + 2], weights[i + 3]
         for j in range(len(target)):
             target[j] += (w0 * p[j] + w1 * q[j]) + (w2 * r[j] + w3 * s[j])
+
+
+@jit
+def _gather(values: Floats, slots: Indices, columns: Indices, places: Indices, out: Floats) -> None:
+    for i in places:
+        source, target = values[slots[i]], out[i]
+        for j in range(len(columns)):
+            target[j] = source[columns[j]]

@@ -30,7 +30,7 @@ class Gram:
         self.patterns = patterns
         small = matrix is None and len(patterns) <= HELD_PATTERNS
         self._held = kernel.gram(patterns, patterns) if small else matrix
-        self._last = np.empty(0), np.empty(0)
+        self._last = np.empty(0), Enclosure(np.empty(0), np.inf)
         self._columns: Columns | None = None
         self._balls: tuple[Indices, Any] = np.empty(0, np.intp), None
 
@@ -77,16 +77,19 @@ class Gram:
     def outputs(self, theta: Floats) -> Floats:
         if self._held is not None:
             return self._held @ theta
-        # The margins, the norm and the certificate all ask for the same costly product.
-        last_theta, outputs = self._last
+        return self._product(theta).value
+
+    def _product(self, theta: Floats) -> Enclosure:
+        """The margins, the norm and the certificate all ask for the same costly product."""
+        last_theta, product = self._last
         if not np.array_equal(theta, last_theta):
             used = np.flatnonzero(theta.any(axis=1))
             if self._columns is None:
-                outputs = self.kernel.times(self.patterns, self.patterns[used], theta[used])
+                product = self.kernel.bounded_outputs(self.patterns, used, theta[used])
             else:
-                outputs = self._columns.times(used, theta[used])
-            self._last = theta.copy(), outputs
-        return outputs
+                product = Enclosure(self._columns.times(used, theta[used]), np.inf)
+            self._last = theta.copy(), product
+        return product
 
     def pairing(self, theta: Floats) -> Floats:
         return self.outputs(theta)
@@ -95,13 +98,21 @@ class Gram:
         if self._held is not None:
             return self._held[np.ix_(rows, columns)]
         block = np.empty((len(rows), len(columns)), self.kernel.dtype)
-        self.kernel.fill(block, np.arange(len(rows)), self.patterns[rows], self.patterns[columns])
+        new = (
+            np.arange(len(rows))
+            if self._columns is None
+            else self._columns.copy(block, rows, columns)
+        )
+        self.kernel.fill(block, new, self.patterns[rows[new]], self.patterns[columns])
         return block
 
     def error(self, theta: Floats) -> Floats:
         size, error = self.envelope
         in_sum = Envelope(size, error + np.count_nonzero(theta.any(axis=1)) * UNIT * size)
-        return in_sum.effect(in_sum, theta)
+        beforehand = in_sum.effect(in_sum, theta)
+        if self._held is not None:
+            return beforehand
+        return np.asarray(np.minimum(beforehand, self._product(theta).error))
 
     def enclosed(self, theta: Floats, patterns: Indices) -> Enclosure:
         used = np.flatnonzero(theta.any(axis=1))

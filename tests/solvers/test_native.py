@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 
 import expfam_cvx as ef
+from expfam_cvx.kernels import balls
 from expfam_cvx.solvers import native
 from expfam_cvx.solvers.large import pivoting, shrinking
 from expfam_cvx.solvers.large.decomposition import approach
@@ -121,3 +122,35 @@ def test_the_compiled_rbf_has_all_its_digits(offset, gamma):
     assert_allclose(kernel.gram(X, X), rbf(X, gamma), rtol=0, atol=1e-14)
     for columns in (weights, weights[:, :1]):
         assert_allclose(kernel.times(X, X, columns), rbf(X, gamma) @ columns, rtol=0, atol=1e-12)
+
+
+@pytest.mark.parametrize(("d", "gamma", "offset"), [(1, 0.5, 0), (4, 30, 1e6), (40, 0.02, 0)])
+@pytest.mark.parametrize("n_used", [3, 300, 1100])
+def test_the_bound_that_comes_with_a_product_holds(n_used, d, gamma, offset):
+    rng = np.random.default_rng(d)
+    X, used = rng.normal(size=(1300, d)) + offset, np.sort(rng.permutation(1300)[:n_used])
+    X[used[:2]] = X[used[0]] + 100 + 0.01 * rng.normal(size=(2, d))  # outliers, near each other
+    weights, kernel = rng.normal(size=(n_used, 2)), ef.RBF(gamma).for_large_data()
+    found, some = kernel.bounded_outputs(X, used, weights), [*used[:3], *range(0, 1300, 130)]
+    with balls.precision(128):
+        true = balls.gram(ef.RBF(gamma), X[some], X[used]) * balls.as_matrix(weights)
+        misses = np.abs((balls.entries(true) - found.value[some]).astype(float))
+    assert np.all(misses <= found.error[some])
+    assert np.median(found.error) < 1e-9
+    assert_allclose(found.value, rbf(X, gamma)[:, used] @ weights, rtol=0, atol=1e-12)
+    rough = kernel.rough().outputs(X, used, weights)
+    assert_allclose(rough, found.value, rtol=0, atol=1e-3)
+
+
+@pytest.mark.parametrize(("d", "n_products"), [(2, 10), (300, 1)])
+def test_a_column_is_kept_once_it_has_cost_as_much_as_its_memory(d, n_products, monkeypatch):
+    X, kernel, theta = blobs(600, d=d)[0], ef.RBF(1 / d).for_large_data(), np.zeros((600, 1))
+    basis, rows = Gram(kernel, X).part(np.arange(600), 2**20, rough=False), np.arange(0, 90, 3)
+    fill, filled = type(kernel).fill, []
+    monkeypatch.setattr(type(kernel), "fill", lambda *given: filled.append(fill(*given)))
+    for _ in range(n_products):
+        assert not filled
+        theta[:50] += 1
+        assert_allclose(basis.outputs(theta), rbf(X, 1 / d) @ theta)
+    assert filled
+    assert_allclose(basis.block(rows, rows[::-1]), rbf(X, 1 / d)[np.ix_(rows, rows[::-1])])

@@ -15,6 +15,8 @@ from expfam_cvx.solvers.monitor import Monitor
 
 MOST_ROWS, MOST_NEW_ROWS = 12_000, 2000
 """A working set that leaves out free rows converges slowly, so the limit is a generous one."""
+NEAR_ROWS = 300
+"""Under a smooth kernel the violators all pull one way. Rows near their margins pull back."""
 PATIENCE = 40
 """Rounds in which the gap must halve. One whose updates ran out counts as eight."""
 
@@ -26,13 +28,15 @@ def approach(
     accuracy: float,
     monitor: Monitor,
     gives_up: Callable[[int], bool] = lambda _: False,
+    scores: Floats | None = None,
 ) -> tuple[Floats, Floats, bool]:
     """Multipliers and (b, rho) near the optimum, and whether the margins met `accuracy`.
 
     `gives_up` is asked whenever the updates on a working set, of so many rows, run out.
+    `scores` are those of `a`, if the caller has them, and are kept up to date in place.
     """
     space, dual_set, moves, scale = loss.space, loss.dual_set, moves_for(loss), loss.scale or 1
-    scores = space.scores(space.v(scale * a))
+    scores = space.scores(space.v(scale * a)) if scores is None else scores
     best, patience = np.inf, PATIENCE
     while True:
         surplus, held = space.layout.margins(scores) - loss.linear, WorkingSet.at(loss, a)
@@ -55,9 +59,10 @@ def approach(
         # Updates that crawl on a face that hardly changes leave work for the active-set method.
         crawls = not converged and gap < 0.01 and changes <= 20 + held.moving.sum() / 200
         is_stuck = (crawls and accuracy > 1e-9) or np.array_equal(a, moved)
+        scores += space.scores(space.v(scale * (moved - a)))
+        a = moved
         if (not converged and gives_up(len(rows))) or is_stuck:
-            return moved, thresholds, False
-        a, scores = moved, scores + space.scores(space.v(scale * (moved - a)))
+            return a, thresholds, False
 
 
 def margin_size(loss: Hinge, surplus: Floats, thresholds: Floats) -> float:
@@ -84,10 +89,11 @@ def draw(loss: Hinge, a: Floats, violation: Floats, rows: Indices, count: int) -
 
 
 def _working_set(loss: Hinge, a: Floats, moving: Mask, violation: Floats) -> Indices:
-    """The free rows and some violators."""
-    is_free = moving.any(axis=1)
-    free, others = np.flatnonzero(is_free), np.flatnonzero(~is_free & (violation > 0))
-    count = min(500 + len(free) // 2 + int(np.count_nonzero(a)) // 8, MOST_NEW_ROWS)
-    others = draw(loss, a, violation, others, count)
+    """The free rows, some violators, and the rows that are nearest to being violators."""
+    is_free, is_violated, n_used = moving.any(axis=1), violation > 0, np.count_nonzero(a)
+    free, violators = np.flatnonzero(is_free), np.flatnonzero(~is_free & is_violated)
+    count = min(500 + len(free) // 2 + int(n_used) // 4, MOST_NEW_ROWS)
+    near = draw(loss, a, violation, np.flatnonzero(~is_free & ~is_violated), NEAR_ROWS)
+    others = np.append(draw(loss, a, violation, violators, count), near)
     free = free[np.argsort(-violation[free], kind="stable")[: MOST_ROWS - len(others)]]
-    return np.concatenate([free, others])
+    return np.sort(np.append(free, others))

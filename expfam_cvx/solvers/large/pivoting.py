@@ -16,10 +16,12 @@ from expfam_cvx.solvers.monitor import Monitor
 from expfam_cvx.solvers.refine.active_set import NEAR_BOUND
 from expfam_cvx.spaces import Basis, CodedLayout
 
-RIDGE = 2e-6
-"""Sixteen roundings of single precision. It keeps the matrix of equal rows positive definite."""
+RIDGE = 1e-5
+"""It outweighs the kernel's error in single precision, so that equal rows can be factored."""
 MOST_MOVES = 20_000
 """The factor then takes 800 MB."""
+MOST_TURNS = 16
+"""Of holding and releasing moves within one step. The second half only hold, and so end."""
 PATIENCE = 4
 """Passes in which the worst KKT violation must fall to a quarter."""
 ROUNDINGS = 4
@@ -49,7 +51,8 @@ def pivot(
         inside = shares.is_inside()
         violation = np.where(inside, np.abs(slopes), shares.inward() * -slopes) / noise
         error, worst = violation[inside].max(initial=0), violation.max()
-        released = ~inside & (violation > ROUNDINGS)
+        # Once a step is taken, what is left on the face is no reason to release a bound.
+        released = ~inside & (violation > max(ROUNDINGS, 2 * error * (last < np.inf)))
         monitor.report("block pivoting", WorkingSet.at(loss, a).gap(surplus, thresholds))
         is_refined = error < 1 / ROUNDINGS or error > last / 4
         if worst <= ROUNDINGS and is_refined and dual_set.is_balanced(a):
@@ -165,24 +168,28 @@ class _Bordered:
         held, start = ~free.flat[moves], shares.p.flat[moves]
         gradient, target = slopes.flat[moves] * self._scales * ~held, start.copy()
         pulled = self.factor.forward(-gradient[:n])
-        # If a step carries many moves out of bounds, the face is too flat for this method.
-        while np.sum(held & free.flat[moves]) <= 5 + n // 8 and not self.monitor.expired:
+        may_move, side = ~held, shares.side.flat[moves]
+        for turn in range(MOST_TURNS):
             if len(new := np.setdiff1d(np.flatnonzero(held[:n]), self._border)):
                 self._extend(new, np.arange(n)[:, None] == new)
-            step, change = self._solve(
-                pulled, gradient, excess, held, (target - start) / self._scales
-            )
+            fixed = (target - start) / self._scales
+            step, left, change = self._solve(pulled, gradient, excess, held, fixed)
             values, stopped = shares.clipped(moves, step * self._scales)
+            # Of two nearly equal rows that both overshoot, only one belongs on its bound.
+            inward = np.where(target == 0, side, -side)
+            is_wrong = held & may_move & (inward * left < 0) & (turn < MOST_TURNS // 2)
             target[~held] = values[~held]
-            if not np.any(stopped & ~held):
+            if not np.any((stopped & ~held) | is_wrong):
                 return change if shares.put(moves, target) else None
-            held |= stopped
+            held = (held | stopped) & ~is_wrong
+            if np.sum(held & may_move) > 5 + n // 8:  # the face is too flat for this method
+                break
         return None
 
     def _solve(
         self, pulled: Floats, gradient: Floats, excess: Floats, held: Mask, fixed: Floats
-    ) -> tuple[Floats, Floats]:
-        """The step in which the `held` moves are `fixed`, and the equations' multipliers."""
+    ) -> tuple[Floats, Floats, Floats]:
+        """The step in which the `held` moves are `fixed`, their slopes after it, and d(b, rho)."""
         border, n_equations = self._border, len(excess)
         is_later = border >= self.size
         later, schur = np.flatnonzero(is_later), -self._products
@@ -197,9 +204,12 @@ class _Bordered:
         unknown = np.where(border < 0, True, held[border] != is_later)
         found = np.where(is_later & ~unknown, fixed[border], 0)
         right -= pulled @ self._solved + schur @ found
-        found[unknown] = np.linalg.solve(schur[np.ix_(unknown, unknown)], right[unknown])
+        solved = np.linalg.solve(schur[np.ix_(unknown, unknown)], right[unknown])
+        found[unknown], left = solved, np.zeros(len(held))
+        of_border = np.where(is_later, schur[:, unknown] @ solved - right, -found)
+        left[border[n_equations:]] = of_border[n_equations:]
         first = self.factor.backward(pulled - self._solved @ found.astype(np.float32))
-        return np.append(first, found[later]), found[:n_equations]
+        return np.append(first, found[later]), left, found[:n_equations]
 
     def _extend(self, places: Indices, columns: Floats) -> None:
         solved = self.factor.forward(columns)

@@ -26,7 +26,7 @@ BUDGET = 2**28
 MOST_FREE = 5000
 """With more free multipliers than this, cheap updates go on for as long as they make progress."""
 MOST_ROUGH_SUBSETS = 20
-COARSE, MEDIUM, FINE, FINEST = 0.3, 1e-3, 1e-6, 1e-12
+COARSE, MEDIUM, FINE, FINEST = 0.3, 3e-3, 1e-6, 1e-12
 """The accuracy of the margins that cheap updates aim for, as the subsets narrow."""
 
 
@@ -68,33 +68,39 @@ def _roughly(
     dual_set, moves, m = loss.dual_set, moves_for(loss), loss.shape[0]
     a = dual_set.restore(start.a) if start.a.any() else dual_set.corner()
     point = _point(loss, a, np.append(start.b, 0))
-    point = replace(point, rho=loss.best_rho(point))
-    is_last = False
+    point, scores = replace(point, rho=loss.best_rho(point)), loss.space.scores(point.theta)
+    is_last, rows = False, np.arange(m)
     for subsets in range(MOST_ROUGH_SUBSETS + 1):
-        surplus = _surplus(loss, point)
+        surplus = loss.layout.margins(scores) - loss.linear
         thresholds = moves.thresholds(point.a, surplus, point.thresholds)
         point = replace(point, b=thresholds[:-1], rho=thresholds[-1])
         violation = WorkingSet.at(loss, point.a).worst_by_row(surplus, thresholds)
-        noise = loss.space.noise(point.theta, point.b).max()
-        is_noisy = noise > margin_size(loss, surplus, thresholds) / 100
+        size = margin_size(loss, surplus, thresholds)
+        is_noisy = loss.space.noise(point.theta, point.b).max() > size / 100
+        is_close = is_last and violation.max() <= max(3 * MEDIUM * size, violation[rows].max())
         if (
-            is_last
+            is_close
             or is_noisy
-            or low_rank.space
             or subsets == MOST_ROUGH_SUBSETS
+            or low_rank.space
             or monitor.expired
         ):
             break
-        count = 1500 + 3 * int(point.a.any(axis=1).sum())
-        rows = _widened(loss, point.a, violation, np.zeros(0, dtype=np.intp), count)
-        part = loss if len(rows) > m / 4 else loss.part(rows, BUDGET // 2)
-        rows = np.arange(m) if part is loss else rows
-        is_last = part is loss or 2 * int(np.sum(violation > 0)) <= count
+        n_used = int(point.a.any(axis=1).sum())
+        n_violators = int(np.sum(violation[~point.a.any(axis=1)] > 0))
+        count = 1500 + 3 * min(n_used, n_violators)
+        rows = _widened(loss, point.a, violation, rows[:0], count)
+        is_whole = len(rows) > m / 2
+        rows = np.arange(m) if is_whole else rows
+        part, known = (loss, scores) if is_whole else (loss.part(rows, BUDGET // 2), scores[rows])
+        is_last = is_whole or n_violators <= count / 6
         a, accuracy = np.zeros_like(a), MEDIUM if is_last else COARSE
         a[rows], thresholds, _ = approach(
-            part, point.a[rows], thresholds, accuracy, monitor, low_rank.after_stall
+            part, point.a[rows], thresholds, accuracy, monitor, low_rank.after_stall, known
         )
-        point = _point(loss, a, thresholds)
+        last, point = point, _point(loss, a, thresholds)
+        if not is_whole:
+            scores += loss.space.scores(point.theta - last.theta)
     return point, violation
 
 
@@ -106,7 +112,8 @@ def _exactly(
     if low_rank is not None:
         rough, gives_up = loss.space.basis.part(rows, 0, rough=True), low_rank.after_stall
         for accuracy in (FINE, FINEST):
-            if pivoted := pivot(part, rough, a[rows], thresholds, monitor):
+            is_large = _face_size(part, a[rows]) > SMALL_FACE
+            if is_large and (pivoted := pivot(part, rough, a[rows], thresholds, monitor)):
                 a[rows], thresholds = pivoted
                 return _point(loss, a, thresholds)
             if accuracy == FINEST and _face_size(part, a[rows]) <= MOST_FREE:

@@ -6,11 +6,8 @@ Both work on a block of the Gram matrix, and only get near the optimum.
 import numpy as np
 
 from expfam_cvx._support.arrays import Floats, Indices
-from expfam_cvx._support.jit import as_bits, from_bits, jit
+from expfam_cvx._support.jit import INDEX, jit, keyed
 
-_INDEX = 2**14 - 1
-"""The low bits of a score hold its index, so that one vectorised maximum finds both."""
-_BARRED = 1e150
 _FLAT = 1e-10
 """The least curvature of a pair, relative to the diagonal. Equal rows have none."""
 
@@ -31,36 +28,45 @@ def update_pairs(
     to keep, and single entries move. Returns whether the tolerance was met.
     """
     low, high, n_groups, settled = bounds[0], bounds[1], max(len(edges) - 1, 1), 0
-    no_rise, no_fall, diagonal = np.empty(len(z)), np.empty(len(z)), np.empty(len(z))
+    # The loops work in the precision of K, on numbers near 1. A bound bars an entry with infinity.
+    work, unit, scale, levels = np.empty((4, len(z)), K.dtype), tolerance, 1e-300, np.zeros(2)
+    slopes, no_rise, no_fall, diagonal = work[0], work[1], work[2], work[3]
     for at in range(len(z)):
-        no_rise[at], no_fall[at] = _BARRED * (z[at] >= high[at]), _BARRED * (z[at] <= low[at])
-        diagonal[at] = K[at, at] + 1e-300
+        unit, scale = max(unit, abs(gradient[at]), 1e-300), max(scale, K[at, at])
+    for at in range(len(z)):
+        slopes[at], diagonal[at] = gradient[at] / unit, max(K[at, at], 1e-30 * scale)
+        no_rise[at], no_fall[at] = _barred(z[at] >= high[at]), _barred(z[at] <= low[at])
     for turn in range(budget):
         if len(edges):
-            first, last = edges[turn % n_groups], edges[turn % n_groups + 1]
-            group = gradient[first:last]
-            i = _lowest(group, no_rise[first:last])
-            row = K[first + i][first:last]
-            j, slope = _partner(row, group, no_fall[first:last], diagonal[first:last], i)
-            i, j, slope = first + i, first + j, slope - no_rise[first + i]
-            curve = max(diagonal[i] + diagonal[j] - 2 * K[i, j], _FLAT * diagonal[i])
-            fall = rise = min((gradient[j] - gradient[i]) / curve, high[i] - z[i], z[j] - low[j])
+            group = turn % n_groups
+            first, last = edges[group], edges[group + 1]
+            own = slopes[first:last]
+            i = _lowest(own, no_rise[first:last], levels[group])
+            row, levels[group] = K[first + i][first:last], own[i]
+            j, steepest = _partner(row, own, no_fall[first:last], diagonal[first:last], i)
+            slope = (
+                np.float64(own[steepest]) - no_fall[first + steepest] - own[i] - no_rise[first + i]
+            )
+            i, j = first + i, first + j
+            curve = max(np.float64(diagonal[i]) + diagonal[j] - 2 * K[i, j], _FLAT * diagonal[i])
+            step = unit * (np.float64(slopes[j]) - slopes[i]) / curve
+            fall = rise = min(step, high[i] - z[i], z[j] - low[j])
         else:
-            i = j = _steepest(gradient, no_rise, no_fall)
-            slope = max(-gradient[i] - no_rise[i], gradient[i] - no_fall[i])
-            rise, fall = min(max(-gradient[i] / diagonal[i], low[i] - z[i]), high[i] - z[i]), 0.0
-        settled = settled + 1 if slope <= tolerance else 0
+            i = j = _steepest(slopes, no_rise, no_fall)
+            slope = max(-slopes[i] - no_rise[i], slopes[i] - no_fall[i])
+            step = -unit * slopes[i] / diagonal[i]
+            rise, fall = min(max(step, low[i] - z[i]), high[i] - z[i]), 0.0
+        settled = settled + 1 if unit * slope <= tolerance else 0
         if settled == n_groups:
-            return True
+            break
         if not settled:
             for at, change in ((i, rise), (j, -fall)):
                 z[at] = high[at] if change == high[at] - z[at] else z[at] + change
-                no_rise[at], no_fall[at] = (
-                    _BARRED * (z[at] >= high[at]),
-                    _BARRED * (z[at] <= low[at]),
-                )
-            _add_rows(gradient, rise, K[i], -fall, K[j])
-    return False
+                no_rise[at], no_fall[at] = _barred(z[at] >= high[at]), _barred(z[at] <= low[at])
+            _add_rows(slopes, rise / unit, K[i], -fall / unit, K[j])
+    for at in range(len(z)):
+        gradient[at] = unit * slopes[at]
+    return settled == n_groups
 
 
 @jit
@@ -128,50 +134,52 @@ def update_rows(
 
 
 @jit
-def _keyed(score: float, index: int) -> int:
-    """An integer that orders as the score does, and ends in the index."""
-    bits = as_bits(score)
-    return (bits ^ ((bits >> 63) & (2**63 - 1))) & ~_INDEX | index
+def _barred(is_barred: bool) -> float:
+    return np.inf if is_barred else 0.0
 
 
 @jit
-def _lowest(gradient: Floats, no_rise: Floats) -> int:
-    best = -(2**63)
-    for j in range(len(gradient)):
-        best = max(best, _keyed(-gradient[j] - no_rise[j], j))
-    return best & _INDEX
+def _lowest(slopes: Floats, no_rise: Floats, near: float) -> int:
+    """A key keeps few digits, so the slopes are measured from a level that is `near` the answer."""
+    level, best = slopes.dtype.type(near), keyed(slopes.dtype.type(-np.inf), 0)
+    for j in range(len(slopes)):
+        best = max(best, keyed(level - slopes[j] - no_rise[j], j))
+    return best & INDEX
 
 
 @jit
-def _steepest(gradient: Floats, no_rise: Floats, no_fall: Floats) -> int:
-    best = -(2**63)
-    for j in range(len(gradient)):
-        best = max(best, _keyed(max(-gradient[j] - no_rise[j], gradient[j] - no_fall[j]), j))
-    return best & _INDEX
+def _steepest(slopes: Floats, no_rise: Floats, no_fall: Floats) -> int:
+    best = keyed(slopes.dtype.type(-np.inf), 0)
+    for j in range(len(slopes)):
+        best = max(best, keyed(max(-slopes[j] - no_rise[j], slopes[j] - no_fall[j]), j))
+    return best & INDEX
 
 
 @jit
 def _partner(
-    row: Floats, gradient: Floats, no_fall: Floats, diagonal: Floats, i: int
-) -> tuple[int, float]:
-    """The entry that gains most in a pair with i, and the steepest slope of any pair with i."""
-    best, steepest, level, own, floor = 0, 0, gradient[i], diagonal[i], _FLAT * diagonal[i]
-    for j in range(len(gradient)):
-        slope = max(gradient[j] - no_fall[j] - level, 0.0)
-        gain = slope * slope / max(own + diagonal[j] - 2 * row[j], floor)
-        best, steepest = max(best, as_bits(gain) & ~_INDEX | j), max(steepest, as_bits(slope))
-    return best & _INDEX, from_bits(steepest)
+    row: Floats, slopes: Floats, no_fall: Floats, diagonal: Floats, i: int
+) -> tuple[int, int]:
+    """The entry that gains most in a pair with i, and the one with the steepest slope."""
+    level, own, floor = slopes[i], diagonal[i], slopes.dtype.type(_FLAT * diagonal[i])
+    best = steepest = keyed(slopes.dtype.type(-np.inf), 0)
+    for j in range(len(slopes)):
+        slope = slopes[j] - level - no_fall[j]
+        gain = slope * abs(slope) / max((own - row[j]) + (diagonal[j] - row[j]), floor)
+        best, steepest = max(best, keyed(gain, j)), max(steepest, keyed(slope, j))
+    return best & INDEX, steepest & INDEX
 
 
 @jit
 def _add_row(target: Floats, weight: float, row: Floats) -> None:
+    factor = row.dtype.type(weight)
     for j in range(len(target)):
-        target[j] += weight * row[j]
+        target[j] += factor * row[j]
 
 
 @jit
 def _add_rows(
     target: Floats, weight: float, row: Floats, other_weight: float, other: Floats
 ) -> None:
+    first, second = row.dtype.type(weight), row.dtype.type(other_weight)
     for j in range(len(target)):
-        target[j] += weight * row[j] + other_weight * other[j]
+        target[j] += first * row[j] + second * other[j]

@@ -96,10 +96,12 @@ class PairMoves(_Moves):
         sign, cap, curve = self.sign[rows], self.dual_set.entry_cap[rows, 0], self.curve
         surplus = self.layout.margins(scores) - self.loss.linear
         side = WorkingSet.at(self.loss, a).sides(surplus, thresholds)[rows, 0]
-        gradient = sign * (surplus[rows, 0] + self.loss.structure.tube * side) / curve
+        # The thresholds shift each group as one, and spare single precision the digits.
+        shifted = surplus + self.layout.intercept_margins(thresholds[:-1]) - thresholds[-1]
+        gradient = sign * (shifted[rows, 0] + self.loss.structure.tube * side) / curve
         z, bounds = sign * a[rows, 0], np.sort([np.zeros_like(cap), sign * side * cap], axis=0)
         # In spells of a fraction of a second, so that Ctrl-C and the time limit are seen.
-        budget = PAIRS_PER_ROW * max(len(rows), 100)
+        budget = PAIRS_PER_ROW * max(len(rows), 1000)
         spell = min(budget, 10**8 // len(rows))
         for _ in range(budget // spell):
             converged = update_pairs(K, z, gradient, bounds, edges, tolerance / curve, spell)
@@ -128,7 +130,7 @@ class RowMoves(_Moves):
         layout, dual_set, k = self.layout, self.dual_set, self.layout.n_classes
         K, own, cap = self._block(rows), layout.own[rows], dual_set.entry_cap[rows, 0]
         unused = np.where(dual_set.is_full(a), 0, dual_set.row_cap - a.sum(axis=1))
-        p, scores = layout.widen(a, unused)[rows], np.ascontiguousarray(scores[rows].T)
+        p, scores = layout.widen(a, unused)[rows], np.array(scores[rows].T, K.dtype, order="C")
         in_force = np.append(np.full(k, dual_set.has_intercept), self.has_total)
         penalty = 0.1 * K.diagonal().mean() * self.likeness.diagonal().mean() * in_force
         asked, excess = np.append(np.zeros(k), self.loss.threshold), dual_set.excess(a)
