@@ -11,6 +11,7 @@ import numpy as np
 
 from expfam_cvx._support.arrays import EPS, Floats, Mask
 from expfam_cvx.losses import Hinge
+from expfam_cvx.losses.kkt import WorkingSet
 from expfam_cvx.solvers.monitor import Monitor
 from expfam_cvx.spaces import Covariance, Curvature, Diagonal, Space
 
@@ -22,8 +23,8 @@ RIDGE = 1e-11
 REFINEMENTS = 3
 NEAR_GAP = 1e-6
 """From here on the equations hold, so that the gap says which point is best."""
-NO_SHARE = 1e-10
-"""A share of a cap that is put to zero at the end."""
+NO_SHARES = 1e-8, 1e-11, 1e-14
+"""Shares of a cap below the first of these that leaves the gap small are put to zero at the end."""
 SMALL_GAP = 1e-12
 """Below it, a step that does not halve the gap is the last."""
 
@@ -41,7 +42,16 @@ def interior_point(loss: Hinge, space: Space, monitor: Monitor) -> tuple[Floats,
         if gap <= EPS or last / 2 < gap < SMALL_GAP or is_lost or monitor.expired:
             break
         last = gap
-    return best.on_bounds()
+
+    def gap_at(a: Floats, thresholds: Floats) -> float:
+        surplus = space.margins(space.v(best.scale * a)) - loss.linear
+        return WorkingSet.at(loss, a).gap(surplus, thresholds)
+
+    allowed = SMALL_GAP + 2 * gap_at(best.a, best.thresholds)
+    for share in () if monitor.expired else NO_SHARES:
+        if gap_at(*(found := copy(best).on_bounds(share))) <= allowed:
+            return found
+    return loss.dual_set.restore(best.a), best.thresholds
 
 
 class _CentralPath:
@@ -91,11 +101,11 @@ class _CentralPath:
         )
         return float(np.vdot(self.p, self.z) / size)
 
-    def on_bounds(self) -> tuple[Floats, Floats]:
+    def on_bounds(self, share: float) -> tuple[Floats, Floats]:
         """Multipliers with true zeros, and (b, rho). The other shares keep the margins."""
         slopes, dual_set = self._slopes(), self.loss.dual_set
         caps = self.p.sum(axis=1, keepdims=True)
-        is_zero = self.p < NO_SHARE * np.minimum(caps, np.abs(self.a).max())
+        is_zero = self.p < share * np.minimum(caps, np.abs(self.a).max())
         self._factor(~is_zero)
         kept = self.p * ~is_zero
         self.p = kept * (caps / kept.sum(axis=1, keepdims=True))
