@@ -76,3 +76,24 @@ def test_degenerate_problems(case):
 
 def test_the_cases_are_of_both_kinds():
     assert 4 <= sum(ef.sparsity(solution).unique for solution, *_ in CASES) <= len(CASES) - 4
+
+
+def nearly_degenerate(seed):
+    """Several classes on few features, with near-duplicates, under a polynomial kernel."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(40, 2))
+    X[:10] = X[10:20] + 10 ** rng.uniform(-12, -3, (10, 1)) * rng.normal(size=(10, 2))
+    options = {"kernel": ef.Polynomial(3), "intercept": True}
+    return ef.Problem(ef.SoftMargin(100), X / 100, rng.permutation(np.arange(40) % 5), **options)
+
+
+@pytest.mark.parametrize("seed", [10, 32, 40])
+def test_equations_that_stall_the_simplex_method(seed):
+    solution = ef.solve(nearly_degenerate(seed))
+    found, psi = ef.sparsity(solution), ef.Polynomial(3).features(solution.problem.X)
+    assert np.all(found.alpha_min <= found.vertex + 1e-6)
+    assert np.all(found.vertex <= found.alpha_max + 1e-6)
+    # The vertex is optimal: it has the same v, balance and sum as the solution's multipliers.
+    change, own = found.vertex - solution.dual_alpha, np.eye(5)[solution.problem.y]
+    assert psi.T @ (own * change.sum(axis=1)[:, None] - change) == pytest.approx(0, abs=1e-6)
+    assert change.sum() == pytest.approx(0, abs=1e-6)

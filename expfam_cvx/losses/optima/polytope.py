@@ -1,6 +1,8 @@
 """Linear programs over the moves that keep an optimum optimal."""
 
-from dataclasses import dataclass
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,10 @@ from expfam_cvx.errors import NotCertifiedError
 
 TOLERANCE = 1e-10
 """The finest that HiGHS takes, in units of `Polytope.unit`."""
+PRICES = (1e8, 1e7, 1e6, 1e5)
+"""What missing an equation by one unit costs in elastic mode, from the most faithful down."""
+MOST_MISS = 1e-6
+"""A move that misses its equations by more units than this is no answer."""
 _UNBOUNDED = 3
 
 Sparse = Any
@@ -36,19 +42,11 @@ class Polytope:
         """A vertex at which cost @ d is least, or None if there is no least."""
         if not len(cost):
             return cost
-        for tolerance, presolve in ((TOLERANCE, False), (TOLERANCE, True), (1e-8, False)):
-            found = scipy.optimize.linprog(
-                cost,
-                self.limits,
-                self.room / self.unit,
-                self.equations,
-                np.zeros(self.equations.shape[0]),
-                np.column_stack([self.lower, self.upper]) / self.unit,
-                method="highs-ds",
-                options={"presolve": presolve, "primal_feasibility_tolerance": tolerance},
-            )
-            if found.success or found.status == _UNBOUNDED:
-                return self.unit * found.x if found.success else None
+        for found in self._tries(cost):
+            if found.status == _UNBOUNDED:
+                return None
+            if found.success and found.x[len(cost) :].max(initial=0) <= MOST_MISS:
+                return self.unit * np.asarray(found.x[: len(cost)])
         raise NotCertifiedError(
             f"A linear program over the set of optima failed ({found.message}). Standardise X."
         )
@@ -136,6 +134,38 @@ class Polytope:
         move = self.minimiser(cost)
         assert move is not None
         return move
+
+    def _tries(self, cost: Floats) -> Iterator[Any]:
+        """HiGHS's results, first for the program itself, and then in elastic mode.
+
+        Nearly dependent equations have huge multipliers, which stall the simplex method. Letting
+        them be missed at a price caps their multipliers at that price.
+        """
+        for tolerance, presolve in ((TOLERANCE, False), (TOLERANCE, True), (1e-8, False)):
+            yield self._simplex(cost, tolerance, presolve)
+        count, misses = 2 * self.equations.shape[0], sp.eye_array(self.equations.shape[0])
+        elastic = replace(
+            self,
+            lower=np.append(self.lower, np.zeros(count)),
+            upper=np.append(self.upper, np.full(count, np.inf)),
+            equations=sp.hstack([self.equations, misses, -misses]),
+            limits=_widened(self.limits, count),
+        )
+        for tolerance, price in itertools.product((TOLERANCE, 1e-8), PRICES):
+            priced = np.append(cost / (np.abs(cost).max() or 1), np.full(count, price))
+            yield elastic._simplex(priced, tolerance, False)
+
+    def _simplex(self, cost: Floats, tolerance: float, presolve: bool) -> Any:
+        return scipy.optimize.linprog(
+            cost,
+            self.limits,
+            self.room / self.unit,
+            self.equations,
+            np.zeros(self.equations.shape[0]),
+            np.column_stack([self.lower, self.upper]) / self.unit,
+            method="highs-ds",
+            options={"presolve": presolve, "primal_feasibility_tolerance": tolerance},
+        )
 
     def _parts(self, functions: Sparse) -> Any:
         """A label for each function. Those with different labels have no constraint in common."""
