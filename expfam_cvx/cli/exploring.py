@@ -15,7 +15,7 @@ class _OptionalData(DataOptions):
     source: Annotated[
         str,
         typer.Argument(
-            metavar="[DATA]", help=f"{DATA_HELP} Without it, an example.", show_default=False
+            metavar="DATA", help=f"{DATA_HELP} Without it, an example.", show_default=False
         ),
     ] = ""
 
