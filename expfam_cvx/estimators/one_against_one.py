@@ -8,7 +8,8 @@ import numpy as np
 from sklearn.svm import _classes as svm
 
 from expfam_cvx._support.arrays import EPS, Floats, Indices, Labels
-from expfam_cvx._support.inputs import as_labels, as_matrix
+from expfam_cvx._support.inputs import as_labels
+from expfam_cvx._support.sparse import SparseRows, Table, dense, is_sparse, is_worth_keeping
 from expfam_cvx._support.threads import blas_threads
 from expfam_cvx._support.warning import warn
 from expfam_cvx.errors import InputError
@@ -99,23 +100,35 @@ class _OneAgainstOne(DropIn):
         return sigmoid(scores, ~labels)
 
     def _decisions(self, X: Any) -> Floats:
+        X = SparseRows(X) if is_sparse(X) else X
+        with np.errstate(over="ignore", invalid="ignore"):
+            if all(solution.theta is not None for solution in self.solutions_):
+                scores = self._kernel.features(X) @ self._thetas
+            else:
+                scores = self._expansions(X)
+        for row in np.argwhere(~np.isfinite(scores))[:1, 0]:
+            raise InputError(f"Row {row} of X is too large: its scores overflow float64.")
+        return scores + self._intercept_
+
+    def _expansions(self, X: Table) -> Floats:
         """The pairs share support vectors, so the kernel is evaluated a class at a time."""
-        kernel, k, X = self._kernel, len(self.classes_), as_matrix("X", X)
-        if all(solution.theta is not None for solution in self.solutions_):
-            return kernel.features(X) @ self._thetas + self._intercept_
-        if len(self.support_) > HELD_PATTERNS:
+        kernel, k, dual_coef = self._kernel, len(self.classes_), dense(self._dual_coef_)
+        vectors = self.support_vectors_
+        if self._sparse:
+            vectors = SparseRows(vectors)
+            if not is_worth_keeping(X) and not is_worth_keeping(vectors):
+                X, vectors = dense(X), dense(vectors)
+        if len(vectors) > HELD_PATTERNS and not is_sparse(vectors):
             kernel = kernel.for_large_data()
-        dual_coef = self._dual_coef_.toarray() if self._sparse else self._dual_coef_
-        sums, edges = np.zeros((k, k - 1, X.shape[0])), np.append(0, np.cumsum(self._n_support))
+        sums, edges = np.zeros((k, k - 1, len(X))), np.append(0, np.cumsum(self._n_support))
         for label in np.flatnonzero(self._n_support):
             own = slice(edges[label], edges[label + 1])
             if kernel.is_precomputed:
                 sums[label] = dual_coef[:, own] @ X[:, self.support_[own]].T
             else:
-                vectors = as_matrix("support_vectors_", self.support_vectors_[own])
-                sums[label] = kernel.times(X, vectors, dual_coef[:, own].T).T
+                sums[label] = kernel.times(X, vectors[own], dual_coef[:, own].T).T
         first, second = np.triu_indices(k, 1)
-        return (sums[first, second - 1] + sums[second, first]).T + self._intercept_
+        return (sums[first, second - 1] + sums[second, first]).T
 
     def _predictions(self, decisions: Floats) -> Indices:
         """The most votes. As in LIBSVM, a tie goes to the earliest class."""

@@ -19,6 +19,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import expfam_cvx as ef
 from expfam_cvx import estimators
+from expfam_cvx._support.sparse import SparseRows
 from expfam_cvx.estimators import SVC, SVR, NuSVC, OneClassSVM, platt
 from tests.oracle import blobs
 
@@ -53,7 +54,10 @@ def twins(name, points, labels, sample_weight=None, **options):
 
 def assert_same(ours, theirs, new):
     assert {solution.certificate.status for solution in ours.solutions_} == {"certified"}
-    for name in ("support_", "n_support_", "support_vectors_", "dual_coef_", "intercept_", "coef_"):
+    # On sparse data, scikit-learn leaves n_support_ unset unless there are classes.
+    counts = theirs.n_support_ if hasattr(theirs, "classes_") else [len(theirs.support_)]
+    assert_array_equal(ours.n_support_, counts)
+    for name in ("support_", "support_vectors_", "dual_coef_", "intercept_", "coef_"):
         assert hasattr(ours, name) == hasattr(theirs, name)
         own, other = getattr(ours, name, np.zeros(1)), getattr(theirs, name, np.zeros(1))
         assert (type(own), own.dtype, own.shape) == (type(other), other.dtype, other.shape)
@@ -121,6 +125,21 @@ def test_sparse_data_gives_sparse_attributes(name, kernel):
     points, new = scipy.sparse.csr_matrix(X), scipy.sparse.csr_matrix(NEW)
     options = KERNELS[kernel] | ({"nu": 0.7} if name == "NuSVC" else {})
     assert_same(*twins(name, points, y, WEIGHTS, **options), new)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear", "poly"])
+@pytest.mark.parametrize("name", NAMES)
+def test_wide_sparse_data_is_never_made_dense(name, kernel, monkeypatch):
+    used = scipy.sparse.csr_matrix(np.maximum(np.random.default_rng(0).normal(size=(80, 30)), 0))
+    rows = scipy.sparse.hstack([used, scipy.sparse.csr_matrix((80, 100_000))], format="csr")
+    toarray = SparseRows.toarray
+    monkeypatch.setattr(SparseRows, "toarray", lambda A: A.shape[1] < 1000 and toarray(A))
+    assert_same(*twins(name, rows[:60], y, gamma=0.1, **KERNELS[kernel]), rows[60:])
+
+
+def test_scores_that_overflow_are_refused():
+    with pytest.raises(ValueError, match="Row 1 of X is too large"):
+        SVC(kernel="poly").fit(X, y).predict([[0, 0], [1e200, -1e200]])
 
 
 @pytest.mark.parametrize("options", [{"gamma": 0}, {"kernel": "poly", "degree": 0}])
