@@ -2,9 +2,15 @@
 
 import argparse
 
-from benchmarks import data, estimators, peers, sizes, teaching
+from benchmarks import data, estimators, linear, peers, sizes, teaching
 
-PARTS = {"peers": peers, "estimators": estimators, "teaching": teaching, "sizes": sizes}
+PARTS = {
+    "peers": peers,
+    "estimators": estimators,
+    "linear": linear,
+    "teaching": teaching,
+    "sizes": sizes,
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
