@@ -39,14 +39,24 @@ class SparseRows(scipy.sparse.csr_array):  # type: ignore[misc]
         """The transpose as CSR, which every product with other rows would otherwise build."""
         return self.T.tocsr()
 
+    @cached_property
+    def by_use(self) -> tuple[Indices, Floats, Any]:
+        """`by_column` in two parts: the common columns and their array, and the rest as CSR."""
+        is_common = np.diff(self.by_column.indptr) > DENSE_SHARE * len(self)
+        is_common &= self.dtype == float  # BLAS has no wider float
+        rest = scipy.sparse.diags_array(1.0 * ~is_common, format="csr") @ self.by_column
+        return np.flatnonzero(is_common), self.by_column[is_common].toarray(), rest
+
 
 def is_sparse(table: object) -> bool:
     return bool(scipy.sparse.issparse(table))
 
 
-def is_worth_keeping(matrix: Any) -> bool:
-    """Whether a sparse matrix is too large and too empty to be better off as an array."""
-    return bool(math.prod(matrix.shape) > max(SMALL_CELLS, matrix.nnz / DENSE_SHARE))
+def is_worth_keeping(table: Table) -> bool:
+    """Whether a table is so large and so empty that it is better held as sparse rows."""
+    if (cells := math.prod(table.shape)) <= SMALL_CELLS:
+        return False
+    return bool((table.nnz if is_sparse(table) else np.count_nonzero(table)) < DENSE_SHARE * cells)
 
 
 def dense(table: Table, name: str = "X") -> Floats:
@@ -84,9 +94,11 @@ def used_columns(table: Table) -> Floats:
 
 def inner_products(A: Table, B: Table) -> Floats:
     """A @ B.T, as an array."""
-    if is_sparse(A) and is_sparse(B):
-        return np.asarray((A @ B.by_column).toarray(), dtype=float)
-    return A @ B.T
+    if not (is_sparse(A) and is_sparse(B)):
+        return A @ B.T
+    common, array, rest = B.by_use  # a few common words make most of the terms
+    products = np.asarray((A @ rest).toarray(), dtype=float)
+    return products + A[:, common].toarray() @ array if len(common) else products
 
 
 def squared_norms(table: Table) -> Floats:

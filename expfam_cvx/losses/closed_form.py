@@ -11,12 +11,13 @@ from expfam_cvx._support.arrays import EPS, Floats, Indices, Mask
 from expfam_cvx._support.rounding import UNIT, Enclosure, exact_sum
 from expfam_cvx._support.sparse import dense, is_sparse
 from expfam_cvx.errors import InputError
+from expfam_cvx.kernels import Linear
 from expfam_cvx.losses.base import CERTIFIED_GAP, LIMITED_GAP, Bracket, Loss, ratio
 from expfam_cvx.losses.dual_set import DualSet
 from expfam_cvx.losses.evaluation import Evaluation, Terms
 from expfam_cvx.losses.kkt import Demands
 from expfam_cvx.objectives import DualStructure
-from expfam_cvx.spaces import Point, Sample
+from expfam_cvx.spaces import Gram, Point, Sample, Space
 
 TERM_ROUNDINGS = 12
 """A term of a loss or of its conjugate has at most so many, and three more for each rival."""
@@ -61,6 +62,14 @@ class ClosedForm(Loss):
     def part(self, rows: Indices, budget: int, rough: bool = False) -> Self:
         """A solver's view of some rows, with the same caps and the same centring."""
         return type(self)(self.sample.part(rows, budget, rough), self.structure)
+
+    def by_gram(self) -> Self:
+        """A solver's view through the inner products of explicit features, where those are wide."""
+        space, features = self.space, self.space.features
+        assert features is not None
+        gram = Gram(Linear(), features, None if space.is_sparse else features @ features.T)
+        space = Space(gram, space.layout, space.has_intercept)
+        return type(self)(replace(self.sample, space=space), self.structure)
 
     def surplus(self, point: Point) -> Floats:
         """How far each margin is beyond the one that is asked of it."""

@@ -6,10 +6,12 @@ from expfam_cvx._support.arrays import Floats, Indices
 from expfam_cvx._support.limits import require_memory
 from expfam_cvx._support.sparse import (
     VECTORS_HELD,
+    SparseRows,
     Table,
     dense,
     first_equal_rows,
     is_sparse,
+    is_worth_keeping,
     some_rows,
 )
 from expfam_cvx.errors import KernelError
@@ -39,6 +41,8 @@ def training_space(
             features, width = kernel.features(patterns), layout.mixing.shape[1]
             what = f"A theta of {features.shape[1]:,} x {width:,} weights"
             require_memory(VECTORS_HELD * 8 * features.shape[1] * width, what, "Use fewer columns.")
+            if isinstance(layout, CodedLayout) and _is_wide_and_empty(features):
+                features = SparseRows(features)
             space = Space.explicit(features, layout, has_intercept, kernel.feature_roundings)
         else:
             matrix = None if kernel.is_psd else _checked_matrix(kernel, X, rows, patterns)
@@ -92,6 +96,13 @@ def groups_of(rows: Table) -> Indices:
 def indicators(groups: Indices) -> Floats:
     """Features in which each group has a direction of its own."""
     return 1.0 * (groups[:, None] == np.unique(groups))
+
+
+def _is_wide_and_empty(features: Table) -> bool:
+    """Whether an array of features, such as text from a file, is better held as sparse rows."""
+    return (
+        not is_sparse(features) and features.shape[1] > len(features) and is_worth_keeping(features)
+    )
 
 
 def _has_few_features(kernel: Kernel, patterns: Floats, layout: Layout) -> bool:

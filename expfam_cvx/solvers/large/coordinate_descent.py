@@ -22,6 +22,8 @@ PATIENCE = 60
 """In the work of so many sweeps over all rows, the worst violation must fall tenfold."""
 PENALTY = 0.05
 """The equations' share of a step's curvature. More slows the steps, and less slows b and rho."""
+OVERRELAXATION = 1.2
+"""Any factor below 2 converges. This one spares a sixth of the sweeps on text, and costs few."""
 REVISIT, LONGEST_SPELL = 1e-3, 20
 """All rows are swept again when the violation has fallen by this factor, or after so many turns."""
 
@@ -141,7 +143,8 @@ def _sweep(
             order[place], order[count] = order[count], i
             count += 1
         if violation > 0:
-            worst, curvature = max(worst, violation), curvature + penalty[0] + penalty[1] + 1e-300
+            worst = max(worst, violation)
+            curvature = (curvature + penalty[0] + penalty[1]) / OVERRELAXATION + 1e-300
             moved = a - (slope + tube) / curvature
             if moved <= 0:
                 moved = min(a - (slope - tube) / curvature, 0.0)

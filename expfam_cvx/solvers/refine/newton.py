@@ -45,20 +45,19 @@ RESOLVED = 1e-12
 """Multipliers whose v is so near theta have all the digits that matter."""
 CARRIED_ITERATIONS = 30
 """They start next to the optimum, and most of them only change which residuals are positive."""
+SETTLED = 1e-10
+"""After a step with so small a decrement, a likelihood's last Hessian serves for the next."""
 ROUGH_LENGTH = 0.01
 """A likelihood's slope has no kinks, so a step that is off by this share does as well."""
 
 
-def newton(
-    loss: Smooth, theta: Floats, b: Floats, monitor: Monitor, may_factor: bool = True
-) -> Point:
-    """The optimum, from any theta and intercepts. Factoring the features keeps the most digits."""
+def newton(loss: Smooth, theta: Floats, b: Floats, monitor: Monitor) -> Point:
+    """The optimum, from any theta and intercepts."""
     space, scale = loss.space, loss.scale
-    may_factor = may_factor and is_direct(space)
     if _is_well_conditioned(loss):
         axes = space.layout.axes
         theta, b = _iterate(loss, space, None, theta @ axes @ axes.T, b, monitor)
-    elif scale is None or may_factor:
+    elif scale is None or is_direct(space):
         white = space.whitened
         theta, b = white.leave(*_iterate(loss, white.space, None, *white.enter(theta, b), monitor))
     elif space.is_sparse:
@@ -73,7 +72,7 @@ def newton(
         a[loss.multipliers(margins + noise) == 0] = 0
     if scale is None:
         return Point.from_theta(loss.sample, loss.dual_set.restore(a), theta, b)
-    if isinstance(loss, Squares) and may_factor and _is_unresolved(loss, a, theta):
+    if isinstance(loss, Squares) and is_direct(space) and _is_unresolved(loss, a, theta):
         theta, b, a = _with_carried_residuals(loss, theta, b, monitor)
     a = loss.dual_set.restore(a)
     point = Point.from_multipliers(space, a, scale, b)
@@ -156,9 +155,10 @@ def _iterate(
     # From zero, a weak prior makes the iterative step cancel badly, so the prior is eased off.
     if rough is not None and not theta.any():
         precision = space.basis.diagonal.max() * (loss.structure.slope or 1) / EASY_CONDITION
+    curvature: Curvature | None = None
 
     def propose(point: Parts, last: float) -> Step:
-        nonlocal precision
+        nonlocal precision, curvature
         (theta, b), precision = point, max(precision / EASING, target)
         margins = space.margins(theta, b)
         a = loss.multipliers(margins)
@@ -167,7 +167,9 @@ def _iterate(
             right = space.v(a) - precision * theta, space.layout.balance(a)
             step = conjugate_step(space, hessian, precision, accuracy, monitor, 0, *right)
         elif rough is None:
-            step = direct_step(Curvature(space, hessian, precision), a, precision * theta)
+            if not (curvature and loss.is_likelihood and precision and last < SETTLED):
+                curvature = Curvature(space, hessian, precision)
+            step = direct_step(curvature, a, precision * theta)
         else:
             curvature = Curvature(rough, hessian, precision)
             step = iterative_step(space, curvature, a, theta, precision, accuracy, monitor)

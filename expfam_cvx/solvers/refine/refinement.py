@@ -9,7 +9,6 @@ from expfam_cvx.losses import General, Hinge, Loss, Smooth
 from expfam_cvx.solvers.monitor import Monitor
 from expfam_cvx.solvers.refine.active_set import descend
 from expfam_cvx.solvers.refine.newton import newton
-from expfam_cvx.solvers.refine.newton_step import is_direct
 from expfam_cvx.spaces import Point
 from expfam_cvx.spaces.choice import is_wide
 
@@ -32,8 +31,11 @@ def refine(loss: Loss, start: Point, monitor: Monitor) -> Found:
         # A failed solver's answer can be worse than none, where the loss has no curvature.
         if start.theta.any() or start.b.any():
             start = min(start, loss.origin(), key=loss.primal)
-        if is_wide(loss.space) and is_direct(loss.space):
-            found = _judged(loss, newton(loss, start.theta, start.b, monitor, may_factor=False))
+        if loss.scale and is_wide(loss.space) and not loss.space.is_sparse:
+            twin = loss.by_gram()
+            point = newton(twin, twin.space.expand(start.alpha), start.b, monitor)
+            found = _judged(loss, replace(point, theta=loss.space.expand(point.alpha)))
+            # Where K has lost too many digits, the features are factored after all.
             if found[1].status == "certified" or monitor.expired:
                 return found
         return _judged(loss, newton(loss, start.theta, start.b, monitor))
