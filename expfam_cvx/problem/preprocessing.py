@@ -140,7 +140,7 @@ class Preprocessing:
             names = list(getattr(table, "columns", table))
             is_same = tuple(names) == self.columns and len(set(names)) == len(names)
             # A search for each of many thousands of names takes longer than a solve.
-            found = range(len(names)) if is_same else [find_column(n, names) for n in self.columns]
+            found = [at if is_same else find_column(n, names) for at, n in enumerate(self.columns)]
             if None not in found:
                 return [np.atleast_1d(np.asarray(table[names[at or 0]])) for at in found]
             has_names = any(isinstance(name, str) for name in names)

@@ -90,7 +90,7 @@ def _minimise(
         if not descent > noise or monitor.expired:
             is_solved = bool(descent <= noise)
             break
-        is_near = descent <= ROUGHNESS * np.sum((a - centre) ** 2) / sigma
+        is_near = descent <= ROUGHNESS * float(np.sum((a - centre) ** 2)) / sigma
         change, bend = sigma * (rho - space.margins(theta, b)), precision * np.vdot(theta, theta)
         length, a = _line_search(loss, sigma, a, wanted, change, descent, float(bend))
         point = tuple(part + length * move for part, move in zip(point, step, strict=True))
