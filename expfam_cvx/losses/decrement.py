@@ -12,7 +12,7 @@ from expfam_cvx._support.rounding import UNIT
 from expfam_cvx.kernels.balls import is_built_in, is_only_a_matrix
 from expfam_cvx.kernels.integers import MOST_INTEGERS, as_fmpz, whole_features
 from expfam_cvx.spaces import CodedLayout, Covariance, Curvature, Diagonal, Features, Sample, Space
-from expfam_cvx.spaces.choice import MOST_FEATURE_ENTRIES, groups_of, indicators, spanning_space
+from expfam_cvx.spaces.choice import MOST_FEATURE_ENTRIES, groups_of, indicators
 
 COLLINEAR, LEAST_SPREAD = 1e-13, 1e-6
 """Columns count as dependent if a relation holds so closely in each row, and they vary so much."""
@@ -24,15 +24,16 @@ def whole_span(sample: Sample) -> Space | None:
     layout, has_intercept = space.layout, space.has_intercept
     if is_only_a_matrix(kernel):
         return Space.explicit(space.basis.factor.matrix, layout, has_intercept)
-    groups = groups_of(patterns)
-    if (span := spanning_space(kernel, patterns, layout, has_intercept)) is None:
+    if (span := sample.span) is None:
+        groups = groups_of(patterns)
         if groups.max() * len(groups) > MOST_FEATURE_ENTRIES:
             return None
         return Space.explicit(indicators(groups), layout, has_intercept)
     assert span.features is not None
     rank = int(span.basis.factor.matrix.any(axis=0).sum())
     constants = has_intercept and kernel.span_ignores_shifts and is_built_in(kernel)
-    if rank >= min(span.features.shape[1] - constants, groups.max() + 1 - has_intercept):
+    is_full = rank >= span.features.shape[1] - constants
+    if is_full or rank >= groups_of(patterns).max() + 1 - has_intercept:
         return span
     is_coded = isinstance(layout, CodedLayout)
     if is_coded and not kernel.feature_roundings and _is_collinear(sample, rank):

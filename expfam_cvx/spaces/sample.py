@@ -6,6 +6,7 @@ from functools import cached_property
 from expfam_cvx._support.arrays import Floats, Indices
 from expfam_cvx._support.sparse import Table, dense, some_rows
 from expfam_cvx.kernels import Kernel
+from expfam_cvx.spaces.choice import spanning_space
 from expfam_cvx.spaces.features import Features
 from expfam_cvx.spaces.layout import CodedLayout
 from expfam_cvx.spaces.space import Space
@@ -52,6 +53,15 @@ class Sample:
         if isinstance(self.space.basis, SparseFeatures):
             return self.space.basis
         return Features(self.raw_features, roundings=self.kernel.feature_roundings)
+
+    @cached_property
+    def span(self) -> Space | None:
+        """The `spanning_space`, whose factor serves both the search for a ray and the proof."""
+        space, kernel = self.space, self.kernel
+        is_dense = space.features is not None and not isinstance(space.basis, SparseFeatures)
+        if is_dense and not kernel.span_ignores_shifts:
+            return space
+        return spanning_space(kernel, self.patterns, space.layout, space.has_intercept)
 
     @cached_property
     def diagonal(self) -> Floats:

@@ -13,7 +13,7 @@ from expfam_cvx.solvers.existence.separation import separating_ray
 from expfam_cvx.solvers.monitor import Monitor
 from expfam_cvx.solvers.refine.newton import has_maximum
 from expfam_cvx.spaces import CodedLayout, Gram, Point, Space
-from expfam_cvx.spaces.choice import groups_of, indicators, origin_of, spanning_space
+from expfam_cvx.spaces.choice import groups_of, indicators, origin_of
 from expfam_cvx.spaces.curvature import shifted_cholesky
 
 MOST_INTERPOLATED = 4000
@@ -28,7 +28,7 @@ def find_ray(problem: Problem, monitor: Monitor) -> Ray | None:
     if isinstance(space.basis, Gram) and kernel.is_strictly_pd:
         return _ray_of_distinct_points(problem, space.basis)
     if kernel.span_ignores_shifts or space.features is None:
-        space = spanning_space(kernel, problem.patterns, problem.layout, problem.intercept) or space
+        space = problem.sample.span or space
     white = space.whitened
     # Where there is a maximum, Newton's method shows it far sooner than a linear program.
     assert isinstance(problem.loss, Entropy)
