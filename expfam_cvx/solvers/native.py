@@ -2,23 +2,21 @@
 
 import numpy as np
 
-from expfam_cvx._support.limits import GIGABYTE
 from expfam_cvx.formulations.statement import n_coefficients
 from expfam_cvx.losses import ClosedForm, Hinge
 from expfam_cvx.problem import Problem
 from expfam_cvx.solvers.monitor import Monitor
+from expfam_cvx.solvers.refine.preconditioned import BUDGET
 from expfam_cvx.solvers.refine.refinement import Found, polish, refine
 from expfam_cvx.spaces import CodedLayout, Point
 from expfam_cvx.spaces.choice import is_wide
-from expfam_cvx.spaces.gram import HELD_PATTERNS
+from expfam_cvx.spaces.gram import HELD_PATTERNS, Gram
 
 TEACHING_ROWS, TEACHING_CLASSES = 200, 5
 """Up to this size the cvxpy solvers always answer, since they are what a course is about."""
 MOST_CVXPY_ROWS, MOST_CVXPY_COEFFICIENTS = 1000, 50_000
 CHUNKED_ROWS = 2000
 """A lone problem with more rows mostly outgrows chunking, whose work is then lost."""
-DENSE_BUDGET = GIGABYTE
-"""Bytes of K that a smooth loss may keep, since it may use every column."""
 
 
 def native_form(problem: Problem) -> str | None:
@@ -66,7 +64,9 @@ def solve_natively(problem: Problem, start: Point | None, monitor: Monitor) -> F
     if len(everything) <= HELD_PATTERNS or not isinstance(problem.layout, CodedLayout):
         return refine(loss, start, monitor)
     if not isinstance(loss, Hinge):
-        return refine(loss.part(everything, DENSE_BUDGET), start, monitor)
+        basis = loss.space.basis  # a compiled kernel is kept by the steps, in their own precision
+        is_compiled = isinstance(basis, Gram) and basis.is_compiled
+        return refine(loss.part(everything, 0 if is_compiled else BUDGET), start, monitor)
     if loss.layout.n_classes > 2 and np.ndim(loss.linear):  # the row updates take one margin
         return refine(loss, start, monitor)
     from expfam_cvx.solvers.large.shrinking import solve_by_shrinking  # loads Numba

@@ -49,6 +49,11 @@ class Gram:
         return part
 
     @property
+    def is_compiled(self) -> bool:
+        """Whether K is computed as needed, by code that also works in single precision."""
+        return self._held is None and self.kernel.rough() is not self.kernel
+
+    @property
     def matrix(self) -> Floats:
         """The whole of K."""
         if self._held is not None:

@@ -4,12 +4,11 @@ import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
 from expfam_cvx._support.arrays import EPS, Floats, Indices
+from expfam_cvx._support.clock import checkpoint
 from expfam_cvx.spaces.basis import Basis
 
 BATCH = 128
 """Landmarks that are drawn at a time, so that the work is in matrix products."""
-LEAST_PIVOT = 1e-2
-"""As a share of the greatest. A much smaller pivot would magnify rounding in the other rows."""
 ROUNDINGS = 64
 """What is left of a diagonal entry counts as zero from so many of its roundings down."""
 
@@ -17,8 +16,9 @@ ROUNDINGS = 64
 class Nystrom:
     """Every pattern's projection onto the span of some landmarks, to which more can be added."""
 
-    def __init__(self, basis: Basis) -> None:
-        self._basis, self._left = basis, basis.diagonal.copy()
+    def __init__(self, basis: Basis, least_pivot: float = 1e-2) -> None:
+        """A pivot far below the greatest, as a share of it, magnifies rounding in other rows."""
+        self._basis, self._left, self._least = basis, basis.diagonal.copy(), least_pivot
         self._rows = np.empty((0, len(self._left)))
         self._random = np.random.default_rng(0)
 
@@ -40,10 +40,11 @@ class Nystrom:
         rows, count = np.empty((max(rank, self.rank), len(self._left))), self.rank
         rows[:count] = self._rows
         while count < rank and not self.is_exact:
+            checkpoint()
             drawn = self._draw(min(BATCH, rank - count), weights)
             known = rows[:count, drawn]
             among = self._basis.block(drawn, drawn) - known.T @ known
-            root, order, found, _ = lapack.dpstrf(among, tol=LEAST_PIVOT * among.diagonal().max())
+            root, order, found, _ = lapack.dpstrf(among, tol=self._least * among.diagonal().max())
             order, spent = order[:found] - 1, drawn[among.diagonal() <= 0]
             if found:
                 new = self._basis.block(drawn[order], np.arange(len(self._left)))
@@ -57,7 +58,7 @@ class Nystrom:
         self._rows = rows[:count]
 
     def _draw(self, count: int, weights: Floats | float) -> Indices:
-        left = np.flatnonzero(self._left > LEAST_PIVOT * self._left.max())
+        left = np.flatnonzero(self._left > self._least * self._left.max())
         if len(left) <= count:
             return left
         chances = np.maximum(self._left * weights, 1e-300)[left]

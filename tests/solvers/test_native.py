@@ -69,7 +69,7 @@ def test_few_features_never_build_k(objective, k, monkeypatch):
 @pytest.mark.parametrize("kernel", [ef.Laplacian(0.5), 2 * ef.RBF(0.5) + ef.Linear()], ids=repr)
 @pytest.mark.parametrize("objective", [ef.SoftMargin(), ef.MAP()], ids=repr)
 def test_columns_past_the_budget_are_computed_in_tiles(objective, kernel, monkeypatch):
-    monkeypatch.setattr(native, "DENSE_BUDGET", 8 * 700 * 50)
+    monkeypatch.setattr(native, "BUDGET", 8 * 700 * 50)
     monkeypatch.setattr(shrinking, "BUDGET", 8 * 700 * 50)
     X, y = blobs(700)
     solve_and_check(ef.Problem(objective, X, y, kernel=kernel, intercept=True), kernel(X))

@@ -6,10 +6,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import expfam_cvx as ef
 from expfam_cvx.solvers.large import pivoting
-from expfam_cvx.solvers.large.cholesky import Cholesky
 from expfam_cvx.solvers.large.decomposition import approach
 from expfam_cvx.solvers.monitor import Monitor
 from expfam_cvx.solvers.refine.active_set import descend
+from expfam_cvx.solvers.refine.cholesky import Cholesky
 from tests.oracle import blobs
 
 

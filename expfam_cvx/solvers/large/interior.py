@@ -24,7 +24,7 @@ REFINEMENTS = 3
 NEAR_GAP = 1e-6
 """From here on the equations hold, so that the gap says which point is best."""
 NO_SHARES = 1e-8, 1e-11, 1e-14
-"""Shares of a cap below the first of these that leaves the gap small are put to zero at the end."""
+"""At the end, shares below the first of these that keeps the gap small are put to zero."""
 SMALL_GAP = 1e-12
 """Below it, a step that does not halve the gap is the last."""
 

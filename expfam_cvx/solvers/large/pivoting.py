@@ -11,9 +11,9 @@ from expfam_cvx._support.arrays import EPS, Floats, Indices, Mask
 from expfam_cvx._support.limits import allowance
 from expfam_cvx.losses import Hinge
 from expfam_cvx.losses.kkt import WorkingSet
-from expfam_cvx.solvers.large.cholesky import Cholesky
 from expfam_cvx.solvers.monitor import Monitor
 from expfam_cvx.solvers.refine.active_set import NEAR_BOUND
+from expfam_cvx.solvers.refine.cholesky import Cholesky
 from expfam_cvx.spaces import Basis, CodedLayout
 
 RIDGE = 1e-5

@@ -16,14 +16,12 @@ from expfam_cvx.solvers.refine.damped import (
     damped_newton,
 )
 from expfam_cvx.solvers.refine.newton_step import (
-    MOST_UNKNOWNS,
     RidgeSystem,
     conjugate_step,
     direct_step,
     is_direct,
-    iterative_step,
-    sketch,
 )
+from expfam_cvx.solvers.refine.preconditioned import PreconditionedSteps
 from expfam_cvx.spaces import Curvature, Point, Space
 from expfam_cvx.spaces.gram import HELD_PATTERNS
 
@@ -47,6 +45,8 @@ CARRIED_ITERATIONS = 30
 """They start next to the optimum, and most of them only change which residuals are positive."""
 SETTLED = 1e-10
 """After a step with so small a decrement, a likelihood's last Hessian serves for the next."""
+MOST_RIDGE_ROWS = 7000
+"""Their triangle takes 200 MB, and less time than conjugate gradients do under a weak prior."""
 ROUGH_LENGTH = 0.01
 """A likelihood's slope has no kinks, so a step that is off by this share does as well."""
 
@@ -65,7 +65,7 @@ def newton(loss: Smooth, theta: Floats, b: Floats, monitor: Monitor) -> Point:
     elif _is_kernel_ridge(loss):
         theta, b = _kernel_ridge(loss, monitor)
     else:
-        theta, b = _iterate(loss, space, sketch(space), theta, b, monitor)
+        theta, b = _iterate(loss, space, PreconditionedSteps(loss), theta, b, monitor)
     margins, noise = space.margins(theta, b), ROUNDINGS * space.noise(theta, b)
     a = loss.multipliers(margins)
     if not (loss.is_likelihood or loss.is_signed):  # on the margin, rounding alone makes no support
@@ -144,16 +144,16 @@ def has_maximum(loss: Smooth, space: Space, monitor: Monitor) -> bool:
 def _iterate(
     loss: Smooth,
     space: Space,
-    rough: Space | None,
+    iterative: PreconditionedSteps | None,
     theta: Floats,
     b: Floats,
     monitor: Monitor,
     most_iterations: int = MOST_ITERATIONS,
 ) -> tuple[Floats, Floats]:
-    """Damped Newton steps: solved directly, or by conjugate gradients with `rough` as a guide."""
+    """Damped Newton steps: solved directly, or by conjugate gradients."""
     precision = target = 1 / loss.scale if loss.scale else 0.0
     # From zero, a weak prior makes the iterative step cancel badly, so the prior is eased off.
-    if rough is not None and not theta.any():
+    if iterative is not None and not theta.any():
         precision = space.basis.diagonal.max() * (loss.structure.slope or 1) / EASY_CONDITION
     curvature: Curvature | None = None
 
@@ -166,14 +166,14 @@ def _iterate(
         if space.is_sparse:
             right = space.v(a) - precision * theta, space.layout.balance(a)
             step = conjugate_step(space, hessian, precision, accuracy, monitor, 0, *right)
-        elif rough is None:
+        elif iterative is None:
             if not (curvature and loss.is_likelihood and precision and last < SETTLED):
                 curvature = Curvature(space, hessian, precision)
             step = direct_step(curvature, a, precision * theta)
         else:
-            curvature = Curvature(rough, hessian, precision)
-            step = iterative_step(space, curvature, a, theta, precision, accuracy, monitor)
-        return _along(loss, space, theta, margins, step, precision, precision == target)
+            step = iterative.step(hessian, a, theta, precision, accuracy, monitor)
+        of_step = iterative and iterative.space
+        return _along(loss, space, theta, margins, step, precision, precision == target, of_step)
 
     theta, b = damped_newton((theta, b), propose, monitor, most_iterations)
     return theta, b
@@ -196,7 +196,7 @@ def _is_kernel_ridge(loss: Smooth) -> bool:
     """Whether the loss is a quadratic in the scores of few enough rows to factor their K."""
     is_quadratic = loss.is_signed and loss.structure.entry_cap is None
     is_gram = loss.space.features is None and loss.sample.targets is not None
-    return is_quadratic and is_gram and loss.shape[0] <= MOST_UNKNOWNS
+    return is_quadratic and is_gram and loss.shape[0] <= MOST_RIDGE_ROWS
 
 
 def _kernel_ridge(loss: Smooth, monitor: Monitor) -> tuple[Floats, Floats]:
@@ -222,10 +222,15 @@ def _along(
     step: tuple[Floats, Floats],
     precision: float,
     is_final: bool = True,
+    of_step: Space | None = None,
 ) -> Step:
-    """The objective along a step from theta, which has these margins."""
-    paired, change = space.basis.pairing(theta), space.margins(*step)
-    pull, bend = precision * np.vdot(paired, step[0]), precision * space.squared_norm(step[0])
+    """The objective along a step from theta, which has these margins.
+
+    Every slope comes from one product with the step, in the space `of_step`, so its errors cancel.
+    """
+    paired, of_step = space.basis.pairing(theta), of_step or space
+    change, pull = of_step.margins(*step), precision * of_step.inner(step[0], theta)
+    bend = precision * of_step.squared_norm(step[0])
 
     def slope(length: float) -> float:
         a = loss.multipliers(margins + length * change)
