@@ -38,11 +38,11 @@ def _small_sets():
 
 
 def _row(name, X, y, options, **limits):
-    def fit(rows=slice(None)):
-        solutions = SVC(**options).fit(X[rows], y[rows]).solutions_
+    def fit():
+        solutions = SVC(**options).fit(X, y).solutions_
         assert all(solution.certificate.status == "certified" for solution in solutions)
 
-    fit(np.isin(y, np.unique(y)[:2]))  # compiles
+    fit()  # compiles
     ours, theirs = race(fit, lambda: svm.SVC(**options).fit(X, y), **limits)
     times = [f"{1000 * seconds:,.1f} ms" for seconds in (theirs, ours)]
     return [name, str(len(np.unique(y))), *times, f"{ours / theirs:.2g}"]
