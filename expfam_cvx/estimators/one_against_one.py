@@ -75,14 +75,17 @@ class _OneAgainstOne(DropIn):
         return machines
 
     def _machine(self, X: Any, rows: Indices, labels: Labels, weights: Floats) -> Machine:
-        points, weights = (
-            X[np.ix_(rows, rows) if self._kernel.is_precomputed else rows],
-            weights[rows],
-        )
+        points, weights = self._block(X, rows, rows), weights[rows]
         objective = self._objective(labels, weights)
         options: Any = {"kernel": self._kernel, "intercept": True, "sample_weight": weights}
         solution, n_passes = solve_one_of_many(Problem(objective, points, labels, **options))
         return Machine(solution, n_passes, factor=-1 / (solution.rho or 1))
+
+    def _block(self, X: Any, rows: Indices, training: Indices) -> Any:
+        """Some rows of X, as a machine that is trained on others reads them."""
+        if self._kernel.is_precomputed:
+            return X[np.ix_(rows, training)]
+        return X[rows] if self._sparse else X.take(rows, axis=0)
 
     def _calibration(
         self, X: Any, rows: Indices, is_second: Any, weights: Floats, rng: np.random.Generator
@@ -95,7 +98,7 @@ class _OneAgainstOne(DropIn):
                 scores[held] = -1 if is_second[kept[0]] else 1
                 continue
             machine = self._machine(X, kept, is_second[kept], weights)
-            new = X[np.ix_(rows[held], kept)] if self._kernel.is_precomputed else X[rows[held]]
+            new = self._block(X, rows[held], kept)
             scores[held] = machine.factor * machine.solution.decision_function(new)
         return sigmoid(scores, ~labels)
 

@@ -191,7 +191,7 @@ class Problem(Displayed):
 
     @cached_property
     def structure(self) -> DualStructure | None:
-        return self.float_objective.structure(math.fsum(self.weights))
+        return self.float_objective.structure(math.fsum(self.weights.tolist()))
 
     @cached_property
     def base_kernel(self) -> Kernel:

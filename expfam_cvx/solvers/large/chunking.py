@@ -1,7 +1,8 @@
 """Chunking: SMO on the support and some violators, until no other row is violated.
 
 It is for one margin a row and a small support. A round is then a few hundred rows, and costs less
-than keeping kernel values would. The variables are the z of `PairMoves`.
+than keeping kernel values would. Coarse rounds may be in single precision, and fine ones are not.
+The variables are the z of `PairMoves`.
 """
 
 import numpy as np
@@ -15,11 +16,12 @@ from expfam_cvx.solvers.large.subproblems import PairMoves
 from expfam_cvx.solvers.monitor import Monitor
 from expfam_cvx.solvers.refine.active_set import NEAR_BOUND
 from expfam_cvx.spaces import Point
+from expfam_cvx.spaces.gram import HELD_PATTERNS
 
-NEW_ROWS, SPARE_ROWS, MOST_SUPPORT = 300, 20, 1200
+NEW_ROWS, SPARE_ROWS, MOST_SUPPORT = 350, 20, 1200
 MOST_ROUNDS, MOST_FINE_ROUNDS, PAIRS_PER_ROW = 20, 5, 100
 """Past these the problem is ill-conditioned, and a method that factors is faster."""
-COARSE, MEDIUM = 3e-2, 1e-6
+COARSE, MEDIUM = 0.1, 1e-6
 """The share of the worst violation that an early round leaves, and the first half of a fine one.
 
 SMO tells slopes apart to 12 digits, so the second half measures them from their new level.
@@ -38,7 +40,7 @@ def solve_by_chunking(loss: Hinge, monitor: Monitor) -> tuple[Point, bool]:
         point, violation = chunks.evaluated(rows)
         worst, is_used = violation.max(), chunks.z != 0
         monitor.report("chunking", min(max(worst, 0), 1))
-        if n_fine:
+        if n_fine and chunks.moves is chunks.exact:
             rounding = loss.noise(point).max() + EPS * abs(loss.threshold)
             if worst <= ROUNDINGS * rounding:
                 return point, True
@@ -58,17 +60,20 @@ def solve_by_chunking(loss: Hinge, monitor: Monitor) -> tuple[Point, bool]:
         rows = np.flatnonzero(is_used)
         if has_room or len(rows) == m:
             finest = rounding / 2 or 4 * EPS * np.abs(chunks.slopes).max()
-            has_converged = chunks.improve(rows, max(MEDIUM * worst, finest), finest)
+            has_converged = chunks.improve(chunks.exact, rows, max(MEDIUM * worst, finest), finest)
             n_fine += 1
             chunks.sweep()
         else:
-            has_converged = chunks.improve(rows, COARSE * worst)
+            has_converged = chunks.improve(chunks.rough, rows, COARSE * worst)
     return point, False
 
 
 class _Chunks:
     def __init__(self, loss: Hinge) -> None:
-        self.loss, self.moves, self.tube = loss, PairMoves(loss), float(loss.structure.tube)
+        self.loss, self.tube = loss, float(loss.structure.tube)
+        self.moves = self.rough = self.exact = PairMoves(loss)
+        if (m := loss.shape[0]) > HELD_PATTERNS:
+            self.moves = self.rough = PairMoves(loss.part(np.arange(m), 0, rough=True))
         cap = self.moves.sign * loss.dual_set.entry_cap[:, 0]
         other = -cap if loss.is_signed else 0
         self.bounds = np.array([np.minimum(cap, other), np.maximum(cap, other)])
@@ -76,7 +81,7 @@ class _Chunks:
 
     def evaluated(self, rows: Indices) -> tuple[Point, Floats]:
         """The point whose thresholds suit `rows`, and the violation of every row there."""
-        loss, moves = self.loss, self.moves
+        loss, moves = self.moves.loss, self.moves
         a = (moves.sign * self.z)[:, None] + 0.0
         alpha = loss.space.alpha((loss.scale or 1) * a)
         theta = loss.space.expand(alpha)
@@ -87,21 +92,22 @@ class _Chunks:
         thresholds = moves.thresholds_at(levels)
         return Point(a, alpha, theta, thresholds[:-1], float(thresholds[-1])), violation
 
-    def improve(self, rows: Indices, *tolerances: float) -> bool:
+    def improve(self, moves: PairMoves, rows: Indices, *tolerances: float) -> bool:
         """SMO on `rows`, from the last evaluation. Returns whether it met each tolerance."""
-        curve, (rows, K, edges) = self.moves.curve, self.moves.chunk(rows, is_damped=False)
+        curve, (rows, K, edges) = moves.curve, moves.chunk(rows, is_damped=moves is not self.exact)
         z, slopes, bounds = self.z[rows], self.slopes[rows], self.bounds.take(rows, axis=1)
+        if moves is not self.moves:  # the chunk holds the support, so K gives the other precision
+            self.moves, asked = moves, np.broadcast_to(self.loss.linear, self.loss.shape)[rows, 0]
+            slopes = curve * (K @ z) - moves.sign[rows] * asked
         if self.loss.is_signed:  # each keeps to one side of the tube's kink, for this round
-            is_above = np.where(z == 0, slopes < 0, z > 0)
+            is_above = np.where(z == 0, self.slopes[rows] < 0, z > 0)
             slopes += np.where(is_above, self.tube, -self.tube)
             bounds = np.where([~is_above, is_above], bounds, 0)
         slopes /= curve
-        budget, places = (
-            PAIRS_PER_ROW * max(len(rows), 100),
-            np.arange(len(rows) * bool(len(edges))),
-        )
+        budget, group = PAIRS_PER_ROW * max(len(rows), 100), moves.group[rows]
+        places = np.arange(len(rows) if moves.n_groups else 0)
         for tolerance in tolerances:
-            _level(z, slopes, bounds, 0.0, self.moves.group[rows], places)
+            _level(z, slopes, bounds, 0.0, group, places)
             converged = update_pairs(K, z, slopes, bounds, edges, tolerance / curve, budget)
             if not converged:
                 break

@@ -27,7 +27,7 @@ class _Moves:
     def _block(self, rows: Indices) -> Floats:
         """K among `rows`, with a ridge that outweighs its rounding and only damps the steps."""
         K = self.basis.block(rows, rows)
-        K[np.diag_indices_from(K)] *= 1 + 16 * np.finfo(K.dtype).eps
+        K.flat[:: len(K) + 1] *= 1 + 16 * np.finfo(K.dtype).eps
         return K
 
 
