@@ -69,7 +69,9 @@ def augmented_lagrangian(loss: Hinge, start: Point, monitor: Monitor) -> Point:
         else:
             patience -= 1
         enough = max(ACCURACY, 4 * loss.noise(point).max() / size)
-        if (is_solved and violation <= enough) or not patience or monitor.expired:
+        # Without caps, the multipliers of inseparable rows grow until v(a) is all rounding.
+        is_lost = np.isinf(cap) and EPS * np.abs(point.a).max() * curvature > size
+        if (is_solved and violation <= enough) or is_lost or not patience or monitor.expired:
             break
     return replace(point, alpha=space.alpha((loss.scale or 1) * point.a))
 

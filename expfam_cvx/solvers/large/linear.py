@@ -1,9 +1,11 @@
 """Choose the method for a large hinge in explicit features, by the shape of their table."""
 
+import math
 from dataclasses import replace
 
 from expfam_cvx.losses import Hinge
 from expfam_cvx.losses.kkt import WorkingSet
+from expfam_cvx.solvers.existence.dependence import MOST_ROWS
 from expfam_cvx.solvers.large.augmented_lagrangian import augmented_lagrangian
 from expfam_cvx.solvers.large.coordinate_descent import coordinate_descent
 from expfam_cvx.solvers.large.shrinking import solve_by_shrinking
@@ -27,7 +29,9 @@ def solve_in_features(loss: Hinge, start: Point, monitor: Monitor) -> Found | No
         if not is_done and has_newton and not monitor.expired:
             point = augmented_lagrangian(loss, point, monitor)
         found = polish(loss, _tidied(loss, point))
-        if monitor.expired or found[1].status == "certified":
+        # So many rows had no full search for a witness, and these look inseparable.
+        is_hopeless = math.isinf(found[1].primal_value) and loss.shape[0] > MOST_ROWS
+        if is_hopeless or monitor.expired or found[1].status == "certified":
             return found
         return _through_gram(loss, point, monitor)
     if is_wide(space):
