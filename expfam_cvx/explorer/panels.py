@@ -26,7 +26,8 @@ MOST_IN_FRACTIONS, MOST_STATED_IN_FRACTIONS = 100, 40
 
 def sketch(solution: Solution, state: State, window: Box) -> Panel:
     """What is cheap enough to follow a drag."""
-    return _solved(solution, state, _view(state, window, SKETCH_GRID), None, None)
+    grid = round(SKETCH_GRID / len(state.settings) ** 0.5)  # two panels share the screen
+    return _solved(solution, state, _view(state, window, grid), None, None)
 
 
 def answer(solution: Solution, fractions: ExactSolution | None, state: State, window: Box) -> Panel:
@@ -68,6 +69,7 @@ def failure(error: Exception, state: State, window: Box) -> Panel:
         "status": "not separable",
         "caption": f"Not separable: {caption(problem)}",
         "notes": [claim, str(error)],
+        "bars": "weight",
         "rows": readings.witness_rows(a.sum(axis=1)),
         "shapes": shapes.as_plain(drawn, view, _places(problem, state)),
     }

@@ -9,8 +9,10 @@ import socket
 import threading
 import webbrowser
 from pathlib import Path
+from typing import Any
 
 import uvicorn
+from pydantic import TypeAdapter
 from starlette.applications import Starlette
 from starlette.datastructures import Headers
 from starlette.requests import Request
@@ -25,6 +27,8 @@ from expfam_cvx.explorer.state import MOST_BYTES
 STATIC = Path(__file__).with_name("static")
 GRACE = 1.2
 """A solve stops itself at the time limit. This much later, the page is told so in any case."""
+_JSON: TypeAdapter[Any] = TypeAdapter(Any)
+"""It writes floats several times as fast as `json` does."""
 _LOOPBACK = re.compile(r"(127\.0\.0\.1|localhost)(:\d+)?")
 _TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css"}
 _HEADERS = {
@@ -52,7 +56,8 @@ def application(explorer: Explorer) -> ASGIApp:
                 async for chunk in request.stream():
                     if len(body := body + chunk) > MOST_BYTES:
                         return _refusal(413, f"A request may have at most {MOST_BYTES:,} bytes.")
-                return JSONResponse(await asyncio.to_thread(explorer.reply, body))
+                reply = await asyncio.to_thread(explorer.reply, body)
+                return Response(_JSON.dump_json(reply), media_type="application/json")
         except TimeoutError:
             return _refusal(503, f"The time limit of {explorer.seconds:g} s ran out.")
 

@@ -25,13 +25,15 @@ STRAIGHT = 1e-9
 
 
 def as_plain(shapes: Iterable[Shape], view: View, places: list[int]) -> list[dict[str, Any]]:
-    """For the page, which has the problem's classes at `places`. Lines are cut to 1/10 pixel."""
+    """For the page, which has the problem's classes at `places`. A line is x, y, x, y and so on,
+    to 1/10 pixel: thousands of pairs would keep the garbage collector busy.
+    """
     decimals = 4 - math.floor(math.log10(np.min(view.high - view.low)))
     plain = (
         {
             "role": role,
             "class": places[at],
-            "lines": [_bends(line).round(decimals).tolist() for line in lines],
+            "lines": [_bends(line).round(decimals).ravel().tolist() for line in lines],
         }
         for role, at, lines in shapes
     )
@@ -77,8 +79,7 @@ def _regions(solution: Solution, view: View) -> Iterator[Shape]:
     if problem.loss.is_likelihood:
         for at, p in enumerate(_contours(view, p) for p in probabilities_of(scores).T):
             for level in PROBABILITY_LEVELS:
-                yield "likely", at, _above(p, level)
-                yield "probability", at, p.lines(level)
+                yield "probability", at, _above(p, level)
     distinct = contours[:1] if len(contours) == 2 else contours  # two classes share one boundary
     yield "boundary", 0, [line for lead in distinct for line in lead.lines(0)]
     if width:

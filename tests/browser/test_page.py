@@ -1,16 +1,20 @@
 """The explorer in a real browser, against a real server."""
 
 import json
+from itertools import combinations
 from urllib.parse import quote, unquote
 from xml.etree import ElementTree
 
 import pytest
 from playwright.sync_api import expect
 
+import expfam_cvx as ef
 from benchmarks.browser import centre, chromium, served, settle
-from tests.explorer.asking import example
+from expfam_cvx.explorer.server import STATIC
+from tests.explorer.asking import example, setting
 
 expect.set_options(timeout=30_000)
+SIDES = (("left", "right"), ("top", "bottom"))
 
 
 @pytest.fixture(scope="module")
@@ -197,6 +201,7 @@ def test_errors_leave_the_page_usable(visit):
     page = visit(example("Not separable"))
     expect(page.locator(".status")).to_have_text("not separable")
     expect(page.locator(".plane [data-role=mean]")).to_be_visible()
+    expect(page.locator(".bars")).to_contain_text("weight")
     page.get_by_label("objective").select_option("soft-margin")
     for text, status in (("-1", "no answer"), ("2", "exact")):
         page.get_by_label("C", exact=True).fill(text)
@@ -262,3 +267,83 @@ def test_labels_stay_text_on_the_page_and_in_what_is_saved(visit):
     assert saved(page, "Data as CSV").endswith(f"3.0,2.0,{labels[1]}\n")
     assert repr(labels[0]) in saved(page, "Python script")
     assert "Worked solution" in saved(page, "Worked solution as Markdown")
+
+
+def boxes(page, selector):
+    found = "(all) => all.map((each) => each.getBoundingClientRect().toJSON())"
+    return page.locator(selector).evaluate_all(found)
+
+
+def overlap(a, b):
+    return all(a[low] < b[high] and b[low] < a[high] for low, high in SIDES)
+
+
+def test_long_numbers_on_the_axes_can_be_read(visit):
+    points = [[100000.1, -0.0011, 0, 1], [100000.4, -0.0046, 1, 1]]
+    settings = [setting("soft-margin", C="0.00781")]
+    page = visit(example(points=points, settings=settings, view=None, axes=["x", "a long name"]))
+    assert not any(overlap(*two) for two in combinations(boxes(page, "[data-role=axes] text"), 2))
+    for drawing in (".plane", ".bars"):
+        (whole,), texts = boxes(page, drawing), boxes(page, f"{drawing} text")
+        assert min(text["left"] for text in texts) >= whole["left"] - 2  # but for a white rim
+
+
+def test_a_long_parameter_keeps_its_exponent_in_sight(visit):
+    page = visit(example(settings=[setting("soft-margin", C="1.234567890123e-06")]))
+    field = page.get_by_label("C", exact=True)
+    expect(field).to_have_value("≈1.23e−6")
+    assert field.evaluate("(each) => each.scrollWidth <= each.clientWidth")
+    field.press("Enter")
+    expect(field).to_have_value("1.234567890123e-06")
+    expect(page.get_by_text("Undo")).to_be_disabled()
+
+
+def test_two_panels_show_all_their_numbers(visit):
+    page = visit(example("Sparse beside dense"))
+    hidden = "(all) => all.map((each) => each.scrollHeight - each.clientHeight)"
+    assert page.locator(".numbers").evaluate_all(hidden) == [0, 0]
+
+
+def test_a_slider_that_is_put_back_lets_go(visit):
+    page = visit(example())
+    x, y = centre(page, "[type=range]")
+    page.mouse.move(x, y)
+    page.mouse.down()
+    for to in (x + 40, x):
+        page.mouse.move(to, y)
+    page.mouse.up()
+    page.mouse.move(*point(page, 0))
+    page.mouse.down()
+    expect(page.get_by_text("Delete", exact=True)).to_be_enabled()
+
+
+def test_the_keys_reach_every_example_and_the_point_of_a_bar(visit):
+    page = visit(example())
+    page.mouse.click(*centre(page, ".bars [data-row='3']"))
+    page.keyboard.press("ArrowLeft")
+    assert bookmarked(page)["points"][3] == [-1, 3, 1, 1]
+    page.get_by_label("Examples").press("ArrowDown")
+    assert len(bookmarked(page)["points"]) == 6
+    for key in ("End", "Enter"):
+        page.keyboard.press(key)
+    expect(page.get_by_label("objective")).to_have_value("epsilon-tube")
+
+
+def test_ranges_and_fractions_do_not_hold_up_a_drag(visit):
+    page, wants = visit(example()), []
+    start, end = point(page, 0), place(page, -2, 0)
+    page.on("request", lambda each: wants.append(each.post_data_json["want"]))
+    page.clock.install(time=0)
+    page.clock.pause_at(60)
+    page.mouse.move(*start)
+    page.mouse.down()
+    page.mouse.move(*end)
+    while not page.locator("[data-answer=sketch]").count():
+        page.clock.run_for(20)
+    page.clock.run_for(300)
+    page.wait_for_timeout(200)
+    assert wants == ["sketch"]
+    page.mouse.up()
+    with page.expect_request("**/ask"):
+        page.clock.run_for(150)
+    assert wants == ["sketch", "answer"]

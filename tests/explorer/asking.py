@@ -30,7 +30,7 @@ def panel(explorer, state, want="answer"):
 
 def lines(panel, role):
     shapes = (shape for shape in panel["shapes"] if shape["role"] == role)
-    return [np.array(line) for shape in shapes for line in shape["lines"]]
+    return [np.reshape(line, (-1, 2)) for shape in shapes for line in shape["lines"]]
 
 
 def alphas(panel):

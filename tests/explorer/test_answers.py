@@ -94,7 +94,7 @@ def test_every_example_has_an_answer(explorer, name):
 def test_a_class_keeps_its_colour_when_earlier_ones_are_empty(explorer):
     found = panel(explorer, example(points=[(-1, 0, 4, 1), (1, 0, 2, 1)]))
     regions = {each["class"]: each["lines"] for each in found["shapes"] if each["role"] == "region"}
-    assert np.array(regions[4][0])[:, 0].max() == 0 == np.array(regions[2][0])[:, 0].min()
+    assert max(regions[4][0][::2]) == 0 == min(regions[2][0][::2])
 
 
 def test_a_boundary_is_not_drawn_through_rounding(explorer):

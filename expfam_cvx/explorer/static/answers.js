@@ -2,6 +2,8 @@
 
 /** In milliseconds: how long a question stands before its ranges and fractions are asked for. */
 const REST = 120;
+/** The same in the middle of a drag, whose next step would have to wait for that work. */
+const HELD_REST = 600;
 /** And how long an outdated answer keeps its colour. A drag that keeps up does not flicker. */
 const PATIENCE = 200;
 
@@ -11,6 +13,9 @@ export class Answers {
   isFaded = false;
   #question;
   #isSketching = false;
+  #isHeld = false;
+  /** The last question whose ranges and fractions were asked for. */
+  #detailed;
   #resting;
   #fading;
 
@@ -26,11 +31,15 @@ export class Answers {
     return this.isCurrent && this.shown.want === "answer";
   }
 
-  pose(state, window) {
-    if (state === this.#question?.state && `${window}` === `${this.#question.window}`) return;
-    this.#question = { state, window };
+  pose(state, window, isHeld) {
+    const isSame = state === this.#question?.state && `${window}` === `${this.#question.window}`;
+    if (isSame && isHeld === this.#isHeld) return;
+    this.#isHeld = isHeld;
     clearTimeout(this.#resting);
-    this.#fadeSoon();
+    if (!isSame) {
+      this.#question = { state, window };
+      this.#fadeSoon();
+    }
     this.#sketch();
   }
 
@@ -40,10 +49,14 @@ export class Answers {
     this.#isSketching = true;
     while (!this.isCurrent) this.#show(await this.#request("sketch"));
     this.#isSketching = false;
-    this.#resting = setTimeout(async () => {
-      const reply = await this.#request("answer");
-      if (reply.question === this.#question) this.#show(reply);
-    }, REST);
+    this.#resting = setTimeout(() => this.#detail(), this.#isHeld ? HELD_REST : REST);
+  }
+
+  async #detail() {
+    if (this.#detailed === this.#question) return;
+    this.#detailed = this.#question;
+    const reply = await this.#request("answer");
+    if (reply.question === this.#question) this.#show(reply);
   }
 
   async #request(want) {

@@ -1,13 +1,12 @@
 // A bar for each point's α, with a part for each rival class, and the range of each part.
 
 import { pointerIn, remembered, svg } from "./drawing.js";
-import { GREY, label, tenths, whisker } from "./marks.js";
-import { tickText } from "./plane.js";
+import { tickText } from "./frame.js";
+import { GREY, label, LETTER, tenths, whisker } from "./marks.js";
 
 const EDGE = { left: 58, right: 8, top: 22, bottom: 22 };
-/** A bar with less room than this has no number under it; and its value needs this per letter. */
-const NUMBERED = 22;
-const LETTER = 9;
+/** A bar with less room than this has no number under it. */
+const NUMBERED = 26;
 /** The bound is drawn unless it is more than so many times as high as all bars. */
 const FARTHEST_CAP = 3;
 /** What is tiny must not look like 0: that is the difference between dense and sparse. */
@@ -37,8 +36,8 @@ function stacked({ parts }) {
 
 /** Returns the function that describes the bars, with a band behind those that are pointed at. */
 export function barsOf({ menu, store }) {
-  const chart = remembered((size, rows, cap, owners) => bars(menu, size, rows, cap, owners));
-  return (size, { rows, cap }, hasClasses) => {
+  const chart = remembered((...given) => bars(menu, ...given));
+  return (size, { rows, cap, bars: name }, hasClasses) => {
     if (!rows) return [];
     const slot = (size[0] - EDGE.left - EDGE.right) / rows.length;
     const bands = [store.selected, store.hovered].map((at) => {
@@ -48,12 +47,12 @@ export function barsOf({ menu, store }) {
       return at !== null && [svg("rect", { ...box, fill: "#e6e6e6" }), number];
     });
     const owners = store.state.points.map((point) => (hasClasses ? point[2] : 0)).join("");
-    return [svg("g", {}, bands), chart(size, rows, cap, owners)];
+    return [svg("g", {}, bands), chart(size, rows, cap, owners, name)];
   };
 }
 
-/** `owners` has a digit for the class of each row. */
-function bars(menu, [width, height], rows, cap, owners) {
+/** `owners` has a digit for the class of each row, and `name` is what the bars show, unless α. */
+function bars(menu, [width, height], rows, cap, owners, name) {
   const stacks = rows.map(stacked);
   const heights = stacks.flat(2);
   const tallest = Math.max(...heights.map(Math.abs));
@@ -82,21 +81,25 @@ function bars(menu, [width, height], rows, cap, owners) {
     const whiskers = ranges.map(([, , least, most], each) =>
       whisker(x - thick / 2 + (each + 0.5) * room, y(least), y(most), room / 4, menu.ink),
     );
-    const peak = [x, y(Math.max(...stacks[at].flat())) - 6];
+    const peak = [x, y(Math.max(0, ...stacks[at].map(([, top]) => top))) - 6];
     const value = areLabelled && label(row.label, peak, { ...SMALL, fill: menu.ink });
     const number = slot >= NUMBERED && label(`${at}`, [x, height - 4], SMALL);
     return svg("g", { "data-row": at }, parts, whiskers, value, number);
   }
   const rule = (value, look) => svg("path", { d: `M${EDGE.left},${y(value)}H${right}`, ...look });
   const tick = (value) => {
-    const place = [EDGE.left - 6, y(value) + 5];
-    return label(tickText(+value.toPrecision(3)), place, { ...SMALL, "text-anchor": "end" });
+    const [text, end] = [tickText(+value.toPrecision(3)), EDGE.left - 4];
+    const size = SMALL["font-size"] * Math.min(1, end / (LETTER * text.length));
+    return label(text, [end, y(value) + 5], { ...SMALL, "font-size": size, "text-anchor": "end" });
   };
   const bound = (end) => end && rule(end, { stroke: GREY, "stroke-dasharray": "2 4" });
   return [
     svg("g", {}, rule(0, { stroke: "#bbbbbb" }), isCapped && [high, low].map(bound)),
     svg("g", {}, rows.map(bar)),
-    label("α", [4, (EDGE.top + bottom) / 2 + 5], { fill: menu.ink, "font-size": 20 }),
+    label(name ?? "α", [0, (EDGE.top + bottom) / 2 + 5], {
+      fill: menu.ink,
+      "font-size": name ? 15 : 20,
+    }),
     [...new Set([low, 0, high])].map(tick),
   ];
 }

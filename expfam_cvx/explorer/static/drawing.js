@@ -5,10 +5,12 @@
 const SMALLEST = 80;
 
 /** Lists of children are flattened, and what is false or missing is left out. */
+const listed = (children) => (children.length ? children.flat(Infinity).filter(Boolean) : children);
+
 export const svg = (tag, attributes = {}, ...children) => ({
   tag,
   attributes,
-  children: children.flat(Infinity).filter(Boolean),
+  children: listed(children),
 });
 
 /** The element for a record. It is `node`, brought up to date, if that is of the right kind. */
@@ -18,26 +20,31 @@ export function realised(record, node) {
   if (node?.localName !== record.tag) {
     node = document.createElementNS("http://www.w3.org/2000/svg", record.tag);
   }
-  const old = node.record?.attributes ?? {};
-  for (const name in { ...old, ...record.attributes }) {
-    const value = record.attributes[name];
-    if (value === undefined) node.removeAttribute(name);
-    else if (value !== old[name]) node.setAttribute(name, value);
+  const [old, now] = [node.record?.attributes ?? {}, record.attributes];
+  for (const name in old) {
+    if (now[name] === undefined && old[name] !== undefined) node.removeAttribute(name);
   }
-  draw(node, record.children);
-  return Object.assign(node, { record });
+  for (const name in now) {
+    if (now[name] !== undefined && now[name] !== old[name]) node.setAttribute(name, now[name]);
+  }
+  adopt(node, record.children);
+  node.record = record;
+  return node;
 }
 
 /** Make these records the children of `parent`. */
-export function draw(parent, ...children) {
-  const records = children.flat(Infinity).filter(Boolean);
-  const nodes = [...parent.childNodes];
-  records.forEach((record, at) => {
-    const node = realised(record, nodes[at]);
-    if (!nodes[at]) parent.append(node);
-    else if (node !== nodes[at]) nodes[at].replaceWith(node);
-  });
-  for (const node of nodes.slice(records.length)) node.remove();
+export const draw = (parent, ...children) => adopt(parent, listed(children));
+
+function adopt(parent, records) {
+  let old = parent.firstChild;
+  for (const record of records) {
+    const node = realised(record, old);
+    if (!old) parent.append(node);
+    else if (node !== old) old.replaceWith(node);
+    old = node.nextSibling;
+  }
+  while (old?.nextSibling) old.nextSibling.remove();
+  old?.remove();
 }
 
 /** `describe`, which gives its last record again for as long as its arguments are the same. */

@@ -40,13 +40,12 @@ export async function mount(host, { send, style, keys, bookmark, keep }) {
 
   function changed() {
     if (!store.isMoving && store.state !== kept) keep(toBookmark((kept = store.state)));
-    // A drag leaves the layout as it is, so its question need not wait for the next frame.
-    if (store.isMoving) answers.pose(store.state, app.frame.window);
-    else arrange();
+    if (!store.isMoving) arrange(); // a drag leaves the layout as it is
+    answers.pose(store.state, app.frame.window, store.isMoving);
     drawSoon();
   }
 
-  /** Lay out the panels and their axes, and ask what belongs in them. */
+  /** Lay out the panels and their axes. */
   function arrange() {
     const { state } = store;
     while (app.panels.length > state.settings.length) app.panels.pop().element.remove();
@@ -59,7 +58,6 @@ export async function mount(host, { send, style, keys, bookmark, keep }) {
     updateColumns();
     const [size] = app.panels.map((panel) => measure(panel.plane));
     if (!app.frame?.suits(state, size)) app.frame = new Frame(state, size);
-    answers.pose(state, app.frame.window);
   }
 
   function drawSoon() {

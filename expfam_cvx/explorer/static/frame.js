@@ -1,6 +1,11 @@
 // The axes: which part of the plane is seen, and where on the drawing.
 
+import { LETTER } from "./marks.js";
+
 const EDGE = { left: 58, right: 8, top: 8, bottom: 44 };
+/** The room between ticks, and that which the name of the upright axis takes. */
+const TICK_SPACING = 52;
+const NAME = 28;
 /** A view that is more oblong than this is stretched. Any other keeps its right angles. */
 const MOST_OBLONG = 4;
 /** How far a fitted view reaches from its middle, if its points reach 1. */
@@ -20,6 +25,14 @@ export function multiples(step, low, high) {
   const length = Math.min(Math.floor(high / step) - first + 1, 500);
   return Array.from({ length }, (_, at) => rounded((first + at) * step, step));
 }
+
+export function tickText(value) {
+  const [plain, short] = [`${value}`, value.toExponential().replace("+", "")];
+  const isModest = Math.abs(value) >= 1e-3 && Math.abs(value) < 1e6;
+  return (isModest || plain.length <= short.length ? plain : short).replaceAll("-", "−");
+}
+
+const widest = (ticks) => LETTER * Math.max(0, ...ticks.map((tick) => tickText(tick).length));
 
 /** A view is [left, bottom, right, top]. */
 const middleOf = (view) => [0, 1].map((axis) => (view[axis] + view[axis + 2]) / 2);
@@ -50,7 +63,13 @@ export class Frame {
     Object.assign(this, { view, size, left: EDGE.left, top: EDGE.top });
     this.right = size[0] - EDGE.right;
     this.bottom = size[1] - EDGE.bottom;
-    const [middle, asked] = [middleOf(view), reachOf(view)];
+    this.#fit(points);
+    this.left = Math.max(this.left, Math.min(NAME + widest(this.ticks(1)), this.right / 2));
+    this.#fit(points);
+  }
+
+  #fit(points) {
+    const [middle, asked] = [middleOf(this.view), reachOf(this.view)];
     const reach = asked.map((least, axis) =>
       Math.max(least, ...points.map((point) => 1.05 * Math.abs(point[axis] - middle[axis]))),
     );
@@ -63,6 +82,14 @@ export class Frame {
       middle,
       halves.map((half, axis) => half / this.scales[axis]),
     );
+  }
+
+  /** Round numbers along an axis, far enough apart to be read. */
+  ticks(axis) {
+    const every = (room) =>
+      multiples(roundStep(room / this.scales[axis]), this.window[axis], this.window[axis + 2]);
+    const ticks = every(TICK_SPACING);
+    return axis ? ticks : every(Math.max(TICK_SPACING, widest(ticks) + LETTER));
   }
 
   /** Whether it can stay as it is. The axes must not move under a drag. */

@@ -3,6 +3,8 @@
 import { svg } from "./drawing.js";
 
 export const GREY = "#666666";
+/** Hardly a letter or digit is wider than this, in the drawings' type. */
+export const LETTER = 9.5;
 /** matplotlib's markers of about equal area, as corners. A circle has none. */
 const CORNERS = {
   s: [
@@ -89,7 +91,6 @@ export function roles({ ink, colours }, colour) {
   return {
     region: { look: area(colour, 0.16) },
     normal: { name: "normal", look: area(colours[0], 0.16) },
-    likely: { look: area(colour, 0.06) },
     tube: { name: "tube", look: area(colours[1], 0.2) },
     hull: { name: "hull", look: { ...line(colour, 1.2), ...area(colour, 0.16) }, isClosed: true },
     proof: { look: line(colour, 3), isClosed: true },
@@ -97,7 +98,10 @@ export function roles({ ink, colours }, colour) {
     mirror: { name: "to the mirror image", look: line(colour, 2, "2 5") },
     mean: { name: "weighted mean", look: { fill: ink, stroke: "white" }, isStar: true },
     level: { name: "level curves of f", look: line(GREY, 1) },
-    probability: { name: "p = 0.6, 0.75, 0.9, 0.99", look: line(GREY, 1) },
+    probability: {
+      name: "p > 0.6, 0.75, 0.9, 0.99",
+      look: { ...line(GREY, 1), ...area(colour, 0.06) },
+    },
     boundary: { name: "boundary", look: line(ink, 3) },
     fit: { name: "fit", look: line(ink, 3) },
     margin: { name: "margin", look: line(ink, 1.6, "8 6") },

@@ -3,8 +3,9 @@
 import { barsOf, listenToBars } from "./bars.js";
 import { clipped, html, refill } from "./dom.js";
 import { draw, measure, realised, svg } from "./drawing.js";
+import { tickText } from "./frame.js";
 import { KEYS, listenToPlane } from "./gestures.js";
-import { planeOf, tickText } from "./plane.js";
+import { planeOf } from "./plane.js";
 import { named, settingsOf } from "./settings.js";
 
 const PROVED = ["certified", "exact"];
@@ -14,7 +15,8 @@ export class Panel {
     Object.assign(this, { app, at });
     const described = { role: "application", "aria-label": `The points. ${KEYS}` };
     this.plane = realised(svg("svg", { class: "plane", tabindex: 0, ...described }));
-    this.bars = realised(svg("svg", { class: "bars answered", role: "img", "aria-label": "α" }));
+    const charted = { role: "img", "aria-label": "A bar for each point" };
+    this.bars = realised(svg("svg", { class: "bars answered", ...charted }));
     this.status = html("span", { class: "status" });
     this.formula = html("p", { class: "formula" });
     this.facts = html("div", { class: "facts answered" });
@@ -26,6 +28,8 @@ export class Panel {
     this.element = html("section", { class: "panel" }, parts);
     listenToPlane(this.plane, app);
     listenToBars(this.bars, app);
+    // The keys go on to act on the point whose bar was clicked.
+    this.bars.addEventListener("click", () => this.plane.focus({ preventScroll: true }));
     [this.describePlane, this.describeBars] = [planeOf(app), barsOf(app)];
     // The bars have the room that the numbers leave.
     new ResizeObserver(() => {

@@ -2,16 +2,15 @@
 
 import { clipped } from "./dom.js";
 import { remembered, svg } from "./drawing.js";
-import { multiples, roundStep } from "./frame.js";
+import { multiples, tickText } from "./frame.js";
 import { GREY, kinds, label, marker, roles, tenths, through } from "./marks.js";
 
 /** Up to so many points, each is numbered. */
 const MOST_NUMBERED = 14;
 const MOST_BOLD_SLACKS = 25;
-const TICK_SPACING = 52;
 const LEAST_GRID_SPACING = 9;
 
-export const sizeOf = (row) => Math.abs(row.parts.reduce((sum, [alpha]) => sum + alpha, 0));
+const sizeOf = (row) => Math.abs(row.parts.reduce((sum, [alpha]) => sum + alpha, 0));
 
 /** Returns the function that describes the figure. `rows` are left out unless they are its own. */
 export function planeOf(app) {
@@ -37,10 +36,9 @@ function axes(frame, names, snap, ink) {
     const at = (value) => tenths(frame.toDrawing([value, value])[axis]);
     const rule = (value) =>
       axis ? `M${left},${at(value)}H${right}` : `M${at(value)},${top}V${bottom}`;
-    const along = (step) => multiples(step, window[axis], window[axis + 2]);
-    const ticks = along(roundStep(TICK_SPACING / scales[axis]));
+    const ticks = frame.ticks(axis);
     const isGridSeen = snap * scales[axis] >= LEAST_GRID_SPACING;
-    const grid = isGridSeen ? along(snap) : ticks;
+    const grid = isGridSeen ? multiples(snap, window[axis], window[axis + 2]) : ticks;
     const look = { "font-size": 15, fill: GREY };
     return [
       svg("path", { d: grid.map(rule).join(""), stroke: isGridSeen ? "#dddddd" : "#eeeeee" }),
@@ -59,14 +57,15 @@ function axes(frame, names, snap, ink) {
     { "data-role": "axes" },
     parts,
     svg("rect", { ...boxOf(frame), fill: "none", stroke: GREY }),
-    text(across, (left + right) / 2, bottom + 38, look),
-    text(up, -(top + bottom) / 2, 14, { ...look, transform: "rotate(-90)" }),
+    text(across, (left + right) / 2, bottom + 39, look),
+    text(up, -(top + bottom) / 2, 16, { ...look, transform: "rotate(-90)" }),
   );
 }
 
-export function tickText(value) {
-  const [plain, short] = [`${value}`, value.toExponential().replace("+", "")];
-  return (plain.length > 5 && short.length < plain.length ? short : plain).replaceAll("-", "−");
+function pairs(numbers) {
+  const found = [];
+  for (let at = 0; at < numbers.length; at += 2) found.push([numbers[at], numbers[at + 1]]);
+  return found;
 }
 
 /** The shapes under the points, cut off at the frame, and the stars over them. */
@@ -74,7 +73,7 @@ function layers(frame, menu, shapes) {
   const [under, over, box] = [[], [], boxOf(frame)];
   for (const { role, class: own, lines } of shapes) {
     const { look, isClosed, isStar } = roles(menu, menu.colours[own])[role];
-    const placed = lines.map((line) => line.map((point) => frame.toDrawing(point)));
+    const placed = lines.map((line) => pairs(line).map((point) => frame.toDrawing(point)));
     const d = placed.map((line) => through(line) + (isClosed ? "Z" : "")).join("");
     if (role === "slack" && lines.length > MOST_BOLD_SLACKS) look["stroke-width"] /= 2;
     if (isStar) over.push(marker("*", placed[0][0], 13, { ...look, "data-role": role }));

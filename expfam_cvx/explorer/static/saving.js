@@ -3,6 +3,7 @@
 import { clipped, html } from "./dom.js";
 import { realised, svg } from "./drawing.js";
 import { classKey, planeKeys } from "./legend.js";
+import { LETTER } from "./marks.js";
 
 export const TAKEAWAYS = {
   "Data as CSV": ["csv", "points.csv"],
@@ -12,8 +13,6 @@ export const TAKEAWAYS = {
   "Python script": ["python", "explored.py"],
 };
 const LINE = 30;
-/** No letter of 16 units is much wider than this. */
-const LETTER = 9;
 const NOT_IN_XML = /[^\t\n\r\x20-\ud7ff\ue000-\ufffd\u{10000}-\u{10ffff}]/gu;
 
 export async function save(app, name) {

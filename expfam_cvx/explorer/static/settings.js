@@ -1,10 +1,12 @@
 // A panel's controls: the objective, the kernel, their parameters, and the intercept.
 
 import { html, option, refill } from "./dom.js";
-import { reachOf, roundStep } from "./frame.js";
+import { reachOf, roundStep, tickText } from "./frame.js";
 
 const TASKS = { classes: "Classes", novelty: "Novelty", regression: "Regression" };
 const SYMBOLS = { sigma2: "σ²", nu: "ν", rho: "ρ", epsilon: "ε", gamma: "γ" };
+/** In characters, of a parameter as it is shown. */
+const LONGEST = 8;
 
 export const named = (choices, name) => choices.find((choice) => choice.name === name);
 
@@ -83,6 +85,10 @@ export function settingsOf({ menu, store }, at) {
   return [element, update];
 }
 
+/** A number that is cut off in its field may lose its exponent, and be read as another. */
+const abridged = (text) =>
+  text.length > LONGEST && +text ? `≈${tickText(+(+text).toPrecision(3))}` : text;
+
 function slider(key, stops, type, store) {
   const range = html("input", {
     type: "range",
@@ -90,6 +96,7 @@ function slider(key, stops, type, store) {
     "aria-label": `${key} slider`,
     oninput: () => type(key, stops[range.value], { moving: true }),
     onchange: () => store.rest(),
+    onpointerup: () => store.rest(), // a slider that is back where it began reports no change
   });
   const enter = () => type(key, field.value.trim());
   const field = html("input", {
@@ -97,13 +104,17 @@ function slider(key, stops, type, store) {
     maxlength: 40,
     "aria-label": key,
     onchange: enter,
+    onfocus: () => (field.value = shown),
+    onblur: () => (field.value = abridged(shown)),
     onkeydown: (event) => event.key === "Enter" && enter(), // JupyterLab cancels the change
   });
   const element = html("span", { class: "parameter" }, SYMBOLS[key] ?? key, field, range);
   let shown;
   element.show = (text) => {
     if (text === shown) return; // what is being typed stays
-    field.value = shown = text;
+    shown = text;
+    field.value = field.matches(":focus") ? text : abridged(text);
+    field.style.minWidth = `${Math.min(abridged(text).length, LONGEST + 1) + 2.5}ch`;
     const [top, bottom = 1] = text.split("/");
     const misses = stops.map((stop) => Math.abs(stop - top / bottom));
     range.value = misses.indexOf(Math.min(...misses));

@@ -20,11 +20,17 @@ function actions(title, names, act) {
     act(select.value);
     select.value = "";
   }
+  /** On a closed list, an arrow would carry out the first action. */
+  function onkeydown(event) {
+    if (!event.key.startsWith("Arrow") || !select.showPicker) return;
+    event.preventDefault();
+    select.showPicker();
+  }
   const heading = html("option", { value: "", hidden: "" }, title);
   const options = names.map((name) => option(name));
   const select = html(
     "select",
-    { "aria-label": title, class: "actions", onchange },
+    { "aria-label": title, class: "actions", onchange, onkeydown },
     heading,
     options,
   );
