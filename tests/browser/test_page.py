@@ -347,3 +347,31 @@ def test_ranges_and_fractions_do_not_hold_up_a_drag(visit):
     with page.expect_request("**/ask"):
         page.clock.run_for(150)
     assert wants == ["sketch", "answer"]
+
+
+def test_a_notebook_links_the_same_modules_and_keeps_the_state(browser):
+    explorer = ef.explore()
+    sources = {file.name: file.read_text(encoding="utf-8") for file in STATIC.iterdir()}
+    with browser.new_page() as page:
+        page.expose_function("reply", explorer.reply)
+        page.evaluate(
+            """async (sources) => {
+              const file = new Blob([sources["notebook.js"]], { type: "text/javascript" });
+              const traits = (window.traits = { sources, bookmark: "" });
+              const model = {
+                get: (name) => traits[name],
+                set: (name, value) => (traits[name] = value),
+                save_changes() {},
+                on: (_, listener) => (model.tell = listener),
+                send: async ({ id, request }) => model.tell({ id, reply: await reply(request) }),
+              };
+              const widget = await import(URL.createObjectURL(file));
+              widget.default.render({ model, el: document.body });
+            }""",
+            sources,
+        )
+        settle(page)
+        drag(page, 0, place(page, -2, 0))
+        expect(fact(page, "primal")).to_have_text("10/49")
+        assert json.loads(unquote(page.evaluate("traits.bookmark")))["points"][0] == [-2, 0, 0, 1]
+    assert explorer.problem.X[0].tolist() == [-2, 0]
