@@ -110,7 +110,7 @@ def squared_norms(table: Table) -> Floats:
 def column_maxima(table: Table) -> Floats:
     """The largest size of an entry in each column."""
     if not is_sparse(table):
-        return np.abs(table).max(axis=0)
+        return np.maximum(table.max(axis=0), -table.min(axis=0))
     sizes = np.zeros(table.shape[1])
     np.maximum.at(sizes, table.indices, np.abs(table.data))
     return sizes

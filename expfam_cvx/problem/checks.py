@@ -11,7 +11,7 @@ from expfam_cvx._support.inputs import (
     check_size,
     listing,
 )
-from expfam_cvx._support.sparse import Table, column_maxima, some_rows
+from expfam_cvx._support.sparse import Table, column_maxima
 from expfam_cvx.errors import InputError, KernelError
 from expfam_cvx.kernels import Joint, Kernel
 from expfam_cvx.objectives import (
@@ -74,7 +74,7 @@ def resolved_kernel(kernel: Kernel, X: Table, weights: Floats) -> Kernel:
         raise InputError(
             f"Column {column} of X reaches {sizes[column]:.3g}, too {kind} to square. Rescale it."
         )
-    return kernel.resolved(some_rows(X, np.flatnonzero(weights)), weights[weights > 0])
+    return kernel.resolved(X if weights.all() else X[weights > 0], weights[weights > 0])
 
 
 def as_coding(coding: Any, k: int) -> Coding:

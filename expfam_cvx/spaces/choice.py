@@ -15,7 +15,7 @@ from expfam_cvx._support.sparse import (
     some_rows,
 )
 from expfam_cvx.errors import KernelError
-from expfam_cvx.kernels import Kernel
+from expfam_cvx.kernels import Kernel, Linear
 from expfam_cvx.spaces.gram import Gram, checked_gram, require_gram_memory
 from expfam_cvx.spaces.layout import CodedLayout, Layout
 from expfam_cvx.spaces.space import Space
@@ -35,7 +35,8 @@ def training_space(
         f"A margin for each of {layout.shape[0]:,} rows and {layout.n_classes:,} classes",
         "Is y really a column of class labels?",
     )
-    patterns = layout.patterns(some_rows(X, rows))
+    is_plain = type(kernel) is Linear and len(rows) == len(X)  # centring makes the only copy
+    patterns = layout.patterns(X if is_plain else some_rows(X, rows))
     with np.errstate(over="ignore", invalid="ignore"):  # refused below, in plain words
         if _has_few_features(kernel, patterns, layout):
             features, width = kernel.features(patterns), layout.mixing.shape[1]

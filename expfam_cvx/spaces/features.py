@@ -69,17 +69,23 @@ class Features:
             return (additions + 1) * UNIT * np.abs(self.matrix)
         return UNIT * ((additions + 1) * np.abs(self.matrix) + self.roundings * self._magnitudes)
 
+    def _slack_times(self, additions: int, factor: Floats, is_transposed: bool = False) -> Floats:
+        """`slack` @ |factor|. Exact features need no new table for that."""
+        table = self.slack(additions) if self.roundings else self._magnitudes
+        product = (table.T if is_transposed else table) @ np.abs(factor)
+        return product if self.roundings else (additions + 1) * UNIT * product
+
     def error(self, theta: Floats) -> Floats:
-        return self.slack(len(theta)) @ np.abs(theta)
+        return self._slack_times(len(theta), theta)
 
     def enclosed(self, theta: Floats, patterns: Indices) -> Enclosure:
         value, error = SplitFactor(theta).times(self.matrix[patterns])
-        return Enclosure(value, error + (self.slack(0) @ np.abs(theta))[patterns])
+        return Enclosure(value, error + self._slack_times(0, theta)[patterns])
 
     def expanded(self, coefficients: Floats, is_split: bool) -> Enclosure:
         """`expand` with a bound on its error; if `is_split`, with nearly exact sums."""
         used = np.flatnonzero(coefficients.any(axis=1))
-        error = self.slack(0 if is_split else len(used)).T @ np.abs(coefficients)
+        error = self._slack_times(0 if is_split else len(used), coefficients, is_transposed=True)
         if not is_split:
             return Enclosure(self.expand(coefficients), error)
         found = SplitFactor(coefficients[used]).times(self.matrix[used].T)

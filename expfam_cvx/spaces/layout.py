@@ -221,12 +221,13 @@ def of_pairs(pairs: Floats, n_classes: int) -> Floats:
 def _second_moments(features: Floats, weights: Floats) -> Floats:
     """sum_i weights[i, c] x_i x_i', for each column c of weights that are not negative."""
     d, count = features.shape[1], weights.shape[1]
-    moments = np.empty((count, d, d))
+    moments = np.zeros((count, d, d))
     if count < d:
-        for moment, column in zip(moments, weights.T, strict=True):
-            used = slice(None) if column.all() else column > 0
-            scaled = features[used] * np.sqrt(column[used, None])
-            np.matmul(scaled.T, scaled, moment)
+        for rows in strips(len(features), d, 2**15, least_rows=4 * d):  # which stay in the cache
+            for moment, column in zip(moments, weights[rows].T, strict=True):
+                used = slice(None) if column.all() else column > 0
+                scaled = features[rows][used] * np.sqrt(column[used, None])
+                moment += scaled.T @ scaled
         return moments
     # With many columns, one product with the monomials of x serves them all.
     first, second = np.triu_indices(d)

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from expfam_cvx._support.arrays import EPS, Floats, Indices
-from expfam_cvx._support.sparse import Table, is_sparse
+from expfam_cvx._support.sparse import Table, is_sparse, squared_norms
 from expfam_cvx.spaces.basis import Basis, Factor
 from expfam_cvx.spaces.features import Features
 from expfam_cvx.spaces.layout import JointLayout, Layout
@@ -36,7 +36,7 @@ class Space:
         magnitudes = np.abs(features) if roundings else None
         if isinstance(layout, JointLayout):  # its centring subtracts twice
             magnitudes, roundings = np.abs(features) + np.abs(layout.centre(features, False)[0]), 1
-        basis = Features(centred, np.linalg.norm(features, axis=0), magnitudes, roundings)
+        basis = Features(centred, np.sqrt(squared_norms(features.T)), magnitudes, roundings)
         return cls(basis, layout, has_intercept, mean)
 
     @property
