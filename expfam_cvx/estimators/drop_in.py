@@ -6,8 +6,9 @@ of which has a dense and a sparse twin. The tests fail if a version renames one.
 """
 
 import copy
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse
@@ -19,17 +20,16 @@ from expfam_cvx._support.arrays import Floats, Indices
 from expfam_cvx._support.inputs import as_vector
 from expfam_cvx._support.warning import warn
 from expfam_cvx.errors import InputError
-from expfam_cvx.estimators.kernel_machines import with_names_of
+from expfam_cvx.estimators.kernel_machines import columns_of
 from expfam_cvx.kernels import RBF, Constant, Kernel, Linear, Polynomial, Precomputed, Sigmoid
 from expfam_cvx.kernels.base import checked_output
 from expfam_cvx.objectives import EpsilonTube, OneClass
-from expfam_cvx.problem import Problem
+from expfam_cvx.problem import Problem, with_columns
 from expfam_cvx.solution import Solution
 from expfam_cvx.solvers.dispatch import solve_one_of_many
 
 
-@dataclass(frozen=True)
-class Machine:
+class Machine(NamedTuple):
     """One solved problem. Its scores and multipliers, times `factor`, are on LIBSVM's scale."""
 
     solution: Solution
@@ -40,10 +40,10 @@ class Machine:
 class DropIn(svm.BaseLibSVM):  # type: ignore[misc]
     """What the four classes share. Signs are LIBSVM's: scikit-learn turns them for two classes."""
 
-    solutions_: tuple[Solution, ...]
+    solutions_: Sequence[Solution]
 
     def _train(self, X: Any, y: Floats, weights: Floats, seed: int) -> list[Machine]:
-        """Solve, and call `_keep_support`."""
+        """Solve, set `solutions_`, and call `_keep_support`."""
         raise NotImplementedError
 
     def _decisions(self, X: Any) -> Floats:
@@ -52,6 +52,9 @@ class DropIn(svm.BaseLibSVM):  # type: ignore[misc]
 
     def _predictions(self, decisions: Floats) -> Any:
         return decisions[:, 0]
+
+    def _level(self, solution: Solution) -> Any:
+        return solution.intercept
 
     def _dense_fit(
         self, X: Any, y: Floats, sample_weight: Floats, *_: object, random_seed: int
@@ -65,15 +68,13 @@ class DropIn(svm.BaseLibSVM):  # type: ignore[misc]
             self._points = X
         self._kernel, self._probA, self._probB = self._own_kernel(), np.empty(0), np.empty(0)
         machines = self._train(self._compute_kernel(X), y, weights, random_seed)
-        # Copies of the problems leave their Gram matrices behind.
-        self.solutions_ = tuple(_lightened(self, machine.solution) for machine in machines)
-        self._factors = np.array([machine.factor for machine in machines])
-        self._num_iter = np.array([machine.n_passes or 1 for machine in machines], np.int32)
-        self.intercept_ = self._factors * [
-            -(solution.rho or 0) if solution.problem.y is None else solution.intercept
-            for solution in self.solutions_
-        ]
-        self.fit_status_ = int(not _all_certified(self.solutions_))
+        solutions, passes, factors = zip(*machines, strict=True)
+        self._factors, self._num_iter = np.array(factors), np.maximum(passes, 1).astype(np.int32)
+        self.intercept_ = self._factors * [self._level(solution) for solution in solutions]
+        thetas = [solution.theta for solution in solutions if solution.theta is not None]
+        is_explicit = len(thetas) == len(solutions)
+        self._thetas = self._factors * np.column_stack(thetas) if is_explicit else None
+        self.fit_status_ = int(not _all_certified(solutions))
 
     _sparse_fit = _dense_fit
 
@@ -96,12 +97,12 @@ class DropIn(svm.BaseLibSVM):  # type: ignore[misc]
 
     def _get_coef(self) -> Any:
         """theta itself, since the sum over the support vectors may cancel."""
+        assert self._thetas is not None
         coef = self._thetas.T * (-1 if len(getattr(self, "classes_", ())) == 2 else 1)
         return _as_sparse(coef) if self._sparse else coef
 
-    @property
-    def _thetas(self) -> Floats:
-        return self._factors * np.column_stack([solution.theta for solution in self.solutions_])  # type: ignore[misc]
+    def _columns(self) -> tuple[str, ...] | None:
+        return None if self._kernel.is_precomputed else columns_of(self)
 
     def _own_kernel(self) -> Kernel:
         if callable(self.kernel) or self.kernel == "precomputed":
@@ -127,8 +128,11 @@ class DropIn(svm.BaseLibSVM):  # type: ignore[misc]
 
     def _alone(self, X: Any, machine: Machine) -> list[Machine]:
         """The result of `_train`, where there are no classes."""
-        support = machine.solution.support
-        dual_coef = machine.factor * machine.solution.dual_alpha[None, support]
+        solution, support = machine.solution, machine.solution.support
+        # A copy of the problem leaves its Gram matrix behind.
+        problem = copy.copy(with_columns(solution.problem, None, self._columns()))
+        self.solutions_ = (replace(solution, problem=problem),)
+        dual_coef = machine.factor * solution.dual_alpha[None, support]
         self._keep_support(X, support, dual_coef, [len(support)] * 2)
         return [machine]
 
@@ -146,6 +150,9 @@ class OneClassSVM(DropIn, svm.OneClassSVM):  # type: ignore[misc]
 
     def _predictions(self, decisions: Floats) -> Any:
         return np.where(decisions[:, 0] >= 0, 1, -1)
+
+    def _level(self, solution: Solution) -> Any:
+        return -(solution.rho or 0)
 
 
 class SVR(DropIn, svm.SVR):  # type: ignore[misc]
@@ -178,7 +185,7 @@ HARD_TUBE_LADDER = 100.0 ** np.arange(8)
 """The values of C that stand for infinity, per unit of the targets. Beyond, float64 gives out."""
 
 
-def _all_certified(solutions: tuple[Solution, ...]) -> bool:
+def _all_certified(solutions: Sequence[Solution]) -> bool:
     """Warns if they are not."""
     errors = [s.certificate.error for s in solutions if s.certificate.status != "certified"]
     if errors:
@@ -191,12 +198,6 @@ def _all_certified(solutions: tuple[Solution, ...]) -> bool:
             ConvergenceWarning,
         )
     return not errors
-
-
-def _lightened(estimator: DropIn, solution: Solution) -> Solution:
-    problem = solution.problem
-    named = problem if problem.base_kernel.is_precomputed else with_names_of(estimator, problem)
-    return replace(solution, problem=copy.copy(named))
 
 
 def _count(points: Any) -> int:

@@ -88,7 +88,8 @@ class _KernelEstimator(BaseEstimator):  # type: ignore[misc]
             kernel = kernel.resolved(X, np.ones(len(X)))
         problem = Problem(objective, X, y, kernel=kernel, sample_weight=sample_weight, **options)
         self._require_suitable(problem.objective)  # a function shows its kind only now
-        problem = with_names_of(self, problem)
+        if columns := columns_of(self):
+            problem = with_columns(problem, None, columns)
         solution = solve(problem, form=self.form, solver=self.solver, time_limit=self.time_limit)
         self.solution_, self.support_ = solution, solution.support
         self.support_vectors_ = X[self.support_] if is_table else np.empty((0, 0))  # as in SVC
@@ -117,11 +118,9 @@ class _KernelEstimator(BaseEstimator):  # type: ignore[misc]
         return (X, validate_data(self, y=y[0])) if y else X
 
 
-def with_names_of(estimator: Any, problem: Problem) -> Problem:
-    """`problem` with the columns that `fit` saw, so that a saved solution matches them by name."""
-    if not hasattr(estimator, "feature_names_in_"):
-        return problem
-    return with_columns(problem, None, tuple(estimator.feature_names_in_))
+def columns_of(estimator: Any) -> tuple[str, ...] | None:
+    """The names that `fit` saw. A solution that knows them matches columns by name once saved."""
+    return tuple(getattr(estimator, "feature_names_in_", ())) or None
 
 
 def _is_likelihood(estimator: _KernelEstimator) -> bool:

@@ -1,5 +1,6 @@
 """SVC and NuSVC: a machine for each pair of classes, and a vote among them."""
 
+import math
 from contextlib import suppress
 from itertools import combinations
 from typing import Any
@@ -14,9 +15,9 @@ from expfam_cvx._support.threads import blas_threads
 from expfam_cvx._support.warning import warn
 from expfam_cvx.errors import InputError
 from expfam_cvx.estimators.drop_in import DropIn, Machine
+from expfam_cvx.estimators.pairs import PairSolutions
 from expfam_cvx.estimators.platt import coupled, folds, sigmoid
 from expfam_cvx.objectives import HardMargin, NuMargin, Objective, SoftMargin
-from expfam_cvx.problem import Problem
 from expfam_cvx.solvers.dispatch import solve_one_of_many
 from expfam_cvx.spaces.gram import HELD_PATTERNS
 
@@ -27,7 +28,7 @@ class _OneAgainstOne(DropIn):
     classes_: Labels
     class_weight_: Floats
 
-    def _objective(self, labels: Labels, weights: Floats) -> Objective:
+    def _objective(self, own: Indices, weights: Floats) -> Objective:
         raise NotImplementedError
 
     def _weighted(self, own: Indices, weights: Floats) -> Floats:
@@ -36,76 +37,58 @@ class _OneAgainstOne(DropIn):
 
     def _train(self, X: Any, y: Floats, weights: Floats, seed: int) -> list[Machine]:
         own = y.astype(np.intp)
-        weights = self._weighted(own, weights)
+        weights, names = self._weighted(own, weights), np.arange(len(self.classes_))
+        with suppress(InputError):  # labels that a Problem does not take, such as dates
+            names = as_labels(self.classes_, len(names))
         present = np.flatnonzero(np.bincount(own, weights))
         self.classes_, self.class_weight_ = self.classes_[present], self.class_weight_[present]
-        names = present
-        with suppress(InputError):  # labels that a Problem does not take, such as dates
-            names = as_labels(self.classes_, len(present))
-        pairs = list(combinations(range(len(present)), 2))
         members = [own == label for label in present]
-        pair_rows = [np.flatnonzero(members[i] | members[j]) for i, j in pairs]
-
-        def machine_of(i: int, j: int, rows: Indices) -> Machine:
-            return self._machine(X, rows, np.where(members[j][rows], names[j], names[i]), weights)
-
-        with blas_threads(1):
-            machines = [
-                machine_of(*pair, rows) for pair, rows in zip(pairs, pair_rows, strict=True)
-            ]
-            if getattr(self, "probability", False) not in (False, "deprecated"):
-                rng = np.random.default_rng(seed)
-                self._probA, self._probB = np.transpose(
-                    [
-                        self._calibration(X, rows[weights[rows] > 0], members[j], weights, rng)
-                        for (_, j), rows in zip(pairs, pair_rows, strict=True)
-                    ]
-                )
+        pairs = PairSolutions(X.copy(), names[own], weights, self._kernel, self._columns())
+        is_calibrated = getattr(self, "probability", False) not in (False, "deprecated")
+        rng = np.random.default_rng(seed) if is_calibrated else None
 
         # LIBSVM's layout: a row's coefficient against each other class, with its own left out.
-        dual_coef = np.zeros((len(present) - 1, len(own)))
-        for (i, j), rows, machine in zip(pairs, pair_rows, machines, strict=True):
-            used, is_second = machine.solution.support, members[j][rows[machine.solution.support]]
-            signed = np.where(is_second, 1, -1) * machine.solution.dual_alpha[used]
-            dual_coef[np.where(is_second, i, j - 1), rows[used]] = machine.factor * signed
+        dual_coef, machines, sigmoids = np.zeros((len(present) - 1, len(own))), [], []
+        with blas_threads(1):
+            for i, j in combinations(range(len(present)), 2):
+                rows = np.flatnonzero(members[i] | members[j])
+                solution, n_passes, factor = self._machine(pairs, own, rows)
+                machines.append(Machine(pairs.keep(solution, rows), n_passes, factor))
+                used = solution.support
+                is_second = members[j][rows[used]]
+                signed = np.where(is_second, factor, -factor) * solution.dual_alpha[used]
+                dual_coef[np.where(is_second, i, j - 1), rows[used]] = signed
+                if rng is not None:
+                    sigmoids.append(self._calibration(pairs, own, rows[weights[rows] > 0], rng))
+        self.solutions_, (self._probA, self._probB) = pairs, np.reshape(sigmoids, (-1, 2)).T.copy()
         is_used = dual_coef.any(axis=0)
         supports = [np.flatnonzero(is_used & is_member) for is_member in members]
         support = np.concatenate(supports)
         self._keep_support(X, support, dual_coef[:, support], [len(rows) for rows in supports])
         return machines
 
-    def _machine(self, X: Any, rows: Indices, labels: Labels, weights: Floats) -> Machine:
-        points, weights = self._block(X, rows, rows), weights[rows]
-        objective = self._objective(labels, weights)
-        options: Any = {"kernel": self._kernel, "intercept": True, "sample_weight": weights}
-        solution, n_passes = solve_one_of_many(Problem(objective, points, labels, **options))
+    def _machine(self, pairs: PairSolutions, own: Indices, rows: Indices) -> Machine:
+        problem = pairs.problem(self._objective(own[rows], pairs.weights[rows]), rows)
+        solution, n_passes = solve_one_of_many(problem)
         return Machine(solution, n_passes, factor=-1 / (solution.rho or 1))
 
-    def _block(self, X: Any, rows: Indices, training: Indices) -> Any:
-        """Some rows of X, as a machine that is trained on others reads them."""
-        if self._kernel.is_precomputed:
-            return X[np.ix_(rows, training)]
-        return X[rows] if self._sparse else X.take(rows, axis=0)
-
     def _calibration(
-        self, X: Any, rows: Indices, is_second: Any, weights: Floats, rng: np.random.Generator
+        self, pairs: PairSolutions, own: Indices, rows: Indices, rng: np.random.Generator
     ) -> tuple[float, float]:
         """Platt's sigmoid, fitted to the scores that a pair's rows get while they are held out."""
-        labels, scores = is_second[rows], np.empty(len(rows))
-        for held in folds(labels, rng):
-            kept = rows[~held]
-            if is_second[kept].all() or not is_second[kept].any():
-                scores[held] = -1 if is_second[kept[0]] else 1
+        is_first, scores = own[rows] == own[rows].min(), np.empty(len(rows))
+        for held in folds(~is_first, rng):
+            if is_first[~held].all() or not is_first[~held].any():
+                scores[held] = 1 if is_first[~held][0] else -1
                 continue
-            machine = self._machine(X, kept, is_second[kept], weights)
-            new = self._block(X, rows[held], kept)
-            scores[held] = machine.factor * machine.solution.decision_function(new)
-        return sigmoid(scores, ~labels)
+            solution, _, factor = self._machine(pairs, own, rows[~held])
+            scores[held] = factor * solution.decision_function(pairs.block(rows[held], rows[~held]))
+        return sigmoid(scores, is_first)
 
     def _decisions(self, X: Any) -> Floats:
         X = SparseRows(X) if is_sparse(X) else X
         with np.errstate(over="ignore", invalid="ignore"):
-            if all(solution.theta is not None for solution in self.solutions_):
+            if self._thetas is not None:
                 scores = self._kernel.features(X) @ self._thetas
             else:
                 scores = self._expansions(X)
@@ -154,8 +137,8 @@ class SVC(_OneAgainstOne, svm.SVC):  # type: ignore[misc]
     `C=inf` is the hard margin. `tol`, `max_iter`, `shrinking` and `cache_size` have no effect.
     """
 
-    def _objective(self, labels: Labels, weights: Floats) -> Objective:
-        return HardMargin() if np.isinf(self.C) else SoftMargin(self.C)
+    def _objective(self, own: Indices, weights: Floats) -> Objective:
+        return HardMargin() if math.isinf(self.C) else SoftMargin(self.C)
 
     def _weighted(self, own: Indices, weights: Floats) -> Floats:
         if self.class_weight_.min() < 0:
@@ -175,9 +158,9 @@ class NuSVC(_OneAgainstOne, svm.NuSVC):  # type: ignore[misc]
     `class_weight`.
     """
 
-    def _objective(self, labels: Labels, weights: Floats) -> Objective:
+    def _objective(self, own: Indices, weights: Floats) -> Objective:
         """A fold of the calibration may be less balanced than its pair, and so allow less."""
-        return NuMargin(min(self.nu, _greatest_nu(np.bincount(labels != labels[0], weights))))
+        return NuMargin(min(self.nu, _greatest_nu(np.bincount(own != own[0], weights))))
 
     def _weighted(self, own: Indices, weights: Floats) -> Floats:
         sizes = np.bincount(own, weights)

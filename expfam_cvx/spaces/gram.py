@@ -4,6 +4,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from scipy.linalg import lapack
 
 from expfam_cvx._support.arrays import EPS, Floats, Indices
 from expfam_cvx._support.limits import require_memory
@@ -101,7 +102,7 @@ class Gram:
 
     def block(self, rows: Indices, columns: Indices) -> Floats:
         if self._held is not None:
-            return self._held[np.ix_(rows, columns)]
+            return self._held.take(rows, axis=0).take(columns, axis=1)
         block = np.empty((len(rows), len(columns)), self.kernel.dtype)
         new = (
             np.arange(len(rows))
@@ -179,6 +180,8 @@ def checked_gram(gram: Floats, rows: Indices) -> Floats:
             "If that is rounding, pass (K + K.T) / 2."
         )
     gram = (gram + gram.T) / 2
+    if _has_cholesky_factor(gram):
+        return gram
     least, greatest = np.linalg.eigvalsh(gram)[[0, -1]]
     if least < -8 * len(gram) * EPS * greatest:
         rounded = -least < 1e-5 * greatest
@@ -193,3 +196,11 @@ def checked_gram(gram: Floats, rows: Indices) -> Floats:
             f"{least:.3g}, and its greatest is {greatest:.3g}. {way_out}"
         )
     return gram
+
+
+def _has_cholesky_factor(gram: Floats) -> bool:
+    """A test ten times cheaper than the eigenvalues, with at most half their room for rounding."""
+    below_greatest = max(gram.diagonal().max(), gram.sum() / len(gram))
+    shifted = gram.copy()
+    shifted.flat[:: len(gram) + 1] += 4 * len(gram) * EPS * below_greatest
+    return bool(lapack.dpotrf(shifted.T, overwrite_a=True, clean=False)[1] == 0)

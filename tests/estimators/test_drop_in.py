@@ -165,6 +165,22 @@ def test_each_pair_has_a_solution_in_the_callers_names():
     assert not hasattr(clone(model), "solutions_")
 
 
+def test_many_classes_share_one_copy_of_the_data():
+    points, labels = np.random.default_rng(0).normal(size=(120, 400)), np.arange(120) % 12
+    model, first = SVC().fit(points, labels), points[labels < 2]
+    assert len(pickle.dumps(model)) < 3 * points.nbytes  # with the support vectors; not 12 times
+    points[:] = 0
+    assert_array_equal(model.solutions_[:1][0].problem.X, first)
+    last = model.solutions_[-1]
+    assert ef.solve(last.problem).value == pytest.approx(last.value, rel=1e-12)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_verify_reads_them_as_scikit_learns(name):
+    model = getattr(estimators, name)().fit(X, y < 2)
+    assert ef.verify(model.solutions_[0].problem, model)
+
+
 def test_rows_and_classes_without_weight_are_absent():
     weights = np.where(y == 1, 0, WEIGHTS) * np.where(np.arange(len(X)) % 7, 1, -1)
     kept = np.flatnonzero(weights > 0)
