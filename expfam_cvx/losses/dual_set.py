@@ -90,7 +90,7 @@ class DualSet:
             path = np.where(flow < 0, rival * k + own, own * k + rival)
             flows = np.bincount(path, np.abs(flow))[path]
             reach[used] = np.abs(flow) * np.minimum(surplus / 2, flows) / flows
-        rows = a.any(axis=1)
+        rows = np.asarray(a.any(axis=1))
         if self.total is None:
             return reach, 0.0, rows
         spare = abs(exact_sum(np.append(a, -self.total))) + reach.sum() + shrink * self.total

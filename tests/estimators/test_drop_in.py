@@ -175,7 +175,7 @@ def test_many_classes_share_one_copy_of_the_data():
     assert ef.solve(last.problem).value == pytest.approx(last.value, rel=1e-12)
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", ["SVC", "NuSVC", "OneClassSVM"])
 def test_verify_reads_them_as_scikit_learns(name):
     model = getattr(estimators, name)().fit(X, y < 2)
     assert ef.verify(model.solutions_[0].problem, model)

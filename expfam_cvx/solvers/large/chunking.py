@@ -47,7 +47,7 @@ def solve_by_chunking(loss: Hinge, monitor: Monitor) -> tuple[Point, bool]:
         # What is left on the support is no reason to call on a twin of one of its rows.
         bar = 2 * violation[is_used].max(initial=0) if n_fine else 0
         others = np.flatnonzero(~is_used)
-        n_used, n_violators = m - len(others), np.count_nonzero(violation[others] > bar)
+        n_used, n_violators = m - len(others), int(np.count_nonzero(violation[others] > bar))
         # Violators are expected to join the support at the rate at which the last chunk's rows did.
         is_outgrown = n_used * (1 + n_violators / len(rows)) > MOST_SUPPORT
         if is_outgrown or not has_converged or n_fine == MOST_FINE_ROUNDS or monitor.expired:

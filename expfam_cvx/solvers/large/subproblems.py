@@ -79,7 +79,7 @@ class PairMoves(_Moves):
         if (y != self.sign[rows]).any():
             K *= y
             K *= y[:, None]
-        edges = sorted({0, len(rows) - np.count_nonzero(self.group[rows]), len(rows)})
+        edges = sorted({0, len(rows) - int(self.group[rows].sum()), len(rows)})
         return rows, K, np.array(edges)[: 3 * self.n_groups]
 
     def descend(
