@@ -2,9 +2,11 @@
 
 import argparse
 
-from benchmarks import data, estimators, linear, peers, sizes, teaching
+from benchmarks import cliffs, data, estimators, kernels, linear, peers, sizes, teaching
 
 PARTS = {
+    "kernels": kernels,
+    "cliffs": cliffs,
     "peers": peers,
     "estimators": estimators,
     "linear": linear,

@@ -1,5 +1,6 @@
 """The data of the benchmarks: a folder of CSV files, or generated stand-ins of the same shapes."""
 
+import argparse
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -54,6 +55,36 @@ def tasks(folder):
     if not (large := [task for task in found if len(task.X) >= 2000]):
         raise SystemExit(f"{folder} has no CSV file of 2,000 rows or more.")
     return sorted(large, key=lambda task: len(task.X))
+
+
+def from_command_line(module, description):
+    parser = argparse.ArgumentParser(prog=f"python -m {module}", description=description)
+    parser.add_argument("folder", nargs="?", help="CSV files with the label last; else generated")
+    return tasks(parser.parse_args().folder)
+
+
+def awkward():
+    """Two classes with a kernel of low rank, with wrong labels, and with nearly all rows free."""
+    X, y = datasets.make_moons(10_000, noise=0.3, random_state=0)
+    yield Task("noisy moons, 10,000 x 2", preprocessing.scale(X), y, y, 1 / 2)
+    X, y = datasets.make_classification(5000, 20, flip_y=0.1, random_state=0)
+    yield Task("10% flipped labels, 5,000 x 20", preprocessing.scale(X), y, y, 1 / 20)
+    rng = np.random.default_rng(0)
+    X = 1.0 * (rng.integers(4, size=(3000, 60, 1)) == np.arange(3)).reshape(3000, 180)
+    scores = X @ (rng.normal(size=180) * (rng.random(180) < 0.2)) + rng.normal(0, 0.5, 3000)
+    y = scores > np.median(scores)
+    yield Task("binary columns, 3,000 x 180", X, y, y, 1 / 180 / X.var())
+
+
+def regressions():
+    X, t = map(preprocessing.scale, datasets.make_friedman1(10_000, noise=1, random_state=0))
+    rng = np.random.default_rng(0)
+    plane = rng.uniform(-3, 3, (10_000, 2))
+    height = np.sinc(np.linalg.norm(plane, axis=1)) + rng.normal(0, 0.1, 10_000)
+    return [
+        Task("Friedman 1, 10,000 x 10", X, t, t > 0, 1 / 10),
+        Task("noisy sinc, 10,000 x 2", plane, height, height > 0, 1 / 2),
+    ]
 
 
 def text(n_rows, n_columns, n_classes=2, length=100):

@@ -40,9 +40,15 @@ def alone(objective, X, y, **options):
         return process.submit(_measure, objective, X, y, options).result()
 
 
+def warm_up():
+    """Load the compiled loops, for two classes and for more."""
+    few = np.random.default_rng(0).normal(size=(2100, 8))
+    solver_of(ef.SoftMargin(), few, few[:, 0] > 0, kernel=ef.RBF())()
+    solver_of(ef.SoftMargin(), few[:600], np.arange(600) % 3, kernel=ef.RBF())()
+
+
 def _measure(objective, X, y, options):
-    few = np.random.default_rng(0).normal(size=(600, 8))
-    solver_of(ef.SoftMargin(), few, np.arange(600) % 3, kernel=ef.RBF())()  # loads Numba
+    warm_up()
     solution, seconds = timed(solver_of(objective, X, y, **options))
     return seconds, solution.certificate.gap, _peak_megabytes()
 

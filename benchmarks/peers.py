@@ -10,6 +10,7 @@ import numpy as np
 from sklearn import gaussian_process, svm
 
 import expfam_cvx as ef
+from benchmarks import data
 from benchmarks.measuring import alone, duration, print_table, race, solver_of
 
 C = 10
@@ -26,14 +27,7 @@ def report(tasks):
 
 
 def rows(tasks):
-    ratios, small = [], tasks[0]
-    for task in tasks:
-        peers = {name: _fit(kind, task, task.binary, C=C) for name, kind in _svcs().items()}
-        row = _row(f"SoftMargin, {task.name}", peers, ef.SoftMargin(C), task, task.binary, True)
-        ratios.append(float(row[4]))
-        yield row
-    yield ["SoftMargin, geometric mean", "", "", "", f"{np.exp(np.log(ratios).mean()):.2g}", "", ""]
-
+    small = tasks[0]
     task = max(tasks, key=lambda task: len(set(task.y)))
     peers = {"OneClassSVM": _fit(svm.OneClassSVM, task, None, nu=0.1)}
     yield _row(f"OneClass, {task.name}", peers, ef.OneClass(0.1), task, None)
@@ -79,14 +73,6 @@ def bare_dual(X, y, gamma, solver):
     return solve
 
 
-def _svcs():
-    try:
-        from sklearnex.svm import SVC
-    except ImportError:
-        return {"SVC": svm.SVC}
-    return {"SVC": svm.SVC, "intelex SVC": SVC}
-
-
 def _fit(kind, task, y, **options):
     return lambda: kind(gamma=task.gamma, cache_size=2000, **options).fit(task.X, y)
 
@@ -96,7 +82,7 @@ def _row(name, peers, objective, task, y, intercept=False):
     options = {"kernel": ef.RBF(task.gamma), "intercept": intercept}
     solve = solver_of(objective, task.X, y, **options)
     solve()
-    ours, *theirs = race(solve, *peers.values(), seconds=20)
+    ours, *theirs = race(solve, *peers.values(), seconds=8)
     _, gap, peak = alone(objective, task.X, y, **options)
     return _cells(name, list(peers)[np.argmin(theirs)], min(theirs), ours, gap, peak)
 
@@ -125,3 +111,7 @@ def _kernlab(kind, X, y, gamma):
         script = KERNLAB.format(path=path.as_posix(), kind=kind, gamma=gamma, C=C)
         result = subprocess.run(["Rscript", "-e", script], capture_output=True, text=True)
     return None if result.returncode else float(result.stdout.split()[-1])
+
+
+if __name__ == "__main__":
+    report(data.from_command_line("benchmarks.peers", __doc__))

@@ -1,7 +1,7 @@
 """Time and memory at the usual sizes, and at ten times each."""
 
 import expfam_cvx as ef
-from benchmarks.data import generated
+from benchmarks.data import from_command_line, generated
 from benchmarks.measuring import alone, duration, print_table
 
 # The objective, whether the kernel is RBF, and the usual rows, columns, classes and label noise.
@@ -41,3 +41,7 @@ def rows(tasks):
 def _row(name, objective, X, y, kernel):
     seconds, gap, peak = alone(objective, X, y, kernel=kernel, intercept=y is not None)
     return [name, f"{len(X):,}", duration(seconds), f"{gap:.0e}", f"{peak:.0f} MB"]
+
+
+if __name__ == "__main__":
+    report(from_command_line("benchmarks.sizes", __doc__))
