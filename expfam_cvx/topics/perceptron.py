@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,9 @@ from expfam_cvx.solution import Attempt, Solution
 from expfam_cvx.solvers.attempts import NATIVE
 from expfam_cvx.solvers.dispatch import solve
 from expfam_cvx.spaces import Point, Space
+
+KEPT_MARGINS = 2**23
+"""64 MB of what single updates do to the margins."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -129,18 +133,23 @@ def _run(space: Space, max_epochs: int) -> tuple[Floats, list[Indices]]:
     patterns = np.arange(len(space.basis.diagonal))
     epochs: list[Indices] = []
     reach = 0.0
+
+    @lru_cache(KEPT_MARGINS // margins.size)  # the same few mistakes come back in every epoch
+    def effect(row: int, rival: int) -> Floats:
+        update = np.zeros(layout.shape)
+        update[row, rival] = 1
+        coefficients = space.alpha(update) @ layout.mixing
+        used = np.flatnonzero(coefficients.any(axis=1))
+        return layout.margins(layout.scores(space.basis.block(patterns, used) @ coefficients[used]))
+
     while len(epochs) < max_epochs and (not epochs or len(epochs[-1])):
         rows, start = [], 0
         # A margin within rounding of zero is a tie, and a tie is a mistake.
         while (wrong := margins[start:].min(axis=1) <= 8 * EPS * reach * sizes[start:]).any():
             row = start + int(wrong.argmax())
-            update = np.zeros(layout.shape)
-            update[row, margins[row].argmin()] = 1
-            coefficients = space.alpha(update) @ layout.mixing
-            used = np.flatnonzero(coefficients.any(axis=1))
-            outputs = space.basis.block(patterns, used) @ coefficients[used]
-            margins += layout.margins(layout.scores(outputs))
-            counts += update
+            rival = int(margins[row].argmin())
+            margins += effect(row, rival)
+            counts[row, rival] += 1
             rows.append(row)
             start, reach = row + 1, reach + sizes[row]
         epochs.append(np.array(rows, dtype=np.intp))

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from sklearn.linear_model import Perceptron
 
 import expfam_cvx as ef
-from expfam_cvx.topics import fit_perceptron
+from expfam_cvx.topics import fit_perceptron, perceptron
 from tests.oracle import blobs
 
 XOR = [[1, 1], [-1, -1], [1, -1], [-1, 1]], [0, 0, 1, 1]
@@ -68,3 +68,11 @@ def test_too_few_epochs_are_told_from_inseparable_data():
         fit_perceptron([[1, 10], [1, 11]], [0, 1], max_epochs=3)
     with pytest.raises(ef.InputError, match="max_epochs"):
         fit_perceptron(*XOR, max_epochs=0)
+
+
+def test_a_repeated_mistake_costs_no_more_kernel_values(monkeypatch):
+    space = ef.Problem(ef.HardMargin(), *blobs(60), kernel=ef.RBF(0.5)).space
+    block, calls = space.basis.block, []
+    monkeypatch.setattr(space.basis, "block", lambda *given: calls.append(0) or block(*given))
+    counts, _ = perceptron._run(space, 50)
+    assert len(calls) == np.count_nonzero(counts) < counts.sum() / 2

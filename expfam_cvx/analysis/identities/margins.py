@@ -32,6 +32,7 @@ from expfam_cvx.objectives import (
     SoftMargin,
     SquaredHinge,
 )
+from expfam_cvx.problem import Problem
 from expfam_cvx.problem.conventions import inner_entries
 from expfam_cvx.solution import Solution, point_of
 
@@ -85,7 +86,10 @@ def margin_is_hull_distance(study: Study) -> Sides:
         return Program(maximize=-cp.sum_squares(model.v / width), subject_to=[a >= 0, *means])
 
     hulls = answer(hard.problem, closest_points)
-    holds = abs(-hulls.value - 1) <= hulls.error + 2 * error(hard) / hard.value
+    holds = (
+        abs(-hulls.value - 1)
+        <= hulls.error + (2 * error(hard) + _cut(hard.problem, hard)) / hard.value
+    )
     return Sides(width, width * (-hulls.value) ** 0.5, holds)
 
 
@@ -116,9 +120,7 @@ def squared_hinge_is_hard_margin(study: Study) -> Sides:
     widened = {"X": np.hstack([basis.factor.matrix, own]), "y": problem.y[problem.rows]}
     hard = study.solve(HardMargin(), **widened, kernel=Linear(), sample_weight=None)
     a = hard.dual_alpha
-    # A factor of K leaves out what is below its rounding.
-    dropped = (problem.space.features is None) * len(a) * EPS * basis.diagonal.max() * (a @ a)
-    allowed = error(squared) + error(hard) + dropped
+    allowed = error(squared) + error(hard) + _cut(problem, hard)
     # The dual is strongly concave by its added diagonal, so the gaps bound the multipliers too.
     apart = length(own @ (a - squared.dual_alpha[problem.rows]))
     holds = abs(squared.value - hard.value) <= allowed and apart <= 2 * allowed**0.5
@@ -159,6 +161,14 @@ def slacks_bound_ranking_error(study: Study) -> Sides:
     solution = study.solve(Ranking(study.C))
     margins = inner_entries(solution.problem, solution.margins)
     return _bound(study, solution, np.sum(margins <= tie_width(solution), axis=1))
+
+
+def _cut(problem: Problem, solution: Solution) -> float:
+    """What a factor of K, which is cut at its rounding, leaves out of the solution's |v|^2."""
+    space, a = problem.space, point_of(solution).a
+    return float(
+        (space.features is None) * len(a) * EPS * space.basis.diagonal.max() * np.sum(a**2)
+    )
 
 
 def _bound(study: Study, solution: Solution, wrong: Mask | Indices) -> Sides:

@@ -20,6 +20,7 @@ from expfam_cvx.analysis.identities.study import (
 from expfam_cvx.objectives import MAP, HardMargin
 from expfam_cvx.problem import Problem
 from expfam_cvx.solution import point_of
+from expfam_cvx.solvers.existence import require_optimum
 from expfam_cvx.topics.crf import fit_crf
 from expfam_cvx.topics.generative import fit_generative
 from expfam_cvx.topics.perceptron import fit_perceptron
@@ -120,7 +121,7 @@ def novikoff_bounds_mistakes(study: Study) -> Sides:
     problem = study.problem(HardMargin())
     assert problem.y is not None
     rows, kernel = problem.rows, problem.base_kernel + 1 if problem.intercept else problem.kernel
-    study.solve(HardMargin(), kernel=kernel, intercept=False)  # raises where there is no margin
+    require_optimum(study.problem(HardMargin(), kernel=kernel, intercept=False))
     X = problem.X[np.ix_(rows, rows)] if problem.base_kernel.is_precomputed else problem.X[rows]
     with quietly():
         fit = fit_perceptron(X, problem.y[rows], kernel=kernel, max_epochs=MOST_EPOCHS)
