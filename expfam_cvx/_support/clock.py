@@ -1,19 +1,22 @@
 """The clock of time limits, which stands still while code is compiled, and deadlines on it."""
 
-import math
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from dataclasses import dataclass
 from time import perf_counter
 
-_deadline = ContextVar("deadline", default=math.inf)
+MOST_OPERATIONS_PER_SECOND = 6e10
+"""Of LAPACK on one fast core, so that what could finish in time is not given up."""
+
+_deadline: ContextVar["Deadline | None"] = ContextVar("deadline", default=None)
 _lock = threading.Lock()
 _stops, _stopped_at, _lost = 0, 0.0, 0.0
 
 
 class OutOfTime(Exception):
-    """Raised by `checkpoint`, and caught by the `deadline` that has passed."""
+    """Raised by `checkpoint`, and caught by the `Deadline` that was missed."""
 
 
 def now() -> float:
@@ -35,18 +38,25 @@ def stopped() -> Iterator[None]:
             _stops -= 1
 
 
-@contextmanager
-def deadline(time: float) -> Iterator[None]:
-    """Leave the block at this thread's first `checkpoint` after `time`."""
-    token = _deadline.set(time)
-    try:
-        with suppress(OutOfTime):
-            yield
-    finally:
-        _deadline.reset(token)
+@dataclass
+class Deadline:
+    time: float
+    is_missed: bool = False
+
+    @contextmanager
+    def enforced(self) -> Iterator[None]:
+        """Leave the block at this thread's first `checkpoint` that cannot meet the time."""
+        token = _deadline.set(self)
+        try:
+            with suppress(OutOfTime):
+                yield
+        finally:
+            _deadline.reset(token)
 
 
-def checkpoint() -> None:
-    """A place at which long work may be abandoned."""
-    if now() > _deadline.get():
+def checkpoint(operations: float = 0) -> None:
+    """A place at which work may be abandoned, before a call of so many that cannot be stopped."""
+    deadline = _deadline.get()
+    if deadline is not None and now() + operations / MOST_OPERATIONS_PER_SECOND > deadline.time:
+        deadline.is_missed = True
         raise OutOfTime

@@ -135,3 +135,9 @@ def first_equal_rows(rows: SparseRows) -> Indices:
     keys = (rows.indices[i:j].tobytes() + rows.data[i:j].tobytes() for i, j in ends)
     seen: dict[bytes, int] = {}
     return np.array([seen.setdefault(key, row) for row, key in enumerate(keys)], dtype=np.intp)
+
+
+def least_operations_to_factor(matrix: Any, n_last: int = 200) -> float:
+    """Eliminating a row pairs all its entries. The few densest rows go last, at little cost."""
+    counts = np.sort(np.diff(scipy.sparse.csr_array(matrix).indptr))
+    return float(np.sum(counts[:-n_last] ** 2.0))

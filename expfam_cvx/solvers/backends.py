@@ -12,7 +12,9 @@ import scipy.sparse as sp
 from cvxpy.problems.problem_form import ProblemForm
 from cvxpy.reductions.solvers.defines import INSTALLED_SOLVERS, SOLVER_MAP_CONIC, SOLVER_MAP_QP
 
+from expfam_cvx._support.clock import checkpoint
 from expfam_cvx._support.inputs import listing
+from expfam_cvx._support.sparse import least_operations_to_factor
 from expfam_cvx._support.threads import n_threads
 from expfam_cvx._support.warning import muted_libraries
 from expfam_cvx.errors import InputError
@@ -25,6 +27,8 @@ CONE_NAMES = {
     cp.SOC: "second-order cones",
 }
 QUADRATIC = "a quadratic program"
+SPARSE_SLOWDOWN = 60
+"""Without dense blocks, a sparse factorisation is at least so many times slower than LAPACK."""
 OSQP_INFINITY = 1e30
 """Of a bound beyond it, OSQP complains on standard output."""
 
@@ -90,6 +94,7 @@ def run(statement: cp.Problem, solver: str, *, tight: bool, seconds: float | Non
             data, chain, inverse = statement.get_problem_data(solver, solver_opts=options)
             if solver == "OSQP" and np.abs(data["G"]).max(initial=0) >= OSQP_INFINITY:
                 return str(cp.SOLVER_ERROR)
+            before_factoring(solver, *(data.get(name) for name in "AFG"))
             is_padded = bool(options.get("polishing")) and not len(data["b"])
             given = _with_an_equation(data) if is_padded else data
             raw = sharing_ctrl_c(
@@ -101,6 +106,12 @@ def run(statement: cp.Problem, solver: str, *, tight: bool, seconds: float | Non
     except (cp.SolverError, ArithmeticError, ValueError):
         return str(cp.SOLVER_ERROR)
     return str(statement.status)
+
+
+def before_factoring(solver: str, *constraints: Any) -> None:
+    """The solvers look at the clock only after their first factorisation."""
+    least = sum(least_operations_to_factor(each) for each in constraints if each is not None)
+    checkpoint(least * (SPARSE_SLOWDOWN if solver in ("OSQP", "ECOS") else 1))
 
 
 def _with_an_equation(data: dict[str, Any]) -> dict[str, Any]:

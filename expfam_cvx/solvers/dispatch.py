@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from expfam_cvx._support.clock import checkpoint
 from expfam_cvx._support.inputs import check_number
 from expfam_cvx._support.limits import within_memory
 from expfam_cvx._support.threads import blas_threads
@@ -37,6 +38,8 @@ from expfam_cvx.solvers.native import is_large, native_form
 from expfam_cvx.solvers.refine.refinement import Found
 from expfam_cvx.solvers.warm_start import warm_point
 
+COEFFICIENT_OPERATIONS = 2e4
+"""cvxpy takes at least as long to compile a coefficient as LAPACK does for so many."""
 MOST_STATED_COEFFICIENTS = 10_000_000
 """About 3,000 rows under a kernel of full rank, which the cvxpy solvers take minutes for."""
 
@@ -110,7 +113,7 @@ def _search(problem: Problem, route: _Route) -> Solution:
         return not route.refine and best.attempts[-1].outcome.startswith("optimal,")
 
     best = None
-    with route.monitor.enforced():
+    with route.monitor.deadline.enforced():
         best = rules.best_of(_answers(problem, route), suffices)
     if best is None:
         raise _refusal(problem, None, route)
@@ -194,6 +197,8 @@ def _plan(
     form = form or default_form(problem)
     if solver is None and not own_form:
         _require_reach(problem, form)
+    if monitor.time_limit is not None:
+        checkpoint(COEFFICIENT_OPERATIONS * _stated_coefficients(problem, form))
     statement: Statement | ConeProgram
     stated: Any
     if is_default and not own_form:
@@ -213,6 +218,14 @@ def _plan(
         yield Attempt(NATIVE, own_form, rules.LAST_RESORT, ""), None
 
 
+def _stated_coefficients(problem: Problem, form: str) -> float:
+    """`n_coefficients`, at the true rank of a Gram matrix that is stated by its factor."""
+    basis, count = problem.space.basis, n_coefficients(problem, form)
+    if form == "representer" or problem.space.features is not None:
+        return count
+    return min(count, problem.layout.rivals.size * basis.factor.matrix.shape[1])
+
+
 def _require_reach(problem: Problem, form: str) -> None:
     # Each margin also brings slacks and cones, which cost about as much as 30 coefficients.
     count = n_coefficients(problem, form) + 30 * problem.layout.rivals.size
@@ -228,7 +241,8 @@ def _refusal(problem: Problem, best: Solution | None, route: _Route) -> NotCerti
     way_out = f"Leave solver and form unset, or standardise X.{_way_out(problem)}"
     way_out = _rescaling(best) if best else way_out
     if route.monitor.expired:
-        way_out = f"The time limit of {route.monitor.time_limit:g} s ran out."
+        verdict = "is too short" if (route.monitor.remaining or 0) > 0 else "ran out"
+        way_out = f"The time limit of {route.monitor.time_limit:g} s {verdict}."
     return rules.refusal(route.attempts, way_out, best)
 
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 from expfam_cvx._support import clock
@@ -32,6 +31,11 @@ class Monitor:
     ) -> None:
         self.time_limit, self._callback = time_limit, callback
         self._started, self.iteration = clock.now(), 0
+        limit = math.inf if time_limit is None else time_limit
+        self.deadline = clock.Deadline(
+            self._started + limit + max(GRACE_SECONDS, GRACE_SHARE * limit)
+        )
+        """Methods stop by themselves once time has `expired`. This ends a step that is too long."""
 
     @property
     def seconds(self) -> float:
@@ -43,12 +47,8 @@ class Monitor:
 
     @property
     def expired(self) -> bool:
-        return self.time_limit is not None and self.seconds >= self.time_limit
-
-    def enforced(self) -> AbstractContextManager[None]:
-        """Methods stop by themselves once time has `expired`. This ends a step that is too long."""
-        limit = math.inf if self.time_limit is None else self.time_limit
-        return clock.deadline(self._started + limit + max(GRACE_SECONDS, GRACE_SHARE * limit))
+        is_late = self.time_limit is not None and self.seconds >= self.time_limit
+        return is_late or self.deadline.is_missed
 
     def report(self, stage: str, gap: float = math.inf) -> None:
         self.iteration += 1

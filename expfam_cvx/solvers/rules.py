@@ -73,7 +73,8 @@ def refusal(
     attempts: Iterable[Attempt], way_out: str, best: Solution | None = None
 ) -> NotCertifiedError:
     tries = "; ".join(f"{attempt.solver}: {attempt.outcome}" for attempt in attempts)
-    return NotCertifiedError(f"No answer could be proved optimal ({tries}). {way_out}", best)
+    tries = tries and f" ({tries})"
+    return NotCertifiedError(f"No answer could be proved optimal{tries}. {way_out}", best)
 
 
 def warn_of_limit(certificate: Certificate, way_out: str) -> None:

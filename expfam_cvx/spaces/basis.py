@@ -7,6 +7,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from expfam_cvx._support.arrays import EPS, Floats, Indices
+from expfam_cvx._support.clock import checkpoint
 from expfam_cvx._support.rounding import Enclosure
 
 
@@ -80,6 +81,7 @@ def pivoted_cholesky(gram: Floats, roundings: float | None = None) -> tuple[Floa
 
     Pivots of up to `roundings` are cut. By default those are all that rounding could have made.
     """
+    checkpoint(500 * gram.size)  # for its copies alone, since the rank may be low
     # A unit diagonal makes the cut relative to each pattern's own size.
     size = np.sqrt(np.maximum(gram.diagonal(), 0))
     size = np.maximum(size, np.sqrt(EPS) * size.max()) if size.any() else size + 1

@@ -9,6 +9,7 @@ import numpy as np
 import scipy.linalg
 
 from expfam_cvx._support.arrays import Floats, Indices
+from expfam_cvx._support.clock import checkpoint
 from expfam_cvx._support.sparse import dense
 from expfam_cvx._support.threads import blas_threads
 from expfam_cvx.spaces.layout import Layout, class_pairs, of_pairs
@@ -89,6 +90,7 @@ class Curvature:
         assert space.features is not None
         self.space, self.fall = space, in_margins.times
         k, pairs = space.layout.n_classes, in_margins.by_pairs()
+        checkpoint(pairs.size * space.features.shape[1] ** 2 / 2 if pairs.all() else 0)
         hessian, cross = space.layout.hessian(dense(space.features), pairs)
         hessian[np.diag_indices_from(hessian)] += precision
         among_b = of_pairs(pairs.sum(axis=0) + damping, k)
@@ -118,6 +120,7 @@ def shifted_cholesky(matrix: Floats, scale: Floats, shift: float) -> Floats:
     """
     scale = np.maximum(scale, 1e-120)
     while True:
+        checkpoint(len(matrix) ** 3 / 3)
         shifted = matrix.copy(order="F")
         shifted[np.diag_indices_from(shifted)] += shift * scale
         # Setting the limit takes longer than a small factorisation does.

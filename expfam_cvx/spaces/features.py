@@ -6,6 +6,7 @@ import numpy as np
 import scipy.linalg
 
 from expfam_cvx._support.arrays import EPS, Floats, Indices
+from expfam_cvx._support.clock import checkpoint
 from expfam_cvx._support.rounding import UNIT, Enclosure, SplitFactor
 from expfam_cvx.spaces.basis import Factor
 
@@ -105,6 +106,7 @@ class Features:
 
 
 def _principal_axes(matrix: Floats) -> tuple[Floats, Floats]:
+    checkpoint((2 * max(matrix.shape) + 10 * min(matrix.shape)) * min(matrix.shape) ** 2)
     tall = len(matrix) > 2 * matrix.shape[1]
     _, values, axes = np.linalg.svd(np.linalg.qr(matrix, "r") if tall else matrix, False)
     return values, axes.T

@@ -3,6 +3,7 @@
 import io
 import sys
 
+import cvxpy as cp
 import numpy as np
 import pytest
 
@@ -45,8 +46,26 @@ def test_a_long_pass_over_the_kernel_is_cut_short(
     assert limit <= watch.seconds <= limit + max(1, limit / 10)
 
 
+@pytest.mark.parametrize(
+    ("objective", "kernel", "shape", "route"),
+    [
+        (ef.HardMargin(), ef.Polynomial(3), (3000, 23), {}),
+        (ef.SoftMargin(), ef.RBF(1), (2500, 8), {"solver": "OSQP"}),
+    ],
+    ids=["the search for a witness", "cvxpy"],
+)
+def test_a_call_that_cannot_be_stopped_or_end_in_time_is_not_begun(
+    objective, kernel, shape, route, watch, monkeypatch
+):
+    monkeypatch.delattr(np.linalg, "svd")
+    monkeypatch.delattr(cp.Problem, "get_problem_data")
+    problem = ef.Problem(objective, *blobs(shape[0], d=shape[1]), kernel=kernel)
+    with pytest.raises(ef.NotCertifiedError, match="time limit of 1 s is too short"):
+        ef.solve(problem, time_limit=1, **route)
+
+
 def test_the_deadline_ends_with_its_solve(watch):
-    with Monitor(1).enforced():
+    with Monitor(1).deadline.enforced():
         watch.seconds = 5
         clock.checkpoint()
         pytest.fail("the deadline has passed")

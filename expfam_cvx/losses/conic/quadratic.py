@@ -16,6 +16,8 @@ import scipy.sparse as sp
 from scipy.sparse.linalg import splu
 
 from expfam_cvx._support.arrays import EPS, Floats, Mask
+from expfam_cvx._support.clock import checkpoint
+from expfam_cvx._support.sparse import least_operations_to_factor
 from expfam_cvx.losses.conic.program import ConeProgram, Pair
 
 SHIFT = 1e-12
@@ -140,6 +142,7 @@ class _Equilibrated:
         order = np.argsort(np.bincount(i), kind="stable")
         place = np.argsort(order)
         matrix = sp.csc_array((values, (place[i], place[j])), shape=(size, size))
+        checkpoint(15 * least_operations_to_factor(matrix.T))  # SuperLU is slower than LAPACK
         factor = splu(matrix, "NATURAL", diag_pivot_thresh=0.01, options={"SymmetricMode": True})
         return lambda right: factor.solve(right[order])[place]
 
