@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import errno
+import json
 import os
 import re
 import socket
@@ -97,6 +98,9 @@ def serve(explorer: Explorer, port: int, browser: bool) -> None:
     app = application(explorer)
     config = uvicorn.Config(app, log_config=None, log_level="warning", lifespan="off", ws="none")
     with listen(port) as listener, contextlib.suppress(KeyboardInterrupt):
+        # The first solve may wait for Numba to compile, for longer than a request may take.
+        state = explorer.reply(json.dumps({"want": "opening"}))["state"]
+        explorer.reply(json.dumps({"want": "sketch", "state": state}))
         address = f"http://127.0.0.1:{listener.getsockname()[1]}/"
         print(f"The explorer is at {address} until you press Ctrl-C.", flush=True)
         if browser:  # a text browser does not return until it is closed

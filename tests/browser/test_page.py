@@ -304,6 +304,20 @@ def test_two_panels_show_all_their_numbers(visit):
     assert page.locator(".numbers").evaluate_all(hidden) == [0, 0]
 
 
+def test_a_regressions_kernel_starts_as_wide_as_its_feature_not_its_target(visit):
+    points, settings = [[0, 0, 0, 1], [4, 1e5, 0, 1]], [setting("least-squares")]
+    page = visit(example(points=points, settings=settings, view=[0, 0, 4, 1e5]))
+    page.get_by_label("kernel").select_option("rbf")
+    expect(page.get_by_label("gamma", exact=True)).to_have_value("1")
+
+
+def test_sliders_have_room_for_a_finger_on_a_narrow_screen(visit):
+    page = visit(example("XOR"), (375, 740))
+    press(page, "Compare")
+    settle(page)
+    assert [box["width"] > 150 for box in boxes(page, "[type=range]")] == [True] * 7
+
+
 def test_a_slider_that_is_put_back_lets_go(visit):
     page = visit(example())
     x, y = centre(page, "[type=range]")

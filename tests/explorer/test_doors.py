@@ -14,6 +14,7 @@ from typer.testing import CliRunner
 
 import expfam_cvx as ef
 from expfam_cvx.cli import app
+from expfam_cvx.explorer import session
 from expfam_cvx.explorer.server import STATIC, application, listen
 from expfam_cvx.explorer.session import Explorer
 from tests.explorer.asking import ask, example, panel
@@ -120,6 +121,14 @@ def test_ctrl_c_ends_the_server_and_frees_its_port(monkeypatch):
     monkeypatch.setattr("webbrowser.open", lambda address: (opened.append(address), called.set()))
     ef.explore().serve(0)
     socket.create_server(("127.0.0.1", httpx.URL(opened[0]).port)).close()
+
+
+def test_the_first_solve_comes_before_any_request_has_a_time_limit(monkeypatch):
+    steps, solve = [], session.solve
+    monkeypatch.setattr(session, "solve", lambda *a, **k: steps.append("solve") or solve(*a, **k))
+    monkeypatch.setattr(uvicorn.Server, "run", lambda *_: steps.append("serve"))
+    ef.explore().serve(0, browser=False)
+    assert steps == ["solve", "serve"]
 
 
 def test_a_notebook_is_told_that_it_needs_no_server():

@@ -19,6 +19,7 @@ export function picked({ name, parameters }, old = {}) {
 /** Returns the element, and the function that brings it up to date. */
 export function settingsOf({ menu, store }, at) {
   const setting = () => store.state.settings[at];
+  const task = () => named(menu.objectives, setting().objective.name)?.task;
   const set = (changes, options) => {
     const settings = store.state.settings.with(at, { ...setting(), ...changes });
     store.change({ settings }, options);
@@ -62,7 +63,8 @@ export function settingsOf({ menu, store }, at) {
   const kernels = menu.kernels.map(({ name }) => option(name, `${name} kernel`));
   // A kernel starts with a width that suits the view, in whatever units the data have.
   const kernel = chooser("kernel", menu.kernels, kernels, () => {
-    const reach = Math.max(...reachOf(store.state.view));
+    const [across, up] = reachOf(store.state.view);
+    const reach = task() === "regression" ? across : Math.max(across, up); // up is then the target
     const power = { rbf: 2, laplacian: 1 }[kernel.select.value];
     return power ? { gamma: `${roundStep((2 / reach) ** power)}` } : {};
   });
@@ -79,7 +81,7 @@ export function settingsOf({ menu, store }, at) {
   function update() {
     objective.update();
     kernel.update();
-    intercept.disabled = named(menu.objectives, setting().objective.name)?.task === "novelty";
+    intercept.disabled = task() === "novelty";
     intercept.checked = setting().intercept && !intercept.disabled;
   }
   return [element, update];
