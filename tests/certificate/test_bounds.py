@@ -136,6 +136,14 @@ def test_what_the_hunt_once_found(index):
     assert hunt.examine(0, index)[1] is None
 
 
+@pytest.mark.parametrize("kernel", [ef.Linear(), ef.Polynomial(3)], ids=repr)
+def test_a_ray_with_ties_is_proved_in_wide_features(kernel):
+    X = np.random.default_rng(0).normal(size=(10, 30))
+    X[1] = X[0]
+    with pytest.raises(ef.NoOptimumError, match="ties in rows 0, 1"):
+        ef.solve(ef.Problem(ef.MaxLikelihood(), X, y, kernel=kernel, intercept=True))
+
+
 @pytest.mark.parametrize(
     ("C", "X", "labels", "intercept"),
     [

@@ -19,6 +19,8 @@ from expfam_cvx.spaces import CodedLayout, Layout, Space
 
 MOST_ROUNDS = 100
 """Floats leave only a few exact steps to take. If these do not suffice, nothing is proved."""
+WEIGHT_BITS = 64
+"""The least of the weights keeps so many bits."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,20 +57,20 @@ class ExactMargins:
 
 
 def exact_witness(margins: ExactMargins, rough: Floats, monitor: Monitor) -> Floats | None:
-    """Wolfe's nearest-point method in fractions, from a rough witness. It must reach zero."""
+    """Wolfe's nearest-point method in whole numbers, from a rough witness. It must reach zero."""
     used = np.flatnonzero(rough)
-    weights = np.array([Fraction(each) for each in rough.flat[used]])
+    weights = whole(rough.flat[used])
     for _ in range(MOST_ROUNDS):
+        if monitor.expired:
+            return None
         rows = as_fmpz(margins.rows(used))
         ones = fmpz_mat(len(used), 1, [1] * len(used))
         try:
             nearest = _numerators((rows * rows.transpose() + ones * ones.transpose()).solve(ones))
         except ZeroDivisionError:
             return None
-        if (nearest < 0).any():  # go towards the nearest point of the flat, as far as the hull does
-            step = nearest * Fraction(1, nearest.sum()) - weights / weights.sum()
-            weights = weights / weights.sum()
-            weights = weights + min(weights[step < 0] / -step[step < 0]) * step
+        if (nearest < 0).any():
+            weights = _towards(nearest, weights)
             used, weights = used[weights > 0], weights[weights > 0]
             continue
         mean = _as_table(as_fmpz(nearest[None]) * rows)[0]
@@ -77,11 +79,21 @@ def exact_witness(margins: ExactMargins, rough: Floats, monitor: Monitor) -> Flo
             witness.flat[used] = nearest / nearest.sum()
             return witness
         values = margins.at(mean)
-        if values.min() > 0 or monitor.expired:
+        if values.min() > 0:
             return None
-        used, weights = np.append(used[nearest > 0], values.argmin()), nearest[nearest > 0]
-        weights = np.array([*map(Fraction, weights), Fraction(0)])
+        used = np.append(used[nearest > 0], values.argmin())
+        weights = np.append(nearest[nearest > 0], 0)
     return None
+
+
+def _towards(target: Integers, weights: Integers) -> Integers:
+    """The mixture of the two in which the first weight reaches zero.
+
+    Weights only steer the search, so they are rounded. Exact ones double in length at every step.
+    """
+    first = min(np.flatnonzero(target < 0), key=lambda i: Fraction(weights[i], -target[i]))
+    mixed = weights[first] * target - target[first] * weights
+    return mixed >> max(min(each.bit_length() for each in mixed if each) - WEIGHT_BITS, 0)
 
 
 def is_strict_ray(space: Space, theta: Floats, b: Floats) -> bool:

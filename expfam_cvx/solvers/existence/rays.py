@@ -1,7 +1,7 @@
 """The proof that a likelihood has no maximum: a ray along which margins only rise."""
 
 import numpy as np
-from scipy.linalg import cho_solve
+from scipy.linalg import cho_solve, qr
 
 from expfam_cvx._support.arrays import Floats
 from expfam_cvx.kernels.balls import is_only_a_matrix
@@ -55,8 +55,14 @@ def _is_proved(problem: Problem, space: Space, theta: Floats, b: Floats) -> bool
     if space.features is None or space.features.size > MOST_INTEGERS:
         return False
     origin = origin_of(kernel, patterns)
-    exact = ExactMargins(whole_features(kernel, patterns, origin), space.layout, problem.intercept)
-    return is_near_ray(exact, kernel.features(patterns - origin), theta, b - space.offset(theta))
+    exact, features = whole_features(kernel, patterns, origin), kernel.features(patterns - origin)
+    b = b - space.offset(theta)
+    if features.shape[1] > len(features):  # as many columns as rows give the same margins
+        unit = features / (sizes := np.abs(features).max(axis=0) + np.finfo(float).tiny)
+        kept = qr(unit, mode="r", pivoting=True)[1][: len(features)]
+        theta = np.linalg.lstsq(unit[:, kept], features @ theta)[0] / sizes[kept, None]
+        exact, features = exact[:, kept], features[:, kept]
+    return is_near_ray(ExactMargins(exact, space.layout, problem.intercept), features, theta, b)
 
 
 def _ray_of_distinct_points(problem: Problem, basis: Gram) -> Ray | None:
