@@ -13,6 +13,7 @@ from expfam_cvx.certificate import certify
 from expfam_cvx.kernels import balls
 from expfam_cvx.kernels.compiled import CompiledRBF
 from expfam_cvx.solution import point_of
+from expfam_cvx.solvers.existence.proofs import is_clear_witness
 from expfam_cvx.solvers.refine import refinement
 from tests.oracle import blobs
 
@@ -177,3 +178,12 @@ def test_a_point_that_needs_repair_is_not_certified():
     assert certify(problem, point.stretched(1 - 1e-5)).gap == pytest.approx(2e-5, rel=1e-3)
     negative = replace(point, a=point.a - [[0], [0], [1e-5]])
     assert certify(problem, negative).status == "uncertified"
+
+
+@pytest.mark.parametrize(("height", "is_clear"), [(0.25, True), (1e-17, False), (-1e-17, False)])
+def test_floats_prove_only_a_witness_that_is_clear_of_rounding(height, is_clear):
+    """The last point is inside the others' triangle, or within rounding of its base."""
+    X, share = [[-1, 0], [1, 0], [0, 1], [0, height]], abs(height)
+    problem = ef.Problem(ef.HardMargin(), X, [0, 0, 0, 1], intercept=True)
+    rough = np.array([[(1 - share) / 4], [(1 - share) / 4], [share / 2], [1 / 2]])
+    assert is_clear_witness(problem.space, rough) == is_clear

@@ -15,7 +15,7 @@ from expfam_cvx._support.arrays import Floats, Indices
 from expfam_cvx._support.rounding import UNIT
 from expfam_cvx.kernels.integers import Integers, as_fmpz, whole
 from expfam_cvx.solvers.monitor import Monitor
-from expfam_cvx.spaces import CodedLayout, Layout, Space
+from expfam_cvx.spaces import CodedLayout, Features, Layout, Space
 
 MOST_ROUNDS = 100
 """Floats leave only a few exact steps to take. If these do not suffice, nothing is proved."""
@@ -54,6 +54,36 @@ class ExactMargins:
         is_coded = isinstance(self.layout, CodedLayout)
         scores = outputs @ self.code.T if is_coded else self.layout.scores(outputs)
         return self.layout.margins(scores + b * int(self.has_intercept)).ravel()
+
+
+def is_clear_witness(space: Space, rough: Floats) -> bool:
+    """Whether v = 0 and a sum of 1 are a square system here, with a provably positive solution.
+
+    With R near the inverse of A, a solution is off by at most |R residual| / (1 - |I - R A|).
+    """
+    layout, basis, used = space.layout, space.basis, np.flatnonzero(rough)
+    if not (isinstance(layout, CodedLayout) and isinstance(basis, Features)):
+        return False
+    rows, weights = used // layout.shape[1], rough.flat[used]
+    signs, ones = layout.incidence(used)[:, None, 1:], np.ones((len(used), 1))
+    system, slack = (
+        (np.hstack([table[rows], last * space.has_intercept])[:, :, None] * signs)
+        .reshape(len(used), -1)
+        .T
+        for table, last in ((basis.matrix, ones), (basis.slack(0), 0 * ones))
+    )
+    matters = system.any(axis=1) | slack.any(axis=1)
+    system, slack = np.vstack([system[matters], ones.T]), np.vstack([slack[matters], 0 * ones.T])
+    if len(system) != len(used):
+        return False
+    try:
+        inverse, unit = np.linalg.inv(system), np.eye(len(used))
+    except np.linalg.LinAlgError:
+        return False
+    slack = np.abs(slack) + (len(used) + 2) * UNIT * np.abs(system)
+    defect = np.abs(unit - inverse @ system).sum(axis=1) + np.abs(inverse) @ slack.sum(axis=1)
+    doubt = np.abs(inverse) @ (np.abs(unit[-1] - system @ weights) + slack @ weights)
+    return bool(defect.max() < 1 / 4 and 2 * doubt.max() < weights.min())
 
 
 def exact_witness(margins: ExactMargins, rough: Floats, monitor: Monitor) -> Floats | None:

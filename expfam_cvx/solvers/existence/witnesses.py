@@ -8,7 +8,7 @@ from expfam_cvx.kernels.balls import is_only_a_matrix
 from expfam_cvx.kernels.integers import MOST_INTEGERS, whole, whole_features
 from expfam_cvx.problem import Problem
 from expfam_cvx.solvers.existence.dependence import related_rows
-from expfam_cvx.solvers.existence.proofs import ExactMargins, exact_witness
+from expfam_cvx.solvers.existence.proofs import ExactMargins, exact_witness, is_clear_witness
 from expfam_cvx.solvers.existence.separation import TIE, nearest_mean, overlap
 from expfam_cvx.solvers.monitor import Monitor
 from expfam_cvx.spaces import CodedLayout, Space
@@ -53,10 +53,10 @@ def _among_related_rows(problem: Problem, monitor: Monitor) -> Floats | None:
 
 
 def _in_features(problem: Problem, patterns: Table, span: Space, monitor: Monitor) -> Floats | None:
-    """Search in floats, and finish in whole numbers."""
+    """Search in floats, and finish in whole numbers unless the witness is clear of rounding."""
     assert span.features is not None
-    if (rough := overlap(span, monitor)) is None:
-        return None
+    if (rough := overlap(span, monitor)) is None or is_clear_witness(span, rough):
+        return rough
     count = min(SPARE_ROWS, MOST_INTEGERS // span.features.shape[1])
     spare = np.random.default_rng(0).permutation(len(rough))[:count]
     rows = np.union1d(np.flatnonzero(rough.any(axis=1)), spare)
