@@ -72,6 +72,8 @@ class Evaluation:
         return _expanded(self.sample.raw_basis, coefficients, is_split=True)
 
     def _mixed(self, alpha: Floats, roundings: int) -> Enclosure:
+        if self.sample.space.layout.is_flat:  # its mixing is the number 1
+            return Enclosure(alpha, roundings * UNIT * np.abs(alpha))
         mixing = self.sample.space.layout.mixing
         roundings += 0 if np.array_equal(mixing, np.eye(len(mixing))) else len(mixing)
         return Enclosure(alpha @ mixing, roundings * UNIT * (np.abs(alpha) @ np.abs(mixing)))

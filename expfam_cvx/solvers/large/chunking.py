@@ -41,7 +41,9 @@ def solve_by_chunking(loss: Hinge, monitor: Monitor) -> tuple[Point, bool]:
         worst, is_used = violation.max(), chunks.z != 0
         monitor.report("chunking", min(max(worst, 0), 1))
         if n_fine and chunks.moves is chunks.exact:
-            rounding = loss.noise(point).max() + EPS * abs(loss.threshold)
+            rounding = EPS * abs(loss.threshold)
+            if worst > ROUNDINGS * rounding:
+                rounding += loss.noise(point).max()
             if worst <= ROUNDINGS * rounding:
                 return point, True
         # What is left on the support is no reason to call on a twin of one of its rows.
