@@ -110,13 +110,12 @@ as_half_bits = _reinterpret(numba.float32, numba.int32)
 from_half_bits = _reinterpret(numba.int32, numba.float32)
 
 
-@intrinsic
-def keyed(typing_context: Any, score: Any, index: Any) -> Any:
+def _keyed(typing_context: Any, score: Any, index: Any) -> Any:
     """An integer as wide as the float `score`, which orders as that does and ends in `index`.
 
     One vectorised maximum then finds both. Numba's own arithmetic would widen it to 64 bits.
     """
-    key = numba.types.Integer.from_bitwidth(score.bitwidth)
+    key: Any = numba.types.Integer.from_bitwidth(score.bitwidth)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         whole = context.get_value_type(key)
@@ -126,3 +125,6 @@ def keyed(typing_context: Any, score: Any, index: Any) -> Any:
         return builder.or_(order, context.cast(builder, arguments[1], index, key))
 
     return key(score, index), generate
+
+
+keyed: Any = intrinsic(_keyed)

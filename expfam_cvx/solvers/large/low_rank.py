@@ -29,7 +29,9 @@ class LowRank:
     def after_stall(self, n_rows: int) -> bool:
         """Whether to give up on SMO, which has just stalled on so many rows."""
         self._spent += STALL_PRICE * n_rows**2
-        return self.is_within(int(math.sqrt(self._spent / self.loss.shape[0])))
+        # A step forms a Hessian over all rows, and then factors it.
+        unknowns = min(math.sqrt(self._spent / self.loss.shape[0]), math.cbrt(self._spent / 2))
+        return self.is_within(int(unknowns))
 
     def is_within(self, unknowns: int) -> bool:
         """Whether features with so few unknowns were found."""

@@ -2,7 +2,8 @@
 
 A subset is the support, and rows that violate their margins or nearly do. The first subsets are
 wide, and are solved roughly: by SMO, on kernel values in single precision. The last are narrow,
-only grow, and are solved exactly.
+only grow, and are solved exactly: by block pivoting, or else by the active-set method. If SMO
+stalls and K turns out to have a low rank, the interior-point method takes over on all rows.
 """
 
 from dataclasses import replace
@@ -11,6 +12,7 @@ import numpy as np
 
 from expfam_cvx._support.arrays import Floats, Indices
 from expfam_cvx.losses import Hinge
+from expfam_cvx.losses.base import LIMITED_GAP
 from expfam_cvx.losses.kkt import WorkingSet
 from expfam_cvx.solvers.large.decomposition import approach, draw, margin_size
 from expfam_cvx.solvers.large.interior import interior_point
@@ -24,10 +26,12 @@ from expfam_cvx.spaces import Point
 BUDGET = 2**28
 """Bytes of the support vectors' columns of K that may be kept: for all rows, and for a subset."""
 MOST_FREE = 5000
-"""With more free multipliers than this, cheap updates go on for as long as they make progress."""
+"""On a larger face than this, SMO goes on for as long as it makes progress."""
 MOST_ROUGH_SUBSETS = 20
+SPARE_ROWS = 1500
+"""A rough subset has at least so many rows beside the support."""
 COARSE, MEDIUM, FINE, FINEST = 0.3, 3e-3, 1e-6, 1e-12
-"""The accuracy of the margins that cheap updates aim for, as the subsets narrow."""
+"""The accuracy of the margins that SMO aims for, as the subsets narrow."""
 
 
 def solve_by_shrinking(loss: Hinge, start: Point, monitor: Monitor) -> tuple[Hinge, Point]:
@@ -40,7 +44,11 @@ def solve_by_shrinking(loss: Hinge, start: Point, monitor: Monitor) -> tuple[Hin
     if low_rank.space is None or monitor.expired:
         return loss, point
     point = _point(loss, *interior_point(loss, low_rank.space, monitor))
-    if _face_size(loss, point.a) > SMALL_FACE:  # then the optimum is all but flat along it
+    # The optimum is all but flat along a large face, where the active-set method gains little.
+    gap = WorkingSet.at(loss, point.a).gap(_surplus(loss, point), point.thresholds)
+    if _face_size(loss, point.a) > SMALL_FACE and (
+        gap <= LIMITED_GAP or loss.space.v_vanishes(point.a, 1 / LIMITED_GAP)
+    ):
         return loss, point
     return loss, _on_growing_subsets(loss, point, _violation(loss, point), None, monitor)
 
@@ -78,17 +86,12 @@ def _roughly(
         size = margin_size(loss, surplus, thresholds)
         is_noisy = loss.space.noise(point.theta, point.b).max() > size / 100
         is_close = is_last and violation.max() <= max(3 * MEDIUM * size, violation[rows].max())
-        if (
-            is_close
-            or is_noisy
-            or subsets == MOST_ROUGH_SUBSETS
-            or low_rank.space
-            or monitor.expired
-        ):
+        is_over = subsets == MOST_ROUGH_SUBSETS or monitor.expired
+        if is_close or is_noisy or is_over or low_rank.space:
             break
         n_used = int(point.a.any(axis=1).sum())
         n_violators = int(np.sum(violation[~point.a.any(axis=1)] > 0))
-        count = 1500 + 3 * min(n_used, n_violators)
+        count = SPARE_ROWS + 3 * min(n_used, n_violators)
         rows = _widened(loss, point.a, violation, rows[:0], count)
         is_whole = len(rows) > m / 2
         rows = np.arange(m) if is_whole else rows

@@ -172,7 +172,7 @@ def _iterate(
             step = direct_step(curvature, a, precision * theta)
         else:
             step = iterative.step(hessian, a, theta, precision, accuracy, monitor)
-        of_step = iterative and iterative.space
+        of_step = iterative.space if iterative else space
         return _along(loss, space, theta, margins, step, precision, precision == target, of_step)
 
     theta, b = damped_newton((theta, b), propose, monitor, most_iterations)
