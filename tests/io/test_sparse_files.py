@@ -42,6 +42,12 @@ def test_a_file_of_moderate_size_gives_an_array_unless_asked(tmp_path):
     assert np.array_equal(picked.X, data.X[:, [2, 0]])
 
 
+def test_only_a_file_that_no_array_could_hold_is_sparse_unasked(tmp_path, monkeypatch):
+    path = write(tmp_path / "train", *words(300, 5000))
+    monkeypatch.setattr("expfam_cvx._support.limits._installed", lambda: 64 * 2**20)
+    assert sp.issparse(ef.read_data(path).X)
+
+
 def test_a_bad_number_in_a_large_file_is_located(tmp_path):
     (tmp_path / "train").write_text("1 1:1 2000:1\n0 7:nan\n")
     with pytest.raises(ef.InputError, match=r"line 2, column 8 \('feature 7'\)"):

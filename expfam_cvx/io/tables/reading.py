@@ -62,9 +62,9 @@ def read_data(
     With `regression` that column holds real targets, not classes.
     `class_weight` is "balanced", or a weight for some classes. `drop_missing` leaves out the rows
     that have a missing cell. A trained model's `preprocessing` chooses, encodes and scales the
-    features instead; there is then a label only if one is named. A LIBSVM file of over 2^25 cells,
-    most of them zero, gives a CSR array, unless options pick or change its columns; `sparse=True`
-    lowers that to the size from which a `Problem` is sparse, and False gives an array. The options
+    features instead; there is then a label only if one is named. With `sparse=True`, a large LIBSVM
+    file of mostly zeros gives a CSR array, unless options pick or change its columns. By default
+    it does so only if an array would not fit in memory, and with False never. The options
     from `format` on are found from the file, and an `InputError` asks for one that it leaves open.
     """
     if decimal not in (None, ".", ","):
