@@ -169,3 +169,10 @@ def test_a_reason_shows_no_rounding_for_a_margin_of_zero():
     X, y = [[-4, 1], [0, 3], [4, 4], [-3, -1], [-4, 2], [-3, 4]], [1, -1, -1, -1, 1, 1]
     problem = ef.Problem(ef.HardMargin(), X, y, intercept=True)
     assert " has margin 0, below 1" in ef.verify(problem, dual_alpha=[0] * 6).reason
+
+
+def test_rounding_is_not_shown_as_a_margin():
+    # The last row's margin is 0.1 + 0.2 - 0.3, and its multiplier should be 2.
+    X, y = [[-9, 0, 0], [9, 0, 0], [0.1, 0.2, -0.3]], [0, 1, 1]
+    reason = ef.verify(ef.Problem(ef.SquaredHinge(), X, y), theta=[1, 1, 1]).reason
+    assert "has the margin 0," in reason

@@ -222,9 +222,9 @@ def _gradient_fault(optima: Optima, reading: Reading, whose: str) -> Fault | Non
     if loss.is_likelihood:
         reason = f"{name} gives the wrong label a weighted probability of {values}."
         return Fault("probability", reason, row)
-    asker = f"the margin {margins.flat[at]:.6g}"
-    if (targets := loss.sample.targets) is not None:
-        asker = f"the residual {targets[at] - margins.flat[at]:.6g}"
+    targets, margin = loss.sample.targets, margins.flat[at]
+    what, value = ("margin", margin) if targets is None else ("residual", targets[at] - margin)
+    asker = f"the {what} {value if abs(value) > 16 * optima.noise(point) else 0:.6g}"
     return Fault(
         "stationarity", f"{name} has {asker}, which asks for the multiplier {values}.", row
     )

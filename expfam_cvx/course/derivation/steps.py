@@ -39,7 +39,7 @@ class Derivation(Tabular):
     """Why there are no formulas, for a statement outside the class that has rules."""
 
     def numeric_dual(self) -> Statement:
-        """The dual as a cvxpy problem, which every convex statement has."""
+        """The dual, which every convex statement has. Its `cvxpy_problem` is ready to solve."""
         return derive(self.problem)
 
     def __repr__(self) -> str:
