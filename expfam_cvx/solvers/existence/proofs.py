@@ -121,7 +121,9 @@ def _towards(target: Integers, weights: Integers) -> Integers:
 
     Weights only steer the search, so they are rounded. Exact ones double in length at every step.
     """
-    first = min(np.flatnonzero(target < 0), key=lambda i: Fraction(weights[i], -target[i]))
+    first = min(
+        np.flatnonzero(target < 0), key=lambda i: Fraction(int(weights[i]), int(-target[i]))
+    )
     mixed = weights[first] * target - target[first] * weights
     return mixed >> max(min(each.bit_length() for each in mixed if each) - WEIGHT_BITS, 0)
 
