@@ -15,6 +15,8 @@ HEIGHT, WIDTH = 128, 256
 """A tile that stays in the second-level cache."""
 FAR = 8.0
 """Beyond this gamma |x|^2, expanding |x - z|^2 cancels, and near pairs are subtracted instead."""
+LONG_ROW = 32
+"""From here on, a sum pays for a call of BLAS, which may reorder it."""
 LANES = 16
 """Strips that are worked on at a time, each with mirrored sums of its own."""
 
@@ -96,10 +98,14 @@ def _lift(X: Floats, centre: Floats, gamma: float, out: Floats, sizes: Floats) -
     """sqrt(2 gamma) x and gamma |x|^2, so that exp's power is x . z less the two sizes."""
     root = math.sqrt(2 * gamma)
     for i in range(len(X)):
-        squares = 0.0
-        for j in range(X.shape[1]):
-            value = root * (X[i, j] - centre[j])
-            out[i, j], squares = value, squares + value * value
+        source, row, squares = X[i], out[i], 0.0
+        for j in range(len(row)):
+            row[j] = root * (source[j] - centre[j])
+        if len(row) > LONG_ROW:
+            squares = np.dot(row, row)
+        else:
+            for j in range(len(row)):
+                squares += np.float64(row[j]) ** 2
         sizes[i] = squares / 2
 
 

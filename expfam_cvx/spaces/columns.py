@@ -37,6 +37,8 @@ class Columns:
 
     def copy(self, block: Floats, rows: Indices, columns: Indices) -> Indices:
         """Fill in the rows of a block of K that are kept. Returns the places of the others."""
+        if 2 * len(columns) >= len(self.patterns):  # most of each row must be computed anyway
+            self._admit(np.unique(rows[self._uses_left[rows] <= 1]))
         slots, columns = self._slot[rows], columns.astype(np.uintp)
         held = np.flatnonzero(slots >= 0)
         in_parallel(

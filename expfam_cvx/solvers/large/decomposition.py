@@ -93,7 +93,8 @@ def _working_set(loss: Hinge, a: Floats, moving: Mask, violation: Floats) -> Ind
     is_free, is_violated, n_used = moving.any(axis=1), violation > 0, np.count_nonzero(a)
     free, violators = np.flatnonzero(is_free), np.flatnonzero(~is_free & is_violated)
     count = min(500 + len(free) // 2 + int(n_used) // 4, MOST_NEW_ROWS)
-    near = draw(loss, a, violation, np.flatnonzero(~is_free & ~is_violated), NEAR_ROWS)
+    n_near = max(NEAR_ROWS - len(free) // 4, 0)  # many free rows can do the same
+    near = draw(loss, a, violation, np.flatnonzero(~is_free & ~is_violated), n_near)
     others = np.append(draw(loss, a, violation, violators, count), near)
     free = free[np.argsort(-violation[free], kind="stable")[: MOST_ROWS - len(others)]]
     return np.sort(np.append(free, others))

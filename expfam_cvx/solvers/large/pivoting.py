@@ -238,6 +238,6 @@ class _Bordered:
         return block.astype(np.float32, copy=False)
 
     def _strip(self, part: slice) -> Floats:
-        strip = self._curvature(part, slice(part.stop))
+        strip = self._curvature(slice(part.stop), part).T  # few columns are cheaper to prepare
         np.einsum("ii->i", strip[:, part])[:] += RIDGE
         return strip
