@@ -21,7 +21,7 @@ from expfam_cvx.solvers.large.pivoting import pivot
 from expfam_cvx.solvers.large.subproblems import moves_for
 from expfam_cvx.solvers.monitor import Monitor
 from expfam_cvx.solvers.refine.active_set import SMALL_FACE, descend
-from expfam_cvx.spaces import Point
+from expfam_cvx.spaces import Gram, Point
 
 BUDGET = 2**28
 """Bytes of the support vectors' columns of K that may be kept: for all rows, and for a subset."""
@@ -78,6 +78,7 @@ def _roughly(
     point = _point(loss, a, np.append(start.b, 0))
     point, scores = replace(point, rho=loss.best_rho(point)), loss.space.scores(point.theta)
     is_last, rows = False, np.arange(m)
+    is_costly = isinstance(loss.space.basis, Gram) and loss.space.basis.is_costly
     for subsets in range(MOST_ROUGH_SUBSETS + 1):
         surplus = loss.layout.margins(scores) - loss.linear
         thresholds = moves.thresholds(point.a, surplus, point.thresholds)
@@ -93,7 +94,7 @@ def _roughly(
         n_violators = int(np.sum(violation[~point.a.any(axis=1)] > 0))
         count = SPARE_ROWS + 3 * min(n_used, n_violators)
         rows = _widened(loss, point.a, violation, rows[:0], count)
-        is_whole = len(rows) > m / 2
+        is_whole = len(rows) > m / (4 if is_costly else 2)  # a subset keeps its own columns
         rows = np.arange(m) if is_whole else rows
         part, known = (loss, scores) if is_whole else (loss.part(rows, BUDGET // 2), scores[rows])
         is_last = is_whole or n_violators <= count / 6

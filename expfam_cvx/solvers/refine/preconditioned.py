@@ -35,9 +35,7 @@ class PreconditionedSteps:
         if isinstance(basis, Gram) and basis.is_compiled:
             condition = loss.steepness.max() * (loss.scale or 1) * space.sizes.max() ** 2 * n**0.5
             is_single = condition <= SINGLE_CONDITION
-            # Half of a cheap K is computed in less time than the whole is read from memory.
-            budget = BUDGET * (basis.kernel.uses_to_keep(basis.patterns) <= 2)
-            basis = basis.part(np.arange(n), budget, rough=is_single)
+            basis = basis.part(np.arange(n), BUDGET * basis.is_costly, rough=is_single)
             self.space = Space(basis, space.layout, space.has_intercept)
             self._least_accuracy = SINGLE_ACCURACY * is_single
         room = int(min(BUDGET, allowance()) / 32 / n)
