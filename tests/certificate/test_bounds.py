@@ -131,6 +131,10 @@ def test_a_breakdown_ends_one_attempt_and_not_the_search(monkeypatch):
     assert solution.certificate.status == "certified"
 
 
+def test_a_line_search_that_rounding_keeps_from_settling():
+    assert hunt.examine(4, 930)[1] is None
+
+
 @pytest.mark.parametrize("index", [174, 195, 221, 339, 438, 637])
 def test_what_the_hunt_once_found(index):
     """Statuses that changed on loading, infeasible multipliers, and a sigmoid's hidden rank."""

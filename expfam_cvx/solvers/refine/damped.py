@@ -81,4 +81,8 @@ def _line_search(slope: Callable[[float], float], descent: float, accuracy: floa
         length *= 2
     while slope(length / 2) > 0:
         length /= 2
-    return float(scipy.optimize.brentq(slope, length / 2, length, xtol=accuracy * length))
+    # A slope that is mostly rounding may never settle. Any length in the bracket will then do.
+    try:
+        return float(scipy.optimize.brentq(slope, length / 2, length, xtol=accuracy * length))
+    except (RuntimeError, ValueError):
+        return length / 2
