@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 
+import cvxpy as cp
 import numpy as np
 import pytest
 
 import expfam_cvx as ef
-from expfam_cvx.analysis.identities import other_models
+from expfam_cvx.analysis.identities import likelihoods, other_models
 from expfam_cvx.analysis.identities.checking import CLAIMS
 from expfam_cvx.analysis.identities.study import DoesNotApply, Study
 from tests.oracle import blobs
@@ -63,3 +64,18 @@ def test_each_claim_can_fail(name, model, spoil, monkeypatch):
     monkeypatch.setattr(other_models, model, lambda *a, **k: spoil(honest, *a, **k))
     (claim,) = (claim for claim in other_models.CLAIMS if claim.name == name)
     assert not claim.check(study()).holds
+
+
+@pytest.mark.parametrize("intercept", [False, True])
+@pytest.mark.parametrize("kernel", [ef.Linear(), ef.RBF(0.5)], ids=repr)
+def test_the_tempered_likelihood_is_that_of_cvxpy(kernel, intercept):
+    def tempered(model):
+        losses = cp.logistic((1 - model.margins[:, 0]) / likelihoods.TEMPERATURE)
+        loss = 3 * likelihoods.TEMPERATURE * (model.weights @ losses)
+        return ef.Program(minimize=model.squared_norm / 2 + loss)
+
+    options = {"kernel": kernel, "intercept": intercept, "sample_weight": np.arange(30) % 3}
+    value, _ = likelihoods._tempered(ef.Problem(ef.SoftMargin(), *blobs(), **options), 3)
+    assert value == pytest.approx(
+        ef.solve(ef.Problem(tempered, *blobs(), **options)).value, rel=1e-8
+    )

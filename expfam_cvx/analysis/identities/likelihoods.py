@@ -3,11 +3,14 @@
 import math
 from typing import Any
 
-import cvxpy as cp
 import numpy as np
+from scipy.special import expit
 
 from expfam_cvx._support.arrays import Floats
 from expfam_cvx.analysis.identities.study import (
+    LEAST_ERROR,
+    MOST_ROWS,
+    DoesNotApply,
     Sides,
     Study,
     answer,
@@ -17,8 +20,14 @@ from expfam_cvx.analysis.identities.study import (
     same_margins,
     same_value,
 )
-from expfam_cvx.objectives import MAP, MaxLikelihood, Model, Program, SoftMargin
+from expfam_cvx.losses.base import LIMITED_GAP
+from expfam_cvx.objectives import MAP, MaxLikelihood, SoftMargin
+from expfam_cvx.problem import Problem
 from expfam_cvx.solution import Solution, decisions_at, point_of, probabilities_of
+from expfam_cvx.solvers.monitor import Monitor
+from expfam_cvx.solvers.refine.damped import Parts, Step, damped_newton
+from expfam_cvx.solvers.refine.newton_step import direct_step
+from expfam_cvx.spaces import Curvature, Diagonal, Space
 
 TEMPERATURE = 0.1
 
@@ -71,16 +80,40 @@ def moments_differ_by_theta(study: Study) -> Sides:
 def soft_margin_is_cold_limit(study: Study) -> Sides:
     study.require_two_classes()
     C, T = study.C, TEMPERATURE
-
-    def tempered(model: Model) -> Program:
-        losses = cp.logistic((1 - model.margins[:, 0]) / T)
-        return Program(minimize=model.squared_norm / 2 + C * T * (model.weights @ losses))
-
     cold = study.solve(SoftMargin(C))
-    warm = answer(cold.problem, tempered)
-    excess, most = warm.value - cold.value, C * T * study.total_weight * math.log(2)
-    allowed = warm.error + error(cold)
+    warm, doubt = _tempered(cold.problem, C)
+    excess, most = warm - cold.value, C * T * study.total_weight * math.log(2)
+    allowed = doubt + error(cold)
     return Sides(excess, most, -allowed <= excess <= most + allowed, f"C = {C:g}, T = {T:g}")
+
+
+def _tempered(problem: Problem, C: float) -> tuple[float, float]:
+    """The least value of the likelihood with a margin, and Newton's decrement there.
+
+    cvxpy's solvers are far slower on a dense factor of K.
+    """
+    own, layout, caps, T = problem.space, problem.layout, C * problem.weights[:, None], TEMPERATURE
+    if (own.features is None or own.is_sparse) and len(problem.rows) > MOST_ROWS:
+        raise DoesNotApply(f"One side factors the Gram matrix. Use at most {MOST_ROWS:,} rows.")
+    space = Space.explicit(own.basis.factor.matrix, layout, problem.intercept)
+
+    def propose(point: Parts, _: float) -> Step:
+        u, short = point[0], (1 - space.margins(*point)) / T
+        a = caps * expit(short)
+        step = direct_step(Curvature(space, Diagonal(layout, a * expit(-short) / T), 1), a, u)
+        change = space.margins(*step)
+
+        def slope(length: float) -> float:
+            pull = np.vdot(caps * expit(short - length * change / T), change)
+            return float(np.vdot(u + length * step[0], step[0]) - pull)
+
+        return Step(step, slope, np.vdot(u, u) / 2 + T * np.vdot(caps, np.logaddexp(0, short)))
+
+    start = space.v(np.zeros(layout.shape)), np.zeros(2)
+    last = propose(damped_newton(start, propose, Monitor()), 0)
+    if not (decrement := abs(last.slope(0))) <= LIMITED_GAP * last.size:
+        raise DoesNotApply("Newton's method could not solve one side accurately. Standardise X.")
+    return float(last.size), decrement + LEAST_ERROR * float(last.size)
 
 
 def _moments(solution: Solution) -> tuple[Floats, Floats, Floats]:
