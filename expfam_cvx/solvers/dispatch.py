@@ -16,15 +16,12 @@ from expfam_cvx.errors import (
     ExpfamError,
     InputError,
     NoOptimumError,
-    NotCertifiedError,
     NotSeparableError,
     TooLargeError,
 )
 from expfam_cvx.formulations import Statement, default_form, require_form
 from expfam_cvx.formulations.statement import in_form, n_coefficients
-from expfam_cvx.kernels.balls import is_built_in
 from expfam_cvx.losses import ClosedForm, General
-from expfam_cvx.losses.base import LIMITED_GAP
 from expfam_cvx.losses.conic import ConeProgram
 from expfam_cvx.objectives import name_of
 from expfam_cvx.problem import Problem, restated
@@ -33,6 +30,7 @@ from expfam_cvx.solvers import backends, rules
 from expfam_cvx.solvers.attempts import NATIVE, try_compiled, try_cvxpy, try_native
 from expfam_cvx.solvers.confirmation import check_dual, own_certificate
 from expfam_cvx.solvers.existence import require_attained, require_optimum, require_solvable
+from expfam_cvx.solvers.judgement import judge, refusal
 from expfam_cvx.solvers.monitor import Monitor, Progress
 from expfam_cvx.solvers.native import is_large, native_form
 from expfam_cvx.solvers.refine.refinement import Found
@@ -75,7 +73,8 @@ def solve(
     with blas_threads(1):
         is_claimed = not problem.is_built_in and isinstance(problem.loss, ClosedForm)
         best = _confirmed(problem, route) if is_claimed else _search(problem, route)
-    _judge(best, route)
+    if refine:
+        judge(best, route.attempts, route.monitor)
     if (
         best.certificate.status == "certified"
         and problem.objective.has_dual
@@ -116,7 +115,7 @@ def _search(problem: Problem, route: _Route) -> Solution:
     with route.monitor.deadline.enforced():
         best = rules.best_of(_answers(problem, route), suffices)
     if best is None:
-        raise _refusal(problem, None, route)
+        raise refusal(problem, None, route.attempts, route.monitor)
     # Without a prior, even a point whose value is proved may be on its way to infinity.
     is_open = isinstance(problem.loss, General) and not route.monitor.expired
     if is_open and not (problem.loss.scale and rules.is_settled(best.certificate)):
@@ -159,12 +158,12 @@ def _confirmed(problem: Problem, route: _Route) -> Solution:
     try:
         refined = route if route.refine else _Route(None, NATIVE, True, None, route.monitor)
         best = _search(problem, refined)
-    except (NotSeparableError, NoOptimumError) as refusal:
+    except (NotSeparableError, NoOptimumError) as error:
         with contextlib.suppress(ExpfamError):
             best = _search(problem.by_statement(), plainly)
             if best.certificate.status != "uncertified":
                 return best
-        raise refusal
+        raise error
     if route.monitor.expired and best.certificate.status == "uncertified":
         return best
     if (certificate := own_certificate(best)) is not None:
@@ -235,65 +234,6 @@ def _require_reach(problem: Problem, form: str) -> None:
             f"coefficients, and a statement is solved up to {MOST_STATED_COEFFICIENTS:.0e}. Use "
             "fewer rows or a built-in objective, or name a solver to try it all the same."
         )
-
-
-def _refusal(problem: Problem, best: Solution | None, route: _Route) -> NotCertifiedError:
-    way_out = f"Leave solver and form unset, or standardise X.{_way_out(problem)}"
-    way_out = _rescaling(best) if best else way_out
-    if route.monitor.expired:
-        verdict = "is too short" if (route.monitor.remaining or 0) > 0 else "ran out"
-        way_out = f"The time limit of {route.monitor.time_limit:g} s {verdict}."
-    return rules.refusal(route.attempts, way_out, best)
-
-
-def _judge(best: Solution, route: _Route) -> None:
-    """Refuse a refined answer that has no proof, or warn of what needs a look."""
-    if not route.refine:
-        return
-    if best.certificate.status == "uncertified":
-        # A statement's answer is kept if float64 can at least tell that it is feasible.
-        is_feasible = np.isfinite(best.value) and best.certificate.rounding <= LIMITED_GAP
-        if isinstance(best.problem.loss, ClosedForm) or not is_feasible:
-            raise _refusal(best.problem, best, route)
-        warn(f"{_refusal(best.problem, best, route)} The best is returned, as uncertified.")
-        return
-    if best.certificate.status == "precision_limited":
-        rules.warn_of_limit(best.certificate, _rescaling(best))
-    objective, loss = best.problem.objective, best.problem.loss
-    if isinstance(loss, General) and not loss.canonical.uses("margins", "scores"):
-        warn(
-            f"{name_of(objective)} does not use model.margins, model.f or model.scores. Its value "
-            "is proved, but no row has a multiplier, and an intercept of its own is not part of "
-            "the predictions. Write model.f in place of X @ model.theta + b, with intercept=True."
-        )
-    is_zero = not np.any(best.primal_alpha if best.theta is None else best.theta)
-    # A flat regression, or a ball around the origin, is an ordinary answer.
-    is_margin = isinstance(loss, ClosedForm) and not (loss.is_signed or loss.structure.diagonal)
-    if is_zero and is_margin and best.dual_alpha.any():
-        warn(
-            "The optimum is theta = 0, as far as float64 can tell, so every point gets the same "
-            "scores: within their bounds, the multipliers make the features cancel (v = 0). "
-            f"Use a richer kernel{' or a larger nu' * hasattr(objective, 'nu')}."
-            + " With a linear kernel, do not centre the data."
-            * (not objective.labelled)
-        )
-
-
-def _way_out(problem: Problem) -> str:
-    has_digits = problem.is_built_in and is_built_in(problem.base_kernel)
-    return " ef.exact(problem, digits=n) proves n digits, whatever float64 can hold." * has_digits
-
-
-def _rescaling(solution: Solution) -> str:
-    largest = solution.problem.space.basis.diagonal.max()
-    alpha = np.abs(solution.primal_alpha).max()
-    ways = {"sigma2": "a lower sigma2", "C": "a lower C", "nu": "a larger nu"}
-    own = (way for name, way in ways.items() if hasattr(solution.problem.objective, name))
-    return (
-        f"The kernel reaches {largest:.1e} and primal_alpha {alpha:.1e}, and their products "
-        "cancel. Standardise X if it is not, or regularise more, with "
-        f"{next(own, 'slacks or a prior')}.{_way_out(solution.problem)}"
-    )
 
 
 def _checked_options(
