@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import expfam_cvx as ef
 from expfam_cvx.solution import point_of
+from expfam_cvx.solvers.large import shrinking
 from expfam_cvx.solvers.large.interior import interior_point
 from expfam_cvx.solvers.large.low_rank import LowRank
 from expfam_cvx.solvers.monitor import Monitor
@@ -71,3 +72,12 @@ def test_flat_faces_are_not_left_one_bound_at_a_time(objective, X, k, monkeypatc
     assert solution.certificate.status == "certified"
     assert_optimal(solution, ef.RBF(0.5)(X), 1e-7)
     assert len(bounds) + len(steps) < 200
+
+
+@pytest.mark.filterwarnings("ignore:The optimum is theta = 0")
+def test_a_face_full_of_ties_is_not_factored(monkeypatch):
+    monkeypatch.setattr(LowRank, "after_stall", lambda *_: False)
+    monkeypatch.delattr(shrinking, "pivot")
+    y = np.random.default_rng(1).permutation(600) % 8
+    problem = ef.Problem(ef.SoftMargin(1), REPEATS[:600], y, kernel=ef.RBF(0.5), intercept=True)
+    assert ef.solve(problem).certificate.status == "certified"

@@ -116,8 +116,10 @@ def _exactly(
     if low_rank is not None:
         rough, gives_up = loss.space.basis.part(rows, 0, rough=True), low_rank.after_stall
         for accuracy in (FINE, FINEST):
-            is_large = _face_size(part, a[rows]) > SMALL_FACE
-            if is_large and (pivoted := pivot(part, rough, a[rows], thresholds, monitor)):
+            size = _face_size(part, a[rows])
+            if size > 2 * len(rows) and low_rank.is_within(size):  # so many ties suggest a low rank
+                return None
+            if size > SMALL_FACE and (pivoted := pivot(part, rough, a[rows], thresholds, monitor)):
                 a[rows], thresholds = pivoted
                 return _point(loss, a, thresholds)
             if accuracy == FINEST and _face_size(part, a[rows]) <= MOST_FREE:
