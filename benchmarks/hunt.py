@@ -12,7 +12,7 @@ from joblib import Parallel, delayed
 
 import expfam_cvx as ef
 from benchmarks import alternatives
-from benchmarks.audit import Audit, fraction, fractions
+from benchmarks.audit import Audit
 
 MOST_ERROR = {"certified": 1e-9, "precision_limited": 1e-6}
 
@@ -104,9 +104,9 @@ def _has_no_optimum(problem, error):
     if isinstance(error, ef.NotSeparableError):
         return alternatives.is_inseparable(audit, error.witness)
     if isinstance(problem.objective, ef.NuMargin):
-        weights = fractions(problem.sample_weight)
+        weights = alternatives.fractions(problem.sample_weight)
         most = max(weights[problem.y == label].sum() for label in problem.classes) / weights.sum()
-        return fraction(problem.objective.nu) > 2 * (1 - most)
+        return alternatives.fraction(problem.objective.nu) > 2 * (1 - most)
     if error.direction is not None:
         name = "alpha" if problem.space.features is None else "theta"
         margins, _ = audit.margins(**{name: error.direction}, intercept=error.intercept)
