@@ -13,7 +13,7 @@ from flint import fmpz_mat
 
 from expfam_cvx._support.arrays import Floats, Indices
 from expfam_cvx._support.rounding import UNIT
-from expfam_cvx.kernels.integers import Integers, as_fmpz, whole
+from expfam_cvx.kernels.integers import MOST_INTEGERS, Integers, as_fmpz, whole
 from expfam_cvx.solvers.monitor import Monitor
 from expfam_cvx.spaces import CodedLayout, Features, Layout, Space
 
@@ -90,7 +90,8 @@ def exact_witness(margins: ExactMargins, rough: Floats, monitor: Monitor) -> Flo
     """Wolfe's nearest-point method in whole numbers, from a rough witness. It must reach zero."""
     used = np.flatnonzero(rough)
     weights = whole(rough.flat[used])
-    for _ in range(MOST_ROUNDS):
+    # A round passes over all the features, so a wide table gets few.
+    for _ in range(min(MOST_ROUNDS, 2 + MOST_INTEGERS // max(margins.features.size, 1))):
         if monitor.expired:
             return None
         rows = as_fmpz(margins.rows(used))
