@@ -162,6 +162,16 @@ class ClosedForm(Loss):
         computed = np.abs(self.linear - self.threshold)
         return self.space.noise(point.theta, point.b) + EPS * computed
 
+    def level_fit(self) -> Point | None:
+        """The flat function, if its tube holds every target to the last digits."""
+        if not self.is_signed:
+            return None
+        low, high = float(np.min(self.linear)), float(np.max(self.linear))
+        level = (low + high) / 2 * self.space.has_intercept
+        if max(high - level, level - low) - self.structure.tube > 2 * EPS * max(high, -low):
+            return None
+        return replace(self.origin(), b=np.array([0, level]))
+
     def margin_size(self, rho: float) -> float:
         """The size of the margins that are asked for, which errors in them are measured against."""
         asked = np.std(self.linear) if self.is_signed else np.abs(self.linear + rho).max()

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from expfam_cvx._support.arrays import EPS, Floats
+from expfam_cvx._support.arrays import Floats
 from expfam_cvx._support.rounding import Enclosure, exact_sum
 from expfam_cvx.losses.base import LIMITED_GAP, Loss
 from expfam_cvx.losses.closed_form import ClosedForm
@@ -68,16 +68,6 @@ class Hinge(ClosedForm):
         filled = np.cumsum(np.broadcast_to(cap * self.weights[:, None], levels.shape).flat[order])
         rho = float(levels.flat[order[np.searchsorted(filled[:-1], structure.total)]])
         return max(rho, self.least_rho)
-
-    def level_fit(self) -> Point | None:
-        """The flat function, if its tube holds every target to the last digits."""
-        if not self.is_signed:
-            return None
-        low, high = float(np.min(self.linear)), float(np.max(self.linear))
-        level = (low + high) / 2 * self.space.has_intercept
-        if max(high - level, level - low) - self.structure.tube > 2 * EPS * max(high, -low):
-            return None
-        return replace(self.origin(), b=np.array([0, level]))
 
     def grows_into(self, other: Loss, factor: float) -> bool:
         own, has_two_classes = self.structure, self.shape[1] == 1 and not self.layout.own.all()

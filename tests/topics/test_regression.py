@@ -128,3 +128,11 @@ def test_a_quadratic_takes_few_newton_steps(objective, kernel, points, targets):
         ef.solve(problem, solver="native", callback=steps.append).certificate.status == "certified"
     )
     assert len(steps) <= 5
+
+
+@pytest.mark.parametrize("kernel", [ef.Linear(), ef.RBF(1)])
+@pytest.mark.parametrize("solver", [None, "native"])
+def test_constant_targets_need_no_support(kernel, solver):
+    problem = ef.Problem(ef.LeastSquares(), X, np.full(25, 0.3), kernel=kernel, intercept=True)
+    solution = ef.solve(problem, solver=solver)
+    assert (solution.value, solution.intercept, len(solution.support)) == (0, 0.3, 0)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from expfam_cvx.certificate import Certificate
-from expfam_cvx.losses import General, Hinge, Loss, Smooth
+from expfam_cvx.losses import ClosedForm, General, Hinge, Loss, Smooth
 from expfam_cvx.solvers.monitor import Monitor
 from expfam_cvx.solvers.refine.active_set import descend
 from expfam_cvx.solvers.refine.newton import newton
@@ -28,6 +28,8 @@ def refine(loss: Loss, start: Point, monitor: Monitor) -> Found:
         point, bracket = loss.optimum(start, lambda: monitor.expired)
         return point, Certificate.of(bracket)
     if isinstance(loss, Smooth):
+        if found := _level_fit(loss):
+            return found
         # A failed solver's answer can be worse than none, where the loss has no curvature.
         if start.theta.any() or start.b.any():
             start = min(start, loss.origin(), key=loss.primal)
@@ -47,7 +49,7 @@ def refine(loss: Loss, start: Point, monitor: Monitor) -> Found:
 
 def polish(loss: Hinge, point: Point) -> Found:
     """Certify a hinge's optimum, once what is only rounding in theta is dealt with."""
-    if (level := loss.level_fit()) and (found := _judged(loss, level))[1].status == "certified":
+    if found := _level_fit(loss):
         return found
     found = _clear_of_hinges(loss, point)
     is_lost = found[1].status == "uncertified"
@@ -58,6 +60,12 @@ def polish(loss: Hinge, point: Point) -> Found:
         if certificate.status == "certified" and (is_lost or certificate.gap <= GOOD_ENOUGH):
             return zero, certificate
     return found
+
+
+def _level_fit(loss: ClosedForm) -> Found | None:
+    """A flat regression that fits exactly has true zeros, which an iteration would only near."""
+    found = (level := loss.level_fit()) and _judged(loss, level)
+    return found if found and found[1].status == "certified" else None
 
 
 def _clear_of_hinges(loss: Hinge, point: Point) -> Found:
