@@ -296,3 +296,13 @@ def test_a_statement_past_the_limit_is_refused_before_k_is_built():
 def test_a_bad_statement_is_refused_with_the_cause(write, message):
     with pytest.raises(ef.InputError, match=message):
         solved(write, kernel=ef.RBF(1))
+
+
+def test_a_steep_cost_does_not_hide_the_residuals_of_other_variables():
+    def ball(m):
+        outside = cp.sum(cp.pos(m.rho + m.diagonal - 2 * m.f))
+        return ef.Program(minimize=m.squared_norm - m.rho + 1e6 * outside)
+
+    solution = solved(ball, blobs(150, d=4)[0], None, kernel=ef.RBF())
+    # The support lies on the sphere, to the rounding of a sum whose terms add up to 1.
+    assert_allclose(2 * solution.margins[solution.support], solution.rho + 1, rtol=0, atol=2e-15)

@@ -114,18 +114,21 @@ class _Equilibrated:
     def _kkt_point(self, active: Mask, start: Pair) -> tuple[Pair, bool]:
         """Iterative refinement from `start`, which settles whatever the equations leave open."""
         solve, A, b = self._factor(active, SHIFT), self.A[active], self.b[active]
-        x, z, last = start.x, start.z[active], np.inf
+        x, z, least = start.x, start.z[active], np.full(2, np.inf)
+        rounding = 2 * EPS * np.abs(np.append(self.q, b))
         for _ in range(MOST_REFINEMENTS):
             residual = np.append(-(self.P @ x + self.q + A.T @ z), b - A @ x)
-            size = np.abs(residual).max(initial=0)
-            if not size < 0.7 * last:
+            residual[np.abs(residual) <= rounding] = 0  # or a large cost's would hide all others
+            # Stationarity and feasibility have their own scales, and each goes on to its own floor.
+            sizes = np.array([np.abs(part).max(initial=0) for part in np.split(residual, [len(x)])])
+            if not np.any(sizes < 0.7 * least):
                 break
             dx, dz = np.split(solve(residual), [len(x)])
-            x, z, last = x + dx, z + dz, size
+            x, z, least = x + dx, z + dz, np.minimum(least, sizes)
         whole = np.zeros(len(active))
         whole[active] = z
         terms = max(np.abs(part).max(initial=0) for part in (start.x, start.z, self.q, b))
-        return Pair(x, whole), bool(size <= SOLVED * terms)
+        return Pair(x, whole), bool(sizes.max() <= SOLVED * terms)
 
     def _factor(self, active: Mask, shift: float) -> Callable[[Floats], Floats]:
         """A solver for the shifted KKT matrix."""
