@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any, Literal
 
 from expfam_cvx._support.inputs import check_number
+from expfam_cvx._support.threads import blas_threads
 from expfam_cvx._support.warning import muted_libraries, quietly
 from expfam_cvx.errors import ExpfamError, InputError
 from expfam_cvx.explorer import panels, takeaways
@@ -147,7 +148,7 @@ class Explorer:
         self._state, self._newest[request.page] = state, request
         deadline, found = self._deadline(), []
         for at in range(len(state.settings)):
-            with quietly() as notes:
+            with quietly() as notes, blas_threads(1):  # idle threads would spin against the browser
                 try:
                     panel = self._panel(request, state, at, deadline)
                 except _SupersededError:
