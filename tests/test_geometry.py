@@ -30,7 +30,7 @@ DISTANCES = y * (X.sum(axis=1) - 0.5) / math.sqrt(2)
         {"sample_weight": [1, 1, 0, 1]},
         {"objective": lambda m: ef.Program(minimize=3 * m.squared_norm, margin=m.margins >= 1)},
     ],
-    ids=str,
+    ids="-".join,
 )
 @pytest.mark.parametrize("find", [ef.solve, ef.exact, lambda p: ef.exact(p, digits=20)])
 def test_one_line_however_it_is_stated(changes, find):
