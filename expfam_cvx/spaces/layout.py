@@ -49,7 +49,7 @@ class Layout(ABC):
 
     def margins(self, scores: Floats) -> Floats:
         """M[i, y] = scores[i, y_i] - scores[i, y]."""
-        return scores.take(self._own_places)[:, None] - self.narrow(scores)
+        return _at(scores, self._own_places)[:, None] - self.narrow(scores)
 
     def intercept_margins(self, b: Floats) -> Floats:
         """What k intercepts add to the margins."""
@@ -63,7 +63,7 @@ class Layout(ABC):
 
     def narrow(self, wide: Floats) -> Floats:
         """The entries of an (m, k) array that are under each row's rivals."""
-        return wide.take(self._rival_places)
+        return _at(wide, self._rival_places)
 
     def spread(self, a: Floats) -> Floats:
         """A, the transpose of `margins` applied to a: -a, and its row's sum in the own class."""
@@ -216,6 +216,11 @@ def of_pairs(pairs: Floats, n_classes: int) -> Floats:
     blocks[..., first, second] = blocks[..., second, first] = -pairs
     blocks[..., every, every] = -blocks.sum(axis=-1)
     return blocks
+
+
+def _at(wide: Floats, places: Indices) -> Floats:
+    """The entries of an (m, k) array at flat places. Each may be a vector."""
+    return wide.reshape(len(wide) * wide.shape[1], *wide.shape[2:]).take(places, axis=0)
 
 
 def _second_moments(features: Floats, weights: Floats) -> Floats:

@@ -75,7 +75,7 @@ def test_size_limits(path):
     with pytest.raises(TooLargeError, match="100 MB"):
         read_data(path)
     path.write_text("1 2000000000:1\n")
-    with pytest.raises(TooLargeError, match="dense copy"):
+    with pytest.raises(TooLargeError, match="2,000,000,001 features"):
         read_data(path)
 
 
