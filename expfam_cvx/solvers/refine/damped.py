@@ -41,6 +41,8 @@ class Step:
     """False while the function is an easier one, which leads up to the real one."""
     accuracy: float = LENGTH_ACCURACY
     """Of the line search."""
+    last_decrement: float = NO_DECREMENT
+    """A step with a decrement this small is the last."""
 
 
 def damped_newton(
@@ -62,7 +64,7 @@ def damped_newton(
             )
         monitor.report("Newton", max(decrement, 0) / 2)
         is_stalled = last / 4 < decrement < QUADRATIC_DECREMENT
-        is_converged = not is_downhill or decrement <= NO_DECREMENT or is_stalled
+        is_converged = not is_downhill or decrement <= step.last_decrement or is_stalled
         if monitor.expired or (is_converged and step.is_final):
             break
         last = decrement if step.is_final else np.inf

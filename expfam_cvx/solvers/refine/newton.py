@@ -173,7 +173,9 @@ def _iterate(
         else:
             step = iterative.step(hessian, a, theta, precision, accuracy, monitor)
         of_step = iterative.space if iterative else space
-        return _along(loss, space, theta, margins, step, precision, precision == target, of_step)
+        along = _along(loss, space, theta, margins, step, precision, precision == target, of_step)
+        # Iterative steps are dear, and this one already mends the value's last digit.
+        return replace(along, last_decrement=EPS) if iterative else along
 
     theta, b = damped_newton((theta, b), propose, monitor, most_iterations)
     return theta, b

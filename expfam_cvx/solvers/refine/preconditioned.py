@@ -22,7 +22,8 @@ LEAST_PIVOT = 1e-6
 """A preconditioner needs few digits, so landmarks may be near each other."""
 SINGLE_CONDITION = 1e5
 """Up to this condition of K's rounding errors, a step in single precision has two digits."""
-SINGLE_ACCURACY = 1e-5
+FINEST_STEP = 1e-5
+"""Single precision gives no more, and in double a finer step costs more than another step does."""
 
 
 class PreconditionedSteps:
@@ -30,14 +31,13 @@ class PreconditionedSteps:
 
     def __init__(self, loss: Smooth) -> None:
         space, basis = loss.space, loss.space.basis
-        self.space, self._least_accuracy, n = space, 0.0, len(basis.diagonal)
+        self.space, n = space, len(basis.diagonal)
         """Where steps are found and measured. Only the gradient needs the loss's own precision."""
         if isinstance(basis, Gram) and basis.is_compiled:
             condition = loss.steepness.max() * (loss.scale or 1) * space.sizes.max() ** 2 * n**0.5
             is_single = condition <= SINGLE_CONDITION
             basis = basis.part(np.arange(n), BUDGET * basis.is_costly, rough=is_single)
             self.space = Space(basis, space.layout, space.has_intercept)
-            self._least_accuracy = SINGLE_ACCURACY * is_single
         room = int(min(BUDGET, allowance()) / 32 / n)
         width = space.layout.axes.shape[1]
         self._nystrom = Nystrom(space.basis, LEAST_PIVOT)
@@ -56,7 +56,7 @@ class PreconditionedSteps:
     ) -> tuple[Floats, Floats]:
         """The step in (theta, b)."""
         space, nystrom, pairs = self.space, self._nystrom, hessian.by_pairs()
-        n, accuracy = len(space.basis.diagonal), max(accuracy, self._least_accuracy)
+        n, accuracy = len(space.basis.diagonal), max(accuracy, FINEST_STEP)
         price = ITERATION_PRICE * n / pairs.shape[1]
         while True:
             if self._sketch is None or self._may_grow_to(self._wanted):
