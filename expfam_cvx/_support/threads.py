@@ -31,23 +31,21 @@ def blas_threads(count: int) -> Iterator[None]:
     if _limits[-1:] == [count] or not _control.acquire(blocking=False):
         yield
         return
-    depth, before = len(_limits), []
+    depth = len(_limits)
     try:
-        given, before = n_threads(), [(library, library.num_threads) for library in _blas()]
+        given = n_threads()
         _limits.extend([given, min(count, given)])
-        for library, _ in before:
-            library.set_num_threads(_limits[-1])
-        yield
+        # Set directly, the limit would belong to this thread for good, and no other could set one.
+        with _blas().limit(limits=_limits[-1]):
+            yield
     finally:
-        for library, own in before:
-            library.set_num_threads(own)
         del _limits[depth:]
         _control.release()
 
 
 def n_threads() -> int:
     """As many as the host gives BLAS, so that OMP_NUM_THREADS and joblib's limits hold for us."""
-    if counts := _limits[:1] or [library.num_threads for library in _blas()]:
+    if counts := _limits[:1] or [library.num_threads for library in _blas().lib_controllers]:
         return max(counts)
     asked = os.environ.get("OMP_NUM_THREADS", "")  # Apple's Accelerate cannot be asked
     return max(int(asked), 1) if asked.isdecimal() else os.cpu_count() or 1
@@ -82,7 +80,7 @@ def in_parallel(work: Callable[[Item], object], items: Sequence[Item]) -> None:
 def _blas() -> Any:
     import scipy.linalg  # noqa: F401 (loads SciPy's BLAS, so that the controller finds it)
 
-    return ThreadpoolController().select(user_api="blas").lib_controllers
+    return ThreadpoolController().select(user_api="blas")
 
 
 @cache

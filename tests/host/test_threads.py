@@ -47,6 +47,20 @@ print(blas_counts() == before)
     assert python(script, OMP_NUM_THREADS="2", OPENBLAS_NUM_THREADS="2") == ["True", "True"]
 
 
+def test_blas_can_be_limited_from_any_thread_in_turn():
+    script = """
+from concurrent.futures import ThreadPoolExecutor
+from expfam_cvx._support.threads import blas_threads
+from tests.host.test_threads import blas_counts
+def limited():
+    with blas_threads(1):
+        print(max(blas_counts()))
+limited()
+ThreadPoolExecutor().submit(limited).result()
+"""
+    assert python(script, OMP_NUM_THREADS="2", OPENBLAS_NUM_THREADS="2") == ["1", "1"]
+
+
 def python(script, **environment):
     run = subprocess.run(
         [sys.executable, "-c", script],
