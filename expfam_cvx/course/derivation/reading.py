@@ -191,7 +191,7 @@ class Reader:
         pieces = [_largest([formula * sign], over) for formula, over in blocks]
         return _largest(pieces, ()) * sign
 
-    @read.register(cp.huber)
+    @read.register(type(cp.huber(0)))  # from cvxpy 1.10 on, cp.huber is a function
     def _huber(self, atom: Any, at: Place) -> Formula:
         """huber(x, M) is the least r² + 2 M |x - r|."""
         (argument,) = atom.args
