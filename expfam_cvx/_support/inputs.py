@@ -48,16 +48,20 @@ def check_count(name: str, value: object, *, least: int = 1) -> None:
         raise InputError(f"{name} must be a whole number, at least {least}, not {value!r}.")
 
 
+def arguments_of(record: Any) -> dict[str, Any]:
+    """What a dataclass was made from, by name. Anything else has none."""
+    is_record = dataclasses.is_dataclass(record) and not isinstance(record, type)
+    fields = dataclasses.fields(record) if is_record else ()
+    return {field.name: getattr(record, field.name) for field in fields if field.init}
+
+
 def map_numbers(record: Record, convert: Callable[[Any], Any]) -> Record:
     """A dataclass with `convert` applied to each parameter that is not an integer."""
     if isinstance(record, numbers.Real) and not isinstance(record, numbers.Integral):
         return convert(record)
-    if not dataclasses.is_dataclass(record) or isinstance(record, type):
-        return record
-    names = [field.name for field in dataclasses.fields(record) if field.init]
-    changes = {name: map_numbers(getattr(record, name), convert) for name in names}
-    is_same = all(changes[name] is getattr(record, name) for name in names)
-    return record if is_same else dataclasses.replace(record, **changes)
+    changes = {name: map_numbers(value, convert) for name, value in arguments_of(record).items()}
+    is_same = all(value is getattr(record, name) for name, value in changes.items())
+    return record if is_same else dataclasses.replace(record, **changes)  # type: ignore[type-var]
 
 
 def column_names(table: object) -> tuple[str, ...] | None:
@@ -161,6 +165,16 @@ def listing(items: Sequence[object] | Indices | Labels, most: int = 12) -> str:
     """Items for a message, with the tail of a long list counted instead of shown."""
     shown = ", ".join(str(item) for item in items[:most])
     return shown if len(items) <= most else f"{shown} and {len(items) - most} more"
+
+
+def counted(count: int, noun: str) -> str:
+    """As in "1 row" and "1,200 rows"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def named(noun: str, items: Sequence[object] | Indices, most: int = 12) -> str:
+    """As in "row 3" and "rows 3, 4"."""
+    return f"{noun}{'' if len(items) == 1 else 's'} {listing(items, most)}"
 
 
 def _as_array(name: str, values: Any) -> Labels:

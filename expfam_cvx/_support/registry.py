@@ -5,6 +5,7 @@ It is read as text, as the lazy loader reads it, so that --help can list them wi
 
 import ast
 import re
+from fractions import Fraction
 from importlib.resources import files
 
 _STUB = files("expfam_cvx").joinpath("__init__.pyi").read_text(encoding="utf-8")
@@ -26,3 +27,8 @@ def parameters(objective: str) -> dict[str, str | None]:
         ast.unparse(field.target): ast.unparse(field.value) if field.value else None
         for field in fields
     }
+
+
+def parameter_value(text: str) -> float | Fraction:
+    """A whole number, a decimal, or a fraction such as 1/3, each of which stays what it is."""
+    return Fraction(text) if "/" in text else int(text) if text.isdigit() else float(text)

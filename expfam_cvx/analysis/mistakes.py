@@ -9,7 +9,7 @@ import numpy as np
 from joblib import Parallel, delayed
 
 from expfam_cvx._support.arrays import Floats, Indices, Labels, Mask
-from expfam_cvx._support.inputs import listing
+from expfam_cvx._support.inputs import named
 from expfam_cvx._support.warning import quietly, warn
 from expfam_cvx.analysis.parameter import Setting, by_kernel
 from expfam_cvx.analysis.refitting import solve_after
@@ -89,7 +89,7 @@ def held_out(
             places.setdefault(message, []).append(rows)
     for message, (first, *others) in places.items():
         more = f", and in {len(others)} more of the {len(parts)} fits" if others else ""
-        warn(f"{message} This is with {_named(first)} held out{more}.")
+        warn(f"{message} This is with {named('row', first, 4)} held out{more}.")
     return found[0], found[1]
 
 
@@ -114,12 +114,8 @@ def _refit(
                 start = solve_after(start, problem)
             except ExpfamError as error:
                 place = f" This is at {settings[at]}." * bool(settings[at].values)
-                error.args = (f"With {_named(rows)} held out: {error}{place}",)
+                error.args = (f"With {named('row', rows, 4)} held out: {error}{place}",)
                 raise
             margins = row_margins(start, rows)
             found[:, at] = margins, errors_of(start, margins)
     return found, messages
-
-
-def _named(rows: Indices) -> str:
-    return f"row{'s' * (len(rows) > 1)} {listing(rows, 4)}"

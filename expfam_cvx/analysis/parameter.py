@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from expfam_cvx._support.arrays import Floats, frozen
-from expfam_cvx._support.inputs import check_number, listing
+from expfam_cvx._support.inputs import arguments_of, check_number, listing
 from expfam_cvx.errors import InputError
 from expfam_cvx.kernels import Kernel
 from expfam_cvx.objectives import Objective, name_of
@@ -121,15 +121,10 @@ def _values(name: str, values: Any) -> list[Any]:
     return values
 
 
-def _fields(record: Any) -> dict[str, Any]:
-    fields = dataclasses.fields(record) if dataclasses.is_dataclass(record) else ()
-    return {field.name: getattr(record, field.name) for field in fields if field.init}
-
-
 def _names(record: Any) -> list[str]:
     """The fields that hold a number or could, with those of the kernels in a sum or a product."""
     names = []
-    for name, value in _fields(record).items():
+    for name, value in arguments_of(record).items():
         if isinstance(value, Kernel):
             names += _names(value)
         elif isinstance(value, numbers.Real | None) and not isinstance(value, bool):
@@ -140,7 +135,7 @@ def _names(record: Any) -> list[str]:
 def _changed(record: Any, values: Mapping[str, Any]) -> Any:
     changes = {
         name: _changed(value, values) if isinstance(value, Kernel) else values[name]
-        for name, value in _fields(record).items()
+        for name, value in arguments_of(record).items()
         if name in values or isinstance(value, Kernel)
     }
     return dataclasses.replace(record, **changes) if values and changes else record

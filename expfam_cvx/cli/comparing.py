@@ -8,9 +8,9 @@ import typer
 import expfam_cvx as ef
 from expfam_cvx.cli.notes import mention_intercept
 from expfam_cvx.cli.options import DataOptions, KernelOptions, ProblemOptions, number_option, option
-from expfam_cvx.cli.output import OutputOptions, progress_line
+from expfam_cvx.cli.output import OutputOptions, exit_unless, progress_line
 from expfam_cvx.cli.plotting import PlotOptions
-from expfam_cvx.cli.verdicts import exit_unless
+from expfam_cvx.cli.plumbing import given
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class RowOptions:
 
     def arguments(self) -> dict[str, Any]:
         lists = {"forms": _split(self.form), "solvers": _split(self.solver)}
-        return _given(lists | {"time_limit": self.time_limit, "n_jobs": self.n_jobs})
+        return given(lists | {"time_limit": self.time_limit, "n_jobs": self.n_jobs})
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ def identities(
             None if unlabelled else found.y,
             kernel=kernel,
             sample_weight=found.sample_weight,
-            **_given(vars(parameters)),
+            **given(vars(parameters)),
         )
     output.show(result)
     exit_unless(result.hold)
@@ -90,7 +90,3 @@ def same_classifier(
 
 def _split(values: list[str] | None) -> list[str] | None:
     return [name.strip() for name in ",".join(values).split(",")] if values else None
-
-
-def _given(options: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value is not None}

@@ -9,6 +9,7 @@ import typer
 import expfam_cvx as ef
 from expfam_cvx.cli.options import KernelOptions, ObjectiveOptions, option
 from expfam_cvx.cli.output import OutputOptions
+from expfam_cvx.cli.plumbing import given
 
 
 @dataclass(frozen=True)
@@ -43,8 +44,8 @@ def exam(
     from expfam_cvx.io.exams.folder import require_room
 
     require_room(folder)
-    given = {name: value for name, value in vars(variants).items() if value is not None}
-    made = ef.exercises(goal.build(), kernel=similarity.build(), intercept=intercept, **given)
+    demands = given(vars(variants))
+    made = ef.exercises(goal.build(), kernel=similarity.build(), intercept=intercept, **demands)
     ef.write_exam(made, folder, title=title)
     typer.echo(f"The sheets, the key and a table for the answers are in {folder}.", err=True)
     output.show(made)

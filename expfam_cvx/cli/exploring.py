@@ -7,6 +7,7 @@ import typer
 
 import expfam_cvx as ef
 from expfam_cvx.cli.options import DATA_HELP, DataOptions, ProblemOptions, option
+from expfam_cvx.cli.plumbing import flag
 from expfam_cvx.cli.solving import SolverOptions
 
 
@@ -58,4 +59,4 @@ def _require_no_file_options(data: DataOptions) -> None:
     for group in (data.columns, data.file):
         for name, value in vars(group).items():
             if value is not getattr(type(group), name):
-                raise ef.InputError(f"--{name.replace('_', '-')} needs DATA.")
+                raise ef.InputError(f"{flag(name)} needs DATA.")

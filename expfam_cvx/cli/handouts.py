@@ -9,10 +9,10 @@ from expfam_cvx._support.atomic import atomic_write
 from expfam_cvx.cli.notes import mention_intercept
 from expfam_cvx.cli.options import ProblemOptions, option
 from expfam_cvx.cli.output import OutputOptions
+from expfam_cvx.cli.plumbing import flag, given
 
 if TYPE_CHECKING:
     from expfam_cvx.cli.solving import SolverOptions
-    from expfam_cvx.problem import Problem
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class DocumentOptions:
         ),
     ] = None
 
-    def check(self, problem: "Problem") -> None:
+    def check(self, problem: "ef.Problem") -> None:
         """Refuse a notation that is unknown or unused, before any time goes into solving."""
         from expfam_cvx.course.derivation.notation import notation_for
 
@@ -69,13 +69,12 @@ class HandoutOptions(DocumentOptions, _ExactOption):
         return "--digits" if self.digits is not None else "--exact" if self.exact else None
 
     def answer(
-        self, problem: "Problem", route: "SolverOptions"
+        self, problem: "ef.Problem", route: "SolverOptions"
     ) -> "ef.Solution | ef.ExactSolution":
         """The result of `solve` or of `exact`, with its handouts written."""
-        for name, value in vars(route).items():
-            if self.exact_flag and value is not None:
-                clash = f"--{name.replace('_', '-')} does not apply to {self.exact_flag}"
-                raise ef.InputError(f"{clash}. Leave one of them out.")
+        if self.exact_flag and (names := list(given(vars(route)))):
+            clash = f"{flag(names[0])} does not apply to {self.exact_flag}"
+            raise ef.InputError(f"{clash}. Leave one of them out.")
         self.check(problem)
         result = ef.exact(problem, digits=self.digits) if self.exact_flag else route.solve(problem)
         self.write(result)

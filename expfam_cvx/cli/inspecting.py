@@ -8,6 +8,7 @@ from expfam_cvx.cli.notes import mention_intercept
 from expfam_cvx.cli.options import ProblemOptions, option
 from expfam_cvx.cli.output import OutputOptions
 from expfam_cvx.cli.plotting import PointOptions
+from expfam_cvx.cli.plumbing import given
 from expfam_cvx.cli.solving import SolverOptions
 
 
@@ -39,9 +40,8 @@ def sparsity(
     output: OutputOptions,
 ) -> None:
     """Show which multipliers are zero, free or bound, and whether others would do as well."""
-    given = {name: value for name, value in vars(extras).items() if value is not None}
     with picture.drawing_overlap():
-        result = ef.sparsity(route.solve(problem.build()), **given)
+        result = ef.sparsity(route.solve(problem.build()), **given(vars(extras)))
     picture.draw(result)
     output.show(result)
     mention_intercept(result)

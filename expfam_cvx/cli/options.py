@@ -5,16 +5,13 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from fractions import Fraction
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 import expfam_cvx as ef
 from expfam_cvx._support import registry
-from expfam_cvx.cli.plumbing import as_written
-
-if TYPE_CHECKING:
-    from expfam_cvx.problem import Problem
+from expfam_cvx.cli.plumbing import as_written, flag, given
 
 OBJECTIVES = {name: kind for name, (_, kind) in registry.OBJECTIVES.items()}
 PARAMETERS = {name: registry.parameters(name) for name in OBJECTIVES}
@@ -36,9 +33,8 @@ KERNELS = {
 
 
 def number(text: str) -> float | Fraction:
-    """A whole number, a decimal, or a fraction such as 1/3."""
     try:
-        return Fraction(text) if "/" in text else int(text) if text.isdigit() else float(text)
+        return registry.parameter_value(text)
     except (ValueError, ZeroDivisionError):
         raise typer.BadParameter(f"{text!r} is not a number, such as 10, 0.5 or 1/3.") from None
 
@@ -47,10 +43,6 @@ def option(panel: str, text: str, *names: str, **settings: Any) -> Any:
     return typer.Option(
         *names, help=as_written(text), rich_help_panel=panel, show_default=False, **settings
     )
-
-
-def _flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
 
 
 def number_option(panel: str, text: str, *names: str) -> Any:
@@ -168,8 +160,8 @@ def parameter_options(parser: Callable[[str], Any], metavar: str, note: str = ""
         text = f"{MEANINGS.get(name, 'A parameter')}, for {', '.join(users)}.{note}"
         if len(defaults := set(users.values())) == 1 and None not in defaults:
             text += f" Default: {defaults.pop()}."
-        flag = option("Objective", text, _flag(name), parser=parser, metavar=metavar)
-        fields.append((name, Annotated[Any, flag], dataclasses.field(default=None)))
+        spelled = option("Objective", text, flag(name), parser=parser, metavar=metavar)
+        fields.append((name, Annotated[Any, spelled], dataclasses.field(default=None)))
     return dataclasses.make_dataclass("Parameters", fields, frozen=True)
 
 
@@ -199,7 +191,7 @@ class ProblemOptions:
 
     def build(
         self, objective: "ef.Objective | None" = None, data: "ef.Dataset | None" = None
-    ) -> "Problem":
+    ) -> "ef.Problem":
         """Read the data and state the problem, for `objective` or the one that the options name."""
         objective, kernel = objective or self.goal.build(), self.similarity.build()
         data = data or self.data.read(objective.labelled, objective.regression)
@@ -223,11 +215,10 @@ def _build(kind: str, choices: dict[str, str], name: str, **options: Any) -> Any
     if name.lower() not in choices:
         raise ef.InputError(f"There is no {kind} {name!r}. Choose from {', '.join(choices)}.")
     record = getattr(ef, choices[name.lower()])
-    given = {key: value for key, value in options.items() if value is not None}
     accepted = [field.name for field in dataclasses.fields(record)]
-    if stray := [key for key in given if key not in accepted]:
-        takes = " and ".join(map(_flag, accepted)) or "no parameter"
+    if stray := [key for key in given(options) if key not in accepted]:
+        takes = " and ".join(map(flag, accepted)) or "no parameter"
         raise ef.InputError(
-            f"{_flag(stray[0])} does not apply to --{kind} {name}, which takes {takes}."
+            f"{flag(stray[0])} does not apply to --{kind} {name}, which takes {takes}."
         )
-    return record(**given)
+    return record(**given(options))

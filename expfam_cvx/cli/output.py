@@ -1,4 +1,4 @@
-"""How a command shows its result and its progress."""
+"""How a command shows its result, its progress and its verdict."""
 
 import json
 import sys
@@ -8,12 +8,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
+import typer
 from rich.console import Console
 
 from expfam_cvx.cli.options import option
 
 if TYPE_CHECKING:
     from expfam_cvx.solvers.monitor import Progress
+
+
+NEGATIVE_VERDICT = 3
+"""An exit status that a script can tell from 1, an error, and from 2, a misuse of the options."""
 
 
 @dataclass(frozen=True)
@@ -47,3 +52,8 @@ def progress_line() -> Iterator[Callable[["Progress"], None] | None]:
             status.update(f"{progress.stage}: {progress.seconds:.0f} s{gap}")
 
         yield update
+
+
+def exit_unless(is_positive: bool) -> None:
+    if not is_positive:
+        raise typer.Exit(NEGATIVE_VERDICT)

@@ -23,6 +23,7 @@ from expfam_cvx.cli.options import (
 )
 from expfam_cvx.cli.output import OutputOptions
 from expfam_cvx.cli.plotting import PlotOptions
+from expfam_cvx.cli.plumbing import given
 
 MOST_VALUES = 100_000
 
@@ -61,14 +62,15 @@ class SweptKernel(KernelOptions):
         Any, option("Kernel", "For polynomial, as in 2,3,5.", parser=values, metavar="VALUES")
     ] = None
 
-    def given(self) -> dict[str, Any]:
-        is_number = self.gamma is not None and self.gamma != "scale"
-        return {"gamma": is_number and values(str(self.gamma)), "degree": self.degree}
+    def swept(self) -> dict[str, list[Any]]:
+        gamma = None if self.gamma in (None, "scale") else values(self.gamma)
+        return given({"gamma": gamma, "degree": self.degree})
 
     def build(self) -> "ef.Kernel":
         """At the first of the values."""
-        gamma, degree = (found and found[0] for found in self.given().values())
-        first = {"gamma": self.gamma if gamma is False else str(gamma), "degree": degree}
+        first = {name: found[0] for name, found in self.swept().items()}
+        if "gamma" in first:  # which is text there, since it may be "scale"
+            first["gamma"] = str(first["gamma"])
         return KernelOptions(**vars(self) | first).build()
 
 
@@ -79,8 +81,8 @@ class SweptProblem(ProblemOptions):
 
     def grid(self) -> dict[str, list[Any]]:
         """The parameters that have several values."""
-        given = vars(self.goal.parameters) | self.similarity.given()
-        return {name: found for name, found in given.items() if found and len(found) > 1}
+        swept = given(vars(self.goal.parameters)) | self.similarity.swept()
+        return {name: found for name, found in swept.items() if len(found) > 1}
 
     def stated(self) -> "tuple[ef.Problem, ef.Dataset]":
         """The problem at the first of the values, and its data."""
@@ -104,13 +106,13 @@ class ValidationOptions:
         str | None, option("Validation", "Their arrays in that file or in DATA, as in Xval,yval.")
     ] = None
 
-    def read(self, given: DataOptions, data: "ef.Dataset", regression: bool) -> Any:
+    def read(self, training: DataOptions, data: "ef.Dataset", regression: bool) -> Any:
         """As the training rows were read, and scaled as those were."""
-        columns, arrays = given.columns, self.validation_variables
+        columns, arrays = training.columns, self.validation_variables
         if self.validation is None and self.validation_labels is not None:
             raise ef.InputError("--validation-labels needs --validation FILE.")
         if arrays is not None:  # these have other names, so they are matched by position
-            source = self.validation or given.source
+            source = self.validation or training.source
             held = ef.read_data(source, regression=regression, variables=arrays)
             return held.X, held.y
         if self.validation is None:
@@ -126,7 +128,7 @@ class ValidationOptions:
             drop_missing=columns.drop_missing,
             preprocessing=data.preprocessing,
             sparse=True,
-            **vars(given.file),
+            **vars(training.file),
         )
         return held.table, held.y, held.sample_weight
 

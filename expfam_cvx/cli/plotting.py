@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import expfam_cvx as ef
 from expfam_cvx.cli.options import option
-from expfam_cvx.cli.predicting import require_folder
+from expfam_cvx.cli.plumbing import flag, given, require_folder
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class PlotOptions:
             require_folder(self.plot)
         for name, value in vars(self).items():
             if self.plot is None and value not in (None, False):
-                raise ef.InputError(f"--{name.replace('_', '-')} needs --plot FILE.")
+                raise ef.InputError(f"{flag(name)} needs --plot FILE.")
         if self.legend not in (None, "right", "below", "inside", "none"):
             raise ef.InputError(f"--legend is right, below, inside or none, not {self.legend!r}.")
 
@@ -47,20 +47,14 @@ class PlotOptions:
         """If the block finds that the classes rule out an optimum, draw the proof as well."""
         try:
             yield
-        except ef.NotSeparableError as error:
-            self._draw_proof(error, error.witness)
+        except (ef.NotSeparableError, ef.NoOptimumError) as error:
+            proof = error.witness if isinstance(error, ef.NotSeparableError) else error.direction
+            if error.problem is not None and proof is not None:
+                PlotOptions.draw(self, error)  # without a subclass's marks
             raise
-        except ef.NoOptimumError as error:
-            self._draw_proof(error, error.direction)
-            raise
-
-    def _draw_proof(self, error: "ef.NotSeparableError | ef.NoOptimumError", proof: object) -> None:
-        if error.problem is not None and proof is not None:
-            PlotOptions.draw(self, error)
 
     def _look(self) -> dict[str, Any]:
-        look = {"title": self.title, "legend": self.legend != "none" and self.legend}
-        return {name: value for name, value in look.items() if value is not None}
+        return given({"title": self.title, "legend": self.legend != "none" and self.legend})
 
 
 @dataclass(frozen=True)

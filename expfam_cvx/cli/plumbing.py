@@ -42,12 +42,27 @@ def as_written(text: str) -> str:
     return re.sub(r":(?=[\w+-]+:)", ":[none][/none]", escape(text))
 
 
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def given(options: dict[str, Any]) -> dict[str, Any]:
+    """Those that were set, so that the others get the defaults of the function that takes them."""
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def require_folder(path: Path | None) -> None:
+    """Refuse a mistyped destination before the work is done, not after."""
+    if path is not None and not path.expanduser().parent.is_dir():
+        raise InputError(f"Cannot write {path}: there is no folder {path.parent}.")
+
+
 def _require_distinct_files(values: dict[str, Any]) -> None:
     """An output must not replace the data, the model or another output."""
     roles: dict[object, str] = {}
     for name, value in values.items():
         if name == "source" or isinstance(value, Path):
-            role = {"source": "DATA", "model": "MODEL"}.get(name, f"--{name}")
+            role = {"source": "DATA", "model": "MODEL"}.get(name, flag(name))
             other = roles.setdefault(os.path.realpath(os.path.expanduser(value)), role)
             if other != role:
                 raise InputError(f"{other} and {role} both name {value}. Use two files.")

@@ -10,6 +10,7 @@ import expfam_cvx as ef
 from expfam_cvx._support.warning import warn
 from expfam_cvx.cli.options import DropMissing, FileOptions, LabelFile, Source, option
 from expfam_cvx.cli.output import OutputOptions
+from expfam_cvx.cli.plumbing import require_folder
 
 
 @dataclass(frozen=True)
@@ -25,12 +26,6 @@ class SaveOptions:
     def write(self, solution: "ef.Solution") -> None:
         if self.save is not None:
             ef.save(solution, self.save)
-
-
-def require_folder(path: Path | None) -> None:
-    """Refuse a mistyped destination before the work is done, not after."""
-    if path is not None and not path.expanduser().parent.is_dir():
-        raise ef.InputError(f"Cannot write {path}: there is no folder {path.parent}.")
 
 
 def predict(

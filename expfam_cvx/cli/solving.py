@@ -1,7 +1,7 @@
 """The solve command."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import expfam_cvx as ef
 from expfam_cvx.cli.handouts import HandoutOptions
@@ -10,9 +10,6 @@ from expfam_cvx.cli.options import ProblemOptions, option
 from expfam_cvx.cli.output import OutputOptions, progress_line
 from expfam_cvx.cli.plotting import PointOptions
 from expfam_cvx.cli.predicting import SaveOptions
-
-if TYPE_CHECKING:
-    from expfam_cvx.problem import Problem
 
 
 @dataclass(frozen=True)
@@ -25,7 +22,7 @@ class SolverOptions:
     ] = None
     time_limit: Annotated[float | None, option("Solver", "In seconds.", metavar="NUMBER")] = None
 
-    def solve(self, problem: "Problem") -> "ef.Solution":
+    def solve(self, problem: "ef.Problem") -> "ef.Solution":
         with progress_line() as callback:
             return ef.solve(problem, **vars(self), callback=callback)
 

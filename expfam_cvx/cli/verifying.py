@@ -8,9 +8,9 @@ from typing import Annotated, Any
 import expfam_cvx as ef
 from expfam_cvx.cli.notes import mention_intercept
 from expfam_cvx.cli.options import ProblemOptions, option
-from expfam_cvx.cli.output import OutputOptions
+from expfam_cvx.cli.output import OutputOptions, exit_unless
 from expfam_cvx.cli.plotting import PointOptions
-from expfam_cvx.cli.verdicts import exit_unless
+from expfam_cvx.cli.plumbing import flag
 
 
 def _numbers_option(text: str) -> Any:
@@ -65,12 +65,11 @@ def _numbers(name: str, text: str) -> Any:
     """A list of numbers, or of rows of them, from an option's text or the file that it names."""
     from expfam_cvx.analysis.verify.typed import read_numbers
 
-    flag = "--" + name.replace("_", "-")
     try:
         if os.path.isfile(text):
             text = Path(text).read_text(encoding="utf-8-sig")
         return read_numbers("It", text)
     except (OSError, UnicodeError) as error:
-        raise ef.InputError(f"The file of {flag} cannot be read: {error}.") from None
+        raise ef.InputError(f"The file of {flag(name)} cannot be read: {error}.") from None
     except ef.InputError as error:
-        raise ef.InputError(f"{flag} takes numbers, or a file of them. {error}") from None
+        raise ef.InputError(f"{flag(name)} takes numbers, or a file of them. {error}") from None

@@ -5,6 +5,8 @@ import numbers
 from fractions import Fraction
 from typing import Any
 
+from expfam_cvx._support.inputs import arguments_of
+from expfam_cvx._support.registry import parameter_value
 from expfam_cvx.errors import InputError
 from expfam_cvx.explorer.state import Pick, Setting, State
 from expfam_cvx.io.models.records import KERNELS
@@ -119,11 +121,9 @@ def parameters_of(record: Any) -> dict[str, Any]:
     """The numbers among a dataclass's fields; for a kernel plus a constant, those of both."""
     if is_shifted(record):
         return parameters_of(record.left) | {"constant": record.right.value}
-    fields = dataclasses.fields(record) if dataclasses.is_dataclass(record) else ()
-    values = {field.name: getattr(record, field.name) for field in fields if field.init}
     return {
         name: value
-        for name, value in values.items()
+        for name, value in arguments_of(record).items()
         if isinstance(value, numbers.Real) and not isinstance(value, bool)
     }
 
@@ -142,7 +142,7 @@ def _with(record: Any, values: dict[str, Any]) -> Any:
 
 def _number(name: str, text: str) -> float | Fraction:
     try:
-        value = Fraction(text) if "/" in text else int(text) if text.isdigit() else float(text)
+        value = parameter_value(text)
     except (ValueError, ZeroDivisionError):
         raise InputError(f"{name} must be a number such as 10, 0.5 or 1/3, not {text!r}.") from None
     if name == "degree" and value > MOST_DEGREE:

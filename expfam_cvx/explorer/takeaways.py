@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 import expfam_cvx as ef
+from expfam_cvx._support.inputs import arguments_of
 from expfam_cvx.explorer.choices import Menu, task_of
 from expfam_cvx.explorer.state import State
 from expfam_cvx.kernels.base import Function, Pair, Sum
@@ -49,10 +50,7 @@ def python(problems: list[dict[str, Any]], are_exact: list[bool], route: dict[st
         given[0] = given[0].removeprefix("objective=")
         if not given[0].startswith("ef."):
             lines += ["", "# This objective is your own: define it here."]
-        lines += [
-            "",
-            f"problem = ef.Problem({', '.join(given)})",
-        ]
+        lines += ["", f"problem = ef.Problem({', '.join(given)})"]
         lines += [f"solution = ef.solve(problem{named})", "print(solution)"]
         lines += ["print(ef.exact(problem))"] * is_exact
     needs_fractions = any("Fraction(" in line for line in lines if line.startswith("problem"))
@@ -80,6 +78,6 @@ def _source(value: Any) -> str:
         return name if name.isidentifier() else "your_function"
     if not dataclasses.is_dataclass(value):
         return repr(value.item() if isinstance(value, np.generic) else value)
-    kind, fields = type(value), (field.name for field in dataclasses.fields(value) if field.init)
-    given = ", ".join(f"{name}={_source(getattr(value, name))}" for name in fields)
+    kind = type(value)
+    given = ", ".join(f"{name}={_source(each)}" for name, each in arguments_of(value).items())
     return f"{'ef.' * (getattr(ef, kind.__name__, None) is kind)}{kind.__name__}({given})"

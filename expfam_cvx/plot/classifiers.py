@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from scipy.special import logsumexp
 
 from expfam_cvx._support.arrays import Floats
+from expfam_cvx._support.inputs import counted
 from expfam_cvx.errors import InputError, NoOptimumError
 from expfam_cvx.plot import style
 from expfam_cvx.plot.canvas import Canvas, Look
@@ -32,8 +33,8 @@ def perceptron(result: Perceptron, ax: Axes | None = None, **look: Unpack[Look])
     style.require(result, Perceptron, "perceptron")
     canvas, problem = Canvas(ax, look), result.problem
     ax, state = canvas.ax, "converged" if result.converged else "stopped"
-    title = f"Perceptron, {style.short(problem.kernel)}, {state} after {len(result.mistakes):,} "
-    title += "mistake" + "s" * (len(result.mistakes) > 1)
+    mistakes = counted(len(result.mistakes), "mistake")
+    title = f"Perceptron, {style.short(problem.kernel)}, {state} after {mistakes}"
     if dimensions(problem) != 2:
         totals = np.cumsum([0, *result.mistakes_per_epoch])
         dots = "o" if len(totals) <= 40 else ""

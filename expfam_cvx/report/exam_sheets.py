@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from expfam_cvx._support.inputs import counted
 from expfam_cvx.analysis.exact.typed import typed_number
 from expfam_cvx.course.derivation import derive_dual
 from expfam_cvx.course.exercises import Exam
@@ -42,7 +43,7 @@ def _exam(exam: Exam) -> Document:
     if not len(exam):
         return [Paragraph(repr(exam))]
     points, features = exam[0].problem.data.shape
-    size = f"{len(exam):,}, of {points} points with {features} feature{'s' * (features > 1)}"
+    size = f"{len(exam):,}, of {points} points with {counted(features, 'feature')}"
     return [title(exam[0].problem), Facts({"variants": size}), _answers(exam)]
 
 

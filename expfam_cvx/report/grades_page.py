@@ -3,14 +3,14 @@
 from collections import Counter
 from statistics import mean
 
-from expfam_cvx._support.inputs import listing
+from expfam_cvx._support.inputs import named
 from expfam_cvx.course.grading import Grades
 from expfam_cvx.report.document import Document, Facts, Table, describe
 
 
 @describe.register
 def _grades(grades: Grades) -> Document:
-    marks, out_of = grades.marks, len(grades.parts)
+    marks, parts, out_of = grades.marks, grades.parts, len(grades.parts)
     scores = [mark.score for mark in marks if mark.score is not None]
     facts = {"marked": f"{len(scores):,} of {len(marks):,} rows"}
     if scores:
@@ -18,16 +18,13 @@ def _grades(grades: Grades) -> Document:
     if slips := Counter(slip for mark in marks for slip in mark.slips):
         facts["slips"] = ", ".join(f"{slip} ({count})" for slip, count in slips.most_common())
     if lines := [mark.line for mark in marks if mark.score is None]:
-        facts["unreadable"] = f"line{'s' * (len(lines) > 1)} {listing(lines)}"
+        facts["unreadable"] = named("line", lines)
     columns = {
-        **{
-            name: [getattr(mark, name) for mark in marks] for name in ("line", "student", "variant")
-        },
-        **{part: [_SIGNS[mark.parts[part]] for mark in marks] for part in grades.parts},
+        "line": [mark.line for mark in marks],
+        "student": [mark.student for mark in marks],
+        "variant": [mark.variant for mark in marks],
+        **{part: [mark.parts[part].replace("unreadable", "?") for mark in marks] for part in parts},
         "score": [mark.score for mark in marks],
         "note": [mark.note for mark in marks],
     }
     return [Facts(facts), Table(columns)]
-
-
-_SIGNS = {"right": "right", "wrong": "wrong", "blank": "blank", "unreadable": "?"}

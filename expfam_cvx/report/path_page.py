@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from expfam_cvx._support.arrays import Floats
-from expfam_cvx._support.inputs import listing
+from expfam_cvx._support.inputs import counted, listing
 from expfam_cvx.analysis.parameter import varied
 from expfam_cvx.analysis.regularization_path import RegularizationPath
 from expfam_cvx.analysis.regularization_path.breakpoints import Breakpoint
@@ -70,7 +70,7 @@ def _breakpoints(name: str, bends: tuple[Breakpoint, ...]) -> Document:
     if None not in fractions and is_readable(fractions):
         columns["exactly"] = fractions
     columns["rows that move"] = [_moves(bend) for bend in bends]
-    count = f"{len(bends):,} breakpoint{'s' * (len(bends) > 1)}"
+    count = counted(len(bends), "breakpoint")
     note = f"{count}, where rows move between inside, on and outside the margin as {name} rises:"
     return [Paragraph(note), Table(columns, {name: ".10g"})]
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from expfam_cvx._support.arrays import EPS, Floats, Indices
-from expfam_cvx._support.inputs import listing
+from expfam_cvx._support.inputs import counted, listing
 from expfam_cvx._support.sparse import column_maxima
 from expfam_cvx.analysis.ball import distances_from_centre, is_ball, radius
 from expfam_cvx.analysis.exact import ExactSolution
@@ -52,7 +52,7 @@ def data_line(problem: Problem) -> str:
     if problem.coding is not None:
         line += f"; {problem.coding if isinstance(problem.coding, str) else 'custom'} coding"
     if absent := len(problem.data) - len(problem.rows):
-        line += f"; {absent:,} row{'s' * (absent > 1)} of weight 0"
+        line += f"; {counted(absent, 'row')} of weight 0"
     return line + "; weighted" * bool(np.any(problem.weights != 1))
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from expfam_cvx._support.arrays import Floats, Indices
-from expfam_cvx._support.inputs import listing
+from expfam_cvx._support.inputs import counted, named
 from expfam_cvx.analysis.ball import distances_from_centre, is_ball, radius
 from expfam_cvx.analysis.sparsity import Sparsity
 from expfam_cvx.analysis.sparsity.side_by_side import SideBySide
@@ -62,17 +62,13 @@ def _facts(found: Sparsity) -> dict[str, str]:
     if not found.unique:
         if problem.space.features is None and not problem.base_kernel.is_strictly_pd:
             facts["multipliers"] += ", to within the rounding of K"
-        count = _used_rows(found.vertex)
-        rows = f"{count:,} row{'s' * (count != 1)}"
+        rows = counted(_used_rows(found.vertex), "row")
         facts["multipliers"] += f'; one optimal choice, in the column "vertex", uses {rows}'
         facts["must support"] = _rows(found.must_support)
         facts["may support"] = _rows(found.may_support)
         facts["cannot support"] = _rows(found.cannot_support)
     if len(loose := np.argwhere(found.theta_min != found.theta_max)):
-        features = np.unique(loose[:, 0])
-        facts["theta"] = (
-            f"not unique, in feature{'s' * (len(features) > 1)} {listing(features, 10)}"
-        )
+        facts["theta"] = f"not unique, in {named('feature', np.unique(loose[:, 0]), 10)}"
     if problem.intercept:
         facts["intercept"] = _range(found.intercept_min, found.intercept_max)
     if found.rho_min is not None:
@@ -134,7 +130,7 @@ def _used_rows(entries: Any) -> int:
 
 
 def _rows(rows: Indices) -> str:
-    return f"row{'s' * (len(rows) > 1)} {listing(rows, 10)}" if len(rows) else "no row"
+    return named("row", rows, 10) if len(rows) else "no row"
 
 
 def _range(low: Any, high: Any) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 
 from expfam_cvx._support.arrays import Floats, frozen
 from expfam_cvx._support.display import Tabular
-from expfam_cvx._support.inputs import as_vector, listing
+from expfam_cvx._support.inputs import as_vector, listing, named
 from expfam_cvx.certificate import Certificate, proved
 from expfam_cvx.errors import InputError, NoOptimumError
 from expfam_cvx.topics.data import as_points
@@ -81,7 +81,7 @@ def _explain(found: Wall, features: Floats, moments: Floats) -> str:
         others = np.setdiff1d(np.arange(len(features)), found.touching)
         return (
             "The moments are on the boundary of what is possible: they force the probability of "
-            f"outcome{'s' * (len(others) > 1)} {listing(others)} (counted from 0) to zero, which "
+            f"{named('outcome', others)} (counted from 0) to zero, which "
             "no finite theta gives. Leave out those rows of features, or move the moments inwards."
         )
     low, high = features.min(axis=0), features.max(axis=0)

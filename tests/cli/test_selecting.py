@@ -56,6 +56,7 @@ def test_validation_rows_are_scaled_as_the_training_rows(files):
         ("path xor --kernel rbf --gamma 1,x", "not a number"),
         ("path xor --kernel poly --degree 1,1.5", "whole number"),
         ("path xor --C 1,2 --validation a.csv --csv a.csv", "both name"),
+        ("path xor --C 1,2 --label-file a.csv --csv a.csv", "--label-file and --csv both name"),
         ("cross-validate xor --plot a.png", "several values"),
     ],
 )

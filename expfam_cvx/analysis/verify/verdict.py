@@ -7,7 +7,7 @@ import numpy as np
 
 from expfam_cvx._support.arrays import EPS, Floats
 from expfam_cvx._support.display import Tabular
-from expfam_cvx._support.inputs import listing
+from expfam_cvx._support.inputs import counted, listing
 from expfam_cvx.analysis.exact import ExactSolution
 from expfam_cvx.analysis.verify.answer import Answer, checked_answer, solved_answer, states_alpha
 from expfam_cvx.analysis.verify.distances import Difference, Optima
@@ -174,7 +174,7 @@ def _gap(certificate: Certificate, wrong: list[Difference]) -> float:
 def _acceptance(optima: Optima, answer: Answer, decimals: int | None) -> str:
     precision = "within the precision of float64"
     if decimals is not None:
-        precision = f"{decimals} decimal place{'s' * int(decimals != 1)}"
+        precision = counted(decimals, "decimal place")
     reason = "The answer agrees with an optimum" + f" to {precision}" * bool(answer.numbers) + "."
     if answer.support is not None:
         rows = optima.problem.rows

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from expfam_cvx._support.arrays import Floats
-from expfam_cvx._support.inputs import check_count
+from expfam_cvx._support.inputs import check_count, counted
 from expfam_cvx._support.warning import quietly
 from expfam_cvx.analysis.exact import ExactSolution, exact
 from expfam_cvx.course.exercises.demands import SAME, Demands, surplus
@@ -99,11 +99,13 @@ class _Search:
                 faults.clear()
             except Rejected as fault:
                 faults[str(fault)] += 1
-        found = f"only {len(self.cores)}" if self.cores else "no"
+        found = "no such exercise"
+        if self.cores:
+            found = f"only {counted(len(self.cores), 'such exercise')}"
         reasons = ", ".join(f"{count:,} {fault}" for fault, count in faults.most_common(3))
         raise InputError(
-            f"The search found {found} such exercise{'s' * (len(self.cores) > 1)}. Of the last "
-            f"{PATIENCE:,} candidates, {reasons}. Ask for less, or allow a larger denominator."
+            f"The search found {found}. Of the last {PATIENCE:,} candidates, {reasons}. "
+            "Ask for less, or allow a larger denominator."
         )
 
     def _fresh(self) -> Points:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from expfam_cvx._support.inputs import check_count, listing
+from expfam_cvx._support.inputs import check_count, counted, listing
 from expfam_cvx._support.warning import warn
 from expfam_cvx.course.exercises import Exam
 from expfam_cvx.course.grading import Grades, Submission, mark_all
@@ -157,7 +157,7 @@ def _submission(row: Row, header: Row, columns: Columns, exam: Exam) -> Submissi
     last_used = max(map(max, columns.values()))
     if row.reach > header.reach or len(row.cells) <= last_used:
         count = max(row.reach, min(len(row.cells), header.reach))
-        fault = f"It has {count} cell{'s' * (count > 1)}, but the header has {header.reach}."
+        fault = f"It has {counted(count, 'cell')}, but the header has {header.reach}."
         return Submission(row.line, student, None, faults={"row": fault})
     (named,) = cells("variant")
     variant = to_number(re.sub(r"^(variant|v|#) ?", "", named.casefold()).replace(",", "."), ".")

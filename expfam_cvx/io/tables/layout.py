@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from statistics import mode
 from typing import NamedTuple
 
-from expfam_cvx._support.inputs import listing
+from expfam_cvx._support.inputs import counted, listing
 from expfam_cvx._support.warning import warn
 from expfam_cvx.errors import InputError
 from expfam_cvx.io.tables.missing import is_missing_number
@@ -135,8 +135,8 @@ def _starts_with_header(source: str, rows: list[Row]) -> bool:
             like_data |= not any(row.cells == first.cells for row in body) or not numeric
         elif at in numeric or (len(body) >= 4 and min(below.values(), default=0) > 1):
             like_name = like_name or f"column {at + 1} has {cell!r}, unlike the cells below it"
-    counted = [cell for cell in first.cells if cell]
-    if len(counted) > 2 and counted == [str(n) for n in range(len(counted))]:
+    filled = [cell for cell in first.cells if cell]
+    if len(filled) > 2 and filled == [str(n) for n in range(len(filled))]:
         like_name = "its cells count up from 0"
     if like_data != bool(like_name):
         return not like_data
@@ -156,7 +156,7 @@ def _checked_width(source: str, rows: list[Row], delimiter: str | None) -> int:
             count = max(row.reach, min(len(row.cells), width))
             advice = f", or set {option('delimiter')}" if delimiter else ""
             raise InputError(
-                f"{source}, line {row.line} has {count} cell{'s' * (count != 1)}, but the table "
+                f"{source}, line {row.line} has {counted(count, 'cell')}, but the table "
                 f"has {width} columns: {listing(row.cells[:count])}. Correct or delete it{advice}."
             )
     return width

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from expfam_cvx._support.arrays import Floats, Mask
-from expfam_cvx._support.inputs import as_weights, listing
+from expfam_cvx._support.inputs import as_weights, listing, named
 from expfam_cvx._support.limits import within_memory
 from expfam_cvx._support.warning import warn
 from expfam_cvx.errors import InputError
@@ -219,7 +219,7 @@ def _complete_rows(columns: list[Column]) -> Mask:
             f"Leave such columns out with {option('ignore')}."
         )
     if lines := list(compress(table.lines, is_dropped)):
-        places = f"{table.unit}{'s' * (len(lines) > 1)} {listing(lines, 6)}"
+        places = named(table.unit, lines, 6)
         warn(
             f"{table.source}: dropped {len(lines):,} of {len(is_dropped):,} rows ({places}) "
             f"for missing cells: {where}."
