@@ -1,5 +1,6 @@
 """Questions about a problem or its solution, with a folder for each public function.
 
-They share `mistakes.py` (which rows a solution gets wrong), `parameter.py` (what a sweep varies)
-and `refitting.py` (solving again). `predictions.py` is the predict command's result.
+They share `mistakes.py` (which rows a solution gets wrong), `parameter.py` (what a sweep varies),
+`refitting.py` (solving again) and `training_rows.py`. `predictions.py` is the predict command's
+result.
 """

@@ -6,20 +6,26 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from contourpy import contour_generator
 
 from expfam_cvx._support.arrays import Floats
 from expfam_cvx.kernels import Linear
-from expfam_cvx.plot.decisions import PROBABILITY_LEVELS, has_boundary, leads_at
+from expfam_cvx.plot.decisions import PROBABILITY_LEVELS, has_boundary
 from expfam_cvx.plot.hulls import corners
 from expfam_cvx.plot.plane import View, leads
-from expfam_cvx.plot.slacks import NEGLIGIBLE, ends_on_the_margin, width_of
+from expfam_cvx.plot.slacks import (
+    lines_to_the_margin,
+    lines_to_the_tube,
+    width_of,
+)
 from expfam_cvx.problem import Problem
 from expfam_cvx.solution import Solution, decisions_at, probabilities_of
 
 Shape = tuple[str, int, Iterable[Floats]]
 """Its role, which `static/marks.js` gives a look; its class among the problem's; and its lines."""
 FEW_POINTS = 8
+"""A line this short is not worth thinning."""
+SCORE_DIGITS = 12
+"""Of the largest score. What lies below them is rounding."""
 STRAIGHT = 1e-9
 """In radians: a smaller turn is rounding."""
 
@@ -68,8 +74,8 @@ def _regions(solution: Solution, view: View) -> Iterator[Shape]:
     scores = decisions_at(solution, view.inputs)
     field = scores[:, None] if problem.classes is None else leads(scores)
     if solution.theta is not None or not solution.norm:  # a tie must not be drawn as its rounding
-        field = field.round(12 - math.ceil(math.log10(np.abs(field).max() or 1)))
-    contours = [_contours(view, lead) for lead in field.T]
+        field = field.round(SCORE_DIGITS - math.ceil(math.log10(np.abs(field).max() or 1)))
+    contours = [view.contours(lead) for lead in field.T]
     if not has_boundary(problem):
         for level in np.linspace(field.min(), field.max(), 10):
             yield "level", 0, contours[0].lines(level)
@@ -77,7 +83,7 @@ def _regions(solution: Solution, view: View) -> Iterator[Shape]:
     for at, lead in enumerate(contours):
         yield "normal" if problem.y is None else "region", at, _above(lead, 0)
     if problem.loss.is_likelihood:
-        for at, p in enumerate(_contours(view, p) for p in probabilities_of(scores).T):
+        for at, p in enumerate(map(view.contours, probabilities_of(scores).T)):
             for level in PROBABILITY_LEVELS:
                 yield "probability", at, _above(p, level)
     distinct = contours[:1] if len(contours) == 2 else contours  # two classes share one boundary
@@ -85,12 +91,8 @@ def _regions(solution: Solution, view: View) -> Iterator[Shape]:
     if width:
         yield "margin", 0, [line for lead in contours for line in lead.lines(width)]
     if width or problem.y is None:
-        own = problem.layout.own * (problem.y is not None)
-        ends, is_short = ends_on_the_margin(
-            view, lambda at: leads_at(solution, at) - width, field - width, own
-        )
-        drawn = is_short & np.isfinite(ends).all(axis=1)
-        yield "slack", 0, np.stack([view.points[drawn], ends[drawn]], axis=1)
+        lines = lines_to_the_margin(solution, view, field, width)
+        yield "slack", 0, lines[np.isfinite(lines).all(axis=(1, 2))]
 
 
 def _fit(solution: Solution, view: View) -> Iterator[Shape]:
@@ -103,16 +105,8 @@ def _fit(solution: Solution, view: View) -> Iterator[Shape]:
         yield "tube", 0, [np.r_[lower, upper[::-1]]]
         yield "edge", 0, [lower, upper]
     yield "fit", 0, [np.c_[x, curve]]
-    across, targets = view.points.T
-    ends = targets.clip(fitted - width, fitted + width)
-    outside = np.abs(targets - ends) > NEGLIGIBLE * np.ptp(targets)
-    lines = np.stack([view.points, np.c_[across, ends]], axis=1)
-    yield "slack" if width else "residual", 0, lines[outside]
-
-
-def _contours(view: View, values: Floats) -> Any:
-    x, y = view.ticks
-    return contour_generator(x, y, view.on_grid(values))
+    lines = lines_to_the_tube(view.points, fitted, width, np.ptp(view.points[:, 1]))
+    yield "slack" if width else "residual", 0, lines
 
 
 def _above(contours: Any, level: float) -> list[Floats]:

@@ -10,10 +10,13 @@ from expfam_cvx.analysis.verify import Verdict
 from expfam_cvx.errors import InputError
 from expfam_cvx.plot import style
 from expfam_cvx.plot.canvas import Canvas, Look
-from expfam_cvx.plot.decisions import leads_at
-from expfam_cvx.plot.plane import View, dimensions, groups, scatter_plainly
+from expfam_cvx.plot.plane import View, dimensions, leads_at, scatter_plainly
 from expfam_cvx.plot.point_labels import RowNumbers, label_points, row_texts
-from expfam_cvx.plot.slacks import ends_on_the_margin, segments_in_the_plane, width_of
+from expfam_cvx.plot.slacks import (
+    draw_slacks,
+    lines_to_the_margin,
+    width_of,
+)
 from expfam_cvx.plot.style import BOUNDARY, INK, MARGIN, Key, colour, key
 from expfam_cvx.solution import Solution, decisions_at
 
@@ -78,11 +81,7 @@ def _in_the_plane(canvas: Canvas, stated: Solution, optimum: Solution, slacks: b
             curves = [view.contour(ax, lead, [level], **plural) for lead in field.T]
             keys.append(key(name, "" if any(curves) else "\n(out of view)", **line))
     if slacks:
-        own = groups(optimum.problem)[0]
-        ends = ends_on_the_margin(
-            view, lambda at: leads_at(stated, at) - asked, theirs - asked, own
-        )
-        keys += segments_in_the_plane(ax, view, *ends)
+        keys += draw_slacks(ax, lines_to_the_margin(stated, view, theirs, asked))
     view.frame(ax)
     return view.points, view.names, keys
 

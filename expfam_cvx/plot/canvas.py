@@ -1,6 +1,7 @@
 """The axes of one picture, with the caller's say over its title, its legend and its limits."""
 
 import textwrap
+from math import ceil
 from typing import Any, Literal, TypedDict
 
 import numpy as np
@@ -110,8 +111,8 @@ def add_legend(owner: Axes | Figure, keys: Keys, **placement: Any) -> Legend:
 def columns_within(inches: float, keys: Keys) -> int:
     """As many columns of a legend as fit, evenly filled."""
     longest = max(len(line) for key in keys for line in (key.label + key.detail).split("\n"))
-    rows = -(-len(keys) // max(1, int(inches / (0.8 + 0.085 * longest))))
-    return -(-len(keys) // rows)
+    rows = ceil(len(keys) / max(1, int(inches / (0.8 + 0.085 * longest))))
+    return ceil(len(keys) / rows)
 
 
 def keys_on(ax: Axes) -> Keys:

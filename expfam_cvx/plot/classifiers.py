@@ -46,10 +46,8 @@ def perceptron(result: Perceptron, ax: Axes | None = None, **look: Unpack[Look])
         ax.set_ylim(bottom=0)
         ax.xaxis.set_major_locator(style.whole_ticks())
         return canvas.finish(title, "passes over the rows", "mistakes", keys)
-    view, counts = (
-        View.of(problem, canvas.limits),
-        np.bincount(result.mistakes, None, len(problem.X)),
-    )
+    view = View.of(problem, canvas.limits)
+    counts = np.bincount(result.mistakes, minlength=len(problem.X))
     view.divide(ax, leads(result.decision_function(view.inputs)))
     shrink = crowding(len(counts))
     scatter(ax, problem, view.points, counts == 0, s=30 * shrink, linewidths=0)

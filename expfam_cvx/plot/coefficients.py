@@ -22,6 +22,7 @@ from expfam_cvx.problem.conventions import inner_entries
 from expfam_cvx.solution import Solution
 
 LEAST_SHOWN = 1e-12
+"""A share of the largest multiplier. An axis that went lower would flatten all the rest."""
 
 
 def alphas(

@@ -8,6 +8,7 @@ from matplotlib.patches import Patch
 
 from expfam_cvx._support.arrays import Floats
 from expfam_cvx.analysis.exact import ExactSolution
+from expfam_cvx.analysis.training_rows import signs
 from expfam_cvx.errors import InputError
 from expfam_cvx.plot import style
 from expfam_cvx.plot.canvas import Canvas, Look
@@ -16,18 +17,17 @@ from expfam_cvx.plot.fits import fit
 from expfam_cvx.plot.plane import (
     View,
     dimensions,
-    groups,
     kind_name,
     leads,
+    leads_at,
     scatter_support,
     support_kinds,
 )
 from expfam_cvx.plot.point_labels import RowNumbers, label_points, row_texts
 from expfam_cvx.plot.slacks import (
     NEGLIGIBLE,
-    ends_on_the_margin,
-    segments,
-    segments_in_the_plane,
+    draw_slacks,
+    lines_to_the_margin,
     width_of,
 )
 from expfam_cvx.plot.style import BOUNDARY, GREY, INK, MARGIN, Key, colour, key, title_of
@@ -90,11 +90,7 @@ def regions(
             view.contour(ax, lead, [width], colors=INK, linewidths=1.2, linestyles="--")
         keys.append(key("margin", f" of {width:.3g}", **MARGIN))
     if slacks:
-        own = groups(problem)[0]
-        ends = ends_on_the_margin(
-            view, lambda at: leads_at(solution, at) - width, field - width, own
-        )
-        keys += segments_in_the_plane(ax, view, *ends)
+        keys += draw_slacks(ax, lines_to_the_margin(solution, view, field, width))
     if problem.y is None and has_boundary(problem):
         rule = "f ≥ ρ" if _is_threshold(problem) else "score ≥ 0"
         keys.append(Key(Patch(color=colour(0), alpha=0.16), f"normal: {rule}"))
@@ -117,7 +113,7 @@ def probabilities(
     """
     solution = style.as_solution(solution, "probabilities")
     problem = solution.problem
-    if not is_likelihood(solution):
+    if not problem.loss.is_likelihood:
         raise InputError(f"{problem.objective!r} gives no probabilities. Draw it with regions.")
     texts, canvas = row_texts(problem, row_numbers, count_from), Canvas(ax, look)
     own = probabilities_of(decisions_at(solution, problem.data))[problem.rows, problem.layout.own]
@@ -189,10 +185,6 @@ def margins(
     return canvas.finish(title_of(solution), name, "training rows", keys)
 
 
-def is_likelihood(solution: Solution) -> bool:
-    return solution.problem.loss.is_likelihood
-
-
 def probability_histogram(canvas: Canvas, title: str, p: Floats) -> Axes:
     """A histogram of the probability that each training row's own label has."""
     bins = np.linspace(0, 1, 41).tolist()
@@ -230,10 +222,10 @@ def _scores_on_a_line(
         heights, name = solution.log_odds_ratio[problem.rows], "lead over the closest rival"
     else:
         ax.plot(view.ticks[0], scores, color=GREY, linewidth=2.5)
-        sides = 2.0 * problem.layout.own - 1
-        name = (
-            "f(x)" if problem.y is not None else "f(x) − ρ" if _is_threshold(problem) else "score"
-        )
+        sides = signs(problem)
+        name = "f(x)"
+        if problem.y is None:
+            name = "f(x) − ρ" if _is_threshold(problem) else "score"
     points = np.column_stack([view.points, heights])
     keys = [*scatter_support(ax, solution, points)]
     if has_boundary(problem):
@@ -243,7 +235,8 @@ def _scores_on_a_line(
         keys.append(Key(lines[0], "margin", f" of {width:.3g}"))
     if slacks:
         short = width - sides * heights > NEGLIGIBLE * np.ptp(scores)
-        keys += segments(ax, points[short], np.column_stack([view.points, sides * width])[short])
+        ends = np.column_stack([view.points, sides * width])
+        keys += draw_slacks(ax, np.stack([points, ends], axis=1)[short])
     view.frame(ax)
     label_points(ax, points, texts)
     return canvas.finish(title_of(solution), view.names[0], name, keys)
@@ -253,9 +246,3 @@ def _curves(ax: Axes, view: View, curves: Floats) -> None:
     """A curve for each class along the one feature."""
     for at in range(curves.shape[1]):
         ax.plot(view.ticks[0], curves[:, at], color=colour(at), linewidth=2)
-
-
-def leads_at(solution: Solution, inputs: Floats) -> Floats:
-    """By how much each class beats its best rival. For novelty, the one column f - rho."""
-    scores = decisions_at(solution, inputs)
-    return scores[:, None] if solution.classes is None else leads(scores)

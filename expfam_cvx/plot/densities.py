@@ -10,7 +10,7 @@ from expfam_cvx._support.arrays import Floats
 from expfam_cvx.plot import style
 from expfam_cvx.plot.canvas import Canvas, Look
 from expfam_cvx.plot.plane import crowding
-from expfam_cvx.plot.style import FONT, GREY, INK, Key, colour, key
+from expfam_cvx.plot.style import GREY, INK, Key, colour, key
 from expfam_cvx.topics.density import Density
 
 _SAMPLE: dict[str, Any] = {"facecolor": "#DDDDDD", "edgecolor": GREY}
@@ -44,9 +44,7 @@ def density(result: Density, ax: Axes | None = None, **look: Unpack[Look]) -> Ax
     ax.scatter(
         sample[:, 0], sample[:, 1], size, facecolors=colour(1), edgecolors=INK, linewidths=0.4
     )
-    bar = ax.figure.colorbar(levels, ax=ax)
-    bar.set_label("p(x)", fontsize=FONT)
-    bar.ax.tick_params(labelsize=FONT - 1)
+    style.colour_bar(ax, levels, "p(x)")
     return canvas.finish(title, "feature 1", "feature 2")
 
 

@@ -7,7 +7,7 @@ from matplotlib.patches import Patch
 from expfam_cvx.plot.canvas import Canvas
 from expfam_cvx.plot.plane import View, dimensions, scatter_support
 from expfam_cvx.plot.point_labels import label_points
-from expfam_cvx.plot.slacks import NEGLIGIBLE, segments, width_of
+from expfam_cvx.plot.slacks import draw_slacks, lines_to_the_tube, width_of
 from expfam_cvx.plot.style import BOUNDARY, MARGIN, Key, colour, title_of
 from expfam_cvx.solution import Solution, decisions_at
 
@@ -37,9 +37,8 @@ def fit(solution: Solution, canvas: Canvas, texts: dict[int, str], slacks: bool)
         ax.plot(x, curve - width, x, curve + width, **MARGIN)
         keys.append(Key(Patch(color=colour(1), alpha=0.2), "tube", f" of ±{width:.3g}"))
     if slacks:
-        ends = np.column_stack([points[:, 0], points[:, 1].clip(level - width, level + width)])
-        outside = np.abs(points - ends)[:, 1] > NEGLIGIBLE * np.ptp(targets)
-        keys += segments(ax, points[outside], ends[outside], "slack" if width else "residual")
+        lines = lines_to_the_tube(points, level, width, np.ptp(targets))
+        keys += draw_slacks(ax, lines, "slack" if width else "residual")
     view.frame(ax)
     label_points(ax, points, texts)
     return canvas.finish(title_of(solution), *names, keys)

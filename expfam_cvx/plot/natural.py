@@ -22,7 +22,7 @@ from expfam_cvx.plot.answers import answer
 from expfam_cvx.plot.canvas import blank_axes
 from expfam_cvx.plot.classifiers import generative, perceptron, separation
 from expfam_cvx.plot.coefficients import alphas, path, support_counts
-from expfam_cvx.plot.decisions import is_likelihood, probabilities, regions
+from expfam_cvx.plot.decisions import probabilities, regions
 from expfam_cvx.plot.densities import density
 from expfam_cvx.plot.hulls import overlap
 from expfam_cvx.plot.samples import data
@@ -72,8 +72,9 @@ def file_format(path: str | os.PathLike[str]) -> str:
     return kind
 
 
-def _solution(solution: Solution, ax: Axes | None, **options: Any) -> Axes:
-    return (probabilities if is_likelihood(solution) else regions)(solution, ax, **options)
+def _solution(solution: Solution | ExactSolution, ax: Axes | None, **options: Any) -> Axes:
+    picture = probabilities if solution.problem.loss.is_likelihood else regions
+    return picture(solution, ax, **options)
 
 
 def _path(result: RegularizationPath, ax: Axes | None, **options: Any) -> Axes:
@@ -89,7 +90,7 @@ def _sparsity(result: Sparsity, ax: Axes | None, **options: Any) -> Axes:
 
 _PICTURES: dict[type, Callable[..., Axes]] = {
     Solution: _solution,
-    ExactSolution: lambda result, ax, **options: _solution(result.to_solution(), ax, **options),
+    ExactSolution: _solution,
     Sparsity: _sparsity,
     RegularizationPath: _path,
     CrossValidation: errors,

@@ -4,14 +4,16 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from contourpy import contour_generator
 from matplotlib.axes import Axes
 
 from expfam_cvx._support.arrays import Floats, Indices, Mask
+from expfam_cvx.analysis.training_rows import units
 from expfam_cvx.plot.canvas import Limits, inches_across
 from expfam_cvx.plot.style import GREY, INK, MOST_KEYS, Keys, clipped, colour, key, marker
 from expfam_cvx.problem import Problem
 from expfam_cvx.problem.conventions import inner_entries
-from expfam_cvx.solution import Solution
+from expfam_cvx.solution import Solution, decisions_at
 
 GRID = 240
 SHAPE = 1.45
@@ -42,9 +44,7 @@ class View:
     @classmethod
     def of(cls, problem: Problem, limits: Limits) -> "View":
         numbered = ("feature 1", "feature 2")[: problem.data.shape[1]]
-        names, recipe = problem.feature_names or numbered, problem.preprocessing
-        means = np.array([recipe.means.get(name, 0) if recipe else 0 for name in names], float)
-        scales = np.array([recipe.scales.get(name, 1) if recipe else 1 for name in names], float)
+        names, (means, scales) = problem.feature_names or numbered, units(problem)
         return cls.around(problem.X[problem.rows] * scales + means, names, means, scales, limits)
 
     @classmethod
@@ -78,6 +78,11 @@ class View:
     def on_grid(self, values: Floats) -> Floats:
         return values.reshape(self.grid, self.grid)
 
+    def contours(self, values: Floats) -> Any:
+        """What gives the level curves as numbers, without drawing them."""
+        x, y = self.ticks
+        return contour_generator(x, y, self.on_grid(values))
+
     def frame(self, ax: Axes) -> None:
         ax.set_xlim(self.low[0], self.high[0])
         if len(self.low) == 2:
@@ -110,6 +115,12 @@ def leads(scores: Floats) -> Floats:
         return np.outer(scores, [-1, 1])
     second, best = np.sort(scores, axis=1)[:, -2:].T[:, :, None]
     return scores - np.where(scores == best, second, best)
+
+
+def leads_at(solution: Solution, inputs: Floats) -> Floats:
+    """By how much each class beats its best rival. For novelty, the one column f - rho."""
+    scores = decisions_at(solution, inputs)
+    return scores[:, None] if solution.classes is None else leads(scores)
 
 
 def groups(problem: Problem) -> tuple[Indices, list[str]]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -49,9 +50,9 @@ def panels(
     if not isinstance(legend, bool):
         raise InputError("The legend of panels lies below them, so legend is True or False.")
     if columns is None:
-        columns = -(-len(listed) // -(-len(listed) // 4))
+        columns = ceil(len(listed) / ceil(len(listed) / 4))
     check_count("columns", columns)
-    rows, width = -(-len(listed) // columns), SLIDE_WIDTH / max(columns, 2)
+    rows, width = ceil(len(listed) / columns), SLIDE_WIDTH / max(columns, 2)
     figure = figure or new_figure()
     figure.set_size_inches(width * columns, rows * (0.7 * width + 0.5) + 1.3)
     figure.set_layout_engine("compressed")

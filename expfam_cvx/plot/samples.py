@@ -53,7 +53,7 @@ def data(
     if targets is not None and dimensions(problem) == 2:
         dots, keys = ax.collections[-1], []
         dots.set(array=targets, facecolor=None)
-        ax.figure.colorbar(dots, ax=ax).set_label("target", fontsize=style.FONT)
+        style.colour_bar(ax, dots, "target")
     canvas.finish(f"{len(points):,} training points", names[0], names[1], keys)
     label_points(ax, points, texts)
     return ax

@@ -1,6 +1,7 @@
 """Pictures for choosing parameters: the error along one of them, and a heat map over two."""
 
 from collections.abc import Mapping
+from math import ceil
 from typing import Any, Unpack
 
 import numpy as np
@@ -72,7 +73,7 @@ def _heat_map(
     places = np.arange(len(values)).reshape(len(ys), len(xs))[np.ix_(ys.argsort(), xs.argsort())]
     image = ax.imshow(values[places], cmap="viridis_r", origin="lower", aspect="auto")
     for axis, ticks in ((ax.xaxis, np.sort(xs)), (ax.yaxis, np.sort(ys))):
-        shown = range(0, len(ticks), -(-len(ticks) // MOST_LABELLED))
+        shown = range(0, len(ticks), ceil(len(ticks) / MOST_LABELLED))
         axis.set_ticks(shown, [rounded(ticks[at]) for at in shown])
     for (row, column), at in np.ndenumerate(places):
         if max(places.shape) <= MOST_LABELLED:
@@ -82,8 +83,6 @@ def _heat_map(
         if at == best:
             corner = column - 0.5, row - 0.5
             ax.add_patch(Rectangle(corner, 1, 1, fill=False, ec=INK, linewidth=3, clip_on=False))
-    bar = ax.figure.colorbar(image, ax=ax)
-    bar.set_label(name, fontsize=FONT)
-    bar.ax.tick_params(labelsize=FONT - 1)
+    style.colour_bar(ax, image, name)
     y, x = grid
     return canvas.finish(title, x, y)

@@ -1,15 +1,12 @@
 """The margin, and the segment to it from each row that falls short."""
 
-from collections.abc import Callable
-
 import numpy as np
-from contourpy import contour_generator
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from scipy.spatial import KDTree
 
-from expfam_cvx._support.arrays import Floats, Indices, Mask
-from expfam_cvx.plot.plane import View, support_kinds
+from expfam_cvx._support.arrays import Floats
+from expfam_cvx.plot.plane import View, groups, leads_at, support_kinds
 from expfam_cvx.plot.style import Keys, colour, key
 from expfam_cvx.solution import Solution
 
@@ -35,36 +32,36 @@ def width_of(solution: Solution) -> float:
     return float(free.mean()) if is_shown and free.min() > tiny else 0
 
 
-def segments(ax: Axes, starts: Floats, ends: Floats, name: str = "slack") -> Keys:
-    if not len(starts):
-        return []
-    lines = np.stack([starts, ends], axis=1)
-    ax.add_collection(LineCollection(list(lines), colors=colour(5), linewidths=2), autolim=False)
-    return [key(name, color=colour(5), linewidth=2)]
-
-
-def segments_in_the_plane(ax: Axes, view: View, ends: Floats, is_short: Mask) -> Keys:
-    drawn = is_short & np.isfinite(ends).all(axis=1)
-    keys = segments(ax, view.points[drawn], ends[drawn])
-    if lost := is_short.sum() - drawn.sum():
-        return [*keys, key("slack, but no margin\nin view", f" ({lost:,})", linestyle="")]
+def draw_slacks(ax: Axes, lines: Floats, name: str = "slack") -> Keys:
+    """`lines` has a start and an end for each row. One that ends in NaN is only counted."""
+    drawn, keys = lines[np.isfinite(lines).all(axis=(1, 2))], []
+    if len(drawn):
+        ax.add_collection(
+            LineCollection(list(drawn), colors=colour(5), linewidths=2), autolim=False
+        )
+        keys.append(key(name, color=colour(5), linewidth=2))
+    if lost := len(lines) - len(drawn):
+        keys.append(key("slack, but no margin\nin view", f" ({lost:,})", linestyle=""))
     return keys
 
 
-def ends_on_the_margin(
-    view: View, surplus_at: Callable[[Floats], Floats], field: Floats, own: Indices
-) -> tuple[Floats, Mask]:
-    """Where each row meets its margin, and whether it falls short of it.
+def lines_to_the_tube(points: Floats, middle: Floats, width: float, span: float) -> Floats:
+    """Straight up or down, from each point outside it. `span` is the range of the targets."""
+    ends = np.column_stack([points[:, 0], points[:, 1].clip(middle - width, middle + width)])
+    return np.stack([points, ends], axis=1)[np.abs(points - ends)[:, 1] > NEGLIGIBLE * span]
 
-    `surplus_at(inputs)` has a column for each class, which is 0 on that class's margin, and
-    `field` is its value on the view's grid.
+
+def lines_to_the_margin(solution: Solution, view: View, field: Floats, width: float) -> Floats:
+    """From each row that leads by less than `width`. `field` has the leads on the view's grid.
 
     A straight margin is met at the foot of the perpendicular, in view or not. A curved one is met
     at its nearest point in view, and a row whose margin is nowhere in view gets NaN.
     """
 
+    own = groups(solution.problem)[0]
+
     def own_surplus(at: Floats) -> Floats:
-        return surplus_at(at)[np.arange(len(at)), own]
+        return leads_at(solution, at)[np.arange(len(at)), own] - width
 
     starts = view.inputs_of(view.points)
     surplus, tiny = own_surplus(starts), NEGLIGIBLE * np.ptp(field)
@@ -76,9 +73,8 @@ def ends_on_the_margin(
     ends = starts - surplus[:, None] * slopes / np.where(squares > tiny**2, squares, np.inf)
     is_curved = np.abs(own_surplus(ends)) > tiny
     for at in np.unique(own[is_curved]):
-        x, y = view.ticks
-        curves = contour_generator(x, y, view.on_grid(field[:, at])).lines(0)
-        margin, rows = view.inputs_of(np.vstack([np.empty((0, 2)), *curves])), own == at
-        rows &= is_curved
+        curves = view.contours(field[:, at]).lines(width)
+        margin = view.inputs_of(np.vstack([np.empty((0, 2)), *curves]))
+        rows = is_curved & (own == at)
         ends[rows] = margin[KDTree(margin).query(starts[rows])[1]] if curves else np.nan
-    return ends * view.scales + view.means, surplus < -tiny
+    return np.stack([view.points, ends * view.scales + view.means], axis=1)[surplus < -tiny]

@@ -80,6 +80,12 @@ def tidy(ax: Axes) -> None:
     ax.spines[["top", "right"]].set_visible(False)
 
 
+def colour_bar(ax: Axes, colours: Any, name: str) -> None:
+    bar = ax.figure.colorbar(colours, ax=ax)
+    bar.set_label(name, fontsize=FONT)
+    bar.ax.tick_params(labelsize=FONT - 1)
+
+
 def whole_ticks(most: int = 10) -> MaxNLocator:
     return MaxNLocator(most, integer=True, steps=[1, 2, 5, 10])
 

@@ -8,6 +8,7 @@ import numpy as np
 from expfam_cvx.analysis.exact import ExactSolution
 from expfam_cvx.analysis.exact.arithmetic import as_fractions
 from expfam_cvx.analysis.exact.data import RationalProblem
+from expfam_cvx.analysis.training_rows import gram_matrix
 from expfam_cvx.course.derivation import Derivation, derive_dual
 from expfam_cvx.course.derivation.notation import Notation, notation_for
 from expfam_cvx.errors import InputError
@@ -95,11 +96,7 @@ def _gram(problem: Problem, data: RationalProblem | None, notation: Notation) ->
     patterns = layout.patterns(problem.X[rows])
     if len(patterns) > MOST_GRAM_ROWS:
         return
-    if data:
-        gram = _readable(as_fractions(data.gram))
-    else:
-        gram = problem.base_kernel.gram(patterns, patterns)
-        gram = gram[:, rows] if problem.base_kernel.is_precomputed else gram
+    gram = _readable(as_fractions(data.gram)) if data else gram_matrix(problem)
     names: list[Any] = (rows + notation.first).tolist()
     if len(patterns) > len(rows) and problem.classes is not None:
         names = [f"{row}, {label}" for row in names for label in problem.classes]

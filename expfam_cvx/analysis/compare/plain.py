@@ -18,6 +18,7 @@ from cvxpy.lin_ops.lin_utils import get_id
 
 from expfam_cvx._support.arrays import Floats
 from expfam_cvx.analysis.compare.reference import Reference
+from expfam_cvx.analysis.training_rows import signs
 from expfam_cvx.errors import ExpfamError
 from expfam_cvx.kernels import Linear
 from expfam_cvx.problem import Problem
@@ -214,4 +215,4 @@ def _by_row(problem: Problem, variables: Variables) -> Iterator[tuple[str, Float
 
 
 def _signs(problem: Problem) -> Floats:
-    return to_rows(problem, 2.0 * problem.layout.own - 1)
+    return to_rows(problem, signs(problem))

@@ -34,7 +34,13 @@ CLAIMS = [
     margins.slacks_bound_ranking_error,
     outliers.nu_bounds_outliers,
     outliers.nu_bounds_support,
-    *other_models.CLAIMS,
+    other_models.regression_forms_agree,
+    other_models.ridge_is_process_mean,
+    other_models.regressions_share_an_equation,
+    other_models.evidence_is_that_of_the_process,
+    other_models.shared_covariance_is_linear,
+    other_models.one_token_chains_are_softmax,
+    other_models.novikoff_bounds_mistakes,
 ]
 
 

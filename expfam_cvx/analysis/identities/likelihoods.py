@@ -9,7 +9,7 @@ from scipy.special import expit
 from expfam_cvx._support.arrays import Floats
 from expfam_cvx.analysis.identities.study import (
     LEAST_ERROR,
-    MOST_ROWS,
+    TWO_ROUTES,
     DoesNotApply,
     Sides,
     Study,
@@ -17,6 +17,7 @@ from expfam_cvx.analysis.identities.study import (
     claim,
     error,
     length,
+    require_few_rows,
     same_margins,
     same_value,
 )
@@ -93,8 +94,8 @@ def _tempered(problem: Problem, C: float) -> tuple[float, float]:
     cvxpy's solvers are far slower on a dense factor of K.
     """
     own, layout, caps, T = problem.space, problem.layout, C * problem.weights[:, None], TEMPERATURE
-    if (own.features is None or own.is_sparse) and len(problem.rows) > MOST_ROWS:
-        raise DoesNotApply(f"One side factors the Gram matrix. Use at most {MOST_ROWS:,} rows.")
+    if own.features is None or own.is_sparse:
+        require_few_rows(problem)
     space = Space.explicit(own.basis.factor.matrix, layout, problem.intercept)
 
     def propose(point: Parts, _: float) -> Step:
@@ -133,7 +134,7 @@ def _moments(solution: Solution) -> tuple[Floats, Floats, Floats]:
         features = problem.sample.raw_features
         observed, expected = (features.T @ each for each in sums)
         terms = np.abs(features).T @ problem.weights
-    return observed, expected, max(1e-9, solution.certificate.error) * terms[:, None]
+    return observed, expected, max(TWO_ROUTES, solution.certificate.error) * terms[:, None]
 
 
 def _table(solution: Solution, columns: dict[str, Floats]) -> dict[str, Any]:

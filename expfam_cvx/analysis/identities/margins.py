@@ -86,11 +86,8 @@ def margin_is_hull_distance(study: Study) -> Sides:
         return Program(maximize=-cp.sum_squares(model.v / width), subject_to=[a >= 0, *means])
 
     hulls = answer(hard.problem, closest_points)
-    holds = (
-        abs(-hulls.value - 1)
-        <= hulls.error + (2 * error(hard) + _cut(hard.problem, hard)) / hard.value
-    )
-    return Sides(width, width * (-hulls.value) ** 0.5, holds)
+    allowed = hulls.error + (2 * error(hard) + _cut(hard.problem, hard)) / hard.value
+    return Sides(width, width * (-hulls.value) ** 0.5, abs(-hulls.value - 1) <= allowed)
 
 
 @claim("nu = C", "NuMargin(ν), divided by its ρ, is SoftMargin(C = 1/(mρ)).")

@@ -8,7 +8,7 @@ from expfam_cvx._support.arrays import EPS, Floats
 from expfam_cvx._support.warning import quietly
 from expfam_cvx.analysis.identities.study import (
     LEAST_ERROR,
-    MOST_ROWS,
+    TWO_ROUTES,
     DoesNotApply,
     Sides,
     Study,
@@ -16,7 +16,9 @@ from expfam_cvx.analysis.identities.study import (
     error,
     length,
     radius,
+    require_few_rows,
 )
+from expfam_cvx.analysis.training_rows import gram_matrix
 from expfam_cvx.objectives import MAP, HardMargin
 from expfam_cvx.problem import Problem
 from expfam_cvx.solution import point_of
@@ -83,7 +85,7 @@ def evidence_is_that_of_the_process(study: Study) -> Sides:
     curvature = np.eye(len(root)) + root[:, None] * gram * root
     left = laplace_posterior(solution).log_evidence
     right = -solution.value - np.linalg.slogdet(curvature)[1] / 2
-    allowed = 1e-9 * abs(left) + 8 * EPS * len(root) * np.trace(curvature)
+    allowed = TWO_ROUTES * abs(left) + 8 * EPS * len(root) * np.trace(curvature)
     return Sides(left, right, abs(left - right) <= allowed, f"σ² = {study.sigma2:g}")
 
 
@@ -98,7 +100,7 @@ def shared_covariance_is_linear(study: Study) -> Sides:
     assert fit.intercept is not None
     by_bayes, linear = fit.decision_function(X), X @ fit.theta + fit.intercept
     terms = np.max(np.abs(X) @ np.abs(fit.theta)) + np.abs(fit.log_joint(X)).max()
-    holds = np.abs(by_bayes - linear).max() <= 1e-9 * terms
+    holds = np.abs(by_bayes - linear).max() <= TWO_ROUTES * terms
     return Sides(length(by_bayes), length(linear), holds)
 
 
@@ -106,7 +108,7 @@ def shared_covariance_is_linear(study: Study) -> Sides:
 def one_token_chains_are_softmax(study: Study) -> Sides:
     problem = study.problem(MAP(study.sigma2))
     if problem.space.features is None:
-        _require_few_rows(problem)
+        require_few_rows(problem)
     assert problem.y is not None
     flat = study.solve(MAP(study.sigma2), coding="per_class", intercept=False)
     tokens, labels = flat.problem.space.basis.factor.matrix[:, None], problem.y[problem.rows, None]
@@ -130,18 +132,7 @@ def novikoff_bounds_mistakes(study: Study) -> Sides:
     parameters = f"R = {fit.radius:.6g}, γ = {fit.margin:.6g}"
     parameters += f", in the first {MOST_EPOCHS} epochs" * (not fit.converged)
     count = len(fit.mistakes)
-    return Sides(count, fit.bound, count <= fit.bound * (1 + 1e-9), parameters)
-
-
-CLAIMS = [
-    regression_forms_agree,
-    ridge_is_process_mean,
-    regressions_share_an_equation,
-    evidence_is_that_of_the_process,
-    shared_covariance_is_linear,
-    one_token_chains_are_softmax,
-    novikoff_bounds_mistakes,
-]
+    return Sides(count, fit.bound, count <= fit.bound * (1 + TWO_ROUTES), parameters)
 
 
 def _regression(
@@ -151,7 +142,7 @@ def _regression(
     problem = study.problem(MAP(study.sigma2))
     assert problem.classes is not None
     if form == "dual" or problem.space.features is None:
-        _require_few_rows(problem)
+        require_few_rows(problem)
     with quietly():
         return fit_regression(
             problem.X,
@@ -165,12 +156,5 @@ def _regression(
 
 
 def _gram(problem: Problem) -> Floats:
-    _require_few_rows(problem)
-    if problem.base_kernel.is_precomputed:
-        return problem.base_kernel.gram(problem.X, problem.X)[np.ix_(problem.rows, problem.rows)]
-    return problem.base_kernel.gram(problem.X[problem.rows], problem.X[problem.rows])
-
-
-def _require_few_rows(problem: Problem) -> None:
-    if len(problem.rows) > MOST_ROWS:
-        raise DoesNotApply(f"One side factors the Gram matrix. Use at most {MOST_ROWS:,} rows.")
+    require_few_rows(problem)
+    return gram_matrix(problem)

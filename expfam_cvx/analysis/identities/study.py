@@ -1,7 +1,7 @@
 """What an identity is written with: the data, two ways to solve on it, and tests of equality."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,6 @@ from expfam_cvx._support.warning import quietly
 from expfam_cvx.analysis.compare import residuals
 from expfam_cvx.errors import ExpfamError
 from expfam_cvx.formulations import default_form, state
-from expfam_cvx.formulations.reading import own_coordinates
 from expfam_cvx.objectives import Objective, Writer
 from expfam_cvx.problem import Problem
 from expfam_cvx.solution import Solution, point_of
@@ -19,6 +18,8 @@ from expfam_cvx.solvers.dispatch import solve
 
 LEAST_ERROR = 1e-12
 """A change of parameters is rounded too, so no side is credited with a smaller relative error."""
+TWO_ROUTES = 1e-9
+"""The share of their terms by which two ways to work out one number may differ in float64."""
 MOST_ROWS = 2000
 """For the sides that factor the whole Gram matrix."""
 
@@ -51,15 +52,6 @@ class Claim:
 
 def claim(name: str, text: str) -> Callable[[Callable[["Study"], Sides]], Claim]:
     return lambda check: Claim(name, text, check)
-
-
-@dataclass(frozen=True, eq=False)
-class Answer:
-    """A statement's unrefined optimum, its absolute error, and its theta in the factor's basis."""
-
-    value: float
-    error: float
-    u: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +91,12 @@ class Study:
         return self._solved[key]
 
 
-def answer(problem: Problem, write: Writer) -> Answer:
+def require_few_rows(problem: Problem) -> None:
+    if len(problem.rows) > MOST_ROWS:
+        raise DoesNotApply(f"One side factors the Gram matrix. Use at most {MOST_ROWS:,} rows.")
+
+
+def answer(problem: Problem, write: Writer) -> residuals.Outcome:
     """Solve a statement in the variables of `problem`, with none of the package's own methods."""
     form, seconds = default_form(problem), residuals.TIME_LIMIT
     if obstacle := residuals.size_obstacle(problem, form, seconds):
@@ -110,9 +107,7 @@ def answer(problem: Problem, write: Writer) -> Answer:
             continue
         outcome = residuals.run(statement.cvxpy_problem, solver, seconds)
         if outcome.error <= residuals.ACCURATE * abs(outcome.value):
-            u = own_coordinates(statement, 1)
-            assert u is not None
-            return Answer(outcome.value, 2 * outcome.error, u)
+            return replace(outcome, error=2 * outcome.error)
     raise DoesNotApply("No cvxpy solver could solve one side accurately. Standardise X.")
 
 
@@ -146,11 +141,11 @@ def same_value(left: Solution, right: Solution, factor: float = 1) -> bool:
     return abs(left.value - factor * right.value) <= error(left) + factor * error(right)
 
 
-def same_margins(left: Solution, right: Solution, factor: float = 1) -> bool:
+def same_margins(left: Solution, right: Solution) -> bool:
     """The same for the margins, without the intercept, which need not be unique."""
     one, other = left.problem.space, right.problem.space
-    difference = one.margins(point_of(left).theta) - factor * other.margins(point_of(right).theta)
-    allowed = one.sizes * radius(left) + factor * other.sizes * radius(right)
+    difference = one.margins(point_of(left).theta) - other.margins(point_of(right).theta)
+    allowed = one.sizes * radius(left) + other.sizes * radius(right)
     return bool(np.all(np.abs(difference) <= allowed))
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from expfam_cvx._support.arrays import Floats
 from expfam_cvx._support.inputs import listing
+from expfam_cvx.analysis.training_rows import units
 from expfam_cvx.errors import InputError
 from expfam_cvx.kernels import RBF, Constant, Laplacian, Linear, Polynomial, Sigmoid
 from expfam_cvx.kernels.base import Pair
@@ -27,7 +28,7 @@ def probes(first: Problem, second: Problem) -> tuple[tuple[Floats, Floats], int]
             raise InputError("With a precomputed kernel, both must be fitted to the same rows.")
         return (first.X, second.X), len(first.X)
     _require_same_columns(first, second)
-    (means, scales), (other_means, other_scales) = _units(first), _units(second)
+    (means, scales), (other_means, other_scales) = units(first), units(second)
     stretch, shift = scales / other_scales, (means - other_means) / other_scales
     rows = first.X
     if second.X.shape != rows.shape or not np.allclose(
@@ -54,18 +55,6 @@ def _require_same_columns(first: Problem, second: Problem) -> None:
         raise InputError(
             f"The first takes the columns {listing(ours)}, and the second {listing(theirs)}."
         )
-
-
-def _units(problem: Problem) -> tuple[Floats, Floats]:
-    """The means and scales that were taken out of X."""
-    recipe, width = problem.preprocessing, problem.data.shape[1]
-    if recipe is None:
-        return np.zeros(width), np.ones(width)
-    names = recipe.feature_names
-    return (
-        np.array([recipe.means.get(name, 0.0) for name in names]),
-        np.array([recipe.scales.get(name, 1.0) for name in names]),
-    )
 
 
 def _takes_any_point(kernel: Any) -> bool:

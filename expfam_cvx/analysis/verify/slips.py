@@ -9,6 +9,7 @@ import scipy.sparse as sp
 
 from expfam_cvx._support.arrays import Floats
 from expfam_cvx._support.warning import quietly
+from expfam_cvx.analysis.training_rows import signs
 from expfam_cvx.analysis.verify.answer import Answer
 from expfam_cvx.analysis.verify.distances import Optima
 from expfam_cvx.errors import ExpfamError
@@ -99,17 +100,17 @@ def _places_shown(answer: Answer) -> int:
 def _hyperplanes(optima: Optima, answer: Answer) -> Undone:
     """theta, the intercept and rho, with each combination of signs and a scale undone."""
     problem, theta, b = optima.problem, answer.theta, answer.intercept
-    signs: dict[tuple[str, ...], tuple[int, int]] = {(): (1, 1)}
+    ways: dict[tuple[str, ...], tuple[int, int]] = {(): (1, 1)}
     if b is not None:
-        signs["intercept flipped",] = 1, -1
+        ways["intercept flipped",] = 1, -1
     if theta is not None and problem.classes is not None and len(problem.classes) == 2:
-        signs["labels swapped",] = -1, -1
-        signs["labels swapped", "intercept flipped"] = -1, 1
+        ways["labels swapped",] = -1, -1
+        ways["labels swapped", "intercept flipped"] = -1, 1
     # Under a fixed rho, a scale moves a novelty boundary. And one number alone fits any scale.
     can_scale = has_hyperplanes(problem) and (problem.y is not None or optima.loss.has_rho)
     least = 1 + (problem.intercept and b is None) + (problem.y is None and answer.rho is None)
     rescale = can_scale and theta is not None and theta.size >= least
-    for names, (of_theta, of_b) in signs.items():
+    for names, (of_theta, of_b) in ways.items():
         undone = Answer(None, _times(of_theta, theta), _times(of_b, b), answer.rho, answer.rounding)
         if names:
             yield names, undone
@@ -165,12 +166,12 @@ def _rescalings(optima: Optima, answer: Answer) -> Undone:
     if loss.total and cap < np.inf:
         factors |= {("scaled by nu m",): loss.total / cap, ("scaled by m",): 1 / cap}
     factors |= {("doubled",): 2, ("halved",): 0.5, ("scaled by sigma2",): loss.scale or 1}
-    signs: list[tuple[tuple[str, ...], Floats]] = [((), answer.dual_alpha)]
+    ways: list[tuple[tuple[str, ...], Floats]] = [((), answer.dual_alpha)]
     if optima.problem.objective.regression:
-        signs.append((("negated",), -answer.dual_alpha))
+        ways.append((("negated",), -answer.dual_alpha))
     elif answer.dual_alpha.min() < -answer.rounding:
-        signs += [(("signed",), alpha) for alpha in _unsigned(optima, answer.dual_alpha)]
-    for first, alpha in signs:
+        ways += [(("signed",), alpha) for alpha in _unsigned(optima, answer.dual_alpha)]
+    for first, alpha in ways:
         for names, factor in factors.items():
             if first or names:
                 yield first + names, Answer(alpha / factor, rounding=answer.rounding / factor)
@@ -182,5 +183,4 @@ def _unsigned(optima: Optima, alpha: Floats) -> list[Floats]:
     inner = inner_entries(problem, alpha)
     if not problem.layout.is_flat:
         return [public_entries(problem, -inner)]
-    signs = 2.0 * problem.layout.own[:, None] - 1
-    return [public_entries(problem, side * signs * inner) for side in np.array([1, -1])]
+    return [public_entries(problem, side * signs(problem)[:, None] * inner) for side in (1.0, -1.0)]

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from expfam_cvx.analysis.training_rows import signs
 from expfam_cvx.course.derivation.algebra import Role, Symbol, added, bracket, number
 from expfam_cvx.course.derivation.filling import filled_in
 from expfam_cvx.course.derivation.lagrange import Lagrangian, Minimum
@@ -228,7 +229,7 @@ class Narration:
         if not pull or any(other for _, other in others):
             return None
         if self.problem.layout.is_flat and score.axes:
-            pull *= self.words.constant(2.0 * self.problem.layout.own - 1, score.axes)
+            pull *= self.words.constant(signs(self.problem), score.axes)
         return self.write.formula(pull * (1 / gain))
 
     def _conditions(self) -> Iterator[Line]:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from expfam_cvx._support.arrays import Floats
+from expfam_cvx.analysis.training_rows import gram_matrix, signs
 from expfam_cvx.course.derivation.algebra import (
     ROUNDING,
     Entry,
@@ -99,7 +100,7 @@ class Vocabulary:
         if name == "length":
             raise Underivable("it has a 2-norm, which is not quadratic")
         if name == "margins" and is_flat:
-            return self.constant(2.0 * self.problem.layout.own - 1, at[:1]) * self._score.at(at[0])
+            return self.constant(signs(self.problem), at[:1]) * self._score.at(at[0])
         if name == "b" and is_flat:
             return self.constant(np.array([-0.5, 0.5]), at) * self.b.entry
         if name is None:
@@ -199,7 +200,7 @@ class Vocabulary:
             named.append(self._datum("x", (self._i, self.place(points.shape)[1]), points))
         products = [[symbol] for symbol in named]
         if problem.layout.is_flat and problem.classes is not None:
-            y = self._own("y", Role.LABEL, at, value=2.0 * problem.layout.own - 1)
+            y = self._own("y", Role.LABEL, at, value=signs(problem))
             products = [[y], *products, *([y, symbol] for symbol in named)]
         return products
 
@@ -218,7 +219,7 @@ class Vocabulary:
         if coordinates == "theta":
             name, values = "x" if problem.kernel == Linear() else "φ", problem.sample.raw_features
         else:
-            name, values = "K", self._gram if self.is_small else None
+            name, values = "K", gram_matrix(problem) if self.is_small else None
         own = self.place(getattr(self.model, coordinates).shape)
         if not isinstance(layout, CodedLayout):
             return (self._datum(name, (i, c, *own), values).entry * self.theta.at(*own)).summed(own)
@@ -245,12 +246,6 @@ class Vocabulary:
         )
 
     @cached_property
-    def _gram(self) -> Floats:
-        problem = self.problem
-        gram = problem.base_kernel.gram(problem.patterns, problem.patterns)
-        return gram[:, problem.rows] if problem.base_kernel.is_precomputed else gram
-
-    @cached_property
     def _points(self) -> Floats | None:
         """phi at each pattern, in some orthonormal basis."""
         if not self.is_small:
@@ -258,7 +253,7 @@ class Vocabulary:
         features = self.problem.space.features
         if features is not None and features.shape[1] <= MOST_COORDINATES:
             return self.problem.sample.raw_features
-        sizes, axes = np.linalg.eigh(self._gram)
+        sizes, axes = np.linalg.eigh(gram_matrix(self.problem))
         return axes * np.sqrt(sizes * (sizes > ROUNDING * sizes[-1] / 1000))
 
     @cached_property

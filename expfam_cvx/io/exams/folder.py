@@ -4,6 +4,7 @@ import os
 import shutil
 import uuid
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -66,20 +67,17 @@ def _texts(exam: Exam, title: str, folder: Path) -> Iterator[tuple[str, str]]:
 
 def _figures(exam: Exam, folder: Path, name: str) -> list[str]:
     """Draw each variant, and give the files' paths. Beyond two features there are none."""
-    if exam[0].problem.X.shape[1] > 2:
+    if (features := exam[0].problem.X.shape[1]) > 2:
         return []
     (folder / name).mkdir()
     paths = [f"{name}/{number:0{len(str(len(exam)))}}.png" for number in range(1, len(exam) + 1)]
     reach = max(np.abs(exercise.problem.X).max() for exercise in exam) + 0.7
     for exercise, path in zip(exam, paths, strict=True):
-        ax = _paper(reach, exercise.problem.X.shape[1])
-        if name == "key":
-            plot.regions(exercise.answer, ax, row_numbers=True, count_from=1, slacks=True)
-        else:
-            plot.data(exercise.problem, ax, row_numbers=True, count_from=1)
-        ax.set_title("", loc="left")
-        ax.set_xlabel("$x_1$" if ax.get_ylabel() == "feature 2" else "$x$", parse_math=True)
-        if ax.get_ylabel() == "feature 2":
+        ax = _paper(reach, features)
+        draw = partial(plot.regions, slacks=True) if name == "key" else plot.data
+        draw(exercise.answer, ax, row_numbers=True, count_from=1, title=False)
+        ax.set_xlabel("$x_1$" if features == 2 else "$x$", parse_math=True)
+        if features == 2:
             ax.set_ylabel("$x_2$", parse_math=True)
         ax.figure.figure.savefig(folder / path, dpi=150)
     return paths

@@ -1,0 +1,30 @@
+"""What several analyses, reports and pictures ask of a problem's rows."""
+
+import numpy as np
+
+from expfam_cvx._support.arrays import Floats
+from expfam_cvx.problem import Problem
+
+
+def signs(problem: Problem) -> Floats:
+    """y = -1 or +1, for each row of positive weight in one of two classes."""
+    return 2.0 * problem.layout.own - 1
+
+
+def gram_matrix(problem: Problem) -> Floats:
+    """The kernel between the patterns, as the user stated it: neither centred nor factored."""
+    patterns = problem.layout.patterns(problem.X[problem.rows])
+    gram = problem.base_kernel.gram(patterns, patterns)
+    return gram[:, problem.rows] if problem.base_kernel.is_precomputed else gram
+
+
+def units(problem: Problem) -> tuple[Floats, Floats]:
+    """The means and scales that were taken out of X."""
+    recipe, width = problem.preprocessing, problem.data.shape[1]
+    if recipe is None:
+        return np.zeros(width), np.ones(width)
+    names = recipe.feature_names
+    return (
+        np.array([recipe.means.get(name, 0.0) for name in names]),
+        np.array([recipe.scales.get(name, 1.0) for name in names]),
+    )
