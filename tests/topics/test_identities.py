@@ -14,6 +14,7 @@ from tests.oracle import blobs
 
 X, y = blobs(16, spread=0.4)
 WEIGHTS = np.arange(16) % 3
+OURS = [claim for claim in CLAIMS if claim.check.__module__ == other_models.__name__]
 
 
 def study(X=X, y=y, **options):
@@ -34,8 +35,8 @@ def study(X=X, y=y, **options):
     ],
 )
 def test_the_claims_hold(data, skipped):
-    for claim in other_models.CLAIMS:
-        assert claim in CLAIMS
+    assert len(OURS) == 7
+    for claim in OURS:
         if claim.name in skipped:
             with pytest.raises(DoesNotApply):
                 claim.check(data)
@@ -62,7 +63,7 @@ def test_the_claims_hold(data, skipped):
 def test_each_claim_can_fail(name, model, spoil, monkeypatch):
     honest = getattr(other_models, model)
     monkeypatch.setattr(other_models, model, lambda *a, **k: spoil(honest, *a, **k))
-    (claim,) = (claim for claim in other_models.CLAIMS if claim.name == name)
+    (claim,) = (claim for claim in OURS if claim.name == name)
     assert not claim.check(study()).holds
 
 
