@@ -306,3 +306,23 @@ def test_a_steep_cost_does_not_hide_the_residuals_of_other_variables():
     solution = solved(ball, blobs(150, d=4)[0], None, kernel=ef.RBF())
     # The support lies on the sphere, to the rounding of a sum whose terms add up to 1.
     assert_allclose(2 * solution.margins[solution.support], solution.rho + 1, rtol=0, atol=2e-15)
+
+
+STEEP = {
+    ef.LeastSquares: lambda residuals: cp.sum_squares(residuals),
+    ef.EpsilonTube: lambda residuals: cp.sum(cp.pos(cp.abs(residuals) - 0.1)),
+}
+
+
+@pytest.mark.parametrize("twin", STEEP)
+@pytest.mark.parametrize("seed", range(3))
+def test_the_kernels_rounding_is_measured_where_its_estimate_is_too_loose(twin, seed):
+    random = np.random.default_rng(seed)
+    points, noise = random.normal(size=(80, 2)), random.normal(size=80)
+
+    def steep(m):
+        return ef.Program(minimize=m.squared_norm / 2 + 1e6 * STEEP[twin](m.targets - m.f))
+
+    solution = solved(steep, points, noise, kernel=ef.RBF())
+    proved = ef.exact(solution.problem.replace(objective=twin(C=1e6)), digits=20)
+    assert solution.value == pytest.approx(float(proved.value), rel=solution.certificate.error)

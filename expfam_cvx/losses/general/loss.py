@@ -8,10 +8,12 @@ from typing import Literal
 import numpy as np
 import scipy.sparse as sp
 
-from expfam_cvx._support.arrays import Floats, Indices, Mask
+from expfam_cvx._support.arrays import EPS, Floats, Indices, Mask
 from expfam_cvx.errors import InputError
-from expfam_cvx.losses.base import LIMITED_GAP, Bracket, Loss, ratio
+from expfam_cvx.kernels import balls
+from expfam_cvx.losses.base import CERTIFIED_GAP, LIMITED_GAP, Bracket, Loss, ratio
 from expfam_cvx.losses.conic import ConeProgram, Pair, polish
+from expfam_cvx.losses.evaluation import BITS, MOST_BALLS
 from expfam_cvx.losses.general.canonical import Canonical
 from expfam_cvx.losses.general.optima import StatementOptima, without_room
 from expfam_cvx.losses.general.tied import Tied
@@ -164,9 +166,10 @@ class General(Loss):
         meanings["b"] = coordinates.intercept_axes
         return Tied(self.canonical, *coordinates.design(self.canonical.uses("scores")), meanings)
 
-    def _entries(self, point: Point) -> Floats:
+    def _entries(self, point: Point, outputs: Floats | None = None) -> Floats:
         """The margins, and each row's own score if scores are used, from the kernel itself."""
-        scores = self.space.scores(point.theta, point.b)
+        outputs = self.space.basis.outputs(point.theta) if outputs is None else outputs
+        scores = self.layout.scores(outputs) + point.b
         if not self.canonical.uses("scores"):
             return self.layout.margins(scores)
         level = np.mean(point.b - self.space.offset(point.theta))  # the intercepts sum to zero
@@ -187,19 +190,44 @@ class General(Loss):
 
     def _of_returned(self, found: Bracket, pair: Pair, point: Point) -> Bracket:
         """A pair's bracket, widened by what the returned numbers differ from it in K itself."""
-        tied, space = self.tied, self.space
-        change = self._entries(point).ravel() - pair.x[tied.entries]
-        effect = -self.gain * float(point.a.ravel() @ change)
-        if self.canonical.uses("norm"):
-            own = np.sum((tied.meanings["norm"] @ pair.x[tied.w]) ** 2)
-            steepness = (
-                self.gain * abs(point.a.ravel() @ tied.on_w @ pair.x[tied.w]) / (2 * own or 1)
-            )
-            effect += steepness * (space.squared_norm(point.theta) - own)
-        beyond = np.abs(change).max() - 64 * space.noise(point.theta, point.b).max()
-        missed = ratio(max(beyond, 0), np.abs(pair.x[tied.entries]).max())
-        upper, lower = found.upper + abs(effect), found.lower - missed * abs(found.lower)
-        return replace(found, upper=upper, lower=lower, noise=found.noise + self._noise(point))
+        basis, noise = self.space.basis, self._noise(point)
+        change, by_norm = self._departure(pair, point, basis.outputs(point.theta))
+        effect = by_norm - self.gain * float(point.a.ravel() @ change)
+        beyond = np.abs(change).max() - 64 * self.space.noise(point.theta, point.b).max()
+        missed = ratio(max(beyond, 0), np.abs(pair.x[self.tied.entries]).max())
+        found = replace(found, lower=found.lower - missed * abs(found.lower))
+        plain = _widened(found, effect, noise)
+        is_affordable = isinstance(basis, Gram) and len(point.theta) ** 2 <= MOST_BALLS
+        if is_affordable and CERTIFIED_GAP < _width(plain) <= LIMITED_GAP:
+            return min(plain, *self._in_true_kernel(found, pair, point), key=_width)
+        return plain
+
+    def _in_true_kernel(self, found: Bracket, pair: Pair, point: Point) -> list[Bracket]:
+        """The same with K's rounding measured, and again with the returned numbers' own value."""
+        tied, basis = self.tied, self.space.basis
+        assert isinstance(basis, Gram)
+        with balls.precision(BITS):
+            product = basis.in_balls(np.arange(len(point.theta))) * balls.as_matrix(point.theta)
+            outputs = balls.entries(product).astype(float)
+        change, by_norm = self._departure(pair, point, outputs)
+        effect = by_norm - self.gain * float(point.a.ravel() @ change)
+        largest = np.abs(outputs).max() + np.abs(point.b).max()
+        noise = 4 * EPS * largest * self.gain * np.abs(point.a).sum()
+        widened = _widened(replace(found, grain=self._noise(point)), effect, noise)
+        held = tied.placed(pair.x[tied.entries] + change, pair.x[tied.w], pair.x[tied.b])
+        own_value = _value_at(tied, *held) + by_norm
+        return [widened, replace(widened, upper=own_value, lower=found.lower + effect)]
+
+    def _departure(self, pair: Pair, point: Point, outputs: Floats) -> tuple[Floats, float]:
+        """The point's entries less the pair's, and what its |theta| adds to the pair's value."""
+        tied, w = self.tied, pair.x[self.tied.w]
+        change = self._entries(point, outputs).ravel() - pair.x[tied.entries]
+        if not self.canonical.uses("norm"):
+            return change, 0.0
+        own = np.sum((tied.meanings["norm"] @ w) ** 2)
+        steepness = self.gain * abs(point.a.ravel() @ tied.on_w @ w) / (2 * own or 1)
+        paired = outputs if self.space.features is None else point.theta
+        return change, float(steepness * (np.vdot(point.theta, paired) - own))
 
     def _noise(self, point: Point) -> float:
         return self.gain * float(np.linalg.norm(self.space.noise(point.theta, point.b) * point.a))
@@ -224,6 +252,15 @@ def _bounds(program: ConeProgram, pair: Pair) -> Bracket:
         upper=found.upper if is_upper else np.inf,
         lower=found.lower - residual * size if is_lower else -np.inf,
     )
+
+
+def _widened(found: Bracket, effect: float, noise: float) -> Bracket:
+    upper, lower = found.upper + max(effect, 0), found.lower + min(effect, 0)
+    return replace(found, upper=upper, lower=lower, noise=found.noise + noise)
+
+
+def _width(found: Bracket) -> float:
+    return ratio(abs(found.upper - found.lower) + found.noise, found.size)
 
 
 def _value_at(tied: Tied, places: Indices, values: Floats) -> float:
