@@ -59,6 +59,7 @@ def test_what_is_not_a_number_is_refused(text):
 def test_typed_lists():
     for text in ("1/2,-1", "(1/2, -1)", "[0.5 -1]", "1 / 2  -1", "(1/(2) , (-1))", "1 - 1/2, -1,"):
         assert read_numbers("it", text) == [0.5, -1]
+    assert read_numbers("it", "(1, -2) / 2") == read_numbers("it", "1/2 (1, -2)") == [0.5, -1]
     for text in ("1,2;3,4", "1 2\r\n3 4\n", "[[1, 2], [3, 4]]", "[[1 2]\n [3 4]]"):
         assert read_numbers("it", text) == [[1, 2], [3, 4]]
     assert ef.verify(SEVEN, theta="(-2, 4/2)", intercept="1", geometric_margin="1/(2√2)")

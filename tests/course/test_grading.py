@@ -161,6 +161,32 @@ def test_what_could_mean_two_things_or_none_is_not_guessed(cell):
 
 
 @pytest.mark.parametrize(
+    "cell",
+    [
+        "(3,1)/2",
+        "w = [3; 1] / 2",
+        "1/2 (3,1)",
+        "½(3, 1)^T",
+        "(1/2)·(3, 1)",
+        "-(-3, 1-2)/2",
+        r"\frac{1}{2}\left(3, 1\right)",
+        r"\frac{3}{2}, \frac{1}{2}",
+        "(3/2), (1/2)",
+        "(3/2) (1/2)",
+        "(1+2)/2, 1/(1+1)",
+    ],
+)
+def test_a_vector_with_a_common_factor_or_with_brackets_in_its_entries(cell):
+    assert numbers_in(cell, 2) == ([1.5, 0.5], False)
+
+
+@pytest.mark.parametrize("cell", ["2/(3,1)", "√(3,1)", "(3,1)/2√2", "(3,1)(1,1)", "(3,1,0)/2"])
+def test_a_factor_is_not_guessed(cell):
+    with pytest.raises(ef.InputError):
+        numbers_in(cell, 2)
+
+
+@pytest.mark.parametrize(
     ("lines", "message"),
     [
         ([RIGHT], "needs a header"),

@@ -6,6 +6,7 @@ factor = (numeral | "(" sum ")") ["^" factor] | ("√" | "+" | "-") factor
 
 import re
 from collections import deque
+from collections.abc import Callable
 from decimal import Context, Decimal, DecimalException, localcontext
 
 from expfam_cvx.errors import InputError
@@ -23,6 +24,14 @@ _LATEX = {
     r"(?<!\d)(?<!\d )\\[dt]?frac ?\{([^{}]*)\} ?\{([^{}]*)\}": r"((\1)/(\2))",
 }
 MOST_NESTING = 4
+_BALANCED = r"[^(){}]*"
+for _ in range(MOST_NESTING):
+    _BALANCED = rf"(?:[^(){{}}]|[({{]{_BALANCED}[)}}])*"
+_BRACKETED = re.compile(
+    r"(-?)(?:([^,; =]*[\d)}])[ *]?)?"  # a sign and a factor
+    rf"[(\[{{<⟨]({_BALANCED})[)\]}}>⟩]"
+    r"([*/][^,; =]+)?"  # a factor or a divisor
+)
 
 
 def read_number(name: str, text: str) -> float:
@@ -49,6 +58,17 @@ def read_numbers(name: str, text: str) -> list[float] | list[list[float]]:
     return rows[0] if len(rows) == 1 else rows
 
 
+def entries_of(text: str, split: Callable[[str], list[str]]) -> list[str]:
+    """Of a list that may be in brackets, and may have a common factor, as in (3, 1)/2."""
+    if found := _BRACKETED.fullmatch(text):
+        sign, factor, inside, after = found.groups("")
+        if not (sign or factor or after):
+            return split(inside)
+        if re.search("[,;]", inside):  # or else it may be one number, such as (1 + √2)/2
+            return [f"{sign}{factor or 1}*({entry}){after}" for entry in split(inside)]
+    return split(text)
+
+
 def one_spelling(text: str) -> str:
     """In lower case, with one way to write each sign."""
     text = text.translate(_SPELLINGS).lower()
@@ -69,11 +89,12 @@ def _cells(line: str) -> list[str]:
     line = re.sub(r"\s+", " ", line).strip(" []{}")
     # A sign with a space on one side only starts the next number, as in "1 -1".
     line = re.sub(r" ?([*/^]) ?| ([-+]) |([(√]) | (\))", lambda found: found[0].strip(), line)
-    if re.fullmatch(r"\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)", line):
-        line = line[1:-1]
-    if "," in line:  # then "1 1/2" is one cell, and is refused
-        return line.removesuffix(",").split(",")
-    return line.split()
+    return entries_of(line, _split)
+
+
+def _split(line: str) -> list[str]:
+    """Beside commas, "1 1/2" is one cell, and is refused."""
+    return line.removesuffix(",").split(",") if "," in line else line.split()
 
 
 def _sum(tokens: deque[str]) -> Decimal:

@@ -3,7 +3,7 @@
 import math
 import re
 
-from expfam_cvx.analysis.verify.typed import one_spelling, read_number
+from expfam_cvx.analysis.verify.typed import entries_of, one_spelling, read_number
 from expfam_cvx.errors import InputError
 from expfam_cvx.io.tables.numerals import Stored
 
@@ -31,7 +31,8 @@ def numbers_in(cell: str, count: int) -> tuple[list[float], bool]:
     words = _by_name(text, count) if count > 1 else None
     if words is None:
         text = re.sub(r"^\\?[^\W\d]\w*\*?=|\^t$", "", text)  # as in "w = (1, 2)^T"
-        words = [text] if count == 1 or isinstance(cell, Stored) else _words(text, count)
+        is_one = count == 1 or isinstance(cell, Stored)
+        words = [text] if is_one else entries_of(text, lambda inside: _words(inside, count))
     if count != len(words):
         raise InputError(f"needs {count} numbers, but {cell!r:.60} has {len(words)}")
     values = [_number(word) for word in words]
@@ -43,7 +44,7 @@ def numbers_in(cell: str, count: int) -> tuple[list[float], bool]:
 def points_in(cell: str, count: int) -> list[int]:
     """The numbers in "1 3 4", "{x1, x3, x4}" or "points 1, 3 and 4", each from 1 to `count`."""
     text = re.sub(r"^\w+=|\bpoints?|\brows?|\band\b|&|#|\b[xp]_?", " ", _plain(cell))
-    words = re.findall(r"[^,; ]+", _unbracketed(text.strip()))
+    words = entries_of(text.strip(), re.compile(r"[^,; ]+").findall)
     if not words or not all(re.fullmatch(r"[0-9]+(\.0*)?", word) for word in words):
         raise InputError(f"is {cell!r:.60}, which is not a list of points such as 1 3 4")
     if not all(1 <= float(word) <= count for word in words):
@@ -74,14 +75,8 @@ def _by_name(text: str, count: int) -> list[str] | None:
     return [words.get(number, "0") for number in range(1, count + 1)]
 
 
-def _unbracketed(text: str) -> str:
-    bracketed = re.fullmatch(r"[(\[{<⟨](.*)[)\]}>⟩]", text)
-    return bracketed[1] if bracketed else text
-
-
 def _words(text: str, count: int) -> list[str]:
     """Commas part the numbers, unless semicolons or spaces alone give the right count."""
-    text = _unbracketed(text)
     spaced = [word.rstrip(",") for word in re.findall(r"[^; ]+", text) if word != ","]
     return spaced if len(spaced) == count else re.findall(r"[^,; ]+", text)
 
