@@ -394,3 +394,16 @@ def test_the_advice_for_a_plain_cvxpy_problem_works():
 def test_the_gram_matrixs_diagonal_is_defined_where_no_kernel_is():
     ball = ef.Problem(ef.EnclosingBall(0.5), X)
     assert "K_ii = x_i·x_i" in str(ef.derive_dual(ball, notation="textbook"))
+
+
+def test_a_subset_is_named_by_its_rows_as_the_caller_counts_them():
+    def write(m):
+        hinges = (cp.sum(cp.pos(1 - m.margins[m.y == side])) for side in (1, -1))
+        return ef.Program(minimize=m.squared_norm / 2 + 2 * next(hinges) + next(hinges))
+
+    points, labels = np.arange(14).reshape(7, 2) ** 2, [1, -1, 1, -1, -1, 1, 1]
+    problem = ef.Problem(write, points, labels, sample_weight=[0, 1, 1, 1, 1, 1, 1])
+    text = " ".join(str(ef.derive_dual(problem)).split())
+    assert "A picks the rows 3, 6, 7:" in text
+    assert "B picks the rows 2, 4, 5:" in text
+    assert "A = " not in text

@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from expfam_cvx._support.inputs import listing
 from expfam_cvx.analysis.training_rows import signs
 from expfam_cvx.course.derivation.algebra import Role, Symbol, added, bracket, number
 from expfam_cvx.course.derivation.filling import filled_in
+from expfam_cvx.course.derivation.indices import Axis
 from expfam_cvx.course.derivation.lagrange import Lagrangian, Minimum
 from expfam_cvx.course.derivation.loops import rolled_up
 from expfam_cvx.course.derivation.notation import Notation, is_evident
@@ -100,7 +102,11 @@ class Narration:
             definitions.append(f"K_ij = k(x_i, x_j) = {words.notation.product.format(*points)}")
         constants = {name: s.value for s, name in write.names.items() if s.is_constant}
         self.results["constants"] = constants
-        listed = [f"{n} = {self._listed(v)}" for n, v in constants.items() if v.size <= MOST_LISTED]
+        listed = [
+            f"{name} = {self._listed(s.value)}"
+            for s, name in write.names.items()
+            if s.is_constant and s.value.size <= MOST_LISTED and not _picks_rows(s)
+        ]
         definitions += [", ".join(listed)] * bool(listed)
         if definitions:
             yield "where", definitions
@@ -128,7 +134,10 @@ class Narration:
         if "K" in data:
             yield f" $K$ is the Gram matrix, and ${theta.wishes}$ is model.alpha."
         for symbol, name in self.write.names.items():
-            if symbol.is_constant and symbol.value.size > MOST_LISTED:
+            if _picks_rows(symbol):
+                rows = listing(problem.rows[symbol.value.argmax(axis=1)] + notation.first)
+                yield f" ${name}$ picks the rows {rows}: it is those rows of the identity matrix."
+            elif symbol.is_constant and symbol.value.size > MOST_LISTED:
                 shape = " x ".join(map(str, symbol.value.shape))
                 yield f" ${name}$ is an array of {shape} numbers from the statement."
         for atom, symbol in self.reader.rewritten:
@@ -281,3 +290,11 @@ class Narration:
         if values.ndim == 0:
             return self.write.number(float(values))
         return f"({', '.join(map(self._listed, values))})"
+
+
+def _picks_rows(symbol: Symbol) -> bool:
+    """Whether it is some rows of the identity, as `model.margins[mask]` brings in."""
+    if symbol.role is not Role.ARRAY or len(symbol.axes) != 2:
+        return False
+    picked = np.arange(symbol.axes[1].size) == symbol.value.argmax(axis=1)[:, None]
+    return symbol.axes[1].axis is Axis.ROW and np.array_equal(symbol.value, picked)
