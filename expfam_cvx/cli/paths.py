@@ -42,7 +42,7 @@ def values(text: str) -> list[Any]:
     if not (first > 0 and last > 0):
         raise typer.BadParameter(f"Both ends of the range {text} must be positive.")
     inner = (first * (last / first) ** (at / (count - 1)) for at in range(1, count - 1))
-    return [first, *(float(f"{value:.12g}") for value in inner), last]
+    return [first, *(number(f"{value:.12g}") for value in inner), last]
 
 
 Sweeps: Any = parameter_options(values, "VALUES", " As in 0.1,1,10 or 0.1:10:3.")
@@ -154,6 +154,8 @@ def path(
     """Solve along the values of a parameter, such as --C 0.01:100:9, or over a grid of two."""
     if panels and picture.plot is None:
         raise ef.InputError("--panels needs --plot FILE.")
+    if panels and picture.legend in ("right", "inside"):
+        raise ef.InputError("With --panels, --legend is below or none.")
     if not (grid := problem.grid()) and not breakpoints:
         raise ef.InputError(
             "A path needs several values of one parameter or two, such as --C 0.1,1,10 or "

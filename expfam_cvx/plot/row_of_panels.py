@@ -60,7 +60,7 @@ def panels(
     for result, ax in zip(listed, axes, strict=True):
         draw(result, ax, legend=False, **options)
     shared, own = _split_titles(list(map(_titled, axes)))
-    for ax, text in zip(axes, titles or own, strict=True):
+    for ax, text in zip(axes, own if titles is None else titles, strict=True):
         set_title(_titled(ax), str(text), 0.85 * width)
     if heading := shared if title is True else title:
         figure.suptitle(heading, fontsize=FONT + 2, parse_math=False)

@@ -41,7 +41,7 @@ _QUESTIONS = {
 @describe.register
 def _exam(exam: Exam) -> Document:
     if not len(exam):
-        return [Paragraph(repr(exam))]
+        return [Paragraph(repr(exam)), Table({"variant": []})]
     points, features = exam[0].problem.data.shape
     size = f"{len(exam):,}, of {points} points with {counted(features, 'feature')}"
     return [title(exam[0].problem), Facts({"variants": size}), _answers(exam)]

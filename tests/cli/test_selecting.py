@@ -20,6 +20,11 @@ def run(line):
     return CliRunner().invoke(app, line)
 
 
+def test_a_range_of_degrees_stays_whole():
+    found = json.loads(run("path xor --kernel poly --degree 2:8:3 --json").stdout)
+    assert found["values"] == [2, 4, 8]
+
+
 def test_a_grid_is_pythons():
     line = "cross-validate moons --kernel rbf --C 1,9 --gamma 1/2,2 --folds 2 --seed 4"
     found = json.loads(run(f"{line} --json --plot grid.svg").stdout)
@@ -55,6 +60,8 @@ def test_validation_rows_are_scaled_as_the_training_rows(files):
         ("path xor --gamma 1,2", "does not apply"),
         ("path xor --kernel rbf --gamma 1,x", "not a number"),
         ("path xor --kernel poly --degree 1,1.5", "whole number"),
+        ("path xor --C 1,2 --plot a.png --panels --legend inside", "below or none"),
+        ("path xor --C 1,2 --class-weight 1=1e400", "must be a finite number"),
         ("path xor --C 1,2 --validation a.csv --csv a.csv", "both name"),
         ("path xor --C 1,2 --label-file a.csv --csv a.csv", "--label-file and --csv both name"),
         ("cross-validate xor --plot a.png", "several values"),

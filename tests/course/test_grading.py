@@ -242,3 +242,10 @@ def test_a_forms_export_keeps_who_answered_and_may_stop_before_a_comment(grade):
     with pytest.warns(ef.ExpfamWarning, match="'Comments on b'"):
         (mark,) = grade(header, "a@example.org,A,B,7,1,-1")
     assert (mark.student, mark.score) == ("a@example.org A B 7", 1)
+
+
+def test_an_exam_without_variants(tmp_path):
+    (tmp_path / "in.csv").write_text("variant,b\n1,-1\n")
+    with pytest.raises(ef.InputError, match="no variants"):
+        ef.grade(EXAM[:0], tmp_path / "in.csv")
+    assert EXAM[:0].to_frame().empty

@@ -160,3 +160,9 @@ def test_a_heat_map_writes_a_thousand_out():
     sweep = ef.cross_validate(problem, folds=2, C=[1 / 3, 1000], gamma=[1, 2])
     ax = ef.plot.draw(sweep, Figure().subplots())
     assert [label.get_text() for label in ax.get_yticklabels()] == ["0.333", "1000"]
+
+
+def test_titles_may_be_an_array():
+    problem = ef.Problem(ef.SoftMargin(), X, y)
+    figure = ef.plot.panels([problem] * 2, Figure(), titles=np.array(["one", "two"]))
+    assert [ax.get_title("left") for ax in figure.axes] == ["one", "two"]

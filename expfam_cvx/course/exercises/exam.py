@@ -7,6 +7,7 @@ from typing import Any
 
 from expfam_cvx._support.display import Tabular
 from expfam_cvx.analysis.exact import ExactSolution, exact
+from expfam_cvx.errors import InputError
 from expfam_cvx.kernels import Linear
 from expfam_cvx.problem import Problem
 
@@ -39,6 +40,8 @@ class Exam(Tabular, Sequence[Exercise]):
     @property
     def parts(self) -> dict[str, int | None]:
         """What a student is asked for, with how many numbers each takes; None for any number."""
+        if not self.variants:
+            raise InputError("This exam has no variants.")
         problem, answer = self[0].problem, self[0].answer
         (points, features), is_linear = problem.X.shape, problem.kernel == Linear()
         sizes = {

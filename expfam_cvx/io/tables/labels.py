@@ -3,13 +3,13 @@
 import os
 from collections.abc import Mapping
 from dataclasses import replace
-from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
 from expfam_cvx._support.arrays import Floats, Labels
 from expfam_cvx._support.inputs import as_weights, check_number, listing
+from expfam_cvx._support.registry import parameter_value
 from expfam_cvx.errors import InputError
 from expfam_cvx.io.tables.numerals import is_number
 from expfam_cvx.io.tables.opening import Spelling, open_table
@@ -118,8 +118,8 @@ def _by_class(class_weight: Any) -> Mapping[Any, Any]:
         return class_weight
     try:
         pairs = [part.rsplit("=", 1) for part in class_weight.split(",")]
-        return {key: Fraction(factor) for key, factor in pairs}
-    except (AttributeError, ValueError, ZeroDivisionError):
+        return {key: float(parameter_value(factor)) for key, factor in pairs}
+    except (AttributeError, ValueError, ArithmeticError):
         raise InputError(
             f"{option('class_weight')} must be 'balanced', or a weight for some classes, as in "
             f"'cat=2,dog=0.5', not {class_weight!r}."
