@@ -30,7 +30,7 @@ QUADRATIC = "a quadratic program"
 SPARSE_SLOWDOWN = 60
 """Without dense blocks, a sparse factorisation is at least so many times slower than LAPACK."""
 OSQP_INFINITY = 1e30
-"""Of a bound beyond it, OSQP complains on standard output."""
+"""OSQP can neither take a bound beyond it nor scale away such a coefficient, and prints as much."""
 
 _WAS_INTERRUPTED: dict[str, Callable[[Any], bool]] = {
     "OSQP": lambda raw: raw.info.status_val == 10,
@@ -92,7 +92,7 @@ def run(statement: cp.Problem, solver: str, *, tight: bool, seconds: float | Non
     try:
         with muted_libraries():  # they warn of accuracy, which the certificate measures
             data, chain, inverse = statement.get_problem_data(solver, solver_opts=options)
-            if solver == "OSQP" and np.abs(data["G"]).max(initial=0) >= OSQP_INFINITY:
+            if solver == "OSQP" and _is_beyond_osqp(data):
                 return str(cp.SOLVER_ERROR)
             before_factoring(solver, *(data.get(name) for name in "AFG"))
             is_padded = bool(options.get("polishing")) and not len(data["b"])
@@ -112,6 +112,11 @@ def before_factoring(solver: str, *constraints: Any) -> None:
     """The solvers look at the clock only after their first factorisation."""
     least = sum(least_operations_to_factor(each) for each in constraints if each is not None)
     checkpoint(least * (SPARSE_SLOWDOWN if solver in ("OSQP", "ECOS") else 1))
+
+
+def _is_beyond_osqp(data: dict[str, Any]) -> bool:
+    numbers = data["G"], *(data[name].data for name in "PAF")
+    return any(np.abs(each).max(initial=0) >= OSQP_INFINITY for each in numbers)
 
 
 def _with_an_equation(data: dict[str, Any]) -> dict[str, Any]:

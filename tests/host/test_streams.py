@@ -8,6 +8,7 @@ import sys
 from fractions import Fraction
 
 import cvxpy as cp
+import numpy as np
 import pytest
 import typer
 from typer.testing import CliRunner
@@ -77,3 +78,11 @@ def test_osqp_polishes_in_silence_even_with_no_active_constraint(capfd, cap, bes
     assert capfd.readouterr().out == ""
     found = x.value, statement.constraints[0].dual_value
     assert found == pytest.approx((best, price), abs=1e-14)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_osqp_is_spared_coefficients_that_it_would_call_non_convex(capfd, seed):
+    X = 1e12 * np.random.default_rng(seed).normal(size=(12, 2))
+    statement = ef.formulate(ef.Problem(ef.Novelty(), X, kernel=ef.Polynomial(5))).cvxpy_problem
+    assert backends.run(statement, "OSQP", tight=False) == cp.SOLVER_ERROR
+    assert capfd.readouterr().out == ""
