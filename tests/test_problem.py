@@ -165,3 +165,10 @@ def test_log_odds_of_new_rows():
     assert_allclose(solution.log_odds_ratio_at([[1, 1]], ["b"]), np.log(p[1] / max(p[0], p[2])))
     with pytest.raises(ef.InputError, match="y has 'z'"):
         solution.log_odds_ratio_at([[1, 1]], ["z"])
+
+
+def test_replace_takes_other_rows_unless_the_old_ones_had_weights():
+    problem = ef.Problem(ef.SoftMargin(), [[0], [1], [2]], [0, 1, 1])
+    assert problem.replace(X=[[0], [1]], y=[0, 1]).sample_weight.tolist() == [1, 1]
+    with pytest.raises(ef.InputError, match="sample_weight has 3 values"):
+        problem.replace(sample_weight=[1, 2, 1]).replace(X=[[0], [1]], y=[0, 1])

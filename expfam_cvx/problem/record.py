@@ -149,6 +149,8 @@ class Problem(Displayed):
             arguments |= {"X": self.kernel.objects, "kernel": self.kernel.kernel}
         if isinstance(self.coding, str) and self.coding == as_coding(None, self.layout.n_classes):
             arguments["coding"] = None  # the default may be another for the new labels
+        if (self.sample_weight == 1).all():
+            arguments["sample_weight"] = None  # the new X may have another number of rows
         changes = self._without_repeats(changes)
         twin = type(self)(**arguments | changes)
         if "X" not in changes and "preprocessing" not in changes:
