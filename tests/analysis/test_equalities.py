@@ -143,3 +143,13 @@ def test_bad_arguments(options):
 def test_the_manual_lists_every_claim():
     manual = (Path(__file__).parents[2] / "docs" / "comparing.md").read_text(encoding="utf-8")
     assert [claim.name for claim in checking.CLAIMS if f"| {claim.name} |" not in manual] == []
+
+
+@pytest.mark.parametrize(("m", "gamma"), [(30, 3), (60, 30)])
+def test_hulls_that_nearly_touch_are_held_only_to_the_digits_of_the_factor(m, gamma):
+    X, y = np.linspace(0, 1, m)[:, None], np.arange(m) // 5 % 2
+    options = {"kernel": ef.RBF(gamma), "intercept": True}
+    hull = ef.identities(X, y, **options)["margin = hull distance"]
+    truth = ef.exact(ef.Problem(ef.HardMargin(), X, y, **options), digits=20)
+    assert hull.holds
+    assert hull.right == pytest.approx(2 * float(truth.geometric_margin), rel=1e-7)
