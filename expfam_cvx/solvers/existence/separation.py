@@ -18,6 +18,12 @@ from expfam_cvx.spaces import Space
 
 TIE = 1e-12
 """On the scale of the data, a margin this small is the data's own rounding."""
+WITNESS_ROUNDING = 64 * EPS
+"""A witness's floats come from a linear solve, which leaves this share of its rows' size in v."""
+LEAST_SHARE = 1e-14
+"""Of the largest weight. Any smaller one is what that solve leaves of a zero."""
+LP_TOLERANCE = 1e-7
+"""That of HiGHS. A tie, a violation and a gain in the linear program are told apart around it."""
 MOST_ROUNDS = 200
 
 
@@ -41,9 +47,9 @@ def separating_ray(space: Space, monitor: Monitor | None = None) -> tuple[Floats
     for _ in frame.rounds():
         rows = frame.rows(entries)
         found = scipy.optimize.linprog(-gain, -rows, np.zeros(len(rows)), bounds=(-1, 1))
-        if found.x is None or -found.fun < 1e-9 / space.layout.shape[0]:
+        if found.x is None or -found.fun < LP_TOLERANCE / 100 / space.layout.shape[0]:
             break
-        violated = frame.worst(frame.margins(found.x), below=-1e-8, known=entries)
+        violated = frame.worst(frame.margins(found.x), below=-LP_TOLERANCE / 10, known=entries)
         if len(violated):
             entries = np.union1d(entries, violated)
             continue
@@ -108,8 +114,8 @@ def _is_witness(space: Space, a: Floats) -> bool:
     patterns = np.flatnonzero(space.alpha(a).any(axis=1))
     size = np.abs(space.features[patterns]).max(axis=0, initial=0) + np.abs(space.mean).max(axis=0)
     balance = a.flat[used] @ layout.incidence(used) * space.has_intercept
-    bound = 64 * EPS * np.abs(layout.mixing).max() * size[:, None]
-    return bool(np.all(np.abs(space.v(a)) <= bound) and np.abs(balance).max() <= 64 * EPS)
+    bound = WITNESS_ROUNDING * np.abs(layout.mixing).max() * size[:, None]
+    return bool(np.all(np.abs(space.v(a)) <= bound) and np.abs(balance).max() <= WITNESS_ROUNDING)
 
 
 def _nearest_point(frame: _Frame) -> tuple[Floats, Floats | None]:
@@ -123,7 +129,7 @@ def _nearest_point(frame: _Frame) -> tuple[Floats, Floats | None]:
             weights = scipy.optimize.nnls(system, target, maxiter=100 * len(entries))[0]
         except RuntimeError:  # rounding made it cycle
             break
-        used = weights > 1e-14 * weights.max()
+        used = weights > LEAST_SHARE * weights.max()
         mean = np.zeros(frame.layout.shape)
         mean.flat[entries[used]] = weights[used] / weights[used].sum()
         # Unless that mean is zero, the rows in it share the widest margin.
@@ -141,8 +147,9 @@ def _nearest_point(frame: _Frame) -> tuple[Floats, Floats | None]:
 def _exact_ray(frame: _Frame, rough: Floats) -> Floats | None:
     """The linear program's ray with its ties made exact, if it then is one."""
     margins = frame.margins(rough)
-    ties = frame.rows(np.flatnonzero(margins < 1e-7))
+    ties = frame.rows(np.flatnonzero(margins < LP_TOLERANCE))
     level = scipy.linalg.null_space(np.linalg.qr(ties, "r"), TIE) if len(ties) else None
     ray = rough if level is None else level @ (level.T @ rough)
     margins = frame.margins(ray)
-    return ray if margins.max() > 1e-6 and margins.min() >= -TIE * margins.max() else None
+    rise = margins.max()
+    return ray if rise > 10 * LP_TOLERANCE and margins.min() >= -TIE * rise else None
