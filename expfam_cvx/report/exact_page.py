@@ -18,7 +18,7 @@ MOST_DIGITS = 12
 MOST_SHOWN_DIGITS = 30
 """Of a Decimal in a table or a formula, where it cannot be folded."""
 _BY_ROW = ("margins", "slacks", "distances")
-_SINGLE = ("intercept", "rho", "value", "norm", "geometric_margin")
+_SINGLE = ("intercept", "rho", "value", "norm", "geometric_margin", "radius")
 _NUMBERS = ("primal_alpha", "dual_alpha", "theta", *_BY_ROW, *_SINGLE)
 
 
@@ -79,7 +79,10 @@ def _exact(solution: ExactSolution) -> Document:
     (shown, notes), digits = shortened(solution), solution.digits
     if has_other_multipliers(solution):
         notes = {"multipliers": "not unique; sparsity gives the range of each"} | notes
-    notes = geometry_facts(shown, "g" if digits else ".6g") | notes
+    style = "g" if digits else ".6g"
+    notes = geometry_facts(shown, style) | notes
+    if shown.radius is not None:
+        notes = {"radius": f"{cell_text(shown.radius, style)}, around the centre theta"} | notes
     columns = entry_columns(shown, np.nonzero(solution.dual_alpha))
     if digits is None:
         value = f"{cell_text(shown.value, '.12g')}, proved optimal in rational arithmetic"

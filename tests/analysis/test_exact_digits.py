@@ -12,7 +12,7 @@ from sklearn.datasets import load_breast_cancer, make_moons
 
 import expfam_cvx as ef
 from expfam_cvx import report
-from expfam_cvx.analysis.exact import rational
+from expfam_cvx.analysis.exact import pivoting, rational
 from expfam_cvx.analysis.exact.digits import rising
 from expfam_cvx.analysis.exact.digits.algebra import Inverse, Unproved, is_definite
 from expfam_cvx.analysis.exact.digits.enclosure import enclosed
@@ -335,3 +335,28 @@ def test_refusals():
     K = [[1, 1], [1, 0.9999999999999999]]
     with pytest.raises(ef.KernelError, match="only to within rounding"):
         ef.exact(ef.Problem(ef.MAP(), K, [0, 1], kernel=ef.Precomputed()), digits=20)
+
+
+@pytest.mark.parametrize("objective", [ef.OneClass(), ef.NuMargin(0.2), ef.SoftMargin()], ids=repr)
+def test_theta_of_zero_is_settled_in_few_pivots(objective, monkeypatch):
+    pivots, pivot = [], pivoting.pivot
+    monkeypatch.setattr(pivoting, "pivot", lambda *given: pivots.append(1) or pivot(*given))
+    X = np.random.default_rng(0).normal(size=(100, 3)).round(3)
+    answer = ef.exact(posed(objective, X, np.arange(100) % 8 == 0, None), digits=34)
+    assert_optimal(answer)
+    assert list(map(str, answer.theta)) == ["0"] * 3
+    assert len(pivots) < 10
+
+
+def test_a_balls_radius_has_its_digits_however_far_the_ball_is():
+    X = np.array([[0, 0], [2, 2], [1, 1.5]]) + 1e9
+    problem = ef.Problem(ef.EnclosingBall(0.1), X)
+    assert report.as_plain(ef.exact(problem))["radius"] == "√2"
+    assert "√2, around the centre" in str(ef.exact(problem))
+    # Two points at a squared distance of 2 - 2k have a ball of half that diameter.
+    pair = ef.exact(ef.Problem(ef.EnclosingBall(0.1), X[:2], kernel=ef.RBF(1e-20)), digits=30)
+    with localcontext(prec=80):
+        truth = ((1 - Decimal("-8e-20").exp()) / 2).sqrt()
+    with localcontext(prec=30):
+        assert Decimal(report.as_plain(pair)["radius"]) == +truth
+    assert ef.exact(problem.replace(objective=ef.OneClass(), X=X - 1e9)).radius is None

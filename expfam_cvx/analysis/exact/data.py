@@ -262,6 +262,8 @@ class RationalProblem(TypedProblem):
         rows = self.layout.shape[0]
         n_bytes = 400 * (rows * self.layout.n_classes) ** 2
         require_memory(n_bytes, f"Exact arithmetic on {rows:,} rows", "Use solve.")
+        if self.features is not None:  # this spares a Fraction for each entry
+            return product(self.features, self.features.T)
         gram = self.kernel_at(self.points, self.points)
         is_known = self.kernel is None or self.kernel.is_psd
         if not is_known and not ((gram == gram.T).all() and is_semidefinite(gram)):

@@ -10,6 +10,7 @@ from flint import arb
 
 from expfam_cvx._support.arrays import Indices, Labels, Mask, frozen
 from expfam_cvx._support.display import Tabular
+from expfam_cvx.analysis.ball import is_ball
 from expfam_cvx.analysis.exact.arithmetic import as_fmpq
 from expfam_cvx.analysis.exact.data import TypedProblem
 from expfam_cvx.analysis.exact.dual import RationalDual
@@ -57,6 +58,8 @@ class ExactSolution(Tabular):
     geometric_margin: Number | Root | None = None
     distances: Numbers | None = None
     """Among Fractions, a length that is not rational is a `Root`."""
+    radius: Number | Root | None = None
+    """That of `EnclosingBall`."""
 
     @property
     def classes(self) -> Labels | None:
@@ -133,11 +136,13 @@ def public_fields(
 
 
 def with_geometry(problem: Problem, fields: Fields, sqrt: Any) -> Fields:
-    """With the lengths and distances that follow from "squares", in its place."""
-    rho, others = fields["rho"], {name: x for name, x in fields.items() if name != "squares"}
+    """With the lengths and distances that follow from the squares, in their place."""
+    rho, others = fields["rho"], dict(fields)
+    squares, squared_radius = others.pop("squares"), others.pop("squared_radius", None)
+    others["radius"] = None if squared_radius is None else sqrt(squared_radius)
     fixed = typed_number(problem.loss.threshold or 1)
     asked = rho if rho is not None else fixed if sqrt is root else as_fmpq(fixed)
-    return others | geometry(problem, fields["squares"], fields["margins"], asked, sqrt)._asdict()
+    return others | geometry(problem, squares, fields["margins"], asked, sqrt)._asdict()
 
 
 def quadratic_fields(dual: RationalDual, z: Numbers, thresholds: Numbers, value: Any) -> Fields:
@@ -159,6 +164,8 @@ def quadratic_fields(dual: RationalDual, z: Numbers, thresholds: Numbers, value:
     if layout.is_flat or not (structure.entry_cap or structure.slope):
         slacks = larger.reduce(slacks, axis=1)
     slacks[~known] = np.nan
+    if is_ball(problem):  # this cancels, so its digits need a proof of their own
+        fields["squared_radius"] = _larger(fields["squares"][0] - 2 * rho, 0)
     has_rho = problem.y is None or dual.total is not None
     return fields | {"rho": rho if has_rho else None, "slacks": slacks}
 

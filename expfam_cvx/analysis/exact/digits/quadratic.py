@@ -31,9 +31,15 @@ class Quadratic:
         solver = None if problem.loss.total else NATIVE
         self._start, self._refusal = float_start(self.data.problem, solver)
         self._guess: Numbers | None = None
+        # At theta = 0 the rows are tied, which fractions settle quickly from the native's vertex.
+        self._is_tied = data.is_rational and self._start.a.any() and not self._start.theta.any()
+        if self._is_tied and solver != NATIVE:
+            self._start, self._refusal = float_start(self.data.problem, NATIVE)
 
     def in_balls(self) -> Fields:
         """Each call starts from the face that the last one found."""
+        if self._is_tied:
+            raise Unproved(np.arange(len(self._start.a)))
         dual = RationalDual(self.data)
         data = dual.complementarity_data()
         data[0] = middles(data[0])
