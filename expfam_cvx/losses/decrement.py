@@ -16,6 +16,7 @@ from expfam_cvx.spaces.choice import MOST_FEATURE_ENTRIES, groups_of, indicators
 
 COLLINEAR, LEAST_SPREAD = 1e-13, 1e-6
 """Columns count as dependent if a relation holds so closely in each row, and they vary so much."""
+TINY = np.finfo(float).tiny
 
 
 def whole_span(sample: Sample) -> Space | None:
@@ -78,7 +79,7 @@ def _whitened(span: Space, curvature: Floats) -> tuple[Floats, Floats]:
     basis, axes = span.basis, span.basis.factor.axes
     assert isinstance(basis, Features)
     assert axes is not None
-    shares = np.repeat(curvature, len(basis.matrix) // len(curvature)) + 1e-300
+    shares = np.repeat(curvature, len(basis.matrix) // len(curvature)) + TINY
     shares = np.maximum(shares / shares.sum(), UNIT**4)
     features = basis.matrix
     if span.has_intercept and isinstance(span.layout, CodedLayout):
@@ -100,6 +101,6 @@ def _is_collinear(sample: Sample, rank: int) -> bool:
         [table[:, size > 0], np.ones((len(table), int(sample.space.has_intercept)))]
     )
     table = table / [np.median(np.abs(column[column != 0])) for column in table.T]
-    table = table / np.maximum(np.abs(table).max(axis=1, keepdims=True, initial=0), 1e-300)
+    table = table / np.maximum(np.abs(table).max(axis=1, keepdims=True, initial=0), TINY)
     relations = np.linalg.svd(table, full_matrices=False)[2][rank + sample.space.has_intercept :]
     return bool(np.abs(table @ relations.T).max(initial=0) <= COLLINEAR)

@@ -9,6 +9,9 @@ from expfam_cvx._support.rounding import UNIT, exact_sum
 from expfam_cvx.objectives import DualStructure
 from expfam_cvx.spaces import Sample
 
+DEPENDENT = 1e-13
+"""The balances sum to zero, so a singular value is always zero, but for this share of rounding."""
+
 
 class DualSet:
     """floor <= a <= entry_cap, row sums <= row_cap, and the equations.
@@ -149,7 +152,7 @@ class DualSet:
         moves = room * (equations - mean)
         effect = np.tensordot(equations, moves, axes=([0, 1], [0, 1]))
         correction = np.zeros_like(a)
-        correction[rows] = moves @ np.linalg.lstsq(effect, self.excess(a), rcond=1e-13)[0]
+        correction[rows] = moves @ np.linalg.lstsq(effect, self.excess(a), DEPENDENT)[0]
         return correction
 
     def _circulation(self, a: Floats) -> Floats:
@@ -160,8 +163,8 @@ class DualSet:
             sums = np.array([-a[a < 0].sum(), a[a > 0].sum()])
             return a * (sums.min() / sums)[(a > 0).astype(int)] if sums.all() else 0 * a
         generator = self.layout.spread(a).T @ np.eye(self.layout.n_classes)[self.layout.own]
-        keep = np.maximum(1 - np.linalg.lstsq(generator, generator.sum(axis=1), rcond=1e-13)[0], 0)
-        keep[keep < 1e-12] = 0
+        keep = np.maximum(1 - np.linalg.lstsq(generator, generator.sum(axis=1), DEPENDENT)[0], 0)
+        keep[keep < 10 * DEPENDENT] = 0
         return a * (keep / (keep.max() or 1))[self.layout.own, None]
 
     def _with_total(self, a: Floats) -> Floats:

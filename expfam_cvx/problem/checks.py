@@ -14,12 +14,12 @@ from expfam_cvx._support.inputs import (
 from expfam_cvx._support.sparse import Table, column_maxima
 from expfam_cvx.errors import InputError, KernelError
 from expfam_cvx.kernels import Joint, Kernel
-from expfam_cvx.objectives import (
-    Objective,
-    name_of,
-)
+from expfam_cvx.objectives import Objective, name_of
 
 Coding = Literal["signed", "per_class"] | Floats | None
+
+LARGEST_COLUMN = 1e100
+"""Sums of squares of it, or of its reciprocal, stay far inside float64's range."""
 
 
 def check_options(objective: Any, y: Any, kernel: Any, intercept: Any, coding: Any) -> None:
@@ -69,7 +69,8 @@ def resolved_kernel(kernel: Kernel, X: Table, weights: Floats) -> Kernel:
             f"{X.shape[0]} x {X.shape[1]}. Pass the kernel among the training rows."
         )
     sizes = column_maxima(X)
-    for column in np.flatnonzero((sizes > 1e100) | ((sizes > 0) & (sizes < 1e-100)))[:1]:
+    is_extreme = (sizes > LARGEST_COLUMN) | ((sizes > 0) & (sizes < 1 / LARGEST_COLUMN))
+    for column in np.flatnonzero(is_extreme)[:1]:
         kind = "large" if sizes[column] > 1 else "small"
         raise InputError(
             f"Column {column} of X reaches {sizes[column]:.3g}, too {kind} to square. Rescale it."

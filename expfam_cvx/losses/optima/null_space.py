@@ -12,6 +12,9 @@ from expfam_cvx._support.sparse import Table, first_equal_rows, is_sparse
 from expfam_cvx.losses.optima.polytope import Sparse
 from expfam_cvx.spaces import CodedLayout, Features, Sample, Space
 
+LEAST_NOISE, MOST_NOISE = 1e-11, 1e-7
+"""Of a basis's coefficients: a triangular solve adds the first, and dropping more would show."""
+
 
 @dataclass(frozen=True, eq=False)
 class NullSpace:
@@ -63,7 +66,7 @@ class NullSpace:
 
     @classmethod
     def _from_triangle(cls, root: Floats, order: Indices, noise: float) -> "NullSpace":
-        rank, noise = len(root), float(np.clip(noise, 1e-11, 1e-7))
+        rank, noise = len(root), float(np.clip(noise, LEAST_NOISE, MOST_NOISE))
         dependent = -scipy.linalg.solve_triangular(root[:, :rank], root[:, rank:])
         stacked = sp.vstack([sp.csr_array(dependent), sp.eye_array(len(order) - rank)], "csr")
         return cls(_pruned(stacked[np.argsort(order)], noise), order[rank:], noise)
@@ -128,7 +131,7 @@ def _within_equal_points(sample: Sample, entries: Indices) -> NullSpace:
         if len(part.independent):
             bases.append(identity[:, members] @ part.basis)
             independent.append(members[part.independent])
-    return NullSpace(sp.hstack(bases, "csr"), np.concatenate(independent), 1e-11)
+    return NullSpace(sp.hstack(bases, "csr"), np.concatenate(independent), LEAST_NOISE)
 
 
 def _pruned(matrix: Sparse, noise: float) -> Sparse:

@@ -15,6 +15,10 @@ from expfam_cvx.errors import NotCertifiedError
 
 TOLERANCE = 1e-10
 """The finest that HiGHS takes, in units of `Polytope.unit`."""
+LOOSER = 1e-8
+"""What is asked of HiGHS when it fails at that."""
+REACH, CLEARANCE = 1e4, 1e-3
+"""A wall can be left if a move of at most the first clears it by the second, far above rounding."""
 PRICES = (1e8, 1e7, 1e6, 1e5)
 """What missing an equation by one unit costs in elastic mode, from the most faithful down."""
 MOST_MISS = 1e-6
@@ -89,8 +93,8 @@ class Polytope:
         walls = sp.vstack([-identity[at_lower], identity[at_upper], self.limits[met]])
         count = walls.shape[0]
         cone = Polytope(
-            np.append(np.full(n, -1e4), np.zeros(count)),
-            np.append(np.full(n, 1e4), np.ones(count)),
+            np.append(np.full(n, -REACH), np.zeros(count)),
+            np.append(np.full(n, REACH), np.ones(count)),
             _widened(self.equations, count),
             sp.hstack([walls, sp.eye_array(count)]),  # a clearance from each wall
             np.zeros(count),
@@ -98,7 +102,8 @@ class Polytope:
         )
         touching = np.ones(count, dtype=bool)
         while touching.any():
-            cleared = touching & (cone.vertex(np.append(np.zeros(n), -1.0 * touching))[n:] > 1e-3)
+            clearances = cone.vertex(np.append(np.zeros(n), -1.0 * touching))[n:]
+            cleared = touching & (clearances > CLEARANCE)
             if not cleared.any():
                 break
             touching &= ~cleared
@@ -141,7 +146,7 @@ class Polytope:
         Nearly dependent equations have huge multipliers, which stall the simplex method. Letting
         them be missed at a price caps their multipliers at that price.
         """
-        for tolerance, presolve in ((TOLERANCE, False), (TOLERANCE, True), (1e-8, False)):
+        for tolerance, presolve in ((TOLERANCE, False), (TOLERANCE, True), (LOOSER, False)):
             yield self._simplex(cost, tolerance, presolve)
         count, misses = 2 * self.equations.shape[0], sp.eye_array(self.equations.shape[0])
         elastic = replace(
@@ -151,7 +156,7 @@ class Polytope:
             equations=sp.hstack([self.equations, misses, -misses]),
             limits=_widened(self.limits, count),
         )
-        for tolerance, price in itertools.product((TOLERANCE, 1e-8), PRICES):
+        for tolerance, price in itertools.product((TOLERANCE, LOOSER), PRICES):
             priced = np.append(cost / (np.abs(cost).max() or 1), np.full(count, price))
             yield elastic._simplex(priced, tolerance, False)
 

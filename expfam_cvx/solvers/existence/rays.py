@@ -18,6 +18,10 @@ from expfam_cvx.spaces.curvature import shifted_cholesky
 
 MOST_INTERPOLATED = 4000
 """The most rows on which a ray's scores are turned into a kernel expansion."""
+RIDGE = 1e-13
+"""The share of its diagonal that makes K definite in floats."""
+MOST_MISS = 1e-3
+"""A ray in floats is handed out if its margins are within this share of the proved ones."""
 
 Ray = tuple[Floats, Point | None]
 """A ray's margins, and the ray itself unless float64 cannot hold it."""
@@ -88,10 +92,11 @@ def _ray_of_distinct_points(problem: Problem, basis: Gram) -> Ray | None:
     margins = layout.margins(layout.scores(outputs) + b)
     if len(group) > MOST_INTERPOLATED:
         return margins, None
-    theta = cho_solve((shifted_cholesky(basis.matrix, basis.diagonal, 1e-13), False), outputs)
+    theta = cho_solve((shifted_cholesky(basis.matrix, basis.diagonal, RIDGE), False), outputs)
     return _if_close(problem, margins, theta, b)
 
 
 def _if_close(problem: Problem, margins: Floats, theta: Floats, b: Floats) -> Ray:
-    is_close = np.abs(problem.space.margins(theta, b) - margins).max() <= 1e-3 * margins.max()
+    miss = np.abs(problem.space.margins(theta, b) - margins).max()
+    is_close = miss <= MOST_MISS * margins.max()
     return margins, Point.from_theta(problem.sample, 0 * margins, theta, b) if is_close else None
