@@ -22,6 +22,8 @@ Panel = dict[str, Any]
 SKETCH_GRID, ANSWER_GRID = 60, 220
 MOST_IN_FRACTIONS, MOST_STATED_IN_FRACTIONS = 100, 40
 """Multipliers of a closed form, and of a statement. `exact` has no time limit of its own."""
+ON_GRID = 1e-12
+"""Snapping rounds: 3 steps of 0.1 are not quite 0.3."""
 
 
 def sketch(solution: Solution, state: State, window: Box) -> Panel:
@@ -50,7 +52,7 @@ def in_fractions(problem: Problem, state: State) -> ExactSolution | None:
     """The exact optimum, if the points are on the grid and it is rational."""
     with np.errstate(all="ignore"):
         steps = np.array(state.points)[:, :2] / (state.snap or 1)
-        is_on_grid = np.allclose(steps, steps.round(), rtol=1e-12, atol=0)
+        is_on_grid = np.allclose(steps, steps.round(), rtol=ON_GRID, atol=0)
     most = MOST_IN_FRACTIONS if problem.is_built_in else MOST_STATED_IN_FRACTIONS
     if is_on_grid and problem.layout.rivals.size <= most:
         with contextlib.suppress(ExpfamError):  # there is no optimum, or it is not rational

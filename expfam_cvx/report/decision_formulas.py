@@ -11,7 +11,7 @@ from expfam_cvx.analysis.exact import ExactSolution
 from expfam_cvx.analysis.exact.arithmetic import as_fractions
 from expfam_cvx.analysis.exact.data import RationalProblem
 from expfam_cvx.analysis.exact.monomials import monomials
-from expfam_cvx.course.derivation.notation import LECTURE, Notation
+from expfam_cvx.course.derivation.notation import Notation
 from expfam_cvx.kernels import Kernel
 from expfam_cvx.objectives import EnclosingBall
 from expfam_cvx.report.document import Block, Math, Paragraph, cell_text
@@ -29,7 +29,7 @@ CANCELLED = 1e-13
 
 
 def decision_blocks(
-    solution: Solution | ExactSolution, data: RationalProblem | None, notation: Notation = LECTURE
+    solution: Solution | ExactSolution, data: RationalProblem | None, notation: Notation
 ) -> Iterator[Block]:
     """The scores as a kernel expansion and, where it is short, multiplied out."""
     problem, first, letter = solution.problem, notation.first, notation.coefficient

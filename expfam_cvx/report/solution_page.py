@@ -32,6 +32,8 @@ from expfam_cvx.solution import Solution
 
 MOST_ROWS = 10
 MOST_WEIGHTS = 12
+DUST = 64 * EPS
+"""What the sums behind a score leave of a zero, as a share of the largest margin."""
 
 
 def title(problem: Problem) -> Heading:
@@ -168,12 +170,12 @@ def _is_slack_the_residual(problem: Problem) -> bool:
 def undusted(margins: Floats) -> Floats:
     """For display: 0 for a margin that is only the rounding of the others."""
     sizes = np.abs(margins)
-    return np.where(sizes <= 64 * EPS * sizes[np.isfinite(sizes)].max(initial=0), 0, margins)
+    return np.where(sizes <= DUST * sizes[np.isfinite(sizes)].max(initial=0), 0, margins)
 
 
 def without_dust(solution: Solution) -> Solution:
     """For display: 0 for a weight or an intercept whose part in every score is only rounding."""
-    dust, theta = 64 * EPS * np.max(np.abs(solution.margins[solution.problem.rows])), None
+    dust, theta = DUST * np.max(np.abs(solution.margins[solution.problem.rows])), None
     if solution.theta is not None:
         reach = column_maxima(solution.problem.sample.raw_basis.matrix)
         theta = solution.theta * (np.abs(solution.theta).T * reach > dust).T

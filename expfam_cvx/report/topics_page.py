@@ -73,7 +73,8 @@ def _density(density: Density) -> Document:
 def _standard_errors(errors: StandardErrors) -> Document:
     solution, problem = errors.solution, errors.solution.problem
     assert solution.theta is not None
-    names = _feature_names(problem.feature_names, len(errors.theta), problem.kernel == Linear())
+    given = problem.feature_names if problem.kernel == Linear() else None
+    names = _feature_names(given, len(errors.theta))
     rows, *rest = np.indices(errors.theta.shape).reshape(errors.theta.ndim, -1)
     terms: list[Any] = [names[row] for row in rows]
     by_class, classes = isinstance(problem.coding, str), list(np.atleast_1d(solution.classes))  # type: ignore[arg-type]
@@ -83,10 +84,8 @@ def _standard_errors(errors: StandardErrors) -> Document:
     estimate, error = solution.theta.ravel(), errors.theta.ravel()
     if problem.intercept:
         terms, owners = ["intercept"] * np.size(errors.intercept) + terms, classes + owners
-        estimate, error = (
-            np.append(solution.intercept, estimate),
-            np.append(errors.intercept, error),
-        )
+        estimate = np.append(solution.intercept, estimate)
+        error = np.append(errors.intercept, error)
     columns: dict[str, Any] = {"term": terms}
     if errors.theta.ndim == 2 or np.ndim(errors.intercept) * problem.intercept:
         columns["class"] = owners
@@ -198,5 +197,5 @@ def _short(name: str, values: Floats | float | None) -> dict[str, str]:
     return {name: cell_text(values)} if values is not None and np.size(values) <= 12 else {}
 
 
-def _feature_names(names: tuple[str, ...] | None, count: int, apply: bool = True) -> list[str]:
-    return list(names) if names and apply else [f"feature {j}" for j in range(count)]
+def _feature_names(names: tuple[str, ...] | None, count: int) -> list[str]:
+    return list(names) if names else [f"feature {j}" for j in range(count)]

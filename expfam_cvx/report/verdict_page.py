@@ -10,6 +10,7 @@ from expfam_cvx.analysis.verify.slips import SLIPS
 from expfam_cvx.losses.base import CERTIFIED_GAP
 from expfam_cvx.report.document import Block, Document, Facts, Paragraph, Table, cell_text, describe
 from expfam_cvx.report.solution_page import (
+    MOST_ROWS,
     all_entries,
     data_line,
     solution_columns,
@@ -17,7 +18,6 @@ from expfam_cvx.report.solution_page import (
     undusted,
 )
 
-MOST_ROWS = 10
 MOST_POINTS = 20
 INFEASIBLE = ("sign", "cap", "balance", "total", "intercept")
 
@@ -64,11 +64,8 @@ def _points(verdict: Verdict) -> Iterator[Block]:
         columns[name] = undusted(columns[name])
     words = "Each row under the stated numbers:"
     if len(at[0]) > MOST_POINTS:
-        lead = (
-            columns["margin"]
-            if "margin" in columns
-            else -np.abs(columns.get("residual", columns.get("distance", 0)))
-        )
+        miss = columns.get("residual", columns.get("distance", 0))
+        lead = columns.get("margin", -np.abs(miss))
         worst = np.argsort(lead, kind="stable")[:MOST_ROWS]
         columns = {name: column[worst] for name, column in columns.items()}
         words = f"The {MOST_ROWS} worst rows under the stated numbers; .margins has them all:"

@@ -47,9 +47,7 @@ def worked_solution(
     return (as_latex if format == "latex" else as_markdown)(list(worked_blocks(solution, notation)))
 
 
-def worked_blocks(
-    result: Solution | ExactSolution | Derivation, name: Any = None
-) -> Iterator[Block]:
+def worked_blocks(result: Solution | ExactSolution | Derivation, name: Any) -> Iterator[Block]:
     problem, is_solved = result.problem, not isinstance(result, Derivation)
     if isinstance(result, Derivation) and name in (None, result.notation):
         derivation = result

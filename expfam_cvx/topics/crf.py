@@ -15,7 +15,7 @@ from expfam_cvx.certificate import Certificate, proved
 from expfam_cvx.errors import InputError
 from expfam_cvx.problem.preprocessing import new_rows
 from expfam_cvx.topics.chain import Chains, marginals, viterbi
-from expfam_cvx.topics.data import as_points
+from expfam_cvx.topics.data import as_points, require_below
 from expfam_cvx.topics.field import Field
 from expfam_cvx.topics.smooth import minimise
 
@@ -129,6 +129,5 @@ def _stacked(
                 f"a list of its own. In sequences[{i}]: {error}"
             ) from None
     X = np.vstack(tables)
-    if (largest := np.abs(X).max()) > 1e50:
-        raise InputError(f"A feature reaches {largest:.3g}, too large. Rescale it.")
+    require_below(1e50, "A feature", X)
     return Chains(np.array([*map(len, tables)])), X

@@ -5,11 +5,9 @@ from typing import Any
 import numpy as np
 
 from expfam_cvx._support.arrays import Floats
-from expfam_cvx._support.inputs import as_matrix, as_vector, map_numbers
+from expfam_cvx._support.inputs import as_matrix, as_vector
 from expfam_cvx.errors import InputError
-from expfam_cvx.kernels import as_kernel
-from expfam_cvx.problem.checks import resolved_kernel
-from expfam_cvx.spaces import CodedLayout, Space, training_space
+from expfam_cvx.spaces import CodedLayout
 
 
 def as_points(name: str, values: Any) -> Floats:
@@ -21,15 +19,15 @@ def as_points(name: str, values: Any) -> Floats:
     return as_matrix(name, as_vector(name, np.atleast_1d(values))[:, None] if is_flat else values)
 
 
+def require_below(limit: float, what: str, *arrays: Floats) -> None:
+    """`limit` is the size at which the products that a model forms would leave float64."""
+    if (largest := max(np.abs(array).max() for array in arrays)) > limit:
+        raise InputError(f"{what} reaches {largest:.3g}, too large. Rescale it.")
+
+
 def unlabelled(n_rows: int) -> CodedLayout:
     """The layout in which a row's margin is its score."""
     return CodedLayout(np.ones(n_rows, np.intp), np.array([[0.0], [1.0]]), is_flat=True)
-
-
-def space_of(X: Floats, kernel: Any) -> Space:
-    """The features or the Gram matrix of some points, checked as a problem's are."""
-    kernel = map_numbers(resolved_kernel(as_kernel(kernel), X, np.ones(len(X))), float)
-    return training_space(kernel, X, np.arange(len(X)), unlabelled(len(X)), has_intercept=False)
 
 
 def generator(seed: Any) -> np.random.Generator:

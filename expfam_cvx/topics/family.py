@@ -18,7 +18,7 @@ from expfam_cvx.spaces import Basis
 from expfam_cvx.spaces.curvature import shifted_cholesky
 from expfam_cvx.topics.data import as_points
 from expfam_cvx.topics.domain import as_measure
-from expfam_cvx.topics.smooth import penalties, share, theta_at
+from expfam_cvx.topics.smooth import share
 
 SHIFT = 1e-15
 """A few roundings of the diagonal. Without them, facts that repeat make the Hessian singular."""
@@ -96,7 +96,10 @@ class Likelihood:
 
     def theta(self, u: Floats) -> Floats:
         """Explicit weights, or the coefficients of phi - mu at the points."""
-        return theta_at(self.basis.factor, u, -(self.sigma2 or 0) * self.total * self.p(u))
+        if (factor := self.basis.factor).axes is not None:
+            return factor.theta(u)
+        implied = -(self.sigma2 or 0) * self.total * self.p(u)  # the expansion nearest to these
+        return implied + factor.theta(u - factor.coordinates(implied))
 
     def gradient(self, u: Floats) -> Floats:
         return self.total * (self.p(u) @ self._features) + self._precision * u
@@ -130,7 +133,8 @@ class Likelihood:
                 feasibility=np.abs(matched - p).max() / p.max(),
             )
         pull = basis.expand(-self.sigma2 * total * p[:, None])
-        own, pulled, apart = penalties(basis, theta, pull, self.sigma2)
+        squares = (np.vdot(each, basis.pairing(each)) for each in (theta, pull, theta - pull))
+        own, pulled, apart = (max(float(square), 0.0) / (2 * self.sigma2) for square in squares)
         return Bracket(
             primal + own,
             total * self.entropy(p) - pulled,

@@ -108,11 +108,8 @@ def _priors(given: Any, class_weights: Floats) -> Floats:
     if given is None:
         return class_weights / class_weights.sum()
     priors = as_vector("priors", given)
-    if (
-        len(priors) != len(class_weights)
-        or priors.min() <= 0
-        or abs(priors.sum() - 1) > _PRIORS_SLACK
-    ):
+    sums_to_one = abs(priors.sum() - 1) <= _PRIORS_SLACK
+    if len(priors) != len(class_weights) or priors.min() <= 0 or not sums_to_one:
         raise InputError(
             f"priors must be {len(class_weights)} positive numbers that sum to 1, not {given!r}."
         )
@@ -122,9 +119,8 @@ def _priors(given: Any, class_weights: Floats) -> Floats:
 def _covariance_root(X: Floats, means: Floats, weights: Floats, ridge: float, whose: str) -> Floats:
     """Triangular R with R'R the covariance. QR keeps the digits that forming it would lose."""
     d, shares = X.shape[1], np.sqrt(weights / weights.sum())[:, None]
-    root = scipy.linalg.qr(np.vstack([shares * (X - means), np.sqrt(ridge) * np.eye(d)]), mode="r")[
-        0
-    ][:d]
+    stacked = np.vstack([shares * (X - means), np.sqrt(ridge) * np.eye(d)])
+    root = scipy.linalg.qr(stacked, mode="r")[0][:d]
     rounding = 8 * EPS * np.sqrt(len(X) + d) * np.linalg.norm(shares * X, axis=0)
     scaled = root / np.maximum(rounding, _LEAST_ROUNDING)
     if np.linalg.svd(scaled, compute_uv=False)[-1] <= 1:

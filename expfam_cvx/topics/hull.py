@@ -5,10 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from expfam_cvx._support.arrays import Floats, Indices
-from expfam_cvx.errors import InputError
 from expfam_cvx.solvers.existence.separation import overlap, separating_ray
 from expfam_cvx.spaces import Features, Space
-from expfam_cvx.topics.data import unlabelled
+from expfam_cvx.topics.data import require_below, unlabelled
 
 _ON_WALL = 1e-9
 """A depth, as a share of the greatest, that is only the rounding of the wall's direction."""
@@ -25,8 +24,7 @@ class Wall:
 
 def deviations(features: Floats, moments: Floats) -> Features:
     """phi - mu at each point, as a basis that knows the rounding of the difference."""
-    if (largest := max(np.abs(features).max(), np.abs(moments).max())) > 1e70:
-        raise InputError(f"A feature or a moment reaches {largest:.3g}, too large. Rescale it.")
+    require_below(1e70, "A feature or a moment", features, moments)
     return Features(features - moments, np.linalg.norm(features, axis=0))
 
 

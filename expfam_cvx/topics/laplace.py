@@ -67,15 +67,9 @@ def spread_of(solution: Solution) -> Spread:
     log_volume = n_b / 2 * np.log(2 * np.pi) - np.log(root.diagonal()).sum()
     if sigma2:
         log_volume -= len(u) / 2 * np.log(sigma2)
-        unseen = np.hstack(
-            [np.kron(_rest(axes), layout.axes), np.kron(np.eye(d), _rest(layout.axes))]
-        )
+        features, columns = (scipy.linalg.null_space(seen.T) for seen in (axes, layout.axes))
+        unseen = np.hstack([np.kron(features, layout.axes), np.kron(np.eye(d), columns)])
         theta = np.dstack([theta, np.sqrt(sigma2) * unseen.reshape(d, r, unseen.shape[1])])
         b = np.pad(b, [(0, 0), (0, unseen.shape[1])])
     b = b - np.column_stack([space.offset(one) for one in np.moveaxis(theta, 2, 0)])
     return Spread(theta, (b - b.mean(axis=0)) * problem.intercept, float(log_volume))
-
-
-def _rest(axes: Floats) -> Floats:
-    """An orthonormal basis of what is orthogonal to some axes."""
-    return scipy.linalg.null_space(axes.T)

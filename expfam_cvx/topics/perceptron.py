@@ -96,8 +96,7 @@ def fit_perceptron(
     except NotSeparableError as error:
         margin, witness = 0.0, error.witness
     except NotCertifiedError:
-        message = "The hard margin could not be proved, so there is no bound. Standardise X."
-        warn(message)
+        warn("The hard margin could not be proved, so there is no bound. Standardise X.")
     counts, epochs = _run(space, max_epochs)
     point = Point.from_multipliers(problem.space, counts, 1, np.zeros(space.layout.n_classes))
     attempt = Attempt("perceptron", "dual", "it was named", "")

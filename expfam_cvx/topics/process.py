@@ -8,14 +8,15 @@ import scipy.linalg
 
 from expfam_cvx._support.arrays import Floats
 from expfam_cvx._support.display import Displayed
-from expfam_cvx._support.inputs import as_labels, check_count, check_number
+from expfam_cvx._support.inputs import as_labels, check_count, check_number, map_numbers
 from expfam_cvx._support.limits import require_memory
 from expfam_cvx.errors import InputError
-from expfam_cvx.kernels import Joint
+from expfam_cvx.kernels import Joint, as_kernel
 from expfam_cvx.kernels.joint import pairs
+from expfam_cvx.problem.checks import resolved_kernel
 from expfam_cvx.solution import Solution, prepared
-from expfam_cvx.spaces import CodedLayout
-from expfam_cvx.topics.data import as_points, generator, space_of
+from expfam_cvx.spaces import CodedLayout, training_space
+from expfam_cvx.topics.data import as_points, generator, unlabelled
 from expfam_cvx.topics.laplace import Spread, require_likelihood, spread_of
 
 
@@ -44,7 +45,9 @@ def prior_draws(
         labels = as_labels(classes, len(classes))
         X, kernel, shape = pairs(X, len(labels)), kernel.on_pairs(labels), [*shape, len(labels)]
     require_memory(24 * n_draws * len(X), f"An array of {n_draws:,} draws", "Draw fewer.")
-    factor = space_of(X, kernel).basis.factor.matrix
+    kernel = map_numbers(resolved_kernel(as_kernel(kernel), X, np.ones(len(X))), float)
+    space = training_space(kernel, X, np.arange(len(X)), unlabelled(len(X)), has_intercept=False)
+    factor = space.basis.factor.matrix
     u = random.normal(scale=np.sqrt(float(sigma2)), size=(n_draws, factor.shape[1]))
     return (u @ factor.T).reshape(shape)
 

@@ -19,6 +19,7 @@ from expfam_cvx.problem import Problem
 from expfam_cvx.solution import Solution
 from expfam_cvx.solvers.dispatch import solve
 from expfam_cvx.solvers.native import is_large
+from expfam_cvx.topics.data import require_below
 
 
 @dataclass(frozen=True)
@@ -122,8 +123,7 @@ def fit_regression(
         raise InputError(f'form must be "primal" or "dual", not {form!r}.')
     kernel = as_kernel(kernel)
     t = frozen(as_vector("t", t, len(X if on_objects(kernel, X) else as_matrix("X", X))))
-    if (largest := np.abs(t).max()) > 1e100:
-        raise InputError(f"t has an entry of size {largest:.3g}, too large to square. Rescale it.")
+    require_below(1e100, "t", t)
     objective = _Posterior(1 / (2 * float(noise)), sigma2)
     level = float(np.median(t[as_weights(sample_weight, len(t)) > 0])) if intercept else 0.0
     problem = _OwnProblem(

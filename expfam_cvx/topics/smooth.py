@@ -15,7 +15,6 @@ from expfam_cvx.solvers import backends, rules
 from expfam_cvx.solvers.attempts import NATIVE
 from expfam_cvx.solvers.monitor import Monitor
 from expfam_cvx.solvers.refine.damped import Parts, Step, damped_newton
-from expfam_cvx.spaces import Basis, Factor
 
 
 class Smooth(Protocol):
@@ -73,19 +72,6 @@ def minimise(program: Smooth, way_out: str) -> Minimum:
 def share(part: SupportsFloat, whole: SupportsFloat) -> float:
     """part / whole, for a residual and the size of its terms. It is 1 at most."""
     return float(part) / max(float(part), float(whole)) if part else 0.0
-
-
-def penalties(basis: Basis, theta: Floats, pull: Floats, sigma2: float) -> list[float]:
-    """The prior's term at theta, at the theta that the dual point implies, and between the two."""
-    squares = (np.vdot(vector, basis.pairing(vector)) for vector in (theta, pull, theta - pull))
-    return [max(float(square), 0.0) / (2 * sigma2) for square in squares]
-
-
-def theta_at(factor: Factor, u: Floats, coefficients: Floats) -> Floats:
-    """The theta with coordinates u. For a Gram matrix, its expansion nearest `coefficients`."""
-    if factor.axes is not None:
-        return factor.theta(u)
-    return coefficients + factor.theta(u - factor.coordinates(coefficients))
 
 
 def _starts(program: Smooth) -> Iterator[tuple[Attempt, Floats | None]]:

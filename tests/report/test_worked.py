@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 import expfam_cvx as ef
+from expfam_cvx.course.derivation.notation import LECTURE
 from expfam_cvx.report.decision_formulas import decision_blocks
 from expfam_cvx.report.document import Math
 from expfam_cvx.report.latex import as_latex
@@ -89,7 +90,9 @@ def test_the_printed_polynomials_are_the_scores(coding):
     kernel = 2 * ef.Polynomial(2, 0.5, 3) + ef.Linear()
     problem = ef.Problem(ef.Ranking(), *blobs(9, 3), kernel=kernel, coding=coding, intercept=True)
     solution, z = ef.solve(problem, solver="native"), {"z_1": 0.7, "z_2": -1.3}
-    formulas = [b.text for b in decision_blocks(solution, None) if isinstance(b, Math)][1::2]
+    formulas = [b.text for b in decision_blocks(solution, None, LECTURE) if isinstance(b, Math)][
+        1::2
+    ]
     sums = [re.split("[=≈] ", text)[1].replace("−", "-").replace("^", "**") for text in formulas]
     values = [eval(re.sub(r"(?<=\d) z", " * z", text), dict(z)) for text in sums]
     assert values == pytest.approx(solution.decision_function([[*z.values()]])[0], abs=1e-4)

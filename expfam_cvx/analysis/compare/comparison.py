@@ -83,11 +83,8 @@ def compare(
     check_jobs(n_jobs)
     named = chosen_solvers(problem, solvers)
     entrants = entrants_of(problem, forms, statements)
-    if named is None:
-        names = [entrant.name for entrant in entrants]
-        has_native = native_form(problem) in names
-    else:
-        has_native = NATIVE in named
+    names = [entrant.name for entrant in entrants]
+    has_native = native_form(problem) in names if named is None else NATIVE in named
     if named == [NATIVE] and statements is None:
         entrants = []
     plans = [(entrant, entrant.solvers(problem, named, time_limit)) for entrant in entrants]
@@ -151,11 +148,9 @@ def _verdict(rows: list[ComparisonRow]) -> FormVerdict:
 
 def _theta_bound(reference: Reference, rows: Iterable[ComparisonRow]) -> float | None:
     agreeing = [row for row in rows if row.verdict == "agrees"]
-    gaps, is_unseen = (
-        [row.gap for row in agreeing],
-        any(isnan(row.score_distance) for row in agreeing),
-    )
-    if not gaps or is_unseen or (scale := reference.scale) is None:
+    is_unseen = any(isnan(row.score_distance) for row in agreeing)
+    if not agreeing or is_unseen or (scale := reference.scale) is None:
         return None
-    to_reference = (4 * scale * (max(gaps) * reference.size + reference.error)) ** 0.5
+    gap = max(row.gap for row in agreeing)
+    to_reference = (4 * scale * (gap * reference.size + reference.error)) ** 0.5
     return to_reference + (2 * scale * reference.error) ** 0.5

@@ -60,16 +60,16 @@ class Entrant:
         """Why it is too large for `solver`, or for every solver."""
         if self.plain is None:
             return residuals.size_obstacle(problem, self.form, seconds, solver)
-        values = (each.value for each in self.plain.constants())
-        count = sum(map(np.size, values)) + 30 * sum(each.size for each in self.plain.variables())
+        count = sum(np.size(each.value) for each in self.plain.constants())
+        count += residuals.COST_OF_A_VARIABLE * sum(each.size for each in self.plain.variables())
         return residuals.too_large(count, seconds, solver)
 
     def solvers(self, problem: Problem, named: list[str] | None, seconds: float) -> list[str]:
         """Those that can take it. A statement that is too large is not even built."""
         if not self.obstacle(problem, seconds):
             return residuals.solvers_for(in_cvxpy(self.state(problem)), named)
-        has_cones = problem.loss.is_likelihood
-        usual = [name for name in residuals.USUAL[has_cones:] if name in backends.installed()]
+        unfit = "OSQP" if problem.loss.is_likelihood else None  # it has no exponential cone
+        usual = [name for name in residuals.USUAL if name in backends.installed() and name != unfit]
         return [name for name in named or usual if name != NATIVE] or [""]
 
 
@@ -118,8 +118,8 @@ def _own_entrant(problem: Problem, name: str, own: Own) -> Entrant:
             "It is neither over the problem's variables, nor wholly in its own. A primal uses "
             "model.margins or model.f, and a dual uses model.a."
         )
-    for parameter in (each for each in plain.parameters() if each.value is None):
-        raise InputError(f"Its parameter {parameter.name()} has no value. Give it one.")
+    if unset := [each.name() for each in plain.parameters() if each.value is None]:
+        raise InputError(f"Its parameter {unset[0]} has no value. Give it one.")
     return Entrant(name, "", plain=plain)
 
 
@@ -129,7 +129,8 @@ def _program(own: Own, model: Model) -> Any:
     parameters = list(signature(own).parameters) if callable(own) else []
     if not isinstance(own, cp.Problem):
         try:
-            signature(own).bind(*[model][: len(parameters)])
+            if parameters:
+                signature(own).bind(model)
         except TypeError:
             raise InputError(
                 f"It takes ({', '.join(parameters)}), where a statement takes a Model or nothing. "

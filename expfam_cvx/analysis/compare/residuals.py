@@ -29,6 +29,10 @@ ACCURATE = 1e-6
 
 TIME_LIMIT = 20.0
 """The seconds that one solver is given for one statement, unless the caller says otherwise."""
+DIVERGED = 1e60
+"""An answer this large is none, and the products of its residuals could overflow."""
+COST_OF_A_VARIABLE = 30
+"""In coefficients, for the slacks and cones that a variable or a margin brings."""
 EQUAL_SIDES = 1e-11
 """The share by which rounding may part the two sides of an equation that holds."""
 
@@ -90,7 +94,7 @@ def run(statement: cp.Problem, solver: str, seconds: float) -> Outcome:
         return Outcome(word)
     found = _conic(watched, solver)
     P, c, A, b, x, s, z = vars(found).values()
-    if not all(np.abs(part).max(initial=0) < 1e60 for part in (x, s, z)):
+    if not all(np.abs(part).max(initial=0) < DIVERGED for part in (x, s, z)):
         return Outcome(cp.SOLVER_ERROR)
     primal = np.abs(A @ x + s - b) + EPS * (abs(A) @ np.abs(x) + np.abs(b))
     dual = np.abs(P @ x + c + A.T @ z) + EPS * (abs(A).T @ np.abs(z) + np.abs(c))
@@ -132,10 +136,8 @@ def passes(statement: cp.Problem, value: float, by: float, seconds: float) -> bo
 
 def size_obstacle(problem: Problem, form: str, seconds: float, solver: str = "") -> str | None:
     """Why `solver`, or every cvxpy solver, would take far more than `seconds`."""
-    # Each margin also brings slacks and cones, which cost about as much as 30 coefficients.
-    return too_large(
-        n_coefficients(problem, form) + 30 * problem.layout.rivals.size, seconds, solver
-    )
+    count = n_coefficients(problem, form) + COST_OF_A_VARIABLE * problem.layout.rivals.size
+    return too_large(count, seconds, solver)
 
 
 def too_large(count: int, seconds: float, solver: str = "") -> str | None:

@@ -89,10 +89,8 @@ def cvxpy_row(
     found = recognise(reference, statement, outcome.value)
     offset = _Offset(np.nan, 0)
     if guess := found.guess:
-        margins = _aligned(
-            reference, reference.problem.space.scores(guess.theta - reference.point.theta)
-        )
-        offset = _Offset(margins, found.cost, f"{guess.name} is", found.factor)
+        change = reference.problem.space.scores(guess.theta - reference.point.theta)
+        offset = _Offset(_aligned(reference, change), found.cost, f"{guess.name} is", found.factor)
     outcome = replace(outcome, value=found.sign * outcome.value)
     row = _judged(replace(row, checked=found.checked), reference, outcome, offset)
     variable, miss = found.intercept or ("", 0)

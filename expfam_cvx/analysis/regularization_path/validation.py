@@ -33,14 +33,13 @@ class Validation:
             weights = as_weights(given[2] if len(given) == 3 else None, len(X))
         except InputError as error:
             raise InputError(f"In the validation set: {error}") from None
-        if classes is not None and (
-            unknown := set(y[weights > 0].tolist()) - set(classes.tolist())
-        ):
+        X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
+        if classes is not None and (unknown := set(y.tolist()) - set(classes.tolist())):
             raise InputError(
                 f"The validation set has the label {min(unknown)!r}, but the classes are "
                 f"{listing(classes)}."
             )
-        return cls(X[weights > 0], y[weights > 0], weights[weights > 0])
+        return cls(X, y, weights)
 
     def error(self, solution: Solution) -> float:
         errors = errors_of(solution, margins_at(solution, self.X, self.y))

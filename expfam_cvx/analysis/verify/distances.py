@@ -28,6 +28,8 @@ PRIMAL = ("primal_alpha", "theta", "intercept", "rho")
 
 SOLVED_TO = 1e-11
 """The share of the largest to which multipliers are solved; a likelihood's, ten times that."""
+ROUNDINGS = 16
+"""A margin's noise is an estimate, so no fault is found within this many times it."""
 LEAST_LOG_ODDS = 1e-3
 """Log odds have a unit of their own, so smaller ones are not known any more finely."""
 
@@ -83,16 +85,16 @@ class Optima:
         )
 
     def noise(self, point: Point) -> float:
-        """The rounding of a margin, once what is asked of it is taken away."""
+        """The rounding of a margin, once what is asked of it is taken away, with room to spare."""
         asked = abs(self.loss.threshold + point.rho)
-        return float(self.loss.space.noise(point.theta, point.b).max() + EPS * asked)
+        return ROUNDINGS * float(self.loss.space.noise(point.theta, point.b).max() + EPS * asked)
 
     def doubt(self, name: str) -> float:
         """How far ill-conditioning may have left a part of the solver's own optimum."""
         if name == "dual_alpha":
             return self.face.doubt()
         # Along a direction of curvature c, noise moves the multipliers by 1/c, and theta by 1/√c.
-        square = (self.loss.scale or 0) * self.face.doubt() * 16 * self.noise(self.point)
+        square = (self.loss.scale or 0) * self.face.doubt() * self.noise(self.point)
         return square**0.5 if name == "theta" else 0.0
 
     @cached_property
@@ -134,9 +136,8 @@ class Optima:
         inner = inner_entries(problem, stated)
         nearest, distance = self.face.nearest(inner)
         stray = np.abs(stated - public_entries(problem, inner)).max()  # where there is none
-        allowance = (
-            rounding + SOLVED_TO * (10 if self.loss.is_likelihood else 1) * np.abs(nearest).max()
-        )
+        solved_to = SOLVED_TO * (10 if self.loss.is_likelihood else 1)
+        allowance = rounding + solved_to * np.abs(nearest).max()
         return Difference(stated, public_entries(problem, nearest), max(distance, stray), allowance)
 
     def _of_primal(self, answer: Answer) -> tuple[dict[str, Difference], Point]:

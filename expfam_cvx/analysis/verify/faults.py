@@ -47,13 +47,12 @@ def primal_fault(optima: Optima, answer: Answer) -> Fault | None:
 def distance_fault(name: str, difference: Difference) -> Fault:
     """The plain fact, where every condition taken alone could be put down to rounding."""
     stated, nearest = difference.stated, difference.nearest
-    if name == "geometric_margin" and np.isinf(nearest[0]):
-        return Fault(
-            "geometric margin", "The optimal theta is 0, so there is no margin to measure."
-        )
     if name == "geometric_margin":
         values = apart(stated[0], nearest[0], "but the optimum's is")
-        return Fault("geometric margin", f"The geometric margin is given as {values}.")
+        reason = f"The geometric margin is given as {values}."
+        if np.isinf(nearest[0]):
+            reason = "The optimal theta is 0, so there is no margin to measure."
+        return Fault("geometric margin", reason)
     at = np.unravel_index(np.abs(stated - nearest).argmax(), stated.shape)
     place = f"{name}[{', '.join(map(str, at))}]" if stated.size > 1 else name
     reason = f"{place} is {apart(stated[at], nearest[at], 'but in the nearest optimum it is')}."
@@ -103,11 +102,8 @@ def _bound_fault(optima: Optima, stated: Floats, rounding: float) -> Fault | Non
     if (excess := np.abs(a) - entry_cap).max() > rounding:
         at = excess.argmax()
         row, name = _entry(problem, at)
-        values = apart(
-            a.flat[at],
-            entry_cap.flat[at],
-            "above its cap of" if a.flat[at] > 0 else "beyond its cap of",
-        )
+        way = "above" if a.flat[at] > 0 else "beyond"
+        values = apart(a.flat[at], entry_cap.flat[at], f"{way} its cap of")
         return Fault("cap", f"{name} has the multiplier {values}.", row)
     least_sums = np.maximum(a - rounding, 0).sum(axis=1)
     if (excess := least_sums - row_cap).max() > 0:
@@ -153,21 +149,18 @@ def _margin_fault(optima: Optima, reading: Reading, whose: str) -> Fault | None:
     if demands.room(beyond, reading.doubt).min(initial=0) >= -CERTIFIED_GAP * np.abs(beyond).max():
         return None
     # Some demand fails under any thresholds, so quote those that a reader can work out.
-    margins, room = (
-        loss.space.margins(point.theta, point.b),
-        demands.room(demands.loss.surplus(point)),
-    )
-    worst = demands.room(demands.loss.surplus(point), reading.doubt).argmin()
+    margins, surplus = loss.space.margins(point.theta, point.b), demands.loss.surplus(point)
+    room, worst = demands.room(surplus), demands.room(surplus, reading.doubt).argmin()
     above, below = demands.above[worst], demands.below[worst]
     at = below if below >= 0 else above
     (row, name), margin = _entry(problem, at), margins.flat[at]
-    margin *= abs(margin) > 16 * optima.noise(point)
+    margin *= abs(margin) > optima.noise(point)
     subject, multiplier = f"{name} has margin", f"{whose} of {point.a.flat[at]:.6g}"
     if (targets := loss.sample.targets) is not None:
         side, a = 1 if below < 0 else -1, point.a.flat[at]
         return _tube_fault(optima, row, multiplier, targets[at] - margin, side, a)
     if problem.y is None and not has_hyperplanes(problem):
-        depth = loss.gain * demands.loss.surplus(point).flat[at]
+        depth = loss.gain * surplus.flat[at]
         where, state = ("outside", "at the cap") if below < 0 else ("inside", "0")
         return Fault(
             "margin" if below < 0 else "complementary slackness",
@@ -175,14 +168,10 @@ def _margin_fault(optima: Optima, reading: Reading, whose: str) -> Fault | None:
             row,
         )
     if below < 0:
-        why = (
-            f"though {multiplier} is not at the cap"
-            if loss.has_slacks
-            else "and no slack is allowed"
-        )
-        return Fault(
-            "margin", f"{subject} {apart(margin, margin - room[worst], 'below')}, {why}.", row
-        )
+        values = apart(margin, margin - room[worst], "below")
+        if not loss.has_slacks:
+            return Fault("margin", f"{subject} {values}, and no slack is allowed.", row)
+        return Fault("margin", f"{subject} {values}, though {multiplier} is not at the cap.", row)
     limit = apart(margin, margin + room[worst], "above another rival's" if above >= 0 else "above")
     return Fault(
         "complementary slackness", f"{subject} {limit}, though {multiplier} is not 0.", row
@@ -224,7 +213,7 @@ def _gradient_fault(optima: Optima, reading: Reading, whose: str) -> Fault | Non
         return Fault("probability", reason, row)
     targets, margin = loss.sample.targets, margins.flat[at]
     what, value = ("margin", margin) if targets is None else ("residual", targets[at] - margin)
-    asker = f"the {what} {value if abs(value) > 16 * optima.noise(point) else 0:.6g}"
+    asker = f"the {what} {value if abs(value) > optima.noise(point) else 0:.6g}"
     return Fault(
         "stationarity", f"{name} has {asker}, which asks for the multiplier {values}.", row
     )

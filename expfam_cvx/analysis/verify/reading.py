@@ -68,13 +68,12 @@ def exact_optimum(optima: Optima, answer: Answer) -> Point | None:
     Where a kernel is that ill-conditioned, float64 cannot prefer the solver's optimum to it.
     """
     point = read_answer(optima, replace(answer, theta=None)).point
-    if (
-        answer.rounding
-        or (demands := optima.loss.demands(point.a, DUST * np.abs(point.a).max())) is None
-    ):
+    if answer.rounding:
+        return None
+    if (demands := optima.loss.demands(point.a, DUST * np.abs(point.a).max())) is None:
         return None
     worst = demands.room(demands.loss.surplus(point)).min(initial=0)
-    return point if optima.loss.scale and worst >= -16 * optima.noise(point) else None
+    return point if optima.loss.scale and worst >= -optima.noise(point) else None
 
 
 def _leverage(space: Space) -> Floats:

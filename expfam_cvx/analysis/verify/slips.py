@@ -52,8 +52,10 @@ def find_slips(optima: Optima, answer: Answer, wrong: list[str]) -> tuple[str, .
     places = 0 if answer.rounding else _places_shown(answer)
     rounded = replace(answer, rounding=0.5 * 10.0**-places)
     is_rounded = bool(places) and optima.admits(rounded)
-    if slips := _slip_of_problem(optima, answer) or ("rounded",) * is_rounded or slips:
-        return slips
+    if of_problem := _slip_of_problem(optima, answer):
+        return of_problem
+    if is_rounded or slips:
+        return ("rounded",) if is_rounded else slips
     if places < 2:  # one place allows so much that a slip could fit by chance
         return ()
     slips = _slips_of_method(optima, rounded, _wrong(optima, rounded))

@@ -88,7 +88,7 @@ class Writer:
         """A whole number, a short decimal or a simple fraction if it is one; else six digits."""
         fraction = Fraction(value).limit_denominator(LARGEST_DENOMINATOR)
         is_decimal = _is_close(float(f"{value:.9g}"), value)
-        if _is_close(float(fraction), value) and abs(value) < 1e12:
+        if _is_close(float(fraction), value) and abs(value) < 1 / ROUNDING:
             is_small = fraction.denominator == 1 or abs(fraction.numerator) < LARGEST_DENOMINATOR**2
             if is_small and not (is_decimal and fraction.denominator % 5 == 0):
                 return str(fraction).replace("-", "−")

@@ -94,9 +94,8 @@ def _text_rows(source: str, lines: list[str]) -> list[Row]:
 def _line_by_line(source: str, lines: list[str], delimiter: str) -> Iterator[Row]:
     for number, line in enumerate(lines, 1):
         try:
-            yield from (
-                Row(number, r.cells) for r in delimited_rows(source, [line], delimiter, False)[0]
-            )
+            rows, _ = delimited_rows(source, [line], delimiter, False)
+            yield from (Row(number, row.cells) for row in rows)
         except InputError:
             yield Row(number, [line])
 
@@ -113,7 +112,8 @@ def _named(word: str) -> tuple[str | None, int]:
     found = re.fullmatch(r"(\D*)(\d{0,3})", word)
     for name, spellings in _NAMES.items():
         if found and found[1] in spellings and (name in ("w", "alpha") or not found[2]):
-            return name, int(found[2]) or -1 if found[2] else 0
+            number = int(found[2] or 0)
+            return name, -1 if found[2] and not number else number  # w0 is not the whole of w
     return None, 0
 
 

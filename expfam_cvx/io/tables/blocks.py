@@ -9,12 +9,10 @@ import pandas as pd
 from expfam_cvx._support.arrays import Indices
 from expfam_cvx._support.limits import allowance
 from expfam_cvx._support.sparse import dense, is_worth_keeping
-from expfam_cvx.io.tables.table import Block
+from expfam_cvx.io.tables.table import CELL_BYTES, Block
 
 MOST_COLUMNS = 1000
 """Beyond so many, columns are not looked at one by one for identifiers."""
-CELL_BYTES = 32
-"""An array, a data frame and their copies. While they fit, any format gives them."""
 
 
 def is_large(block: Block | None) -> bool:
@@ -26,7 +24,7 @@ def is_large(block: Block | None) -> bool:
 
 def features(block: Block, sparse: bool | None, index: Indices) -> tuple[Any, Any]:
     """A dataset's `X` and `table`."""
-    if sparse is None:
+    if sparse is None:  # while an array fits, any format gives one
         sparse = CELL_BYTES * math.prod(block.rows.shape) > allowance()
     if sparse and is_worth_keeping(block.rows):
         return block.rows, block.rows

@@ -92,8 +92,9 @@ def read_data(
     if preprocessing and table.is_libsvm:
         table = match_block(table, preprocessing)
     is_changed = standardize or (preprocessing and not preprocessing.is_identity)
-    is_picked = features is not None or categorical is not None or weight is not None
-    is_picked |= not (label_file or label in (None, "label", 1, "1")) or not _is_qid(ignore)
+    is_picked = any(each is not None for each in (features, categorical, weight))
+    is_picked |= not (label_file or label in (None, "label", 1, "1"))
+    is_picked |= not (isinstance(ignore, str | list | None) and ignore in (None, "qid", ["qid"]))
     if is_changed or is_picked or not blocks.is_large(table.block):
         table = table.without_block()
     labels, given_decimal = None, decimal
@@ -170,11 +171,6 @@ def read_data(
         preprocessing=preprocessing,
         dropped=tuple(np.flatnonzero(~is_kept).tolist()),
     )
-
-
-def _is_qid(ignore: Columns) -> bool:
-    """Whether nothing else is left out."""
-    return ignore is None or (isinstance(ignore, str | list | tuple) and ignore in ("qid", ["qid"]))
 
 
 def _choose(

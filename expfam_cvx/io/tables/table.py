@@ -17,10 +17,17 @@ from expfam_cvx.io.tables.missing import is_missing_number, is_unknown, is_void
 from expfam_cvx.io.tables.numerals import Stored, decimal_marks, is_number, to_number, to_numbers
 from expfam_cvx.problem.preprocessing import category_of, find_column, plain_name
 
+CELL_BYTES = 32
+
 
 def option(name: str) -> str:
     """An option for a message, as Python and the command line spell it."""
     return f"{name} (--{name.replace('_', '-')})"
+
+
+def dense_bytes(rows: int, columns: int) -> int:
+    """For an array, a data frame and their copies. A column costs something even with few rows."""
+    return CELL_BYTES * columns * (rows + 100)
 
 
 class Block(NamedTuple):
@@ -68,9 +75,10 @@ class Table:
         if self.block is None:
             return self
         (names, rows), first, others = self.block, slice(1), slice(1, None)
-        size = 32 * len(names) * (len(rows) + 100)  # a column costs something even with few rows
         way_out = "Use fewer rows or features, or no option that picks or changes columns."
-        require_memory(size, f"A dense copy of {self.source}", way_out)
+        require_memory(
+            dense_bytes(len(rows), len(names)), f"A dense copy of {self.source}", way_out
+        )
         return replace(
             self,
             names=[*self.names[first], *names, *self.names[others]],

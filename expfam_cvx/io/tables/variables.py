@@ -17,7 +17,7 @@ from expfam_cvx._support.warning import muted_libraries
 from expfam_cvx.errors import InputError
 from expfam_cvx.io.tables import content
 from expfam_cvx.io.tables.numerals import Stored
-from expfam_cvx.io.tables.table import Table, option
+from expfam_cvx.io.tables.table import Table, dense_bytes, option
 
 _FEATURE_NAMES = ("x", "data", "features", "fea")
 _LABEL_NAMES = ("y", "label", "labels", "target", "gnd", "t")
@@ -124,7 +124,7 @@ def _dense(source: str, name: str, array: Any) -> Any:
     rows, columns = (*array.shape, 1, 1)[:2]
     if not rows * columns:
         raise InputError(f"{source}: {name} has no data.")
-    require_memory(32 * columns * (rows + 100), what, "Use fewer rows or features.")
+    require_memory(dense_bytes(rows, columns), what, "Use fewer rows or features.")
     if scipy.sparse.issparse(array):
         if array.format in ("csr", "csc", "bsr"):  # SciPy trusts the indices that it is given
             try:
