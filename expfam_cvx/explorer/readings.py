@@ -67,26 +67,29 @@ def rows(
         low, high = np.where(is_fixed, a, low), np.where(is_fixed, a, high)
     kinds, ends = np.empty(len(a), object), np.stack([a, low, high], axis=2)
     far = 1.5 * np.abs(ends[np.isfinite(ends)]).max()  # how a range without end is drawn
-    parts, drawn = ends.tolist(), ends.clip(-far, far).tolist()
+    # A statement in the scores has a last entry, for a row's own class. It has no margin or bar.
+    n_rivals = problem.layout.shape[1]
+    parts, drawn = ends.tolist(), ends[:, :n_rivals].clip(-far, far).tolist()
     for kind, chosen in support_kinds(solution).items():
         kinds[chosen] = kind
-    alphas, margins = _entries(problem, shown.dual_alpha), _entries(problem, shown.margins)
+    alphas = inner_entries(problem, shown.dual_alpha).tolist()
+    margins = inner_entries(problem, shown.margins)[:, :n_rivals].tolist()
     slacks = None if shown.slacks is None else shown.slacks.reshape(len(a), -1).tolist()
     names = [] if problem.classes is None else [clipped(name) for name in problem.classes]
     found = []
     for at, rivals in enumerate(problem.layout.rivals.tolist()):
+        roles = [f" against {names[rival]}" for rival in rivals] if n_rivals > 1 else [""]
+        roles.append(" for its own class")
         each = [
-            text(alpha)
-            + _range(least, most, 0)
-            + (f" against {names[rival]}" if len(rivals) > 1 else "")
-            for alpha, (_, least, most), rival in zip(alphas[at], parts[at], rivals, strict=True)
+            text(alpha) + _range(least, most, 0) + role
+            for alpha, (_, least, most), role in zip(alphas[at], parts[at], roles, strict=False)
             if least or most
         ]
         said = [f"α = {', '.join(each) or 0}", *{kinds[at]} & {"free", "bound"}]
         said.append(f"{'margin' if names else 'f(x) ='} {text(min(margins[at]))}")
         if slacks is not None:
             said.append(f"slack {text(max(slacks[at]))}")
-        label = text(sum(alphas[at]), 3)
+        label = text(sum(alphas[at][:n_rivals]), 3)
         found.append({"kind": kinds[at], "parts": drawn[at], "label": label, "said": said})
     return found
 
@@ -108,13 +111,6 @@ def cap(problem: Problem) -> float | None:
     entries, sums = problem.loss.caps
     heights = np.minimum(entries.sum(axis=1), sums)
     return float(heights[0]) if np.isfinite(heights[0]) and np.all(heights == heights[0]) else None
-
-
-def _entries(problem: Problem, values: Any) -> list[list[Any]]:
-    """A row's number for each of its rivals, in floats or in fractions."""
-    if values.ndim == 1:
-        return values[:, None].tolist()
-    return np.take_along_axis(values, problem.layout.rivals, axis=1).tolist()
 
 
 def _range(least: Any, most: Any, unit: float) -> str:

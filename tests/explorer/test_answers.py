@@ -1,5 +1,6 @@
 """What the page is told, against hand arithmetic and against `solve` itself."""
 
+import cvxpy as cp
 import numpy as np
 import pytest
 
@@ -145,3 +146,19 @@ def test_a_newer_request_ends_the_work_for_its_own_page(explorer, monkeypatch, p
 
     monkeypatch.setattr(panels, "in_fractions", overtaken)
     assert list(ask(explorer, "answer", example(), page="same")) == [reply]
+
+
+@pytest.mark.parametrize("want", ["sketch", "answer"])
+def test_a_statement_in_the_scores_of_three_classes(want):
+    def one_against_all(model):
+        signs = 2 * np.eye(3)[model.labels] - 1
+        hinges = cp.pos(1 - cp.multiply(signs, model.scores))
+        return ef.Program(minimize=model.squared_norm / 2 + cp.sum(hinges) / 8)
+
+    # C is so small that every hinge is active, so each multiplier is C, or -C for the own class.
+    problem = ef.Problem(one_against_all, [[1, 0], [0, 1], [-1, -1]], ["a", "b", "c"])
+    explorer = ef.explore(problem)
+    found = panel(explorer, ask(explorer, "opening")["state"], want)
+    assert alphas(found) == pytest.approx(np.full((3, 2), 1 / 8))
+    said = found["rows"][0]["said"][0].replace("1/8", "0.125")
+    assert said == "α = 0.125 against b, 0.125 against c, −0.125 for its own class"
