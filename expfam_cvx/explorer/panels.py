@@ -12,10 +12,10 @@ from expfam_cvx.analysis.sparsity import Sparsity, sparsity
 from expfam_cvx.errors import ExpfamError, NotSeparableError
 from expfam_cvx.explorer import readings, shapes
 from expfam_cvx.explorer.state import Box, State
+from expfam_cvx.plot.hulls import read_witness
 from expfam_cvx.plot.plane import View
 from expfam_cvx.plot.style import caption
 from expfam_cvx.problem import Problem
-from expfam_cvx.problem.conventions import inner_entries
 from expfam_cvx.solution import Solution
 
 Panel = dict[str, Any]
@@ -65,14 +65,15 @@ def failure(error: Exception, state: State, window: Box) -> Panel:
     if not isinstance(error, NotSeparableError) or error.problem is None or error.witness is None:
         return {"status": "no answer", "notes": [message_of(error)]}
     problem, view = error.problem, _view(state, window, SKETCH_GRID)
-    a = inner_entries(problem, error.witness)
-    claim, drawn = shapes.of_witness(problem, a)
+    weights, involved = read_witness(problem, error.witness)
+    claim, drawn = shapes.of_witness(problem, weights, involved)
+    status = "not separable" if len(involved) else "infeasible"
     return {
-        "status": "not separable",
-        "caption": f"Not separable: {caption(problem)}",
+        "status": status,
+        "caption": f"{status.capitalize()}: {caption(problem)}",
         "notes": [claim, str(error)],
         "bars": "weight",
-        "rows": readings.witness_rows(a.sum(axis=1)),
+        "rows": readings.witness_rows(weights),
         "shapes": shapes.as_plain(drawn, view, _places(problem, state)),
     }
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from expfam_cvx._support.arrays import Floats
+from expfam_cvx._support.arrays import Floats, Indices
 from expfam_cvx.kernels import Linear
 from expfam_cvx.plot.decisions import PROBABILITY_LEVELS, has_boundary
-from expfam_cvx.plot.hulls import corners
+from expfam_cvx.plot.hulls import CONTRADICTION, corners
 from expfam_cvx.plot.plane import View, leads
 from expfam_cvx.plot.slacks import (
     lines_to_the_margin,
@@ -50,11 +50,11 @@ def of_solution(solution: Solution, view: View) -> Iterator[Shape]:
     return (_fit if solution.problem.objective.regression else _regions)(solution, view)
 
 
-def of_witness(problem: Problem, a: Floats) -> tuple[str, list[Shape]]:
-    """What a witness with the entries `a` claims, and where the plane can show that, how."""
-    X, weights, own = problem.X, a.sum(axis=1), problem.layout.own
-    used = weights > 0
-    involved = np.union1d(own[used], problem.layout.rivals[a > 0])
+def of_witness(problem: Problem, weights: Floats, involved: Indices) -> tuple[str, list[Shape]]:
+    """What a witness claims, and where the plane can show that, how."""
+    X, own, used = problem.X, problem.layout.own, weights > 0
+    if not len(involved):
+        return f"Here {CONTRADICTION}.", []
     if problem.kernel != Linear() or len(involved) != 2:
         return "For any θ, the margins of the marked points have a weighted mean of 0.", []
     if problem.intercept:

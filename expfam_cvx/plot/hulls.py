@@ -6,18 +6,20 @@ import numpy as np
 from matplotlib.axes import Axes
 from scipy.spatial import ConvexHull, QhullError
 
-from expfam_cvx._support.arrays import Floats
+from expfam_cvx._support.arrays import Floats, Indices
 from expfam_cvx.errors import InputError, NotSeparableError
 from expfam_cvx.kernels import Linear
 from expfam_cvx.plot import style
 from expfam_cvx.plot.canvas import Canvas, Look
 from expfam_cvx.plot.plane import View, class_keys, crowding, dimensions, scatter
 from expfam_cvx.plot.point_labels import label_points
+from expfam_cvx.plot.slacks import NEGLIGIBLE
 from expfam_cvx.plot.style import INK, Key, colour, key
 from expfam_cvx.problem import Problem
 from expfam_cvx.problem.conventions import inner_entries
 
 MOST_NAMED_ROWS = 25
+CONTRADICTION = "a weighted sum of the constraints, with those on the marked rows, reads 0 ≤ −1"
 
 
 def overlap(error: NotSeparableError, ax: Axes | None = None, **look: Unpack[Look]) -> Axes:
@@ -29,13 +31,14 @@ def overlap(error: NotSeparableError, ax: Axes | None = None, **look: Unpack[Loo
     style.require(error, NotSeparableError, "overlap")
     if (problem := error.problem) is None or error.witness is None:
         raise InputError("The error holds no witness to draw.")
-    a, canvas = inner_entries(problem, error.witness), Canvas(ax, look)
-    ax, weights, own = canvas.ax, a.sum(axis=1), problem.layout.own
-    if dimensions(problem) != 2:
-        return _weights_by_row(problem, weights, canvas)
-    involved = np.union1d(own[weights > 0], problem.layout.rivals[a > 0])
+    (weights, involved), canvas = read_witness(problem, error.witness), Canvas(ax, look)
+    ax, own, is_plane = canvas.ax, problem.layout.own, dimensions(problem) == 2
+    rows = "the marked rows" if is_plane else f"these {np.count_nonzero(weights)} rows"
+    claim = f"for any θ, the margins of {rows} have a weighted mean of 0"
+    claim = claim if len(involved) else CONTRADICTION
+    if not is_plane:
+        return _weights_by_row(problem, weights, canvas, claim)
     view, shown, meeting = View.of(problem, canvas.limits), np.ones(len(own), dtype=bool), None
-    claim = "for any θ, the margins of the marked rows have a weighted mean of 0"
     if problem.kernel == Linear() and len(involved) == 2 and problem.intercept:
         claim, meeting = "the hulls of two classes share a point", weights @ view.points
         for at in involved:
@@ -66,6 +69,23 @@ def overlap(error: NotSeparableError, ax: Axes | None = None, **look: Unpack[Loo
     return canvas.finish(_title(problem, claim), view.names[0], view.names[1], keys)
 
 
+def read_witness(problem: Problem, witness: Floats) -> tuple[Floats, Indices]:
+    """Each row's weight, and the classes whose margins cancel under those weights.
+
+    There are none where a statement is infeasible for a reason of its own, such as a bound on θ.
+    """
+    a, layout, space = inner_entries(problem, witness), problem.layout, problem.space
+    weights = np.abs(a).sum(axis=1)
+    cancels = problem.classes is not None and a.shape == layout.shape and a.min() >= 0
+    if cancels and not problem.loss.is_closed_form:
+        imbalance = np.abs(layout.spread(a).sum(axis=0)).max() * problem.intercept
+        length = space.squared_norm(space.v(a)) ** 0.5
+        cancels = imbalance <= NEGLIGIBLE and length <= NEGLIGIBLE * np.sum(a * space.sizes)
+    if not cancels:
+        return weights, np.zeros(0, dtype=np.intp)
+    return weights, np.union1d(layout.own[weights > 0], layout.rivals[a > 0])
+
+
 def corners(points: Floats) -> Floats:
     """Those of the convex hull, in order."""
     try:
@@ -78,7 +98,7 @@ def _hull(ax: Axes, points: Floats, tint: str, alpha: float, linewidth: float = 
     ax.fill(*corners(points).T, facecolor=(tint, alpha), edgecolor=tint, linewidth=linewidth)
 
 
-def _weights_by_row(problem: Problem, weights: Floats, canvas: Canvas) -> Axes:
+def _weights_by_row(problem: Problem, weights: Floats, canvas: Canvas, claim: str) -> Axes:
     ax, used = canvas.ax, np.flatnonzero(weights)
     used = used[np.lexsort((-weights[used], problem.layout.own[used]))]
     points = np.zeros((len(weights), 2))
@@ -88,9 +108,9 @@ def _weights_by_row(problem: Problem, weights: Floats, canvas: Canvas) -> Axes:
     named = problem.rows[used] if len(used) <= MOST_NAMED_ROWS else problem.rows[:0]
     ax.set_xticks(range(len(named)), map(str, named), rotation=90 * (len(named) > 12))
     ax.set(xlim=(-0.7, len(used) - 0.3), ylim=(0, 1.1 * weights.max()))
-    claim = f"for any θ, the margins of these {len(used)} rows have a weighted mean of 0"
     return canvas.finish(_title(problem, claim), "row", "weight", class_keys(problem))
 
 
 def _title(problem: Problem, claim: str) -> str:
-    return f"Not separable with {style.setting(problem)}:\n{claim}"
+    fault = "Infeasible" if claim == CONTRADICTION else "Not separable"
+    return f"{fault} with {style.setting(problem)}:\n{claim}"

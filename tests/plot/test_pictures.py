@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+import cvxpy as cp
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,6 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import expfam_cvx as ef
 from expfam_cvx import topics
 from expfam_cvx.plot.canvas import blank_axes
+from tests.explorer.asking import ask, panel
 from tests.oracle import blobs
 
 X, y = blobs(18)
@@ -121,6 +123,36 @@ def test_a_witness_in_many_dimensions_shows_its_rows(ax):
     problem = ef.Problem(ef.HardMargin(), [[1, 2, 3], [0, 0, 1], [1, 2, 3]], [0, 0, 1])
     ef.plot.overlap(refusal(problem), ax)
     assert [label.get_text() for label in ax.get_xticklabels()] == ["0", "2"]
+
+
+def with_short_theta(m):
+    return ef.Program(minimize=m.squared_norm, subject_to=[m.margins >= 1, cp.abs(m.theta) <= 0.01])
+
+
+def by_margins(m):
+    return ef.Program(minimize=m.squared_norm, subject_to=[m.margins >= 1])
+
+
+def by_scores(m):
+    signs = 2 * np.eye(3)[m.labels] - 1
+    return ef.Program(minimize=m.squared_norm, subject_to=[cp.multiply(signs, m.scores) >= 1])
+
+
+@pytest.mark.parametrize(
+    ("write", "labels", "claim"),
+    [
+        (with_short_theta, [0, 0, 1, 1], "reads 0 ≤ −1"),  # these hulls are 3 apart
+        (by_margins, [0, 1, 1, 0], "hulls of two classes share a point"),
+        (by_scores, [0, 1, 2, 0], "reads 0 ≤ −1"),
+    ],
+)
+def test_a_statements_witness_claims_only_what_it_proves(ax, write, labels, claim):
+    problem = ef.Problem(write, [[0, 0], [0, 1], [3, 0], [3, 1]], labels, intercept=True)
+    with pytest.raises(ef.NotSeparableError) as refused:
+        ef.solve(problem)
+    assert claim in " ".join(ef.plot.overlap(refused.value, ax).get_title("left").split())
+    explorer = ef.explore(problem)
+    assert claim in panel(explorer, ask(explorer, "opening")["state"])["notes"][0]
 
 
 def test_an_error_without_a_witness_has_no_picture(ax):
