@@ -173,11 +173,13 @@ class SVR(DropIn, svm.SVR):  # type: ignore[misc]
         # The penalty is exact: a C that no multiplier reaches gives the answer for every larger C.
         for C in HARD_TUBE_LADDER * (np.ptp(y) or 1) / weights.max():
             machine = machine_at(C)
+            if machine.solution.certificate.status == "uncertified":
+                break  # its multipliers say nothing, and a larger C is harder still
             if np.all((np.abs(machine.solution.dual_alpha) < C * weights)[weights > 0]):
                 return self._alone(X, machine)
         raise InputError(
-            f"With C=inf every target must be within epsilon={self.epsilon} of the fit, but some "
-            f"are still outside at C={C:.0e}. Use a finite C, or a larger epsilon."
+            f"With C=inf every target must be within epsilon={self.epsilon} of the fit, but no "
+            f"such fit is found up to C={C:.0e}. Use a finite C, or a larger epsilon."
         )
 
 

@@ -205,6 +205,12 @@ def test_an_infinite_c_is_the_hard_tube():
         model.fit([[0], [1], [2]], [0, 5, 0])
 
 
+def test_a_hard_tube_is_refused_where_float64_gives_out():
+    rng = np.random.default_rng(0)
+    with pytest.raises(ValueError, match=r"no such fit is found up to C=\de\+(08|10)"):
+        SVR(C=np.inf).fit(rng.normal(size=(100, 1)), rng.normal(size=100))
+
+
 def test_the_boundary_of_novelty_is_normal():
     model = OneClassSVM(nu=0.3).fit(X)
     free = model.support_vectors_[model.dual_coef_[0] < 1 - 1e-9]
