@@ -171,7 +171,7 @@ def test_says_when_the_estimator_solved_another_problem():
         (SVC().fit(X[1:], y[1:]), "shape"),
         (SVC().fit(X, np.arange(20) % 3), "each pair"),
         (OneClassSVM().fit(X), "it is OneClass"),
-        (SVR().fit(X, y), "Expected a fitted"),
+        (SVR().fit(X, y), "it is EpsilonTube"),
         (SVC(), "Expected a fitted"),
     ]:
         with pytest.raises(ef.InputError, match=message):

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from sklearn.svm import SVC, NuSVC
+from sklearn.svm import SVC, SVR, NuSVC, NuSVR
 
 import expfam_cvx as ef
 from tests.oracle import blobs
@@ -47,3 +47,21 @@ def test_an_svc_on_strings():
     assert ef.verify(problem, SVC(C=10, kernel=lengths).fit(words, LINE[1]), decimals=5).optimal
     with pytest.raises(ef.InputError, match="its kernel is not lengths"):
         ef.verify(problem, SVC(kernel=lambda A, B: 2 * lengths(A, B)).fit(words, LINE[1]))
+
+
+@pytest.mark.parametrize("epsilon", [0, 0.2, 50], ids=["no tube", "a tube", "no support"])
+def test_an_svr_is_the_epsilon_tube(epsilon):
+    X, weights = blobs(30)[0], np.resize([1, 2, 0, 0.5], 30)
+    y, options = np.sin(X[:, 0]), {"kernel": ef.RBF(0.5), "sample_weight": weights}
+    problem = ef.Problem(ef.EpsilonTube(2, epsilon), X, y, intercept=True, **options)
+    model = SVR(C=2, epsilon=epsilon, gamma=0.5, tol=1e-9)
+    assert ef.verify(problem, model.fit(X, y, weights), decimals=3).optimal
+    assert not ef.verify(problem, model.fit(X, y + 60, weights), decimals=3).optimal
+    for other, fitted, message in [
+        (problem, SVR(C=2, gamma=0.5), r"it is EpsilonTube\(C=2, epsilon=0.1\), not"),
+        (problem.replace(objective=ef.LeastSquares(2)), model, "not LeastSquares"),
+        (problem.replace(intercept=False), model, "intercept=True"),
+        (problem, NuSVR(), "Expected a fitted"),
+    ]:
+        with pytest.raises(ef.InputError, match=message):
+            ef.verify(other, fitted.fit(X, y, weights))

@@ -1,4 +1,4 @@
-"""The answer inside a fitted SVC, NuSVC or OneClassSVM, which is known by its attributes alone."""
+"""The answer inside a fitted SVC, NuSVC, OneClassSVM or SVR, known by its attributes alone."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -11,10 +11,10 @@ from expfam_cvx.errors import InputError
 from expfam_cvx.kernels import RBF, Kernel, Linear, Polynomial, Precomputed, Sigmoid, as_kernel
 from expfam_cvx.kernels.objects import OnObjects, on_objects
 from expfam_cvx.losses import Loss
-from expfam_cvx.objectives import HardMargin, NuMargin, Objective, OneClass, SoftMargin
+from expfam_cvx.objectives import EpsilonTube, HardMargin, NuMargin, Objective, OneClass, SoftMargin
 from expfam_cvx.problem import Problem
 
-ATTRIBUTES = ("dual_coef_", "support_", "support_vectors_", "intercept_", "shape_fit_", "kernel")
+ATTRIBUTES = ("dual_coef_", "support_", "support_vectors_", "intercept_", "shape_fit_", "nu", "C")
 ROWS_COMPARED = 200
 NO_CAP = 1e30
 """A larger C, which no objective here takes, can only stand for infinity."""
@@ -27,10 +27,12 @@ def fitted_answer(problem: Problem, estimator: Any) -> tuple[dict[str, Any], flo
     name, objective = type(estimator).__name__, _objective(estimator, problem)
     if differences := list(_differences(problem, estimator, objective)):
         raise InputError(f"This {name} solved another problem: {'; '.join(differences)}.")
-    coefficients = as_matrix("dual_coef_", estimator.dual_coef_)[0]
+    coefficients = _coefficients(estimator)
     rows, intercept = _support_rows(problem, estimator), float(estimator.intercept_[0])
     alpha, loss = np.zeros(len(problem.data)), problem.loss
-    alpha[rows] = np.abs(coefficients)
+    alpha[rows] = coefficients if objective.regression else np.abs(coefficients)
+    if objective.regression:
+        return {"dual_alpha": alpha, "intercept": intercept}, 1.0
     if problem.y is None or problem.classes is None:
         factor = loss.caps[0][0, 0] / loss.weights[0]  # its own caps are the weights
         return {"dual_alpha": factor * alpha, "rho": -factor * intercept}, factor
@@ -43,15 +45,17 @@ def fitted_answer(problem: Problem, estimator: Any) -> tuple[dict[str, Any], flo
 
 
 def _objective(estimator: Any, problem: Problem) -> Objective:
-    is_classifier = hasattr(estimator, "classes_")
-    is_known = is_classifier or hasattr(estimator, "offset_")
-    if not (is_known and all(hasattr(estimator, attribute) for attribute in ATTRIBUTES)):
+    is_fitted = all(hasattr(estimator, attribute) for attribute in ATTRIBUTES)
+    if not is_fitted or (estimator.nu and estimator.C):  # only NuSVR has both
         raise InputError(
-            f"Expected a fitted SVC, NuSVC or OneClassSVM, not this {type(estimator).__name__}. "
-            "Call fit first, take the last step of a pipeline, or pass numbers as dual_alpha=."
+            "Expected a fitted SVC, NuSVC, OneClassSVM or SVR, not this "
+            f"{type(estimator).__name__}. Call fit first, take the last step of a pipeline, or "
+            "pass numbers as dual_alpha=."
         )
-    if not is_classifier:
+    if hasattr(estimator, "offset_"):
         return OneClass(estimator.nu)
+    if not hasattr(estimator, "classes_"):
+        return EpsilonTube(min(estimator.C, NO_CAP), estimator.epsilon)
     if len(estimator.classes_) > 2:
         raise InputError(
             f"On {len(estimator.classes_)} classes, {type(estimator).__name__} solves a separate "
@@ -74,10 +78,16 @@ def _reaches_cap(estimator: Any, problem: Problem) -> bool:
     """Whether C holds a multiplier back. If it holds none, the answer is the hard margin's."""
     if estimator.shape_fit_[0] != len(problem.data):
         return False  # the shapes are objected to later
-    coefficients = as_matrix("dual_coef_", estimator.dual_coef_)[0]
+    coefficients = _coefficients(estimator)
     caps = estimator.C * _class_weights(estimator)[(coefficients > 0).astype(int)]
     weights = problem.sample_weight[_support_rows(problem, estimator)]
     return bool(np.isclose(np.abs(coefficients), caps * weights, rtol=RECOMPUTED, atol=0).any())
+
+
+def _coefficients(estimator: Any) -> Floats:
+    """There are none if a tube holds every target."""
+    values = estimator.dual_coef_
+    return as_matrix("dual_coef_", values)[0] if len(estimator.support_) else np.empty(0)
 
 
 def _class_weights(estimator: Any) -> Floats:
@@ -86,7 +96,7 @@ def _class_weights(estimator: Any) -> Floats:
 
 def _ignored_class_weights(problem: Problem, estimator: Any) -> bool:
     """Whether the problem's weights are a NuSVC's class weights, while its answer has one cap."""
-    factors, coefficients = _class_weights(estimator), as_matrix("dual_coef_", estimator.dual_coef_)
+    factors, coefficients = _class_weights(estimator), _coefficients(estimator)
     if problem.layout.n_classes != 2 or not np.ptp(factors):
         return False
     given = factors[problem.layout.own]
@@ -96,20 +106,21 @@ def _ignored_class_weights(problem: Problem, estimator: Any) -> bool:
 
 def _differences(problem: Problem, estimator: Any, objective: Objective) -> Iterator[str]:
     """Sample weights are not kept by the estimator, so only its answer can betray them."""
-    if objective.labelled != problem.objective.labelled or problem.objective.regression:
+    own = problem.objective
+    if (objective.labelled, objective.regression) != (own.labelled, own.regression):
         yield f"it is {objective!r}, not {problem.objective!r}"
         return
     if not _same_dual(problem.loss, problem.replace(objective=objective).loss):
         is_capped = isinstance(objective, SoftMargin) and _is_hard(problem)
         why = ", since a multiplier has reached C" * is_capped
         yield f"it is {objective!r}, not {problem.objective!r}{why}"
+    if problem.y is not None and not problem.intercept:
+        yield "it has a free intercept, so the problem needs intercept=True"
     if problem.classes is not None:
         if not np.array_equal(estimator.classes_, problem.classes):
             yield f"its classes are {listing(estimator.classes_)}, not {listing(problem.classes)}"
         elif not problem.layout.is_flat:
             yield 'it has the "signed" coding'
-        if not problem.intercept:
-            yield "it has a free intercept, so the problem needs intercept=True"
         if isinstance(objective, NuMargin) and _ignored_class_weights(problem, estimator):
             yield "NuSVC ignores class_weight, so give fit the problem's sample_weight"
         is_weighted = isinstance(objective, SoftMargin) and np.ptp(_class_weights(estimator))
@@ -129,10 +140,11 @@ def _differences(problem: Problem, estimator: Any, objective: Objective) -> Iter
 
 def _same_dual(first: Loss, second: Loss) -> bool:
     numbers = [
-        [it.threshold, it.scale or 0, it.gain, it.total or 0, it.caps[0][0, 0], it.has_slacks]
+        [it.threshold, it.scale or 0, it.gain, it.total or 0, it.caps[0][0, 0], it.tube]
         for it in (first, second)
     ]
-    return np.allclose(numbers[0], numbers[1], rtol=RECOMPUTED, atol=0)
+    is_alike = np.allclose(numbers[0], numbers[1], rtol=RECOMPUTED, atol=0)
+    return is_alike and first.has_slacks == second.has_slacks
 
 
 def _kernel(estimator: Any, X: Floats) -> Kernel:
@@ -164,7 +176,7 @@ def _are_close(ours: Floats, theirs: Floats) -> bool:
 def _support_rows(problem: Problem, estimator: Any) -> Indices:
     """LIBSVM drops the rows of weight 0 first, and numbers its support among the rest."""
     support = np.asarray(estimator.support_, dtype=np.intp)
-    numberings = [problem.rows[support]] if support.max() < len(problem.rows) else []
+    numberings = [problem.rows[support]] if support.max(initial=0) < len(problem.rows) else []
     numberings.append(support)
     if not np.size(estimator.support_vectors_):  # it was given the kernel's values, not points
         return numberings[0]

@@ -101,8 +101,8 @@ def verify(
     """Judge an answer to `problem` against all of its optima.
 
     Args:
-        estimator: a `Solution`, an `ExactSolution`, or a fitted SVC, NuSVC or OneClassSVM, in
-            place of the numbers.
+        estimator: a `Solution`, an `ExactSolution`, or a fitted SVC, NuSVC, OneClassSVM or SVR,
+            in place of the numbers.
         dual_alpha, theta, intercept, rho, geometric_margin: any of them, shaped as in a
             `Solution`. A number or a whole part may be text, such as "2/3" or "1/√2, -1/√2".
         primal_alpha: likewise, for a statement whose variables are `model.alpha`.
