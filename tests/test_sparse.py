@@ -191,3 +191,15 @@ def test_a_sparse_hard_margin_is_refused_with_a_witness(little_memory, kind):
     found = {row: witness[row] for row in np.flatnonzero(witness)}
     # Its floats come from a linear solve, whose last bits depend on the BLAS.
     assert found == pytest.approx(truth[kind], rel=4 * len(found) * np.finfo(float).eps, abs=0)
+
+    assert witness.sum() == pytest.approx(1)
+    assert np.abs(X.T @ (witness * (2 * y - 1))).max() < 1e-15
+
+
+def test_empty_columns_are_not_factored(always_sparse, monkeypatch):
+    X, _ = words(30, 5000)
+    svd, widths = np.linalg.svd, []
+    monkeypatch.setattr(np.linalg, "svd", lambda A, *how: widths.append(A.shape[1]) or svd(A, *how))
+    factor = ef.Problem(ef.OneClass(), X).space.basis.factor
+    assert max(widths) <= X.nnz
+    np.testing.assert_allclose(factor.matrix @ factor.axes.T, X.toarray(), atol=1e-13)

@@ -105,8 +105,13 @@ class Features:
         return bool(np.all(np.abs(self.expand(coefficients)) <= rounding[:, None]))
 
 
+def operations_to_factor(*shape: int) -> int:
+    """Of a singular value decomposition."""
+    return (2 * max(shape) + 10 * min(shape)) * min(shape) ** 2
+
+
 def _principal_axes(matrix: Floats) -> tuple[Floats, Floats]:
-    checkpoint((2 * max(matrix.shape) + 10 * min(matrix.shape)) * min(matrix.shape) ** 2)
+    checkpoint(operations_to_factor(*matrix.shape))
     tall = len(matrix) > 2 * matrix.shape[1]
     _, values, axes = np.linalg.svd(np.linalg.qr(matrix, "r") if tall else matrix, False)
     return values, axes.T

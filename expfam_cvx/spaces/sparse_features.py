@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from expfam_cvx._support.arrays import EPS, Floats, Indices
+from expfam_cvx._support.clock import checkpoint
 from expfam_cvx._support.rounding import UNIT, Enclosure
 from expfam_cvx._support.sparse import (
     SparseRows,
@@ -16,7 +17,7 @@ from expfam_cvx._support.sparse import (
     with_values,
 )
 from expfam_cvx.spaces.basis import Factor
-from expfam_cvx.spaces.features import Features
+from expfam_cvx.spaces.features import Features, operations_to_factor
 
 
 class SparseFeatures(Features):
@@ -43,7 +44,13 @@ class SparseFeatures(Features):
 
     @cached_property
     def factor(self) -> Factor:
-        return Features(dense(self.matrix)).factor
+        """Of the columns that are in use, which are few under hashing or a large vocabulary."""
+        used = np.union1d(0, self.matrix.indices)
+        checkpoint(operations_to_factor(len(self.matrix), len(used)))  # even the copy takes long
+        found = Features(dense(self.matrix[:, used])).factor
+        axes = np.zeros((self.matrix.shape[1], found.matrix.shape[1]))
+        axes[used] = found.axes
+        return Factor(found.matrix, axes)
 
     def part(self, patterns: Indices, budget: int, rough: bool) -> "SparseFeatures":
         is_whole = len(patterns) == len(self.matrix)
