@@ -6,12 +6,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import expfam_cvx as ef
 from expfam_cvx.solution import point_of
-from expfam_cvx.solvers.large import shrinking
+from expfam_cvx.solvers.large import interior, shrinking
 from expfam_cvx.solvers.large.interior import interior_point
 from expfam_cvx.solvers.large.low_rank import LowRank
 from expfam_cvx.solvers.monitor import Monitor
 from expfam_cvx.solvers.refine.face import Face
-from expfam_cvx.spaces import Gram
+from expfam_cvx.spaces import Curvature, Gram
 from expfam_cvx.spaces.nystrom import Nystrom
 from tests.oracle import assert_optimal, blobs
 
@@ -81,3 +81,31 @@ def test_a_face_full_of_ties_is_not_factored(monkeypatch):
     y = np.random.default_rng(1).permutation(600) % 8
     problem = ef.Problem(ef.SoftMargin(1), REPEATS[:600], y, kernel=ef.RBF(0.5), intercept=True)
     assert ef.solve(problem).certificate.status == "certified"
+
+
+def test_early_steps_factor_few_of_the_features(monkeypatch):
+    widths = []
+
+    def recorded(space, *others):
+        widths.append(space.features.shape[1])
+        return Curvature(space, *others)
+
+    monkeypatch.setattr(interior, "Curvature", recorded)
+    X, y = blobs(300, 3)
+    problem = ef.Problem(ef.NuMargin(0.8), X, y, kernel=ef.RBF(0.3), intercept=True)
+    low_rank = LowRank(problem.loss)
+    assert low_rank.is_within(600)
+    a, _ = interior_point(problem.loss, low_rank.space, Monitor())
+    assert widths[0] < low_rank.space.features.shape[1] / 3 < widths[-1]
+    assert_allclose(a, point_of(ef.solve(problem, solver="native")).a, atol=1e-6 * a.max())
+
+
+def test_the_central_path_stops_at_a_theta_of_zero():
+    rng, steps = np.random.default_rng(0), []
+    X, y = rng.normal(size=(2000, 2)), rng.permutation(2000) % 2
+    problem = ef.Problem(ef.NuMargin(0.3), X, y, kernel=ef.RBF(0.5), intercept=True)
+    with pytest.warns(UserWarning, match="The optimum is theta = 0"):
+        solution = ef.solve(problem, callback=lambda progress: steps.append(progress.stage))
+    assert solution.certificate.status == "certified"
+    assert np.abs(ef.RBF(0.5)(X) @ (solution.dual_alpha * (2 * y - 1))).max() < 1e-7
+    assert 0 < steps.count("interior point") < 30

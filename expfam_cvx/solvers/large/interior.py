@@ -6,14 +6,16 @@ few features (Fine and Scheinberg, 2001), by Mehrotra's predictor and corrector.
 """
 
 from copy import copy
+from dataclasses import replace
 
 import numpy as np
 
 from expfam_cvx._support.arrays import EPS, Floats, Mask
 from expfam_cvx.losses import Hinge
+from expfam_cvx.losses.base import LIMITED_GAP
 from expfam_cvx.losses.kkt import WorkingSet
 from expfam_cvx.solvers.monitor import Monitor
-from expfam_cvx.spaces import Covariance, Curvature, Diagonal, Space
+from expfam_cvx.spaces import Covariance, Curvature, Diagonal, Features, Space
 
 MOST_STEPS = 100
 TO_BOUNDARY = 0.995
@@ -21,6 +23,8 @@ TO_BOUNDARY = 0.995
 RIDGE = 1e-11
 """The least curvature of a move, relative to K. It leaves the steps five digits to refine from."""
 REFINEMENTS = 3
+NEGLIGIBLE = 0.1
+"""The curvature that a step may leave out, relative to the barrier's. The next step makes up."""
 NEAR_GAP = 1e-6
 """From here on the equations hold, so that the gap says which point is best."""
 NO_SHARES = 1e-8, 1e-11, 1e-14
@@ -39,6 +43,8 @@ def interior_point(loss: Hinge, space: Space, monitor: Monitor) -> tuple[Floats,
         if gap < least or least > NEAR_GAP:
             best, least = copy(path), gap
         is_lost = not gap < 100 * least  # to rounding
+        if path.is_at_zero():
+            return loss.dual_set.restore(path.a), path.thresholds
         if gap <= EPS or last / 2 < gap < SMALL_GAP or is_lost or monitor.expired:
             break
         last = gap
@@ -101,6 +107,15 @@ class _CentralPath:
         )
         return float(np.vdot(self.p, self.z) / size)
 
+    def is_at_zero(self) -> bool:
+        """Whether v is too short for a relative proof, while nothing but its length is at stake."""
+        loss, space, a, roundings = self.loss, self.space, self.a, 1 / LIMITED_GAP
+        if np.any(loss.linear):
+            return False
+        # The features rule most points out, for less than a product with K costs.
+        may_be = space.squared_norm(space.v(a)) <= roundings * EPS * np.vdot(a, space.sizes) ** 2
+        return bool(may_be) and loss.space.v_vanishes(loss.dual_set.restore(a), roundings)
+
     def on_bounds(self, share: float) -> tuple[Floats, Floats]:
         """Multipliers with true zeros, and (b, rho). The other shares keep the margins."""
         slopes, dual_set = self._slopes(), self.loss.dual_set
@@ -119,12 +134,10 @@ class _CentralPath:
     def _shares(self, entries: Floats) -> Floats:
         return entries.reshape(len(self.p), -1) @ self.code.T
 
-    def _margins(self, theta: Floats, thresholds: Floats) -> Floats:
-        return self.space.margins(theta, thresholds[:-1]) - thresholds[-1]
-
     def _slopes(self) -> Floats:
         """The Lagrangian's gradient in the shares."""
-        margins = self._margins(self.space.v(self.scale * self.a), self.thresholds)
+        b, rho = self.thresholds[:-1], self.thresholds[-1]
+        margins = self.space.margins(self.space.v(self.scale * self.a), b) - rho
         return self._shares(margins - self.loss.linear) + self.loss.tube * self.code.any(axis=1)
 
     def _fall(self, slopes: Floats) -> Floats:
@@ -142,12 +155,23 @@ class _CentralPath:
         if self.by_rows:
             wide = layout.widen(ease[:, :-1], ease[:, -1])
             hessian = Covariance(layout, self._total, wide / self._total[:, None])
-        self._curvature = Curvature(self.space, hessian, 1 / self.scale)
+        self._curvature = Curvature(self._leading(hessian), hessian, 1 / self.scale)
+
+    def _leading(self, hessian: Covariance | Diagonal) -> Space:
+        """The space without its last features, while the barrier's curvature drowns theirs."""
+        space, features = self.space, self.space.features
+        assert features is not None
+        each = np.einsum("i,ij,ij->j", hessian.by_pairs().sum(axis=1), features, features)
+        count = np.count_nonzero(self.scale * np.cumsum(each[::-1]) > NEGLIGIBLE)
+        return replace(space, basis=Features(features[:, : max(count, 1)]))
 
     def _solve(self, slopes: Floats) -> tuple[Floats, Floats]:
         """The Newton step in the shares and the thresholds. Rho's equation borders the others."""
-        space, spread, dual_set = self.space, self.space.layout.spread, self.loss.dual_set
-        excess = dual_set.excess(self.a) * (not dual_set.is_balanced(self.a))
+        space, dual_set = self._curvature.space, self.loss.dual_set
+        spread, excess = (
+            space.layout.spread,
+            dual_set.excess(self.a) * (not dual_set.is_balanced(self.a)),
+        )
         if self.loss.has_rho:
             rises = self._with_rho
             by_rho = self._curvature.solve(space.v(rises), spread(rises).sum(axis=0))
@@ -160,7 +184,6 @@ class _CentralPath:
             if self.loss.has_rho:
                 rho = (excess[-1] + dp[:, -1].sum() + np.vdot(rises, space.margins(u, b))) / rate
                 u, b = u + rho * by_rho[0], b + rho * by_rho[1]
-            change = np.append(b, rho)
-            dp -= self._fall(self._shares(self._margins(u, change)))
-            theta, dt = theta + u, dt + change
+            dp -= self._fall(self._shares(space.margins(u, b) - rho))
+            theta, dt = theta + u, dt + np.append(b, rho)
         return dp, dt
