@@ -1,6 +1,6 @@
 """scikit-learn estimators over `solve`. Their defaults are those of SVC and OneClassSVM."""
 
-from dataclasses import fields, is_dataclass, replace
+from dataclasses import KW_ONLY, dataclass, fields, is_dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -130,6 +130,7 @@ def _is_likelihood(estimator: _KernelEstimator) -> bool:
     return structure is not None and structure.entropy
 
 
+@dataclass(repr=False, eq=False)
 class KernelClassifier(ClassifierMixin, _KernelEstimator):  # type: ignore[misc]
     """A classifier with any objective that takes labels. With no arguments it is the exact SVC().
 
@@ -144,26 +145,15 @@ class KernelClassifier(ClassifierMixin, _KernelEstimator):  # type: ignore[misc]
 
     _defaults: ClassVar[dict[str, Any]] = {"objective": SoftMargin(), "kernel": RBF()}
 
-    def __init__(
-        self,
-        objective: Objective | Writer | None = None,
-        kernel: KernelLike | Joint | None = None,
-        fit_intercept: bool = True,
-        *,
-        class_weight: Any = None,
-        coding: Any = None,
-        form: str | None = None,
-        solver: str | None = None,
-        time_limit: float | None = None,
-    ) -> None:
-        self.objective = objective
-        self.kernel = kernel
-        self.fit_intercept = fit_intercept
-        self.class_weight = class_weight
-        self.coding = coding
-        self.form = form
-        self.solver = solver
-        self.time_limit = time_limit
+    objective: Objective | Writer | None = None
+    kernel: KernelLike | Joint | None = None
+    fit_intercept: bool = True
+    _: KW_ONLY
+    class_weight: Any = None
+    coding: Any = None
+    form: str | None = None
+    solver: str | None = None
+    time_limit: float | None = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Solve the problem, and keep the answer as `solution_`."""
@@ -201,6 +191,7 @@ class KernelClassifier(ClassifierMixin, _KernelEstimator):  # type: ignore[misc]
         return values[:, 1] - values[:, 0] if values.shape[1:] == (2,) else values
 
 
+@dataclass(repr=False, eq=False)
 class KernelNoveltyDetector(OutlierMixin, _KernelEstimator):  # type: ignore[misc]
     """A novelty detector. With no arguments it is the exact OneClassSVM().
 
@@ -212,20 +203,12 @@ class KernelNoveltyDetector(OutlierMixin, _KernelEstimator):  # type: ignore[mis
 
     _defaults: ClassVar[dict[str, Any]] = {"objective": OneClass(), "kernel": RBF()}
 
-    def __init__(
-        self,
-        objective: Objective | Writer | None = None,
-        kernel: KernelLike | None = None,
-        *,
-        form: str | None = None,
-        solver: str | None = None,
-        time_limit: float | None = None,
-    ) -> None:
-        self.objective = objective
-        self.kernel = kernel
-        self.form = form
-        self.solver = solver
-        self.time_limit = time_limit
+    objective: Objective | Writer | None = None
+    kernel: KernelLike | None = None
+    _: KW_ONLY
+    form: str | None = None
+    solver: str | None = None
+    time_limit: float | None = None
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Solve the problem, and keep the answer as `solution_`. y is ignored."""
