@@ -72,7 +72,7 @@ def check_dual(solution: Solution) -> None:
         return
     statement.model.a.value = a * (1 - CERTIFIED_GAP**1.5)  # rounding must not leave its domain
     size = max(np.abs(a).sum(), np.sum(np.abs(a) * problem.space.sizes))
-    value = float(dual.objective.value)
+    value = float(np.asarray(dual.objective.value))
     broken = [each for each in dual.constraints if _violation(each) > LIMITED_GAP * size]
     if broken:
         fault = f"the optimal multipliers break its constraint {broken[0]!s:.80}"
