@@ -23,6 +23,8 @@ from expfam_cvx.spaces.space import Space
 MOST_FEATURE_ENTRIES = 50_000_000
 MOST_FACTORING = 10**8
 """Rows squared times columns, at which a singular value decomposition takes a tenth of a second."""
+LARGEST_KERNEL = 1e150
+"""A product of two such values still fits in float64."""
 
 
 def training_space(
@@ -48,7 +50,7 @@ def training_space(
         else:
             matrix = None if kernel.is_psd else _checked_matrix(kernel, X, rows, patterns)
             space = Space(Gram(kernel, patterns, matrix), layout, has_intercept)
-        if not space.basis.diagonal.max() < 1e150:
+        if not space.basis.diagonal.max() < LARGEST_KERNEL:
             raise KernelError(f"{kernel!r} overflows float64 on this data. Standardise X.")
     return space
 

@@ -15,6 +15,11 @@ from expfam_cvx._support.threads import blas_threads
 from expfam_cvx.spaces.layout import Layout, class_pairs, of_pairs
 from expfam_cvx.spaces.space import Space
 
+LEAST_SHIFT = 1e-15
+"""A few roundings of the diagonal, by which a semidefinite matrix may have become indefinite."""
+LEAST_SCALE = 1e-120
+"""For a diagonal entry of zero. The step along it is then long, but does not overflow."""
+
 
 class Hessian(Protocol):
     """A loss's second derivative in the margins."""
@@ -97,7 +102,7 @@ class Curvature:
         self.b_axes = moving_intercepts(among_b)[:, : k * space.has_intercept]
         cross = cross @ self.b_axes
         self.matrix = np.block([[hessian, cross], [cross.T, self.b_axes.T @ among_b @ self.b_axes]])
-        self._root = shifted_cholesky(self.matrix, self.matrix.diagonal(), 1e-15)
+        self._root = shifted_cholesky(self.matrix, self.matrix.diagonal())
 
     def solve(self, for_theta: Floats, for_b: Floats) -> tuple[Floats, Floats]:
         """The (theta, b) that this matrix maps to (for_theta, for_b)."""
@@ -113,12 +118,12 @@ def moving_intercepts(hessian: Floats) -> Floats:
     return np.delete(np.eye(len(hessian)), hessian.diagonal().argmax(), axis=1)
 
 
-def shifted_cholesky(matrix: Floats, scale: Floats, shift: float) -> Floats:
+def shifted_cholesky(matrix: Floats, scale: Floats, shift: float = LEAST_SHIFT) -> Floats:
     """Upper triangular R with R'R = matrix + s diag(scale), for the first s >= shift that works.
 
     Only the upper triangle of `matrix` is read.
     """
-    scale = np.maximum(scale, 1e-120)
+    scale = np.maximum(scale, LEAST_SCALE)
     while True:
         checkpoint(len(matrix) ** 3 / 3)
         shifted = matrix.copy(order="F")

@@ -21,6 +21,10 @@ if TYPE_CHECKING:
 
 HELD_PATTERNS = 500
 """Up to this many patterns K is computed once. Beyond, compiled code computes it as needed."""
+ASYMMETRY = 1e-10
+"""Of K's largest entry. Summing in another order in float64 makes far less."""
+LOOKS_ROUNDED = 1e-5
+"""Of the greatest eigenvalue. Single precision, or six printed digits, can make so much."""
 
 
 class Gram:
@@ -177,7 +181,7 @@ def checked_gram(gram: Floats, rows: Indices) -> Floats:
     """The block of `gram` on `rows`, once it is known to be symmetric and positive semidefinite."""
     gram = gram[np.ix_(rows, rows)]
     asymmetry = np.abs(gram - gram.T)
-    if asymmetry.max() > 1e-10 * np.abs(gram).max():
+    if asymmetry.max() > ASYMMETRY * np.abs(gram).max():
         i, j = np.unravel_index(asymmetry.argmax(), gram.shape)
         raise KernelError(
             f"The Gram matrix is not symmetric: K[{rows[i]}, {rows[j]}] is {float(gram[i, j])}, "
@@ -189,7 +193,7 @@ def checked_gram(gram: Floats, rows: Indices) -> Floats:
         return gram
     least, greatest = np.linalg.eigvalsh(gram)[[0, -1]]
     if least < -8 * len(gram) * EPS * greatest:
-        rounded = -least < 1e-5 * greatest
+        rounded = -least < LOOKS_ROUNDED * greatest
         way_out = (
             "That looks like rounding: compute the matrix in float64 and keep all its digits, "
             f"or add {-2 * least:.2g} to its diagonal."

@@ -7,17 +7,20 @@ from expfam_cvx._support.arrays import EPS, Floats, Indices
 from expfam_cvx._support.clock import checkpoint
 from expfam_cvx.spaces.basis import Basis
 
+LEAST_CHANCE = 1e-300
+"""A pattern without weight is drawn last, and its wait is still finite."""
 BATCH = 128
 """Landmarks that are drawn at a time, so that the work is in matrix products."""
 ROUNDINGS = 64
 """What is left of a diagonal entry counts as zero from so many of its roundings down."""
+LEAST_PIVOT = 1e-2
+"""A pivot far below the greatest, as a share of it, magnifies rounding in other rows."""
 
 
 class Nystrom:
     """Every pattern's projection onto the span of some landmarks, to which more can be added."""
 
-    def __init__(self, basis: Basis, least_pivot: float = 1e-2) -> None:
-        """A pivot far below the greatest, as a share of it, magnifies rounding in other rows."""
+    def __init__(self, basis: Basis, least_pivot: float = LEAST_PIVOT) -> None:
         self._basis, self._left, self._least = basis, basis.diagonal.copy(), least_pivot
         self._rows = np.empty((0, len(self._left)))
         self._random = np.random.default_rng(0)
@@ -61,6 +64,6 @@ class Nystrom:
         left = np.flatnonzero(self._left > self._least * self._left.max())
         if len(left) <= count:
             return left
-        chances = np.maximum(self._left * weights, 1e-300)[left]
+        chances = np.maximum(self._left * weights, LEAST_CHANCE)[left]
         waits = self._random.exponential(size=len(left)) / chances
         return left[np.argpartition(waits, count)[:count]]

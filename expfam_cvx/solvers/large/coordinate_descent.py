@@ -13,6 +13,7 @@ from expfam_cvx._support.arrays import EPS, Floats, Indices
 from expfam_cvx._support.jit import jit
 from expfam_cvx._support.sparse import Table
 from expfam_cvx.losses import Hinge
+from expfam_cvx.solvers.large.subproblems import shares_of
 from expfam_cvx.solvers.monitor import Monitor
 from expfam_cvx.spaces import CodedLayout, Point
 
@@ -26,6 +27,12 @@ OVERRELAXATION = 1.2
 """Any factor below 2 converges. This one spares a sixth of the sweeps on text, and costs few."""
 REVISIT, LONGEST_SPELL = 1e-3, 20
 """All rows are swept again when the violation has fallen by this factor, or after so many turns."""
+STUCK = 0.7
+"""A sweep that leaves this share of the equations' excess has hardly moved them."""
+ROW_ACCURACY = 0.1
+"""A visit ends at this share of the row's first slope, since other rows soon undo the rest."""
+_TINY = 1e-300
+"""The curvature of an empty row, whose step then ends on a bound."""
 
 Sweep = Callable[[Indices, Floats, float], tuple[float, int]]
 """Visit some rows. Return the worst violation, and how many stay, which are moved to the front."""
@@ -50,7 +57,7 @@ def coordinate_descent(loss: Hinge, start: Point, monitor: Monitor) -> tuple[Poi
         violation, count = sweep(rows, boost * penalty, worst)
         thresholds += (move := boost * penalty * excess)
         # While few multipliers are free, the equations get no nearer unless b and rho stride out.
-        is_stuck = np.vdot(move, excess) > np.vdot(move, before) * 0.7 > 0
+        is_stuck = np.vdot(move, excess) > np.vdot(move, before) * STUCK > 0
         boost = 2 * boost if is_stuck and violation < 2 * abs(move).max() else max(boost / 2, 1)
         worst = max(violation, abs(move).max())
         size = loss.threshold or loss.margin_size(thresholds[-1]) or 1.0
@@ -94,7 +101,7 @@ def _of_many_margins(
     assert isinstance(layout, CodedLayout)
     likeness = (loss.scale or 1) * layout.code @ layout.code.T
     weights = np.ascontiguousarray(space.basis.expand(layout.spread(a) @ likeness))
-    p = layout.widen(a, np.where(dual_set.is_full(a), 0, dual_set.row_cap - a.sum(axis=1)))
+    p = shares_of(loss, a)
     asked = np.broadcast_to(loss.linear, loss.shape)[:, 0]
     rows = np.column_stack([layout.own, asked, dual_set.entry_cap[:, 0], space.basis.diagonal])
     state = *_arrays(space.features), rows, p, weights, thresholds, excess
@@ -144,7 +151,7 @@ def _sweep(
             count += 1
         if violation > 0:
             worst = max(worst, violation)
-            curvature = (curvature + penalty[0] + penalty[1]) / OVERRELAXATION + 1e-300
+            curvature = (curvature + penalty[0] + penalty[1]) / OVERRELAXATION + _TINY
             moved = a - (slope + tube) / curvature
             if moved <= 0:
                 moved = min(a - (slope - tube) / curvature, 0.0)
@@ -198,13 +205,13 @@ def _sweep_classes(
                     down, most = y, slope
             if turn == 0:
                 first = most - (second if up == down else least)
-            if most - least <= max(0.1 * first, 0):
+            if most - least <= max(ROW_ACCURACY * first, 0):
                 break
             total = (down == own) - (up == own)
             distance = likeness[up, up] + likeness[down, down] - 2 * likeness[up, down]
             curvature = size * distance + penalty[up] + penalty[down] + penalty[k] * total**2
             room = np.inf if up == own else cap - p[i, up]
-            step = min((most - least) / (curvature + 1e-300), room, p[i, down])
+            step = min((most - least) / (curvature + _TINY), room, p[i, down])
             p[i, up] = cap if step == room else p[i, up] + step
             p[i, down] -= step
             excess[up] -= step

@@ -10,7 +10,7 @@ import numpy as np
 from expfam_cvx._support.arrays import Floats, Indices, Mask
 from expfam_cvx.losses import Hinge
 from expfam_cvx.losses.kkt import WorkingSet
-from expfam_cvx.solvers.large.subproblems import moves_for
+from expfam_cvx.solvers.large.subproblems import Subproblem, moves_for
 from expfam_cvx.solvers.monitor import Monitor
 
 MOST_ROWS, MOST_NEW_ROWS = 12_000, 2000
@@ -19,6 +19,12 @@ NEAR_ROWS = 300
 """Under a smooth kernel the violators all pull one way. Rows near their margins pull back."""
 PATIENCE = 40
 """Rounds in which the gap must halve. One whose updates ran out counts as eight."""
+CRAWLING_GAP = 0.01
+"""Below it the face is near enough to the optimum's for the active-set method to finish."""
+FINAL_ACCURACY = 1e-9
+"""An accuracy beyond this is asked for only where the face is too large for that method."""
+LEAST_MARGIN = 1e-3
+"""Of the largest margin. A rho near zero would ask for an accuracy that SMO never reaches."""
 
 
 def approach(
@@ -49,16 +55,15 @@ def approach(
 
         rows = _working_set(loss, a, held.moving, violation)
         tolerance = max(goal / 2, float(np.median(np.sort(violation[rows])[-50:])) / 10)
-        moved, thresholds, converged = moves.descend(
-            a, rows, scores, thresholds, tolerance, monitor
-        )
+        subproblem = Subproblem(a, rows, scores, thresholds, tolerance)
+        moved, thresholds, converged = moves.descend(subproblem, monitor)
 
         patience = PATIENCE if gap < best / 2 else patience - (1 if converged else 8)
         best = gap if gap < best / 2 else best
         changes = np.sum(dual_set.is_free(moved) != held.moving)
         # Updates that crawl on a face that hardly changes leave work for the active-set method.
-        crawls = not converged and gap < 0.01 and changes <= 20 + held.moving.sum() / 200
-        is_stuck = (crawls and accuracy > 1e-9) or np.array_equal(a, moved)
+        crawls = not converged and gap < CRAWLING_GAP and changes <= 20 + held.moving.sum() / 200
+        is_stuck = (crawls and accuracy > FINAL_ACCURACY) or np.array_equal(a, moved)
         scores += space.scores(space.v(scale * (moved - a)))
         a = moved
         if (not converged and gives_up(len(rows))) or is_stuck:
@@ -67,7 +72,8 @@ def approach(
 
 def margin_size(loss: Hinge, surplus: Floats, thresholds: Floats) -> float:
     """The margin that is asked for, which violations are measured against."""
-    return loss.threshold or max(loss.margin_size(thresholds[-1]), 1e-3 * np.abs(surplus).max())
+    least = LEAST_MARGIN * np.abs(surplus).max()
+    return loss.threshold or max(loss.margin_size(thresholds[-1]), least)
 
 
 def draw(loss: Hinge, a: Floats, violation: Floats, rows: Indices, count: int) -> Indices:

@@ -11,6 +11,7 @@ from expfam_cvx._support.arrays import EPS, Floats, Indices, Mask
 from expfam_cvx._support.limits import allowance
 from expfam_cvx.losses import Hinge
 from expfam_cvx.losses.kkt import WorkingSet
+from expfam_cvx.solvers.large.subproblems import shares_of
 from expfam_cvx.solvers.monitor import Monitor
 from expfam_cvx.solvers.refine.active_set import NEAR_BOUND
 from expfam_cvx.solvers.refine.cholesky import Cholesky
@@ -18,6 +19,8 @@ from expfam_cvx.spaces import Basis, CodedLayout
 
 RIDGE = 1e-5
 """It outweighs the kernel's error in single precision, so that equal rows can be factored."""
+IDLE_EQUATION = 1e-3
+"""Of one move's effect. With it, an equation that no free move can change keeps its threshold."""
 MOST_MOVES = 20_000
 """The factor then takes 800 MB."""
 MOST_TURNS = 16
@@ -35,9 +38,8 @@ def pivot(
     space, dual_set, scale = loss.space, loss.dual_set, loss.scale or 1
     shares = _Shares(loss, a)
     moves = np.flatnonzero(shares.is_inside())
-    if space.features is not None or not 0 < len(moves) <= min(
-        MOST_MOVES, (allowance() / 4) ** 0.5
-    ):
+    most = min(MOST_MOVES, (allowance() / 4) ** 0.5)
+    if space.features is not None or not 0 < len(moves) <= most:
         return None
     system = _Bordered(shares, rough, moves, monitor)
     if not system.factor.is_complete:
@@ -67,7 +69,7 @@ def pivot(
 
 
 class _Shares:
-    """The multipliers as (m, k) shares p, with each row's unused cap under its own class.
+    """The multipliers as the shares p of `shares_of`.
 
     A *move* is a flat index of p. It raises that share at the cost of the row's largest.
     """
@@ -75,11 +77,7 @@ class _Shares:
     def __init__(self, loss: Hinge, a: Floats) -> None:
         assert isinstance(loss.layout, CodedLayout)
         self.loss, self.layout, dual_set = loss, loss.layout, loss.dual_set
-        unused = np.where(dual_set.is_full(a), 0, dual_set.row_cap - a.sum(axis=1))
-        self.p, self.cap = (
-            self.layout.widen(a, unused),
-            self.layout.widen(dual_set.entry_cap, np.inf),
-        )
+        self.p, self.cap = shares_of(loss, a), self.layout.widen(dual_set.entry_cap, np.inf)
         self.side = np.where(self.p < 0, -1.0, 1.0)
         self.largest = self.p.argmax(axis=1)
         self.payer = self.largest + np.arange(0, self.p.size, self.p.shape[1])
@@ -196,9 +194,8 @@ class _Bordered:
         schur[np.ix_(later, later)] += self._among_later
         schur[later, :n_equations] += self._equations[self.size :]
         schur[:n_equations, later] += self._equations[self.size :].T
-        # An equation that no free move can change keeps its threshold.
-        own = np.arange(n_equations)
-        schur[own, own] -= RIDGE * (self._products[own, own] + 1e-3 * self._scales.min() ** 2)
+        own, least = np.arange(n_equations), IDLE_EQUATION * self._scales.min() ** 2
+        schur[own, own] -= RIDGE * (self._products[own, own] + least)
         right = np.where(is_later, -gradient[border], fixed[border])
         right[:n_equations] = -excess
         unknown = np.where(border < 0, True, held[border] != is_later)

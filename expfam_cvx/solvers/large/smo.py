@@ -10,6 +10,12 @@ from expfam_cvx._support.jit import INDEX, jit, keyed
 
 _FLAT = 1e-10
 """The least curvature of a pair, relative to the diagonal. Equal rows have none."""
+_LEAST_DIAGONAL = 1e-30
+"""Of the largest. A row of zeros then takes a step that single precision can still hold."""
+_TINY = 1e-300
+"""It stands for zero in a divisor."""
+_ROW_ACCURACY = 0.01
+"""A visit ends at this share of the steepest slope, since other rows soon undo the rest."""
 
 
 @jit
@@ -29,12 +35,12 @@ def update_pairs(
     """
     low, high, n_groups, settled = bounds[0], bounds[1], max(len(edges) - 1, 1), 0
     # The loops work in the precision of K, on numbers near 1. A bound bars an entry with infinity.
-    work, unit, scale, levels = np.empty((4, len(z)), K.dtype), tolerance, 1e-300, np.zeros(2)
+    work, unit, scale, levels = np.empty((4, len(z)), K.dtype), tolerance, _TINY, np.zeros(2)
     slopes, no_rise, no_fall, diagonal = work[0], work[1], work[2], work[3]
     for at in range(len(z)):
-        unit, scale = max(unit, abs(gradient[at]), 1e-300), max(scale, K[at, at])
+        unit, scale = max(unit, abs(gradient[at]), _TINY), max(scale, K[at, at])
     for at in range(len(z)):
-        slopes[at], diagonal[at] = gradient[at] / unit, max(K[at, at], 1e-30 * scale)
+        slopes[at], diagonal[at] = gradient[at] / unit, max(K[at, at], _LEAST_DIAGONAL * scale)
         no_rise[at], no_fall[at] = _barred(z[at] >= high[at]), _barred(z[at] <= low[at])
     for turn in range(budget):
         if len(edges):
@@ -108,14 +114,14 @@ def update_rows(
                     up, least = y, slope
                 if slope > most and p[i, y] > 0:
                     down, most = y, slope
-            if most - least <= 0.01 * steepest:
+            if most - least <= _ROW_ACCURACY * steepest:
                 break
             steepest = max(steepest, most - least)
             total = (down == own[i]) - (up == own[i])
             distance = likeness[up, up] + likeness[down, down] - 2 * likeness[up, down]
             curve = K[i, i] * distance + penalty[up] + penalty[down] + penalty[k] * total**2
             room = np.inf if up == own[i] else entry_cap[i] - p[i, up]
-            step = min((most - least) / (curve + 1e-300), room, p[i, down])
+            step = min((most - least) / (curve + _TINY), room, p[i, down])
             p[i, up] = entry_cap[i] if step == room else p[i, up] + step
             p[i, down] -= step
             excess[k] -= total * step

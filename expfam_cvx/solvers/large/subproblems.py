@@ -1,5 +1,7 @@
 """Put a working set into the terms of the compiled updates, and take their result back."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from expfam_cvx._support.arrays import Floats, Indices
@@ -11,6 +13,26 @@ from expfam_cvx.spaces import CodedLayout
 
 PAIRS_PER_ROW = 30
 MOST_SWEEPS = 60
+PENALTY = 0.1
+"""The equations' share of a step's curvature. More slows the steps, and less slows b and rho."""
+DUST = 1e-13
+"""What the rounding of many sweeps leaves between a multiplier and its bound."""
+
+
+class Subproblem(NamedTuple):
+    """Move the multipliers of `rows` until none of them is violated by more than `tolerance`."""
+
+    a: Floats
+    rows: Indices
+    scores: Floats
+    thresholds: Floats
+    tolerance: float
+
+
+def shares_of(loss: Hinge, a: Floats) -> Floats:
+    """The multipliers as an (m, k) array, with each row's unused cap under its own class."""
+    unused = np.where(loss.dual_set.is_full(a), 0, loss.dual_set.row_cap - a.sum(axis=1))
+    return loss.layout.widen(a, unused)
 
 
 def moves_for(loss: Hinge) -> "PairMoves | RowMoves":
@@ -82,16 +104,9 @@ class PairMoves(_Moves):
         edges = sorted({0, len(rows) - int(self.group[rows].sum()), len(rows)})
         return rows, K, np.array(edges)[: 3 * self.n_groups]
 
-    def descend(
-        self,
-        a: Floats,
-        rows: Indices,
-        scores: Floats,
-        thresholds: Floats,
-        tolerance: float,
-        monitor: Monitor,
-    ) -> tuple[Floats, Floats, bool]:
+    def descend(self, subproblem: Subproblem, monitor: Monitor) -> tuple[Floats, Floats, bool]:
         """Better multipliers, their thresholds, and whether `rows` met the tolerance."""
+        a, rows, scores, thresholds, tolerance = subproblem
         rows, K, edges = self.chunk(rows, is_damped=True)
         sign, cap, curve = self.sign[rows], self.dual_set.entry_cap[rows, 0], self.curve
         surplus = self.layout.margins(scores) - self.loss.linear
@@ -118,21 +133,13 @@ class RowMoves(_Moves):
     def thresholds(self, a: Floats, surplus: Floats, guess: Floats) -> Floats:
         return guess
 
-    def descend(
-        self,
-        a: Floats,
-        rows: Indices,
-        scores: Floats,
-        thresholds: Floats,
-        tolerance: float,
-        monitor: Monitor,
-    ) -> tuple[Floats, Floats, bool]:
+    def descend(self, subproblem: Subproblem, monitor: Monitor) -> tuple[Floats, Floats, bool]:
+        a, rows, scores, thresholds, tolerance = subproblem
         layout, dual_set, k = self.layout, self.dual_set, self.layout.n_classes
         K, own, cap = self._block(rows), layout.own[rows], dual_set.entry_cap[rows, 0]
-        unused = np.where(dual_set.is_full(a), 0, dual_set.row_cap - a.sum(axis=1))
-        p, scores = layout.widen(a, unused)[rows], np.array(scores[rows].T, K.dtype, order="C")
+        p, scores = shares_of(self.loss, a)[rows], np.array(scores[rows].T, K.dtype, order="C")
         in_force = np.append(np.full(k, dual_set.has_intercept), self.has_total)
-        penalty = 0.1 * K.diagonal().mean() * self.likeness.diagonal().mean() * in_force
+        penalty = PENALTY * K.diagonal().mean() * self.likeness.diagonal().mean() * in_force
         asked, excess = np.append(np.zeros(k), self.loss.threshold), dual_set.excess(a)
         thresholds, rng = thresholds + asked, np.random.default_rng(0)
         for _ in range(MOST_SWEEPS):
@@ -145,5 +152,5 @@ class RowMoves(_Moves):
                 break
         moved = a.copy()
         moved[rows] = np.take_along_axis(p, layout.rivals[rows], axis=1)
-        moved[rows] = dual_set.snap(moved, 1e-13)[rows]
+        moved[rows] = dual_set.snap(moved, DUST)[rows]
         return moved, thresholds - asked, slope <= tolerance

@@ -13,7 +13,7 @@ from expfam_cvx._support.arrays import EPS, Floats, Indices
 from expfam_cvx.losses import Hinge
 from expfam_cvx.losses.kkt import WorkingSet
 from expfam_cvx.solvers.monitor import Monitor
-from expfam_cvx.solvers.refine.face import Face
+from expfam_cvx.solvers.refine.face import FLAT, Face
 from expfam_cvx.spaces import Point
 
 NEAR_BOUND = 1e-11
@@ -212,7 +212,7 @@ class _ActiveSet:
             errors = self.face.reduce((surplus + self.tube * self.side).flat[self.face.entries])
             if np.abs(errors).max() <= self.space.noise(self.theta, self.thresholds).max():
                 break
-            change = np.linalg.lstsq(self.face.design(), errors, rcond=1e-14)[0]
+            change = np.linalg.lstsq(self.face.design(), errors, rcond=FLAT)[0]
             self.theta = self.theta - change.reshape(self.theta.shape)
             surplus = self.space.margins(self.theta) - self.loss.linear
         return surplus

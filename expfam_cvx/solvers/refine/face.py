@@ -8,6 +8,13 @@ from expfam_cvx._support.limits import require_memory
 from expfam_cvx.spaces import Space
 from expfam_cvx.spaces.curvature import shifted_cholesky
 
+NO_TERM = 1e-9
+"""The equations' coefficients are ratios of small whole numbers, so a smaller one is rounding."""
+FLAT = 1e-14
+"""A move whose features cancel to this share of their size, some tens of roundings, has none."""
+LEAST_RIDGE = 1e-60
+"""For features that are all zero. The step along them is then long, but does not overflow."""
+
 
 class Face:
     """The moves d = Z u of some entries that keep a set of linear equations.
@@ -67,7 +74,7 @@ class Face:
 
     def _eliminate(self, reduced: Floats) -> tuple[int, Floats] | None:
         """Solve an equation for its first entry. Later entries only, so R stays triangular."""
-        terms = np.flatnonzero(np.abs(reduced) > 1e-9)
+        terms = np.flatnonzero(np.abs(reduced) > NO_TERM)
         if not len(terms):
             return None
         pivot, row = terms[0], np.zeros_like(reduced)
@@ -85,7 +92,7 @@ class Face:
         held = np.flatnonzero(~self.independent)
         if self.space.features is not None:
             # QR of the features themselves keeps the digits that their Gram matrix would lose.
-            ridge = np.where(self.independent, np.maximum(1e-14 * sizes, 1e-60), 1)
+            ridge = np.where(self.independent, np.maximum(FLAT * sizes, LEAST_RIDGE), 1)
             return _stacked_root(np.diag(ridge), self.design().T)
         curvature = self.space.gram(self.entries).T
         if len(self.basic):
@@ -93,7 +100,7 @@ class Face:
             mixed += self.sums.T @ mixed[self.basic] / 2
             curvature = blas.dsyr2k(1, mixed, self.sums.T, 1, curvature, overwrite_c=True)
         curvature[held], curvature[:, held], curvature[held, held] = 0, 0, 1
-        return shifted_cholesky(curvature, sizes**2, 1e-15)
+        return shifted_cholesky(curvature, sizes**2)
 
 
 def _stacked_root(triangle: Floats, rows: Floats) -> Floats:
