@@ -41,7 +41,7 @@ def _idle_in_statement(solution: Solution) -> Indices:
     return np.setdiff1d(problem.rows[is_movable], solution.support)
 
 
-def wants_intercept(problem: Problem, solution: Solution | None = None) -> bool:
+def wants_intercept(problem: Problem, solution: Solution | None) -> bool:
     """Whether a free intercept would lower the optimum. False also where that is costly to tell."""
     if problem.intercept or problem.y is None:
         return False

@@ -38,10 +38,10 @@ def blank_axes() -> Axes:
     return Figure(figsize=SIZE, layout="compressed").add_subplot()
 
 
-def new_figure(size: tuple[float, float] = SIZE) -> Figure:
+def new_figure() -> Figure:
     from matplotlib import pyplot  # only here, since it chooses a window system
 
-    return pyplot.figure(figsize=size, layout="compressed")
+    return pyplot.figure(figsize=SIZE, layout="compressed")
 
 
 class Canvas:

@@ -114,9 +114,8 @@ def _multiplied_out(kernel: Kernel, points: Any, weights: Any, b: Any) -> list[T
 def _total(parts: list[Any]) -> Any:
     """A sum, which is zero if all that floats leave of it is rounding."""
     total = sum(parts)
-    return (
-        0 if isinstance(total, float) and abs(total) < CANCELLED * sum(map(abs, parts)) else total
-    )
+    is_dust = isinstance(total, float) and abs(total) < CANCELLED * sum(map(abs, parts))
+    return 0 if is_dust else total
 
 
 def _powers(columns: tuple[int, ...]) -> str:

@@ -81,11 +81,8 @@ def _facts(found: Sparsity) -> dict[str, str]:
         counts = (f"{count:,} within {error:g}" for error, count in found.rows_needed.items())
         facts["rows needed"] = f"to keep every margin: {', '.join(counts)}"
     bound, wrong = found.leave_one_out_bound, found.leave_one_out_mistakes
-    facts["leave-one-out"] = (
-        ("no bound under nu" if problem.loss.total else "no bound")
-        if bound is None
-        else f"at most {bound:.1%}"
-    )
+    no_bound = "no bound under nu" if problem.loss.total else "no bound"
+    facts["leave-one-out"] = no_bound if bound is None else f"at most {bound:.1%}"
     if wrong is not None:
         facts["leave-one-out"] += f"; in fact {found.leave_one_out_error:.1%} ({_rows(wrong)})"
     elif found.leave_one_out_error is not None:

@@ -84,9 +84,7 @@ def fit_crf(sequences: Any, labels: Any, *, sigma2: float = 1, sample_weight: An
     chains, X = _stacked(sequences, as_points("sequences[0]", sequences[0]).shape[1], names)
     tokens: list[Any] = []
     for i, length in enumerate(chains.lengths):
-        given = (
-            list(labels[i]) if isinstance(labels[i], str) else _listed(f"labels[{i}]", labels[i])
-        )
+        given = labels[i] if isinstance(labels[i], str) else _listed(f"labels[{i}]", labels[i])
         if len(given) != length:
             raise InputError(f"sequences[{i}] has {length} tokens, but {len(given)} labels.")
         tokens += given

@@ -96,9 +96,8 @@ class Posterior(Displayed):
         if self._projection is None:
             features = kernel.features(patterns)
         else:
-            features = (
-                kernel.gram(patterns, layout.patterns(problem.X[problem.rows])) @ self._projection
-            )
+            training = layout.patterns(problem.X[problem.rows])
+            features = kernel.gram(patterns, training) @ self._projection
         # A row's outputs are the columns of theta under a coding, or its k patterns without one.
         code = layout.mixing if isinstance(layout, CodedLayout) else np.eye(layout.n_classes)
         outputs = np.tensordot(features, spread.theta, 1).reshape(len(X), code.shape[1], -1)

@@ -9,7 +9,7 @@ Their residuals are recomputed here from the matrices, and each is priced in uni
 """
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import cvxpy as cp
 import numpy as np
@@ -55,8 +55,7 @@ class Outcome:
         return self.error + self.primal_doubt + self.dual_residual * max(length, self.length)
 
 
-@dataclass(frozen=True)
-class _Conic:
+class _Conic(NamedTuple):
     """A cone program, and a solver's answer to it, which keeps s and z inside their cones."""
 
     P: Any
@@ -92,8 +91,7 @@ def run(statement: cp.Problem, solver: str, seconds: float) -> Outcome:
     word = backends.run(watched, solver, tight=True, seconds=seconds)
     if word not in cp.settings.SOLUTION_PRESENT:
         return Outcome(word)
-    found = _conic(watched, solver)
-    P, c, A, b, x, s, z = vars(found).values()
+    P, c, A, b, x, s, z = _conic(watched, solver)
     if not all(np.abs(part).max(initial=0) < DIVERGED for part in (x, s, z)):
         return Outcome(cp.SOLVER_ERROR)
     primal = np.abs(A @ x + s - b) + EPS * (abs(A) @ np.abs(x) + np.abs(b))
@@ -116,8 +114,7 @@ def is_infeasible(statement: cp.Problem, length: float, seconds: float) -> bool:
     watched = _Watched(cp.Minimize(0), statement.constraints)
     if backends.run(watched, "CLARABEL", tight=True, seconds=seconds) not in cp.settings.INF_OR_UNB:
         return False
-    found = _conic(watched, "CLARABEL")
-    A, b, z = found.A, found.b, found.z
+    _, _, A, b, _, _, z = _conic(watched, "CLARABEL")
     left_over = np.abs(A.T @ z) + len(z) * EPS * (abs(A).T @ np.abs(z))
     return bool(b @ z + len(z) * EPS * np.abs(b) @ np.abs(z) < -length * np.linalg.norm(left_over))
 
@@ -140,7 +137,7 @@ def size_obstacle(problem: Problem, form: str, seconds: float, solver: str = "")
     return too_large(count, seconds, solver)
 
 
-def too_large(count: int, seconds: float, solver: str = "") -> str | None:
+def too_large(count: int, seconds: float, solver: str) -> str | None:
     """The same for any statement with `count` coefficients."""
     most = 2e5 if solver == "ECOS" else 1.1e6  # ECOS cannot be stopped once it has begun
     # A dense factorisation takes time in proportion to count ** 1.5.

@@ -54,10 +54,9 @@ def _product(term: Term, coordinate: int) -> Formula:
         if isinstance(factor, Entry) and factor.symbol.is_vector:
             vectors += [factor.symbol.value[factor.at]] * power
         elif isinstance(factor, Entry):
-            is_known = factor.symbol.is_constant
-            product *= (
-                number(factor.symbol.value[factor.at]) if is_known else single(factor)
-            ) ** power
+            symbol = factor.symbol
+            base = number(symbol.value[factor.at]) if symbol.is_constant else single(factor)
+            product *= base**power
         elif factor.name:
             product *= call(factor.name, _filled(factor.arguments[0]))
         else:

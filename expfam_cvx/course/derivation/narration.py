@@ -118,11 +118,9 @@ class Narration:
         yield "The index $i$ runs over the rows"
         if problem.classes is not None and not problem.layout.is_flat:
             yield ", $y$ over the rivals of a row's label, and $c$ over all labels"
-        yield (
-            ". A constraint holds for every value of its indices."
-            if self.primal.constraints
-            else "."
-        )
+        yield "."
+        if self.primal.constraints:
+            yield " A constraint holds for every value of its indices."
         data = {symbol.wishes for symbol in seen if symbol in self.words.own and symbol.is_constant}
         if data & {"ψ", "φ(x_{}, {})"} and isinstance(problem.layout, CodedLayout):
             code = "unit vector" if isinstance(problem.coding, str) else "code"

@@ -241,9 +241,8 @@ class Vocabulary:
         points = self._joint_points
         values = None if points is None else layout.margins(points)
         psi = self._datum("ψ", at, values, "φ(x_i, y_i) − φ(x_i, y)", is_vector=True)
-        return psi.entry * self.theta.entry + (e * self.b.entry * self.problem.intercept).summed(
-            [self._c]
-        )
+        shift = (e * self.b.entry * self.problem.intercept).summed([self._c])
+        return psi.entry * self.theta.entry + shift
 
     @cached_property
     def _points(self) -> Floats | None:

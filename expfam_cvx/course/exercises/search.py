@@ -66,18 +66,8 @@ def exercises(
     if count > MOST_VARIANTS:
         raise InputError(f"An exam has {MOST_VARIANTS:,} variants at most, not {count:,}.")
     with quietly():
-        demands = Demands(
-            objective,
-            kernel,
-            intercept,
-            points,
-            features,
-            grid,
-            denominator,
-            support,
-            slack,
-            unique,
-        )
+        sizes = points, features, grid, denominator, support
+        demands = Demands(objective, kernel, intercept, *sizes, slack, unique)
         answers = itertools.islice(_Search(demands, seed).answers(), count)
         return Exam(tuple(Exercise(answer.problem) for answer in answers))
 

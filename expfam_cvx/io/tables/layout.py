@@ -38,7 +38,7 @@ def arrange(
     header: bool | None,
     titles: bool,
     expected: Sequence[str],
-    delimiter: str | None = None,
+    delimiter: str | None,
 ) -> Table:
     """The table in `rows`, below any `titles`. A row with the `expected` names is a header."""
     if not rows:

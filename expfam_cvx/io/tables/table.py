@@ -179,7 +179,7 @@ class Table:
                 )
         return kinds
 
-    def labels(self, at: int, decimal: str, rival: str | None = None) -> Labels:
+    def labels(self, at: int, decimal: str, rival: str | None) -> Labels:
         """A column as class labels: integers if every cell is a number, else text."""
         kinds = self.categories(at)
         words = [kind for kind in dict.fromkeys(kinds) if not is_number(kind)]
