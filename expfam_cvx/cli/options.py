@@ -112,7 +112,8 @@ class DataOptions:
         """The data, whose rows have the file's numbers even where some were dropped."""
         from expfam_cvx.io.tables.dataset import with_placeholders
 
-        options = asdict(self.columns) | asdict(self.file) | {"sparse": True}
+        options = asdict(self.columns) | asdict(self.file)
+        options["sparse"] = True
         data = ef.read_data(self.source, labelled=labelled, regression=regression, **options)
         typer.echo(self._roles(data, "target" if regression else "label"), err=True)
         return with_placeholders(data)
