@@ -92,7 +92,7 @@ def run(statement: cp.Problem, solver: str, *, tight: bool, seconds: float | Non
     try:
         with muted_libraries():  # they warn of accuracy, which the certificate measures
             data, chain, inverse = statement.get_problem_data(solver, solver_opts=options)
-            if solver == "OSQP" and _is_beyond_osqp(data):
+            if solver == "OSQP" and is_beyond_osqp(data["G"], *(data[name].data for name in "PAF")):
                 return str(cp.SOLVER_ERROR)
             before_factoring(solver, *(data.get(name) for name in "AFG"))
             is_padded = bool(options.get("polishing")) and not len(data["b"])
@@ -114,8 +114,7 @@ def before_factoring(solver: str, *constraints: Any) -> None:
     checkpoint(least * (SPARSE_SLOWDOWN if solver in ("OSQP", "ECOS") else 1))
 
 
-def _is_beyond_osqp(data: dict[str, Any]) -> bool:
-    numbers = data["G"], *(data[name].data for name in "PAF")
+def is_beyond_osqp(*numbers: Any) -> bool:
     return any(np.abs(each).max(initial=0) >= OSQP_INFINITY for each in numbers)
 
 

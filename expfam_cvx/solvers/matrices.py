@@ -13,7 +13,12 @@ from cvxpy.reductions.solvers.defines import SOLVER_MAP_CONIC, SOLVER_MAP_QP
 from expfam_cvx._support.warning import muted_libraries
 from expfam_cvx.losses.conic import ConeProgram, Pair
 from expfam_cvx.losses.conic.cones import Exponential, Nonnegative, SecondOrder
-from expfam_cvx.solvers.backends import before_factoring, options_for, sharing_ctrl_c
+from expfam_cvx.solvers.backends import (
+    before_factoring,
+    is_beyond_osqp,
+    options_for,
+    sharing_ctrl_c,
+)
 
 
 def run_program(
@@ -21,6 +26,8 @@ def run_program(
 ) -> tuple[str, Pair | None]:
     """The solver's word for how it went, which proves nothing, and any numbers that it left."""
     runs: dict[str, Any] = {"OSQP": _osqp, "ECOS": _ecos, "CLARABEL": ConeProgram.on_clarabel}
+    if solver == "OSQP" and is_beyond_osqp(program.b, program.A.data, program.P.data):
+        return cp.SOLVER_ERROR, None
     before_factoring(solver, program.A)
     with muted_libraries():
         status, pair = runs[solver](program, **options_for(solver, False, seconds))

@@ -86,3 +86,13 @@ def test_osqp_is_spared_coefficients_that_it_would_call_non_convex(capfd, seed):
     statement = ef.formulate(ef.Problem(ef.Novelty(), X, kernel=ef.Polynomial(5))).cvxpy_problem
     assert backends.run(statement, "OSQP", tight=False) == cp.SOLVER_ERROR
     assert capfd.readouterr().out == ""
+
+
+def test_numbers_that_osqp_takes_for_infinite_never_reach_it(capfd):
+    def far_margin(model):
+        return ef.Program(minimize=model.squared_norm / 2 + cp.sum(cp.pos(1e35 - model.margins)))
+
+    X = np.random.default_rng(0).normal(size=(12, 2))
+    with pytest.raises(ef.NotCertifiedError, match="OSQP: solver_error"):
+        ef.solve(ef.Problem(far_margin, X, np.arange(12) % 2), solver="OSQP")
+    assert capfd.readouterr() == ("", "")
