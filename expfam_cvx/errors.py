@@ -31,10 +31,11 @@ class TooLargeError(InputError):
 
 
 class NotSeparableError(ExpfamError):
-    """No theta meets the hard margin.
+    """No theta meets the hard margin, or the constraints of a statement.
 
-    `witness` is the proof: multipliers shaped like `dual_alpha` that sum to 1 and have v = 0, so
-    that their average of the margins is zero for every theta. `problem` is what was asked.
+    `witness` is the proof: multipliers shaped like `dual_alpha` that sum to 1. For the hard margin
+    they have v = 0, so their average of the margins is zero for every theta. For a statement they
+    weigh the margins that take part in the contradiction, if any do. `problem` is what was asked.
     """
 
     def __init__(

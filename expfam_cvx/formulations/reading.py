@@ -25,7 +25,7 @@ def read_point(statement: Statement) -> Point:
     else:
         a = _array(tie.dual_value, loss.shape) / loss.gain
     own = _array(model.coefficients.value, coordinates.shape)
-    b, rho = _array(model.b.value, (-1,)), float(model.rho.value or 0.0)
+    b, rho = _array(model.b.value, (-1,)), _array(model.rho.value or 0.0, ()).item()
     if coordinates.name == "u" and loss.scale is not None and space.features is None:
         # A singular K leaves the expansion open. The multipliers' own is the sparse one.
         point = Point.from_multipliers(space, a, loss.scale, b, rho)
