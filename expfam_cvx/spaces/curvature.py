@@ -108,7 +108,7 @@ class Curvature:
         """The (theta, b) that this matrix maps to (for_theta, for_b)."""
         axes = self.space.layout.axes
         right = np.concatenate([(for_theta @ axes).ravel(), for_b @ self.b_axes])
-        found = scipy.linalg.cho_solve((self._root, False), right, check_finite=False)
+        found = scipy.linalg.lapack.dpotrs(self._root, right)[0]
         theta, b = np.split(found, [len(for_theta) * axes.shape[1]])
         return theta.reshape(len(for_theta), -1) @ axes.T, self.b_axes @ b
 

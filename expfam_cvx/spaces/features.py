@@ -94,7 +94,8 @@ class Features:
 
     def effect(self, errors: Floats, is_transposed: bool = False) -> Floats:
         """The most that errors in theta move `outputs`; or those in coefficients, `expand`."""
-        return np.abs(self.matrix.T if is_transposed else self.matrix) @ errors
+        sizes = np.abs(self.matrix) if self.roundings else self._magnitudes
+        return (sizes.T if is_transposed else sizes) @ errors
 
     def noise(self, theta: Floats) -> Floats:
         return EPS * max(self.roundings**0.5 / 2, 1) * (self._magnitudes @ np.abs(theta))

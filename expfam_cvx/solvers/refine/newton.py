@@ -233,12 +233,13 @@ def _along(
     paired, of_step = space.basis.pairing(theta), of_step or space
     change, pull = of_step.margins(*step), precision * of_step.inner(step[0], theta)
     bend = precision * of_step.squared_norm(step[0])
+    a = loss.multipliers(margins)
 
     def slope(length: float) -> float:
-        a = loss.multipliers(margins + length * change)
-        return float(pull + length * bend - np.vdot(a, change))
+        there = loss.multipliers(margins + length * change) if length else a
+        return float(pull + length * bend - np.vdot(there, change))
 
-    size = loss.size(loss.multipliers(margins), precision * np.vdot(paired, theta))
+    size = loss.size(a, precision * np.vdot(paired, theta))
     if loss.is_signed:  # a perfect fit has no size, and would be refined for ever
         size += EPS * loss.size(loss.multipliers(0 * margins), 0)
     return Step(
