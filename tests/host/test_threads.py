@@ -149,6 +149,7 @@ def test_only_one_module_warns_or_filters():
 CTRL_C = """
 import signal, time, numpy as np, osqp, expfam_cvx as ef
 from concurrent.futures import ThreadPoolExecutor
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts deaf to it
 X = np.random.default_rng(0).normal(size=(100, 2))
 def job(C):
     objective = ef.SoftMargin(C) if C % 3 else ef.MAP(C)
