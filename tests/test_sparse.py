@@ -188,12 +188,8 @@ def test_a_sparse_hard_margin_is_refused_with_a_witness(little_memory, kind):
     witness = caught.value.witness
     truth = {"equal": {first: 0.5, 300: 0.5}, "empty": {300: 1}}
     truth["between"] = {first: 0.25, second: 0.25, 300: 0.5}
-    found = {row: witness[row] for row in np.flatnonzero(witness)}
-    # Its floats come from a linear solve, whose last bits depend on the BLAS.
-    assert found == pytest.approx(truth[kind], rel=4 * len(found) * np.finfo(float).eps, abs=0)
-
-    assert witness.sum() == pytest.approx(1)
-    assert np.abs(X.T @ (witness * (2 * y - 1))).max() < 1e-15
+    assert {row: witness[row] for row in np.flatnonzero(witness)} == truth[kind]
+    assert not (X.T @ (witness * (2 * y - 1))).any()
 
 
 def test_empty_columns_are_not_factored(always_sparse, monkeypatch):

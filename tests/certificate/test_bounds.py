@@ -191,3 +191,13 @@ def test_floats_prove_only_a_witness_that_is_clear_of_rounding(height, is_clear)
     problem = ef.Problem(ef.HardMargin(), X, [0, 0, 0, 1], intercept=True)
     rough = np.array([[(1 - share) / 4], [(1 - share) / 4], [share / 2], [1 / 2]])
     assert is_clear_witness(problem.space, rough) == is_clear
+
+
+@pytest.mark.parametrize("shares", [(1, 1, 1), (1, 2, 4), (3, 5, 9), (2, 7, 10)])
+def test_a_short_witness_is_correctly_rounded(shares):
+    """The last point is the corners' mean with these shares, so they are the only witness."""
+    corners, total = np.array([[-3, 1], [5, 2], [1, 7]]), sum(shares)
+    X = np.vstack([total * corners, shares @ corners])
+    with pytest.raises(ef.NotSeparableError) as caught:
+        ef.solve(ef.Problem(ef.HardMargin(), X, [0, 0, 0, 1], intercept=True))
+    assert caught.value.witness.tolist() == [share / (2 * total) for share in (*shares, total)]

@@ -16,6 +16,8 @@ from expfam_cvx.spaces.choice import groups_of, indicators, is_wide, spanning_sp
 
 SPARE_ROWS = 300
 """So many rows besides a rough witness's may enter the exact one."""
+FEW_WEIGHTS = 20
+"""So short a witness is cheap in whole numbers, and people read it: 1/2 should print as 0.5."""
 
 
 def find_witness(problem: Problem, monitor: Monitor) -> Floats | None:
@@ -53,9 +55,11 @@ def _among_related_rows(problem: Problem, monitor: Monitor) -> Floats | None:
 
 
 def _in_features(problem: Problem, patterns: Table, span: Space, monitor: Monitor) -> Floats | None:
-    """Search in floats, and finish in whole numbers unless the witness is clear of rounding."""
+    """Search in floats, and finish in whole numbers unless a long witness is clear of rounding."""
     assert span.features is not None
-    if (rough := overlap(span, monitor)) is None or is_clear_witness(span, rough):
+    if (rough := overlap(span, monitor)) is None:
+        return None
+    if np.count_nonzero(rough) > FEW_WEIGHTS and is_clear_witness(span, rough):
         return rough
     count = min(SPARE_ROWS, MOST_INTEGERS // span.features.shape[1])
     spare = np.random.default_rng(0).permutation(len(rough))[:count]
