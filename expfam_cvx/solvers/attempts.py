@@ -18,7 +18,7 @@ from expfam_cvx.solvers.monitor import Monitor
 from expfam_cvx.solvers.native import solve_natively
 from expfam_cvx.solvers.refine import refinement
 from expfam_cvx.solvers.refine.refinement import Found
-from expfam_cvx.solvers.rules import is_usable, outcome_of
+from expfam_cvx.solvers.rules import LAST_SOLVER, is_usable, outcome_of
 from expfam_cvx.spaces import Point
 
 NATIVE = "native"
@@ -54,7 +54,8 @@ def try_compiled(
     if pair is not None:
 
         def refined() -> Found:
-            point, bracket = loss.optimum(pair, lambda: monitor.expired)
+            is_last = attempt.solver == LAST_SOLVER
+            point, bracket = loss.optimum(pair, lambda: monitor.expired, is_last)
             return point, Certificate.of(bracket)
 
         found, verdict = _guarded(refined)

@@ -18,6 +18,7 @@ from expfam_cvx.losses.conic import ConeProgram
 from expfam_cvx.solution import Attempt, Solution
 from expfam_cvx.solvers import backends
 
+LAST_SOLVER = "CLARABEL"
 LAST_RESORT = "no cvxpy solver gave a proof, so the refinement starts from zero"
 DIVERGED = 1e60
 """A solver's numbers from this size on are no answer, and their products would overflow."""
@@ -38,11 +39,11 @@ def cvxpy_attempts(statement: cp.Problem | ConeProgram, form: str) -> Iterator[A
     attempt = Attempt(first, form, f"the statement is {kind}", "")
     if first in backends.capable(statement):
         yield attempt
-        yield Attempt("CLARABEL", form, f"{first} gave no proof", "")
+        yield Attempt(LAST_SOLVER, form, f"{first} gave no proof", "")
     else:
         outcome = "cannot take it" if first in backends.installed() else "is not installed"
         yield replace(attempt, outcome=outcome)
-        yield Attempt("CLARABEL", form, f"{attempt.reason}, and {first} {outcome}", "")
+        yield Attempt(LAST_SOLVER, form, f"{attempt.reason}, and {first} {outcome}", "")
 
 
 def is_usable(*parts: Floats) -> bool:

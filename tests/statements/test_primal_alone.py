@@ -6,7 +6,10 @@ import cvxpy as cp
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.optimize import linprog
+from sklearn.datasets import load_breast_cancer
 from sklearn.linear_model import Lasso, LogisticRegression, PoissonRegressor, QuantileRegressor
+from sklearn.preprocessing import scale
 from sklearn.svm import SVC, NuSVR
 
 import expfam_cvx as ef
@@ -149,6 +152,22 @@ def test_alpha_is_returned_as_it_was_stated():
     assert solution.value == pytest.approx(by_hand, rel=1e-12)
     assert 0 < np.count_nonzero(solution.primal_alpha) < 15
     assert ef.forms(solution.problem) == ("representer", "dual")
+
+
+def test_a_program_that_stalls_both_solvers_is_refined_to_the_simplex_optimum():
+    X, y = load_breast_cancer(return_X_y=True)
+    X, y, kernel = scale(X[:200])[::2], y[:200:2], ef.Polynomial(3, gamma=1, coef0=1)
+    solution = solved(
+        lambda m: ef.Program(minimize=cp.sum(cp.abs(m.alpha)) + 0.01 * hinge(m)),
+        X,
+        y,
+        kernel=kernel,
+    )
+    K, signs = kernel(X), 2.0 * y[:, None] - 1
+    margins = np.hstack([signs * K, -signs * K, signs, -signs, np.eye(100)])
+    costs = np.repeat([1, 0, 0.01], [200, 2, 100])
+    simplex = linprog(costs, -margins, -np.ones(100), method="highs-ds")
+    assert solution.value == pytest.approx(simplex.fun, rel=1e-9)
 
 
 def test_coefficients_are_theta_even_where_features_outnumber_rows():

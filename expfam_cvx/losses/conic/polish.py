@@ -17,10 +17,15 @@ HARMLESS = 1e-10
 """An error that zeros may bring: a tenth of what a certificate allows."""
 
 
-def polish(program: ConeProgram, start: Pair, expired: Callable[[], bool] = lambda: False) -> Pair:
+def polish(
+    program: ConeProgram,
+    start: Pair,
+    expired: Callable[[], bool] = lambda: False,
+    is_last: bool = False,
+) -> Pair:
     """The optimum near `start`; failing that, the best pair that was seen."""
     if program.is_quadratic:
-        return _without_dust(program, solve_quadratic(program, start, expired))
+        return _without_dust(program, solve_quadratic(program, start, expired, is_last))
     pair, best, least, last = start, start, program.error(start), np.inf
     near = _tangent(program, start)
     for _ in range(MOST_STEPS):

@@ -26,17 +26,21 @@ PROXIMAL_SHIFTS = np.logspace(-3, -14, 12)
 MOST_CORRECTIONS, MOST_REFINEMENTS = 5, 30
 MOST_NEWTON_STEPS = 50
 """A start that needs more is better replaced by that of an interior-point solver."""
+MOST_LAST_STEPS = 500
+"""The same for the last solver's start, which nothing can replace."""
 SOLVED = 1e-13
 """A residual that is this share of its terms is rounding."""
 
 
-def solve_quadratic(program: ConeProgram, start: Pair, expired: Callable[[], bool]) -> Pair:
+def solve_quadratic(
+    program: ConeProgram, start: Pair, expired: Callable[[], bool], is_last: bool = False
+) -> Pair:
     """The optimum, whose inactive rows have multipliers of exactly 0; or the best that was seen."""
     scaled = _Equilibrated(program, start)
     pair, best, steps = scaled.enter(start), start, count(1)
 
     def is_over() -> bool:
-        return expired() or next(steps) > MOST_NEWTON_STEPS
+        return expired() or next(steps) > (MOST_LAST_STEPS if is_last else MOST_NEWTON_STEPS)
 
     # SuperLU raises RuntimeError where the shift is lost in rounding.
     with contextlib.suppress(RuntimeError), np.errstate(all="ignore"):

@@ -86,10 +86,13 @@ class General(Loss):
             replace(coordinates, given_factor=Factor(np.eye(groups.max() + 1)[groups]))
         )
 
-    def optimum(self, start: Point | Pair, expired: Callable[[], bool]) -> tuple[Point, Bracket]:
+    def optimum(
+        self, start: Point | Pair, expired: Callable[[], bool], is_last: bool = False
+    ) -> tuple[Point, Bracket]:
         """Where refinement leads from `start`, with true zeros, and its bracket."""
         program = self.tied.program
-        pair = polish(program, start if isinstance(start, Pair) else self.lifted(start), expired)
+        pair = start if isinstance(start, Pair) else self.lifted(start)
+        pair = polish(program, pair, expired, is_last)
         pair.z[: len(self.tied.entries)] = self.tied.multipliers(pair)
         own, first = self.canonical.program, program.cones[0].size
         self.canonical.unpack(pair.x[: len(own.q)], pair.z[first : first + len(own.b)])
