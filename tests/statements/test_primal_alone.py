@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy.optimize import linprog
-from sklearn.datasets import load_breast_cancer
+from sklearn.datasets import load_breast_cancer, load_digits
 from sklearn.linear_model import Lasso, LogisticRegression, PoissonRegressor, QuantileRegressor
 from sklearn.preprocessing import scale
 from sklearn.svm import SVC, NuSVR
@@ -22,6 +22,10 @@ t = X @ [1, -2, 0, 0] + np.random.default_rng(1).normal(size=40)
 
 def hinge(m):
     return cp.sum(cp.pos(1 - m.margins))
+
+
+def lp_machine(m):
+    return ef.Program(minimize=cp.sum(cp.abs(m.alpha)) + 0.01 * hinge(m))
 
 
 def solved(write, X=X, y=y, **options):
@@ -157,17 +161,23 @@ def test_alpha_is_returned_as_it_was_stated():
 def test_a_program_that_stalls_both_solvers_is_refined_to_the_simplex_optimum():
     X, y = load_breast_cancer(return_X_y=True)
     X, y, kernel = scale(X[:200])[::2], y[:200:2], ef.Polynomial(3, gamma=1, coef0=1)
-    solution = solved(
-        lambda m: ef.Program(minimize=cp.sum(cp.abs(m.alpha)) + 0.01 * hinge(m)),
-        X,
-        y,
-        kernel=kernel,
-    )
+    solution = solved(lp_machine, X, y, kernel=kernel)
     K, signs = kernel(X), 2.0 * y[:, None] - 1
     margins = np.hstack([signs * K, -signs * K, signs, -signs, np.eye(100)])
     costs = np.repeat([1, 0, 0.01], [200, 2, 100])
     simplex = linprog(costs, -margins, -np.ones(100), method="highs-ds")
     assert solution.value == pytest.approx(simplex.fun, rel=1e-9)
+
+
+def test_true_zeros_do_not_cost_the_other_alphas_their_accuracy():
+    X, y = load_digits(n_class=2, return_X_y=True)
+    X, y, kernel = X[:100], y[:100], ef.Polynomial(2, gamma=1, coef0=1)
+    solution = solved(lp_machine, X, y, kernel=kernel)
+    alpha = solution.primal_alpha
+    margins = (2 * y - 1) * ((X @ X.T + 1) ** 2 @ alpha + solution.intercept)
+    value = np.abs(alpha).sum() + 0.01 * np.maximum(1 - margins, 0).sum()
+    assert np.count_nonzero(alpha) < 20
+    assert value / solution.value == pytest.approx(1, rel=1e-9)
 
 
 def test_coefficients_are_theta_even_where_features_outnumber_rows():

@@ -1,11 +1,13 @@
 """Take any cone program to its last digits: sequential quadratic programming, then true zeros."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
+from expfam_cvx._support.arrays import EPS
 from expfam_cvx.losses.conic.cones import Cone, Nonnegative, Tangent, Zero
 from expfam_cvx.losses.conic.program import ConeProgram, Pair
 from expfam_cvx.losses.conic.quadratic import SOLVED, solve_quadratic
@@ -15,6 +17,8 @@ DUST = 1e-11, 1e-14
 """Shares of the largest number below which others are tried as zeros."""
 HARMLESS = 1e-10
 """An error that zeros may bring: a tenth of what a certificate allows."""
+NOTICEABLE = 64 * EPS
+"""A smaller loss of accuracy is not worth another factorisation."""
 
 
 def polish(
@@ -25,7 +29,8 @@ def polish(
 ) -> Pair:
     """The optimum near `start`; failing that, the best pair that was seen."""
     if program.is_quadratic:
-        return _without_dust(program, solve_quadratic(program, start, expired, is_last))
+        pair = solve_quadratic(program, start, expired, is_last)
+        return _resettled(program, pair, _without_dust(program, pair), expired)
     pair, best, least, last = start, start, program.error(start), np.inf
     near = _tangent(program, start)
     for _ in range(MOST_STEPS):
@@ -100,3 +105,13 @@ def _without_dust(program: ConeProgram, pair: Pair) -> Pair:
         if all(map(np.array_equal, swept, pair)) or program.error(swept) <= HARMLESS:
             return swept
     return pair
+
+
+def _resettled(program: ConeProgram, pair: Pair, swept: Pair, expired: Callable[[], bool]) -> Pair:
+    """Solve again for the non-zero variables, where they had been making up for the dust."""
+    kept, x = np.flatnonzero(swept.x), swept.x.copy()
+    if not len(kept) or program.error(swept) <= program.error(pair) + NOTICEABLE or expired():
+        return swept
+    P, q, A = program.P[kept][:, kept], program.q[kept], program.A[:, kept]
+    x[kept] = solve_quadratic(replace(program, P=P, q=q, A=A), Pair(x[kept], swept.z), expired).x
+    return min(swept, Pair(x, swept.z), key=program.error)
