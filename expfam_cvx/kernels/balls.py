@@ -4,11 +4,9 @@ Floats, whole numbers and fractions are taken as they are, and each ball that co
 the true value. Call everything inside `precision`, which sets how narrow the balls are.
 """
 
-import itertools
 import math
 import numbers
 import threading
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -19,7 +17,16 @@ from numpy.typing import NDArray
 
 from expfam_cvx.errors import KernelError
 from expfam_cvx.kernels.base import Constant, Kernel, Pair, Sum
-from expfam_cvx.kernels.standard import RBF, Laplacian, Linear, Polynomial, Precomputed, Sigmoid
+from expfam_cvx.kernels.standard import (
+    RBF,
+    Laplacian,
+    Linear,
+    Polynomial,
+    Precomputed,
+    Sigmoid,
+    multinomial_coefficient,
+    multinomial_terms,
+)
 
 Balls = NDArray[Any]
 """An array of `arb` objects. NumPy does entrywise arithmetic on it, and `arb_mat` the products."""
@@ -150,9 +157,8 @@ def _features(kernel: Kernel, X: Balls) -> Balls:
     terms = X * as_ball(kernel._gamma).sqrt()
     if kernel.coef0 > 0:
         terms = np.hstack([_features(Constant(kernel.coef0), X), terms])
-    picks = list(itertools.combinations_with_replacement(range(terms.shape[1]), kernel.degree))
-    repeats = [math.prod(map(math.factorial, Counter(pick).values())) for pick in picks]
-    roots = np.array([arb(math.factorial(kernel.degree) // count).sqrt() for count in repeats])
+    picks = multinomial_terms(terms.shape[1], kernel.degree)
+    roots = np.array([arb(multinomial_coefficient(pick)).sqrt() for pick in picks])
     return math.prod((terms[:, columns] for columns in np.transpose(picks)), start=roots)
 
 

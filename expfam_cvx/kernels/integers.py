@@ -1,6 +1,5 @@
 """Features as whole numbers, for questions of rank and sign that allow no rounding at all."""
 
-import itertools
 import math
 from typing import Any
 
@@ -11,7 +10,7 @@ from numpy.typing import NDArray
 from expfam_cvx._support.arrays import Floats
 from expfam_cvx.kernels.balls import is_built_in
 from expfam_cvx.kernels.base import Constant, Kernel, Pair, Sum
-from expfam_cvx.kernels.standard import Polynomial
+from expfam_cvx.kernels.standard import Polynomial, multinomial_terms
 
 Integers = NDArray[Any]
 """An array of Python's `int`."""
@@ -50,5 +49,5 @@ def _monomials(kernel: Kernel, X: Integers) -> Integers:
     if not isinstance(kernel, Polynomial):
         return X
     terms = np.insert(X, 0, 1, axis=1) if kernel.coef0 > 0 else X
-    picks = list(itertools.combinations_with_replacement(range(terms.shape[1]), kernel.degree))
+    picks = multinomial_terms(terms.shape[1], kernel.degree)
     return np.asarray(math.prod(terms[:, columns] for columns in np.transpose(picks)))

@@ -133,9 +133,8 @@ class Polynomial(WithGamma):
         if self.degree == 1:
             return terms
         terms = dense(terms)
-        picks = list(itertools.combinations_with_replacement(range(terms.shape[1]), self.degree))
-        repeats = [math.prod(map(math.factorial, Counter(pick).values())) for pick in picks]
-        features = np.sqrt([math.factorial(self.degree) / count for count in repeats])
+        picks = multinomial_terms(terms.shape[1], self.degree)
+        features = np.sqrt([float(multinomial_coefficient(pick)) for pick in picks])
         for columns in np.transpose(picks):
             features = features * terms[:, columns]
         return features
@@ -227,6 +226,15 @@ class Precomputed(Kernel):
 
     def gram(self, A: Floats, B: Floats) -> Floats:
         return A
+
+
+def multinomial_terms(n_terms: int, degree: int) -> list[tuple[int, ...]]:
+    """The factors of each product in a power of a sum. Every arithmetic keeps this order."""
+    return list(itertools.combinations_with_replacement(range(n_terms), degree))
+
+
+def multinomial_coefficient(pick: tuple[int, ...]) -> int:
+    return math.factorial(len(pick)) // math.prod(map(math.factorial, Counter(pick).values()))
 
 
 def _city_blocks(A: Table, B: Table) -> Floats:

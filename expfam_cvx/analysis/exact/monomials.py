@@ -2,13 +2,14 @@
 
 import itertools
 import math
-from collections import Counter
 from fractions import Fraction
 from typing import Any, NamedTuple
 
 from expfam_cvx.analysis.exact.pivoting import Numbers
+from expfam_cvx.analysis.exact.roots import root
 from expfam_cvx.kernels import Constant, Kernel, Linear, Polynomial
 from expfam_cvx.kernels.base import Product, Sum
+from expfam_cvx.kernels.standard import multinomial_coefficient, multinomial_terms
 
 
 class Monomial(NamedTuple):
@@ -22,9 +23,8 @@ class Monomial(NamedTuple):
         return X[:, list(self.columns)].prod(axis=1)
 
     def rational_root(self) -> Fraction | None:
-        square = Fraction(self.square)
-        root = Fraction(math.isqrt(square.numerator), math.isqrt(square.denominator))
-        return root if root**2 == square else None
+        found = root(Fraction(self.square))
+        return found if isinstance(found, Fraction) else None
 
 
 def monomials(kernel: Kernel, n_columns: int) -> list[Monomial] | None:
@@ -36,8 +36,10 @@ def monomials(kernel: Kernel, n_columns: int) -> list[Monomial] | None:
     if type(kernel) is Polynomial and kernel.is_psd:
         terms = [Monomial(kernel.coef0, ())] if kernel.coef0 else []
         terms += [Monomial(kernel.gamma, (column,)) for column in range(n_columns)]
-        picks = itertools.combinations_with_replacement(terms, kernel.degree)
-        return [_product(pick, _arrangements(pick)) for pick in picks]
+        return [
+            _product(tuple(terms[at] for at in pick), multinomial_coefficient(pick))
+            for pick in multinomial_terms(len(terms), kernel.degree)
+        ]
     if not isinstance(kernel, Sum | Product):
         return None
     left, right = monomials(kernel.left, n_columns), monomials(kernel.right, n_columns)
@@ -51,7 +53,3 @@ def monomials(kernel: Kernel, n_columns: int) -> list[Monomial] | None:
 def _product(factors: tuple[Monomial, ...], count: int = 1) -> Monomial:
     columns = sorted(column for factor in factors for column in factor.columns)
     return Monomial(count * math.prod(factor.square for factor in factors), tuple(columns))
-
-
-def _arrangements(pick: tuple[Monomial, ...]) -> int:
-    return math.factorial(len(pick)) // math.prod(map(math.factorial, Counter(pick).values()))
