@@ -1,7 +1,5 @@
 """The time that our SVC takes to fit, certified, over that of scikit-learn's at its defaults."""
 
-import argparse
-
 import numpy as np
 from sklearn import datasets, preprocessing, svm
 
@@ -49,6 +47,4 @@ def _row(name, X, y, options, **limits):
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.estimators", description=__doc__)
-    parser.add_argument("folder", nargs="?", help="CSV files with the label last; else generated")
-    report(data.tasks(parser.parse_args().folder))
+    report(data.from_command_line("benchmarks.estimators", __doc__))

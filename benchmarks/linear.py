@@ -1,6 +1,5 @@
 """Linear models, on sparse text and on dense tables, against scikit-learn's default tolerances."""
 
-import argparse
 import warnings
 from itertools import chain
 
@@ -80,6 +79,4 @@ def _against(name, objective, X, y, title, peer, intercept=True, is_measured=Fal
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.linear", description=__doc__)
-    parser.add_argument("folder", nargs="?", help="CSV files with the label last; else generated")
-    report(data.tasks(parser.parse_args().folder))
+    report(data.from_command_line("benchmarks.linear", __doc__))

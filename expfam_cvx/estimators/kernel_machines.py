@@ -1,6 +1,6 @@
 """scikit-learn estimators over `solve`. Their defaults are those of SVC and OneClassSVM."""
 
-from dataclasses import KW_ONLY, dataclass, fields, is_dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -12,7 +12,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from expfam_cvx._support.arrays import Floats, Labels
-from expfam_cvx._support.inputs import as_matrix, as_weights, listing
+from expfam_cvx._support.inputs import arguments_of, as_matrix, as_weights, listing
 from expfam_cvx.analysis.ball import is_ball, squared_radius
 from expfam_cvx.errors import InputError
 from expfam_cvx.kernels import RBF, Joint, Kernel, Linear
@@ -244,10 +244,9 @@ class KernelNoveltyDetector(OutlierMixin, _KernelEstimator):  # type: ignore[mis
 def _parameters(record: Any, prefix: str) -> dict[str, Any]:
     """The fields of a dataclass and of those inside it, under scikit-learn's nested names."""
     found: dict[str, Any] = {}
-    if is_dataclass(record) and not isinstance(record, type):
-        for name in (field.name for field in fields(record) if field.init):
-            key, value = f"{prefix}__{name}", getattr(record, name)
-            found |= {key: value} | _parameters(value, key)
+    for name, value in arguments_of(record).items():
+        key = f"{prefix}__{name}"
+        found |= {key: value} | _parameters(value, key)
     return found
 
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import scipy.sparse
 
 from expfam_cvx._support.arrays import Floats, frozen
 from expfam_cvx._support.limits import require_memory
+from expfam_cvx._support.sparse import is_sparse
 from expfam_cvx.errors import InputError, KernelError
 from expfam_cvx.kernels.base import Constant, Function, Kernel, Pair, Sum, checked_output
 
@@ -72,7 +72,7 @@ def _leaves(kernel: Any) -> list[Any]:
 
 def _is_table(X: Any) -> bool:
     try:
-        return scipy.sparse.issparse(X) or np.asarray(X, dtype=np.complex128).ndim == 2
+        return is_sparse(X) or np.asarray(X, dtype=np.complex128).ndim == 2
     except (TypeError, ValueError, OverflowError):
         return False
 

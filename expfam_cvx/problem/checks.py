@@ -47,7 +47,7 @@ def check_options(objective: Any, y: Any, kernel: Any, intercept: Any, coding: A
 
 def as_targets(values: Any, length: int) -> Floats:
     targets = as_vector("y", values, length)
-    if (largest := np.abs(targets).max()) > 1e100:
+    if (largest := np.abs(targets).max()) > LARGEST_COLUMN:
         raise InputError(f"y has a target of size {largest:.3g}, too large to square. Rescale it.")
     return targets
 

@@ -20,7 +20,7 @@ from expfam_cvx._support.inputs import (
     map_numbers,
 )
 from expfam_cvx._support.limits import within_memory
-from expfam_cvx._support.sparse import Table, are_equal, dense, is_sparse, some_rows
+from expfam_cvx._support.sparse import Table, are_equal, dense, is_sparse
 from expfam_cvx._support.warning import warn
 from expfam_cvx.errors import InputError
 from expfam_cvx.kernels import Joint, Kernel, Linear, as_kernel
@@ -219,8 +219,7 @@ class Problem(Displayed):
 
     @property
     def patterns(self) -> Table:
-        """What the kernel is evaluated on: the rows, or for joint features (row, class) pairs."""
-        return self.layout.patterns(some_rows(self.data, self.rows))
+        return self.sample.patterns
 
     @cached_property
     def space(self) -> Space:

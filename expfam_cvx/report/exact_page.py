@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from expfam_cvx._support.inputs import listing
+from expfam_cvx._support.inputs import named
 from expfam_cvx.analysis.exact import ExactSolution
 from expfam_cvx.analysis.exact.dispatch import count_rounded
 from expfam_cvx.analysis.sparsity.alternatives import has_other_multipliers
@@ -43,7 +43,7 @@ def shortened(solution: ExactSolution) -> tuple[ExactSolution, dict[str, str]]:
         notes["decimals"] = "stand for long fractions, which --json and the attributes give whole"
     if solution.undecided:
         notes["undecided"] = (
-            f"row{'s' * (len(solution.undecided) > 1)} {listing(solution.undecided)}: a multiplier "
+            f"{named('row', solution.undecided)}: a multiplier "
             "is proved tiny, but neither zero nor non-zero"
         )
     if count := count_rounded(solution.problem):

@@ -90,8 +90,7 @@ def _data(problem: Problem, data: RationalProblem | None, notation: Notation) ->
 
 
 def _gram(problem: Problem, data: RationalProblem | None, notation: Notation) -> Iterator[Block]:
-    rows, layout = problem.rows, problem.layout
-    patterns = layout.patterns(problem.X[rows])
+    rows, patterns = problem.rows, problem.patterns
     if len(patterns) > MOST_GRAM_ROWS:
         return
     gram = _readable(as_fractions(data.gram)) if data else gram_matrix(problem)

@@ -28,12 +28,10 @@ class Sample:
 
     def part(self, rows: Indices, budget: int, rough: bool) -> "Sample":
         """Some of the rows, whose basis may keep `budget` bytes of kernel values."""
-        space, layout = self.space, self.space.layout
-        assert isinstance(layout, CodedLayout)
-        layout = CodedLayout(layout.own[rows], layout.code, layout.is_flat)
-        space = Space(
-            space.basis.part(rows, budget, rough), layout, space.has_intercept, space.mean
-        )
+        whole = self.space
+        assert isinstance(whole.layout, CodedLayout)
+        basis = whole.basis.part(rows, budget, rough)
+        space = Space(basis, whole.layout.part(rows), whole.has_intercept, whole.mean)
         targets = None if self.targets is None else self.targets[rows]
         return Sample(space, self.kernel, self.X, self.rows[rows], self.weights[rows], targets)
 
@@ -58,7 +56,7 @@ class Sample:
     def span(self) -> Space | None:
         """The `spanning_space`, whose factor serves both the search for a ray and the proof."""
         space, kernel = self.space, self.kernel
-        is_dense = space.features is not None and not isinstance(space.basis, SparseFeatures)
+        is_dense = space.features is not None and not space.is_sparse
         if is_dense and not kernel.span_ignores_shifts:
             return space
         return spanning_space(kernel, self.patterns, space.layout, space.has_intercept)

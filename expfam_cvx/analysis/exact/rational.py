@@ -2,9 +2,8 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from expfam_cvx._support.inputs import listing
+from expfam_cvx._support.rounding import BREAKDOWNS
 from expfam_cvx._support.warning import quietly
 from expfam_cvx.analysis.exact.data import RationalProblem
 from expfam_cvx.analysis.exact.dual import RationalDual
@@ -40,7 +39,7 @@ def float_solution(
             return error.best, None
         except (NotSeparableError, NoOptimumError) as error:
             return None, error
-        except (FloatingPointError, np.linalg.LinAlgError):
+        except BREAKDOWNS:
             return None, None
 
 

@@ -18,6 +18,7 @@ import numpy as np
 
 from expfam_cvx._support.arrays import Indices
 from expfam_cvx._support.limits import require_memory
+from expfam_cvx._support.rounding import BREAKDOWNS
 from expfam_cvx._support.warning import quietly
 from expfam_cvx.analysis.exact.arithmetic import FloatSystem, RationalSystem, as_fmpq, as_fraction
 from expfam_cvx.analysis.exact.data import RationalProblem, obstacle
@@ -99,7 +100,7 @@ def find_breakpoints(
                     _check(piece, at, float(top), data)
                 pieces.append((-piece.end * number(top), _places(piece, problem)))
                 report("Breakpoints", _share(float(piece.end), float(last)))
-        except (NoSolution, FloatingPointError, np.linalg.LinAlgError):
+        except (NoSolution, *BREAKDOWNS):
             failure = f"{float(pieces[-1][0] if pieces else high):.6g}"
             continue
         report("Breakpoints", 1.0)

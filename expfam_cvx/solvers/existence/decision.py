@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from expfam_cvx._support.arrays import EPS
-from expfam_cvx._support.inputs import listing
+from expfam_cvx._support.inputs import named
 from expfam_cvx._support.rounding import BREAKDOWNS
 from expfam_cvx.errors import NoOptimumError, NotSeparableError
 from expfam_cvx.kernels.balls import is_only_a_matrix
@@ -39,7 +39,7 @@ def require_solvable(problem: Problem) -> None:
     loss, name = problem.general, name_of(problem.objective)
     if (a := contradiction(loss)) is not None:
         rows = problem.rows[a.any(axis=1)]
-        where = f", which hold the margins of row{'s' * (len(rows) > 1)} {listing(rows)},"
+        where = f", which hold the margins of {named('row', rows)},"
         raise NotSeparableError(
             f"{name} is infeasible, to within rounding: a weighted sum of its constraints"
             f"{where * bool(len(rows))} reads 0 ≤ −1. Add slacks, or loosen a constraint.",
@@ -89,7 +89,7 @@ def _require_separation(problem: Problem, monitor: Monitor) -> None:
     if witness is None:
         return
     rows = problem.rows[witness.any(axis=1)]
-    where = f"row{'s' * (len(rows) > 1)} {listing(rows)}"
+    where = named("row", rows)
     claim = f"a weighted mean of the margins of {where} is zero, so they cannot all reach 1"
     if np.count_nonzero(witness) == 1:
         claim = f"a margin of {where} is zero, so it cannot reach 1"
@@ -110,7 +110,7 @@ def _require_overlap(problem: Problem, monitor: Monitor) -> None:
     ties = problem.rows[margins.min(axis=1) <= TIE * margins.max()]
     kind = "completely separated"
     if len(ties):
-        kind = f"quasi-{kind} (with ties in row{'s' * (len(ties) > 1)} {listing(ties)})"
+        kind = f"quasi-{kind} (with ties in {named('row', ties)})"
     error = _no_optimum(
         problem,
         f"The classes are {kind}{_proviso(problem)}: along one direction no margin falls and some "

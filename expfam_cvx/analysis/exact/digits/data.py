@@ -18,6 +18,7 @@ from expfam_cvx.analysis.exact.digits.algebra import Unproved, is_definite
 from expfam_cvx.analysis.exact.pivoting import Numbers
 from expfam_cvx.errors import KernelError
 from expfam_cvx.kernels import balls
+from expfam_cvx.losses.optima.null_space import first_equal
 from expfam_cvx.problem import Problem
 
 
@@ -31,7 +32,7 @@ class BallProblem(TypedProblem):
     @cached_property
     def firsts(self) -> Indices:
         """For each pattern, the first one that is the same point."""
-        return first_copies(self._table(self.problem.rows))
+        return first_equal(self._table(self.problem.rows))
 
     @property
     def gram(self) -> Numbers:
@@ -114,9 +115,3 @@ def ball_theta(data: TypedProblem, alpha: Numbers) -> Numbers | None:
         terms[:, [is_constant[list(term.columns)].all() for term in data.monomials]] = 0
     roots = np.array([balls.as_ball(term.square).sqrt() for term in data.monomials])
     return data.product(terms.T, coefficients) * roots[:, None]
-
-
-def first_copies(table: Numbers) -> Indices:
-    """For each row, the first that is equal to it."""
-    _, first, place = np.unique(table + 0.0, axis=0, return_index=True, return_inverse=True)
-    return first[place]

@@ -3,13 +3,14 @@
 import numpy as np
 
 from expfam_cvx.analysis.exact.digits.algebra import Unproved, middles
-from expfam_cvx.analysis.exact.digits.data import BallProblem, ball_theta, first_copies
+from expfam_cvx.analysis.exact.digits.data import BallProblem, ball_theta
 from expfam_cvx.analysis.exact.digits.enclosure import enclosed
 from expfam_cvx.analysis.exact.digits.search import BallSystem
 from expfam_cvx.analysis.exact.dual import RationalDual
 from expfam_cvx.analysis.exact.exact_solution import Fields, quadratic_fields
 from expfam_cvx.analysis.exact.pivoting import NoSolution, Numbers, solve_from
 from expfam_cvx.analysis.exact.rational import float_start, no_solution
+from expfam_cvx.losses.optima.null_space import first_equal
 from expfam_cvx.problem import Problem
 from expfam_cvx.problem.conventions import public_theta
 from expfam_cvx.solvers.attempts import NATIVE
@@ -22,7 +23,7 @@ class Quadratic:
         data, rows = BallProblem(problem), problem.rows
         targets = problem.sample.targets
         labels = problem.layout.own if targets is None else targets
-        firsts = first_copies(np.column_stack([problem.X[rows], labels]))
+        firsts = first_equal(np.column_stack([problem.X[rows], labels]))
         totals = 0 * data.weights
         np.add.at(totals, firsts, data.weights)
         self._rows, self._firsts, self._shares = rows, rows[firsts], data.weights / totals[firsts]

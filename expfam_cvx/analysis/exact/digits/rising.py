@@ -7,7 +7,7 @@ from decimal import Decimal
 import numpy as np
 from flint import arb
 
-from expfam_cvx._support.inputs import check_count, listing
+from expfam_cvx._support.inputs import check_count, listing, named
 from expfam_cvx._support.limits import require_memory
 from expfam_cvx._support.warning import warn
 from expfam_cvx.analysis.exact.data import has_rational_kernel
@@ -78,8 +78,8 @@ def in_decimals(problem: Problem, fields: Fields, digits: int) -> ExactSolution:
     undecided = np.flatnonzero(is_open.astype(bool).reshape(len(problem.X), -1).any(axis=1))
     if len(undecided):
         warn(
-            f"A multiplier of row{'s' * (len(undecided) > 1)} {listing(undecided)} is proved tiny, "
-            "but neither zero nor non-zero. It is given as 0 with an exponent that bounds it."
+            f"A multiplier of {named('row', undecided)} is proved tiny, but neither zero nor "
+            "non-zero. It is given as 0 with an exponent that bounds it."
         )
     return ExactSolution(problem, **numbers, digits=digits, undecided=tuple(undecided.tolist()))
 
