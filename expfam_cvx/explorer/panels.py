@@ -32,11 +32,10 @@ def sketch(solution: Solution, state: State, window: Box) -> Panel:
     return _solved(solution, state, _view(state, window, grid), None, None)
 
 
-def answer(solution: Solution, fractions: ExactSolution | None, state: State, window: Box) -> Panel:
-    """With finer curves, and the ranges of what is not unique."""
-    solver = solution.solver + ", then fractions" * bool(fractions)
-    if fractions:  # where the optimum is not unique, theirs may be another
-        solution = fractions.to_solution()
+def answer(
+    solution: Solution, fractions: ExactSolution | None, solver: str, state: State, window: Box
+) -> Panel:
+    """With finer curves and ranges. If there are `fractions`, `solution` is their rounding."""
     view = _view(state, window, ANSWER_GRID)
     try:
         panel = _solved(solution, state, view, fractions, sparsity(solution))
@@ -44,7 +43,7 @@ def answer(solution: Solution, fractions: ExactSolution | None, state: State, wi
         warn(f"The ranges of α are not known. {error}")
         panel = _solved(solution, state, view, fractions, None)
         del panel["facts"]["α"]
-    panel["facts"]["solver"] = solver
+    panel["facts"]["solver"] = solver + ", then fractions" * bool(fractions)
     return panel
 
 

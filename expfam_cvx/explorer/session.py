@@ -175,8 +175,9 @@ class Explorer:
         require_newest()
         fractions = panels.in_fractions(problem, state)
         require_newest()
-        self._starts[at] = fractions.to_solution() if fractions else solution
-        return panels.answer(solution, fractions, state, request.window)
+        # Where the optimum is not unique, that of the fractions may be another.
+        self._starts[at] = shown = fractions.to_solution() if fractions else solution
+        return panels.answer(shown, fractions, solution.solver, state, request.window)
 
     def _takeaway(self, want: str, state: State) -> str:
         if want == "csv":
