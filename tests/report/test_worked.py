@@ -118,7 +118,7 @@ def test_every_objective_compiles_and_labels_stay_text(tmp_path):
     results += [ef.solve(tube), ef.solve(tube.replace(objective=statements.Quantile()))]
     writers = [*statements.ANY_CLASSES, lambda m: ef.Program(minimize=cp.norm(m.theta))]
     results += [ef.derive_dual(ef.Problem(w, X[:4], y[:4], intercept=True)) for w in writers]
-    document = [block for result in results for block in worked_blocks(result)]
+    document = [block for result in results for block in worked_blocks(result, None)]
     (tmp_path / "all.tex").write_text(as_latex(document), encoding="utf-8")
     settings = {"cwd": tmp_path, "check": True, "capture_output": True}
     log = subprocess.run(["pdflatex", "-interaction=nonstopmode", "all"], **settings).stdout
