@@ -6,7 +6,6 @@ and leave tight every row that has a multiplier.
 
 from __future__ import annotations
 
-from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -66,25 +65,6 @@ class StatementOptima(OptimalSet):
             used[row] = least > TOLERANCE * self._polytope.unit
         return used
 
-    def vertex(self) -> Floats:
-        moves, start, n = self._polytope, self.a[self.varies], self._n
-        lower, upper, cost = moves.lower.copy(), moves.upper.copy(), np.zeros(len(self._rows))
-        lower[:n], upper[:n] = (
-            np.where(start < 0, -np.inf, -start),
-            np.where(start > 0, np.inf, -start),
-        )
-        cost[:n] = np.sign(start) / (np.abs(start) / moves.unit + 1e-3)
-        return self._moved(replace(moves, lower=lower, upper=upper).vertex(cost))
-
-    def nearest(self, target: Floats) -> tuple[Floats, float]:
-        change = target - self.a
-        distance = float(np.abs(change[~self.varies]).max(initial=0))
-        if not self._n:
-            return self.a, distance
-        images = sp.eye_array(self._n, len(self._rows))
-        move, left = self._polytope.nearest(images, change[self.varies])
-        return self._moved(move), max(distance, left)
-
     def doubt(self) -> float:
         return CERTIFIED_GAP * float(np.abs(self.a).max())
 
@@ -128,12 +108,6 @@ class StatementOptima(OptimalSet):
         nothing, unit = sp.csr_array((0, len(rows))), np.abs(self.a).max() or np.abs(z).max() or 1
         upper = np.full(len(rows), np.inf)
         return rows, Polytope(lower, upper, null_space.equations, nothing, np.zeros(0), unit)
-
-    def _moved(self, move: Floats) -> Floats:
-        a = self.a.copy()
-        moved = a[self.varies] + move[: self._n]
-        a[self.varies] = np.where(np.abs(moved) <= TOLERANCE * self._polytope.unit, 0, moved)
-        return a
 
 
 def without_room(loss: General, a: Floats) -> Mask:

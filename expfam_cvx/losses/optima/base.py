@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,7 +10,7 @@ import scipy.sparse as sp
 
 from expfam_cvx._support.arrays import Floats, Mask
 from expfam_cvx.losses.optima.null_space import NullSpace
-from expfam_cvx.losses.optima.polytope import Polytope
+from expfam_cvx.losses.optima.polytope import TOLERANCE, Polytope
 from expfam_cvx.spaces import Point
 
 if TYPE_CHECKING:
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
 DUST = 1e-12
 """A multiplier this close to a bound, relative to the largest, is on it."""
 
+SMALL_SHARE = 1e-3
+"""A vertex gives up multipliers below this share alike, which keeps its costs in range."""
 NOT_EXACT = (
     "This solution's multipliers do not meet the optimality conditions exactly, so no threshold "
     "could tell which are zero. Solve with refine=True, which is the default."
@@ -55,11 +58,25 @@ class OptimalSet:
 
     def vertex(self) -> Floats:
         """An extreme optimum that uses no entry but those of `a`, and gives up the small first."""
-        return self.a
+        if not self.varies.any():
+            return self.a
+        moves, start = self.moves, self.a[self.varies]
+        lower, upper, cost = moves.lower.copy(), moves.upper.copy(), np.zeros(len(moves.lower))
+        entries = slice(len(start))
+        lower[entries] = np.where(start < 0, lower[entries], -start)
+        upper[entries] = np.where(start > 0, upper[entries], -start)
+        cost[entries] = np.sign(start) / (np.abs(start) / moves.unit + SMALL_SHARE)
+        return self._moved(replace(moves, lower=lower, upper=upper).vertex(cost))
 
     def nearest(self, target: Floats) -> tuple[Floats, float]:
         """The optimum whose largest difference from `target` is least, and that difference."""
-        return self.a, float(np.abs(target - self.a).max())
+        change = target - self.a
+        distance = float(np.abs(change[~self.varies]).max(initial=0))
+        if not self.varies.any():
+            return self.a, distance
+        entries = sp.eye_array(self.varies.sum(), len(self.moves.lower))
+        move, left = self.moves.nearest(entries, change[self.varies])
+        return self._moved(move), max(distance, left)
 
     def doubt(self) -> float:
         """How far ill-conditioning may have left the multipliers `a` from optimal ones."""
@@ -104,6 +121,12 @@ class OptimalSet:
         if "theta" not in images or not images["theta"].any():
             return np.zeros(self.point.theta.size), np.zeros(self.point.theta.size)
         return -moves.reach(-images["theta"]), moves.reach(images["theta"])
+
+    def _moved(self, move: Floats) -> Floats:
+        a = self.a.copy()
+        moved = a[self.varies] + move[: self.varies.sum()]
+        a[self.varies] = np.where(np.abs(moved) <= TOLERANCE * self.moves.unit, 0, moved)
+        return a
 
     def _unseen_directions(self) -> tuple[Floats, Floats]:
         """Columns of theta and intercepts that change no margin. Only a prior rules them out."""

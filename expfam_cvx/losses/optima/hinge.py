@@ -7,7 +7,6 @@ while it is searched, since any split of their sum is as good as another.
 
 from __future__ import annotations
 
-from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -82,20 +81,6 @@ class HingeOptima(OptimalSet):
             floors = -self.a[asked].sum(axis=1)
             used[rows] = (self.moves.least(totals, floors) > floors)[same]
         return used
-
-    def vertex(self) -> Floats:
-        whole, start = self.moves, self.a[self.varies]
-        lower = np.where(start < 0, whole.lower, -start)
-        inside = replace(whole, lower=lower, upper=np.where(start > 0, whole.upper, -start))
-        return self._moved(inside.vertex(np.sign(start) / (np.abs(start) / whole.unit + 1e-3)))
-
-    def nearest(self, target: Floats) -> tuple[Floats, float]:
-        change = target - self.a
-        distance = float(np.abs(change[~self.varies]).max(initial=0))
-        if not self.varies.any():
-            return self.a, distance
-        move, left = self.moves.nearest(sp.eye_array(self.varies.sum()), change[self.varies])
-        return self._moved(move), max(distance, left)
 
     def doubt(self) -> float:
         space, free = self.loss.space, np.flatnonzero(self.dual_set.is_free(self.a))
