@@ -16,6 +16,9 @@ A sum of n products, in any order, is then within n UNIT times the sum of their 
 BREAKDOWNS = (FloatingPointError, np.linalg.LinAlgError)
 """How a method fails when float64 gives out. That ends the method, and not the search."""
 
+DIVERGED = 1e60
+"""A solver's numbers from this size on are no answer, and their products would overflow."""
+
 
 class Enclosure(NamedTuple):
     """Each true number is within `error` of its `value`. They are arrays, or single floats."""
@@ -30,6 +33,11 @@ class Enclosure(NamedTuple):
         value[where] = np.where(is_tighter, other.value, value[where])
         error[where] = np.where(is_tighter, other.error, error[where])
         return Enclosure(value, error)
+
+
+def is_usable(*parts: Floats) -> bool:
+    """Whether the numbers that a solver left are worth working with. NaN is not."""
+    return all(np.abs(part).max(initial=0) < DIVERGED for part in parts)
 
 
 def exact_sum(terms: Floats) -> float:

@@ -236,8 +236,7 @@ class KernelNoveltyDetector(OutlierMixin, _KernelEstimator):  # type: ignore[mis
 
     def _as_scores(self, values: Floats) -> Floats:
         """LIBSVM's scale is the one on which a multiplier's cap is its row's weight."""
-        loss = self.solution_.problem.loss
-        cap = loss.caps[0][0, 0] / loss.weights[0]
+        cap = self.solution_.problem.loss.unit_cap
         return values / cap if np.isfinite(cap) and not is_ball(self.solution_.problem) else values
 
 

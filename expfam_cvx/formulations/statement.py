@@ -19,6 +19,8 @@ from expfam_cvx.spaces import Coordinates, Point
 from expfam_cvx.spaces.gram import HELD_PATTERNS
 
 FORMS = ("representer", "factored", "features", "loss", "dual")
+COST_OF_A_VARIABLE = 30
+"""In coefficients, for the slacks and cones that a variable or a margin brings."""
 _VARIABLES: dict[str, Any] = {"representer": "alpha", "features": "theta"}
 
 

@@ -98,6 +98,11 @@ class Loss(ABC):
         """The known limits on the size of each multiplier, and on each row's sum."""
         return np.full(self.shape, np.inf), np.full(self.shape[0], np.inf)
 
+    @property
+    def unit_cap(self) -> float:
+        """The known limit on a multiplier in a row of weight 1."""
+        return float(min(cap.flat[0] for cap in self.caps) / self.weights[0])
+
     def multipliers(self, margins: Floats) -> Floats | None:
         """The multipliers that go with these margins, where the loss has a gradient."""
         return None

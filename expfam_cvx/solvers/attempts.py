@@ -7,7 +7,7 @@ import cvxpy as cp
 import numpy as np
 
 from expfam_cvx._support.clock import OutOfTime
-from expfam_cvx._support.rounding import BREAKDOWNS
+from expfam_cvx._support.rounding import BREAKDOWNS, is_usable
 from expfam_cvx.certificate import Certificate, certify
 from expfam_cvx.formulations import Statement, read_point
 from expfam_cvx.problem import Problem
@@ -18,7 +18,7 @@ from expfam_cvx.solvers.monitor import Monitor
 from expfam_cvx.solvers.native import solve_natively
 from expfam_cvx.solvers.refine import refinement
 from expfam_cvx.solvers.refine.refinement import Found
-from expfam_cvx.solvers.rules import LAST_SOLVER, is_usable, outcome_of
+from expfam_cvx.solvers.rules import LAST_SOLVER, outcome_of
 from expfam_cvx.spaces import Point
 
 NATIVE = "native"

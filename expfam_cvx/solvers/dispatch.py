@@ -20,7 +20,7 @@ from expfam_cvx.errors import (
     TooLargeError,
 )
 from expfam_cvx.formulations import Statement, default_form, require_form
-from expfam_cvx.formulations.statement import in_form, n_coefficients
+from expfam_cvx.formulations.statement import COST_OF_A_VARIABLE, in_form, n_coefficients
 from expfam_cvx.losses import ClosedForm, General
 from expfam_cvx.losses.conic import ConeProgram
 from expfam_cvx.objectives import name_of
@@ -226,8 +226,7 @@ def _stated_coefficients(problem: Problem, form: str) -> float:
 
 
 def _require_reach(problem: Problem, form: str) -> None:
-    # Each margin also brings slacks and cones, which cost about as much as 30 coefficients.
-    count = n_coefficients(problem, form) + 30 * problem.layout.rivals.size
+    count = n_coefficients(problem, form) + COST_OF_A_VARIABLE * problem.layout.rivals.size
     if count > MOST_STATED_COEFFICIENTS:
         raise TooLargeError(
             f"{name_of(problem.objective)} on {len(problem.rows):,} rows has about {count:.0e} "

@@ -10,6 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 from cvxpy.reductions.solvers.defines import SOLVER_MAP_CONIC, SOLVER_MAP_QP
 
+from expfam_cvx._support.rounding import is_usable
 from expfam_cvx._support.warning import muted_libraries
 from expfam_cvx.losses.conic import ConeProgram, Pair
 from expfam_cvx.losses.conic.cones import Exponential, Nonnegative, SecondOrder
@@ -34,7 +35,7 @@ def run_program(
     interface: Any = (SOLVER_MAP_CONIC | SOLVER_MAP_QP)[solver]
     word = interface.STATUS_MAP.get(status, cp.SOLVER_ERROR)
     # Even a solver that gave up may have come near enough for the refinement.
-    return word, None if word in cp.settings.INF_OR_UNB or not pair.is_finite else pair
+    return word, None if word in cp.settings.INF_OR_UNB or not is_usable(*pair) else pair
 
 
 def _osqp(program: ConeProgram, **options: Any) -> tuple[Any, Pair]:

@@ -8,9 +8,7 @@ from dataclasses import replace
 from typing import Protocol, TypeVar
 
 import cvxpy as cp
-import numpy as np
 
-from expfam_cvx._support.arrays import Floats
 from expfam_cvx._support.warning import warn
 from expfam_cvx.certificate import Certificate
 from expfam_cvx.errors import NotCertifiedError
@@ -20,8 +18,6 @@ from expfam_cvx.solvers import backends
 
 LAST_SOLVER = "CLARABEL"
 LAST_RESORT = "no cvxpy solver gave a proof, so the refinement starts from zero"
-DIVERGED = 1e60
-"""A solver's numbers from this size on are no answer, and their products would overflow."""
 
 
 class Proved(Protocol):
@@ -44,11 +40,6 @@ def cvxpy_attempts(statement: cp.Problem | ConeProgram, form: str) -> Iterator[A
         outcome = "cannot take it" if first in backends.installed() else "is not installed"
         yield replace(attempt, outcome=outcome)
         yield Attempt(LAST_SOLVER, form, f"{attempt.reason}, and {first} {outcome}", "")
-
-
-def is_usable(*parts: Floats) -> bool:
-    """Whether the numbers that a solver left are worth refining. NaN is not."""
-    return all(np.abs(part).max() < DIVERGED for part in parts)
 
 
 def best_of(

@@ -8,6 +8,7 @@ import cvxpy as cp
 import numpy as np
 
 from expfam_cvx._support.arrays import Floats
+from expfam_cvx._support.rounding import is_usable
 from expfam_cvx.certificate import Certificate
 from expfam_cvx.losses import Bracket
 from expfam_cvx.solution import Attempt
@@ -82,7 +83,7 @@ def _starts(program: Smooth) -> Iterator[tuple[Attempt, Floats | None]]:
         for attempt in rules.cvxpy_attempts(statement, "primal"):
             word = attempt.outcome or backends.run(statement, attempt.solver, tight=False)
             start = np.asarray(u.value)
-            is_answer = word in cp.settings.SOLUTION_PRESENT and rules.is_usable(start)
+            is_answer = word in cp.settings.SOLUTION_PRESENT and is_usable(start)
             yield replace(attempt, outcome=word), start if is_answer else None
     yield Attempt(NATIVE, "primal", rules.LAST_RESORT, ""), np.zeros(program.size)
 

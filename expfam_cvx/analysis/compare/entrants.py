@@ -21,7 +21,7 @@ from expfam_cvx.formulations import (
     require_form,
     state,
 )
-from expfam_cvx.formulations.statement import FORMS, in_form
+from expfam_cvx.formulations.statement import COST_OF_A_VARIABLE, FORMS, in_form
 from expfam_cvx.losses.general import Canonical
 from expfam_cvx.losses.general.broadcasting import refuse_broadcasting, written_by
 from expfam_cvx.losses.general.canonical import cvxpy_problem_of
@@ -61,7 +61,7 @@ class Entrant:
         if self.plain is None:
             return residuals.size_obstacle(problem, self.form, seconds, solver)
         count = sum(np.size(each.value) for each in self.plain.constants())
-        count += residuals.COST_OF_A_VARIABLE * sum(each.size for each in self.plain.variables())
+        count += COST_OF_A_VARIABLE * sum(each.size for each in self.plain.variables())
         return residuals.too_large(count, seconds, solver)
 
     def solvers(self, problem: Problem, named: list[str] | None, seconds: float) -> list[str]:

@@ -16,7 +16,8 @@ import numpy as np
 import scipy.sparse
 
 from expfam_cvx._support.arrays import EPS, Floats
-from expfam_cvx.formulations.statement import n_coefficients
+from expfam_cvx._support.rounding import is_usable
+from expfam_cvx.formulations.statement import COST_OF_A_VARIABLE, n_coefficients
 from expfam_cvx.problem import Problem
 from expfam_cvx.solvers import backends
 
@@ -29,10 +30,6 @@ ACCURATE = 1e-6
 
 TIME_LIMIT = 20.0
 """The seconds that one solver is given for one statement, unless the caller says otherwise."""
-DIVERGED = 1e60
-"""An answer this large is none, and the products of its residuals could overflow."""
-COST_OF_A_VARIABLE = 30
-"""In coefficients, for the slacks and cones that a variable or a margin brings."""
 EQUAL_SIDES = 1e-11
 """The share by which rounding may part the two sides of an equation that holds."""
 
@@ -92,7 +89,7 @@ def run(statement: cp.Problem, solver: str, seconds: float) -> Outcome:
     if word not in cp.settings.SOLUTION_PRESENT:
         return Outcome(word)
     P, c, A, b, x, s, z = _conic(watched, solver)
-    if not all(np.abs(part).max(initial=0) < DIVERGED for part in (x, s, z)):
+    if not is_usable(x, s, z):
         return Outcome(cp.SOLVER_ERROR)
     primal = np.abs(A @ x + s - b) + EPS * (abs(A) @ np.abs(x) + np.abs(b))
     dual = np.abs(P @ x + c + A.T @ z) + EPS * (abs(A).T @ np.abs(z) + np.abs(c))

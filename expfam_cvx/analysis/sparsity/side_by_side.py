@@ -75,7 +75,7 @@ def _usual(problem: Problem) -> list[Objective]:
     if not problem.objective.labelled:
         return [OneClass(), Novelty()]
     loss = problem.loss
-    cap = min(cap.flat[0] for cap in loss.caps) / loss.weights[0]
+    cap = loss.unit_cap
     if cap == np.inf:  # squared slacks have the slope 2 C in place of the cap C
         cap = loss.steepness[0, 0] / loss.weights[0] / 2
     strength = float(f"{cap * (loss.scale or 1):.15g}") if cap < np.inf and not loss.has_rho else 1

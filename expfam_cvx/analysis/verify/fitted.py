@@ -34,7 +34,7 @@ def fitted_answer(problem: Problem, estimator: Any) -> tuple[dict[str, Any], flo
     if objective.regression:
         return {"dual_alpha": alpha, "intercept": intercept}, 1.0
     if problem.y is None or problem.classes is None:
-        factor = loss.caps[0][0, 0] / loss.weights[0]  # its own caps are the weights
+        factor = loss.unit_cap  # its own caps are the weights
         return {"dual_alpha": factor * alpha, "rho": -factor * intercept}, factor
     if (swapped := (coefficients > 0) != (problem.y[rows] == problem.classes[1])).any():
         raise InputError(f"This {name} was fitted with another label in row {rows[swapped][0]}.")

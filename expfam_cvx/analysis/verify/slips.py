@@ -164,7 +164,7 @@ def _rescalings(optima: Optima, answer: Answer) -> Undone:
     assert answer.dual_alpha is not None
     loss = optima.loss
     factors: dict[tuple[str, ...], float] = {(): 1}
-    cap = min(cap.flat[0] for cap in loss.caps) / loss.weights[0]
+    cap = loss.unit_cap
     if loss.total and cap < np.inf:
         factors |= {("scaled by nu m",): loss.total / cap, ("scaled by m",): 1 / cap}
     factors |= {("doubled",): 2, ("halved",): 0.5, ("scaled by sigma2",): loss.scale or 1}

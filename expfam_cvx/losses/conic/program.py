@@ -10,6 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from expfam_cvx._support.arrays import EPS, Floats, Mask
+from expfam_cvx._support.rounding import is_usable
 from expfam_cvx.losses.base import Bracket
 from expfam_cvx.losses.conic.cones import Cone, Nonnegative, Zero
 from expfam_cvx.spaces.basis import pivoted_cholesky
@@ -23,11 +24,6 @@ LEAST_CONIC_SHARE = 1e-2
 class Pair(NamedTuple):
     x: Floats
     z: Floats
-
-    @property
-    def is_finite(self) -> bool:
-        """Whether its numbers can be multiplied without overflow."""
-        return all(np.abs(part).max(initial=0) < 1e60 for part in self)
 
 
 @dataclass(frozen=True, eq=False)
@@ -165,7 +161,7 @@ class ConeProgram:
         """Clarabel's answer, unless it calls the program infeasible or unbounded."""
         tolerances = dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), 1e-12)
         status, pair = self.on_clarabel(max_threads=1, **tolerances)
-        return pair if pair.is_finite and "Infeasible" not in status else None
+        return pair if is_usable(*pair) and "Infeasible" not in status else None
 
     def _floored(self, terms: Floats) -> Floats:
         share = LEAST_SHARE if self.is_quadratic else LEAST_CONIC_SHARE

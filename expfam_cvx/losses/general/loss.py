@@ -20,6 +20,7 @@ from expfam_cvx.losses.general.tied import Tied
 from expfam_cvx.objectives import Objective, name_of
 from expfam_cvx.spaces import Coordinates, Factor, Gram, Point, Sample
 from expfam_cvx.spaces.basis import pivoted_cholesky
+from expfam_cvx.spaces.choice import groups_of, indicators
 
 PARALLEL = 1e-8
 """theta is a multiple of v(a) if no more than this share of it is left over."""
@@ -81,10 +82,8 @@ class General(Loss):
             return self.tied
         if not self.sample.kernel.is_strictly_pd:
             return self._tie(replace(coordinates, given_factor=None))
-        groups = np.unique(self.sample.patterns + 0.0, axis=0, return_inverse=True)[1].ravel()
-        return self._tie(
-            replace(coordinates, given_factor=Factor(np.eye(groups.max() + 1)[groups]))
-        )
+        features = indicators(groups_of(self.sample.patterns))
+        return self._tie(replace(coordinates, given_factor=Factor(features)))
 
     def optimum(
         self, start: Point | Pair, expired: Callable[[], bool], is_last: bool = False
