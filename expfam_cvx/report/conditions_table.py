@@ -10,8 +10,8 @@ from expfam_cvx._support.arrays import EPS, Indices, Labels
 from expfam_cvx._support.warning import quietly
 from expfam_cvx.analysis.exact import ExactSolution, exact
 from expfam_cvx.analysis.exact.arithmetic import as_fmpqs
-from expfam_cvx.analysis.exact.data import RationalProblem
 from expfam_cvx.analysis.exact.dual import RationalDual
+from expfam_cvx.analysis.exact.rational_data import RationalProblem
 from expfam_cvx.analysis.sparsity.alternatives import has_other_multipliers
 from expfam_cvx.analysis.sparsity.states import entry_states
 from expfam_cvx.course.derivation.notation import TEXTBOOK, Notation

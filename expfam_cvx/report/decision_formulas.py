@@ -9,8 +9,8 @@ import numpy as np
 
 from expfam_cvx.analysis.exact import ExactSolution
 from expfam_cvx.analysis.exact.arithmetic import as_fractions
-from expfam_cvx.analysis.exact.data import RationalProblem
 from expfam_cvx.analysis.exact.monomials import monomials
+from expfam_cvx.analysis.exact.rational_data import RationalProblem
 from expfam_cvx.course.derivation.notation import Notation
 from expfam_cvx.kernels import Kernel
 from expfam_cvx.objectives import EnclosingBall

@@ -7,7 +7,7 @@ import numpy as np
 
 from expfam_cvx.analysis.exact import ExactSolution
 from expfam_cvx.analysis.exact.arithmetic import as_fractions
-from expfam_cvx.analysis.exact.data import RationalProblem
+from expfam_cvx.analysis.exact.rational_data import RationalProblem
 from expfam_cvx.analysis.training_rows import gram_matrix
 from expfam_cvx.course.derivation import Derivation, derive_dual
 from expfam_cvx.course.derivation.notation import Notation, notation_for

@@ -12,8 +12,8 @@ import expfam_cvx as ef
 from expfam_cvx import report
 from expfam_cvx.analysis.exact import pivoting
 from expfam_cvx.analysis.exact.arithmetic import as_fmpqs, as_fraction
-from expfam_cvx.analysis.exact.data import RationalProblem
 from expfam_cvx.analysis.exact.dual import RationalDual
+from expfam_cvx.analysis.exact.rational_data import RationalProblem
 from expfam_cvx.analysis.exact.typed import typed_together
 from expfam_cvx.spaces import Point
 from tests.oracle import assert_optimal

@@ -1,10 +1,10 @@
 """`exact`: choose between a closed form and the statement, and between fractions and decimals."""
 
 from expfam_cvx.analysis.exact.arithmetic import as_fraction
-from expfam_cvx.analysis.exact.data import RationalProblem, obstacle
 from expfam_cvx.analysis.exact.digits import check_digits, in_balls, in_decimals
 from expfam_cvx.analysis.exact.exact_solution import ExactSolution, Fields, converted, with_geometry
 from expfam_cvx.analysis.exact.rational import closed_form_fields, float_solution
+from expfam_cvx.analysis.exact.rational_data import RationalProblem, obstacle
 from expfam_cvx.analysis.exact.roots import root
 from expfam_cvx.analysis.exact.stated import stated_fields
 from expfam_cvx.analysis.exact.tied import RationalStatement, statement_obstacle

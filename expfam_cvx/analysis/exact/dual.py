@@ -7,8 +7,9 @@ from flint import fmpq
 
 from expfam_cvx._support.arrays import Floats, Mask
 from expfam_cvx.analysis.exact.arithmetic import RationalSystem, as_fmpq, whole
-from expfam_cvx.analysis.exact.data import RationalProblem, TypedProblem
+from expfam_cvx.analysis.exact.data import TypedProblem
 from expfam_cvx.analysis.exact.pivoting import Numbers, solve_from
+from expfam_cvx.analysis.exact.rational_data import RationalProblem
 from expfam_cvx.errors import NotCertifiedError
 from expfam_cvx.spaces import Point
 

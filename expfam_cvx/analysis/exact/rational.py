@@ -5,10 +5,10 @@ from dataclasses import replace
 from expfam_cvx._support.inputs import listing
 from expfam_cvx._support.rounding import BREAKDOWNS
 from expfam_cvx._support.warning import quietly
-from expfam_cvx.analysis.exact.data import RationalProblem
 from expfam_cvx.analysis.exact.dual import RationalDual
 from expfam_cvx.analysis.exact.exact_solution import Fields, quadratic_fields
 from expfam_cvx.analysis.exact.pivoting import NoSolution, Numbers
+from expfam_cvx.analysis.exact.rational_data import RationalProblem
 from expfam_cvx.errors import ExpfamError, NoOptimumError, NotCertifiedError, NotSeparableError
 from expfam_cvx.problem import Problem
 from expfam_cvx.problem.conventions import inner_entries, public_entries

@@ -12,8 +12,8 @@ from expfam_cvx.analysis.exact.arithmetic import (
     is_semidefinite,
     product,
 )
-from expfam_cvx.analysis.exact.data import RationalProblem, kernel_obstacle
 from expfam_cvx.analysis.exact.pivoting import Numbers
+from expfam_cvx.analysis.exact.rational_data import RationalProblem, kernel_obstacle
 from expfam_cvx.analysis.exact.typed import computed_numbers, typed_number
 from expfam_cvx.errors import InputError
 from expfam_cvx.objectives import name_of

@@ -21,7 +21,6 @@ from expfam_cvx._support.limits import require_memory
 from expfam_cvx._support.rounding import BREAKDOWNS
 from expfam_cvx._support.warning import quietly
 from expfam_cvx.analysis.exact.arithmetic import FloatSystem, RationalSystem, as_fmpq, as_fraction
-from expfam_cvx.analysis.exact.data import RationalProblem, obstacle
 from expfam_cvx.analysis.exact.dual import RationalDual, bordered
 from expfam_cvx.analysis.exact.pivoting import (
     NoSolution,
@@ -32,6 +31,7 @@ from expfam_cvx.analysis.exact.pivoting import (
     solve_from,
 )
 from expfam_cvx.analysis.exact.rational import float_start
+from expfam_cvx.analysis.exact.rational_data import RationalProblem, obstacle
 from expfam_cvx.analysis.exact.typed import typed_number
 from expfam_cvx.certificate import certify
 from expfam_cvx.errors import InputError, KernelError, NotCertifiedError

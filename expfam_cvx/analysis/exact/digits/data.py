@@ -7,15 +7,15 @@ from flint import arb_mat, ctx
 
 from expfam_cvx._support.arrays import Indices
 from expfam_cvx.analysis.exact.arithmetic import as_fmpqs
-from expfam_cvx.analysis.exact.data import (
+from expfam_cvx.analysis.exact.data import TypedProblem
+from expfam_cvx.analysis.exact.digits.algebra import Unproved, is_definite
+from expfam_cvx.analysis.exact.pivoting import Numbers
+from expfam_cvx.analysis.exact.rational_data import (
     NOT_SEMIDEFINITE,
     RationalProblem,
-    TypedProblem,
     has_rational_kernel,
     rational_gram,
 )
-from expfam_cvx.analysis.exact.digits.algebra import Unproved, is_definite
-from expfam_cvx.analysis.exact.pivoting import Numbers
 from expfam_cvx.errors import KernelError
 from expfam_cvx.kernels import balls
 from expfam_cvx.losses.optima.null_space import first_equal

@@ -10,12 +10,12 @@ from flint import arb
 from expfam_cvx._support.inputs import check_count, listing, named
 from expfam_cvx._support.limits import require_memory
 from expfam_cvx._support.warning import warn
-from expfam_cvx.analysis.exact.data import has_rational_kernel
 from expfam_cvx.analysis.exact.digits.algebra import Unproved
 from expfam_cvx.analysis.exact.digits.likelihood import Likelihood, Posterior
 from expfam_cvx.analysis.exact.digits.no_prior import NoPrior
 from expfam_cvx.analysis.exact.digits.quadratic import Quadratic
 from expfam_cvx.analysis.exact.exact_solution import ExactSolution, Fields, converted, with_geometry
+from expfam_cvx.analysis.exact.rational_data import has_rational_kernel
 from expfam_cvx.errors import InputError, NotCertifiedError, TooLargeError
 from expfam_cvx.kernels import balls
 from expfam_cvx.problem import Problem
