@@ -11,7 +11,8 @@ from expfam_cvx._support.limits import require_memory
 from expfam_cvx.errors import InputError
 from expfam_cvx.formulations.derived import derived_dual
 from expfam_cvx.losses.general.broadcasting import written_by
-from expfam_cvx.losses.general.canonical import Canonical, cvxpy_problem_of
+from expfam_cvx.losses.general.canonical import Canonical
+from expfam_cvx.losses.general.convexity import cvxpy_problem_of
 from expfam_cvx.losses.general.loss import coordinates_for
 from expfam_cvx.objectives import Expansion, Model, Objective, Program, Writer, name_of
 from expfam_cvx.problem import Problem, require_problem, restated

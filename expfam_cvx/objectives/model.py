@@ -111,12 +111,12 @@ class Model:
         incidence = self._layout.incidence(np.arange(self._layout.rivals.size))
         return [incidence[:, 1:].T @ _flat(self.a) == 0]
 
-    @property
+    @cached_property
     def f(self) -> cp.Expression:
         """For two classes, novelty and regression, the decision function at each row."""
         return cp.multiply(self._signs("f"), self.margins[:, 0])
 
-    @property
+    @cached_property
     def scores(self) -> cp.Expression:
         """(m, k): each class's score with its intercept. For novelty and regression, (m, 1)."""
         layout, (m, rivals) = self._layout, self.shape
@@ -219,6 +219,8 @@ class Expansion(Model):
         return self._entries == meaning
 
     def _set_entries(self, entries: cp.Expression) -> None:
+        for derived in ("f", "scores"):
+            vars(self).pop(derived, None)
         self._entries = self.margins = entries
         if entries.shape != self.shape:
             self.margins, self._own_scores = entries[:, :-1], entries[:, -1:]

@@ -24,7 +24,7 @@ from expfam_cvx.formulations import (
 from expfam_cvx.formulations.statement import COST_OF_A_VARIABLE, FORMS, in_form
 from expfam_cvx.losses.general import Canonical
 from expfam_cvx.losses.general.broadcasting import refuse_broadcasting, written_by
-from expfam_cvx.losses.general.canonical import cvxpy_problem_of
+from expfam_cvx.losses.general.convexity import cvxpy_problem_of
 from expfam_cvx.objectives import Model, Program, Writer
 from expfam_cvx.problem import Problem
 from expfam_cvx.solvers import backends

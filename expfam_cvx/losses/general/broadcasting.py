@@ -4,7 +4,6 @@
 Whoever means the pairs writes a row (1, n), or the same expression twice, as in f[:, None] - f.
 """
 
-import contextlib
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -17,18 +16,8 @@ from cvxpy.atoms.affine.unary_operators import NegExpression
 from cvxpy.atoms.elementwise.elementwise import Elementwise
 
 from expfam_cvx.errors import InputError
+from expfam_cvx.losses.general.printing import as_typed
 from expfam_cvx.objectives import Model, Writer
-
-_TIDYING = {
-    r"\s+": " ",
-    r"Promote\(([^(),]*), \([\d, ]*\)\)": r"\1",
-    r"\[0:\d+": "[:",
-    r"\+ -": "- ",
-    r"\b(\d+)\.0\b": r"\1",
-    r"\bvar\d+": "variable",
-    r"(model\.y|array) \* \(?model\.margins\[:, 0\]\)?": "model.f",
-}
-"""From how cvxpy prints an expression to how it was typed."""
 
 
 def written_by(write: Writer, model: Model) -> Any:
@@ -48,7 +37,8 @@ def refuse_broadcasting(problem: cp.Problem, model: Model | None) -> None:
     """`model` lends its names to the message."""
     for part in (problem.objective, *problem.constraints):
         for column, flat in _accidents(part, isinstance(part, cp.Constraint)):
-            n, first, second = flat.size, as_typed(column, model), as_typed(flat, model)
+            n = flat.size
+            first, second = (as_typed(_unsigned(each), model) for each in (column, flat))
             place = "a constraint" if isinstance(part, cp.Constraint) else "the objective"
             raise InputError(
                 f"In {place}, {first} has shape ({n}, 1) and {second} has shape ({n},), so "
@@ -98,31 +88,9 @@ def _is_uniform(operand: Any) -> bool:
     return not operand.variables() and operand.value is not None and not np.ptp(operand.value)
 
 
-def as_typed(operand: Any, model: Model | None, most: int = 80) -> str:
-    """An expression in one line, with the model's names and without the entries of its arrays."""
-    while isinstance(operand, NegExpression):
-        operand = operand.args[0]
-    names = {
-        id(leaf): cp.Parameter(leaf.shape, name=name)
-        for leaf in (*operand.variables(), *operand.constants())
-        if (name := _name(leaf, model))
-    }
-    text = str(operand.tree_copy(names))
-    for pattern, typed in _TIDYING.items():
-        text = re.sub(pattern, typed, text)
-    return text if len(text) <= most else f"{text[: most - 3]}..."
-
-
-def _name(leaf: Any, model: Model | None) -> str | None:
-    known = vars(model) if model else {}
-    if isinstance(leaf, cp.Variable):
-        return next((f"model.{name}" for name, each in known.items() if each is leaf), None)
-    if model and leaf.shape == (model.n_samples,):
-        for name in ("weights", "y", "targets", "diagonal", "labels"):
-            with contextlib.suppress(InputError):  # which a model raises for what it lacks
-                if np.array_equal(leaf.value, getattr(model, name)):
-                    return f"model.{name}"
-    return "array" if leaf.size > 1 else None
+def _unsigned(operand: Any) -> Any:
+    """cvxpy holds a - b as a + (-b)."""
+    return operand.args[0] if isinstance(operand, NegExpression) else operand
 
 
 def _indexed(text: str, key: str) -> str:

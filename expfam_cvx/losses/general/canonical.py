@@ -17,8 +17,9 @@ from expfam_cvx._support.warning import muted_libraries
 from expfam_cvx.errors import InputError
 from expfam_cvx.losses.conic import ConeProgram
 from expfam_cvx.losses.conic.cones import cones_of
-from expfam_cvx.losses.general.broadcasting import as_typed, refuse_broadcasting, written_by
-from expfam_cvx.objectives import Model, Program, Writer
+from expfam_cvx.losses.general.broadcasting import written_by
+from expfam_cvx.losses.general.convexity import cvxpy_problem_of
+from expfam_cvx.objectives import Model, Writer
 from expfam_cvx.spaces import Sample
 
 LONG_STEP = 2.0**200
@@ -34,31 +35,6 @@ _NAMES = {
     "a": "a",
 }
 """The variables of an abstract model, and its attributes that hold them."""
-
-
-def cvxpy_problem_of(program: Any, model: Model | None = None) -> cp.Problem:
-    """A statement's program for cvxpy, once it is known to be convex, and to mean what it says."""
-    if not isinstance(program, Program):
-        raise InputError(f"A statement must return a Program, not {type(program).__name__}.")
-    is_dual = program.maximize is not None
-    expression: Any = program.maximize if is_dual else program.minimize
-    if np.prod(getattr(expression, "shape", ())) != 1:
-        raise InputError(f"The objective has shape {expression.shape}. Sum it to one number.")
-    for constraint in program.constraints:
-        if not isinstance(constraint, cp.Constraint):
-            raise InputError(f"A constraint must compare cvxpy expressions, not be {constraint!r}.")
-    goal = (cp.Maximize if is_dual else cp.Minimize)(expression)
-    problem = cp.Problem(goal, program.constraints)
-    refuse_broadcasting(problem, model)
-    for part in () if problem.is_dcp() else (goal, *program.constraints):
-        if not part.is_dcp():
-            raise InputError(
-                f"{as_typed(part, model, 200)} breaks cvxpy's rules for convex programs (DCP). "
-                "Write a square as cp.sum_squares(w), or as cp.quad_form(a, cp.psd_wrap(Q))."
-            )
-    if problem.is_mixed_integer():
-        raise InputError("The statement has integer variables, so it is not convex. Relax them.")
-    return problem
 
 
 class Canonical:
