@@ -65,6 +65,7 @@ class Solution(Tabular):
     certificate: Certificate
     attempts: tuple[Attempt, ...]
     """Every try in order. The last is the one that produced this answer."""
+    _own: tuple[Floats, Floats] | None = None
 
     @classmethod
     def at(
@@ -82,6 +83,7 @@ class Solution(Tabular):
             theta=frozen(public_theta(problem, point.theta) + 0.0) if explicit else None,
             certificate=certificate,
             attempts=attempts,
+            _own=point.own,
         )
 
     @property

@@ -11,6 +11,7 @@ Mask = NDArray[np.bool_]
 Labels = NDArray[Any]
 
 EPS = float(np.finfo(np.float64).eps)
+TINY = float(np.finfo(np.float64).tiny)
 
 
 def frozen(array: NDArray[Any]) -> NDArray[Any]:

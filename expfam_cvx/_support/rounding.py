@@ -51,6 +51,44 @@ def power_of_two(size: Floats | float) -> Floats:
     return np.ldexp(1.0, np.frexp(size)[1])
 
 
+def two_sum(a: Floats, b: Floats) -> tuple[Floats, Floats]:
+    """a + b as it is rounded, and exactly what that lost (Knuth)."""
+    total = a + b
+    from_b = total - a
+    return total, (a - (total - from_b)) + (b - from_b)
+
+
+def two_product(a: Floats, b: Floats) -> tuple[Floats, Floats]:
+    """The same for a b (Dekker). Halves of 26 bits multiply exactly."""
+    (a_high, a_low), (b_high, b_low) = _halves(a), _halves(b)
+    product = a * b
+    return product, ((a_high * b_high - product) + a_high * b_low + a_low * b_high) + a_low * b_low
+
+
+def _halves(values: Floats) -> tuple[Floats, Floats]:
+    spread = (2.0**27 + 1) * values
+    high = spread - (spread - values)
+    return high, values - high
+
+
+def accurate_product(matrix: Any, vector: Floats, tail: Floats | None = None) -> Floats:
+    """A COO matrix times vector + tail, as if in twice the precision (Rump, Ogita and Oishi).
+
+    Adding a large number cuts the products of a row to one grid, on which they add up exactly.
+    What was cut off is so small that its rounding does not matter.
+    """
+    products, lost = two_product(matrix.data, vector[matrix.col])
+    if tail is not None:
+        lost += matrix.data * tail[matrix.col]
+
+    def by_row(terms: Floats) -> Floats:
+        return np.bincount(matrix.row, terms, minlength=matrix.shape[0]).astype(float)
+
+    rounder = 4 * power_of_two(by_row(np.abs(products)))[matrix.row]
+    leading = (rounder + products) - rounder
+    return by_row(leading) + by_row((products - leading) + lost)
+
+
 class SplitFactor:
     """The right factor of products whose error does not grow with the length of their sums.
 

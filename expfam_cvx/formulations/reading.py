@@ -7,6 +7,7 @@ import numpy as np
 from expfam_cvx._support.arrays import Floats
 from expfam_cvx.errors import InputError
 from expfam_cvx.formulations.statement import Statement
+from expfam_cvx.losses import General
 from expfam_cvx.spaces import Point
 
 RIDGE = 1e-8
@@ -23,7 +24,8 @@ def read_point(statement: Statement) -> Point:
     if tie is None:
         a = _array(statement.program.margin.dual_value, loss.shape)
     else:
-        a = _array(tie.dual_value, loss.shape) / loss.gain
+        gains = loss.canonical.gains if isinstance(loss, General) else loss.gain
+        a = _array(tie.dual_value, loss.shape) / gains
     own = _array(model.coefficients.value, coordinates.shape)
     b, rho = _array(model.b.value, (-1,)), _array(model.rho.value or 0.0, ()).item()
     if coordinates.name == "u" and loss.scale is not None and space.features is None:

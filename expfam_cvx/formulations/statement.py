@@ -10,6 +10,7 @@ from expfam_cvx._support.inputs import listing
 from expfam_cvx._support.limits import require_memory
 from expfam_cvx.errors import InputError
 from expfam_cvx.formulations.derived import derived_dual
+from expfam_cvx.losses import General
 from expfam_cvx.losses.general.broadcasting import written_by
 from expfam_cvx.losses.general.canonical import Canonical
 from expfam_cvx.losses.general.convexity import cvxpy_problem_of
@@ -111,8 +112,19 @@ def state(
             program = replace(program, margin=tie)
         else:
             program = replace(program, subject_to=[*program.subject_to, tie])
+        loss = problem.loss
+        if isinstance(loss, General) and loss.canonical is canonical and canonical.is_margin_apart:
+            program, tie = _with_margin_apart(program, tie.args[0])
         return Statement(problem, form, model, program, cvxpy_problem_of(program), tie)
     return Statement(problem, form, model, program, cvxpy_problem_of(program, model))
+
+
+def _with_margin_apart(program: Program, margins: cp.Variable) -> tuple[Program, cp.Constraint]:
+    """`margin=` over a copy of the margins, and the tie on which it alone then pulls."""
+    assert program.margin is not None
+    copy = cp.Variable(margins.shape, name="M_of_margin")
+    tie, margin = copy == margins, program.margin.tree_copy({id(margins): copy})
+    return replace(program, margin=margin, subject_to=[*program.subject_to, tie]), tie
 
 
 def derive(problem: Problem) -> Statement:

@@ -45,6 +45,19 @@ class Bracket:
         """What the gap is relative to."""
         return max(abs(self.upper), abs(self.lower), self.floor)
 
+    @property
+    def gap(self) -> float:
+        return max(self.upper - self.lower, 0) + self.violation
+
+    @property
+    def is_decided(self) -> bool:
+        """Whether less noise would leave the status as it is."""
+        gap = self.gap
+        if not np.isfinite(gap):
+            return True
+        least, most = gap - self.noise, max(gap, self.lower - self.upper) + self.noise
+        return not any(least <= bar * self.size < most for bar in (CERTIFIED_GAP, LIMITED_GAP))
+
 
 class Loss(ABC):
     """The defaults describe a loss of which nothing is known."""

@@ -12,7 +12,7 @@ from expfam_cvx._support.rounding import UNIT, Enclosure, exact_sum
 from expfam_cvx._support.sparse import dense, is_sparse
 from expfam_cvx.errors import InputError
 from expfam_cvx.kernels import Linear
-from expfam_cvx.losses.base import CERTIFIED_GAP, LIMITED_GAP, Bracket, Loss, ratio
+from expfam_cvx.losses.base import CERTIFIED_GAP, Bracket, Loss, ratio
 from expfam_cvx.losses.dual_set import DualSet
 from expfam_cvx.losses.evaluation import Evaluation, Terms
 from expfam_cvx.losses.kkt import Demands
@@ -103,7 +103,7 @@ class ClosedForm(Loss):
             if moved:
                 found = replace(found, violation=found.violation + moved * found.size)
             grain = found.noise if grain is None else grain
-            if _decides(found):
+            if found.is_decided:
                 break
         return replace(found, grain=grain or 0.0)
 
@@ -229,12 +229,3 @@ class ClosedForm(Loss):
     def _floor(self, point: Point, a: Floats) -> float:
         """What a gap is measured against, if the optimum is zero; otherwise 0."""
         return 0.0
-
-
-def _decides(found: Bracket) -> bool:
-    """Whether less noise would leave the status as it is."""
-    gap, size = max(found.upper - found.lower, 0) + found.violation, found.size
-    if not np.isfinite(gap):
-        return True
-    least, most = gap - found.noise, max(gap, found.lower - found.upper) + found.noise
-    return not any(least <= bar * size < most for bar in (CERTIFIED_GAP, LIMITED_GAP))

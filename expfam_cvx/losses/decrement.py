@@ -7,7 +7,7 @@ multipliers of the margins does, and its dual value is within g' H^-1 g of the l
 import numpy as np
 import scipy.linalg
 
-from expfam_cvx._support.arrays import Floats
+from expfam_cvx._support.arrays import TINY, Floats
 from expfam_cvx._support.rounding import UNIT
 from expfam_cvx.kernels.balls import is_built_in, is_only_a_matrix
 from expfam_cvx.kernels.integers import MOST_INTEGERS, as_fmpz, whole_features
@@ -16,7 +16,6 @@ from expfam_cvx.spaces.choice import MOST_FEATURE_ENTRIES, groups_of, indicators
 
 COLLINEAR, LEAST_SPREAD = 1e-13, 1e-6
 """Columns count as dependent if a relation holds so closely in each row, and they vary so much."""
-TINY = np.finfo(float).tiny
 
 
 def whole_span(sample: Sample) -> Space | None:

@@ -28,6 +28,7 @@ MOST_BALLS = 1_500_000
 class Terms(NamedTuple):
     """All of a closed form's bracket in which sums can cancel."""
 
+    scores: Enclosure
     surplus: Enclosure
     """M - linear - rho."""
     squared_norm: Enclosure
@@ -60,7 +61,7 @@ class Evaluation:
         count = len(self._patterns_of(rows))
         if 0 < count * (count if isinstance(basis, Gram) else len(theta.value)) <= MOST_BALLS:
             with balls.precision(BITS):
-                terms = self._in_balls(terms.surplus, rows)
+                terms = self._in_balls(terms, rows)
             yield terms
 
     def _theta(self) -> Enclosure:
@@ -96,11 +97,12 @@ class Evaluation:
         )
         error = norm.error / (2 * (scale or np.inf)) + 2 * UNIT * (prior + abs(reward))
         distance = self._distance(theta, norm.value, is_split) if scale else Enclosure(0.0, 0.0)
+        scores = self._scores(theta, outputs)
         return Terms(
-            self._surplus(theta, outputs), norm, Enclosure(prior - reward, error), distance
+            scores, self._surplus(theta, scores), norm, Enclosure(prior - reward, error), distance
         )
 
-    def _surplus(self, theta: Enclosure, outputs: Enclosure) -> Enclosure:
+    def _scores(self, theta: Enclosure, outputs: Enclosure) -> Enclosure:
         space, layout = self.sample.space, self.sample.space.layout
         b = self.at_origin + space.offset(theta.value)
         scores = layout.scores(outputs.value) + b
@@ -109,6 +111,11 @@ class Evaluation:
             sizes = np.abs(space.mean) @ np.abs(theta.value)
             in_offset = len(theta.value) * UNIT * sizes + np.abs(space.mean) @ theta.error
             error += self._score_errors(Enclosure(sizes, in_offset))
+        return Enclosure(scores, error)
+
+    def _surplus(self, theta: Enclosure, enclosed: Enclosure) -> Enclosure:
+        space, layout = self.sample.space, self.sample.space.layout
+        scores, error = enclosed
         rows = np.arange(len(scores))[:, None]
         error = error[rows, layout.own[:, None]] + error[rows, layout.rivals]
         margins = layout.margins(scores)
@@ -157,7 +164,7 @@ class Evaluation:
         length = math.sqrt(square.value)
         return Enclosure(length, math.sqrt(square.value + square.error) - length + float(error))
 
-    def _in_balls(self, known: Enclosure, rows: Indices) -> Terms:
+    def _in_balls(self, known: Terms, rows: Indices) -> Terms:
         sample, space, point, structure = self.sample, self.sample.space, self.point, self.structure
         layout, patterns = space.layout.part(rows), self._patterns_of(rows)
         table, mixing = self._table(patterns), layout.mixing
@@ -180,8 +187,8 @@ class Evaluation:
                 balance = product(layout.alpha(spread.sum(axis=0, keepdims=True)), mixing)
                 difference = difference + product(space.mean.T, balance)
             square = np.sum(difference * difference)
-        surplus: Any = layout.margins(layout.scores(outputs) + as_balls(self.at_origin))
-        surplus = surplus - (arb(structure.linear) + point.rho)
+        scores = layout.scores(outputs) + as_balls(self.at_origin)
+        surplus: Any = layout.margins(scores) - (arb(structure.linear) + point.rho)
         if sample.targets is not None:
             surplus = surplus - sample.targets[rows, None]
         if structure.diagonal:
@@ -196,7 +203,11 @@ class Evaluation:
         scalars = _rounded(
             np.array([norm, prior - arb(structure.total or 0) * point.rho, distance])
         )
-        return Terms(known.narrowed(rows, _rounded(surplus)), *map(Enclosure, *scalars))
+        return Terms(
+            known.scores.narrowed(rows, _rounded(scores)),
+            known.surplus.narrowed(rows, _rounded(surplus)),
+            *map(Enclosure, *scalars),
+        )
 
     def _table(self, patterns: Indices) -> Any:
         """The true features of some patterns, or their true Gram matrix."""

@@ -80,6 +80,7 @@ def _guarded(method: Callable[[], Found]) -> tuple[Found | None, str]:
         return None, "cut short"
     except BREAKDOWNS as error:
         return None, f"float64 gave out ({error})"
-    if not all(np.isfinite(part).all() for part in vars(found[0]).values()):
+    point = found[0]
+    if not all(np.isfinite(x).all() for x in (point.a, point.alpha, point.theta, point.thresholds)):
         return None, "float64 gave out (it overflowed)"
     return found, outcome_of(found[1])

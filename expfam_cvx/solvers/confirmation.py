@@ -24,6 +24,8 @@ def own_certificate(solution: Solution) -> Certificate | None:
     """The statement's certificate of a closed form's answer, if that is its optimum too."""
     problem, point, claim = solution.problem, point_of(solution), solution.certificate
     loss, bracket = problem.loss, problem.general.bracket_on_ray(_stated_point(solution))
+    if not np.isfinite(bracket.gap):
+        return None
     # Both lower bounds must be close, so that the two agree on the value as well as on the point.
     lower = bracket.upper - max(
         abs(bracket.upper - end) for end in (bracket.lower, claim.dual_value)
@@ -88,7 +90,7 @@ def check_dual(solution: Solution) -> None:
 def _stated_point(solution: Solution) -> Point:
     """A closed form's point, on the scale of the statement's multipliers."""
     problem, point = solution.problem, point_of(solution)
-    return replace(point, a=point.a * (problem.loss.gain / problem.general.gain))
+    return replace(point, a=point.a * (problem.loss.gain / problem.general.canonical.gains))
 
 
 def _violation(constraint: cp.Constraint) -> float:

@@ -22,7 +22,7 @@ from expfam_cvx.errors import (
 from expfam_cvx.formulations import Statement, default_form, require_form
 from expfam_cvx.formulations.statement import COST_OF_A_VARIABLE, in_form, n_coefficients
 from expfam_cvx.losses import ClosedForm, General
-from expfam_cvx.losses.conic import ConeProgram
+from expfam_cvx.losses.conic import ConeProgram, Pair
 from expfam_cvx.objectives import name_of
 from expfam_cvx.problem import Problem, restated
 from expfam_cvx.solution import Attempt, Solution, point_of
@@ -73,6 +73,8 @@ def solve(
     with blas_threads(1):
         is_claimed = not problem.is_built_in and isinstance(problem.loss, ClosedForm)
         best = _confirmed(problem, route) if is_claimed else _search(problem, route)
+    if best._own is not None:
+        best.problem.general.canonical.unpack(Pair(*best._own))
     if refine:
         judge(best, route.attempts, route.monitor)
     if (

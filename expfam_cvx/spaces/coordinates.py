@@ -29,6 +29,8 @@ class Coordinates:
     is_centred: bool = True
     given_factor: Factor | None = None
     """A basis for u, in place of the space's own."""
+    given_gram: Floats | None = None
+    """The matrix that takes alpha to the scores, in place of K."""
 
     @cached_property
     def space(self) -> Space:
@@ -51,6 +53,13 @@ class Coordinates:
         return dense(features) if is_explicit else self.factor.matrix
 
     @property
+    def functions(self) -> Floats:
+        """What w weighs, with a row for each pattern."""
+        if self.name != "alpha":
+            return self.orthonormal
+        return self.space.basis.matrix if self.given_gram is None else self.given_gram  # type: ignore[attr-defined]
+
+    @property
     def shape(self) -> tuple[int, int]:
         mixing = self.space.layout.mixing
         if self.name == "alpha":
@@ -70,18 +79,23 @@ class Coordinates:
 
         `with_own` follows each row's margins with the score of its own class.
         """
-        layout, basis = self.space.layout, self.space.basis
+        layout, features = self.space.layout, self.functions
         (m, rivals), every = layout.shape, np.arange(layout.rivals.size)
-        features = basis.matrix if self.name == "alpha" else self.orthonormal  # type: ignore[attr-defined]
         on_w = layout.design(features, every).reshape(m, rivals, features.shape[1], -1)
-        on_b = layout.incidence(every).reshape(m, rivals, -1)
         if with_own:
             own = features[:, None, :, None] * layout.mixing[layout.own, None, None, :]
             on_w = np.concatenate([on_w, own], axis=1)
-            on_b = np.concatenate([on_b, np.eye(rivals + 1)[layout.own, None]], axis=1)
         on_w = on_w @ layout.mixing.T if self.name == "alpha" else on_w
-        count = m * (rivals + with_own)
-        return on_w.reshape(count, -1), on_b.reshape(count, -1) @ self.intercept_axes
+        return on_w.reshape(m * (rivals + with_own), -1), self.on_intercepts(with_own)
+
+    def on_intercepts(self, with_own: bool = False) -> Floats:
+        """The second part of `design`, which needs no kernel."""
+        layout = self.space.layout
+        m, rivals = layout.shape
+        on_b = layout.incidence(np.arange(m * rivals)).reshape(m, rivals, -1)
+        if with_own:
+            on_b = np.concatenate([on_b, np.eye(rivals + 1)[layout.own, None]], axis=1)
+        return on_b.reshape(-1, rivals + 1) @ self.intercept_axes
 
     def theta(self, w: Floats) -> Floats:
         """The theta of the sample's own space."""

@@ -94,12 +94,12 @@ def _active_rows(statement: RationalStatement, start: Point | None) -> Floats:
 
 def _fields(statement: RationalStatement, y: Numbers, z: Numbers, value: fmpq) -> Fields:
     data, canonical, layout = statement.data, statement.canonical, statement.layout
-    (weights, b), a = statement.coefficients(y), statement.multipliers(y, z)
+    (weights, b), (a, pull) = statement.coefficients(y), statement.multipliers(y, z)
     x, theta = _times(statement.lift, y), weights if statement.is_in_theta else None
     if canonical.uses("alpha"):
         alpha = x[canonical.columns("alpha")].reshape(-1, len(data.mixing))
     else:
-        alpha = _expansion(statement, layout.alpha(layout.spread(a)), weights)
+        alpha = _expansion(statement, layout.alpha(layout.spread(pull)), weights)
     fields = public_fields(data, a, alpha, b, value, theta)
     if canonical.uses("rho"):
         return fields | {"rho": x[canonical.columns("rho")]}

@@ -5,16 +5,16 @@ from functools import cached_property
 import numpy as np
 from flint import fmpq
 
+from expfam_cvx._support.arrays import Floats
 from expfam_cvx._support.limits import require_memory
 from expfam_cvx.analysis.exact.arithmetic import (
-    as_fmpq,
     independent_rows,
     is_semidefinite,
     product,
 )
 from expfam_cvx.analysis.exact.pivoting import Numbers
 from expfam_cvx.analysis.exact.rational_data import RationalProblem, kernel_obstacle
-from expfam_cvx.analysis.exact.typed import computed_numbers, typed_number
+from expfam_cvx.analysis.exact.typed import computed_numbers
 from expfam_cvx.errors import InputError
 from expfam_cvx.objectives import name_of
 from expfam_cvx.problem import Problem
@@ -57,18 +57,23 @@ class RationalStatement:
     @cached_property
     def written(self) -> tuple[list[Numbers], int]:
         """The canonical P, q, A, b and offset as they were meant, and how many look rounded."""
-        program, data, sample = self.canonical.program, self.data, self.data.problem.sample
+        program = self.canonical.program
+        parts = program.P.toarray(), program.q, program.A.toarray(), program.b, [program.offset]
+        read, counts = zip(
+            *(computed_numbers(np.array(part), *self._known) for part in parts), strict=True
+        )
+        return list(read), sum(counts)
+
+    @cached_property
+    def _known(self) -> tuple[Floats, Numbers]:
+        """The model's data that a coefficient may be, as floats and as they were meant."""
+        data, sample = self.data, self.data.problem.sample
         floats, exact = [sample.weights], [data.weights]
         if sample.targets is not None:
             floats, exact = [*floats, sample.targets], [*exact, data.targets[sample.rows]]
         if self.canonical.reads("diagonal"):
             floats, exact = [*floats, sample.diagonal], [*exact, data.gram.diagonal()]
-        known = np.concatenate(floats), np.concatenate(exact)
-        parts = program.P.toarray(), program.q, program.A.toarray(), program.b, [program.offset]
-        read, counts = zip(
-            *(computed_numbers(np.array(part), *known) for part in parts), strict=True
-        )
-        return list(read), sum(counts)
+        return np.concatenate(floats), np.concatenate(exact)
 
     @cached_property
     def program(self) -> tuple[Numbers, Numbers, Numbers, Numbers]:
@@ -112,6 +117,7 @@ class RationalStatement:
             is_w = name == "alpha" or not canonical.uses("alpha")
             on_w = np.eye(n_w, dtype=int) if is_w else np.kron(data.features.T, data.mixing.T)  # type: ignore[union-attr]
             meanings[name] = on_w.astype(object), 0
+        meanings |= {f"named {name}": each for name, each in meanings.items()}
         size, n_model = len(canonical.program.q), n_w + axes.shape[1]
         lift, is_own = np.zeros((size, n_model), dtype=object), np.ones(size, dtype=bool)
         for name in filter(canonical.uses, meanings):
@@ -133,14 +139,22 @@ class RationalStatement:
         w, b, _ = np.split(y, n * columns + np.array([0, self._intercept_axes.shape[1]]))
         return w.reshape(n, columns) @ self._mixing, self._intercept_axes @ b + fmpq(0)
 
-    def multipliers(self, y: Numbers, z: Numbers) -> Numbers:
-        """a: the pull of the statement on each margin, and then on each row's own score."""
+    def multipliers(self, y: Numbers, z: Numbers) -> tuple[Numbers, Numbers]:
+        """a, and the whole statement's pull, on each margin and then on each row's own score."""
         canonical, (P, q, A, *_) = self.canonical, self.written[0]
-        x, gain = product(self.lift, y[:, None]), as_fmpq(typed_number(canonical.gain))
-        pull = -(q + product(np.hstack([P, A.T]), np.vstack([x, z[:, None]]))[:, 0]) / gain
-        a = np.full(self.layout.shape, fmpq(0))
-        a = pull[canonical.columns("margins")] if canonical.uses("margins") else a
-        return np.hstack([a, pull[canonical.columns("scores")]]) if canonical.uses("scores") else a
+        x = product(self.lift, y[:, None])
+        on_columns = -(q + product(np.hstack([P, A.T]), np.vstack([x, z[:, None]]))[:, 0])
+
+        def on_entries(prefix: str) -> Numbers:
+            pull, rivals = np.full(canonical.gains.shape, fmpq(0)), self.layout.shape[1]
+            for name, place in (("margins", slice(rivals)), ("scores", slice(rivals, None))):
+                if canonical.uses(prefix + name):
+                    pull[:, place] = on_columns[canonical.columns(prefix + name)]
+            return pull
+
+        named, rest = on_entries("named "), on_entries("")
+        gains = computed_numbers(canonical.gains, *self._known)[0]
+        return (named if canonical.is_margin_apart else rest) / gains, named + rest
 
     @property
     def is_in_theta(self) -> bool:

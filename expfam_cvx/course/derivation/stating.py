@@ -49,7 +49,7 @@ def in_numbers(problem: Problem) -> Stated:
     canonical = Canonical(problem.sample, problem.float_objective.primal)
     if canonical.written.minimize is None or canonical.uses("a"):
         raise InputError("A primal returns Program(minimize=...), and does not use model.a.")
-    return _stated(problem, {}, canonical.gain)
+    return _stated(problem, {}, canonical.gain or 1.0)
 
 
 def in_letters(problem: Problem, plain: Stated) -> Stated:

@@ -10,10 +10,12 @@ import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 
-from expfam_cvx._support.arrays import Floats, Mask
+from expfam_cvx._support.arrays import TINY, Floats, Mask
 
 LARGEST_POWER = 300.0
 """exp of this can still be squared."""
+LEAST_DEPTH = 1e-6
+"""A multiplier on its cone's boundary moves across it only if no move a million times larger will."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +44,28 @@ class Cone(ABC):
     def dual_excess(self, z: Floats) -> Floats:
         return self.excess(z)
 
+    def magnitudes(self, z: Floats) -> Floats:
+        """What a change in each multiplier is measured against. Each may have its own unit."""
+        return np.abs(z)
+
+    def room(self, s: Floats, z: Floats, units: Floats) -> Any:
+        """W, such that small moves W u keep z in the dual cone, and are of about z's `units`.
+
+        s is normal to that cone at z. So a move along s shrinks with z's depth inside.
+        """
+        s, z, units = (each.reshape(-1, self.group) for each in (s, z, units))
+        normals = units * s
+        normals /= np.maximum(np.linalg.norm(normals, axis=1, keepdims=True), TINY)
+        depths = np.abs(np.sum(s * z, axis=1)) / np.maximum(np.sum(np.abs(s * z), axis=1), TINY)
+        held = 1 - np.maximum(depths, LEAST_DEPTH)
+        across = held[:, None, None] * normals[:, :, None] * normals[:, None, :]
+        return _blocks(units[:, :, None] * (np.eye(self.group) - across))
+
+    @property
+    def group(self) -> int:
+        """How many consecutive rows make up one cone."""
+        return self.size
+
     @abstractmethod
     def dual_constraints(self, z: cp.Expression) -> list[cp.Constraint]:
         """That z lies in the dual cone."""
@@ -57,6 +81,9 @@ class Nonnegative(Cone):
 
     def excess(self, s: Floats) -> Floats:
         return np.maximum(-s, 0)
+
+    def room(self, s: Floats, z: Floats, units: Floats) -> Any:
+        return sp.diags_array(units, format="csr")  # signs are kept by the caller
 
     def dual_constraints(self, z: cp.Expression) -> list[cp.Constraint]:
         return [z >= 0]
@@ -95,6 +122,13 @@ class SecondOrder(Cone):
         excess[:: self.width] = np.maximum(np.linalg.norm(groups[:, 1:], axis=1) - groups[:, 0], 0)
         return excess
 
+    def magnitudes(self, z: Floats) -> Floats:
+        return np.abs(z[:: self.width]).repeat(self.width)
+
+    @property
+    def group(self) -> int:
+        return self.width
+
     def dual_constraints(self, z: cp.Expression) -> list[cp.Constraint]:
         groups = cp.reshape(z, (-1, self.width), order="C")
         return [cp.SOC(groups[:, 0], groups[:, 1:], axis=1)]
@@ -120,6 +154,7 @@ class Exponential(Cone):
     """Triples (x, y, t), with y exp(x / y) <= t."""
 
     in_cvxpy = cp.ExpCone
+    group = 3
 
     def for_clarabel(self) -> list[Any]:
         return [clarabel.ExponentialConeT()] * (self.size // 3)
@@ -195,6 +230,15 @@ class Semidefinite(Cone):
         least = np.linalg.eigvalsh((self._unpacking @ s).reshape(self.order, -1))[0]
         return max(-least, 0) * np.equal(*np.tril_indices(self.order))
 
+    def magnitudes(self, z: Floats) -> Floats:
+        return np.full(self.size, np.abs(z).max())
+
+    def room(self, s: Floats, z: Floats, units: Floats) -> Any:
+        """Dikin's ellipsoid: the moves R U R, where R is the square root of z's matrix."""
+        values, axes = np.linalg.eigh((self._unpacking @ z).reshape(self.order, -1))
+        root = axes * np.sqrt(np.maximum(values, LEAST_DEPTH * abs(values[-1]))) @ axes.T
+        return sp.csr_array(self._unpacking.T @ np.kron(root, root) @ self._unpacking)
+
     def dual_constraints(self, z: cp.Expression) -> list[cp.Constraint]:
         return [cp.reshape(self._unpacking @ z, (self.order, self.order), order="C") >> 0]
 
@@ -215,6 +259,15 @@ def cones_of(dimensions: Any) -> tuple[Cone, ...]:
     cones += [Power(3, (power, 1 - power)) for power in dimensions.p3d]
     cones += [Power(len(powers) + 1, tuple(powers)) for powers in dimensions.pnd]
     return tuple(cone for cone in cones if cone.size)
+
+
+def block_diagonal(blocks: list[Any]) -> Any:
+    """As scipy.sparse.block_diag, which takes as long as a Newton step does."""
+    starts = np.cumsum([0, *(block.shape[1] for block in blocks)])
+    counts = np.concatenate([[0], *(np.diff(block.indptr) for block in blocks)])
+    indices = np.concatenate([each.indices + at for each, at in zip(blocks, starts, strict=False)])
+    values = np.concatenate([block.data for block in blocks])
+    return sp.csr_array((values, indices, np.cumsum(counts)), shape=(len(counts) - 1, starts[-1]))
 
 
 def _blocks(blocks: Floats) -> Any:

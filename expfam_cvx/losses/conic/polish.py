@@ -2,15 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
-from expfam_cvx._support.arrays import EPS
-from expfam_cvx.losses.conic.cones import Cone, Nonnegative, Tangent, Zero
+from expfam_cvx._support.arrays import EPS, Floats
+from expfam_cvx.losses.conic.cones import Cone, Nonnegative, Tangent, Zero, block_diagonal
 from expfam_cvx.losses.conic.program import ConeProgram, Pair
-from expfam_cvx.losses.conic.quadratic import SOLVED, solve_quadratic
+from expfam_cvx.losses.conic.quadratic import SOLVED, Scaled, solve_quadratic, units_near
 
 MOST_STEPS = 12
 DUST = 1e-11, 1e-14
@@ -47,10 +45,28 @@ def polish(
     return _without_dust(program, best)
 
 
-def _newton_step(
-    program: ConeProgram, pair: Pair, near: Tangent, expired: Callable[[], bool]
-) -> tuple[Pair, Tangent | None]:
-    """Solve with each cone replaced by its tangent plane, and its curvature moved into P."""
+def stepped(program: ConeProgram, pair: Pair, x: Floats, clearances: Floats) -> Pair:
+    """Newton's step from x to the optimum of a program whose inequalities are a little tighter.
+
+    `pair` is the optimum of the program itself, and x is within rounding of it. Its zeros stay.
+    """
+    if (near := _tangent(program, pair)) is None:
+        return pair
+    flat = _flattened(program, near)
+    slacks, wanted = flat.b - flat.A @ x, abs(near.normals) @ clearances * ~near.is_equation
+    is_active = near.is_equation | (near.multipliers != 0) | (slacks < wanted)
+    step = replace(flat, q=0 * flat.q, b=slacks - wanted)
+    scaled = Scaled(step, units_near(flat, Pair(pair.x, near.multipliers)))
+    try:
+        dx, dz = scaled.leave(scaled.kkt_point(is_active, Pair(0 * x, 0 * slacks))[0])
+    except RuntimeError:  # SuperLU found the shift lost in rounding
+        return pair
+    dz = near.normals.T @ dz + near.curvature @ (program.A @ dx)
+    return Pair((x + dx) * (pair.x != 0), (pair.z + dz) * (pair.z != 0))
+
+
+def _flattened(program: ConeProgram, near: Tangent) -> ConeProgram:
+    """Each cone is replaced by its tangent plane, and its curvature is moved into P."""
     A, b = program.A, program.b
     bent = A.T @ near.curvature
     edges = np.flatnonzero(np.diff(near.is_equation, prepend=~near.is_equation[0], append=2))
@@ -58,9 +74,15 @@ def _newton_step(
         (Zero if near.is_equation[at] else Nonnegative)(size)
         for at, size in zip(edges, np.diff(edges), strict=False)
     ]
-    flat = ConeProgram(
+    return ConeProgram(
         program.P + bent @ A, program.q - bent @ b, near.normals @ A, near.normals @ b, tuple(cones)
     )
+
+
+def _newton_step(
+    program: ConeProgram, pair: Pair, near: Tangent, expired: Callable[[], bool]
+) -> tuple[Pair, Tangent | None]:
+    flat = _flattened(program, near)
     x, multipliers = solve_quadratic(flat, Pair(pair.x, near.multipliers), expired)
     moved = Pair(x, near.normals.T @ multipliers)
     # At the new point's own normals, z lies exactly on the boundary of its cone.
@@ -77,20 +99,11 @@ def _tangent(program: ConeProgram, pair: Pair) -> Tangent | None:
             return None
         parts.append(part)
     return Tangent(
-        _block_diagonal([part.normals for part in parts]),
+        block_diagonal([part.normals for part in parts]),
         np.concatenate([part.is_equation for part in parts]),
         np.concatenate([part.multipliers for part in parts]),
-        _block_diagonal([part.curvature for part in parts]),
+        block_diagonal([part.curvature for part in parts]),
     )
-
-
-def _block_diagonal(blocks: list[Any]) -> Any:
-    """As scipy.sparse.block_diag, which takes as long as a Newton step does."""
-    starts = np.cumsum([0, *(block.shape[1] for block in blocks)])
-    counts = np.concatenate([[0], *(np.diff(block.indptr) for block in blocks)])
-    indices = np.concatenate([each.indices + at for each, at in zip(blocks, starts, strict=False)])
-    values = np.concatenate([block.data for block in blocks])
-    return sp.csr_array((values, indices, np.cumsum(counts)), shape=(len(counts) - 1, starts[-1]))
 
 
 def _without_dust(program: ConeProgram, pair: Pair) -> Pair:

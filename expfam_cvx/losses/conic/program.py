@@ -46,7 +46,7 @@ class ConeProgram:
     @cached_property
     def units(self) -> Pair:
         """Scales of x and z that give the rows and columns of A like sizes (Ruiz's method)."""
-        A, (m, n) = self._magnitudes.tocoo(), self.A.shape
+        A, (m, n) = self._entry_sizes.tocoo(), self.A.shape
         rows, columns = np.ones(m), np.ones(n)
         for _ in range(4):
             sizes, by_row, by_column = (
@@ -90,9 +90,12 @@ class ConeProgram:
     def dual_excess(self, z: Floats) -> Floats:
         return np.concatenate([[], *(cone.dual_excess(z[rows]) for cone, rows in self.blocks())])
 
+    def magnitudes(self, z: Floats) -> Floats:
+        return np.concatenate([[], *(cone.magnitudes(z[rows]) for cone, rows in self.blocks())])
+
     def row_sizes(self, x: Floats) -> Floats:
         """The size of the terms of each slack."""
-        return self._floored(self._magnitudes @ np.abs(x) + np.abs(self.b))
+        return self._floored(self._entry_sizes @ np.abs(x) + np.abs(self.b))
 
     def gradient(self, pair: Pair) -> Floats:
         """Of the Lagrangian."""
@@ -100,27 +103,34 @@ class ConeProgram:
 
     def column_sizes(self, pair: Pair) -> Floats:
         """The size of the terms of each entry of `gradient`."""
-        in_rows = np.abs(pair.z) @ self._magnitudes
+        in_rows = np.abs(pair.z) @ self._entry_sizes
         return self._curvatures @ np.abs(pair.x) + np.abs(self.q) + in_rows
+
+    def objective_size(self, x: Floats) -> float:
+        """The size of the terms of `value`."""
+        return float(np.abs(x) @ (self._curvatures @ np.abs(x) + np.abs(self.q)) + abs(self.offset))
+
+    def stationarity(self, pair: Pair, left_over: Floats) -> float:
+        """The largest share of its terms that is left of an entry of `gradient`."""
+        return float(np.max(left_over / self._floored(self.column_sizes(pair)), initial=0))
 
     def bracket(self, pair: Pair) -> Bracket:
         """The two values, each moved outward by its residuals times their partners.
 
-        Those are bounds to first order in the residuals, whose relative sizes are the bracket's
-        `feasibility` and `stationarity`.
+        That is of first order in the residuals, whose relative sizes are the bracket's
+        `feasibility` and `stationarity`. It guides the refinement, and proves nothing.
         """
         (x, z), (size_x, size_z) = pair, map(np.abs, pair)
         s, value = self.b - self.A @ x, self.value(x)
         excess, dual_excess = self.excess(s), self.dual_excess(z)
-        gradient, terms = np.abs(self.gradient(pair)), self._floored(self.column_sizes(pair))
-        left_over = gradient + dual_excess @ self._magnitudes if dual_excess.any() else gradient
-        in_objective = self._curvatures @ size_x + np.abs(self.q)
+        gradient = np.abs(self.gradient(pair))
+        left_over = gradient + dual_excess @ self._entry_sizes if dual_excess.any() else gradient
         return Bracket(
             upper=value + float(size_z @ excess),
             lower=value - float(z @ s + size_x @ gradient + np.abs(s) @ dual_excess),
-            noise=EPS * float(size_x @ in_objective + abs(self.offset)),
+            noise=EPS * self.objective_size(x),
             feasibility=float(np.max(excess / self.row_sizes(x), initial=0)),
-            stationarity=float(np.max(left_over / terms, initial=0)),
+            stationarity=self.stationarity(pair, left_over),
         )
 
     def residual(self, pair: Pair) -> float:
@@ -172,5 +182,5 @@ class ConeProgram:
         return abs(self.P)
 
     @cached_property
-    def _magnitudes(self) -> Any:
+    def _entry_sizes(self) -> Any:
         return abs(self.A)

@@ -9,7 +9,7 @@ import contextlib
 from collections.abc import Callable
 from functools import cached_property
 from itertools import count
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -32,11 +32,19 @@ SOLVED = 1e-13
 """A residual that is this share of its terms is rounding."""
 
 
+class Units(NamedTuple):
+    """Factors on the columns, on the rows and on the objective."""
+
+    columns: Floats
+    rows: Floats
+    cost: float
+
+
 def solve_quadratic(
     program: ConeProgram, start: Pair, expired: Callable[[], bool], is_last: bool = False
 ) -> Pair:
     """The optimum, whose inactive rows have multipliers of exactly 0; or the best that was seen."""
-    scaled = _Equilibrated(program, start)
+    scaled = Scaled(program, units_near(program, start))
     pair, best, steps = scaled.enter(start), start, count(1)
 
     def is_over() -> bool:
@@ -56,21 +64,24 @@ def solve_quadratic(
     return best
 
 
-class _Equilibrated:
-    """A program in units in which its rows and columns have like sizes."""
+def units_near(program: ConeProgram, typical: Pair) -> Units:
+    """The program's own, with an objective that makes the multipliers as large as the variables."""
+    columns, rows = program.units
+    size_x, size_z = np.linalg.norm(typical.x / columns), np.linalg.norm(typical.z / rows)
+    return Units(columns, rows, float(size_x / size_z) if size_x and size_z else 1.0)
 
-    def __init__(self, program: ConeProgram, typical: Pair) -> None:
-        P, A, (columns, rows) = program.P.tocoo(), program.A.tocoo(), program.units
-        # The objective's unit makes the multipliers as large as the variables.
-        size_x, size_z = np.linalg.norm(typical.x / columns), np.linalg.norm(typical.z / rows)
-        cost = size_x / size_z if size_x and size_z else 1.0
-        self.x_unit, self.z_unit, self.is_equation = columns, rows / cost, program.is_equation
-        self._program, self.P = program, _scaled(P, cost * columns, columns)
-        self.A, self.q, self.b = (
-            _scaled(A, rows, columns),
-            cost * columns * program.q,
-            rows * program.b,
-        )
+
+class Scaled:
+    """A quadratic program in other units."""
+
+    def __init__(self, program: ConeProgram, units: Units) -> None:
+        columns, rows, cost = units
+        self._program, self.is_equation = program, program.is_equation
+        self.x_unit, self.z_unit = columns, rows / cost
+        self.P = _scaled(program.P.tocoo(), cost * columns, columns)
+        self.q = cost * columns * program.q
+        self.A = _scaled(program.A.tocoo(), rows, columns)
+        self.b = rows * program.b
 
     @cached_property
     def _entries(self) -> tuple[Any, Any]:
@@ -86,7 +97,7 @@ class _Equilibrated:
         """The KKT point of the active set that `start` suggests, and whether it is the optimum."""
         active = self.is_equation | (start.z > self.b - self.A @ start.x)
         for _ in range(tries):
-            (x, z), is_solved = self._kkt_point(active, start)
+            (x, z), is_solved = self.kkt_point(active, start)
             found = Pair(x, np.where(self.is_equation, z, np.maximum(z, 0)))
             signs = np.where(active, z, self.b - self.A @ x)
             is_wrong = (signs < -4 * EPS * np.abs(start.x).max()) & ~self.is_equation
@@ -115,7 +126,7 @@ class _Equilibrated:
             if is_over() or np.array_equal(active, self.is_equation | (y > 0)):
                 return Pair(x, np.where(self.is_equation, y, np.maximum(y, 0)))
 
-    def _kkt_point(self, active: Mask, start: Pair) -> tuple[Pair, bool]:
+    def kkt_point(self, active: Mask, start: Pair) -> tuple[Pair, bool]:
         """Iterative refinement from `start`, which settles whatever the equations leave open."""
         solve, A, b = self._factor(active, SHIFT), self.A[active], self.b[active]
         x, z, least = start.x, start.z[active], np.full(2, np.inf)

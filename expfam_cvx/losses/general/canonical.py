@@ -15,15 +15,15 @@ from cvxpy.atoms.elementwise.power import Power
 from expfam_cvx._support.arrays import Floats, Indices
 from expfam_cvx._support.warning import muted_libraries
 from expfam_cvx.errors import InputError
-from expfam_cvx.losses.conic import ConeProgram
+from expfam_cvx.losses.conic import ConeProgram, Pair
 from expfam_cvx.losses.conic.cones import cones_of
 from expfam_cvx.losses.general.broadcasting import written_by
 from expfam_cvx.losses.general.convexity import cvxpy_problem_of
+from expfam_cvx.losses.general.primal import TypedStatement
+from expfam_cvx.losses.general.printing import as_typed
 from expfam_cvx.objectives import Model, Writer
 from expfam_cvx.spaces import Sample
 
-LONG_STEP = 2.0**200
-"""A difference over this step is an affine function's slope, with no rounding from its constant."""
 _NAMES = {
     "margins": "margins",
     "scores": "_own_scores",
@@ -54,6 +54,8 @@ class Canonical:
             name: each for name, each in made.items() if getattr(each, "id", None) in present
         }
         """Those of the model that the statement uses. "scores" are each row's own class's."""
+        self._problem = self._with_margin_apart()
+        self.typed = TypedStatement(self._problem)
 
     def uses(self, *names: str) -> bool:
         return any(name in self.variables for name in names)
@@ -61,19 +63,46 @@ class Canonical:
     def reads(self, attribute: str) -> bool:
         return attribute in vars(self.model)
 
+    @property
+    def own_variables(self) -> list[Any]:
+        """Those that the statement made itself."""
+        of_model = {each.id for each in self.variables.values()}
+        return [each for each in self._problem.variables() if each.id not in of_model]
+
+    @property
+    def is_margin_apart(self) -> bool:
+        """Whether `margin=` has copies of the margins, since the statement has other uses of them."""
+        return self.uses("named margins", "named scores")
+
     @cached_property
-    def gain(self) -> float:
-        """The factor on the margins in `margin=`, whose multiplier dual_alpha is; otherwise 1."""
-        constraint, margins = self.written.margin, self.variables.get("margins")
-        expression: Any = getattr(constraint, "expr", None)
-        if margins is None or expression is None or not expression.is_affine():
-            return 1.0
-        zeros = {id(each): cp.Constant(np.zeros(each.shape)) for each in expression.variables()}
-        ones = zeros | {id(margins): cp.Constant(np.full(margins.shape, LONG_STEP))}
-        at_zero, at_one = (expression.tree_copy(values).value for values in (zeros, ones))
-        factors = np.abs(np.ravel(at_one - at_zero)) / LONG_STEP
-        is_uniform = len(factors) == margins.size and np.ptp(factors) == 0 < factors[0]
-        return float(factors[0]) if is_uniform else 1.0
+    def gains(self) -> Floats:
+        """For each margin, and then each own score, its factor in `margin=`; otherwise 1.
+
+        The pull on a margin, over its factor, is the multiplier of its entry in that constraint.
+        """
+        (m, rivals), constraint = self.model.shape, self.written.margin
+        gains = np.ones((m, rivals + self.uses("scores")))
+        name = "named margins" if self.is_margin_apart else "margins"
+        is_affine = constraint is not None and all(each.is_affine() for each in constraint.args)
+        if not (is_affine and self.uses(name)):
+            return gains
+        columns = self.program.A[:, self.columns(name).ravel()].tocsc()
+        if np.diff(columns.indptr).max() != 1:
+            return gains  # a margin is in several entries, so it can only have their sum
+        factors = -columns.sum(axis=0).reshape(m, rivals)
+        if self.program.is_equation[columns.indices[0]]:
+            factors = np.abs(factors)  # either side of an equation gives the same signs
+        factors[factors == 0] = factors[factors != 0][0]  # such a margin has no multiplier anyway
+        gains[:] = np.abs(factors[:, :1])
+        gains[:, :rivals] = factors
+        return gains
+
+    @cached_property
+    def gain(self) -> float | None:
+        """The whole pull on the margins over dual_alpha, if that is one positive number."""
+        first = float(self.gains.flat[0])
+        is_uniform = first > 0 and np.all(self.gains == first)
+        return first if is_uniform and not self.is_margin_apart else None
 
     @property
     def program(self) -> ConeProgram:
@@ -99,11 +128,25 @@ class Canonical:
         first = self.columns("norm")[0]
         return None if self.program.A[:, [first]].nnz else float(self.program.P[first, first])
 
-    def unpack(self, x: Floats, z: Floats) -> None:
-        """Give the statement's own variables and constraints their values, as cvxpy would."""
+    def read(self, pair: Pair) -> tuple[dict[Any, Floats], dict[int, Any]]:
+        """The value of each variable, and the multipliers under each constraint's id."""
+        x, z = pair
         found = SimpleNamespace(status="Solved", x=x, z=z, obj_val=0, solve_time=0, iterations=0)
-        with np.errstate(all="ignore"):
-            self._problem.unpack(self._compiled[2](found))
+        solution = self._compiled[2](found)
+        values = {
+            id(variable): np.reshape(solution.primal_vars[variable.id], variable.shape, order="F")
+            for variable in self._problem.variables()
+        }
+        return values, solution.dual_vars
+
+    def unpack(self, pair: Pair) -> None:
+        """Give the statement's own variables and constraints their values, as cvxpy would."""
+        values, multipliers = self.read(pair)
+        for variable in self._problem.variables():
+            variable.save_value(values[id(variable)])
+        for constraint in self.written.constraints:
+            if constraint.id in multipliers:
+                constraint.save_dual_value(multipliers[constraint.id])
 
     @cached_property
     def _compiled(self) -> tuple[ConeProgram, dict[int, int], Callable[[Any], Any]]:
@@ -120,6 +163,29 @@ class Canonical:
             raise InputError("The statement has an infinite bound. Leave that constraint out.")
         columns = data[cp.settings.PARAM_PROB].var_id_to_col
         return program, columns, partial(chain.invert, inverse_data=inverse)
+
+    def _with_margin_apart(self) -> cp.Problem:
+        """Where other terms pull on the margins too, `margin=` gets variables of its own."""
+        problem = self._problem
+        if self.written.margin is None or self.written.minimize is None:
+            return problem
+        named, *others = problem.constraints
+        held = {name: self.variables[name] for name in filter(self.uses, ("margins", "scores"))}
+        within = {name: each for name, each in held.items() if has(named, each)}
+        if not within:
+            raise InputError(
+                "margin= takes a constraint on model.margins, model.f or model.scores, and "
+                f"{as_typed(self.written.margin, self.model)} is none. Put it in subject_to."
+            )
+        rest = problem.objective, *others
+        if not any(has(part, each) for part in rest for each in held.values()):
+            return problem
+        copies = {id(each): cp.Variable(each.shape) for each in within.values()}
+        self.variables |= {f"named {name}": copies[id(each)] for name, each in within.items()}
+        # These say nothing. They keep the originals in the program, which ties the copies to them.
+        kept = [0 * cp.sum(each) for each in within.values()]
+        goal = cp.Minimize(sum(kept, problem.objective.expr))
+        return cp.Problem(goal, [named.tree_copy(copies), *others])
 
     def _read_coefficients(self, has_features: bool) -> None:
         """If only their length counts, they are |theta|. Otherwise they must be theta itself."""
@@ -144,6 +210,10 @@ class Canonical:
                 **{name: over_norm(part) for name, part in named.items()},
             )
             self._problem = cvxpy_problem_of(self.written)
+
+
+def has(part: Any, variable: Any) -> bool:
+    return any(each is variable for each in part.variables())
 
 
 def _bare_uses(node: Any, variable: Any) -> Iterator[bool]:

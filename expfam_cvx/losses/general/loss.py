@@ -1,6 +1,6 @@
 """The loss of a statement: its optimum, its bounds and its dual, from its cone program alone."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
 from typing import Literal
@@ -8,20 +8,31 @@ from typing import Literal
 import numpy as np
 import scipy.sparse as sp
 
-from expfam_cvx._support.arrays import EPS, Floats, Indices, Mask
+from expfam_cvx._support.arrays import EPS, TINY, Floats, Indices, Mask
+from expfam_cvx._support.rounding import UNIT, Enclosure
 from expfam_cvx.errors import InputError
-from expfam_cvx.kernels import balls
+from expfam_cvx.kernels.balls import is_only_a_matrix
 from expfam_cvx.losses.base import CERTIFIED_GAP, LIMITED_GAP, Bracket, Loss, ratio
 from expfam_cvx.losses.conic import ConeProgram, Pair, polish
-from expfam_cvx.losses.evaluation import BITS, MOST_BALLS
+from expfam_cvx.losses.conic.cones import Zero
+from expfam_cvx.losses.conic.polish import stepped
+from expfam_cvx.losses.decrement import whole_span
+from expfam_cvx.losses.evaluation import MOST_BALLS, Evaluation, Terms
 from expfam_cvx.losses.general.canonical import Canonical
 from expfam_cvx.losses.general.optima import StatementOptima, without_room
+from expfam_cvx.losses.general.proof import Proof
 from expfam_cvx.losses.general.tied import Tied
-from expfam_cvx.objectives import Objective, name_of
+from expfam_cvx.objectives import DualStructure, Objective, name_of
 from expfam_cvx.spaces import Coordinates, Factor, Gram, Point, Sample
 from expfam_cvx.spaces.basis import pivoted_cholesky
-from expfam_cvx.spaces.choice import groups_of, indicators
+from expfam_cvx.spaces.choice import groups_of, indicators, is_wide
 
+HIDDEN_RANK = 16 * EPS
+"""K's diagonal is raised by this share, which gives it all the rank that its rounding could hide."""
+PLAINLY_INDEPENDENT = 1e-10
+"""A singular value of unit columns that no rounding of theirs could have made."""
+CLEARANCES = 1, 4, 16, 64
+"""By how many roundings margins are moved off their kinks, in turn."""
 PARALLEL = 1e-8
 """theta is a multiple of v(a) if no more than this share of it is left over."""
 
@@ -46,18 +57,16 @@ class General(Loss):
                 "model.f or model.scores, and not model.a."
             )
         self.shape = self.layout.shape[0], self.layout.shape[1] + canonical.uses("scores")
-        self.gain, self.has_rho = canonical.gain, canonical.uses("rho")
-        self.has_balance &= not canonical.uses("b", "scores")
+        self.gain, self.has_rho = canonical.gain or 1.0, canonical.uses("rho")
+        self.has_balance &= not canonical.uses("b", "scores") and canonical.gain is not None
         self.knows_boundary = not canonical.reads("diagonal")
         self.is_plain = not canonical.uses("theta", "alpha", "scores", "b")
         """Whether it sees only the margins and |theta|, as a closed form does."""
 
     @cached_property
     def scale(self) -> float | None:  # type: ignore[override]
-        precision = self.canonical.precision
-        is_centred = self.coordinates.space is self.space
-        is_prior = precision and is_centred and not self.canonical.uses("theta", "alpha")
-        return self.gain / precision if precision and is_prior else None
+        gain = self.canonical.gain
+        return gain * self._variance if gain and self._variance else None
 
     @cached_property
     def coordinates(self) -> Coordinates:
@@ -85,37 +94,88 @@ class General(Loss):
         features = indicators(groups_of(self.sample.patterns))
         return self._tie(replace(coordinates, given_factor=Factor(features)))
 
+    @cached_property
+    def kernel_free(self) -> Tied:
+        """The statement with theta = 0, and with a length that is tied to nothing."""
+        on_b = self._on_intercepts
+        meanings = {"norm": np.zeros((1, 1)), "b": self.coordinates.intercept_axes}
+        return Tied(self.canonical, np.zeros((len(on_b), 1)), on_b, meanings)
+
+    @cached_property
+    def literal_coordinates(self) -> Coordinates:
+        """Those whose functions have lost nothing to centring, rotation or a cut in rank.
+
+        Where no such functions can be held, each distinct point gets one to itself. Those express
+        all that the kernel does, and for a strictly positive definite kernel no more.
+        """
+        sample, coordinates = self.sample, self.coordinates
+        if coordinates.name == "alpha":
+            groups = groups_of(sample.patterns)
+            gram = coordinates.functions * (1 + HIDDEN_RANK * (groups[:, None] == groups))
+            return replace(coordinates, given_gram=gram)
+        if coordinates.name == "theta" or not (self.space.features is None or is_wide(self.space)):
+            return Coordinates(sample, "theta", is_centred=False)
+        if is_only_a_matrix(sample.kernel):
+            return replace(coordinates, given_factor=None)
+        return replace(coordinates, given_factor=Factor(indicators(groups_of(sample.patterns))))
+
+    @cached_property
+    def literal(self) -> Tied:
+        """The statement in `literal_coordinates`. Unless it uses the weights, they have no length."""
+        tied = self._tie(self.literal_coordinates)
+        if self.canonical.uses("theta", "alpha"):
+            return tied
+        return replace(tied, meanings=tied.meanings | {"norm": np.zeros((1, tied.on_w.shape[1]))})
+
+    @cached_property
+    def has_true_rank(self) -> bool:
+        """Whether the functions of `literal` plainly span all that the kernel's true ones do.
+
+        What is dependent among them to within rounding is then dependent in truth.
+        """
+        if is_only_a_matrix(self.sample.kernel):
+            return True
+        if (span := whole_span(self.sample)) is None:
+            return False
+        functions = self.literal_coordinates.functions
+        functions = functions / np.maximum(np.linalg.norm(functions, axis=0), TINY)
+        centred = self.layout.centre(functions, self.space.has_intercept)[0]
+        rank = np.linalg.matrix_rank(centred, tol=PLAINLY_INDEPENDENT)
+        return bool(rank >= span.basis.factor.matrix.any(axis=0).sum())
+
     def optimum(
         self, start: Point | Pair, expired: Callable[[], bool], is_last: bool = False
     ) -> tuple[Point, Bracket]:
-        """Where refinement leads from `start`, with true zeros, and its bracket."""
+        """Where refinement leads from `start`, with true zeros, and its bracket.
+
+        Rounding puts half of the margins that sit on a kink on its steep side, where a large C
+        magnifies it. If that spoils the proof, they are moved clear by a few roundings.
+        """
         program = self.tied.program
         pair = start if isinstance(start, Pair) else self.lifted(start)
         pair = polish(program, pair, expired, is_last)
-        pair.z[: len(self.tied.entries)] = self.tied.multipliers(pair)
-        own, first = self.canonical.program, program.cones[0].size
-        self.canonical.unpack(pair.x[: len(own.q)], pair.z[first : first + len(own.b)])
-        point = self.point_at(pair)
-        return point, self._of_returned(_bounds(program, pair), pair, point)
+        point, proof = self._proved(pair)
+        best = point, proof.bracket
+        is_near = np.isfinite(proof.bracket.lower) and program.error(pair) <= LIMITED_GAP
+        for roundings in CLEARANCES if is_near else ():
+            if self._doubt(best[1]) <= CERTIFIED_GAP or expired():
+                break
+            moved, again = self._proved(self._cleared(pair, point, proof.entries, roundings))
+            best = min(best, (moved, again.bracket), key=lambda found: self._doubt(found[1]))
+        return best
 
     def bracket(self, point: Point) -> Bracket:
         return self._bracket(self.tied, *self.coordinates.of(point), point)
 
     def bracket_on_ray(self, point: Point) -> Bracket:
-        """The bracket among the multiples of a point's theta, which needs no factor of K.
+        """The bracket of a plain statement, with no factor of K.
 
-        For a plain statement, and a theta along v(a), that is the bracket of the whole problem.
+        Without a prior, it is only among the multiples of the point's theta.
         """
-        length, coordinates = (
-            self.space.squared_norm(point.theta) ** 0.5,
-            Coordinates(self.sample, "u"),
-        )
+        length = self.space.squared_norm(point.theta) ** 0.5
         on_w = self.space.margins(point.theta).reshape(-1, 1) / (length or 1)
-        axes = coordinates.intercept_axes
-        on_b = self.layout.incidence(np.arange(point.a.size)) @ axes
-        tied = Tied(self.canonical, on_w, on_b, {"norm": np.eye(1)})
-        b = np.linalg.pinv(axes) @ (point.b - point.b.mean())
-        return self._bracket(tied, np.array([length]), b, point)
+        tied = Tied(self.canonical, on_w, self._on_intercepts, {"norm": np.eye(1)}, is_ray=True)
+        return self._bracket(tied, np.array([length]), self.intercept_variables(point.b), point)
 
     def lifted(self, point: Point, exactly: bool = False) -> Pair:
         """A point, with the statement's other variables and multipliers."""
@@ -124,11 +184,12 @@ class General(Loss):
 
     def point_at(self, pair: Pair) -> Point:
         tied, coordinates = self.tied, self.coordinates
-        a, w = pair.z[: len(tied.entries)], pair.x[tied.w]
-        v, a = tied.on_w.T @ a, a.reshape(self.shape)
-        scale = self.scale or (w @ v) / (v @ v or 1)
-        is_along_v = self.scale or np.linalg.norm(w - scale * v) <= PARALLEL * np.linalg.norm(w)
-        w, alpha = w.reshape(coordinates.shape), self.space.alpha(scale * a) * w.any()
+        a, pull, w = pair.z[: len(tied.entries)], tied.pull(pair.z), pair.x[tied.w]
+        v = tied.on_w.T @ pull
+        scale = self._variance or (w @ v) / (v @ v or 1)
+        is_along_v = self._variance or np.linalg.norm(w - scale * v) <= PARALLEL * np.linalg.norm(w)
+        a, w = a.reshape(self.shape), w.reshape(coordinates.shape)
+        alpha = self.space.alpha(scale * pull.reshape(self.shape)) * w.any()
         if self.is_plain and not self.canonical.uses("norm"):
             w = w @ self.layout.axes @ self.layout.axes.T  # the rest changes no margin
         if coordinates.name == "alpha":
@@ -143,6 +204,35 @@ class General(Loss):
         b = coordinates.intercept_axes @ pair.x[tied.b] + coordinates.shift(theta)
         rho = float(pair.x[self.canonical.columns("rho")]) if self.has_rho else 0.0
         return Point(a, alpha, theta, b, rho)
+
+    def ever_tighter(self, point: Point, at_origin: Floats, is_by_alpha: bool) -> Iterator[Terms]:
+        """A point's scores and length, with proved errors, in finer and finer arithmetic."""
+        is_small = len(point.alpha) ** 2 <= MOST_BALLS
+        is_used = point.a.any(axis=1) | point.alpha.reshape(len(point.a), -1).any(axis=1)
+        rows = np.flatnonzero(is_used | is_small)
+        sample, point = replace(self.sample, targets=None), replace(point, rho=0.0)
+        evaluation = Evaluation(
+            sample, DualStructure(scale=None), 0.0, point, at_origin, is_by_alpha
+        )
+        return evaluation.ever_tighter(lambda _: rows)
+
+    def entries_in(self, terms: Terms) -> Enclosure:
+        """The margins, and each row's own score if scores are used."""
+        if not self.canonical.uses("scores"):
+            return terms.surplus
+        own = np.arange(self.shape[0]), self.layout.own
+        parts = zip(terms.surplus, terms.scores, strict=True)
+        return Enclosure(*(np.column_stack([margins, scores[own]]) for margins, scores in parts))
+
+    def intercept_variables(self, b: Floats) -> Floats:
+        return np.linalg.pinv(self.coordinates.intercept_axes) @ (b - b.mean())
+
+    def noise(self, point: Point) -> Floats:
+        """The typical rounding error of each row's entries, as a column."""
+        space, b = self.space, np.abs(point.b) + np.abs(self.space.offset(point.theta))
+        if self.canonical.uses("alpha"):
+            return self.coordinates.space.noise(point.alpha @ self.layout.mixing, b)
+        return space.noise(point.theta, b)
 
     def best_rho(self, point: Point) -> float:
         return self.point_at(self.lifted(point)).rho if self.has_rho else 0.0
@@ -168,71 +258,62 @@ class General(Loss):
         meanings["b"] = coordinates.intercept_axes
         return Tied(self.canonical, *coordinates.design(self.canonical.uses("scores")), meanings)
 
-    def _entries(self, point: Point, outputs: Floats | None = None) -> Floats:
-        """The margins, and each row's own score if scores are used, from the kernel itself."""
-        outputs = self.space.basis.outputs(point.theta) if outputs is None else outputs
-        scores = self.layout.scores(outputs) + point.b
+    @cached_property
+    def _variance(self) -> float | None:
+        """theta over v of the whole pull, where a normal prior makes the two proportional."""
+        precision = self.canonical.precision
+        is_centred = self.coordinates.space is self.space
+        is_prior = is_centred and not self.canonical.uses("theta", "alpha")
+        return 1 / precision if precision and is_prior else None
+
+    @property
+    def _on_intercepts(self) -> Floats:
+        return Coordinates(self.sample, "u").on_intercepts(self.canonical.uses("scores"))
+
+    def _entries(self, point: Point) -> Floats:
+        """The margins, and each row's own score if scores are used, in plain float64."""
+        scores = self.space.scores(point.theta, point.b)
         if not self.canonical.uses("scores"):
             return self.layout.margins(scores)
         level = np.mean(point.b - self.space.offset(point.theta))  # the intercepts sum to zero
         own = scores[np.arange(len(scores)), self.layout.own] - level
         return np.column_stack([self.layout.margins(scores), own])
 
+    def _proved(self, pair: Pair) -> tuple[Point, Proof]:
+        pair.z[: len(self.tied.entries)] = self.tied.multipliers(pair)
+        point = replace(self.point_at(pair), own=self.tied.own_part(pair))
+        return point, Proof(self, self.tied, pair, point)
+
+    def _cleared(self, pair: Pair, point: Point, entries: Enclosure, roundings: float) -> Pair:
+        """The pair after a step from its true margins, to so many roundings inside each limit."""
+        program, layers = self.tied.program, self.tied.layers
+        x, doubts = pair.x.copy(), UNIT * np.abs(pair.x)
+        x[layers] = entries.value.ravel()
+        doubts[layers] += np.ravel(entries.error + self.noise(point))
+        clearances = roundings * (abs(program.A) @ doubts + UNIT * np.abs(program.b))
+        # The links hold of the true margins, whatever the factor's own rounding says.
+        b = np.append(program.A[: layers.size] @ x, program.b[layers.size :])
+        return stepped(replace(program, b=b), pair, x, clearances)
+
+    def _doubt(self, found: Bracket) -> float:
+        """The error, if a failed constraint were paid for at the objective's steepest slope."""
+        gap = abs(found.upper - found.lower) + found.violation + found.noise
+        steep = found.feasibility * np.abs(self.tied.program.q).max()
+        return ratio(gap + steep, found.size) if np.isfinite(gap) else np.inf
+
     def _bracket(self, tied: Tied, w: Floats, b: Floats, point: Point) -> Bracket:
+        """The statement's own variables are those that go with a, or else the best for the point."""
         places, values = tied.placed(self._entries(point), w, b)
         if self.has_rho:
             places = np.append(places, self.canonical.columns("rho"))
             values = np.append(values, point.rho)
         pair = _lift(tied, places, values, point.a, exactly=True)
         pair.x[places] = values
-        found = _bounds(tied.program, pair)
-        if np.isinf(found.upper):
-            found = replace(found, upper=_value_at(tied, places, values))
-        return replace(found, noise=found.noise + self._noise(point))
-
-    def _of_returned(self, found: Bracket, pair: Pair, point: Point) -> Bracket:
-        """A pair's bracket, widened by what the returned numbers differ from it in K itself."""
-        basis, noise = self.space.basis, self._noise(point)
-        change, by_norm = self._departure(pair, point, basis.outputs(point.theta))
-        effect = by_norm - self.gain * float(point.a.ravel() @ change)
-        beyond = np.abs(change).max() - 64 * self.space.noise(point.theta, point.b).max()
-        missed = ratio(max(beyond, 0), np.abs(pair.x[self.tied.entries]).max())
-        found = replace(found, lower=found.lower - missed * abs(found.lower))
-        plain = _widened(found, effect, noise)
-        is_affordable = isinstance(basis, Gram) and len(point.theta) ** 2 <= MOST_BALLS
-        if is_affordable and CERTIFIED_GAP < _width(plain) <= LIMITED_GAP:
-            return min(plain, *self._in_true_kernel(found, pair, point), key=_width)
-        return plain
-
-    def _in_true_kernel(self, found: Bracket, pair: Pair, point: Point) -> list[Bracket]:
-        """The same with K's rounding measured, and again with the returned numbers' own value."""
-        tied, basis = self.tied, self.space.basis
-        assert isinstance(basis, Gram)
-        with balls.precision(BITS):
-            product = basis.in_balls(np.arange(len(point.theta))) * balls.as_matrix(point.theta)
-            outputs = balls.entries(product).astype(float)
-        change, by_norm = self._departure(pair, point, outputs)
-        effect = by_norm - self.gain * float(point.a.ravel() @ change)
-        largest = np.abs(outputs).max() + np.abs(point.b).max()
-        noise = 4 * EPS * largest * self.gain * np.abs(point.a).sum()
-        widened = _widened(replace(found, grain=self._noise(point)), effect, noise)
-        held = tied.placed(pair.x[tied.entries] + change, pair.x[tied.w], pair.x[tied.b])
-        own_value = _value_at(tied, *held) + by_norm
-        return [widened, replace(widened, upper=own_value, lower=found.lower + effect)]
-
-    def _departure(self, pair: Pair, point: Point, outputs: Floats) -> tuple[Floats, float]:
-        """The point's entries less the pair's, and what its |theta| adds to the pair's value."""
-        tied, w = self.tied, pair.x[self.tied.w]
-        change = self._entries(point, outputs).ravel() - pair.x[tied.entries]
-        if not self.canonical.uses("norm"):
-            return change, 0.0
-        own = np.sum((tied.meanings["norm"] @ w) ** 2)
-        steepness = self.gain * abs(point.a.ravel() @ tied.on_w @ w) / (2 * own or 1)
-        paired = outputs if self.space.features is None else point.theta
-        return change, float(steepness * (np.vdot(point.theta, paired) - own))
-
-    def _noise(self, point: Point) -> float:
-        return self.gain * float(np.linalg.norm(self.space.noise(point.theta, point.b) * point.a))
+        found = Proof(self, tied, pair, point).bracket
+        if not self.canonical.own_variables or found.gap <= CERTIFIED_GAP * found.size < np.inf:
+            return found
+        again = Proof(self, tied, Pair(_best_with(tied, places, values), pair.z), point).bracket
+        return min(found, again, key=lambda each: each.upper + each.violation)
 
 
 def _lift(tied: Tied, places: Indices, values: Floats, a: Floats, exactly: bool) -> Pair:
@@ -242,37 +323,15 @@ def _lift(tied: Tied, places: Indices, values: Floats, a: Floats, exactly: bool)
     return Pair(pair.x, np.append(a, pair.z))
 
 
-def _bounds(program: ConeProgram, pair: Pair) -> Bracket:
-    """A residual counts as so much more gap. Beyond a small one, its side is no bound at all."""
-    with np.errstate(all="ignore"):
-        found = program.bracket(pair)
-    size = max(abs(found.upper), abs(found.lower))
-    is_upper, is_lower = found.feasibility <= LIMITED_GAP, found.stationarity <= LIMITED_GAP
-    residual = max(found.feasibility * is_upper, found.stationarity * is_lower)
-    return replace(
-        found,
-        upper=found.upper if is_upper else np.inf,
-        lower=found.lower - residual * size if is_lower else -np.inf,
-    )
-
-
-def _widened(found: Bracket, effect: float, noise: float) -> Bracket:
-    upper, lower = found.upper + max(effect, 0), found.lower + min(effect, 0)
-    return replace(found, upper=upper, lower=lower, noise=found.noise + noise)
-
-
-def _width(found: Bracket) -> float:
-    return ratio(abs(found.upper - found.lower) + found.noise, found.size)
-
-
-def _value_at(tied: Tied, places: Indices, values: Floats) -> float:
-    """The objective with these entries of x held, and the best of the others."""
+def _best_with(tied: Tied, places: Indices, values: Floats) -> Floats:
+    """x with these entries held, and the best of the others."""
     program, n = tied.program, len(tied.entries)
     x = np.zeros(len(program.q))
     x[places] = values
-    rest, cones = np.setdiff1d(range(len(x)), places), tied.untied(places, values, x[:n]).cones
+    rest = np.setdiff1d(range(len(x)), places)
     q, b = (program.q + program.P @ x)[rest], (program.b - program.A @ x)[n:]
+    cones = Zero(program.cones[0].size - n), *program.cones[1:]
     pinned = ConeProgram(program.P[rest][:, rest], q, program.A[n:][:, rest], b, cones)
-    if not len(rest) or (pair := pinned.interior_point()) is None:
-        return np.inf
-    return program.value(x) + _bounds(pinned, polish(pinned, pair)).upper
+    if (pair := pinned.interior_point()) is not None:
+        x[rest] = polish(pinned, pair).x
+    return x

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import count, pairwise
 from typing import Any
 
 import numpy as np
@@ -15,42 +16,39 @@ from expfam_cvx.losses.general.canonical import Canonical
 
 @dataclass(frozen=True, eq=False)
 class Tied:
-    """x is the canonical x, then w, the intercepts' variables, and any margin that it lacks.
+    """x is the canonical x, then any margins that it lacks, the intercepts' variables, and w.
 
-    The first rows of the program say gain (margins - on_w w - on_b intercepts) = 0, so their
-    multipliers are a. `meanings` are the matrices that take w to "theta", "alpha" and an
-    orthonormal "norm", and the intercepts' variables to "b".
+    The first rows of the program say gains (margins - on_w w - on_b intercepts) = 0, so their
+    multipliers are a. Where `margin=` has copies of the margins, they tie those to the originals,
+    and as many more tie the originals. `meanings` are the matrices that take w to "theta", "alpha"
+    and an orthonormal "norm", and the intercepts' variables to "b".
     """
 
     canonical: Canonical
     on_w: Floats
     on_b: Floats
     meanings: dict[str, Any]
+    is_ray: bool = False
+    """Whether w is only the length of one theta, and not all of them."""
 
-    @cached_property
-    def w(self) -> Indices:
-        return len(self.canonical.program.q) + np.arange(self.on_w.shape[1])
+    @property
+    def entries(self) -> Indices:
+        """Where the flat margins are, each row's followed by its own score if scores are used."""
+        return self.layers[-1]
 
     @cached_property
     def b(self) -> Indices:
-        return self.w[-1] + 1 + np.arange(self.on_b.shape[1])
+        first = max(len(self.canonical.program.q), np.max(self.layers) + 1)
+        return first + np.arange(self.on_b.shape[1])
 
     @cached_property
-    def entries(self) -> Indices:
-        """Where the flat margins are, each row's followed by its own score if scores are used."""
-        canonical, first = self.canonical, self.w[-1] + 1 + len(self.b)
-        if canonical.uses("margins"):
-            margins = canonical.columns("margins")
-        else:
-            shape = canonical.model.shape
-            margins = np.arange(first, first + np.prod(shape)).reshape(shape)
-        own = [canonical.columns("scores")] if canonical.uses("scores") else []
-        return np.hstack([margins, *own]).ravel()
+    def w(self) -> Indices:
+        first = max(len(self.canonical.program.q), np.max(self.layers) + 1) + len(self.b)
+        return first + np.arange(self.on_w.shape[1])
 
     @cached_property
     def program(self) -> ConeProgram:
-        canonical, own = self.canonical, self.canonical.program
-        size = max(self.w[-1] + len(self.b), self.entries.max()) + 1
+        canonical, own, size = self.canonical, self.canonical.program, self.w[-1] + 1
 
         def at(columns: Any, matrix: Any = None) -> Any:
             """The rows of `matrix`, or of the identity, as rows on these columns of x."""
@@ -62,8 +60,10 @@ class Tied:
                 parts = matrix.data, places[matrix.indices], matrix.indptr
             return sp.csr_array(parts, shape=(len(parts[2]) - 1, size))
 
-        expansion = at(np.append(self.w, self.b), np.hstack([self.on_w, self.on_b]))
-        links = [canonical.gain * (at(self.entries) - expansion)]
+        expansion = at(np.append(self.b, self.w), np.hstack([self.on_b, self.on_w]))
+        chain = [*map(at, self.layers), expansion]
+        links = [first - second for first, second in pairwise(chain)]
+        links[0].data *= canonical.gains.ravel().repeat(np.diff(links[0].indptr))
         for name in filter(canonical.uses, ("theta", "alpha", "b")):
             meaning = at(self.b if name == "b" else self.w, self.meanings[name])
             links.append(at(canonical.columns(name)) - meaning)
@@ -82,21 +82,36 @@ class Tied:
         q = np.pad(own.q, (0, size - len(kept)))
         return ConeProgram(P, q, sp.vstack(rows), b, cones, own.offset)
 
+    @property
+    def n_stated_rows(self) -> int:
+        """The links and the statement's own rows. Any others are the cone that bounds |theta|."""
+        return self.program.cones[0].size + len(self.canonical.program.b)
+
+    def own_part(self, pair: Pair) -> Pair:
+        """The canonical program's variables and multipliers."""
+        first = self.program.cones[0].size
+        return Pair(pair.x[: len(self.canonical.program.q)], pair.z[first : self.n_stated_rows])
+
+    def pull(self, z: Floats) -> Floats:
+        """The whole statement's pull on each entry: minus the optimum's slope in it."""
+        n = len(self.entries)
+        return z[n : 2 * n] if self.canonical.is_margin_apart else z[:n] * self.canonical.gains.flat
+
     def placed(self, entries: Floats, w: Floats, b: Floats) -> tuple[Indices, Floats]:
         """The places in x of a point's margins, w and intercepts, and their values."""
-        values = np.concatenate([entries.ravel(), w.ravel(), b])
-        return np.concatenate([self.entries, self.w, self.b]), values
+        values = np.concatenate([*[entries.ravel()] * len(self.layers), w.ravel(), b])
+        return np.concatenate([*self.layers, self.w, self.b]), values
 
     def untied(self, places: Indices, values: Floats, a: Floats) -> ConeProgram:
-        """The Lagrangian at multipliers a, with a pull toward a point. No kernel is left in it.
+        """The Lagrangian at multipliers a, with a pull toward a point.
 
         Its optimum supplies the statement's other variables and multipliers. It stays at the point
         just if that and a are optimal.
         """
         program, n = self.program, a.size
         pull = np.zeros(len(program.q))
-        sizes = np.linalg.norm(a), np.linalg.norm(values[:n])
-        pull[places] = self.canonical.gain * (sizes[0] / sizes[1] if all(sizes) else 1)
+        sizes = np.linalg.norm(a * self.canonical.gains), np.linalg.norm(values[:n])
+        pull[places] = sizes[0] / sizes[1] if all(sizes) else 1
         q = program.q + program.A[:n].T @ a.ravel()
         q[places] -= pull[places] * values
         cones = Zero(program.cones[0].size - n), *program.cones[1:]
@@ -105,10 +120,24 @@ class Tied:
 
     def multipliers(self, pair: Pair) -> Floats:
         """The flat a. It is zero exactly where the statement's own rows put nothing on a margin."""
-        program, n, gain = self.program, len(self.entries), self.canonical.gain
-        own = Pair(pair.x, np.append(np.zeros(n), pair.z[n:]))
-        pulled, terms = (
-            -program.gradient(own)[self.entries],
-            program.column_sizes(own)[self.entries],
-        )
-        return np.where(np.abs(pulled) >= terms / 2, pulled / gain, pair.z[:n])
+        program, named = self.program, self.layers[0]
+        own = Pair(pair.x, np.append(np.zeros(len(named)), pair.z[len(named) :]))
+        pulled, terms = -program.gradient(own)[named], program.column_sizes(own)[named]
+        is_clear = np.abs(pulled) >= terms / 2
+        return np.where(is_clear, pulled / self.canonical.gains.flat, pair.z[: len(named)])
+
+    @cached_property
+    def layers(self) -> Indices:
+        """A row of places for the copies that `margin=` has, if any, and one for `entries`."""
+        canonical, (m, rivals) = self.canonical, self.canonical.model.shape
+        widths = {"margins": rivals} | ({"scores": 1} if canonical.uses("scores") else {})
+        layers, spare = [], count(len(canonical.program.q))
+        for prefix in ("named ", "") if canonical.is_margin_apart else ("",):
+            parts = [
+                canonical.columns(prefix + name)
+                if canonical.uses(prefix + name)
+                else np.fromiter(spare, np.intp, m * width).reshape(m, width)
+                for name, width in widths.items()
+            ]
+            layers.append(np.hstack(parts).ravel())
+        return np.array(layers)

@@ -1,0 +1,142 @@
+"""A statement's bracket, for the numbers that a user gets.
+
+The upper end is the statement as typed, at their scores in the true kernel. The lower end is the
+dual value of exactly feasible multipliers. The arithmetic is made finer until the status is clear.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from expfam_cvx._support.arrays import EPS
+from expfam_cvx._support.rounding import UNIT, Enclosure
+from expfam_cvx.losses.base import CERTIFIED_GAP, LIMITED_GAP, Bracket
+from expfam_cvx.losses.conic import Pair
+from expfam_cvx.losses.evaluation import Terms
+from expfam_cvx.losses.general.dual import dual_side
+from expfam_cvx.losses.general.primal import Leaves, Primal
+from expfam_cvx.losses.general.tied import Tied
+from expfam_cvx.spaces import Point
+
+if TYPE_CHECKING:
+    from expfam_cvx.losses.general.loss import General
+
+FORGIVEN = 256
+"""So many typical roundings of a score. One of them then uses little of what a certificate allows."""
+ZERO = 64 * EPS
+"""A value that is this share of its terms is zero to rounding."""
+
+
+class Proof:
+    """Of `point`, with the statement's other variables and multipliers from a pair of `tied`."""
+
+    def __init__(self, loss: General, tied: Tied, pair: Pair, point: Point) -> None:
+        self._loss, self._tied, self._pair, self._point = loss, tied, pair, point
+        self._at_origin = loss.space.at_origin(point.theta, point.b)
+        with np.errstate(all="ignore"):
+            self._values, self._multipliers = loss.canonical.read(tied.own_part(pair))
+            dual, grain = dual_side(loss, tied, pair), None
+            for terms, entries in self._ever_tighter():
+                found = self._bracket(self._primal(terms, entries), dual.tighter(point, terms))
+                grain = found.noise if grain is None else grain
+                if found.is_decided and not self._may_be_feasible:
+                    break
+        self.bracket = replace(found, grain=grain or 0.0)
+        self.entries = entries
+        """The point's margins and own scores, as closely as they had to be known."""
+
+    def _ever_tighter(self) -> Iterator[tuple[Terms, Enclosure]]:
+        """A statement in alpha may return theta too. The proof then holds for either's scores."""
+        loss, point, at_origin = self._loss, self._point, self._at_origin
+        is_explicit = loss.space.features is not None
+        is_by_alpha = loss.canonical.uses("alpha") or not is_explicit
+        by_theta = loss.ever_tighter(point, at_origin, is_by_alpha=False)
+        for terms in loss.ever_tighter(point, at_origin, is_by_alpha):
+            value, error = loss.entries_in(terms)
+            if is_by_alpha and is_explicit:
+                other = loss.entries_in(next(by_theta))
+                error = np.maximum(error, np.abs(other.value - value) + other.error)
+            yield terms, Enclosure(value, error)
+
+    def _primal(self, terms: Terms, entries: Enclosure) -> Primal:
+        square, error = terms.squared_norm
+        least, norm, most = np.sqrt([max(square - error, 0), square, square + error])
+        norm_error = max(most - norm, norm - least) + UNIT * norm
+        leaves = self._leaves(entries, Enclosure(norm, norm_error))
+        largest = np.abs(entries.value).max()
+        rounding = np.minimum(FORGIVEN * self._loss.noise(self._point), CERTIFIED_GAP * largest)
+        forgiven = self._leaves(Enclosure(entries.value, rounding), Enclosure(norm, 0.0))
+        primal = self._loss.canonical.typed.judge(leaves, forgiven, self._multipliers)
+        violation, doubt = primal.violation
+        self._may_be_feasible = violation > LIMITED_GAP >= violation - doubt
+        return primal
+
+    def _leaves(self, entries: Enclosure, norm: Enclosure) -> Leaves:
+        """The returned numbers, in place of the pair's for each variable of the model."""
+        point, rivals = self._point, self._loss.layout.shape[1]
+        value, error = entries.value, np.broadcast_to(entries.error, entries.value.shape)
+        numbers = {
+            "margins": (value[:, :rivals], error[:, :rivals]),
+            "scores": (value[:, rivals:], error[:, rivals:]),
+            "norm": ([norm.value, 0], [norm.error, 0]),
+            "theta": (point.theta, 0 * point.theta),
+            "alpha": (point.alpha, 0 * point.alpha),
+            "b": (self._at_origin, 0 * self._at_origin),
+            "rho": (point.rho, 0),
+        }
+        leaves = {key: Enclosure(each, 0.0) for key, each in self._values.items()}
+        for name, variable in self._loss.canonical.variables.items():
+            parts = numbers[name.removeprefix("named ")]
+            leaves[id(variable)] = Enclosure(*(np.reshape(x, variable.shape) for x in parts))
+        return leaves
+
+    def _bracket(self, primal: Primal, dual: Enclosure) -> Bracket:
+        """A violation counts as so much more gap. Beyond a small one, there is no value at all."""
+        (upper, error), (violation, doubt) = primal.objective, primal.violation
+        if not (violation <= LIMITED_GAP and np.isfinite(upper)):
+            return Bracket(np.inf, dual.value, 0.0, feasibility=violation)
+        # The Lagrangian as typed is above the dual value, unless cvxpy compiled something else.
+        lower = min(dual.value, upper - primal.idle) if primal.idle else dual.value
+        floor = self._floor(lower)
+        if floor and abs(upper) <= error:
+            upper, error = 0.0, error + abs(upper)
+        size = Bracket(upper, lower, 0.0, floor).size
+        size = size if np.isfinite(size) else abs(upper)
+        unbalanced, stationarity = self._residuals
+        return Bracket(
+            upper,
+            lower,
+            noise=error + dual.error + primal.cost.error + doubt * size,
+            floor=floor,
+            feasibility=violation,
+            stationarity=stationarity,
+            mismatch=unbalanced,
+            violation=primal.cost.value + violation * size + unbalanced,
+        )
+
+    @cached_property
+    def _residuals(self) -> tuple[float, float]:
+        """What the multipliers lack of the corrected ones: in value, and relative to its terms."""
+        program, pair = self._tied.program, self._pair
+        gradient = np.abs(program.gradient(pair))
+        return float(gradient @ np.abs(pair.x)), program.stationarity(pair, gradient)
+
+    def _floor(self, lower: float) -> float:
+        """What the gap is measured against if the optimum is zero to rounding; otherwise 0.
+
+        That is the size of the objective's terms: at the optimum, at f = 0, or in a prior's |v|^2.
+        """
+        loss, program, x = self._loss, self._tied.program, self._pair.x
+        terms = program.objective_size(x)
+        if abs(program.value(x)) > ZERO * terms:
+            return 0.0
+        typed, precision = loss.canonical.typed, loss.canonical.precision
+        reach = np.abs(self._tied.pull(self._pair.z).reshape(loss.shape)) * loss.space.sizes[:, :1]
+        in_prior = reach.sum() ** 2 / precision if precision else 0.0
+        floor = max(terms, typed.size_at_zero(typed.objective), in_prior)
+        return floor if abs(lower) <= ZERO * floor else 0.0
