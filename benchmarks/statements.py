@@ -11,10 +11,14 @@ import numpy as np
 from joblib import Parallel, delayed
 
 import expfam_cvx as ef
+from benchmarks.audit import Audit
 from benchmarks.reliability import KERNELS, data_sets
 
 IN_RANGE = 1e6
-"""Every problem with C max K_ii up to this must be certified."""
+"""Every problem with C max K_ii up to this must be certified, unless `cost_of_rounding` forbids."""
+CERTIFIED = 1e-9
+SUMMING = 1e-14
+"""What adding up the objective in float64 may lose here."""
 STRENGTHS = 0.01, 1, 1e3, 1e6
 
 
@@ -97,31 +101,35 @@ def grid():
             yield f"{write.__name__}, C={C:g}, {name}, {kernel}", problem
 
 
-def value_again(problem, solution):
-    """The objective at the returned numbers, from the kernel and with none of our code.
+def stated_again(problem, solution):
+    """The statement at the returned numbers, from scores in ball arithmetic that are rounded once."""
+    theta, audit, m = solution.theta, Audit(problem), len(problem.X)
+    alpha, intercept = solution.primal_alpha, solution.intercept
+    margins, squared_norm = audit.margins(alpha=alpha, theta=theta, intercept=intercept)
+    margins = margins.astype(float)
+    numbers = {
+        "margins": margins,
+        "f": margins[:, 0],  # only statements without classes ask for it
+        "alpha": alpha,
+        "squared_norm": float(squared_norm),
+        "rho": solution.rho or 0,
+    }
+    model = SimpleNamespace(
+        **{name: cp.Constant(value) for name, value in numbers.items()},
+        labels=audit.own,
+        targets=problem.y,
+        diagonal=audit.K.diagonal().astype(float),
+        n_samples=m,
+        rows=np.arange(m),
+    )
+    return problem.objective.primal(model)
 
-    Also how far rounding moves one of their scores.
-    """
-    X, alpha, m = problem.X, solution.primal_alpha, len(problem.X)
-    if solution.theta is None:
-        f = problem.kernel(X) @ alpha
-        squared_norm = np.sum(alpha * f)
-    else:
-        f, squared_norm = problem.kernel.features(X) @ solution.theta, np.sum(solution.theta**2)
-    f, labels = f + solution.intercept, np.zeros(m, int)
-    margins = f[:, None]
-    if problem.classes is not None:
-        labels = np.searchsorted(problem.classes, problem.y)
-        scores = np.outer(f, [0, 1]) if f.ndim == 1 else f
-        is_own = labels[:, None] == np.arange(scores.shape[1])
-        margins = (scores[is_own][:, None] - scores)[~is_own].reshape(m, -1)
-    numbers = {"f": f, "margins": margins, "alpha": alpha, "squared_norm": squared_norm}
-    numbers = {name: cp.Constant(value) for name, value in numbers.items()}
-    data = {"labels": labels, "targets": problem.y, "diagonal": problem.kernel.diagonal(X)}
-    rho = cp.Constant(solution.rho or 0)
-    model = SimpleNamespace(**numbers, **data, rho=rho, n_samples=m, rows=np.arange(m))
-    rounding = np.finfo(float).eps * np.max(np.abs(problem.kernel(X)) @ np.abs(alpha))
-    return problem.objective.primal(model).minimize.value, rounding
+
+def cost_of_rounding(problem, solution):
+    """The share of the value that it would cost to have each score one rounding up a kink."""
+    scores = np.abs(problem.kernel(problem.X)) @ np.abs(solution.primal_alpha)
+    slope = problem.objective.write.keywords["C"]
+    return slope * len(scores) * np.finfo(float).eps * scores.max() / (abs(solution.value) or 1)
 
 
 def measure(problem):
@@ -129,16 +137,18 @@ def measure(problem):
     try:
         solution = ef.solve(problem)
     except ef.ExpfamError as error:
-        return {"status": type(error).__name__}
-    (value, rounding), size = value_again(problem, solution), abs(solution.value) or 1
-    # What docs/statements.md allows: the certificate's error, and each score's rounding at slope C.
-    steep = problem.objective.write.keywords["C"] * len(problem.X) * rounding / size
-    return {
-        "status": solution.certificate.status,
-        "solver": solution.solver,
-        "off by": abs(value - solution.value) / size,
-        "allowed": 1e-9 + steep,
-    }
+        return {"status": type(error).__name__, "fault": "there is no answer"}
+    program, claim = stated_again(problem, solution), solution.certificate
+    off_by = abs(program.minimize.value - solution.value) / (abs(solution.value) or 1)
+    row = {"status": claim.status, "solver": solution.solver, "off by": off_by}
+    if off_by > claim.error + SUMMING:
+        return row | {"fault": f"the value is further off than the error, {claim.error:.1e}"}
+    if any(np.max(limit.violation()) > CERTIFIED for limit in program.constraints):
+        return row | {"fault": "a constraint fails"}
+    is_excused = claim.status == "precision_limited" and (
+        cost_of_rounding(problem, solution) > CERTIFIED
+    )
+    return row if claim.status == "certified" or is_excused else row | {"fault": "no proof"}
 
 
 def main():
@@ -148,17 +158,15 @@ def main():
     for column in ("status", "solver"):
         counts = Counter(row[column] for row in rows if column in row).most_common()
         print(f"  {column:13}", ", ".join(f"{count} {name}" for name, count in counts))
-    errors = np.array([row["off by"] for row in rows if "off by" in row])
+    errors = np.array([row["off by"] for row in rows if row["status"] == "certified"])
     print(
-        f"Value evaluated again: off by {np.median(errors):.0e} in the median and "
-        f"{errors.max():.1e} at most; by over 1e-9 in {np.sum(errors > 1e-9)}"
+        f"Certified values, evaluated again: off by {np.median(errors):.0e} in the median and "
+        f"{errors.max():.1e} at most"
     )
-    misses = [
-        f"{name}: {row}"
-        for (name, _), row in zip(cases, rows, strict=True)
-        if row["status"] != "certified" or row["off by"] > row["allowed"]
+    faults = [
+        f"{name}: {row}" for (name, _), row in zip(cases, rows, strict=True) if "fault" in row
     ]
-    raise SystemExit("\n".join(misses) or 0)
+    raise SystemExit("\n".join(faults) or 0)
 
 
 if __name__ == "__main__":

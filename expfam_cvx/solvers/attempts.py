@@ -10,6 +10,8 @@ from expfam_cvx._support.clock import OutOfTime
 from expfam_cvx._support.rounding import BREAKDOWNS, is_usable
 from expfam_cvx.certificate import Certificate, certify
 from expfam_cvx.formulations import Statement, read_point
+from expfam_cvx.losses.conic import polish
+from expfam_cvx.losses.conic.balancing import Balanced
 from expfam_cvx.problem import Problem
 from expfam_cvx.solution import Attempt
 from expfam_cvx.solvers import backends
@@ -45,17 +47,20 @@ def try_cvxpy(
 
 
 def try_compiled(
-    problem: Problem, attempt: Attempt, monitor: Monitor
+    problem: Problem, scaled: Balanced, attempt: Attempt, monitor: Monitor
 ) -> tuple[Attempt, Found | None]:
-    """The same for a statement's own cone program, which is always refined."""
-    loss, began, found, verdict = problem.general, monitor.seconds, None, "no answer"
+    """The same for a statement's own cone program, in some units. It is always refined."""
+    began, found, verdict = monitor.seconds, None, "no answer"
     monitor.report(attempt.solver)
-    word, pair = run_program(loss.tied.program, attempt.solver, monitor.remaining)
+    word, pair = run_program(scaled.program, attempt.solver, monitor.remaining)
     if pair is not None:
 
+        def expired() -> bool:
+            return monitor.expired
+
         def refined() -> Found:
-            is_last = attempt.solver == LAST_SOLVER
-            point, bracket = loss.optimum(pair, lambda: monitor.expired, is_last)
+            optimum = polish(scaled.program, pair, expired, attempt.solver == LAST_SOLVER)
+            point, bracket = problem.general.answer(scaled.leave(optimum), expired)
             return point, Certificate.of(bracket)
 
         found, verdict = _guarded(refined)

@@ -3,7 +3,6 @@
 import contextlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 
@@ -22,10 +21,11 @@ from expfam_cvx.errors import (
 from expfam_cvx.formulations import Statement, default_form, require_form
 from expfam_cvx.formulations.statement import COST_OF_A_VARIABLE, in_form, n_coefficients
 from expfam_cvx.losses import ClosedForm, General
-from expfam_cvx.losses.conic import ConeProgram, Pair
+from expfam_cvx.losses.conic import Pair
+from expfam_cvx.losses.conic.balancing import Balanced
 from expfam_cvx.objectives import name_of
 from expfam_cvx.problem import Problem, restated
-from expfam_cvx.solution import Attempt, Solution, point_of
+from expfam_cvx.solution import Attempt, Solution
 from expfam_cvx.solvers import backends, rules
 from expfam_cvx.solvers.attempts import NATIVE, try_compiled, try_cvxpy, try_native
 from expfam_cvx.solvers.confirmation import check_dual, own_certificate
@@ -118,10 +118,12 @@ def _search(problem: Problem, route: _Route) -> Solution:
         best = rules.best_of(_answers(problem, route), suffices)
     if best is None:
         raise refusal(problem, None, route.attempts, route.monitor)
-    # Without a prior, even a point whose value is proved may be on its way to infinity.
-    is_open = isinstance(problem.loss, General) and not route.monitor.expired
-    if is_open and not (problem.loss.scale and rules.is_settled(best.certificate)):
-        require_attained(problem, point_of(best))
+    loss = problem.loss
+    if isinstance(loss, General) and not route.monitor.expired:
+        # Even where the value is proved, a variable that no prior holds may be on its way out.
+        is_held = loss.canonical.precision and not loss.canonical.own_variables
+        if not (is_held and rules.is_settled(best.certificate)):
+            require_attained(problem)
     return best
 
 
@@ -138,8 +140,8 @@ def _answers(problem: Problem, route: _Route) -> Iterator[Solution]:
         if statement is None:
             attempt, found = try_native(problem, attempt, warm, monitor)
             warm = None
-        elif isinstance(statement, ConeProgram):
-            attempt, found = try_compiled(problem, attempt, monitor)
+        elif isinstance(statement, Balanced):
+            attempt, found = try_compiled(problem, statement, attempt, monitor)
         else:
             attempt, found = try_cvxpy(statement, attempt, route.refine, monitor)
         attempts.append(attempt)
@@ -183,7 +185,7 @@ def _confirmed(problem: Problem, route: _Route) -> Solution:
 
 def _plan(
     problem: Problem, route: _Route, is_warm: bool
-) -> Iterator[tuple[Attempt, Statement | ConeProgram | None]]:
+) -> Iterator[tuple[Attempt, Statement | Balanced | None]]:
     """What to try, lazily. An attempt that has an outcome already is only for the record."""
     form, solver, monitor, own_form = route.form, route.solver, route.monitor, native_form(problem)
     is_default = route.refine and form is None and solver is None
@@ -200,20 +202,20 @@ def _plan(
         _require_reach(problem, form)
     if monitor.time_limit is not None:
         checkpoint(COEFFICIENT_OPERATIONS * _stated_coefficients(problem, form))
-    statement: Statement | ConeProgram
-    stated: Any
     if is_default and not own_form:
-        statement = stated = problem.general.tied.program
-    else:
-        statement = in_form(problem, form)
-        stated = statement.cvxpy_problem
-        if solver is not None:
-            backends.require_capable(stated, solver)
-        require_optimum(problem, monitor)
+        program = problem.general.tied.program
+        for attempt in rules.cvxpy_attempts(program, form):
+            yield attempt, Balanced.as_written(program)
+        yield Attempt(rules.LAST_SOLVER, form, rules.OTHER_UNITS, ""), Balanced.of(program)
+        return
+    statement = in_form(problem, form)
+    if solver is not None:
+        backends.require_capable(statement.cvxpy_problem, solver)
+    require_optimum(problem, monitor)
     if solver is not None:
         yield Attempt(solver, form, "it was named", ""), statement
         return
-    for attempt in rules.cvxpy_attempts(stated, form):
+    for attempt in rules.cvxpy_attempts(statement.cvxpy_problem, form):
         yield attempt, statement
     if is_default and own_form:
         yield Attempt(NATIVE, own_form, rules.LAST_RESORT, ""), None

@@ -17,6 +17,7 @@ from expfam_cvx.solution import Attempt, Solution
 from expfam_cvx.solvers import backends
 
 LAST_SOLVER = "CLARABEL"
+OTHER_UNITS = "no proof came in the statement's own units, so its rows and columns are balanced"
 LAST_RESORT = "no cvxpy solver gave a proof, so the refinement starts from zero"
 
 

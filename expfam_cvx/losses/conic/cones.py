@@ -66,6 +66,13 @@ class Cone(ABC):
         """How many consecutive rows make up one cone."""
         return self.size
 
+    def recession(self, A: Any) -> list[tuple["Cone", Any]]:
+        """Cones and their rows for directions d, such that -Ad is certain to lie in this one.
+
+        They keep clear of a curved boundary, on which rounding could pass for a direction.
+        """
+        return [(Zero(self.size), A)]
+
     @abstractmethod
     def dual_constraints(self, z: cp.Expression) -> list[cp.Constraint]:
         """That z lies in the dual cone."""
@@ -81,6 +88,13 @@ class Nonnegative(Cone):
 
     def excess(self, s: Floats) -> Floats:
         return np.maximum(-s, 0)
+
+    def recession(self, A: Any) -> list[tuple[Cone, Any]]:
+        return [(self, A)]
+
+    @property
+    def group(self) -> int:
+        return 1
 
     def room(self, s: Floats, z: Floats, units: Floats) -> Any:
         return sp.diags_array(units, format="csr")  # signs are kept by the caller
@@ -128,6 +142,20 @@ class SecondOrder(Cone):
     @property
     def group(self) -> int:
         return self.width
+
+    def recession(self, A: Any) -> list[tuple[Cone, Any]]:
+        """A square is written as |(t - c, x)| <= t + c, where t may rise only while x stays."""
+        is_first, first = np.arange(self.size) % self.width == 0, A[:: self.width]
+        second = A[1 :: self.width] if self.width > 1 else 0 * first
+        is_square = np.minimum(*(abs(first + sign * second).sum(axis=1) for sign in (1, -1))) == 0
+        in_square = is_square.repeat(self.width)
+        stays = A[in_square & (np.arange(self.size) % self.width > 1)]
+        narrowed = sp.diags_array(1 - LEAST_DEPTH * is_first) @ A
+        return [
+            (Nonnegative(int(is_square.sum())), first[is_square]),
+            (Zero(stays.shape[0]), stays),
+            (SecondOrder(int(np.sum(~in_square)), self.width), narrowed[~in_square]),
+        ]
 
     def dual_constraints(self, z: cp.Expression) -> list[cp.Constraint]:
         groups = cp.reshape(z, (-1, self.width), order="C")
@@ -177,6 +205,11 @@ class Exponential(Cone):
             .ravel()
         )
 
+    def recession(self, A: Any) -> list[tuple[Cone, Any]]:
+        """Its edge y = 0, on which x may fall and t rise."""
+        n = self.size // 3
+        return [(Zero(n), A[1::3]), (Nonnegative(2 * n), sp.vstack([-A[::3], A[2::3]]))]
+
     def dual_constraints(self, z: cp.Expression) -> list[cp.Constraint]:
         return [cp.ExpCone(z[::3] - z[1::3], -z[::3], z[2::3])]
 
@@ -210,6 +243,9 @@ class Power(Cone):
 
     def dual_excess(self, z: Floats) -> Floats:
         return self.excess(z / np.append(self.powers, 1))
+
+    def recession(self, A: Any) -> list[tuple[Cone, Any]]:
+        return [(Nonnegative(self.size - 1), A[:-1]), (Zero(1), A[-1:])]
 
     def dual_constraints(self, z: cp.Expression) -> list[cp.Constraint]:
         powers = np.array(self.powers)

@@ -143,17 +143,17 @@ class General(Loss):
         rank = np.linalg.matrix_rank(centred, tol=PLAINLY_INDEPENDENT)
         return bool(rank >= span.basis.factor.matrix.any(axis=0).sum())
 
-    def optimum(
-        self, start: Point | Pair, expired: Callable[[], bool], is_last: bool = False
-    ) -> tuple[Point, Bracket]:
-        """Where refinement leads from `start`, with true zeros, and its bracket.
+    def optimum(self, start: Point, expired: Callable[[], bool]) -> tuple[Point, Bracket]:
+        """Where refinement leads from `start`, with true zeros, and its bracket."""
+        return self.answer(polish(self.tied.program, self.lifted(start), expired), expired)
+
+    def answer(self, pair: Pair, expired: Callable[[], bool]) -> tuple[Point, Bracket]:
+        """The point of a refined pair, and its bracket.
 
         Rounding puts half of the margins that sit on a kink on its steep side, where a large C
         magnifies it. If that spoils the proof, they are moved clear by a few roundings.
         """
         program = self.tied.program
-        pair = start if isinstance(start, Pair) else self.lifted(start)
-        pair = polish(program, pair, expired, is_last)
         point, proof = self._proved(pair)
         best = point, proof.bracket
         is_near = np.isfinite(proof.bracket.lower) and program.error(pair) <= LIMITED_GAP

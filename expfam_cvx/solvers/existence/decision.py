@@ -16,7 +16,12 @@ from expfam_cvx.problem import Problem
 from expfam_cvx.problem.conventions import public_entries, public_intercept, public_theta, to_rows
 from expfam_cvx.solvers.existence.rays import find_ray
 from expfam_cvx.solvers.existence.separation import TIE
-from expfam_cvx.solvers.existence.statements import contradiction, descending_ray, endless_ray
+from expfam_cvx.solvers.existence.statements import (
+    as_point,
+    contradiction,
+    descending_ray,
+    endless_ray,
+)
 from expfam_cvx.solvers.existence.witnesses import find_witness, seems_separable
 from expfam_cvx.solvers.monitor import Monitor
 from expfam_cvx.spaces import Point
@@ -41,7 +46,7 @@ def require_solvable(problem: Problem) -> None:
         rows = problem.rows[a.any(axis=1)]
         where = f", which hold the margins of {named('row', rows)},"
         raise NotSeparableError(
-            f"{name} is infeasible, to within rounding: a weighted sum of its constraints"
+            f"{name} is infeasible{_proviso(problem)}: a weighted sum of its constraints"
             f"{where * bool(len(rows))} reads 0 ≤ −1. Add slacks, or loosen a constraint.",
             public_entries(problem, a / np.abs(a).sum()) if len(rows) else None,
             problem,
@@ -49,21 +54,21 @@ def require_solvable(problem: Problem) -> None:
     if (ray := descending_ray(loss)) is not None:
         raise _no_optimum(
             problem,
-            f"{name} is unbounded: along a ray that keeps its constraints, the objective falls for "
-            "ever. Add a prior, such as model.squared_norm / 2, or a constraint that is missing.",
-            ray,
+            f"{name} has no optimum: along a ray that breaks no constraint, its objective is "
+            "unbounded. Add a prior, such as model.squared_norm / 2, or a missing constraint.",
+            as_point(loss, ray),
         )
 
 
-def require_attained(problem: Problem, near: Point) -> None:
-    """Refuse a statement whose infimum, which `near` may be close to, no point reaches."""
-    if (ray := endless_ray(problem.general, near)) is not None:
+def require_attained(problem: Problem) -> None:
+    """Refuse a statement whose infimum no point reaches."""
+    if (ray := endless_ray(problem.general)) is not None:
         raise _no_optimum(
             problem,
             f"{name_of(problem.objective)} has no minimum: along a ray that costs nothing, an "
-            "exponential or a logarithm keeps lowering it, as on separated classes. Add a prior, "
-            "such as model.squared_norm / 2.",
-            ray,
+            "exponential, a logarithm or a power keeps lowering it, as on separated classes. Add "
+            "a prior on what moves, such as model.squared_norm / 2.",
+            as_point(problem.general, ray),
         )
 
 

@@ -1,94 +1,155 @@
-"""Why a statement has no optimum: Farkas' multipliers, or a ray. Each is checked first."""
+"""Why a statement has no optimum: Farkas' multipliers, or a ray.
+
+Each is found in floats, and is then held to the standard of a certificate: its equations must be
+made to hold far below rounding, each by its own terms, in the kernel's true functions.
+"""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from expfam_cvx._support.arrays import Floats
+from expfam_cvx._support.arrays import EPS, Floats
+from expfam_cvx.kernels.balls import is_only_a_matrix
 from expfam_cvx.losses import General
-from expfam_cvx.losses.base import CERTIFIED_GAP
+from expfam_cvx.losses.base import CERTIFIED_GAP, LIMITED_GAP
 from expfam_cvx.losses.conic import ConeProgram, Pair, polish
-from expfam_cvx.losses.conic.cones import Cone, Exponential, Nonnegative, Zero
+from expfam_cvx.losses.conic.balancing import Balanced
+from expfam_cvx.losses.conic.cones import Cone, Nonnegative, Zero
+from expfam_cvx.losses.conic.duality import dual_bound
+from expfam_cvx.losses.general.bending import bends_along, curved_terms
+from expfam_cvx.losses.general.dual import dual_side
+from expfam_cvx.losses.general.tied import Tied
 from expfam_cvx.spaces import Point
+from expfam_cvx.spaces.choice import groups_of
 
-ROUNDING = 1e-13
-"""A sum that is this share of its terms counts as zero."""
-PRESSING = 1e-4
-"""A multiplier above this share of the objective's largest coefficient is a price, and no dust."""
+CLEAR = 1000 * EPS
+"""A contradiction or a slope that is a smaller share of its terms may be the statement's rounding."""
 
 
 @np.errstate(all="ignore")
 def contradiction(loss: General) -> Floats | None:
     """The margins' part of a z in the dual cones with A'z = 0 and b'z < 0, which no x can meet."""
-    program, n = loss.spanned.program, len(loss.spanned.entries)
-    A, b, n_x = program.A, program.b, len(program.q)
+    tied = loss.spanned
+    balanced, n = Balanced.of(tied.program), len(tied.entries)
+    A, b, n_x = balanced.program.A, balanced.program.b, len(tied.program.q)
     # The multipliers of the least squares of the violations are such a z, unless there are none.
     violations = sp.eye_array(len(b), format="csc")[:, n:]
     P = sp.diags_array(np.append(np.zeros(n_x), np.ones(len(b) - n)))
-    nearest = ConeProgram(P, np.zeros(P.shape[0]), sp.hstack([A, -violations]), b, program.cones)
+    cones = tied.program.cones
+    nearest = ConeProgram(P, np.zeros(P.shape[0]), sp.hstack([A, -violations]), b, cones)
     if (pair := nearest.interior_point()) is None:
         return None
-    z = polish(nearest, pair).z
-    holds = b @ z < -CERTIFIED_GAP * np.abs(b) @ np.abs(z) and _vanishes(A.T, z, A.T @ z)
-    is_inside = program.dual_excess(z).max() <= ROUNDING * np.abs(z).max()
-    return z[:n].reshape(loss.shape) if holds and is_inside else None
+    x, z = polish(nearest, pair)
+    x, z = balanced.leave(Pair(x[:n_x], z))
+    bound, error = dual_side(loss, tied, Pair(x, z), has_objective=False).tighter()
+    holds = bound - error > CLEAR * np.abs(tied.program.b) @ np.abs(z)
+    return z[:n].reshape(loss.shape) if holds else None
 
 
 @np.errstate(all="ignore")
-def descending_ray(loss: General) -> Point | None:
-    """A direction that keeps every constraint, and along which the objective falls in a line."""
-    program = loss.tied.program
-    return _ray(loss, _recession(program), program.q)
+def descending_ray(loss: General) -> Floats | None:
+    """A direction in x that keeps every constraint, and along which the objective falls in a line."""
+    if (tied := _tied_for_rays(loss)) is None:
+        return None
+    return _ray(_recession(tied.program)[0], tied.program.q)
 
 
 @np.errstate(all="ignore")
-def endless_ray(loss: General, near: Point) -> Point | None:
-    """A direction that costs nothing, and along which an exponential or a logarithm gains.
+def endless_ray(loss: General) -> Floats | None:
+    """A direction that costs nothing in the end, and along which the objective is strictly convex.
 
-    In y exp(x / y) <= t, a falling x is a gain if t has a price, and a rising t if x has one.
+    Such a function falls all the way, so no point is its minimum.
     """
-    program = loss.tied.program
-    rows = np.flatnonzero(program.rows_in(Exponential))
-    if not len(rows):
+    typed = loss.canonical.typed
+    if not curved_terms(typed) or (tied := _tied_for_rays(loss)) is None:
         return None
-    prices = np.abs(loss.lifted(near).z[rows])
-    is_priced = 1.0 * (prices > PRESSING * np.abs(program.q).max()) * program.q.any()
-    cone = _recession(program)
-    A, b = sp.vstack([cone.A, program.q[None]]), np.append(cone.b, 0)
-    cone = replace(cone, A=A, b=b, cones=(*cone.cones, Nonnegative(1)))
-    slope = is_priced[::3] @ program.A[rows[2::3]] - is_priced[2::3] @ program.A[rows[::3]]
-    return _ray(loss, cone, slope)
+    directions, loosening = _recession(tied.program)
+    A, cones = sp.vstack([directions.A, tied.program.q[None]]), (*directions.cones, Nonnegative(1))
+    if (ray := _ray(_through_origin(A, cones), loosening)) is None:
+        return None
+    slopes = loss.canonical.read(tied.own_part(Pair(ray, np.zeros(len(tied.program.b)))))[0]
+    return ray if bends_along(typed, slopes) else None
 
 
-def _recession(program: ConeProgram) -> ConeProgram:
-    """The directions d with Pd = 0 that keep every constraint, under the objective |d|^2 / 2."""
+def as_point(loss: General, ray: Floats) -> Point | None:
+    """A ray's theta and intercepts, unless float64 cannot hold an expansion with its scores."""
+    tied, space, coordinates = _tied_for_rays(loss), loss.space, loss.literal_coordinates
+    assert tied is not None
+    ray, a = ray / np.abs(ray).max(), np.zeros(loss.shape)
+    b = coordinates.intercept_axes @ ray[tied.b]
+    if tied is loss.kernel_free:
+        return replace(loss.origin(), b=b)
+    w = ray[tied.w].reshape(coordinates.shape)
+    if coordinates.name != "u":
+        theta = coordinates.theta(w)
+    else:
+        outputs, factor = coordinates.functions @ w, space.basis.factor
+        theta = factor.theta(np.linalg.lstsq(factor.matrix, outputs)[0])
+        if np.abs(space.basis.outputs(theta) - outputs).max() > LIMITED_GAP * np.abs(outputs).max():
+            return None
+    return Point.from_theta(loss.sample, a, theta, b + coordinates.shift(theta))
+
+
+def _tied_for_rays(loss: General) -> Tied | None:
+    """A program that expresses no function which the kernel cannot."""
+    canonical, kernel = loss.canonical, loss.sample.kernel
+    if canonical.uses("norm") and not canonical.uses("theta", "alpha"):
+        return loss.kernel_free  # no ray can afford a growing square
+    if loss.literal_coordinates.name != "u" or kernel.is_strictly_pd or is_only_a_matrix(kernel):
+        return loss.literal
+    rank = loss.space.basis.factor.matrix.shape[1]
+    return loss.literal if rank > groups_of(loss.sample.patterns).max() else None
+
+
+def _recession(program: ConeProgram) -> tuple[ConeProgram, Floats]:
+    """Directions d with Pd = 0 that keep every constraint, and minus the room that they make.
+
+    That is the room in curved cones, where an exponential or a reciprocal may die away.
+    """
     curved = program.P[np.diff(program.P.indptr) > 0]
-    parts: list[tuple[Cone, object]] = [(Zero(curved.shape[0]), curved)]
+    parts: list[tuple[Cone, Any]] = [(Zero(curved.shape[0]), curved)]
+    loosening = np.zeros(len(program.q))
     for cone, rows in program.blocks():
-        A, n = program.A[rows], cone.size // 3
-        if isinstance(cone, Exponential):  # its edge y = 0, on which x may fall and t rise
-            parts += [(Zero(n), A[1::3]), (Nonnegative(2 * n), sp.vstack([-A[::3], A[2::3]]))]
-        else:
-            parts.append((cone, A))
+        for kind, A in cone.recession(program.A[rows]):
+            parts.append((kind, A))
+            if type(kind) is Nonnegative and not isinstance(cone, Nonnegative):
+                loosening += A.sum(axis=0)
     cones, matrices = zip(*parts, strict=True)
-    A = sp.vstack(matrices)
-    return ConeProgram(sp.eye_array(A.shape[1]), 0 * program.q, A, np.zeros(A.shape[0]), cones)
+    return _through_origin(sp.vstack(matrices), cones), loosening
 
 
-def _ray(loss: General, directions: ConeProgram, slope: Floats) -> Point | None:
-    """The steepest of some directions, if it goes downhill."""
-    directions = replace(directions, q=slope / (np.abs(slope).max() or 1))
-    if (pair := directions.interior_point()) is None:
+def _through_origin(A: Any, cones: tuple[Cone, ...]) -> ConeProgram:
+    m, n = A.shape
+    return ConeProgram(sp.csr_array((n, n)), np.zeros(n), A, np.zeros(m), cones)
+
+
+def _ray(directions: ConeProgram, slope: Floats) -> Floats | None:
+    """The steepest of some directions, in balanced units, if it is proved to go downhill."""
+    if not slope.any():
         return None
-    d = polish(directions, pair).x
-    holds = slope @ d < -CERTIFIED_GAP * np.abs(slope) @ np.abs(d)
-    if not (holds and _vanishes(directions.A, d, directions.excess(-directions.A @ d))):
+    with_slope = sp.vstack([directions.A, slope[None]]), (*directions.cones, Nonnegative(1))
+    balanced = Balanced.of(_through_origin(*with_slope))
+    A, n = balanced.program.A, len(slope)
+    q = A[[-1]].toarray()[0]
+    steepest = replace(directions, P=sp.eye_array(n), q=q / np.abs(q[q != 0]).min(), A=A[:-1])
+    if (pair := steepest.interior_point()) is None:
         return None
-    return loss.point_at(Pair(d / np.abs(d).max(), np.zeros(len(loss.tied.program.b))))
+    d = polish(steepest, pair).x
+    d[np.abs(d) <= CERTIFIED_GAP * np.abs(d).max()] = 0
+    return _proved(directions, slope, d * balanced.units.x)
 
 
-def _vanishes(matrix: object, vector: Floats, left_over: Floats) -> bool:
-    """Whether what is left of matrix @ vector is rounding, among the entries that take part."""
-    terms = abs(matrix) @ (vector != 0) * np.abs(vector).max()  # type: ignore[arg-type]
-    return bool(np.all(np.abs(left_over) <= ROUNDING * terms))
+def _proved(directions: ConeProgram, slope: Floats, d: Floats) -> Floats | None:
+    """A ray and its slacks are Farkas' multipliers of the dual, and are corrected as those are."""
+    A, n, is_slack = directions.A, len(d), ~directions.is_equation
+    slacks = sp.eye_array(A.shape[0], format="csr")[is_slack]
+    cones = Zero(n), *(cone for cone in directions.cones if not isinstance(cone, Zero))
+    dual = _through_origin(sp.vstack([A.T, slacks]), cones)
+    dual = replace(dual, b=np.pad(slope, (0, slacks.shape[0])))
+    found = dual_bound(dual, Pair(np.zeros(A.shape[0]), np.append(d, -(A @ d)[is_slack])))
+    if found is None or not found.value.value > CLEAR * np.abs(slope) @ np.abs(d):
+        return None
+    # An entry that the correction has only touched is no part of the ray.
+    return found.z[:n] * (np.abs(found.z[:n] - d) <= np.abs(d) / 2)
