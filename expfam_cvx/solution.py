@@ -270,6 +270,8 @@ def scores_at(solution: Solution, X: Floats) -> Floats:
 
 def decisions_at(solution: Solution, X: Floats) -> Floats:
     """`decision_function`, for rows that are already in the coordinates of `problem.X`."""
+    if reason := solution.problem.loss.why_no_scores:
+        raise InputError(reason)
     with np.errstate(over="ignore", invalid="ignore"):
         scores = scores_at(solution, X)
     for row in np.argwhere(~np.isfinite(scores))[:1, 0]:
@@ -284,12 +286,8 @@ def labels_of(solution: Solution, decisions: Floats) -> Labels:
     """The predictions that go with values of `decision_function`. A tie goes to the first class."""
     problem = solution.problem
     if problem.y is None:
-        if not problem.loss.knows_boundary:
-            raise InputError(
-                f"{name_of(problem.objective)} uses model.diagonal, so f(x) = rho need not be its "
-                "boundary. Compare decision_function with what your statement asks, or use "
-                "EnclosingBall."
-            )
+        if reason := problem.loss.why_no_boundary:
+            raise InputError(reason)
         return np.where(decisions >= 0, 1, -1)
     if solution.classes is None:
         return decisions

@@ -81,8 +81,10 @@ class Loss(ABC):
     """Whether a multiplier may be negative."""
     has_slacks = False
     """Whether a row is known to be allowed to miss its margin, at a price."""
-    knows_boundary = True
-    """For novelty, whether `normality` is zero on the boundary."""
+    why_no_scores: str | None = None
+    """Why theta and the intercept do not give the scores that were fitted, if they do not."""
+    why_no_boundary: str | None = None
+    """For novelty, why `normality` need not be zero on the boundary."""
     is_likelihood = False
     """Whether the scores are log probabilities. No multiplier is then zero."""
 
@@ -105,6 +107,11 @@ class Loss(ABC):
     @abstractmethod
     def is_bound(self, a: Floats) -> Mask | None:
         """Which multipliers have no room to grow; None if that has no meaning, or is not known."""
+
+    @property
+    def knows_boundary(self) -> bool:
+        """Whether a point's label, or whether it is novel, can be predicted."""
+        return not (self.why_no_scores or self.why_no_boundary)
 
     @property
     def caps(self) -> tuple[Floats, Floats]:

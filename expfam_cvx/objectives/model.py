@@ -54,7 +54,7 @@ class Model:
 
     def __init__(self, sample: Sample) -> None:
         self._sample, self._layout = sample, sample.space.layout
-        self.weights, self.rows = sample.weights, sample.rows
+        self.rows = sample.rows
         self.n_samples, self.shape = len(sample.weights), self._layout.shape
         self.rho = cp.Variable(name="rho")
 
@@ -142,6 +142,11 @@ class Model:
         """Each row's class, as a number from 0."""
         self._require_classes("labels")
         return self._layout.own - self._layout.own.min()
+
+    @cached_property
+    def weights(self) -> Floats:
+        """Each row's weight. A statement that does not ask for them is refused any but 0 and 1."""
+        return self._sample.weights
 
     @cached_property
     def targets(self) -> Floats:

@@ -43,8 +43,8 @@ def judge(best: Solution, attempts: list[Attempt], monitor: Monitor) -> None:
     if isinstance(loss, General) and not loss.canonical.uses("margins", "scores"):
         warn(
             f"{name_of(objective)} does not use model.margins, model.f or model.scores. Its value "
-            "is proved, but no row has a multiplier, and an intercept of its own is not part of "
-            "the predictions. Write model.f in place of X @ model.theta + b, with intercept=True."
+            "is proved, but no row has a multiplier. Write model.f in place of "
+            "X @ model.theta + b, with intercept=True."
         )
     is_zero = not np.any(best.primal_alpha if best.theta is None else best.theta)
     # A flat regression, or a ball around the origin, is an ordinary answer.

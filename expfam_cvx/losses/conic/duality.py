@@ -9,7 +9,6 @@ exactly dependent, and fails where rounding could hide a descent. The dual value
 Every correction and tolerance is relative to the terms of its own column, so no unit matters.
 """
 
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import count
 from typing import Any, NamedTuple
@@ -17,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from expfam_cvx._support.arrays import EPS, Floats, Mask
+from expfam_cvx._support.arrays import EPS, Floats, Indices, Mask
 from expfam_cvx._support.rounding import UNIT, Enclosure, accurate_product, two_sum
 from expfam_cvx.losses.conic.cones import Nonnegative, Zero, block_diagonal
 from expfam_cvx.losses.conic.program import ConeProgram, Pair
@@ -29,11 +28,14 @@ here is good to 1e-28 or so."""
 ON_CONE = 1e-13
 """A multiplier may lie outside a curved cone by this share of itself, since float64 can place it
 no better on the boundary. That is priced to first order."""
-DAMPING = 1e-13
-"""Singular values below this are not inverted. Much less would be lost in the factorisation."""
+FIRST_DAMPING, DAMPING = 1e-8, 1e-13
+"""Singular values below these are not inverted. The first keeps a step small where it may be in
+vain, and much less than the second would be lost in the factorisation."""
 MOST_ROUNDS = 8
 MOST_STEPS = 25
 """Newton steps in a round. Each changes which of the zero multipliers rise."""
+NEAR_ZERO = 1e-9
+"""A multiplier below this share of its unit may reach zero in one step."""
 LAST_RESORT = 1e-9
 """The unit of a doubtful column's own slack, which makes it the last thing that is used."""
 DEPENDENT = 64 * EPS
@@ -70,65 +72,76 @@ def dual_bound(program: ConeProgram, pair: Pair, doubtful: Any = ()) -> DualBoun
     return DualBound(Enclosure(float(value), float(error)), z) if np.isfinite(value) else None
 
 
-@dataclass
 class _Stationarity:
-    """The equations q + A'z = 0 of the columns without curvature."""
+    """The equations q + A'z = 0 of the columns without curvature.
 
-    program: ConeProgram
-    pair: Pair
-    doubtful: Any
+    Each doubtful column gets a slack, which is one more multiplier after those of the program.
+    """
 
-    @cached_property
-    def is_flat(self) -> Mask:
-        return self.program.P.diagonal() == 0
+    def __init__(self, program: ConeProgram, pair: Pair, doubtful: Indices) -> None:
+        self._program, self._pair, self._doubtful = program, pair, doubtful
+        self.is_flat: Mask = program.P.diagonal() == 0
+        is_inequality = program.rows_in(Nonnegative) & ~program.is_equation
+        self._is_signed = np.pad(is_inequality, (0, len(doubtful)))
+        units, self._sizes = _natural_units(program, pair)
+        self.units = np.append(units, LAST_RESORT * self._sizes[doubtful])
+        self._rows = program.A
+        if len(doubtful):
+            identity = sp.eye_array(len(program.q), format="csr")
+            self._rows = sp.vstack([program.A, identity[doubtful]], format="csr")
 
     def solution(self) -> tuple[Floats, Floats, Floats] | None:
-        """z with a tail of further digits, and q + A'z.
-
-        The first round moves only multipliers that are not zero, which is nearly always enough.
-        """
-        program, sizes = self.program, self._units[1]
-        m, n_doubtful = len(program.b), len(self.doubtful)
-        is_signed = np.pad(program.rows_in(Nonnegative) & ~program.is_equation, (0, n_doubtful))
-        z, tail = np.pad(self.pair.z, (0, n_doubtful)), np.zeros(m + n_doubtful)
+        """z with a tail of further digits, and q + A'z; or None if the rounds run out."""
+        m, doubtful = len(self._program.b), self._doubtful
+        z, tail = np.pad(self._pair.z, (0, len(doubtful))), np.zeros(len(self.units))
         for turn in range(MOST_ROUNDS):
-            is_at_zero = is_signed & (z <= 0)
+            is_at_zero = self._is_signed & (z <= 0)
             z[is_at_zero] = tail[is_at_zero] = 0
             slope = accurate_product(self._matrix, np.append(z, 1), np.append(tail, 0))
-            if np.all((np.abs(slope) <= EXACT * sizes + SMALLEST)[self.is_flat]):
-                if np.any(np.abs(z[m:]) > DEPENDENT * sizes[self.doubtful]):
+            if np.all((np.abs(slope) <= EXACT * self._sizes + SMALLEST)[self.is_flat]):
+                if np.any(np.abs(z[m:]) > DEPENDENT * self._sizes[doubtful]):
                     return None
-                slope[self.doubtful] -= z[m:]
+                slope[doubtful] -= z[m:]
                 return z[:m], tail[:m], slope
-            can_move = np.diff(self._moves.indptr) > 0
-            step = self._step(slope, can_move & ~is_at_zero, can_move & is_at_zero & (turn > 0))
-            if step is None:
+            if (change := self._change(z, slope, is_first=turn == 0)) is None:
                 return None
-            z, tail = two_sum(*_added(z, tail, step))
+            z, lost = two_sum(z, change)
+            z, tail = two_sum(z, lost + tail)
         return None
 
-    def _step(self, slope: Floats, is_free: Mask, may_rise: Mask) -> Floats | None:
-        """The least change that cancels a slope, in the rows' units: damped least squares."""
-        sizes = self._units[1]
-        rows = np.append(np.flatnonzero(is_free), np.flatnonzero(may_rise))
-        columns = np.flatnonzero(self.is_flat & (sizes > SMALLEST))
+    def _change(self, z: Floats, slope: Floats, is_first: bool) -> Floats | None:
+        """The least change that cancels a slope and keeps the signs, by damped least squares.
+
+        At first the multipliers that are zero stay so, which is quick and nearly always enough.
+        """
+        can_move = np.diff(self._moves.indptr) > 0
+        is_near_zero = self._is_signed & (z <= (0 if is_first else NEAR_ZERO * self.units))
+        free = np.flatnonzero(can_move & ~is_near_zero)
+        signed = np.flatnonzero(can_move & is_near_zero & (not is_first))
+        rows, columns = (
+            np.append(free, signed),
+            np.flatnonzero(self.is_flat & (self._sizes > SMALLEST)),
+        )
         A, n = self._moves[rows][:, columns], len(columns)
-        cones = Zero(int(is_free.sum())), Nonnegative(int(may_rise.sum()))
-        missing = ConeProgram(sp.csr_array((n, n)), slope[columns], A, np.zeros(len(rows)), cones)
-        scaled = Scaled(missing, Units(1 / sizes[columns], np.ones(len(rows)), 1.0))
-        origin, steps = Pair(np.zeros(n), np.zeros(len(rows))), count(1)
+        start = Pair(np.zeros(n), np.append(np.zeros(len(free)), z[signed] / self.units[signed]))
+        cones = Zero(len(free)), Nonnegative(len(signed))
+        missing = ConeProgram(
+            sp.csr_array((n, n)), slope[columns] - start.z @ A, A, 0 * start.z, cones
+        )
+        scaled = Scaled(missing, Units(1 / self._sizes[columns], np.ones(len(rows)), 1.0))
+        damping, steps = FIRST_DAMPING if is_first else DAMPING, count(1)
         try:
-            found = scaled.proximal_round(origin, DAMPING, lambda: next(steps) >= MOST_STEPS)
+            found = scaled.proximal_round(start, damping, lambda: next(steps) >= MOST_STEPS)
         except RuntimeError:  # SuperLU found the damping lost in rounding
             return None
-        step = np.zeros(len(is_free))
-        step[rows] = found.z
+        step = np.zeros(len(z))
+        step[rows] = found.z - start.z
         return self._room @ step if np.isfinite(step).all() else None
 
     @cached_property
     def _room(self) -> Any:
-        """The matrix from a step to the change of the multipliers."""
-        program, (x, z), units = self.program, self.pair, self._units[0]
+        """The matrix from a step, in natural units, to the change of the multipliers."""
+        program, (x, z), units = self._program, self._pair, self.units
         if program.is_quadratic:
             return sp.diags_array(units, format="csr")
         s = program.b - program.A @ x
@@ -141,49 +154,36 @@ class _Stationarity:
         return sp.csr_array(self._room.T @ self._rows)
 
     @cached_property
-    def _rows(self) -> Any:
-        """A, and then a slack for each doubtful column."""
-        A = self.program.A
-        if not len(self.doubtful):
-            return A
-        return sp.vstack([A, sp.eye_array(A.shape[1], format="csr")[self.doubtful]], format="csr")
-
-    @cached_property
     def _matrix(self) -> Any:
         """[A' q], so that q is summed with the rest."""
-        A, q = self._rows.tocoo(), self.program.q
+        A, q = self._rows.tocoo(), self._program.q
         rows = np.append(A.col, np.arange(len(q)))
         columns = np.append(A.row, np.full(len(q), A.shape[0]))
         return sp.coo_array((np.append(A.data, q), (rows, columns)), (len(q), A.shape[0] + 1))
 
-    @cached_property
-    def _units(self) -> tuple[Floats, Floats]:
-        """How far each multiplier can move before it matters, and the size of each column's terms.
 
-        A multiplier matters once it is as large as the terms of one of its columns, or once it
-        costs as much as the objective's terms. A column without terms takes its rows' size.
-        """
-        program, (x, z) = self.program, self.pair
-        A, terms = program.A.tocoo(), program.column_sizes(self.pair)
-        entries, sizes = np.abs(A.data), np.where(terms > 0, terms, np.inf)
-        budget = np.abs(program.b) @ np.abs(z) + abs(x @ (program.P @ x)) + abs(program.offset)
-        slacks = np.maximum(program.b - program.A @ x, 0) * ~program.is_equation
-        by_cost = np.maximum(np.abs(z), np.where(slacks > 0, budget / slacks, np.inf))
-        limits = np.where(program.rows_in(Nonnegative), by_cost, program.magnitudes(z))
-        for _ in range(3):  # from a loss's row to its margin's link, and on to the weights
-            units = limits.copy()
-            np.minimum.at(units, A.row, sizes[A.col] / entries)
-            sizes = np.full(len(terms), np.inf)
-            np.minimum.at(sizes, A.col, np.where(units > 0, units, np.inf)[A.row] * entries)
-            sizes = np.where(terms > 0, terms, sizes)
-        units[np.isinf(units)] = 0
-        sizes[np.isinf(sizes)] = 0
-        return np.append(units, LAST_RESORT * sizes[self.doubtful]), sizes
+def _natural_units(program: ConeProgram, pair: Pair) -> tuple[Floats, Floats]:
+    """How far each multiplier can move before it matters, and the size of each column's terms.
 
-
-def _added(z: Floats, tail: Floats, step: Floats) -> tuple[Floats, Floats]:
-    total, lost = two_sum(z, step)
-    return total, lost + tail
+    A multiplier matters once it is as large as the terms of one of its columns, or once its row's
+    terms weigh as much as all of the dual's. A column in which nothing cancels has no terms, or only
+    dust, and takes its size from its rows.
+    """
+    (x, z), A = pair, program.A.tocoo()
+    terms, entries = program.column_sizes(pair), np.abs(A.data)
+    is_telling = np.abs(program.gradient(pair)) < terms / 2
+    budget = np.abs(program.b) @ np.abs(z) + abs(x @ (program.P @ x)) + abs(program.offset)
+    row_terms = program.row_terms(x)
+    by_cost = np.maximum(np.abs(z), np.where(row_terms > 0, budget / row_terms, np.inf))
+    limits = np.where(program.rows_in(Nonnegative), by_cost, program.magnitudes(z))
+    sizes = np.where(is_telling, terms, np.inf)
+    for _ in range(3):  # from a loss's row to its margin's link, and on to the weights
+        units, by_rows = limits.copy(), terms.copy()
+        np.minimum.at(units, A.row, sizes[A.col] / entries)
+        units = np.where(np.isinf(units), np.abs(z), units)
+        np.maximum.at(by_rows, A.col, units[A.row] * entries)
+        sizes = np.where(by_rows > 0, by_rows, np.inf)
+    return units, by_rows
 
 
 def _least_of_quadratic(program: ConeProgram, x: Floats, slope: Floats) -> Enclosure:

@@ -54,7 +54,9 @@ def stepped(program: ConeProgram, pair: Pair, x: Floats, clearances: Floats) -> 
         return pair
     flat = _flattened(program, near)
     slacks, wanted = flat.b - flat.A @ x, abs(near.normals) @ clearances * ~near.is_equation
-    is_active = near.is_equation | (near.multipliers != 0) | (slacks < wanted)
+    is_active = near.is_equation | (near.multipliers != 0)
+    if not near.multipliers[near.is_equation].any():  # then holding more rows gives none a price
+        is_active |= slacks < wanted
     step = replace(flat, q=0 * flat.q, b=slacks - wanted)
     scaled = Scaled(step, units_near(flat, Pair(pair.x, near.multipliers)))
     try:

@@ -93,9 +93,13 @@ class ConeProgram:
     def magnitudes(self, z: Floats) -> Floats:
         return np.concatenate([[], *(cone.magnitudes(z[rows]) for cone, rows in self.blocks())])
 
-    def row_sizes(self, x: Floats) -> Floats:
+    def row_terms(self, x: Floats) -> Floats:
         """The size of the terms of each slack."""
-        return self._floored(self._entry_sizes @ np.abs(x) + np.abs(self.b))
+        return self._entry_sizes @ np.abs(x) + np.abs(self.b)
+
+    def row_sizes(self, x: Floats) -> Floats:
+        """The same, but where they are only dust, a share of the other rows'."""
+        return self._floored(self.row_terms(x))
 
     def gradient(self, pair: Pair) -> Floats:
         """Of the Lagrangian."""

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property, partial
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NamedTuple
 
 import cvxpy as cp
 import numpy as np
@@ -16,7 +16,7 @@ from expfam_cvx._support.arrays import Floats, Indices
 from expfam_cvx._support.warning import muted_libraries
 from expfam_cvx.errors import InputError
 from expfam_cvx.losses.conic import ConeProgram, Pair
-from expfam_cvx.losses.conic.cones import cones_of
+from expfam_cvx.losses.conic.cones import Nonnegative, cones_of
 from expfam_cvx.losses.general.broadcasting import written_by
 from expfam_cvx.losses.general.convexity import cvxpy_problem_of
 from expfam_cvx.losses.general.primal import TypedStatement
@@ -35,6 +35,16 @@ _NAMES = {
     "a": "a",
 }
 """The variables of an abstract model, and its attributes that hold them."""
+
+
+class _Compiled(NamedTuple):
+    program: ConeProgram
+    columns: dict[int, int]
+    """Where each variable starts in x, by its id."""
+    stand_ins: dict[int, list[int]]
+    """The ids of those that cvxpy put in the place of a variable with attributes."""
+    invert: Callable[[Any], Any]
+    """From a solver's answer to the statement's variables and multipliers."""
 
 
 class Canonical:
@@ -106,19 +116,42 @@ class Canonical:
 
     @property
     def program(self) -> ConeProgram:
-        return self._compiled[0]
+        return self._compiled.program
 
     def columns(self, name: str) -> Indices:
         """Where the entries of one of `variables` are in x, in its shape."""
         variable = self.variables[name]
-        first = self._compiled[1][variable.id]
+        first = self._compiled.columns[variable.id]
         return np.arange(first, first + variable.size).reshape(variable.shape, order="F")
+
+    def places_of(self, variable: Any) -> Indices:
+        """The same for any variable, flat. A symmetric or sparse one has fewer than its entries."""
+        compiled = self._compiled
+        parts = compiled.stand_ins.get(variable.id, [variable.id])  # a complex one has two
+        firsts = [compiled.columns[each] for each in parts if each in compiled.columns]
+        places = [first + np.arange(self.variable_sizes[first]) for first in firsts]
+        return np.concatenate([np.zeros(0, np.intp), *places])
 
     @cached_property
     def variable_sizes(self) -> Indices:
         """For each entry of x, the size of the variable that it is part of."""
-        sizes = np.diff([*sorted(self._compiled[1].values()), len(self.program.q)])
+        sizes = np.diff([*sorted(self._compiled.columns.values()), len(self.program.q)])
         return sizes.repeat(sizes)
+
+    @cached_property
+    def ignores_repeats(self) -> bool:
+        """Whether a repeated row only repeats its constraints, as in a hard margin."""
+        if self.uses("alpha", "scores") or not self.uses("margins"):
+            return False
+        program = self.program
+        names = filter(self.uses, ("margins", "named margins"))
+        margins = np.concatenate([self.columns(name).ravel() for name in names])
+        of_model = np.concatenate([self.columns(name).ravel() for name in self.variables])
+        counts = np.diff(program.A[:, margins].indptr)
+        is_alone = (counts == 1) & program.rows_in(Nonnegative)
+        has_cost = program.q[margins].any() or program.P[margins].nnz
+        is_plain = np.isin(program.A[counts > 0].indices, of_model).all()
+        return bool(is_alone[counts > 0].all() and is_plain and not has_cost)
 
     @cached_property
     def precision(self) -> float | None:
@@ -132,7 +165,7 @@ class Canonical:
         """The value of each variable, and the multipliers under each constraint's id."""
         x, z = pair
         found = SimpleNamespace(status="Solved", x=x, z=z, obj_val=0, solve_time=0, iterations=0)
-        solution = self._compiled[2](found)
+        solution = self._compiled.invert(found)
         values = {
             id(variable): np.reshape(solution.primal_vars[variable.id], variable.shape, order="F")
             for variable in self._problem.variables()
@@ -149,7 +182,7 @@ class Canonical:
                 constraint.save_dual_value(multipliers[constraint.id])
 
     @cached_property
-    def _compiled(self) -> tuple[ConeProgram, dict[int, int], Callable[[Any], Any]]:
+    def _compiled(self) -> _Compiled:
         try:
             with muted_libraries():  # cvxpy warns of which back end it compiles with
                 data, chain, inverse = self._problem.get_problem_data(cp.CLARABEL, solver_opts={})
@@ -162,7 +195,8 @@ class Canonical:
         if not np.isfinite(program.b).all():
             raise InputError("The statement has an infinite bound. Leave that constraint out.")
         columns = data[cp.settings.PARAM_PROB].var_id_to_col
-        return program, columns, partial(chain.invert, inverse_data=inverse)
+        invert = partial(chain.invert, inverse_data=inverse)
+        return _Compiled(program, columns, chain.compose_var_id_map(), invert)
 
     def _with_margin_apart(self) -> cp.Problem:
         """Where other terms pull on the margins too, `margin=` gets variables of its own."""

@@ -161,10 +161,10 @@ def _as_meant(node: Any) -> Any:
         return node if is_same else node.copy(arguments)
     if isinstance(node, PowerApprox):
         return cp.power(arguments[0], node.p.value, approx=False)
-    options = {"axis": node.axis, "keepdims": node.keepdims, "approx": False}
+    options = {name: vars(node)[name] for name in vars(node).keys() & {"axis", "keepdims"}}
     if isinstance(node, PnormApprox):
-        return cp.pnorm(arguments[0], node.original_p, **options)
-    return cp.geo_mean(arguments[0], node.p, **options)
+        return cp.pnorm(arguments[0], node.original_p, approx=False, **options)
+    return cp.geo_mean(arguments[0], node.p, approx=False, **options)
 
 
 def _refuse_approximations(problem: cp.Problem) -> None:

@@ -21,11 +21,14 @@ from cvxpy.atoms.quad_form import QuadForm
 from cvxpy.constraints import Inequality
 from cvxpy.transforms.indicator import indicator
 
+from expfam_cvx._support.arrays import TINY
 from expfam_cvx._support.rounding import UNIT, Enclosure
 from expfam_cvx._support.sparse import dense
 
 MAGNIFICATION = 2.0**20
 """Errors are enlarged by this before they are added to their values, which would swallow them."""
+VAST = 1e200
+"""Stands for infinity at the edge of a domain, so that a weight of 0 leaves nothing of it."""
 FUNCTION_ROUNDINGS = 4
 """exp, log and their like are good to two last places."""
 
@@ -64,6 +67,11 @@ class Evaluator:
         return Enclosure(leaf.value, leaf.error + self._doubt * abs(leaf.value))
 
 
+def is_finite(values: Any) -> Any:
+    """Whether no `VAST` has gone into them."""
+    return np.abs(values) < VAST**0.5
+
+
 def _of_sums(atom: Any, arguments: list[Enclosure]) -> Enclosure:
     values = [each.value for each in arguments]
     value, sizes = _formula(atom, values), [abs(each) for each in values]
@@ -96,9 +104,16 @@ def _at_corners(atom: Any, arguments: list[Enclosure]) -> Enclosure:
     radii = [dense(each.error) + UNIT * np.abs(dense(each.value)) for each in arguments]
     floors = _floors(atom)
 
+    def inside(points: list[Any], depth: float) -> list[Any]:
+        return [
+            np.maximum(x, floors[k] + depth) if k in floors else x for k, x in enumerate(points)
+        ]
+
     def at(points: list[Any]) -> Any:
-        inside = [np.maximum(x, floors[k]) if k in floors else x for k, x in enumerate(points)]
-        return _formula(atom, inside)
+        found = _formula(atom, inside(points, 0))
+        if np.isnan(found).any():  # such as 0 / 0, which is the limit from within
+            found = np.where(np.isnan(found), _formula(atom, inside(points, TINY)), found)
+        return np.clip(found, -VAST, VAST)
 
     value = at(centres)
     changes = [np.abs(at(corner) - value) for corner in _corners(centres, radii)]

@@ -9,6 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from expfam_cvx._support.arrays import EPS, TINY, Floats, Indices, Mask
+from expfam_cvx._support.inputs import listing
 from expfam_cvx._support.rounding import UNIT, Enclosure
 from expfam_cvx.errors import InputError
 from expfam_cvx.kernels.balls import is_only_a_matrix
@@ -18,8 +19,10 @@ from expfam_cvx.losses.conic.cones import Zero
 from expfam_cvx.losses.conic.polish import stepped
 from expfam_cvx.losses.decrement import whole_span
 from expfam_cvx.losses.evaluation import MOST_BALLS, Evaluation, Terms
+from expfam_cvx.losses.general.additions import added_to_scores
 from expfam_cvx.losses.general.canonical import Canonical
 from expfam_cvx.losses.general.optima import StatementOptima, without_room
+from expfam_cvx.losses.general.printing import as_typed
 from expfam_cvx.losses.general.proof import Proof
 from expfam_cvx.losses.general.tied import Tied
 from expfam_cvx.objectives import DualStructure, Objective, name_of
@@ -31,8 +34,8 @@ HIDDEN_RANK = 16 * EPS
 """K's diagonal is raised by this share, which gives it all the rank that its rounding could hide."""
 PLAINLY_INDEPENDENT = 1e-10
 """A singular value of unit columns that no rounding of theirs could have made."""
-CLEARANCES = 1, 4, 16, 64
-"""By how many roundings margins are moved off their kinks, in turn."""
+CLEARANCES = 1 / 16, 1 / 4, 1, 4, 16
+"""By how many typical roundings margins are moved off their kinks, in turn."""
 PARALLEL = 1e-8
 """theta is a multiple of v(a) if no more than this share of it is left over."""
 
@@ -47,7 +50,7 @@ def coordinates_for(canonical: Canonical, sample: Sample, name: str | None = Non
 class General(Loss):
     def __init__(self, sample: Sample, objective: Objective) -> None:
         super().__init__(sample)
-        self.name = name_of(objective)
+        self.name, self._is_novelty = name_of(objective), not objective.labelled
         self.canonical = canonical = Canonical(sample, objective.primal)
         if canonical.written.minimize is None:
             raise InputError(f"{self.name} must return Program(minimize=...), not maximize=.")
@@ -56,10 +59,17 @@ class General(Loss):
                 f"{self.name} is not over the problem's variables. A primal uses model.margins, "
                 "model.f or model.scores, and not model.a."
             )
+        if (self.weights != 1).any() and not (
+            canonical.reads("weights") or canonical.ignores_repeats
+        ):
+            raise InputError(
+                f"The rows have weights, and {self.name} does not use model.weights, so they would "
+                "be ignored. Weigh each row's loss: write cp.sum(model.weights @ losses) in place "
+                "of cp.sum(losses). Class weights are part of them."
+            )
         self.shape = self.layout.shape[0], self.layout.shape[1] + canonical.uses("scores")
         self.gain, self.has_rho = canonical.gain or 1.0, canonical.uses("rho")
         self.has_balance &= not canonical.uses("b", "scores") and canonical.gain is not None
-        self.knows_boundary = not canonical.reads("diagonal")
         self.is_plain = not canonical.uses("theta", "alpha", "scores", "b")
         """Whether it sees only the margins and |theta|, as a closed form does."""
 
@@ -67,6 +77,41 @@ class General(Loss):
     def scale(self) -> float | None:  # type: ignore[override]
         gain = self.canonical.gain
         return gain * self._variance if gain and self._variance else None
+
+    @cached_property
+    def why_no_scores(self) -> str | None:  # type: ignore[override]
+        if self.why_no_boundary:
+            return None  # f itself is then all that is offered
+        has_classes = not self._is_novelty and self.sample.targets is None
+        variable = added_to_scores(self.canonical, has_classes, has_labels=not self._is_novelty)
+        if variable is None:
+            return None
+        name = as_typed(variable, self.canonical.model)
+        if name == "variable":
+            name = f"a variable of shape {variable.shape}, which has no name=,"
+        return (
+            f"{self.name} adds {name} to the scores, and predictions would leave it out. For an "
+            "intercept, use model.f with intercept=True. Otherwise add the variable's value yourself "
+            "to the scores that theta or primal_alpha gives."
+        )
+
+    @cached_property
+    def why_no_boundary(self) -> str | None:  # type: ignore[override]
+        if not self._is_novelty:
+            return None
+        if self.canonical.reads("diagonal"):
+            return (
+                f"{self.name} uses model.diagonal, so f(x) = rho need not be its boundary. Compare "
+                "decision_function with what your statement asks, or use EnclosingBall."
+            )
+        if self.has_rho:
+            return None
+        own = [as_typed(each) for each in self.canonical.own_variables if each.size == 1]
+        in_place = f" in place of {listing(own)}" if own else ""
+        return (
+            f"{self.name} does not use model.rho, so the boundary f(x) = rho is not known. Write "
+            f"model.rho for the threshold{in_place}. A fixed one is a constraint, model.rho == 1."
+        )
 
     @cached_property
     def coordinates(self) -> Coordinates:

@@ -15,6 +15,8 @@ import scipy.sparse as sp
 from expfam_cvx._support.arrays import Floats, Indices, Mask
 from expfam_cvx.errors import InputError
 from expfam_cvx.losses.base import CERTIFIED_GAP, LIMITED_GAP
+from expfam_cvx.losses.conic import Pair, polish
+from expfam_cvx.losses.conic.quadratic import SOLVED
 from expfam_cvx.losses.optima.base import DUST, NOT_EXACT, Moves, OptimalSet
 from expfam_cvx.losses.optima.null_space import NullSpace
 from expfam_cvx.losses.optima.polytope import TOLERANCE, Polytope, Sparse
@@ -33,7 +35,7 @@ class StatementOptima(OptimalSet):
     def __init__(self, loss: General, point: Point) -> None:
         super().__init__(loss, point)
         program = loss.tied.program
-        self._pair = x, z = loss.lifted(point, exactly=True)
+        self._pair = x, z = _optimal_pair(loss, point)
         if program.error(self._pair) > LIMITED_GAP:
             raise InputError(NOT_EXACT)
         z[self.a.size :] *= np.abs(z[self.a.size :]) > DUST * np.abs(self.a).max()
@@ -108,6 +110,17 @@ class StatementOptima(OptimalSet):
         nothing, unit = sp.csr_array((0, len(rows))), np.abs(self.a).max() or np.abs(z).max() or 1
         upper = np.full(len(rows), np.inf)
         return rows, Polytope(lower, upper, null_space.equations, nothing, np.zeros(0), unit)
+
+
+def _optimal_pair(loss: General, point: Point) -> Pair:
+    """The point with its other variables. A raw column magnifies the rounding of finding those."""
+    program, a = loss.tied.program, point.a.ravel()
+    lifted = loss.lifted(point, exactly=True)
+    if program.error(lifted) <= SOLVED:
+        return lifted
+    refined = polish(program, lifted)
+    is_same = np.abs(refined.z[: a.size] - a).max() <= CERTIFIED_GAP * np.abs(a).max()
+    return refined if is_same else lifted
 
 
 def without_room(loss: General, a: Floats) -> Mask:

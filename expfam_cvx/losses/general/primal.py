@@ -22,7 +22,7 @@ from expfam_cvx._support.rounding import Enclosure
 from expfam_cvx.errors import InputError
 from expfam_cvx.losses.base import CERTIFIED_GAP
 from expfam_cvx.losses.general.convexity import nodes
-from expfam_cvx.losses.general.enclosing import Evaluator
+from expfam_cvx.losses.general.enclosing import Evaluator, is_finite
 
 Leaves = Mapping[int, Enclosure]
 """The numbers of a statement's variables, by `id`."""
@@ -81,14 +81,14 @@ class TypedStatement:
             if failures.any():  # NaN counts
                 violation = np.maximum(violation, allowance.shares(condition, failures))
                 cost += failures @ prices
-        objective = Enclosure(*(np.real(part).item() for part in value_of(self.objective)))
+        objective = Enclosure(*(np.asarray(part).real.item() for part in value_of(self.objective)))
         return Primal(objective, _from_ends(violation), _from_ends(cost), idle)
 
     def size_at_zero(self, expression: Any) -> float:
         """The largest entry of an expression's terms where every variable is zero, if finite."""
         value, error = self._at_zero(expression)
         sizes = np.maximum(np.abs(value), error / CERTIFIED_GAP)
-        return float(np.max(sizes, where=np.isfinite(sizes), initial=0))
+        return float(np.max(sizes, where=is_finite(sizes), initial=0))
 
     @cached_property
     def _at_zero(self) -> Evaluator:
@@ -110,6 +110,7 @@ class _Allowance:
             constant = self.statement.size_at_zero(condition.expression) or np.inf
             rounding = np.ravel(self._by_rounding(condition.expression).error)
             allowed = allowed + np.minimum(rounding, CERTIFIED_GAP * constant)
+        allowed = np.where(is_finite(allowed), allowed, 0)
         shares = np.where(failures == 0, 0, CERTIFIED_GAP * failures / allowed)
         return shares.max(axis=1)
 

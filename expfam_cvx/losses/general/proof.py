@@ -13,12 +13,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from expfam_cvx._support.arrays import EPS
+from expfam_cvx._support.arrays import EPS, Floats
 from expfam_cvx._support.rounding import UNIT, Enclosure
 from expfam_cvx.losses.base import CERTIFIED_GAP, LIMITED_GAP, Bracket
 from expfam_cvx.losses.conic import Pair
 from expfam_cvx.losses.evaluation import Terms
 from expfam_cvx.losses.general.dual import dual_side
+from expfam_cvx.losses.general.enclosing import is_finite
 from expfam_cvx.losses.general.primal import Leaves, Primal
 from expfam_cvx.losses.general.tied import Tied
 from expfam_cvx.spaces import Point
@@ -28,6 +29,9 @@ if TYPE_CHECKING:
 
 FORGIVEN = 256
 """So many typical roundings of a score. One of them then uses little of what a certificate allows."""
+TYPICAL = 2
+"""Plain float64 is hardly ever off by more than so many typical roundings."""
+NOTHING = 1e-200
 ZERO = 64 * EPS
 """A value that is this share of its terms is zero to rounding."""
 
@@ -61,22 +65,40 @@ class Proof:
             if is_by_alpha and is_explicit:
                 other = loss.entries_in(next(by_theta))
                 error = np.maximum(error, np.abs(other.value - value) + other.error)
-            yield terms, Enclosure(value, error)
+            yield terms, Enclosure(value, error + self._unsteadiness(value))
+
+    def _unsteadiness(self, entries: Floats) -> Floats:
+        """What plain float64 makes of a score, where that is more than a certificate allows.
+
+        A row with a multiplier has it in the gap already. One without could be right only in
+        exact arithmetic, as under the vast coefficients of a fit with no regulariser.
+        """
+        noise = TYPICAL * self._loss.noise(self._point)
+        is_unseen = (self._point.a == 0) & (noise > CERTIFIED_GAP * np.abs(entries))
+        return noise * is_unseen
 
     def _primal(self, terms: Terms, entries: Enclosure) -> Primal:
         square, error = terms.squared_norm
         least, norm, most = np.sqrt([max(square - error, 0), square, square + error])
         norm_error = max(most - norm, norm - least) + UNIT * norm
-        leaves = self._leaves(entries, Enclosure(norm, norm_error))
-        largest = np.abs(entries.value).max()
-        rounding = np.minimum(FORGIVEN * self._loss.noise(self._point), CERTIFIED_GAP * largest)
-        forgiven = self._leaves(Enclosure(entries.value, rounding), Enclosure(norm, 0.0))
+        leaves = self._leaves(entries, Enclosure(norm, norm_error), 0.0)
+        scores = _forgiven(entries.value, self._loss.noise(self._point))
+        weights = _forgiven(self._point.theta, self._noise_of_theta()).error
+        forgiven = self._leaves(scores, Enclosure(norm, 0.0), weights)
         primal = self._loss.canonical.typed.judge(leaves, forgiven, self._multipliers)
         violation, doubt = primal.violation
         self._may_be_feasible = violation > LIMITED_GAP >= violation - doubt
         return primal
 
-    def _leaves(self, entries: Enclosure, norm: Enclosure) -> Leaves:
+    def _noise_of_theta(self) -> Floats | float:
+        """Where a statement uses alpha too, theta is a rounded sum, as a score is."""
+        loss = self._loss
+        if not (loss.canonical.uses("alpha") and loss.canonical.uses("theta")):
+            return 0.0
+        sizes = np.abs(self._point.alpha) @ np.abs(loss.layout.mixing)
+        return EPS * np.abs(loss.sample.raw_features).T @ sizes
+
+    def _leaves(self, entries: Enclosure, norm: Enclosure, of_theta: Floats | float) -> Leaves:
         """The returned numbers, in place of the pair's for each variable of the model."""
         point, rivals = self._point, self._loss.layout.shape[1]
         value, error = entries.value, np.broadcast_to(entries.error, entries.value.shape)
@@ -84,7 +106,7 @@ class Proof:
             "margins": (value[:, :rivals], error[:, :rivals]),
             "scores": (value[:, rivals:], error[:, rivals:]),
             "norm": ([norm.value, 0], [norm.error, 0]),
-            "theta": (point.theta, 0 * point.theta),
+            "theta": (point.theta, np.broadcast_to(of_theta, point.theta.shape)),
             "alpha": (point.alpha, 0 * point.alpha),
             "b": (self._at_origin, 0 * self._at_origin),
             "rho": (point.rho, 0),
@@ -98,20 +120,24 @@ class Proof:
     def _bracket(self, primal: Primal, dual: Enclosure) -> Bracket:
         """A violation counts as so much more gap. Beyond a small one, there is no value at all."""
         (upper, error), (violation, doubt) = primal.objective, primal.violation
-        if not (violation <= LIMITED_GAP and np.isfinite(upper)):
+        if not (violation <= LIMITED_GAP and is_finite(upper)):
             return Bracket(np.inf, dual.value, 0.0, feasibility=violation)
         # The Lagrangian as typed is above the dual value, unless cvxpy compiled something else.
-        lower = min(dual.value, upper - primal.idle) if primal.idle else dual.value
-        floor = self._floor(lower)
+        lower, lower_error = dual
+        lower = min(lower, upper - primal.idle) if primal.idle else lower
+        if lower < 0 and self._loss.canonical.typed.objective.is_nonneg():
+            lower, lower_error = 0.0, 0.0
+        floor = self._floor(upper, lower)
         if floor and abs(upper) <= error:
             upper, error = 0.0, error + abs(upper)
-        size = Bracket(upper, lower, 0.0, floor).size
-        size = size if np.isfinite(size) else abs(upper)
+        # Even an objective that is nothing but 0 needs a size, of which violations are a share.
+        floor = floor or NOTHING
+        size = max(abs(upper), abs(lower) if np.isfinite(lower) else 0, floor)
         unbalanced, stationarity = self._residuals
         return Bracket(
             upper,
             lower,
-            noise=error + dual.error + primal.cost.error + doubt * size,
+            noise=error + lower_error + primal.cost.error + doubt * size,
             floor=floor,
             feasibility=violation,
             stationarity=stationarity,
@@ -126,17 +152,23 @@ class Proof:
         gradient = np.abs(program.gradient(pair))
         return float(gradient @ np.abs(pair.x)), program.stationarity(pair, gradient)
 
-    def _floor(self, lower: float) -> float:
+    def _floor(self, upper: float, lower: float) -> float:
         """What the gap is measured against if the optimum is zero to rounding; otherwise 0.
 
-        That is the size of the objective's terms: at the optimum, at f = 0, or in a prior's |v|^2.
+        Where terms cancel, that is their size. Where all have vanished, it is their size at f = 0,
+        or that of the terms of a prior's |v|^2.
         """
-        loss, program, x = self._loss, self._tied.program, self._pair.x
+        loss, program, (x, z) = self._loss, self._tied.program, self._pair
         terms = program.objective_size(x)
-        if abs(program.value(x)) > ZERO * terms:
-            return 0.0
-        typed, precision = loss.canonical.typed, loss.canonical.precision
-        reach = np.abs(self._tied.pull(self._pair.z).reshape(loss.shape)) * loss.space.sizes[:, :1]
-        in_prior = reach.sum() ** 2 / precision if precision else 0.0
-        floor = max(terms, typed.size_at_zero(typed.objective), in_prior)
+        cancelled = max(terms, np.abs(program.b) @ np.abs(z))
+        floor = cancelled if abs(upper) <= ZERO * cancelled else 0.0
+        if not terms:
+            typed, precision = loss.canonical.typed, loss.canonical.precision
+            reach = np.sum(np.abs(self._tied.pull(z).reshape(loss.shape)) * loss.space.sizes[:, :1])
+            in_prior = reach**2 / precision if precision else 0.0
+            floor = max(floor, typed.size_at_zero(typed.objective), in_prior)
         return floor if abs(lower) <= ZERO * floor else 0.0
+
+
+def _forgiven(values: Floats, noise: Floats | float) -> Enclosure:
+    return Enclosure(values, np.minimum(FORGIVEN * noise, CERTIFIED_GAP * np.abs(values).max()))

@@ -112,6 +112,9 @@ class Tied:
         pull = np.zeros(len(program.q))
         sizes = np.linalg.norm(a * self.canonical.gains), np.linalg.norm(values[:n])
         pull[places] = sizes[0] / sizes[1] if all(sizes) else 1
+        # A weight is pulled in the units of the margins, whatever those of its feature are.
+        squares = np.mean(self.on_w**2, axis=0)
+        pull[self.w] *= np.where(squares > 0, squares, 1)
         q = program.q + program.A[:n].T @ a.ravel()
         q[places] -= pull[places] * values
         cones = Zero(program.cones[0].size - n), *program.cones[1:]

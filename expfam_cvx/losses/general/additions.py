@@ -1,0 +1,153 @@
+"""Find a variable that a statement adds to the scores, and that predictions would leave out.
+
+In the cone program, such a variable enters its rows just as a change of the scores would. So do
+slacks and thresholds, which predictions are right to leave out. They are known by their marks:
+
+- A threshold, like most slacks, moves every margin the same way, or loosens every row.
+- Any other slack belongs to one row of the data, and is not tied to those of other rows.
+- A slack that is a function of other variables is kept from being negative.
+
+A variable with none of these marks may yet be harmless. But that is not certain, so it counts.
+"""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.sparse.linalg import lsqr
+
+from expfam_cvx._support.arrays import Floats, Indices, Mask
+from expfam_cvx.losses.conic.cones import Nonnegative
+from expfam_cvx.losses.general.canonical import Canonical
+
+IN_RANGE = 1e-6
+"""A relative residual that least squares reach with ease, and a column out of range never does."""
+
+
+def added_to_scores(canonical: Canonical, has_classes: bool, has_labels: bool) -> Any | None:
+    """The first such variable. With labels, predictions leave out rho too."""
+    variables = canonical.own_variables
+    if has_labels and canonical.uses("rho"):
+        variables = [*variables, canonical.variables["rho"]]
+    rows = _Rows(canonical, has_classes)
+    remaining = [each for each in variables if not rows.substitute(canonical.places_of(each))]
+    return next((each for each in remaining if rows.adds(canonical.places_of(each))), None)
+
+
+class _Rows:
+    """The rows of a statement's cone program, as they bear on its scores."""
+
+    def __init__(self, canonical: Canonical, has_classes: bool) -> None:
+        program = canonical.program
+        self._canonical, self._A = canonical, program.A
+        self._is_equation = program.is_equation
+        self._is_limit = program.rows_in(Nonnegative) & ~program.is_equation
+        self._is_by_hand = not canonical.uses("margins", "scores")
+        self._has_classes = has_classes and not self._is_by_hand
+
+    def substitute(self, columns: Indices) -> bool:
+        """If equations only give a name to something of the scores, read its uses as theirs."""
+        A, on_variable = self._A, self._A[:, columns]
+        own = np.flatnonzero(_is_used(on_variable) & _is_used(self._on_scores()))
+        pivots = on_variable[own]
+        is_one_to_one = pivots.nnz == len(own) == len(columns) == len(np.unique(pivots.indices))
+        if not (is_one_to_one and self._is_equation[own].all()):
+            return False
+        is_use = ~np.isin(np.arange(A.shape[0]), own)
+        self._A = A - sp.diags_array(1.0 * is_use) @ on_variable @ pivots.power(-1).T @ A[own]
+        self._A.eliminate_zeros()
+        return True
+
+    def adds(self, columns: Indices) -> bool:
+        on_scores, on_variable = self._on_scores(), self._A[:, columns]
+        has_scores = _is_used(on_scores)
+        is_shared = has_scores & _is_used(on_variable)
+        # One arbitrary value of the variable stands for them all.
+        effect = on_variable @ np.random.default_rng(0).uniform(1, 2, len(columns))
+        if not is_shared.any():
+            return False
+        if not (self._is_by_hand or _is_in_range(on_scores[is_shared], effect[is_shared])):
+            return False
+        beside, elsewhere = on_variable[is_shared], on_variable[~has_scores]
+        if self._is_private(beside, on_scores[is_shared]):
+            # Together its entries are one function, so it is they together that have a sign.
+            beside = sp.csr_array(beside.sum(axis=1)[:, None])
+            if not self._is_tied(columns, elsewhere, ~has_scores):
+                return False
+        if self._is_threshold(beside, is_shared, effect):
+            return False
+        limited = effect[~has_scores & self._is_limit]
+        is_kept = np.isin(effect[is_shared], limited) & ~np.isin(-effect[is_shared], limited)
+        return not is_kept.all()
+
+    def _is_threshold(self, beside: Any, is_shared: Mask, effect: Floats) -> bool:
+        on_scores = self._on_scores()
+        if self._has_classes:
+            return _has_one_sign(beside * self._orientation()[is_shared, None])
+        if not (self._is_limit[is_shared].all() and _has_one_sign(beside)):
+            return False
+        # An intercept too may be on one side only, if that is the side of every score's every row.
+        has_scores, is_single = _is_used(on_scores), np.diff(on_scores.indptr) == 1
+        if self._is_by_hand or not is_single[is_shared].all():
+            return True
+        return not _is_in_range(on_scores[has_scores], effect[has_scores])
+
+    def _is_private(self, beside: Any, on_scores: Any) -> bool:
+        """Whether each entry of a variable meets only one row, of the program or of the data."""
+        is_alone = (beside != 0).sum(axis=0) <= 1
+        if self._is_by_hand:
+            return bool(is_alone.all())
+        met = abs(beside).T @ abs(on_scores) @ self._by_data_row
+        return bool(np.all(is_alone | ((met != 0).sum(axis=1) <= 1)))
+
+    def _is_tied(self, columns: Indices, elsewhere: Any, is_elsewhere: Mask) -> bool:
+        """Whether its entries are set against each other, or given by other variables of its kind."""
+        P = self._canonical.program.P[columns][:, columns]
+        is_opposed = _is_used(elsewhere > 0) & _is_used(elsewhere < 0)
+        named = np.concatenate([[], *map(self._canonical.places_of, self._canonical.own_variables)])
+        others = self._A[:, np.setdiff1d(named, columns).astype(np.intp)]
+        is_defined = (self._is_equation & _is_used(others))[is_elsewhere] & _is_used(elsewhere)
+        return bool(sp.triu(P, 1).nnz or is_opposed.any() or is_defined.any())
+
+    def _orientation(self) -> Floats:
+        """For each row, the sign with which it sees its margins, or else its own score."""
+        on_margins, on_own = (self._on(name).sum(axis=1) for name in ("margins", "scores"))
+        return np.sign(np.where(on_margins != 0, on_margins, on_own))
+
+    def _on_scores(self) -> Any:
+        names = ("theta", "alpha") if self._is_by_hand else ("margins", "scores")
+        return sp.hstack([self._on(name) for name in names], format="csr")
+
+    def _on(self, name: str) -> Any:
+        """The coefficients of a variable of the model, with those of the copy that `margin=` has."""
+        canonical = self._canonical
+        names = filter(canonical.uses, (name, f"named {name}"))
+        parts = [self._A[:, canonical.columns(each).ravel()] for each in names]
+        return sum(parts[1:], parts[0]) if parts else self._A[:, []]
+
+    @cached_property
+    def _by_data_row(self) -> Any:
+        """The matrix that adds up the columns of `_on_scores` for each row of the data."""
+        m = self._canonical.model.n_samples
+        widths = [self._on(name).shape[1] // m for name in ("margins", "scores")]
+        return sp.eye_array(m, format="csr")[
+            np.concatenate([np.arange(m).repeat(n) for n in widths])
+        ]
+
+
+def _is_used(matrix: Any) -> Mask:
+    return (matrix != 0).sum(axis=1) > 0
+
+
+def _has_one_sign(matrix: Any) -> bool:
+    """Whether no column has both."""
+    return not np.any(_is_used(matrix.T > 0) & _is_used(matrix.T < 0))
+
+
+def _is_in_range(matrix: Any, target: Floats) -> bool:
+    """Whether some change of the scores does to these rows what `target` does."""
+    sizes = abs(matrix).sum(axis=1)
+    matrix, target = matrix / sizes[:, None], target / sizes
+    change = lsqr(matrix, target, atol=IN_RANGE**2, btol=IN_RANGE**2)[0]
+    return bool(np.linalg.norm(matrix @ change - target) <= IN_RANGE * np.linalg.norm(target))
