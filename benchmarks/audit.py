@@ -15,6 +15,7 @@ import expfam_cvx as ef
 from expfam_cvx.kernels.base import Pair, Sum
 
 BITS = 768
+MOST_ERROR = {"certified": 1e-9, "precision_limited": 1e-6}
 balls = np.frompyfunc(lambda number: arb(float(number)), 1, 1)
 positive_part = np.frompyfunc(lambda ball: ball.max(0), 1, 1)
 greatest = np.frompyfunc(arb.max, 2, 1).reduce
