@@ -43,6 +43,7 @@ reliability: .venv/.package
 	$(BIN)/python -m benchmarks.reliability
 	$(BIN)/python -m benchmarks.statements
 	$(BIN)/python -m benchmarks.hunt --seed $(or $(SEED),0) --count $(or $(COUNT),10000)
+	$(BIN)/python -m benchmarks.hunt --statements --seed $(or $(SEED),0) --count $(or $(COUNT),5000)
 
 # The tutorial's examples, run where its pictures are kept.
 pictures: .venv/.package

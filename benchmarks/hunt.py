@@ -11,10 +11,8 @@ import numpy as np
 from joblib import Parallel, delayed
 
 import expfam_cvx as ef
-from benchmarks import alternatives
-from benchmarks.audit import Audit
-
-MOST_ERROR = {"certified": 1e-9, "precision_limited": 1e-6}
+from benchmarks import alternatives, generated, statement_audit
+from benchmarks.audit import MOST_ERROR, Audit
 
 
 def harsh_problem(seed, index):
@@ -66,22 +64,28 @@ def harsh_problem(seed, index):
     )
 
 
-def examine(seed, index):
+def examine(seed, index, statements=False):
     """What came of one problem, and what is wrong with that, if anything."""
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         warnings.simplefilter("ignore", ef.ExpfamWarning)
         try:
-            try:
-                problem = harsh_problem(seed, index)
-            except ef.InputError:
-                return "bad input", None
-            return _outcome(problem)
+            return _of_statement(seed, index) if statements else _of_built_in(seed, index)
         except Exception:
             return "bare exception", traceback.format_exc(limit=-4)
 
 
-def _outcome(problem):
+def _of_statement(seed, index):
+    recipe = generated.recipe(seed, index)
+    outcome, fault = statement_audit.judge(recipe)
+    return outcome, fault and f"{fault} ({recipe.title})"
+
+
+def _of_built_in(seed, index):
+    try:
+        problem = harsh_problem(seed, index)
+    except ef.InputError:
+        return "bad input", None
     try:
         solution = ef.solve(problem)
     except ef.NotCertifiedError:
@@ -115,10 +119,10 @@ def _has_no_optimum(problem, error):
     return not alternatives.has_maximum(audit)
 
 
-def hunt(seed, count, first=0, jobs=1):
+def hunt(seed, count, first=0, jobs=1, statements=False):
     """How often each outcome came up, and a line for each fault."""
     indices = range(first, first + count)
-    found = Parallel(n_jobs=jobs)(delayed(examine)(seed, index) for index in indices)
+    found = Parallel(n_jobs=jobs)(delayed(examine)(seed, index, statements) for index in indices)
     faults = [
         f"seed {seed}, problem {index}, {outcome}: {fault}"
         for index, (outcome, fault) in zip(indices, found, strict=True)
@@ -133,8 +137,14 @@ def main():
     parser.add_argument("--count", type=int, default=10_000)
     parser.add_argument("--first", type=int, default=0, help="the number of the first problem")
     parser.add_argument("--jobs", type=int, default=-1, help="processes; by default one a core")
-    outcomes, faults = hunt(**vars(parser.parse_args()))
-    print(", ".join(f"{count} {outcome}" for outcome, count in outcomes.most_common()))
+    parser.add_argument("--statements", action="store_true", help="users' own, not the built-in")
+    parser.add_argument("--show", type=int, metavar="N", help="print statement N, and try only it")
+    options = vars(parser.parse_args())
+    if (index := options.pop("show")) is not None:
+        print(generated.recipe(options["seed"], index))
+        options.update(statements=True, first=index, count=1, jobs=1)
+    outcomes, faults = hunt(**options)
+    print("; ".join(f"{count} {outcome}" for outcome, count in outcomes.most_common()))
     print(f"{len(faults)} wrong claims or bare exceptions")
     raise SystemExit("\n".join(faults) or 0)
 
