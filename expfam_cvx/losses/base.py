@@ -43,7 +43,8 @@ class Bracket:
     @property
     def size(self) -> float:
         """What the gap is relative to."""
-        return max(abs(self.upper), abs(self.lower), self.floor)
+        ends = [abs(end) for end in (self.upper, self.lower) if np.isfinite(end)]
+        return max([*ends, self.floor])
 
     @property
     def gap(self) -> float:

@@ -31,7 +31,9 @@ no better on the boundary. That is priced to first order."""
 FIRST_DAMPING, DAMPING = 1e-8, 1e-13
 """Singular values below these are not inverted. The first keeps a step small where it may be in
 vain, and much less than the second would be lost in the factorisation."""
-MOST_ROUNDS = 8
+DUST = 1e-12
+"""What is this share of a step is that step's own rounding."""
+MOST_ROUNDS = 10
 MOST_STEPS = 25
 """Newton steps in a round. Each changes which of the zero multipliers rise."""
 NEAR_ZERO = 1e-9
@@ -91,33 +93,38 @@ class _Stationarity:
             self._rows = sp.vstack([program.A, identity[doubtful]], format="csr")
 
     def solution(self) -> tuple[Floats, Floats, Floats] | None:
-        """z with a tail of further digits, and q + A'z; or None if the rounds run out."""
+        """z with a tail of further digits, and q + A'z; or None if the rounds run out.
+
+        In every other round the multipliers that are zero stay so. That is quick, nearly always
+        enough, and lets those that have just risen settle without waking others.
+        """
         m, doubtful = len(self._program.b), self._doubtful
         z, tail = np.pad(self._pair.z, (0, len(doubtful))), np.zeros(len(self.units))
         for turn in range(MOST_ROUNDS):
             is_at_zero = self._is_signed & (z <= 0)
             z[is_at_zero] = tail[is_at_zero] = 0
             slope = accurate_product(self._matrix, np.append(z, 1), np.append(tail, 0))
-            if np.all((np.abs(slope) <= EXACT * self._sizes + SMALLEST)[self.is_flat]):
-                if np.any(np.abs(z[m:]) > DEPENDENT * self._sizes[doubtful]):
+            terms = abs(self._matrix) @ np.append(np.abs(z), 1)
+            is_open = self.is_flat & ~(np.abs(slope) <= EXACT * terms + SMALLEST)
+            if not is_open.any():
+                if np.any(np.abs(z[m:]) > DEPENDENT * terms[doubtful]):
                     return None
                 slope[doubtful] -= z[m:]
                 return z[:m], tail[:m], slope
-            if (change := self._change(z, slope, is_first=turn == 0)) is None:
+            if (change := self._change(z, slope * is_open, may_rise=turn % 2 == 1)) is None:
                 return None
-            z, lost = two_sum(z, change)
-            z, tail = two_sum(z, lost + tail)
+            moved, lost = two_sum(z, change)
+            moved, tail = two_sum(moved, lost + tail)
+            is_left = np.abs(moved) > DUST * np.abs(change)  # what was cancelled is zero
+            z, tail = moved * is_left, tail * is_left
         return None
 
-    def _change(self, z: Floats, slope: Floats, is_first: bool) -> Floats | None:
-        """The least change that cancels a slope and keeps the signs, by damped least squares.
-
-        At first the multipliers that are zero stay so, which is quick and nearly always enough.
-        """
+    def _change(self, z: Floats, slope: Floats, may_rise: bool) -> Floats | None:
+        """The least change that cancels a slope and keeps the signs, by damped least squares."""
         can_move = np.diff(self._moves.indptr) > 0
-        is_near_zero = self._is_signed & (z <= (0 if is_first else NEAR_ZERO * self.units))
+        is_near_zero = self._is_signed & (z <= NEAR_ZERO * self.units * may_rise)
         free = np.flatnonzero(can_move & ~is_near_zero)
-        signed = np.flatnonzero(can_move & is_near_zero & (not is_first))
+        signed = np.flatnonzero(can_move & is_near_zero & may_rise)
         rows, columns = (
             np.append(free, signed),
             np.flatnonzero(self.is_flat & (self._sizes > SMALLEST)),
@@ -129,13 +136,14 @@ class _Stationarity:
             sp.csr_array((n, n)), slope[columns] - start.z @ A, A, 0 * start.z, cones
         )
         scaled = Scaled(missing, Units(1 / self._sizes[columns], np.ones(len(rows)), 1.0))
-        damping, steps = FIRST_DAMPING if is_first else DAMPING, count(1)
+        damping, steps = DAMPING if may_rise else FIRST_DAMPING, count(1)
         try:
             found = scaled.proximal_round(start, damping, lambda: next(steps) >= MOST_STEPS)
         except RuntimeError:  # SuperLU found the damping lost in rounding
             return None
         step = np.zeros(len(z))
         step[rows] = found.z - start.z
+        step[(z == 0) & (np.abs(step) <= DUST * np.abs(step).max(initial=0))] = 0
         return self._room @ step if np.isfinite(step).all() else None
 
     @cached_property

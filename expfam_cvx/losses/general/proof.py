@@ -48,7 +48,7 @@ class Proof:
             for terms, entries in self._ever_tighter():
                 found = self._bracket(self._primal(terms, entries), dual.tighter(point, terms))
                 grain = found.noise if grain is None else grain
-                if found.is_decided and not self._may_be_feasible:
+                if found.is_decided and found.noise <= LIMITED_GAP * found.size:
                     break
         self.bracket = replace(found, grain=grain or 0.0)
         self.entries = entries
@@ -85,10 +85,7 @@ class Proof:
         scores = _forgiven(entries.value, self._loss.noise(self._point))
         weights = _forgiven(self._point.theta, self._noise_of_theta()).error
         forgiven = self._leaves(scores, Enclosure(norm, 0.0), weights)
-        primal = self._loss.canonical.typed.judge(leaves, forgiven, self._multipliers)
-        violation, doubt = primal.violation
-        self._may_be_feasible = violation > LIMITED_GAP >= violation - doubt
-        return primal
+        return self._loss.canonical.typed.judge(leaves, forgiven, self._multipliers)
 
     def _noise_of_theta(self) -> Floats | float:
         """Where a statement uses alpha too, theta is a rounded sum, as a score is."""
@@ -121,7 +118,8 @@ class Proof:
         """A violation counts as so much more gap. Beyond a small one, there is no value at all."""
         (upper, error), (violation, doubt) = primal.objective, primal.violation
         if not (violation <= LIMITED_GAP and is_finite(upper)):
-            return Bracket(np.inf, dual.value, 0.0, feasibility=violation)
+            is_sure = violation - doubt > LIMITED_GAP
+            return Bracket(np.inf, dual.value, 0.0 if is_sure else np.inf, feasibility=violation)
         # The Lagrangian as typed is above the dual value, unless cvxpy compiled something else.
         lower, lower_error = dual
         lower = min(lower, upper - primal.idle) if primal.idle else lower
@@ -132,7 +130,7 @@ class Proof:
             upper, error = 0.0, error + abs(upper)
         # Even an objective that is nothing but 0 needs a size, of which violations are a share.
         floor = floor or NOTHING
-        size = max(abs(upper), abs(lower) if np.isfinite(lower) else 0, floor)
+        size = Bracket(upper, lower, 0.0, floor).size
         unbalanced, stationarity = self._residuals
         return Bracket(
             upper,

@@ -43,6 +43,7 @@ def contradiction(loss: General) -> Floats | None:
         return None
     x, z = polish(nearest, pair)
     x, z = balanced.leave(Pair(x[:n_x], z))
+    z /= np.abs(z).max() or 1
     bound, error = dual_side(loss, tied, Pair(x, z), has_objective=False).tighter()
     holds = bound - error > CLEAR * np.abs(tied.program.b) @ np.abs(z)
     return z[:n].reshape(loss.shape) if holds else None
