@@ -19,6 +19,7 @@ from expfam_cvx.solvers.matrices import run_program
 from expfam_cvx.solvers.monitor import Monitor
 from expfam_cvx.solvers.native import solve_natively
 from expfam_cvx.solvers.refine import refinement
+from expfam_cvx.solvers.refine.clearance import answer_at
 from expfam_cvx.solvers.refine.refinement import Found
 from expfam_cvx.solvers.rules import LAST_SOLVER, outcome_of
 from expfam_cvx.spaces import Point
@@ -60,7 +61,7 @@ def try_compiled(
 
         def refined() -> Found:
             optimum = polish(scaled.program, pair, expired, attempt.solver == LAST_SOLVER)
-            point, bracket = problem.general.answer(scaled.leave(optimum), expired)
+            point, bracket = answer_at(problem.general, scaled.leave(optimum), expired)
             return point, Certificate.of(bracket)
 
         found, verdict = _guarded(refined)

@@ -129,10 +129,11 @@ def _search(problem: Problem, route: _Route) -> Solution:
 
 def _answers(problem: Problem, route: _Route) -> Iterator[Solution]:
     """Carry out the plan, for as long as another answer is asked for and there is time."""
-    monitor, attempts, is_general = route.monitor, route.attempts, isinstance(problem.loss, General)
+    monitor, attempts = route.monitor, route.attempts
     warm = None if route.start is None else warm_point(problem, route.start)
     found: Found | None
-    is_doubted = False
+    # After each of a statement's first failures, a proof of "no optimum" is sought in other units.
+    scalings = [Balanced.of, Balanced.as_written] if isinstance(problem.loss, General) else []
     for attempt, statement in _plan(problem, route, warm is not None):
         if attempt.outcome:
             attempts.append(attempt)
@@ -149,9 +150,8 @@ def _answers(problem: Problem, route: _Route) -> Iterator[Solution]:
             yield Solution.at(problem, *found, tuple(attempts))
         if monitor.expired:
             return
-        if is_general and not is_doubted:
-            require_solvable(problem)
-            is_doubted = True
+        if scalings:
+            require_solvable(problem, scalings.pop(0))
 
 
 def _confirmed(problem: Problem, route: _Route) -> Solution:

@@ -113,5 +113,8 @@ class Coordinates:
         """A point's w, and its intercepts' variables."""
         w = point.theta if self.name == "theta" else point.alpha
         w = self.factor.coordinates(point.theta) if self.name == "u" else w
-        b = point.b - self.shift(point.theta)
-        return w, np.linalg.pinv(self.intercept_axes) @ (b - b.mean())
+        return w, self.of_intercepts(point.b - self.shift(point.theta))
+
+    def of_intercepts(self, b: Floats) -> Floats:
+        """The variables of k intercepts."""
+        return np.linalg.pinv(self.intercept_axes) @ (b - b.mean())

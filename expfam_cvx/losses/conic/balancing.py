@@ -6,6 +6,7 @@ equations that define it. Entries that stay negligible, as a kernel's far ones d
 a second fit. All factors are powers of two, so the program stays exactly what it was.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -56,6 +57,9 @@ class Balanced:
 
     def leave(self, pair: Pair) -> Pair:
         return Pair(pair.x * self.units.x, pair.z * self.units.z)
+
+
+Scaling = Callable[[ConeProgram], Balanced]
 
 
 def _fitted_factors(program: ConeProgram) -> tuple[Floats, Floats]:

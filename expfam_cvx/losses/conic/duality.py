@@ -31,9 +31,7 @@ no better on the boundary. That is priced to first order."""
 FIRST_DAMPING, DAMPING = 1e-8, 1e-13
 """Singular values below these are not inverted. The first keeps a step small where it may be in
 vain, and much less than the second would be lost in the factorisation."""
-DUST = 1e-12
-"""What is this share of a step is that step's own rounding."""
-MOST_ROUNDS = 10
+MOST_ROUNDS = 8
 MOST_STEPS = 25
 """Newton steps in a round. Each changes which of the zero multipliers rise."""
 NEAR_ZERO = 1e-9
@@ -42,6 +40,8 @@ LAST_RESORT = 1e-9
 """The unit of a doubtful column's own slack, which makes it the last thing that is used."""
 DEPENDENT = 64 * EPS
 """The most of its terms that such a slack may take up."""
+HOPS = 4
+"""From a weight to its link, to a variable, to the rows of an absolute value, and to its bound."""
 SMALLEST = 1e-250
 """Smaller sums underflow in the arithmetic here."""
 
@@ -95,8 +95,8 @@ class _Stationarity:
     def solution(self) -> tuple[Floats, Floats, Floats] | None:
         """z with a tail of further digits, and q + A'z; or None if the rounds run out.
 
-        In every other round the multipliers that are zero stay so. That is quick, nearly always
-        enough, and lets those that have just risen settle without waking others.
+        In the first round the multipliers that are zero stay so. That is quick, and nearly always
+        enough.
         """
         m, doubtful = len(self._program.b), self._doubtful
         z, tail = np.pad(self._pair.z, (0, len(doubtful))), np.zeros(len(self.units))
@@ -104,19 +104,15 @@ class _Stationarity:
             is_at_zero = self._is_signed & (z <= 0)
             z[is_at_zero] = tail[is_at_zero] = 0
             slope = accurate_product(self._matrix, np.append(z, 1), np.append(tail, 0))
-            terms = abs(self._matrix) @ np.append(np.abs(z), 1)
-            is_open = self.is_flat & ~(np.abs(slope) <= EXACT * terms + SMALLEST)
-            if not is_open.any():
-                if np.any(np.abs(z[m:]) > DEPENDENT * terms[doubtful]):
+            if np.all((np.abs(slope) <= EXACT * self._sizes + SMALLEST)[self.is_flat]):
+                if np.any(np.abs(z[m:]) > DEPENDENT * self._sizes[doubtful]):
                     return None
                 slope[doubtful] -= z[m:]
                 return z[:m], tail[:m], slope
-            if (change := self._change(z, slope * is_open, may_rise=turn % 2 == 1)) is None:
+            if (change := self._change(z, slope, may_rise=turn > 0)) is None:
                 return None
-            moved, lost = two_sum(z, change)
-            moved, tail = two_sum(moved, lost + tail)
-            is_left = np.abs(moved) > DUST * np.abs(change)  # what was cancelled is zero
-            z, tail = moved * is_left, tail * is_left
+            z, lost = two_sum(z, change)
+            z, tail = two_sum(z, lost + tail)
         return None
 
     def _change(self, z: Floats, slope: Floats, may_rise: bool) -> Floats | None:
@@ -143,7 +139,6 @@ class _Stationarity:
             return None
         step = np.zeros(len(z))
         step[rows] = found.z - start.z
-        step[(z == 0) & (np.abs(step) <= DUST * np.abs(step).max(initial=0))] = 0
         return self._room @ step if np.isfinite(step).all() else None
 
     @cached_property
@@ -184,14 +179,21 @@ def _natural_units(program: ConeProgram, pair: Pair) -> tuple[Floats, Floats]:
     row_terms = program.row_terms(x)
     by_cost = np.maximum(np.abs(z), np.where(row_terms > 0, budget / row_terms, np.inf))
     limits = np.where(program.rows_in(Nonnegative), by_cost, program.magnitudes(z))
-    sizes = np.where(is_telling, terms, np.inf)
-    for _ in range(3):  # from a loss's row to its margin's link, and on to the weights
-        units, by_rows = limits.copy(), terms.copy()
-        np.minimum.at(units, A.row, sizes[A.col] / entries)
-        units = np.where(np.isinf(units), np.abs(z), units)
+
+    def by_columns(sizes: Floats) -> Floats:
+        """Zero for a row none of whose columns has a size."""
+        least = np.full(len(z), np.inf)
+        np.minimum.at(least, A.row, np.where(sizes > 0, sizes, np.inf)[A.col] / entries)
+        return np.where(np.isinf(least), 0, np.minimum(least, limits))
+
+    sizes = np.where(is_telling, terms, 0)
+    for _ in range(HOPS):
+        units = by_columns(sizes)
+        by_rows = np.zeros(len(terms))
         np.maximum.at(by_rows, A.col, units[A.row] * entries)
-        sizes = np.where(by_rows > 0, by_rows, np.inf)
-    return units, by_rows
+        sizes = np.where(is_telling, terms, by_rows)
+    sizes = np.maximum(sizes, terms)
+    return np.maximum(by_columns(sizes), np.abs(z)), sizes
 
 
 def _least_of_quadratic(program: ConeProgram, x: Floats, slope: Floats) -> Enclosure:

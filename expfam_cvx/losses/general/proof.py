@@ -4,12 +4,9 @@ The upper end is the statement as typed, at their scores in the true kernel. The
 dual value of exactly feasible multipliers. The arithmetic is made finer until the status is clear.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -22,10 +19,8 @@ from expfam_cvx.losses.general.dual import dual_side
 from expfam_cvx.losses.general.enclosing import is_finite
 from expfam_cvx.losses.general.primal import Leaves, Primal
 from expfam_cvx.losses.general.tied import Tied
+from expfam_cvx.losses.general.true_kernel import TrueKernel
 from expfam_cvx.spaces import Point
-
-if TYPE_CHECKING:
-    from expfam_cvx.losses.general.loss import General
 
 FORGIVEN = 256
 """So many typical roundings of a score. One of them then uses little of what a certificate allows."""
@@ -39,12 +34,12 @@ ZERO = 64 * EPS
 class Proof:
     """Of `point`, with the statement's other variables and multipliers from a pair of `tied`."""
 
-    def __init__(self, loss: General, tied: Tied, pair: Pair, point: Point) -> None:
-        self._loss, self._tied, self._pair, self._point = loss, tied, pair, point
-        self._at_origin = loss.space.at_origin(point.theta, point.b)
+    def __init__(self, kernel: TrueKernel, tied: Tied, pair: Pair, point: Point) -> None:
+        self._kernel, self._tied, self._pair, self.point = kernel, tied, pair, point
+        self._at_origin = kernel.space.at_origin(point.theta, point.b)
         with np.errstate(all="ignore"):
-            self._values, self._multipliers = loss.canonical.read(tied.own_part(pair))
-            dual, grain = dual_side(loss, tied, pair), None
+            self._values, self._multipliers = kernel.canonical.read(tied.own_part(pair))
+            dual, grain = dual_side(kernel, tied, pair), None
             for terms, entries in self._ever_tighter():
                 found = self._bracket(self._primal(terms, entries), dual.tighter(point, terms))
                 grain = found.noise if grain is None else grain
@@ -56,14 +51,14 @@ class Proof:
 
     def _ever_tighter(self) -> Iterator[tuple[Terms, Enclosure]]:
         """A statement in alpha may return theta too. The proof then holds for either's scores."""
-        loss, point, at_origin = self._loss, self._point, self._at_origin
-        is_explicit = loss.space.features is not None
-        is_by_alpha = loss.canonical.uses("alpha") or not is_explicit
-        by_theta = loss.ever_tighter(point, at_origin, is_by_alpha=False)
-        for terms in loss.ever_tighter(point, at_origin, is_by_alpha):
-            value, error = loss.entries_in(terms)
+        kernel, point, at_origin = self._kernel, self.point, self._at_origin
+        is_explicit = kernel.space.features is not None
+        is_by_alpha = kernel.canonical.uses("alpha") or not is_explicit
+        by_theta = kernel.ever_tighter(point, at_origin, is_by_alpha=False)
+        for terms in kernel.ever_tighter(point, at_origin, is_by_alpha):
+            value, error = kernel.entries_in(terms)
             if is_by_alpha and is_explicit:
-                other = loss.entries_in(next(by_theta))
+                other = kernel.entries_in(next(by_theta))
                 error = np.maximum(error, np.abs(other.value - value) + other.error)
             yield terms, Enclosure(value, error + self._unsteadiness(value))
 
@@ -73,8 +68,8 @@ class Proof:
         A row with a multiplier has it in the gap already. One without could be right only in
         exact arithmetic, as under the vast coefficients of a fit with no regulariser.
         """
-        noise = TYPICAL * self._loss.noise(self._point)
-        is_unseen = (self._point.a == 0) & (noise > CERTIFIED_GAP * np.abs(entries))
+        noise = TYPICAL * self._kernel.noise(self.point)
+        is_unseen = (self.point.a == 0) & (noise > CERTIFIED_GAP * np.abs(entries))
         return noise * is_unseen
 
     def _primal(self, terms: Terms, entries: Enclosure) -> Primal:
@@ -82,22 +77,22 @@ class Proof:
         least, norm, most = np.sqrt([max(square - error, 0), square, square + error])
         norm_error = max(most - norm, norm - least) + UNIT * norm
         leaves = self._leaves(entries, Enclosure(norm, norm_error), 0.0)
-        scores = _forgiven(entries.value, self._loss.noise(self._point))
-        weights = _forgiven(self._point.theta, self._noise_of_theta()).error
+        scores = _forgiven(entries.value, self._kernel.noise(self.point))
+        weights = _forgiven(self.point.theta, self._noise_of_theta()).error
         forgiven = self._leaves(scores, Enclosure(norm, 0.0), weights)
-        return self._loss.canonical.typed.judge(leaves, forgiven, self._multipliers)
+        return self._kernel.canonical.typed.judge(leaves, forgiven, self._multipliers)
 
     def _noise_of_theta(self) -> Floats | float:
         """Where a statement uses alpha too, theta is a rounded sum, as a score is."""
-        loss = self._loss
-        if not (loss.canonical.uses("alpha") and loss.canonical.uses("theta")):
+        kernel = self._kernel
+        if not (kernel.canonical.uses("alpha") and kernel.canonical.uses("theta")):
             return 0.0
-        sizes = np.abs(self._point.alpha) @ np.abs(loss.layout.mixing)
-        return EPS * np.abs(loss.sample.raw_features).T @ sizes
+        sizes = np.abs(self.point.alpha) @ np.abs(kernel.space.layout.mixing)
+        return EPS * np.abs(kernel.sample.raw_features).T @ sizes
 
     def _leaves(self, entries: Enclosure, norm: Enclosure, of_theta: Floats | float) -> Leaves:
         """The returned numbers, in place of the pair's for each variable of the model."""
-        point, rivals = self._point, self._loss.layout.shape[1]
+        point, rivals = self.point, self._kernel.space.layout.shape[1]
         value, error = entries.value, np.broadcast_to(entries.error, entries.value.shape)
         numbers = {
             "margins": (value[:, :rivals], error[:, :rivals]),
@@ -109,7 +104,7 @@ class Proof:
             "rho": (point.rho, 0),
         }
         leaves = {key: Enclosure(each, 0.0) for key, each in self._values.items()}
-        for name, variable in self._loss.canonical.variables.items():
+        for name, variable in self._kernel.canonical.variables.items():
             parts = numbers[name.removeprefix("named ")]
             leaves[id(variable)] = Enclosure(*(np.reshape(x, variable.shape) for x in parts))
         return leaves
@@ -123,7 +118,7 @@ class Proof:
         # The Lagrangian as typed is above the dual value, unless cvxpy compiled something else.
         lower, lower_error = dual
         lower = min(lower, upper - primal.idle) if primal.idle else lower
-        if lower < 0 and self._loss.canonical.typed.objective.is_nonneg():
+        if lower < 0 and self._kernel.canonical.typed.objective.is_nonneg():
             lower, lower_error = 0.0, 0.0
         floor = self._floor(upper, lower)
         if floor and abs(upper) <= error:
@@ -156,15 +151,17 @@ class Proof:
         Where terms cancel, that is their size. Where all have vanished, it is their size at f = 0,
         or that of the terms of a prior's |v|^2.
         """
-        loss, program, (x, z) = self._loss, self._tied.program, self._pair
+        kernel, program, (x, z) = self._kernel, self._tied.program, self._pair
         terms = program.objective_size(x)
         cancelled = max(terms, np.abs(program.b) @ np.abs(z))
         floor = cancelled if abs(upper) <= ZERO * cancelled else 0.0
         if not terms:
-            typed, precision = loss.canonical.typed, loss.canonical.precision
-            reach = np.sum(np.abs(self._tied.pull(z).reshape(loss.shape)) * loss.space.sizes[:, :1])
-            in_prior = reach**2 / precision if precision else 0.0
-            floor = max(floor, typed.size_at_zero(typed.objective), in_prior)
+            typed = kernel.canonical.typed
+            floor = max(floor, typed.size_at_zero(typed.objective))
+        if not terms and not upper and program.P.nnz:
+            pull = self._tied.pull(z).reshape(kernel.canonical.gains.shape)
+            reach = np.sum(np.abs(pull) * kernel.space.sizes[:, :1])
+            floor = max(floor, reach**2 / program.P.diagonal().max())
         return floor if abs(lower) <= ZERO * floor else 0.0
 
 

@@ -9,9 +9,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from expfam_cvx._support.arrays import Floats, Indices
-from expfam_cvx.losses.conic import ConeProgram, Pair
+from expfam_cvx.losses.conic import ConeProgram, Pair, polish
 from expfam_cvx.losses.conic.cones import SecondOrder, Zero
 from expfam_cvx.losses.general.canonical import Canonical
+from expfam_cvx.spaces import Coordinates
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +32,17 @@ class Tied:
     is_ray: bool = False
     """Whether w is only the length of one theta, and not all of them."""
 
+    @classmethod
+    def of(cls, canonical: Canonical, coordinates: Coordinates) -> "Tied":
+        (n, columns), mixing = coordinates.shape, coordinates.space.layout.mixing
+        meanings = dict.fromkeys(("norm", "theta", "alpha"), sp.eye_array(n * columns))
+        if coordinates.name == "alpha":
+            meanings["norm"] = sp.kron(coordinates.orthonormal.T, mixing.T)
+            if canonical.uses("theta"):
+                meanings["theta"] = sp.kron(coordinates.sample.raw_features.T, mixing.T)
+        meanings["b"] = coordinates.intercept_axes
+        return cls(canonical, *coordinates.design(canonical.uses("scores")), meanings)
+
     @property
     def entries(self) -> Indices:
         """Where the flat margins are, each row's followed by its own score if scores are used."""
@@ -38,12 +50,12 @@ class Tied:
 
     @cached_property
     def b(self) -> Indices:
-        first = max(len(self.canonical.program.q), np.max(self.layers) + 1)
+        first = max(len(self.canonical.program.q), self.layers.max() + 1)
         return first + np.arange(self.on_b.shape[1])
 
     @cached_property
     def w(self) -> Indices:
-        first = max(len(self.canonical.program.q), np.max(self.layers) + 1) + len(self.b)
+        first = max(len(self.canonical.program.q), self.layers.max() + 1) + len(self.b)
         return first + np.arange(self.on_w.shape[1])
 
     @cached_property
@@ -102,11 +114,11 @@ class Tied:
         values = np.concatenate([*[entries.ravel()] * len(self.layers), w.ravel(), b])
         return np.concatenate([*self.layers, self.w, self.b]), values
 
-    def untied(self, places: Indices, values: Floats, a: Floats) -> ConeProgram:
-        """The Lagrangian at multipliers a, with a pull toward a point.
+    def lifted(self, places: Indices, values: Floats, a: Floats, exactly: bool = False) -> Pair:
+        """A point and its multipliers a, with the statement's other variables and multipliers.
 
-        Its optimum supplies the statement's other variables and multipliers. It stays at the point
-        just if that and a are optimal.
+        They minimise the Lagrangian at a, with a pull toward the point. That minimum stays at the
+        point just if it and a are optimal.
         """
         program, n = self.program, a.size
         pull = np.zeros(len(program.q))
@@ -117,9 +129,21 @@ class Tied:
         pull[self.w] *= np.where(squares > 0, squares, 1)
         q = program.q + program.A[:n].T @ a.ravel()
         q[places] -= pull[places] * values
-        cones = Zero(program.cones[0].size - n), *program.cones[1:]
-        P = program.P + sp.diags_array(pull)
-        return replace(program, P=P, q=q, A=program.A[n:], b=program.b[n:], cones=cones)
+        pulled = replace(self._untied, P=program.P + sp.diags_array(pull), q=q)
+        pair = pulled.interior_point() or Pair(np.zeros(len(q)), np.zeros(len(pulled.b)))
+        pair = polish(pulled, pair) if exactly else pair
+        return Pair(pair.x, np.append(a, pair.z))
+
+    def best_with(self, places: Indices, values: Floats) -> Floats:
+        """x with these entries held, and the best of the others."""
+        whole, x = self._untied, np.zeros(len(self.program.q))
+        x[places] = values
+        rest = np.setdiff1d(range(len(x)), places)
+        q, b = (whole.q + whole.P @ x)[rest], whole.b - whole.A @ x
+        pinned = ConeProgram(whole.P[rest][:, rest], q, whole.A[:, rest], b, whole.cones)
+        if (pair := pinned.interior_point()) is not None:
+            x[rest] = polish(pinned, pair).x
+        return x
 
     def multipliers(self, pair: Pair) -> Floats:
         """The flat a. It is zero exactly where the statement's own rows put nothing on a margin."""
@@ -130,8 +154,15 @@ class Tied:
         return np.where(is_clear, pulled / self.canonical.gains.flat, pair.z[: len(named)])
 
     @cached_property
+    def _untied(self) -> ConeProgram:
+        """The program without its first rows."""
+        program, n = self.program, len(self.entries)
+        cones = Zero(program.cones[0].size - n), *program.cones[1:]
+        return replace(program, A=program.A[n:], b=program.b[n:], cones=cones)
+
+    @cached_property
     def layers(self) -> Indices:
-        """A row of places for the copies that `margin=` has, if any, and one for `entries`."""
+        """A row of places for any copies that `margin=` has, and one for `entries`."""
         canonical, (m, rivals) = self.canonical, self.canonical.model.shape
         widths = {"margins": rivals} | ({"scores": 1} if canonical.uses("scores") else {})
         layers, spare = [], count(len(canonical.program.q))

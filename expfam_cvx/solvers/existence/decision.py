@@ -11,6 +11,7 @@ from expfam_cvx._support.rounding import BREAKDOWNS
 from expfam_cvx.errors import NoOptimumError, NotSeparableError
 from expfam_cvx.kernels.balls import is_only_a_matrix
 from expfam_cvx.losses import Entropy, Hinge
+from expfam_cvx.losses.conic.balancing import Scaling
 from expfam_cvx.objectives import name_of
 from expfam_cvx.problem import Problem
 from expfam_cvx.problem.conventions import public_entries, public_intercept, public_theta, to_rows
@@ -39,10 +40,10 @@ def require_optimum(problem: Problem, monitor: Monitor | None = None) -> None:
             _require_overlap(problem, monitor)
 
 
-def require_solvable(problem: Problem) -> None:
+def require_solvable(problem: Problem, in_units: Scaling) -> None:
     """The same for a statement. This takes as long as solving it, so it waits for a failure."""
     loss, name = problem.general, name_of(problem.objective)
-    if (a := contradiction(loss)) is not None:
+    if (a := contradiction(loss, in_units)) is not None:
         rows = problem.rows[a.any(axis=1)]
         where = f", which hold the margins of {named('row', rows)},"
         raise NotSeparableError(
@@ -51,7 +52,7 @@ def require_solvable(problem: Problem) -> None:
             public_entries(problem, a / np.abs(a).sum()) if len(rows) else None,
             problem,
         )
-    if (ray := descending_ray(loss)) is not None:
+    if (ray := descending_ray(loss, in_units)) is not None:
         raise _no_optimum(
             problem,
             f"{name} has no optimum: along a ray that breaks no constraint, its objective is "

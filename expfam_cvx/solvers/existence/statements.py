@@ -15,7 +15,7 @@ from expfam_cvx.kernels.balls import is_only_a_matrix
 from expfam_cvx.losses import General
 from expfam_cvx.losses.base import CERTIFIED_GAP, LIMITED_GAP
 from expfam_cvx.losses.conic import ConeProgram, Pair, polish
-from expfam_cvx.losses.conic.balancing import Balanced
+from expfam_cvx.losses.conic.balancing import Balanced, Scaling
 from expfam_cvx.losses.conic.cones import Cone, Nonnegative, Zero
 from expfam_cvx.losses.conic.duality import dual_bound
 from expfam_cvx.losses.general.bending import bends_along, curved_terms
@@ -29,10 +29,10 @@ CLEAR = 1000 * EPS
 
 
 @np.errstate(all="ignore")
-def contradiction(loss: General) -> Floats | None:
+def contradiction(loss: General, in_units: Scaling) -> Floats | None:
     """The margins' part of a z in the dual cones with A'z = 0 and b'z < 0, which no x can meet."""
     tied = loss.spanned
-    balanced, n = Balanced.of(tied.program), len(tied.entries)
+    balanced, n = in_units(tied.program), len(tied.entries)
     A, b, n_x = balanced.program.A, balanced.program.b, len(tied.program.q)
     # The multipliers of the least squares of the violations are such a z, unless there are none.
     violations = sp.eye_array(len(b), format="csc")[:, n:]
@@ -44,17 +44,17 @@ def contradiction(loss: General) -> Floats | None:
     x, z = polish(nearest, pair)
     x, z = balanced.leave(Pair(x[:n_x], z))
     z /= np.abs(z).max() or 1
-    bound, error = dual_side(loss, tied, Pair(x, z), has_objective=False).tighter()
+    bound, error = dual_side(loss.true_kernel, tied, Pair(x, z), has_objective=False).tighter()
     holds = bound - error > CLEAR * np.abs(tied.program.b) @ np.abs(z)
     return z[:n].reshape(loss.shape) if holds else None
 
 
 @np.errstate(all="ignore")
-def descending_ray(loss: General) -> Floats | None:
+def descending_ray(loss: General, in_units: Scaling) -> Floats | None:
     """A direction in x that keeps every constraint, and along which the objective falls in a line."""
     if (tied := _tied_for_rays(loss)) is None:
         return None
-    return _ray(_recession(tied.program)[0], tied.program.q)
+    return _ray(_recession(tied.program)[0], tied.program.q, in_units)
 
 
 @np.errstate(all="ignore")
@@ -68,7 +68,7 @@ def endless_ray(loss: General) -> Floats | None:
         return None
     directions, loosening = _recession(tied.program)
     A, cones = sp.vstack([directions.A, tied.program.q[None]]), (*directions.cones, Nonnegative(1))
-    if (ray := _ray(_through_origin(A, cones), loosening)) is None:
+    if (ray := _ray(_through_origin(A, cones), loosening, Balanced.of)) is None:
         return None
     slopes = loss.canonical.read(tied.own_part(Pair(ray, np.zeros(len(tied.program.b)))))[0]
     return ray if bends_along(typed, slopes) else None
@@ -76,11 +76,11 @@ def endless_ray(loss: General) -> Floats | None:
 
 def as_point(loss: General, ray: Floats) -> Point | None:
     """A ray's theta and intercepts, unless float64 cannot hold an expansion with its scores."""
-    tied, space, coordinates = _tied_for_rays(loss), loss.space, loss.literal_coordinates
+    tied, space, coordinates = _tied_for_rays(loss), loss.space, loss.true_kernel.coordinates
     assert tied is not None
     ray, a = ray / np.abs(ray).max(), np.zeros(loss.shape)
     b = coordinates.intercept_axes @ ray[tied.b]
-    if tied is loss.kernel_free:
+    if tied is loss.true_kernel.absent:
         return replace(loss.origin(), b=b)
     w = ray[tied.w].reshape(coordinates.shape)
     if coordinates.name != "u":
@@ -97,11 +97,15 @@ def _tied_for_rays(loss: General) -> Tied | None:
     """A program that expresses no function which the kernel cannot."""
     canonical, kernel = loss.canonical, loss.sample.kernel
     if canonical.uses("norm") and not canonical.uses("theta", "alpha"):
-        return loss.kernel_free  # no ray can afford a growing square
-    if loss.literal_coordinates.name != "u" or kernel.is_strictly_pd or is_only_a_matrix(kernel):
-        return loss.literal
+        return loss.true_kernel.absent  # no ray can afford a growing square
+    if (
+        loss.true_kernel.coordinates.name != "u"
+        or kernel.is_strictly_pd
+        or is_only_a_matrix(kernel)
+    ):
+        return loss.true_kernel.tied
     rank = loss.space.basis.factor.matrix.shape[1]
-    return loss.literal if rank > groups_of(loss.sample.patterns).max() else None
+    return loss.true_kernel.tied if rank > groups_of(loss.sample.patterns).max() else None
 
 
 def _recession(program: ConeProgram) -> tuple[ConeProgram, Floats]:
@@ -126,12 +130,12 @@ def _through_origin(A: Any, cones: tuple[Cone, ...]) -> ConeProgram:
     return ConeProgram(sp.csr_array((n, n)), np.zeros(n), A, np.zeros(m), cones)
 
 
-def _ray(directions: ConeProgram, slope: Floats) -> Floats | None:
-    """The steepest of some directions, in balanced units, if it is proved to go downhill."""
+def _ray(directions: ConeProgram, slope: Floats, in_units: Scaling) -> Floats | None:
+    """The steepest of some directions, if it is proved to go downhill."""
     if not slope.any():
         return None
     with_slope = sp.vstack([directions.A, slope[None]]), (*directions.cones, Nonnegative(1))
-    balanced = Balanced.of(_through_origin(*with_slope))
+    balanced = in_units(_through_origin(*with_slope))
     A, n = balanced.program.A, len(slope)
     q = A[[-1]].toarray()[0]
     steepest = replace(directions, P=sp.eye_array(n), q=q / np.abs(q[q != 0]).min(), A=A[:-1])

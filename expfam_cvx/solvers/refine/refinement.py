@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from expfam_cvx.certificate import Certificate
-from expfam_cvx.losses import ClosedForm, General, Hinge, Loss, Smooth
+from expfam_cvx.losses import ClosedForm, General, Hinge, Loss, Smooth, conic
 from expfam_cvx.solvers.monitor import Monitor
 from expfam_cvx.solvers.refine.active_set import descend
+from expfam_cvx.solvers.refine.clearance import answer_at
 from expfam_cvx.solvers.refine.newton import newton
 from expfam_cvx.spaces import Point
 from expfam_cvx.spaces.choice import is_wide
@@ -25,7 +26,8 @@ ON_BOUND = 1e-6
 def refine(loss: Loss, start: Point, monitor: Monitor) -> Found:
     """Where the method for this kind of loss leads from `start`, and the certificate."""
     if isinstance(loss, General):
-        point, bracket = loss.optimum(start, lambda: monitor.expired)
+        optimum = conic.polish(loss.tied.program, loss.lifted(start), lambda: monitor.expired)
+        point, bracket = answer_at(loss, optimum, lambda: monitor.expired)
         return point, Certificate.of(bracket)
     if isinstance(loss, Smooth):
         if found := _level_fit(loss):

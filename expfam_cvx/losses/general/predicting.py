@@ -1,7 +1,8 @@
-"""Find a variable that a statement adds to the scores, and that predictions would leave out.
+"""Whether theta, the intercept and rho are all that a statement's predictions need.
 
-In the cone program, such a variable enters its rows just as a change of the scores would. So do
-slacks and thresholds, which predictions are right to leave out. They are known by their marks:
+They are not if it adds a variable of its own to the scores. In the cone program, such a variable
+enters its rows just as a change of the scores would. So do slacks and thresholds, which predictions
+are right to leave out. They are known by their marks:
 
 - A threshold, like most slacks, moves every margin the same way, or loosens every row.
 - Any other slack belongs to one row of the data, and is not tied to those of other rows.
@@ -18,14 +19,48 @@ import scipy.sparse as sp
 from scipy.sparse.linalg import lsqr
 
 from expfam_cvx._support.arrays import Floats, Indices, Mask
+from expfam_cvx._support.inputs import listing
 from expfam_cvx.losses.conic.cones import Nonnegative
 from expfam_cvx.losses.general.canonical import Canonical
+from expfam_cvx.losses.general.printing import as_typed
 
 IN_RANGE = 1e-6
 """A relative residual that least squares reach with ease, and a column out of range never does."""
 
 
-def added_to_scores(canonical: Canonical, has_classes: bool, has_labels: bool) -> Any | None:
+def why_no_scores(
+    name: str, canonical: Canonical, has_labels: bool, has_classes: bool
+) -> str | None:
+    if (variable := _added_to_scores(canonical, has_labels, has_classes)) is None:
+        return None
+    added = as_typed(variable, canonical.model)
+    if added == "variable":
+        added = f"a variable of shape {variable.shape}, which has no name=,"
+    return (
+        f"{name} adds {added} to the scores, and predictions would leave it out. For an intercept, "
+        "use model.f with intercept=True. Otherwise add the variable's value yourself to the scores "
+        "that theta or primal_alpha gives."
+    )
+
+
+def why_no_boundary(name: str, canonical: Canonical) -> str | None:
+    """For novelty."""
+    if canonical.reads("diagonal"):
+        return (
+            f"{name} uses model.diagonal, so f(x) = rho need not be its boundary. Compare "
+            "decision_function with what your statement asks, or use EnclosingBall."
+        )
+    if canonical.uses("rho"):
+        return None
+    own = [as_typed(each) for each in canonical.own_variables if each.size == 1]
+    in_place = f" in place of {listing(own)}" if own else ""
+    return (
+        f"{name} does not use model.rho, so the boundary f(x) = rho is not known. Write model.rho "
+        f"for the threshold{in_place}. A fixed one is a constraint, model.rho == 1."
+    )
+
+
+def _added_to_scores(canonical: Canonical, has_labels: bool, has_classes: bool) -> Any | None:
     """The first such variable. With labels, predictions leave out rho too."""
     variables = canonical.own_variables
     if has_labels and canonical.uses("rho"):

@@ -1,0 +1,112 @@
+"""The kernel as a statement's proof must see it, and not as its solver does.
+
+A solver gets a factor that is centred, rotated and cut at its numerical rank. Under a prior that
+loses nothing. Without one, the least function that was cut may be the one that fits the data.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from expfam_cvx._support.arrays import EPS, TINY, Floats
+from expfam_cvx._support.rounding import Enclosure
+from expfam_cvx.kernels.balls import is_only_a_matrix
+from expfam_cvx.losses.decrement import whole_span
+from expfam_cvx.losses.evaluation import MOST_BALLS, Evaluation, Terms
+from expfam_cvx.losses.general.canonical import Canonical
+from expfam_cvx.losses.general.tied import Tied
+from expfam_cvx.objectives import DualStructure
+from expfam_cvx.spaces import Coordinates, Factor, Point
+from expfam_cvx.spaces.choice import groups_of, indicators, is_wide
+
+HIDDEN_RANK = 16 * EPS
+"""K's diagonal is raised by this share, which gives it all the rank that rounding could hide."""
+PLAINLY_INDEPENDENT = 1e-10
+"""A singular value of unit columns that no rounding of theirs could have made."""
+
+
+class TrueKernel:
+    """For a statement that is solved in `coordinates`."""
+
+    def __init__(self, canonical: Canonical, coordinates: Coordinates) -> None:
+        self.canonical, self._solved_in = canonical, coordinates
+        self.sample, self.space = coordinates.sample, coordinates.sample.space
+
+    @cached_property
+    def coordinates(self) -> Coordinates:
+        """Those whose functions have lost nothing.
+
+        Where no such functions can be held, each distinct point gets one to itself. Those express
+        all that the kernel does, and for a strictly positive definite kernel no more.
+        """
+        sample, solved_in = self.sample, self._solved_in
+        if solved_in.name == "alpha":
+            groups = groups_of(sample.patterns)
+            gram = solved_in.functions * (1 + HIDDEN_RANK * (groups[:, None] == groups))
+            return replace(solved_in, given_gram=gram)
+        has_few_features = self.space.features is not None and not is_wide(self.space)
+        if solved_in.name == "theta" or has_few_features:
+            return Coordinates(sample, "theta", is_centred=False)
+        if is_only_a_matrix(sample.kernel):
+            return replace(solved_in, given_factor=None)
+        return replace(solved_in, given_factor=Factor(indicators(groups_of(sample.patterns))))
+
+    @cached_property
+    def tied(self) -> Tied:
+        """The statement in those coordinates. Unless it uses the weights, they have no length."""
+        tied = Tied.of(self.canonical, self.coordinates)
+        if self.canonical.uses("theta", "alpha"):
+            return tied
+        return replace(tied, meanings=tied.meanings | {"norm": np.zeros((1, tied.on_w.shape[1]))})
+
+    @cached_property
+    def absent(self) -> Tied:
+        """The statement with theta = 0, and with a length that is tied to nothing."""
+        on_b = self._solved_in.on_intercepts(self.canonical.uses("scores"))
+        meanings = {"norm": np.zeros((1, 1)), "b": self._solved_in.intercept_axes}
+        return Tied(self.canonical, np.zeros((len(on_b), 1)), on_b, meanings)
+
+    @cached_property
+    def has_plain_rank(self) -> bool:
+        """Whether the functions of `coordinates` plainly span all that the true ones do.
+
+        What is dependent among them to within rounding is then dependent in truth.
+        """
+        if is_only_a_matrix(self.sample.kernel):
+            return True
+        if (span := whole_span(self.sample)) is None:
+            return False
+        functions = self.coordinates.functions
+        functions = functions / np.maximum(np.linalg.norm(functions, axis=0), TINY)
+        centred = self.space.layout.centre(functions, self.space.has_intercept)[0]
+        rank = np.linalg.matrix_rank(centred, tol=PLAINLY_INDEPENDENT)
+        return bool(rank >= span.basis.factor.matrix.any(axis=0).sum())
+
+    def ever_tighter(self, point: Point, at_origin: Floats, is_by_alpha: bool) -> Iterator[Terms]:
+        """A point's scores and length, with proved errors, in finer and finer arithmetic."""
+        is_small = len(point.alpha) ** 2 <= MOST_BALLS
+        is_used = point.a.any(axis=1) | point.alpha.reshape(len(point.a), -1).any(axis=1)
+        rows = np.flatnonzero(is_used | is_small)
+        # With nothing asked of the margins, their surplus is the margins themselves.
+        sample, nothing = replace(self.sample, targets=None), DualStructure(scale=None)
+        evaluation = Evaluation(
+            sample, nothing, 0.0, replace(point, rho=0.0), at_origin, is_by_alpha
+        )
+        return evaluation.ever_tighter(lambda _: rows)
+
+    def entries_in(self, terms: Terms) -> Enclosure:
+        """The margins, and each row's own score if scores are used."""
+        if not self.canonical.uses("scores"):
+            return terms.surplus
+        own = np.arange(len(terms.scores.value)), self.space.layout.own
+        parts = zip(terms.surplus, terms.scores, strict=True)
+        return Enclosure(*(np.column_stack([margins, scores[own]]) for margins, scores in parts))
+
+    def noise(self, point: Point) -> Floats:
+        """The typical error that float64 makes in each row's entries, as a column."""
+        b = np.abs(point.b) + np.abs(self.space.offset(point.theta))
+        if self.canonical.uses("alpha"):
+            return self._solved_in.space.noise(point.alpha @ self.space.layout.mixing, b)
+        return self.space.noise(point.theta, b)
