@@ -11,9 +11,10 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from expfam_cvx._support.arrays import Floats, Labels
+from expfam_cvx._support.arrays import Floats, Indices, Labels
 from expfam_cvx._support.inputs import arguments_of, as_matrix, as_weights, listing
 from expfam_cvx.analysis.ball import is_ball, squared_radius
+from expfam_cvx.analysis.expansion import follows_multipliers, is_expansion
 from expfam_cvx.errors import InputError
 from expfam_cvx.kernels import RBF, Joint, Kernel, Linear
 from expfam_cvx.kernels.base import KernelLike
@@ -65,6 +66,22 @@ class _KernelEstimator(BaseEstimator):  # type: ignore[misc]
         code = self.solution_.problem.layout.mixing
         return self._as_rows(theta if theta.ndim == 1 else theta @ code.T)
 
+    @property
+    def dual_coef_(self) -> Floats:
+        """The coefficients of `support_vectors_` in the decision function."""
+        check_is_fitted(self)
+        problem = self.solution_.problem
+        if not is_expansion(self.solution_):
+            raise AttributeError(
+                f"There is no dual_coef_: the weights that {problem.objective!r} chose are no "
+                "combination of the training rows, or none that float64 can hold. Use coef_, or "
+                "for another kernel than Linear(), solution_.theta."
+            )
+        alpha = self.solution_.primal_alpha[self.support_]
+        code = problem.layout.mixing
+        is_coded = alpha.ndim == 2 and problem.coding is not None
+        return self._as_rows(alpha @ code @ code.T if is_coded else alpha)
+
     def _part(self, name: str) -> Any:
         return self._defaults[name] if getattr(self, name) is None else getattr(self, name)
 
@@ -91,11 +108,9 @@ class _KernelEstimator(BaseEstimator):  # type: ignore[misc]
         if columns := columns_of(self):
             problem = with_columns(problem, None, columns)
         solution = solve(problem, form=self.form, solver=self.solver, time_limit=self.time_limit)
-        self.solution_, self.support_ = solution, solution.support
+        self.solution_ = solution
+        self.support_ = _expanded_rows(solution)
         self.support_vectors_ = X[self.support_] if is_table else np.empty((0, 0))  # as in SVC
-        alpha, code = solution.primal_alpha[self.support_], problem.layout.mixing
-        is_coded = alpha.ndim == 2 and problem.coding is not None
-        self.dual_coef_ = self._as_rows(alpha @ code @ code.T if is_coded else alpha)
 
     def _as_rows(self, values: Floats) -> Floats:
         """Coefficients of the solution's scores, as a row for each of the estimator's."""
@@ -121,6 +136,14 @@ class _KernelEstimator(BaseEstimator):  # type: ignore[misc]
 def columns_of(estimator: Any) -> tuple[str, ...] | None:
     """The names that `fit` saw. A solution that knows them matches columns by name once saved."""
     return tuple(getattr(estimator, "feature_names_in_", ())) or None
+
+
+def _expanded_rows(solution: Solution) -> Indices:
+    """The rows of the kernel expansion. In a statement they need not be those with a multiplier."""
+    alpha = solution.primal_alpha
+    if follows_multipliers(solution.problem):
+        return solution.support
+    return np.flatnonzero(alpha.reshape(len(alpha), -1).any(axis=1))
 
 
 def _is_likelihood(estimator: _KernelEstimator) -> bool:

@@ -12,6 +12,7 @@ from expfam_cvx.analysis.exact import ExactSolution, exact
 from expfam_cvx.analysis.exact.arithmetic import as_fmpqs
 from expfam_cvx.analysis.exact.dual import RationalDual
 from expfam_cvx.analysis.exact.rational_data import RationalProblem
+from expfam_cvx.analysis.expansion import is_expansion
 from expfam_cvx.analysis.sparsity.alternatives import has_other_multipliers
 from expfam_cvx.analysis.sparsity.states import entry_states
 from expfam_cvx.course.derivation.notation import TEXTBOOK, Notation
@@ -37,10 +38,14 @@ def condition_blocks(
     if not re.fullmatch(rf"{a}(_\w+)?", dual_alpha or ""):
         a = "multiplier"
     text = f"A row's multiplier is ${dual_alpha}$. " * bool(dual_alpha and a == "multiplier")
-    text += f"The coefficients of the kernel expansion are ${alpha}$. "
+    entries = entry_columns(shown, at)
+    if is_expansion(solution):
+        text += f"The coefficients of the kernel expansion are ${alpha}$. "
+    else:
+        del entries["primal alpha"]
     if not problem.layout.is_flat and loss.is_closed_form:
         text += f"In a row's own label, ${alpha}$ is minus the sum of its values in the others. "
-    names, entries = {"dual alpha": a, "primal alpha": alpha}, entry_columns(shown, at)
+    names = {"dual alpha": a, "primal alpha": alpha}
     columns = {"row": entries.pop("row") + notation.first} | label_columns(problem, at[0], notation)
     columns |= {names.get(k, k): v for k, v in entries.items() if k not in ("label", "target")}
     if loss.is_likelihood:

@@ -12,9 +12,10 @@ from expfam_cvx.analysis.exact.arithmetic import as_fractions
 from expfam_cvx.analysis.exact.monomials import monomials
 from expfam_cvx.analysis.exact.rational_data import RationalProblem
 from expfam_cvx.course.derivation.notation import Notation
-from expfam_cvx.kernels import Kernel
+from expfam_cvx.kernels import Kernel, Linear
 from expfam_cvx.objectives import EnclosingBall
-from expfam_cvx.report.document import Block, Math, Paragraph, cell_text
+from expfam_cvx.problem import Problem
+from expfam_cvx.report.document import Block, Math, Sentence, cell_text
 from expfam_cvx.report.exact_page import MOST_SHOWN_DIGITS, is_readable
 from expfam_cvx.solution import Solution
 
@@ -28,12 +29,11 @@ CANCELLED = 1e-13
 """What rounding leaves of terms that cancel, as a share of their size."""
 
 
-def decision_blocks(
+def expansion_blocks(
     solution: Solution | ExactSolution, data: RationalProblem | None, notation: Notation
 ) -> Iterator[Block]:
     """The scores as a kernel expansion and, where it is short, multiplied out."""
     problem, first, letter = solution.problem, notation.first, notation.coefficient
-    yield Paragraph(_rule(solution, first))
     if not isinstance(problem.kernel, Kernel):
         yield Math(f"f_c(z) = Σ_iy {letter}_iy k((x_i, y), (z, c))" + " + b_c" * problem.intercept)
         return
@@ -41,7 +41,7 @@ def decision_blocks(
     alpha = solution.primal_alpha[problem.rows].reshape(len(problem.rows), -1) @ mixing @ mixing.T
     kernel = data.kernel if data and data.kernel else problem.base_kernel
     points = data.points if data else problem.X[problem.rows]
-    names = ["f"] if problem.layout.is_flat else [f"f_{c + first}" for c in range(alpha.shape[1])]
+    names = _score_names(problem, first)
     intercepts = np.array(solution.intercept, ndmin=1)
     for name, weights, b in zip(names, alpha.T, intercepts, strict=True):
         terms = [
@@ -56,6 +56,28 @@ def decision_blocks(
             yield Math(f"{name}(z) {_equal_to(expanded)}")
 
 
+def weight_blocks(
+    solution: Solution | ExactSolution, data: RationalProblem | None, notation: Notation
+) -> Iterator[Block]:
+    """The scores from the weights of the features, for a theta that has no kernel expansion."""
+    problem, theta = solution.problem, solution.theta
+    assert theta is not None
+    letter, product = notation.theta, notation.product
+    yield Sentence(f"No kernel expansion over the rows gives ${letter}$, so the scores need it.")
+    if problem.kernel != Linear() or len(theta) > MOST_TERMS:
+        is_flat = problem.layout.is_flat
+        name, features, b = ("f", "φ(z)", "b") if is_flat else ("f_c", "φ(z, c)", "b_c")
+        score = f"{name}(z) = {product.format(letter, features)}"
+        yield Math(f"{score} + {b}" if problem.intercept else score)
+        return
+    mixing = as_fractions(data.mixing) if data else problem.layout.mixing
+    columns = mixing @ theta.reshape(len(theta), -1).T
+    names = _score_names(problem, notation.first)
+    for name, weights, b in zip(names, columns, np.array(solution.intercept, ndmin=1), strict=True):
+        terms = [(weight, _powers((at,))) for at, weight in enumerate(weights)]
+        yield Math(f"{name}(z) {_equal_to([*terms, (b, '')])}")
+
+
 def number_text(value: Any) -> tuple[str, bool]:
     """A number for a formula, and whether that is all of it."""
     if isinstance(value, Decimal):
@@ -66,7 +88,8 @@ def number_text(value: Any) -> tuple[str, bool]:
     return text, abs(float(text) - value) <= SHOWN_WHOLE * abs(value)
 
 
-def _rule(solution: Solution | ExactSolution, first: int) -> str:
+def rule(solution: Solution | ExactSolution, first: int) -> str:
+    """What the scores decide, in words."""
     classes, names = solution.classes, solution.problem.feature_names or ()
     if classes is None and solution.problem.y is not None:
         rule = "The prediction at a point z is f(z)."
@@ -87,6 +110,12 @@ def _rule(solution: Solution | ExactSolution, first: int) -> str:
         coordinates = "; ".join(f"{at} for {name}" for at, name in enumerate(names, start=1))
         rule += f" The coordinates of z are numbered {coordinates}."
     return rule
+
+
+def _score_names(problem: Problem, first: int) -> list[str]:
+    if problem.layout.is_flat:
+        return ["f"]
+    return [f"f_{c + first}" for c in range(problem.layout.n_classes)]
 
 
 def _general_sum(name: str, coding: Any, letter: str) -> str:

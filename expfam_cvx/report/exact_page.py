@@ -9,9 +9,16 @@ import numpy as np
 from expfam_cvx._support.inputs import named
 from expfam_cvx.analysis.exact import ExactSolution
 from expfam_cvx.analysis.exact.dispatch import count_rounded
+from expfam_cvx.analysis.expansion import is_expansion
 from expfam_cvx.analysis.sparsity.alternatives import has_other_multipliers
 from expfam_cvx.report.document import Document, Table, cell_text, describe
-from expfam_cvx.report.solution_page import entry_columns, geometry_facts, opening
+from expfam_cvx.report.solution_page import (
+    NO_EXPANSION,
+    entry_columns,
+    geometry_facts,
+    opening,
+    used_entries,
+)
 
 MOST_ROWS = 30
 MOST_DIGITS = 12
@@ -83,7 +90,10 @@ def _exact(solution: ExactSolution) -> Document:
     notes = geometry_facts(shown, style) | notes
     if shown.radius is not None:
         notes = {"radius": f"{cell_text(shown.radius, style)}, around the centre theta"} | notes
-    columns = entry_columns(shown, np.nonzero(solution.dual_alpha))
+    columns = entry_columns(shown, used_entries(solution))
+    if not is_expansion(solution):
+        del columns["primal alpha"]
+        notes["primal_alpha"] = NO_EXPANSION
     if digits is None:
         value = f"{cell_text(shown.value, '.12g')}, proved optimal in rational arithmetic"
         return [*opening(shown, {"value": value}, notes), Table(columns, most_rows=MOST_ROWS)]

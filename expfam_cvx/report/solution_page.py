@@ -10,6 +10,7 @@ from expfam_cvx._support.inputs import counted, listing
 from expfam_cvx._support.sparse import column_maxima
 from expfam_cvx.analysis.ball import distances_from_centre, is_ball, radius
 from expfam_cvx.analysis.exact import ExactSolution
+from expfam_cvx.analysis.expansion import follows_multipliers, is_expansion
 from expfam_cvx.analysis.hints import idle_margin_rows
 from expfam_cvx.analysis.mistakes import training_error
 from expfam_cvx.certificate import proved
@@ -34,6 +35,7 @@ MOST_ROWS = 10
 MOST_WEIGHTS = 12
 DUST = 64 * EPS
 """What the sums behind a score leave of a zero, as a share of the largest margin."""
+NO_EXPANSION = "does not add up to theta, so it cannot score a new point"
 
 
 def title(problem: Problem) -> Heading:
@@ -87,12 +89,15 @@ def _solution(solution: Solution) -> Document:
         facts["RMS error"] = f"{training_error(solution) ** 0.5:.6g}, on the training rows"
     if is_ball(solution.problem):
         facts["radius"] = f"{radius(solution):.6g}, around the centre theta"
-    table = Table(solution_columns(solution, np.nonzero(solution.dual_alpha)), most_rows=MOST_ROWS)
+    columns = solution_columns(solution, used_entries(solution))
     notes = geometry_facts(solution)
+    if not is_expansion(solution):
+        del columns["primal alpha"]
+        notes["primal_alpha"] = NO_EXPANSION
     if len(idle := idle_margin_rows(solution)):
         rows = f"rows {listing(idle, 6)} lie" if len(idle) > 1 else f"row {idle[0]} lies"
         notes["note"] = f"{rows} on the margin with a multiplier of 0, so alpha may not be unique"
-    return [*opening(without_dust(solution), facts, notes), table]
+    return [*opening(without_dust(solution), facts, notes), Table(columns, most_rows=MOST_ROWS)]
 
 
 def geometry_facts(solution: Solution | ExactSolution, style: str = ".6g") -> dict[str, str]:
@@ -130,6 +135,14 @@ def support_line(problem: Problem, count: int) -> str:
 def all_entries(problem: Problem) -> tuple[Indices, ...]:
     """The places in `dual_alpha` that belong to a margin."""
     return np.nonzero(public_entries(problem, np.ones(problem.layout.shape)))
+
+
+def used_entries(solution: Solution | ExactSolution) -> tuple[Indices, ...]:
+    """The places that have a multiplier, or a term of the expansion that those do not imply."""
+    is_used = solution.dual_alpha != 0
+    if not follows_multipliers(solution.problem) and is_expansion(solution):
+        is_used |= solution.primal_alpha != 0
+    return np.nonzero(is_used)
 
 
 def entry_columns(solution: Solution | ExactSolution, at: tuple[Indices, ...]) -> dict[str, Any]:

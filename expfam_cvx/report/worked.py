@@ -8,13 +8,20 @@ import numpy as np
 from expfam_cvx.analysis.exact import ExactSolution
 from expfam_cvx.analysis.exact.arithmetic import as_fractions
 from expfam_cvx.analysis.exact.rational_data import RationalProblem
+from expfam_cvx.analysis.expansion import is_expansion
 from expfam_cvx.analysis.training_rows import gram_matrix
 from expfam_cvx.course.derivation import Derivation, derive_dual
 from expfam_cvx.course.derivation.notation import Notation, notation_for
 from expfam_cvx.errors import InputError
 from expfam_cvx.problem import Problem
 from expfam_cvx.report.conditions_table import condition_blocks, label_columns
-from expfam_cvx.report.decision_formulas import MOST_TERMS, decision_blocks, number_text
+from expfam_cvx.report.decision_formulas import (
+    MOST_TERMS,
+    expansion_blocks,
+    number_text,
+    rule,
+    weight_blocks,
+)
 from expfam_cvx.report.derivation_page import derivation_blocks
 from expfam_cvx.report.document import Block, Facts, Heading, Math, Paragraph, Sentence, Table
 from expfam_cvx.report.exact_page import in_float64, is_readable, proof_text, shortened
@@ -69,7 +76,9 @@ def worked_blocks(result: Solution | ExactSolution | Derivation, name: Any) -> I
     yield Heading("Optimality conditions")
     yield from condition_blocks(result, data, notation, derivation.dual_alpha)
     yield Heading("Decision function")
-    yield from decision_blocks(in_float64(shown) if digits else shown, data, notation)
+    yield Paragraph(rule(result, notation.first))
+    formulas = expansion_blocks if is_expansion(result) else weight_blocks
+    yield from formulas(in_float64(shown) if digits else shown, data, notation)
 
 
 def _data(problem: Problem, data: RationalProblem | None, notation: Notation) -> Iterator[Block]:

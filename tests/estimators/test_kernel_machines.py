@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.sparse import csr_array
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics.pairwise import rbf_kernel
@@ -15,7 +16,9 @@ from sklearn.svm import SVC, LinearSVC, NuSVC, OneClassSVM
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import expfam_cvx as ef
+from expfam_cvx._support.sparse import dense
 from expfam_cvx.estimators import KernelClassifier, KernelNoveltyDetector
+from tests.course import statements
 from tests.oracle import blobs
 
 X, y = blobs(40)
@@ -282,3 +285,56 @@ def test_a_subclass_of_map_that_is_no_likelihood_gives_no_probabilities():
             return squared_hinge(model)
 
     assert not hasattr(KernelClassifier(Changed(), ef.Linear()).fit(X, y), "predict_proba")
+
+
+def sparse_detector(m):
+    loss = cp.sum(cp.pos(m.rho - m.f)) / 5 - m.rho
+    return ef.Program(minimize=cp.norm1(m.theta) + m.squared_norm + loss)
+
+
+def expanded(model, points):
+    gram = model.solution_.problem.kernel.gram(points, dense(model.support_vectors_))
+    return np.squeeze(gram @ model.dual_coef_.T + model.intercept_)
+
+
+@pytest.mark.parametrize(
+    "write",
+    [statements.lasso, statements.lp_machine, statements.signed_weights, statements.softmax],
+)
+@pytest.mark.parametrize(
+    ("points", "labels", "coding"),
+    [(X, y, None), (csr_array(X), y, "per_class"), (X3, y3, [[1, 0], [0.5, 1], [-1, 0.25]])],
+    ids=["two", "sparse", "coded"],
+)
+def test_the_expansion_of_a_statement_is_its_decision_function(write, points, labels, coding):
+    model = KernelClassifier(write, ef.Linear(), coding=coding)
+    model.fit(points, labels, sample_weight=np.arange(len(labels)) > 2)
+    assert_allclose(expanded(model, NEW), model.decision_function(NEW), atol=1e-8)
+    assert model.support_.min() > 2
+
+
+def test_the_expansion_of_a_detector_is_its_decision_function():
+    model = KernelNoveltyDetector(sparse_detector, ef.Linear()).fit(X + 4)
+    assert model.coef_.any()
+    assert_allclose(expanded(model, NEW), model.decision_function(NEW), atol=1e-8)
+
+
+def test_an_expansion_of_nothing_is_still_given():
+    model = KernelClassifier(statements.squared_hinge, ef.Linear(), fit_intercept=False)
+    model.fit([[0.1], [0.2], [0.3]], [0, 0, 1])
+    assert_allclose(model.dual_coef_ @ model.support_vectors_, 0, atol=1e-12)
+
+
+def unseen_weight(m):
+    return statements.penalised(m, cp.sum(statements.hinge(m)), m.theta[2] >= 1)
+
+
+@pytest.mark.parametrize(
+    ("write", "points"),
+    [(statements.lasso, [[2, 1, 1], [-2, -1, -1]]), (unseen_weight, [[1, 0, 0], [0, 1, 0]])],
+)
+def test_weights_outside_the_span_of_the_rows_have_no_dual_coef(write, points):
+    model = KernelClassifier(write, ef.Linear()).fit(points, [1, 0])
+    assert np.linalg.matrix_rank([*points, *model.coef_]) > np.linalg.matrix_rank(points)
+    with pytest.raises(AttributeError, match="Use coef_"):
+        _ = model.dual_coef_

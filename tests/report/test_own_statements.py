@@ -10,6 +10,7 @@ import pytest
 
 import expfam_cvx as ef
 from expfam_cvx.report import as_plain
+from tests.course import statements
 
 X, T = [[1.0], [2.0], [4.0]], [1.0, 2.0, 5.0]
 
@@ -81,3 +82,23 @@ def test_a_left_out_margin_of_zero_is_shown_as_zero():
     X, y = [[3, 4], [2, 2], [4, 4], [1, 4], [2, 1], [4, 3], [4, 1]], [1, 1, 1, 1, -1, -1, -1]
     solution = ef.solve(ef.Problem(ef.SoftMargin(), X, y, intercept=True))
     assert "e-1" not in str(ef.sparsity(solution, leave_one_out=True))
+
+
+@pytest.mark.parametrize("find", [ef.solve, ef.exact, partial(ef.exact, digits=3)])
+def test_weights_outside_the_span_of_the_rows_are_not_written_as_an_expansion(find):
+    """The 1-norm takes the longest feature alone, and the rows' own direction is (2, 1, 1)."""
+    answer = find(ef.Problem(statements.lasso, [[2, 1, 1], [-2, -1, -1]], [1, -1]))
+    handout = ef.worked_solution(answer)
+    assert handout.splitlines()[-1] in (r"$$f(z) = \frac{1}{2} z_{1}$$", "$$f(z) = 0.5 z_{1}$$")
+    assert "k(x_" not in handout
+    assert "primal alpha" not in answer.to_frame()
+    assert "cannot score a new point" in str(answer)
+
+
+@pytest.mark.parametrize("find", [ef.solve, ef.exact])
+def test_the_table_has_the_whole_expansion(find):
+    points = np.array([[2, 1], [-2, -1], [5, 0], [-3, 4]])
+    answer = find(ef.Problem(statements.lasso, points, [1, -1, 1, -1]))
+    table = answer.to_frame()
+    assert len(table) > len(answer.support)
+    assert table["primal alpha"].astype(float) @ points[table["row"]] == pytest.approx([0.5, 0])

@@ -11,7 +11,7 @@ import pytest
 
 import expfam_cvx as ef
 from expfam_cvx.course.derivation.notation import LECTURE
-from expfam_cvx.report.decision_formulas import decision_blocks
+from expfam_cvx.report.decision_formulas import expansion_blocks
 from expfam_cvx.report.document import Math
 from expfam_cvx.report.latex import as_latex
 from expfam_cvx.report.mathematics import lines, typeset
@@ -90,7 +90,7 @@ def test_the_printed_polynomials_are_the_scores(coding):
     kernel = 2 * ef.Polynomial(2, 0.5, 3) + ef.Linear()
     problem = ef.Problem(ef.Ranking(), *blobs(9, 3), kernel=kernel, coding=coding, intercept=True)
     solution, z = ef.solve(problem, solver="native"), {"z_1": 0.7, "z_2": -1.3}
-    formulas = [b.text for b in decision_blocks(solution, None, LECTURE) if isinstance(b, Math)][
+    formulas = [b.text for b in expansion_blocks(solution, None, LECTURE) if isinstance(b, Math)][
         1::2
     ]
     sums = [re.split("[=≈] ", text)[1].replace("−", "-").replace("^", "**") for text in formulas]
