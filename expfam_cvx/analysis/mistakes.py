@@ -1,52 +1,104 @@
 """How far a fit is wrong on rows, its own or held out. A held-out row is one of weight 0.
 
-A row's *margin* is here its log R; for novelty, its score; and in regression, its residual.
+A row's *margin* is here its log R, or in a built-in regression its residual, and else its score.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from enum import Enum
+from typing import Any, NamedTuple
 
 import numpy as np
 from joblib import Parallel, delayed
 
 from expfam_cvx._support.arrays import Floats, Indices, Labels, Mask
-from expfam_cvx._support.inputs import named
+from expfam_cvx._support.inputs import as_vector, named
 from expfam_cvx._support.warning import quietly, warn
-from expfam_cvx.analysis.parameter import Setting, by_kernel
+from expfam_cvx.analysis.parameter import Setting, by_kernel, has_parameter
 from expfam_cvx.analysis.refitting import solve_after
-from expfam_cvx.errors import ExpfamError
+from expfam_cvx.errors import ExpfamError, InputError
+from expfam_cvx.objectives import name_of
 from expfam_cvx.problem import Problem
 from expfam_cvx.solution import Solution, decisions_at, point_of
 
-
-def margins_at(solution: Solution, X: Floats, y: Labels | None) -> Floats:
-    """Of rows that are already in the coordinates of `problem.X`. NaN for an unknown label."""
-    scores, classes = decisions_at(solution, X), solution.classes
-    if y is None or classes is None:
-        return scores if y is None else y - scores
-    scores = np.outer(scores, [0, 1]) if scores.ndim == 1 else scores
-    is_own = y[:, None] == classes
-    own = np.where(is_own.any(axis=1), np.sum(scores * is_own, axis=1), np.nan)
-    return own - np.max(scores, axis=1, where=~is_own, initial=-np.inf)
+RowErrors = Callable[[Any, Floats], Any]
+"""A user's `error=`: from some rows' y and their `decision_function`, the error of each."""
 
 
-def row_margins(solution: Solution, rows: Indices) -> Floats:
+class Measure(Enum):
+    """What the mean of the rows' errors is called."""
+
+    MISTAKES = "error"
+    SQUARES = "mean squared error"
+    GIVEN = "mean error"
+    UNKNOWN = None
+
+    @classmethod
+    def of(cls, problem: Problem, error: RowErrors | None = None) -> "Measure":
+        if error is not None:
+            return cls.GIVEN
+        if problem.objective.regression:
+            return cls.SQUARES if has_residuals(problem) else cls.UNKNOWN
+        is_known = problem.y is not None or problem.loss.knows_boundary
+        return cls.MISTAKES if is_known else cls.UNKNOWN
+
+
+class Judged(NamedTuple):
+    """A number of each kind for each row."""
+
+    margins: Floats
+    """NaN for an unknown label."""
+    usual_errors: Floats
+    """The squared residual; or 1 for a mistake, a tie or a novel row, and else 0; or NaN."""
+    errors: Floats
+    """Those of `error=` if it is given, and else the usual ones."""
+
+
+def has_residuals(problem: Problem) -> bool:
+    """Whether f is known to estimate the target. A user's f may be its logarithm, or a quantile."""
+    return problem.objective.regression and problem.keeps_built_in
+
+
+def check_error(problem: Problem, error: object) -> None:
+    if error is None or callable(error):
+        return
+    message = "error= must be a function of (targets, scores) that gives each row's error."
+    if has_parameter(problem, "error"):
+        message += " To vary your own parameter of that name, rename it."
+    raise InputError(message)
+
+
+def require_measure(problem: Problem, error: RowErrors | None) -> None:
+    """Refuse to score held-out rows by a guess."""
+    if Measure.of(problem, error) is not Measure.UNKNOWN:
+        return
+    if not problem.objective.regression:
+        raise InputError(f"{problem.objective!r} has no known boundary, so no row is a mistake.")
+    raise InputError(
+        f"{name_of(problem.objective)} is a regression of your own, so only you know how wrong a "
+        "score f is for a target t. Give each row's error, as in error=lambda t, f: (t - f) ** 2, "
+        "or for Poisson counts error=lambda t, f: np.exp(f) - t * f."
+    )
+
+
+def judged(
+    solution: Solution, X: Floats, y: Labels | None, error: RowErrors | None = None
+) -> Judged:
+    """Of rows that are already in the coordinates of `problem.X`."""
+    scores = decisions_at(solution, X)
+    margins = _margins(solution, scores, y)
+    usual = _usual_errors(solution, margins)
+    return Judged(margins, usual, usual if error is None else _given_errors(error, y, scores))
+
+
+def judged_rows(solution: Solution, rows: Indices, error: RowErrors | None = None) -> Judged:
     problem = solution.problem
-    return margins_at(solution, problem.data[rows], None if problem.y is None else problem.y[rows])
-
-
-def errors_of(solution: Solution, margins: Floats) -> Floats:
-    """The squared residual; or 1 for a mistake or a tie, or for a novel row, and else 0."""
-    problem = solution.problem
-    if problem.objective.regression:
-        return margins**2
-    if problem.y is None:
-        return np.where(problem.loss.knows_boundary, margins < 0, np.nan)
-    return (margins <= tie_width(solution)).astype(float)
+    y = None if problem.y is None else problem.y[rows]
+    return judged(solution, problem.data[rows], y, error)
 
 
 def mistakes(solution: Solution, rows: Indices) -> Mask:
     """Which of the problem's rows have log R <= 0, so that a tie is wrong; or which are novel."""
-    return errors_of(solution, row_margins(solution, rows)) > 0
+    return judged_rows(solution, rows).errors > 0
 
 
 def tie_width(solution: Solution) -> float:
@@ -57,9 +109,10 @@ def tie_width(solution: Solution) -> float:
     return 0.0 if fades else problem.loss.resolution(point_of(solution))
 
 
-def training_error(solution: Solution) -> float:
+def training_error(solution: Solution, error: RowErrors | None = None) -> float:
+    """NaN if there is no known measure."""
     problem = solution.problem
-    errors = errors_of(solution, row_margins(solution, problem.rows))
+    errors = judged_rows(solution, problem.rows, error).errors
     return float(np.average(errors, weights=problem.weights))
 
 
@@ -71,17 +124,18 @@ def held_out(
     problem: Problem,
     settings: list[Setting],
     parts: Iterable[Indices],
+    error: RowErrors | None,
     n_jobs: int | None,
     start: Solution | None = None,
-) -> tuple[Floats, Floats]:
-    """For each setting and each row, its margin and its error under a fit without the row's part.
+) -> Judged:
+    """For each setting, each row as it is judged under a fit without the row's part.
 
-    Both are NaN for a row of no part. Each part is one job, so the answer does not depend on how
-    many run at once.
+    A row of no part has NaN. Each part is one job, so the answer does not depend on how many run
+    at once.
     """
     parts = list(parts)
-    jobs = (delayed(_refit)(problem, settings, rows, start) for rows in parts)
-    found = np.full((2, len(settings), len(problem.data)), np.nan)
+    jobs = (delayed(_refit)(problem, settings, rows, error, start) for rows in parts)
+    found = np.full((len(Judged._fields), len(settings), len(problem.data)), np.nan)
     places: dict[str, list[Indices]] = {}
     for rows, (values, messages) in zip(parts, Parallel(n_jobs=n_jobs)(jobs), strict=True):
         found[:, :, rows] = values
@@ -90,7 +144,7 @@ def held_out(
     for message, (first, *others) in places.items():
         more = f", and in {len(others)} more of the {len(parts)} fits" if others else ""
         warn(f"{message} This is with {named('row', first, 4)} held out{more}.")
-    return found[0], found[1]
+    return Judged(*found)
 
 
 def lone_rows(problem: Problem) -> Indices:
@@ -99,23 +153,64 @@ def lone_rows(problem: Problem) -> Indices:
     return problem.rows[np.bincount(own)[own] == 1]
 
 
+def refuse_lone_rows(problem: Problem) -> None:
+    if problem.y is not None and len(lone := lone_rows(problem)):
+        raise InputError(
+            f"Row {lone[0]} is the only one of class {problem.y[lone[0]]}, so one fit would not "
+            "know that class. Give the row a weight of 0, or add rows."
+        )
+
+
 def _refit(
-    problem: Problem, settings: list[Setting], rows: Indices, start: Solution | None
+    problem: Problem,
+    settings: list[Setting],
+    rows: Indices,
+    error: RowErrors | None,
+    start: Solution | None,
 ) -> tuple[Floats, Sequence[str]]:
     """The margins and errors, and the warnings, which a worker could not give to the caller."""
     weights = problem.sample_weight.copy()
     weights[rows] = 0
     problem = problem.replace(sample_weight=weights)
-    found = np.empty((2, len(settings), len(rows)))
+    found = np.empty((len(Judged._fields), len(settings), len(rows)))
     with quietly() as messages:
         for at in (at for group in by_kernel(settings) for at in group):
             try:
                 problem = settings[at].applied(problem)
                 start = solve_after(start, problem)
-            except ExpfamError as error:
-                place = f" This is at {settings[at]}." * bool(settings[at].values)
-                error.args = (f"With {named('row', rows, 4)} held out: {error}{place}",)
+                found[:, at] = judged_rows(start, rows, error)
+            except ExpfamError as fault:
+                place = f" This is at {settings[at]}." if settings[at].values else ""
+                fault.args = (f"With {named('row', rows, 4)} held out: {fault}{place}",)
                 raise
-            margins = row_margins(start, rows)
-            found[:, at] = margins, errors_of(start, margins)
     return found, messages
+
+
+def _margins(solution: Solution, scores: Floats, y: Labels | None) -> Floats:
+    if y is None or solution.classes is None:
+        return y - scores if y is not None and has_residuals(solution.problem) else scores
+    scores = np.outer(scores, [0, 1]) if scores.ndim == 1 else scores
+    is_own = y[:, None] == solution.classes
+    own = np.where(is_own.any(axis=1), np.sum(scores * is_own, axis=1), np.nan)
+    return own - np.max(scores, axis=1, where=~is_own, initial=-np.inf)
+
+
+def _usual_errors(solution: Solution, margins: Floats) -> Floats:
+    measure = Measure.of(solution.problem)
+    if measure is Measure.UNKNOWN:
+        return np.full(len(margins), np.nan)
+    if measure is Measure.SQUARES:
+        return margins**2
+    is_wrong = margins < 0 if solution.problem.y is None else margins <= tie_width(solution)
+    return is_wrong.astype(float)
+
+
+def _given_errors(error: RowErrors, y: Labels | None, scores: Floats) -> Floats:
+    found = error(None if y is None else y.copy(), scores.copy())  # it may work in place
+    try:
+        return as_vector("Its result", found, len(scores))
+    except InputError as fault:
+        raise InputError(
+            f"error= must give a finite number for each of the {len(scores)} rows that it is "
+            f"handed, and not their mean. {fault}"
+        ) from None

@@ -52,6 +52,10 @@ def parameter_names(problem: Problem) -> list[str]:
     )
 
 
+def has_parameter(problem: Problem, name: str) -> bool:
+    return name in _names(problem.objective) + _names(problem.kernel)
+
+
 def swept(problem: Problem, given: Mapping[str, Any]) -> Grid:
     """The one or two parameters that are given, as in {"C": [1, 10]}, once they are checked."""
     names = parameter_names(problem)

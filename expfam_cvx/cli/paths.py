@@ -79,7 +79,7 @@ class SweptProblem(ProblemOptions):
     goal: SweptObjective
     similarity: SweptKernel
 
-    def grid(self) -> dict[str, list[Any]]:
+    def grid(self) -> dict[str, Any]:
         """The parameters that have several values."""
         swept = given(vars(self.goal.parameters)) | self.similarity.swept()
         return {name: found for name, found in swept.items() if len(found) > 1}

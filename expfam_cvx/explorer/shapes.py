@@ -13,6 +13,7 @@ from expfam_cvx.plot.decisions import PROBABILITY_LEVELS, has_boundary
 from expfam_cvx.plot.hulls import CONTRADICTION, corners
 from expfam_cvx.plot.plane import View, leads
 from expfam_cvx.plot.slacks import (
+    follows_targets,
     lines_to_the_margin,
     lines_to_the_tube,
     width_of,
@@ -104,6 +105,9 @@ def _fit(solution: Solution, view: View) -> Iterator[Shape]:
         lower, upper = np.c_[x, curve - width], np.c_[x, curve + width]
         yield "tube", 0, [np.r_[lower, upper[::-1]]]
         yield "edge", 0, [lower, upper]
+    if not follows_targets(solution):
+        yield "score", 0, [np.c_[x, curve]]
+        return
     yield "fit", 0, [np.c_[x, curve]]
     lines = lines_to_the_tube(view.points, fitted, width, np.ptp(view.points[:, 1]))
     yield "slack" if width else "residual", 0, lines

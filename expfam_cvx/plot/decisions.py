@@ -8,6 +8,7 @@ from matplotlib.patches import Patch
 
 from expfam_cvx._support.arrays import Floats
 from expfam_cvx.analysis.exact import ExactSolution
+from expfam_cvx.analysis.mistakes import has_residuals
 from expfam_cvx.analysis.training_rows import signs
 from expfam_cvx.errors import InputError
 from expfam_cvx.plot import style
@@ -27,6 +28,7 @@ from expfam_cvx.plot.point_labels import RowNumbers, label_points, row_texts
 from expfam_cvx.plot.slacks import (
     NEGLIGIBLE,
     draw_slacks,
+    follows_targets,
     lines_to_the_margin,
     width_of,
 )
@@ -65,10 +67,11 @@ def regions(
     solution = style.as_solution(solution, "regions")
     problem, width = solution.problem, width_of(solution)
     texts = row_texts(problem, row_numbers, count_from)
+    has_edge = width or has_residuals(problem) or (problem.y is None and has_boundary(problem))
+    if slacks and not has_edge:
+        raise InputError(f"{problem.objective!r} has no known margin, so no slacks can be drawn.")
     if problem.objective.regression:
         return fit(solution, Canvas(ax, look), texts, slacks)
-    if slacks and not (width or (problem.y is None and has_boundary(problem))):
-        raise InputError(f"{problem.objective!r} has no known margin, so no slacks can be drawn.")
     if dimensions(problem) is None:
         _refuse_marks(texts or slacks)
         return margins(solution, ax, **look)
@@ -156,8 +159,10 @@ def margins(
     problem, ax = solution.problem, canvas.ax
     values, width = solution.log_odds_ratio[problem.rows], width_of(solution)
     name = "margin over the closest rival class"
-    if (targets := problem.sample.targets) is not None:
+    if (targets := problem.sample.targets) is not None and follows_targets(solution):
         values, name = np.abs(targets - values), "size of the residual"
+    elif targets is not None:
+        name = "score f(x)"
     elif problem.y is None:
         values = decisions_at(solution, problem.data[problem.rows])
         name = "f − ρ" if _is_threshold(problem) else "score"

@@ -4,10 +4,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
+from expfam_cvx._support.arrays import Floats
 from expfam_cvx.plot.canvas import Canvas
 from expfam_cvx.plot.plane import View, dimensions, scatter_support
 from expfam_cvx.plot.point_labels import label_points
-from expfam_cvx.plot.slacks import draw_slacks, lines_to_the_tube, width_of
+from expfam_cvx.plot.slacks import draw_slacks, follows_targets, lines_to_the_tube, width_of
 from expfam_cvx.plot.style import BOUNDARY, MARGIN, Key, colour, title_of
 from expfam_cvx.solution import Solution, decisions_at
 
@@ -17,10 +18,14 @@ def fit(solution: Solution, canvas: Canvas, texts: dict[int, str], slacks: bool)
     ax, problem, width = canvas.ax, solution.problem, width_of(solution)
     fitted, targets = solution.margins[problem.rows], problem.sample.targets
     assert targets is not None
+    is_fit = follows_targets(solution)
+    if not is_fit and dimensions(problem) != 1:
+        return _targets_by_score(solution, canvas, texts, np.column_stack([fitted, targets]))
     if dimensions(problem) == 1:
         view = View.of(problem, canvas.limits)
         curve, level = decisions_at(solution, view.inputs), fitted
-        points, names = np.column_stack([view.points, targets]), (view.names[0], "target")
+        points = np.column_stack([view.points, targets])
+        names = (view.names[0], "target" if is_fit else "target, and score f(x)")
         if canvas.limits[1] is None:  # beyond the data, a polynomial would dwarf them
             low, high = min(*targets, *fitted - width), max(*targets, *fitted + width)
             room = 0.12 * (high - low) or 1
@@ -31,7 +36,8 @@ def fit(solution: Solution, canvas: Canvas, texts: dict[int, str], slacks: bool)
         curve, level = 0 * view.ticks[0], 0 * fitted
         points = np.column_stack([fitted, targets - fitted])
     x = view.ticks[0]
-    keys = [*scatter_support(ax, solution, points), Key(ax.plot(x, curve, **BOUNDARY)[0], "fit")]
+    keys = [*scatter_support(ax, solution, points)]
+    keys.append(Key(ax.plot(x, curve, **BOUNDARY)[0], "fit" if is_fit else "f(x)"))
     if width:
         ax.fill_between(x, curve - width, curve + width, color=colour(1), alpha=0.2, linewidth=0)
         ax.plot(x, curve - width, x, curve + width, **MARGIN)
@@ -41,4 +47,15 @@ def fit(solution: Solution, canvas: Canvas, texts: dict[int, str], slacks: bool)
         keys += draw_slacks(ax, lines, "slack" if width else "residual")
     view.frame(ax)
     label_points(ax, points, texts)
+    return canvas.finish(title_of(solution), *names, keys)
+
+
+def _targets_by_score(
+    solution: Solution, canvas: Canvas, texts: dict[int, str], points: Floats
+) -> Axes:
+    """This shows the link from f to the target, whatever it is."""
+    names = ("score f(x)", "target")
+    keys = scatter_support(canvas.ax, solution, points)
+    View.around(points[:, :1], names, 0, 1, canvas.limits).frame(canvas.ax)
+    label_points(canvas.ax, points, texts)
     return canvas.finish(title_of(solution), *names, keys)

@@ -10,6 +10,7 @@ from matplotlib.patches import Rectangle
 
 from expfam_cvx._support.arrays import Floats
 from expfam_cvx.analysis.cross_validate import CrossValidation
+from expfam_cvx.analysis.mistakes import Measure, require_measure
 from expfam_cvx.analysis.regularization_path import RegularizationPath
 from expfam_cvx.errors import InputError
 from expfam_cvx.plot import style
@@ -18,6 +19,7 @@ from expfam_cvx.plot.style import FONT, INK, Key, colour, rounded
 
 MOST_LABELLED = 12
 """Cells along a side of a heat map that have room for their numbers."""
+_UNITS = {Measure.MISTAKES: "%", Measure.SQUARES: "mean squared", Measure.GIVEN: "your own measure"}
 
 
 def errors(
@@ -29,14 +31,18 @@ def errors(
     else:
         style.require(result, RegularizationPath, "errors")
         problem = result.solutions[0].problem
-        name = "share called novel" if problem.y is None else "training error"
+        if result._measure is Measure.UNKNOWN:
+            require_measure(problem, None)
+        is_novel = problem.y is None and result._measure is Measure.MISTAKES
+        name = "share called novel" if is_novel else "training error"
         curves = {name: result.training_errors}
         if result.validation_errors is not None:
             curves["validation error"] = result.validation_errors
     if not result.grid:
         raise InputError("There is one error and nothing to draw. Give values, as in C=[1, 10].")
-    canvas, is_share = Canvas(ax, look), not problem.objective.regression
-    unit = "%" if is_share else "mean squared"
+    canvas = Canvas(ax, look)
+    is_share = result._measure is Measure.MISTAKES
+    unit = _UNITS[result._measure]
     curves = {name: values * (100 if is_share else 1) for name, values in curves.items()}
     name, last = list(curves.items())[-1]
     best = None if result.best is None else int(np.argmin(last))

@@ -6,6 +6,7 @@ from matplotlib.collections import LineCollection
 from scipy.spatial import KDTree
 
 from expfam_cvx._support.arrays import Floats
+from expfam_cvx.analysis.mistakes import has_residuals
 from expfam_cvx.plot.plane import View, groups, leads_at, support_kinds
 from expfam_cvx.plot.style import Keys, colour, key
 from expfam_cvx.solution import Solution
@@ -28,8 +29,15 @@ def width_of(solution: Solution) -> float:
     kinds, margins = support_kinds(solution), solution.log_odds_ratio[problem.rows]
     levels = margins if targets is None else np.abs(targets - margins)
     free, tiny = levels[kinds.get("free", [])], NEGLIGIBLE * np.abs(margins).max()
-    is_shown = len(free) >= (1 if np.any(kinds.get("bound", False)) else 2) and np.ptp(free) <= tiny
+    # One row lies at some distance from f whatever the loss, so it shows no tube.
+    fewest = 1 if targets is None and np.any(kinds.get("bound", False)) else 2
+    is_shown = len(free) >= fewest and np.ptp(free) <= tiny
     return float(free.mean()) if is_shown and free.min() > tiny else 0
+
+
+def follows_targets(solution: Solution) -> bool:
+    """Whether a regression's f is known to estimate the targets, or shows a tube around them."""
+    return has_residuals(solution.problem) or bool(width_of(solution))
 
 
 def draw_slacks(ax: Axes, lines: Floats, name: str = "slack") -> Keys:

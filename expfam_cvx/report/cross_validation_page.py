@@ -1,6 +1,7 @@
 """The report of a cross-validated sweep."""
 
 from expfam_cvx.analysis.cross_validate import CrossValidation
+from expfam_cvx.analysis.mistakes import Measure
 from expfam_cvx.report.document import Document, Facts, Table, describe
 from expfam_cvx.report.path_page import grid_columns, sweep_title
 from expfam_cvx.report.solution_page import data_line
@@ -10,11 +11,11 @@ from expfam_cvx.report.solution_page import data_line
 def _cross_validation(sweep: CrossValidation) -> Document:
     problem, is_regression = sweep.problem, sweep.problem.objective.regression
     dealt = "in order" if sweep.seed is None else f"shuffled with seed {sweep.seed}"
-    digits, name = (".4g", "mean squared error") if is_regression else (".1%", "error")
+    digits = ".1%" if sweep._measure is Measure.MISTAKES else ".4g"
     facts = {
         "data": data_line(problem),
         "folds": f"{sweep.fold_errors.shape[1]}, {'stratified, ' * (not is_regression)}{dealt}",
-        "best": f"{sweep._best}, with {name} {sweep.errors.min():{digits}}",
+        "best": f"{sweep._best}, with {sweep._measure.value} {sweep.errors.min():{digits}}",
     }
     errors = {
         "error": sweep.errors,

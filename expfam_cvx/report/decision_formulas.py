@@ -11,6 +11,7 @@ from expfam_cvx.analysis.exact import ExactSolution
 from expfam_cvx.analysis.exact.arithmetic import as_fractions
 from expfam_cvx.analysis.exact.monomials import monomials
 from expfam_cvx.analysis.exact.rational_data import RationalProblem
+from expfam_cvx.analysis.mistakes import has_residuals
 from expfam_cvx.course.derivation.notation import Notation
 from expfam_cvx.kernels import Kernel, Linear
 from expfam_cvx.objectives import EnclosingBall
@@ -91,11 +92,11 @@ def number_text(value: Any) -> tuple[str, bool]:
 def rule(solution: Solution | ExactSolution, first: int) -> str:
     """What the scores decide, in words."""
     classes, names = solution.classes, solution.problem.feature_names or ()
-    if classes is None and solution.problem.y is not None:
+    if has_residuals(solution.problem):
         rule = "The prediction at a point z is f(z)."
     elif isinstance(solution.problem.objective, EnclosingBall):
         rule = "A point z is novel if f(z) − k(z, z)/2 < ρ, and normal otherwise."
-    elif classes is None and solution.problem.loss.knows_boundary:
+    elif solution.problem.y is None and solution.problem.loss.knows_boundary:
         rule = "A point z is novel if f(z) < ρ, and normal otherwise."
     elif classes is None:
         rule = "The score of a point z is f(z)."

@@ -6,6 +6,7 @@ import numpy as np
 
 from expfam_cvx._support.arrays import Floats
 from expfam_cvx._support.inputs import counted, listing
+from expfam_cvx.analysis.mistakes import Measure
 from expfam_cvx.analysis.parameter import varied
 from expfam_cvx.analysis.regularization_path import RegularizationPath
 from expfam_cvx.analysis.regularization_path.breakpoints import Breakpoint
@@ -14,14 +15,20 @@ from expfam_cvx.report.document import Document, Facts, Heading, Paragraph, Tabl
 from expfam_cvx.report.exact_page import is_readable
 from expfam_cvx.report.solution_page import data_line, title
 
+_ERRORS = {Measure.SQUARES: "mean squared", Measure.GIVEN: "means of your error= function"}
+
 
 @describe.register
 def _path(path: RegularizationPath) -> Document:
     problem, solutions = path.solutions[0].problem, path.solutions
-    is_regression, facts = problem.objective.regression, {"data": data_line(problem)}
-    errors = {"novel" if problem.y is None else "training error": path.training_errors}
-    if is_regression:
-        facts["errors"] = "mean squared"
+    facts = {"data": data_line(problem)}
+    is_share = path._measure is Measure.MISTAKES
+    errors = {}
+    if path._measure is not Measure.UNKNOWN:
+        name = "novel" if problem.y is None and is_share else "training error"
+        errors[name] = path.training_errors
+    if path._measure in _ERRORS:
+        facts["errors"] = _ERRORS[path._measure]
     if path.validation_errors is not None:
         errors["validation error"] = path.validation_errors
         at = path.validation_errors.argmin()
@@ -38,7 +45,7 @@ def _path(path: RegularizationPath) -> Document:
         columns["geometric margin"] = margins
     # A parameter may be called "value" too, and must not displace that column.
     swept = {name + " " * (name in columns): axis for name, axis in grid_columns(path.grid).items()}
-    formats = {"value": ".10g"} | dict.fromkeys(errors, ".4g" if is_regression else ".4f")
+    formats = {"value": ".10g"} | dict.fromkeys(errors, ".4f" if is_share else ".4g")
     return [
         sweep_title(problem, list(path.grid)),
         Facts(facts),

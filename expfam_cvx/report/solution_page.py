@@ -12,7 +12,7 @@ from expfam_cvx.analysis.ball import distances_from_centre, is_ball, radius
 from expfam_cvx.analysis.exact import ExactSolution
 from expfam_cvx.analysis.expansion import follows_multipliers, is_expansion
 from expfam_cvx.analysis.hints import idle_margin_rows
-from expfam_cvx.analysis.mistakes import training_error
+from expfam_cvx.analysis.mistakes import has_residuals, training_error
 from expfam_cvx.certificate import proved
 from expfam_cvx.kernels.base import Constant, Sum
 from expfam_cvx.losses.base import CERTIFIED_GAP
@@ -85,7 +85,7 @@ def _solution(solution: Solution) -> Document:
     is_proved = certificate.status == "certified" and solution.problem.loss.is_closed_form
     if is_proved and solution.expansion_error > CERTIFIED_GAP:
         facts["primal_alpha"] = f"good only to {solution.expansion_error:.1e}; theta has the proof"
-    if solution.problem.objective.regression:
+    if has_residuals(solution.problem):
         facts["RMS error"] = f"{training_error(solution) ** 0.5:.6g}, on the training rows"
     if is_ball(solution.problem):
         facts["radius"] = f"{radius(solution):.6g}, around the centre theta"
@@ -164,10 +164,10 @@ def entry_columns(solution: Solution | ExactSolution, at: tuple[Indices, ...]) -
 
 
 def solution_columns(solution: Solution, at: tuple[Indices, ...]) -> dict[str, Any]:
-    """`entry_columns`, with a regression's residuals or a ball's distances in place of scores."""
+    """`entry_columns`, with known residuals or a ball's distances in place of scores."""
     columns = dict[str, Any]()
     for name, values in entry_columns(solution, at).items():
-        if name == "score":
+        if name == "score" and has_residuals(solution.problem):
             columns |= {"prediction": values, "residual": columns["target"] - values}
         elif name == "margin" and is_ball(solution.problem):
             columns["distance"] = distances_from_centre(solution)[at]
@@ -177,7 +177,7 @@ def solution_columns(solution: Solution, at: tuple[Indices, ...]) -> dict[str, A
 
 
 def _is_slack_the_residual(problem: Problem) -> bool:
-    return problem.objective.regression and bool(np.isfinite(problem.loss.steepness).all())
+    return has_residuals(problem) and bool(np.isfinite(problem.loss.steepness).all())
 
 
 def undusted(margins: Floats) -> Floats:

@@ -8,6 +8,7 @@ import numpy as np
 from expfam_cvx._support.arrays import Floats, Indices
 from expfam_cvx._support.inputs import counted, named
 from expfam_cvx.analysis.ball import distances_from_centre, is_ball, radius
+from expfam_cvx.analysis.mistakes import Measure, has_residuals, weighted_share
 from expfam_cvx.analysis.sparsity import Sparsity
 from expfam_cvx.analysis.sparsity.side_by_side import SideBySide
 from expfam_cvx.analysis.sparsity.states import STATES
@@ -44,10 +45,13 @@ def _side_by_side(table: SideBySide) -> Document:
     names = [name for name in lines[0] if name != "failure"]
     columns = {name.replace("_", " "): [line[name] for line in lines] for name in names}
     failures = [f"{line.objective}: {line.failure}" for line in table.lines if line.failure]
-    if table._is_regression:
+    if table._measure is Measure.GIVEN:
+        columns["mean error"] = columns.pop("training error")
+    elif table._measure is Measure.SQUARES:
         squares = columns.pop("training error")
         columns["RMS error"] = [square and square**0.5 for square in squares]
-    formats = {"nonzero share": ".1%", "training error": ".1%", "RMS error": ".4g"}
+    formats = {"nonzero share": ".1%", "training error": ".1%"}
+    formats |= dict.fromkeys(["RMS error", "mean error"], ".4g")
     return [Table(columns, formats), *map(Paragraph, failures)]
 
 
@@ -84,9 +88,10 @@ def _facts(found: Sparsity) -> dict[str, str]:
     no_bound = "no bound under nu" if problem.loss.total else "no bound"
     facts["leave-one-out"] = no_bound if bound is None else f"at most {bound:.1%}"
     if wrong is not None:
-        facts["leave-one-out"] += f"; in fact {found.leave_one_out_error:.1%} ({_rows(wrong)})"
-    elif found.leave_one_out_error is not None:
-        facts["leave-one-out"] = f"mean squared error {found.leave_one_out_error:.4g}"
+        facts["leave-one-out"] += f"; in fact {weighted_share(problem, wrong):.1%} ({_rows(wrong)})"
+    if found.leave_one_out_error is not None and found._measure is not Measure.MISTAKES:
+        mean = f"{found._measure.value} {found.leave_one_out_error:.4g}"
+        facts["leave-one-out"] = mean if wrong is None else f"{facts['leave-one-out']}; {mean}"
     return facts
 
 
@@ -104,7 +109,9 @@ def _columns(found: Sparsity) -> dict[str, Any]:
     names = {name: columns[name] for name in ("row", "label", "rival") if name in columns}
     columns = names | {"state": found.state[at]} | columns
     if found.leave_one_out_margins is not None:
-        name = "residual" if problem.objective.regression else "margin"
+        name = "margin"
+        if problem.objective.regression:
+            name = "residual" if has_residuals(problem) else "score"
         columns[f"left-out {name}"] = undusted(found.leave_one_out_margins)[at[0]]
     if not found.unique:
         columns |= {"min": found.alpha_min[at], "max": found.alpha_max[at]}

@@ -70,18 +70,17 @@ def test_a_path_over_a_grid_reaches_into_a_sum_of_kernels():
     assert path.best is path.solutions[path.validation_errors.argmin()]
 
 
-@pytest.mark.parametrize(("objective", "name"), [(ef.LeastSquares(2), "C"), (Ridge(2), "price")])
-def test_regression_has_mean_squared_errors(objective, name):
-    problem, gram = ef.Problem(objective, X, T, kernel=ef.RBF(1)), ef.RBF(1)(X, X)
+def test_regression_has_mean_squared_errors():
+    problem, gram = ef.Problem(ef.LeastSquares(2), X, T, kernel=ef.RBF(1)), ef.RBF(1)(X, X)
     residuals = left_out_residuals(gram, 2)
     found = ef.sparsity(ef.solve(problem), leave_one_out=True)
     assert_allclose(found.leave_one_out_margins, residuals, atol=1e-7)
     assert found.leave_one_out_error == pytest.approx(np.mean(residuals**2))
     assert "mean squared error" in str(found)
-    sweep = ef.cross_validate(problem, folds=24, **{name: [0.5]})
+    sweep = ef.cross_validate(problem, folds=24, C=[0.5])
     assert_allclose(sweep.margins[0], left_out_residuals(gram, 0.5), atol=1e-7)
     assert sweep.errors[0] == pytest.approx(np.mean(sweep.margins**2))
-    path = ef.regularization_path(problem, validation=(X, T + 1), **{name: [2]})
+    path = ef.regularization_path(problem, validation=(X, T + 1), C=[2])
     fitted = gram @ np.linalg.solve(gram + np.eye(24) / 4, T)
     assert path.training_errors[0] == pytest.approx(np.mean((T - fitted) ** 2))
     curve = ef.plot.draw(path, blank_axes()).lines[0]

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import expfam_cvx as ef
+from tests.course import statements
 from tests.explorer.asking import ask, example, panel, setting
 
 X = [[0, 0], [1, 2], [3, 1], [2, 2.5], [0.5, 1]]
@@ -149,3 +150,9 @@ def test_the_worked_solution_is_in_fractions_on_the_grid():
     assert r"\begin{document}" in ask(explorer, "latex", example())["text"]
     overlapping = example("XOR", settings=[setting("hard-margin")])
     assert "not separable" in ask(explorer, "markdown", overlapping)["error"]
+
+
+def test_a_users_regression_has_no_residuals_drawn():
+    explorer = ef.explore(ef.Problem(statements.poisson, [[0], [1], [2]], [1, 2, 9]))
+    state = ask(explorer, "opening")["state"]
+    assert [shape["role"] for shape in panel(explorer, state)["shapes"]] == ["score"]

@@ -9,7 +9,14 @@ import numpy as np
 from expfam_cvx._support.arrays import Floats, Indices, frozen
 from expfam_cvx._support.display import Tabular
 from expfam_cvx._support.inputs import check_count
-from expfam_cvx.analysis.mistakes import held_out, lone_rows
+from expfam_cvx.analysis.mistakes import (
+    Measure,
+    RowErrors,
+    check_error,
+    held_out,
+    refuse_lone_rows,
+    require_measure,
+)
 from expfam_cvx.analysis.parameter import Setting, in_floats, settings, swept
 from expfam_cvx.analysis.refitting import check_jobs
 from expfam_cvx.errors import InputError
@@ -19,7 +26,7 @@ from expfam_cvx.problem import Problem, require_problem
 
 @dataclass(frozen=True, eq=False, repr=False)
 class CrossValidation(Tabular):
-    """What `cross_validate` finds. An error is a share of the weight, or a mean squared error."""
+    """What `cross_validate` finds. An error is the weighted mean of the rows' errors."""
 
     problem: Problem
     objectives: tuple[Objective, ...]
@@ -31,11 +38,15 @@ class CrossValidation(Tabular):
     fold: Indices
     """The fold of each row, or -1 if its weight is 0."""
     margins: Floats | None = None
-    """A row for each setting: every row's log R while it was held out, or its residual."""
+    """A row for each setting: every row's log R while it was held out.
+
+    In a built-in regression it is the residual, and in your own the score f.
+    """
     grid: dict[str, Floats] = field(default_factory=dict)
     """The values of each parameter. Settings run through them, with the last changing fastest."""
     seed: int | None = None
     _settings: tuple[Setting, ...] = ()
+    _measure: Measure = Measure.MISTAKES
 
     @property
     def best(self) -> Objective:
@@ -64,6 +75,7 @@ def cross_validate(
     *,
     folds: int = 5,
     seed: int | None = None,
+    error: RowErrors | None = None,
     n_jobs: int | None = None,
     **parameter: Iterable[float],
 ) -> CrossValidation:
@@ -73,17 +85,22 @@ def cross_validate(
 
     Args:
         seed: shuffle the rows with this before they are dealt to the folds.
+        error: `error(targets, scores)` gives each row's error, from its y and its
+            `decision_function`. A regression of your own needs it. By default a mistake counts 1,
+            and a built-in regression has the squared residual.
         n_jobs: how many folds joblib runs at once.
     """
     require_problem(problem)
     check_jobs(n_jobs)
+    check_error(problem, error)
     grid = swept(problem, parameter) if parameter else {}
     listed, fold = settings(problem, grid), _stratified(problem, folds, seed)
+    require_measure(problem, error)
     parts = [np.flatnonzero(fold == index) for index in range(folds)]
-    margins, errors = held_out(problem, listed, parts, n_jobs)
+    found = held_out(problem, listed, parts, error, n_jobs)
 
     def mean_over(rows: Indices) -> Floats:
-        return np.average(errors[:, rows], axis=1, weights=problem.sample_weight[rows])
+        return np.average(found.errors[:, rows], axis=1, weights=problem.sample_weight[rows])
 
     return CrossValidation(
         problem=problem,
@@ -91,10 +108,11 @@ def cross_validate(
         errors=frozen(mean_over(problem.rows)),
         fold_errors=frozen(np.column_stack([mean_over(rows) for rows in parts])),
         fold=frozen(fold),
-        margins=frozen(margins),
+        margins=frozen(found.margins),
         grid=in_floats(grid),
         seed=seed,
         _settings=tuple(listed),
+        _measure=Measure.of(problem, error),
     )
 
 
@@ -105,11 +123,7 @@ def _stratified(problem: Problem, folds: int, seed: int | None) -> Indices:
         raise InputError(f"{problem.objective!r} has no labels, so it has no error to validate.")
     if folds > len(problem.rows):
         raise InputError(f"There are {len(problem.rows)} rows, too few for {folds} folds.")
-    if len(lone := lone_rows(problem)):
-        raise InputError(
-            f"Row {lone[0]} is the only one of class {problem.y[lone[0]]}, so one fit would not "
-            "know that class. Give the row a weight of 0, or add rows."
-        )
+    refuse_lone_rows(problem)
     order = np.arange(len(problem.rows))
     if seed is not None:
         check_count("seed", seed, least=0)

@@ -11,7 +11,7 @@ import numpy as np
 from expfam_cvx._support.arrays import Floats, Indices, frozen
 from expfam_cvx._support.display import Tabular
 from expfam_cvx._support.warning import quietly, warn
-from expfam_cvx.analysis.mistakes import training_error
+from expfam_cvx.analysis.mistakes import Measure, RowErrors, check_error, training_error
 from expfam_cvx.analysis.parameter import (
     Grid,
     Setting,
@@ -49,6 +49,8 @@ class RegularizationPath(Tabular):
     """In rising order, if they were asked for."""
     validation_errors: Floats | None = None
     _axes: dict[str, Floats] | None = None
+    _given_errors: Floats | None = None
+    """The training errors by `error=`. The function is not kept, since a lambda does not pickle."""
 
     @property
     def grid(self) -> dict[str, Floats]:
@@ -61,7 +63,12 @@ class RegularizationPath(Tabular):
 
     @cached_property
     def training_errors(self) -> Floats:
-        """The share of the weight with log R <= 0 or called novel; or the mean squared error."""
+        """The mean of `error=`; or the share of the weight with log R <= 0, or called novel.
+
+        A built-in regression has the mean squared error, and your own NaN, without `error=`.
+        """
+        if self._given_errors is not None:
+            return self._given_errors
         return frozen(np.array([training_error(solution) for solution in self.solutions]))
 
     @property
@@ -80,6 +87,11 @@ class RegularizationPath(Tabular):
         margins = [solution.geometric_margin for solution in self.solutions]
         return frozen(np.array(margins, dtype=float))
 
+    @property
+    def _measure(self) -> Measure:
+        is_given = self._given_errors is not None
+        return Measure.GIVEN if is_given else Measure.of(self.solutions[0].problem)
+
     def __repr__(self) -> str:
         spans = (f"{name} from {min(axis):g} to {max(axis):g}" for name, axis in self.grid.items())
         return f"<RegularizationPath of {len(self.solutions)} solutions, {', '.join(spans)}>"
@@ -90,6 +102,7 @@ def regularization_path(
     *,
     breakpoints: bool = False,
     validation: tuple[Any, ...] | None = None,
+    error: RowErrors | None = None,
     callback: Callable[[str, float], object] | None = None,
     **parameter: Iterable[float],
 ) -> RegularizationPath:
@@ -100,15 +113,17 @@ def regularization_path(
             least and the greatest value. Without values, the path runs from zero to the problem's
             own C, and is solved at each breakpoint and at that C.
         validation: (X, y) or (X, y, sample_weight) of other rows, to find each solution's error on.
+        error: as in `cross_validate`, for the training and the validation errors.
         callback: called with the name of the stage and the share of it that is done.
     """
     require_problem(problem)
+    check_error(problem, error)
     if callback is not None and not callable(callback):
         raise InputError(f"callback must be a function, not {callback!r}.")
     if not isinstance(breakpoints, bool | np.bool_):
         raise InputError(f"breakpoints must be True or False, not {breakpoints!r}.")
     report, bends = callback or (lambda stage, share: None), None
-    held = None if validation is None else Validation.checked(problem, validation)
+    held = None if validation is None else Validation.checked(problem, validation, error)
     grid = swept(problem, parameter) if parameter or not breakpoints else {}
     listed = settings(problem, grid)
     if breakpoints:
@@ -123,15 +138,26 @@ def regularization_path(
                     require_optimum(problem)
     solutions: dict[int, Solution] = {}
     last = None
+    given_errors = np.empty(len(listed))
     for at, each in problems.items():
         with _naming(listed[at]):
             solutions[at] = last = solve_after(last, each)
+            if error is not None:
+                given_errors[at] = training_error(last, error)
         report("Solving", len(solutions) / len(listed))
     ordered = tuple(solutions[at] for at in range(len(listed)))
     errors = frozen(np.array([held.error(solution) for solution in ordered])) if held else None
     nodes = np.array([list(each.values.values()) for each in listed], dtype=float)
     values = frozen(nodes if len(grid) == 2 else nodes.ravel())
-    return RegularizationPath(" and ".join(grid), values, ordered, bends, errors, in_floats(grid))
+    return RegularizationPath(
+        parameter=" and ".join(grid),
+        values=values,
+        solutions=ordered,
+        breakpoints=bends,
+        validation_errors=errors,
+        _axes=in_floats(grid),
+        _given_errors=None if error is None else frozen(given_errors),
+    )
 
 
 def _with_breakpoints(

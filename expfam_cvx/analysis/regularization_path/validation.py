@@ -7,7 +7,7 @@ import numpy as np
 
 from expfam_cvx._support.arrays import Floats, Labels
 from expfam_cvx._support.inputs import as_labels, as_vector, as_weights, listing
-from expfam_cvx.analysis.mistakes import errors_of, margins_at
+from expfam_cvx.analysis.mistakes import RowErrors, judged, require_measure
 from expfam_cvx.errors import InputError
 from expfam_cvx.problem import Problem
 from expfam_cvx.solution import Solution, prepared
@@ -18,29 +18,31 @@ class Validation:
     X: Floats
     y: Labels
     weights: Floats
+    row_errors: RowErrors | None
 
     @classmethod
-    def checked(cls, problem: Problem, given: Any) -> "Validation":
+    def checked(cls, problem: Problem, given: Any, error: RowErrors | None) -> "Validation":
         if problem.y is None:
             raise InputError(
                 f"{problem.objective!r} has no labels, so it has no error to validate."
             )
+        require_measure(problem, error)
         if not isinstance(given, tuple | list) or len(given) not in (2, 3):
             raise InputError("validation must be (X, y) or (X, y, sample_weight).")
         try:
             X, classes = prepared(problem, given[0]), problem.classes
             y = as_vector("y", given[1], len(X)) if classes is None else as_labels(given[1], len(X))
             weights = as_weights(given[2] if len(given) == 3 else None, len(X))
-        except InputError as error:
-            raise InputError(f"In the validation set: {error}") from None
+        except InputError as fault:
+            raise InputError(f"In the validation set: {fault}") from None
         X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
         if classes is not None and (unknown := set(y.tolist()) - set(classes.tolist())):
             raise InputError(
                 f"The validation set has the label {min(unknown)!r}, but the classes are "
                 f"{listing(classes)}."
             )
-        return cls(X, y, weights)
+        return cls(X, y, weights, error)
 
     def error(self, solution: Solution) -> float:
-        errors = errors_of(solution, margins_at(solution, self.X, self.y))
+        errors = judged(solution, self.X, self.y, self.row_errors).errors
         return float(np.average(errors, weights=self.weights))

@@ -10,6 +10,7 @@ from expfam_cvx._support.arrays import Floats, Indices, Labels, frozen
 from expfam_cvx._support.display import Tabular
 from expfam_cvx._support.inputs import as_vector, check_number
 from expfam_cvx.analysis.exact.exact_solution import ExactSolution, in_floats
+from expfam_cvx.analysis.mistakes import Measure, RowErrors, check_error, require_measure
 from expfam_cvx.analysis.refitting import check_jobs
 from expfam_cvx.analysis.sparsity.leave_one_out import leave_one_out_bound, left_out
 from expfam_cvx.analysis.sparsity.side_by_side import SideBySide, set_side_by_side
@@ -42,9 +43,10 @@ class Sparsity(Tabular):
     side_by_side: SideBySide | None
     _face: OptimalSet
     leave_one_out_margins: Floats | None = None
-    """Under a fit without it, each row's log R, novelty score or residual."""
+    """Under a fit without it, each row's log R; in a built-in regression its residual; else f."""
     leave_one_out_error: float | None = None
-    """The mistakes' share of the weight, or the mean squared error."""
+    """The mean of `error=`; or the mistakes' share of the weight, or the mean squared error."""
+    _measure: Measure = Measure.MISTAKES
 
     @cached_property
     def alpha_min(self) -> Floats:
@@ -135,6 +137,7 @@ def sparsity(
     *,
     leave_one_out: bool = False,
     side_by_side: bool | Sequence[Objective] = False,
+    error: RowErrors | None = None,
     errors: float | Sequence[float] = (0.1, 0.01, 0.001),
     n_jobs: int | None = None,
 ) -> Sparsity:
@@ -143,6 +146,7 @@ def sparsity(
     Args:
         leave_one_out: also fit without each row that could matter, for the true error.
         side_by_side: also solve these objectives on the same data; True for the usual ones.
+        error: as in `cross_validate`, for leave-one-out and for every line side by side.
         errors: for MAP, the changes in the margins at which to count the rows that are needed.
         n_jobs: how many leave-one-out fits joblib runs at once.
     """
@@ -156,9 +160,12 @@ def sparsity(
     solution = with_true_optima(solution)
     problem = solution.problem
     check_jobs(n_jobs)
+    check_error(problem, error)
+    if leave_one_out:
+        require_measure(problem, error)
     levels = as_vector("errors", np.atleast_1d(errors)).tolist()
-    for error in levels:
-        check_number("Each of errors", error, above=0)
+    for level in levels:
+        check_number("Each of errors", level, above=0)
     if not isinstance(side_by_side, bool | list | tuple):
         raise InputError(
             f"side_by_side must be True or a list of objectives, not {side_by_side!r}."
@@ -172,8 +179,11 @@ def sparsity(
         counts=count_states(problem, state),
         unique=not face.varies.any(),
         rows_needed=rows_needed(solution, levels),
-        side_by_side=set_side_by_side(solution, others) if side_by_side else None,
+        side_by_side=set_side_by_side(solution, others, error) if side_by_side else None,
         leave_one_out_bound=leave_one_out_bound(solution),
         _face=face,
-        **(left_out(solution, n_jobs) if leave_one_out else {"leave_one_out_mistakes": None}),
+        _measure=Measure.of(problem, error),
+        **(
+            left_out(solution, error, n_jobs) if leave_one_out else {"leave_one_out_mistakes": None}
+        ),
     )

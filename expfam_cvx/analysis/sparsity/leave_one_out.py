@@ -5,9 +5,16 @@ from typing import Any
 import numpy as np
 
 from expfam_cvx._support.arrays import Indices, frozen
-from expfam_cvx.analysis.mistakes import errors_of, held_out, lone_rows, row_margins, weighted_share
+from expfam_cvx.analysis.mistakes import (
+    Measure,
+    RowErrors,
+    held_out,
+    judged_rows,
+    lone_rows,
+    refuse_lone_rows,
+    weighted_share,
+)
 from expfam_cvx.analysis.parameter import setting
-from expfam_cvx.errors import InputError
 from expfam_cvx.problem import Problem
 from expfam_cvx.solution import Solution
 
@@ -19,20 +26,23 @@ def leave_one_out_bound(solution: Solution) -> float | None:
     return weighted_share(solution.problem, _at_risk(solution))
 
 
-def left_out(solution: Solution, n_jobs: int | None) -> dict[str, Any]:
+def left_out(solution: Solution, error: RowErrors | None, n_jobs: int | None) -> dict[str, Any]:
     """The fields of a `Sparsity` that come from a fit without each row in turn."""
     problem, lone = solution.problem, lone_rows(solution.problem)
-    if problem.y is None and not problem.loss.knows_boundary:
-        raise InputError(f"{problem.objective!r} has no known boundary, so no row is a mistake.")
-    margins = row_margins(solution, np.arange(len(problem.data)))
-    errors, rows = errors_of(solution, margins), np.setdiff1d(_at_risk(solution), lone)
-    refitted = held_out(problem, [setting(problem, {})], rows[:, None], n_jobs, solution)
-    margins[rows], errors[rows] = (values[0, rows] for values in refitted)
-    margins[lone], errors[lone] = -np.inf, 1
-    wrong = problem.rows[errors[problem.rows] > 0]
+    found = np.array(judged_rows(solution, np.arange(len(problem.data))))
+    if error is not None:
+        refuse_lone_rows(problem)  # such a row is a mistake, but has no scores to give to `error`
+        found[:, problem.rows] = judged_rows(solution, problem.rows, error)
+    rows = np.setdiff1d(_at_risk(solution), lone)
+    refitted = held_out(problem, [setting(problem, {})], rows[:, None], error, n_jobs, solution)
+    found[:, rows] = [values[0, rows] for values in refitted]
+    margins, usual, errors = found
+    margins[lone] = -np.inf
+    usual[lone] = errors[lone] = 1
+    wrong = problem.rows[usual[problem.rows] > 0]
     return {
         "leave_one_out_margins": frozen(margins),
-        "leave_one_out_mistakes": None if problem.objective.regression else wrong,
+        "leave_one_out_mistakes": wrong if Measure.of(problem) is Measure.MISTAKES else None,
         "leave_one_out_error": float(np.average(errors[problem.rows], weights=problem.weights)),
     }
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from expfam_cvx._support.display import Tabular
 from expfam_cvx._support.warning import quietly, warn
-from expfam_cvx.analysis.mistakes import training_error
+from expfam_cvx.analysis.mistakes import Measure, RowErrors, training_error
 from expfam_cvx.analysis.sparsity.states import entry_states
 from expfam_cvx.errors import NoOptimumError, NotCertifiedError, NotSeparableError
 from expfam_cvx.objectives import (
@@ -38,34 +38,37 @@ class Line:
     """The share of all multipliers that are free or bound."""
     unique: bool | None = None
     training_error: float | None = None
-    """The share of mistakes; for a regression, the mean squared residual. None if unknown."""
+    """As a path's `training_errors`, but None if it is unknown."""
     failure: str | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SideBySide(Tabular):
     lines: tuple[Line, ...]
-    _is_regression: bool = False
+    _measure: Measure = Measure.MISTAKES
 
     def __repr__(self) -> str:
         return f"<SideBySide of {', '.join(line.objective for line in self.lines)}>"
 
 
-def set_side_by_side(solution: Solution, others: Sequence[Objective] | None) -> SideBySide:
+def set_side_by_side(
+    solution: Solution, others: Sequence[Objective] | None, error: RowErrors | None
+) -> SideBySide:
     """The solution's own objective, and then `others` or the usual ones."""
     problem = solution.problem
     others = _usual(problem) if others is None else others
     twins = [problem.replace(objective=other) for other in others if other != problem.objective]
-    lines = [_line(solution)]
+    lines = [_line(solution, error)]
     for twin in twins:
         try:
             with quietly() as messages:
-                lines.append(_line(solve(twin)))
+                lines.append(_line(solve(twin), error))
             for message in messages:  # else it would seem to be about the caller's own objective
                 warn(f"Under {twin.objective!r}: {message}")
-        except (NoOptimumError, NotSeparableError, NotCertifiedError) as error:
-            lines.append(Line(repr(twin.objective), failure=str(error)))
-    return SideBySide(tuple(lines), problem.objective.regression)
+        except (NoOptimumError, NotSeparableError, NotCertifiedError) as fault:
+            lines.append(Line(repr(twin.objective), failure=str(fault)))
+    usual = Measure.SQUARES if problem.objective.regression else Measure.MISTAKES
+    return SideBySide(tuple(lines), usual if error is None else Measure.GIVEN)
 
 
 def _usual(problem: Problem) -> list[Objective]:
@@ -86,10 +89,11 @@ def _usual(problem: Problem) -> list[Objective]:
     return [MAP(strength), SoftMargin(strength), *ranking]
 
 
-def _line(solution: Solution) -> Line:
+def _line(solution: Solution, error: RowErrors | None) -> Line:
     problem = solution.problem
     face = problem.loss.optima(point_of(solution))
     state = entry_states(problem, face.a).reshape(len(problem.data), -1)
+    is_measured = Measure.of(problem, error) is not Measure.UNKNOWN
     return Line(
         objective=repr(problem.objective),
         support_rows=int(np.any(state != "inactive", axis=1).sum()),
@@ -97,5 +101,5 @@ def _line(solution: Solution) -> Line:
         bound=int(np.sum(state == "bound")),
         nonzero_share=float(np.sum(state != "inactive") / face.a.size),
         unique=not face.varies.any(),
-        training_error=training_error(solution) if problem.loss.knows_boundary else None,
+        training_error=training_error(solution, error) if is_measured else None,
     )

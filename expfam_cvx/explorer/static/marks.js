@@ -104,6 +104,7 @@ export function roles({ ink, colours }, colour) {
     },
     boundary: { name: "boundary", look: line(ink, 3) },
     fit: { name: "fit", look: line(ink, 3) },
+    score: { name: "f(x)", look: line(ink, 3) },
     margin: { name: "margin", look: line(ink, 1.6, "8 6") },
     edge: { look: line(ink, 1.6, "8 6") },
     slack: { name: "slack", look: line(colours[5], 2.5) },
