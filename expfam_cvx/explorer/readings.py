@@ -12,8 +12,7 @@ from expfam_cvx.plot.plane import support_kinds
 from expfam_cvx.plot.style import clipped
 from expfam_cvx.problem import Problem
 from expfam_cvx.problem.conventions import inner_entries
-from expfam_cvx.report.exact_page import is_readable
-from expfam_cvx.report.solution_page import without_dust
+from expfam_cvx.report.solution_page import is_readable, without_dust
 from expfam_cvx.solution import Solution
 
 LONGEST_FRACTION = 15

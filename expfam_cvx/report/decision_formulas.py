@@ -17,7 +17,8 @@ from expfam_cvx.kernels import Kernel, Linear
 from expfam_cvx.objectives import EnclosingBall
 from expfam_cvx.problem import Problem
 from expfam_cvx.report.document import Block, Math, Sentence, cell_text
-from expfam_cvx.report.exact_page import MOST_SHOWN_DIGITS, is_readable
+from expfam_cvx.report.exact_page import MOST_SHOWN_DIGITS
+from expfam_cvx.report.solution_page import is_readable
 from expfam_cvx.solution import Solution
 
 MOST_TERMS = 24

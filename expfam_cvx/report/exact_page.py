@@ -16,23 +16,17 @@ from expfam_cvx.report.solution_page import (
     NO_EXPANSION,
     entry_columns,
     geometry_facts,
+    is_readable,
     opening,
     used_entries,
 )
 
 MOST_ROWS = 30
-MOST_DIGITS = 12
 MOST_SHOWN_DIGITS = 30
 """Of a Decimal in a table or a formula, where it cannot be folded."""
 _BY_ROW = ("margins", "slacks", "distances")
 _SINGLE = ("intercept", "rho", "value", "norm", "geometric_margin", "radius")
 _NUMBERS = ("primal_alpha", "dual_alpha", "theta", *_BY_ROW, *_SINGLE)
-
-
-def is_readable(values: Any) -> bool:
-    """Whether fractions, or their roots, are short enough to set on a page."""
-    parts = (getattr(v, "square", v) for v in np.ravel(values) if not isinstance(v, float))
-    return all(max(abs(v.numerator), v.denominator) < 10**MOST_DIGITS for v in parts)
 
 
 def in_float64(solution: Any, names: Iterable[str] = _NUMBERS) -> Any:
@@ -96,10 +90,13 @@ def _exact(solution: ExactSolution) -> Document:
         notes["primal_alpha"] = NO_EXPANSION
     if digits is None:
         value = f"{cell_text(shown.value, '.12g')}, proved optimal in rational arithmetic"
-        return [*opening(shown, {"value": value}, notes), Table(columns, most_rows=MOST_ROWS)]
+        return [
+            *opening(solution, shown, {"value": value}, notes),
+            Table(columns, most_rows=MOST_ROWS),
+        ]
     found = {
         "value": cell_text(shown.value, "g"),
         "proof": f"{digits} significant digits of every number; --csv and --json give them all",
     }
     table = Table(columns, {"dual alpha": f".{MOST_SHOWN_DIGITS}g"}, MOST_ROWS)
-    return [*opening(shown, found, notes, "g"), table]
+    return [*opening(solution, shown, found, notes, "g"), table]

@@ -7,6 +7,7 @@ import numpy as np
 
 from expfam_cvx._support.inputs import counted
 from expfam_cvx.analysis.exact.typed import typed_number
+from expfam_cvx.analysis.sparsity.thresholds import open_thresholds
 from expfam_cvx.course.derivation import derive_dual
 from expfam_cvx.course.exercises import Exam
 from expfam_cvx.kernels import Constant, Linear, Polynomial
@@ -25,7 +26,7 @@ from expfam_cvx.report.document import (
     Table,
     describe,
 )
-from expfam_cvx.report.solution_page import title
+from expfam_cvx.report.solution_page import interval_text, title
 from expfam_cvx.report.worked import worked_blocks
 
 _QUESTIONS = {
@@ -132,7 +133,7 @@ def _answers(exam: Exam) -> Table:
 
 
 def _key(answer: Any) -> dict[str, Any]:
-    return {
+    key = {
         "w": _listed(np.ravel(answer.theta)),
         "b": answer.intercept,
         "rho": answer.rho,
@@ -140,6 +141,13 @@ def _key(answer: Any) -> dict[str, Any]:
         "support": _listed(answer.support + 1),
         "margin": answer.geometric_margin,
     }
+    intervals = open_thresholds(answer)
+    for part, name in (("b", "intercept"), ("rho", "rho")):
+        if name in intervals:
+            key[part] = f"{key[part]}, or any {interval_text(intervals[name])}"
+    if "rho" in intervals and key["margin"] is not None:
+        key["margin"] = f"{key['margin']}, or that of another rho"
+    return key
 
 
 def _listed(values: Any, format: str = "") -> str:

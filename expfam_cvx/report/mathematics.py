@@ -22,6 +22,7 @@ SYMBOLS = {word[0]: rf"\{word[1:]} " for word in _GREEK.split()} | {
     "⊗": r"\otimes ",
     "∈": r"\in ",
     "∂": r"\partial ",
+    "∞": r"\infty ",
     "⇒": r"\Rightarrow ",
 }
 LINE_WIDTH = 92

@@ -12,8 +12,7 @@ from expfam_cvx.analysis.regularization_path import RegularizationPath
 from expfam_cvx.analysis.regularization_path.breakpoints import Breakpoint
 from expfam_cvx.problem import Problem
 from expfam_cvx.report.document import Document, Facts, Heading, Paragraph, Table, describe
-from expfam_cvx.report.exact_page import is_readable
-from expfam_cvx.report.solution_page import data_line, title
+from expfam_cvx.report.solution_page import data_line, is_readable, title
 
 _ERRORS = {Measure.SQUARES: "mean squared", Measure.GIVEN: "means of your error= function"}
 

@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 
 from expfam_cvx.analysis.ball import is_ball, radius
+from expfam_cvx.analysis.exact import ExactSolution
+from expfam_cvx.analysis.sparsity.thresholds import open_thresholds
 from expfam_cvx.problem import Problem
 from expfam_cvx.solution import Solution
 
@@ -23,6 +25,9 @@ def as_plain(value: object) -> Any:
         plain = {name: as_plain(getattr(value, name)) for name in _public_names(value)}
         if isinstance(value, Solution) and is_ball(value.problem):
             plain["radius"] = radius(value)
+        if isinstance(value, Solution | ExactSolution):
+            for name, (low, high) in open_thresholds(value).items():
+                plain |= {f"{name}_min": as_plain(low), f"{name}_max": as_plain(high)}
         return plain
     if isinstance(value, np.ndarray | np.generic):
         return as_plain(value.tolist())

@@ -13,6 +13,7 @@ from expfam_cvx.analysis.exact import ExactSolution
 from expfam_cvx.analysis.expansion import follows_multipliers, is_expansion
 from expfam_cvx.analysis.hints import idle_margin_rows
 from expfam_cvx.analysis.mistakes import has_residuals, training_error
+from expfam_cvx.analysis.sparsity.thresholds import Interval, is_left_to_sparsity, open_thresholds
 from expfam_cvx.certificate import proved
 from expfam_cvx.kernels.base import Constant, Sum
 from expfam_cvx.losses.base import CERTIFIED_GAP
@@ -33,6 +34,7 @@ from expfam_cvx.solution import Solution
 
 MOST_ROWS = 10
 MOST_WEIGHTS = 12
+MOST_DIGITS = 12
 DUST = 64 * EPS
 """What the sums behind a score leave of a zero, as a share of the largest margin."""
 NO_EXPANSION = "does not add up to theta, so it cannot score a new point"
@@ -97,7 +99,10 @@ def _solution(solution: Solution) -> Document:
     if len(idle := idle_margin_rows(solution)):
         rows = f"rows {listing(idle, 6)} lie" if len(idle) > 1 else f"row {idle[0]} lies"
         notes["note"] = f"{rows} on the margin with a multiplier of 0, so alpha may not be unique"
-    return [*opening(without_dust(solution), facts, notes), Table(columns, most_rows=MOST_ROWS)]
+    return [
+        *opening(solution, without_dust(solution), facts, notes),
+        Table(columns, most_rows=MOST_ROWS),
+    ]
 
 
 def geometry_facts(solution: Solution | ExactSolution, style: str = ".6g") -> dict[str, str]:
@@ -110,22 +115,54 @@ def geometry_facts(solution: Solution | ExactSolution, style: str = ".6g") -> di
 
 def opening(
     solution: Solution | ExactSolution,
+    shown: Solution | ExactSolution,
     found: dict[str, str],
     notes: dict[str, str] | None = None,
     style: str = ".6g",
 ) -> Document:
-    """The problem, how its answer was `found`, and the answer's few numbers."""
+    """The problem, how its answer was `found`, and its few numbers as they are `shown`."""
     problem = solution.problem
     facts = {"data": data_line(problem), **found}
-    if solution.theta is not None and solution.theta.size <= MOST_WEIGHTS:
-        facts["theta"] = cell_text(solution.theta, style)
+    if shown.theta is not None and shown.theta.size <= MOST_WEIGHTS:
+        facts["theta"] = cell_text(shown.theta, style)
     if problem.intercept:
-        facts["intercept"] = cell_text(solution.intercept, style)
-    if solution.rho is not None:
-        facts["rho"] = cell_text(solution.rho, style)
+        facts["intercept"] = cell_text(shown.intercept, style)
+    if shown.rho is not None:
+        facts["rho"] = cell_text(shown.rho, style)
+    for name, interval in open_thresholds(solution).items():
+        facts[name] += f", not unique: over all optima it runs {interval_text(interval)}"
+        if name == "rho" and (is_ball(problem) or shown.geometric_margin is not None):
+            length = "radius" if is_ball(problem) else "geometric margin"
+            facts[name] += f", and the {length} changes with it"
+    if is_left_to_sparsity(problem):
+        for name in facts.keys() & {"intercept", "rho"}:
+            facts[name] += "; sparsity tells whether other optima have another"
     facts["support"] = support_line(problem, len(solution.support))
     formula = [Math(problem.objective.primal_math)] if problem.objective.primal_math else []
     return [title(problem), *formula, Facts(facts | (notes or {}))]
+
+
+def interval_text(interval: Interval) -> str:
+    low, high = (ends if np.ndim(interval.low) else ends[0] for ends in end_texts(interval))
+    return f"from {cell_text(low)} to {cell_text(high)}"
+
+
+def end_texts(interval: Interval) -> tuple[list[str], list[str]]:
+    """The low and the high end of each entry, with enough digits to tell them apart."""
+    lows, highs = [], []
+    for low, high in zip(*map(np.ravel, interval), strict=True):
+        ends = (low, high) if is_readable([low, high]) else (float(low), float(high))
+        is_narrow = low != high and cell_text(ends[0]) == cell_text(ends[1])
+        texts = [cell_text(end, ".15g" if is_narrow else ".6g").replace("inf", "∞") for end in ends]
+        lows.append(texts[0])
+        highs.append(texts[1])
+    return lows, highs
+
+
+def is_readable(values: Any) -> bool:
+    """Whether fractions, or their roots, are short enough to set on a page."""
+    parts = (getattr(v, "square", v) for v in np.ravel(values) if not isinstance(v, float))
+    return all(max(abs(v.numerator), v.denominator) < 10**MOST_DIGITS for v in parts)
 
 
 def support_line(problem: Problem, count: int) -> str:

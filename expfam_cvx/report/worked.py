@@ -9,6 +9,7 @@ from expfam_cvx.analysis.exact import ExactSolution
 from expfam_cvx.analysis.exact.arithmetic import as_fractions
 from expfam_cvx.analysis.exact.rational_data import RationalProblem
 from expfam_cvx.analysis.expansion import is_expansion
+from expfam_cvx.analysis.sparsity.thresholds import Interval, open_thresholds
 from expfam_cvx.analysis.training_rows import gram_matrix
 from expfam_cvx.course.derivation import Derivation, derive_dual
 from expfam_cvx.course.derivation.notation import Notation, notation_for
@@ -24,14 +25,15 @@ from expfam_cvx.report.decision_formulas import (
 )
 from expfam_cvx.report.derivation_page import derivation_blocks
 from expfam_cvx.report.document import Block, Facts, Heading, Math, Paragraph, Sentence, Table
-from expfam_cvx.report.exact_page import in_float64, is_readable, proof_text, shortened
+from expfam_cvx.report.exact_page import in_float64, proof_text, shortened
 from expfam_cvx.report.latex import as_latex
 from expfam_cvx.report.markdown import as_markdown
-from expfam_cvx.report.solution_page import data_line, title, without_dust
+from expfam_cvx.report.solution_page import data_line, end_texts, is_readable, title, without_dust
 from expfam_cvx.solution import Solution
 
 MOST_GRAM_ROWS = 12
 MOST_DATA_SHAPE = (24, 8)
+_LETTERS = {"intercept": "b", "rho": "ρ"}
 
 
 def worked_solution(
@@ -73,6 +75,7 @@ def worked_blocks(result: Solution | ExactSolution | Derivation, name: Any) -> I
     shown = without_dust(result) if isinstance(result, Solution) else result
     yield Heading("Optimum")
     yield from _optimum(shown, notation)
+    yield from _other_optima(open_thresholds(result), notation)
     yield Heading("Optimality conditions")
     yield from condition_blocks(result, data, notation, derivation.dual_alpha)
     yield Heading("Decision function")
@@ -140,6 +143,26 @@ def _optimum(solution: Solution | ExactSolution, notation: Notation) -> Iterator
         is_plain = solution.problem.layout.is_flat and solution.problem.loss.threshold in (0, 1)
         name = f"1/{length}" if solution.rho is None else f"ρ/{length}"
         yield _equation(name if is_plain else "γ", solution.geometric_margin)
+
+
+def _other_optima(intervals: dict[str, Interval], notation: Notation) -> Iterator[Block]:
+    bounds = []
+    for name, interval in intervals.items():
+        for at, (low, high) in enumerate(zip(*end_texts(interval), strict=True), notation.first):
+            letter = f"b_{at}" if np.ndim(interval.low) else _LETTERS[name]
+            if low != high:
+                above, below = ("<" if "∞" in end else "≤" for end in (low, high))
+                bounds.append(f"{low} {above} {letter} {below} {high}")
+    if not bounds:
+        return
+    names = " and ".join(f"${_LETTERS[name]}$" for name in intervals)
+    verb = "is" if len(intervals) == 1 else "are"
+    yield Sentence(
+        f"This is one optimum of many, since {names} {verb} not unique. Over all of them,"
+    )
+    yield Math(", ".join(bounds))
+    if len(bounds) > 1:
+        yield Paragraph("Each takes every value in its interval, but perhaps not independently.")
 
 
 def _equation(name: str, values: Any) -> Math:

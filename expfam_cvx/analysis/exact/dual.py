@@ -138,10 +138,10 @@ class RationalDual:
 
     def centred(self, z: Numbers, gradient: Numbers, thresholds: Numbers) -> Numbers:
         """Thresholds in the middle of what the optimum allows, or at its one end, as in `solve`."""
-        k = self.layout.n_classes
-        is_open = [False, *[self.has_intercept] * (k - 1), bool(self.total)]
-        directions = np.eye(k + 1, dtype=int)[is_open]
-        if k == 2 and len(directions) == 2:  # each class has a threshold of its own
+        directions = self._open_directions()
+        if (
+            self.layout.n_classes == 2 and len(directions) == 2
+        ):  # each class has a threshold of its own
             directions = np.array([[0, 1, 1], [0, 1, -1]])
         for direction in directions.astype(object):
             change = self._shifted(np.zeros(self.layout.shape, dtype=object), direction)
@@ -151,6 +151,17 @@ class RationalDual:
             step = sum(ends) / len(ends) if ends else 0
             thresholds, gradient = thresholds + direction * step, gradient + change * step
         return thresholds
+
+    def leeway(self, z: Numbers, thresholds: Numbers) -> tuple[Numbers, Numbers, Numbers]:
+        """D, A and h such that thresholds + u @ D is optimal just if A @ u <= h."""
+        directions = self._open_directions().astype(object)
+        room = self._room(z, self.gradient(z, self.margins(z), thresholds))
+        still = np.zeros(self.layout.shape, dtype=object)
+        rates = np.array([self._room(z, self._shifted(still, each)) for each in directions]).T
+        if self.data.structure.total_is_floor:  # rho cannot be negative
+            rates = np.vstack([rates, directions[:, -1]])
+            room = np.append(room, thresholds[-1:])
+        return directions, -rates, room
 
     def is_capped(self, a: Numbers) -> Mask:
         """The entries that meet their own cap, or whose row meets its; for balls, that may."""
@@ -181,6 +192,12 @@ class RationalDual:
         if not holds:
             raise NotCertifiedError(FAILED_PROOF)
         return self.value(z, margins)
+
+    def _open_directions(self) -> Numbers:
+        """The thresholds that are variables. Only differences of intercepts matter."""
+        k = self.layout.n_classes
+        is_open = [False, *[self.has_intercept] * (k - 1), bool(self.total)]
+        return np.eye(k + 1, dtype=int)[is_open]
 
     def _shifted(self, margins: Numbers, thresholds: Numbers) -> Numbers:
         intercepts = self.layout.intercept_margins(thresholds[:-1])

@@ -24,6 +24,15 @@ def stated_fields(
     statement: RationalStatement, start: Point | None, refusal: ExpfamError | None
 ) -> Fields:
     """The optimum, whatever the start. `refusal` is raised if there proves to be none."""
+    y, z = stated_optimum(statement, start, refusal)
+    P, q, *_ = statement.program
+    return _fields(statement, y, z, (_times(P, y) / 2 + q) @ y + statement.written[0][-1][0])
+
+
+def stated_optimum(
+    statement: RationalStatement, start: Point | None, refusal: ExpfamError | None
+) -> tuple[Numbers, Numbers]:
+    """The variables y and the multipliers z, proved."""
     (P, q, A, b), is_equation = statement.program, statement.is_equation
     is_free = np.append(np.ones(len(q), dtype=bool), is_equation)
     guess = np.append(np.full(len(q), 0.499), _active_rows(statement, start))
@@ -41,7 +50,7 @@ def stated_fields(
     )
     if not holds:
         raise NotCertifiedError(FAILED_PROOF)
-    return _fields(statement, y, z, (curved / 2 + q) @ y + statement.written[0][-1][0])
+    return y, z
 
 
 def _solved(matrix: Numbers, offsets: Numbers, is_free: Numbers, guess: Floats) -> Numbers:

@@ -15,6 +15,7 @@ from expfam_cvx.analysis.refitting import check_jobs
 from expfam_cvx.analysis.sparsity.leave_one_out import leave_one_out_bound, left_out
 from expfam_cvx.analysis.sparsity.side_by_side import SideBySide, set_side_by_side
 from expfam_cvx.analysis.sparsity.states import count_states, entry_states
+from expfam_cvx.analysis.sparsity.thresholds import threshold_ranges
 from expfam_cvx.analysis.sparsity.truncation import rows_needed
 from expfam_cvx.errors import InputError
 from expfam_cvx.losses.optima import NOT_EXACT, OptimalSet
@@ -111,7 +112,7 @@ class Sparsity(Tabular):
 
     @cached_property
     def _threshold_ranges(self) -> tuple[Floats, Floats]:
-        return self._face.threshold_ranges()
+        return threshold_ranges(self._face)
 
     @cached_property
     def _theta_ranges(self) -> tuple[Floats | None, Floats | None]:

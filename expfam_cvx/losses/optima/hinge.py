@@ -15,7 +15,6 @@ import scipy.sparse as sp
 
 from expfam_cvx._support.arrays import EPS, Floats, Indices, Mask
 from expfam_cvx.errors import InputError
-from expfam_cvx.losses.kkt import Demands
 from expfam_cvx.losses.optima.base import DUST, NOT_EXACT, OptimalSet
 from expfam_cvx.losses.optima.null_space import cancelling, first_equal, gram_noise, unit_gram
 from expfam_cvx.losses.optima.polytope import TOLERANCE, Polytope, Sparse
@@ -23,18 +22,29 @@ from expfam_cvx.spaces import Point
 from expfam_cvx.spaces.basis import pivoted_cholesky
 
 if TYPE_CHECKING:
+    from expfam_cvx.losses.closed_form import ClosedForm
     from expfam_cvx.losses.hinge import Hinge
 
 
-class HingeOptima(OptimalSet):
-    def __init__(self, loss: Hinge, point: Point) -> None:
+class PrimalOptima(OptimalSet):
+    """A closed form's optima with the multipliers held, which take one pass over the rows."""
+
+    def __init__(self, loss: ClosedForm, point: Point) -> None:
         super().__init__(loss, point)
-        self.dual_set, (m, self._q) = loss.dual_set, point.a.shape
-        self.a, surplus = loss.dual_set.snap(point.a, DUST), loss.surplus(point)
-        residual = -Demands.of(loss, self.a).room(surplus).min(initial=0)
+        self.a = loss.dual_set.snap(point.a, DUST)
+        self._surplus = loss.surplus(point)
+        demands = loss.demands(self.a)
+        residual = 0 if demands is None else -demands.room(self._surplus).min(initial=0)
         if residual > 1000 * self.tolerance:
             raise InputError(NOT_EXACT)
         self.tolerance += 4 * residual
+
+
+class HingeOptima(PrimalOptima):
+    def __init__(self, loss: Hinge, point: Point) -> None:
+        super().__init__(loss, point)
+        self.dual_set, (m, self._q) = loss.dual_set, point.a.shape
+        surplus = self._surplus
         # A row with slack under a cap on its sum is pinned to that cap.
         has_room = self.a < self.dual_set.entry_cap
         slack = np.max(-surplus, axis=1, where=has_room, initial=0) * self.dual_set.is_full(self.a)
