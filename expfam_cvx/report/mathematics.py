@@ -41,6 +41,7 @@ def typeset(formula: str) -> str:
     formula = re.sub(r"√(\d+)", r"\\sqrt{\1}", formula)
     formula = re.sub(r"(?<=\d)e\+?(-?)0*(\d+)", r" \\times 10^{\1\2}", formula)
     formula = re.sub(r"([_^])([a-zA-Z0-9]+(?:,\d+)*)", r"\1{\2}", formula)
+    formula = re.sub(r"\^(\(\d+\))", r"^{\1}", formula)
     formula = formula.replace("*", r"^{\ast}")
     formula = re.sub(r"\b(log|exp|max|min|tanh)(?![a-z])", r"\\\1", formula)
     formula = formula.replace(" noise", r"\,\text{noise}")

@@ -13,7 +13,7 @@ import scipy.optimize
 LETTERS = "ijyzcdkln"
 TOKEN = re.compile(
     r"\d+(?:\.\d+)?(?:e[-+]\d+)?|log|exp|(?:max|Σ)(?:_[a-z]+)?|φ\(x_\w(?:, \w)?\)|f_\w\(x_\w\)"
-    r"|[^\W\d²]\*?(?:_(?:[a-z]+|\d+(?:,\d+)*))?|\S"
+    r"|[^\W\d²](?:\*|\^\(\d+\))?(?:_(?:[a-z]+|\d+(?:,\d+)*))?|\S"
 )
 ENDS = {"+", "−", ")", "⟩", ",", "≥", "≤", "=", ""}
 
@@ -29,7 +29,7 @@ def spread(array, letters, is_batch=False):
 
 @cache
 def name_and_letters(token):
-    if "(" in token:
+    if "(x" in token:
         letters = re.findall(r"_(\w)", token)[::-1] + re.findall(r", (\w)", token)
         return token[0] + "()" * len(letters), "".join(letters)
     name, _, letters = token.partition("_")

@@ -11,6 +11,7 @@ from typer.testing import CliRunner
 
 import expfam_cvx as ef
 from expfam_cvx.cli import app
+from expfam_cvx.course.derivation import narration
 from expfam_cvx.course.derivation.loops import rolled_up
 from expfam_cvx.course.derivation.stating import in_numbers
 from tests.course import printed, statements
@@ -407,3 +408,147 @@ def test_a_subset_is_named_by_its_rows_as_the_caller_counts_them():
     assert "A picks the rows 3, 6, 7:" in text
     assert "B picks the rows 2, 4, 5:" in text
     assert "A = " not in text
+
+
+def with_hinge(extra):
+    return lambda m: statements.penalised(m, 2 * cp.sum(statements.hinge(m)) + extra(m))
+
+
+def check_numbers(problem):
+    derivation = ef.derive_dual(problem)
+    found = printed.maximum(derivation.dual_in_numbers, {}, {})[0]
+    assert found == pytest.approx(ef.solve(problem).value, rel=1e-4)
+    return derivation
+
+
+@pytest.mark.parametrize(
+    "loss",
+    [
+        *(lambda m, k=k: cp.sum_largest(statements.hinge(m), k) for k in (6, 6.5, 50)),
+        lambda m: cp.sum(cp.sum_largest(statements.hinge(m), 3, axis=1)),
+        lambda m: -cp.sum_smallest(-statements.hinge(m), 7),
+    ],
+)
+def test_the_largest_of_too_few_entries_are_all_of_them(loss):
+    problem = SOFT.replace(objective=lambda m: statements.penalised(m, 2 * loss(m)))
+    assert ef.derive_dual(problem).dual == ef.derive_dual(SOFT).dual.replace("C", "2")
+
+
+@pytest.mark.parametrize("k", [0.5, 2.5, 5.5])
+def test_a_fraction_of_the_largest_entries(k):
+    def write(m):
+        return statements.penalised(m, 2 * cp.sum_largest(statements.hinge(m), k))
+
+    check(ef.Problem(write, X, TWO))
+
+
+NONE = np.zeros(6, dtype=bool)
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        with_hinge(lambda m: cp.sum(cp.pos(1 - m.margins[NONE]))),
+        with_hinge(lambda m: TARGETS[NONE] @ m.f[NONE] + cp.sum_squares(m.f[3:3])),
+        with_hinge(lambda m: cp.sum_largest(m.f[NONE], 2) + cp.sum(cp.logistic(m.f[NONE]))),
+        lambda m: statements.penalised(m, 2 * cp.sum(statements.hinge(m)), m.margins[NONE] >= 1),
+        with_hinge(lambda m: cp.sum(cp.hstack([m.f[NONE], np.zeros(2)]))),
+    ],
+)
+def test_an_empty_selection_adds_nothing(write):
+    dual = ef.derive_dual(SOFT.replace(objective=write)).dual
+    assert dual == ef.derive_dual(SOFT).dual.replace("C", "2")
+
+
+TENTHS = np.array([0.1, 0.2, 0.3, 0.3, 0.2, 0.1])
+PATH = np.array([[1, -1, 0], [-1, 2, -1], [0, -1, 1]])
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        lambda m: cp.abs((TENTHS - TENTHS.mean()) @ m.f),
+        lambda m: cp.quad_form(m.f, np.eye(6) - 1 / 6),
+        lambda m: cp.quad_form(m.f[:3], PATH),
+    ],
+)
+def test_what_cancels_leaves_no_dust(extra):
+    """Each term is the same for f + b, so it adds nothing to the balance."""
+    derivation = check_numbers(SOFT.replace(objective=with_hinge(extra)))
+    assert ", Σ_i α_i y_i = 0" in derivation.dual
+    assert not re.search(r"\de-\d", str(derivation))
+
+
+def test_a_tiny_number_that_was_typed_is_kept():
+    costs = np.array([1, 1, 1, 1, 1, 1e-20])
+    write = with_hinge(lambda m: costs @ cp.abs(m.f))
+    assert "1e-20" in str(ef.derive_dual(SOFT.replace(objective=write)))
+
+
+def test_rounding_makes_no_new_constraint_of_an_equation_that_the_others_imply():
+    spread = np.eye(4) - 1 / 4 + np.diag([0, 0.3, 0.7, 0])
+    write = with_hinge(lambda m: cp.quad_form(m.margins[:, 0], spread))
+    check_numbers(ef.Problem(write, X[:4], THREE[:4], intercept=True))
+
+
+def a_slack_for_each_row(m):
+    xi = [cp.Variable(name=f"xi{i}", nonneg=True) for i in range(m.n_samples)]
+    limits = [m.margins[i] >= 1 - slack for i, slack in enumerate(xi)]
+    return statements.penalised(m, 2 * cp.sum(cp.hstack(xi)), *limits)
+
+
+def a_maximum_for_each_row(m):
+    worst = (cp.max(cp.pos(1 - m.margins[i])) for i in range(m.n_samples))
+    return statements.penalised(m, 2 * sum(worst))
+
+
+@pytest.mark.parametrize("y", [TWO, THREE], ids=["two", "three"])
+@pytest.mark.parametrize("write", [a_slack_for_each_row, a_maximum_for_each_row])
+def test_a_loop_of_variables_or_of_vectors_reads_as_the_textbooks_index(write, y):
+    problem = ef.Problem(ef.SoftMargin(2), np.tile(X, (5, 1)), np.tile(y, 5), intercept=True)
+    textbook = ef.derive_dual(problem).dual.replace("C", "2")
+    assert ef.derive_dual(problem.replace(objective=write)).dual == textbook
+
+
+def states(m):
+    s = [cp.Variable() for _ in range(m.n_samples)]
+    steps = [s[i + 1] == s[i] / 2 + m.margins[i, 0] for i in range(m.n_samples - 1)]
+    return statements.penalised(m, sum(cp.square(each - 1) for each in s), s[0] == 0, *steps)
+
+
+def prefixes(m):
+    limits = [cp.sum(m.margins[: i + 1]) >= i - 4 for i in range(m.n_samples)]
+    return statements.penalised(m, cp.sum_squares(m.margins + 1), *limits)
+
+
+def windows(m):
+    f = m.margins[:, 0]
+    bends = (cp.square(np.array([1, -2, 1]) @ f[i : i + 3] - 1) for i in range(m.n_samples - 2))
+    return statements.penalised(m, sum(bends))
+
+
+def neighbours(m):
+    gaps = (m.margins[i] - m.margins[i + 1] for i in range(m.n_samples - 1))
+    return statements.penalised(m, sum(cp.sum_squares(gap - 1) for gap in gaps))
+
+
+@pytest.mark.parametrize("y", [TWO, THREE], ids=["two", "three"])
+@pytest.mark.parametrize("write", [states, prefixes, windows, neighbours])
+def test_a_chain_has_as_many_letters_at_any_length(write, y, monkeypatch):
+    monkeypatch.setattr(narration, "MOST_MULTIPLIERS", 20)
+    short = check_numbers(ef.Problem(write, X, y))
+    long = ef.derive_dual(ef.Problem(write, np.tile(X, (5, 1)), np.tile(y, 5)))
+    assert len(long.constants) == len(short.constants)
+
+
+def test_a_recursion_that_no_index_can_write_has_numbered_letters(monkeypatch):
+    def queue(m):
+        backlog = total = 0
+        for margin in m.margins[:, 0]:
+            backlog = cp.pos(backlog / 2 + 1 - margin)
+            total = total + backlog
+        return statements.penalised(m, total)
+
+    monkeypatch.setattr(narration, "MOST_MULTIPLIERS", 24)
+    derivation = check_numbers(ef.Problem(queue, X, TWO))
+    assert "^{(2)}" in ef.worked_solution(derivation, "latex")

@@ -39,9 +39,9 @@ def as_matrices(atom: Any) -> tuple[Floats, list[tuple[Any, Floats]]]:
     base = [np.zeros(a.shape) if a.variables() else dense(a.value, a.shape) for a in atom.args]
     offset, matrices = np.array(dense(atom.numeric(base), atom.shape)), []
     for argument, unit in zip(atom.args, base, strict=True):
-        if not argument.variables():
+        if not argument.variables() or not argument.size:
             continue
-        _require_small(atom.size * argument.size)
+        require_small(atom.size * argument.size)
         matrix = np.zeros(atom.shape + argument.shape)
         for place in np.ndindex(argument.shape):
             unit[place] = 1
@@ -53,12 +53,12 @@ def as_matrices(atom: Any) -> tuple[Floats, list[tuple[Any, Floats]]]:
 
 def dense(value: Any, shape: tuple[int, ...]) -> Any:
     if scipy.sparse.issparse(value):
-        _require_small(np.prod(shape))
+        require_small(np.prod(shape))
         value = value.toarray()
     return np.reshape(np.asarray(value, dtype=float), shape)
 
 
-def _require_small(entries: Any) -> None:
+def require_small(entries: Any) -> None:
     if entries > MOST_MAP_ENTRIES:
         raise Underivable(
             f"it selects or mixes entries by a matrix of more than {MOST_MAP_ENTRIES:,} numbers"

@@ -226,6 +226,7 @@ class Formula:
     def values(self, at: tuple[Index, ...]) -> Floats:
         """The numbers of a constant formula, with an axis for each index."""
         total = np.zeros([index.size for index in at])
+        sizes = np.zeros(total.shape)
         for term in self.terms:
             label = {index: place for place, index in enumerate([*at, *term.over])}
             operands: list[Any] = [np.ones(total.shape), list(range(len(at)))]
@@ -237,7 +238,9 @@ class Formula:
                     array = factor.arguments[0].values(axes)
                 operands += [np.power(array, float(power)), [label[index] for index in axes]]
             total = total + term.number * np.einsum(*operands, list(range(len(at))))
-        return total
+            operands[::2] = map(np.abs, operands[::2])
+            sizes = sizes + abs(term.number) * np.einsum(*operands, list(range(len(at))))
+        return np.where(np.abs(total) <= ROUNDING * sizes, 0, total)  # terms that cancel
 
 
 def number(value: float) -> Formula:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from expfam_cvx._support.arrays import Floats
 from expfam_cvx.course.derivation.algebra import (
     ROUNDING,
     Entry,
@@ -33,11 +34,29 @@ def filled_in(program: Indexed) -> Indexed:
                 _filled(side.renamed(names), coordinate)
                 for side in (constraint.left, constraint.right)
             )
-            if left - right:
-                constraints.append(Relation(left, constraint.sign, right))
+            if not (relation := Relation(left, constraint.sign, right)).always_holds:
+                constraints.append(relation)
     symbols = program.symbols
     terms = sorted(_filled(program.goal).terms, key=lambda term: _order(term, symbols))
     return Indexed(Formula(tuple(terms)), tuple(dict.fromkeys(constraints)))
+
+
+def without_implied(program: Indexed) -> Indexed:
+    """Less the equations that follow from earlier ones, which once rounded they would not."""
+    gaps = [each.gap for each in program.constraints if each.sign == "="]
+    products = list(dict.fromkeys(term.factors for gap in gaps for term in gap.terms))
+    rows: list[Floats] = []
+    kept = []
+    for constraint in program.constraints:
+        if constraint.sign == "=":
+            numbers = {term.factors: term.number for term in constraint.gap.terms}
+            row = np.array([numbers.get(product, 0) for product in products])
+            row = row / np.abs(row).max()
+            if np.linalg.matrix_rank([*rows, row], tol=ROUNDING) == len(rows):
+                continue
+            rows.append(row)
+        kept.append(constraint)
+    return Indexed(program.goal, tuple(kept))
 
 
 def _filled(formula: Formula, coordinate: int = 0) -> Formula:

@@ -1,48 +1,101 @@
 """Roll up what a Python loop wrote, so that it reads as one formula with an index.
 
-Scalar expressions are turns of one loop if they differ only in their constants, and in which entry
-of an array they take. Their constraints become one between vectors, and their terms one sum.
+Expressions are turns of one loop if they differ only in their constants, and in which entries of an
+array they take. Their constraints become one between arrays, and their terms one sum. Variables
+that a loop made are first joined into one array.
+
+The *stack* of some turns has a row for each, with the turn's entries flat. It is a vector if a turn
+is a scalar. What all turns share is not repeated, but left to broadcasting.
 """
 
 import functools
 import operator
 import pickle
-from collections.abc import Callable, Hashable, Iterator
+import re
+from collections.abc import Callable, Container, Hashable, Iterator
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
 from cvxpy.atoms.affine.add_expr import AddExpression
 from cvxpy.atoms.affine.binary_operators import DivExpression, MulExpression
+from cvxpy.atoms.affine.hstack import Hstack
 from cvxpy.atoms.affine.index import index, special_index
 from cvxpy.atoms.affine.promote import Promote
 from cvxpy.atoms.affine.sum import Sum
 from cvxpy.atoms.affine.unary_operators import NegExpression
+from cvxpy.atoms.affine.vstack import Vstack
 from cvxpy.atoms.elementwise.elementwise import Elementwise
 from cvxpy.constraints import Equality, Inequality
 
+from expfam_cvx.course.derivation.affine import dense, require_small
 from expfam_cvx.objectives import Program
 
 FEWEST_TURNS = 3
 """Two alike are as likely to be written out, like the two sides of a bound."""
+FEWEST_VARIABLES = 5
+"""Fewer of one name and shape may each have a part of its own, and there are letters for them."""
+_BOUNDS = {"nonneg", "nonpos", "pos", "neg", "bounds"}
+"""The attributes of a variable that its `domain` says in full."""
 
 _OPERATORS: dict[type, Callable[..., Any]] = {
     AddExpression: lambda *terms: functools.reduce(operator.add, terms),
     NegExpression: operator.neg,
     cp.multiply: cp.multiply,
-    MulExpression: cp.multiply,
     DivExpression: operator.truediv,
     Inequality: operator.le,
     Equality: operator.eq,
-    **dict.fromkeys((Sum, Promote, cp.reshape), lambda scalar: scalar),
+    **dict.fromkeys((Promote, cp.broadcast_to), lambda spread: spread),
 }
-"""What each kind of node does to scalars, done to each entry of vectors."""
+"""What each kind of node does to each entry, done to stacks."""
+_ON_SCALARS: dict[type, Callable[..., Any]] = {
+    MulExpression: cp.multiply,
+    **dict.fromkeys((Sum, cp.reshape, cp.max, cp.min), lambda scalar: scalar),
+    **dict.fromkeys((cp.norm1, cp.norm_inf), cp.abs),
+}
+_REDUCTIONS = (Sum, cp.max, cp.min, cp.norm1, cp.norm_inf, cp.log_sum_exp, cp.quad_over_lin)
+_SELECTIONS = (index, special_index)
 
 
-def rolled_up(program: Program) -> Program:
-    constraints = [stack for stack, _ in _loops(program.constraints)]
-    goal = _with_sums(cp.Minimize(program.minimize).args[0])
-    return Program(minimize=goal, subject_to=list(map(_with_sums, constraints)))
+def rolled_up(program: Program, of_model: Container[int] = ()) -> Program:
+    """The same program, with its variables' bounds as constraints. `of_model` has ids to keep."""
+    whole = cp.Problem(cp.Minimize(program.minimize), program.constraints)
+    bounds = [bound for variable in whole.variables() for bound in variable.domain]
+    entries = _joined([each for each in whole.variables() if each.id not in of_model])
+    goal = _replaced(whole.objective.args[0], entries)
+    constraints = [_replaced(each, entries) for each in [*program.constraints, *bounds]]
+    stacks = [stack for stack, _ in _loops(constraints)]
+    return Program(minimize=_with_sums(goal), subject_to=list(map(_with_sums, stacks)))
+
+
+def _joined(variables: list[Any]) -> dict[int, Any]:
+    """For the id of each of many variables that are alike, its part of one array."""
+    alike: dict[tuple[str, tuple[int, ...]], list[Any]] = {}
+    for variable in variables:
+        if variable.size and not odd_attributes(variable):
+            is_named = variable.name() != f"var{variable.id}"
+            stem = re.sub(r"[\W_]*\d[\W\d_]*", "", variable.name()) if is_named else ""
+            alike.setdefault((stem, variable.shape), []).append(variable)
+    parts: dict[int, Any] = {}
+    for (stem, shape), group in alike.items():
+        if len(group) >= FEWEST_VARIABLES:
+            array = cp.Variable((len(group), *shape), name=stem or None)
+            parts |= {variable.id: array[at] for at, variable in enumerate(group)}
+    return parts
+
+
+def odd_attributes(leaf: Any) -> list[str]:
+    return [name for name, value in leaf.attributes.items() if name not in _BOUNDS and value]
+
+
+def _replaced(node: Any, entries: dict[int, Any]) -> Any:
+    if isinstance(node, cp.Variable):
+        return entries.get(node.id, node)
+    return _rebuilt(node, [_replaced(argument, entries) for argument in node.args])
+
+
+def _rebuilt(node: Any, arguments: list[Any]) -> Any:
+    return node if all(map(operator.is_, arguments, node.args)) else node.copy(arguments)
 
 
 def _with_sums(node: Any) -> Any:
@@ -50,8 +103,11 @@ def _with_sums(node: Any) -> Any:
         terms = [cp.sum(each) if is_loop else each for each, is_loop in _loops(node.args)]
         if len(terms) < len(node.args):
             return _OPERATORS[AddExpression](*map(_with_sums, terms))
-    arguments = list(map(_with_sums, node.args))
-    return node if all(map(operator.is_, arguments, node.args)) else node.copy(arguments)
+    if isinstance(node, Vstack) or (isinstance(node, Hstack) and node.ndim == 1):
+        (stack, is_loop), *others = _loops(node.args)
+        if is_loop and not others and stack.size == node.size:
+            return cp.reshape(_with_sums(stack), node.shape, order="C")
+    return _rebuilt(node, list(map(_with_sums, node.args)))
 
 
 def _loops(nodes: Any) -> Iterator[tuple[Any, bool]]:
@@ -62,7 +118,7 @@ def _loops(nodes: Any) -> Iterator[tuple[Any, bool]]:
     found = {place: (node, False) for place, node in enumerate(nodes)}
     for first, *later in (each for each in alike.values() if len(each) >= FEWEST_TURNS):
         stack = _stacked([nodes[place] for place in (first, *later)])
-        if nodes[first].size < stack.size:  # or else one thing is merely repeated
+        if stack.shape[:1] == (1 + len(later),):  # or else one thing is merely repeated
             found[first] = stack, True
             for place in later:
                 del found[place]
@@ -70,14 +126,23 @@ def _loops(nodes: Any) -> Iterator[tuple[Any, bool]]:
 
 
 def _kind(node: Any) -> str:
-    if node.size != 1:
+    if not node.size or not all(argument.size for argument in node.args):
         return "other"
     if not node.variables() and not node.parameters():
         return "number" if isinstance(node, cp.Expression) else "other"
-    if isinstance(node, index | special_index):
+    if isinstance(node, _SELECTIONS):
         return "entry"
-    if all(argument.size == 1 for argument in node.args):
-        return "scalar" if type(node) in _OPERATORS or isinstance(node, Elementwise) else "other"
+    if type(node) in _OPERATORS or isinstance(node, Elementwise):
+        is_entrywise = all(each.size == 1 or each.shape == node.shape for each in node.args)
+        return "entrywise" if is_entrywise else "other"
+    if node.size > 1:
+        return "other"
+    if type(node) is Sum and isinstance(node.args[0], _SELECTIONS):
+        return "dot"
+    if type(node) in _ON_SCALARS and all(argument.size == 1 for argument in node.args):
+        return "entrywise"
+    if type(node) in _REDUCTIONS and not any(each.variables() for each in node.args[1:]):
+        return "reduction"
     is_product = type(node) is MulExpression and all(each.ndim == 1 for each in node.args)
     return "dot" if is_product and isinstance(_factors(node)[0], cp.Constant) else "other"
 
@@ -87,16 +152,27 @@ def _factors(product: Any) -> list[Any]:
     return sorted(product.args, key=lambda factor: not isinstance(factor, cp.Constant))
 
 
+def _source(node: Any) -> tuple[Any, Any]:
+    """The array that an expression selects from, perhaps itself, and the flat places in that."""
+    if type(node) not in _SELECTIONS:
+        return node, np.arange(node.size)
+    array, places = _source(node.args[0])
+    return array, np.ravel(node.numeric([places.reshape(node.args[0].shape)])).astype(int)
+
+
 def _pattern(node: Any) -> Hashable:
     """What all the turns of a loop have in common."""
     kind = _kind(node)
-    if kind == "scalar":
-        data = node.get_data() if type(node) not in _OPERATORS else None  # such as a power
+    if kind in ("entrywise", "reduction"):
+        is_atom = issubclass(type(node), Elementwise)
+        data = node.get_data() if is_atom else None  # such as a power
         settings = [getattr(each, "value", each) for each in data or ()]
-        return node.__class__, repr(settings), *map(_pattern, node.args)
-    if kind in ("entry", "dot"):
-        return kind, _identity(_factors(node)[-1])
-    return kind if kind == "number" else _identity(node)
+        return node.__class__, node.shape, repr(settings), *map(_pattern, node.args)
+    if kind == "entry":
+        return kind, node.shape, _identity(_source(node)[0])
+    if kind == "dot":
+        return kind, _identity(_source(_factors(node)[-1])[0])
+    return (kind, node.size) if kind == "number" else _identity(node)
 
 
 def _identity(node: Any) -> Hashable:
@@ -109,21 +185,60 @@ def _identity(node: Any) -> Hashable:
 
 
 def _stacked(turns: list[Any]) -> Any:
-    """A vector of nodes with one pattern, or a scalar if they are all the same."""
+    """The stack of nodes with one pattern."""
     first, kind = turns[0], _kind(turns[0])
     if kind == "number":
-        values = np.array([np.ravel(turn.value)[0] for turn in turns], dtype=float)
-        return cp.Constant(values if np.ptp(values) else values[0])
+        values = np.array([dense(turn.value, (first.size,)) for turn in turns])
+        values = values[:, 0] if np.all(values == values[:, :1]) else values
+        is_shared = np.all(values == values[0])
+        return _shared(cp.Constant(values[0])) if is_shared else cp.Constant(values)
     if kind == "entry":
-        (array,) = first.args
-        every = np.arange(array.size)
-        places = [int(np.ravel(turn.numeric([every.reshape(array.shape)]))[0]) for turn in turns]
-        flat = array if array.ndim == 1 else cp.vec(array, order="C")
-        return flat if np.array_equal(places, every) else flat[places]
+        places = np.array([_source(turn)[1] for turn in turns])
+        return _selected(_source(first)[0], places[:, 0] if first.size == 1 else places)
     if kind == "dot":
-        return np.array([_factors(turn)[0].value for turn in turns]) @ _factors(first)[1]
+        return _products(turns)
     if kind == "other":
-        return cp.reshape(first, (), order="C") if first.size == 1 and first.shape else first
+        return _shared(first)
     arguments = [_stacked(list(each)) for each in zip(*(turn.args for turn in turns), strict=True)]
-    combine = _OPERATORS.get(type(first))
+    if kind == "reduction":
+        return _reduced(first, arguments, len(turns))
+    if first.size > 1:
+        arguments = [each[:, None] if each.ndim == 1 else each for each in arguments]
+    combine = (_OPERATORS | _ON_SCALARS).get(type(first))
     return combine(*arguments) if combine else first.copy(arguments)
+
+
+def _shared(node: Any) -> Any:
+    """The stack of turns that are all this node."""
+    if not isinstance(node, cp.Expression) or not node.size or not node.shape:
+        return node
+    return cp.reshape(node, () if node.size == 1 else (1, node.size), order="C")
+
+
+def _selected(array: Any, places: Any) -> Any:
+    if np.array_equal(places.ravel(), np.arange(array.size)):
+        return array if array.shape == places.shape else cp.reshape(array, places.shape, order="C")
+    return array[np.unravel_index(places, array.shape)]
+
+
+def _products(turns: list[Any]) -> Any:
+    """Weighted sums of entries of one array, as a matrix times that array."""
+    array = _source(_factors(turns[0])[-1])[0]
+    require_small(len(turns) * array.size)
+    matrix = np.zeros((len(turns), array.size))
+    for row, turn in zip(matrix, turns, strict=True):
+        *weights, operand = _factors(turn)
+        np.add.at(row, _source(operand)[1], weights[0].value if weights else 1)
+    return matrix @ _selected(array, np.arange(array.size))
+
+
+def _reduced(atom: Any, arguments: list[Any], count: int) -> Any:
+    """An atom that takes a turn's entries to a number, applied to each row of their stack."""
+    if all(each.shape[:1] != (count,) for each in arguments):
+        return _shared(atom)
+    stack, *others = arguments
+    stack = stack[:, None] if stack.ndim == 1 else stack
+    stack = cp.broadcast_to(stack, (count, atom.args[0].size))
+    if isinstance(atom, cp.quad_over_lin):
+        return cp.sum(cp.square(stack), axis=1) / others[0]
+    return type(atom)(stack, axis=1)

@@ -9,7 +9,7 @@ import numpy as np
 from expfam_cvx._support.inputs import listing
 from expfam_cvx.analysis.training_rows import signs
 from expfam_cvx.course.derivation.algebra import Role, Symbol, added, bracket, number
-from expfam_cvx.course.derivation.filling import filled_in
+from expfam_cvx.course.derivation.filling import filled_in, without_implied
 from expfam_cvx.course.derivation.indices import Axis
 from expfam_cvx.course.derivation.lagrange import Lagrangian, Minimum
 from expfam_cvx.course.derivation.loops import rolled_up
@@ -61,7 +61,7 @@ class Narration:
     def __init__(self, problem: Problem, notation: Notation, stated: Stated) -> None:
         self.problem, self.words = problem, Vocabulary(problem, notation, stated)
         self.reader, self.write = Reader(self.words), Writer(self.words)
-        self.primal = self.reader.program(rolled_up(stated.program), stated.problem.variables())
+        self.primal = self.reader.program(rolled_up(stated.program, self.words.of_model))
         self.standard = StandardForm(self.primal)
         self.lagrangian = Lagrangian(self.standard.program, self.words)
         pairs = self.lagrangian.pairs
@@ -271,6 +271,8 @@ class Narration:
         filled = filled_in(program)
         plain = Indexed(filled.goal, tuple(dict.fromkeys(map(plainly, filled.constraints))))
         self.results["dual_in_numbers"] = self.write.program("maximise", plain)
+        if self.write.has_rounded:
+            self.results["dual_in_numbers"] = self.write.program("maximise", without_implied(plain))
         counted = "Rows" if self.problem.layout.is_flat else "Rows and labels"
         text = f"{counted} are counted from {first}."
         text += " Long numbers are rounded to six digits." * self.write.has_rounded

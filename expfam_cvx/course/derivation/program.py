@@ -25,6 +25,13 @@ class Relation:
     def free(self) -> tuple[Index, ...]:
         return in_order([*self.left.free, *self.right.free])
 
+    @property
+    def always_holds(self) -> bool:
+        """Whether it compares two numbers, and rightly."""
+        if self.gap.symbols:
+            return False
+        return not self.gap or (self.sign != "=" and bool(self.gap.values(()) >= 0))
+
     def changed(self, change: Callable[[Formula], Formula]) -> "Relation":
         return Relation(change(self.left), self.sign, change(self.right))
 

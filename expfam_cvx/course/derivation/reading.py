@@ -31,11 +31,15 @@ from expfam_cvx.course.derivation.algebra import (
     number,
 )
 from expfam_cvx.course.derivation.indices import Index, Place, in_order
+from expfam_cvx.course.derivation.loops import odd_attributes
 from expfam_cvx.course.derivation.program import Indexed, Relation, at_least, equal
 from expfam_cvx.course.derivation.vocabulary import Vocabulary
 from expfam_cvx.objectives import Program
 
-_BOUNDS = {"nonneg", "nonpos", "pos", "neg", "bounds"}
+EIGENVECTOR_ROUNDING = 1e-14
+"""What float64 leaves of a zero in an eigenvector of length 1."""
+
+_STACKS = (Hstack, Vstack, Concatenate)
 
 
 class Reader:
@@ -47,10 +51,11 @@ class Reader:
         """The atoms that were read as a minimum over a new variable."""
         self._symbols: dict[int, Symbol] = {}
 
-    def program(self, program: Program, variables: list[cp.Variable]) -> Indexed:
-        bounds = [bound for variable in variables for bound in variable.domain]
+    def program(self, program: Program) -> Indexed:
+        """Of a program that is `rolled_up`."""
         goal = self.entry(cp.Minimize(program.minimize).args[0], ())
-        relations = [*map(self._relation, [*program.constraints, *bounds]), *self.words.constraints]
+        stated = [each for each in program.constraints if all(side.size for side in each.args)]
+        relations = [*map(self._relation, stated), *self.words.constraints]
         return Indexed(goal, tuple(relation for relation in relations if relation.gap))
 
     def entry(self, expression: Any, at: Place) -> Formula:
@@ -58,6 +63,10 @@ class Reader:
         shape = expression.shape
         padded = [*[None] * len(shape), *at][len(at) :]
         place = tuple(i if size > 1 else None for i, size in zip(padded, shape, strict=True))
+        if not isinstance(expression, _STACKS) and not all(each.size for each in expression.args):
+            if isinstance(expression, cp.max | cp.min | cp.log_sum_exp):
+                raise Underivable("it takes the largest or the least of no entries")
+            return number(0)  # a sum of no terms
         if expression.variables():
             return self.words.contracted(self.read(expression, place))
         if expression.parameters() and isinstance(expression, (AffAtom, cp.Parameter)):
@@ -83,7 +92,7 @@ class Reader:
         if (known := self.words.meaning(leaf, at)) is not None:
             return known
         if leaf.id not in self._symbols:
-            if odd := [k for k, v in leaf.attributes.items() if k not in _BOUNDS and v]:
+            if odd := odd_attributes(leaf):
                 raise Underivable(f"its variable {leaf.name()} is {odd[0]}")
             self._symbols[leaf.id] = self.words.symbol_of(leaf)
         return self._symbols[leaf.id].at(*at)
@@ -162,6 +171,7 @@ class Reader:
             raise Underivable("it has a quad_form in a variable matrix")
         sizes, axes = np.linalg.eigh(dense(matrix.value, matrix.shape))
         is_kept = np.abs(sizes) >= ROUNDING * np.abs(sizes).max()
+        axes[np.abs(axes) < EIGENVECTOR_ROUNDING] = 0
         root = (axes * np.sqrt(np.abs(sizes))).T[is_kept]
         return self.entry(np.sign(sizes.sum()) * cp.sum_squares(root @ vector), ())
 
@@ -203,6 +213,8 @@ class Reader:
     @read.register(cp.sum_largest)
     def _sum_largest(self, atom: Any, at: Place) -> Formula:
         """The sum of the k largest x is the least k τ + Σ max(x - τ, 0)."""
+        if atom.k >= atom.args[0].size / atom.size:  # there are no more than k, so all count
+            return self._total(atom, at, self.entry)
         level = self._new("sum_largest", "τ", in_order(i for i in at if i is not None))
         excess = self._total(
             atom, at, lambda x, i: call("max", self.entry(x, i) - level, number(0))
@@ -258,9 +270,11 @@ class Reader:
         """What an atom reduces and over which indices, a block at a time if it was stacked."""
         (argument,) = atom.args
         axis = getattr(argument, "axis", int(isinstance(argument, Hstack) and argument.ndim > 1))
-        is_stack = isinstance(argument, Hstack | Vstack | Concatenate) and atom.axis in (None, axis)
+        is_stack = isinstance(argument, _STACKS) and atom.axis in (None, axis)
         blocks = []
         for block in argument.args if is_stack else [argument]:
+            if not block.size:
+                continue
             if isinstance(argument, Vstack) and block.ndim < 2 and is_stack:
                 block = cp.reshape(block, (1, block.size), order="C")
             block, place, over = self._reduced(atom, at, block)

@@ -35,7 +35,8 @@ class Simplified:
                 self.idle.append(multiplier)
                 self._substitute(multiplier, number(0))
         plain = (plainly(constraint) for constraint in self.program.constraints)
-        self.program = Indexed(self.program.goal, tuple(dict.fromkeys(plain)))
+        needed = (constraint for constraint in plain if not constraint.always_holds)
+        self.program = Indexed(self.program.goal, tuple(dict.fromkeys(needed)))
 
     def _solve_for(self, multiplier: Symbol) -> None:
         """A multiplier that is not in the goal only turns an equation into an inequality."""

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from expfam_cvx._support.arrays import Floats
+from expfam_cvx._support.arrays import EPS, Floats
 from expfam_cvx.analysis.training_rows import gram_matrix, signs
 from expfam_cvx.course.derivation.algebra import (
     ROUNDING,
@@ -29,6 +29,8 @@ from expfam_cvx.spaces import CodedLayout
 MOST_ROWS = 12
 """Up to here the Gram matrix is computed, so that numbers can be filled in."""
 MOST_COORDINATES = 24
+DUST = 16 * EPS
+"""What a few roundings leave of a zero, as a share of the typical entry beside it."""
 
 
 class Vocabulary:
@@ -39,8 +41,9 @@ class Vocabulary:
         layout, variables = problem.layout, {each.id for each in stated.problem.variables()}
         names = ("length", "margins", "scores", "theta", "alpha", "b")
         made = {getattr(vars(self.model).get(name), "id", None): name for name in names}
-        self._used = {key: name for key, name in made.items() if key in variables}
-        uses = set(self._used.values())
+        self.of_model = {key: name for key, name in made.items() if key in variables}
+        """The names of the model's variables that the statement uses, by their ids."""
+        uses = set(self.of_model.values())
         if "alpha" in uses and uses & {"length", "theta"}:
             raise Underivable("it uses both model.alpha and theta")
         self.own: dict[Symbol, str] = {}
@@ -87,7 +90,7 @@ class Vocabulary:
         width = self.problem.X.shape[1] if features is None else features.shape[1]
         rows, columns = {m: Axis.ROW}, {width: Axis.FEATURE}
         labels = {} if self.problem.layout.is_flat else {rivals: Axis.RIVAL, rivals + 1: Axis.CLASS}
-        first = (labels | columns if "theta" in self._used.values() else columns | labels) | rows
+        first = (labels | columns if "theta" in self.of_model.values() else columns | labels) | rows
         later = rows | columns | labels
         return tuple(
             Index((later if axis else first).get(size, Axis.OTHER), size) if size > 1 else None
@@ -96,7 +99,7 @@ class Vocabulary:
 
     def meaning(self, leaf: Any, at: Place) -> Formula | None:
         """The entry of one of the model's variables."""
-        name, is_flat = self._used.get(leaf.id), self.problem.layout.is_flat
+        name, is_flat = self.of_model.get(leaf.id), self.problem.layout.is_flat
         if name == "length":
             raise Underivable("it has a 2-norm, which is not quadratic")
         if name == "margins" and is_flat:
@@ -123,6 +126,7 @@ class Vocabulary:
         """A number, or a multiple of named data, or else an array of its own."""
         if not np.all(np.isfinite(array)):
             raise Underivable("it has a constant that is not finite")
+        array = _without_dust(array)
         indices: list[Index | None] = []
         for axis in reversed(range(array.ndim)):
             if np.all(array == array.take([0], axis)):
@@ -182,7 +186,7 @@ class Vocabulary:
     def _datum(self, name: str, at: Place, value: Any, meaning: str = "", **more: Any) -> Symbol:
         if value is not None:
             shape = [index.size for index in at if index is not None]
-            value = np.reshape(value, shape + [-1] * bool(more))
+            value = np.reshape(_without_dust(value), shape + [-1] * bool(more))
         return self._own(name, Role.DATUM, at, meaning, value=value, **more)
 
     def _named_data(self) -> list[list[Symbol]]:
@@ -263,3 +267,14 @@ class Vocabulary:
             return None
         joint: Any = np.kron(points, layout.code) if isinstance(layout, CodedLayout) else points
         return joint.reshape(len(layout.own), layout.n_classes, -1)
+
+
+def _without_dust(array: Floats) -> Floats:
+    """With 0 for what rounding left of it, as `z - z.mean()` does. A number as typed is kept."""
+    sizes = np.abs(array)
+    if not sizes.any():
+        return array
+    is_dust = (sizes > 0) & (sizes < DUST * np.quantile(sizes[sizes > 0], 0.5, method="higher"))
+    cleaned = np.array(array, dtype=float)
+    cleaned[is_dust] = [x if float(f"{x:.9g}") == x else 0 for x in cleaned[is_dust]]
+    return cleaned

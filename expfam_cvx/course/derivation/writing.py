@@ -14,7 +14,6 @@ from expfam_cvx.course.derivation.algebra import (
     Role,
     Symbol,
     Term,
-    Underivable,
     bracket,
     single,
 )
@@ -39,7 +38,10 @@ Scope = Mapping[Index, str]
 
 
 class Writer:
-    """Gives each symbol, when it is first written, the best name that is still free."""
+    """Gives each symbol, when it is first written, the best name that is still free.
+
+    Once the letters are used up, they are numbered, as in c^(2).
+    """
 
     def __init__(self, words: Vocabulary) -> None:
         self.words = words
@@ -52,9 +54,9 @@ class Writer:
         if symbol not in self.names:
             taken = {*self.words.reserved, *self.names.values()}
             wishes = [*symbol.wishes.split("|"), *_SPARE_LETTERS]
-            if (name := next((w for w in wishes if w and w not in taken), None)) is None:
-                raise Underivable("it has more variables and arrays than there are letters")
-            self.names[symbol] = name
+            numbered = (f"{symbol.wishes[0]}^({count})" for count in itertools.count(2))
+            choices = itertools.chain(filter(None, wishes), numbered)
+            self.names[symbol] = next(name for name in choices if name not in taken)
         return self.names[symbol]
 
     def program(self, verb: str, program: Indexed) -> str:
@@ -163,7 +165,7 @@ class Writer:
                 return self._power(lone, 2, scope)
             return f"({self._sum(inner, scope)})²"
         text = self._factor(factor, scope)
-        if power > 1 and isinstance(factor, Entry) and re.search("[*²]", text):
+        if power > 1 and isinstance(factor, Entry) and re.search("[*²^]", text):
             text = f"({text})"
         return text + {1: "", 2: "²"}.get(power, f"^{power}")
 
