@@ -212,5 +212,5 @@ def _given_errors(error: RowErrors, y: Labels | None, scores: Floats) -> Floats:
     except InputError as fault:
         raise InputError(
             f"error= must give a finite number for each of the {len(scores)} rows that it is "
-            f"handed, and not their mean. {fault}"
+            f"handed. {fault}"
         ) from None
