@@ -102,7 +102,7 @@ def grid():
 
 
 def stated_again(problem, solution):
-    """The statement at the returned numbers, from scores in ball arithmetic that are rounded once."""
+    """The statement at the returned numbers, whose scores are found in balls and rounded once."""
     theta, audit, m = solution.theta, Audit(problem), len(problem.X)
     alpha, intercept = solution.primal_alpha, solution.intercept
     margins, squared_norm = audit.margins(alpha=alpha, theta=theta, intercept=intercept)

@@ -34,6 +34,8 @@ class Measure(Enum):
 
     @classmethod
     def of(cls, problem: Problem, error: RowErrors | None = None) -> "Measure":
+        if problem.loss.why_no_scores:
+            return cls.UNKNOWN
         if error is not None:
             return cls.GIVEN
         if problem.objective.regression:
@@ -71,8 +73,8 @@ def require_measure(problem: Problem, error: RowErrors | None) -> None:
     """Refuse to score held-out rows by a guess."""
     if Measure.of(problem, error) is not Measure.UNKNOWN:
         return
-    if not problem.objective.regression:
-        raise InputError(f"{problem.objective!r} has no known boundary, so no row is a mistake.")
+    if reason := problem.loss.why_no_scores or problem.loss.why_no_boundary:
+        raise InputError(reason)
     raise InputError(
         f"{name_of(problem.objective)} is a regression of your own, so only you know how wrong a "
         "score f is for a target t. Give each row's error, as in error=lambda t, f: (t - f) ** 2, "
@@ -112,6 +114,8 @@ def tie_width(solution: Solution) -> float:
 def training_error(solution: Solution, error: RowErrors | None = None) -> float:
     """NaN if there is no known measure."""
     problem = solution.problem
+    if Measure.of(problem, error) is Measure.UNKNOWN:
+        return np.nan
     errors = judged_rows(solution, problem.rows, error).errors
     return float(np.average(errors, weights=problem.weights))
 

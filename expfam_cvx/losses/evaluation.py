@@ -187,8 +187,9 @@ class Evaluation:
                 balance = product(layout.alpha(spread.sum(axis=0, keepdims=True)), mixing)
                 difference = difference + product(space.mean.T, balance)
             square = np.sum(difference * difference)
-        scores = layout.scores(outputs) + as_balls(self.at_origin)
-        surplus: Any = layout.margins(scores) - (arb(structure.linear) + point.rho)
+        scores: Any = layout.scores(outputs) + as_balls(self.at_origin)
+        surplus: Any = layout.margins(scores)
+        surplus = surplus - (arb(structure.linear) + point.rho)
         if sample.targets is not None:
             surplus = surplus - sample.targets[rows, None]
         if structure.diagonal:

@@ -48,7 +48,7 @@ def geometry(
 def has_hyperplanes(problem: Problem) -> bool:
     """Whether boundaries are flat in feature space. A regression has none; a ball's is round."""
     if problem.y is not None:
-        return problem.classes is not None
+        return problem.classes is not None and problem.loss.knows_boundary
     loss, X = problem.loss, problem.data
     return loss.knows_boundary and not loss.normality(np.zeros(len(X)), 0, X).any()
 

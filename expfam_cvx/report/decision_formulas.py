@@ -93,7 +93,9 @@ def number_text(value: Any) -> tuple[str, bool]:
 def rule(solution: Solution | ExactSolution, first: int) -> str:
     """What the scores decide, in words."""
     classes, names = solution.classes, solution.problem.feature_names or ()
-    if has_residuals(solution.problem):
+    if solution.problem.loss.why_no_scores:
+        rule = "The statement adds a variable of its own to f(z), so f(z) alone predicts nothing."
+    elif has_residuals(solution.problem):
         rule = "The prediction at a point z is f(z)."
     elif isinstance(solution.problem.objective, EnclosingBall):
         rule = "A point z is novel if f(z) − k(z, z)/2 < ρ, and normal otherwise."

@@ -110,6 +110,8 @@ def geometry_facts(solution: Solution | ExactSolution, style: str = ".6g") -> di
     facts = {"norm": norm + f", and the geometric margin is {margin}" * bool(margin)}
     if (distances := solution.distances) is not None and distances.size <= MOST_WEIGHTS:
         facts["distances"] = cell_text(distances)
+    if reason := solution.problem.loss.why_no_scores:
+        facts["predictions"] = f"none. {reason}"
     return facts
 
 

@@ -106,7 +106,7 @@ def test_no_share_of_novel_rows_is_claimed_without_a_boundary():
     problem = ef.Problem(lambda m: ef.EnclosingBall().primal(m), X[:8], kernel=ef.Polynomial())
     path = ef.regularization_path(problem, degree=[1, 2])
     assert np.isnan(path.training_errors).all()
-    with pytest.raises(ef.InputError, match="no known boundary"):
+    with pytest.raises(ef.InputError, match="need not be its boundary"):
         ef.sparsity(path.solutions[0], leave_one_out=True)
 
 

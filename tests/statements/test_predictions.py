@@ -98,7 +98,7 @@ ADDED = {
 def test_a_variable_that_is_added_to_the_scores_is_named(case):
     solution = solved(*case)
     for predict in (solution.predict, solution.decision_function):
-        with pytest.raises(ef.InputError, match="adds mine( too)? to the scores"):
+        with pytest.raises(ef.InputError, match=r"adds mine( too)? to the scores"):
             predict(X)
     assert "certified" in str(solution)
 

@@ -230,10 +230,10 @@ class Narration:
         self.results["dual"] = self.write.program("maximise", self.dual.program)
         yield "The dual is", [self.results["dual"]]
 
-    def _dual_alpha(self, gain: float) -> str | None:
+    def _dual_alpha(self, gain: float | None) -> str | None:
         """The multiplier that a margin carries. The scores of several classes have none."""
         *others, (score, pull) = self.lagrangian.pulls.items()
-        if not pull or any(other for _, other in others):
+        if not (pull and gain) or any(other for _, other in others):
             return None
         if self.problem.layout.is_flat and score.axes:
             pull *= self.words.constant(signs(self.problem), score.axes)

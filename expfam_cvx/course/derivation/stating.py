@@ -13,7 +13,7 @@ from expfam_cvx._support.warning import warnings_as_errors
 from expfam_cvx.course.derivation.algebra import ROUNDING
 from expfam_cvx.errors import InputError
 from expfam_cvx.losses.general.canonical import Canonical
-from expfam_cvx.objectives import Model, Program
+from expfam_cvx.objectives import Model, Program, name_of
 from expfam_cvx.problem import Problem
 
 
@@ -37,7 +37,7 @@ class Bare(Model):
 class Stated:
     model: Bare
     program: Program
-    gain: float
+    gain: float | None
     """The multipliers of the margins, over `dual_alpha`."""
 
     @cached_property
@@ -49,7 +49,8 @@ def in_numbers(problem: Problem) -> Stated:
     canonical = Canonical(problem.sample, problem.float_objective.primal)
     if canonical.written.minimize is None or canonical.uses("a"):
         raise InputError("A primal returns Program(minimize=...), and does not use model.a.")
-    return _stated(problem, {}, canonical.gain or 1.0)
+    canonical.require_weights(name_of(problem.objective))
+    return _stated(problem, {}, canonical.gain)
 
 
 def in_letters(problem: Problem, plain: Stated) -> Stated:
@@ -68,7 +69,7 @@ def in_letters(problem: Problem, plain: Stated) -> Stated:
     return best
 
 
-def _stated(problem: Problem, parameters: dict[str, float], gain: float) -> Stated:
+def _stated(problem: Problem, parameters: dict[str, float], gain: float | None) -> Stated:
     model, objective = Bare(problem), copy.copy(problem.float_objective)
     for name, value in parameters.items():
         vars(objective)[name] = cp.Parameter(name=name, value=value, nonneg=value >= 0)

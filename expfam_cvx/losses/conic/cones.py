@@ -15,7 +15,7 @@ from expfam_cvx._support.arrays import TINY, Floats, Mask
 LARGEST_POWER = 300.0
 """exp of this can still be squared."""
 LEAST_DEPTH = 1e-6
-"""A multiplier on its cone's boundary moves across it only if no move a million times larger will."""
+"""A multiplier on its cone's boundary moves across it only where no other move will do."""
 
 
 @dataclass(frozen=True, eq=False)

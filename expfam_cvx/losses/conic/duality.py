@@ -169,8 +169,8 @@ def _natural_units(program: ConeProgram, pair: Pair) -> tuple[Floats, Floats]:
     """How far each multiplier can move before it matters, and the size of each column's terms.
 
     A multiplier matters once it is as large as the terms of one of its columns, or once its row's
-    terms weigh as much as all of the dual's. A column in which nothing cancels has no terms, or only
-    dust, and takes its size from its rows.
+    terms weigh as much as all of the dual's. A column in which nothing cancels has no terms, or
+    only dust. It takes its size from the neighbours to which its rows could pass a slope on.
     """
     (x, z), A = pair, program.A.tocoo()
     terms, entries = program.column_sizes(pair), np.abs(A.data)

@@ -67,7 +67,7 @@ def _can_fall_for_ever(term: Any) -> bool:
 
 
 def _has_weight(statement: TypedStatement, term: Any, entries: Mask) -> bool:
-    """Whether the objective counts any of these entries. By convexity their weights do not cancel."""
+    """Whether the objective counts any of these entries. By convexity, weights do not cancel."""
     zeros = {id(each): np.zeros(each.shape) for each in _summands(statement.objective)}
     without, with_them = (
         Evaluator(statement.parameters | _exactly(values, LONG_STEP))(statement.objective).value

@@ -51,7 +51,7 @@ class Canonical:
     """A statement over an abstract `Model`, in which the margins, theta and so on are unrelated."""
 
     def __init__(self, sample: Sample, write: Writer) -> None:
-        self.model = Model(sample)
+        self.model, self._is_weighted = Model(sample), np.any(sample.weights != 1)
         self.written = written_by(write, self.model)
         self._problem = cvxpy_problem_of(self.written, self.model)
         if self.reads("coefficients") and not self.reads("theta"):
@@ -81,7 +81,7 @@ class Canonical:
 
     @property
     def is_margin_apart(self) -> bool:
-        """Whether `margin=` has copies of the margins, since the statement has other uses of them."""
+        """Whether `margin=` has copies of the margins, since other terms use them too."""
         return self.uses("named margins", "named scores")
 
     @cached_property
@@ -138,8 +138,16 @@ class Canonical:
         sizes = np.diff([*sorted(self._compiled.columns.values()), len(self.program.q)])
         return sizes.repeat(sizes)
 
-    @cached_property
-    def ignores_repeats(self) -> bool:
+    def require_weights(self, name: str) -> None:
+        """Refuse weights that the statement of this name would ignore."""
+        if self._is_weighted and not (self.reads("weights") or self._ignores_repeats()):
+            raise InputError(
+                f"The rows have weights, and {name} does not use model.weights, so they would be "
+                "ignored. Weigh each row's loss: write cp.sum(model.weights @ losses) in place of "
+                "cp.sum(losses). Class weights are part of them."
+            )
+
+    def _ignores_repeats(self) -> bool:
         """Whether a repeated row only repeats its constraints, as in a hard margin."""
         if self.uses("alpha", "scores") or not self.uses("margins"):
             return False

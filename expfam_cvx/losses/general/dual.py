@@ -95,11 +95,11 @@ class ByLength(DualSide):
         )
 
     def _squares_of_v(self, rest: DualBound) -> Iterator[Enclosure]:
-        """|v(a)|^2, for the exactly feasible multipliers, of which floats hold all but a rounding."""
+        """|v(a)|^2 of the exactly feasible multipliers, which floats hold to a rounding."""
         kernel, space = self.kernel, self.kernel.space
         pull = kernel.absent.pull(rest.z).reshape(kernel.canonical.gains.shape)
         v = Point.from_multipliers(space, pull, 1.0, np.zeros(kernel.space.layout.n_classes))
-        doubts = (pull.shape[1] + 2) * UNIT * np.abs(kernel.space.layout.spread(np.abs(pull)))
+        doubts = (len(pull.T) + 2) * UNIT * np.abs(kernel.space.layout.spread(np.abs(pull)))
         lengths = np.sqrt(kernel.sample.diagonal).reshape(len(pull), -1).max(axis=1)
         length_of_doubts = np.linalg.norm(kernel.space.layout.mixing) * (
             lengths @ doubts.sum(axis=1)

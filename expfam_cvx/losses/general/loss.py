@@ -32,31 +32,19 @@ def coordinates_for(canonical: Canonical, sample: Sample, name: str | None = Non
     return Coordinates(sample, name or best, is_centred=not canonical.uses("b", "scores"))  # type: ignore[arg-type]
 
 
-def primal_of(objective: Objective, sample: Sample) -> Canonical:
-    """An objective's primal, once it is known to be one, and to leave out none of the problem."""
-    canonical, name = Canonical(sample, objective.primal), name_of(objective)
-    if canonical.written.minimize is None:
-        raise InputError(f"{name} must return Program(minimize=...), not maximize=.")
-    if canonical.uses("a") or not canonical.uses("margins", "scores", "theta", "alpha"):
-        raise InputError(
-            f"{name} is not over the problem's variables. A primal uses model.margins, "
-            "model.f or model.scores, and not model.a."
-        )
-    is_weighted = np.any(sample.weights != 1)
-    if is_weighted and not (canonical.reads("weights") or canonical.ignores_repeats):
-        raise InputError(
-            f"The rows have weights, and {name} does not use model.weights, so they would be "
-            "ignored. Weigh each row's loss: write cp.sum(model.weights @ losses) in place of "
-            "cp.sum(losses). Class weights are part of them."
-        )
-    return canonical
-
-
 class General(Loss):
     def __init__(self, sample: Sample, objective: Objective) -> None:
         super().__init__(sample)
         self.name, self._has_labels = name_of(objective), objective.labelled
-        self.canonical = canonical = primal_of(objective, sample)
+        self.canonical = canonical = Canonical(sample, objective.primal)
+        if canonical.written.minimize is None:
+            raise InputError(f"{self.name} must return Program(minimize=...), not maximize=.")
+        if canonical.uses("a") or not canonical.uses("margins", "scores", "theta", "alpha"):
+            raise InputError(
+                f"{self.name} is not over the problem's variables. A primal uses model.margins, "
+                "model.f or model.scores, and not model.a."
+            )
+        canonical.require_weights(self.name)
         self.shape = self.layout.shape[0], self.layout.shape[1] + canonical.uses("scores")
         self.gain, self.has_rho = canonical.gain or 1.0, canonical.uses("rho")
         self.has_balance &= not canonical.uses("b", "scores") and canonical.gain is not None

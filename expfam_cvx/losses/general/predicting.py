@@ -38,8 +38,8 @@ def why_no_scores(
         added = f"a variable of shape {variable.shape}, which has no name=,"
     return (
         f"{name} adds {added} to the scores, and predictions would leave it out. For an intercept, "
-        "use model.f with intercept=True. Otherwise add the variable's value yourself to the scores "
-        "that theta or primal_alpha gives."
+        "use model.f with intercept=True. Otherwise add the variable's value yourself to the "
+        "scores that theta or primal_alpha gives."
     )
 
 
@@ -137,7 +137,7 @@ class _Rows:
         return bool(np.all(is_alone | ((met != 0).sum(axis=1) <= 1)))
 
     def _is_tied(self, columns: Indices, elsewhere: Any, is_elsewhere: Mask) -> bool:
-        """Whether its entries are set against each other, or given by other variables of its kind."""
+        """Whether its entries are set against each other, or are given by other variables."""
         P = self._canonical.program.P[columns][:, columns]
         is_opposed = _is_used(elsewhere > 0) & _is_used(elsewhere < 0)
         named = np.concatenate([[], *map(self._canonical.places_of, self._canonical.own_variables)])
@@ -155,7 +155,7 @@ class _Rows:
         return sp.hstack([self._on(name) for name in names], format="csr")
 
     def _on(self, name: str) -> Any:
-        """The coefficients of a variable of the model, with those of the copy that `margin=` has."""
+        """The coefficients of a variable of the model, with those of its copy in `margin=`."""
         canonical = self._canonical
         names = filter(canonical.uses, (name, f"named {name}"))
         parts = [self._A[:, canonical.columns(each).ravel()] for each in names]

@@ -145,21 +145,21 @@ def _conditions(constraint: Any) -> list[Condition]:
 def _cone_as_inequalities(cone: Any) -> list[Any]:
     """They are only evaluated, so they need not keep cvxpy's rules."""
     kind, axis = type(cone).__name__, getattr(cone, "axis", None)
-    match kind, *cone.args:
-        case "SOC", t, X:
+    match kind, cone.args:
+        case "SOC", (t, X):
             return [cp.pnorm(X, 2, axis=axis if X.ndim == 2 else None) <= t]
-        case "RSOC", t, u, X:
+        case "RSOC", (t, u, X):
             squares = cp.sum(cp.square(X), axis=axis if t.size > 1 else None)
             return [squares <= 2 * cp.multiply(t, u), t >= 0, u >= 0]
-        case "ExpCone", x, y, z:
+        case "ExpCone", (x, y, z):
             return [x + cp.rel_entr(y, z) <= 0, y >= 0, z >= 0]
-        case "PowCone3D", x, y, z:
+        case "PowCone3D", (x, y, z):
             mean = cp.multiply(cone.alpha, cp.log(x)) + cp.multiply(1 - cone.alpha, cp.log(y))
             return [cp.abs(z) <= cp.exp(mean), x >= 0, y >= 0]
-        case "PowConeND", W, z:
+        case "PowConeND", (W, z):
             mean = cp.sum(cp.multiply(cone.alpha, cp.log(W)), axis=axis)
             return [cp.abs(z) <= cp.exp(mean), W >= 0]
-        case "PSD", X if X.ndim == 2:
+        case "PSD", (X,) if X.ndim == 2:
             # The least eigenvalue is zero at an optimum. The trace stands for its terms.
             trace = cp.trace(X)
             return [cp.lambda_max(trace * np.eye(X.shape[0]) - (X + X.H) / 2) <= trace]

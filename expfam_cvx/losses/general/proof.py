@@ -7,6 +7,7 @@ dual value of exactly feasible multipliers. The arithmetic is made finer until t
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -23,7 +24,7 @@ from expfam_cvx.losses.general.true_kernel import TrueKernel
 from expfam_cvx.spaces import Point
 
 FORGIVEN = 256
-"""So many typical roundings of a score. One of them then uses little of what a certificate allows."""
+"""So many typical roundings of a score, so that one uses little of what a certificate allows."""
 TYPICAL = 2
 """Plain float64 is hardly ever off by more than so many typical roundings."""
 NOTHING = 1e-200
@@ -94,7 +95,7 @@ class Proof:
         """The returned numbers, in place of the pair's for each variable of the model."""
         point, rivals = self.point, self._kernel.space.layout.shape[1]
         value, error = entries.value, np.broadcast_to(entries.error, entries.value.shape)
-        numbers = {
+        numbers: dict[str, tuple[Any, Any]] = {
             "margins": (value[:, :rivals], error[:, :rivals]),
             "scores": (value[:, rivals:], error[:, rivals:]),
             "norm": ([norm.value, 0], [norm.error, 0]),
@@ -153,7 +154,7 @@ class Proof:
         """
         kernel, program, (x, z) = self._kernel, self._tied.program, self._pair
         terms = program.objective_size(x)
-        cancelled = max(terms, np.abs(program.b) @ np.abs(z))
+        cancelled = max(terms, float(np.abs(program.b) @ np.abs(z)))
         floor = cancelled if abs(upper) <= ZERO * cancelled else 0.0
         if not terms:
             typed = kernel.canonical.typed
@@ -161,7 +162,7 @@ class Proof:
         if not terms and not upper and program.P.nnz:
             pull = self._tied.pull(z).reshape(kernel.canonical.gains.shape)
             reach = np.sum(np.abs(pull) * kernel.space.sizes[:, :1])
-            floor = max(floor, reach**2 / program.P.diagonal().max())
+            floor = max(floor, float(reach**2 / program.P.diagonal().max()))
         return floor if abs(lower) <= ZERO * floor else 0.0
 
 

@@ -25,7 +25,7 @@ from expfam_cvx.spaces import Point
 from expfam_cvx.spaces.choice import groups_of
 
 CLEAR = 1000 * EPS
-"""A contradiction or a slope that is a smaller share of its terms may be the statement's rounding."""
+"""A contradiction or a slope of a smaller share of its terms may be the statement's rounding."""
 
 
 @np.errstate(all="ignore")
@@ -51,7 +51,7 @@ def contradiction(loss: General, in_units: Scaling) -> Floats | None:
 
 @np.errstate(all="ignore")
 def descending_ray(loss: General, in_units: Scaling) -> Floats | None:
-    """A direction in x that keeps every constraint, and along which the objective falls in a line."""
+    """A direction that keeps every constraint, and along which the objective falls in a line."""
     if (tied := _tied_for_rays(loss)) is None:
         return None
     return _ray(_recession(tied.program)[0], tied.program.q, in_units)

@@ -1,9 +1,9 @@
 """Turn the optimum of a statement's cone program into numbers that can be proved.
 
 Rounding puts half of the margins that sit on a kink on its steep side, where a large C magnifies
-it. Where that spoils the proof, one Newton step moves them clear, at the much smaller price of their
-multipliers. The step starts from the margins in the true kernel, so it also undoes the error of the
-factor. Ever larger clearances are tried, and the best answer is kept.
+it. Where that spoils the proof, one Newton step moves them clear, at the much smaller price of
+their multipliers. The step starts from the margins in the true kernel, so it also undoes the error
+of the factor. Ever larger clearances are tried, and the best answer is kept.
 """
 
 from collections.abc import Callable
