@@ -18,3 +18,18 @@ def frozen(array: NDArray[Any]) -> NDArray[Any]:
     """Return `array`, made read-only. Of a sparse one, that is its numbers."""
     (array if isinstance(array, np.ndarray) else array.data).flags.writeable = False
     return array
+
+
+def typical(values: Floats) -> Floats:
+    """The middle size in each column, which far values do not move. Zeros are passed over.
+
+    Of two middle sizes it is the smaller. It is 0 for a column of zeros.
+    """
+    ranked = np.sort(np.abs(values), axis=0)
+    from_top = np.count_nonzero(values, axis=0, keepdims=True) // 2
+    return np.take_along_axis(ranked, len(values) - 1 - from_top, axis=0)[0]
+
+
+def middle_row(table: Floats) -> Floats:
+    """Each column's lower median, which is one of its own values."""
+    return np.sort(table, axis=0)[(len(table) - 1) // 2]

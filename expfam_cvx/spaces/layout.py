@@ -12,11 +12,16 @@ from typing import Self
 import numpy as np
 import scipy.linalg
 
-from expfam_cvx._support.arrays import Floats, Indices, frozen
+from expfam_cvx._support.arrays import Floats, Indices, frozen, middle_row, typical
 from expfam_cvx._support.sparse import dense
 from expfam_cvx.kernels.joint import pairs as row_class_pairs
 from expfam_cvx.kernels.tiles import strips
 from expfam_cvx.spaces.basis import Basis
+
+DRAGGED = 1e3
+"""A mean that is this many typical deviations from the median costs most rows three digits."""
+SAMPLED_ROWS = 32
+"""So many rows tell where most lie, and how far apart."""
 
 
 class Layout(ABC):
@@ -135,7 +140,7 @@ class CodedLayout(Layout):
         return spread[:, 1:] if self.is_flat else spread
 
     def centre(self, features: Floats, intercept: bool) -> tuple[Floats, Floats]:
-        mean = features.mean(axis=0, keepdims=True) * intercept
+        mean = _middle(features) if intercept else np.zeros((1, features.shape[1]))
         return features - mean, mean
 
     def gram(self, basis: Basis, entries: Indices) -> Floats:
@@ -216,6 +221,21 @@ def of_pairs(pairs: Floats, n_classes: int) -> Floats:
     blocks[..., first, second] = blocks[..., second, first] = -pairs
     blocks[..., every, every] = -blocks.sum(axis=-1)
     return blocks
+
+
+def _middle(features: Floats) -> Floats:
+    """The mean, as a row. If far rows have dragged it away from the others, a central row."""
+    mean = features.mean(axis=0, keepdims=True)
+    some = features[:: 1 + len(features) // SAMPLED_ROWS]
+    median = middle_row(some)
+    deviations = np.abs(some - median)
+    spread = typical(deviations)
+    spread[spread == 0] = np.inf
+    # A column that only far rows use has no spread of its own to go by.
+    spread = np.minimum(spread, typical(deviations.max(axis=1, initial=0)) or np.inf)
+    if np.all(np.abs(mean - median) <= DRAGGED * spread):
+        return mean
+    return some[[(deviations / spread).max(axis=1).argmin()]]
 
 
 def _at(wide: Floats, places: Indices) -> Floats:

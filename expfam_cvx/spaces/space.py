@@ -23,7 +23,7 @@ class Space:
     layout: Layout
     has_intercept: bool
     mean: Floats | None = None
-    """What was taken from explicit features to centre them. b is then the intercept at the mean."""
+    """What was taken from explicit features to centre them. b is then the intercept there."""
 
     @classmethod
     def explicit(
