@@ -1,7 +1,7 @@
 """The verify command."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -55,6 +55,7 @@ def verify(
     """Say whether an answer is optimal, and if not, why. The exit status is then 3."""
     parts, solution = answer.parts(), None if answer.model is None else ef.load(answer.model)
     verdict = ef.verify(problem.build(), solution, **parts, decimals=answer.decimals)
+    verdict = replace(verdict, reason=verdict.reason.replace("decimals=", "--decimals "))
     picture.draw(verdict)
     output.show(verdict)
     mention_intercept(verdict)

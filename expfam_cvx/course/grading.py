@@ -148,6 +148,7 @@ def _remarks(verdicts: Mapping[str, Verdict]) -> tuple[list[str], list[str]]:
 
 
 def _in_the_sheets_words(text: str) -> str:
+    text = re.sub(r": give decimals=\d+ to allow that", "", text)  # only a caller of verify can
     text = re.sub(r"theta\[(\d+)\]", lambda found: f"w{int(found[1]) + 1}", text)
     text = re.sub(r"dual_alpha\[(\d+)\]", r"alpha\1", text)
     text = text.replace(", as primal_alpha does", "").replace("geometric_margin", "The margin")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from expfam_cvx._support.arrays import Floats, Mask
+from expfam_cvx._support.arrays import EPS, Floats, Mask, middle_row, typical
 from expfam_cvx.spaces import Point, Sample
 
 if TYPE_CHECKING:
@@ -19,6 +19,8 @@ CERTIFIED_GAP = 1e-9
 """A relative gap that float64 can prove on data of any ordinary scale."""
 LIMITED_GAP = 1e-6
 """The largest relative gap of an answer that is still returned, with a warning."""
+UNSEEN = 64
+"""A margin's noise is an estimate, so a difference counts only beyond this many times it."""
 
 
 @dataclass(frozen=True)
@@ -133,7 +135,7 @@ class Loss(ABC):
         """The most that `multipliers` move for each unit that a row's margins do, as a column."""
         return np.full((self.shape[0], 1), np.inf)
 
-    def demands(self, a: Floats, rounding: float = 0) -> Demands | None:
+    def demands(self, a: Floats, rounding: Floats | float = 0) -> Demands | None:
         """What all multipliers within `rounding` of `a` ask of the margins, as inequalities."""
         return None
 
@@ -149,11 +151,40 @@ class Loss(ABC):
         """For novelty, the decision function at any rows X."""
         return scores - rho
 
+    @property
+    def farness(self) -> Floats:
+        """How many times longer each entry's features are than is typical; at least 1."""
+        sizes = self.space.sizes
+        return np.maximum(sizes / (typical(sizes[:, 0]) or 1), 1)
+
+    def row_sizes(self, point: Point) -> Floats:
+        """The size of each margin, or of what is asked of it. Targets count from their median."""
+        margins = self.space.margins(point.theta, point.b)
+        asked = np.full(margins.shape, self.threshold + point.rho)
+        if (targets := self.sample.targets) is not None:
+            level = middle_row(targets)
+            margins = margins - level
+            asked += targets[:, None] - level
+        return at_least_typical(np.maximum(np.abs(margins), np.abs(asked)), point.a)
+
+    def cancellation(self, a: Floats) -> Floats:
+        """How far the rounding of the terms of v(a) may move each of its margins."""
+        sizes = self.space.sizes
+        return EPS * sizes * np.sum(np.abs(a) * sizes[:, :1])
+
+    def resolutions(self, point: Point) -> Floats:
+        """For each margin, the least change in it that float64 and a certificate can tell."""
+        space = self.space
+        unproved = CERTIFIED_GAP * self.row_sizes(point).min()
+        noise = np.broadcast_to(space.noise(point.theta, point.b), self.layout.shape)
+        if self.total:  # multipliers with a fixed sum may cancel, and leave only their rounding
+            most = np.inf if space.v_vanishes(point.a) else unproved
+            noise = noise + np.minimum(self.cancellation(point.a), most)
+        return unproved + UNSEEN * at_least_typical(noise, point.a)
+
     def resolution(self, point: Point) -> float:
-        """Margins that differ by less are equal, as far as float64 and a certificate can tell."""
-        margins = np.abs(self.space.margins(point.theta, point.b))
-        noise = self.space.noise(point.theta, point.b).max()
-        return float(CERTIFIED_GAP * np.median(margins) + 64 * noise)
+        """The same for an ordinary row: margins that differ by less are equal."""
+        return float(self.resolutions(point).min())
 
     def grows_into(self, other: Loss, factor: float) -> bool:
         """Whether this is a two-class soft margin, and `other` the same at `factor` times its C."""
@@ -163,6 +194,16 @@ class Loss(ABC):
         """theta = 0."""
         zeros = np.zeros(self.layout.n_classes)
         return Point.from_multipliers(self.space, np.zeros(self.shape), 1, zeros)
+
+
+def at_least_typical(sizes: Floats, a: Floats) -> Floats:
+    """Each entry's own size, but no less than is typical of those with a multiplier.
+
+    They decide the optimum, so their errors reach every row. A far row's reach no other.
+    """
+    is_used = a[:, : sizes.shape[1]] != 0
+    deciding = sizes[is_used] if is_used.any() else sizes.ravel()
+    return np.maximum(np.abs(sizes), typical(deciding))
 
 
 def ratio(part: float | np.floating, whole: float | np.floating) -> float:

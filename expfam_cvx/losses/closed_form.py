@@ -177,13 +177,6 @@ class ClosedForm(Loss):
         asked = np.std(self.linear) if self.is_signed else np.abs(self.linear + rho).max()
         return float(asked)
 
-    def resolution(self, point: Point) -> float:
-        cancelled = (
-            EPS * ((self.total or 0) * self.space.sizes.max()) ** 2
-        )  # all that theta = 0 has
-        noise = self.noise(point).max() + cancelled
-        return float(CERTIFIED_GAP * self.margin_size(point.rho) + 64 * noise)
-
     @property
     def caps(self) -> tuple[Floats, Floats]:
         return self.dual_set.entry_cap, self.dual_set.row_cap
@@ -191,7 +184,7 @@ class ClosedForm(Loss):
     def is_bound(self, a: Floats) -> Mask | None:
         return (np.abs(a) >= self.dual_set.entry_cap) | self.dual_set.is_full(a)[:, None]
 
-    def demands(self, a: Floats, rounding: float = 0) -> Demands | None:
+    def demands(self, a: Floats, rounding: Floats | float = 0) -> Demands | None:
         return Demands.of(self, a, rounding)
 
     def slacks(self, margins: Floats, rho: float, X: Floats, y: Floats | None) -> Floats | None:

@@ -37,7 +37,7 @@ class Demands:
     spare: Floats
 
     @classmethod
-    def of(cls, loss: ClosedForm, a: Floats, rounding: float = 0) -> Demands:
+    def of(cls, loss: ClosedForm, a: Floats, rounding: Floats | float = 0) -> Demands:
         """The demands that all multipliers within `rounding` of `a` make."""
         dual_set, structure, q = loss.dual_set, loss.structure, a.shape[1]
         can_fall, can_rise = a - rounding > dual_set.floor, a + rounding < dual_set.entry_cap
@@ -60,6 +60,10 @@ class Demands:
     def rates(self, change: Floats, doubt: Floats | float = 0) -> Floats:
         """What a change of the surplus adds to `room`."""
         return np.append(change + doubt, 0)[self.above] - np.append(change - doubt, 0)[self.below]
+
+    def allowances(self, tolerances: Floats) -> Floats:
+        """By how much each demand may be missed, if each surplus has these tolerances."""
+        return self.rates(np.zeros_like(tolerances), tolerances)
 
     def on_thresholds(self, room: Floats) -> tuple[Floats, Floats]:
         """A and h such that a change of the thresholds meets the demands when A @ change <= h.

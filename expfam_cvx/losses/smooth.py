@@ -106,7 +106,7 @@ class Entropy(Smooth):
     def is_bound(self, a: Floats) -> Mask | None:
         return None  # a probability is never 0 or 1, though float64 may round it so
 
-    def demands(self, a: Floats, rounding: float = 0) -> Demands | None:
+    def demands(self, a: Floats, rounding: Floats | float = 0) -> Demands | None:
         return None
 
     def slacks(self, margins: Floats, rho: float, X: Floats, y: Floats | None) -> Floats | None:

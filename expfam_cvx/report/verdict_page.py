@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from expfam_cvx.analysis.contrast import digits_apart, told_apart
 from expfam_cvx.analysis.verify import Verdict
 from expfam_cvx.analysis.verify.slips import SLIPS
 from expfam_cvx.losses.base import CERTIFIED_GAP
@@ -38,7 +39,7 @@ def _verdict(verdict: Verdict) -> Document:
     numbers = {name: part for name, part in parts.items() if name != "support"}
     if numbers:
         facts["distance"] = "; ".join(
-            f"{name} {part.distance:.2g} ({part.allowance:.2g} allowed)"
+            "{} {} ({} allowed)".format(name, *told_apart(part.distance, part.allowance, least=2))
             for name, part in numbers.items()
         )
     # Beside a fault that it is too coarse to show, a gap would read as a contradiction.
@@ -47,7 +48,7 @@ def _verdict(verdict: Verdict) -> Document:
         facts["gap"] = f"{verdict.gap:.1e}, for the numbers as they stand"
         if verdict.condition in INFEASIBLE or (verdict.condition == "margin" and is_hard):
             facts["gap"] = f"{verdict.gap:.1e}, even once the numbers are made feasible"
-    table = Table(_columns(verdict), {"difference": ".2g"}, MOST_ROWS)
+    table = Table(_columns(verdict), _formats(verdict), MOST_ROWS)
     return [title(problem), Facts(facts), *_points(verdict), table]
 
 
@@ -70,6 +71,17 @@ def _points(verdict: Verdict) -> Iterator[Block]:
         columns = {name: column[worst] for name, column in columns.items()}
         words = f"The {MOST_ROWS} worst rows under the stated numbers; .margins has them all:"
     yield from (Paragraph(words), Table(columns))
+
+
+def _formats(verdict: Verdict) -> dict[str, str]:
+    """With the digits in which a wrong number differs from the optimum's."""
+    formats = {"difference": ".2g"}
+    wrong = [part for part in verdict.differences.values() if not part.is_allowed]
+    if wrong:
+        pairs = ((part.stated[part.worst()], part.nearest[part.worst()]) for part in wrong)
+        digits = max(digits_apart(*pair) for pair in pairs)
+        formats |= dict.fromkeys(("stated", "nearest optimum"), f".{digits}g")
+    return formats
 
 
 def _columns(verdict: Verdict) -> dict[str, Any]:

@@ -226,3 +226,16 @@ def test_the_quoted_margin_is_the_one_found_by_hand(decimals):
     verdict = ef.verify(problem, dual_alpha=[0.5, 0.25, 0.25, 0, 0], decimals=decimals)
     assert verdict.intercept == pytest.approx(-0.625)
     assert verdict.reason.startswith(("Row 1 has margin 1.625,", "Row 2 has margin 0.375,"))
+
+
+def test_a_multiplier_just_below_its_cap_shows_its_digits_and_names_decimals():
+    problem = ef.Problem(ef.SoftMargin(C=2), [[0], [0.5]], [0, 1], intercept=True)  # both are 2
+    alpha = [2 - 1e-7 / 3] * 2
+    verdict = ef.verify(problem, dual_alpha=alpha)
+    reason = verdict.reason
+    assert "dual_alpha[0] 1.99999997 2 " in " ".join(str(verdict).split())
+    assert "its multiplier of 1.99999997 is not at the cap of 2." in reason
+    assert reason.endswith("give decimals=7 to allow that.")
+    assert ef.verify(problem, dual_alpha=alpha, decimals=7)
+    assert not ef.verify(problem, dual_alpha=alpha, decimals=8)
+    assert "decimals" not in ef.verify(problem, dual_alpha=[1.5, 1.5]).reason

@@ -41,6 +41,7 @@ def test_sparsity(run, tmp_path):
         ("line.csv --intercept --theta 1/√4 --stated-intercept -1", 3, "at another scale"),
         ("line.csv --intercept --support 1,3 --geometric-margin 1", 0, "agrees"),
         ("line.csv --intercept --support 0,1,3 --json", 3, '"condition": "support"'),
+        ("line.csv --intercept --theta 1.0000123", 3, "--decimals"),
         ("line.csv", 1, "--dual-alpha"),
     ],
 )

@@ -3,8 +3,9 @@
 The optima are a product: any optimal multipliers go with any optimal theta, intercept and rho.
 So there is an optimum within the rounding exactly when there is one for each factor.
 
-A part's allowance is half of its last stated decimal place, plus the precision of the solver's own
-optimum. Multipliers that fail no KKT condition also get the `doubt` that ill-conditioning leaves.
+A number's allowance is half of its last stated decimal place, plus the precision of the solver's
+own. That is a share of the number's own size, so a far row or column widens no other's. Numbers
+that fail no KKT condition also get the `doubt` that ill-conditioning leaves.
 """
 
 from dataclasses import dataclass, replace
@@ -13,25 +14,35 @@ from functools import cached_property
 import numpy as np
 import scipy.sparse as sp
 
-from expfam_cvx._support.arrays import EPS, Floats, Indices
+from expfam_cvx._support.arrays import EPS, Floats, Indices, typical
+from expfam_cvx._support.sparse import column_maxima
 from expfam_cvx.analysis.verify.answer import Answer
 from expfam_cvx.analysis.verify.support import nearest_support
 from expfam_cvx.certificate import Certificate
 from expfam_cvx.errors import InputError
-from expfam_cvx.losses.base import CERTIFIED_GAP
+from expfam_cvx.losses.base import CERTIFIED_GAP, LIMITED_GAP, UNSEEN, at_least_typical
 from expfam_cvx.losses.optima.base import Moves
-from expfam_cvx.problem.conventions import inner_entries, inner_intercept, public_entries, to_rows
+from expfam_cvx.losses.optima.polytope import Polytope
+from expfam_cvx.problem.conventions import (
+    inner_entries,
+    inner_intercept,
+    public_entries,
+    public_theta,
+    to_rows,
+)
 from expfam_cvx.solution import Attempt, Solution, point_of
-from expfam_cvx.spaces import Point
+from expfam_cvx.spaces import Features, Point
 
 PRIMAL = ("primal_alpha", "theta", "intercept", "rho")
 
 SOLVED_TO = 1e-11
-"""The share of the largest to which multipliers are solved; a likelihood's, ten times that."""
+"""The share of their sizes to which multipliers are solved; a likelihood's, ten times that."""
 ROUNDINGS = 16
 """A margin's noise is an estimate, so no fault is found within this many times it."""
 LEAST_LOG_ODDS = 1e-3
 """Log odds have a unit of their own, so smaller ones are not known any more finely."""
+FAR_COLUMN = 1e3
+"""A weight that counts at this many times less than the largest is that of a far column."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,12 +51,33 @@ class Difference:
 
     stated: Floats
     nearest: Floats
-    distance: float
-    allowance: float
+    _distances: Floats | float
+    _allowances: Floats | float
+
+    @property
+    def distance(self) -> float:
+        """That of the farthest number which is not allowed; or if all are, of the farthest."""
+        return float(np.broadcast_to(self._distances, self.stated.shape)[self.worst()])
+
+    @property
+    def allowance(self) -> float:
+        """That of the same number."""
+        return float(np.broadcast_to(self._allowances, self.stated.shape)[self.worst()])
 
     @property
     def is_allowed(self) -> bool:
         return self.distance <= self.allowance
+
+    def worst(self) -> tuple[np.intp, ...]:
+        """Where that number is."""
+        gaps = np.abs(self.stated - self.nearest)
+        is_beyond = np.greater(self._distances, self._allowances)
+        if is_beyond.any():
+            gaps = np.where(is_beyond, gaps, -1)
+        return np.unravel_index(gaps.argmax(), gaps.shape)
+
+    def widened(self, doubt: Floats | float) -> "Difference":
+        return replace(self, _allowances=self._allowances + doubt)
 
 
 class Optima:
@@ -84,18 +116,71 @@ class Optima:
             self.problem, point, certificate or self.solution.certificate, (attempt,)
         )
 
-    def noise(self, point: Point) -> float:
-        """The rounding of a margin, once what is asked of it is taken away, with room to spare."""
+    def noise(self, point: Point) -> Floats:
+        """The rounding of each margin, once what is asked of it is taken away, and some more."""
+        noise = self.loss.space.noise(point.theta, point.b)
+        noise = np.broadcast_to(noise, self.problem.layout.shape)
         asked = abs(self.loss.threshold + point.rho)
-        return ROUNDINGS * float(self.loss.space.noise(point.theta, point.b).max() + EPS * asked)
+        return ROUNDINGS * (at_least_typical(noise, point.a) + EPS * asked)
 
-    def doubt(self, name: str) -> float:
-        """How far ill-conditioning may have left a part of the solver's own optimum."""
+    def multiplier_sizes(self, a: Floats) -> Floats:
+        """Each multiplier's own size, and a typical one's. In a far row, less has that effect."""
+        return np.abs(a) + typical(a.ravel()) / self.loss.farness[:, :1]
+
+    def doubt(self, name: str) -> Floats | float:
+        """How far ill-conditioning may have left the solver's own numbers of a part."""
         if name == "dual_alpha":
-            return self.face.doubt()
+            sizes = self.multiplier_sizes(self.face.a)
+            doubt = self.face.doubt() + self._solved_to * sizes.max()
+            return public_entries(self.problem, self._checkable(doubt, sizes))
+        if name in ("intercept", "rho"):  # a far row may be what fixes it
+            in_support = self.noise(self.point)[self.face.a.any(axis=1)]
+            return self._checkable(in_support.max(initial=0), np.array(self._row_size))
+        return public_theta(self.problem, self._theta_doubt()) if name == "theta" else 0.0
+
+    def _theta_doubt(self) -> Floats:
+        sizes, largest = self._theta_sizes, np.abs(self.point.theta).max()
         # Along a direction of curvature c, noise moves the multipliers by 1/c, and theta by 1/√c.
-        square = (self.loss.scale or 0) * self.face.doubt() * self.noise(self.point)
-        return square**0.5 if name == "theta" else 0.0
+        square = (self.loss.scale or 0) * np.max(self.face.doubt()) * self.noise(self.point).min()
+        # The weights share one error, except that a far column's must be known more finely.
+        shares = np.minimum(FAR_COLUMN * sizes / largest, 1) if largest else 1
+        shared = (square**0.5 + CERTIFIED_GAP * largest) * shares
+        return self._checkable(shared + UNSEEN * self._cancelled, sizes) + EPS * largest
+
+    def _checkable(self, doubt: Floats | float, sizes: Floats) -> Floats:
+        """A statement names no conditions to check an answer by, so it gets little benefit."""
+        most = np.full(sizes.shape, np.inf) if self.loss.is_closed_form else LIMITED_GAP * sizes
+        return np.minimum(doubt, most)
+
+    @property
+    def _solved_to(self) -> float:
+        return SOLVED_TO * (10 if self.loss.is_likelihood else 1)
+
+    @cached_property
+    def _row_size(self) -> float:
+        """The size of an ordinary row's margins."""
+        least = LEAST_LOG_ODDS if self.loss.is_likelihood else 0
+        return max(float(self.loss.row_sizes(self.point).min()), least)
+
+    @cached_property
+    def _theta_sizes(self) -> Floats:
+        """Each weight's own size, and what it would need to move some margin by all of its size."""
+        weights, features = np.abs(self.point.theta), self.loss.space.features
+        assert features is not None
+        margins = np.maximum(self.loss.row_sizes(self.point).min(axis=1), self._row_size or 1)
+        by_pattern = margins.repeat(len(features) // len(margins))
+        rates = column_maxima(sp.diags_array(1 / by_pattern) @ features)[:, None]
+        moving = np.divide(1, rates, out=np.full(rates.shape, np.inf), where=rates > 0)
+        least = LEAST_LOG_ODDS if self.loss.is_likelihood else 0
+        return np.minimum(weights + moving, weights.max() + least)
+
+    @cached_property
+    def _cancelled(self) -> Floats:
+        """The rounding of each weight, as a sum of multipliers times features."""
+        space = self.loss.space
+        assert isinstance(space.basis, Features)
+        terms = np.abs(space.alpha(self.point.a)) @ np.abs(space.layout.mixing)
+        return EPS * (self.loss.scale or 0) * space.basis.effect(terms, is_transposed=True)
 
     @cached_property
     def primal_moves(self) -> Moves:
@@ -117,6 +202,7 @@ class Optima:
         stated, (moves, images) = answer.geometric_margin, self.primal_moves
         assert stated is not None
         if answer.theta is None and "theta" in images:
+            moves = _at_most(moves, np.abs(self.point.theta).max())
             reach = moves.reach(np.vstack([images["theta"], -images["theta"]])).max()
             if reach > CERTIFIED_GAP * moves.unit:
                 raise InputError(
@@ -135,10 +221,18 @@ class Optima:
         problem = self.problem
         inner = inner_entries(problem, stated)
         nearest, distance = self.face.nearest(inner)
-        stray = np.abs(stated - public_entries(problem, inner)).max()  # where there is none
-        solved_to = SOLVED_TO * (10 if self.loss.is_likelihood else 1)
-        allowance = rounding + solved_to * np.abs(nearest).max()
-        return Difference(stated, public_entries(problem, nearest), max(distance, stray), allowance)
+        allowances = rounding + self._solved_to * self.multiplier_sizes(nearest)
+        # Those that vary were found together, by one linear program.
+        varies = self.face.varies
+        allowances[varies] = allowances[varies].max(initial=0)
+        distances = np.minimum(np.abs(inner - nearest), distance)
+        stray = np.abs(stated - public_entries(problem, inner))  # where there is no multiplier
+        return Difference(
+            stated,
+            public_entries(problem, nearest),
+            public_entries(problem, distances) + stray,
+            np.maximum(public_entries(problem, allowances), allowances.min()),
+        )
 
     def _of_primal(self, answer: Answer) -> tuple[dict[str, Difference], Point]:
         """The differences in theta, the intercept and rho; and the optimum that they are from."""
@@ -152,14 +246,14 @@ class Optima:
         if moving:
             target = np.concatenate([np.ravel(getattr(answer, n) - known[n]) for n in moving])
             image = sp.csr_array(np.vstack([images[name] for name in moving]))
-            move, distance = moves.nearest(image, target)
+            move, distance = _at_most(moves, np.abs(target).max()).nearest(image, target)
             nearest |= {n: known[n] + (images[n] @ move).reshape(known[n].shape) for n in moving}
             point = self._moved({name: image @ move for name, image in images.items()})
         found = {}
         for name in names:
             stated = getattr(answer, name)
-            apart = float(np.abs(stated - nearest[name]).max())
-            apart = min(apart, distance) if name in moving else apart
+            apart = np.abs(stated - nearest[name])
+            apart = np.minimum(apart, distance) if name in moving else apart
             allowance = answer.rounding + self._precision(name, known[name])
             found[name] = Difference(stated, nearest[name], apart, allowance)
         return found, point
@@ -175,12 +269,22 @@ class Optima:
         b = inner_intercept(self.problem, theta, self.solution.intercept + changes["intercept"])
         return replace(point, theta=theta, b=b, rho=float(rho))
 
-    def _precision(self, name: str, known: Floats) -> float:
-        """To what the solver's own part is known, even where it is zero."""
-        precision = CERTIFIED_GAP * (np.abs(known).max() + self.loss.is_likelihood * LEAST_LOG_ODDS)
-        sizes = self.loss.space.sizes[:, :1]
-        cancelled = EPS * (self.loss.scale or 0) * np.linalg.norm(self.point.a * sizes)
+    def _precision(self, name: str, known: Floats) -> Floats | float:
+        """To what the solver's own numbers of a part are known, even where they are zero."""
         if name == "theta":
-            return float(precision + 64 * cancelled)
-        # A threshold makes up for whatever theta's error does to the margins.
-        return float(precision + self.face.tolerance + 4 * cancelled * sizes.max())
+            return CERTIFIED_GAP * self._theta_sizes.reshape(known.shape)
+        if name == "primal_alpha":
+            farness = np.ones(len(known))
+            farness[self.problem.rows] = self.loss.farness[:, 0]
+            shared = CERTIFIED_GAP * typical(known.ravel()) + self.face.tolerance.min()
+            return (CERTIFIED_GAP * np.abs(known.T) + shared / farness).T
+        # A threshold makes up for whatever theta's error does to an ordinary row.
+        cancelled = (self.loss.scale or 0) * typical(self.loss.cancellation(self.point.a).ravel())
+        moved = min(4 * cancelled, LIMITED_GAP * self._row_size)
+        own = CERTIFIED_GAP * max(np.abs(known).max(), self._row_size)
+        return float(own + self.face.tolerance.min() + moved)
+
+
+def _at_most(moves: Polytope, size: float) -> Polytope:
+    """The same moves, searched as finely as those of this size need. Far rows allow huge ones."""
+    return replace(moves, unit=min(moves.unit, size or np.inf))

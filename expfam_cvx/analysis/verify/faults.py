@@ -6,6 +6,7 @@ import numpy as np
 
 from expfam_cvx._support.arrays import Floats
 from expfam_cvx._support.inputs import listing
+from expfam_cvx.analysis.contrast import apart, told_apart
 from expfam_cvx.analysis.verify.answer import Answer
 from expfam_cvx.analysis.verify.distances import Difference, Optima
 from expfam_cvx.analysis.verify.reading import Reading, read_answer
@@ -14,6 +15,7 @@ from expfam_cvx.losses.base import CERTIFIED_GAP
 from expfam_cvx.problem import Problem
 from expfam_cvx.problem.conventions import inner_entries, public_entries
 from expfam_cvx.problem.geometry import has_hyperplanes
+from expfam_cvx.spaces import Point
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ def distance_fault(name: str, difference: Difference) -> Fault:
         if np.isinf(nearest[0]):
             reason = "The optimal theta is 0, so there is no margin to measure."
         return Fault("geometric margin", reason)
-    at = np.unravel_index(np.abs(stated - nearest).argmax(), stated.shape)
+    at = difference.worst()
     place = f"{name}[{', '.join(map(str, at))}]" if stated.size > 1 else name
     reason = f"{place} is {apart(stated[at], nearest[at], 'but in the nearest optimum it is')}."
     if name == "theta":
@@ -88,23 +90,24 @@ def support_fault(optima: Optima, difference: Difference) -> Fault:
     )
 
 
-def _bound_fault(optima: Optima, stated: Floats, rounding: float) -> Fault | None:
+def _bound_fault(optima: Optima, stated: Floats, rounding: Floats) -> Fault | None:
     problem, (entry_cap, row_cap) = optima.problem, optima.loss.caps
     a = inner_entries(problem, stated)
-    if a.min() < -rounding and not optima.loss.is_signed:
-        row, name = _entry(problem, a.argmin())
-        return Fault("sign", f"{name} has the multiplier {a.min():.6g}, which is negative.", row)
+    if (a + rounding).min() < 0 and not optima.loss.is_signed:
+        at = (a + rounding).argmin()
+        row, name = _entry(problem, at)
+        return Fault("sign", f"{name} has the multiplier {a.flat[at]:.6g}, which is negative.", row)
     stray = np.abs(stated - public_entries(problem, a)).reshape(len(stated), -1).max(axis=1)
-    if stray.max() > rounding:
+    if stray.max() > rounding.min():
         row = int(stray.argmax())
         why = "for its own class" if problem.sample_weight[row] else "but a weight of 0"
         return Fault("cap", f"Row {row} has a multiplier {why}, where there must be 0.", row)
-    if (excess := np.abs(a) - entry_cap).max() > rounding:
+    if (excess := np.abs(a) - entry_cap - rounding).max() > 0:
         at = excess.argmax()
         row, name = _entry(problem, at)
-        way = "above" if a.flat[at] > 0 else "beyond"
-        values = apart(a.flat[at], entry_cap.flat[at], f"{way} its cap of")
-        return Fault("cap", f"{name} has the multiplier {values}.", row)
+        size, cap = told_apart(abs(a.flat[at]), entry_cap.flat[at])
+        values = f"{size}, above" if a.flat[at] > 0 else f"-{size}, beyond"
+        return Fault("cap", f"{name} has the multiplier {values} its cap of {cap}.", row)
     least_sums = np.maximum(a - rounding, 0).sum(axis=1)
     if (excess := least_sums - row_cap).max() > 0:
         at = excess.argmax()
@@ -116,8 +119,7 @@ def _bound_fault(optima: Optima, stated: Floats, rounding: float) -> Fault | Non
 def _equation_fault(optima: Optima, reading: Reading) -> Fault | None:
     problem, loss, a = optima.problem, optima.loss, reading.point.a
     excess, own = problem.layout.spread(a).sum(axis=0), problem.layout.own
-    terms = len(a) + np.bincount(own) * (a.shape[1] - 1)
-    unexplained = np.abs(excess) - terms * reading.rounding
+    unexplained = np.abs(excess) - np.abs(problem.layout.spread(reading.rounding)).sum(axis=0)
     if loss.has_balance and unexplained.max() > 0:
         if problem.classes is None:
             return Fault(
@@ -133,7 +135,7 @@ def _equation_fault(optima: Optima, reading: Reading) -> Fault | None:
             "intercept makes the two equal.",
         )
     is_floor, short = loss.least_rho == 0, (loss.total or 0) - a.sum()
-    if loss.total and (short if is_floor else abs(short)) > a.size * reading.rounding:
+    if loss.total and (short if is_floor else abs(short)) > reading.rounding.sum():
         values = apart(a.sum(), loss.total, "less than" if is_floor else "and not to")
         return Fault("total", f"The multipliers sum to {values}.")
     return None
@@ -146,51 +148,58 @@ def _margin_fault(optima: Optima, reading: Reading, whose: str) -> Fault | None:
     if (demands := loss.demands(point.a, reading.rounding)) is None:
         return None
     beyond = demands.loss.surplus(reading.lenient)
-    if demands.room(beyond, reading.doubt).min(initial=0) >= -CERTIFIED_GAP * np.abs(beyond).max():
+    doubt = reading.doubt + optima.face.tolerance + CERTIFIED_GAP * np.abs(beyond)
+    if demands.room(beyond, doubt).min(initial=0) >= 0:
         return None
     # Some demand fails under any thresholds, so quote those that a reader can work out.
-    margins, surplus = loss.space.margins(point.theta, point.b), demands.loss.surplus(point)
+    surplus = demands.loss.surplus(point)
     room, worst = demands.room(surplus), demands.room(surplus, reading.doubt).argmin()
     above, below = demands.above[worst], demands.below[worst]
     at = below if below >= 0 else above
-    (row, name), margin = _entry(problem, at), margins.flat[at]
-    margin *= abs(margin) > optima.noise(point)
-    subject, multiplier = f"{name} has margin", f"{whose} of {point.a.flat[at]:.6g}"
-    if (targets := loss.sample.targets) is not None:
-        side, a = 1 if below < 0 else -1, point.a.flat[at]
-        return _tube_fault(optima, row, multiplier, targets[at] - margin, side, a)
+    (row, name), margin = _entry(problem, at), _margin_or_residual(optima, point, at)
+    if loss.sample.targets is not None:
+        return _tube_fault(optima, point, at, whose, side=1 if below < 0 else -1)
+    if below < 0:
+        condition, despite = "margin", _short_of_cap(optima, point.a, at, whose)
+    else:
+        condition = "complementary slackness"
+        despite = f"though {whose} of {point.a.flat[at]:.6g} is not 0"
     if problem.y is None and not has_hyperplanes(problem):
-        depth = loss.gain * surplus.flat[at]
-        where, state = ("outside", "at the cap") if below < 0 else ("inside", "0")
-        return Fault(
-            "margin" if below < 0 else "complementary slackness",
-            f"{name} scores {depth:.6g}, {where} the ball, though {multiplier} is not {state}.",
-            row,
-        )
+        depth, where = loss.gain * surplus.flat[at], "outside" if below < 0 else "inside"
+        return Fault(condition, f"{name} scores {depth:.6g}, {where} the ball, {despite}.", row)
     if below < 0:
         values = apart(margin, margin - room[worst], "below")
-        if not loss.has_slacks:
-            return Fault("margin", f"{subject} {values}, and no slack is allowed.", row)
-        return Fault("margin", f"{subject} {values}, though {multiplier} is not at the cap.", row)
-    limit = apart(margin, margin + room[worst], "above another rival's" if above >= 0 else "above")
-    return Fault(
-        "complementary slackness", f"{subject} {limit}, though {multiplier} is not 0.", row
-    )
+    else:
+        words = "above another rival's" if above >= 0 else "above"
+        values = apart(margin, margin + room[worst], words)
+    return Fault(condition, f"{name} has margin {values}, {despite}.", row)
 
 
-def _tube_fault(
-    optima: Optima, row: int, multiplier: str, residual: float, side: int, a: float
-) -> Fault:
-    """A residual that is too high for its multiplier `a`, or with a `side` of -1 too low."""
-    opening, way = f"Row {row} has the residual", "above" if side > 0 else "below"
+def _short_of_cap(optima: Optima, a: Floats, at: np.intp, whose: str, side: int = 1) -> str:
+    """Why an entry may not miss its margin. With a `side` of -1, its cap is the negative one."""
+    entry_cap, row_cap = optima.loss.caps
+    if not optima.loss.has_slacks:
+        return "and no slack is allowed"
+    if np.isinf(entry_cap.flat[at]):
+        row = at // a.shape[1]
+        total, cap = told_apart(a[row].sum(), row_cap[row])
+        return f"though the sum of {whose}s, {total}, is not at the cap of {cap}"
+    value, cap = told_apart(a.flat[at], side * entry_cap.flat[at])
+    return f"though {whose} of {value} is not at the cap of {cap}"
+
+
+def _tube_fault(optima: Optima, point: Point, at: np.intp, whose: str, side: int) -> Fault:
+    """A residual that is too high for its multiplier, or with a `side` of -1 too low."""
+    (row, name), a = _entry(optima.problem, at), point.a.flat[at]
+    residual = _margin_or_residual(optima, point, at)
+    opening, way = f"{name} has the residual", "above" if side > 0 else "below"
     if side * a < 0:
         values = apart(residual, -side * optima.loss.tube, way)
-        reason = f"{opening} {values}, which {multiplier} does not allow."
+        reason = f"{opening} {values}, which {whose} of {a:.6g} does not allow."
         return Fault("complementary slackness", reason, row)
     values = apart(residual, side * optima.loss.tube, way)
-    cap = side * optima.loss.caps[0][np.searchsorted(optima.problem.rows, row), 0]
-    reason = f"{opening} {values}, though {multiplier} is not at the cap of {cap:.6g}."
-    return Fault("margin", reason, row)
+    despite = _short_of_cap(optima, point.a, at, whose, side)
+    return Fault("margin", f"{opening} {values}, {despite}.", row)
 
 
 def _gradient_fault(optima: Optima, reading: Reading, whose: str) -> Fault | None:
@@ -211,12 +220,19 @@ def _gradient_fault(optima: Optima, reading: Reading, whose: str) -> Fault | Non
     if loss.is_likelihood:
         reason = f"{name} gives the wrong label a weighted probability of {values}."
         return Fault("probability", reason, row)
-    targets, margin = loss.sample.targets, margins.flat[at]
-    what, value = ("margin", margin) if targets is None else ("residual", targets[at] - margin)
-    asker = f"the {what} {value if abs(value) > optima.noise(point) else 0:.6g}"
+    what = "margin" if loss.sample.targets is None else "residual"
+    asker = f"the {what} {_margin_or_residual(optima, point, at):.6g}"
     return Fault(
         "stationarity", f"{name} has {asker}, which asks for the multiplier {values}.", row
     )
+
+
+def _margin_or_residual(optima: Optima, point: Point, at: np.intp) -> float:
+    """An entry's number as a reader would work it out, which is 0 where it is only rounding."""
+    value = optima.loss.space.margins(point.theta, point.b).flat[at]
+    if (targets := optima.loss.sample.targets) is not None:
+        value = targets[at] - value
+    return float(value) if abs(value) > optima.noise(point).flat[at] else 0.0
 
 
 def _entry(problem: Problem, entry: np.intp) -> tuple[int, str]:
@@ -226,9 +242,3 @@ def _entry(problem: Problem, entry: np.intp) -> tuple[int, str]:
     if layout.shape[1] == 1 or problem.classes is None:
         return row, f"Row {row}"
     return row, f"Row {row}, against class {problem.classes[layout.rivals.flat[entry]]},"
-
-
-def apart(first: float, second: float, words: str) -> str:
-    """Two numbers around some words, with enough digits to show that they differ."""
-    digits = next((n for n in range(6, 17) if f"{first:.{n}g}" != f"{second:.{n}g}"), 17)
-    return f"{first + 0.0:.{digits}g}, {words} {second + 0.0:.{digits}g}"

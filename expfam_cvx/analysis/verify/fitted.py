@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from expfam_cvx._support.arrays import Floats, Indices
+from expfam_cvx._support.arrays import Floats, Indices, typical
 from expfam_cvx._support.inputs import as_matrix, listing
 from expfam_cvx.errors import InputError
 from expfam_cvx.kernels import RBF, Kernel, Linear, Polynomial, Precomputed, Sigmoid, as_kernel
@@ -170,7 +170,10 @@ def _same_kernel(problem: Problem, kernel: Kernel) -> bool:
 
 
 def _are_close(ours: Floats, theirs: Floats) -> bool:
-    return bool(np.abs(ours - theirs).max() <= 10 * RECOMPUTED * np.abs(ours).max())
+    """Whether two Gram matrices agree, with each entry judged by its own two rows."""
+    lengths = np.sqrt(np.abs(ours.diagonal()))
+    sizes = np.abs(ours) + np.outer(lengths, lengths)
+    return bool(np.all(np.abs(ours - theirs) <= 10 * RECOMPUTED * sizes))
 
 
 def _support_rows(problem: Problem, estimator: Any) -> Indices:
@@ -181,10 +184,9 @@ def _support_rows(problem: Problem, estimator: Any) -> Indices:
     if not np.size(estimator.support_vectors_):  # it was given the kernel's values, not points
         return numberings[0]
     vectors = as_matrix("support_vectors_", estimator.support_vectors_)
+    near_zero = RECOMPUTED / 100 * typical(vectors.ravel())
     for rows in numberings:
-        if np.allclose(
-            problem.X[rows], vectors, rtol=RECOMPUTED, atol=RECOMPUTED / 100 * np.abs(vectors).max()
-        ):
+        if np.allclose(problem.X[rows], vectors, rtol=RECOMPUTED, atol=near_zero):
             return rows
     raise InputError(
         f"This {type(estimator).__name__} was fitted to other data: its support vectors are not "

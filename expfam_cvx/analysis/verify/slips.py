@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from expfam_cvx._support.arrays import Floats
+from expfam_cvx._support.arrays import Floats, typical
 from expfam_cvx._support.warning import quietly
 from expfam_cvx.analysis.training_rows import signs
 from expfam_cvx.analysis.verify.answer import Answer
@@ -41,6 +41,8 @@ Undone = Iterator[tuple[tuple[str, ...], Answer]]
 
 MOST_PLACES = 12
 """A number with more decimal places was given as a fraction or a root, and is not rounded."""
+NEARLY = 1e-3
+"""An answer that is within this share of its typical number was probably rounded, or cut short."""
 
 
 def find_slips(optima: Optima, answer: Answer, wrong: list[str]) -> tuple[str, ...]:
@@ -60,6 +62,28 @@ def find_slips(optima: Optima, answer: Answer, wrong: list[str]) -> tuple[str, .
         return ()
     slips = _slips_of_method(optima, rounded, _wrong(optima, rounded))
     return (*slips, "rounded") if slips else ()
+
+
+def places_in_agreement(
+    optima: Optima, answer: Answer, slips: tuple[str, ...], factor: float
+) -> int:
+    """The most `decimals` with which a nearly right answer is optimal; 0 for any other answer.
+
+    `factor` is what its numbers have been multiplied by since they were stated.
+    """
+    is_rounded = slips == ("rounded",)
+    if (slips and not is_rounded) or not answer.numbers:
+        return 0
+    differences = optima.differences(replace(answer, support=None)).values()
+    distance = max(np.abs(each.stated - each.nearest).max() for each in differences)
+    size = typical(np.concatenate([each.nearest.ravel() for each in differences]))
+    if not (0 < distance < np.inf and (is_rounded or distance <= NEARLY * size)):
+        return 0
+    places = int(-np.log10(2 * distance / factor))
+    if is_rounded:
+        places = max(places, _places_shown(answer))
+    rounded = replace(answer, rounding=factor * 0.5 * 10.0**-places)
+    return places if places > 0 and optima.admits(rounded) else 0
 
 
 def _slips_of_method(optima: Optima, answer: Answer, wrong: list[str]) -> tuple[str, ...]:

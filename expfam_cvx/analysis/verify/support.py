@@ -27,7 +27,7 @@ def on_or_inside(face: OptimalSet, point: Point) -> Mask | None:
     """The rows that have no room to spare, if the loss says what it asks of a margin."""
     if (demands := face.loss.demands(np.zeros_like(face.a))) is None:
         return None
-    is_tight = demands.room(demands.loss.surplus(point)) <= face.tolerance
+    is_tight = demands.room(demands.loss.surplus(point)) <= demands.allowances(face.tolerance)
     entries = np.maximum(demands.above, demands.below)[is_tight]
     return np.isin(np.arange(len(face.a)), entries // face.a.shape[1])
 

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from expfam_cvx._support.arrays import EPS, Floats
+from expfam_cvx._support.arrays import EPS, Floats, typical
 from expfam_cvx._support.display import Tabular
 from expfam_cvx._support.inputs import counted, listing
+from expfam_cvx.analysis.contrast import apart
 from expfam_cvx.analysis.exact import ExactSolution
 from expfam_cvx.analysis.verify.answer import Answer, checked_answer, solved_answer, states_alpha
 from expfam_cvx.analysis.verify.distances import Difference, Optima
 from expfam_cvx.analysis.verify.faults import (
     Fault,
-    apart,
     distance_fault,
     multiplier_fault,
     primal_fault,
@@ -21,7 +21,7 @@ from expfam_cvx.analysis.verify.faults import (
 )
 from expfam_cvx.analysis.verify.fitted import fitted_answer
 from expfam_cvx.analysis.verify.reading import exact_optimum, read_answer
-from expfam_cvx.analysis.verify.slips import find_slips
+from expfam_cvx.analysis.verify.slips import find_slips, places_in_agreement
 from expfam_cvx.analysis.verify.support import with_multipliers
 from expfam_cvx.certificate import Certificate, certify
 from expfam_cvx.errors import InputError
@@ -137,8 +137,12 @@ def verify(
         found = float(answer.intercept[0]) if problem.layout.is_flat else answer.intercept
     threshold = source.rho if answer.rho is None else float(answer.rho[0])
     certificate = _certificate(optima, answer, point)
-    has_slips = fault and (estimator is None or is_solution)
+    slips = (
+        find_slips(optima, answer, wrong) if fault and (estimator is None or is_solution) else ()
+    )
     fault = fault and _with_values(fault, optima, answer, certificate)
+    if fault and (places := places_in_agreement(optima, answer, slips, factor)):
+        fault = replace(fault, reason=f"{fault.reason} {_rounding_advice(places)}")
     has_theta = answer.numbers.keys() & {"theta", "primal_alpha"} or (
         answer.dual_alpha is not None and optima.loss.scale
     )
@@ -151,7 +155,7 @@ def verify(
         condition=fault.condition if fault else None,
         row=fault.row if fault else None,
         reason=fault.reason if fault else _acceptance(optima, answer, decimals),
-        slips=find_slips(optima, answer, wrong) if has_slips else (),
+        slips=slips,
         intercept=found,
         rho=None if optima.solution.rho is None else float(threshold + optima.loss.threshold),
         gap=_gap(certificate, [differences[name] for name in wrong]),
@@ -167,7 +171,7 @@ def _gap(certificate: Certificate, wrong: list[Difference]) -> float:
         return certificate.gap
     # A gap grows as the square of a distance, so it is rightly tiny for an answer that is close.
     near = LIMITED_GAP**0.5
-    is_close = all(each.distance <= near * np.abs(each.stated).max() for each in wrong)
+    is_close = all(each.distance <= near * typical(each.stated.ravel()) for each in wrong)
     return max(certificate.error, EPS) if is_close else np.inf
 
 
@@ -182,6 +186,11 @@ def _acceptance(optima: Optima, answer: Answer, decimals: int | None) -> str:
         if len(idle := rows[claimed & ~with_multipliers(optima.face, claimed)]):
             reason += f" Its support counts rows on the margin with no multiplier: {listing(idle)}."
     return reason
+
+
+def _rounding_advice(places: int) -> str:
+    agreement = f"It agrees with an optimum to {counted(places, 'decimal place')}"
+    return f"{agreement}: give decimals={places} to allow that."
 
 
 def _judged(optima: Optima, answer: Answer) -> tuple[Optima, dict[str, Difference], Fault | None]:
@@ -199,15 +208,16 @@ def _judged(optima: Optima, answer: Answer) -> tuple[Optima, dict[str, Differenc
             continue
         if name == "support":
             return optima, differences, support_fault(optima, difference)
-        # Beside optimal multipliers, all that can be wrong with theta is that it is not theirs.
-        is_plain = name in ("dual_alpha", "geometric_margin") or (name == "theta" and multipliers)
+        widened = difference.widened(optima.doubt(name))
+        # Beside optimal multipliers, a theta that is plainly off is just not theirs.
+        is_not_theirs = name == "theta" and multipliers and not widened.is_allowed
+        is_plain = name in ("dual_alpha", "geometric_margin") or is_not_theirs
         if not is_plain and (fault := primal_fault(optima, answer)):
             return optima, differences, fault
         # No condition fails, so it may be the solver's own numbers that are off.
-        difference = replace(difference, allowance=difference.allowance + optima.doubt(name))
-        differences[name] = difference
-        if not difference.is_allowed:
-            return optima, differences, distance_fault(name, difference)
+        differences[name] = widened
+        if not widened.is_allowed:
+            return optima, differences, distance_fault(name, widened)
     return optima, differences, None
 
 

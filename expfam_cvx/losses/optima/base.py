@@ -23,7 +23,8 @@ SMALL_SHARE = 1e-3
 """A vertex gives up multipliers below this share alike, which keeps its costs in range."""
 NOT_EXACT = (
     "This solution's multipliers do not meet the optimality conditions exactly, so no threshold "
-    "could tell which are zero. Solve with refine=True, which is the default."
+    "could tell which are zero. Solve with refine=True, which is the default. If you did, look "
+    "for rows or targets that lie far from the rest."
 )
 
 Moves = tuple[Polytope, dict[str, Floats]]
@@ -37,8 +38,8 @@ class OptimalSet:
         self.loss, self.point, self.a = loss, point, point.a
         self.varies: Mask = np.zeros(point.a.shape, dtype=bool)
         """The entries that differ between optima."""
-        self.tolerance = loss.resolution(point)
-        """A margin this close to what is asked of it is there."""
+        self.tolerance = loss.resolutions(point)
+        """For each margin: this close to what is asked of it, it is there."""
 
     @property
     def moves(self) -> Polytope:
@@ -78,12 +79,12 @@ class OptimalSet:
         move, left = self.moves.nearest(entries, change[self.varies])
         return self._moved(move), max(distance, left)
 
-    def doubt(self) -> float:
+    def doubt(self) -> Floats | float:
         """How far ill-conditioning may have left the multipliers `a` from optimal ones."""
         margins = self.loss.space.margins(self.point.theta, self.point.b)
         noise = 16 * self.loss.space.noise(self.point.theta, self.point.b)
         moved = self.loss.multipliers(margins - noise)
-        return 0.0 if moved is None else float(np.abs(moved - self.a).max())
+        return 0.0 if moved is None else np.abs(moved - self.a)
 
     def primal_moves(self, *, centred: bool = True) -> Moves:
         """Unless they are `centred`, one number may be added to every intercept."""
@@ -102,10 +103,13 @@ class OptimalSet:
             limits, room = np.zeros((0, k + 1)), np.zeros(0)
             equations = np.vstack([equations, np.diff(np.eye(k, k + 1), axis=0)])
         else:
-            limits, room = demands.on_thresholds(demands.room(demands.loss.surplus(point)))
-            room = np.where(room <= 2 * self.tolerance, 0, room)
+            room = demands.room(demands.loss.surplus(point))
+            is_met = room <= 2 * demands.allowances(self.tolerance)
+            limits, room = demands.on_thresholds(np.where(is_met, 0, room))
         lower[-1] = max(lower[-1], min(loss.least_rho - point.rho, 0))
-        unit = max(abs(loss.threshold + point.rho), room.max(initial=0)) or 1
+        # A far class leaves far more room than a move among the others needs.
+        usual_room = min(room.max(initial=0), loss.row_sizes(point).min() or np.inf)
+        unit = max(abs(loss.threshold + point.rho), usual_room) or 1
         moves = Polytope(lower, upper, sp.csr_array(equations), sp.csr_array(limits), room, unit)
         return moves, {"intercept": view[:-1], "rho": view[-1:]}
 

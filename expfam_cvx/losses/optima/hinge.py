@@ -15,6 +15,8 @@ import scipy.sparse as sp
 
 from expfam_cvx._support.arrays import EPS, Floats, Indices, Mask
 from expfam_cvx.errors import InputError
+from expfam_cvx.losses.base import CERTIFIED_GAP
+from expfam_cvx.losses.kkt import Demands
 from expfam_cvx.losses.optima.base import DUST, NOT_EXACT, OptimalSet
 from expfam_cvx.losses.optima.null_space import cancelling, first_equal, gram_noise, unit_gram
 from expfam_cvx.losses.optima.polytope import TOLERANCE, Polytope, Sparse
@@ -25,19 +27,26 @@ if TYPE_CHECKING:
     from expfam_cvx.losses.closed_form import ClosedForm
     from expfam_cvx.losses.hinge import Hinge
 
+ROUGH = 1000
+"""A condition that is missed by this many times its tolerance was not solved exactly."""
+
 
 class PrimalOptima(OptimalSet):
     """A closed form's optima with the multipliers held, which take one pass over the rows."""
 
     def __init__(self, loss: ClosedForm, point: Point) -> None:
         super().__init__(loss, point)
-        self.a = loss.dual_set.snap(point.a, DUST)
-        self._surplus = loss.surplus(point)
-        demands = loss.demands(self.a)
-        residual = 0 if demands is None else -demands.room(self._surplus).min(initial=0)
-        if residual > 1000 * self.tolerance:
+        self.a, self._surplus = _without_dust(loss, point.a), loss.surplus(point)
+        if (demands := loss.demands(self.a)) is not None:
+            self.tolerance += 4 * self._errors(demands, self._surplus)
+
+    def _errors(self, demands: Demands, surplus: Floats) -> Floats:
+        """How far off each margin may be, by the demand that is missed most for its length."""
+        misses, farness = -demands.room(surplus), self.loss.farness
+        if np.any(misses > ROUGH * demands.allowances(self.tolerance)):
             raise InputError(NOT_EXACT)
-        self.tolerance += 4 * residual
+        rates = misses / farness.flat[np.maximum(demands.above, demands.below)]
+        return farness * rates.max(initial=0)
 
 
 class HingeOptima(PrimalOptima):
@@ -48,17 +57,15 @@ class HingeOptima(PrimalOptima):
         # A row with slack under a cap on its sum is pinned to that cap.
         has_room = self.a < self.dual_set.entry_cap
         slack = np.max(-surplus, axis=1, where=has_room, initial=0) * self.dual_set.is_full(self.a)
-        pinned, surplus, tube = (
-            slack > self.tolerance,
-            surplus + slack[:, None],
-            loss.structure.tube,
-        )
+        pinned = slack > self.tolerance.min(axis=1)
+        surplus = surplus + slack[:, None]
+        tube = loss.structure.tube
         # Only an entry whose constraint is tight can change, and only on that constraint's side.
         above = np.abs(surplus + tube) <= self.tolerance
         below = (np.abs(surplus - tube) <= self.tolerance) & loss.is_signed
         tight, reach = above | below, np.minimum(loss.caps[0], loss.caps[1][:, None])
         self._low, self._high = np.where(below, -reach, 0), np.where(above, reach, 0)
-        self._has_floor = point.rho <= loss.least_rho + self.tolerance
+        self._has_floor = point.rho <= loss.least_rho + self.tolerance.min()
         self._pinned, self._asked = pinned, loss.linear + point.rho
         self._leader = self._leaders(np.flatnonzero(tight.any(axis=1)))
         is_leader = (self._leader == np.arange(m))[:, None]
@@ -102,8 +109,9 @@ class HingeOptima(PrimalOptima):
         flattest = np.min(curvatures[curvatures > gram_noise(len(free))], initial=1)
         curvature = (self.loss.scale or 1) * flattest * space.sizes.flat[free].max() ** 2
         # However small the margins are, what is asked of them is subtracted, and that is rounded.
-        asked = EPS * np.abs(self._asked).max()
-        noise = space.noise(self.point.theta, self.point.b).max() + asked
+        asked = EPS * np.abs(self._asked)
+        noises = space.noise(self.point.theta, self.point.b) + asked
+        noise = noises[free // self._q].max()
         return float(16 * noise / (curvature or np.inf))
 
     def _leaders(self, rows: Indices) -> Indices:
@@ -211,6 +219,13 @@ class HingeOptima(PrimalOptima):
         values = np.where(values >= self._high - near, self._high, values)
         values = np.where(values <= self._low + near, self._low, values)
         return np.where(self.varies, np.where(np.abs(values) <= near, 0, values), self.a)
+
+
+def _without_dust(loss: ClosedForm, a: Floats) -> Floats:
+    """A far row's multiplier may be tiny beside the others, and still decide its own margin."""
+    snapped = loss.dual_set.snap(a, DUST)
+    is_felt = np.abs(a) * loss.farness**2 > CERTIFIED_GAP * np.abs(a).max()
+    return np.where((snapped == 0) & is_felt, a, snapped)
 
 
 def _indicator(groups: Indices, n_groups: int) -> Sparse:

@@ -78,8 +78,12 @@ def cancelling(sample: Sample, entries: Indices) -> NullSpace:
     if not len(entries):
         return NullSpace.of(np.zeros((0, 0)))
     if isinstance(space.basis, Features) and not space.is_sparse:
-        # Each feature is measured against its size before centring, which sets its rounding.
-        sizes = space.basis.column_sizes / np.sqrt(len(space.basis.matrix))
+        # Each feature is measured against its size in these rows, and that of its centring.
+        features = sample.raw_features
+        by_row = features.reshape(space.layout.shape[0], -1, features.shape[1])
+        sizes = np.abs(by_row[entries // space.layout.shape[1]]).max(axis=(0, 1))
+        if space.mean is not None:
+            sizes += np.abs(space.mean).max(axis=0)
         units = np.where(sizes > 0, sizes, 1) * np.abs(space.layout.mixing).max()
         return NullSpace.of(space.layout.design(space.basis.matrix / units, entries).T)
     if sample.kernel.is_strictly_pd:
