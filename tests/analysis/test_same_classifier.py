@@ -28,7 +28,7 @@ def mean_loss(m):
         {"X": X[::-1], "y": y[::-1]},
         {"X": ef.RBF(0.5)(X), "kernel": ef.Precomputed()},
         {"kernel": lambda A, B: ef.RBF(0.5)(A, B)},
-        {"y": np.array(["no", "yes"])[y]},
+        {"y": y.astype(bool)},
     ],
     ids=lambda changes: "-".join(changes),
 )
@@ -74,6 +74,8 @@ def test_why_they_differ():
         (two, two.replace(objective=ef.MAP(), X=[[1], [1]]), "second alone has scores of 0"),
         (SOFT, SOFT.replace(y=np.arange(20) % 3), "second a classifier of 3 classes"),
         (line, line.replace(y=[-2, 2]), "predictions are 2 times"),
+        (line, line.replace(y=[-1.000004, 1.000004]), "predictions are 1.000004 times"),
+        (two, two.replace(y=["no", "yes"]), "first predicts 0, 1, and the second"),
     ]:
         found = likeness(first, second)
         assert (bool(found), found.factor) == (False, None)

@@ -1,16 +1,18 @@
 """Whether one solution's scores are a positive multiple of another's."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from expfam_cvx._support.arrays import EPS, Floats
+from expfam_cvx._support.arrays import EPS, Floats, Indices
 from expfam_cvx._support.display import Displayed
 from expfam_cvx._support.inputs import listing
+from expfam_cvx.analysis.contrast import told_apart
 from expfam_cvx.analysis.exact.exact_solution import in_floats
-from expfam_cvx.analysis.same_classifier.probes import probes
+from expfam_cvx.analysis.same_classifier.probes import farness, probes
 from expfam_cvx.errors import InputError
+from expfam_cvx.losses.base import UNSEEN
 from expfam_cvx.solution import Solution, decisions_at, point_of
 
 FINEST, COARSEST = 1e-7, 1e-3
@@ -25,7 +27,7 @@ class Likeness(Displayed):
     factor: float | None
     """The second's scores over the first's, if they are the same classifier."""
     difference: float
-    """The most that the best multiple of the first misses the second by, over its largest score."""
+    """The most that the best multiple of the first misses a score of the second by, relatively."""
     reason: str
 
     def __bool__(self) -> bool:
@@ -35,11 +37,41 @@ class Likeness(Displayed):
         return f"<Likeness: {'the same' if self.same else 'not the same'}. {self.reason}>"
 
 
+@dataclass(frozen=True)
+class _Scores:
+    """A solution's scores: a row for each point, and one column unless it has several classes."""
+
+    values: Floats
+    usual: float
+    """The size of the margins that decided the solution. No score is known more finely."""
+    noise: Floats
+    """Each point's rounding, as a column."""
+
+    def at(self, points: slice) -> "_Scores":
+        return replace(self, values=self.values[points], noise=self.noise[points])
+
+    def relative_to(self, point: np.intp) -> "_Scores":
+        """Without the intercept."""
+        return replace(self, values=self.values - self.values[point])
+
+    def leads(self, classes: Indices) -> Floats:
+        """How far a class is ahead of each other one, at each point. Mere rounding is 0."""
+        leads = self.values
+        if leads.shape[1] > 1:
+            leads = np.take_along_axis(leads, classes[:, None], axis=1) - leads
+        return np.where(np.abs(leads) > self.noise, leads, 0)
+
+    def sizes(self, leads: Floats, tolerance: float) -> Floats:
+        """What an error in each lead is measured against, in units of the usual size."""
+        return 1 + (np.abs(leads) + self.noise / tolerance) / self.usual
+
+
 def same_classifier(a: Any, b: Any) -> Likeness:
     """Whether the scores of two solutions differ only by a positive factor.
 
     Their objectives, kernels, codings and training rows may differ. Exact solutions and this
-    package's fitted estimators serve too. Two regressions are the same only at a factor of 1.
+    package's fitted estimators serve too. Two regressions are the same only at a factor of 1, and
+    two classifiers only if their classes have the same names.
     """
     first, second = _solution(a), _solution(b)
     if (kinds := (_kind(first), _kind(second)))[0] != kinds[1]:
@@ -48,20 +80,26 @@ def same_classifier(a: Any, b: Any) -> Likeness:
     ours, theirs = _scores(first, points[0]), _scores(second, points[1])
     error = max(first.certificate.error, second.certificate.error)
     tolerance = float(np.clip(10 * error**0.5, FINEST, COARSEST))
-    factor, difference = _multiple(ours, theirs)
+    factor, difference = _multiple(ours, theirs, tolerance)
     is_regression = first.problem.objective.regression
+    rows = slice(n_rows)
+    n_opposed = 0 if is_regression else _count_opposed(ours.at(rows), theirs.at(rows))
+    multiple = f"The second's scores are {factor:.6g} times the first's"
     if difference > tolerance:
-        reason = _unlike(ours, theirs, n_rows, tolerance, is_regression)
+        reason = _unlike(ours, theirs, rows, tolerance)
+        reason += f" {_effect(ours.at(rows), theirs.at(rows), is_regression)}"
     elif is_regression and abs(factor - 1) > tolerance:
-        reason = f"The second's predictions are {factor:.6g} times the first's."
+        reason = f"The second's predictions are {told_apart(factor, 1)[0]} times the first's."
+    elif _names(first) != _names(second):
+        names = f"{listing(_names(first))}, and the second {listing(_names(second))}"
+        reason = f"The first predicts {names}. {multiple}, if those are paired in that order."
     elif factor < 0:
-        reason = f"The second's scores are {factor:.6g} times the first's: the labels are swapped."
+        reason = f"{multiple}: the labels are swapped."
+    elif n_opposed:
+        reason = f"{multiple}, but only nearly. {_effect(ours.at(rows), theirs.at(rows), False)}"
     else:
-        reason = f"The second's scores are {factor:.6g} times the first's"
-        reason += " on the training rows" * (n_rows == len(ours)) + "."
-        if first.classes is not None and first.classes.tolist() != second.classes.tolist():  # type: ignore[union-attr]
-            reason += f" Its classes are taken in their order as {listing(first.classes)}."
-        return Likeness(True, factor, difference, reason)
+        where = " on the training rows" if n_rows == len(ours.values) else ""
+        return Likeness(True, factor, difference, f"{multiple}{where}.")
     return Likeness(False, None, difference, reason)
 
 
@@ -80,42 +118,66 @@ def _kind(solution: Solution) -> str:
     return "a novelty detector" if solution.problem.y is None else "a regression"
 
 
-def _scores(solution: Solution, X: Floats) -> Floats:
-    """A row for each point, less what all its classes share. Mere rounding is zero."""
+def _names(solution: Solution) -> list[Any]:
+    return [] if solution.classes is None else solution.classes.tolist()
+
+
+def _scores(solution: Solution, X: Floats) -> _Scores:
+    """Without what all of a point's classes share."""
     scores = decisions_at(solution, X).reshape(len(X), -1)
+    largest = np.abs(scores).max(axis=1, keepdims=True)
     if scores.shape[1] > 1:
         scores = np.diff(scores) if scores.shape[1] == 2 else scores - scores.mean(axis=1)[:, None]
-    loss = solution.problem.loss
-    dust = loss.resolution(point_of(solution)) + 64 * EPS * loss.is_likelihood
-    return scores * (np.abs(scores).max() > dust)
+    loss, point = solution.problem.loss, point_of(solution)
+    size = loss.gain * float(loss.row_sizes(point).min())
+    # Log odds have a unit of their own. And a far point magnifies the rounding of theta.
+    terms = largest + loss.is_likelihood + size * farness(X)[:, None]
+    noise = loss.gain * loss.resolution(point) + UNSEEN * EPS * terms
+    return _Scores(scores, max(size, noise.min()) or 1.0, noise)
 
 
-def _multiple(ours: Floats, theirs: Floats) -> tuple[float, float]:
-    """The least-squares factor, and the largest share that it leaves over."""
-    sizes = np.abs(ours).max(), np.abs(theirs).max()
-    if not all(sizes):
-        return 1.0, float(any(sizes))
-    ours, theirs = ours / sizes[0], theirs / sizes[1]
-    factor = np.vdot(ours, theirs) / np.vdot(ours, ours)
-    return float(factor * sizes[1] / sizes[0]), float(np.abs(theirs - factor * ours).max())
+def _multiple(ours: _Scores, theirs: _Scores, tolerance: float) -> tuple[float, float]:
+    """The least-squares factor, and the most that it leaves over. Each score counts by its size."""
+    best = ours.values.argmax(axis=1)
+    first, second = ours.leads(best), theirs.leads(best)
+    if not (first.any() and second.any()):
+        return 1.0, float(first.any() or second.any())
+    sizes = np.maximum(ours.sizes(first, tolerance), theirs.sizes(second, tolerance))
+    first, second = first / sizes / ours.usual, second / sizes / theirs.usual
+    factor = np.vdot(first, second) / np.vdot(first, first)
+    left_over = np.abs(second - factor * first).max() / np.abs(second).max()
+    return float(factor * theirs.usual / ours.usual), float(left_over)
 
 
-def _unlike(ours: Floats, theirs: Floats, n_rows: int, tolerance: float, is_real: bool) -> str:
-    if not (ours.any() and theirs.any()):
-        return f"The {'second' if ours.any() else 'first'} alone has scores of 0 everywhere."
-    factor, difference = _multiple(ours - ours[0], theirs - theirs[0])
-    reason = "Neither's scores are a multiple of the other's."
+def _count_opposed(ours: _Scores, theirs: _Scores) -> int:
+    """The points that they decide differently, by more than rounding."""
+    best = ours.values.argmax(axis=1)
+    is_opposed = np.sign(ours.leads(best)) * np.sign(theirs.leads(best)) < 0
+    return int(is_opposed.any(axis=1).sum())
+
+
+def _unlike(ours: _Scores, theirs: _Scores, rows: slice, tolerance: float) -> str:
+    for name, each in (("first", ours), ("second", theirs)):
+        if not each.leads(each.values.argmax(axis=1)).any():
+            return f"The {name} alone has scores of 0 everywhere."
+    near = ours.noise.argmin()
+    factor, difference = _multiple(ours.relative_to(near), theirs.relative_to(near), tolerance)
     if difference <= tolerance and factor > 0:
-        reason = f"Their weights agree at a factor of {factor:.6g}, but their intercepts do not."
-    elif _multiple(ours[:n_rows], theirs[:n_rows])[1] <= tolerance:
-        reason = "Their scores are proportional on the training rows, but not between them."
-    if is_real:
-        apart = np.abs(ours - theirs)[:n_rows].max()
-        return f"{reason} Their predictions differ by up to {apart:.3g}."
+        return f"Their weights agree at a factor of {factor:.6g}, but their intercepts do not."
+    if _multiple(ours.at(rows), theirs.at(rows), tolerance)[1] <= tolerance:
+        return "Their scores are proportional on the training rows, but not between them."
+    return "Neither's scores are a multiple of the other's."
+
+
+def _effect(ours: _Scores, theirs: _Scores, is_regression: bool) -> str:
+    """What the difference does to the predictions of the training rows."""
+    if is_regression:
+        return f"Their predictions differ by up to {np.abs(ours.values - theirs.values).max():.3g}."
     labels = [
-        each[:n_rows, 0] > 0 if each.shape[1] == 1 else each[:n_rows].argmax(axis=1)
-        for each in (ours, theirs)
+        each[:, 0] > 0 if each.shape[1] == 1 else each.argmax(axis=1)
+        for each in (ours.values, theirs.values)
     ]
+    n_rows = len(ours.values)
     if differing := np.count_nonzero(labels[0] != labels[1]):
-        return f"{reason} They decide {differing:,} of the {n_rows:,} training rows differently."
-    return f"{reason} They still decide all {n_rows:,} training rows alike."
+        return f"They decide {differing:,} of the {n_rows:,} training rows differently."
+    return f"They still decide all {n_rows:,} training rows alike."

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from expfam_cvx._support.arrays import Floats
+from expfam_cvx._support.arrays import Floats, middle_row, typical
 from expfam_cvx._support.inputs import listing
 from expfam_cvx.analysis.training_rows import units
 from expfam_cvx.errors import InputError
@@ -38,10 +38,17 @@ def probes(first: Problem, second: Problem) -> tuple[tuple[Floats, Floats], int]
     points = rows
     if _takes_any_point(first.kernel) and _takes_any_point(second.kernel):
         random = np.random.default_rng(0)
-        moves = random.normal(size=(N_NEARBY, rows.shape[1])) * rows.std(axis=0)
+        moves = random.normal(size=(N_NEARBY, rows.shape[1])) * typical(rows - middle_row(rows))
         lengths = np.geomspace(0.01, 1, N_NEARBY)[:, None]  # a narrow kernel sees only short moves
         points = np.vstack([rows, random.choice(rows, N_NEARBY) + lengths * moves])
     return (points, points * stretch + shift), len(rows)
+
+
+def farness(points: Floats) -> Floats:
+    """How many typical deviations each point lies from the middle, in the column where most."""
+    deviations = np.abs(points - middle_row(points))
+    spread = typical(deviations)
+    return np.max(deviations / np.where(spread > 0, spread, np.inf), axis=1)
 
 
 def _require_same_columns(first: Problem, second: Problem) -> None:
