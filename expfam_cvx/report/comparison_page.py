@@ -24,10 +24,7 @@ def _comparison(comparison: Comparison) -> Document:
         name.replace("_", " "): [_cell(getattr(row, name)) for row in comparison.rows]
         for name in COLUMNS
     }
-    checked = [
-        f"{name} has variables of its own. It was judged by {what}."
-        for name, what in comparison.checked.items()
-    ]
+    checked = [f"{name} was checked by {what}." for name, what in comparison.checked.items()]
     lines = [*_verdict_lines(comparison), *checked, *comparison.notes]
     if comparison.notes:
         lines.append("That is no disagreement: forms are compared by their values and scores.")
@@ -84,6 +81,11 @@ def _owner(row: ComparisonRow) -> str:
 def _obstacle(rows: list[ComparisonRow]) -> str:
     if all(row.verdict == "too large" for row in rows):
         return f"{rows[0].reason}. Compare on fewer rows, or raise the time limit."
+    for row in rows:
+        if row.verdict == "undecided":
+            return f"{row.reason}."
     if not rows[0].solver:
         return f"{rows[0].reason}. Add CLARABEL."
+    if any(row.gap <= ACCURATE for row in rows):
+        return "no solver was accurate enough to tell. Look for far rows or targets."
     return f"no solver reached a gap of {ACCURATE:.0e}. Standardise X, or regularise more."

@@ -114,14 +114,11 @@ def test_right_work_agrees_and_is_told_what_was_checked(name):
     [
         (primal(C=2 / 7), SOFT, "its optimum is"),
         (primal(factor=1 / 14), SOFT, "w is the same: look for a constant factor"),
-        (primal(labels=-y), SOFT, "w is minus the optimum"),
-        (primal(stretch=2), SOFT, "w is 0.5 times the optimum"),
         (primal(floor=False), SOFT, "a constraint or a term is missing"),
         (primal(C=0), SOFT, "its optimum is 0, not"),
         (dual(balance=False), SOFT, "its optimum is"),
         (dual(C=2.001, minimise=True), SOFT, "its optimum is"),
         (dual(), GAUSSIAN, "its optimum is"),
-        (logistic(-y), LIKELIHOOD, "w is minus the optimum"),
     ],
 )
 def test_wrong_work_is_different(statement, problem, words):
@@ -259,11 +256,22 @@ def with_levels(high, low, labels=y, C=2):
     return cp.Problem(cp.Minimize(cp.sum_squares(w) / 2 + C * hinge))
 
 
-def test_the_right_weights_with_a_shifted_intercept_are_another_classifier():
+def test_the_right_weights_with_another_intercept_are_undecided():
     assert compared(with_levels(1, -1)).checked["mine"].endswith("with b as the intercept")
-    (row,) = compared(with_levels(2, 0)).rows
-    assert row.verdict == "different"
-    assert "b is no optimal intercept" in row.reason
+    comparison = compared(with_levels(2, 0))  # a mistake, unless b stands for the intercept plus 1
+    assert comparison.verdicts == {"mine": "undecided"}
+    page = " ".join(str(comparison).split())
+    assert "b is no optimal intercept" in page
+    assert "To settle it, write it with model.margins" in page
+
+
+def test_the_models_intercept_has_a_certain_meaning():
+    def shifted(offset):
+        return hinge(lambda m: cp.pos(1 - cp.multiply(m.y, m.f + offset)))
+
+    (row,) = compared(shifted(1)).rows
+    assert (row.verdict, "its intercept is not" in row.reason) == ("different", True)
+    assert compared(shifted(cp.Variable())).agree
 
 
 def test_any_intercept_of_a_range_will_do():

@@ -46,7 +46,7 @@ class Comparison(Tabular):
 
     @property
     def checked(self) -> dict[str, str]:
-        """For each statement in variables of its own, what it could be judged by."""
+        """For each statement whose variables have no certain meaning, what was recognised."""
         deciding = (row for row in self.rows if row.verdict == self.verdicts.get(row.form))
         return {row.form: row.checked for row in deciding if row.checked}
 
@@ -130,7 +130,7 @@ def _rows_of(
     rows = [
         ComparisonRow(name, solver, "too large", reason=obstacle)
         if (obstacle := entrant.obstacle(problem, seconds, solver))
-        else cvxpy_row(reference, name, statement, solver, seconds)
+        else cvxpy_row(reference, entrant, statement, solver, seconds)
         for solver in solvers
     ]
     if _verdict(rows) == "undecided" and (proof := refutation(reference, statement, seconds)):

@@ -1,15 +1,15 @@
-"""A statement in its author's own variables, of which only the shapes say what they mean.
+"""A statement in its author's own variables, of which only the value is known.
 
-Of several variables with one shape, the closest counts. A miss convicts the statement only where
-the reading is certain: theta under the linear kernel, when no slack or intercept has its shape; a
-lone scalar beside a right theta; and a dual's multipliers, unless they have a column for each class
-or are probabilities. Multipliers are judged by the theta that they give, so any optimum passes.
+Its variables may be rescaled, shifted or whitened, so what they mean is a guess from their shapes.
+A guess that gives the optimum is reported. One that misses convicts nothing. But if a primal seems
+to have another classifier, and the optimum's scores are in none of its expressions, then its value
+alone is too little to say that it agrees.
 """
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import combinations
+from dataclasses import dataclass, replace
+from itertools import combinations, product
 from typing import Any
 
 import cvxpy as cp
@@ -17,17 +17,18 @@ import numpy as np
 from cvxpy.lin_ops.lin_utils import get_id
 
 from expfam_cvx._support.arrays import Floats
-from expfam_cvx.analysis.compare.reference import Reference
+from expfam_cvx.analysis.compare.reference import CLOSE, Reference
 from expfam_cvx.analysis.training_rows import signs
-from expfam_cvx.errors import ExpfamError
 from expfam_cvx.kernels import Linear
 from expfam_cvx.problem import Problem
-from expfam_cvx.problem.conventions import inner_entries, public_intercept, to_rows
-
-CLOSE = 1e-3
-"""Within this relative distance, a variable is recognised as the optimum's."""
+from expfam_cvx.problem.conventions import inner_entries, inner_intercept, to_rows
 
 Variables = list[tuple[str, Floats]]
+
+HOW_TO_SETTLE = (
+    "That is a mistake, unless its variables mean something else. To settle it, write it with "
+    "model.margins and model.squared_norm, or give its numbers to verify"
+)
 
 
 @dataclass(frozen=True)
@@ -37,8 +38,10 @@ class Guess:
     name: str
     meaning: str
     theta: Floats
-    is_telling: bool
-    """Whether a variable of this shape can hardly mean anything else, so that a miss is a fault."""
+    is_likely: bool = False
+    """Whether no slack or intercept has the variable's shape, so that a miss is worth a word."""
+    intercept: Floats | None = None
+    """The part of the variable that is then the intercept."""
 
 
 @dataclass(frozen=True)
@@ -47,21 +50,25 @@ class Recognition:
 
     sign: int
     """-1 if it optimises minus the objective, as a dual that is written for a QP solver does."""
-    guess: Guess | None
-    """None if only the value can be judged."""
-    cost: float = 0.0
-    """The least that the distance of its theta from the optimum's adds to the objective."""
-    factor: float | None = None
-    """Its theta over the optimum's, if the two are parallel."""
-    intercept: tuple[str, float] | None = None
-    """The variable that stands for the intercept, and how far it is from any optimal one."""
+    guess: Guess | None = None
+    """A reading that gives a multiple of the optimal theta."""
+    factor: float = 1.0
+    """That multiple."""
+    intercept: str = ""
+    """The variable that is then the same multiple of an optimal intercept, or of minus one."""
+    has_scores: bool = False
+    """Whether its variables or its expressions give an optimum's scores."""
+    doubt: str = ""
+    """Why it seems to have another classifier."""
 
     @property
     def checked(self) -> str:
-        value = "its value" + ", with the sign turned" * (self.sign < 0)
+        value = "its value" if self.sign > 0 else "its value, with the sign turned"
         if self.guess is None:
-            return f"{value}, and none of its variables"
-        beside = f", with {self.intercept[0]} as the intercept" if self.intercept else ""
+            return f"{value}, and {'its scores' if self.has_scores else 'none of its variables'}"
+        if self.factor != 1:
+            return f"{value}, and {self.guess.name} as {self.factor:.4g} times {self.guess.meaning}"
+        beside = f", with {self.intercept} as the intercept" if self.intercept else ""
         return f"{value}, and {self.guess.name} as {self.guess.meaning}{beside}"
 
 
@@ -84,42 +91,92 @@ def fresh_copy(statement: cp.Problem) -> cp.Problem:
 
 def recognise(reference: Reference, statement: cp.Problem, value: float) -> Recognition:
     """The reading of a solved statement that is kindest to it."""
-    problem, optimum = reference.problem, reference.point.theta
+    problem = reference.problem
     variables = [(_name(each), np.array(each.value, dtype=float)) for each in statement.variables()]
-    is_minimum = isinstance(statement.objective, cp.Minimize)
-    weights = list(_as_theta(problem, variables))
-    turned = reference.distance(-value)
-    # One variable with an entry for each row is a dual's, even if it is as long as theta.
-    is_dual = not weights or len(list(_by_row(problem, variables))) == len(variables) == 1
-    is_evident = turned <= CLOSE * reference.size or (is_minimum and is_dual)
-    sign = -1 if is_evident and turned < reference.distance(value) else 1
-    guesses = [*weights, *_as_coefficients(problem, variables)]
-    if is_minimum != (sign > 0):
-        guesses = list(_as_multipliers(problem, variables)) or weights
+    # About an optimum of 0 neither sign is clearly nearer, and the statement's own is kept.
+    sign = -1 if 2 * reference.distance(-value) < reference.distance(value) else 1
+    if isinstance(statement.objective, cp.Minimize) == (sign > 0):
+        return _of_primal(reference, statement, variables, sign)
+    for guess in (*_as_multipliers(problem, variables), *_as_theta(problem, variables)):
+        factor = _factor(reference, guess)
+        if factor == 1 or (factor and guess.is_likely):
+            return Recognition(sign, guess, factor, has_scores=factor == 1)
+    return Recognition(sign)
 
-    def length(theta: Floats) -> float:
-        return problem.space.squared_norm(theta) ** 0.5
 
-    def is_near(theta: Floats, factor: float = 1) -> bool:
-        return length(theta - factor * optimum) <= CLOSE * abs(factor) * length(optimum)
+def _of_primal(
+    reference: Reference, statement: cp.Problem, variables: Variables, sign: int
+) -> Recognition:
+    problem = reference.problem
+    guesses = [*_as_theta(problem, variables), *_as_coefficients(problem, variables)]
+    readings = [_with_intercept(reference, guess, variables, sign) for guess in guesses]
+    best = min(
+        filter(None, readings),
+        key=lambda each: (not each.has_scores, each.factor != 1, bool(each.doubt)),
+        default=Recognition(sign),
+    )
+    if best.has_scores or any(map(reference.has_scores, _scores_within(problem, statement))):
+        return replace(best, has_scores=True, doubt="")
+    likely = [guess.name for guess in guesses if guess.is_likely]
+    if best.guess is None and likely and reference.scale:  # a prior makes theta unique
+        return replace(best, doubt=f"{likely[0]} is no multiple of the optimal theta")
+    return best
 
-    # Without a prior, the optimum need not be unique, but it is not its own opposite.
-    usable = [
-        guess
-        for guess in guesses
-        if is_near(guess.theta) or (guess.is_telling and (reference.scale or is_near(-guess.theta)))
-    ]
-    if not usable:
-        return Recognition(sign, None)
-    guess = min(usable, key=lambda each: (not is_near(each.theta), length(each.theta - optimum)))
-    factor = problem.space.inner(guess.theta, optimum) / (length(optimum) ** 2 or np.inf)
-    cost = 0.0 if is_near(guess.theta) else np.inf
-    if reference.scale:
-        cost = length(guess.theta - optimum) ** 2 / (2 * reference.scale)
-    is_plain = guess.meaning == "theta" and guess.is_telling and is_near(guess.theta)
-    intercept = _as_intercept(reference, guess.theta, variables) if is_plain else None
-    parallel = factor if is_near(guess.theta, factor) else None
-    return Recognition(sign, guess, cost, parallel, intercept)
+
+def _factor(reference: Reference, guess: Guess) -> float:
+    """The guess's theta over the optimum's: exactly 1 if they are close, 0 if not parallel."""
+    space, optimum = reference.problem.space, reference.point.theta
+    if reference.has_scores(space.scores(guess.theta), any_intercept=True):
+        return 1.0
+    factor = space.inner(guess.theta, optimum) / (space.squared_norm(optimum) or np.inf)
+    is_other = factor and abs(factor - 1) > CLOSE
+    if is_other and reference.has_scores(space.scores(guess.theta / factor), any_intercept=True):
+        return factor
+    return 0.0
+
+
+def _with_intercept(
+    reference: Reference, guess: Guess, variables: Variables, sign: int
+) -> Recognition | None:
+    """A primal's reading with its intercept, if its theta is a multiple of the optimum's."""
+    problem, factor = reference.problem, _factor(reference, guess)
+    if not (factor == 1 or (factor and guess.is_likely)):
+        return None
+    found = Recognition(sign, guess, factor)
+    candidates = _as_intercept(problem, guess, variables)
+    if not candidates:
+        return replace(found, has_scores=factor == 1 and not problem.intercept)
+    theta = guess.theta / factor
+    for (name, values), side in product(candidates, (1, -1)):
+        b = inner_intercept(problem, theta, side * values / factor)
+        if reference.has_scores(problem.space.scores(theta, b)):
+            name = name if guess.intercept is None else ""
+            return replace(found, intercept=name, has_scores=factor == 1)
+    name = candidates[0][0]
+    return replace(found, doubt=f"{name} is no optimal intercept, with either sign")
+
+
+def _scores_within(problem: Problem, statement: cp.Problem) -> Iterator[Floats]:
+    """The scores that each expression with an entry for each row may stand for."""
+    layout, targets = problem.layout, problem.sample.targets
+    shapes = {len(problem.data), len(problem.rows)}
+    sizes = shapes if layout.is_flat else {count * layout.n_classes for count in shapes}
+    parts: list[Any] = [statement.objective, *statement.constraints]
+    expressions = {}
+    while parts:
+        for each in parts.pop().args:
+            if id(each) not in expressions and not each.is_constant():
+                expressions[id(each)] = each
+                parts.append(each)
+    values = [("", np.array(each.value)) for each in expressions.values() if each.size in sizes]
+    for (_, by_row), side in product(_by_row(problem, values), (1, -1)):
+        numbers = side * by_row[problem.rows]
+        if not layout.is_flat:
+            yield numbers
+            continue
+        # They may be f or the margins; in a regression, f or the residuals.
+        other = signs(problem) * numbers if targets is None else targets - numbers
+        yield from (np.outer(f, [0, 1]) for f in (numbers, other))
 
 
 def _name(variable: cp.Variable) -> str:
@@ -140,40 +197,26 @@ def _as_theta(problem: Problem, variables: Variables) -> Iterator[Guess]:
         return
     d, r = problem.space.features.shape[1], problem.layout.mixing.shape[1]
     # Other features have no agreed order, and with as many rows a slack has the same shape.
-    is_telling = isinstance(problem.kernel, Linear) and d * r != len(problem.rows)
+    is_likely = isinstance(problem.kernel, Linear) and d * r != len(problem.rows)
     if d == 1 and problem.intercept:  # a single variable of that shape may be the intercept
-        is_telling &= sum(len(_shaped(values, (d, r))) for _, values in variables) > 1
+        is_likely &= sum(len(_shaped(values, (d, r))) for _, values in variables) > 1
     for name, values in variables:
         for theta in _shaped(values, (d, r)):
-            yield Guess(name, "theta", theta, is_telling)
-        for both in _shaped(values, (d + 1, r)) * problem.intercept:
-            for theta in (both[1:], both[:-1]):
-                yield Guess(name, "theta beside the intercept", theta, False)
+            yield Guess(name, "theta", theta, is_likely)
+        for both in _shaped(values, (d + 1, r)) if problem.intercept else ():
+            for theta, b in ((both[1:], both[0]), (both[:-1], both[-1])):
+                yield Guess(name, "theta beside the intercept", theta, intercept=b)
 
 
-def _as_intercept(
-    reference: Reference, theta: Floats, variables: Variables
-) -> tuple[str, float] | None:
-    """A scalar that is an optimal intercept, or minus one. Failing that, the only scalar."""
-    problem, point = reference.problem, reference.point
-    if not (problem.intercept and problem.layout.is_flat):
-        return None
-    try:
-        falls, rises = problem.loss.optima(point).threshold_ranges()
-    except ExpfamError:  # as for a statement with cones
-        return None
-    b = float(public_intercept(problem, point.theta, point.b))
-    # What theta may be off by moves every score, and the intercept makes up for it.
-    doubt = CLOSE * (abs(b) + np.linalg.norm(theta) * np.linalg.norm(problem.X, axis=1).max())
-    low, high = b + falls[0] - doubt, b + rises[0] + doubt
-    misses = [
-        (name, min(max(low - x, x - high, 0.0) for x in (value.item(), -value.item())))
-        for name, value in variables
-        if value.size == 1 and not np.array_equal(value.ravel(), theta.ravel())
-    ]
-    if len(misses) == 1 and not low <= 0 <= high:  # at 0, it need not have an intercept
-        return misses[0]
-    return next((each for each in misses if not each[1]), None)
+def _as_intercept(problem: Problem, guess: Guess, variables: Variables) -> Variables:
+    """The variables that are shaped like the intercept, other than the guess's own."""
+    if not problem.intercept:
+        return []
+    if guess.intercept is not None:
+        variables = [(f"the rest of {guess.name}", guess.intercept)]
+    shape = () if problem.layout.is_flat else (problem.layout.n_classes,)
+    others = (each for each in variables if not np.shares_memory(each[1], guess.theta))
+    return [(name, b) for name, values in others for b in _shaped(values, shape)]
 
 
 def _as_coefficients(problem: Problem, variables: Variables) -> Iterator[Guess]:
@@ -182,13 +225,11 @@ def _as_coefficients(problem: Problem, variables: Variables) -> Iterator[Guess]:
     for name, alpha in _by_row(problem, variables):
         for signed in (alpha, _signs(problem) * alpha) if problem.layout.is_flat else (alpha,):
             theta = problem.space.expand(signed[problem.rows].reshape(-1, len(layout.mixing)))
-            yield Guess(name, "the coefficients of the kernel expansion", theta, False)
+            yield Guess(name, "the coefficients of the kernel expansion", theta)
 
 
 def _as_multipliers(problem: Problem, variables: Variables) -> Iterator[Guess]:
     loss, found = problem.loss, list(_by_row(problem, variables))
-    # With several classes, and for probabilities, textbooks differ on what a dual's variable is.
-    is_telling = problem.layout.is_flat and not loss.is_likelihood
     if problem.objective.regression:  # a multiplier for each side of the tube
         found += [
             ("a difference of two variables", x - y) for (_, x), (_, y) in combinations(found, 2)
@@ -199,7 +240,7 @@ def _as_multipliers(problem: Problem, variables: Variables) -> Iterator[Guess]:
             ways += [side * _signs(problem) * alpha for side in (1, -1)]  # y_i a_i
         for each in ways:
             a = inner_entries(problem, each)[:, : problem.layout.shape[1]]
-            yield Guess(name, "dual_alpha", (loss.scale or 1) * problem.space.v(a), is_telling)
+            yield Guess(name, "dual_alpha", (loss.scale or 1) * problem.space.v(a))
     yield from _as_coefficients(problem, variables)
 
 

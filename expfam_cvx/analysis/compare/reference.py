@@ -1,19 +1,24 @@
 """The optimum that every statement is held against."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+from expfam_cvx._support.arrays import Floats, middle_row
 from expfam_cvx.analysis.compare import residuals
-from expfam_cvx.errors import NotCertifiedError
+from expfam_cvx.errors import ExpfamError, NotCertifiedError
 from expfam_cvx.formulations import formulate, read_point
 from expfam_cvx.problem import Problem
+from expfam_cvx.problem.conventions import all_intercepts
 from expfam_cvx.solution import Solution, point_of
 from expfam_cvx.solvers.dispatch import solve
 from expfam_cvx.spaces import Point
 
 SUMMED_TO = 1e-14
 """The share of an objective's terms that evaluating it in float64 may lose."""
+CLOSE = 1e-3
+"""Within this share of its own size, a solver's number is recognised as the optimum's."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +46,17 @@ class Reference:
         return (max(size, natural) if is_zero else size) or 1.0
 
     @property
+    def fitted_share(self) -> float:
+        """The share of `size` that is left without what far targets pay, whatever the fit."""
+        loss, point = self.problem.loss, self.point
+        if loss.sample.targets is None or not point.a.any():
+            return 1.0
+        sizes = loss.row_sizes(point)
+        scores = self.problem.space.margins(point.theta, point.b) - middle_row(loss.sample.targets)
+        fitted = np.maximum(np.abs(scores), sizes.min())
+        return float(np.vdot(np.abs(point.a), fitted) / (np.vdot(np.abs(point.a), sizes) or 1))
+
+    @property
     def scale(self) -> float | None:
         """The prior's variance. theta is within sqrt(2 scale e) of the optimum at an error of e."""
         loss = self.problem.loss
@@ -57,6 +73,36 @@ class Reference:
     def distance(self, value: float) -> float:
         """How far a value lies outside the bracket."""
         return max(self.lower - value, value - self.upper, 0.0)
+
+    def has_scores(self, scores: Floats, any_intercept: bool = False) -> bool:
+        """Whether some optimum gives the rows these (m, k) scores, each to within its own size.
+
+        With `any_intercept`, only theta's part in them counts.
+        """
+        problem, point = self.problem, self.point
+        change = scores - problem.space.scores(point.theta, point.b)
+        shift = np.median(change - change.mean(axis=1, keepdims=True), axis=0) * problem.intercept
+        if not any_intercept:
+            public = shift[1] - shift[0] if problem.layout.is_flat else shift
+            shift = all_intercepts(problem, np.clip(public, *self._intercept_moves).squeeze())
+        return bool(np.all(np.abs(problem.layout.margins(change - shift)) <= self._closeness))
+
+    @cached_property
+    def _closeness(self) -> Floats:
+        """A far target is no reason to be lenient with the score of its row."""
+        loss, point = self.problem.loss, self.point
+        margins = np.abs(self.problem.space.margins(point.theta, point.b))
+        sizes = loss.row_sizes(point)
+        return CLOSE * (np.minimum(margins, sizes) + sizes.min()) + loss.resolutions(point)
+
+    @cached_property
+    def _intercept_moves(self) -> tuple[Floats, Floats]:
+        """How far each public intercept is known to be free to fall, and to rise."""
+        try:
+            falls, rises = self.problem.loss.optima(self.point).threshold_ranges()
+        except ExpfamError:  # as for a statement with cones
+            return np.zeros(1), np.zeros(1)
+        return falls[:-1], rises[:-1]
 
 
 def find_reference(problem: Problem, seconds: float) -> tuple[Reference, Solution]:

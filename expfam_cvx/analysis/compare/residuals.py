@@ -44,12 +44,13 @@ class Outcome:
     """Each residual, times the multiplier or the variable that goes with it."""
     primal_doubt: float = np.inf
     """The same for the constraints if the multipliers, at their length, lay the worst way."""
-    dual_residual: float = np.inf
+    residual: float = np.inf
+    """What the answer misses, for each unit of a variable or a multiplier that it never found."""
     length: float = 0.0
 
     def doubt(self, length: float) -> float:
         """The error at worst, if the true variables are as long as the solver's or as `length`."""
-        return self.error + self.primal_doubt + self.dual_residual * max(length, self.length)
+        return self.error + self.primal_doubt + self.residual * max(length, self.length)
 
 
 class _Conic(NamedTuple):
@@ -93,12 +94,14 @@ def run(statement: cp.Problem, solver: str, seconds: float) -> Outcome:
         return Outcome(cp.SOLVER_ERROR)
     primal = np.abs(A @ x + s - b) + EPS * (abs(A) @ np.abs(x) + np.abs(b))
     dual = np.abs(P @ x + c + A.T @ z) + EPS * (abs(A).T @ np.abs(z) + np.abs(c))
+    variable_units, row_units = _units(P, c, A)
+    unseen = np.append(dual / variable_units, primal / row_units - primal)
     return Outcome(
         word,
         value=float(watched.solution.opt_val),
         error=float(np.abs(z) @ primal + np.abs(x) @ dual + abs(z @ s)),
         primal_doubt=float(np.linalg.norm(z) * np.linalg.norm(primal)),
-        dual_residual=float(np.linalg.norm(dual)),
+        residual=float(np.linalg.norm(unseen)),
         length=float(np.linalg.norm(x)),
     )
 
@@ -108,11 +111,14 @@ def is_infeasible(statement: cp.Problem, length: float, seconds: float) -> bool:
 
     A feasible x has b'z >= x'A'z for each z in the dual cone. Clarabel offers a z that breaks it.
     """
+    if not statement.constraints:
+        return False
     watched = _Watched(cp.Minimize(0), statement.constraints)
     if backends.run(watched, "CLARABEL", tight=True, seconds=seconds) not in cp.settings.INF_OR_UNB:
         return False
-    _, _, A, b, _, _, z = _conic(watched, "CLARABEL")
+    P, c, A, b, _, _, z = _conic(watched, "CLARABEL")
     left_over = np.abs(A.T @ z) + len(z) * EPS * (abs(A).T @ np.abs(z))
+    left_over /= _units(P, c, A)[0]
     return bool(b @ z + len(z) * EPS * np.abs(b) @ np.abs(z) < -length * np.linalg.norm(left_over))
 
 
@@ -141,6 +147,25 @@ def too_large(count: int, seconds: float, solver: str) -> str | None:
     if count <= most * max(seconds / TIME_LIMIT, 1) ** (2 / 3):
         return None
     return f"too large for {solver or 'the cvxpy solvers'}, at about {count:.0e} coefficients"
+
+
+def _units(P: Any, c: Floats, A: Any) -> tuple[Floats, Floats]:
+    """The largest coefficient of each variable, and of each constraint, up to 1.
+
+    A variable in tiny units must be huge to count, and a solver may stop before it has grown. A
+    tiny price shows such units too, and a bound on that variable alone does not.
+    """
+    entries = abs(scipy.sparse.coo_array(A))
+    entries.eliminate_zeros()
+    rows = np.zeros(A.shape[0])
+    np.maximum.at(rows, entries.row, entries.data)
+    is_shared = np.bincount(entries.row)[entries.row] > 1
+    columns = np.sqrt(np.abs(P.diagonal()))
+    np.maximum.at(columns, entries.col[is_shared], entries.data[is_shared])
+    columns[columns == 0] = 1
+    columns[c != 0] = np.minimum(columns, np.abs(c))[c != 0]
+    rows[rows == 0] = 1
+    return np.minimum(columns, 1), np.minimum(rows, 1)
 
 
 def _innermost(constraints: list[cp.Constraint]) -> cp.Problem:

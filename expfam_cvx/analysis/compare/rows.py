@@ -6,7 +6,8 @@ A row's error e comes from its own KKT residuals, so a wrong statement cannot ex
 
 If the statement is right, its value is within 2e of the bracket. Under a prior of variance s,
 strong convexity puts its theta within sqrt(4 s e) of the reference. For maximum likelihood,
-Pinsker's inequality bounds the probabilities instead. Anything else is judged by its value alone.
+Pinsker's inequality bounds the probabilities instead. Anything else is judged by its value alone,
+and so is a statement whose variables have no certain meaning: a plain one, or a user's dual.
 
 If no row decides, `refutation` looks for a feasible point far beyond the optimum, or for Farkas'
 proof that there is no feasible point.
@@ -22,10 +23,11 @@ import numpy as np
 from expfam_cvx._support.arrays import Floats
 from expfam_cvx._support.warning import quietly
 from expfam_cvx.analysis.compare import residuals
-from expfam_cvx.analysis.compare.entrants import in_cvxpy
-from expfam_cvx.analysis.compare.plain import CLOSE, recognise
-from expfam_cvx.analysis.compare.reference import Reference
+from expfam_cvx.analysis.compare.entrants import Entrant, in_cvxpy
+from expfam_cvx.analysis.compare.plain import HOW_TO_SETTLE, Recognition, recognise
+from expfam_cvx.analysis.compare.reference import CLOSE, Reference
 from expfam_cvx.analysis.compare.residuals import ACCURATE, Outcome
+from expfam_cvx.analysis.contrast import told_apart
 from expfam_cvx.errors import NotCertifiedError
 from expfam_cvx.formulations import Statement
 from expfam_cvx.formulations.reading import own_coordinates
@@ -34,13 +36,15 @@ from expfam_cvx.solvers.attempts import NATIVE
 from expfam_cvx.solvers.dispatch import solve
 from expfam_cvx.solvers.native import native_form
 
-RowVerdict = Literal["agrees", "different", "inaccurate", "failed", "too large"]
+RowVerdict = Literal["agrees", "different", "undecided", "inaccurate", "failed", "too large"]
 
 USABLE = 1e-3
 """Above this relative error the residuals are no guide, so they cannot convict a statement."""
 
 CLEAR = 10
 """A statement is different only if it is off by this many times what its residuals allow."""
+
+TOO_ROUGH = "its residuals are too large to tell"
 
 
 @dataclass(frozen=True)
@@ -61,46 +65,97 @@ class ComparisonRow:
     reason: str = ""
     """Why the verdict is not "agrees"."""
     checked: str = ""
-    """For a statement in variables of its own, what it could be judged by."""
+    """For a statement whose variables have no certain meaning, what was recognised in it."""
 
 
 @dataclass(frozen=True)
 class _Offset:
     """How far an answer's scores are from the reference's."""
 
-    margins: float
-    cost: float
+    margins: float = np.nan
+    cost: float = 0.0
     """By strong convexity, the least that such a distance adds to the objective."""
+    is_close: bool = False
+    """Whether each row's score is near the reference's, for its own size."""
+    is_certain: bool = True
+    """False if what the variables mean was guessed. A miss then counts for nothing."""
     subject: str = "its scores are"
-    factor: float | None = None
+    factor: float = 1.0
     """Its theta over the optimum's, where that is known to be one number."""
 
 
 def cvxpy_row(
-    reference: Reference, name: str, statement: Statement | cp.Problem, solver: str, seconds: float
+    reference: Reference,
+    entrant: Entrant,
+    statement: Statement | cp.Problem,
+    solver: str,
+    seconds: float,
 ) -> ComparisonRow:
     began = time.perf_counter()
     outcome = residuals.run(in_cvxpy(statement), solver, seconds)
-    row = ComparisonRow(name, solver, "failed", seconds=time.perf_counter() - began)
+    row = ComparisonRow(entrant.name, solver, "failed", seconds=time.perf_counter() - began)
     if not np.isfinite(outcome.error):
         return replace(row, reason=f"the solver said {outcome.word}")
-    if isinstance(statement, Statement):
-        return _judged(row, reference, outcome, _statement_offset(reference, statement))
-    found = recognise(reference, statement, outcome.value)
-    offset = _Offset(np.nan, 0)
-    if guess := found.guess:
-        change = reference.problem.space.scores(guess.theta - reference.point.theta)
-        offset = _Offset(_aligned(reference, change), found.cost, f"{guess.name} is", found.factor)
-    outcome = replace(outcome, value=found.sign * outcome.value)
-    row = _judged(replace(row, checked=found.checked), reference, outcome, offset)
-    variable, miss = found.intercept or ("", 0)
-    if miss and row.verdict == "agrees":
-        reason = (
-            f"its value and its weights are right, but {variable} is no optimal intercept, with "
-            "either sign: see what it asks of each class, and whether X was shifted"
-        )
-        return replace(row, verdict="different", reason=reason)
+    if not isinstance(statement, Statement):
+        return _plain_row(row, reference, outcome, recognise(reference, statement, outcome.value))
+    offset = _statement_offset(reference, statement)
+    is_callers = entrant.write is not None
+    if statement.program.minimize is None:
+        # A user's model.a may be on another scale, or be only some of the dual's multipliers.
+        is_certain = reference.problem.is_built_in and not is_callers
+        return _judged(row, reference, outcome, replace(offset, is_certain=is_certain))
+    row = _judged(row, reference, outcome, offset)
+    if row.verdict == "agrees" and is_callers and reference.problem.intercept:
+        return _with_intercept(row, reference, statement, seconds)
     return row
+
+
+def _plain_row(
+    row: ComparisonRow, reference: Reference, outcome: Outcome, found: Recognition
+) -> ComparisonRow:
+    offset = _Offset(is_certain=False)
+    if guess := found.guess:
+        change, scale = guess.theta - reference.point.theta, reference.scale
+        offset = replace(
+            offset,
+            margins=_aligned(reference, reference.problem.space.scores(change)),
+            cost=reference.problem.space.squared_norm(change) / (2 * scale) if scale else 0.0,
+            subject=f"{guess.name} is",
+            factor=found.factor,
+        )
+    outcome = replace(outcome, value=found.sign * outcome.value)
+    offset = replace(offset, is_close=found.has_scores)
+    row = _judged(replace(row, checked=found.checked), reference, outcome, offset)
+    if row.verdict == "agrees" and found.doubt:
+        reason = f"its value is right, but {found.doubt}. {HOW_TO_SETTLE}"
+        return replace(row, verdict="undecided", reason=reason)
+    return row
+
+
+def _with_intercept(
+    row: ComparisonRow, reference: Reference, statement: Statement, seconds: float
+) -> ComparisonRow:
+    """A primal with the right value and theta must also allow the optimal intercept.
+
+    Its own answer need not have it, since it may add an offset to the model's scores. So where that
+    differs, it is solved again with one row's margins held at the optimum's.
+    """
+    problem, point, margins = reference.problem, reference.point, statement.model.margins
+    if reference.has_scores(-problem.layout.widen(np.array(margins.value))):
+        return row
+    at = problem.loss.row_sizes(point).max(axis=1).argmin()
+    hold = margins[at] == problem.space.margins(point.theta, point.b)[at]
+    own = statement.cvxpy_problem
+    held = cp.Problem(own.objective, [*own.constraints, hold])
+    outcome = residuals.run(held, row.solver, seconds)
+    if np.isfinite(outcome.error):
+        verdict = _judged(row, reference, outcome, _statement_offset(reference, statement)).verdict
+    else:
+        verdict = "different" if refutation(reference, held, seconds) else "inaccurate"
+    if verdict == "different":
+        reason = "its value is right, but its intercept is not: see what it asks of each class"
+        return replace(row, verdict=verdict, reason=reason)
+    return row if verdict == "agrees" else replace(row, verdict=verdict, reason=TOO_ROUGH)
 
 
 def native_row(reference: Reference, solved: Solution | None) -> ComparisonRow:
@@ -119,7 +174,7 @@ def native_row(reference: Reference, solved: Solution | None) -> ComparisonRow:
     else:
         cost = space.squared_norm(change) / (2 * reference.scale)
     outcome = Outcome("", solution.value, solution.certificate.error * reference.size, 0, 0)
-    offset = _Offset(_aligned(reference, space.scores(change)), cost)
+    offset = _offset_of(reference, space.scores(change), cost)
     return _judged(replace(row, seconds=solution.attempts[-1].seconds), reference, outcome, offset)
 
 
@@ -145,6 +200,11 @@ def _judged(
 ) -> ComparisonRow:
     """If the statement is right, both `distance` and `cost` are within the two errors."""
     size, distance = max(reference.size, abs(outcome.value)), reference.distance(outcome.value)
+    allowed = 2 * (outcome.error + reference.error)
+    beyond = CLEAR * 2 * (outcome.doubt(reference.length) + reference.error)
+    if not offset.is_certain and offset.cost > allowed and distance <= beyond:
+        offset = _Offset(is_close=offset.is_close)
+        row = replace(row, checked=row.checked or Recognition(sign=1).checked)
     row = replace(
         row,
         value=outcome.value,
@@ -152,43 +212,45 @@ def _judged(
         value_distance=distance / size,
         score_distance=offset.margins,
     )
-    allowed = 2 * (outcome.error + reference.error)
-    if allowed <= 2 * ACCURATE * size and max(distance, offset.cost) <= allowed:
+    # What a far target adds to the value could hide a wrong fit, if the scores are not seen.
+    share = 1 if offset.is_close else reference.fitted_share
+    if allowed <= 2 * ACCURATE * size * share and max(distance, offset.cost) <= allowed:
         return replace(row, verdict="agrees")
-    beyond = CLEAR * 2 * (outcome.doubt(reference.length) + reference.error)
     if row.gap > USABLE or max(distance, offset.cost) <= beyond:
-        return replace(row, verdict="inaccurate", reason="its residuals are too large to tell")
+        return replace(row, verdict="inaccurate", reason=TOO_ROUGH)
     shown = outcome.value if abs(outcome.value) > beyond else 0
-    reason = f"its optimum is {shown:.10g}, not {reference.upper:.10g}"
-    factor = np.nan if offset.factor is None else offset.factor
-    if distance <= beyond and abs(factor + 1) <= CLOSE:
-        reason = (
-            f"its value is right, but {offset.subject} minus the optimum: see its labels' signs"
-        )
-    elif distance <= beyond and abs(factor - 1) > CLOSE:
-        reason = f"its value is right, but {offset.subject} {factor:.4g} times the optimum"
-    elif distance <= beyond:
+    reason = "its optimum is {}, not {}".format(*told_apart(shown, reference.upper, least=10))
+    if distance <= beyond:
         reason = f"its value is no different, but its margins are, by up to {offset.margins:.3g}"
     elif offset.margins <= ACCURATE:
         reason += f", though {offset.subject} the same: look for a constant factor or term"
-    elif factor > 0 and abs(factor - 1) > CLOSE:
-        reason += f", though {offset.subject} {factor:.4g} times the optimum: it has another scale"
+    elif offset.factor > 0 and abs(offset.factor - 1) > CLOSE:
+        times = f"{offset.factor:.4g} times the optimum"
+        reason += f", though {offset.subject} {times}: it has another scale"
     return replace(row, verdict="different", reason=reason)
 
 
 def _statement_offset(reference: Reference, statement: Statement) -> _Offset:
     problem, model, scale = reference.problem, statement.model, reference.scale
     factor, u = problem.space.basis.factor, own_coordinates(statement, problem.loss.scale)
-    margins = cost = np.nan
-    if u is not None:
-        change = u - factor.coordinates(reference.point.theta)
-        margins = _aligned(reference, problem.layout.scores(factor.matrix @ change))
-        cost = float(np.sum(change**2)) / (2 * scale) if scale else 0.0
+    cost = 0.0
     if scale is None:
         is_dual = statement.program.minimize is None
         a = model.a.value if is_dual else problem.loss.multipliers(np.array(model.margins.value))
         cost = _pinsker(reference, a)
-    return _Offset(margins, cost)
+    if u is None:
+        return _Offset(cost=cost)
+    change = u - factor.coordinates(reference.point.theta)
+    if scale:
+        cost = float(np.sum(change**2)) / (2 * scale)
+    return _offset_of(reference, problem.layout.scores(factor.matrix @ change), cost)
+
+
+def _offset_of(reference: Reference, change: Floats, cost: float) -> _Offset:
+    """From the change that an answer's theta makes in the scores."""
+    scores = reference.problem.space.scores(reference.point.theta, reference.point.b) + change
+    is_close = reference.has_scores(scores, any_intercept=True)
+    return _Offset(_aligned(reference, change), cost, is_close)
 
 
 def _aligned(reference: Reference, scores: Floats) -> float:
