@@ -12,7 +12,7 @@ from expfam_cvx._support.rounding import UNIT, Enclosure, exact_sum
 from expfam_cvx._support.sparse import dense, is_sparse
 from expfam_cvx.errors import InputError
 from expfam_cvx.kernels import Linear
-from expfam_cvx.losses.base import CERTIFIED_GAP, Bracket, Loss, ratio
+from expfam_cvx.losses.base import Bracket, Loss, ratio
 from expfam_cvx.losses.dual_set import DualSet
 from expfam_cvx.losses.evaluation import Evaluation, Terms
 from expfam_cvx.losses.kkt import Demands
