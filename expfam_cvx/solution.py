@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
-from expfam_cvx._support.arrays import EPS, Floats, Indices, Labels, frozen
+from expfam_cvx._support.arrays import EPS, Floats, Indices, Labels, frozen, ordinary_largest
 from expfam_cvx._support.display import Tabular
 from expfam_cvx._support.inputs import as_labels, listing
 from expfam_cvx._support.sparse import SparseRows, dense, is_sparse
@@ -65,7 +65,7 @@ class Solution(Tabular):
     certificate: Certificate
     attempts: tuple[Attempt, ...]
     """Every try in order. The last is the one that produced this answer."""
-    _own: tuple[Floats, Floats] | None = None
+    _pair: tuple[Floats, Floats] | None = None
 
     @classmethod
     def at(
@@ -83,7 +83,7 @@ class Solution(Tabular):
             theta=frozen(public_theta(problem, point.theta) + 0.0) if explicit else None,
             certificate=certificate,
             attempts=attempts,
-            _own=point.own,
+            _pair=point.pair,
         )
 
     @property
@@ -230,8 +230,8 @@ class Solution(Tabular):
         point, space = point_of(self), self.problem.space
         noise = space.noise(point.theta, np.abs(point.b) + np.abs(space.offset(point.theta)))
         targets = self.problem.sample.targets
-        asked = abs(self.rho or 0) if targets is None else np.abs(targets).max() / 64
-        return float(64 * noise.max() + THRESHOLD_ROUNDING * asked)
+        asked = abs(self.rho or 0) if targets is None else ordinary_largest(targets) / 64
+        return float(64 * ordinary_largest(noise) + THRESHOLD_ROUNDING * asked)
 
 
 def point_of(solution: Solution) -> Point:
@@ -244,7 +244,7 @@ def point_of(solution: Solution) -> Point:
         theta = solution.theta.reshape(len(solution.theta), -1)
     rho = 0.0 if solution.rho is None else solution.rho - problem.loss.threshold
     b = inner_intercept(problem, theta, solution.intercept)
-    return Point(inner_entries(problem, solution.dual_alpha), alpha, theta, b, rho)
+    return Point(inner_entries(problem, solution.dual_alpha), alpha, theta, b, rho, solution._pair)
 
 
 def scores_at(solution: Solution, X: Floats) -> Floats:

@@ -12,6 +12,8 @@ Labels = NDArray[Any]
 
 EPS = float(np.finfo(np.float64).eps)
 TINY = float(np.finfo(np.float64).tiny)
+FAR = 1e3
+"""A row this many times the typical one would take three digits from a shared tolerance."""
 
 
 def frozen(array: NDArray[Any]) -> NDArray[Any]:
@@ -28,6 +30,11 @@ def typical(values: Floats) -> Floats:
     ranked = np.sort(np.abs(values), axis=0)
     from_top = np.count_nonzero(values, axis=0, keepdims=True) // 2
     return np.take_along_axis(ranked, len(values) - 1 - from_top, axis=0)[0]
+
+
+def ordinary_largest(values: Floats) -> float:
+    """The largest size, unless that is of a far row: at most `FAR` times the typical one."""
+    return float(min(np.abs(values).max(), FAR * typical(values.ravel())))
 
 
 def middle_row(table: Floats) -> Floats:

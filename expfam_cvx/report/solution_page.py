@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from expfam_cvx._support.arrays import EPS, Floats, Indices
+from expfam_cvx._support.arrays import EPS, Floats, Indices, ordinary_largest
 from expfam_cvx._support.inputs import counted, listing
 from expfam_cvx._support.sparse import column_maxima
 from expfam_cvx.analysis.ball import distances_from_centre, is_ball, radius
@@ -227,7 +227,7 @@ def undusted(margins: Floats) -> Floats:
 
 def without_dust(solution: Solution) -> Solution:
     """For display: 0 for a weight or an intercept whose part in every score is only rounding."""
-    dust, theta = DUST * np.max(np.abs(solution.margins[solution.problem.rows])), None
+    dust, theta = DUST * ordinary_largest(solution.margins[solution.problem.rows]), None
     if solution.theta is not None:
         reach = column_maxima(solution.problem.sample.raw_basis.matrix)
         theta = solution.theta * (np.abs(solution.theta).T * reach > dust).T

@@ -65,11 +65,12 @@ def _points(verdict: Verdict) -> Iterator[Block]:
         columns[name] = undusted(columns[name])
     words = "Each row under the stated numbers:"
     if len(at[0]) > MOST_POINTS:
-        miss = columns.get("residual", columns.get("distance", 0))
+        miss = columns.get("residual", columns.get("distance", np.zeros(len(at[0]))))
         lead = columns.get("margin", -np.abs(miss))
         worst = np.argsort(lead, kind="stable")[:MOST_ROWS]
         columns = {name: column[worst] for name, column in columns.items()}
-        words = f"The {MOST_ROWS} worst rows under the stated numbers; .margins has them all:"
+        which = f"{MOST_ROWS} worst" if lead.any() else f"first {MOST_ROWS}"
+        words = f"The {which} rows under the stated numbers; .margins has them all:"
     yield from (Paragraph(words), Table(columns))
 
 

@@ -73,8 +73,9 @@ def solve(
     with blas_threads(1):
         is_claimed = not problem.is_built_in and isinstance(problem.loss, ClosedForm)
         best = _confirmed(problem, route) if is_claimed else _search(problem, route)
-    if best._own is not None:
-        best.problem.general.canonical.unpack(Pair(*best._own))
+    if best._pair is not None:
+        loss = best.problem.general
+        loss.canonical.unpack(loss.tied.own_part(Pair(*best._pair)))
     if refine:
         judge(best, route.attempts, route.monitor)
     if (

@@ -24,8 +24,8 @@ class Point:
     b: Floats
     rho: float = 0.0
     """The variable threshold, or 0 where there is none."""
-    own: tuple[Floats, Floats] | None = None
-    """A statement's own variables and multipliers, as its solver left them."""
+    pair: tuple[Floats, Floats] | None = None
+    """For a statement, all variables and multipliers of the cone program that it came from."""
 
     @classmethod
     def from_multipliers(

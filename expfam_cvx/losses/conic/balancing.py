@@ -55,6 +55,9 @@ class Balanced:
     def as_written(cls, program: ConeProgram) -> "Balanced":
         return cls(program, Pair(np.ones(len(program.q)), np.ones(len(program.b))))
 
+    def enter(self, pair: Pair) -> Pair:
+        return Pair(pair.x / self.units.x, pair.z / self.units.z)
+
     def leave(self, pair: Pair) -> Pair:
         return Pair(pair.x * self.units.x, pair.z * self.units.z)
 

@@ -133,6 +133,11 @@ class Canonical:
         return np.concatenate([np.zeros(0, np.intp), *places])
 
     @cached_property
+    def typed_places(self) -> Indices:
+        """Those of all the statement's variables. The rest of x stands for its atoms."""
+        return np.concatenate([self.places_of(each) for each in self._problem.variables()])
+
+    @cached_property
     def variable_sizes(self) -> Indices:
         """For each entry of x, the size of the variable that it is part of."""
         sizes = np.diff([*sorted(self._compiled.columns.values()), len(self.program.q)])

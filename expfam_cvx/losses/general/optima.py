@@ -15,8 +15,8 @@ import scipy.sparse as sp
 from expfam_cvx._support.arrays import Floats, Indices, Mask
 from expfam_cvx.errors import InputError
 from expfam_cvx.losses.base import CERTIFIED_GAP, LIMITED_GAP
-from expfam_cvx.losses.conic import Pair, polish
-from expfam_cvx.losses.conic.quadratic import SOLVED
+from expfam_cvx.losses.conic import Pair
+from expfam_cvx.losses.conic.balancing import Balanced
 from expfam_cvx.losses.optima.base import DUST, NOT_EXACT, Moves, OptimalSet
 from expfam_cvx.losses.optima.null_space import NullSpace
 from expfam_cvx.losses.optima.polytope import TOLERANCE, Polytope, Sparse
@@ -34,13 +34,18 @@ class StatementOptima(OptimalSet):
 
     def __init__(self, loss: General, point: Point) -> None:
         super().__init__(loss, point)
-        program = loss.tied.program
-        self._pair = x, z = _optimal_pair(loss, point)
+        # Every tolerance below is applied in balanced units, so that no raw column widens it.
+        self._balanced = balanced = Balanced.of(loss.tied.program)
+        program, units = balanced.program, balanced.units
+        self._pair = x, z = balanced.enter(_pair_of(loss, point))
         if program.error(self._pair) > LIMITED_GAP:
             raise InputError(NOT_EXACT)
-        z[self.a.size :] *= np.abs(z[self.a.size :]) > DUST * np.abs(self.a).max()
+        n = self.a.size
+        z[n:] *= np.abs(z[n:]) > DUST * np.abs(z[:n]).max()
         self._slacks = program.b - program.A @ x
         self._slacks[(self._slacks <= CERTIFIED_GAP * program.row_sizes(x)) | (z != 0)] = 0
+        # The entries of a keep their own units, and the other multipliers take on their size.
+        self._z_units = np.append(np.ones(n), units.z[n:] / np.median(units.z[:n]))
         rows, moves = self._moves(np.flatnonzero(program.is_equation | (self._slacks == 0)))
         if len(rows) and (stuck := moves.stuck()[0]).any():
             rows, moves = self._moves(rows[~stuck])
@@ -71,7 +76,7 @@ class StatementOptima(OptimalSet):
         return CERTIFIED_GAP * float(np.abs(self.a).max())
 
     def primal_moves(self, *, centred: bool = True) -> Moves:
-        loss, tied, program = self.loss, self.loss.tied, self.loss.tied.program
+        loss, tied, program = self.loss, self.loss.tied, self._balanced.program
         coordinates, n = loss.coordinates, len(program.q)
         is_held = program.is_equation | (self._pair.z != 0)
         # A variable with a square of its own cannot move. Leaving those out keeps K out.
@@ -93,12 +98,13 @@ class StatementOptima(OptimalSet):
             images["theta"][:, tied.w] = np.column_stack([theta.ravel() for theta in thetas])
             b[:, tied.w] = np.column_stack([-coordinates.space.offset(theta) for theta in thetas])
         images["intercept"] = b[1:] - b[:1] if loss.layout.is_flat else b - b.mean(axis=0)
-        return moves, {name: image[:, free] for name, image in images.items()}
+        units = self._balanced.units.x[free]
+        return moves, {name: image[:, free] * units for name, image in images.items()}
 
     def _moves(self, rows: Indices) -> tuple[Indices, Polytope]:
         """Those of some rows whose multipliers can move together, and their moves."""
-        program, z = self.loss.spanned.program, self._pair.z
-        equations = program.A[rows].T.tocsr()
+        program, z = self.loss.spanned.program, self._balanced.leave(self._pair).z / self._z_units
+        equations = (program.A[rows].T * self._z_units[rows]).tocsr()
         # An equation with one term left fixes it. That settles all but the rows on the margin.
         while len(alone := equations[np.diff(equations.indptr) == 1].indices):
             kept = np.setdiff1d(np.arange(len(rows)), alone)
@@ -112,15 +118,11 @@ class StatementOptima(OptimalSet):
         return rows, Polytope(lower, upper, null_space.equations, nothing, np.zeros(0), unit)
 
 
-def _optimal_pair(loss: General, point: Point) -> Pair:
-    """The point with its other variables. A raw column magnifies the rounding of finding those."""
-    program, a = loss.tied.program, point.a.ravel()
-    lifted = loss.lifted(point, exactly=True)
-    if program.error(lifted) <= SOLVED:
-        return lifted
-    refined = polish(program, lifted)
-    is_same = np.abs(refined.z[: a.size] - a).max() <= CERTIFIED_GAP * np.abs(a).max()
-    return refined if is_same else lifted
+def _pair_of(loss: General, point: Point) -> Pair:
+    """The solver's own, if the point has it. Finding it again would magnify its rounding."""
+    if point.pair is not None and np.array_equal(point.pair[1][: point.a.size], point.a.ravel()):
+        return Pair(*point.pair)
+    return loss.lifted(point, exactly=True)
 
 
 def without_room(loss: General, a: Floats) -> Mask:
@@ -129,7 +131,9 @@ def without_room(loss: General, a: Floats) -> Mask:
     Variables that all rows share, such as rho, are left out: they fix a sum, and no one entry.
     """
     canonical, tied, n = loss.canonical, loss.tied, a.size
-    program, unit = tied.program, np.abs(a).max() or 1
+    balanced = Balanced.of(tied.program)
+    program, a = balanced.program, a / balanced.units.z[:n].reshape(a.shape)
+    unit = np.abs(a).max() or 1
     is_local = np.zeros(len(program.q), dtype=bool)
     is_local[: len(canonical.variable_sizes)] = canonical.variable_sizes >= len(a)
     is_local[tied.entries] = True
@@ -141,5 +145,6 @@ def without_room(loss: General, a: Floats) -> Mask:
     lower[:n], upper[:n] = np.sort([a.ravel() * (1 - NUDGE), a.ravel() * (1 + NUDGE)], axis=0)
     growth = Polytope(lower, upper, equations, sp.csr_array((0, len(lower))), np.zeros(0), unit)
     grown = growth.vertex(np.append(-np.sign(a), np.zeros(len(lower) - n)))[:n].reshape(a.shape)
-    is_full = np.abs(grown).sum(axis=1) <= np.abs(a).sum(axis=1) * (1 + NUDGE / 1000)
+    sums = [np.abs(each * balanced.units.z[:n].reshape(a.shape)).sum(axis=1) for each in (grown, a)]
+    is_full = sums[0] <= sums[1] * (1 + NUDGE / 1000)
     return (np.abs(grown) <= np.abs(a) * (1 + NUDGE / 2)) | is_full[:, None]

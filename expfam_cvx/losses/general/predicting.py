@@ -87,7 +87,8 @@ class _Rows:
         own = np.flatnonzero(_is_used(on_variable) & _is_used(self._on_scores()))
         pivots = on_variable[own]
         is_one_to_one = pivots.nnz == len(own) == len(columns) == len(np.unique(pivots.indices))
-        if not (is_one_to_one and self._is_equation[own].all()):
+        is_as_typed = np.isin(A[own].indices, self._canonical.typed_places).all()
+        if not (is_one_to_one and is_as_typed and self._is_equation[own].all()):
             return False
         is_use = ~np.isin(np.arange(A.shape[0]), own)
         self._A = A - sp.diags_array(1.0 * is_use) @ on_variable @ pivots.power(-1).T @ A[own]

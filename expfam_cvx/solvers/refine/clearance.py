@@ -38,7 +38,7 @@ def answer_at(loss: General, pair: Pair, expired: Callable[[], bool]) -> tuple[P
 def _proof_of(loss: General, pair: Pair) -> Proof:
     tied = loss.tied
     pair.z[: len(tied.entries)] = tied.multipliers(pair)
-    point = replace(loss.point_at(pair), own=tied.own_part(pair))
+    point = replace(loss.point_at(pair), pair=pair)
     return Proof(loss.true_kernel, tied, pair, point)
 
 
