@@ -116,17 +116,18 @@ def _at_corners(atom: Any, arguments: list[Enclosure]) -> Enclosure:
         return np.clip(found, -VAST, VAST)
 
     value = at(centres)
-    changes = [np.abs(at(corner) - value) for corner in _corners(centres, radii)]
+    changes = [np.abs(at(corner) - value) for corner in _corners(atom, centres, radii)]
     summed = 0 if isinstance(atom, Elementwise) else atom.args[0].size // atom.size
     rounding = (FUNCTION_ROUNDINGS + summed) * UNIT * np.abs(value)
     return Enclosure(value, np.max(changes, axis=0) + rounding)
 
 
-def _corners(centres: list[Any], radii: list[Any]) -> Iterator[list[Any]]:
+def _corners(atom: Any, centres: list[Any], radii: list[Any]) -> Iterator[list[Any]]:
     """Up or down, and outward or inward; with the later arguments as the first, or against it."""
     outward = [radius * np.where(x < 0, -1, 1) for x, radius in zip(centres, radii, strict=True)]
+    directions = [radii] if isinstance(atom, Elementwise) else [radii, outward]
     later_signs = (1, -1) if len(centres) > 1 else (1,)
-    for steps, sign, later in itertools.product((radii, outward), (1, -1), later_signs):
+    for steps, sign, later in itertools.product(directions, (1, -1), later_signs):
         signs = [sign, *[sign * later] * (len(centres) - 1)]
         yield [x + each * step for x, each, step in zip(centres, signs, steps, strict=True)]
 
