@@ -103,3 +103,64 @@ def test_a_perfect_fit_has_the_value_zero():
     )
     solution = ef.solve(problem)
     assert (solution.value, solution.certificate.status) == (0, "certified")
+
+
+@pytest.mark.parametrize("loose", [1e6, 1e12, 1e18])
+def test_a_loose_bound_hides_no_infeasibility(loose):
+    def write(m):  # theta >= 2 is needed
+        limits = [m.margins >= 1, m.theta <= 1.99999, m.margins <= loose]
+        return ef.Program(minimize=m.squared_norm / 2, subject_to=limits)
+
+    witness = refusal(ef.NotSeparableError, write, [[0], [1], [2], [3]], [0, 0, 1, 1]).witness
+    assert witness == pytest.approx([0, 0.5, 0.5, 0])
+
+
+def test_a_bound_on_the_norm_may_contradict_the_margins():
+    def write(m):  # |theta|^2 = 2 / (1 - 1/e) is needed, which is 3.16
+        return ef.Program(minimize=0, subject_to=[m.margins >= 1, m.squared_norm <= 3.1])
+
+    refusal(ef.NotSeparableError, write, [[0], [1]], [0, 1], kernel=ef.RBF(1))
+
+
+@pytest.mark.parametrize("slope", [1e-3, 1e-9])
+@pytest.mark.parametrize("tie", [lambda t: 0, lambda t: 1e8 * cp.abs(t - cp.Variable())])
+def test_a_steep_cost_hides_no_slow_fall(tie, slope):
+    def write(m):
+        t, hinge = cp.Variable(), cp.sum(cp.pos(1 - m.margins))
+        return ef.Program(minimize=m.squared_norm + 1e8 * hinge + tie(t) - slope * t)
+
+    assert "unbounded" in str(refusal(ef.NoOptimumError, write, *blobs(12, spread=2)))
+
+
+@pytest.mark.filterwarnings("ignore:No answer could be proved")
+@pytest.mark.parametrize("kernel", [ef.Linear(), ef.RBF()], ids=repr)
+@pytest.mark.parametrize(
+    ("cost", "least"),
+    [
+        (lambda M: cp.maximum(cp.logistic(-M), 0.01), 0.4),
+        (lambda M: cp.pos(cp.exp(-M) - 0.5) + 1, 40),
+        (lambda M: 0 * cp.exp(-M) + cp.pos(1 - M) + 1, 40),
+    ],
+)
+def test_an_exponential_that_stops_mattering_leaves_a_minimum(cost, least, kernel):
+    X = np.random.default_rng(0).normal(size=(40, 2))
+    problem = ef.Problem(
+        lambda m: ef.Program(minimize=cp.sum(cost(m.margins))), X, X[:, 0] > 0, kernel=kernel
+    )
+    assert ef.solve(problem).value == pytest.approx(least, rel=1e-6)
+
+
+@pytest.mark.parametrize("cost", [lambda M: cp.inv_pos(M), lambda M: -cp.sqrt(M)])
+def test_a_reciprocal_or_a_root_may_fall_for_ever(cost):
+    X, y = blobs(12, spread=0.2)
+    error = refusal(ef.NoOptimumError, lambda m: ef.Program(minimize=cp.sum(cost(m.margins))), X, y)
+    margins = (2 * y - 1) * (X @ error.direction + error.intercept)
+    assert margins.min() >= -1e-13 < 0.1 < margins.max()
+
+
+def test_a_prior_does_not_hold_a_variable_of_one_s_own():
+    def write(m):  # the first row has an intercept to itself
+        lead = np.eye(12)[:, :1] * cp.Variable()
+        return ef.Program(minimize=m.squared_norm + cp.sum(cp.logistic(-m.margins - lead)))
+
+    assert not refusal(ef.NoOptimumError, write, *blobs(12)).direction.any()

@@ -171,3 +171,29 @@ def test_scores_that_are_made_by_hand_draw_a_warning():
     assert solution.value == pytest.approx(0.5)
     with pytest.raises(ef.InputError, match=r"adds a variable of shape \(\)"):
         solution.predict([[1]])
+
+
+@pytest.mark.parametrize(("unit", "loose"), [(1e5, 1e3), (1e7, 1e3), (1, 1e12)])
+@pytest.mark.parametrize("factor", [0.1, 1e-9])
+def test_a_certified_linear_program_has_its_sparsity_in_any_units(factor, unit, loose):
+    def priced(m):
+        xi = cp.Variable(6, nonneg=True)
+        limits = [factor * m.margins[:, 0] >= factor * (1 - xi), m.theta >= 0, xi <= loose]
+        cost = 2 * cp.norm1(m.theta) + np.array([2, 1, 0.5, 1e4, 0.5, 0.5]) @ xi
+        return ef.Program(minimize=cost, subject_to=limits)
+
+    X = np.array([[-1, 2], [-1, -1], [2, -2], [0, -1], [-2, 1], [2, 1]]) * [1, unit]
+    problem = ef.Problem(priced, X, [1, 0, 1, 0, 0, 1], intercept=True)
+    found, answer = ef.sparsity(ef.solve(problem)), ef.exact(problem)
+    alpha = answer.dual_alpha.astype(float)
+    assert np.all((found.alpha_min <= alpha + 1e-9) & (alpha <= found.alpha_max + 1e-9))
+    assert found.intercept_min - 1e-9 <= answer.intercept <= found.intercept_max + 1e-9
+
+
+def test_the_range_of_rho_is_measured_from_the_answer_s_own():
+    points = [[-2], [0], [-1], [0], [-2], [3], [-2]]
+    found, known = (
+        ef.sparsity(ef.solve(ef.Problem(each, points)))
+        for each in (lambda m: ef.EnclosingBall(1).primal(m), ef.EnclosingBall(1))
+    )
+    assert found.rho_min == pytest.approx(known.rho_min) == pytest.approx(1 / 14)

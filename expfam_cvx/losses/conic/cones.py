@@ -144,17 +144,20 @@ class SecondOrder(Cone):
         return self.width
 
     def recession(self, A: Any) -> list[tuple[Cone, Any]]:
-        """A square is written as |(t - c, x)| <= t + c, where t may rise only while x stays."""
-        is_first, first = np.arange(self.size) % self.width == 0, A[:: self.width]
+        """A square, a root or a reciprocal is written as |(u - v, x)| <= u + v, with a constant
+        among u, v and x. Its directions lie on the boundary: u and v may rise while x stays."""
+        place, first = np.arange(self.size) % self.width, A[:: self.width]
         second = A[1 :: self.width] if self.width > 1 else 0 * first
-        is_square = np.minimum(*(abs(first + sign * second).sum(axis=1) for sign in (1, -1))) == 0
-        in_square = is_square.repeat(self.width)
-        stays = A[in_square & (np.arange(self.size) % self.width > 1)]
-        narrowed = sp.diags_array(1 - LEAST_DEPTH * is_first) @ A
+        u, v = first + second, first - second
+        sizes = abs(A).sum(axis=1).reshape(-1, self.width)[:, 2:].sum(axis=1)
+        is_flat = np.min([abs(u).sum(axis=1), abs(v).sum(axis=1), sizes], axis=0) == 0
+        in_flat = is_flat.repeat(self.width)
+        stays = A[in_flat & (place > 1)]
+        narrowed = sp.diags_array(1 - LEAST_DEPTH * (place == 0)) @ A
         return [
-            (Nonnegative(int(is_square.sum())), first[is_square]),
+            (Nonnegative(2 * int(is_flat.sum())), sp.vstack([u[is_flat], v[is_flat]])),
             (Zero(stays.shape[0]), stays),
-            (SecondOrder(int(np.sum(~in_square)), self.width), narrowed[~in_square]),
+            (SecondOrder(int(np.sum(~in_flat)), self.width), narrowed[~in_flat]),
         ]
 
     def dual_constraints(self, z: cp.Expression) -> list[cp.Constraint]:

@@ -9,6 +9,7 @@ exactly dependent, and fails where rounding could hide a descent. The dual value
 Every correction and tolerance is relative to the terms of its own column, so no unit matters.
 """
 
+from collections.abc import Callable
 from functools import cached_property
 from itertools import count
 from typing import Any, NamedTuple
@@ -16,7 +17,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from expfam_cvx._support.arrays import EPS, Floats, Indices, Mask
+from expfam_cvx._support.arrays import EPS, Floats, Mask
 from expfam_cvx._support.rounding import UNIT, Enclosure, accurate_product, two_sum
 from expfam_cvx.losses.conic.cones import Nonnegative, Zero, block_diagonal
 from expfam_cvx.losses.conic.program import ConeProgram, Pair
@@ -38,8 +39,8 @@ NEAR_ZERO = 1e-9
 """A multiplier below this share of its unit may reach zero in one step."""
 LAST_RESORT = 1e-9
 """The unit of a doubtful column's own slack, which makes it the last thing that is used."""
-DEPENDENT = 64 * EPS
-"""The most of its terms that such a slack may take up."""
+ROUNDED = 64 * EPS
+"""The most of the numbers in doubt that such a slack may take up."""
 HOPS = 4
 """From a weight to its link, to a variable, to the rows of an absolute value, and to its bound."""
 SMALLEST = 1e-250
@@ -52,13 +53,20 @@ class DualBound(NamedTuple):
     """The corrected multipliers, rounded."""
 
 
-def dual_bound(program: ConeProgram, pair: Pair, doubtful: Any = ()) -> DualBound | None:
+def dual_bound(
+    program: ConeProgram, pair: Pair, dependent: Callable[[], Any] = list
+) -> DualBound | None:
     """A bound from multipliers near `pair.z`, if exactly feasible ones are found.
 
-    `doubtful` columns count as dependent wherever they are so to within rounding.
+    Failing that, costs count as equal to what they round, as seven sevenths are 1. And the columns
+    that `dependent` gives count as dependent wherever they are so to within rounding.
     """
-    equations = _Stationarity(program, pair, np.asarray(doubtful, dtype=np.intp))
+    equations = _Stationarity(program, pair, np.zeros(len(program.q)))
     if (corrected := equations.solution()) is None:
+        doubts, columns = np.abs(program.q) * equations.is_flat, dependent()
+        doubts[columns] = equations.sizes[columns]
+        corrected = _Stationarity(program, pair, doubts).solution() if doubts.any() else None
+    if corrected is None:
         return None
     z, tail, slope = corrected
     excess = program.dual_excess(z)
@@ -77,16 +85,19 @@ def dual_bound(program: ConeProgram, pair: Pair, doubtful: Any = ()) -> DualBoun
 class _Stationarity:
     """The equations q + A'z = 0 of the columns without curvature.
 
-    Each doubtful column gets a slack, which is one more multiplier after those of the program.
+    A column may miss by the rounding of its entry in `doubts`. For that it gets a slack, which is
+    one more multiplier after those of the program.
     """
 
-    def __init__(self, program: ConeProgram, pair: Pair, doubtful: Indices) -> None:
+    def __init__(self, program: ConeProgram, pair: Pair, doubts: Floats) -> None:
+        doubtful = np.flatnonzero(doubts)
+        self._doubts = doubts[doubtful]
         self._program, self._pair, self._doubtful = program, pair, doubtful
         self.is_flat: Mask = program.P.diagonal() == 0
         is_inequality = program.rows_in(Nonnegative) & ~program.is_equation
         self._is_signed = np.pad(is_inequality, (0, len(doubtful)))
-        units, self._sizes = _natural_units(program, pair)
-        self.units = np.append(units, LAST_RESORT * self._sizes[doubtful])
+        units, self.sizes = _natural_units(program, pair)
+        self.units = np.append(units, LAST_RESORT * self._doubts)
         self._rows = program.A
         if len(doubtful):
             identity = sp.eye_array(len(program.q), format="csr")
@@ -104,8 +115,8 @@ class _Stationarity:
             is_at_zero = self._is_signed & (z <= 0)
             z[is_at_zero] = tail[is_at_zero] = 0
             slope = accurate_product(self._matrix, np.append(z, 1), np.append(tail, 0))
-            if np.all((np.abs(slope) <= EXACT * self._sizes + SMALLEST)[self.is_flat]):
-                if np.any(np.abs(z[m:]) > DEPENDENT * self._sizes[doubtful]):
+            if np.all((np.abs(slope) <= EXACT * self.sizes + SMALLEST)[self.is_flat]):
+                if np.any(np.abs(z[m:]) > ROUNDED * self._doubts):
                     return None
                 slope[doubtful] -= z[m:]
                 return z[:m], tail[:m], slope
@@ -123,7 +134,7 @@ class _Stationarity:
         signed = np.flatnonzero(can_move & is_near_zero & may_rise)
         rows, columns = (
             np.append(free, signed),
-            np.flatnonzero(self.is_flat & (self._sizes > SMALLEST)),
+            np.flatnonzero(self.is_flat & (self.sizes > SMALLEST)),
         )
         A, n = self._moves[rows][:, columns], len(columns)
         start = Pair(np.zeros(n), np.append(np.zeros(len(free)), z[signed] / self.units[signed]))
@@ -131,7 +142,7 @@ class _Stationarity:
         missing = ConeProgram(
             sp.csr_array((n, n)), slope[columns] - start.z @ A, A, 0 * start.z, cones
         )
-        scaled = Scaled(missing, Units(1 / self._sizes[columns], np.ones(len(rows)), 1.0))
+        scaled = Scaled(missing, Units(1 / self.sizes[columns], np.ones(len(rows)), 1.0))
         damping, steps = DAMPING if may_rise else FIRST_DAMPING, count(1)
         try:
             found = scaled.proximal_round(start, damping, lambda: next(steps) >= MOST_STEPS)

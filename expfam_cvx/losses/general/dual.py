@@ -96,14 +96,13 @@ class ByLength(DualSide):
 
     def _squares_of_v(self, rest: DualBound) -> Iterator[Enclosure]:
         """|v(a)|^2 of the exactly feasible multipliers, which floats hold to a rounding."""
-        kernel, space = self.kernel, self.kernel.space
+        kernel, layout = self.kernel, self.kernel.space.layout
         pull = kernel.absent.pull(rest.z).reshape(kernel.canonical.gains.shape)
-        v = Point.from_multipliers(space, pull, 1.0, np.zeros(kernel.space.layout.n_classes))
-        doubts = (len(pull.T) + 2) * UNIT * np.abs(kernel.space.layout.spread(np.abs(pull)))
+        v = Point.from_multipliers(kernel.space, pull, 1.0, np.zeros(layout.n_classes))
+        # A coefficient is rounded as a multiplier, by its gain, and in its row's sum.
+        doubts = (layout.n_classes + 2) * UNIT * np.abs(layout.spread(np.abs(pull)))
         lengths = np.sqrt(kernel.sample.diagonal).reshape(len(pull), -1).max(axis=1)
-        length_of_doubts = np.linalg.norm(kernel.space.layout.mixing) * (
-            lengths @ doubts.sum(axis=1)
-        )
+        length_of_doubts = np.linalg.norm(layout.mixing) * (lengths @ doubts.sum(axis=1))
         for terms in kernel.ever_tighter(v, v.b, is_by_alpha=True):
             across = np.vdot(doubts, np.abs(terms.scores.value) + terms.scores.error)
             square, error = terms.squared_norm
@@ -120,9 +119,9 @@ class ByColumns(DualSide):
         program = self._program_of(whole)
         has_weights = kernel.canonical.uses("theta", "alpha")
         pair = pair if has_weights else self._without_weights(whole)
-        self._found = dual_bound(program, pair)
-        if self._found is None and not tied.is_ray and kernel.has_plain_rank:
-            self._found = dual_bound(program, pair, doubtful=whole.w)
+        self._found = dual_bound(
+            program, pair, lambda: whole.w if not tied.is_ray and kernel.has_plain_rank else []
+        )
 
     def tighter(self, point: Point | None = None, terms: Terms | None = None) -> Enclosure:
         if self._found is None:

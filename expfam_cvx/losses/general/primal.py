@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import cvxpy as cp
 import numpy as np
+from cvxpy.atoms.affine.wraps import nonneg_wrap, nonpos_wrap
 from cvxpy.atoms.atom import Atom
 from cvxpy.constraints import Equality, Inequality, NonNeg, NonPos, Zero
 from cvxpy.transforms.indicator import indicator
@@ -83,6 +84,12 @@ class TypedStatement:
                 cost += failures @ prices
         objective = Enclosure(*(np.asarray(part).real.item() for part in value_of(self.objective)))
         return Primal(objective, _from_ends(violation), _from_ends(cost), idle)
+
+    @cached_property
+    def is_nonneg(self) -> bool:
+        """Whether the objective is never negative, by signs that nobody has merely promised."""
+        is_promised = any(isinstance(x, nonneg_wrap | nonpos_wrap) for x in nodes(self.objective))
+        return self.objective.is_nonneg() and not is_promised
 
     def size_at_zero(self, expression: Any) -> float:
         """The largest entry of an expression's terms where every variable is zero, if finite."""

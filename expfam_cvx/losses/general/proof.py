@@ -28,6 +28,7 @@ FORGIVEN = 256
 TYPICAL = 2
 """Plain float64 is hardly ever off by more than so many typical roundings."""
 NOTHING = 1e-200
+"""The size of an objective that is exactly 0, of which a violation can still be a share."""
 ZERO = 64 * EPS
 """A value that is this share of its terms is zero to rounding."""
 
@@ -116,15 +117,14 @@ class Proof:
         if not (violation <= LIMITED_GAP and is_finite(upper)):
             is_sure = violation - doubt > LIMITED_GAP
             return Bracket(np.inf, dual.value, 0.0 if is_sure else np.inf, feasibility=violation)
-        # The Lagrangian as typed is above the dual value, unless cvxpy compiled something else.
         lower, lower_error = dual
+        # The Lagrangian as typed is above the dual value, unless cvxpy compiled something else.
         lower = min(lower, upper - primal.idle) if primal.idle else lower
-        if lower < 0 and self._kernel.canonical.typed.objective.is_nonneg():
+        if lower < 0 and self._kernel.canonical.typed.is_nonneg:
             lower, lower_error = 0.0, 0.0
         floor = self._floor(upper, lower)
         if floor and abs(upper) <= error:
             upper, error = 0.0, error + abs(upper)
-        # Even an objective that is nothing but 0 needs a size, of which violations are a share.
         floor = floor or NOTHING
         size = Bracket(upper, lower, 0.0, floor).size
         unbalanced, stationarity = self._residuals
@@ -133,7 +133,7 @@ class Proof:
             lower,
             noise=error + lower_error + primal.cost.error + doubt * size,
             floor=floor,
-            feasibility=violation,
+            feasibility=violation + doubt,
             stationarity=stationarity,
             mismatch=unbalanced,
             violation=primal.cost.value + violation * size + unbalanced,

@@ -26,6 +26,8 @@ from expfam_cvx.spaces.choice import groups_of
 
 CLEAR = 1000 * EPS
 """A contradiction or a slope of a smaller share of its terms may be the statement's rounding."""
+STEEP = 1e4
+"""Costs of so many times the least can hide its fall from a solver, unless they are held still."""
 
 
 @np.errstate(all="ignore")
@@ -54,7 +56,12 @@ def descending_ray(loss: General, in_units: Scaling) -> Floats | None:
     """A direction that keeps every constraint, and along which the objective falls in a line."""
     if (tied := _tied_for_rays(loss)) is None:
         return None
-    return _ray(_recession(tied.program)[0], tied.program.q, in_units)
+    directions, q = _recession(tied.program)[0], tied.program.q
+    is_steep = np.abs(q) > STEEP * np.abs(q[q != 0]).min(initial=np.inf)
+    if (ray := _ray(directions, q, in_units)) is not None or not is_steep.any():
+        return ray
+    held = sp.eye_array(len(q), format="csr")[is_steep]
+    return _ray(_narrowed(directions, Zero(held.shape[0]), held), q * ~is_steep, in_units)
 
 
 @np.errstate(all="ignore")
@@ -67,8 +74,8 @@ def endless_ray(loss: General) -> Floats | None:
     if not curved_terms(typed) or (tied := _tied_for_rays(loss)) is None:
         return None
     directions, loosening = _recession(tied.program)
-    A, cones = sp.vstack([directions.A, tied.program.q[None]]), (*directions.cones, Nonnegative(1))
-    if (ray := _ray(_through_origin(A, cones), loosening, Balanced.of)) is None:
+    costless = _narrowed(directions, Nonnegative(1), tied.program.q[None])
+    if (ray := _ray(costless, loosening, Balanced.of)) is None:
         return None
     slopes = loss.canonical.read(tied.own_part(Pair(ray, np.zeros(len(tied.program.b)))))[0]
     return ray if bends_along(typed, slopes) else None
@@ -130,12 +137,15 @@ def _through_origin(A: Any, cones: tuple[Cone, ...]) -> ConeProgram:
     return ConeProgram(sp.csr_array((n, n)), np.zeros(n), A, np.zeros(m), cones)
 
 
+def _narrowed(directions: ConeProgram, cone: Cone, rows: Any) -> ConeProgram:
+    return _through_origin(sp.vstack([directions.A, sp.csr_array(rows)]), (*directions.cones, cone))
+
+
 def _ray(directions: ConeProgram, slope: Floats, in_units: Scaling) -> Floats | None:
     """The steepest of some directions, if it is proved to go downhill."""
     if not slope.any():
         return None
-    with_slope = sp.vstack([directions.A, slope[None]]), (*directions.cones, Nonnegative(1))
-    balanced = in_units(_through_origin(*with_slope))
+    balanced = in_units(_narrowed(directions, Nonnegative(1), slope[None]))
     A, n = balanced.program.A, len(slope)
     q = A[[-1]].toarray()[0]
     steepest = replace(directions, P=sp.eye_array(n), q=q / np.abs(q[q != 0]).min(), A=A[:-1])
@@ -156,5 +166,10 @@ def _proved(directions: ConeProgram, slope: Floats, d: Floats) -> Floats | None:
     found = dual_bound(dual, Pair(np.zeros(A.shape[0]), np.append(d, -(A @ d)[is_slack])))
     if found is None or not found.value.value > CLEAR * np.abs(slope) @ np.abs(d):
         return None
-    # An entry that the correction has only touched is no part of the ray.
-    return found.z[:n] * (np.abs(found.z[:n] - d) <= np.abs(d) / 2)
+    # The correction lends a row without terms its neighbours' size. But the least cost along a ray
+    # would end it somewhere, so each row must also hold by its own terms alone.
+    corrected = found.z[:n]
+    for ray in (corrected * (np.abs(corrected - d) <= np.abs(d) / 2), corrected):
+        if np.all(directions.excess(-A @ ray) <= CERTIFIED_GAP * directions.row_terms(ray)):
+            return ray
+    return None
