@@ -7,6 +7,7 @@ equations hold far below float64's rounding. That succeeds where they are well c
 exactly dependent, and fails where rounding could hide a descent. The dual value is then a formula.
 
 Every correction and tolerance is relative to the terms of its own column, so no unit matters.
+Refining with accurate residuals is Wilkinson's idea; the rounds are bounded, so it always ends.
 """
 
 from collections.abc import Callable
@@ -63,7 +64,8 @@ def dual_bound(
     """
     equations = _Stationarity(program, pair, np.zeros(len(program.q)))
     if (corrected := equations.solution()) is None:
-        doubts, columns = np.abs(program.q) * equations.is_flat, dependent()
+        doubts = np.abs(program.q) * equations.is_flat
+        columns = dependent()
         doubts[columns] = equations.sizes[columns]
         corrected = _Stationarity(program, pair, doubts).solution() if doubts.any() else None
     if corrected is None:
@@ -90,9 +92,9 @@ class _Stationarity:
     """
 
     def __init__(self, program: ConeProgram, pair: Pair, doubts: Floats) -> None:
-        doubtful = np.flatnonzero(doubts)
+        self._program, self._pair = program, pair
+        self._doubtful = doubtful = np.flatnonzero(doubts)
         self._doubts = doubts[doubtful]
-        self._program, self._pair, self._doubtful = program, pair, doubtful
         self.is_flat: Mask = program.P.diagonal() == 0
         is_inequality = program.rows_in(Nonnegative) & ~program.is_equation
         self._is_signed = np.pad(is_inequality, (0, len(doubtful)))
@@ -132,16 +134,15 @@ class _Stationarity:
         is_near_zero = self._is_signed & (z <= NEAR_ZERO * self.units * may_rise)
         free = np.flatnonzero(can_move & ~is_near_zero)
         signed = np.flatnonzero(can_move & is_near_zero & may_rise)
-        rows, columns = (
-            np.append(free, signed),
-            np.flatnonzero(self.is_flat & (self.sizes > SMALLEST)),
-        )
+        rows = np.append(free, signed)
+        columns = np.flatnonzero(self.is_flat & (self.sizes > SMALLEST))
         A, n = self._moves[rows][:, columns], len(columns)
-        start = Pair(np.zeros(n), np.append(np.zeros(len(free)), z[signed] / self.units[signed]))
+        # The step is the multiplier of a small program, whose costs are the slopes to be cancelled.
+        # A multiplier near zero is sought anew, from its present value, so that it can reach zero.
+        start = Pair(np.zeros(n), np.pad(z[signed] / self.units[signed], (len(free), 0)))
+        costs = slope[columns] - start.z @ A
         cones = Zero(len(free)), Nonnegative(len(signed))
-        missing = ConeProgram(
-            sp.csr_array((n, n)), slope[columns] - start.z @ A, A, 0 * start.z, cones
-        )
+        missing = ConeProgram(sp.csr_array((n, n)), costs, A, np.zeros(len(rows)), cones)
         scaled = Scaled(missing, Units(1 / self.sizes[columns], np.ones(len(rows)), 1.0))
         damping, steps = DAMPING if may_rise else FIRST_DAMPING, count(1)
         try:
