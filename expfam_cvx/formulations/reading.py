@@ -24,8 +24,12 @@ def read_point(statement: Statement) -> Point:
     if tie is None:
         a = _array(statement.program.margin.dual_value, loss.shape)
     else:
-        gains = loss.canonical.gains if isinstance(loss, General) else loss.gain
-        a = _array(tie.dual_value, loss.shape) / gains
+        pull = _array(tie.dual_value, loss.shape)
+        a = (
+            loss.canonical.gains.multipliers(pull)
+            if isinstance(loss, General)
+            else pull / loss.gain
+        )
     own = _array(model.coefficients.value, coordinates.shape)
     b, rho = _array(model.b.value, (-1,)), _array(model.rho.value or 0.0, ()).item()
     if coordinates.name == "u" and loss.scale is not None and space.features is None:

@@ -165,7 +165,8 @@ class Loss(ABC):
             level = middle_row(targets)
             margins = margins - level
             asked += targets[:, None] - level
-        return at_least_typical(np.maximum(np.abs(margins), np.abs(asked)), point.a)
+        is_seen = np.abs(margins) > UNSEEN * self.space.noise(point.theta, point.b)
+        return at_least_typical(np.maximum(np.abs(margins) * is_seen, np.abs(asked)), point.a)
 
     def cancellation(self, a: Floats) -> Floats:
         """How far the rounding of the terms of v(a) may move each of its margins."""

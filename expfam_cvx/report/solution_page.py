@@ -231,5 +231,5 @@ def without_dust(solution: Solution) -> Solution:
     if solution.theta is not None:
         reach = column_maxima(solution.problem.sample.raw_basis.matrix)
         theta = solution.theta * (np.abs(solution.theta).T * reach > dust).T
-    intercept = solution.intercept * (np.abs(solution.intercept) > dust)
+    intercept: Any = solution.intercept * (np.abs(solution.intercept) > dust)
     return replace(solution, theta=theta, intercept=intercept)

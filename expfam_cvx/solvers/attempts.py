@@ -25,6 +25,9 @@ from expfam_cvx.solvers.rules import LAST_SOLVER, outcome_of
 from expfam_cvx.spaces import Point
 
 NATIVE = "native"
+INWARD = 1e-4
+"""On the edge of a domain, as of x^2 / y at 0, rounding can make a value infinite. This share of
+the way back to the solver's interior point costs as little of that point's small gap."""
 
 
 def try_cvxpy(
@@ -62,6 +65,9 @@ def try_compiled(
         def refined() -> Found:
             optimum = polish(scaled.program, pair, expired, attempt.solver == LAST_SOLVER)
             point, bracket = answer_at(problem.general, scaled.leave(optimum), expired)
+            if np.isinf(bracket.upper) and not scaled.program.is_quadratic:
+                inside = optimum._replace(x=optimum.x + INWARD * (pair.x - optimum.x))
+                point, bracket = answer_at(problem.general, scaled.leave(inside), expired)
             return point, Certificate.of(bracket)
 
         found, verdict = _guarded(refined)

@@ -90,7 +90,9 @@ def check_dual(solution: Solution) -> None:
 def _stated_point(solution: Solution) -> Point:
     """A closed form's point, on the scale of the statement's multipliers."""
     problem, point = solution.problem, point_of(solution)
-    return replace(point, a=point.a * (problem.loss.gain / problem.general.canonical.gains))
+    return replace(
+        point, a=problem.general.canonical.gains.multipliers(point.a * problem.loss.gain)
+    )
 
 
 def _violation(constraint: cp.Constraint) -> float:

@@ -212,13 +212,85 @@ def test_the_variables_have_the_values_of_the_answer_that_is_returned():
     assert xi.value.sum() + 1 == pytest.approx(solution.value, rel=1e-14)
 
 
+def test_a_small_loss_in_which_nothing_cancels_is_not_zero():
+    # With |theta| <= 32 the inner margins reach 32, so the optimum is 2 exp(-32) to 14 digits.
+    def boxed(m):
+        return program(cp.sum(cp.logistic(-m.margins)), cp.abs(m.theta) <= 32)
+
+    solution = best(boxed, [[-2], [-1], [1], [2]], LINE[1])
+    is_right = solution.value == pytest.approx(2 * np.exp(-32), rel=1e-6, abs=0)
+    assert is_right or solution.certificate.status == "uncertified"
+
+
+def test_two_pulls_that_cancel_leave_an_optimum_of_zero():
+    def slab(m):
+        top = cp.Variable()
+        outside = cp.sum(cp.pos(m.rho - m.f) + cp.pos(m.f - top))
+        return program(m.squared_norm / 2 + outside / 5 + top - m.rho, top >= m.rho)
+
+    assert certified(slab, noisy(0, 18, 4)[0], None, kernel=ef.RBF(0.3)).value == 0
+
+
+def test_a_scale_may_vanish_with_what_it_divides():
+    # A scale this dear is best at 0, which leaves twice the absolute loss.
+    def concomitant(m):
+        scale, outliers = cp.Variable(nonneg=True), cp.Variable(18)
+        fit = cp.quad_over_lin(m.targets - m.f - outliers, scale) + 18 * scale
+        return program(m.squared_norm / 2 + fit + 2 * cp.norm1(outliers))
+
+    def absolute(m):
+        return program(m.squared_norm / 2 + 2 * cp.norm1(m.targets - m.f))
+
+    X = noisy(0, 18, 4)[0]
+    targets = X[:, 0] + 0.6 * np.random.default_rng(9).normal(size=18)
+    values = [certified(write, X, targets).value for write in (concomitant, absolute)]
+    assert values[0] == pytest.approx(values[1], rel=1e-9)
+
+
+@pytest.mark.parametrize("gamma", [1e-5, 1e-6])
+def test_a_given_matrix_whose_rank_is_unclear_proves_no_loss(gamma):
+    X, y = noisy(0, 12, 1)
+    K, options = ef.RBF(gamma)(X), {"kernel": ef.Precomputed()}
+    for write in (lambda m: program(hinge(m)), lambda m: program(hinge(m), m.alpha[0] <= 1e30)):
+        assert best(write, K, y, **options).certificate.dual_value <= 0
+
+
+def test_a_given_matrix_of_clear_rank_is_its_features():
+    X, y = noisy(0, 20, 2)
+    given = certified(lambda m: program(hinge(m)), X @ X.T, y, kernel=ef.Precomputed())
+    assert given.value == pytest.approx(certified(lambda m: program(hinge(m)), X, y).value)
+
+
+@pytest.mark.parametrize("unit", [1, 1e4, 1e5, 1e6])
+@pytest.mark.parametrize("seed", [10, 12, 25, 29, 35, 60])
+def test_weights_that_a_raw_column_blurs_are_not_taken_for_the_optimum(seed, unit):
+    random = np.random.default_rng(seed)
+    X = random.integers(-2, 3, size=(random.integers(3, 8), 2)) * [1, unit]
+    solution = certified(lambda m: program(m.squared_norm / 2 + hinge(m)), X, np.arange(len(X)) % 2)
+    truth = ef.exact(solution.problem)
+    if np.allclose(X @ solution.theta, X @ truth.theta.astype(float), atol=1e-4):
+        assert ef.verify(solution.problem, truth).optimal
+    else:
+        assert unit >= 1e5
+        with pytest.raises(ef.InputError, match="cannot tell which weights"):
+            ef.sparsity(solution)
+
+
+def test_a_kernel_s_negligible_entries_do_not_set_the_units():
+    X, y = noisy(0, 40, 2)
+    problem = ef.Problem(ef.SoftMargin(1), 10 * X, y, kernel=ef.RBF(), intercept=True)
+    stated = problem.replace(objective=lambda m: program(m.squared_norm / 2 + hinge(m)))
+    built_in, found = (ef.sparsity(ef.solve(each)) for each in (problem, stated))
+    assert_allclose(found.alpha_max, built_in.alpha_max, atol=1e-8)
+
+
 def test_a_slice_of_the_hunt():
     outcomes, faults = hunt.hunt(seed=1, count=30, statements=True)
     assert not faults
     assert outcomes["certified"] >= 15
 
 
-@pytest.mark.parametrize("index", [112, 210, 324, 402])
+@pytest.mark.parametrize("index", [112, 210, 324, 402, 1601, 2436, 2737, 4375])
 def test_what_the_hunt_once_found(index):
-    """A value that rounding had spoilt, multipliers that underflowed, and a fall behind dust."""
+    """Spoilt values, underflow, a fall behind dust, false zeros, and rows that nearly coincide."""
     assert hunt.examine(0, index, statements=True)[1] is None

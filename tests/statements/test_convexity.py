@@ -4,6 +4,7 @@ import cvxpy as cp
 import numpy as np
 import pytest
 import scipy.sparse
+from cvxpy.atoms.affine.wraps import nonneg_wrap
 
 import expfam_cvx as ef
 from tests.oracle import blobs
@@ -117,3 +118,34 @@ def test_nor_is_that_of_a_norm_or_a_mean():
 def test_the_cause_is_named_in_the_author_s_words(term, message):
     with pytest.raises(ef.InputError, match=message):
         ef.solve(with_hinge(term))
+
+
+def test_a_computed_inverse_is_symmetric_enough():
+    X, y = blobs(16)
+    inverse = np.linalg.inv(ef.RBF(0.1)(X + 3) + 1e-4 * np.eye(16))
+    assert not np.array_equal(inverse, inverse.T)
+
+    def smooth(m):
+        return ef.Program(minimize=cp.sum(cp.pos(1 - m.margins)) + cp.quad_form(m.f, inverse))
+
+    solution = ef.solve(ef.Problem(smooth, X, y))
+    f = solution.decision_function(X)
+    assert solution.certificate.status == "certified"
+    assert solution.value == pytest.approx(
+        np.maximum(1 - solution.margins, 0).sum() + f @ inverse @ f
+    )
+
+
+@pytest.mark.parametrize(
+    ("term", "message"),
+    [
+        (lambda w: nonneg_wrap(cp.Constant(-0.1)) * cp.square(w[1]), "the other sign"),
+        (lambda w: cp.matrix_frac(w, cp.psd_wrap(np.diag([1, -0.01]))), "not semidefinite"),
+    ],
+)
+def test_no_other_wrapper_is_taken_on_trust(term, message):
+    def write(m):
+        return ef.Program(minimize=cp.sum(cp.pos(1 - m.margins)) + term(m.theta))
+
+    with pytest.raises(ef.InputError, match=message):
+        ef.solve(ef.Problem(write, *blobs(8)))

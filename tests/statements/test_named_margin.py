@@ -85,6 +85,28 @@ def test_with_several_classes_and_scores_elsewhere():
     assert_allclose(ef.exact(problem).dual_alpha.astype(float), alpha, atol=1e-9)
 
 
+@pytest.mark.parametrize("other", [lambda m: 0, lambda m: cp.sum_squares(m.scores) / 10])
+@pytest.mark.parametrize("factors", [1, np.arange(1, 19).reshape(6, 3) / 4])
+def test_a_constraint_on_the_scores_has_a_multiplier_for_each(other, factors):
+    X, y = [[0, 1], [1, 0], [2, 2], [0, 2], [1, 1], [3, 1]], np.arange(6) % 3
+    signs, named = factors * (2 * np.eye(3)[y] - 1), []
+
+    def one_against_all(m):
+        xi = cp.Variable((6, 3), nonneg=True)
+        named.append(cp.multiply(signs, m.scores) >= 1 - xi)
+        return ef.Program(minimize=m.squared_norm + cp.sum_squares(xi) + other(m), margin=named[-1])
+
+    problem = ef.Problem(one_against_all, X, y, intercept=True)
+    solution = ef.solve(problem)
+    twice_the_slacks = 2 * np.maximum(1 - signs * solution.decision_function(X), 0)
+    assert_allclose(solution.dual_alpha, twice_the_slacks, atol=1e-9)
+    assert_allclose(ef.exact(problem).dual_alpha.astype(float), twice_the_slacks, atol=1e-9)
+    assert_allclose(ef.sparsity(solution).alpha_max, twice_the_slacks, atol=1e-7)
+    assert_allclose(ef.solve(problem, refine=False).dual_alpha, twice_the_slacks, atol=1e-5)
+    assert ef.verify(problem, dual_alpha=twice_the_slacks).optimal
+    assert ef.compare(problem).agree
+
+
 def test_a_constraint_on_something_else_is_refused():
     def write(m):
         return ef.Program(minimize=cp.sum_squares(1 - m.margins), margin=m.theta >= 0)

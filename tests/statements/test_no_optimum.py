@@ -164,3 +164,14 @@ def test_a_prior_does_not_hold_a_variable_of_one_s_own():
         return ef.Program(minimize=m.squared_norm + cp.sum(cp.logistic(-m.margins - lead)))
 
     assert not refusal(ef.NoOptimumError, write, *blobs(12)).direction.any()
+
+
+@pytest.mark.parametrize("slope", [1e-2, 1e-4])
+def test_a_singular_form_hides_no_slow_fall(slope):
+    def write(m):
+        u = cp.Variable(2)
+        steep = cp.sum(cp.pos(1 - m.margins)) + cp.quad_form(u, np.array([[1, -1], [-1, 1]]))
+        return ef.Program(minimize=m.squared_norm / 2 + 1e8 * steep - slope * cp.sum(u))
+
+    with pytest.raises(ef.NoOptimumError):
+        ef.solve(ef.Problem(write, [[0], [1], [2], [3]], [0, 1, 0, 1], intercept=True))

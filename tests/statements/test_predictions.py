@@ -83,6 +83,27 @@ ADDED = {
         TARGETS,
         own(),
     ),
+    "on one side, beside f alone": (
+        lambda m, u: (cp.sum(cp.pos(m.targets - m.f - u) + (m.f + u) / 2), cp.sum(m.f) == 0),
+        TARGETS,
+        own(),
+    ),
+    "on one side, by hand": (
+        lambda m, u: cp.sum(cp.pos(m.targets - X @ m.theta - u) + (X @ m.theta + u) / 2),
+        TARGETS,
+        own(),
+    ),
+    "by hand, beside f": (
+        lambda m, u: (hinge(signed(X @ m.theta + u)), Z[:, 0] @ m.f <= 1),
+        y,
+        own(),
+    ),
+    "in one class's cost": (
+        lambda m, u: cp.sum(cp.logistic((m.f + u)[y == 0])) - cp.sum((m.f + u)[y == 1]) / 2,
+        y,
+        own(),
+    ),
+    "beside a loose floor": (lambda m, u: (hinge(signed(m.f + u)), m.margins >= -10), y, own()),
     "in a rate": (lambda m, u: cp.sum(cp.exp(m.f + u)) - m.targets @ (m.f + u), 1.0 * THREE, own()),
     "by features": (by_features, TARGETS, own(N)),
     "a trend": (lambda m, u: cp.sum_squares(m.targets - m.f - u) + cp.tv(u), TARGETS, own(N)),
@@ -94,6 +115,7 @@ ADDED = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:statement does not use model.margins")
 @pytest.mark.parametrize("case", ADDED.values(), ids=ADDED)
 def test_a_variable_that_is_added_to_the_scores_is_named(case):
     solution = solved(*case)
@@ -145,6 +167,15 @@ HARMLESS = {
     "in scores": (one_against_all, THREE, own()),
     "class means": (lambda m, u: cp.sum_squares(m.f - u[y]) + u[0] - u[1], y, own(2)),
     "a limit": (lambda m, u: (hinge(m.margins) + u, cp.abs(Z[:, 0] @ m.f) <= u), y, own()),
+    "a range": (lambda m, u: (hinge(m.margins) + u[1] - u[0], u[0] <= m.f, m.f <= u[1]), y, own(2)),
+    "a mean": (lambda m, u: hinge(m.margins) + cp.sum_squares(m.f - u), y, own()),
+    "a ceiling": (lambda m, u: (cp.norm1(m.targets - m.f) + u, m.f <= u), TARGETS, own()),
+    "a tail": (lambda m, u: (hinge(m.margins), u + cp.sum(cp.pos(m.f[:5] - u)) <= 1), y, own()),
+    "a prior's mean": (
+        lambda m, u: cp.sum(cp.exp(m.f)) - m.targets @ m.f + cp.sum_squares(m.theta - u),
+        1.0 * THREE,
+        own(),
+    ),
     "a named sum": (lambda m, u: (hinge(m.margins) + u**2, Z[:, 0] @ m.f == u), y, own()),
     "a width": (lambda m, u: u + cp.sum(cp.pos(cp.abs(m.targets - m.f) - u)), TARGETS, own()),
     "two widths": (two_widths, TARGETS, own(2)),
@@ -193,12 +224,17 @@ def unweighted(m):
     return ef.Program(minimize=m.squared_norm / 2 + hinge(m.margins))
 
 
+def with_loose_slacks(m):
+    loss, *limits = one_by_one(m, None)
+    return ef.Program(minimize=m.squared_norm + loss, subject_to=limits)
+
+
 def in_a_budget(m):
     return ef.Program(minimize=m.squared_norm, subject_to=[hinge(m.margins) <= 9])
 
 
 @pytest.mark.parametrize("job", [ef.solve, ef.exact, ef.derive_dual, ef.compare, ef.formulate])
-@pytest.mark.parametrize("write", [unweighted, in_a_budget])
+@pytest.mark.parametrize("write", [unweighted, with_loose_slacks, in_a_budget])
 @pytest.mark.parametrize("weights", [WEIGHTS, np.full(N, 2)])
 def test_weights_that_would_be_ignored_are_refused(job, write, weights):
     with pytest.raises(ef.InputError, match=r"model\.weights @ losses"):
@@ -220,8 +256,16 @@ def test_weights_as_the_message_says_are_repeats():
         assert_allclose(found.theta, repeated.theta, atol=1e-12)
 
 
-def test_a_hard_margin_has_no_use_for_weights():
+@pytest.mark.parametrize(
+    "limits",
+    [
+        lambda m, _: [m.margins >= 1],
+        lambda m, _: [cp.min(m.margins) >= 1],
+        lambda m, u: [m.margins >= u, u >= 1],
+    ],
+)
+def test_a_hard_margin_has_no_use_for_weights(limits):
     def hard(m):
-        return ef.Program(minimize=m.squared_norm / 2, subject_to=[m.margins >= 1])
+        return ef.Program(minimize=m.squared_norm / 2, subject_to=limits(m, own()))
 
     assert ef.solve(ef.Problem(hard, [[-1], [1]], [0, 1], sample_weight=[2, 5])).value == 0.5

@@ -146,15 +146,16 @@ class RationalStatement:
         on_columns = -(q + product(np.hstack([P, A.T]), np.vstack([x, z[:, None]]))[:, 0])
 
         def on_entries(prefix: str) -> Numbers:
-            pull, rivals = np.full(canonical.gains.shape, fmpq(0)), self.layout.shape[1]
+            pull, rivals = np.full(canonical.gains.factors.shape, fmpq(0)), self.layout.shape[1]
             for name, place in (("margins", slice(rivals)), ("scores", slice(rivals, None))):
                 if canonical.uses(prefix + name):
                     pull[:, place] = on_columns[canonical.columns(prefix + name)]
             return pull
 
         named, rest = on_entries("named "), on_entries("")
-        gains = computed_numbers(canonical.gains, *self._known)[0]
-        return (named if canonical.is_margin_apart else rest) / gains, named + rest
+        factors = computed_numbers(canonical.gains.factors, *self._known)[0]
+        a = canonical.gains.multipliers(named if canonical.is_margin_apart else rest, factors)
+        return a, named + rest
 
     @property
     def is_in_theta(self) -> bool:

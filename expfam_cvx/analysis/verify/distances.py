@@ -132,10 +132,12 @@ class Optima:
         if name == "dual_alpha":
             sizes = self.multiplier_sizes(self.face.a)
             doubt = self.face.doubt() + self._solved_to * sizes.max()
-            return public_entries(self.problem, self._checkable(doubt, sizes))
+            doubt = self._checkable(doubt, sizes) + self.face.blur * sizes
+            return public_entries(self.problem, doubt)
         if name in ("intercept", "rho"):  # a far row may be what fixes it
             in_support = self.noise(self.point)[self.face.a.any(axis=1)]
-            return self._checkable(in_support.max(initial=0), np.array(self._row_size))
+            doubt = self._checkable(in_support.max(initial=0), np.array(self._row_size))
+            return doubt + self.face.blur * self._row_size
         return public_theta(self.problem, self._theta_doubt()) if name == "theta" else 0.0
 
     def _theta_doubt(self) -> Floats:
@@ -145,7 +147,8 @@ class Optima:
         # The weights share one error, except that a far column's must be known more finely.
         shares = np.minimum(FAR_COLUMN * sizes / largest, 1) if largest else 1
         shared = (square**0.5 + CERTIFIED_GAP * largest) * shares
-        return self._checkable(shared + UNSEEN * self._cancelled, sizes) + EPS * largest
+        blurred = self.face.blur * np.nan_to_num(self._moving_weights, posinf=0)
+        return self._checkable(shared + UNSEEN * self._cancelled, sizes) + EPS * largest + blurred
 
     def _checkable(self, doubt: Floats | float, sizes: Floats) -> Floats:
         """A statement names no conditions to check an answer by, so it gets little benefit."""
@@ -164,15 +167,20 @@ class Optima:
 
     @cached_property
     def _theta_sizes(self) -> Floats:
-        """Each weight's own size, and what it would need to move some margin by all of its size."""
-        weights, features = np.abs(self.point.theta), self.loss.space.features
+        """Each weight's own size and its moving one, but no more than the largest weight's."""
+        weights = np.abs(self.point.theta)
+        least = LEAST_LOG_ODDS if self.loss.is_likelihood else 0
+        return np.minimum(weights + self._moving_weights, weights.max() + least)
+
+    @cached_property
+    def _moving_weights(self) -> Floats:
+        """What each weight would need, to move some margin by all of its size."""
+        features = self.loss.space.features
         assert features is not None
         margins = np.maximum(self.loss.row_sizes(self.point).min(axis=1), self._row_size or 1)
         by_pattern = margins.repeat(len(features) // len(margins))
         rates = column_maxima(sp.diags_array(1 / by_pattern) @ features)[:, None]
-        moving = np.divide(1, rates, out=np.full(rates.shape, np.inf), where=rates > 0)
-        least = LEAST_LOG_ODDS if self.loss.is_likelihood else 0
-        return np.minimum(weights + moving, weights.max() + least)
+        return np.divide(1, rates, out=np.full(rates.shape, np.inf), where=rates > 0)
 
     @cached_property
     def _cancelled(self) -> Floats:

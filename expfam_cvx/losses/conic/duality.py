@@ -30,6 +30,8 @@ here is good to 1e-28 or so."""
 ON_CONE = 1e-13
 """A multiplier may lie outside a curved cone by this share of itself, since float64 can place it
 no better on the boundary. That is priced to first order."""
+LEVEL = 1e-13
+"""The share of its terms that a refined pair leaves of a slope."""
 FIRST_DAMPING, DAMPING = 1e-8, 1e-13
 """Singular values below these are not inverted. The first keeps a step small where it may be in
 vain, and much less than the second would be lost in the factorisation."""
@@ -76,7 +78,7 @@ def dual_bound(
     if not np.all((excess <= ON_CONE * program.magnitudes(z)) | is_constant):
         return None
     linear = program.offset - accurate_product(sp.coo_array(program.b[None]), z, tail).item()
-    curved = _least_of_quadratic(program, pair.x, slope)
+    curved = _least_of_quadratic(program, Pair(pair.x, z), slope)
     outside = excess @ np.abs(program.b - program.A @ pair.x)
     forgiven = np.abs(slope * pair.x) @ equations.is_flat
     value = linear + curved.value - outside - forgiven
@@ -208,13 +210,13 @@ def _natural_units(program: ConeProgram, pair: Pair) -> tuple[Floats, Floats]:
     return np.maximum(by_columns(sizes), np.abs(z)), sizes
 
 
-def _least_of_quadratic(program: ConeProgram, x: Floats, slope: Floats) -> Enclosure:
-    """The minimum of y'Py/2 + slope'y over the curved variables. x is near its place.
+def _least_of_quadratic(program: ConeProgram, pair: Pair, slope: Floats) -> Enclosure:
+    """The minimum of y'Py/2 + slope'y over the curved variables. The pair's x is near its place.
 
-    A block of mixed terms was accepted as convex to within rounding, and is taken to be curved by
-    at least that much.
+    A block of mixed terms may be singular. A slope along its null space has no minimum, unless it
+    is only the rounding of its own terms. That much is priced at the curvature of a rounding.
     """
-    diagonal = program.P.diagonal()
+    x, diagonal = pair.x, program.P.diagonal()
     is_mixed = (program.P != 0).sum(axis=1) > 1
     is_alone = (diagonal != 0) & ~is_mixed
     alone = np.sum(slope[is_alone] ** 2 / diagonal[is_alone]) / 2
@@ -225,6 +227,10 @@ def _least_of_quadratic(program: ConeProgram, x: Floats, slope: Floats) -> Enclo
     bent, sizes = accurate_product(P.tocoo(), x), np.sqrt(diagonal[is_mixed])
     curvatures, axes = np.linalg.eigh(P.toarray() / np.outer(sizes, sizes))
     left = axes.T @ ((bent + slope) / sizes)
+    terms = program.column_sizes(Pair(0 * pair.x, pair.z))[is_mixed] + np.abs(bent)
+    is_level = np.abs(left) <= LEVEL * np.linalg.norm(terms / sizes)
+    if not np.all(is_level | (curvatures > len(x) * EPS * curvatures[-1])):
+        return Enclosure(-np.inf, 0.0)
     fall = np.sum(left**2 / np.maximum(curvatures, EPS * curvatures[-1])) / 2
     error += (len(x) + 4) * UNIT * (np.abs(x) @ (np.abs(bent) + np.abs(slope)))
     return Enclosure(x @ (bent / 2 + slope) - fall - alone, error)

@@ -15,6 +15,8 @@ DUST = 1e-11, 1e-14
 """Shares of the largest number below which others are tried as zeros."""
 HARMLESS = 1e-10
 """An error that zeros may bring: a tenth of what a certificate allows."""
+UNRESISTED = 1e-3
+"""A step that leaves this share of an error has not found what resists it."""
 NOTICEABLE = 64 * EPS
 """A smaller loss of accuracy is not worth another factorisation."""
 
@@ -65,6 +67,32 @@ def stepped(program: ConeProgram, pair: Pair, x: Floats, clearances: Floats) -> 
         return pair
     dz = near.normals.T @ dz + near.curvature @ (program.A @ dx)
     return Pair((x + dx) * (pair.x != 0), (pair.z + dz) * (pair.z != 0))
+
+
+def sensitivity(program: ConeProgram, pair: Pair) -> float:
+    """How much a quadratic program magnifies a relative error of its multipliers, in its rows.
+
+    Only curved variables count. One whose curvature is lost beside the multipliers' terms could lie
+    anywhere on a face, and still pass for optimal. This is an estimate, from one random error.
+    """
+    (x, z), is_curved = pair, program.P.diagonal() != 0
+    if not is_curved.any():
+        return 0.0
+    error = program.floored(np.abs(z)) * np.random.default_rng(0).normal(size=len(z))
+    step = replace(program, q=is_curved * (error @ program.A), b=0 * program.b)
+    scaled = Scaled(step, units_near(program, pair))
+    try:
+        moved = scaled.leave(
+            scaled.kkt_point(program.is_equation | (z != 0), Pair(0 * x, 0 * z))[0]
+        )
+    except RuntimeError:  # SuperLU found the shift lost in rounding
+        return np.inf
+    # A curvature below the solver's own shift leaves the error as it was.
+    if np.any(
+        np.abs(step.gradient(moved)) * is_curved > UNRESISTED * (np.abs(error) @ abs(step.A))
+    ):
+        return np.inf
+    return float(np.max(np.abs(program.A @ (is_curved * moved.x)) / program.row_sizes(x)))
 
 
 def _flattened(program: ConeProgram, near: Tangent) -> ConeProgram:

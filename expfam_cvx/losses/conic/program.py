@@ -99,7 +99,7 @@ class ConeProgram:
 
     def row_sizes(self, x: Floats) -> Floats:
         """The same, but where they are only dust, a share of the other rows'."""
-        return self._floored(self.row_terms(x))
+        return self.floored(self.row_terms(x))
 
     def gradient(self, pair: Pair) -> Floats:
         """Of the Lagrangian."""
@@ -116,7 +116,7 @@ class ConeProgram:
 
     def stationarity(self, pair: Pair, left_over: Floats) -> float:
         """The largest share of its terms that is left of an entry of `gradient`."""
-        return float(np.max(left_over / self._floored(self.column_sizes(pair)), initial=0))
+        return float(np.max(left_over / self.floored(self.column_sizes(pair)), initial=0))
 
     def bracket(self, pair: Pair) -> Bracket:
         """The two values, each moved outward by its residuals times their partners.
@@ -177,7 +177,8 @@ class ConeProgram:
         status, pair = self.on_clarabel(max_threads=1, **tolerances)
         return pair if is_usable(*pair) and "Infeasible" not in status else None
 
-    def _floored(self, terms: Floats) -> Floats:
+    def floored(self, terms: Floats) -> Floats:
+        """Sizes, of which those that are only dust get a share of the largest."""
         share = LEAST_SHARE if self.is_quadratic else LEAST_CONIC_SHARE
         return terms + (share * terms.max(initial=0) or 1e-300)
 

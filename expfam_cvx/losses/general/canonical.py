@@ -19,6 +19,7 @@ from expfam_cvx.losses.conic import ConeProgram, Pair
 from expfam_cvx.losses.conic.cones import Nonnegative, cones_of
 from expfam_cvx.losses.general.broadcasting import written_by
 from expfam_cvx.losses.general.convexity import cvxpy_problem_of
+from expfam_cvx.losses.general.gains import Gains
 from expfam_cvx.losses.general.primal import TypedStatement
 from expfam_cvx.losses.general.printing import as_typed
 from expfam_cvx.objectives import Model, Writer
@@ -85,34 +86,22 @@ class Canonical:
         return self.uses("named margins", "named scores")
 
     @cached_property
-    def gains(self) -> Floats:
-        """For each margin, and then each own score, its factor in `margin=`; otherwise 1.
-
-        The pull on a margin, over its factor, is the multiplier of its entry in that constraint.
-        """
+    def gains(self) -> Gains:
+        """How `margin=` weighs the margins. Without one, or where it has no factors, by 1."""
         (m, rivals), constraint = self.model.shape, self.written.margin
-        gains = np.ones((m, rivals + self.uses("scores")))
-        name = "named margins" if self.is_margin_apart else "margins"
+        plain = Gains(np.ones((m, rivals + self.uses("scores"))))
+        prefix = "named " * self.is_margin_apart
         is_affine = constraint is not None and all(each.is_affine() for each in constraint.args)
-        if not (is_affine and self.uses(name)):
-            return gains
-        columns = self.program.A[:, self.columns(name).ravel()].tocsc()
-        if np.diff(columns.indptr).max() != 1:
-            return gains  # a margin is in several entries, so it can only have their sum
-        factors = -columns.sum(axis=0).reshape(m, rivals)
-        if self.program.is_equation[columns.indices[0]]:
-            factors = np.abs(factors)  # either side of an equation gives the same signs
-        factors[factors == 0] = factors[factors != 0][0]  # such a margin has no multiplier anyway
-        gains[:] = np.abs(factors[:, :1])
-        gains[:, :rivals] = factors
-        return gains
+        if not (is_affine and self.uses(prefix + "margins")):
+            return plain
+        names = filter(self.uses, (prefix + "margins", prefix + "scores"))
+        on_margins, *on_own = (self.program.A[:, self.columns(name).ravel()] for name in names)
+        return Gains.of(plain, self.program.is_equation, -on_margins, *(-each for each in on_own))
 
     @cached_property
     def gain(self) -> float | None:
         """The whole pull on the margins over dual_alpha, if that is one positive number."""
-        first = float(self.gains.flat[0])
-        is_uniform = first > 0 and np.all(self.gains == first)
-        return first if is_uniform and not self.is_margin_apart else None
+        return None if self.is_margin_apart else self.gains.common
 
     @property
     def program(self) -> ConeProgram:
@@ -159,12 +148,16 @@ class Canonical:
         program = self.program
         names = filter(self.uses, ("margins", "named margins"))
         margins = np.concatenate([self.columns(name).ravel() for name in names])
-        of_model = np.concatenate([self.columns(name).ravel() for name in self.variables])
         counts = np.diff(program.A[:, margins].indptr)
         is_alone = (counts == 1) & program.rows_in(Nonnegative)
         has_cost = program.q[margins].any() or program.P[margins].nnz
-        is_plain = np.isin(program.A[counts > 0].indices, of_model).all()
-        return bool(is_alone[counts > 0].all() and is_plain and not has_cost)
+        # A variable that only one row of the data meets is its slack, and a repeat has another.
+        m, rivals = self.model.shape
+        by_data_row = sp.eye_array(m, format="csr")[np.arange(len(margins)) // rivals % m]
+        met = abs(program.A).T @ abs(program.A[:, margins]) @ by_data_row
+        is_slack = np.diff(sp.csr_array(met).indptr) == 1
+        is_slack[margins] = False
+        return bool(is_alone[counts > 0].all() and not is_slack.any() and not has_cost)
 
     @cached_property
     def precision(self) -> float | None:

@@ -11,9 +11,10 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 from cvxpy.atoms.affine.add_expr import AddExpression
-from cvxpy.atoms.affine.wraps import nsd_wrap
+from cvxpy.atoms.affine.wraps import nonneg_wrap, nonpos_wrap, nsd_wrap
 from cvxpy.atoms.elementwise.power import Power, PowerApprox
 from cvxpy.atoms.geo_mean import GeoMeanApprox
+from cvxpy.atoms.matrix_frac import MatrixFrac
 from cvxpy.atoms.pnorm import PnormApprox
 from cvxpy.atoms.quad_form import QuadForm
 from cvxpy.atoms.suppfunc import SuppFuncAtom
@@ -29,7 +30,9 @@ from expfam_cvx.losses.general.printing import as_typed
 from expfam_cvx.objectives import Model, Program
 
 ROUNDINGS_FOR_A_ROW = 8
-"""A computed matrix may miss symmetry, or semidefiniteness, by so many roundings for each row."""
+"""A computed matrix may miss semidefiniteness by so many roundings for each row."""
+LOPSIDED = 1e-6
+"""A computed inverse may miss symmetry by this share. More is likely the wrong matrix."""
 TABLE_SIZE = 64
 """cvxpy's fitted constants have fewer entries than this."""
 
@@ -98,10 +101,18 @@ def _goal_of(program: Any) -> Any:
 def _check_node(node: Any, model: Model | None) -> None:
     if fault := _REFUSED.get(type(node)):
         raise InputError(f"{type(node).__name__} {fault}.")
-    if not isinstance(node, QuadForm) or node.args[1].value is None:
+    promised = {nonneg_wrap: 1, nonpos_wrap: -1}.get(type(node))
+    if promised and _is_known(node) and np.any(promised * dense(node.value) < 0):
+        raise InputError(f"{type(node).__name__} holds a number of the other sign.")
+    if not isinstance(node, QuadForm | MatrixFrac) or not _is_known(node.args[1]):
         return
-    if fault := _matrix_fault(_sign_of(node.args[1]) * dense(node.args[1].value)):
+    sign = _sign_of(node.args[1]) if isinstance(node, QuadForm) else 1
+    if fault := _matrix_fault(sign * dense(node.args[1].value)):
         raise InputError(f"In the quadratic form of {as_typed(node.args[0], model)}, {fault}")
+
+
+def _is_known(expression: Any) -> bool:
+    return not expression.variables() and expression.value is not None
 
 
 def _sign_of(matrix: Any) -> int:
@@ -117,14 +128,14 @@ def _matrix_fault(matrix: Floats) -> str | None:
         return "the matrix has an entry that is not a finite number."
     tolerance = ROUNDINGS_FOR_A_ROW * len(matrix) * EPS
     sizes = np.sqrt(np.abs(matrix.diagonal()))
-    for i, j in np.argwhere(np.abs(matrix - matrix.conj().T) > tolerance * np.outer(sizes, sizes)):
+    for i, j in np.argwhere(np.abs(matrix - matrix.conj().T) > LOPSIDED * np.outer(sizes, sizes)):
         return (
             f"the matrix Q is not symmetric: Q[{i}, {j}] and Q[{j}, {i}] differ by "
             f"{abs(matrix[i, j] - matrix[j, i]):.3g}. Pass (Q + Q.T) / 2, which has the same form."
         )
     is_empty = sizes == 0
     sizes[is_empty] = 1
-    values = np.linalg.eigvalsh(matrix / np.outer(sizes, sizes))
+    values = np.linalg.eigvalsh(_symmetrised(matrix) / np.outer(sizes, sizes))
     if matrix[is_empty].any() or values[0] < -tolerance * values[-1]:
         return (
             "the matrix is not semidefinite, so the statement is not convex: scaled to a unit "
@@ -132,6 +143,11 @@ def _matrix_fault(matrix: Floats) -> str | None:
             "the matrix as L @ L.T, and use cp.sum_squares."
         )
     return None
+
+
+def _symmetrised(matrix: Any) -> Any:
+    """It has the same quadratic form."""
+    return (matrix + matrix.conj().T) / 2
 
 
 def _is_rounded(node: Any) -> bool:
@@ -144,18 +160,19 @@ def _is_rounded(node: Any) -> bool:
 
 
 def _is_in_doubt(node: Any) -> bool:
-    """Whether cvxpy finds both signs in a form's matrix (a tiny one) or neither (a singular)."""
-    if not isinstance(node, QuadForm) or node.args[1].value is None:
+    """Whether a form's matrix is lopsided, or cvxpy finds both signs in it, or neither."""
+    if not isinstance(node, QuadForm) or not _is_known(node.args[1]):
         return False
-    return node.args[1].is_psd() == node.args[1].is_nsd()
+    matrix: Any = node.args[1]
+    return matrix.is_psd() == matrix.is_nsd() or abs(matrix.value - matrix.value.conj().T).max() > 0
 
 
 def _as_meant(node: Any) -> Any:
-    """The same expression, with matrices in doubt wrapped, and power cones for rounded powers."""
+    """The same expression, with matrices in doubt settled, and power cones for rounded powers."""
     arguments = [_as_meant(each) for each in node.args]
     if _is_in_doubt(node):
         wrap = cp.psd_wrap if _sign_of(node.args[1]) > 0 else nsd_wrap
-        return QuadForm(arguments[0], wrap(node.args[1]))
+        return QuadForm(arguments[0], wrap(_symmetrised(node.args[1].value)))
     if not _is_rounded(node):
         is_same = all(new is old for new, old in zip(arguments, node.args, strict=True))
         return node if is_same else node.copy(arguments)

@@ -97,7 +97,7 @@ class ByLength(DualSide):
     def _squares_of_v(self, rest: DualBound) -> Iterator[Enclosure]:
         """|v(a)|^2 of the exactly feasible multipliers, which floats hold to a rounding."""
         kernel, layout = self.kernel, self.kernel.space.layout
-        pull = kernel.absent.pull(rest.z).reshape(kernel.canonical.gains.shape)
+        pull = kernel.absent.pull(rest.z).reshape(kernel.canonical.gains.factors.shape)
         v = Point.from_multipliers(kernel.space, pull, 1.0, np.zeros(layout.n_classes))
         # A coefficient is rounded as a multiplier, by its gain, and in its row's sum.
         doubts = (layout.n_classes + 2) * UNIT * np.abs(layout.spread(np.abs(pull)))
@@ -120,7 +120,7 @@ class ByColumns(DualSide):
         has_weights = kernel.canonical.uses("theta", "alpha")
         pair = pair if has_weights else self._without_weights(whole)
         self._found = dual_bound(
-            program, pair, lambda: whole.w if not tied.is_ray and kernel.has_plain_rank else []
+            program, pair, lambda: [] if tied.is_ray else kernel.dependent_weights
         )
 
     def tighter(self, point: Point | None = None, terms: Terms | None = None) -> Enclosure:

@@ -60,8 +60,8 @@ class General(Loss):
     def why_no_scores(self) -> str | None:  # type: ignore[override]
         if self.why_no_boundary:
             return None  # f itself is then all that is offered
-        has_classes = self._has_labels and self.sample.targets is None
-        return predicting.why_no_scores(self.name, self.canonical, self._has_labels, has_classes)
+        targets = self.sample.targets
+        return predicting.why_no_scores(self.name, self.canonical, self._has_labels, targets)
 
     @cached_property
     def why_no_boundary(self) -> str | None:  # type: ignore[override]

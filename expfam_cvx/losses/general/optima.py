@@ -12,11 +12,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 import scipy.sparse as sp
 
-from expfam_cvx._support.arrays import Floats, Indices, Mask
+from expfam_cvx._support.arrays import EPS, Floats, Indices, Mask, ordinary_largest
 from expfam_cvx.errors import InputError
 from expfam_cvx.losses.base import CERTIFIED_GAP, LIMITED_GAP
 from expfam_cvx.losses.conic import Pair
 from expfam_cvx.losses.conic.balancing import Balanced
+from expfam_cvx.losses.conic.polish import sensitivity
 from expfam_cvx.losses.optima.base import DUST, NOT_EXACT, Moves, OptimalSet
 from expfam_cvx.losses.optima.null_space import NullSpace
 from expfam_cvx.losses.optima.polytope import TOLERANCE, Polytope, Sparse
@@ -25,6 +26,14 @@ from expfam_cvx.spaces import Point
 if TYPE_CHECKING:
     from expfam_cvx.losses.general.loss import General
 
+BLURRED = (
+    "The value is certified, but float64 cannot tell which weights give it: the prior's pull on "
+    "them is lost in the rounding of the losses. Standardize the columns, lower C, or use exact."
+)
+SAFETY = 100
+"""One random error may understate the blur, but hardly by more than this."""
+MOST_BLUR = 1e-4
+"""Margins that are known less well cannot say which rows are tight."""
 NUDGE = 1e-4
 """The share by which a multiplier is asked to grow, to learn whether it can."""
 
@@ -38,10 +47,13 @@ class StatementOptima(OptimalSet):
         self._balanced = balanced = Balanced.of(loss.tied.program)
         program, units = balanced.program, balanced.units
         self._pair = x, z = balanced.enter(_pair_of(loss, point))
-        if program.error(self._pair) > LIMITED_GAP:
-            raise InputError(NOT_EXACT)
         n = self.a.size
         z[n:] *= np.abs(z[n:]) > DUST * np.abs(z[:n]).max()
+        if (error := program.error(self._pair)) > LIMITED_GAP:
+            raise InputError(NOT_EXACT)
+        self.blur = SAFETY * max(error, EPS) * max(sensitivity(program, self._pair), 1)
+        if self.blur > MOST_BLUR:
+            raise InputError(BLURRED)
         self._slacks = program.b - program.A @ x
         self._slacks[(self._slacks <= CERTIFIED_GAP * program.row_sizes(x)) | (z != 0)] = 0
         # The entries of a keep their own units, and the other multipliers take on their size.
@@ -84,7 +96,7 @@ class StatementOptima(OptimalSet):
         free, identity = np.flatnonzero(~is_fixed), sp.eye_array(n, format="csr")
         equations = sp.vstack([program.A[is_held], program.P], format="csr")[:, free]
         limits, reach = program.A[~is_held][:, free], np.full(len(free), np.inf)
-        unit = np.abs(self._pair.x).max() or 1
+        unit = ordinary_largest(self._pair.x) or 1
         moves = Polytope(-reach, reach, equations, limits, self._slacks[~is_held], unit)
         b = (sp.csr_array(coordinates.intercept_axes) @ identity[tied.b]).toarray()
         images = {"rho": np.zeros((1, n))}

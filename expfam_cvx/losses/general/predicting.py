@@ -4,14 +4,14 @@ They are not if it adds a variable of its own to the scores. In the cone program
 enters its rows just as a change of the scores would. So do slacks and thresholds, which predictions
 are right to leave out. They are known by their marks:
 
+- The scores are fitted to every label or target by terms that the variable has no part in.
 - A threshold, like most slacks, moves every margin the same way, or loosens every row.
 - Any other slack belongs to one row of the data, and is not tied to those of other rows.
 - A slack that is a function of other variables is kept from being negative.
 
-A variable with none of these marks may yet be harmless. But that is not certain, so it counts.
+These tell what an author meant, so they are no proof. A variable with none of them counts as added.
 """
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -24,14 +24,16 @@ from expfam_cvx.losses.conic.cones import Nonnegative
 from expfam_cvx.losses.general.canonical import Canonical
 from expfam_cvx.losses.general.printing import as_typed
 
+SCORES, BY_HAND = VIEWS = ("margins", "scores"), ("theta", "alpha")
+"""A statement has its scores from the model, or makes them itself, as in X @ model.theta."""
 IN_RANGE = 1e-6
 """A relative residual that least squares reach with ease, and a column out of range never does."""
 
 
 def why_no_scores(
-    name: str, canonical: Canonical, has_labels: bool, has_classes: bool
+    name: str, canonical: Canonical, has_labels: bool, targets: Floats | None
 ) -> str | None:
-    if (variable := _added_to_scores(canonical, has_labels, has_classes)) is None:
+    if (variable := _added_to_scores(canonical, has_labels, targets)) is None:
         return None
     added = as_typed(variable, canonical.model)
     if added == "variable":
@@ -60,31 +62,56 @@ def why_no_boundary(name: str, canonical: Canonical) -> str | None:
     )
 
 
-def _added_to_scores(canonical: Canonical, has_labels: bool, has_classes: bool) -> Any | None:
+def _added_to_scores(canonical: Canonical, has_labels: bool, targets: Floats | None) -> Any | None:
     """The first such variable. With labels, predictions leave out rho too."""
     variables = canonical.own_variables
     if has_labels and canonical.uses("rho"):
         variables = [*variables, canonical.variables["rho"]]
-    rows = _Rows(canonical, has_classes)
-    remaining = [each for each in variables if not rows.substitute(canonical.places_of(each))]
-    return next((each for each in remaining if rows.adds(canonical.places_of(each))), None)
+    has_classes = has_labels and targets is None
+    views = [_Rows(canonical, names, has_classes) for names in VIEWS if canonical.uses(*names)]
+    for rows in views:
+        remaining = [each for each in variables if not rows.substitute(canonical.places_of(each))]
+        for variable in remaining:
+            places = canonical.places_of(variable)
+            if rows.adds(places) and not (has_labels and views[0].fit_without(places, targets)):
+                return variable
+    return None
 
 
 class _Rows:
-    """The rows of a statement's cone program, as they bear on its scores."""
+    """The rows of a statement's cone program, and last its linear costs, as they bear on scores."""
 
-    def __init__(self, canonical: Canonical, has_classes: bool) -> None:
+    def __init__(self, canonical: Canonical, names: tuple[str, str], has_classes: bool) -> None:
         program = canonical.program
-        self._canonical, self._A = canonical, program.A
-        self._is_equation = program.is_equation
-        self._is_limit = program.rows_in(Nonnegative) & ~program.is_equation
-        self._is_by_hand = not canonical.uses("margins", "scores")
+        self._canonical, self._names, self._n_samples = canonical, names, canonical.model.n_samples
+        # The solver lowers the costs as it raises a row's slack, b - Ax.
+        self._A, self._b = sp.vstack([program.A, program.q[None]], "csr"), np.append(program.b, 0)
+        self._is_equation = np.append(program.is_equation, False)
+        self._is_limit = np.append(program.rows_in(Nonnegative) & ~program.is_equation, False)
+        self._is_by_hand = names == BY_HAND
         self._has_classes = has_classes and not self._is_by_hand
+
+    def fit_without(self, columns: Indices, targets: Floats | None) -> bool:
+        """Whether rows that lack a variable draw each margin upward, or each f to its target."""
+        if self._is_by_hand:
+            return False
+        on_margins = self._on("margins")
+        is_free = (np.diff(on_margins.indptr) == 1) & ~_is_used(self._A[:, columns])
+        on_margins = on_margins[is_free]
+        squares = on_margins.power(2).sum(axis=0)
+        if not (len(squares) and squares.all()):
+            return False
+        centres = self._b[is_free] @ on_margins / squares
+        if targets is not None:
+            return bool(np.allclose(centres, targets, atol=IN_RANGE * np.abs(targets).max()))
+        sides = ~self._is_equation[is_free] @ on_margins.sign()
+        is_one_sided = np.all(sides < 0) or np.all(sides > 0)
+        return bool(np.all(centres >= 0 if is_one_sided else centres > 0))
 
     def substitute(self, columns: Indices) -> bool:
         """If equations only give a name to something of the scores, read its uses as theirs."""
         A, on_variable = self._A, self._A[:, columns]
-        own = np.flatnonzero(_is_used(on_variable) & _is_used(self._on_scores()))
+        own = np.flatnonzero((_is_used(on_variable) & _is_used(self._on_scores()))[:-1])
         pivots = on_variable[own]
         is_one_to_one = pivots.nnz == len(own) == len(columns) == len(np.unique(pivots.indices))
         is_as_typed = np.isin(A[own].indices, self._canonical.typed_places).all()
@@ -98,24 +125,38 @@ class _Rows:
     def adds(self, columns: Indices) -> bool:
         on_scores, on_variable = self._on_scores(), self._A[:, columns]
         has_scores = _is_used(on_scores)
-        is_shared = has_scores & _is_used(on_variable)
         # One arbitrary value of the variable stands for them all.
         effect = on_variable @ np.random.default_rng(0).uniform(1, 2, len(columns))
+        is_shared = self._like_scores(has_scores & _is_used(on_variable), effect)
         if not is_shared.any():
             return False
-        if not (self._is_by_hand or _is_in_range(on_scores[is_shared], effect[is_shared])):
-            return False
-        beside, elsewhere = on_variable[is_shared], on_variable[~has_scores]
+        beside, is_elsewhere = on_variable[is_shared], np.append(~has_scores[:-1], False)
         if self._is_private(beside, on_scores[is_shared]):
             # Together its entries are one function, so it is they together that have a sign.
             beside = sp.csr_array(beside.sum(axis=1)[:, None])
-            if not self._is_tied(columns, elsewhere, ~has_scores):
+            if not self._is_tied(columns, on_variable[is_elsewhere], is_elsewhere):
                 return False
         if self._is_threshold(beside, is_shared, effect):
             return False
+        # At an arbitrary value, two rows have the same effect only if they hold the same function.
         limited = effect[~has_scores & self._is_limit]
         is_kept = np.isin(effect[is_shared], limited) & ~np.isin(-effect[is_shared], limited)
         return not is_kept.all()
+
+    def _like_scores(self, is_shared: Mask, effect: Floats) -> Mask:
+        """The shared rows, if a change of the scores has that effect on them.
+
+        The costs count if it has on them too, since a threshold has a cost of its own.
+        """
+        on_scores, in_rows = self._on_scores(), np.append(is_shared[:-1], False)
+        if self._is_by_hand:
+            # Beside the model's scores, a few rows on the weights are a prior, and no scores.
+            is_prior = self._canonical.uses(*SCORES) and in_rows.sum() < self._n_samples
+            return is_shared & (not is_prior)
+        for rows in (is_shared, in_rows) if in_rows.any() else ():
+            if _is_in_range(on_scores[rows], effect[rows]):
+                return rows
+        return is_shared & False
 
     def _is_threshold(self, beside: Any, is_shared: Mask, effect: Floats) -> bool:
         on_scores = self._on_scores()
@@ -134,7 +175,11 @@ class _Rows:
         is_alone = (beside != 0).sum(axis=0) <= 1
         if self._is_by_hand:
             return bool(is_alone.all())
-        met = abs(beside).T @ abs(on_scores) @ self._by_data_row
+        widths = [self._on(name).shape[1] // self._n_samples for name in SCORES]
+        data_rows = np.concatenate([np.arange(self._n_samples).repeat(n) for n in widths])
+        met = (
+            abs(beside).T @ abs(on_scores) @ sp.eye_array(self._n_samples, format="csr")[data_rows]
+        )
         return bool(np.all(is_alone | ((met != 0).sum(axis=1) <= 1)))
 
     def _is_tied(self, columns: Indices, elsewhere: Any, is_elsewhere: Mask) -> bool:
@@ -148,12 +193,11 @@ class _Rows:
 
     def _orientation(self) -> Floats:
         """For each row, the sign with which it sees its margins, or else its own score."""
-        on_margins, on_own = (self._on(name).sum(axis=1) for name in ("margins", "scores"))
+        on_margins, on_own = (self._on(name).sum(axis=1) for name in SCORES)
         return np.sign(np.where(on_margins != 0, on_margins, on_own))
 
     def _on_scores(self) -> Any:
-        names = ("theta", "alpha") if self._is_by_hand else ("margins", "scores")
-        return sp.hstack([self._on(name) for name in names], format="csr")
+        return sp.hstack([self._on(name) for name in self._names], format="csr")
 
     def _on(self, name: str) -> Any:
         """The coefficients of a variable of the model, with those of its copy in `margin=`."""
@@ -161,15 +205,6 @@ class _Rows:
         names = filter(canonical.uses, (name, f"named {name}"))
         parts = [self._A[:, canonical.columns(each).ravel()] for each in names]
         return sum(parts[1:], parts[0]) if parts else self._A[:, []]
-
-    @cached_property
-    def _by_data_row(self) -> Any:
-        """The matrix that adds up the columns of `_on_scores` for each row of the data."""
-        m = self._canonical.model.n_samples
-        widths = [self._on(name).shape[1] // m for name in ("margins", "scores")]
-        return sp.eye_array(m, format="csr")[
-            np.concatenate([np.arange(m).repeat(n) for n in widths])
-        ]
 
 
 def _is_used(matrix: Any) -> Mask:

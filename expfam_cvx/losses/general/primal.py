@@ -93,14 +93,21 @@ class TypedStatement:
 
     def size_at_zero(self, expression: Any) -> float:
         """The largest entry of an expression's terms where every variable is zero, if finite."""
-        value, error = self._at_zero(expression)
-        sizes = np.maximum(np.abs(value), error / CERTIFIED_GAP)
-        return float(np.max(sizes, where=is_finite(sizes), initial=0))
+        return _size_of_terms(self._at_zero(expression))
+
+    def objective_size(self, leaves: Leaves) -> float:
+        """The same of the objective, at some numbers."""
+        return _size_of_terms(self.in_doubt(leaves)(self.objective))
+
+    def in_doubt(self, leaves: Leaves) -> Evaluator:
+        """Its errors are what a certificate allows of an expression's own terms."""
+        exact = {key: Enclosure(leaf.value, 0.0) for key, leaf in leaves.items()}
+        return Evaluator(self.parameters | exact, doubt=CERTIFIED_GAP)
 
     @cached_property
     def _at_zero(self) -> Evaluator:
         zeros = {id(each): Enclosure(np.zeros(each.shape), 0.0) for each in self._variables}
-        return Evaluator(self.parameters | zeros, doubt=CERTIFIED_GAP)
+        return self.in_doubt(zeros)
 
 
 @dataclass
@@ -123,12 +130,16 @@ class _Allowance:
 
     @cached_property
     def _by_own_terms(self) -> Evaluator:
-        exact = {key: Enclosure(leaf.value, 0.0) for key, leaf in self.forgiven.items()}
-        return Evaluator(self.statement.parameters | exact, doubt=CERTIFIED_GAP)
+        return self.statement.in_doubt(self.forgiven)
 
     @cached_property
     def _by_rounding(self) -> Evaluator:
         return Evaluator({**self.statement.parameters, **self.forgiven})
+
+
+def _size_of_terms(in_doubt: Enclosure) -> float:
+    sizes = np.maximum(np.abs(in_doubt.value), in_doubt.error / CERTIFIED_GAP)
+    return float(np.max(sizes, where=is_finite(sizes), initial=0))
 
 
 def _implied_by(node: Any) -> list[Any]:

@@ -43,7 +43,7 @@ class Proof:
             self._values, self._multipliers = kernel.canonical.read(tied.own_part(pair))
             dual, grain = dual_side(kernel, tied, pair), None
             for terms, entries in self._ever_tighter():
-                found = self._bracket(self._primal(terms, entries), dual.tighter(point, terms))
+                found = self._bracket(*self._primal(terms, entries), dual.tighter(point, terms))
                 grain = found.noise if grain is None else grain
                 if found.is_decided and found.noise <= LIMITED_GAP * found.size:
                     break
@@ -74,7 +74,7 @@ class Proof:
         is_unseen = (self.point.a == 0) & (noise > CERTIFIED_GAP * np.abs(entries))
         return noise * is_unseen
 
-    def _primal(self, terms: Terms, entries: Enclosure) -> Primal:
+    def _primal(self, terms: Terms, entries: Enclosure) -> tuple[Primal, Leaves]:
         square, error = terms.squared_norm
         least, norm, most = np.sqrt([max(square - error, 0), square, square + error])
         norm_error = max(most - norm, norm - least) + UNIT * norm
@@ -82,7 +82,7 @@ class Proof:
         scores = _forgiven(entries.value, self._kernel.noise(self.point))
         weights = _forgiven(self.point.theta, self._noise_of_theta()).error
         forgiven = self._leaves(scores, Enclosure(norm, 0.0), weights)
-        return self._kernel.canonical.typed.judge(leaves, forgiven, self._multipliers)
+        return self._kernel.canonical.typed.judge(leaves, forgiven, self._multipliers), leaves
 
     def _noise_of_theta(self) -> Floats | float:
         """Where a statement uses alpha too, theta is a rounded sum, as a score is."""
@@ -111,7 +111,7 @@ class Proof:
             leaves[id(variable)] = Enclosure(*(np.reshape(x, variable.shape) for x in parts))
         return leaves
 
-    def _bracket(self, primal: Primal, dual: Enclosure) -> Bracket:
+    def _bracket(self, primal: Primal, leaves: Leaves, dual: Enclosure) -> Bracket:
         """A violation counts as so much more gap. Beyond a small one, there is no value at all."""
         (upper, error), (violation, doubt) = primal.objective, primal.violation
         if not (violation <= LIMITED_GAP and is_finite(upper)):
@@ -122,7 +122,8 @@ class Proof:
         lower = min(lower, upper - primal.idle) if primal.idle else lower
         if lower < 0 and self._kernel.canonical.typed.is_nonneg:
             lower, lower_error = 0.0, 0.0
-        floor = self._floor(upper, lower)
+        floors = self._floors(upper, leaves)
+        floor = max((each for each in floors if abs(lower) <= ZERO * each), default=0.0)
         if floor and abs(upper) <= error:
             upper, error = 0.0, error + abs(upper)
         floor = floor or NOTHING
@@ -146,24 +147,29 @@ class Proof:
         gradient = np.abs(program.gradient(pair))
         return float(gradient @ np.abs(pair.x)), program.stationarity(pair, gradient)
 
-    def _floor(self, upper: float, lower: float) -> float:
-        """What the gap is measured against if the optimum is zero to rounding; otherwise 0.
+    def _floors(self, upper: float, leaves: Leaves) -> Iterator[float]:
+        """Sizes beside which the value is zero to rounding. The gap is then measured against one.
 
-        Where terms cancel, that is their size. Where all have vanished, it is their size at f = 0,
-        or that of the terms of a prior's |v|^2.
+        A stray point or stray multipliers can have terms of any size, so neither vouches alone.
         """
-        kernel, program, (x, z) = self._kernel, self._tied.program, self._pair
-        terms = program.objective_size(x)
-        cancelled = max(terms, float(np.abs(program.b) @ np.abs(z)))
-        floor = cancelled if abs(upper) <= ZERO * cancelled else 0.0
-        if not terms:
-            typed = kernel.canonical.typed
-            floor = max(floor, typed.size_at_zero(typed.objective))
-        if not terms and not upper and program.P.nnz:
-            pull = self._tied.pull(z).reshape(kernel.canonical.gains.shape)
-            reach = np.sum(np.abs(pull) * kernel.space.sizes[:, :1])
-            floor = max(floor, float(reach**2 / program.P.diagonal().max()))
-        return floor if abs(lower) <= ZERO * floor else 0.0
+        typed, program, (x, z) = self._kernel.canonical.typed, self._tied.program, self._pair
+        compiled = program.objective_size(x)
+        dual = float(np.abs(program.b) @ np.abs(z) + x @ (program.P @ x) + abs(program.offset))
+        if abs(upper) <= ZERO * dual:  # terms cancel
+            cancelled = min(dual, typed.objective_size(leaves))
+            if abs(upper) <= ZERO * cancelled:
+                yield cancelled
+        if not compiled and abs(upper) <= CERTIFIED_GAP * typed.objective_size(leaves):
+            yield typed.size_at_zero(typed.objective)  # every loss has vanished
+        if not compiled and not upper and program.P.nnz:
+            yield self._terms_of_prior()
+
+    def _terms_of_prior(self) -> float:
+        """Those of the dual's |v|^2, which cancel where theta is 0."""
+        program, space = self._tied.program, self._kernel.space
+        pulls = program.column_sizes(self._pair)[self._tied.entries] / 2  # each is there twice
+        reach = np.sum(pulls.reshape(len(space.sizes), -1) * space.sizes[:, :1])
+        return float(reach**2 / program.P.diagonal().max())
 
 
 def _forgiven(values: Floats, noise: Floats | float) -> Enclosure:

@@ -19,10 +19,17 @@ from expfam_cvx.spaces import Coordinates
 class Tied:
     """x is the canonical x, then any margins that it lacks, the intercepts' variables, and w.
 
-    The first rows of the program say gains (margins - on_w w - on_b intercepts) = 0, so their
-    multipliers are a. Where `margin=` has copies of the margins, they tie those to the originals,
-    and as many more tie the originals. `meanings` are the matrices that take w to "theta", "alpha"
-    and an orthonormal "norm", and the intercepts' variables to "b".
+    The first rows are links, whose multipliers are a. Under margin=(2 margins >= 1) they say
+
+        2 (margins - on_w w - on_b intercepts) = 0.
+
+    If a fairness limit uses the margins too, `margin=` has copies, and there are two layers:
+
+        2 (copies - margins) = 0, whose multipliers are a, and
+        margins - on_w w - on_b intercepts = 0, whose multipliers are the whole statement's pull.
+
+    `meanings` are the matrices that take w to "theta", "alpha" and an orthonormal "norm", and the
+    intercepts' variables to "b".
     """
 
     canonical: Canonical
@@ -75,7 +82,7 @@ class Tied:
         expansion = at(np.append(self.b, self.w), np.hstack([self.on_b, self.on_w]))
         chain = [*map(at, self.layers), expansion]
         links = [first - second for first, second in pairwise(chain)]
-        links[0].data *= canonical.gains.ravel().repeat(np.diff(links[0].indptr))
+        links[0] = canonical.gains.matrix @ links[0]
         for name in filter(canonical.uses, ("theta", "alpha", "b")):
             meaning = at(self.b if name == "b" else self.w, self.meanings[name])
             links.append(at(canonical.columns(name)) - meaning)
@@ -107,7 +114,9 @@ class Tied:
     def pull(self, z: Floats) -> Floats:
         """The whole statement's pull on each entry: minus the optimum's slope in it."""
         n = len(self.entries)
-        return z[n : 2 * n] if self.canonical.is_margin_apart else z[:n] * self.canonical.gains.flat
+        if self.canonical.is_margin_apart:
+            return z[n : 2 * n]
+        return z[:n] @ self.canonical.gains.matrix
 
     def placed(self, entries: Floats, w: Floats, b: Floats) -> tuple[Indices, Floats]:
         """The places in x of a point's margins, w and intercepts, and their values."""
@@ -122,7 +131,7 @@ class Tied:
         """
         program, n = self.program, a.size
         pull = np.zeros(len(program.q))
-        sizes = np.linalg.norm(a * self.canonical.gains), np.linalg.norm(values[:n])
+        sizes = np.linalg.norm(a * self.canonical.gains.factors), np.linalg.norm(values[:n])
         pull[places] = sizes[0] / sizes[1] if all(sizes) else 1
         # A weight is pulled in the units of the margins, whatever those of its feature are.
         squares = np.mean(self.on_w**2, axis=0)
@@ -150,8 +159,10 @@ class Tied:
         program, named = self.program, self.layers[0]
         own = Pair(pair.x, np.append(np.zeros(len(named)), pair.z[len(named) :]))
         pulled, terms = -program.gradient(own)[named], program.column_sizes(own)[named]
+        gains = self.canonical.gains
         is_clear = np.abs(pulled) >= terms / 2
-        return np.where(is_clear, pulled / self.canonical.gains.flat, pair.z[: len(named)])
+        a = gains.multipliers(pulled.reshape(gains.factors.shape)).ravel()
+        return np.where(is_clear, a, pair.z[: len(named)])
 
     @cached_property
     def _untied(self) -> ConeProgram:

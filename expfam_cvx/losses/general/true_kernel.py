@@ -10,15 +10,16 @@ from functools import cached_property
 
 import numpy as np
 
-from expfam_cvx._support.arrays import EPS, TINY, Floats
+from expfam_cvx._support.arrays import EPS, TINY, Floats, Indices
 from expfam_cvx._support.rounding import Enclosure
 from expfam_cvx.kernels.balls import is_only_a_matrix
+from expfam_cvx.losses.conic.duality import ROUNDED
 from expfam_cvx.losses.decrement import whole_span
 from expfam_cvx.losses.evaluation import MOST_BALLS, Evaluation, Terms
 from expfam_cvx.losses.general.canonical import Canonical
 from expfam_cvx.losses.general.tied import Tied
 from expfam_cvx.objectives import DualStructure
-from expfam_cvx.spaces import Coordinates, Factor, Point
+from expfam_cvx.spaces import Coordinates, Factor, Gram, Point
 from expfam_cvx.spaces.choice import groups_of, indicators, is_wide
 
 HIDDEN_RANK = 16 * EPS
@@ -49,7 +50,7 @@ class TrueKernel:
         has_few_features = self.space.features is not None and not is_wide(self.space)
         if solved_in.name == "theta" or has_few_features:
             return Coordinates(sample, "theta", is_centred=False)
-        if is_only_a_matrix(sample.kernel):
+        if is_only_a_matrix(sample.kernel) and self._has_clear_rank:
             return replace(solved_in, given_factor=None)
         return replace(solved_in, given_factor=Factor(indicators(groups_of(sample.patterns))))
 
@@ -69,20 +70,37 @@ class TrueKernel:
         return Tied(self.canonical, np.zeros((len(on_b), 1)), on_b, meanings)
 
     @cached_property
-    def has_plain_rank(self) -> bool:
-        """Whether the functions of `coordinates` plainly span all that the true ones do.
+    def dependent_weights(self) -> Indices:
+        """The places in `tied` of weights whose functions depend on others, to within rounding.
 
-        What is dependent among them to within rounding is then dependent in truth.
+        They are given only if the rest plainly span all that the true functions do, so that the
+        dependence is true. All of a matrix's are in doubt, since its factor is rounded.
         """
         if is_only_a_matrix(self.sample.kernel):
-            return True
+            return self.tied.w if self._has_clear_rank else self.tied.w[:0]
         if (span := whole_span(self.sample)) is None:
-            return False
+            return self.tied.w[:0]
         functions = self.coordinates.functions
         functions = functions / np.maximum(np.linalg.norm(functions, axis=0), TINY)
         centred = self.space.layout.centre(functions, self.space.has_intercept)[0]
-        rank = np.linalg.matrix_rank(centred, tol=PLAINLY_INDEPENDENT)
-        return bool(rank >= span.basis.factor.matrix.any(axis=0).sum())
+        _, values, axes = np.linalg.svd(centred, full_matrices=False)
+        axes = axes[values > PLAINLY_INDEPENDENT]
+        is_whole = len(axes) >= span.basis.factor.matrix.any(axis=0).sum()
+        # A column is in the null space by as much as it is not in that of the other axes.
+        is_dependent = np.sum(axes**2, axis=0) < 1 - len(values) * ROUNDED
+        return self.tied.w.reshape(len(is_dependent), -1)[is_dependent & is_whole].ravel()
+
+    @cached_property
+    def _has_clear_rank(self) -> bool:
+        """Whether each eigenvalue of a given matrix is mere rounding, or plainly more."""
+        basis = self.space.basis
+        assert isinstance(basis, Gram)
+        sizes = np.sqrt(np.maximum(basis.diagonal, TINY))
+        values = np.linalg.eigvalsh(basis.matrix / np.outer(sizes, sizes))
+        is_plain = values > PLAINLY_INDEPENDENT * values[-1]
+        is_rounding = np.abs(values) <= ROUNDED * values[-1]
+        is_kept = is_plain.sum() <= basis.factor.matrix.shape[1]
+        return bool(is_kept and np.all(is_plain | is_rounding))
 
     def ever_tighter(self, point: Point, at_origin: Floats, is_by_alpha: bool) -> Iterator[Terms]:
         """A point's scores and length, with proved errors, in finer and finer arithmetic."""

@@ -34,6 +34,9 @@ Moves = tuple[Polytope, dict[str, Floats]]
 class OptimalSet:
     """Arrays are shaped like the multipliers. This base has unique ones, as a smooth loss does."""
 
+    blur = 0.0
+    """The share of their sizes by which the point's margins may be off, if no formula says more."""
+
     def __init__(self, loss: Loss, point: Point) -> None:
         self.loss, self.point, self.a = loss, point, point.a
         self.varies: Mask = np.zeros(point.a.shape, dtype=bool)

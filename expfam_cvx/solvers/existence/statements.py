@@ -11,7 +11,6 @@ import numpy as np
 import scipy.sparse as sp
 
 from expfam_cvx._support.arrays import EPS, Floats
-from expfam_cvx.kernels.balls import is_only_a_matrix
 from expfam_cvx.losses import General
 from expfam_cvx.losses.base import CERTIFIED_GAP, LIMITED_GAP
 from expfam_cvx.losses.conic import ConeProgram, Pair, polish
@@ -22,7 +21,6 @@ from expfam_cvx.losses.general.bending import bends_along, curved_terms
 from expfam_cvx.losses.general.dual import dual_side
 from expfam_cvx.losses.general.tied import Tied
 from expfam_cvx.spaces import Point
-from expfam_cvx.spaces.choice import groups_of
 
 CLEAR = 1000 * EPS
 """A contradiction or a slope of a smaller share of its terms may be the statement's rounding."""
@@ -102,17 +100,13 @@ def as_point(loss: General, ray: Floats) -> Point | None:
 
 def _tied_for_rays(loss: General) -> Tied | None:
     """A program that expresses no function which the kernel cannot."""
-    canonical, kernel = loss.canonical, loss.sample.kernel
+    canonical, kernel = loss.canonical, loss.true_kernel
     if canonical.uses("norm") and not canonical.uses("theta", "alpha"):
-        return loss.true_kernel.absent  # no ray can afford a growing square
-    if (
-        loss.true_kernel.coordinates.name != "u"
-        or kernel.is_strictly_pd
-        or is_only_a_matrix(kernel)
-    ):
-        return loss.true_kernel.tied
+        return kernel.absent  # no ray can afford a growing square
+    if kernel.coordinates.name != "u" or loss.sample.kernel.is_strictly_pd:
+        return kernel.tied
     rank = loss.space.basis.factor.matrix.shape[1]
-    return loss.true_kernel.tied if rank > groups_of(loss.sample.patterns).max() else None
+    return kernel.tied if rank >= kernel.coordinates.shape[0] else None
 
 
 def _recession(program: ConeProgram) -> tuple[ConeProgram, Floats]:
@@ -170,6 +164,7 @@ def _proved(directions: ConeProgram, slope: Floats, d: Floats) -> Floats | None:
     # would end it somewhere, so each row must also hold by its own terms alone.
     corrected = found.z[:n]
     for ray in (corrected * (np.abs(corrected - d) <= np.abs(d) / 2), corrected):
-        if np.all(directions.excess(-A @ ray) <= CERTIFIED_GAP * directions.row_terms(ray)):
+        holds = np.all(directions.excess(-A @ ray) <= CERTIFIED_GAP * directions.row_terms(ray))
+        if holds and -slope @ ray > CLEAR * np.abs(slope) @ np.abs(ray):
             return ray
     return None
