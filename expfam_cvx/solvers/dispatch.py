@@ -207,7 +207,7 @@ def _plan(
         program = problem.general.tied.program
         for attempt in rules.cvxpy_attempts(program, form):
             yield attempt, Balanced.as_written(program)
-        yield Attempt(rules.LAST_SOLVER, form, rules.OTHER_UNITS, ""), Balanced.of(program)
+        yield Attempt(rules.LAST_SOLVER, form, rules.OTHER_UNITS, ""), problem.general.tied.balanced
         return
     statement = in_form(problem, form)
     if solver is not None:

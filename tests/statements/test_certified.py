@@ -276,9 +276,10 @@ def test_weights_that_a_raw_column_blurs_are_not_taken_for_the_optimum(seed, uni
             ef.sparsity(solution)
 
 
-def test_a_kernel_s_negligible_entries_do_not_set_the_units():
+@pytest.mark.parametrize("gamma", [100, 1e3, 1e4])
+def test_a_kernel_s_negligible_entries_do_not_set_the_units(gamma):
     X, y = noisy(0, 40, 2)
-    problem = ef.Problem(ef.SoftMargin(1), 10 * X, y, kernel=ef.RBF(), intercept=True)
+    problem = ef.Problem(ef.SoftMargin(1), X, y, kernel=ef.RBF(gamma), intercept=True)
     stated = problem.replace(objective=lambda m: program(m.squared_norm / 2 + hinge(m)))
     built_in, found = (ef.sparsity(ef.solve(each)) for each in (problem, stated))
     assert_allclose(found.alpha_max, built_in.alpha_max, atol=1e-8)

@@ -2,8 +2,8 @@
 
 The factors on rows and columns are those that bring the logarithms of A's entries nearest to zero,
 by least squares (Curtis and Reid, 1972). Unlike Ruiz's, they follow a variable's unit through the
-equations that define it. Entries that are negligible, as a kernel's far ones are, are left out.
-All factors are powers of two, so the program stays exactly what it was.
+equations that define it. Entries that stay negligible, as a kernel's far ones do, are left out of
+a second fit. All factors are powers of two, so the program stays exactly what it was.
 """
 
 from collections.abc import Callable
@@ -20,7 +20,7 @@ from expfam_cvx.losses.conic.cones import Nonnegative
 from expfam_cvx.losses.conic.program import ConeProgram, Pair
 
 NEGLIGIBLE = 1e-4
-"""An entry this small in both its row and its column, or after a fit, has no say in the next."""
+"""An entry that is this small after one fit has no say in the next."""
 FITS = 3
 
 
@@ -31,8 +31,9 @@ class Balanced:
     """What one unit of its variables and multipliers is in the original's."""
 
     @classmethod
-    def of(cls, program: ConeProgram) -> "Balanced":
-        rows, columns = _fitted_factors(program)
+    def of(cls, program: ConeProgram, outline: ConeProgram | None = None) -> "Balanced":
+        """The factors are fitted to any `outline`: the program without its negligible entries."""
+        rows, columns = _fitted_factors(outline or program)
         # The fit leaves one factor open, which brings the typical constant to 1.
         level = _typical(rows * program.b)
         rows, columns = rows / level, columns * level
@@ -72,9 +73,7 @@ def _fitted_factors(program: ConeProgram) -> tuple[Floats, Floats]:
     places = np.column_stack([groups[A.row], n_groups + A.col])[is_entry]
     parts = np.ones(places.size), places.ravel(), 2 * np.arange(len(places) + 1)
     sums = sp.csr_array(parts, shape=(len(places), n_groups + A.shape[1]))
-    largest = np.full(sums.shape[1], -np.inf)
-    np.maximum.at(largest, places, logs[:, None])
-    is_kept = logs > largest[places].min(axis=1) + np.log2(NEGLIGIBLE)
+    is_kept = np.ones(len(logs), dtype=bool)
     for _ in range(FITS):
         # Each unknown is weighed by its number of entries, which the iteration needs to be quick.
         weights = 1 / np.sqrt(np.maximum(sums[is_kept].sum(axis=0), 1))

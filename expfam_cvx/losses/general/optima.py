@@ -16,7 +16,6 @@ from expfam_cvx._support.arrays import EPS, Floats, Indices, Mask, ordinary_larg
 from expfam_cvx.errors import InputError
 from expfam_cvx.losses.base import CERTIFIED_GAP, LIMITED_GAP
 from expfam_cvx.losses.conic import Pair
-from expfam_cvx.losses.conic.balancing import Balanced
 from expfam_cvx.losses.conic.polish import sensitivity
 from expfam_cvx.losses.optima.base import DUST, NOT_EXACT, Moves, OptimalSet
 from expfam_cvx.losses.optima.null_space import NullSpace
@@ -44,7 +43,7 @@ class StatementOptima(OptimalSet):
     def __init__(self, loss: General, point: Point) -> None:
         super().__init__(loss, point)
         # Every tolerance below is applied in balanced units, so that no raw column widens it.
-        self._balanced = balanced = Balanced.of(loss.tied.program)
+        self._balanced = balanced = loss.tied.balanced
         program, units = balanced.program, balanced.units
         self._pair = x, z = balanced.enter(_pair_of(loss, point))
         n = self.a.size
@@ -143,7 +142,7 @@ def without_room(loss: General, a: Floats) -> Mask:
     Variables that all rows share, such as rho, are left out: they fix a sum, and no one entry.
     """
     canonical, tied, n = loss.canonical, loss.tied, a.size
-    balanced = Balanced.of(tied.program)
+    balanced = tied.balanced
     program, a = balanced.program, a / balanced.units.z[:n].reshape(a.shape)
     unit = np.abs(a).max() or 1
     is_local = np.zeros(len(program.q), dtype=bool)

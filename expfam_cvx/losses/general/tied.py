@@ -10,6 +10,7 @@ import scipy.sparse as sp
 
 from expfam_cvx._support.arrays import Floats, Indices
 from expfam_cvx.losses.conic import ConeProgram, Pair, polish
+from expfam_cvx.losses.conic.balancing import NEGLIGIBLE, Balanced
 from expfam_cvx.losses.conic.cones import SecondOrder, Zero
 from expfam_cvx.losses.general.canonical import Canonical
 from expfam_cvx.spaces import Coordinates
@@ -100,6 +101,14 @@ class Tied:
             P = P + canonical.precision * (u.T @ u)
         q = np.pad(own.q, (0, size - len(kept)))
         return ConeProgram(P, q, sp.vstack(rows), b, cones, own.offset)
+
+    @cached_property
+    def balanced(self) -> Balanced:
+        """A narrow kernel's far entries, of 1e-100 and less, must have no say in the units."""
+        sizes = np.abs(self.on_w)
+        largest = np.minimum(sizes.max(axis=0), sizes.max(axis=1, keepdims=True))
+        outline = replace(self, on_w=self.on_w * (sizes > NEGLIGIBLE * largest))
+        return Balanced.of(self.program, outline.program)
 
     @property
     def n_stated_rows(self) -> int:
