@@ -295,3 +295,9 @@ def test_a_slice_of_the_hunt():
 def test_what_the_hunt_once_found(index):
     """Spoilt values, underflow, a fall behind dust, false zeros, and rows that nearly coincide."""
     assert hunt.examine(0, index, statements=True)[1] is None
+
+
+@pytest.mark.parametrize("index", [1133, 1273, 1854, 2501, 4298])
+def test_what_it_found_with_another_seed(index):
+    """Columns that are nearly dependent, a ray that underflowed, and violations that paid."""
+    assert hunt.examine(7, index, statements=True)[1] is None

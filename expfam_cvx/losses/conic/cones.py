@@ -133,7 +133,8 @@ class SecondOrder(Cone):
 
     def excess(self, s: Floats) -> Floats:
         groups, excess = s.reshape(-1, self.width), np.zeros_like(s)
-        excess[:: self.width] = np.maximum(np.linalg.norm(groups[:, 1:], axis=1) - groups[:, 0], 0)
+        lengths = np.hypot.reduce(groups[:, 1:], axis=1, initial=0)  # squares could underflow
+        excess[:: self.width] = np.maximum(lengths - groups[:, 0], 0)
         return excess
 
     def magnitudes(self, z: Floats) -> Floats:

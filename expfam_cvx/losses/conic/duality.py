@@ -42,8 +42,8 @@ NEAR_ZERO = 1e-9
 """A multiplier below this share of its unit may reach zero in one step."""
 LAST_RESORT = 1e-9
 """The unit of a doubtful column's own slack, which makes it the last thing that is used."""
-ROUNDED = 64 * EPS
-"""The most of the numbers in doubt that such a slack may take up."""
+ROUNDED = 8 * EPS
+"""The most of the numbers in doubt that such a slack may take up: what a short sum rounds by."""
 HOPS = 4
 """From a weight to its link, to a variable, to the rows of an absolute value, and to its bound."""
 SMALLEST = 1e-250

@@ -84,7 +84,7 @@ class _Rows:
     def __init__(self, canonical: Canonical, names: tuple[str, str], has_classes: bool) -> None:
         program = canonical.program
         self._canonical, self._names, self._n_samples = canonical, names, canonical.model.n_samples
-        # The solver lowers the costs as it raises a row's slack, b - Ax.
+        # A small cost is wanted, as a small Ax is by the limit Ax <= b. So their signs agree.
         self._A, self._b = sp.vstack([program.A, program.q[None]], "csr"), np.append(program.b, 0)
         self._is_equation = np.append(program.is_equation, False)
         self._is_limit = np.append(program.rows_in(Nonnegative) & ~program.is_equation, False)
@@ -118,7 +118,8 @@ class _Rows:
         if not (is_one_to_one and is_as_typed and self._is_equation[own].all()):
             return False
         is_use = ~np.isin(np.arange(A.shape[0]), own)
-        self._A = A - sp.diags_array(1.0 * is_use) @ on_variable @ pivots.power(-1).T @ A[own]
+        multiples = sp.diags_array(1.0 * is_use) @ on_variable @ pivots.power(-1).T
+        self._A, self._b = A - multiples @ A[own], self._b - multiples @ self._b[own]
         self._A.eliminate_zeros()
         return True
 
@@ -177,9 +178,8 @@ class _Rows:
             return bool(is_alone.all())
         widths = [self._on(name).shape[1] // self._n_samples for name in SCORES]
         data_rows = np.concatenate([np.arange(self._n_samples).repeat(n) for n in widths])
-        met = (
-            abs(beside).T @ abs(on_scores) @ sp.eye_array(self._n_samples, format="csr")[data_rows]
-        )
+        by_data_row = sp.eye_array(self._n_samples, format="csr")[data_rows]
+        met = abs(beside).T @ abs(on_scores) @ by_data_row
         return bool(np.all(is_alone | ((met != 0).sum(axis=1) <= 1)))
 
     def _is_tied(self, columns: Indices, elsewhere: Any, is_elsewhere: Mask) -> bool:

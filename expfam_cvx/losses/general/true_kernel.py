@@ -13,7 +13,6 @@ import numpy as np
 from expfam_cvx._support.arrays import EPS, TINY, Floats, Indices
 from expfam_cvx._support.rounding import Enclosure
 from expfam_cvx.kernels.balls import is_only_a_matrix
-from expfam_cvx.losses.conic.duality import ROUNDED
 from expfam_cvx.losses.decrement import whole_span
 from expfam_cvx.losses.evaluation import MOST_BALLS, Evaluation, Terms
 from expfam_cvx.losses.general.canonical import Canonical
@@ -24,6 +23,8 @@ from expfam_cvx.spaces.choice import groups_of, indicators, is_wide
 
 HIDDEN_RANK = 16 * EPS
 """K's diagonal is raised by this share, which gives it all the rank that rounding could hide."""
+ROUNDED = 64 * EPS
+"""What a factorisation may leave of a zero, relative to the largest value."""
 PLAINLY_INDEPENDENT = 1e-10
 """A singular value of unit columns that no rounding of theirs could have made."""
 
@@ -74,11 +75,12 @@ class TrueKernel:
         """The places in `tied` of weights whose functions depend on others, to within rounding.
 
         They are given only if the rest plainly span all that the true functions do, so that the
-        dependence is true. All of a matrix's are in doubt, since its factor is rounded.
+        dependence is true. All of a matrix's are in doubt, since its factor is rounded. Under a
+        strictly positive definite kernel only copies are dependent, and they are so exactly.
         """
         if is_only_a_matrix(self.sample.kernel):
             return self.tied.w if self._has_clear_rank else self.tied.w[:0]
-        if (span := whole_span(self.sample)) is None:
+        if self.sample.kernel.is_strictly_pd or (span := whole_span(self.sample)) is None:
             return self.tied.w[:0]
         functions = self.coordinates.functions
         functions = functions / np.maximum(np.linalg.norm(functions, axis=0), TINY)

@@ -147,7 +147,8 @@ def _ray(directions: ConeProgram, slope: Floats, in_units: Scaling) -> Floats | 
         return None
     d = polish(steepest, pair).x
     d[np.abs(d) <= CERTIFIED_GAP * np.abs(d).max()] = 0
-    return _proved(directions, slope, d * balanced.units.x)
+    d *= balanced.units.x
+    return _proved(directions, slope, d / (np.abs(d).max() or 1))  # or its squares may underflow
 
 
 def _proved(directions: ConeProgram, slope: Floats, d: Floats) -> Floats | None:
@@ -164,7 +165,7 @@ def _proved(directions: ConeProgram, slope: Floats, d: Floats) -> Floats | None:
     # would end it somewhere, so each row must also hold by its own terms alone.
     corrected = found.z[:n]
     for ray in (corrected * (np.abs(corrected - d) <= np.abs(d) / 2), corrected):
-        holds = np.all(directions.excess(-A @ ray) <= CERTIFIED_GAP * directions.row_terms(ray))
+        holds = np.all(directions.excess(-A @ ray) <= CLEAR * directions.row_terms(ray))
         if holds and -slope @ ray > CLEAR * np.abs(slope) @ np.abs(ray):
             return ray
     return None

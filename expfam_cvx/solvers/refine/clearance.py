@@ -21,6 +21,8 @@ from expfam_cvx.spaces import Point
 
 CLEARANCES = 1 / 16, 1 / 4, 1, 4, 16
 """In typical roundings of a margin. Once the factor's error is undone, the first often suffices."""
+SETTLED = 1e-12
+"""Ten times what refinement counts as solved."""
 
 
 def answer_at(loss: General, pair: Pair, expired: Callable[[], bool]) -> tuple[Point, Bracket]:
@@ -32,7 +34,21 @@ def answer_at(loss: General, pair: Pair, expired: Callable[[], bool]) -> tuple[P
             break
         again = _proof_of(loss, _cleared(loss, pair, first, roundings))
         best = min(best, again, key=lambda proof: _worst_error(loss, proof))
+    if _is_unsettled(loss, pair, best):
+        return best.point, replace(best.bracket, violation=np.inf)
     return best.point, best.bracket
+
+
+def _is_unsettled(loss: General, pair: Pair, proof: Proof) -> bool:
+    """Whether refinement has left a quadratic program's constraint broken by more than rounding.
+
+    It has then not found the rows that hold the optimum. Their multipliers may be far larger, or
+    there may be no feasible point, so what the violation has gained is not known.
+    """
+    if not loss.tied.program.is_quadratic or proof.bracket.feasibility <= SETTLED:
+        return False
+    balanced = loss.tied.balanced
+    return balanced.program.bracket(balanced.enter(pair)).feasibility > SETTLED
 
 
 def _proof_of(loss: General, pair: Pair) -> Proof:
