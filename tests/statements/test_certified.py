@@ -301,3 +301,7 @@ def test_what_the_hunt_once_found(index):
 def test_what_it_found_with_another_seed(index):
     """Columns that are nearly dependent, a ray that underflowed, and violations that paid."""
     assert hunt.examine(7, index, statements=True)[1] is None
+
+
+def test_a_tiny_entry_of_the_kernel_lends_no_vast_unit():
+    assert hunt.examine(23, 3223, statements=True)[1] is None

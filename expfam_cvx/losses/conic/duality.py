@@ -184,7 +184,8 @@ def _natural_units(program: ConeProgram, pair: Pair) -> tuple[Floats, Floats]:
 
     A multiplier matters once it is as large as the terms of one of its columns, or once its row's
     terms weigh as much as all of the dual's. A column in which nothing cancels has no terms, or
-    only dust. It takes its size from the neighbours to which its rows could pass a slope on.
+    only dust. It takes its size from the neighbours to which its rows could pass a slope on. Rows
+    that lack no other size go first, since one tiny entry would give the others a vast unit.
     """
     (x, z), A = pair, program.A.tocoo()
     terms, entries = program.column_sizes(pair), np.abs(A.data)
@@ -201,8 +202,11 @@ def _natural_units(program: ConeProgram, pair: Pair) -> tuple[Floats, Floats]:
         return np.where(np.isinf(least), 0, np.minimum(least, limits))
 
     sizes = np.where(is_telling, terms, 0)
-    for _ in range(HOPS):
-        units = by_columns(sizes)
+    for most_unsized in np.repeat([1, len(x)], HOPS):
+        if sizes.all():
+            break
+        n_unsized = np.bincount(A.row, (sizes[A.col] == 0) & (entries > 0), len(z))
+        units = by_columns(sizes) * (n_unsized <= most_unsized)
         by_rows = np.zeros(len(terms))
         np.maximum.at(by_rows, A.col, units[A.row] * entries)
         sizes = np.where(is_telling, terms, by_rows)
