@@ -305,3 +305,7 @@ def test_what_it_found_with_another_seed(index):
 
 def test_a_tiny_entry_of_the_kernel_lends_no_vast_unit():
     assert hunt.examine(23, 3223, statements=True)[1] is None
+
+
+def test_a_broken_linear_row_counts_beside_curved_cones():
+    assert hunt.examine(11, 1152, statements=True)[1] is None

@@ -47,6 +47,11 @@ def polish(
     return _without_dust(program, best)
 
 
+def is_refinable(program: ConeProgram, pair: Pair) -> bool:
+    """Whether Newton's method applies. If not, `polish` keeps the solver's own digits."""
+    return _tangent(program, pair) is not None
+
+
 def stepped(program: ConeProgram, pair: Pair, x: Floats, clearances: Floats) -> Pair:
     """Newton's step from x to the optimum of a program whose inequalities are a little tighter.
 

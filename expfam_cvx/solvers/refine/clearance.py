@@ -15,7 +15,9 @@ from expfam_cvx._support.rounding import UNIT
 from expfam_cvx.losses import Bracket, General
 from expfam_cvx.losses.base import CERTIFIED_GAP, LIMITED_GAP, ratio
 from expfam_cvx.losses.conic import Pair
-from expfam_cvx.losses.conic.polish import stepped
+from expfam_cvx.losses.conic.cones import Nonnegative
+from expfam_cvx.losses.conic.polish import is_refinable, stepped
+from expfam_cvx.losses.conic.program import LEAST_SHARE
 from expfam_cvx.losses.general.proof import Proof
 from expfam_cvx.spaces import Point
 
@@ -40,15 +42,18 @@ def answer_at(loss: General, pair: Pair, expired: Callable[[], bool]) -> tuple[P
 
 
 def _is_unsettled(loss: General, pair: Pair, proof: Proof) -> bool:
-    """Whether refinement has left a quadratic program's constraint broken by more than rounding.
+    """Whether refinement has left a linear constraint broken by more than rounding.
 
     It has then not found the rows that hold the optimum. Their multipliers may be far larger, or
     there may be no feasible point, so what the violation has gained is not known.
     """
-    if not loss.tied.program.is_quadratic or proof.bracket.feasibility <= SETTLED:
+    if proof.bracket.feasibility <= SETTLED or not is_refinable(loss.tied.program, pair):
         return False
-    balanced = loss.tied.balanced
-    return balanced.program.bracket(balanced.enter(pair)).feasibility > SETTLED
+    program, x = loss.tied.balanced.program, loss.tied.balanced.enter(pair).x
+    terms = program.row_terms(x)
+    sizes = terms + LEAST_SHARE * terms.max()
+    is_broken = program.excess(program.b - program.A @ x) > SETTLED * sizes
+    return bool(np.any(is_broken & program.rows_in(Nonnegative)))
 
 
 def _proof_of(loss: General, pair: Pair) -> Proof:
