@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import scipy.sparse
 from cvxpy.atoms.affine.wraps import nonneg_wrap
+from scipy.sparse.linalg import ArpackNoConvergence
 
 import expfam_cvx as ef
 from tests.oracle import blobs
@@ -149,3 +150,18 @@ def test_no_other_wrapper_is_taken_on_trust(term, message):
 
     with pytest.raises(ef.InputError, match=message):
         ef.solve(ef.Problem(write, *blobs(8)))
+
+
+@pytest.mark.parametrize("form", [cp.quad_form, lambda x, Q: -cp.quad_form(x, -Q)])
+def test_a_form_whose_sign_cvxpy_cannot_find(form, monkeypatch):
+    """Its iteration fails on some singular Gram matrices, which ones depending on SciPy."""
+
+    def fail(*_):
+        raise ArpackNoConvergence("No convergence", [], [])
+
+    monkeypatch.setattr("cvxpy.utilities.linalg.is_psd_within_tol", fail)
+    found = ef.solve(with_hinge(lambda m: form(m.theta, np.ones((2, 2)) + np.eye(2))))
+    twin = ef.solve(with_hinge(lambda m: m.squared_norm + cp.square(cp.sum(m.theta))))
+    assert found.value == pytest.approx(twin.value, rel=1e-9)
+    with pytest.raises(ef.InputError, match="not semidefinite"):
+        ef.solve(with_hinge(lambda m: form(m.theta, np.array([[1.0, 2], [2, 1]]))))

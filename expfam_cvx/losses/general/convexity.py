@@ -21,6 +21,7 @@ from cvxpy.atoms.suppfunc import SuppFuncAtom
 from cvxpy.constraints.exponential import OpRelEntrConeQuad, RelEntrConeQuad
 from cvxpy.constraints.power import PowCone3DApprox
 from cvxpy.transforms.partial_optimize import PartialProblem
+from scipy.sparse.linalg import ArpackError
 
 from expfam_cvx._support.arrays import EPS, Floats
 from expfam_cvx._support.sparse import dense
@@ -117,9 +118,15 @@ def _is_known(expression: Any) -> bool:
 
 def _sign_of(matrix: Any) -> int:
     """The sign that cvxpy believes a matrix to have; failing that, the only one it can have."""
-    if matrix.is_psd() != matrix.is_nsd():
-        return 1 if matrix.is_psd() else -1
-    return 1 if matrix.value.diagonal().sum().real >= 0 else -1
+    return _believed_sign(matrix) or (1 if matrix.value.diagonal().sum().real >= 0 else -1)
+
+
+def _believed_sign(matrix: Any) -> int:
+    """0 if cvxpy finds both signs, or neither."""
+    try:
+        return int(matrix.is_psd()) - int(matrix.is_nsd())
+    except ArpackError:  # its iteration need not converge on a singular Gram matrix
+        return 0
 
 
 def _matrix_fault(matrix: Floats) -> str | None:
@@ -160,11 +167,11 @@ def _is_rounded(node: Any) -> bool:
 
 
 def _is_in_doubt(node: Any) -> bool:
-    """Whether a form's matrix is lopsided, or cvxpy finds both signs in it, or neither."""
+    """Whether a form's matrix is lopsided, or cvxpy cannot tell its sign."""
     if not isinstance(node, QuadForm) or not _is_known(node.args[1]):
         return False
     matrix: Any = node.args[1]
-    return matrix.is_psd() == matrix.is_nsd() or abs(matrix.value - matrix.value.conj().T).max() > 0
+    return not _believed_sign(matrix) or abs(matrix.value - matrix.value.conj().T).max() > 0
 
 
 def _as_meant(node: Any) -> Any:
