@@ -202,11 +202,14 @@ def _natural_units(program: ConeProgram, pair: Pair) -> tuple[Floats, Floats]:
         return np.where(np.isinf(least), 0, np.minimum(least, limits))
 
     sizes = np.where(is_telling, terms, 0)
-    for most_unsized in np.repeat([1, len(x)], HOPS):
+    for is_cautious in [True] * HOPS + [False] * HOPS:
         if sizes.all():
             break
-        n_unsized = np.bincount(A.row, (sizes[A.col] == 0) & (entries > 0), len(z))
-        units = by_columns(sizes) * (n_unsized <= most_unsized)
+        units = by_columns(sizes)
+        if is_cautious:
+            is_unsized = (sizes[A.col] == 0) & (entries > 0)
+            n_unsized = np.bincount(A.row, is_unsized, len(z))
+            units[n_unsized > 1] = 0
         by_rows = np.zeros(len(terms))
         np.maximum.at(by_rows, A.col, units[A.row] * entries)
         sizes = np.where(is_telling, terms, by_rows)

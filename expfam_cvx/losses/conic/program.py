@@ -101,6 +101,11 @@ class ConeProgram:
         """The same, but where they are only dust, a share of the other rows'."""
         return self.floored(self.row_terms(x))
 
+    def linear_feasibility(self, x: Floats) -> float:
+        """The largest share of its terms by which a linear row fails, even beside curved cones."""
+        shares = self.excess(self.b - self.A @ x) / _floored(self.row_terms(x), LEAST_SHARE)
+        return float(np.max(shares, where=self.rows_in(Nonnegative), initial=0))
+
     def gradient(self, pair: Pair) -> Floats:
         """Of the Lagrangian."""
         return self.P @ pair.x + self.q + pair.z @ self.A
@@ -178,9 +183,8 @@ class ConeProgram:
         return pair if is_usable(*pair) and "Infeasible" not in status else None
 
     def floored(self, terms: Floats) -> Floats:
-        """Sizes, of which those that are only dust get a share of the largest."""
-        share = LEAST_SHARE if self.is_quadratic else LEAST_CONIC_SHARE
-        return terms + (share * terms.max(initial=0) or 1e-300)
+        """With the share that suits the program's cones."""
+        return _floored(terms, LEAST_SHARE if self.is_quadratic else LEAST_CONIC_SHARE)
 
     @cached_property
     def _curvatures(self) -> Any:
@@ -189,3 +193,8 @@ class ConeProgram:
     @cached_property
     def _entry_sizes(self) -> Any:
         return abs(self.A)
+
+
+def _floored(terms: Floats, share: float) -> Floats:
+    """Sizes, of which those that are only dust get a share of the largest. None is zero."""
+    return terms + (share * terms.max(initial=0) or 1e-300)

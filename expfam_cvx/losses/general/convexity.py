@@ -118,7 +118,10 @@ def _is_known(expression: Any) -> bool:
 
 def _sign_of(matrix: Any) -> int:
     """The sign that cvxpy believes a matrix to have; failing that, the only one it can have."""
-    return _believed_sign(matrix) or (1 if matrix.value.diagonal().sum().real >= 0 else -1)
+    if sign := _believed_sign(matrix):
+        return sign
+    trace = matrix.value.diagonal().sum().real
+    return 1 if trace >= 0 else -1
 
 
 def _believed_sign(matrix: Any) -> int:
@@ -171,7 +174,8 @@ def _is_in_doubt(node: Any) -> bool:
     if not isinstance(node, QuadForm) or not _is_known(node.args[1]):
         return False
     matrix: Any = node.args[1]
-    return not _believed_sign(matrix) or abs(matrix.value - matrix.value.conj().T).max() > 0
+    is_lopsided = abs(matrix.value - matrix.value.conj().T).max() > 0
+    return is_lopsided or not _believed_sign(matrix)
 
 
 def _as_meant(node: Any) -> Any:

@@ -15,9 +15,7 @@ from expfam_cvx._support.rounding import UNIT
 from expfam_cvx.losses import Bracket, General
 from expfam_cvx.losses.base import CERTIFIED_GAP, LIMITED_GAP, ratio
 from expfam_cvx.losses.conic import Pair
-from expfam_cvx.losses.conic.cones import Nonnegative
 from expfam_cvx.losses.conic.polish import is_refinable, stepped
-from expfam_cvx.losses.conic.program import LEAST_SHARE
 from expfam_cvx.losses.general.proof import Proof
 from expfam_cvx.spaces import Point
 
@@ -49,11 +47,8 @@ def _is_unsettled(loss: General, pair: Pair, proof: Proof) -> bool:
     """
     if proof.bracket.feasibility <= SETTLED or not is_refinable(loss.tied.program, pair):
         return False
-    program, x = loss.tied.balanced.program, loss.tied.balanced.enter(pair).x
-    terms = program.row_terms(x)
-    sizes = terms + LEAST_SHARE * terms.max()
-    is_broken = program.excess(program.b - program.A @ x) > SETTLED * sizes
-    return bool(np.any(is_broken & program.rows_in(Nonnegative)))
+    balanced = loss.tied.balanced
+    return balanced.program.linear_feasibility(balanced.enter(pair).x) > SETTLED
 
 
 def _proof_of(loss: General, pair: Pair) -> Proof:
