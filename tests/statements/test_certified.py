@@ -309,3 +309,7 @@ def test_a_tiny_entry_of_the_kernel_lends_no_vast_unit():
 
 def test_a_broken_linear_row_counts_beside_curved_cones():
     assert hunt.examine(11, 1152, statements=True)[1] is None
+
+
+def test_the_value_holds_for_the_length_of_theta_as_well_as_of_alpha():
+    assert hunt.examine(7, 977, statements=True)[1] is None

@@ -42,8 +42,8 @@ class Proof:
         with np.errstate(all="ignore"):
             self._values, self._multipliers = kernel.canonical.read(tied.own_part(pair))
             dual, grain = dual_side(kernel, tied, pair), None
-            for terms, entries in self._ever_tighter():
-                found = self._bracket(*self._primal(terms, entries), dual.tighter(point, terms))
+            for terms, entries, square in self._ever_tighter():
+                found = self._bracket(*self._primal(entries, square), dual.tighter(point, terms))
                 grain = found.noise if grain is None else grain
                 if found.is_decided and found.noise <= LIMITED_GAP * found.size:
                     break
@@ -51,18 +51,23 @@ class Proof:
         self.entries = entries
         """The point's margins and own scores, as closely as they had to be known."""
 
-    def _ever_tighter(self) -> Iterator[tuple[Terms, Enclosure]]:
-        """A statement in alpha may return theta too. The proof then holds for either's scores."""
+    def _ever_tighter(self) -> Iterator[tuple[Terms, Enclosure, Enclosure]]:
+        """The point's terms, and from them its entries and its squared length.
+
+        A statement in alpha may return theta too. The last two then hold for either.
+        """
         kernel, point, at_origin = self._kernel, self.point, self._at_origin
         is_explicit = kernel.space.features is not None
         is_by_alpha = kernel.canonical.uses("alpha") or not is_explicit
         by_theta = kernel.ever_tighter(point, at_origin, is_by_alpha=False)
         for terms in kernel.ever_tighter(point, at_origin, is_by_alpha):
-            value, error = kernel.entries_in(terms)
+            entries, square = kernel.entries_in(terms), terms.squared_norm
             if is_by_alpha and is_explicit:
-                other = kernel.entries_in(next(by_theta))
-                error = np.maximum(error, np.abs(other.value - value) + other.error)
-            yield terms, Enclosure(value, error + self._unsteadiness(value))
+                other = next(by_theta)
+                entries = _widened(entries, kernel.entries_in(other))
+                square = _widened(square, other.squared_norm)
+            error = entries.error + self._unsteadiness(entries.value)
+            yield terms, Enclosure(entries.value, error), square
 
     def _unsteadiness(self, entries: Floats) -> Floats:
         """What plain float64 makes of a score, where that is more than a certificate allows.
@@ -74,8 +79,8 @@ class Proof:
         is_unseen = (self.point.a == 0) & (noise > CERTIFIED_GAP * np.abs(entries))
         return noise * is_unseen
 
-    def _primal(self, terms: Terms, entries: Enclosure) -> tuple[Primal, Leaves]:
-        square, error = terms.squared_norm
+    def _primal(self, entries: Enclosure, squared_norm: Enclosure) -> tuple[Primal, Leaves]:
+        square, error = squared_norm
         least, norm, most = np.sqrt([max(square - error, 0), square, square + error])
         norm_error = max(most - norm, norm - least) + UNIT * norm
         leaves = self._leaves(entries, Enclosure(norm, norm_error), 0.0)
@@ -170,6 +175,12 @@ class Proof:
         pulls = program.column_sizes(self._pair)[self._tied.entries] / 2  # each is there twice
         reach = np.sum(pulls.reshape(len(space.sizes), -1) * space.sizes[:, :1])
         return float(reach**2 / program.P.diagonal().max())
+
+
+def _widened(first: Enclosure, second: Enclosure) -> Enclosure:
+    """The first, with an error that takes in the second."""
+    reach = np.abs(second.value - first.value) + second.error
+    return Enclosure(first.value, np.maximum(first.error, reach))
 
 
 def _forgiven(values: Floats, noise: Floats | float) -> Enclosure:
