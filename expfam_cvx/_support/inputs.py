@@ -64,10 +64,17 @@ def map_numbers(record: Record, convert: Callable[[Any], Any]) -> Record:
     return record if is_same else dataclasses.replace(record, **changes)  # type: ignore[type-var]
 
 
+def headings(table: Any) -> list[Any]:
+    """The keys of the columns of a pandas, polars or Arrow table. An array has none."""
+    # Asked of the type, since pandas offers each column as an attribute too.
+    is_arrow = hasattr(type(table), "column_names")
+    return list(table.column_names if is_arrow else getattr(table, "columns", ()))
+
+
 def column_names(table: object) -> tuple[str, ...] | None:
-    """The column names of a data frame, if all of them are text."""
-    names = tuple(getattr(table, "columns", ()))
-    return names if names and all(isinstance(name, str) for name in names) else None
+    """A table's headings as text. The 0, 1, 2, ... that pandas gives by default are no names."""
+    keys = headings(table)
+    return None if keys == list(range(len(keys))) else tuple(map(str, keys))
 
 
 def as_matrix(name: str, values: Any) -> Floats:
@@ -182,10 +189,23 @@ def _as_array(name: str, values: Any) -> Labels:
         return dense(values, name)
     if np.ma.is_masked(values):
         raise InputError(f"{name} has masked cells. Fill them in, or drop their rows.")
+    if (keys := headings(values)) and not hasattr(values, "iloc"):
+        # Unlike pandas, polars turns a date into a number when it converts a whole table.
+        columns = [_real(f"Column {key!r} of {name}", np.asarray(values[key])) for key in keys]
+        return np.column_stack(columns)
     try:
         return np.asarray(values)
     except ValueError:
         raise InputError(f"The rows of {name} differ in length.") from None
+
+
+def _real(name: str, cells: Labels) -> Labels:
+    """NumPy would cast dates, durations and complex numbers to floats without complaint."""
+    kinds = set(map(type, cells.flat)) if cells.dtype == object else {cells.dtype.type}
+    for kind in kinds:
+        if issubclass(kind, np.complexfloating | np.datetime64 | np.timedelta64):
+            raise InputError(f"{name} must hold real numbers, not {np.dtype(kind)}.")
+    return cells
 
 
 def _as_column(name: str, values: Any, length: int | None) -> Labels:
@@ -200,8 +220,7 @@ def _as_column(name: str, values: Any, length: int | None) -> Labels:
 
 
 def _as_finite(name: str, cells: Labels, columns: tuple[str, ...] | None = None) -> Floats:
-    if cells.dtype.kind in "cmM":
-        raise InputError(f"{name} must hold real numbers, not {cells.dtype}.")
+    cells = _real(name, cells)
     try:
         floats = np.array(cells, dtype=np.float64, order="C")
     except (TypeError, ValueError, OverflowError):

@@ -18,6 +18,7 @@ from expfam_cvx._support.inputs import (
     as_weights,
     check_number,
     column_names,
+    headings,
     listing,
 )
 from expfam_cvx._support.limits import require_memory
@@ -83,7 +84,8 @@ class Preprocessing:
         sample_weight: Any = None,
     ) -> Preprocessing:
         """Learn the categories, and the weighted means and deviations, of a frame or mapping."""
-        columns = tuple(table)
+        table = {str(key): _column(table, key) for key in _keys(table)}
+        columns, categorical = tuple(table), list(map(str, categorical))
         if stray := [name for name in categorical if name not in columns]:
             raise InputError(f"categorical names {listing(stray)}, not one of {listing(columns)}.")
         categories = {
@@ -136,17 +138,19 @@ class Preprocessing:
         return as_matrix("X", np.column_stack(blocks))
 
     def _select(self, table: Any) -> list[Any]:
-        if isinstance(table, Mapping) or hasattr(table, "columns"):
-            names = list(getattr(table, "columns", table))
-            is_same = tuple(names) == self.columns and len(set(names)) == len(names)
+        if keys := _keys(table):
+            names = tuple(map(str, keys))
+            is_same = names == self.columns and len(set(names)) == len(names)
             # A search for each of many thousands of names takes longer than a solve.
             found = [at if is_same else find_column(n, names) for at, n in enumerate(self.columns)]
             if None not in found:
-                return [np.atleast_1d(np.asarray(table[names[at or 0]])) for at in found]
-            has_names = any(isinstance(name, str) for name in names)
-            if isinstance(table, Mapping) or (has_names and self.is_named):
+                return [_column(table, keys[at or 0]) for at in found]
+            if isinstance(table, Mapping) or (column_names(table) and self.is_named):
                 missing = self.columns[found.index(None)]
                 raise InputError(f"X has no column {missing!r}. It has {listing(names)}.")
+            _refuse_shuffled(keys)
+            if len(set(keys)) == len(keys) == len(self.columns):
+                return [_column(table, key) for key in keys]
         cells = np.asarray(table, dtype=object) if self.categories else as_matrix("X", table)
         if cells.ndim != 2 or cells.shape[1] != len(self.columns):
             raise InputError(
@@ -173,12 +177,35 @@ class Preprocessing:
 
 def new_rows(X: Any, width: int, names: tuple[str, ...] | None, why: str = "") -> Table:
     """Rows to predict at. A data frame's columns are matched to the training `names`."""
-    if names and column_names(X) not in (None, names):
+    keys = headings(X)
+    if names and keys and tuple(map(str, keys)) != names:
         return Preprocessing(names).apply(X)
+    if not names:
+        _refuse_shuffled(keys)
     matrix = as_table("X", X)
     if matrix.shape[1] != width:
         raise InputError(f"X has {matrix.shape[1]} columns, but the problem has {width}{why}.")
     return matrix
+
+
+def _keys(table: Any) -> list[Any]:
+    return list(table) if isinstance(table, Mapping) else headings(table)
+
+
+def _column(table: Any, key: Any) -> Labels:
+    """A list stays one of objects, since NumPy would turn a NaN among text into "nan"."""
+    cells = table[key]
+    return np.atleast_1d(np.asarray(cells, dtype=None if hasattr(cells, "__array__") else object))
+
+
+def _refuse_shuffled(keys: list[Any]) -> None:
+    """Where columns go by position, pandas' numbers for them must not say otherwise."""
+    positions = list(range(len(keys)))
+    if keys != positions and set(keys) == set(positions):
+        raise InputError(
+            f"The columns of X are numbered {listing(keys)}, but the model goes by position. "
+            "Pass X.sort_index(axis=1) if the numbers are right, or X.to_numpy() if the order is."
+        )
 
 
 def _text(value: object) -> str:
