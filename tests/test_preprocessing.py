@@ -1,8 +1,11 @@
 import subprocess
 import sys
+from datetime import date, datetime, time, timedelta
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from sklearn.preprocessing import StandardScaler
 
@@ -90,3 +93,46 @@ def test_replacing_a_part_by_itself_keeps_the_recipe(name):
     other = problem.replace(**{name: getattr(problem, name)})
     assert np.array_equal(other.X, problem.X)
     assert np.array_equal(*(ef.solve(each).predict(data.table) for each in (problem, other)))
+
+
+YEARS = {"2019": [0.0, 0, 2, 2], "2020": [0.0, 1, 0, 1]}
+FRAMES = {
+    "pandas": pd.DataFrame,
+    "pandas with numbers for names": lambda table: pd.DataFrame(table).rename(columns=int),
+    "polars": pl.DataFrame,
+    "Arrow": pa.table,
+}
+
+
+def strip(table):
+    """The widest strip has f = first column - 1."""
+    return ef.solve(ef.Problem(ef.HardMargin(), table, [0, 0, 1, 1], intercept=True))
+
+
+@pytest.mark.parametrize("trained", FRAMES.values(), ids=FRAMES)
+@pytest.mark.parametrize("frame", FRAMES.values(), ids=FRAMES)
+def test_every_kind_of_frame_is_matched_by_name(trained, frame):
+    solution, swapped = strip(trained(YEARS)), frame(dict(reversed(YEARS.items())))
+    assert solution.decision_function(swapped) == pytest.approx([-1, -1, 1, 1])
+    fitted = Preprocessing.fit(trained(YEARS), standardize=True)
+    assert fitted.apply(swapped)[:, 0].tolist() == [-1, -1, 1, 1]
+    with pytest.raises(InputError, match="no column '2020'"):
+        solution.predict(frame({"2019": [0], "2021": [0]}))
+
+
+def test_the_default_numbers_of_pandas_are_positions_unless_they_are_shuffled():
+    unnamed = pd.DataFrame(np.transpose([*YEARS.values()]))
+    assert strip(pd.DataFrame(YEARS)).predict(unnamed).tolist() == [0, 0, 1, 1]
+    assert strip(unnamed[[1, 0]]).predict(unnamed).tolist() == [0, 0, 1, 1]
+    with pytest.raises(InputError, match="numbered 1, 0"):
+        strip(unnamed).predict(unnamed[[1, 0]])
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, pa.table])
+@pytest.mark.parametrize("when", [date(2020, 1, 1), datetime(2020, 1, 1), timedelta(1), time(9)])
+def test_a_time_never_becomes_a_number(frame, when):
+    table = frame(YEARS | {"2020": [when] * 4})
+    with pytest.raises(InputError, match="2020"):
+        strip(table)
+    with pytest.raises(InputError, match="2020"):
+        strip(frame(YEARS)).predict(table)
