@@ -70,6 +70,9 @@ class FileOptions:
     variables: Annotated[
         str | None, option("File", "The arrays of a mat or npz file, as in Xval,yval.")
     ] = None
+    verbatim: Annotated[
+        bool, option("File", "Each spelling is a class or category, even NA.", "--verbatim")
+    ] = False
 
 
 LabelFile = Annotated[
@@ -93,9 +96,13 @@ class ColumnOptions:
     class_weight: Annotated[
         str | None, option("Columns", "balanced, or weights of classes, as in cat=2,dog=1/2.")
     ] = None
-    features: Annotated[str | None, option("Columns", "Use only these, as in a,b,c.")] = None
-    ignore: Annotated[str | None, option("Columns", "Leave these out.")] = None
-    categorical: Annotated[str | None, option("Columns", "Encode these as 0/1 columns.")] = None
+    features: Annotated[
+        str | None, option("Columns", "Use only these, as in a,b,c; or all-others.")
+    ] = None
+    ignore: Annotated[str | None, option("Columns", "Leave these out; or all-text.")] = None
+    categorical: Annotated[str | None, option("Columns", "Encode these as 0/1; or all-text.")] = (
+        None
+    )
     standardize: Annotated[
         bool, option("Columns", "Scale to mean 0 and variance 1.", "--standardize")
     ] = False

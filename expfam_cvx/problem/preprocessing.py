@@ -25,6 +25,8 @@ from expfam_cvx._support.limits import require_memory
 from expfam_cvx._support.sparse import Table, dense, is_sparse
 from expfam_cvx.errors import InputError
 
+UNSEEN = "unseen feature "
+"""How the name of a column starts if it was 0 in every training row, and so was left out there."""
 _ROUNDING = 128 * EPS
 """Values this close are one: long sums stray so far, and so do a spreadsheet's 15 digits."""
 
@@ -56,7 +58,8 @@ class Preprocessing:
 
     A column in `categories` becomes one 0/1 feature per category. A column in `means` and `scales`
     becomes (x - mean) / scale. `layout` lists every column of the training file, which places
-    `columns` in a later file that has no header.
+    `columns` in a later file that has no header. `indices` are the first and the last index of a
+    LIBSVM training file. Any other was 0 in all its rows, and still counts in a new row.
     """
 
     columns: tuple[str, ...]
@@ -64,6 +67,7 @@ class Preprocessing:
     means: Mapping[str, float] = field(default_factory=dict, hash=False)
     scales: Mapping[str, float] = field(default_factory=dict, hash=False)
     layout: tuple[str, ...] = ()
+    indices: tuple[int, int] | None = None
 
     def __post_init__(self) -> None:
         if stray := {*self.categories, *self.means, *self.scales} - set(self.columns):
@@ -120,21 +124,33 @@ class Preprocessing:
         """Whether it only chooses columns, and neither encodes nor scales one."""
         return not (self.categories or self.means)
 
+    @property
+    def keeps_columns(self) -> bool:
+        """Whether a sparse row is its own features, with no index left out or changed."""
+        return self.is_identity and self.indices in (None, libsvm_indices(self.columns))
+
+    def never_saw(self, index: int) -> bool:
+        return self.indices is not None and not self.indices[0] <= index <= self.indices[1]
+
     def apply(self, table: Any) -> Table:
         """The features of a data frame or mapping, matched by name, or of an array, by position.
 
-        A large sparse matrix stays sparse, unless columns are encoded or centred.
+        A large sparse matrix stays sparse, unless columns are encoded or centred. LIBSVM's indices
+        that training never saw come last, as they are.
         """
         if is_sparse(table):
-            if not self.is_identity or table.shape[1:] != (len(self.columns),):
-                return self.apply(dense(table))
-            return as_table("X", table)
+            surplus = table.shape[-1] - len(self.columns)
+            if self.keeps_columns and (surplus == 0 or (surplus > 0 and self.indices)):
+                return as_table("X", table)
+            return self.apply(dense(table))
         columns = self._select(table)
         if len({np.shape(column)[:1] for column in columns}) > 1:
             raise InputError("The columns of X differ in length.")
         size = 8 * np.size(columns[0]) * len(self.feature_names)
         require_memory(3 * size, "The encoded table", "Encode fewer categorical columns.")
         blocks = [self._encode(*pair) for pair in zip(self.columns, columns, strict=True)]
+        unseen = [key for key in _keys(table) if str(key).startswith(UNSEEN)]
+        blocks += [as_vector(key, table[key]) for key in unseen if key not in self.columns]
         return as_matrix("X", np.column_stack(blocks))
 
     def _select(self, table: Any) -> list[Any]:
@@ -173,6 +189,14 @@ class Preprocessing:
                 )
             one_hot[row, codes[kind]] = 1.0
         return one_hot
+
+
+def libsvm_indices(names: Sequence[str]) -> tuple[int, int] | None:
+    """The first and the last index, if these are the names of all of a LIBSVM file's features."""
+    names = [name for name in names if name != "qid"]
+    first = 0 if names[:1] == ["feature 0"] else 1
+    is_whole = all(name == f"feature {index}" for index, name in enumerate(names, first))
+    return (first, first + len(names) - 1) if is_whole else None
 
 
 def new_rows(X: Any, width: int, names: tuple[str, ...] | None, why: str = "") -> Table:

@@ -4,6 +4,7 @@ import gzip
 import io
 import pickle
 import sqlite3
+import struct
 import tarfile
 import zipfile
 
@@ -119,6 +120,27 @@ def test_arrays_are_chosen_and_matched(read):
     assert len(set(read(npz(X=X, y=2**60 + Y)).y)) == 2
 
 
+def with_object(content, name, kind):
+    """A mat file, and after it one of MATLAB's own objects, as the format's class 17."""
+
+    def element(tag, data):
+        return struct.pack("<II", tag, len(data)) + data.ljust(-(-len(data) // 8) * 8, b"\0")
+
+    flags = element(6, struct.pack("<II", 17, 0))
+    texts = b"".join(element(1, text.encode()) for text in (name, "MCOS", kind))
+    handle = written(scipy.io.savemat, {"a": np.uint32([[0xDD000000, 2, 1, 1, 1, 1]]).T})[128:]
+    return content + element(14, flags + texts + handle)
+
+
+@pytest.mark.parametrize("kind", ["categorical", "string"])
+def test_labels_that_only_matlab_can_read_are_not_replaced_by_a_feature(read, kind):
+    for content in (mat(meas=np.c_[X, Y]), mat(X=X, weights=Y + 1)):
+        for options in ({}, {"variables": "X,species"}):
+            with pytest.raises(ef.InputError, match=f"species is a MATLAB {kind}.*cellstr"):
+                read(with_object(content, "species", kind), **options)
+    assert read(with_object(mat(X=X, y=Y), "names", kind)).y.tolist() == Y.tolist()
+
+
 class Planted:
     def __reduce__(self):
         return pytest.fail, ("a pickle was loaded",)
@@ -143,6 +165,7 @@ class Planted:
         (mat(X=X, y=[1, np.nan, 0]), r"row 2, column 3 \('y'\): the value is missing"),
         (mat(X=X, y=Y)[:-20], "not a readable mat.*incomplete"),
         (mat(), "no arrays"),
+        (mat(X=np.c_[X, Y]), "features, but no labels.*--label-file"),
         (npz(X=np.ones((3, 2, 2)), y=Y), "Reshape it"),
         (npz(X=X, y=Y)[:-40], "not a readable npz"),
         (npz(X=X, y=np.array([Planted()] * 3)), "pickled"),
@@ -234,8 +257,8 @@ def test_indices_from_zero_are_not_taken_for_serial_numbers(read):
 
 def test_query_groups_do_not_vanish(read):
     content = "3 qid:1 1:1\n2 qid:1 2:5 # qid:9\n1 qid:2 1:4\n"
-    with pytest.warns(ef.ExpfamWarning, match=r"'qid' \(1, 2\) are not used.*--ignore"):
-        assert read(content).X.tolist() == [[1, 0], [0, 5], [4, 0]]
+    with pytest.raises(ef.InputError, match=r"groups with 'qid'.*--ignore"):
+        read(content)
     trained = read(content, ignore="qid").preprocessing
     assert read(content, preprocessing=trained).X.tolist() == [[1, 0], [0, 5], [4, 0]]
     encoded = read(content, categorical="qid")
@@ -277,10 +300,10 @@ def test_a_precomputed_kernel_may_have_a_point_at_the_origin(read):
 
 
 def test_rs_unquoted_tables(read):
-    with pytest.warns(ef.ExpfamWarning, match="row names"):
+    with pytest.warns(ef.ExpfamWarning, match="rows' names"):
         data = read("a\tkind\ncar 1\t0.5\tu\ncar 2\t2.5\tv\n")
     assert data.X.tolist() == [[0.5], [2.5]]
-    with pytest.warns(ef.ExpfamWarning, match="row names"):  # 1,1 might be a decimal comma
+    with pytest.warns(ef.ExpfamWarning, match="rows' names"):  # 1,1 might be a decimal comma
         data = read("a,kind\n" + "".join(f"{n},{n % 3},{n % 2}\n" for n in range(1, 9)))
     assert data.X.ravel().tolist() == [1, 2, 0, 1, 2, 0, 1, 2]
 

@@ -91,6 +91,11 @@ def test_short_texts_decode(read, word, encoding):
         ("x;z;y\n1.234;0,5;a\n5;1;b\n", "--decimal", {"decimal": ","}, [1234, 0.5]),
         ("0,1,2\n5,6,1\n7,8,0\n", "--no-header", {"header": True}, [5, 6]),
         ("400,410,kind\n" + BODY, "--header", {"header": True}, X[0]),
+        ("400,410,420\n0.5,2,1\n0.7,3,0\n0.1,1,1\n", "--header", {"header": True}, [0.5, 2]),
+        ("7157,672\n" + "0.5,1\n0.7,0\n" * 4, "far from.*--header", {"header": True}, [0.5]),
+        ("1,2,3\n" + "0.5,9,1\n7,1,4\n" * 4, "in order.*--header", {"header": True}, [0.5, 9]),
+        ("My data\n4 0.5 a\n7 2.5 b\n", "title.*--skip-rows", {"skip_rows": 1}, [4, 0.5]),
+        ("size kind\n4 0.5 a\n7 2.5 b\n", "R's header.*--header", {"header": True}, [0.5]),
         ("Title\n" + BODY, "line 1.*--skip-rows", {"skip_rows": 1}, X[0]),
         (CLEAN.replace(",", "~"), "--delimiter", {"delimiter": "~"}, X[0]),
         (workbook(one=ROWS, two=ROWS[:1] + ROWS[2:]), "one, two.*--sheet", {"sheet": "TWO"}, X[1]),
@@ -170,21 +175,42 @@ def test_a_declared_header_never_takes_a_data_row(read):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("x,y\n1,Cat\n5,cat\n", "line 3.*case or spacing"),
-        ("x,y\n1,big cat\n5,bigcat\n", "case or spacing"),
-        (",x,y\n0,5,a\n1,3,b\n2,8,a\n3,1,b\n", "row number"),
-        ("ID,x,y\n7,5,a\n1,3,b\n9,8,a\n3,1,b\n", "row number"),
+        ("x,y\n1,Cat\n5,cat\n", "line 3.*'cat' is nearly 'Cat'"),
+        ("x,y\n1,big cat\n5,bigcat\n", "'bigcat' is nearly"),
         (CLEAN + "4,1210.35,Total\n", "line 6 says 'Total'"),
-        ("class,x\n0,5\n1,7\n", "last column, 'x', and not 'class'"),
+        ("x,y\n" + "1,a\n2,b\n" * 4 + "1.5,Mean:\n0.5,SD\n", "line 10 says 'Mean:'"),
         ('x,y\n1,"a\n7,b"\n5,c\n', "line 2 has a quoted cell that takes in the next line"),
-        ("a b\nFiat 1 x\nSaab 5 y\n", "R's row names.*--skip-rows"),
-        ("x,y\n1,a\n5,?\n", "line 3.*'\\?' counts as a value.*--drop-missing"),
-        ("x,y\n1,0\n5,l\n3,1\n", "'l' is text"),
+        ("x,y\n1,a\n5,?\n", "line 3.*missing.*--drop-missing"),
+        ("x,y\n1,0\n5,l\n3,1\n", "line 3.*'l' stands among labels such as '0'"),
+        ("x,y\n1,no\n5,yes\n3,1\n", "line 4.*'1' stands among labels such as 'no'"),
     ],
 )
-def test_suspect_data_draws_a_warning(read, content, message):
-    with pytest.warns(ExpfamWarning, match=message):
+def test_suspect_cells_are_refused_unless_they_are_meant_verbatim(read, content, message):
+    with pytest.raises(InputError, match=f"{message}.*--verbatim"):
         read(content)
+    rows = list(csv.reader(io.StringIO(content)))[1:]
+    assert read(content, verbatim=True).y.tolist() == [row[-1] for row in rows]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [",x,y\n0,5,a\n1,3,b\n", "ID,x,y\n7,5,a\n1,3,b\n", "x y\nFiat 5 a\nSaab 3 b\n"],
+)
+def test_the_names_of_rows_are_left_out_with_a_word(read, content):
+    with pytest.warns(ExpfamWarning, match="left out"):
+        assert read(content).X.tolist() == [[5], [3]]
+
+
+@pytest.mark.parametrize("first", ["1,2,0", "1,2,3", "0,0,1", "3,2,1"])
+def test_a_hand_made_first_row_is_data(read, first):
+    assert len(read(f"{first}\n2,3,0\n3,5,1\n4,1,1\n").X) == 4
+
+
+@pytest.mark.parametrize("delimiter", [",", ", ", ";", "\t"])
+def test_a_form_is_not_split_at_the_spaces_of_its_questions(read, delimiter):
+    rows = [["How old are you?", "Income band"], ["45", "18 - 24 k €"], ["3", "25 - 34 k €"]]
+    data = read("".join(delimiter.join(row) + "\n" for row in rows))
+    assert (data.feature_names, data.X.tolist()) == (("How old are you?",), [[45], [3]])
 
 
 def test_numbers_are_exact_and_labels_sort_as_numbers(read):
@@ -274,5 +300,17 @@ def test_libsvm(read):
     assert read("0 2:7\n", preprocessing=data.preprocessing).X.tolist() == [[0, 7, 0]]
     assert read("0 1:7\n", preprocessing=read("1 0:1 1:2\n").preprocessing).X.tolist() == [[0, 7]]
     assert read("0 1:7\n", labelled=False).X.tolist() == [[7]]
-    with pytest.warns(ExpfamWarning, match="feature 4"):
-        read("0 4:1\n", preprocessing=data.preprocessing)
+
+
+@pytest.mark.parametrize("content", ["1:2 2:1\n2:5 # far\n", "2:1\n2:5\n\n", "1 2:1\n2:5\n"])
+def test_libsvm_rows_need_no_labels_to_be_predicted(read, content):
+    trained = read("1 1:1\n-1 2:1\n").preprocessing
+    assert read(content, preprocessing=trained).X[:, 1].tolist() == [1, 5]
+    assert read(content, labelled=False).X[:, 1].tolist() == [1, 5]
+    with pytest.raises(InputError, match=r"no labels|'label'\): the value is missing"):
+        read(content)
+
+
+def test_a_blank_line_among_rows_without_labels_may_be_a_row(read):
+    with pytest.raises(InputError, match="line 2 is blank"):
+        read("1:2\n\n1:3\n", labelled=False)

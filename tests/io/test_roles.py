@@ -27,7 +27,7 @@ def csv(columns, header=True):
 def test_ucis_wine_has_its_label_first(read):
     wine = load_wine()
     content = csv(np.c_[wine.target + 1, wine.data], header=False)
-    with pytest.warns(ef.ExpfamWarning, match="not 'column 1'.*121 classes in 178 rows.*--label"):
+    with pytest.raises(ef.InputError, match=r"'column 1' looks more.*121 classes in 178.*--label"):
         read(content)
     assert read(content, label=1).X.tolist() == wine.data.tolist()
 
@@ -35,48 +35,89 @@ def test_ucis_wine_has_its_label_first(read):
 @pytest.mark.parametrize(
     ("columns", "message"),
     [
-        ({"size": SIZE, "price": KEYS}, "label 'price' has 40 classes in 40 rows"),
-        ({"size": SIZE, "who": [f"p{key}" for key in KEYS]}, "label 'who' has 40 classes"),
-        ({"y": KIND, "size": SIZE, "smoker": 1 - KIND}, "'smoker', and not 'y'"),
-        ({"x": SIZE, "y": KIND, "smoker": 1 - KIND}, "'smoker', and not 'y'"),
-        ({"size": SIZE, "Class_Label": KIND, "sex": 1 - KIND}, "and not 'Class_Label'"),
-        ({"sick": KIND, "size": SIZE, "age": AGES}, "'age', and not 'sick'"),
-        ({"sick": np.sort(KIND), "size": SIZE, "kids": AGES % 6}, "'kids', and not 'sick'"),
-        ({"digit": KIND, "pixel1": SIZE, "pixel2": 0}, "'pixel2', and not 'digit'"),
-        ({"size": SIZE, "train": KIND}, "'train' seems to mark training and test rows"),
+        ({"size": SIZE, "price": KEYS}, "'price'.*40 classes in 40 rows"),
+        ({"size": SIZE, "who": [f"p{key}" for key in KEYS]}, "'who'.*40 classes"),
+        ({"y": KIND, "size": SIZE, "smoker": 1 - KIND}, "'smoker'.*'y' looks more"),
+        ({"x": SIZE, "y": KIND, "smoker": 1 - KIND}, "'smoker'.*'y' looks more"),
+        ({"size": SIZE, "Class_Label": KIND, "sex": 1 - KIND}, "'Class_Label' looks more"),
+        ({"size": SIZE, "rings": AGES}, "'rings'.*classes in 40 rows"),
+        ({"size": SIZE, "kind": KIND, "plot_id": KEYS}, "'plot_id'.*an identifier"),
+        ({"size": SIZE, **pd.get_dummies(AGES % 3, prefix="k")}, "'k_2'.*with k_0, k_1"),
+        ({"sick": KIND, "size": SIZE, "age": AGES}, "'age'.*'sick' looks more"),
+        ({"sick": np.sort(KIND), "size": SIZE, "kids": AGES % 6}, "'kids'.*'sick' looks more"),
+        ({"digit": KIND, "pixel1": SIZE, "pixel2": 0}, "'pixel2'.*'digit' looks more"),
+        ({"size": SIZE, "train": KIND}, "'train'.*seems to mark training and test rows"),
     ],
 )
 def test_a_doubtful_label_is_named_with_its_option(read, columns, message):
-    with pytest.warns(ef.ExpfamWarning, match=f"{message}.*--label"):
+    with pytest.raises(ef.InputError, match=f"{message}.*--label"):
         read(csv(columns))
 
 
-def test_a_better_label_is_named_although_the_features_are_chosen(read):
-    with pytest.warns(ef.ExpfamWarning, match="'sex', and not 'class'"):
-        read(csv({"class": KIND, "size": SIZE, "sex": 1 - KIND}), features="size")
-
-
-def test_a_last_column_of_fractions_points_to_the_label(read):
-    with pytest.raises(ef.InputError, match=r"--label\): 'sick' looks like one"):
-        read(csv({"id": KEYS, "sick": KIND, "size": SIZE}))
+def test_a_named_label_stands_but_too_many_classes_draw_a_remark(read):
+    assert read(csv({"size": SIZE, "rings": AGES}), label="rings").y.tolist() == AGES.tolist()
+    with pytest.warns(ef.ExpfamWarning, match="40 classes in 40 rows.*regression=True"):
+        read(csv({"size": SIZE, "price": KEYS}), label="price")
 
 
 @pytest.mark.parametrize(
     ("name", "values"),
     [
-        *((name, KEYS) for name in ("PatientID", "patient_id", "id.no", "row.names", "Subject")),
+        ("label", AGES % 3),
+        ("target_name", AGES % 3),
+        ("tree", np.where(KIND, "oak", "ash")),
+        ("sick", 1 - KIND),
+        ("kind_detail", 2 * KIND + AGES % 2),
+        ("is_train", AGES > 25),
+    ],
+)
+def test_a_second_label_is_no_feature(read, name, values):
+    content = csv({"size": SIZE, name: values, "kind": KIND})
+    options = {"label": "kind", "categorical": "all-text"}
+    with pytest.raises(ef.InputError, match=f"'{name}' looks like a (second label|mark).*--ignore"):
+        read(content, **options)
+    assert read(content, ignore=name, **options).feature_names == ("size",)
+    assert read(content, features="all-others", **options).preprocessing.columns == ("size", name)
+
+
+def test_a_better_label_is_named_although_the_features_are_chosen(read):
+    with pytest.raises(ef.InputError, match=r"'sex'.*'class' looks more"):
+        read(csv({"class": KIND, "size": SIZE, "sex": 1 - KIND}), features="size")
+
+
+def test_a_last_column_of_fractions_points_to_the_label(read):
+    with pytest.raises(ef.InputError, match=r"'sick' looks more like one.*--label"):
+        read(csv({"id": KEYS, "sick": KIND, "size": SIZE}))
+
+
+@pytest.mark.parametrize("values", [KEYS, [f"p{key}" for key in KEYS]])
+@pytest.mark.parametrize(
+    "name", ["PatientID", "patient_id", "patientid", "id.no", "row.names", "Unnamed: 0", ""]
+)
+def test_a_sure_identifier_is_left_out_with_a_word(read, name, values):
+    content = csv({name: values, "size": SIZE, "kind": KIND})
+    with pytest.warns(ef.ExpfamWarning, match=f"'{name or 'column 1'}' only names the rows"):
+        data = read(content)
+    assert data.X.ravel().tolist() == SIZE.tolist()
+    assert read(content, preprocessing=data.preprocessing).X.tolist() == data.X.tolist()
+    assert len(read(content, features="1,2", categorical="all-text").preprocessing.columns) == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("Subject", KEYS),
         ("Sample code number", KEYS),
-        ("", KEYS),
-        ("patientid", KEYS),
+        ("", AGES),
+        ("X", range(1, ROWS + 1)),
         ("account", KEYS + 10**7),
         ("site_id", AGES),
         ("n", GAP),
-        ("stamp", np.sort(KEYS)),
     ],
 )
 def test_an_identifier_is_named_with_its_option(read, name, values):
     content, shown = csv({name: values, "size": SIZE, "kind": KIND}), name or "column 1"
-    with pytest.warns(ef.ExpfamWarning, match=f"'{shown}' looks like .*--ignore"):
+    with pytest.raises(ef.InputError, match=f"'{shown}' looks like .*--ignore"):
         read(content)
     assert read(content, ignore=1).feature_names == ("size",)
     assert read(content, features="1,2").X.shape == (ROWS, 2)
@@ -92,7 +133,7 @@ def test_an_identifier_is_named_with_its_option(read, name, values):
     ],
 )
 def test_an_identifier_may_stand_in_any_column(read, name, values):
-    with pytest.warns(ef.ExpfamWarning, match=f"'{name}' looks like .*--ignore"):
+    with pytest.raises(ef.InputError, match=f"'{name}' looks like .*--ignore"):
         read(csv({"size": SIZE, name: values, "kind": KIND}))
 
 
@@ -101,11 +142,11 @@ def test_floor_areas_without_a_header_are_no_identifier(read):
 
 
 def test_identifiers_without_a_name_or_as_categories(read):
-    with pytest.warns(ef.ExpfamWarning, match="'column 1' looks like an identifier"):
+    with pytest.raises(ef.InputError, match="'column 1' looks like an identifier"):
         read(csv({"a": [*KEYS[:-2], *KEYS[:2]], "b": SIZE, "c": KIND}, header=False))
-    with pytest.warns(ef.ExpfamWarning, match="'car' .* a category for nearly every row"):
-        read(csv({"car": [f"c{key}" for key in KEYS], "kind": KIND}), categorical="car")
-    with pytest.warns(ef.ExpfamWarning, match="'y' looks like a label"):
+    with pytest.raises(ef.InputError, match=r"'car' .* a category for nearly every row"):
+        read(csv({"car": [f"c{key}" for key in KEYS], "kind": KIND}), categorical="all-text")
+    with pytest.raises(ef.InputError, match="'y' looks like a label"):
         read(csv({"size": SIZE, "y": KIND}), labelled=False)
 
 
@@ -118,6 +159,11 @@ def test_identifiers_without_a_name_or_as_categories(read):
         {"sex": KIND, "size": SIZE, "letter": [chr(45 + age) for age in AGES]},
         {"sex": KIND, "y": SIZE, "class": AGES},
         {"x": range(ROWS), "kind": KIND},
+        {"x": range(ROWS), "size": SIZE, "kind": KIND},
+        {"year": range(1980, 1980 + ROWS), "size": SIZE, "kind": KIND},
+        {"pots": range(1, 13), "size": SIZE[:12], "kind": KIND[:12]},
+        {"income": np.sort(KEYS), "size": SIZE, "kind": KIND},
+        {"a": [0, 0, 1, 1] * 2, "b": [0, 1] * 4, "c": [0] * 4 + [1] * 4, "is_a": [0, 0, 1, 1] * 2},
         {"x1": [1, 2, 3, 4], "x2": [0, 1, 1, 0], "kind": [0, 0, 1, 1]},
         {"price": KEYS * 1000, "price index": KEYS, "sold": KIND},
         {"Class": AGES % 3, "size": SIZE, "Survived": KIND},
@@ -152,7 +198,7 @@ def test_rows_with_missing_cells_are_dropped_and_counted(read):
     assert (data.X.tolist(), data.y.tolist()) == ([[0, 1, 0], [4, 0, 1], [6, 0, 1]], [*"-++"])
     assert data.rows.tolist() == data.table.index.tolist() == [1, 3, 5]
     with pytest.raises(ef.InputError, match=r"Every row.*7 in 'note'.*--ignore"):
-        read(GAPPY, drop_missing=True)
+        read(GAPPY, categorical="tip", drop_missing=True)
     with pytest.warns(ef.ExpfamWarning, match=r"\(line 1\)"):
         assert read("?,1,a\n5,2,a\n3,7,b\n", drop_missing=True).dropped == (0,)
     with pytest.warns(ef.ExpfamWarning), pytest.raises(ef.InputError, match=r"line 7.*'six'"):
@@ -199,7 +245,7 @@ POINTS = "id,size\n7,0.5\n3,1.5\n9,4\n"
 def test_labels_come_from_a_second_file(read, tmp_path, content, options, labels):
     path = tmp_path / "y.npy"
     path.write_text(content) if isinstance(content, str) else np.save(path, content)
-    data = read(POINTS, label_file=path, **options)
+    data = read(POINTS, label_file=path, features="id,size", **options)
     assert (data.X.tolist(), data.y.tolist()) == ([[7, 0.5], [3, 1.5], [9, 4]], labels)
 
 
@@ -217,14 +263,19 @@ def test_labels_come_from_a_second_file(read, tmp_path, content, options, labels
 def test_labels_that_do_not_fit_are_refused(read, tmp_path, content, message):
     (tmp_path / "y.txt").write_text(content)
     with pytest.raises(ef.InputError, match=message):
-        read(POINTS, label_file=tmp_path / "y.txt")
+        read(POINTS, label_file=tmp_path / "y.txt", ignore="id")
 
 
 def test_a_gap_in_either_file_drops_the_row_from_both(read, tmp_path):
     (tmp_path / "y.txt").write_text("1\n?\n0\n")
     with pytest.warns(ef.ExpfamWarning, match="dropped 2 of 3"):
-        data = read(POINTS.replace("0.5", "?"), label_file=tmp_path / "y.txt", drop_missing=True)
-    assert (data.X.tolist(), data.y.tolist()) == ([[9, 4]], [0])
+        data = read(
+            POINTS.replace("0.5", "?"),
+            label_file=tmp_path / "y.txt",
+            ignore="id",
+            drop_missing=True,
+        )
+    assert (data.X.tolist(), data.y.tolist()) == ([[4]], [0])
 
 
 def test_a_command_takes_arrays_a_label_file_and_class_weights(tmp_path, monkeypatch):

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import scipy.io
 
-from expfam_cvx import ExpfamWarning, InputError, TooLargeError, read_data
+from expfam_cvx import InputError, TooLargeError, read_data
 from expfam_cvx.io.tables import content
 
 CLEAN = "a,b,kind\n0.5,2,café\n-2,3,NA\n"
@@ -45,8 +45,8 @@ def test_labels_never_become_a_feature_unnoticed(path):
     iris = read_data("iris", labelled=False)
     assert (iris.X.shape, iris.y) == ((150, 4), None)
     path.write_text("x,Class\n0.5,1\n2.5,0\n")
-    with pytest.warns(ExpfamWarning, match="'Class' looks like a label"):
-        assert read_data(path, labelled=False).X.shape == (2, 2)
+    with pytest.raises(InputError, match="'Class' looks like a label"):
+        read_data(path, labelled=False)
     assert read_data(path, labelled=False, features="x,class").X.shape == (2, 2)
 
 

@@ -42,7 +42,7 @@ def test_many_values_after_a_column_of_few_draw_no_warning(read):
 
 
 def test_a_column_that_is_called_target_is_pointed_out(read):
-    with pytest.warns(ExpfamWarning, match="not 'target'"):
+    with pytest.raises(InputError, match="'target' looks more like one"):
         read("target,x\n1.5,2\n2.5,3\n", regression=True)
 
 

@@ -16,8 +16,9 @@ from expfam_cvx.io.exams.cells import is_blank, numbers_in, points_in
 from expfam_cvx.io.exams.record import read_exam
 from expfam_cvx.io.tables.content import read_bytes, text_lines
 from expfam_cvx.io.tables.delimited import delimited_rows
-from expfam_cvx.io.tables.layout import SAMPLE, Row
+from expfam_cvx.io.tables.layout import Row
 from expfam_cvx.io.tables.numerals import to_number
+from expfam_cvx.io.tables.table import SAMPLE
 from expfam_cvx.io.tables.workbooks import workbook_rows
 
 _NAMES = {
@@ -84,7 +85,9 @@ def template(exam: Exam) -> list[str]:
 def _text_rows(source: str, lines: list[str]) -> list[Row]:
     """The delimiter is the one that splits the header, which no student's row can sway."""
     for delimiter in ",;\t| ":
-        if any(map(_is_header, _line_by_line(source, lines[:SAMPLE], delimiter))):
+        # The words of a form's questions are no headings, though some may be parts' names.
+        top = [line for line in lines[:SAMPLE] if delimiter != " " or not re.search("[,;|]", line)]
+        if any(map(_is_header, _line_by_line(source, top, delimiter))):
             with suppress(InputError):  # one unclosed quote must not lose the rows below it
                 return delimited_rows(source, lines, delimiter, False)[0]
             return list(_line_by_line(source, lines, delimiter))

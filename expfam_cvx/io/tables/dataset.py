@@ -26,6 +26,8 @@ class Dataset:
     preprocessing: Preprocessing
     dropped: tuple[int, ...] = ()
     """The file's rows that `drop_missing` left out, counted from 0."""
+    unseen: tuple[str, ...] = ()
+    """The last columns, for LIBSVM's indices that the model's training file did not have."""
 
     @property
     def rows(self) -> Indices:
@@ -35,7 +37,7 @@ class Dataset:
     @property
     def feature_names(self) -> tuple[str, ...]:
         """The name of each column of `X`."""
-        return self.preprocessing.feature_names
+        return self.preprocessing.feature_names + self.unseen
 
     def __repr__(self) -> str:
         return f"Dataset(rows={len(self.X)}, features={self.X.shape[1]}, label={self.label_name!r})"

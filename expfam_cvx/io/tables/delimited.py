@@ -7,24 +7,29 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
-from expfam_cvx._support.warning import warn
 from expfam_cvx.errors import InputError
-from expfam_cvx.io.tables.layout import SAMPLE, Row
+from expfam_cvx.io.tables.layout import Row
+from expfam_cvx.io.tables.missing import Quoted
 from expfam_cvx.io.tables.numerals import is_number
-from expfam_cvx.io.tables.table import option
+from expfam_cvx.io.tables.table import SAMPLE, VERBATIM, option
 
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
+_SENTENCE = re.compile(r"[^\W\d]+ [^\W\d]{2,} [^\W\d]{2,}")
 
 
 def delimited_rows(
-    source: str, lines: list[str], delimiter: str | None, keeps_phrases: bool
+    source: str,
+    lines: list[str],
+    delimiter: str | None,
+    keeps_phrases: bool,
+    verbatim: bool = False,
 ) -> tuple[list[Row], str]:
     """The rows of delimited text, and the delimiter. A space stands for any run of blanks."""
     if lines and (hint := re.fullmatch(r'"?sep=(.)"?[ ,;]*\n', lines[0])):  # Excel's own hint
         lines, delimiter = ["\n", *lines[1:]], delimiter or hint[1]
     if delimiter is None:
         uncommented = [line for line in lines if not line.startswith("# ")]
-        delimiter = max("\t;|, ", key=lambda candidate: _fit(uncommented, candidate))
+        delimiter = _best_delimiter(uncommented)
         if keeps_phrases and delimiter == " " and all(map(_is_phrase, uncommented[:SAMPLE])):
             delimiter = "\t"
     delimiter = _DELIMITER_NAMES.get(delimiter, delimiter)
@@ -33,15 +38,37 @@ def delimited_rows(
             f"{option('delimiter')} must be one character, 'tab' or 'space', not {delimiter!r}."
         )
     rows = list(_split(source, lines, delimiter))
-    for row in rows:
+    for row in [] if verbatim else rows:
         parts = row.text.splitlines()
         if len(parts) > 1 and {part.count(delimiter) for part in parts} == {len(row.cells) - 1}:
-            warn(
+            raise InputError(
                 f"{source}, line {row.line} has a quoted cell that takes in the next line, which "
-                "looks like a row of its own. If it is one, delete the quotes."
+                "looks like a row of its own. If it is one, delete the quotes. "
+                f"If not, {VERBATIM}"
             )
-            break
     return rows, delimiter
+
+
+def with_na_told_apart(source: str, rows: list[Row], delimiter: str) -> list[Row]:
+    """In a column of quoted words, as R writes it, a bare NA is missing and a quoted one a name."""
+    quoted = {
+        at
+        for row in rows[1:SAMPLE]
+        if '"' in row.text
+        for at, cell in enumerate(row.cells)
+        if cell.isalnum() and f'"{cell}"' in row.text  # nothing in such a cell needs the quotes
+    }
+
+    def told_apart(row: Row) -> Row:
+        (marked,) = _split(source, [row.text.replace('"NA"', '"quoted NA"')], delimiter)
+        is_all_quoted = row.text.count('"') >= 2 * len(row.cells)  # then quotes say nothing
+        cells = list(row.cells)
+        for at, cell in enumerate(row.cells):
+            if cell == "NA" and at in quoted and not is_all_quoted:
+                cells[at] = "<NA>" if marked.cells[at] == "NA" else Quoted(cell)
+        return row._replace(cells=cells)
+
+    return [told_apart(row) if quoted and "NA" in row.cells else row for row in rows]
 
 
 def _is_phrase(line: str) -> bool:
@@ -77,6 +104,17 @@ def _is_well_quoted(text: str, delimiter: str) -> bool:
         return True
     edge = r"[ \t]" if delimiter == " " else re.escape(delimiter)
     return '"' not in re.sub(rf'(?:^|{edge})[ \t]*+"(?:[^"]++|"")*+" *(?={edge}|\s*$)', "", text)
+
+
+def _best_delimiter(lines: list[str]) -> str:
+    """Spaces do not part the cells below a header of sentences, however well they seem to."""
+    fits = {delimiter: _fit(lines, delimiter) for delimiter in "\t;|, "}
+    other = max("\t;|,", key=fits.__getitem__)
+    header = next((line for line in lines if line.strip()), "")
+    splits_as_many = any(fits[other]) and fits[other][:2] >= fits[" "][:2]
+    if splits_as_many and other in header and _SENTENCE.search(header):
+        return other
+    return max(fits, key=fits.__getitem__)
 
 
 def _fit(lines: list[str], delimiter: str) -> tuple[int, int, bool, float]:

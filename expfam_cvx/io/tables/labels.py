@@ -26,7 +26,9 @@ def read_labels(
 ) -> Column:
     """The labels in a file of their own, one for each row of `data`."""
     # Counting tells a header from a label better than its looks can.
-    spelling = Spelling(header=False, encoding=encoding, skip_rows=0, lists_labels=True)
+    spelling = Spelling(
+        header=False, encoding=encoding, skip_rows=0, verbatim=data.verbatim, lists_labels=True
+    )
     if has_decimal_commas:  # so that 1,5 is one cell
         spelling = replace(spelling, delimiter="\t" if data.delimiter == "\t" else ";")
     table, count = open_table(source, spelling).without_block(), len(data.lines)

@@ -5,16 +5,19 @@ from collections.abc import Sequence
 from statistics import mode
 from typing import NamedTuple
 
+import numpy as np
+
+from expfam_cvx._support.arrays import Floats
 from expfam_cvx._support.inputs import counted, listing
-from expfam_cvx._support.warning import warn
 from expfam_cvx.errors import InputError
 from expfam_cvx.io.tables.missing import is_missing_number
-from expfam_cvx.io.tables.numerals import is_number
-from expfam_cvx.io.tables.table import Table, option
+from expfam_cvx.io.tables.numerals import is_number, is_numeric, to_number
+from expfam_cvx.io.tables.table import ENOUGH_ROWS, SAMPLE, VERBATIM, Table, option
 from expfam_cvx.problem.preprocessing import plain_name
 
-SAMPLE = 500  # this many rows settle a file's shape
-_SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average"}
+_SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average", "summe", "gesamt"}
+_MOST_SUMMARIES = 4  # such as a mean, a deviation, a least and a greatest value
+_LONG_SCALE = 6  # so many numbers stand in order by chance once in 360 times
 
 
 class Row(NamedTuple):
@@ -39,6 +42,7 @@ def arrange(
     titles: bool,
     expected: Sequence[str],
     delimiter: str | None,
+    verbatim: bool,
 ) -> Table:
     """The table in `rows`, below any `titles`. A row with the `expected` names is a header."""
     if not rows:
@@ -65,9 +69,8 @@ def arrange(
     if not body:
         raise InputError(f"{source} has a header, on line {rows[0].line}, but no data below it.")
     width = _checked_width(source, rows, delimiter)
-    for cell in body[-1].cells:
-        if plain_name(cell) in _SUMMARIES and not any(cell in row.cells for row in body[:-1]):
-            warn(f"{source}, line {body[-1].line} says {cell!r}. Delete it if it is not data.")
+    if not verbatim:
+        _refuse_summaries(source, body)
     columns = list(zip(*(row.cells[:width] for row in rows), strict=True))
     if header or not expected:  # a model matches a file with no header by position
         columns = [column for column in columns if any(column)]
@@ -77,6 +80,19 @@ def arrange(
     ]
     cells = [column[1:] for column in columns] if header else columns
     return Table(source, names, cells, [row.line for row in body], header, delimiter)
+
+
+def _refuse_summaries(source: str, body: list[Row]) -> None:
+    """A row of totals at the foot of a table, known by a word that no other row has."""
+    foot = body[-_MOST_SUMMARIES:] if len(body) >= ENOUGH_ROWS else body[-1:]
+    for row in foot:
+        for cell in row.cells:
+            is_summary = plain_name(cell).rstrip(":") in _SUMMARIES
+            if is_summary and sum(cell in other.cells for other in body) == 1:
+                raise InputError(
+                    f"{source}, line {row.line} says {cell!r}. Delete it if it sums up the table. "
+                    f"If it is data, {VERBATIM}"
+                )
 
 
 def _first_table_row(rows: list[Row], delimiter: str | None) -> int:
@@ -111,12 +127,12 @@ def _commented_header(comment: Row, below: Row) -> list[Row]:
 
 
 def _numeric_columns(rows: list[Row]) -> set[int]:
-    counts = Counter(at for row in rows for at, cell in enumerate(row.cells) if is_number(cell))
+    counts = Counter(at for row in rows for at, cell in enumerate(row.cells) if is_numeric(cell))
     return {at for at, count in counts.items() if 2 * count >= len(rows)}
 
 
 def _has_number(row: Row, columns: set[int]) -> bool:
-    return any(is_number(cell) for at, cell in enumerate(row.cells) if at in columns)
+    return any(is_numeric(cell) for at, cell in enumerate(row.cells) if at in columns)
 
 
 def _starts_with_header(source: str, rows: list[Row]) -> bool:
@@ -129,15 +145,13 @@ def _starts_with_header(source: str, rows: list[Row]) -> bool:
     like_name = None
     for at, cell in enumerate(first.cells):
         below = Counter(row.cells[at] for row in body if at < len(row.cells))
-        if not cell or is_number(cell) or (like_data and is_missing_number(cell)):
+        if not cell or is_numeric(cell) or (like_data and is_missing_number(cell)):
             continue
         if cell in below and at not in numeric:
             like_data |= not any(row.cells == first.cells for row in body) or not numeric
         elif at in numeric or (len(body) >= 4 and min(below.values(), default=0) > 1):
             like_name = like_name or f"column {at + 1} has {cell!r}, unlike the cells below it"
-    filled = [cell for cell in first.cells if cell]
-    if len(filled) > 2 and filled == [str(n) for n in range(len(filled))]:
-        like_name = "its cells count up from 0"
+    like_name = like_name or _numbers_as_names(first, body, numeric)
     if like_data != bool(like_name):
         return not like_data
     raise InputError(
@@ -146,6 +160,39 @@ def _starts_with_header(source: str, rows: list[Row]) -> bool:
         "Say which with header=True (--header) or header=False (--no-header)."
         + (f" If it has several cells, set {option('delimiter')}." if first.reach == 1 else "")
     )
+
+
+def _numbers_as_names(first: Row, body: list[Row], numeric: set[int]) -> str | None:
+    """Why a row of numbers looks like headings, such as wavelengths or years, if it does."""
+    filled = [cell for cell in first.cells if cell]
+    if len(filled) > 2 and filled == [str(n) for n in range(len(filled))]:
+        return "its cells count up from 0"
+    places = [at for at, cell in enumerate(first.cells) if at in numeric and is_number(cell)]
+    whole = [row for row in (first, *body) if len(row.cells) >= len(first.cells)]
+    numbers = np.array([[_roughly(row.cells[at]) for at in places] for row in whole])
+    top, below = numbers[0], numbers[1:]
+    if len(places) < 2 or len(below) < 2:
+        return None
+    low, high = np.fmin.reduce(below), np.fmax.reduce(below)
+    is_far = np.maximum(low - top, top - high) > high - low
+    is_long = len(below) >= ENOUGH_ROWS
+    if 2 * is_far.sum() > len(places) and (is_long or _is_scale(top)):
+        return "its numbers lie far from those below"
+    if is_long and _is_scale(top) and not any(map(_is_scale, below)):
+        return "its numbers run in order, unlike those of any other row"
+    return None
+
+
+def _is_scale(numbers: Floats) -> bool:
+    """Whether they run in order: three or more in even steps, or many in any."""
+    steps = np.diff(numbers)
+    is_ordered = len(steps) > 1 and ((steps > 0).all() or (steps < 0).all())
+    return bool(is_ordered and (len(numbers) >= _LONG_SCALE or np.allclose(steps, steps[0])))
+
+
+def _roughly(cell: str) -> float:
+    """A cell's number, before the decimal mark is known."""
+    return to_number(cell, "." if "." in cell else ",")
 
 
 def _checked_width(source: str, rows: list[Row], delimiter: str | None) -> int:

@@ -17,10 +17,11 @@ _NAME_BYTES = 400  # the text, and its places in the lists and sets that check i
 
 
 def looks_like_libsvm(lines: list[str]) -> bool:
-    """Whether the first line that holds more than a label goes on with index:value."""
-    words = (line.partition("#")[0].split() for line in lines)
-    first = next((line for line in words if len(line) > 1), ["", ""])
-    return is_number(first[0]) and bool(re.fullmatch(r"(\d+|qid):[^:,;]+", first[1]))
+    """Whether the first line that holds more than a label holds index:value pairs."""
+    rows = (line.partition("#")[0].split() for line in lines)
+    first = next((words for words in rows if len(words) > 1 or ":" in "".join(words)), [""])
+    pairs = first[1:2] if is_number(first[0]) else first
+    return all(re.fullmatch(r"(\d+|qid):[^:,;]+", word) for word in pairs)
 
 
 def libsvm_table(source: str, lines: list[str], is_training: bool) -> Table:
@@ -30,6 +31,9 @@ def libsvm_table(source: str, lines: list[str], is_training: bool) -> Table:
     numbers = [at for at, line in enumerate(lines, 1) if line.partition("#")[0].strip()]
     if not numbers:
         raise InputError(f"{source} has no data.")
+    bare = [at for at in numbers if re.match(r"\s*(\d+|qid):", lines[at - 1])]
+    if bare:
+        lines = _with_missing_labels(source, lines, bare)
     text, reached = "".join(lines), 0
     if not is_training:  # a precomputed kernel's test rows need no serial number
         text = re.sub(r"(?<=\s)0:\?(?=\s)", "0:0", text)
@@ -67,7 +71,28 @@ def libsvm_table(source: str, lines: list[str], is_training: bool) -> Table:
     groups = [match[1] if match else "" for match in found]
     named: dict[str, Floats | list[str]] = {"label": y, **({"qid": groups} if any(groups) else {})}
     names, columns = list(named), list(named.values())
-    return Table(source, names, columns, numbers, label_at=0, is_libsvm=True, block=block)
+    return Table(
+        source,
+        names,
+        columns,
+        numbers,
+        label_at=0,
+        lacks_label=bare == numbers,
+        is_libsvm=True,
+        block=block,
+    )
+
+
+def _with_missing_labels(source: str, lines: list[str], bare: list[int]) -> list[str]:
+    """NaN in front of the `bare` lines, which start with a pair."""
+    for at in range(bare[0], bare[-1]):
+        if not lines[at - 1].strip():
+            raise InputError(
+                f"{source}, line {at} is blank, which among rows without labels may be a row of "
+                "zeros. Delete it, or write 1:0 there."
+            )
+    starts = dict.fromkeys(bare, "nan ")
+    return [starts.get(at, "") + line for at, line in enumerate(lines, 1)]
 
 
 def _serials(X: SparseRows) -> Floats:

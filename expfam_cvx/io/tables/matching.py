@@ -5,12 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from expfam_cvx._support.inputs import listing
+from expfam_cvx._support.inputs import counted, listing
 from expfam_cvx._support.sparse import side_by_side
-from expfam_cvx._support.warning import warn
 from expfam_cvx.errors import InputError
 from expfam_cvx.io.tables.table import Block, Table
-from expfam_cvx.problem.preprocessing import Preprocessing, find_column
+from expfam_cvx.problem.preprocessing import UNSEEN, Preprocessing, find_column
 
 
 def match_table(table: Table, trained: Preprocessing, taken: Collection[int | None]) -> Table:
@@ -21,7 +20,8 @@ def match_table(table: Table, trained: Preprocessing, taken: Collection[int | No
                 f"{table.source} lacks the model's column {listing(missing)}. "
                 f"It has {listing(table.names)}."
             )
-        return table
+        own = {table.find(name): name for name in trained.columns}  # as training spelled them
+        return replace(table, names=[own.get(at, name) for at, name in enumerate(table.names)])
     free = [at for at in range(len(table.names)) if at not in (*taken, table.label_at)]
     if len(table.names) == len(trained.layout) and all(
         trained.layout.index(name) in free for name in trained.columns
@@ -41,23 +41,28 @@ def match_table(table: Table, trained: Preprocessing, taken: Collection[int | No
 
 
 def match_block(table: Table, trained: Preprocessing) -> Table:
-    """LIBSVM leaves zeros out, so a file may lack the model's last features altogether."""
+    """LIBSVM leaves zeros out, so either file may lack the other's last features altogether."""
     assert table.block is not None
     names, rows = table.block
     found = {name: at for at, name in enumerate(names)}
-    keys = [name.replace("kernel", "feature") for name in trained.columns]
-    is_precomputed = keys != list(trained.columns)
-    if trained.layout or trained.is_named:  # trained on a table, so the indices are positions
-        first = 0 if "feature 0" in found and f"feature {len(keys)}" not in found else 1
-        is_precomputed = False
-        keys = [f"feature {first + at}" for at in range(len(keys))]
-    places = [found.pop(key, len(names)) for key in keys]
+    if was_table := bool(trained.layout or trained.is_named):  # so the indices are positions
+        count = len(trained.columns)
+        first = 0 if "feature 0" in found and f"feature {count}" not in found else 1
+        keys = [f"feature {first + at}" for at in range(count)]
+    else:
+        keys = [name.replace("kernel", "feature") for name in trained.columns]
+    places = [found.pop(key, len(names)) for key in keys]  # the last place will hold zeros
     is_used = np.bincount(rows.indices, rows.data != 0, len(names)) > 0
     extra = [name for name, at in found.items() if is_used[at]]
-    if extra and not is_precomputed:  # there, the rest are serial numbers and other points
-        warn(f"{table.source} has {listing(extra)}, which the model does not use.")
+    if extra and was_table:
+        raise InputError(
+            f"{table.source} has {listing(extra)}, but the model was trained on a table with "
+            f"{counted(len(keys), 'feature')}. Use the same features in both."
+        )
+    unseen = [name for name in extra if trained.never_saw(int(name.split()[1]))]
+    places += [found[name] for name in unseen]
     matched = side_by_side(rows, np.zeros((len(rows), 1)))[:, places]
-    block = Block(trained.columns, matched)
+    block = Block([*trained.columns, *(UNSEEN + name.split()[1] for name in unseen)], matched)
     labelled = replace(table, names=table.names[:1], columns=table.columns[:1], block=block)
     if "qid" not in keys or "qid" not in table.names:
         return labelled

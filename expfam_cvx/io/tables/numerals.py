@@ -9,6 +9,8 @@ import numpy as np
 
 from expfam_cvx._support.arrays import Floats
 
+BITS = {"0": 0.0, "1": 1.0, "false": 0.0, "true": 1.0}
+
 
 class Stored(str):
     """A spreadsheet's number, which has a decimal point whatever its author's language."""
@@ -38,11 +40,15 @@ def to_number(cell: str, decimal: str) -> float:
 
 
 def to_numbers(cells: Sequence[str], decimal: str) -> Floats:
-    """`to_number` of each cell. A column that is spelled as Python spells numbers goes at once."""
-    if decimal == "." and re.fullmatch(r"[-+.0-9eE]*", "".join(cells)):
+    """`to_number` of each cell. True and False count too, unless other numbers than bits occur."""
+    if decimal == "." and re.fullmatch(r"[-+.0-9eE]*", "".join(cells)):  # as Python spells them
         with suppress(ValueError):
             return np.fromiter(map(float, cells), np.float64, len(cells))
-    return np.array([to_number(cell, decimal) for cell in cells])
+    values = np.array([to_number(cell, decimal) for cell in cells])
+    if np.isnan(values).any() and np.isin(values[~np.isnan(values)], (0, 1)).all():
+        pairs = zip(cells, values.tolist(), strict=True)
+        return np.array([BITS.get(cell.casefold(), value) for cell, value in pairs])
+    return values
 
 
 def decimal_marks(cell: str) -> str:
@@ -53,3 +59,8 @@ def decimal_marks(cell: str) -> str:
 def is_number(cell: str) -> bool:
     """Whether `cell` is a number with either decimal mark."""
     return bool(decimal_marks(cell))
+
+
+def is_numeric(cell: str) -> bool:
+    """Whether `cell` is a number, True or False."""
+    return is_number(cell) or cell.casefold() in BITS

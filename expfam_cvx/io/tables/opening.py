@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from expfam_cvx._support.inputs import check_count, listing
@@ -12,7 +12,7 @@ from expfam_cvx.errors import InputError
 from expfam_cvx.io.tables.arff import arff_table, looks_like_arff
 from expfam_cvx.io.tables.classics import CLASSICS, classic_table
 from expfam_cvx.io.tables.content import read_bytes, text_lines, unpacked
-from expfam_cvx.io.tables.delimited import delimited_rows
+from expfam_cvx.io.tables.delimited import delimited_rows, with_na_told_apart
 from expfam_cvx.io.tables.foreign import binary_format
 from expfam_cvx.io.tables.layout import arrange
 from expfam_cvx.io.tables.libsvm import libsvm_table, looks_like_libsvm
@@ -37,6 +37,7 @@ class Spelling:
     sheet: str | int | None = None
     skip_rows: int | None = None
     variables: str | Iterable[str] | None = None
+    verbatim: bool = False
     lists_labels: bool = False
     """Spaces between words then do not separate cells, and only R's header is found by looks."""
 
@@ -47,6 +48,8 @@ class Spelling:
             )
         if not isinstance(self.header, bool | None):  # in pandas, 0 means the opposite of False
             raise InputError(f"header must be True, False or None, not {self.header!r}.")
+        if not isinstance(self.verbatim, bool):
+            raise InputError(f"verbatim must be True or False, not {self.verbatim!r}.")
         for setting, value in (("delimiter", self.delimiter), ("encoding", self.encoding)):
             if not isinstance(value, str | None):
                 raise InputError(f"{setting} must be text, not {value!r}.")
@@ -60,6 +63,10 @@ def open_table(
     source: str | os.PathLike[str], spelling: Spelling, expected: Sequence[str] = ()
 ) -> Table:
     """The table in `source`. The content decides, not the extension."""
+    return replace(_table(source, spelling, expected), verbatim=spelling.verbatim)
+
+
+def _table(source: str | os.PathLike[str], spelling: Spelling, expected: Sequence[str]) -> Table:
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"source must be a path or a name, not a {type(source).__name__}.")
     path = None if source == "-" else Path(os.path.expanduser(source))
@@ -88,9 +95,21 @@ def open_table(
         if format == "libsvm" or (is_open and looks_like_libsvm(lines)):
             return libsvm_table(name, lines, is_training=not expected)
         delimiter = delimiter or ("\t" if format == "tsv" else None)
-        rows, delimiter = delimited_rows(name, lines, delimiter, spelling.lists_labels)
+        rows, delimiter = delimited_rows(
+            name, lines, delimiter, spelling.lists_labels, spelling.verbatim
+        )
+        if not spelling.verbatim:
+            rows = with_na_told_apart(name, rows, delimiter)
         may_be_named = header is not False or spelling.lists_labels
-        if may_be_named and (named := without_row_names(name, rows, delimiter)):
+        has_header = bool(header or spelling.lists_labels)
+        if may_be_named and (named := without_row_names(name, rows, delimiter, has_header)):
             rows, header = named, True
-    titles = skip_rows is None
-    return arrange(name, rows, header=header, titles=titles, expected=expected, delimiter=delimiter)
+    return arrange(
+        name,
+        rows,
+        header=header,
+        titles=skip_rows is None,
+        expected=expected,
+        delimiter=delimiter,
+        verbatim=spelling.verbatim,
+    )

@@ -1,6 +1,7 @@
 """Read a data file into features, labels and weights."""
 
 import os
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from itertools import compress
@@ -14,18 +15,17 @@ from expfam_cvx._support.inputs import as_weights, listing, named
 from expfam_cvx._support.limits import within_memory
 from expfam_cvx._support.warning import warn
 from expfam_cvx.errors import InputError
-from expfam_cvx.io.tables import blocks, roles
+from expfam_cvx.io.tables import blocks
 from expfam_cvx.io.tables.dataset import Dataset
 from expfam_cvx.io.tables.labels import class_weighted, read_labels, read_targets
 from expfam_cvx.io.tables.matching import match_block, match_table
 from expfam_cvx.io.tables.opening import Spelling, open_table
-from expfam_cvx.io.tables.table import Column, Table, option
-from expfam_cvx.problem.preprocessing import Preprocessing, find_column
+from expfam_cvx.io.tables.roles import Columns, Roles, trained_roles, training_roles
+from expfam_cvx.io.tables.suspects import remark_on_classes, require_likely_features
+from expfam_cvx.io.tables.table import ALL_OTHERS, Column, Table, option
+from expfam_cvx.problem.preprocessing import Preprocessing, libsvm_indices
 
-Columns = str | int | Iterable[str | int] | None
-_TEXT_ADVICE = (
-    f"Name this column in {option('label')}, {option('categorical')} or {option('ignore')}."
-)
+_IF_CATEGORIES = f"If the column holds categories, name it in {option('categorical')}."
 
 
 @within_memory("Reading the data")
@@ -53,19 +53,23 @@ def read_data(
     sheet: str | int | None = None,
     skip_rows: int | None = None,
     variables: str | Iterable[str] | None = None,
+    verbatim: bool = False,
 ) -> Dataset:
     """Read delimited text, xlsx, LIBSVM, ARFF, mat, npz or npy, also in gzip, bz2 or xz.
 
     `source` is a path, "-" for standard input, or iris, wine, breast-cancer, digits, moons or xor.
     Columns go by name, or by number from 1. The label is the last column unless `label` names
     another, `label_file` holds it or `labelled` is false, and the features are the rest.
-    With `regression` that column holds real targets, not classes.
+    A column that seems to be in the wrong role is refused until an option names it.
+    `categorical` and `ignore` also take "all-text", and `features` takes "all-others".
+    With `regression` the label's column holds real targets, not classes.
     `class_weight` is "balanced", or a weight for some classes. `drop_missing` leaves out the rows
     that have a missing cell. A trained model's `preprocessing` chooses, encodes and scales the
     features instead; there is then a label only if one is named. With `sparse=True`, a large LIBSVM
     file of mostly zeros gives a CSR array, unless options pick or change its columns. By default
     it does so only if an array would not fit in memory, and with False never. The options
     from `format` on are found from the file, and an `InputError` asks for one that it leaves open.
+    `verbatim` makes each spelling a class or a category of its own, such as OAK beside oak, or NA.
     """
     if decimal not in (None, ".", ","):
         raise InputError(f"{option('decimal')} must be '.' or ',', not {decimal!r}.")
@@ -86,18 +90,23 @@ def read_data(
         )
     if not isinstance(sparse, bool | None):
         raise InputError(f"sparse must be True, False or None, not {sparse!r}.")
-    expected = preprocessing.columns if preprocessing else ()
-    spelling = Spelling(format, delimiter, header, encoding, sheet, skip_rows, variables)
-    table = open_table(source, spelling, expected)
+    spelling = Spelling(format, delimiter, header, encoding, sheet, skip_rows, variables, verbatim)
+    table = open_table(source, spelling, preprocessing.columns if preprocessing else ())
     if preprocessing and table.is_libsvm:
         table = match_block(table, preprocessing)
-    is_changed = standardize or (preprocessing and not preprocessing.is_identity)
+    is_changed = standardize or (preprocessing and not preprocessing.keeps_columns)
     is_picked = any(each is not None for each in (features, categorical, weight))
     is_picked |= not (label_file or label in (None, "label", 1, "1"))
     is_picked |= not (isinstance(ignore, str | list | None) and ignore in (None, "qid", ["qid"]))
     if is_changed or is_picked or not blocks.is_large(table.block):
         table = table.without_block()
-    labels, given_decimal = None, decimal
+    if standardize and table.is_gram:
+        raise InputError(
+            f"{table.source} holds a precomputed kernel, which {option('standardize')} would "
+            "destroy. Leave it out."
+        )
+
+    labels = None
     if label_file is not None:
         has_commas = regression and (decimal == "," or table.delimiter == ";")
         labels = read_labels(label_file, label, table, encoding, has_commas)
@@ -106,62 +115,50 @@ def read_data(
     if preprocessing:
         if not table.is_libsvm:
             table = match_table(table, preprocessing, {label_at, weight_at})
-        chosen = [] if table.block else [table.find(name) for name in expected]
-        encoded = [table.find(name) for name in preprocessing.categories]
+        roles = trained_roles(table, preprocessing, label_at, weight_at)
     else:
-        chosen, encoded, label_at = _choose(
-            table, features, ignore, categorical, label_at, weight_at, labelled and not labels
+        wants_label = labelled and not labels
+        roles = training_roles(
+            table, features, ignore, categorical, label_at, weight_at, wants_label, regression
         )
-    _check_roles(table, chosen, encoded, label_at, weight_at)
+    if roles.label is not None:
+        labels = Column(table, roles.label)
 
-    used = [at for at in (*chosen, weight_at, label_at) if at is not None]
     is_kept = np.ones(len(table.lines), dtype=bool)
     if drop_missing:
-        is_kept = _complete_rows([*(Column(table, at) for at in used), *filter(None, [labels])])
+        is_kept = _complete_rows(table, _gaps(table, roles, labels, regression))
         table = table.with_rows(is_kept)
         labels = labels and Column(labels.table.with_rows(is_kept), labels.at)
-    decimal = decimal or table.decimal_mark([at for at in used if at not in encoded])
-    names = [] if table.block else expected or [table.names[at] for at in chosen]
-    if standardize and table.is_libsvm and names[0].startswith("kernel"):
-        raise InputError(
-            f"{table.source} holds a precomputed kernel, which {option('standardize')} would "
-            "destroy. Leave it out."
-        )
-    known = preprocessing.categories if preprocessing else {}
+
+    mark = decimal or table.decimal_mark([at for at in roles.used if at not in roles.categorical])
     cells = {
-        name: table.categories(at, known.get(name))
-        if at in encoded
-        else table.numbers(at, decimal, "" if preprocessing else _TEXT_ADVICE)
-        for name, at in zip(names, chosen, strict=True)
+        at: table.categories(at, roles.categorical[at])
+        if at in roles.categorical
+        else table.numbers(at, mark, "" if preprocessing else _IF_CATEGORIES)
+        for at in roles.features
     }
     y = None
-    if labels := labels or (None if label_at is None else Column(table, label_at)):
-        is_default = label is None and label_file is None and table.label_at is None
-        aside = {*_find_all(table, ignore), *((label_at, weight_at) if features is None else used)}
-        others = [at for at in range(len(table.names)) if at not in aside]
-        rival = roles.rival_label(labels, others, regression) if is_default else None
-        if regression:
-            mark = decimal if label_file is None else given_decimal
-            y = read_targets(labels, mark)
-        else:
-            y = labels.table.labels(labels.at, decimal, rival)
+    if labels and regression:
+        y = read_targets(labels, mark if label_file is None else decimal)
+    elif labels:
+        y = labels.table.labels(labels.at, mark)
         if preprocessing is None:
-            roles.warn_of_label(labels, y, rival, is_default)
-    weights = None if weight_at is None else _weights(table, weight_at, decimal)
+            remark_on_classes(labels, y)
+    weights = None if roles.weight is None else _weights(table, roles.weight, mark)
+    require_likely_features(table, {at: cells[at] for at in roles.unnamed}, labels, y)
+
+    columns = {table.names[at]: values for at, values in cells.items()}
     if preprocessing is None:
-        roles.warn_of_identifiers(table, cells if features is None else {})
+        encoded = [table.names[at] for at in roles.categorical]
         fitted = Preprocessing.fit(
-            cells,
-            categorical=[table.names[at] for at in encoded],
-            standardize=standardize,
-            sample_weight=weights,
+            columns, categorical=encoded, standardize=standardize, sample_weight=weights
         )
-        preprocessing = replace(fitted, layout=() if table.is_libsvm else tuple(table.names))
+        preprocessing = _placed(fitted, table, is_open=features in (None, ALL_OTHERS))
+    names = table.block.names if table.block else list(columns)
     if table.block:
-        preprocessing = preprocessing if expected else Preprocessing(tuple(table.block.names))
         X, frame = blocks.features(table.block, sparse, np.flatnonzero(is_kept))
     else:
-        X, frame = preprocessing.apply(cells), pd.DataFrame(cells, index=np.flatnonzero(is_kept))
+        X, frame = preprocessing.apply(columns), pd.DataFrame(columns, np.flatnonzero(is_kept))
     return Dataset(
         X=X,
         y=y,
@@ -170,45 +167,40 @@ def read_data(
         table=frame,
         preprocessing=preprocessing,
         dropped=tuple(np.flatnonzero(~is_kept).tolist()),
+        unseen=tuple(names[len(preprocessing.columns) :]),
     )
 
 
-def _choose(
-    table: Table,
-    features: Columns,
-    ignore: Columns,
-    categorical: Columns,
-    label: int | None,
-    weight: int | None,
-    wants_label: bool,
-) -> tuple[list[int], list[int], int | None]:
-    """The positions of the features, of the categorical ones among them, and of the label."""
-    chosen, encoded = _find_all(table, features), _find_all(table, categorical)
-    ignored = _find_all(table, ignore)
-    taken = {weight, *ignored, table.label_at if table.is_libsvm or not wants_label else None}
-    if table.is_libsvm and table.names[-1] == "qid":
-        groups = len(table.names) - 1
-        if groups not in (*chosen, *encoded, *ignored, label):
-            roles.warn_of_groups(table)
-            taken.add(groups)
-    free = [at for at in range(len(table.names)) if at not in taken]
-    if wants_label and label is None:
-        label = 0 if table.is_libsvm else roles.last_column(table, free, chosen + encoded)
-    if features is None:
-        chosen = [at for at in free if at != label]
-        if label is None:
-            roles.warn_of_labels_as_features(table, [at for at in chosen if at not in encoded])
-    chosen = [at for at in chosen if at not in ignored]
-    encoded += [at for at in chosen if at in table.nominal and at not in encoded]
-    return chosen, encoded, label
+def _placed(fitted: Preprocessing, table: Table, is_open: bool) -> Preprocessing:
+    """With what a later file needs to know of this one. `is_open` unless features were listed."""
+    if not table.is_libsvm:
+        return replace(fitted, layout=tuple(table.names))
+    if table.block:
+        fitted = Preprocessing(tuple(table.block.names))
+    names = table.block.names if table.block else table.names[1:]
+    return replace(fitted, indices=libsvm_indices(names) if is_open else None)
 
 
-def _complete_rows(columns: list[Column]) -> Mask:
-    """Which rows have a value in each of these columns."""
-    gaps, table = np.array([table.gaps(at) for table, at in columns]), columns[0].table
-    is_dropped, counts = np.asarray(gaps.any(axis=0)), gaps.sum(axis=1)
-    worst = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)].tolist()
-    where = listing([f"{counts[n]:,} in {columns[n].name!r}" for n in worst], 4)
+def _gaps(table: Table, roles: Roles, labels: Column | None, regression: bool) -> dict[str, Mask]:
+    """Which cells are missing, in each column that is used."""
+    gaps = {
+        table.names[at]: table.missing_categories(at, roles.categorical[at])
+        if at in roles.categorical
+        else table.missing_numbers(at)
+        for at in roles.used
+        if at != roles.label
+    }
+    if labels:
+        missing = labels.table.missing_numbers if regression else labels.table.missing_categories
+        gaps[labels.name] = missing(labels.at) | gaps.get(labels.name, False)
+    return gaps
+
+
+def _complete_rows(table: Table, gaps: dict[str, Mask]) -> Mask:
+    """Which rows have no gap. The others are reported."""
+    is_dropped = np.any([np.zeros(len(table.lines), dtype=bool), *gaps.values()], axis=0)
+    counts = Counter({name: int(gap.sum()) for name, gap in gaps.items() if gap.any()})
+    where = listing([f"{count:,} in {name!r}" for name, count in counts.most_common()], 4)
     if is_dropped.all():
         raise InputError(
             f"Every row of {table.source} has a missing cell: {where}. "
@@ -221,36 +213,6 @@ def _complete_rows(columns: list[Column]) -> Mask:
             f"for missing cells: {where}."
         )
     return ~is_dropped
-
-
-def _find_all(table: Table, columns: Columns) -> list[int]:
-    """The positions of one column, of a list, or of several in one string with commas."""
-    if columns is None:
-        return []
-    if isinstance(columns, str):
-        columns = [columns] if find_column(columns, table.names) is not None else columns.split(",")
-    elif not isinstance(columns, Iterable):
-        columns = [columns]
-    return list(dict.fromkeys(map(table.find, columns)))
-
-
-def _check_roles(
-    table: Table, chosen: list[int], encoded: list[int], label: int | None, weight: int | None
-) -> None:
-    if not (chosen or table.block):
-        advice = f" If its lines hold more, set {option('delimiter')}." if table.delimiter else ""
-        raise InputError(
-            f"{table.source} has no column left for features: it has only {listing(table.names)}."
-            + advice
-        )
-    for at in (label, weight):
-        if at is not None and (at in chosen or label == weight):
-            raise InputError(f"{table.names[at]!r} can be only one of label, weight and feature.")
-    if stray := [table.names[at] for at in encoded if at not in chosen]:
-        raise InputError(f"{option('categorical')} names {listing(stray)}, which is no feature.")
-    if len(set(table.names)) < len(table.names):
-        for at in chosen:
-            table.find(table.names[at])  # refuses a name that two columns share
 
 
 def _weights(table: Table, at: int, decimal: str) -> Floats:

@@ -1,8 +1,11 @@
 """A file's columns, and their cells as numbers, categories or labels, with faults located."""
 
+import re
+import unicodedata
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import compress
+from itertools import compress, filterfalse, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -11,13 +14,39 @@ from expfam_cvx._support.arrays import Floats, Labels, Mask
 from expfam_cvx._support.inputs import listing
 from expfam_cvx._support.limits import require_memory
 from expfam_cvx._support.sparse import SparseRows
-from expfam_cvx._support.warning import warn
 from expfam_cvx.errors import InputError
-from expfam_cvx.io.tables.missing import is_missing_number, is_unknown, is_void
-from expfam_cvx.io.tables.numerals import Stored, decimal_marks, is_number, to_number, to_numbers
-from expfam_cvx.problem.preprocessing import category_of, find_column, plain_name
+from expfam_cvx.io.tables.missing import is_missing_number, is_void, missing_categories
+from expfam_cvx.io.tables.numerals import (
+    Stored,
+    decimal_marks,
+    is_number,
+    is_numeric,
+    to_number,
+    to_numbers,
+)
+from expfam_cvx.problem.preprocessing import category_of, find_column
 
 CELL_BYTES = 32
+SAMPLE = 500
+"""This many rows settle a file's shape."""
+ENOUGH_ROWS = 8
+"""Fewer are a hand-made example, whose few values show nothing."""
+
+ALL_TEXT = "all-text"
+ALL_OTHERS = "all-others"
+VERBATIM = "set verbatim=True (--verbatim)."
+REAL_TARGETS = "Real targets need regression=True (--objective least-squares or epsilon-tube)."
+
+_NOISE = re.compile(
+    r"""
+    [\s\u00ad\u200b-\u200f\u2060\ufeff]     # spaces, and characters without width
+    | [\u0300-\u036f]                       # accents
+    | ^['"`‘’“”„«»]+                        # quotes before
+    | ['"`‘’“”«».,;:!。]+$                  # quotes and stops after
+    | (?<=[^\W\d_])[-_](?=[^\W\d_])         # what joins two words
+    """,
+    re.VERBOSE,
+)
 
 
 def option(name: str) -> str:
@@ -47,12 +76,22 @@ class Table:
     delimiter: str | None = None
     label_at: int | None = None
     """The column of labels, where the source itself says which that is."""
+    lacks_label: bool = False
+    """Whether the source itself says that it holds features only."""
     is_libsvm: bool = False
+    verbatim: bool = False
+    """Whether the user has said that each spelling, NA included, is a category of its own."""
     nominal: Collection[int] = ()
     """The columns of categories, where the source itself says which those are."""
     unit: str = "line"
     block: "Block | None" = None
     """Features that are not among the columns, since they are still sparse."""
+
+    @property
+    def is_gram(self) -> bool:
+        """Whether it is LIBSVM's precomputed kernel."""
+        names = self.block.names if self.block else self.names[1:]
+        return self.is_libsvm and bool(names) and names[0].startswith("kernel")
 
     def find(self, column: str | int) -> int:
         """The position of a column that is given by name, or by number counting from 1."""
@@ -95,15 +134,33 @@ class Table:
         block = self.block and self.block._replace(rows=self.block.rows[is_kept])
         return replace(self, columns=columns, lines=[*compress(self.lines, is_kept)], block=block)
 
-    def gaps(self, at: int) -> Mask:
-        """Which cells of a column are missing. More spellings count among numbers than text."""
+    def is_text(self, at: int) -> bool:
+        """Whether a column holds words. A few of them among numbers are faults of their cells."""
+        if at in self.nominal or isinstance(cells := self.columns[at], np.ndarray):
+            return at in self.nominal
+        filled = list(islice(filterfalse(is_missing_number, cells), SAMPLE))
+        return 2 * sum(map(is_numeric, filled)) < len(filled)
+
+    def example(self, at: int) -> str:
+        """The first cell of a column of text that is a word."""
+        cells = filterfalse(is_missing_number, map(str, self.columns[at]))
+        return next(filterfalse(is_numeric, cells))
+
+    def missing_numbers(self, at: int) -> Mask:
+        """Which cells of a column of numbers are missing."""
         if isinstance(cells := self.columns[at], np.ndarray):
             return np.isnan(cells)
-        kinds = set(cells)
-        marks = set(filter(is_missing_number, kinds))
-        if marks and not (marks < kinds and all(map(is_number, kinds - marks))):
-            marks = set(filter(is_unknown, marks))
-        return np.array([cell in marks for cell in cells])
+        return _among(cells, set(filter(is_missing_number, set(cells))))
+
+    def missing_categories(self, at: int, known: Collection[str] | None = None) -> Mask:
+        """Which cells of a column of categories are missing. None that training knew is."""
+        if isinstance(cells := self.columns[at], np.ndarray):
+            return np.isnan(cells)
+        if known is not None:
+            return _among(cells, set(filter(is_missing_number, set(cells) - set(known))))
+        if self._is_verbatim(at):
+            return _among(cells, set(filter(is_void, set(cells))))
+        return _among(cells, missing_categories(set(cells)))
 
     def decimal_mark(self, positions: Collection[int]) -> str:
         """The decimal mark that these columns use. It is never guessed from a cell like 1,234."""
@@ -137,7 +194,7 @@ class Table:
         return mark
 
     def numbers(self, at: int, decimal: str, advice: str = "") -> Floats:
-        """A column as finite numbers. `advice` is the way out if it holds no number at all."""
+        """A column as finite numbers. `advice` is the way out if it was not meant to hold any."""
         cells = self.columns[at]
         values = cells if isinstance(cells, np.ndarray) else to_numbers(cells, decimal)
         if (finite := np.isfinite(values)).all():
@@ -151,44 +208,38 @@ class Table:
         elif row == 0 and finite.any():
             advice = f"Correct it. If the table starts further down, set {option('skip_rows')}."
         elif finite.any() or not advice:
-            advice = "Correct it, or delete its row."
+            advice = f"Correct it, or delete its row. {advice}".strip()
         raise InputError(f"{self.place(row, at)}: {cell!r} is not a finite number. {advice}")
 
     def categories(self, at: int, known: Sequence[str] | None = None) -> list[str]:
-        """A column as text with no blank cell, and nothing outside `known` if that is given."""
+        """A column as text with no missing cell, and nothing outside `known` if that is given."""
         kinds = [category_of(cell) for cell in self.columns[at]]
-        is_stored = isinstance(self.columns[at], np.ndarray)
-        spellings: dict[str, str] = {}
-        for kind in dict.fromkeys(kinds):
-            if is_void(kind) or (is_stored and kind == "nan"):
-                raise self._missing(kinds.index(kind), at)
-            if kind == "?" and known is None and at not in self.nominal:
-                warn(
-                    f"{self.place(kinds.index(kind), at)}: '?' counts as a value of its own. If "
-                    f"it marks a missing one, leave such rows out with {option('drop_missing')}."
-                )
-            if known is not None and kind not in known:
-                raise InputError(
-                    f"{self.place(kinds.index(kind), at)}: training never saw {kind!r}. "
-                    f"The categories are {listing(known)}."
-                )
-            if (first := spellings.setdefault("".join(plain_name(kind).split()), kind)) != kind:
-                warn(
-                    f"{self.place(kinds.index(kind), at)}: {kind!r} and {first!r} differ only in "
-                    "case or spacing, and count as different. Spell them alike if they are one."
-                )
+        for row in np.flatnonzero(self.missing_categories(at, known))[:1].tolist():
+            may_be_name = known is None and not is_void(kinds[row])
+            raise self._missing(row, at, f" If it is a name, {VERBATIM}" if may_be_name else "")
+        if known is None:
+            self._require_one_spelling(at, kinds)
+        elif unseen := set(kinds) - set(known):
+            row = int(np.argmax(_among(kinds, unseen)))
+            raise InputError(
+                f"{self.place(row, at)}: training never saw {kinds[row]!r}. "
+                f"The categories are {listing(known)}."
+            )
         return kinds
 
-    def labels(self, at: int, decimal: str, rival: str | None) -> Labels:
+    def labels(self, at: int, decimal: str) -> Labels:
         """A column as class labels: integers if every cell is a number, else text."""
         kinds = self.categories(at)
-        words = [kind for kind in dict.fromkeys(kinds) if not is_number(kind)]
-        if words:
-            if len(words) < len(set(kinds)):
-                row = kinds.index(words[0])
-                if all(map(is_missing_number, words)):
-                    raise self._missing(row, at)
-                warn(f"{self.place(row, at)}: {words[0]!r} is text, but other labels are numbers.")
+        if words := set(filterfalse(is_number, set(kinds))):
+            is_word = _among(kinds, words)
+            if not (is_word.all() or self._is_verbatim(at)):
+                rarer, commoner = sorted((is_word, ~is_word), key=np.count_nonzero)
+                row = int(np.argmax(rarer))
+                raise InputError(
+                    f"{self.place(row, at)}: {kinds[row]!r} stands among labels such as "
+                    f"{kinds[np.argmax(commoner)]!r}, so they mix text and numbers. Correct it. "
+                    f"If all are classes, {VERBATIM}"
+                )
             return np.array(kinds)
         values = self.numbers(at, decimal)
         if (fractional := values != np.round(values)).any():
@@ -197,12 +248,24 @@ class Table:
             row = int(np.argmax(fractional))
             raise InputError(
                 f"{self.place(row, at)}: {kinds[row]} is not a class label, which is a whole "
-                f"number or text. Name the column of labels with {option('label')}"
-                + ("." if rival is None else f": {rival!r} looks like one.")
-                + " Real targets need regression=True (--objective least-squares or epsilon-tube)."
+                f"number or text. Name the column of labels with {option('label')}. {REAL_TARGETS}"
             )
         # Past 2^53, floats would merge labels that differ.
         return values.astype(np.int64) if np.abs(values).max() < 2**53 else np.array(kinds)
+
+    def _is_verbatim(self, at: int) -> bool:
+        return self.verbatim or at in self.nominal
+
+    def _require_one_spelling(self, at: int, kinds: list[str]) -> None:
+        if self._is_verbatim(at):
+            return
+        usual: dict[str, str] = {}
+        for kind, _ in Counter(kinds).most_common():
+            if (other := usual.setdefault(_gist(kind), kind)) != kind:
+                raise InputError(
+                    f"{self.place(kinds.index(kind), at)}: {kind!r} is nearly {other!r}. Spell "
+                    f"them alike if they are one. If they are two, {VERBATIM}"
+                )
 
     def _typed_cells(self, positions: Collection[int]) -> Iterator[tuple[int, int, str]]:
         """The cells that someone typed with a point or a comma."""
@@ -212,12 +275,12 @@ class Table:
                     if ("." in cell or "," in cell) and not isinstance(cell, Stored):
                         yield row, at, cell
 
-    def _missing(self, row: int, at: int) -> InputError:
+    def _missing(self, row: int, at: int, advice: str = "") -> InputError:
         cell = str(self.columns[at][row])
         found = f" ({cell!r})" if cell and isinstance(self.columns[at][row], str) else ""
         return InputError(
             f"{self.place(row, at)}: the value is missing{found}. Fill it in, or leave such rows "
-            f"out with {option('drop_missing')}."
+            f"out with {option('drop_missing')}.{advice}"
         )
 
 
@@ -228,3 +291,13 @@ class Column(NamedTuple):
     @property
     def name(self) -> str:
         return self.table.names[self.at]
+
+
+def _among(cells: Sequence[str], chosen: set[str]) -> Mask:
+    return np.array([cell in chosen for cell in cells], dtype=bool)
+
+
+def _gist(kind: str) -> str:
+    """A category without what typing and pasting change. The signs of A+ and <5 are part of it."""
+    text = unicodedata.normalize("NFKD", kind).casefold()
+    return _NOISE.sub("", text) or kind

@@ -4,11 +4,13 @@ import io
 import struct
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import scipy.io
 import scipy.sparse
+from scipy.io.matlab import MatlabOpaque
 
 from expfam_cvx._support.arrays import Floats
 from expfam_cvx._support.inputs import listing
@@ -29,7 +31,10 @@ def variables_table(source: str, data: bytes, format: str, chosen: Sequence[str]
     try:
         with muted_libraries():
             found = _mat_variables(source, data) if format == "mat" else _numpy_arrays(source, data)
-            names = chosen or _default_names(source, found)
+            names = chosen or _usual_names(found)
+            if format == "mat":
+                _refuse_objects(source, found, names)
+            names = names or _names_by_shape(source, found)
             if stray := [name for name in names if name not in found]:
                 raise InputError(f"{source} has no {listing(stray)}. It has {listing([*found])}.")
             arrays = {name: found[name] for name in names}
@@ -42,7 +47,9 @@ def variables_table(source: str, data: bytes, format: str, chosen: Sequence[str]
                 "loaded. Save arrays of numbers or of text, as from array.astype(str)."
             ) from None
         raise InputError(f"{source} is not a readable {format} file ({error}).") from None
-    return _side_by_side(source, {name: _dense(source, name, it) for name, it in arrays.items()})
+    table = _side_by_side(source, {name: _dense(source, name, it) for name, it in arrays.items()})
+    only = _short(names[0]) if len(names) == 1 else None
+    return replace(table, lacks_label=only in _FEATURE_NAMES and only != "data")
 
 
 def _numpy_arrays(source: str, data: bytes) -> Mapping[str, Any]:
@@ -75,31 +82,61 @@ def _mat_variables(source: str, data: bytes) -> Mapping[str, Any]:
 def _flattened(variables: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
     """A struct's fields go by `name.field`, and a cell array becomes an array of text."""
     for name, value in variables.items():
-        if isinstance(value, scipy.io.matlab.MatlabOpaque):
-            continue
-        if value.dtype.names and value.size == 1:
+        cells = list(value.flat) if value.dtype == object else [value]
+        if objects := [cell for cell in cells if isinstance(cell, MatlabOpaque)]:
+            # SciPy files an object under "None", and keeps its own name in its first field.
+            yield _field(objects[0], "s0") if name == "None" else name, objects[0]
+        elif value.dtype.names and value.size == 1:
             yield from _flattened({f"{name}.{key}": value[key].item() for key in value.dtype.names})
-        elif value.dtype == object and all(np.size(cell) <= 1 for cell in value.flat):
-            cells = ["".join(map(str, np.ravel(cell))) for cell in value.flat]
-            yield name, np.reshape(cells, value.shape)
+        elif value.dtype == object and all(np.size(cell) <= 1 for cell in cells):
+            texts = ["".join(map(str, np.ravel(cell))) for cell in cells]
+            yield name, np.reshape(texts, value.shape)
         else:
             yield name, value
 
 
-def _default_names(source: str, found: Mapping[str, Any]) -> list[str]:
-    """X and y by their usual names, or else by their shapes if these leave no doubt."""
-    features, labels = (
-        [name for name in found if name.rpartition(".")[2].lower() in usual]
-        for usual in (_FEATURE_NAMES, _LABEL_NAMES)
-    )
+def _field(unreadable: Any, *keys: str) -> str:
+    """A field of a MATLAB object, under the first of these keys that SciPy's version uses."""
+    value = unreadable[next(key for key in keys if key in unreadable.dtype.names)].item()
+    return value.decode() if isinstance(value, bytes) else str(value)
+
+
+def _refuse_objects(source: str, found: Mapping[str, Any], names: Sequence[str]) -> None:
+    """SciPy reads no categorical, string or table, and any of them may hold the labels."""
+    objects = {name: it for name, it in found.items() if isinstance(it, MatlabOpaque)}
+    if objects and not (names and set(names) <= found.keys() - objects.keys()):
+        name = next((name for name in names if name in objects), next(iter(objects)))
+        raise InputError(
+            f"{source}: {name} is a MATLAB {_field(objects[name], 's2', '_Class')}, which only "
+            "MATLAB can read. Save cellstr(y) in place of categorical or string labels y, and a "
+            f"table with writetable, as CSV. Or choose other arrays with {option('variables')}."
+        )
+
+
+def _short(name: str) -> str:
+    """A variable's name without its struct's."""
+    return name.rpartition(".")[2].lower()
+
+
+def _usual_names(found: Mapping[str, Any]) -> list[str]:
+    """X and y, if they go by their usual names."""
+    features = [name for name in found if _short(name) in _FEATURE_NAMES]
+    labels = [name for name in found if _short(name) in _LABEL_NAMES]
     if len(features) == len(labels) == 1:
         are_coordinates = features + labels in (["x", "y"], ["X", "Y"])
         if not are_coordinates or sum(n > 1 for n in found[features[0]].shape) > 1:
             return features + labels
+    return []
+
+
+def _names_by_shape(source: str, found: Mapping[str, Any]) -> list[str]:
+    """The features and then the labels, if the arrays' shapes leave no doubt."""
     shapes = {name: found[name].shape for name in found}
     ranks = {name: sum(n > 1 for n in shape) for name, shape in shapes.items()}
     matrices = [name for name in shapes if ranks[name] > 1]
-    vectors = sorted((name for name in shapes if ranks[name] == 1), key=labels.__contains__)
+    vectors = sorted(
+        (name for name in shapes if ranks[name] == 1), key=lambda name: _short(name) in _LABEL_NAMES
+    )
     if len(matrices) == 1 and len(vectors) <= 1:
         return matrices + vectors
     if vectors and not matrices:
