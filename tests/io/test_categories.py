@@ -19,7 +19,19 @@ def as_label_and_as_feature(read, content, **options):
 
 
 @pytest.mark.parametrize(
-    "stray", ["OAK", "oak.", "'oak'", "“oak”", "ｏａｋ", "oak\u200b", "o ak", "óak", "'Oak'."]
+    "stray",
+    [
+        "OAK",
+        "oak.",
+        "'oak'",
+        "“oak”",
+        "ｏａｋ",
+        "oak\u200b",
+        "o ak",
+        "óak",
+        "'Oak'.",
+        "\x1b[1moak\x1b[0m",
+    ],
 )
 def test_a_stray_spelling_is_located(read, stray):
     content = trees(stray, "oak", "ash", "oak", "ash")

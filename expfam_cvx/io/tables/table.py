@@ -39,7 +39,8 @@ REAL_TARGETS = "Real targets need regression=True (--objective least-squares or 
 
 _NOISE = re.compile(
     r"""
-    [\s\u00ad\u200b-\u200f\u2060\ufeff]     # spaces, and characters without width
+    \x1b\[[\d;]*m                           # a terminal's colours
+    | [\0-\x20\u00ad\u200b-\u200f\u2060\ufeff]  # spaces, and characters without width
     | [\u0300-\u036f]                       # accents
     | ^['"`‘’“”„«»]+                        # quotes before
     | ['"`‘’“”«».,;:!。]+$                  # quotes and stops after
