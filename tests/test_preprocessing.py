@@ -90,3 +90,52 @@ def test_replacing_a_part_by_itself_keeps_the_recipe(name):
     other = problem.replace(**{name: getattr(problem, name)})
     assert np.array_equal(other.X, problem.X)
     assert np.array_equal(*(ef.solve(each).predict(data.table) for each in (problem, other)))
+
+
+SIZES = pd.DataFrame({"a": [1.0, 3.0], "b": [10.0, 30.0]})
+SCALING = Preprocessing.fit(SIZES, standardize=True)
+SCALED = ef.Problem(ef.SoftMargin(), SIZES, [0, 1], preprocessing=SCALING)
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"X": pd.DataFrame({"b": [20, 40], "a": [0, 5]})},
+        {"X": {"a": [0, 5], "b": [20, 40]}},
+        {"X": [[0, 20], [5, 40]], "preprocessing": SCALING},
+    ],
+)
+def test_a_new_table_goes_through_the_same_preprocessing(changes):
+    other = SCALED.replace(**changes)
+    assert other.X.tolist() == [[-2, 0], [3, 2]]
+    assert other.preprocessing == SCALING
+
+
+@pytest.mark.parametrize(
+    "X", [[[0, 20], [5, 40]], SCALED.X[::-1], pd.DataFrame(SIZES.to_numpy()), SCALED.X[:, :1]]
+)
+def test_a_new_array_that_need_not_be_raw_is_refused(X):
+    with pytest.raises(InputError, match="add preprocessing=None"):
+        SCALED.replace(X=X)
+    other = SCALED.replace(X=X, preprocessing=None)
+    assert other.preprocessing is None
+    assert np.array_equal(other.X, X)
+
+
+def test_a_new_array_that_can_only_be_raw_is_preprocessed():
+    encoded = ef.Problem(ef.SoftMargin(), TABLE, [0, 1], preprocessing=FITTED)
+    assert encoded.replace(X=[[4, "NA"], [2, "red"]]).X.tolist() == [[2, 1, 0], [0, 0, 1]]
+    chosen = ef.Problem(ef.SoftMargin(), SIZES, [0, 1], preprocessing=Preprocessing(("b",)))
+    assert chosen.replace(X=[[7], [8]]).preprocessing == chosen.preprocessing
+
+
+@pytest.mark.parametrize("changes", [{"X": [[0, 1], [5, 1]]}, {"preprocessing": None}])
+def test_replace_keeps_the_names_of_the_columns(changes):
+    solution = ef.solve(ef.Problem(ef.SoftMargin(), SIZES, [0, 1]).replace(**changes))
+    expected = SIZES.to_numpy() @ solution.theta
+    assert solution.decision_function(SIZES[["b", "a"]]) == pytest.approx(expected)
+
+
+def test_a_preprocessing_that_comes_later_finds_its_columns_by_name():
+    problem = ef.Problem(ef.SoftMargin(), SIZES[["b", "a"]], [0, 1])
+    assert problem.replace(preprocessing=SCALING).X.tolist() == [[-1, -1], [1, 1]]

@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -21,7 +22,6 @@ from expfam_cvx._support.inputs import (
 )
 from expfam_cvx._support.limits import within_memory
 from expfam_cvx._support.sparse import Table, are_equal, dense, is_sparse
-from expfam_cvx._support.warning import warn
 from expfam_cvx.errors import InputError
 from expfam_cvx.kernels import Joint, Kernel, Linear, as_kernel
 from expfam_cvx.kernels.balls import is_built_in
@@ -127,7 +127,10 @@ class Problem(Displayed):
         return frozen(dense(self.data))
 
     def replace(self, **changes: Any) -> Self:
-        """The same problem with some arguments changed. gamma="scale" is not resolved again."""
+        """The same problem with some arguments changed. gamma="scale" is not resolved again.
+
+        A new X goes through the problem's preprocessing, as the X of a prediction does.
+        """
         objective = changes.get("objective")
         if (
             len(changes) == 1
@@ -151,31 +154,36 @@ class Problem(Displayed):
             arguments["coding"] = None  # the default may be another for the new labels
         if (self.sample_weight == 1).all():
             arguments["sample_weight"] = None  # the new X may have another number of rows
-        changes = self._without_repeats(changes)
+        changes = self._with_preprocessing(changes)
         twin = type(self)(**arguments | changes)
-        if "X" not in changes and "preprocessing" not in changes:
-            vars(twin).update(preprocessing=self.preprocessing, feature_names=self.feature_names)
+        if "X" not in changes:
+            vars(twin).update(preprocessing=self.preprocessing)
+        if twin.feature_names is None and twin.data.shape[1] == self.data.shape[1]:
+            vars(twin).update(feature_names=self.feature_names)
         return twin
 
-    def _without_repeats(self, changes: dict[str, Any]) -> dict[str, Any]:
-        """`self.X` has been through `self.preprocessing`, so the two can only change together."""
-        if self.preprocessing is None:
-            return changes
+    def _with_preprocessing(self, changes: dict[str, Any]) -> dict[str, Any]:
+        """`changes`, with both X and the preprocessing that it is yet to go through, or neither."""
         X, recipe = changes.get("X", self.data), changes.get("preprocessing", self.preprocessing)
+        others = {name: changes[name] for name in changes.keys() - {"X", "preprocessing"}}
+        if not changes.keys() & {"X", "preprocessing"}:
+            return others
         is_same = (isinstance(X, np.ndarray) or is_sparse(X)) and are_equal(X, self.data)
-        if is_same and recipe == self.preprocessing:
-            return {name: changes[name] for name in changes.keys() - {"X", "preprocessing"}}
-        if is_same and recipe is not None:
-            raise InputError(
-                "This problem's X has been through another preprocessing already. Pass the raw "
-                "table too, as in replace(X=data.table, preprocessing=...)."
-            )
-        if "preprocessing" not in changes:
-            warn(
-                "The new X is taken as it stands, so the problem loses its preprocessing, for "
-                "predictions too. Pass preprocessing= with a raw table, or preprocessing=None."
-            )
-        return changes
+        if is_same and self.preprocessing:
+            if recipe == self.preprocessing:
+                return others
+            if recipe:
+                raise InputError(
+                    "This problem's X has been through another preprocessing already. Pass the "
+                    "raw table too, as in replace(X=data.table, preprocessing=...)."
+                )
+        elif recipe and "preprocessing" not in changes:
+            _require_raw(X, recipe)
+        elif is_same and self.feature_names and recipe and recipe.is_named:
+            X = dict(zip(self.feature_names, self.X.T, strict=True))  # to be matched by name
+        elif "X" not in changes and recipe is None:
+            return others
+        return others | {"X": X, "preprocessing": recipe}
 
     @cached_property
     def rows(self) -> Indices:
@@ -308,6 +316,25 @@ def restated(problem: Problem) -> Problem:
 def require_problem(problem: object) -> None:
     if not isinstance(problem, Problem):
         raise InputError(f"Expected a Problem(objective, X, y), not {type(problem).__name__}.")
+
+
+def _require_raw(X: Any, recipe: Preprocessing) -> None:
+    """Refuse an X without column names that may be, or is, something else than a raw table."""
+    if isinstance(X, Mapping) or column_names(X):
+        return
+    shape = X.shape if hasattr(X, "shape") else np.array(X, dtype=object).shape
+    raw, features = len(recipe.columns), len(recipe.feature_names)
+    if shape[1:] != (raw,):
+        raise InputError(
+            f"The new X has the shape {shape}, but this problem's preprocessing reads {raw} "
+            f"columns ({listing(recipe.columns)}). To take X as it stands, add preprocessing=None."
+        )
+    if raw == features and not recipe.is_identity:
+        raise InputError(
+            "The new X has no column names, so it may be raw or already preprocessed, as problem.X "
+            "is. If it is raw, add preprocessing=problem.preprocessing, or pass a data frame. To "
+            "take it as it stands, and the X of every prediction too, add preprocessing=None."
+        )
 
 
 def _written(write: Writer, X: Floats, y: Any, kernel: Any, weights: Floats) -> Objective:
