@@ -13,6 +13,7 @@ from joblib import Parallel, delayed
 from expfam_cvx._support.arrays import Floats, Indices, Labels, Mask
 from expfam_cvx._support.inputs import as_vector, named
 from expfam_cvx._support.warning import quietly, warn
+from expfam_cvx.analysis.folds import refitted
 from expfam_cvx.analysis.parameter import Setting, by_kernel, has_parameter
 from expfam_cvx.analysis.refitting import solve_after
 from expfam_cvx.errors import ExpfamError, InputError
@@ -131,14 +132,15 @@ def held_out(
     error: RowErrors | None,
     n_jobs: int | None,
     start: Solution | None = None,
+    keep_kernel: bool = False,
 ) -> Judged:
     """For each setting, each row as it is judged under a fit without the row's part.
 
-    A row of no part has NaN. Each part is one job, so the answer does not depend on how many run
-    at once.
+    Each fit has its own scaling and gamma="scale", unless `keep_kernel`. A row of no part has NaN.
+    Each part is one job, so the answer does not depend on how many run at once.
     """
     parts = list(parts)
-    jobs = (delayed(_refit)(problem, settings, rows, error, start) for rows in parts)
+    jobs = (delayed(_refit)(problem, settings, rows, error, start, keep_kernel) for rows in parts)
     found = np.full((len(Judged._fields), len(settings), len(problem.data)), np.nan)
     places: dict[str, list[Indices]] = {}
     for rows, (values, messages) in zip(parts, Parallel(n_jobs=n_jobs)(jobs), strict=True):
@@ -171,22 +173,27 @@ def _refit(
     rows: Indices,
     error: RowErrors | None,
     start: Solution | None,
+    keep_kernel: bool,
 ) -> tuple[Floats, Sequence[str]]:
     """The margins and errors, and the warnings, which a worker could not give to the caller."""
     weights = problem.sample_weight.copy()
     weights[rows] = 0
-    problem = problem.replace(sample_weight=weights)
-    found = np.empty((len(Judged._fields), len(settings), len(rows)))
+    found, place = np.empty((len(Judged._fields), len(settings), len(rows))), ""
     with quietly() as messages:
-        for at in (at for group in by_kernel(settings) for at in group):
-            try:
-                problem = settings[at].applied(problem)
-                start = solve_after(start, problem)
-                found[:, at] = judged_rows(start, rows, error)
-            except ExpfamError as fault:
+        try:
+            fold = (
+                problem.replace(sample_weight=weights)
+                if keep_kernel
+                else refitted(problem, weights)
+            )
+            for at in (at for group in by_kernel(settings) for at in group):
                 place = f" This is at {settings[at]}." if settings[at].values else ""
-                fault.args = (f"With {named('row', rows, 4)} held out: {fault}{place}",)
-                raise
+                fold = settings[at].applied(fold)
+                start = solve_after(start, fold)
+                found[:, at] = judged_rows(start, rows, error)
+        except ExpfamError as fault:
+            fault.args = (f"With {named('row', rows, 4)} held out: {fault}{place}",)
+            raise
     return found, messages
 
 

@@ -15,7 +15,7 @@ from expfam_cvx._support.inputs import arguments_of, check_number, listing
 from expfam_cvx.errors import InputError
 from expfam_cvx.kernels import Kernel
 from expfam_cvx.objectives import Objective, name_of
-from expfam_cvx.problem import Problem
+from expfam_cvx.problem import Problem, with_kernel
 
 MOST_SETTINGS = 100_000
 
@@ -29,13 +29,14 @@ class Setting:
 
     values: Mapping[str, Any]
     objective: Objective
-    kernel: Any
+    of_kernel: Mapping[str, Any]
+    """The values that are the kernel's. Its other parameters are each problem's own."""
 
     def applied(self, problem: Problem) -> Problem:
         """The Gram matrix is kept wherever the kernel stays."""
-        if self.kernel is problem.kernel or self.kernel == problem.kernel:
-            return problem.replace(objective=self.objective)
-        return problem.replace(objective=self.objective, kernel=self.kernel)
+        if self.of_kernel:
+            problem = with_kernel(problem, lambda kernel: _changed(kernel, self.of_kernel))
+        return problem.replace(objective=self.objective)
 
     def __str__(self) -> str:
         named = (f"{name} = {float(value):g}" for name, value in self.values.items())
@@ -84,16 +85,15 @@ def setting(problem: Problem, values: Mapping[str, Any]) -> Setting:
     for name in rest:
         if _names(problem.kernel).count(name) > 1:
             raise InputError(f"{problem.kernel!r} has more than one {name}, so it cannot be swept.")
-    return Setting(values, _changed(problem.objective, own), _changed(problem.kernel, rest))
+    _changed(problem.kernel, rest)  # a bad value is refused before any fit
+    return Setting(values, _changed(problem.objective, own), rest)
 
 
 def by_kernel(listed: list[Setting]) -> list[list[int]]:
     """The positions of the settings that share each kernel, and so a Gram matrix."""
     groups: dict[object, list[int]] = {}
     for at, each in enumerate(listed):
-        own = _names(each.objective)
-        shared = tuple(value for name, value in each.values.items() if name not in own)
-        groups.setdefault(shared, []).append(at)
+        groups.setdefault(tuple(each.of_kernel.values()), []).append(at)
     return list(groups.values())
 
 

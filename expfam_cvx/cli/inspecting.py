@@ -15,7 +15,8 @@ from expfam_cvx.cli.solving import SolverOptions
 @dataclass(frozen=True)
 class SparsityOptions:
     leave_one_out: Annotated[
-        bool, option("Sparsity", "Find the true leave-one-out error.", "--leave-one-out")
+        bool,
+        option("Sparsity", "Find the leave-one-out error of this fixed kernel.", "--leave-one-out"),
     ] = False
     side_by_side: Annotated[
         bool, option("Sparsity", "Set the usual objectives beside this one.", "--side-by-side")

@@ -3,8 +3,8 @@
 import contextlib
 import copy
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -43,6 +43,7 @@ from expfam_cvx.problem.checks import (
     as_targets,
     check_options,
     resolved_kernel,
+    unresolved_kernel,
 )
 from expfam_cvx.problem.preprocessing import Preprocessing
 from expfam_cvx.spaces import CodedLayout, JointLayout, Layout, Sample, Space, training_space
@@ -76,6 +77,10 @@ class Problem(Displayed):
     preprocessing: Preprocessing | None
     classes: Labels | None
     feature_names: tuple[str, ...] | None
+    _stated_kernel: Kernel | Joint
+    """The kernel before gamma="scale" became a number. Each fold resolves it for itself."""
+    _unscaled: Floats | None
+    """X before the preprocessing centred and scaled it, if it did and that is known."""
     _is_by_statement = False
 
     @within_memory("Setting up the problem")
@@ -94,6 +99,9 @@ class Problem(Displayed):
         if not preprocessing and (tabulated := on_objects(kernel, X)):
             kernel, X = tabulated, tabulated.rows(X)
         names = preprocessing.feature_names if preprocessing else column_names(X)
+        unscaled = None
+        if preprocessing and preprocessing.scales:
+            unscaled = frozen(dense(replace(preprocessing, means={}, scales={}).apply(X)))
         X = preprocessing.apply(X) if preprocessing else as_table("X", X)
         X = frozen(X if _reads_sparse(kernel) else dense(X))
         weights = frozen(as_weights(sample_weight, len(X)))
@@ -104,8 +112,9 @@ class Problem(Displayed):
         if y is not None:
             y = frozen((as_targets if objective.regression else as_labels)(y, len(X)))
         classes = None if y is None or objective.regression else as_classes(y[weights > 0])
+        kernel = stated_kernel = kernel if isinstance(kernel, Joint) else as_kernel(kernel)
         if not isinstance(kernel, Joint):
-            kernel = resolved_kernel(as_kernel(kernel), X, weights)
+            kernel = resolved_kernel(kernel, X, weights)
             coding = None if classes is None else as_coding(coding, len(classes))
         vars(self).update(
             objective=objective,
@@ -118,6 +127,8 @@ class Problem(Displayed):
             preprocessing=preprocessing,
             classes=classes,
             feature_names=names,
+            _stated_kernel=stated_kernel,
+            _unscaled=unscaled,
         )
         _ = self.space  # a bad kernel is refused here, not in the middle of a solve
 
@@ -157,7 +168,9 @@ class Problem(Displayed):
         changes = self._with_preprocessing(changes)
         twin = type(self)(**arguments | changes)
         if "X" not in changes:
-            vars(twin).update(preprocessing=self.preprocessing)
+            vars(twin).update(preprocessing=self.preprocessing, _unscaled=self._unscaled)
+        if "kernel" not in changes and OnObjects not in (type(self.kernel), type(twin.kernel)):
+            vars(twin).update(_stated_kernel=self._stated_kernel)
         if twin.feature_names is None and twin.data.shape[1] == self.data.shape[1]:
             vars(twin).update(feature_names=self.feature_names)
         return twin
@@ -291,12 +304,27 @@ class Problem(Displayed):
 def with_columns(
     problem: Problem, preprocessing: Preprocessing | None, feature_names: tuple[str, ...] | None
 ) -> Problem:
-    """`problem`, knowing that its X has these names and already came out of `preprocessing`."""
+    """`problem`, knowing that its X has these names and already came out of `preprocessing`.
+
+    It was set up elsewhere, so its gamma too may have come out of "scale" already.
+    """
     for names in (feature_names, preprocessing.feature_names if preprocessing else None):
         if names is not None and len(names) != problem.data.shape[1]:
             raise InputError(f"X has {problem.data.shape[1]} columns, but {len(names)} names.")
     twin = copy.copy(problem)
     vars(twin).update(preprocessing=preprocessing, feature_names=feature_names, space=problem.space)
+    stated = unresolved_kernel(problem._stated_kernel, problem.data, problem.sample_weight)
+    vars(twin).update(_stated_kernel=stated)
+    return twin
+
+
+def with_kernel(problem: Problem, change: Callable[[Any], Any]) -> Problem:
+    """`problem` with a change to its kernel. A gamma="scale" that is left alone is remembered."""
+    kernel = change(problem.kernel)
+    is_same = kernel is problem.kernel or kernel == problem.kernel
+    twin = problem.replace(objective=problem.objective, **({} if is_same else {"kernel": kernel}))
+    if problem._stated_kernel is not problem.kernel:
+        vars(twin).update(_stated_kernel=change(problem._stated_kernel))
     return twin
 
 

@@ -1,6 +1,7 @@
 """The report of a cross-validated sweep."""
 
 from expfam_cvx.analysis.cross_validate import CrossValidation
+from expfam_cvx.analysis.folds import fitted_parts, looks_scaled_beforehand
 from expfam_cvx.analysis.mistakes import Measure
 from expfam_cvx.report.document import Document, Facts, Table, describe
 from expfam_cvx.report.path_page import grid_columns, sweep_title
@@ -17,6 +18,13 @@ def _cross_validation(sweep: CrossValidation) -> Document:
         "folds": f"{sweep.fold_errors.shape[1]}, {'stratified, ' * (not is_regression)}{dealt}",
         "best": f"{sweep._best}, with {sweep._measure.value} {sweep.errors.min():{digits}}",
     }
+    if parts := fitted_parts(problem, sweep._best.of_kernel):
+        facts["each fold"] = f"fits {parts} without its held-out rows"
+    if looks_scaled_beforehand(problem):
+        facts["note"] = (
+            "X looks standardised already, by all the rows. For each fold to do that without its "
+            "held-out rows, give the raw table, with preprocessing= or --standardize."
+        )
     errors = {
         "error": sweep.errors,
         "best fold": sweep.fold_errors.min(axis=1),

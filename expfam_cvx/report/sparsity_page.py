@@ -8,6 +8,7 @@ import numpy as np
 from expfam_cvx._support.arrays import Floats, Indices
 from expfam_cvx._support.inputs import counted, named
 from expfam_cvx.analysis.ball import distances_from_centre, is_ball, radius
+from expfam_cvx.analysis.folds import fitted_parts
 from expfam_cvx.analysis.mistakes import Measure, has_residuals, weighted_share
 from expfam_cvx.analysis.sparsity import Sparsity
 from expfam_cvx.analysis.sparsity.side_by_side import SideBySide
@@ -92,6 +93,12 @@ def _facts(found: Sparsity) -> dict[str, str]:
     if found.leave_one_out_error is not None and found._measure is not Measure.MISTAKES:
         mean = f"{found._measure.value} {found.leave_one_out_error:.4g}"
         facts["leave-one-out"] = mean if wrong is None else f"{facts['leave-one-out']}; {mean}"
+    is_claimed = bound is not None or found.leave_one_out_error is not None
+    if is_claimed and (parts := fitted_parts(problem)):
+        facts["leave-one-out"] += (
+            f". This is for one fixed kernel, with {parts} fitted to all the rows. To refit "
+            f"without each row, cross-validate with {len(problem.rows)} folds."
+        )
     return facts
 
 

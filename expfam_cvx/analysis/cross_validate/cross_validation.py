@@ -81,7 +81,8 @@ def cross_validate(
 ) -> CrossValidation:
     """The cross-validated error along a parameter or over two, as in `C=[1, 10], gamma=[1, 2]`.
 
-    Without a parameter, it is that of the problem as it stands.
+    Without a parameter, it is that of the problem as it stands. Each fold standardises its columns
+    and resolves gamma="scale" for itself, without the rows that it holds out.
 
     Args:
         seed: shuffle the rows with this before they are dealt to the folds.

@@ -145,7 +145,8 @@ def sparsity(
     """Which multipliers are inactive, free or bound, and whether others would do as well.
 
     Args:
-        leave_one_out: also fit without each row that could matter, for the true error.
+        leave_one_out: also fit without each row that could matter, for the exact error. Like the
+            bound, it is that of one fixed kernel: gamma="scale" and the scaling stay as they are.
         side_by_side: also solve these objectives on the same data; True for the usual ones.
         error: as in `cross_validate`, for leave-one-out and for every line side by side.
         errors: for MAP, the changes in the margins at which to count the rows that are needed.

@@ -1,4 +1,8 @@
-"""The leave-one-out error, and its bound by the number of support vectors."""
+"""The leave-one-out error, and its bound by the number of support vectors.
+
+The bound is a theorem about one fixed kernel, so every fit here keeps the solution's own, with the
+scaling of its columns.
+"""
 
 from typing import Any
 
@@ -34,7 +38,8 @@ def left_out(solution: Solution, error: RowErrors | None, n_jobs: int | None) ->
         refuse_lone_rows(problem)  # such a row is a mistake, but has no scores to give to `error`
         found[:, problem.rows] = judged_rows(solution, problem.rows, error)
     rows = np.setdiff1d(_at_risk(solution), lone)
-    refitted = held_out(problem, [setting(problem, {})], rows[:, None], error, n_jobs, solution)
+    as_it_is = [setting(problem, {})]
+    refitted = held_out(problem, as_it_is, rows[:, None], error, n_jobs, solution, keep_kernel=True)
     found[:, rows] = [values[0, rows] for values in refitted]
     margins, usual, errors = found
     margins[lone] = -np.inf
