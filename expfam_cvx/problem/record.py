@@ -161,6 +161,8 @@ class Problem(Displayed):
         arguments = {name: getattr(self, "data" if name == "X" else name) for name in names}
         if isinstance(self.kernel, OnObjects) and changes.keys() & {"X", "kernel"}:
             arguments |= {"X": self.kernel.objects, "kernel": self.kernel.kernel}
+        if isinstance(changes.get("kernel"), OnObjects):
+            changes["kernel"] = changes["kernel"].kernel
         if isinstance(self.coding, str) and self.coding == as_coding(None, self.layout.n_classes):
             arguments["coding"] = None  # the default may be another for the new labels
         if (self.sample_weight == 1).all():

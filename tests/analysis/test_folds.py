@@ -165,3 +165,15 @@ def test_leave_one_out_keeps_one_kernel_and_says_how_to_refit():
     assert "cross-validate with 24 folds" in said
     refitted = ef.cross_validate(problem, folds=24).margins[0]
     assert_allclose(refitted, peer_margins(scaled_svc(), X, LeaveOneOut()), atol=LIBSVM)
+
+
+def test_a_sweep_reaches_into_a_kernel_on_objects():
+    def shared_letters(A, B):
+        return np.array([[len(set(a) & set(b)) for b in B] for a in A], dtype=float)
+
+    words, y = ["ab", "abc", "ad", "ay", "xz", "xyz"], [0, 0, 0, 1, 1, 1]
+    problem = machine(words, y, ef.Constant(1) * shared_letters)
+    sweep = ef.cross_validate(problem, folds=3, value=[0.01])
+    twin = machine(0.01 * shared_letters(words, words), y, ef.Precomputed())
+    assert_allclose(sweep.margins, ef.cross_validate(twin, folds=3).margins, atol=1e-9)
+    assert "each fold" not in str(ef.cross_validate(sweep.best_problem, folds=3))
