@@ -8,6 +8,7 @@ from sklearn.linear_model import Ridge
 from sklearn.svm import SVR, LinearSVC
 
 import expfam_cvx as ef
+from expfam_cvx import estimators
 from tests.oracle import blobs
 
 SIZES = pytest.mark.parametrize(("m", "solver"), [(60, "OSQP"), (1200, "native")])
@@ -104,3 +105,29 @@ def test_constant_targets_need_only_the_intercept(objective):
     solution = ef.solve(ef.Problem(objective, blobs(9)[0], [0.3] * 9, intercept=True))
     assert solution.value == pytest.approx(0, abs=1e-25)
     assert solution.intercept == pytest.approx(0.3)
+
+
+LINE, SMALL = [[0], [1], [2]], [0.01, 0.03, 0.09]
+
+
+@pytest.mark.parametrize(("intercept", "level", "reach"), [(True, 0.05, 0.04), (False, 0, 0.09)])
+def test_a_tube_that_holds_every_target_says_why_its_fit_is_constant(intercept, level, reach):
+    problem = ef.Problem(ef.EpsilonTube(), LINE, SMALL, intercept=intercept)
+    with pytest.warns(ef.ExpfamWarning, match=f"constant.*epsilon = 0.1 .*below {reach},"):
+        solution = ef.solve(problem)
+    assert_allclose(solution.predict([[-5], [7]]), level)
+    for answer in (solution, ef.exact(problem)):
+        assert f"epsilon below {reach}," in " ".join(str(answer).split())
+    narrower = ef.solve(problem.replace(objective=ef.EpsilonTube(epsilon=0.99 * reach)))
+    assert narrower.theta[0] > 0
+    assert "constant" not in str(narrower)
+
+
+def test_the_estimator_says_so_too_and_passes_over_rows_without_weight():
+    with pytest.warns(ef.ExpfamWarning, match="epsilon below 0.04,"):
+        estimators.SVR().fit([*LINE, [3]], [*SMALL, 50], sample_weight=[1, 1, 1, 0])
+
+
+def test_epsilon_is_not_blamed_for_equal_targets():
+    problem = ef.Problem(ef.EpsilonTube(), LINE, [2, 2, 2], intercept=True)
+    assert "constant" not in str(ef.solve(problem))

@@ -27,6 +27,7 @@ from expfam_cvx.objectives import EpsilonTube, OneClass
 from expfam_cvx.problem import Problem, with_columns
 from expfam_cvx.solution import Solution
 from expfam_cvx.solvers.dispatch import solve_one_of_many
+from expfam_cvx.solvers.judgement import wide_tube
 
 
 class Machine(NamedTuple):
@@ -129,6 +130,8 @@ class DropIn(svm.BaseLibSVM):  # type: ignore[misc]
     def _alone(self, X: Any, machine: Machine) -> list[Machine]:
         """The result of `_train`, where there are no classes."""
         solution, support = machine.solution, machine.solution.support
+        if reason := wide_tube(solution.problem):
+            warn(reason)
         # A copy of the problem leaves its Gram matrix behind.
         problem = copy.copy(with_columns(solution.problem, None, self._columns()))
         self.solutions_ = (replace(solution, problem=problem),)

@@ -31,6 +31,7 @@ from expfam_cvx.report.document import (
     describe,
 )
 from expfam_cvx.solution import Solution
+from expfam_cvx.solvers.judgement import wide_tube
 
 MOST_ROWS = 10
 MOST_WEIGHTS = 12
@@ -140,6 +141,8 @@ def opening(
         for name in facts.keys() & {"intercept", "rho"}:
             facts[name] += "; sparsity tells whether other optima have another"
     facts["support"] = support_line(problem, len(solution.support))
+    if not len(solution.support) and (reason := wide_tube(problem)):
+        facts["tube"] = reason
     formula = [Math(problem.objective.primal_math)] if problem.objective.primal_math else []
     return [title(problem), *formula, Facts(facts | (notes or {}))]
 

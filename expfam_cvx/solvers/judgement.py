@@ -46,6 +46,8 @@ def judge(best: Solution, attempts: list[Attempt], monitor: Monitor) -> None:
             "is proved, but no row has a multiplier. Write model.f in place of "
             "X @ model.theta + b, with intercept=True."
         )
+    if reason := wide_tube(best.problem):
+        warn(reason)
     is_zero = not np.any(best.primal_alpha if best.theta is None else best.theta)
     # A flat regression, or a ball around the origin, is an ordinary answer.
     is_margin = isinstance(loss, ClosedForm) and not (loss.is_signed or loss.structure.diagonal)
@@ -57,6 +59,20 @@ def judge(best: Solution, attempts: list[Attempt], monitor: Monitor) -> None:
             + " With a linear kernel, do not centre the data."
             * (not objective.labelled)
         )
+
+
+def wide_tube(problem: Problem) -> str | None:
+    """Why a regression's answer is a constant, if its tube has room for every target."""
+    loss, targets = problem.loss, problem.sample.targets
+    if targets is None or not isinstance(loss, ClosedForm) or not loss.tube:
+        return None
+    reach = np.ptp(targets) / 2 if problem.intercept else np.abs(targets).max()
+    if not reach or loss.level_fit() is None:  # with no reach, any epsilon gives that constant
+        return None
+    return (
+        f"The fit is a constant, since one tube of epsilon = {loss.tube:g} holds all the targets "
+        f"at no cost. Use an epsilon below {reach:g}, or rescale the targets."
+    )
 
 
 def _way_out(problem: Problem) -> str:

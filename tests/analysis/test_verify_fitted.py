@@ -49,6 +49,7 @@ def test_an_svc_on_strings():
         ef.verify(problem, SVC(kernel=lambda A, B: 2 * lengths(A, B)).fit(words, LINE[1]))
 
 
+@pytest.mark.filterwarnings("ignore:The fit is a constant")
 @pytest.mark.parametrize("epsilon", [0, 0.2, 50], ids=["no tube", "a tube", "no support"])
 def test_an_svr_is_the_epsilon_tube(epsilon):
     X, weights = blobs(30)[0], np.resize([1, 2, 0, 0.5], 30)
