@@ -181,11 +181,10 @@ def _refit(
     found, place = np.empty((len(Judged._fields), len(settings), len(rows))), ""
     with quietly() as messages:
         try:
-            fold = (
-                problem.replace(sample_weight=weights)
-                if keep_kernel
-                else refitted(problem, weights)
-            )
+            if keep_kernel:
+                fold = problem.replace(sample_weight=weights)
+            else:
+                fold = refitted(problem, weights)
             for at in (at for group in by_kernel(settings) for at in group):
                 place = f" This is at {settings[at]}." if settings[at].values else ""
                 fold = settings[at].applied(fold)
