@@ -3,7 +3,8 @@
 import contextlib
 import copy
 import math
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -21,7 +22,6 @@ from expfam_cvx._support.inputs import (
 )
 from expfam_cvx._support.limits import within_memory
 from expfam_cvx._support.sparse import Table, are_equal, dense, is_sparse
-from expfam_cvx._support.warning import warn
 from expfam_cvx.errors import InputError
 from expfam_cvx.kernels import Joint, Kernel, Linear, as_kernel
 from expfam_cvx.kernels.balls import is_built_in
@@ -43,6 +43,7 @@ from expfam_cvx.problem.checks import (
     as_targets,
     check_options,
     resolved_kernel,
+    unresolved_kernel,
 )
 from expfam_cvx.problem.preprocessing import Preprocessing
 from expfam_cvx.spaces import CodedLayout, JointLayout, Layout, Sample, Space, training_space
@@ -76,6 +77,10 @@ class Problem(Displayed):
     preprocessing: Preprocessing | None
     classes: Labels | None
     feature_names: tuple[str, ...] | None
+    _stated_kernel: Kernel | Joint
+    """The kernel before gamma="scale" became a number. Each fold resolves it for itself."""
+    _unscaled: Floats | None
+    """X before the preprocessing centred and scaled it, if it did and that is known."""
     _is_by_statement = False
 
     @within_memory("Setting up the problem")
@@ -94,6 +99,9 @@ class Problem(Displayed):
         if not preprocessing and (tabulated := on_objects(kernel, X)):
             kernel, X = tabulated, tabulated.rows(X)
         names = preprocessing.feature_names if preprocessing else column_names(X)
+        unscaled = None
+        if preprocessing and preprocessing.scales:
+            unscaled = frozen(dense(replace(preprocessing, means={}, scales={}).apply(X)))
         X = preprocessing.apply(X) if preprocessing else as_table("X", X)
         X = frozen(X if _reads_sparse(kernel) else dense(X))
         weights = frozen(as_weights(sample_weight, len(X)))
@@ -104,8 +112,9 @@ class Problem(Displayed):
         if y is not None:
             y = frozen((as_targets if objective.regression else as_labels)(y, len(X)))
         classes = None if y is None or objective.regression else as_classes(y[weights > 0])
+        kernel = stated_kernel = kernel if isinstance(kernel, Joint) else as_kernel(kernel)
         if not isinstance(kernel, Joint):
-            kernel = resolved_kernel(as_kernel(kernel), X, weights)
+            kernel = resolved_kernel(kernel, X, weights)
             coding = None if classes is None else as_coding(coding, len(classes))
         vars(self).update(
             objective=objective,
@@ -118,6 +127,8 @@ class Problem(Displayed):
             preprocessing=preprocessing,
             classes=classes,
             feature_names=names,
+            _stated_kernel=stated_kernel,
+            _unscaled=unscaled,
         )
         _ = self.space  # a bad kernel is refused here, not in the middle of a solve
 
@@ -127,7 +138,10 @@ class Problem(Displayed):
         return frozen(dense(self.data))
 
     def replace(self, **changes: Any) -> Self:
-        """The same problem with some arguments changed. gamma="scale" is not resolved again."""
+        """The same problem with some arguments changed. gamma="scale" is not resolved again.
+
+        A new X goes through the problem's preprocessing, as the X of a prediction does.
+        """
         objective = changes.get("objective")
         if (
             len(changes) == 1
@@ -147,35 +161,44 @@ class Problem(Displayed):
         arguments = {name: getattr(self, "data" if name == "X" else name) for name in names}
         if isinstance(self.kernel, OnObjects) and changes.keys() & {"X", "kernel"}:
             arguments |= {"X": self.kernel.objects, "kernel": self.kernel.kernel}
+        if isinstance(changes.get("kernel"), OnObjects):
+            changes["kernel"] = changes["kernel"].kernel
         if isinstance(self.coding, str) and self.coding == as_coding(None, self.layout.n_classes):
             arguments["coding"] = None  # the default may be another for the new labels
         if (self.sample_weight == 1).all():
             arguments["sample_weight"] = None  # the new X may have another number of rows
-        changes = self._without_repeats(changes)
+        changes = self._with_preprocessing(changes)
         twin = type(self)(**arguments | changes)
-        if "X" not in changes and "preprocessing" not in changes:
-            vars(twin).update(preprocessing=self.preprocessing, feature_names=self.feature_names)
+        if "X" not in changes:
+            vars(twin).update(preprocessing=self.preprocessing, _unscaled=self._unscaled)
+        if "kernel" not in changes and OnObjects not in (type(self.kernel), type(twin.kernel)):
+            vars(twin).update(_stated_kernel=self._stated_kernel)
+        if twin.feature_names is None and twin.data.shape[1] == self.data.shape[1]:
+            vars(twin).update(feature_names=self.feature_names)
         return twin
 
-    def _without_repeats(self, changes: dict[str, Any]) -> dict[str, Any]:
-        """`self.X` has been through `self.preprocessing`, so the two can only change together."""
-        if self.preprocessing is None:
-            return changes
+    def _with_preprocessing(self, changes: dict[str, Any]) -> dict[str, Any]:
+        """`changes`, with both X and the preprocessing that it is yet to go through, or neither."""
         X, recipe = changes.get("X", self.data), changes.get("preprocessing", self.preprocessing)
+        others = {name: changes[name] for name in changes.keys() - {"X", "preprocessing"}}
+        if not changes.keys() & {"X", "preprocessing"}:
+            return others
         is_same = (isinstance(X, np.ndarray) or is_sparse(X)) and are_equal(X, self.data)
-        if is_same and recipe == self.preprocessing:
-            return {name: changes[name] for name in changes.keys() - {"X", "preprocessing"}}
-        if is_same and recipe is not None:
-            raise InputError(
-                "This problem's X has been through another preprocessing already. Pass the raw "
-                "table too, as in replace(X=data.table, preprocessing=...)."
-            )
-        if "preprocessing" not in changes:
-            warn(
-                "The new X is taken as it stands, so the problem loses its preprocessing, for "
-                "predictions too. Pass preprocessing= with a raw table, or preprocessing=None."
-            )
-        return changes
+        if is_same and self.preprocessing:
+            if recipe == self.preprocessing:
+                return others
+            if recipe:
+                raise InputError(
+                    "This problem's X has been through another preprocessing already. Pass the "
+                    "raw table too, as in replace(X=data.table, preprocessing=...)."
+                )
+        elif recipe and "preprocessing" not in changes:
+            _require_raw(X, recipe)
+        elif is_same and self.feature_names and recipe and recipe.is_named:
+            X = dict(zip(self.feature_names, self.X.T, strict=True))  # to be matched by name
+        elif "X" not in changes and recipe is None:
+            return others
+        return others | {"X": X, "preprocessing": recipe}
 
     @cached_property
     def rows(self) -> Indices:
@@ -283,12 +306,27 @@ class Problem(Displayed):
 def with_columns(
     problem: Problem, preprocessing: Preprocessing | None, feature_names: tuple[str, ...] | None
 ) -> Problem:
-    """`problem`, knowing that its X has these names and already came out of `preprocessing`."""
+    """`problem`, knowing that its X has these names and already came out of `preprocessing`.
+
+    It was set up elsewhere, so its gamma too may have come out of "scale" already.
+    """
     for names in (feature_names, preprocessing.feature_names if preprocessing else None):
         if names is not None and len(names) != problem.data.shape[1]:
             raise InputError(f"X has {problem.data.shape[1]} columns, but {len(names)} names.")
     twin = copy.copy(problem)
     vars(twin).update(preprocessing=preprocessing, feature_names=feature_names, space=problem.space)
+    stated = unresolved_kernel(problem._stated_kernel, problem.data, problem.sample_weight)
+    vars(twin).update(_stated_kernel=stated)
+    return twin
+
+
+def with_kernel(problem: Problem, change: Callable[[Any], Any]) -> Problem:
+    """`problem` with a change to its kernel. A gamma="scale" that is left alone is remembered."""
+    kernel = change(problem.kernel)
+    is_same = kernel is problem.kernel or kernel == problem.kernel
+    twin = problem.replace(objective=problem.objective, **({} if is_same else {"kernel": kernel}))
+    if problem._stated_kernel is not problem.kernel:
+        vars(twin).update(_stated_kernel=change(problem._stated_kernel))
     return twin
 
 
@@ -308,6 +346,25 @@ def restated(problem: Problem) -> Problem:
 def require_problem(problem: object) -> None:
     if not isinstance(problem, Problem):
         raise InputError(f"Expected a Problem(objective, X, y), not {type(problem).__name__}.")
+
+
+def _require_raw(X: Any, recipe: Preprocessing) -> None:
+    """Refuse an X without column names that may be, or is, something else than a raw table."""
+    if isinstance(X, Mapping) or column_names(X):
+        return
+    shape = X.shape if hasattr(X, "shape") else np.array(X, dtype=object).shape
+    raw, features = len(recipe.columns), len(recipe.feature_names)
+    if shape[1:] != (raw,):
+        raise InputError(
+            f"The new X has the shape {shape}, but this problem's preprocessing reads {raw} "
+            f"columns ({listing(recipe.columns)}). To take X as it stands, add preprocessing=None."
+        )
+    if raw == features and not recipe.is_identity:
+        raise InputError(
+            "The new X has no column names, so it may be raw or already preprocessed, as problem.X "
+            "is. If it is raw, add preprocessing=problem.preprocessing, or pass a data frame. To "
+            "take it as it stands, and the X of every prediction too, add preprocessing=None."
+        )
 
 
 def _written(write: Writer, X: Floats, y: Any, kernel: Any, weights: Floats) -> Objective:
