@@ -8,17 +8,11 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.special import softmax
 
-from expfam_cvx._support.arrays import EPS, Floats, Indices, Labels, frozen, ordinary_largest
+from expfam_cvx._support.arrays import EPS, Floats, Indices, Labels, Mask, frozen, ordinary_largest
 from expfam_cvx._support.display import Tabular
-from expfam_cvx._support.inputs import as_labels, listing
-from expfam_cvx._support.sparse import SparseRows, dense, is_sparse
 from expfam_cvx.certificate import Certificate, expansion_error, proved
-from expfam_cvx.errors import InputError
-from expfam_cvx.kernels.objects import OnObjects
-from expfam_cvx.kernels.tiles import strips
-from expfam_cvx.objectives import name_of
+from expfam_cvx.predictor import NO_ROWS, Expansion, Outline, Predictor, least_margins, margins_of
 from expfam_cvx.problem import Problem
 from expfam_cvx.problem.conventions import (
     inner_entries,
@@ -29,7 +23,6 @@ from expfam_cvx.problem.conventions import (
     to_rows,
 )
 from expfam_cvx.problem.geometry import Geometry, geometry, squared_lengths
-from expfam_cvx.problem.preprocessing import new_rows
 from expfam_cvx.spaces import Point
 
 THRESHOLD_ROUNDING = 1e-12
@@ -114,29 +107,43 @@ class Solution(Tabular):
         """The rows with a non-zero multiplier, in order."""
         return np.flatnonzero(self.dual_alpha.reshape(len(self.dual_alpha), -1).any(axis=1))
 
+    @property
+    def predictor(self) -> Predictor:
+        """The fitted function. It is not kept, since it has a copy of the support's rows."""
+        problem, loss = self.problem, self.problem.loss
+        layout, kernel = problem.layout, problem.base_kernel
+        if self.theta is not None:
+            expansion = Expansion(kernel, self.theta.reshape(len(self.theta), -1))
+        else:
+            coefficients = self.primal_alpha.reshape(-1, len(layout.mixing)) @ layout.mixing
+            expansion = Expansion.over(kernel, layout.patterns(problem.data), coefficients)
+        return Predictor(
+            outline=Outline.of(problem),
+            layout=layout.part(NO_ROWS),
+            expansion=expansion,
+            intercept=self.intercept,
+            rho=self.rho,
+            normality=loss.normality,
+            resolution=self._resolution if problem.y is None else 0.0,
+            is_likelihood=loss.is_likelihood,
+            why_no_scores=loss.why_no_scores,
+            why_no_boundary=loss.why_no_boundary,
+        )
+
     @cached_property
     def margins(self) -> Floats:
         """M on the training rows, shaped like `dual_alpha`. Without classes it is f(x_i)."""
-        scores = scores_at(self, self.problem.data)
-        y = self.problem.y
-        return frozen(scores if y is None or self.classes is None else self._margins(scores, y))
+        scores = self.predictor.scores(self.problem.data)
+        return frozen(scores if self.classes is None else margins_of(scores, self._is_own))
 
     @property
     def log_odds_ratio(self) -> Floats:
         """log R: each training row's margin over its closest rival."""
-        return self._least(self.margins, self.problem.y)
+        return self.margins if self.classes is None else least_margins(self.margins, self._is_own)
 
     def log_odds_ratio_at(self, X: Any, y: Any) -> Floats:
         """log R of any labelled rows. It is positive just where the label wins outright."""
-        if self.classes is None:
-            raise InputError(
-                f"{name_of(self.problem.objective)} has no classes. Use decision_function."
-            )
-        scores = self.decision_function(X)
-        labels = as_labels(y, len(scores))
-        if unknown := sorted(set(labels.tolist()) - set(self.classes.tolist())):
-            raise InputError(f"y has {unknown[0]!r}, but the classes are {listing(self.classes)}.")
-        return self._least(self._margins(scores, labels), labels)
+        return self.predictor.log_odds_ratio_at(X, y)
 
     @property
     def slacks(self) -> Floats | None:
@@ -146,7 +153,7 @@ class Solution(Tabular):
         """
         problem, loss, margins = self.problem, self.problem.loss, self.margins
         if margins.ndim == 2:
-            margins = np.where(self._is_own(problem.y), np.inf, margins)
+            margins = np.where(self._is_own, np.inf, margins)
         rho = loss.threshold if self.rho is None else self.rho
         slacks = loss.slacks(margins, rho, problem.data, problem.y)
         return None if slacks is None else np.where(slacks <= self._resolution, 0.0, slacks)
@@ -171,20 +178,15 @@ class Solution(Tabular):
 
     def decision_function(self, X: Any) -> Floats:
         """Scores, (n,) or (n, k). For novelty f - rho, which is exactly 0 on the boundary."""
-        return decisions_at(self, prepared(self.problem, X))
+        return self.predictor.decision_function(X)
 
     def predict(self, X: Any) -> Labels:
         """The best class of each row, or its target. For novelty, +1 is normal and -1 novel."""
-        return labels_of(self, self.decision_function(X))
+        return self.predictor.predict(X)
 
     def predict_proba(self, X: Any) -> Floats:
         """p(y | x), with a column for each of `classes`."""
-        if not self.problem.loss.is_likelihood:
-            raise InputError(
-                f"{name_of(self.problem.objective)} is not a likelihood by its structure, so it "
-                "gives no probabilities. Use MAP or MaxLikelihood, or call decision_function."
-            )
-        return probabilities_of(self.decision_function(X))
+        return self.predictor.predict_proba(X)
 
     def __repr__(self) -> str:
         return (
@@ -193,22 +195,11 @@ class Solution(Tabular):
             f"{len(self.support)} of {len(self.problem.data)} rows in the support>"
         )
 
-    def _is_own(self, labels: Any) -> Any:
-        return labels[:, None] == self.classes
-
-    def _margins(self, scores: Floats, labels: Labels) -> Floats:
-        is_own = self._is_own(labels)
-        if scores.ndim == 1:
-            margins = np.where(is_own[:, 1], scores, -scores)
-        else:
-            margins = np.sum(scores * is_own, axis=1, keepdims=True) - scores
-        margins[~is_own.any(axis=1)] = np.nan  # a label that only rows of weight 0 have
-        return margins + 0.0
-
-    def _least(self, margins: Floats, labels: Labels | None) -> Floats:
-        if margins.ndim == 1:
-            return margins
-        return np.where(self._is_own(labels), np.inf, margins).min(axis=1)
+    @property
+    def _is_own(self) -> Mask:
+        """Each training row's class, marked among all the classes."""
+        assert self.problem.y is not None
+        return self.problem.y[:, None] == self.classes
 
     @cached_property
     def _geometry(self) -> Geometry:
@@ -245,66 +236,3 @@ def point_of(solution: Solution) -> Point:
     rho = 0.0 if solution.rho is None else solution.rho - problem.loss.threshold
     b = inner_intercept(problem, theta, solution.intercept)
     return Point(inner_entries(problem, solution.dual_alpha), alpha, theta, b, rho, solution._pair)
-
-
-def scores_at(solution: Solution, X: Floats) -> Floats:
-    """Scores of rows that are already in the coordinates of `problem.X`."""
-    problem = solution.problem
-    layout, kernel = problem.layout, problem.base_kernel
-    if is_sparse(problem.data):
-        X = X if isinstance(X, SparseRows) else SparseRows(X)
-    elif is_sparse(X):  # the model is dense, so these are too, a strip at a time
-        return np.concatenate([scores_at(solution, dense(X[rows])) for rows in strips(*X.shape)])
-    if solution.theta is not None:
-        theta = solution.theta.reshape(len(solution.theta), -1)
-        outputs = kernel.features(layout.patterns(X)) @ theta
-    else:
-        coefficients = solution.primal_alpha.reshape(-1, len(layout.mixing)) @ layout.mixing
-        used = np.abs(coefficients).sum(axis=1) + kernel.is_precomputed > 0
-        used[0] = True  # theta = 0 still needs a shape
-        outputs = kernel.times(
-            layout.patterns(X), layout.patterns(problem.data)[used], coefficients[used]
-        )
-    return (outputs[:, 0] if layout.is_flat else layout.scores(outputs)) + solution.intercept
-
-
-def decisions_at(solution: Solution, X: Floats) -> Floats:
-    """`decision_function`, for rows that are already in the coordinates of `problem.X`."""
-    if reason := solution.problem.loss.why_no_scores:
-        raise InputError(reason)
-    with np.errstate(over="ignore", invalid="ignore"):
-        scores = scores_at(solution, X)
-    for row in np.argwhere(~np.isfinite(scores))[:1, 0]:
-        raise InputError(f"Row {row} of X is too large: its scores overflow float64.")
-    if solution.problem.y is None:
-        excess = solution.problem.loss.normality(scores, solution.rho or 0, X)
-        return np.where(np.abs(excess) <= solution._resolution, 0.0, excess)
-    return scores
-
-
-def labels_of(solution: Solution, decisions: Floats) -> Labels:
-    """The predictions that go with values of `decision_function`. A tie goes to the first class."""
-    problem = solution.problem
-    if problem.y is None:
-        if reason := problem.loss.why_no_boundary:
-            raise InputError(reason)
-        return np.where(decisions >= 0, 1, -1)
-    if solution.classes is None:
-        return decisions
-    best = (decisions > 0).astype(int) if decisions.ndim == 1 else decisions.argmax(axis=1)
-    return solution.classes[best]
-
-
-def probabilities_of(decisions: Floats) -> Floats:
-    """The sigmoid or the softmax of values of `decision_function`."""
-    return softmax(np.outer(decisions, [0, 1]) if decisions.ndim == 1 else decisions, axis=1)
-
-
-def prepared(problem: Problem, X: Any) -> Floats:
-    """A caller's new rows, in the coordinates of `problem.X`."""
-    if problem.preprocessing:
-        return problem.preprocessing.apply(X)
-    if isinstance(problem.kernel, OnObjects):
-        return problem.kernel.rows(X)
-    why = ", one for each training row" if problem.base_kernel.is_precomputed else ""
-    return new_rows(X, problem.data.shape[1], problem.feature_names, why)

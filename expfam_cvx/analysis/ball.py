@@ -5,7 +5,7 @@ import numpy as np
 from expfam_cvx._support.arrays import Floats
 from expfam_cvx.objectives import EnclosingBall
 from expfam_cvx.problem import Problem
-from expfam_cvx.solution import Solution, decisions_at, point_of
+from expfam_cvx.solution import Solution, point_of
 
 
 def is_ball(problem: Problem) -> bool:
@@ -27,5 +27,5 @@ def squared_radius(solution: Solution, rho: float | None = None) -> float:
 
 def distances_from_centre(solution: Solution) -> Floats:
     """|phi(x_i) - theta| of each training row."""
-    inside = decisions_at(solution, solution.problem.data)
+    inside = solution.predictor.decisions(solution.problem.data)
     return np.sqrt(np.maximum(squared_radius(solution) - inside, 0))

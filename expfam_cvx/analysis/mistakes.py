@@ -18,7 +18,7 @@ from expfam_cvx.analysis.refitting import solve_after
 from expfam_cvx.errors import ExpfamError, InputError
 from expfam_cvx.objectives import name_of
 from expfam_cvx.problem import Problem
-from expfam_cvx.solution import Solution, decisions_at, point_of
+from expfam_cvx.solution import Solution, point_of
 
 RowErrors = Callable[[Any, Floats], Any]
 """A user's `error=`: from some rows' y and their `decision_function`, the error of each."""
@@ -86,7 +86,7 @@ def judged(
     solution: Solution, X: Floats, y: Labels | None, error: RowErrors | None = None
 ) -> Judged:
     """Of rows that are already in the coordinates of `problem.X`."""
-    scores = decisions_at(solution, X)
+    scores = solution.predictor.decisions(X)
     margins = _margins(solution, scores, y)
     usual = _usual_errors(solution, margins)
     return Judged(margins, usual, usual if error is None else _given_errors(error, y, scores))

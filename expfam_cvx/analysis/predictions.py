@@ -7,9 +7,10 @@ import numpy as np
 
 from expfam_cvx._support.arrays import Floats, Indices, Labels, Mask
 from expfam_cvx._support.display import Tabular
+from expfam_cvx.predictor import probabilities_of
 from expfam_cvx.problem import Problem
 from expfam_cvx.problem.preprocessing import category_of
-from expfam_cvx.solution import Solution, decisions_at, labels_of, probabilities_of
+from expfam_cvx.solution import Solution
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,12 +33,12 @@ class Predictions(Tabular):
         cls, solution: Solution, X: Floats, labels: Labels | None, rows: Indices
     ) -> "Predictions":
         """Predict rows that are already in the coordinates of `problem.X`."""
-        scores, is_likelihood = decisions_at(solution, X), solution.problem.loss.is_likelihood
+        scores, is_likelihood = solution.predictor.decisions(X), solution.problem.loss.is_likelihood
         return cls(
             problem=solution.problem,
             status=solution.certificate.status,
             classes=solution.classes,
-            predictions=labels_of(solution, scores),
+            predictions=solution.predictor.labels_of(scores),
             scores=scores,
             probabilities=probabilities_of(scores) if is_likelihood else None,
             labels=labels,
@@ -78,7 +79,7 @@ class Estimates(Tabular):
     ) -> "Estimates":
         """Predict rows that are already in the coordinates of `problem.X`."""
         status = solution.certificate.status
-        return cls(solution.problem, status, decisions_at(solution, X), targets, rows)
+        return cls(solution.problem, status, solution.predictor.decisions(X), targets, rows)
 
     @property
     def residuals(self) -> Floats | None:

@@ -50,8 +50,8 @@ class DropIn(svm.BaseLibSVM):  # type: ignore[misc]
         """A column for each machine."""
         return self._factors * self.solutions_[0].decision_function(X)[:, None]
 
-    def _predictions(self, decisions: Floats) -> Any:
-        return decisions[:, 0]
+    def _predictions(self, X: Any) -> Any:
+        return self.solutions_[0].predict(X)
 
     def _level(self, solution: Solution) -> Any:
         return solution.intercept
@@ -84,7 +84,7 @@ class DropIn(svm.BaseLibSVM):  # type: ignore[misc]
     _sparse_decision_function = _dense_decision_function
 
     def _dense_predict(self, X: Any) -> Any:
-        return self._predictions(self._decisions(self._compute_kernel(X)))
+        return self._predictions(self._compute_kernel(X))
 
     _sparse_predict = _dense_predict
 
@@ -147,9 +147,6 @@ class OneClassSVM(DropIn, svm.OneClassSVM):  # type: ignore[misc]
     def _train(self, X: Any, y: Floats, weights: Floats, seed: int) -> list[Machine]:
         problem = Problem(OneClass(self.nu), X, kernel=self._kernel, sample_weight=weights)
         return self._alone(X, Machine(*solve_one_of_many(problem), self.nu * weights.sum()))
-
-    def _predictions(self, decisions: Floats) -> Any:
-        return np.where(decisions[:, 0] >= 0, 1, -1)
 
     def _level(self, solution: Solution) -> Any:
         return -(solution.rho or 0)

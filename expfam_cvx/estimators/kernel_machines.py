@@ -4,7 +4,6 @@ from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy.special import log_softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, OutlierMixin
 from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.metaestimators import available_if
@@ -202,13 +201,14 @@ class KernelClassifier(ClassifierMixin, _KernelEstimator):  # type: ignore[misc]
     @available_if(_is_likelihood)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Floats:
         """p(y | x), with a column for each of `classes_`."""
-        return np.exp(self.predict_log_proba(X))
+        X = self._checked(X)
+        return self.solution_.predict_proba(X)
 
     @available_if(_is_likelihood)  # type: ignore[untyped-decorator]
     def predict_log_proba(self, X: Any) -> Floats:
         """log p(y | x), which stays finite where the probability underflows."""
-        scores = self.decision_function(X)
-        return log_softmax(np.outer(scores, [0, 1]) if scores.ndim == 1 else scores, axis=1)
+        X = self._checked(X)
+        return self.solution_.predictor.predict_log_proba(X)
 
     def _as_scores(self, values: Floats) -> Floats:
         return values[:, 1] - values[:, 0] if values.shape[1:] == (2,) else values

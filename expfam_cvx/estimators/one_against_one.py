@@ -18,6 +18,7 @@ from expfam_cvx.estimators.drop_in import DropIn, Machine
 from expfam_cvx.estimators.pairs import PairSolutions
 from expfam_cvx.estimators.platt import coupled, folds, sigmoid
 from expfam_cvx.objectives import HardMargin, NuMargin, Objective, SoftMargin
+from expfam_cvx.predictor import Expansion, without_overflow
 from expfam_cvx.solvers.dispatch import solve_one_of_many
 from expfam_cvx.spaces.gram import HELD_PATTERNS
 
@@ -87,14 +88,8 @@ class _OneAgainstOne(DropIn):
 
     def _decisions(self, X: Any) -> Floats:
         X = SparseRows(X) if is_sparse(X) else X
-        with np.errstate(over="ignore", invalid="ignore"):
-            if self._thetas is not None:
-                scores = self._kernel.features(X) @ self._thetas
-            else:
-                scores = self._expansions(X)
-        for row in np.argwhere(~np.isfinite(scores))[:1, 0]:
-            raise InputError(f"Row {row} of X is too large: its scores overflow float64.")
-        return scores + self._intercept_
+        find = self._expansions if self._thetas is None else Expansion(self._kernel, self._thetas)
+        return without_overflow(lambda: find(X)) + self._intercept_
 
     def _expansions(self, X: Table) -> Floats:
         """The pairs share support vectors, so the kernel is evaluated a class at a time."""
@@ -107,17 +102,17 @@ class _OneAgainstOne(DropIn):
         if len(vectors) > HELD_PATTERNS and not is_sparse(vectors):
             kernel = kernel.for_large_data()
         sums, edges = np.zeros((k, k - 1, len(X))), np.append(0, np.cumsum(self._n_support))
-        for label in np.flatnonzero(self._n_support):
+        for label in range(k):
             own = slice(edges[label], edges[label + 1])
-            if kernel.is_precomputed:
-                sums[label] = dual_coef[:, own] @ X[:, self.support_[own]].T
-            else:
-                sums[label] = kernel.times(X, vectors[own], dual_coef[:, own].T).T
+            # A precomputed X has a column for every training row, and the vectors are not kept.
+            new = X[:, self.support_[own]] if kernel.is_precomputed else X
+            sums[label] = Expansion.over(kernel, vectors[own], dual_coef[:, own].T)(new).T
         first, second = np.triu_indices(k, 1)
         return (sums[first, second - 1] + sums[second, first]).T
 
-    def _predictions(self, decisions: Floats) -> Indices:
+    def _predictions(self, X: Any) -> Indices:
         """The most votes. As in LIBSVM, a tie goes to the earliest class."""
+        decisions = self._decisions(X)
         votes = np.zeros((len(self.classes_), len(decisions)), dtype=np.intp)
         for (i, j), wins in zip(combinations(range(len(votes)), 2), decisions.T > 0, strict=True):
             votes[i] += wins

@@ -18,8 +18,9 @@ from expfam_cvx.plot.slacks import (
     lines_to_the_tube,
     width_of,
 )
+from expfam_cvx.predictor import probabilities_of
 from expfam_cvx.problem import Problem
-from expfam_cvx.solution import Solution, decisions_at, probabilities_of
+from expfam_cvx.solution import Solution
 
 Shape = tuple[str, int, Iterable[Floats]]
 """Its role, which `static/marks.js` gives a look; its class among the problem's; and its lines."""
@@ -72,7 +73,7 @@ def of_witness(problem: Problem, weights: Floats, involved: Indices) -> tuple[st
 
 def _regions(solution: Solution, view: View) -> Iterator[Shape]:
     problem, width = solution.problem, width_of(solution)
-    scores = decisions_at(solution, view.inputs)
+    scores = solution.predictor.decisions(view.inputs)
     field = scores[:, None] if problem.classes is None else leads(scores)
     if solution.theta is not None or not solution.norm:  # a tie must not be drawn as its rounding
         field = field.round(SCORE_DIGITS - math.ceil(math.log10(np.abs(field).max() or 1)))
@@ -98,7 +99,7 @@ def _regions(solution: Solution, view: View) -> Iterator[Shape]:
 
 def _fit(solution: Solution, view: View) -> Iterator[Shape]:
     x, width = np.linspace(view.low[0], view.high[0], 3 * view.grid), width_of(solution)
-    curve, fitted = decisions_at(solution, x[:, None]), solution.margins
+    curve, fitted = solution.predictor.decisions(x[:, None]), solution.margins
     room = 10 * (view.high[1] - view.low[1]) + width  # a polynomial soon outruns any browser
     curve = curve.clip(view.low[1] - room, view.high[1] + room)
     if width:

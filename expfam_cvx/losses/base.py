@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from expfam_cvx._support.arrays import EPS, Floats, Mask, middle_row, typical
+from expfam_cvx.losses.normality import Normality
 from expfam_cvx.spaces import Point, Sample
 
 if TYPE_CHECKING:
@@ -147,9 +148,10 @@ class Loss(ABC):
         """xi of any rows X, from their margins, in which the own class has infinity."""
         return None
 
-    def normality(self, scores: Floats, rho: float, X: Floats) -> Floats:
-        """For novelty, the decision function at any rows X."""
-        return scores - rho
+    @property
+    def normality(self) -> Normality:
+        """For novelty, the decision function, from the scores of any rows."""
+        return Normality(self.sample.kernel)
 
     @property
     def farness(self) -> Floats:

@@ -9,13 +9,12 @@ import numpy as np
 
 from expfam_cvx._support.arrays import EPS, Floats, Indices, Mask
 from expfam_cvx._support.rounding import UNIT, Enclosure, exact_sum
-from expfam_cvx._support.sparse import dense, is_sparse
-from expfam_cvx.errors import InputError
 from expfam_cvx.kernels import Linear
 from expfam_cvx.losses.base import Bracket, Loss, ratio
 from expfam_cvx.losses.dual_set import DualSet
 from expfam_cvx.losses.evaluation import Evaluation, Terms
 from expfam_cvx.losses.kkt import Demands
+from expfam_cvx.losses.normality import Normality
 from expfam_cvx.objectives import DualStructure
 from expfam_cvx.spaces import Gram, Point, Sample, Space
 
@@ -196,24 +195,9 @@ class ClosedForm(Loss):
             short = short + self.gain * y  # type: ignore[operator]
         return np.maximum(np.abs(short) - structure.tube if self.is_signed else short, 0)
 
-    def normality(self, scores: Floats, rho: float, X: Floats) -> Floats:
-        weight = self.structure.diagonal
-        return self.gain * (scores - rho - (weight * self._diagonal_at(X) if weight else 0))
-
-    def _diagonal_at(self, X: Floats) -> Floats:
-        kernel, known = self.sample.kernel, self.sample.X
-        if is_sparse(X) and not is_sparse(known):
-            X = dense(X)
-        if not kernel.is_precomputed:
-            return kernel.diagonal(X)
-        own = kernel.gram(known, known).diagonal()
-        values = {row.tobytes(): value for row, value in zip(known, own, strict=True)}
-        if any(row.tobytes() not in values for row in X):
-            raise InputError(
-                "A new point's score needs k(x, x), which a precomputed row does not hold. Pass "
-                "the kernel as a function; or, if k(x, x) is constant, use OneClass."
-            )
-        return np.array([values[row.tobytes()] for row in X])
+    @property
+    def normality(self) -> Normality:
+        return Normality.of(self.structure, self.sample.kernel, self.sample.X)
 
     def _stretch(self, surplus: Floats, rho: float) -> float:
         """The factor by which theta and b must grow to be feasible."""

@@ -18,7 +18,7 @@ from expfam_cvx.plot.slacks import (
     width_of,
 )
 from expfam_cvx.plot.style import BOUNDARY, INK, MARGIN, Key, colour, key
-from expfam_cvx.solution import Solution, decisions_at
+from expfam_cvx.solution import Solution
 
 STATED: dict[str, Any] = {"color": colour(8), "linewidth": 3, "linestyle": "-."}
 STATED_MARGIN: dict[str, Any] = {"color": colour(8), "linewidth": 1.8, "linestyle": ":"}
@@ -90,7 +90,7 @@ def _along_a_line(canvas: Canvas, stated: Solution, optimum: Solution) -> Drawn:
     ax, problem = canvas.ax, optimum.problem
     view, targets, keys = View.of(problem, canvas.limits), problem.sample.targets, []
     for name, solution, line in (("optimum", optimum, BOUNDARY), ("stated", stated, STATED)):
-        scores = decisions_at(solution, view.inputs)
+        scores = solution.predictor.decisions(view.inputs)
         scores = scores if scores.ndim == 1 else np.diff(scores)
         keys.append(Key(ax.plot(view.ticks[0], scores, **line)[0], name))
     if targets is None:

@@ -33,8 +33,9 @@ from expfam_cvx.plot.slacks import (
     width_of,
 )
 from expfam_cvx.plot.style import BOUNDARY, GREY, INK, MARGIN, Key, colour, key, title_of
+from expfam_cvx.predictor import probabilities_of
 from expfam_cvx.problem import Problem
-from expfam_cvx.solution import Solution, decisions_at, probabilities_of
+from expfam_cvx.solution import Solution
 
 PROBABILITY_LEVELS = [0.6, 0.75, 0.9, 0.99]
 _BARS: dict[str, dict[str, Any]] = {
@@ -119,12 +120,13 @@ def probabilities(
     if not problem.loss.is_likelihood:
         raise InputError(f"{problem.objective!r} gives no probabilities. Draw it with regions.")
     texts, canvas = row_texts(problem, row_numbers, count_from), Canvas(ax, look)
-    own = probabilities_of(decisions_at(solution, problem.data))[problem.rows, problem.layout.own]
+    chances = probabilities_of(solution.predictor.decisions(problem.data))
+    own = chances[problem.rows, problem.layout.own]
     if dimensions(problem) is None:
         _refuse_marks(texts)
         return probability_histogram(canvas, title_of(solution), own)
     ax, view = canvas.ax, View.of(problem, canvas.limits)
-    scores = decisions_at(solution, view.inputs)
+    scores = solution.predictor.decisions(view.inputs)
     view.frame(ax)
     if dimensions(problem) == 1:
         _curves(ax, view, probabilities_of(scores))
@@ -164,7 +166,7 @@ def margins(
     elif targets is not None:
         name = "score f(x)"
     elif problem.y is None:
-        values = decisions_at(solution, problem.data[problem.rows])
+        values = solution.predictor.decisions(problem.data[problem.rows])
         name = "f − ρ" if _is_threshold(problem) else "score"
         name += " (below 0 is novel)" * has_boundary(problem)
     step = np.ptp([*values, 0, width]) / 40 or 1
@@ -220,7 +222,7 @@ def _scores_on_a_line(
     solution: Solution, view: View, canvas: Canvas, texts: dict[int, str], slacks: bool
 ) -> Axes:
     ax, problem, width = canvas.ax, solution.problem, width_of(solution)
-    scores, heights = (decisions_at(solution, X) for X in (view.inputs, problem.X[problem.rows]))
+    scores, heights = map(solution.predictor.decisions, (view.inputs, problem.X[problem.rows]))
     sides = np.ones(len(heights))
     if scores.ndim == 2:
         _curves(ax, view, leads(scores))

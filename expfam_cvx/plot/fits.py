@@ -10,7 +10,7 @@ from expfam_cvx.plot.plane import View, dimensions, scatter_support
 from expfam_cvx.plot.point_labels import label_points
 from expfam_cvx.plot.slacks import draw_slacks, follows_targets, lines_to_the_tube, width_of
 from expfam_cvx.plot.style import BOUNDARY, MARGIN, Key, colour, title_of
-from expfam_cvx.solution import Solution, decisions_at
+from expfam_cvx.solution import Solution
 
 
 def fit(solution: Solution, canvas: Canvas, texts: dict[int, str], slacks: bool) -> Axes:
@@ -23,7 +23,7 @@ def fit(solution: Solution, canvas: Canvas, texts: dict[int, str], slacks: bool)
         return _targets_by_score(solution, canvas, texts, np.column_stack([fitted, targets]))
     if dimensions(problem) == 1:
         view = View.of(problem, canvas.limits)
-        curve, level = decisions_at(solution, view.inputs), fitted
+        curve, level = solution.predictor.decisions(view.inputs), fitted
         points = np.column_stack([view.points, targets])
         names = (view.names[0], "target" if is_fit else "target, and score f(x)")
         if canvas.limits[1] is None:  # beyond the data, a polynomial would dwarf them

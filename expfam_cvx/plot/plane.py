@@ -13,7 +13,7 @@ from expfam_cvx.plot.canvas import Limits, inches_across
 from expfam_cvx.plot.style import GREY, INK, MOST_KEYS, Keys, clipped, colour, key, marker
 from expfam_cvx.problem import Problem
 from expfam_cvx.problem.conventions import inner_entries
-from expfam_cvx.solution import Solution, decisions_at
+from expfam_cvx.solution import Solution
 
 GRID = 240
 SHAPE = 1.45
@@ -119,7 +119,7 @@ def leads(scores: Floats) -> Floats:
 
 def leads_at(solution: Solution, inputs: Floats) -> Floats:
     """By how much each class beats its best rival. For novelty, the one column f - rho."""
-    scores = decisions_at(solution, inputs)
+    scores = solution.predictor.decisions(inputs)
     return scores[:, None] if solution.classes is None else leads(scores)
 
 

@@ -47,7 +47,8 @@ def _public_names(record: Any) -> list[str]:
     members = vars(type(record)).items()
     derived = [name for name, member in members if isinstance(member, property | cached_property)]
     fields = [field.name for field in dataclasses.fields(record)]
-    return [name for name in (*fields, *derived) if not name.startswith("_")]
+    public = [name for name in (*fields, *derived) if not name.startswith("_")]
+    return [name for name in public if name != "predictor"]  # a function, which is no value
 
 
 def _summary(problem: Problem) -> dict[str, Any]:

@@ -13,8 +13,9 @@ from expfam_cvx._support.limits import require_memory
 from expfam_cvx.errors import InputError
 from expfam_cvx.kernels import Joint, as_kernel
 from expfam_cvx.kernels.joint import pairs
+from expfam_cvx.predictor import Outline
 from expfam_cvx.problem.checks import resolved_kernel
-from expfam_cvx.solution import Solution, prepared
+from expfam_cvx.solution import Solution
 from expfam_cvx.spaces import CodedLayout, training_space
 from expfam_cvx.topics.data import as_points, generator, unlabelled
 from expfam_cvx.topics.laplace import Spread, require_likelihood, spread_of
@@ -81,7 +82,7 @@ class Posterior(Displayed):
                 "A variance needs k(x, x) at each new point, which Precomputed() does not hold. "
                 "Give the kernel as a function."
             )
-        rows = prepared(problem, X)
+        rows = Outline.of(problem).prepared(X)
         blocks = np.array_split(rows, len(rows) // 256 + 1)
         return np.concatenate([self._covariance(block) for block in blocks])
 

@@ -23,8 +23,9 @@ from expfam_cvx.analysis.identities.study import (
 )
 from expfam_cvx.losses.base import LIMITED_GAP
 from expfam_cvx.objectives import MAP, MaxLikelihood, SoftMargin
+from expfam_cvx.predictor import probabilities_of
 from expfam_cvx.problem import Problem
-from expfam_cvx.solution import Solution, decisions_at, point_of, probabilities_of
+from expfam_cvx.solution import Solution, point_of
 from expfam_cvx.solvers.monitor import Monitor
 from expfam_cvx.solvers.refine.damped import Parts, Step, damped_newton
 from expfam_cvx.solvers.refine.newton_step import direct_step
@@ -124,7 +125,7 @@ def _moments(solution: Solution) -> tuple[Floats, Floats, Floats]:
     """
     problem, layout = solution.problem, solution.problem.layout
     code = layout.scores(np.eye(layout.mixing.shape[1])).T
-    p = probabilities_of(decisions_at(solution, problem.data))[problem.rows]
+    p = probabilities_of(solution.predictor.decisions(problem.data))[problem.rows]
     sums = [problem.weights[:, None] * labels for labels in (code[layout.own], p @ code)]
     if problem.space.features is None:
         lengths = np.sqrt(problem.space.basis.diagonal)

@@ -9,8 +9,9 @@ from expfam_cvx._support.arrays import Floats, Labels
 from expfam_cvx._support.inputs import as_labels, as_vector, as_weights, listing
 from expfam_cvx.analysis.mistakes import RowErrors, judged, require_measure
 from expfam_cvx.errors import InputError
+from expfam_cvx.predictor import Outline
 from expfam_cvx.problem import Problem
-from expfam_cvx.solution import Solution, prepared
+from expfam_cvx.solution import Solution
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +31,7 @@ class Validation:
         if not isinstance(given, tuple | list) or len(given) not in (2, 3):
             raise InputError("validation must be (X, y) or (X, y, sample_weight).")
         try:
-            X, classes = prepared(problem, given[0]), problem.classes
+            X, classes = Outline.of(problem).prepared(given[0]), problem.classes
             y = as_vector("y", given[1], len(X)) if classes is None else as_labels(given[1], len(X))
             weights = as_weights(given[2] if len(given) == 3 else None, len(X))
         except InputError as fault:

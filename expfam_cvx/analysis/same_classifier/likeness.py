@@ -13,7 +13,7 @@ from expfam_cvx.analysis.exact.exact_solution import in_floats
 from expfam_cvx.analysis.same_classifier.probes import farness, probes
 from expfam_cvx.errors import InputError
 from expfam_cvx.losses.base import UNSEEN
-from expfam_cvx.solution import Solution, decisions_at, point_of
+from expfam_cvx.solution import Solution, point_of
 
 FINEST, COARSEST = 1e-7, 1e-3
 """The limits of the tolerance. A relative gap g leaves the scores open by about sqrt(g)."""
@@ -124,7 +124,7 @@ def _names(solution: Solution) -> list[Any]:
 
 def _scores(solution: Solution, X: Floats) -> _Scores:
     """Without what all of a point's classes share."""
-    scores = decisions_at(solution, X).reshape(len(X), -1)
+    scores = solution.predictor.decisions(X).reshape(len(X), -1)
     largest = np.abs(scores).max(axis=1, keepdims=True)
     if scores.shape[1] > 1:
         scores = np.diff(scores) if scores.shape[1] == 2 else scores - scores.mean(axis=1)[:, None]

@@ -17,7 +17,6 @@ from expfam_cvx.errors import InputError, NoOptimumError, NotSeparableError
 from expfam_cvx.kernels import Linear
 from expfam_cvx.objectives import SoftMargin
 from expfam_cvx.problem import Problem
-from expfam_cvx.solution import decisions_at
 
 MOST_GRID = 10
 SAME = 1e-9
@@ -163,7 +162,7 @@ def surplus(answer: ExactSolution, X: Floats) -> tuple[Floats, Floats]:
     The margin is where a support vector stands, once its slack is added.
     """
     solution = answer.to_solution()
-    scores = decisions_at(solution, X)
+    scores = solution.predictor.decisions(X)
     if solution.classes is None:
         return np.ones(len(X)), scores
     asked = solution.margins + (0 if solution.slacks is None else solution.slacks)

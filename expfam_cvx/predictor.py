@@ -1,0 +1,233 @@
+"""The fitted function: all that a prediction needs, and nothing else of the training data."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import log_softmax, softmax
+
+from expfam_cvx._support.arrays import Floats, Labels, Mask
+from expfam_cvx._support.inputs import as_labels, listing
+from expfam_cvx._support.sparse import SparseRows, Table, dense, is_sparse
+from expfam_cvx.errors import InputError
+from expfam_cvx.kernels import Joint, Kernel
+from expfam_cvx.kernels.objects import OnObjects
+from expfam_cvx.kernels.tiles import strips
+from expfam_cvx.losses.normality import Normality
+from expfam_cvx.objectives import Objective, name_of
+from expfam_cvx.problem import Problem
+from expfam_cvx.problem.checks import Coding
+from expfam_cvx.problem.preprocessing import Preprocessing, new_rows
+from expfam_cvx.spaces import Layout
+
+NO_ROWS = np.empty(0, np.intp)
+
+
+@dataclass(frozen=True, eq=False)
+class Outline:
+    """A `Problem` without its rows, labels and weights."""
+
+    objective: Objective
+    kernel: Kernel | Joint
+    intercept: bool
+    coding: Coding
+    classes: Labels | None
+    preprocessing: Preprocessing | None
+    feature_names: tuple[str, ...] | None
+    shape: tuple[int, int]
+    """That of X."""
+    n_absent: int
+    """How many of its rows have the weight 0."""
+    is_sparse: bool
+    """Whether X is held as sparse rows."""
+
+    @classmethod
+    def of(cls, problem: Problem) -> Outline:
+        return cls(
+            objective=problem.objective,
+            kernel=problem.kernel,
+            intercept=problem.intercept,
+            coding=problem.coding,
+            classes=problem.classes,
+            preprocessing=problem.preprocessing,
+            feature_names=problem.feature_names,
+            shape=problem.data.shape,
+            n_absent=len(problem.data) - len(problem.rows),
+            is_sparse=is_sparse(problem.data),
+        )
+
+    def prepared(self, X: Any) -> Table:
+        """A caller's new rows, in the coordinates of `problem.X`."""
+        if self.preprocessing:
+            return self.preprocessing.apply(X)
+        if isinstance(self.kernel, OnObjects):
+            return self.kernel.rows(X)
+        is_precomputed = isinstance(self.kernel, Kernel) and self.kernel.is_precomputed
+        why = ", one for each training row" if is_precomputed else ""
+        return new_rows(X, self.shape[1], self.feature_names, why)
+
+
+@dataclass(frozen=True, eq=False)
+class Expansion:
+    """phi(x) @ weights; or, if it has rows, k(x, rows) @ weights. Each column is an output."""
+
+    kernel: Kernel
+    weights: Floats
+    rows: Table | None = None
+
+    @classmethod
+    def over(cls, kernel: Kernel, rows: Table, coefficients: Floats) -> Expansion:
+        """The kernel expansion, with no more of `rows` than it reads."""
+        if kernel.is_precomputed:  # new rows bring the kernel's values, so only the count is kept
+            return cls(kernel, coefficients, np.empty((len(coefficients), 0)))
+        used = np.flatnonzero(coefficients.any(axis=1))
+        return cls(kernel, coefficients[used], rows if len(used) == len(rows) else rows[used])
+
+    @property
+    def n_rows(self) -> int:
+        """How many training rows it holds."""
+        return 0 if self.rows is None or self.kernel.is_precomputed else len(self.rows)
+
+    def __call__(self, X: Table) -> Floats:
+        """The outputs at rows that are sparse just if its own are."""
+        if self.rows is None:
+            return self.kernel.features(X) @ self.weights
+        if not len(self.rows):
+            return np.zeros((len(X), self.weights.shape[1]))
+        return self.kernel.times(X, self.rows, self.weights)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Predictor:
+    """A fitted function. Solutions, model files and estimators all predict through one."""
+
+    outline: Outline
+    layout: Layout
+    """That of no rows: it turns outputs into scores, and knows no row's label."""
+    expansion: Expansion
+    intercept: Floats | float
+    rho: float | None
+    normality: Normality
+    resolution: float
+    """For novelty, a point whose decision value is no larger than this is on the boundary."""
+    is_likelihood: bool
+    why_no_scores: str | None
+    why_no_boundary: str | None
+
+    @property
+    def classes(self) -> Labels | None:
+        return self.outline.classes
+
+    def decision_function(self, X: Any) -> Floats:
+        """Scores, (n,) or (n, k). For novelty f - rho, which is exactly 0 on the boundary."""
+        return self.decisions(self.outline.prepared(X))
+
+    def predict(self, X: Any) -> Labels:
+        """The best class of each row, or its target. For novelty, +1 is normal and -1 novel."""
+        return self.labels_of(self.decision_function(X))
+
+    def predict_proba(self, X: Any) -> Floats:
+        """p(y | x), with a column for each of `classes`."""
+        self._require_likelihood()
+        return probabilities_of(self.decision_function(X))
+
+    def predict_log_proba(self, X: Any) -> Floats:
+        """log p(y | x), which stays finite where the probability underflows."""
+        self._require_likelihood()
+        return log_softmax(_by_class(self.decision_function(X)), axis=1)
+
+    def log_odds_ratio_at(self, X: Any, y: Any) -> Floats:
+        """log R of any labelled rows. It is positive just where the label wins outright."""
+        if self.classes is None:
+            raise InputError(
+                f"{name_of(self.outline.objective)} has no classes. Use decision_function."
+            )
+        scores = self.decision_function(X)
+        labels = as_labels(y, len(scores))
+        if unknown := sorted(set(labels.tolist()) - set(self.classes.tolist())):
+            raise InputError(f"y has {unknown[0]!r}, but the classes are {listing(self.classes)}.")
+        is_own = labels[:, None] == self.classes
+        return least_margins(margins_of(scores, is_own), is_own)
+
+    def scores(self, X: Table) -> Floats:
+        """f at prepared rows, with no check that it predicts anything."""
+        return self._as_trained(self._scores, X)
+
+    def decisions(self, X: Table) -> Floats:
+        """`decision_function` at prepared rows."""
+        if self.why_no_scores:
+            raise InputError(self.why_no_scores)
+        find = self._scores if self.outline.objective.labelled else self._normality
+        return without_overflow(lambda: self._as_trained(find, X))
+
+    def labels_of(self, decisions: Floats) -> Labels:
+        """The predictions that go with decision values. A tie goes to the first class."""
+        if not self.outline.objective.labelled:
+            if self.why_no_boundary:
+                raise InputError(self.why_no_boundary)
+            return np.where(decisions >= 0, 1, -1)
+        if self.classes is None:
+            return decisions
+        best = (decisions > 0).astype(int) if decisions.ndim == 1 else decisions.argmax(axis=1)
+        return self.classes[best]
+
+    def _as_trained(self, find: Callable[[Table], Floats], X: Table) -> Floats:
+        """`find(X)`, with X sparse or dense as the training rows were."""
+        if self.outline.is_sparse:
+            return find(X if isinstance(X, SparseRows) else SparseRows(X))
+        if is_sparse(X):  # a strip at a time, since a dense copy of it all may not fit
+            return np.concatenate([find(dense(X[rows])) for rows in strips(*X.shape)])
+        return find(X)
+
+    def _scores(self, X: Table) -> Floats:
+        outputs = self.expansion(self.layout.patterns(X))
+        scores = outputs[:, 0] if self.layout.is_flat else self.layout.scores(outputs)
+        return scores + self.intercept
+
+    def _normality(self, X: Table) -> Floats:
+        excess = self.normality(self._scores(X), self.rho or 0, X)
+        return np.where(np.abs(excess) <= self.resolution, 0.0, excess)
+
+    def _require_likelihood(self) -> None:
+        if not self.is_likelihood:
+            raise InputError(
+                f"{name_of(self.outline.objective)} is not a likelihood by its structure, so it "
+                "gives no probabilities. Use MAP or MaxLikelihood, or call decision_function."
+            )
+
+
+def without_overflow(find: Callable[[], Floats]) -> Floats:
+    """The scores that `find` gives, or an error that names the first row without any."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        scores = find()
+    for row in np.argwhere(~np.isfinite(scores))[:1, 0]:
+        raise InputError(f"Row {row} of X is too large: its scores overflow float64.")
+    return scores
+
+
+def probabilities_of(decisions: Floats) -> Floats:
+    """The sigmoid or the softmax of values of `decision_function`."""
+    return softmax(_by_class(decisions), axis=1)
+
+
+def margins_of(scores: Floats, is_own: Mask) -> Floats:
+    """How far each row's own class, which `is_own` marks, is ahead of each rival."""
+    if scores.ndim == 1:
+        margins = np.where(is_own[:, 1], scores, -scores)
+    else:
+        margins = np.sum(scores * is_own, axis=1, keepdims=True) - scores
+    margins[~is_own.any(axis=1)] = np.nan  # a label that only rows of weight 0 have
+    return margins + 0.0
+
+
+def least_margins(margins: Floats, is_own: Mask) -> Floats:
+    """Each row's margin over its closest rival."""
+    return margins if margins.ndim == 1 else np.where(is_own, np.inf, margins).min(axis=1)
+
+
+def _by_class(decisions: Floats) -> Floats:
+    """A single score is the second class's lead."""
+    return np.outer(decisions, [0, 1]) if decisions.ndim == 1 else decisions
