@@ -98,7 +98,7 @@ def _of_built_in(seed, index):
     if not gap <= claim.error * (1 + 1e-6) or claim.error > MOST_ERROR[claim.status]:
         return claim.status, f"{problem!r}: the error is {gap:.2e}, not {claim.error:.2e}"
     with tempfile.TemporaryDirectory() as folder:
-        ef.save(solution, Path(folder) / "model.npz")
+        ef.save(solution, Path(folder) / "model.npz", with_data=True)
         status = ef.load(Path(folder) / "model.npz").certificate.status
     return claim.status, None if status == claim.status else f"{problem!r}: it loads as {status}"
 

@@ -78,3 +78,4 @@ from .solvers.dispatch import solve as solve
 from .solvers.monitor import Progress as Progress
 from .topics.entropy import max_entropy as max_entropy
 from .topics.uncertainty import standard_errors as standard_errors
+from .trained_model import TrainedModel as TrainedModel

@@ -30,6 +30,10 @@ class TooLargeError(InputError):
     """The request cannot fit in memory."""
 
 
+class NoDataError(InputError, AttributeError):
+    """A model was saved without the training data that is asked for. `hasattr` sees an absence."""
+
+
 class NotSeparableError(ExpfamError):
     """No theta meets the hard margin, or the constraints of a statement.
 

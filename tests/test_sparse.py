@@ -118,7 +118,7 @@ def test_what_has_no_dense_copy_is_solved_reported_and_stored(little_memory, tmp
     assert solution.theta[used] == pytest.approx(twin.theta, abs=1e-8)
     assert np.count_nonzero(solution.theta) <= len(used)
     assert "certified" in str(solution)
-    ef.save(solution, tmp_path / "model")
+    ef.save(solution, tmp_path / "model", with_data=True)
     for copy in (ef.load(tmp_path / "model"), pickle.loads(pickle.dumps(solution))):
         assert copy.certificate == solution.certificate
         assert np.array_equal(copy.decision_function(X), solution.decision_function(X))

@@ -1,4 +1,4 @@
-"""A solution's predictions for a table of rows, as a result that can be shown."""
+"""A stored model's predictions for a table of rows, as a result that can be shown."""
 
 import math
 from dataclasses import dataclass
@@ -7,19 +7,22 @@ import numpy as np
 
 from expfam_cvx._support.arrays import Floats, Indices, Labels, Mask
 from expfam_cvx._support.display import Tabular
-from expfam_cvx.predictor import probabilities_of
-from expfam_cvx.problem import Problem
+from expfam_cvx._support.sparse import Table
+from expfam_cvx.predictor import Outline, probabilities_of
 from expfam_cvx.problem.preprocessing import category_of
 from expfam_cvx.solution import Solution
+from expfam_cvx.trained_model import TrainedModel, predictor_of
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Predictions(Tabular):
     """What a model says of each row, and the row's own label where that is known."""
 
-    problem: Problem
+    problem: Outline
     status: str
     """The status of the model's certificate."""
+    is_proved_again: bool
+    """If not, the status is only a record."""
     classes: Labels | None
     predictions: Labels
     scores: Floats
@@ -30,17 +33,19 @@ class Predictions(Tabular):
 
     @classmethod
     def of(
-        cls, solution: Solution, X: Floats, labels: Labels | None, rows: Indices
+        cls, model: Solution | TrainedModel, X: Table, labels: Labels | None, rows: Indices
     ) -> "Predictions":
         """Predict rows that are already in the coordinates of `problem.X`."""
-        scores, is_likelihood = solution.predictor.decisions(X), solution.problem.loss.is_likelihood
+        predictor = predictor_of(model)
+        scores = predictor.decisions(X)
         return cls(
-            problem=solution.problem,
-            status=solution.certificate.status,
-            classes=solution.classes,
-            predictions=solution.predictor.labels_of(scores),
+            problem=predictor.outline,
+            status=model.certificate.status,
+            is_proved_again=isinstance(model, Solution),
+            classes=predictor.classes,
+            predictions=predictor.labels_of(scores),
             scores=scores,
-            probabilities=probabilities_of(scores) if is_likelihood else None,
+            probabilities=probabilities_of(scores) if predictor.is_likelihood else None,
             labels=labels,
             rows=rows,
         )
@@ -65,9 +70,11 @@ class Predictions(Tabular):
 class Estimates(Tabular):
     """What a regression says of each row, and how far that is from its target, if one is known."""
 
-    problem: Problem
+    problem: Outline
     status: str
     """The status of the model's certificate."""
+    is_proved_again: bool
+    """If not, the status is only a record."""
     predictions: Floats
     targets: Floats | None
     rows: Indices
@@ -75,11 +82,18 @@ class Estimates(Tabular):
 
     @classmethod
     def of(
-        cls, solution: Solution, X: Floats, targets: Floats | None, rows: Indices
+        cls, model: Solution | TrainedModel, X: Table, targets: Floats | None, rows: Indices
     ) -> "Estimates":
         """Predict rows that are already in the coordinates of `problem.X`."""
-        status = solution.certificate.status
-        return cls(solution.problem, status, solution.predictor.decisions(X), targets, rows)
+        predictor = predictor_of(model)
+        return cls(
+            problem=predictor.outline,
+            status=model.certificate.status,
+            is_proved_again=isinstance(model, Solution),
+            predictions=predictor.decisions(X),
+            targets=targets,
+            rows=rows,
+        )
 
     @property
     def residuals(self) -> Floats | None:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from expfam_cvx._support.arrays import Floats
+from expfam_cvx.predictor import Outline
 from expfam_cvx.problem import Problem
 
 
@@ -18,9 +19,9 @@ def gram_matrix(problem: Problem) -> Floats:
     return gram[:, problem.rows] if problem.base_kernel.is_precomputed else gram
 
 
-def units(problem: Problem) -> tuple[Floats, Floats]:
+def units(outline: Outline) -> tuple[Floats, Floats]:
     """The means and scales that were taken out of X."""
-    recipe, width = problem.preprocessing, problem.data.shape[1]
+    recipe, width = outline.preprocessing, outline.shape[1]
     if recipe is None:
         return np.zeros(width), np.ones(width)
     names = recipe.feature_names

@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -12,20 +12,37 @@ from expfam_cvx.cli.options import DropMissing, FileOptions, LabelFile, Source, 
 from expfam_cvx.cli.output import OutputOptions
 from expfam_cvx.cli.plumbing import require_folder
 
+if TYPE_CHECKING:
+    from expfam_cvx.predictor import Outline
+
 
 @dataclass(frozen=True)
 class SaveOptions:
     save: Annotated[
-        Path | None,
-        option("Output", "Store the model, training data included, for predict.", metavar="FILE"),
+        Path | None, option("Output", "Store what predict needs of the model.", metavar="FILE")
     ] = None
+    with_data: Annotated[
+        bool, option("Output", "Store all the training data too, for verify.", "--with-data")
+    ] = False
 
     def __post_init__(self) -> None:
+        if self.with_data and self.save is None:
+            raise ef.InputError("--with-data applies only to a model file. Add --save FILE.")
         require_folder(self.save)
 
     def write(self, solution: "ef.Solution") -> None:
-        if self.save is not None:
-            ef.save(solution, self.save)
+        """Save it if that is asked for, and say how much of the training data the file holds."""
+        from expfam_cvx._support.inputs import counted
+
+        if self.save is None:
+            return
+        ef.save(solution, self.save, self.with_data)
+        n_rows = len(solution.problem.data)
+        n_held = n_rows if self.with_data else solution.predictor.expansion.n_rows
+        share = {0: "none of the", n_rows: "all"}.get(n_held, f"{n_held:,} of the")
+        note = f"Saved {self.save}, which holds {share} {counted(n_rows, 'training row')}"
+        why = ": its predictions need them" if n_held and not self.with_data else ""
+        typer.echo(f"{note}{why}.", err=True)
 
 
 def predict(
@@ -42,40 +59,41 @@ def predict(
 ) -> None:
     """Apply a stored model to new data. Columns are matched by name, and scaled as in training."""
     from expfam_cvx.analysis.predictions import Estimates, Predictions
+    from expfam_cvx.trained_model import predictor_of
 
-    solution = ef.load(model)
-    regression = solution.problem.objective.regression
+    stored = ef.load(model)
+    outline = predictor_of(stored).outline
+    regression = outline.objective.regression
     data = ef.read_data(
         source,
         label=label,
         regression=regression,
         label_file=label_file,
         drop_missing=drop_missing,
-        preprocessing=_inputs(solution),
+        preprocessing=_inputs(outline),
         sparse=True,
         **asdict(file),
     )
     if data.y is not None and not regression:
-        _warn_of_unknown_labels(solution, data.y.tolist())
-    output.show((Estimates if regression else Predictions).of(solution, data.X, data.y, data.rows))
+        _warn_of_unknown_labels(outline, data.y.tolist())
+    output.show((Estimates if regression else Predictions).of(stored, data.X, data.y, data.rows))
 
 
-def _inputs(solution: "ef.Solution") -> "ef.Preprocessing":
+def _inputs(outline: "Outline") -> "ef.Preprocessing":
     """The model's columns. One that was trained on a bare array knows only their number."""
-    problem = solution.problem
-    if problem.preprocessing:
-        return problem.preprocessing
-    numbered = tuple(f"column {at + 1}" for at in range(problem.data.shape[1]))
-    names = problem.feature_names or numbered
+    if outline.preprocessing:
+        return outline.preprocessing
+    numbered = tuple(f"column {at + 1}" for at in range(outline.shape[1]))
+    names = outline.feature_names or numbered
     return ef.Preprocessing(names, layout=names)
 
 
-def _warn_of_unknown_labels(solution: "ef.Solution", labels: list[object]) -> None:
+def _warn_of_unknown_labels(outline: "Outline", labels: list[object]) -> None:
     from expfam_cvx._support.inputs import listing
     from expfam_cvx.problem.preprocessing import category_of
 
     known = [
-        category_of(name) for name in ([-1, 1] if solution.classes is None else solution.classes)
+        category_of(name) for name in ([-1, 1] if outline.classes is None else outline.classes)
     ]
     if unknown := sorted(set(map(category_of, labels)) - set(known)):
         warn(

@@ -33,7 +33,7 @@ class AnswerOptions:
         str | None, _numbers_option("The distance from the boundary to the margin.")
     ] = None
     model: Annotated[
-        Path | None, option("Answer", "A file from solve --save, as the answer.", metavar="FILE")
+        Path | None, option("Answer", "A file from solve --save --with-data.", metavar="FILE")
     ] = None
     decimals: Annotated[
         int | None, option("Answer", "The places to which the numbers are rounded.")

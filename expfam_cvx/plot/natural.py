@@ -33,6 +33,7 @@ from expfam_cvx.topics.density import Density
 from expfam_cvx.topics.generative import Generative
 from expfam_cvx.topics.methods import Trace
 from expfam_cvx.topics.perceptron import Perceptron
+from expfam_cvx.trained_model import require_data
 
 _UNDATED: dict[str, dict[str, None]] = {
     "png": {},
@@ -47,6 +48,7 @@ def draw(result: object, ax: Axes | None = None, **options: Any) -> Axes:
         are_traces = result and isinstance(result[0], Trace)
         return (traces if are_traces else alphas)(result, ax, **options)
     result = getattr(result, "solution_", result)
+    require_data(result, "a picture")
     for kind, picture in _PICTURES.items():
         if isinstance(result, kind):
             return picture(result, ax, **options)

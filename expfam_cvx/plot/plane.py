@@ -11,6 +11,7 @@ from expfam_cvx._support.arrays import Floats, Indices, Mask
 from expfam_cvx.analysis.training_rows import units
 from expfam_cvx.plot.canvas import Limits, inches_across
 from expfam_cvx.plot.style import GREY, INK, MOST_KEYS, Keys, clipped, colour, key, marker
+from expfam_cvx.predictor import Outline
 from expfam_cvx.problem import Problem
 from expfam_cvx.problem.conventions import inner_entries
 from expfam_cvx.solution import Solution
@@ -44,7 +45,8 @@ class View:
     @classmethod
     def of(cls, problem: Problem, limits: Limits) -> "View":
         numbered = ("feature 1", "feature 2")[: problem.data.shape[1]]
-        names, (means, scales) = problem.feature_names or numbered, units(problem)
+        names = problem.feature_names or numbered
+        means, scales = units(Outline.of(problem))
         return cls.around(problem.X[problem.rows] * scales + means, names, means, scales, limits)
 
     @classmethod

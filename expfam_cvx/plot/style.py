@@ -15,6 +15,7 @@ from expfam_cvx.analysis.parameter import varied
 from expfam_cvx.errors import InputError
 from expfam_cvx.problem import Problem
 from expfam_cvx.solution import Solution
+from expfam_cvx.trained_model import require_data
 
 FONT = 13
 INK = "#222222"
@@ -54,6 +55,7 @@ def line_style(at: int) -> dict[str, Any]:
 
 
 def require(value: object, kind: type, picture: str) -> None:
+    require_data(value, "a picture")
     if not isinstance(value, kind):
         raise InputError(f"{picture} draws a {kind.__name__}, not a {type(value).__name__}.")
 

@@ -13,6 +13,7 @@ import numpy as np
 from expfam_cvx.analysis.ball import is_ball, radius
 from expfam_cvx.analysis.exact import ExactSolution
 from expfam_cvx.analysis.sparsity.thresholds import open_thresholds
+from expfam_cvx.predictor import Outline
 from expfam_cvx.problem import Problem
 from expfam_cvx.solution import Solution
 
@@ -20,6 +21,8 @@ from expfam_cvx.solution import Solution
 def as_plain(value: object) -> Any:
     """Records give their public fields and properties. Infinity and NaN become None."""
     if isinstance(value, Problem):
+        value = Outline.of(value)
+    if isinstance(value, Outline):
         return _summary(value)
     if dataclasses.is_dataclass(value):
         plain = {name: as_plain(getattr(value, name)) for name in _public_names(value)}
@@ -51,12 +54,12 @@ def _public_names(record: Any) -> list[str]:
     return [name for name in public if name != "predictor"]  # a function, which is no value
 
 
-def _summary(problem: Problem) -> dict[str, Any]:
+def _summary(problem: Outline) -> dict[str, Any]:
     return {
         "objective": repr(problem.objective),
         "kernel": repr(problem.kernel),
         "intercept": problem.intercept,
         "coding": as_plain(problem.coding),
-        "shape": list(problem.data.shape),
+        "shape": list(problem.shape),
         "feature_names": as_plain(problem.feature_names),
     }

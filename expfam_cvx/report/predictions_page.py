@@ -1,18 +1,32 @@
-"""The report of a stored model's predictions."""
+"""The reports of a stored model, and of its predictions."""
 
 from typing import Any
 
 import numpy as np
 
 from expfam_cvx.analysis.predictions import Estimates, Predictions
+from expfam_cvx.certificate import proved
 from expfam_cvx.report.document import Document, Facts, Table, describe
-from expfam_cvx.report.solution_page import data_line, title
+from expfam_cvx.report.solution_page import outline_line, title
+from expfam_cvx.trained_model import TrainedModel
+
+RECORDED = "when it was saved; without its data, it is not proved again"
+
+
+@describe.register
+def _trained_model(model: TrainedModel) -> Document:
+    facts = {
+        "trained on": outline_line(model.outline),
+        "value": f"{proved(model.value, model.certificate)} {RECORDED}",
+        "holds": f"{model.expansion.n_rows:,} of the training rows",
+    }
+    return [title(model.outline), Facts(facts)]
 
 
 @describe.register
 def _predictions(result: Predictions) -> Document:
     count = len(result.predictions)
-    facts = {"trained on": data_line(result.problem), "model": result.status}
+    facts = _model_facts(result)
     columns: dict[str, Any] = {"row": result.rows, "prediction": result.predictions}
     if result.classes is None:
         facts["novel"] = f"{np.sum(result.predictions < 0):,} of {count:,} rows, predicted as -1"
@@ -31,7 +45,7 @@ def _predictions(result: Predictions) -> Document:
 
 @describe.register
 def _estimates(result: Estimates) -> Document:
-    facts = {"trained on": data_line(result.problem), "model": result.status}
+    facts = _model_facts(result)
     columns: dict[str, Any] = {"row": result.rows, "prediction": result.predictions}
     if (residuals := result.residuals) is not None:
         worst = np.argmax(np.abs(residuals))
@@ -40,3 +54,8 @@ def _estimates(result: Estimates) -> Document:
         facts["largest error"] = f"{abs(residuals[worst]):.6g}, in row {result.rows[worst]}"
         columns |= {"target": result.targets, "residual": residuals}
     return [title(result.problem), Facts(facts), Table(columns)]
+
+
+def _model_facts(result: Predictions | Estimates) -> dict[str, str]:
+    status = result.status if result.is_proved_again else f"{result.status} {RECORDED}"
+    return {"trained on": outline_line(result.problem), "model": status}

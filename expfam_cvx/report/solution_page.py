@@ -17,6 +17,7 @@ from expfam_cvx.analysis.sparsity.thresholds import Interval, is_left_to_sparsit
 from expfam_cvx.certificate import proved
 from expfam_cvx.kernels.base import Constant, Sum
 from expfam_cvx.losses.base import CERTIFIED_GAP
+from expfam_cvx.predictor import Outline
 from expfam_cvx.problem import Problem
 from expfam_cvx.problem.conventions import public_entries
 from expfam_cvx.report.document import (
@@ -40,7 +41,7 @@ DUST = 64 * EPS
 NO_EXPANSION = "does not add up to theta, so it cannot score a new point"
 
 
-def title(problem: Problem) -> Heading:
+def title(problem: Problem | Outline) -> Heading:
     """The line that every report opens with. It always says whether there is an intercept."""
     terms = (problem.kernel.left, problem.kernel.right) if isinstance(problem.kernel, Sum) else ()
     in_kernel = any(isinstance(term, Constant) and term.value > 0 for term in terms)
@@ -49,16 +50,21 @@ def title(problem: Problem) -> Heading:
     return Heading(f"{problem.objective!r}, kernel {problem.kernel!r}, {intercept}")
 
 
+def outline_line(outline: Outline) -> str:
+    line = f"{outline.shape[0]:,} rows x {outline.shape[1]:,} columns"
+    if outline.classes is not None:
+        line += f"; classes {listing(outline.classes, 6)}"
+    if outline.coding is not None:
+        line += f"; {outline.coding if isinstance(outline.coding, str) else 'custom'} coding"
+    if outline.n_absent:
+        line += f"; {counted(outline.n_absent, 'row')} of weight 0"
+    return line
+
+
 def data_line(problem: Problem) -> str:
-    line = f"{problem.data.shape[0]:,} rows x {problem.data.shape[1]:,} columns"
-    if problem.classes is not None:
-        line += f"; classes {listing(problem.classes, 6)}"
+    line = outline_line(Outline.of(problem))
     if (targets := problem.sample.targets) is not None:
         line += f"; targets from {cell_text(targets.min())} to {cell_text(targets.max())}"
-    if problem.coding is not None:
-        line += f"; {problem.coding if isinstance(problem.coding, str) else 'custom'} coding"
-    if absent := len(problem.data) - len(problem.rows):
-        line += f"; {counted(absent, 'row')} of weight 0"
     return line + "; weighted" * bool(np.any(problem.weights != 1))
 
 

@@ -30,6 +30,7 @@ from expfam_cvx.report.latex import as_latex
 from expfam_cvx.report.markdown import as_markdown
 from expfam_cvx.report.solution_page import data_line, end_texts, is_readable, title, without_dust
 from expfam_cvx.solution import Solution
+from expfam_cvx.trained_model import require_data
 
 MOST_GRAM_ROWS = 12
 MOST_DATA_SHAPE = (24, 8)
@@ -48,6 +49,7 @@ def worked_solution(
     every row, and the decision function. On a result of `derive_dual` it stops before the optimum.
     The LaTeX is a whole file; save it as UTF-8. `notation` is as in `derive_dual`.
     """
+    require_data(solution, "worked_solution")
     if not isinstance(solution, Solution | ExactSolution | Derivation):
         kind = type(solution).__name__
         raise InputError(f"Expected a result of solve or exact, or of derive_dual, not {kind}.")

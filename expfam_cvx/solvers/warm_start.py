@@ -8,10 +8,12 @@ from expfam_cvx.losses import Hinge, Loss
 from expfam_cvx.problem import Problem
 from expfam_cvx.solution import Solution, point_of
 from expfam_cvx.spaces import Point
+from expfam_cvx.trained_model import require_data
 
 
 def warm_point(problem: Problem, start: Solution) -> Point:
     """`start` in the coordinates of `problem`. It need not be feasible there."""
+    require_data(start, "a warm start")
     if not isinstance(start, Solution):
         raise InputError(f"start must be a Solution, not {type(start).__name__}.")
     layout, old, new = problem.layout, start.problem.loss, problem.loss

@@ -12,6 +12,7 @@ from expfam_cvx.errors import InputError
 from expfam_cvx.solution import Solution, point_of
 from expfam_cvx.spaces import Covariance, Curvature, Space
 from expfam_cvx.spaces.curvature import shifted_cholesky
+from expfam_cvx.trained_model import require_data
 
 _FIRST_SHIFT = 1e-17
 """Below one rounding, so a Hessian that can be factored is factored as it stands."""
@@ -30,6 +31,7 @@ class Spread:
 
 
 def require_likelihood(solution: object, what: str) -> None:
+    require_data(solution, f"the formula for the {what}")
     if not isinstance(solution, Solution):
         raise InputError(f"Expected a Solution from solve(problem), not {type(solution).__name__}.")
     if not solution.problem.loss.is_likelihood:

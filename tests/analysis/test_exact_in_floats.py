@@ -38,7 +38,7 @@ def test_it_is_the_same_optimum(problem):
 @pytest.mark.parametrize("problem", PROBLEMS)
 def test_it_can_be_saved(problem, tmp_path):
     solution = ef.exact(problem).to_solution()
-    ef.save(solution, tmp_path / "model")
+    ef.save(solution, tmp_path / "model", with_data=True)
     loaded = ef.load(tmp_path / "model")
     assert loaded.certificate.status == "certified"
     assert np.array_equal(loaded.predict(X), solution.predict(X))

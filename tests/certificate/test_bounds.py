@@ -66,7 +66,7 @@ def test_a_polynomial_kernel_on_wide_data():
 def test_the_public_intercept_is_what_is_proved(offset, status, tmp_path):
     X = np.random.default_rng(0).normal(size=(10, 2)) + 4 * y[:, None] + offset
     solution = audited(ef.Problem(ef.SoftMargin(1), X, y, intercept=True))
-    ef.save(solution, tmp_path / "model.npz")
+    ef.save(solution, tmp_path / "model.npz", with_data=True)
     assert ef.load(tmp_path / "model.npz").certificate == solution.certificate
     assert solution.certificate.status == status
 

@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
@@ -80,13 +81,58 @@ def test_a_model_that_solve_saved_gives_its_training_margins_again():
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [("--save absent/model.npz", "no folder absent"), ("--exact --save model.npz", "holds floats")],
+    [
+        ("--save absent/model.npz", "no folder absent"),
+        ("--exact --save model.npz", "holds floats"),
+        ("--with-data", "Add --save"),
+    ],
 )
 def test_a_model_that_cannot_be_saved_is_refused(options, message):
     result = solve(options)
     assert (result.exit_code, result.stdout) == (1, "")
     assert message in result.stderr
     assert not Path("model.npz").exists()
+
+
+@pytest.mark.parametrize(
+    ("options", "words", "n_rows"),
+    [
+        ("", "none of the 3 training rows.", 0),
+        ("--with-data", "all 3 training rows.", 3),
+        ("--kernel rbf --gamma 0.001 --C 1000", "2 of the 3 training rows: its predictions", 2),
+        ("--kernel rbf --objective map", "all 3 training rows: its predictions need them.", 3),
+    ],
+)
+def test_solve_says_how_many_rows_the_file_holds(options, words, n_rows):
+    result = solve(f"--intercept --json --save model.npz {options}")
+    assert f"Saved model.npz, which holds {words}" in result.stderr
+    assert "predictor" not in json.loads(result.stdout)
+    with np.load("model.npz") as archive:
+        assert len(archive.get("X", [])) == n_rows
+
+
+def test_predict_differs_without_the_data_only_in_what_it_says_of_the_proof():
+    found = {}
+    for flag in ("", "--with-data"):
+        solve(f"--intercept --kernel rbf --save model.npz {flag}")
+        found[flag] = json.loads(predict("mass,colour\n12,red\n", "--json").stdout)
+        assert found[flag].pop("is_proved_again") == bool(flag)
+        assert ("not proved again" in predict("mass,colour\n12,red\n").stdout) != bool(flag)
+    assert found[""] == found["--with-data"]
+    assert found[""]["problem"]["shape"] == [3, 3]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "verify fruit.csv --categorical colour --model model.npz",
+        "same-classifier model.npz model.npz",
+    ],
+)
+def test_a_command_that_needs_the_data_says_so(command):
+    solve("--save model.npz")
+    result = CliRunner().invoke(app, command)
+    assert (result.exit_code, "--with-data" in result.stderr) == (1, True)
 
 
 def test_data_in_place_of_the_model_is_refused():

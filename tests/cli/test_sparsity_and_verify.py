@@ -57,7 +57,8 @@ def test_stored_models_are_verified_drawn_and_compared(run, tmp_path):
         ("nu", "--objective nu-margin --nu 0.2"),
         ("map", "--objective map"),
     ):
-        assert run(f"solve line.csv --intercept {options} --save {name}.npz").exit_code == 0
+        saved = run(f"solve line.csv --intercept {options} --save {name}.npz --with-data")
+        assert saved.exit_code == 0
     assert run("verify line.csv --intercept --model soft.npz").exit_code == 0
     assert run("verify line.csv --intercept --model map.npz --plot map.svg").exit_code == 3
     assert (tmp_path / "map.svg").read_text().startswith("<?xml")

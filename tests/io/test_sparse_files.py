@@ -90,7 +90,8 @@ def test_the_commands_train_and_predict_without_a_dense_copy(tmp_path, n_new):
     ],
 )
 def test_a_damaged_sparse_model_is_refused(tmp_path, name, change):
-    ef.save(ef.solve(ef.Problem(ef.SoftMargin(), *words(30, 50_000))), tmp_path / "model")
+    solution = ef.solve(ef.Problem(ef.SoftMargin(), *words(30, 50_000)))
+    ef.save(solution, tmp_path / "model", with_data=True)
     with zipfile.ZipFile(tmp_path / "model") as archive:
         members = {member: archive.read(member) for member in archive.namelist()}
     assert json.loads(members["model.json"])["version"] == 2

@@ -1,6 +1,5 @@
-"""Model files: round trips, the version-1 file, and files that were damaged or edited."""
+"""Model files with their data: round trips, stored files, and damaged or edited ones."""
 
-import io
 import json
 import zipfile
 from dataclasses import fields, replace
@@ -15,9 +14,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 import expfam_cvx as ef
 from expfam_cvx.io.models.records import KERNELS, OBJECTIVES
 from expfam_cvx.objectives import BUILT_IN
+from tests.io.editing import edit
 from tests.oracle import LABELLED, UNLABELLED, blobs
 
 VERSION_1 = Path(__file__).parent / "version_1"
+VERSION_2 = Path(__file__).parent / "version_2"
 X, y = blobs(16)
 X3, y3 = blobs(18, k=3)
 WEIGHTS = np.arange(16) % 3
@@ -34,7 +35,7 @@ def solved(objective, points=X, labels=y, **options):
 
 
 def assert_round_trip(solution, path, new):
-    ef.save(solution, path)
+    ef.save(solution, path, with_data=True)
     loaded = ef.load(path)
     assert loaded.decision_function(new).tobytes() == solution.decision_function(new).tobytes()
     assert_array_equal(loaded.predict(new), solution.predict(new), strict=True)
@@ -43,24 +44,6 @@ def assert_round_trip(solution, path, new):
     assert (loaded.certificate, loaded.attempts) == (solution.certificate, solution.attempts)
     assert str(loaded) == str(solution)
     return loaded
-
-
-def edit(path, **changes):
-    """Change arrays or entries of the manifest, as someone with a text editor and NumPy would."""
-    with zipfile.ZipFile(path) as archive:
-        members = {name: archive.read(name) for name in archive.namelist()}
-    manifest = json.loads(members["model.json"])
-    for name, change in changes.items():
-        if (f"{name}.npy" in members and name not in manifest) or name == "intercept":
-            array = change(np.load(io.BytesIO(members.pop(f"{name}.npy"))))
-            if array is not None:
-                np.save(buffer := io.BytesIO(), array)
-                members[f"{name}.npy"] = buffer.getvalue()
-        else:
-            manifest[name] = change(manifest[name]) if callable(change) else change
-    with zipfile.ZipFile(path, "w") as archive:
-        for name, content in (members | {"model.json": json.dumps(manifest)}).items():
-            archive.writestr(name, content)
 
 
 @pytest.mark.parametrize("objective", LABELLED + UNLABELLED, ids=repr)
@@ -93,7 +76,7 @@ def test_the_objectives_of_version_2_come_back_and_are_audited(objective, labels
 
 
 def test_edited_targets_are_noticed(path):
-    ef.save(solved(ef.LeastSquares(), X, TARGETS), path)
+    ef.save(solved(ef.LeastSquares(), X, TARGETS), path, with_data=True)
     edit(path, y=lambda targets: targets + np.eye(16)[3])
     with pytest.warns(ef.ExpfamWarning, match="does not hold"):
         ef.load(path)
@@ -101,7 +84,7 @@ def test_edited_targets_are_noticed(path):
 
 @pytest.mark.parametrize(("objective", "version"), [(ef.SoftMargin(), 1), (ef.SquaredHinge(), 2)])
 def test_a_file_has_the_lowest_version_that_can_hold_it(objective, version, path):
-    ef.save(solved(objective), path)
+    ef.save(solved(objective), path, with_data=True)
     assert json.loads(zipfile.Path(path, "model.json").read_bytes())["version"] == version
 
 
@@ -127,7 +110,9 @@ def test_fractions_survive(path):
 
 
 def test_numpy_parameters_become_plain_numbers(path):
-    ef.save(solved(ef.SoftMargin(np.int64(2)), kernel=ef.RBF(np.float32(0.5))), path)
+    ef.save(
+        solved(ef.SoftMargin(np.int64(2)), kernel=ef.RBF(np.float32(0.5))), path, with_data=True
+    )
     assert "SoftMargin(C=2), kernel RBF(gamma=0.5)" in str(ef.load(path))
 
 
@@ -169,6 +154,16 @@ def test_version_1_still_solves_its_problem(name):
     assert_allclose(loaded.decision_function(X), ef.solve(loaded.problem).decision_function(X))
 
 
+def test_version_2():
+    """Ridge regression of t = x at 1 and 2 has theta = 5 / 6, and the residuals as multipliers."""
+    ridge, sparse = (ef.load(VERSION_2 / f"{name}.npz") for name in ("ridge", "sparse"))
+    assert_allclose(ridge.dual_alpha, [1 / 6, 1 / 3])
+    assert (ridge.problem.y.tolist(), ridge.problem.X.tolist()) == ([1, 2], [[1], [2]])
+    assert sparse.problem.data[:, :2].toarray().tolist() == [[1, 0], [0, 1], [0, 3]]
+    assert_allclose(sparse.margins, 1)
+    assert {ridge.certificate.status, sparse.certificate.status} == {"certified"}
+
+
 class Stricter(ef.SoftMargin):
     pass
 
@@ -181,10 +176,11 @@ class Stricter(ef.SoftMargin):
         (ef.SoftMargin(), ef.JointFeatures(lambda A, label: A * label)),
     ],
 )
-def test_code_is_refused_and_the_old_file_is_kept(objective, kernel, path):
+@pytest.mark.parametrize("with_data", [False, True])
+def test_code_is_refused_and_the_old_file_is_kept(objective, kernel, with_data, path):
     path.write_text("old")
     with pytest.raises(ef.InputError, match="holds no code"):
-        ef.save(solved(objective, kernel=kernel), path)
+        ef.save(solved(objective, kernel=kernel), path, with_data)
     assert [file.read_text() for file in path.parent.iterdir()] == ["old"]
 
 
@@ -216,7 +212,8 @@ def test_no_cut_or_flipped_byte_changes_an_answer(path):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"version": 3}, "version 3, which is newer"),
+        ({"version": 4}, "version 4, which is newer"),
+        ({"version": 3}, "lacks 'SHA256SUMS'"),
         ({"version": "1"}, "whole number"),
         ({"objective": {"name": "os.system"}}, "not one of .*hard-margin.*upgrade"),
         ({"objective": {"name": "soft-margin"}}, "lacks 'C'"),
@@ -236,7 +233,7 @@ def test_no_cut_or_flipped_byte_changes_an_answer(path):
     ],
 )
 def test_impossible_contents_are_named(changes, message, path):
-    ef.save(solved(ef.SoftMargin(), sample_weight=WEIGHTS), path)
+    ef.save(solved(ef.SoftMargin(), sample_weight=WEIGHTS), path, with_data=True)
     edit(path, **changes)
     with pytest.raises(ef.InputError, match=message):
         ef.load(path)
@@ -256,14 +253,14 @@ def test_impossible_contents_are_named(changes, message, path):
     ],
 )
 def test_an_edited_model_loses_its_certificate(changes, kernel, path):
-    ef.save(solved(ef.SoftMargin(), kernel=kernel, intercept=True), path)
+    ef.save(solved(ef.SoftMargin(), kernel=kernel, intercept=True), path, with_data=True)
     edit(path, **changes)
     with pytest.warns(ef.ExpfamWarning, match="does not hold"):
         assert ef.load(path).certificate.status == "uncertified"
 
 
 def test_a_shrunken_hard_margin_is_not_excused_by_rescaling(path):
-    ef.save(solved(ef.HardMargin(), kernel=ef.RBF()), path)
+    ef.save(solved(ef.HardMargin(), kernel=ef.RBF()), path, with_data=True)
     edit(path, primal_alpha=lambda alpha: alpha / 2)
     with pytest.warns(ef.ExpfamWarning, match="hard margin is only 0.5"):
         assert ef.load(path).certificate.status == "uncertified"
@@ -271,13 +268,17 @@ def test_a_shrunken_hard_margin_is_not_excused_by_rescaling(path):
 
 def test_a_false_value_is_corrected(path):
     solution = solved(ef.SoftMargin())
-    ef.save(replace(solution, certificate=replace(solution.certificate, primal_value=0.1)), path)
+    ef.save(
+        replace(solution, certificate=replace(solution.certificate, primal_value=0.1)),
+        path,
+        with_data=True,
+    )
     with pytest.warns(ef.ExpfamWarning, match="not 0.1"):
         assert ef.load(path).value == pytest.approx(solution.value)
 
 
 def test_theta_is_rebuilt_where_a_file_has_none(path):
     solution = solved(ef.SoftMargin(), X + 5, kernel=ef.Polynomial(2), intercept=True)
-    ef.save(solution, path)
+    ef.save(solution, path, with_data=True)
     edit(path, theta=lambda _: None)
     assert_allclose(ef.load(path).decision_function(X), solution.decision_function(X))

@@ -13,7 +13,8 @@ from expfam_cvx.analysis.exact.exact_solution import in_floats
 from expfam_cvx.analysis.same_classifier.probes import farness, probes
 from expfam_cvx.errors import InputError
 from expfam_cvx.losses.base import UNSEEN
-from expfam_cvx.solution import Solution, point_of
+from expfam_cvx.solution import Solution
+from expfam_cvx.trained_model import TrainedModel
 
 FINEST, COARSEST = 1e-7, 1e-3
 """The limits of the tolerance. A relative gap g leaves the scores open by about sqrt(g)."""
@@ -70,24 +71,27 @@ def same_classifier(a: Any, b: Any) -> Likeness:
     """Whether the scores of two solutions differ only by a positive factor.
 
     Their objectives, kernels, codings and training rows may differ. Exact solutions and this
-    package's fitted estimators serve too. Two regressions are the same only at a factor of 1, and
-    two classifiers only if their classes have the same names.
+    package's fitted estimators serve too, and so do loaded models, if either holds a training row.
+    Two regressions are the same only at a factor of 1, and two classifiers only if their classes
+    have the same names.
     """
-    first, second = _solution(a), _solution(b)
+    results = _result(a), _result(b)
+    first, second = map(TrainedModel.of, results)
     if (kinds := (_kind(first), _kind(second)))[0] != kinds[1]:
         return Likeness(False, None, np.inf, "The first is {}, and the second {}.".format(*kinds))
-    points, n_rows = probes(first.problem, second.problem)
+    points, n_rows = probes(*results)
+    tried = "training" if any(isinstance(each, Solution) for each in results) else "stored"
     ours, theirs = _scores(first, points[0]), _scores(second, points[1])
     error = max(first.certificate.error, second.certificate.error)
     tolerance = float(np.clip(10 * error**0.5, FINEST, COARSEST))
     factor, difference = _multiple(ours, theirs, tolerance)
-    is_regression = first.problem.objective.regression
+    is_regression = first.outline.objective.regression
     rows = slice(n_rows)
     n_opposed = 0 if is_regression else _count_opposed(ours.at(rows), theirs.at(rows))
     multiple = f"The second's scores are {factor:.6g} times the first's"
     if difference > tolerance:
-        reason = _unlike(ours, theirs, rows, tolerance)
-        reason += f" {_effect(ours.at(rows), theirs.at(rows), is_regression)}"
+        reason = _unlike(ours, theirs, rows, tolerance, tried)
+        reason += f" {_effect(ours.at(rows), theirs.at(rows), is_regression, tried)}"
     elif is_regression and abs(factor - 1) > tolerance:
         reason = f"The second's predictions are {told_apart(factor, 1)[0]} times the first's."
     elif _names(first) != _names(second):
@@ -96,44 +100,43 @@ def same_classifier(a: Any, b: Any) -> Likeness:
     elif factor < 0:
         reason = f"{multiple}: the labels are swapped."
     elif n_opposed:
-        reason = f"{multiple}, but only nearly. {_effect(ours.at(rows), theirs.at(rows), False)}"
+        effect = _effect(ours.at(rows), theirs.at(rows), False, tried)
+        reason = f"{multiple}, but only nearly. {effect}"
     else:
-        where = " on the training rows" if n_rows == len(ours.values) else ""
+        where = f" on the {tried} rows" if n_rows == len(ours.values) else ""
         return Likeness(True, factor, difference, f"{multiple}{where}.")
     return Likeness(False, None, difference, reason)
 
 
-def _solution(result: Any) -> Solution:
+def _result(result: Any) -> Solution | TrainedModel:
     solution = in_floats(getattr(result, "solution_", result))
-    if not isinstance(solution, Solution):
+    if not isinstance(solution, Solution | TrainedModel):
         raise InputError(
             f"same_classifier takes two solutions, not a {type(result).__name__}. Call solve first."
         )
     return solution
 
 
-def _kind(solution: Solution) -> str:
-    if solution.classes is not None:
-        return f"a classifier of {len(solution.classes)} classes"
-    return "a novelty detector" if solution.problem.y is None else "a regression"
+def _kind(model: TrainedModel) -> str:
+    if model.classes is not None:
+        return f"a classifier of {len(model.classes)} classes"
+    return "a regression" if model.outline.objective.regression else "a novelty detector"
 
 
-def _names(solution: Solution) -> list[Any]:
-    return [] if solution.classes is None else solution.classes.tolist()
+def _names(model: TrainedModel) -> list[Any]:
+    return [] if model.classes is None else model.classes.tolist()
 
 
-def _scores(solution: Solution, X: Floats) -> _Scores:
+def _scores(model: TrainedModel, X: Floats) -> _Scores:
     """Without what all of a point's classes share."""
-    scores = solution.predictor.decisions(X).reshape(len(X), -1)
+    scores = model.decisions(X).reshape(len(X), -1)
     largest = np.abs(scores).max(axis=1, keepdims=True)
     if scores.shape[1] > 1:
         scores = np.diff(scores) if scores.shape[1] == 2 else scores - scores.mean(axis=1)[:, None]
-    loss, point = solution.problem.loss, point_of(solution)
-    size = loss.gain * float(loss.row_sizes(point).min())
     # Log odds have a unit of their own. And a far point magnifies the rounding of theta.
-    terms = largest + loss.is_likelihood + size * farness(X)[:, None]
-    noise = loss.gain * loss.resolution(point) + UNSEEN * EPS * terms
-    return _Scores(scores, max(size, noise.min()) or 1.0, noise)
+    terms = largest + model.is_likelihood + model.margin_size * farness(X)[:, None]
+    noise = model.margin_noise + UNSEEN * EPS * terms
+    return _Scores(scores, max(model.margin_size, noise.min()) or 1.0, noise)
 
 
 def _multiple(ours: _Scores, theirs: _Scores, tolerance: float) -> tuple[float, float]:
@@ -156,7 +159,7 @@ def _count_opposed(ours: _Scores, theirs: _Scores) -> int:
     return int(is_opposed.any(axis=1).sum())
 
 
-def _unlike(ours: _Scores, theirs: _Scores, rows: slice, tolerance: float) -> str:
+def _unlike(ours: _Scores, theirs: _Scores, rows: slice, tolerance: float, tried: str) -> str:
     for name, each in (("first", ours), ("second", theirs)):
         if not each.leads(each.values.argmax(axis=1)).any():
             return f"The {name} alone has scores of 0 everywhere."
@@ -165,12 +168,12 @@ def _unlike(ours: _Scores, theirs: _Scores, rows: slice, tolerance: float) -> st
     if difference <= tolerance and factor > 0:
         return f"Their weights agree at a factor of {factor:.6g}, but their intercepts do not."
     if _multiple(ours.at(rows), theirs.at(rows), tolerance)[1] <= tolerance:
-        return "Their scores are proportional on the training rows, but not between them."
+        return f"Their scores are proportional on the {tried} rows, but not between them."
     return "Neither's scores are a multiple of the other's."
 
 
-def _effect(ours: _Scores, theirs: _Scores, is_regression: bool) -> str:
-    """What the difference does to the predictions of the training rows."""
+def _effect(ours: _Scores, theirs: _Scores, is_regression: bool, tried: str) -> str:
+    """What the difference does to the predictions of the training rows, or the stored ones."""
     if is_regression:
         return f"Their predictions differ by up to {np.abs(ours.values - theirs.values).max():.3g}."
     labels = [
@@ -179,5 +182,5 @@ def _effect(ours: _Scores, theirs: _Scores, is_regression: bool) -> str:
     ]
     n_rows = len(ours.values)
     if differing := np.count_nonzero(labels[0] != labels[1]):
-        return f"They decide {differing:,} of the {n_rows:,} training rows differently."
-    return f"They still decide all {n_rows:,} training rows alike."
+        return f"They decide {differing:,} of the {n_rows:,} {tried} rows differently."
+    return f"They still decide all {n_rows:,} {tried} rows alike."

@@ -6,11 +6,14 @@ import numpy as np
 
 from expfam_cvx._support.arrays import Floats, middle_row, typical
 from expfam_cvx._support.inputs import listing
+from expfam_cvx._support.sparse import dense
 from expfam_cvx.analysis.training_rows import units
 from expfam_cvx.errors import InputError
 from expfam_cvx.kernels import RBF, Constant, Laplacian, Linear, Polynomial, Sigmoid
 from expfam_cvx.kernels.base import Pair
-from expfam_cvx.problem import Problem
+from expfam_cvx.predictor import Outline
+from expfam_cvx.solution import Solution
+from expfam_cvx.trained_model import TrainedModel, no_data, predictor_of
 
 N_NEARBY = 200
 
@@ -18,27 +21,35 @@ RESCALED = 1e-9
 """Rows that agree to this share, in one problem's units, are the same rows."""
 
 
-def probes(first: Problem, second: Problem) -> tuple[tuple[Floats, Floats], int]:
-    """The same points in each problem's coordinates, and how many of them are training rows.
+def probes(
+    first: Solution | TrainedModel, second: Solution | TrainedModel
+) -> tuple[tuple[Floats, Floats], int]:
+    """The same points in each one's coordinates, and how many of them are training rows.
 
     Two interpolants agree on their rows whatever their kernels, so points nearby follow the rows.
     """
-    if first.base_kernel.is_precomputed or second.base_kernel.is_precomputed:
-        if len(first.X) != len(second.X):
+    ours, theirs = predictor_of(first), predictor_of(second)
+    if ours.expansion.kernel.is_precomputed or theirs.expansion.kernel.is_precomputed:
+        if not (isinstance(first, Solution) and isinstance(second, Solution)):
+            raise no_data("same_classifier has no Gram matrix to compare the two on")
+        if len(first.problem.X) != len(second.problem.X):
             raise InputError("With a precomputed kernel, both must be fitted to the same rows.")
-        return (first.X, second.X), len(first.X)
-    _require_same_columns(first, second)
-    (means, scales), (other_means, other_scales) = units(first), units(second)
+        return (first.problem.X, second.problem.X), len(first.problem.X)
+    _require_same_columns(ours.outline, theirs.outline)
+    (means, scales), (other_means, other_scales) = units(ours.outline), units(theirs.outline)
     stretch, shift = scales / other_scales, (means - other_means) / other_scales
-    rows = first.X
-    if second.X.shape != rows.shape or not np.allclose(
-        rows * stretch + shift, second.X, RESCALED, 0
-    ):
-        rows = np.unique(np.vstack([rows, (second.X - shift) / stretch]), axis=0)
+    rows, others = _rows(first), _rows(second)
+    if others.shape != rows.shape or not np.allclose(rows * stretch + shift, others, RESCALED, 0):
+        rows = np.unique(np.vstack([rows, (others - shift) / stretch]), axis=0)
+    if not len(rows):
+        raise no_data("same_classifier has no point at which to compare the two")
     points = rows
-    if _takes_any_point(first.kernel) and _takes_any_point(second.kernel):
+    if _takes_any_point(ours.outline.kernel) and _takes_any_point(theirs.outline.kernel):
+        spread = typical(rows - middle_row(rows))
+        if isinstance(first, TrainedModel) and isinstance(second, TrainedModel):
+            spread[spread == 0] = spread.max() or 1  # the rows that are not held may vary there
         random = np.random.default_rng(0)
-        moves = random.normal(size=(N_NEARBY, rows.shape[1])) * typical(rows - middle_row(rows))
+        moves = random.normal(size=(N_NEARBY, rows.shape[1])) * spread
         lengths = np.geomspace(0.01, 1, N_NEARBY)[:, None]  # a narrow kernel sees only short moves
         points = np.vstack([rows, random.choice(rows, N_NEARBY) + lengths * moves])
     return (points, points * stretch + shift), len(rows)
@@ -51,10 +62,18 @@ def farness(points: Floats) -> Floats:
     return np.max(deviations / np.where(spread > 0, spread, np.inf), axis=1)
 
 
-def _require_same_columns(first: Problem, second: Problem) -> None:
-    if first.X.shape[1] != second.X.shape[1]:
+def _rows(result: Solution | TrainedModel) -> Floats:
+    """The training rows that it holds."""
+    if isinstance(result, Solution):
+        return result.problem.X
+    rows = result.expansion.rows
+    return np.empty((0, result.outline.shape[1])) if rows is None else dense(rows)
+
+
+def _require_same_columns(first: Outline, second: Outline) -> None:
+    if first.shape[1] != second.shape[1]:
         raise InputError(
-            f"The first takes {first.X.shape[1]} columns and the second {second.X.shape[1]}, so no "
+            f"The first takes {first.shape[1]} columns and the second {second.shape[1]}, so no "
             "point can be given to both."
         )
     ours, theirs = first.feature_names, second.feature_names

@@ -23,6 +23,7 @@ from expfam_cvx.objectives import Objective
 from expfam_cvx.problem.conventions import public_entries
 from expfam_cvx.solution import Solution, point_of
 from expfam_cvx.solvers.confirmation import with_true_optima
+from expfam_cvx.trained_model import require_data
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -151,6 +152,7 @@ def sparsity(
         errors: for MAP, the changes in the margins at which to count the rows that are needed.
         n_jobs: how many leave-one-out fits joblib runs at once.
     """
+    require_data(solution, "sparsity")
     solution = in_floats(solution)
     if not isinstance(solution, Solution):
         raise InputError(

@@ -32,6 +32,7 @@ from expfam_cvx.solution import Solution
 from expfam_cvx.solvers.confirmation import with_true_optima
 from expfam_cvx.solvers.dispatch import solve
 from expfam_cvx.spaces import Point
+from expfam_cvx.trained_model import require_data
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -110,6 +111,7 @@ def verify(
         decimals: the numbers are rounded to this many places. By default they are exact in float64.
     """
     require_problem(problem)
+    require_data(estimator, "verify")
     stated = {"dual_alpha": dual_alpha, "theta": theta, "intercept": intercept, "rho": rho}
     stated["primal_alpha"] = primal_alpha
     factor, is_solution = 1.0, isinstance(estimator, Solution | ExactSolution)

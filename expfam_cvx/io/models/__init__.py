@@ -1,1 +1,1 @@
-"""Model files: a solution with its problem, and no code."""
+"""Model files: a fitted function, or a solution with its problem. They hold no code."""

@@ -6,10 +6,13 @@ import numbers
 from fractions import Fraction
 from typing import Any
 
+import numpy as np
+
 from expfam_cvx import kernels, objectives
 from expfam_cvx.certificate import Certificate
 from expfam_cvx.errors import InputError
 from expfam_cvx.kernels.base import Product, Sum
+from expfam_cvx.predictor import Outline
 from expfam_cvx.problem.preprocessing import Preprocessing
 from expfam_cvx.solution import Attempt
 
@@ -70,6 +73,33 @@ def part_from_json(record: Any, catalogue: Catalogue) -> Any:
     if stray := sorted(set(record) - {"name", *parameters}):
         raise InputError(f"{record['name']} has no parameter {stray[0]!r}.")
     return kind(**{key: part_from_json(record[key], catalogue) for key in parameters})
+
+
+def kernel_from_json(record: Any) -> Any:
+    try:
+        return part_from_json(record, KERNELS)
+    except AttributeError:
+        raise InputError("A term of its kernel is not a kernel.") from None
+
+
+def outline_to_json(outline: Outline) -> Json:
+    """What every version says of the problem."""
+    names, preprocessing = outline.feature_names, outline.preprocessing
+    return {
+        "objective": part_to_json(outline.objective, OBJECTIVES),
+        "kernel": part_to_json(outline.kernel, KERNELS),
+        "intercept": outline.intercept,
+        "coding": "array" if isinstance(outline.coding, np.ndarray) else outline.coding,
+        "feature_names": names and [str(name) for name in names],
+        "preprocessing": preprocessing and preprocessing_to_json(preprocessing),
+    }
+
+
+def columns_from_json(manifest: Json) -> tuple[Preprocessing | None, tuple[str, ...] | None]:
+    """The preprocessing, and the names of the features."""
+    recipe, names = manifest["preprocessing"], manifest["feature_names"]
+    preprocessing = None if recipe is None else preprocessing_from_json(recipe)
+    return preprocessing, None if names is None else texts(names)
 
 
 def preprocessing_to_json(preprocessing: Preprocessing) -> Json:

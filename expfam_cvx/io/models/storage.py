@@ -1,66 +1,79 @@
 """Model files: a ZIP archive of JSON and NumPy arrays, with no code in it."""
 
+import functools
+import hashlib
 import io
 import json
 import os
 import zipfile
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from expfam_cvx._support.arrays import Floats, Labels, frozen
+from expfam_cvx._support.arrays import Labels
 from expfam_cvx._support.atomic import atomic_write
-from expfam_cvx._support.inputs import check_count, check_number
+from expfam_cvx._support.inputs import check_count
 from expfam_cvx._support.limits import require_memory
-from expfam_cvx._support.sparse import SparseRows, Table, is_sparse
 from expfam_cvx._support.warning import warn
 from expfam_cvx.errors import InputError, TooLargeError
-from expfam_cvx.io.models import records
+from expfam_cvx.io.models import lean, whole
+from expfam_cvx.io.models.arrays import ARRAYS, Arrays
 from expfam_cvx.io.models.audit import audited
-from expfam_cvx.io.models.records import KERNELS, OBJECTIVES, Json
-from expfam_cvx.problem import Problem, with_columns
+from expfam_cvx.io.models.records import OBJECTIVES, Json
 from expfam_cvx.solution import Solution
+from expfam_cvx.trained_model import TrainedModel, no_data
 
 FORMAT = "expfam-cvx model"
-VERSION = 2
-"""The newest that is read. A file states the lowest version that has its objective and its X."""
-OBJECTIVES_OF_VERSION_1 = frozenset(
-    "hard-margin soft-margin ranking map max-likelihood one-class novelty nu-margin".split()  # noqa: SIM905
-)
+VERSION = 3
+"""The newest that is read."""
 MANIFEST = "model.json"
-ARRAYS = ("X", "y", "sample_weight", "coding", "primal_alpha", "dual_alpha", "intercept", "theta")
-SPARSE_ARRAYS = ("X_data", "X_indices", "X_indptr", "X_shape")
-"""A sparse X, in the compressed sparse row format. They take the place of X, from version 2 on."""
-
-Arrays = dict[str, Labels]
+CHECKSUMS = "SHA256SUMS"
+"""A file that cannot be proved again has these, so that an edit does not pass for certified."""
 
 
-def save(solution: Solution, path: str | os.PathLike[str]) -> None:
-    """Write `solution` to a file, whole or not at all. The file includes the training data."""
-    if not isinstance(solution, Solution):
+def save(
+    solution: Solution | TrainedModel, path: str | os.PathLike[str], with_data: bool = False
+) -> None:
+    """Write `solution` to a file, whole or not at all.
+
+    The file holds what predictions need: theta, or else the training rows that have a coefficient.
+    With `with_data`, it holds the whole problem, and `load` gives a `Solution` again.
+    """
+    if not isinstance(solution, Solution | TrainedModel):
         raise InputError(
             f"save takes a Solution and then a path, but got a {type(solution).__name__} first. "
             "An estimator keeps its solution as solution_."
         )
-    manifest = json.dumps(_manifest(solution), indent=2, allow_nan=False)
+    if not isinstance(with_data, bool | np.bool_):
+        raise InputError(f"with_data must be True or False, not {with_data!r}.")
+    if not with_data:
+        manifest, arrays = lean.packed(TrainedModel.of(solution))
+    elif isinstance(solution, Solution):
+        manifest, arrays = whole.packed(solution)
+    else:
+        raise no_data("it has none to save")
+    text = json.dumps({"format": FORMAT} | manifest, indent=2, allow_nan=False)
+    members = {MANIFEST: text.encode()} | {f"{name}.npy": _npy(arrays[name]) for name in arrays}
+    if not with_data:
+        members[CHECKSUMS] = _checksums(members).encode()
     with atomic_write(_as_path(path)) as file, zipfile.ZipFile(file, "w") as archive:
-        archive.writestr(_member(MANIFEST), manifest)
-        for name, array in _arrays(solution).items():
-            with archive.open(_member(f"{name}.npy"), "w", force_zip64=True) as member:
-                np.save(member, array, allow_pickle=False)
+        for name, content in members.items():
+            archive.writestr(_member(name), content)
 
 
-def load(path: str | os.PathLike[str]) -> Solution:
-    """Read a file that `save` wrote, and prove its solution again from the data in it.
+def load(path: str | os.PathLike[str]) -> Solution | TrainedModel:
+    """Read a file that `save` wrote.
 
-    If the file claims more than can be proved, there is a warning, and the solution has the
-    certificate that it earned.
+    One with its data gives a `Solution`, which is proved again. If the file claims more than can be
+    proved, there is a warning, and the solution has the certificate that it earned. One without
+    gives a `TrainedModel`, whose certificate is only a record.
     """
     manifest, arrays = _read(_as_path(path))
     try:
+        if manifest["version"] == lean.VERSION:
+            return lean.unpacked(manifest, arrays)
         with np.errstate(over="raise", invalid="raise"):
-            solution, fault = audited(_solution(manifest, arrays))
+            solution, fault = audited(whole.unpacked(manifest, arrays))
     except TooLargeError:
         raise
     except KeyError as error:
@@ -76,42 +89,15 @@ def load(path: str | os.PathLike[str]) -> Solution:
     return solution
 
 
-def _manifest(solution: Solution) -> Json:
-    problem, preprocessing = solution.problem, solution.problem.preprocessing
-    objective = records.part_to_json(problem.objective, OBJECTIVES)
-    is_old = objective["name"] in OBJECTIVES_OF_VERSION_1 and not is_sparse(problem.data)
-    return {
-        "format": FORMAT,
-        "version": 1 if is_old else VERSION,
-        "objective": objective,
-        "kernel": records.part_to_json(problem.kernel, KERNELS),
-        "intercept": problem.intercept,
-        "coding": "array" if isinstance(problem.coding, np.ndarray) else problem.coding,
-        "feature_names": problem.feature_names and [str(name) for name in problem.feature_names],
-        "preprocessing": preprocessing and records.preprocessing_to_json(preprocessing),
-        "rho": solution.rho,
-        "certificate": records.certificate_to_json(solution.certificate),
-        "attempts": [records.attempt_to_json(attempt) for attempt in solution.attempts],
-    }
+def _npy(array: Labels) -> bytes:
+    buffer = io.BytesIO()
+    np.save(buffer, array, allow_pickle=False)
+    return buffer.getvalue()
 
 
-def _arrays(solution: Solution) -> Arrays:
-    problem = solution.problem
-    X, points = problem.data, {"X": problem.data}
-    if is_sparse(X):
-        parts = X.data, X.indices, X.indptr, np.array(X.shape, np.int64)
-        points = dict(zip(SPARSE_ARRAYS, parts, strict=True))
-    arrays = {
-        **points,
-        "y": problem.y,
-        "sample_weight": problem.sample_weight,
-        "coding": None if isinstance(problem.coding, str) else problem.coding,
-        "primal_alpha": solution.primal_alpha,
-        "dual_alpha": solution.dual_alpha,
-        "intercept": np.asarray(solution.intercept, dtype=float),
-        "theta": solution.theta,
-    }
-    return {name: array for name, array in arrays.items() if array is not None}
+def _checksums(members: dict[str, bytes]) -> str:
+    """As the program sha256sum lists them."""
+    return "".join(f"{hashlib.sha256(members[name]).hexdigest()}  {name}\n" for name in members)
 
 
 def _member(name: str) -> zipfile.ZipInfo:
@@ -158,78 +144,21 @@ def _unpack(path: Path, archive: zipfile.ZipFile) -> tuple[Json, Arrays]:
         )
     if (corrupt := archive.testzip()) is not None:
         raise _damaged(path, f"{corrupt!r} fails its checksum")
-    present = [name for name in (*ARRAYS, *SPARSE_ARRAYS) if f"{name}.npy" in names]
-    stored = {name: archive.read(f"{name}.npy") for name in present}
-    read = np.lib.format.read_array
-    return manifest, {name: read(io.BytesIO(stored[name]), allow_pickle=False) for name in stored}
+    files = {name: f"{name}.npy" for name in ARRAYS if f"{name}.npy" in names}
+    members = {file: archive.read(file) for file in (MANIFEST, *files.values())}
+    if manifest["version"] == lean.VERSION:
+        _require_unchanged(path, archive, members)
+    read = functools.partial(np.lib.format.read_array, allow_pickle=False)
+    return manifest, {name: read(io.BytesIO(members[file])) for name, file in files.items()}
 
 
-def _problem(manifest: Json, arrays: Arrays) -> Problem:
-    problem = Problem(
-        records.part_from_json(manifest["objective"], OBJECTIVES),
-        _points(arrays),
-        arrays.get("y"),
-        kernel=_kernel(manifest["kernel"]),
-        intercept=manifest["intercept"],
-        coding=arrays["coding"] if manifest["coding"] == "array" else manifest["coding"],
-        sample_weight=arrays["sample_weight"],
-    )
-    names, recipe = manifest["feature_names"], manifest["preprocessing"]
-    names = None if names is None else records.texts(names)
-    preprocessing = None if recipe is None else records.preprocessing_from_json(recipe)
-    return with_columns(problem, preprocessing, names)
-
-
-def _points(arrays: Arrays) -> Table:
-    if not arrays.keys() & SPARSE_ARRAYS:
-        return arrays["X"]
-    data, indices, indptr, shape = (arrays[name] for name in SPARSE_ARRAYS)
-    for name in SPARSE_ARRAYS[1:]:
-        if arrays[name].dtype.kind != "i" or arrays[name].ndim != 1:
-            raise InputError(f"{name} is not a list of whole numbers.")
-    if len(shape) != 2 or indptr[-1:].tolist() != [len(data)]:
-        raise InputError("The parts of its sparse X do not fit together.")
-    return SparseRows((data, indices, indptr), shape=tuple(shape))  # Problem checks the rest
-
-
-def _kernel(record: Any) -> Any:
-    try:
-        return records.part_from_json(record, KERNELS)
-    except AttributeError:
-        raise InputError("A term of its kernel is not a kernel.") from None
-
-
-def _solution(manifest: Json, arrays: Arrays) -> Solution:
-    problem = _problem(manifest, arrays)
-    layout, theta, rho = problem.layout, None, manifest["rho"]
-    per_class = () if layout.is_flat else (layout.n_classes,)
-    intercept = _floats(arrays, "intercept", per_class)
-    if "theta" in arrays:
-        columns = () if layout.is_flat else layout.mixing.shape[1:]
-        theta = _floats(arrays, "theta", (problem.base_kernel.n_features(problem.data), *columns))
-    if rho is not None:
-        check_number("rho", rho)
-    if not manifest["attempts"]:
-        raise InputError("It lists no attempt.")
-    return Solution(
-        problem=problem,
-        primal_alpha=_floats(arrays, "primal_alpha", (len(problem.data), *per_class)),
-        dual_alpha=_floats(arrays, "dual_alpha", (len(problem.data), *per_class)),
-        intercept=float(intercept) if layout.is_flat else intercept,
-        rho=None if rho is None else float(rho),
-        theta=theta,
-        certificate=records.certificate_from_json(manifest["certificate"]),
-        attempts=tuple(map(records.attempt_from_json, manifest["attempts"])),
-    )
-
-
-def _floats(arrays: Arrays, name: str, shape: tuple[int | None, ...]) -> Floats:
-    array = arrays[name]
-    if array.shape != shape:
-        raise InputError(f"{name} has shape {array.shape}, but its problem needs {shape}.")
-    if array.dtype.kind not in "iuf" or not np.isfinite(array).all():
-        raise InputError(f"{name} holds something other than finite numbers.")
-    return frozen(array.astype(np.float64))
+def _require_unchanged(path: Path, archive: zipfile.ZipFile, members: dict[str, bytes]) -> None:
+    if CHECKSUMS not in archive.namelist():
+        raise _damaged(path, f"It lacks {CHECKSUMS!r}")
+    stated, found = archive.read(CHECKSUMS).decode(), _checksums(members)
+    if changed := set(stated.splitlines()) ^ set(found.splitlines()):
+        name = min(line.partition("  ")[2] for line in changed)
+        raise _damaged(path, f"{name!r:.60} has been changed since it was saved")
 
 
 def _as_path(path: object) -> Path:

@@ -1,0 +1,79 @@
+"""Versions 1 and 2 of the model file: a solution with its whole problem."""
+
+import numpy as np
+
+from expfam_cvx._support.inputs import check_number
+from expfam_cvx.errors import InputError
+from expfam_cvx.io.models import records
+from expfam_cvx.io.models.arrays import Arrays, floats, rows_from_arrays, rows_to_arrays
+from expfam_cvx.io.models.records import OBJECTIVES, Json
+from expfam_cvx.predictor import Outline
+from expfam_cvx.problem import Problem, with_columns
+from expfam_cvx.solution import Solution
+
+OBJECTIVES_OF_VERSION_1 = frozenset(
+    "hard-margin soft-margin ranking map max-likelihood one-class novelty nu-margin".split()  # noqa: SIM905
+)
+
+
+def packed(solution: Solution) -> tuple[Json, Arrays]:
+    """The file states the lowest version that has its objective and its X."""
+    problem, outline = solution.problem, Outline.of(solution.problem)
+    stated = records.outline_to_json(outline)
+    is_old = stated["objective"]["name"] in OBJECTIVES_OF_VERSION_1 and not outline.is_sparse
+    manifest = {
+        "version": 1 if is_old else 2,
+        **stated,
+        "rho": solution.rho,
+        "certificate": records.certificate_to_json(solution.certificate),
+        "attempts": [records.attempt_to_json(attempt) for attempt in solution.attempts],
+    }
+    arrays = {
+        **rows_to_arrays(problem.data),
+        "y": problem.y,
+        "sample_weight": problem.sample_weight,
+        "coding": None if isinstance(problem.coding, str) else problem.coding,
+        "primal_alpha": solution.primal_alpha,
+        "dual_alpha": solution.dual_alpha,
+        "intercept": np.asarray(solution.intercept, dtype=float),
+        "theta": solution.theta,
+    }
+    return manifest, {name: array for name, array in arrays.items() if array is not None}
+
+
+def unpacked(manifest: Json, arrays: Arrays) -> Solution:
+    """The solution as the file claims it."""
+    problem = _problem(manifest, arrays)
+    layout, theta, rho = problem.layout, None, manifest["rho"]
+    per_class = () if layout.is_flat else (layout.n_classes,)
+    intercept = floats(arrays, "intercept", per_class)
+    if "theta" in arrays:
+        columns = () if layout.is_flat else layout.mixing.shape[1:]
+        theta = floats(arrays, "theta", (problem.base_kernel.n_features(problem.data), *columns))
+    if rho is not None:
+        check_number("rho", rho)
+    if not manifest["attempts"]:
+        raise InputError("It lists no attempt.")
+    return Solution(
+        problem=problem,
+        primal_alpha=floats(arrays, "primal_alpha", (len(problem.data), *per_class)),
+        dual_alpha=floats(arrays, "dual_alpha", (len(problem.data), *per_class)),
+        intercept=float(intercept) if layout.is_flat else intercept,
+        rho=None if rho is None else float(rho),
+        theta=theta,
+        certificate=records.certificate_from_json(manifest["certificate"]),
+        attempts=tuple(map(records.attempt_from_json, manifest["attempts"])),
+    )
+
+
+def _problem(manifest: Json, arrays: Arrays) -> Problem:
+    problem = Problem(
+        records.part_from_json(manifest["objective"], OBJECTIVES),
+        rows_from_arrays(arrays),
+        arrays.get("y"),
+        kernel=records.kernel_from_json(manifest["kernel"]),
+        intercept=manifest["intercept"],
+        coding=arrays["coding"] if manifest["coding"] == "array" else manifest["coding"],
+        sample_weight=arrays["sample_weight"],
+    )
+    return with_columns(problem, *records.columns_from_json(manifest))

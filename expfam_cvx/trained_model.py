@@ -1,0 +1,85 @@
+"""What is left of a solution without its training data."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NoReturn
+
+from expfam_cvx._support.arrays import Floats
+from expfam_cvx._support.display import Displayed
+from expfam_cvx.certificate import Certificate
+from expfam_cvx.errors import NoDataError
+from expfam_cvx.predictor import Predictor
+from expfam_cvx.solution import Solution, point_of
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TrainedModel(Predictor, Displayed):
+    """What `load` gives for a file that was saved without its data.
+
+    It predicts as the solution did. Its `certificate` is a record, which cannot be proved again.
+    """
+
+    certificate: Certificate
+    margin_size: float
+    """The size of the margins that decided the solution, which scores are compared against."""
+    margin_noise: float
+    """Margins that differ by less are equal, as far as the certificate could tell."""
+
+    @classmethod
+    def of(cls, result: Solution | TrainedModel) -> TrainedModel:
+        if isinstance(result, TrainedModel):
+            return result
+        loss, point = result.problem.loss, point_of(result)
+        return cls(
+            **vars(result.predictor),
+            certificate=result.certificate,
+            margin_size=loss.gain * float(loss.row_sizes(point).min()),
+            margin_noise=loss.gain * loss.resolution(point),
+        )
+
+    @property
+    def value(self) -> float:
+        return self.certificate.primal_value
+
+    @property
+    def weights(self) -> Floats:
+        """theta, or the coefficients of the rows, with no columns where there is one score."""
+        return self.expansion.weights[:, 0] if self.layout.is_flat else self.expansion.weights
+
+    @property
+    def theta(self) -> Floats | None:
+        """The weights of the features, or None if the kernel has no explicit ones."""
+        return self.weights if self.expansion.rows is None else None
+
+    def __repr__(self) -> str:
+        return (
+            f"<TrainedModel of {self.outline.objective!r}: value {self.value:.12g}, recorded as "
+            f"{self.certificate.status}, with {self.expansion.n_rows} of "
+            f"{self.outline.shape[0]} training rows>"
+        )
+
+    if not TYPE_CHECKING:  # mypy would take every name for an attribute
+
+        def __getattr__(self, name: str) -> NoReturn:
+            """What only a `Solution` has is refused with the way out."""
+            if not name.startswith("_") and name in {*dir(Solution), *Solution.__annotations__}:
+                raise no_data(f".{name} is not available")
+            raise AttributeError(f"'TrainedModel' object has no attribute {name!r}")
+
+
+def predictor_of(model: Solution | TrainedModel) -> Predictor:
+    return model.predictor if isinstance(model, Solution) else model
+
+
+def require_data(result: object, user: str) -> None:
+    """Refuse a model without its data. `user` is what needs them."""
+    if isinstance(result, TrainedModel):
+        raise no_data(f"{user} cannot use it")
+
+
+def no_data(consequence: str) -> NoDataError:
+    return NoDataError(
+        f"This model was saved without its training data, so {consequence}. Solve its problem "
+        "again, and save that with with_data=True, or solve --save FILE --with-data."
+    )
