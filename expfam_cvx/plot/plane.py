@@ -11,9 +11,10 @@ from expfam_cvx._support.arrays import Floats, Indices, Mask
 from expfam_cvx.analysis.training_rows import units
 from expfam_cvx.plot.canvas import Limits, inches_across
 from expfam_cvx.plot.style import GREY, INK, MOST_KEYS, Keys, clipped, colour, key, marker
+from expfam_cvx.predictor import Outline
 from expfam_cvx.problem import Problem
 from expfam_cvx.problem.conventions import inner_entries
-from expfam_cvx.solution import Solution, decisions_at
+from expfam_cvx.solution import Solution
 
 GRID = 240
 SHAPE = 1.45
@@ -44,7 +45,8 @@ class View:
     @classmethod
     def of(cls, problem: Problem, limits: Limits) -> "View":
         numbered = ("feature 1", "feature 2")[: problem.data.shape[1]]
-        names, (means, scales) = problem.feature_names or numbered, units(problem)
+        names = problem.feature_names or numbered
+        means, scales = units(Outline.of(problem))
         return cls.around(problem.X[problem.rows] * scales + means, names, means, scales, limits)
 
     @classmethod
@@ -119,7 +121,7 @@ def leads(scores: Floats) -> Floats:
 
 def leads_at(solution: Solution, inputs: Floats) -> Floats:
     """By how much each class beats its best rival. For novelty, the one column f - rho."""
-    scores = decisions_at(solution, inputs)
+    scores = solution.predictor.decisions(inputs)
     return scores[:, None] if solution.classes is None else leads(scores)
 
 
