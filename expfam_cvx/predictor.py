@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,16 +11,17 @@ from scipy.special import log_softmax, softmax
 
 from expfam_cvx._support.arrays import Floats, Labels, Mask
 from expfam_cvx._support.inputs import as_labels, listing
-from expfam_cvx._support.sparse import SparseRows, Table, dense, is_sparse
+from expfam_cvx._support.sparse import SparseRows, Table, dense, is_sparse, side_by_side
 from expfam_cvx.errors import InputError
 from expfam_cvx.kernels import Joint, Kernel
+from expfam_cvx.kernels.balls import is_built_in
 from expfam_cvx.kernels.objects import OnObjects
 from expfam_cvx.kernels.tiles import strips
 from expfam_cvx.losses.normality import Normality
 from expfam_cvx.objectives import Objective, name_of
 from expfam_cvx.problem import Problem
 from expfam_cvx.problem.checks import Coding
-from expfam_cvx.problem.preprocessing import Preprocessing, new_rows
+from expfam_cvx.problem.preprocessing import Preprocessing, new_rows, require_no_unseen
 from expfam_cvx.spaces import Layout
 
 NO_ROWS = np.empty(0, np.intp)
@@ -60,7 +61,10 @@ class Outline:
         )
 
     def prepared(self, X: Any) -> Table:
-        """A caller's new rows, in the coordinates of `problem.X`."""
+        """A caller's new rows, in the coordinates of `problem.X`.
+
+        Any further columns are LIBSVM indices that were 0 in every training row.
+        """
         if self.preprocessing:
             return self.preprocessing.apply(X)
         if isinstance(self.kernel, OnObjects):
@@ -90,6 +94,14 @@ class Expansion:
     def n_rows(self) -> int:
         """How many training rows it holds."""
         return 0 if self.rows is None or self.kernel.is_precomputed else len(self.rows)
+
+    def padded(self, width: int) -> Expansion:
+        """The same function of `width` columns, of which its rows lack the last, as zeros."""
+        if self.rows is None or self.rows.shape[1] == width:
+            return self
+        zeros = SparseRows((len(self.rows), width - self.rows.shape[1]))
+        rows = side_by_side(self.rows, zeros if is_sparse(self.rows) else dense(zeros))
+        return replace(self, rows=rows)
 
     def __call__(self, X: Table) -> Floats:
         """The outputs at rows that are sparse just if its own are."""
@@ -183,7 +195,14 @@ class Predictor:
         return find(X)
 
     def _scores(self, X: Table) -> Floats:
-        outputs = self.expansion(self.layout.patterns(X))
+        expansion, kernel, width = self.expansion, self.outline.kernel, self.outline.shape[1]
+        if not (isinstance(kernel, Kernel) and is_built_in(kernel)) or kernel.is_precomputed:
+            require_no_unseen(X, width, "this kernel")
+        elif expansion.rows is None and X.shape[1] > width:
+            X = X[:, :width]  # explicit features come of inner products, to which zeros add nothing
+        else:
+            expansion = expansion.padded(X.shape[1])
+        outputs = expansion(self.layout.patterns(X))
         scores = outputs[:, 0] if self.layout.is_flat else self.layout.scores(outputs)
         return scores + self.intercept
 

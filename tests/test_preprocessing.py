@@ -11,6 +11,7 @@ from sklearn.preprocessing import StandardScaler
 
 import expfam_cvx as ef
 from expfam_cvx import InputError, Preprocessing
+from expfam_cvx.estimators import KernelClassifier
 
 TABLE = {"Size": [1.0, 3.0], "colour": ["red", "NA"]}
 FITTED = Preprocessing.fit(TABLE, categorical=["colour"], standardize=True)
@@ -185,3 +186,13 @@ def test_replace_keeps_the_names_of_the_columns(changes):
 def test_a_preprocessing_that_comes_later_finds_its_columns_by_name():
     problem = ef.Problem(ef.SoftMargin(), SIZES[["b", "a"]], [0, 1])
     assert problem.replace(preprocessing=SCALING).X.tolist() == [[-1, -1], [1, 1]]
+
+
+def test_an_estimator_checks_the_frames_that_scikit_learn_lets_pass():
+    years = pd.DataFrame(YEARS).rename(columns=int)
+    fitted = KernelClassifier().fit(years, [0, 0, 1, 1])
+    assert fitted.predict(years).tolist() == [0, 0, 1, 1]
+    with pytest.raises(InputError, match="2020, 2019"):
+        fitted.predict(years[[2020, 2019]])
+    with pytest.raises(InputError, match="times in column '2020'"):
+        fitted.fit(pl.DataFrame(YEARS | {"2020": [date(2020, 1, 1)] * 4}), [0, 0, 1, 1])

@@ -1,6 +1,7 @@
 """Turn what a caller passes into checked arrays and numbers of our own."""
 
 import dataclasses
+import datetime
 import math
 import numbers
 from collections.abc import Callable, Sequence
@@ -75,6 +76,14 @@ def column_names(table: object) -> tuple[str, ...] | None:
     """A table's headings as text. The 0, 1, 2, ... that pandas gives by default are no names."""
     keys = headings(table)
     return None if keys == list(range(len(keys))) else tuple(map(str, keys))
+
+
+def refuse_times(name: str, table: Any) -> None:
+    """Unlike pandas, polars turns a date or a time into a number when it converts a whole table."""
+    for key in [] if hasattr(table, "iloc") else headings(table):
+        cells = np.asarray(table[key])
+        if cells.dtype.kind in "mM" or isinstance(next(cells.flat, None), datetime.time):
+            raise InputError(f"{name} has times in column {key!r}, where numbers must be.")
 
 
 def as_matrix(name: str, values: Any) -> Floats:
@@ -189,10 +198,7 @@ def _as_array(name: str, values: Any) -> Labels:
         return dense(values, name)
     if np.ma.is_masked(values):
         raise InputError(f"{name} has masked cells. Fill them in, or drop their rows.")
-    if (keys := headings(values)) and not hasattr(values, "iloc"):
-        # Unlike pandas, polars turns a date into a number when it converts a whole table.
-        columns = [_real(f"Column {key!r} of {name}", np.asarray(values[key])) for key in keys]
-        return np.column_stack(columns)
+    refuse_times(name, values)
     try:
         return np.asarray(values)
     except ValueError:

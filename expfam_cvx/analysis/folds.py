@@ -8,6 +8,7 @@ import numpy as np
 from expfam_cvx._support.arrays import Floats, Indices
 from expfam_cvx._support.sparse import is_sparse
 from expfam_cvx.analysis.training_rows import units
+from expfam_cvx.predictor import Outline
 from expfam_cvx.problem import Problem
 from expfam_cvx.problem.preprocessing import Preprocessing
 
@@ -79,5 +80,5 @@ def _unscaled(problem: Problem) -> Floats:
     """A copy. Undoing the scaling is the last resort, since one far row takes others' digits."""
     if problem._unscaled is not None:
         return problem._unscaled.copy()
-    means, scales = units(problem)
+    means, scales = units(Outline.of(problem))
     return problem.X * scales + means

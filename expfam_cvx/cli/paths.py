@@ -113,7 +113,13 @@ class ValidationOptions:
             raise ef.InputError("--validation-labels needs --validation FILE.")
         if arrays is not None:  # these have other names, so they are matched by position
             source = self.validation or training.source
-            held = ef.read_data(source, regression=regression, variables=arrays)
+            held = ef.read_data(
+                source,
+                regression=regression,
+                variables=arrays,
+                features="all-others",
+                verbatim=training.file.verbatim,
+            )
             return held.X, held.y
         if self.validation is None:
             return None

@@ -81,8 +81,12 @@ def predict(
 
 def _inputs(outline: "Outline") -> "ef.Preprocessing":
     """The model's columns. One that was trained on a bare array knows only their number."""
+    from expfam_cvx.problem.preprocessing import libsvm_indices
+
     if outline.preprocessing:
         return outline.preprocessing
+    if outline.feature_names and (indices := libsvm_indices(outline.feature_names)):
+        return ef.Preprocessing(outline.feature_names, indices=indices)
     numbered = tuple(f"column {at + 1}" for at in range(outline.shape[1]))
     names = outline.feature_names or numbered
     return ef.Preprocessing(names, layout=names)

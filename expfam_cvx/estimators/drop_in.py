@@ -20,7 +20,6 @@ from expfam_cvx._support.arrays import Floats, Indices
 from expfam_cvx._support.inputs import as_vector
 from expfam_cvx._support.warning import warn
 from expfam_cvx.errors import InputError
-from expfam_cvx.estimators.kernel_machines import columns_of
 from expfam_cvx.kernels import RBF, Constant, Kernel, Linear, Polynomial, Precomputed, Sigmoid
 from expfam_cvx.kernels.base import checked_output
 from expfam_cvx.objectives import EpsilonTube, OneClass
@@ -103,7 +102,9 @@ class DropIn(svm.BaseLibSVM):  # type: ignore[misc]
         return _as_sparse(coef) if self._sparse else coef
 
     def _columns(self) -> tuple[str, ...] | None:
-        return None if self._kernel.is_precomputed else columns_of(self)
+        """The names that `fit` saw, by which a solution matches columns once it is saved."""
+        names = tuple(getattr(self, "feature_names_in_", ()))
+        return names if names and not self._kernel.is_precomputed else None
 
     def _own_kernel(self) -> Kernel:
         if callable(self.kernel) or self.kernel == "precomputed":

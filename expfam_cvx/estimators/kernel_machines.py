@@ -11,7 +11,14 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from expfam_cvx._support.arrays import Floats, Indices, Labels
-from expfam_cvx._support.inputs import arguments_of, as_matrix, as_weights, listing
+from expfam_cvx._support.inputs import (
+    arguments_of,
+    as_matrix,
+    as_weights,
+    column_names,
+    listing,
+    refuse_times,
+)
 from expfam_cvx.analysis.ball import is_ball, squared_radius
 from expfam_cvx.analysis.expansion import follows_multipliers, is_expansion
 from expfam_cvx.errors import InputError
@@ -104,7 +111,7 @@ class _KernelEstimator(BaseEstimator):  # type: ignore[misc]
             kernel = kernel.resolved(X, np.ones(len(X)))
         problem = Problem(objective, X, y, kernel=kernel, sample_weight=sample_weight, **options)
         self._require_suitable(problem.objective)  # a function shows its kind only now
-        if columns := columns_of(self):
+        if is_table and (columns := self._headings):
             problem = with_columns(problem, None, columns)
         solution = solve(problem, form=self.form, solver=self.solver, time_limit=self.time_limit)
         self.solution_ = solution
@@ -123,18 +130,20 @@ class _KernelEstimator(BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         if isinstance(self.solution_.problem.kernel, OnObjects):
             return X
-        return validate_data(self, X, accept_sparse="csr", reset=False)
+        refuse_times("X", X)
+        names, given = self._headings, column_names(X)
+        rows = validate_data(self, X, accept_sparse="csr", reset=False)
+        if names and given and given != names:  # scikit-learn checks only names that are text
+            raise InputError(f"X has the columns {listing(given)}, not {listing(names)} in order.")
+        return rows
 
     def _training_data(self, X: Any, *y: Any) -> Any:
         """X, or X and y, as scikit-learn checks them. A function's objects go as they are."""
+        self._headings = column_names(X)
         if on_objects(self.kernel, X) is None:
+            refuse_times("X", X)
             return validate_data(self, X, *y, accept_sparse="csr")
         return (X, validate_data(self, y=y[0])) if y else X
-
-
-def columns_of(estimator: Any) -> tuple[str, ...] | None:
-    """The names that `fit` saw. A solution that knows them matches columns by name once saved."""
-    return tuple(getattr(estimator, "feature_names_in_", ())) or None
 
 
 def _expanded_rows(solution: Solution) -> Indices:

@@ -74,6 +74,8 @@ class Preprocessing:
             raise InputError(f"{listing(sorted(stray))} must be among {listing(self.columns)}.")
         if self.layout and not set(self.columns) <= set(self.layout):
             raise InputError(f"The layout must list all of {listing(self.columns)}.")
+        if self.indices is not None and [type(index) for index in self.indices] != [int, int]:
+            raise InputError(f"indices must be two whole numbers, not {self.indices!r}.")
         for name in {*self.means, *self.scales}:
             check_number(f"The mean of {name!r}", self.means.get(name))
             check_number(f"The scale of {name!r}", self.scales.get(name), above=0)
@@ -197,6 +199,14 @@ def libsvm_indices(names: Sequence[str]) -> tuple[int, int] | None:
     first = 0 if names[:1] == ["feature 0"] else 1
     is_whole = all(name == f"feature {index}" for index, name in enumerate(names, first))
     return (first, first + len(names) - 1) if is_whole else None
+
+
+def require_no_unseen(X: Table, width: int, user: str) -> None:
+    if X.shape[1] > width:
+        raise InputError(
+            f"X has LIBSVM indices that the training file lacks, and {user} cannot take them. "
+            "Write the highest index in one training row too, with the value 0."
+        )
 
 
 def new_rows(X: Any, width: int, names: tuple[str, ...] | None, why: str = "") -> Table:

@@ -45,7 +45,7 @@ from expfam_cvx.problem.checks import (
     resolved_kernel,
     unresolved_kernel,
 )
-from expfam_cvx.problem.preprocessing import Preprocessing
+from expfam_cvx.problem.preprocessing import Preprocessing, require_no_unseen
 from expfam_cvx.spaces import CodedLayout, JointLayout, Layout, Sample, Space, training_space
 from expfam_cvx.spaces.gram import HELD_PATTERNS
 
@@ -103,6 +103,8 @@ class Problem(Displayed):
         if preprocessing and preprocessing.scales:
             unscaled = frozen(dense(replace(preprocessing, means={}, scales={}).apply(X)))
         X = preprocessing.apply(X) if preprocessing else as_table("X", X)
+        if names:
+            require_no_unseen(X, len(names), "a problem with that file's preprocessing")
         X = frozen(X if _reads_sparse(kernel) else dense(X))
         weights = frozen(as_weights(sample_weight, len(X)))
         if callable(objective) and not isinstance(objective, Objective | type):

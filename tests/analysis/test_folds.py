@@ -139,7 +139,7 @@ def test_columns_that_came_standardised_are_taken_as_they_are_and_remarked_on():
     "problem", [standardised(TABLE), machine(X, kernel=ef.RBF() + ef.Laplacian(0.5))]
 )
 def test_a_loaded_problem_has_the_same_folds(problem, tmp_path):
-    ef.save(ef.solve(problem), tmp_path / "model.npz")
+    ef.save(ef.solve(problem), tmp_path / "model.npz", with_data=True)
     loaded = ef.load(tmp_path / "model.npz").problem
     assert_allclose(*(ef.cross_validate(each).margins for each in (loaded, problem)), atol=1e-8)
 

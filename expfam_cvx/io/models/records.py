@@ -13,7 +13,7 @@ from expfam_cvx.certificate import Certificate
 from expfam_cvx.errors import InputError
 from expfam_cvx.kernels.base import Product, Sum
 from expfam_cvx.predictor import Outline
-from expfam_cvx.problem.preprocessing import Preprocessing
+from expfam_cvx.problem.preprocessing import Preprocessing, libsvm_indices
 from expfam_cvx.solution import Attempt
 
 Json = dict[str, Any]
@@ -112,17 +112,21 @@ def preprocessing_to_json(preprocessing: Preprocessing) -> Json:
             column["mean"] = float(preprocessing.means[name])
             column["scale"] = float(preprocessing.scales[name])
         columns.append(column)
-    return {"columns": columns, "layout": list(preprocessing.layout)}
+    return {"columns": columns, "layout": preprocessing.layout, "indices": preprocessing.indices}
 
 
 def preprocessing_from_json(record: Json) -> Preprocessing:
     columns = record["columns"]
+    names = texts([column["name"] for column in columns])
+    # A file without this key shows them by its names.
+    indices = record.get("indices", None if record["layout"] else libsvm_indices(names))
     return Preprocessing(
-        columns=texts([column["name"] for column in columns]),
+        columns=names,
         categories={c["name"]: texts(c["categories"]) for c in columns if "categories" in c},
         means={c["name"]: c["mean"] for c in columns if "mean" in c},
         scales={c["name"]: c["scale"] for c in columns if "scale" in c},
         layout=texts(record["layout"]),
+        indices=indices and tuple(indices),
     )
 
 
