@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import log_softmax, softmax
 
 from expfam_cvx._support.arrays import Floats, Labels, Mask
-from expfam_cvx._support.inputs import as_labels, listing
+from expfam_cvx._support.inputs import as_labels, as_table, listing
 from expfam_cvx._support.sparse import SparseRows, Table, dense, is_sparse, side_by_side
 from expfam_cvx.errors import InputError
 from expfam_cvx.kernels import Joint, Kernel
@@ -21,7 +21,8 @@ from expfam_cvx.losses.normality import Normality
 from expfam_cvx.objectives import Objective, name_of
 from expfam_cvx.problem import Problem
 from expfam_cvx.problem.checks import Coding
-from expfam_cvx.problem.preprocessing import Preprocessing, new_rows, require_no_unseen
+from expfam_cvx.problem.preprocessing import Preprocessing, new_rows
+from expfam_cvx.problem.unseen import require_no_unseen, seen_width
 from expfam_cvx.spaces import Layout
 
 NO_ROWS = np.empty(0, np.intp)
@@ -65,6 +66,8 @@ class Outline:
 
         Any further columns are LIBSVM indices that were 0 in every training row.
         """
+        if width := seen_width(X):
+            return side_by_side(self.prepared(X[:, :width]), as_table("X", X[:, width:]))
         if self.preprocessing:
             return self.preprocessing.apply(X)
         if isinstance(self.kernel, OnObjects):

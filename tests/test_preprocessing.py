@@ -125,8 +125,14 @@ def test_the_default_numbers_of_pandas_are_positions_unless_they_are_shuffled():
     unnamed = pd.DataFrame(np.transpose([*YEARS.values()]))
     assert strip(pd.DataFrame(YEARS)).predict(unnamed).tolist() == [0, 0, 1, 1]
     assert strip(unnamed[[1, 0]]).predict(unnamed).tolist() == [0, 0, 1, 1]
-    with pytest.raises(InputError, match="numbered 1, 0"):
-        strip(unnamed).predict(unnamed[[1, 0]])
+    for frame in (pd.DataFrame, pl.from_pandas, pa.table):
+        with pytest.raises(InputError, match="numbered 1, 0"):
+            strip(unnamed).predict(frame(unnamed[[1, 0]]))
+
+
+def test_a_query_is_no_table():
+    with pytest.raises(InputError, match="not LazyFrame"):
+        strip(pl.LazyFrame(YEARS))
 
 
 @pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, pa.table])

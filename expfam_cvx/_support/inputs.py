@@ -68,8 +68,9 @@ def map_numbers(record: Record, convert: Callable[[Any], Any]) -> Record:
 def headings(table: Any) -> list[Any]:
     """The keys of the columns of a pandas, polars or Arrow table. An array has none."""
     # Asked of the type, since pandas offers each column as an attribute too.
-    is_arrow = hasattr(type(table), "column_names")
-    return list(table.column_names if is_arrow else getattr(table, "columns", ()))
+    if hasattr(type(table), "column_names"):
+        return list(table.column_names)
+    return list(getattr(table, "columns", ())) if hasattr(table, "shape") else []
 
 
 def column_names(table: object) -> tuple[str, ...] | None:

@@ -111,32 +111,29 @@ class ValidationOptions:
         columns, arrays = training.columns, self.validation_variables
         if self.validation is None and self.validation_labels is not None:
             raise ef.InputError("--validation-labels needs --validation FILE.")
-        if arrays is not None:  # these have other names, so they are matched by position
-            source = self.validation or training.source
-            held = ef.read_data(
-                source,
-                regression=regression,
-                variables=arrays,
-                features="all-others",
-                verbatim=training.file.verbatim,
-            )
-            return held.X, held.y
-        if self.validation is None:
+        if arrays is None and self.validation is None:
             return None
-        if columns.label_file and not self.validation_labels:
+        label, spelling = data.label_name, vars(training.file)
+        if arrays is not None:  # these have other names, so they are matched by position
+            spelling = spelling | {"variables": arrays, "header": False}
+            label = arrays.rpartition(",")[2].strip() if "," in arrays else label
+        elif columns.label_file and not self.validation_labels:
             raise ef.InputError("With --label-file, give --validation-labels too.")
         held = ef.read_data(
-            self.validation,
-            label=None if self.validation_labels else data.label_name,
+            self.validation or training.source,
+            label=None if self.validation_labels else label,
             label_file=self.validation_labels,
             regression=regression,
             weight=columns.weight,
             drop_missing=columns.drop_missing,
             preprocessing=data.preprocessing,
             sparse=True,
-            **vars(training.file),
+            **spelling,
         )
-        return held.table, held.y, held.sample_weight
+        # Of the classes 1, 2 and 3+, these rows may have only those that read as numbers.
+        is_text = data.y is not None and data.y.dtype.kind == "U"
+        y = held.y.astype(str) if is_text and held.y is not None else held.y
+        return held.table, y, held.sample_weight
 
 
 def path(

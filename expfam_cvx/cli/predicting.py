@@ -81,7 +81,7 @@ def predict(
 
 def _inputs(outline: "Outline") -> "ef.Preprocessing":
     """The model's columns. One that was trained on a bare array knows only their number."""
-    from expfam_cvx.problem.preprocessing import libsvm_indices
+    from expfam_cvx.problem.unseen import libsvm_indices
 
     if outline.preprocessing:
         return outline.preprocessing

@@ -24,9 +24,8 @@ from expfam_cvx._support.inputs import (
 from expfam_cvx._support.limits import require_memory
 from expfam_cvx._support.sparse import Table, dense, is_sparse
 from expfam_cvx.errors import InputError
+from expfam_cvx.problem.unseen import UNSEEN, widened
 
-UNSEEN = "unseen feature "
-"""How the name of a column starts if it was 0 in every training row, and so was left out there."""
 _ROUNDING = 128 * EPS
 """Values this close are one: long sums stray so far, and so do a spreadsheet's 15 digits."""
 
@@ -126,11 +125,6 @@ class Preprocessing:
         """Whether it only chooses columns, and neither encodes nor scales one."""
         return not (self.categories or self.means)
 
-    @property
-    def keeps_columns(self) -> bool:
-        """Whether a sparse row is its own features, with no index left out or changed."""
-        return self.is_identity and self.indices in (None, libsvm_indices(self.columns))
-
     def never_saw(self, index: int) -> bool:
         return self.indices is not None and not self.indices[0] <= index <= self.indices[1]
 
@@ -141,10 +135,9 @@ class Preprocessing:
         that training never saw come last, as they are.
         """
         if is_sparse(table):
-            surplus = table.shape[-1] - len(self.columns)
-            if self.keeps_columns and (surplus == 0 or (surplus > 0 and self.indices)):
-                return as_table("X", table)
-            return self.apply(dense(table))
+            if not self.is_identity or table.shape[1:] != (len(self.columns),):
+                return self.apply(dense(table))
+            return as_table("X", table)
         columns = self._select(table)
         if len({np.shape(column)[:1] for column in columns}) > 1:
             raise InputError("The columns of X differ in length.")
@@ -153,7 +146,7 @@ class Preprocessing:
         blocks = [self._encode(*pair) for pair in zip(self.columns, columns, strict=True)]
         unseen = [key for key in _keys(table) if str(key).startswith(UNSEEN)]
         blocks += [as_vector(key, table[key]) for key in unseen if key not in self.columns]
-        return as_matrix("X", np.column_stack(blocks))
+        return widened(as_matrix("X", np.column_stack(blocks)), len(self.feature_names))
 
     def _select(self, table: Any) -> list[Any]:
         if keys := _keys(table):
@@ -162,11 +155,11 @@ class Preprocessing:
             # A search for each of many thousands of names takes longer than a solve.
             found = [at if is_same else find_column(n, names) for at, n in enumerate(self.columns)]
             if None not in found:
-                return [_column(table, keys[at or 0]) for at in found]
+                return [_column(table, keys[at]) for at in found if at is not None]
             if isinstance(table, Mapping) or (column_names(table) and self.is_named):
                 missing = self.columns[found.index(None)]
                 raise InputError(f"X has no column {missing!r}. It has {listing(names)}.")
-            _refuse_shuffled(keys)
+            refuse_shuffled(keys)
             if len(set(keys)) == len(keys) == len(self.columns):
                 return [_column(table, key) for key in keys]
         cells = np.asarray(table, dtype=object) if self.categories else as_matrix("X", table)
@@ -193,29 +186,13 @@ class Preprocessing:
         return one_hot
 
 
-def libsvm_indices(names: Sequence[str]) -> tuple[int, int] | None:
-    """The first and the last index, if these are the names of all of a LIBSVM file's features."""
-    names = [name for name in names if name != "qid"]
-    first = 0 if names[:1] == ["feature 0"] else 1
-    is_whole = all(name == f"feature {index}" for index, name in enumerate(names, first))
-    return (first, first + len(names) - 1) if is_whole else None
-
-
-def require_no_unseen(X: Table, width: int, user: str) -> None:
-    if X.shape[1] > width:
-        raise InputError(
-            f"X has LIBSVM indices that the training file lacks, and {user} cannot take them. "
-            "Write the highest index in one training row too, with the value 0."
-        )
-
-
 def new_rows(X: Any, width: int, names: tuple[str, ...] | None, why: str = "") -> Table:
     """Rows to predict at. A data frame's columns are matched to the training `names`."""
     keys = headings(X)
     if names and keys and tuple(map(str, keys)) != names:
         return Preprocessing(names).apply(X)
     if not names:
-        _refuse_shuffled(keys)
+        refuse_shuffled(keys)
     matrix = as_table("X", X)
     if matrix.shape[1] != width:
         raise InputError(f"X has {matrix.shape[1]} columns, but the problem has {width}{why}.")
@@ -232,13 +209,13 @@ def _column(table: Any, key: Any) -> Labels:
     return np.atleast_1d(np.asarray(cells, dtype=None if hasattr(cells, "__array__") else object))
 
 
-def _refuse_shuffled(keys: list[Any]) -> None:
+def refuse_shuffled(keys: Sequence[object]) -> None:
     """Where columns go by position, pandas' numbers for them must not say otherwise."""
-    positions = list(range(len(keys)))
-    if keys != positions and set(keys) == set(positions):
+    names, positions = list(map(str, keys)), list(map(str, range(len(keys))))
+    if names != positions and set(names) == set(positions):
         raise InputError(
-            f"The columns of X are numbered {listing(keys)}, but the model goes by position. "
-            "Pass X.sort_index(axis=1) if the numbers are right, or X.to_numpy() if the order is."
+            f"The columns are numbered {listing(names)}, but the model goes by position. "
+            "Put them in the order of training, and leave the numbers out."
         )
 
 

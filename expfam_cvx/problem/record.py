@@ -45,7 +45,8 @@ from expfam_cvx.problem.checks import (
     resolved_kernel,
     unresolved_kernel,
 )
-from expfam_cvx.problem.preprocessing import Preprocessing, require_no_unseen
+from expfam_cvx.problem.preprocessing import Preprocessing
+from expfam_cvx.problem.unseen import require_no_unseen
 from expfam_cvx.spaces import CodedLayout, JointLayout, Layout, Sample, Space, training_space
 from expfam_cvx.spaces.gram import HELD_PATTERNS
 

@@ -15,7 +15,7 @@ from expfam_cvx.kernels import Joint, as_kernel
 from expfam_cvx.kernels.joint import pairs
 from expfam_cvx.predictor import Outline
 from expfam_cvx.problem.checks import resolved_kernel
-from expfam_cvx.problem.preprocessing import require_no_unseen
+from expfam_cvx.problem.unseen import require_no_unseen
 from expfam_cvx.solution import Solution
 from expfam_cvx.spaces import CodedLayout, training_space
 from expfam_cvx.topics.data import as_points, generator, unlabelled

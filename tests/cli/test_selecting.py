@@ -71,3 +71,11 @@ def test_bad_options(line, message):
     result = run(line)
     assert result.exit_code != 0
     assert message in result.stderr
+
+
+@pytest.mark.parametrize("choice", ["--features 3,2,1", "--ignore 2"])
+def test_validation_arrays_get_the_columns_that_training_chose(choice):
+    X, y = [[0, 5, 9], [1, 6, 8], [9, 5, 0], [8, 6, 1]], [0, 0, 1, 1]
+    np.savez("both.npz", X=X, y=y, Xval=X, yval=y)
+    line = f"path both.npz --C 1,10 --intercept --validation-variables Xval,yval {choice} --json"
+    assert json.loads(run(line).stdout)["validation_errors"] == [0, 0]

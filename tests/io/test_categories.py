@@ -30,6 +30,9 @@ def as_label_and_as_feature(read, content, **options):
         "o ak",
         "óak",
         "'Oak'.",
+        "oak?",
+        "(oak)",
+        "b'oak'",
         "\x1b[1moak\x1b[0m",
     ],
 )
@@ -77,6 +80,8 @@ def test_rs_quotes_tell_a_name_from_a_missing_cell(read):
     assert read(trees('"NA"', '"EU"', '"AS"')).y.tolist() == ["NA", "EU", "AS"]
     with pytest.raises(InputError, match=r"line 4.*missing"):
         read(trees('"NA"', '"None"', "NA"))
+    with pytest.raises(InputError, match=r"line 3.*missing \('NA'\)"):
+        read(trees('"red oak"', "NA"))
     with pytest.raises(InputError, match=r"line 2.*missing"):  # a writer that quotes every cell
         read('"size","kind"\n"1","NA"\n"5","oak"\n"2","ash"\n')
 

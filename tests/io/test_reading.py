@@ -93,7 +93,19 @@ def test_short_texts_decode(read, word, encoding):
         ("400,410,kind\n" + BODY, "--header", {"header": True}, X[0]),
         ("400,410,420\n0.5,2,1\n0.7,3,0\n0.1,1,1\n", "--header", {"header": True}, [0.5, 2]),
         ("7157,672\n" + "0.5,1\n0.7,0\n" * 4, "far from.*--header", {"header": True}, [0.5]),
-        ("1,2,3\n" + "0.5,9,1\n7,1,4\n" * 4, "in order.*--header", {"header": True}, [0.5, 9]),
+        (
+            "1,2,3\n" + "0.5,9,1\n7,1,4\n7,1,1\n" * 6,
+            "in order.*--header",
+            {"header": True},
+            [0.5, 9],
+        ),
+        (
+            "4,5,6,7,0\n" + "2,1,5,3,0\n8,4,1,9,1\n2,1,5,3,1\n" * 6,
+            "--header",
+            {"header": True},
+            [2, 1, 5, 3],
+        ),
+        ("470,525,590\n0.5,2,1\n0.7,3,0\n", "--header", {"header": True}, [0.5, 2]),
         ("My data\n4 0.5 a\n7 2.5 b\n", "title.*--skip-rows", {"skip_rows": 1}, [4, 0.5]),
         ("size kind\n4 0.5 a\n7 2.5 b\n", "R's header.*--header", {"header": True}, [0.5]),
         ("Title\n" + BODY, "line 1.*--skip-rows", {"skip_rows": 1}, X[0]),
@@ -206,6 +218,11 @@ def test_a_hand_made_first_row_is_data(read, first):
     assert len(read(f"{first}\n2,3,0\n3,5,1\n4,1,1\n").X) == 4
 
 
+def test_a_space_within_a_cell_is_no_delimiter_but_one_between_numbers_is(read):
+    assert read("mass\tdose group\n0.5\t10 mg\n0.7\t5 ug\n").y.tolist() == ["10 mg", "5 ug"]
+    assert read("0.5 3\ta\n0.7 4\tb\n").X.tolist() == [[0.5, 3], [0.7, 4]]
+
+
 @pytest.mark.parametrize("delimiter", [",", ", ", ";", "\t"])
 def test_a_form_is_not_split_at_the_spaces_of_its_questions(read, delimiter):
     rows = [["How old are you?", "Income band"], ["45", "18 - 24 k €"], ["3", "25 - 34 k €"]]
@@ -292,6 +309,21 @@ def test_the_training_file_is_offered_only_if_it_had_other_columns(read):
 
 def test_a_model_without_names_goes_by_position(read):
     assert read(CLEAN, preprocessing=read(BODY).preprocessing).X.tolist() == X
+
+
+def test_a_header_still_counts_where_columns_go_by_position(read):
+    trained = read(BODY).preprocessing
+    for first in ("", "id"):
+        assert read(f"{first},a,b\n0,5,6\n1,7,8\n", preprocessing=trained).X.tolist() == [
+            [5, 6],
+            [7, 8],
+        ]
+    with pytest.raises(InputError, match="numbered 1, 0"):
+        read("1,0\n5,6\n", preprocessing=trained, header=True)
+
+
+def test_a_file_without_a_header_has_its_label_where_training_had_it(read):
+    assert read(BODY, preprocessing=read(CLEAN).preprocessing, label="kind").y.tolist() == Y
 
 
 def test_libsvm(read):

@@ -6,7 +6,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.datasets import load_wine
+from sklearn.datasets import load_digits, load_wine
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.class_weight import compute_sample_weight
 from typer.testing import CliRunner
@@ -40,6 +40,7 @@ def test_ucis_wine_has_its_label_first(read):
         ({"y": KIND, "size": SIZE, "smoker": 1 - KIND}, "'smoker'.*'y' looks more"),
         ({"x": SIZE, "y": KIND, "smoker": 1 - KIND}, "'smoker'.*'y' looks more"),
         ({"size": SIZE, "Class_Label": KIND, "sex": 1 - KIND}, "'Class_Label' looks more"),
+        ({"size": SIZE, "set": np.where(KIND, "train", "test")}, "'set'.*seems to mark"),
         ({"size": SIZE, "rings": AGES}, "'rings'.*classes in 40 rows"),
         ({"size": SIZE, "kind": KIND, "plot_id": KEYS}, "'plot_id'.*an identifier"),
         ({"size": SIZE, **pd.get_dummies(AGES % 3, prefix="k")}, "'k_2'.*with k_0, k_1"),
@@ -54,6 +55,22 @@ def test_a_doubtful_label_is_named_with_its_option(read, columns, message):
         read(csv(columns))
 
 
+def test_labels_that_stand_first_in_a_file_without_a_header(read):
+    digits, wine = load_digits(), load_wine()
+    for table in (
+        np.c_[digits.target, digits.data][:100],
+        np.c_[wine.target, wine.data][:6],
+        {"letter": np.where(KIND, "T", "I"), "width": AGES % 5, "edges": AGES % 3},
+    ):
+        with pytest.raises(ef.InputError, match="may not be the label"):
+            read(csv(table, header=False), categorical="all-text")
+
+
+def test_one_of_several_targets_is_no_feature(read):
+    with pytest.raises(ef.InputError, match="'Y1' looks like a second label"):
+        read(csv({"X1": AGES, "Y1": SIZE, "Y2": SIZE**2}), regression=True)
+
+
 def test_a_named_label_stands_but_too_many_classes_draw_a_remark(read):
     assert read(csv({"size": SIZE, "rings": AGES}), label="rings").y.tolist() == AGES.tolist()
     with pytest.warns(ef.ExpfamWarning, match="40 classes in 40 rows.*regression=True"):
@@ -65,6 +82,7 @@ def test_a_named_label_stands_but_too_many_classes_draw_a_remark(read):
     [
         ("label", AGES % 3),
         ("target_name", AGES % 3),
+        ("coarse_label", AGES % 3),
         ("tree", np.where(KIND, "oak", "ash")),
         ("sick", 1 - KIND),
         ("kind_detail", 2 * KIND + AGES % 2),
@@ -92,7 +110,8 @@ def test_a_last_column_of_fractions_points_to_the_label(read):
 
 @pytest.mark.parametrize("values", [KEYS, [f"p{key}" for key in KEYS]])
 @pytest.mark.parametrize(
-    "name", ["PatientID", "patient_id", "patientid", "id.no", "row.names", "Unnamed: 0", ""]
+    "name",
+    ["PatientID", "patient_id", "patientid", "id.no", "row.names", "Unnamed: 0", "...1", "#", ""],
 )
 def test_a_sure_identifier_is_left_out_with_a_word(read, name, values):
     content = csv({name: values, "size": SIZE, "kind": KIND})
@@ -100,7 +119,12 @@ def test_a_sure_identifier_is_left_out_with_a_word(read, name, values):
         data = read(content)
     assert data.X.ravel().tolist() == SIZE.tolist()
     assert read(content, preprocessing=data.preprocessing).X.tolist() == data.X.tolist()
-    assert len(read(content, features="1,2", categorical="all-text").preprocessing.columns) == 2
+    with pytest.warns(ef.ExpfamWarning, match="only names the rows"):
+        assert read(content, features="all-others").feature_names == ("size",)
+    assert (
+        len(read(content, features="1,all-others", categorical="all-text").preprocessing.columns)
+        == 2
+    )
 
 
 @pytest.mark.parametrize(
@@ -109,6 +133,7 @@ def test_a_sure_identifier_is_left_out_with_a_word(read, name, values):
         ("Subject", KEYS),
         ("Sample code number", KEYS),
         ("", AGES),
+        ("subject", AGES),
         ("X", range(1, ROWS + 1)),
         ("account", KEYS + 10**7),
         ("site_id", AGES),
@@ -138,12 +163,12 @@ def test_an_identifier_may_stand_in_any_column(read, name, values):
 
 
 def test_floor_areas_without_a_header_are_no_identifier(read):
-    assert read(csv({"a": KEYS - 900, "b": SIZE, "c": KIND}, header=False)).X.shape == (ROWS, 2)
+    assert read(csv({"a": KEYS, "b": SIZE, "c": KIND}, header=False)).X.shape == (ROWS, 2)
 
 
 def test_identifiers_without_a_name_or_as_categories(read):
     with pytest.raises(ef.InputError, match="'column 1' looks like an identifier"):
-        read(csv({"a": [*KEYS[:-2], *KEYS[:2]], "b": SIZE, "c": KIND}, header=False))
+        read(csv({"a": np.r_[KEYS[:-2], KEYS[:2]] * 101, "b": SIZE, "c": KIND}, header=False))
     with pytest.raises(ef.InputError, match=r"'car' .* a category for nearly every row"):
         read(csv({"car": [f"c{key}" for key in KEYS], "kind": KIND}), categorical="all-text")
     with pytest.raises(ef.InputError, match="'y' looks like a label"):
@@ -162,6 +187,9 @@ def test_identifiers_without_a_name_or_as_categories(read):
         {"x": range(ROWS), "size": SIZE, "kind": KIND},
         {"year": range(1980, 1980 + ROWS), "size": SIZE, "kind": KIND},
         {"pots": range(1, 13), "size": SIZE[:12], "kind": KIND[:12]},
+        {"$": KEYS, "%": SIZE, "fold": SIZE, "kind": KIND},
+        {"x1": 2 * KIND - 1, "x2": SIZE, "kind": KIND},
+        {"x": [0, 0, 1, 1] * 2, "y": [0, 1] * 4, "z": [0] * 4 + [1] * 4, "out": [0] * 7 + [1]},
         {"income": np.sort(KEYS), "size": SIZE, "kind": KIND},
         {"a": [0, 0, 1, 1] * 2, "b": [0, 1] * 4, "c": [0] * 4 + [1] * 4, "is_a": [0, 0, 1, 1] * 2},
         {"x1": [1, 2, 3, 4], "x2": [0, 1, 1, 0], "kind": [0, 0, 1, 1]},

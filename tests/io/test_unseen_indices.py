@@ -39,8 +39,9 @@ def test_it_scores_as_if_training_had_the_zeros(read, tmp_path, objective, kerne
     assert new.feature_names[2:] == ("unseen feature 3", "unseen feature 5")
     for model in (solution, ef.load(tmp_path / "model")):
         assert model.decision_function(new.table) == pytest.approx(expected, abs=1e-8)
-        with pytest.raises(ef.InputError, match="2 columns"):  # a bare array does not say so
-            model.predict(new.X)
+        assert model.decision_function(new.X[1:]) == pytest.approx(expected[1:], abs=1e-8)
+        with pytest.raises(ef.InputError, match="2 columns"):  # any other array is just too wide
+            model.predict(ROWS)
 
 
 @pytest.mark.parametrize(
@@ -69,6 +70,12 @@ def test_the_command_agrees_with_libsvm_on_sparse_files(tmp_path):
     padded = np.pad(training.toarray(), ((0, 0), (0, X.shape[1] - width)))
     expected = SVC(gamma=0.1, tol=1e-9).fit(padded, y[:300]).decision_function(new.toarray())
     assert json.loads(result.stdout)["scores"] == pytest.approx(expected, abs=1e-6)
+
+    for sparse in (True, False):  # and so does a program that passes only arrays
+        data = ef.read_data(files[0], sparse=sparse)
+        problem = ef.Problem(ef.SoftMargin(), data.X, data.y, kernel=ef.RBF(0.1), intercept=True)
+        rows = ef.read_data(files[1], preprocessing=data.preprocessing, sparse=sparse).X
+        assert ef.solve(problem).decision_function(rows) == pytest.approx(expected, abs=1e-6)
 
 
 def test_what_cannot_take_it_says_so(read):

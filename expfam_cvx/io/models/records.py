@@ -13,7 +13,8 @@ from expfam_cvx.certificate import Certificate
 from expfam_cvx.errors import InputError
 from expfam_cvx.kernels.base import Product, Sum
 from expfam_cvx.predictor import Outline
-from expfam_cvx.problem.preprocessing import Preprocessing, libsvm_indices
+from expfam_cvx.problem.preprocessing import Preprocessing
+from expfam_cvx.problem.unseen import libsvm_indices
 from expfam_cvx.solution import Attempt
 
 Json = dict[str, Any]

@@ -56,7 +56,7 @@ def with_na_told_apart(source: str, rows: list[Row], delimiter: str) -> list[Row
         for row in rows[1:SAMPLE]
         if '"' in row.text
         for at, cell in enumerate(row.cells)
-        if cell.isalnum() and f'"{cell}"' in row.text  # nothing in such a cell needs the quotes
+        if cell and delimiter not in cell.replace(" ", "") and f'"{cell}"' in row.text  # by choice
     }
 
     def told_apart(row: Row) -> Row:
@@ -107,13 +107,16 @@ def _is_well_quoted(text: str, delimiter: str) -> bool:
 
 
 def _best_delimiter(lines: list[str]) -> str:
-    """Spaces do not part the cells below a header of sentences, however well they seem to."""
+    """A space is the last resort, since cells such as "10 mg" and "How old are you?" have one."""
     fits = {delimiter: _fit(lines, delimiter) for delimiter in "\t;|, "}
     other = max("\t;|,", key=fits.__getitem__)
-    header = next((line for line in lines if line.strip()), "")
-    splits_as_many = any(fits[other]) and fits[other][:2] >= fits[" "][:2]
-    if splits_as_many and other in header and _SENTENCE.search(header):
-        return other
+    filled = [line.strip() for line in lines[:SAMPLE] if line.strip()]
+    if any(fits[other]) and fits[other][:2] >= fits[" "][:2] and other in filled[0]:
+        # A comma may be a decimal mark, and other marks may stand among numbers that spaces part.
+        cells = (cell.split() for line in filled for cell in line.split(other))
+        parts_numbers = any(len(words) > 1 and all(map(is_number, words[:2])) for words in cells)
+        if _SENTENCE.search(filled[0]) or not (other == "," or parts_numbers):
+            return other
     return max(fits, key=fits.__getitem__)
 
 

@@ -12,12 +12,12 @@ from expfam_cvx._support.inputs import counted, listing
 from expfam_cvx.errors import InputError
 from expfam_cvx.io.tables.missing import is_missing_number
 from expfam_cvx.io.tables.numerals import is_number, is_numeric, to_number
-from expfam_cvx.io.tables.table import ENOUGH_ROWS, SAMPLE, VERBATIM, Table, option
+from expfam_cvx.io.tables.table import ENOUGH_ROWS, HAND_MADE, SAMPLE, VERBATIM, Table, option
 from expfam_cvx.problem.preprocessing import plain_name
 
 _SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average", "summe", "gesamt"}
 _MOST_SUMMARIES = 4  # such as a mean, a deviation, a least and a greatest value
-_LONG_SCALE = 6  # so many numbers stand in order by chance once in 360 times
+_FAR = 20  # a few rows show no range, so there a heading must be so many times their size
 
 
 class Row(NamedTuple):
@@ -174,20 +174,26 @@ def _numbers_as_names(first: Row, body: list[Row], numeric: set[int]) -> str | N
     if len(places) < 2 or len(below) < 2:
         return None
     low, high = np.fmin.reduce(below), np.fmax.reduce(below)
-    is_far = np.maximum(low - top, top - high) > high - low
-    is_long = len(below) >= ENOUGH_ROWS
-    if 2 * is_far.sum() > len(places) and (is_long or _is_scale(top)):
+    if len(below) >= ENOUGH_ROWS:
+        is_far = np.maximum(low - top, top - high) > high - low
+    else:
+        is_far = (top > _FAR * np.maximum(-low, high)) & (high > low)
+    if 2 * is_far.sum() > len(places):
         return "its numbers lie far from those below"
-    if is_long and _is_scale(top) and not any(map(_is_scale, below)):
-        return "its numbers run in order, unlike those of any other row"
+    least = 3 if len(below) > HAND_MADE else 5  # in a hand-made table, 1, 0, -1 is just a row
+    # The heading of a label or an identifier, at either end, need not continue the run.
+    for part, length in ((slice(None), least), (slice(-1), least + 1), (slice(1, None), least + 1)):
+        if _is_scale(top[part], length) and not any(_is_scale(row[part], length) for row in below):
+            return "its numbers run in order, unlike those of any other row"
     return None
 
 
-def _is_scale(numbers: Floats) -> bool:
-    """Whether they run in order: three or more in even steps, or many in any."""
+def _is_scale(numbers: Floats, length: int) -> bool:
+    """Whether `length` or more run in even steps, or twice as many in any, all in one direction."""
     steps = np.diff(numbers)
-    is_ordered = len(steps) > 1 and ((steps > 0).all() or (steps < 0).all())
-    return bool(is_ordered and (len(numbers) >= _LONG_SCALE or np.allclose(steps, steps[0])))
+    if len(numbers) < length or not ((steps > 0).all() or (steps < 0).all()):
+        return False
+    return len(numbers) >= 2 * length or np.allclose(steps, steps[0])
 
 
 def _roughly(cell: str) -> float:

@@ -2,14 +2,17 @@
 
 from collections.abc import Collection
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from expfam_cvx._support.inputs import counted, listing
 from expfam_cvx._support.sparse import side_by_side
 from expfam_cvx.errors import InputError
+from expfam_cvx.io.tables.suspects import sure_identifiers
 from expfam_cvx.io.tables.table import Block, Table
-from expfam_cvx.problem.preprocessing import UNSEEN, Preprocessing, find_column
+from expfam_cvx.problem.preprocessing import Preprocessing, find_column, refuse_shuffled
+from expfam_cvx.problem.unseen import UNSEEN
 
 
 def match_table(table: Table, trained: Preprocessing, taken: Collection[int | None]) -> Table:
@@ -23,6 +26,10 @@ def match_table(table: Table, trained: Preprocessing, taken: Collection[int | No
         own = {table.find(name): name for name in trained.columns}  # as training spelled them
         return replace(table, names=[own.get(at, name) for at, name in enumerate(table.names)])
     free = [at for at in range(len(table.names)) if at not in (*taken, table.label_at)]
+    if table.has_header:
+        identifiers = sure_identifiers(table, free)
+        free = [at for at in free if at not in identifiers]
+        refuse_shuffled([table.names[at] for at in free])
     if len(table.names) == len(trained.layout) and all(
         trained.layout.index(name) in free for name in trained.columns
     ):
@@ -38,6 +45,12 @@ def match_table(table: Table, trained: Preprocessing, taken: Collection[int | No
     names = dict(zip(free, trained.columns, strict=True))
     others = [f"{name} (in the file)" if name in names.values() else name for name in table.names]
     return replace(table, names=[names.get(at, other) for at, other in enumerate(others)])
+
+
+def named_as_in_training(table: Table, trained: Preprocessing, column: Any) -> Any:
+    """A column's number, if only the training file had a header that gave it this name."""
+    is_alike = not table.has_header and len(table.names) == len(trained.layout)
+    return trained.layout.index(column) + 1 if is_alike and column in trained.layout else column
 
 
 def match_block(table: Table, trained: Preprocessing) -> Table:
@@ -66,6 +79,7 @@ def match_block(table: Table, trained: Preprocessing) -> Table:
     labelled = replace(table, names=table.names[:1], columns=table.columns[:1], block=block)
     if "qid" not in keys or "qid" not in table.names:
         return labelled
-    columns = list((labelled := labelled.without_block()).columns)
+    labelled = labelled.without_block()  # training took the groups for a feature, which is no index
+    columns = list(labelled.columns)
     columns[1 + keys.index("qid")] = table.columns[-1]
     return replace(labelled, columns=columns)

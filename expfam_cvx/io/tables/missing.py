@@ -9,9 +9,9 @@ _SPREADSHEET_ERROR = re.compile(
     r"#(?:N/[ABD]|NV|NAME\?|GETTING_DATA|Н/Д|[¡¿]?[A-ZÀ-ÞА-Я]{3,}(?:/0)?[!?])|Err:\d{3}"
 )
 """#N/A, #DIV/0!, #VALUE! and the rest, in Excel's main languages and in LibreOffice."""
-_NEVER_NAMES = {"?", "nan", "nat", "<na>", "#n/a", "\\n", "(null)"}
-_RARELY_NAMES = {"na", "n/a", "n.a.", "null"}
-_DASHES = {"-", "--", "–", "—", "."}
+_NEVER_NAMES = {"?", "??", "???", "nan", "nat", "<na>", "#n/a", "\\n", "(null)"}
+_RARELY_NAMES = {"na", "n/a", "n.a.", "n.a", "n.d.", "null"}
+_DASHES = {"-", "--", "---", "–", "—", "."}
 _NO_NUMBER = {*_NEVER_NAMES, *_RARELY_NAMES, *_DASHES, "none"}
 
 
@@ -36,9 +36,8 @@ def missing_categories(cells: set[str]) -> set[str]:
     if values and all(map(is_numeric, values)):
         return marks
     missing = {mark for mark in marks if is_void(mark) or mark.casefold() in _NEVER_NAMES}
-    if (
-        len(set(map(category_of, cells - missing))) <= 2
-    ):  # the column would be constant, so NA is the other name
+    n_names = len(set(map(category_of, cells - missing)))
+    if n_names <= 2:  # the column would be constant, so NA is the other name
         return missing
     has_words = any(letter.isalpha() for value in values for letter in value)
     likely = _RARELY_NAMES | _DASHES if has_words else _RARELY_NAMES  # beside +, a dash is a sign

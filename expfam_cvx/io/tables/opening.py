@@ -80,7 +80,8 @@ def _table(source: str | os.PathLike[str], spelling: Spelling, expected: Sequenc
     format, chosen = spelling.format or binary_format(name, data), spelling.variables
     if format in ("mat", "npz", "npy"):
         names = chosen.split(",") if isinstance(chosen, str) else chosen or ()
-        return variables_table(name, data, format, [str(each).strip() for each in names])
+        table = variables_table(name, data, format, [str(each).strip() for each in names])
+        return replace(table, has_header=False) if spelling.header is False else table
     if chosen is not None:
         raise InputError(f"{option('variables')} is for mat and npz files, and {name} is neither.")
     skip_rows, header, delimiter = spelling.skip_rows, spelling.header, spelling.delimiter

@@ -18,12 +18,13 @@ from expfam_cvx.errors import InputError
 from expfam_cvx.io.tables import blocks
 from expfam_cvx.io.tables.dataset import Dataset
 from expfam_cvx.io.tables.labels import class_weighted, read_labels, read_targets
-from expfam_cvx.io.tables.matching import match_block, match_table
+from expfam_cvx.io.tables.matching import match_block, match_table, named_as_in_training
 from expfam_cvx.io.tables.opening import Spelling, open_table
 from expfam_cvx.io.tables.roles import Columns, Roles, trained_roles, training_roles
 from expfam_cvx.io.tables.suspects import remark_on_classes, require_likely_features
 from expfam_cvx.io.tables.table import ALL_OTHERS, Column, Table, option
-from expfam_cvx.problem.preprocessing import Preprocessing, libsvm_indices
+from expfam_cvx.problem.preprocessing import Preprocessing
+from expfam_cvx.problem.unseen import libsvm_indices, widened
 
 _IF_CATEGORIES = f"If the column holds categories, name it in {option('categorical')}."
 
@@ -94,10 +95,10 @@ def read_data(
     table = open_table(source, spelling, preprocessing.columns if preprocessing else ())
     if preprocessing and table.is_libsvm:
         table = match_block(table, preprocessing)
-    is_changed = standardize or (preprocessing and not preprocessing.keeps_columns)
-    is_picked = any(each is not None for each in (features, categorical, weight))
-    is_picked |= not (label_file or label in (None, "label", 1, "1"))
-    is_picked |= not (isinstance(ignore, str | list | None) and ignore in (None, "qid", ["qid"]))
+    is_changed = standardize or (preprocessing and not preprocessing.is_identity)
+    is_picked = _names_a_feature(
+        features, categorical, weight, ignore, None if label_file else label
+    )
     if is_changed or is_picked or not blocks.is_large(table.block):
         table = table.without_block()
     if standardize and table.is_gram:
@@ -110,6 +111,9 @@ def read_data(
     if label_file is not None:
         has_commas = regression and (decimal == "," or table.delimiter == ";")
         labels = read_labels(label_file, label, table, encoding, has_commas)
+    if preprocessing:
+        label = named_as_in_training(table, preprocessing, label)
+        weight = named_as_in_training(table, preprocessing, weight)
     label_at = None if label is None or labels else table.find(label)
     weight_at = None if weight is None else table.find(weight)
     if preprocessing:
@@ -157,6 +161,7 @@ def read_data(
     names = table.block.names if table.block else list(columns)
     if table.block:
         X, frame = blocks.features(table.block, sparse, np.flatnonzero(is_kept))
+        X = widened(X, len(preprocessing.columns))
     else:
         X, frame = preprocessing.apply(columns), pd.DataFrame(columns, np.flatnonzero(is_kept))
     return Dataset(
@@ -169,6 +174,20 @@ def read_data(
         dropped=tuple(np.flatnonzero(~is_kept).tolist()),
         unseen=tuple(names[len(preprocessing.columns) :]),
     )
+
+
+def _names_a_feature(
+    features: Columns, categorical: Columns, weight: Columns, ignore: Columns, label: Columns
+) -> bool:
+    """Whether these options may name a LIBSVM file's features, which then need a column each."""
+    if any(each is not None for each in (features, categorical, weight)):
+        return True
+    ignores_groups_at_most = isinstance(ignore, str | list | None) and ignore in (
+        None,
+        "qid",
+        ["qid"],
+    )
+    return not (ignores_groups_at_most and label in (None, "label", 1, "1"))
 
 
 def _placed(fitted: Preprocessing, table: Table, is_open: bool) -> Preprocessing:

@@ -4,10 +4,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from expfam_cvx._support.inputs import listing
+from expfam_cvx._support.warning import warn
 from expfam_cvx.errors import InputError
 from expfam_cvx.io.tables import suspects
 from expfam_cvx.io.tables.table import ALL_OTHERS, ALL_TEXT, Table, option
-from expfam_cvx.problem.preprocessing import UNSEEN, Preprocessing, find_column
+from expfam_cvx.problem.preprocessing import Preprocessing, find_column
+from expfam_cvx.problem.unseen import UNSEEN
 
 Columns = str | int | Iterable[str | int] | None
 
@@ -96,13 +98,18 @@ def training_roles(
     if features is not None and not chosen.has_group:
         others = []
     if ignored.has_group:
-        others = [at for at in others if at in named or not table.is_text(at)]
-    is_vouched_for = features is not None or table.is_gram
-    unnamed = [] if is_vouched_for else [at for at in others if at not in named]
+        others = [at for at in others if at in (*named, *table.nominal) or not table.is_text(at)]
+    unnamed = [at for at in others if at not in named]
     if table.is_libsvm and "qid" in (table.names[at] for at in unnamed):
         raise _groups_refusal(table)
     left_out = suspects.sure_identifiers(table, unnamed)
-    unnamed = [at for at in unnamed if at not in left_out]
+    for at in left_out:
+        warn(
+            f"{table.source}: {table.names[at]!r} only names the rows, so it is left out. "
+            f"If it is a feature, list it in {option('features')}, beside {ALL_OTHERS}."
+        )
+    is_vouched_for = chosen.has_group or table.is_gram
+    unnamed = [] if is_vouched_for else [at for at in unnamed if at not in left_out]
     used = [at for at in chosen.named + others if at not in (*ignored.named, *left_out)]
 
     texts = [at for at in used if at not in encoded.named and table.is_text(at)]
@@ -129,9 +136,10 @@ def trained_roles(
 def _default_label(table: Table, free: list[int], named: list[int], regression: bool) -> int:
     """The column that the file calls the label, or else the last if nothing speaks against it."""
     if table.lacks_label:
+        column = "" if table.is_libsvm else f", or name their column with {option('label')}"
         raise InputError(
-            f"{table.source} holds features, but no labels. Give them in {option('label_file')}, "
-            f"or name their column with {option('label')}."
+            f"{table.source} holds features, but no labels. Give them in {option('label_file')}"
+            f"{column}."
         )
     if table.is_libsvm:
         return 0
@@ -141,8 +149,8 @@ def _default_label(table: Table, free: list[int], named: list[int], regression: 
             f"Name the column of labels with {option('label')}."
         )
     *others, last = free
-    if last != table.label_at:
-        suspects.require_likely_label(table, last, others, regression)
+    rivals = [] if last == table.label_at else [at for at in others if at not in named]
+    suspects.require_likely_label(table, last, rivals, regression)
     return last
 
 

@@ -6,7 +6,7 @@ settles it, so a sign never decides what the data are.
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from expfam_cvx.io.tables.numerals import BITS, is_number, to_number
 from expfam_cvx.io.tables.table import (
     ALL_OTHERS,
     ENOUGH_ROWS,
+    HAND_MADE,
     REAL_TARGETS,
     SAMPLE,
     Column,
@@ -27,14 +28,18 @@ from expfam_cvx.io.tables.table import (
 )
 from expfam_cvx.problem.preprocessing import category_of
 
-# These match the `_words` of a heading.
+_ROW_NAME = re.compile(r"#|row[ ._]?names?|unnamed: 0(\.1)?|\.\.\.1|level_0", re.IGNORECASE)
+"""As R, pandas and people head the rows' names. The other patterns match a heading's `_words`."""
 _LABEL = re.compile(
-    r"(class |target |true )?(label|target|outcome)s?( ?\d| [ab]| id| code| names?| encoded)?"
+    r"(.* )?labels?( .*| ?\d)?|y (true|pred|hat)"
+    r"|(true )?(target|outcome)s?( ?\d| [ab]| id| code| class| names?| encoded)?"
 )
-_LABEL_OR_FEATURE = re.compile(r"(target )?(class(es)?|y|responses?|diagnosis|species|survived)")
-_SPLIT = re.compile(r"(is )?(train|split|fold)( set)?|is (test|training)|(test|training) set")
-_SUBJECT = r"pat|patient|subj|subject|participant|person|student|customer|user|case|sample|record"
-_ROW_NAME = re.compile(r"|row ?names?|unnamed 0( 1)?")  # as R and pandas head them
+_LABEL_OR_FEATURE = re.compile(r"class(es)?|y|responses?|diagnosis|species|survived")
+_NUMBERED_LABEL = re.compile(r"(y|class|output|response) ?\d+")
+_SPLIT = re.compile(r"(is )?(train|split|k? ?fold)( set)?|is (test|training)|(test|training) set")
+_PARTS = {"train", "training", "test", "testing", "val", "valid", "validation", "dev"}
+_PERSON = r"pat|patient|subj|subject|participant|respondent"
+_SUBJECT = rf"{_PERSON}|person|student|customer|user|case|sample|record"
 _ID = re.compile(rf"(.* )?(id|identifier|uuid|guid)|id .*|({_SUBJECT}|row)id")
 _KEY = re.compile(
     r"(.* )?([pqu]id|idx|no|nr|nbr|num|number|key|code)|(row |sample )?index|row ?(num)?"
@@ -45,11 +50,13 @@ _AXIS = re.compile(r"[xyzt] ?\d?|(.* )?(time|year|quarter|month|week|day|hour|ag
 """Names of measurements that are often taken at 1, 2, 3 and so on."""
 
 FEW_CLASSES = 10
-HAND_MADE = 16
-"""Up to so many rows, a column that counts them or repeats the label may be so by design."""
 NEARLY_ALL = 0.9
 """The share of rows with a value of their own in an identifier: some subjects come twice."""
-_CODE_DIGITS = 6  # from here on, whole numbers look like codes more than like measurements
+_LONG_CODE = 8
+"""Digits from which whole numbers of one length look like codes more than like measurements."""
+_FIRST_CODE = 6
+"""The same for the first column, where identifiers usually stand."""
+_LONE_CLASSES = 4  # more points than these, each with a class of its own, are no hand-made example
 
 Feature = Floats | list[str]
 
@@ -58,16 +65,10 @@ def sure_identifiers(table: Table, candidates: Sequence[int]) -> list[int]:
     """The columns whose heading and cells both say that they only name the rows."""
     found = []
     for at in candidates:
-        words = _heading(table, at)
-        if _ID.fullmatch(words) or (_ROW_NAME.fullmatch(words) and at <= 1):
+        if _ID.fullmatch(_heading(table, at)) or _is_headed_as_row_names(table, at):
             kinds = _kinds(table, at)
             if len(kinds) == len(table.lines) > 1 and not any(map(_is_fraction, kinds)):
                 found.append(at)
-    for at in found:
-        warn(
-            f"{table.source}: {table.names[at]!r} only names the rows, so it is left out. "
-            f"If it is a feature, list it in {option('features')}."
-        )
     return found
 
 
@@ -107,7 +108,7 @@ def require_likely_features(
     if said := [f"{table.names[at]!r} looks like {kind}" for at, kind in doubts.items() if kind]:
         raise InputError(
             f"{table.source}: {listing(said)}. Leave such columns out with {option('ignore')}. "
-            f"If they are features, list them in {option('features')}, or set it to {ALL_OTHERS}."
+            f"If they are features, set {option('features')} to {ALL_OTHERS}."
         )
 
 
@@ -122,31 +123,49 @@ def _rival(table: Table, last: int, others: Sequence[int], regression: bool) -> 
     for at in others[:2]:
         classes = _kinds(table, at)
         if 2 <= len(classes) <= rows / 2 and not any(map(_is_fraction, classes)):
-            is_sorted = _runs(table, at) == len(classes) and _runs(table, last) > len(kinds)
-            is_richer = len(kinds) > 2 * len(classes) and (len(kinds) > FEW_CLASSES or is_sorted)
-            if is_richer or len(kinds) == 1 or any(map(_is_fraction, kinds)):
-                return at
+            return at if _is_better_label(table, at, last) else None
         if len(classes) < NEARLY_ALL * rows:
             break
     return None
 
 
+def _is_better_label(table: Table, first: int, last: int) -> bool:
+    """Whether a column of a few codes is more like a label than the last, of numbers, is."""
+    classes, kinds = _kinds(table, first), _kinds(table, last)
+    if len(kinds) == 1 or any(map(_is_fraction, kinds)):
+        return True
+    if not table.has_header:  # then a heading cannot speak for the last column
+        has_lone_class = min(kinds.values()) == 1 < min(classes.values())
+        if table.is_text(first) or (has_lone_class and len(table.lines) > HAND_MADE):
+            return True
+    is_sorted = _runs(table, first) == len(classes) and _runs(table, last) > len(kinds)
+    return len(kinds) > 2 * len(classes) and (len(kinds) > FEW_CLASSES or is_sorted)
+
+
 def _doubt_of_label(table: Table, last: int, others: Sequence[int], regression: bool) -> str | None:
-    rows, words = len(table.lines), _heading(table, last)
-    if _SPLIT.fullmatch(words):
+    rows, words, kinds = len(table.lines), _heading(table, last), _kinds(table, last)
+    if _is_split(words, kinds):
         return "it seems to mark training and test rows"
-    if _ID.fullmatch(words) and len(_kinds(table, last)) >= NEARLY_ALL * rows:
-        return "it looks like an identifier"
-    if regression or rows < ENOUGH_ROWS:
-        return None
-    kinds = _kinds(table, last)
     if any(map(_is_fraction, kinds)):
-        return None  # such labels are refused with their place
+        return None  # a target; or else it is refused with its place
+    is_count = _KEY.fullmatch(words) and _counts_rows(np.array([to_number(k, ".") for k in kinds]))
+    if (is_count or _ID.fullmatch(words)) and len(kinds) >= NEARLY_ALL * rows:
+        return "it looks like an identifier"
+    if regression or (rows < ENOUGH_ROWS and not len(kinds) == rows > _LONE_CLASSES):
+        return None
     if len(kinds) > rows / 2 or (_is_measurement(kinds) and not _is_called_label(table, last)):
         return f"it has {len(kinds):,} classes in {rows:,} rows"
     if len(kinds) == 2 and (group := _one_hot_group(table, last, others)):
         return f"it is one category of several, with {listing([table.names[at] for at in group])}"
     return None
+
+
+def _is_split(words: str, cells: Iterable[object]) -> bool:
+    """Whether a heading or its cells say which rows are for training."""
+    if not (_SPLIT.fullmatch(words) or isinstance(cells, list | Counter)):
+        return False
+    kinds = {str(cell).casefold() for cell in set(cells)}
+    return len(kinds) <= FEW_CLASSES if _SPLIT.fullmatch(words) else len(kinds & _PARTS) > 1
 
 
 def _is_measurement(kinds: Counter[str]) -> bool:
@@ -170,59 +189,67 @@ def _second_label(
     table: Table, at: int, values: Feature, label: Column | None, y: Labels | None
 ) -> str | None:
     words = _heading(table, at)
-    if _SPLIT.fullmatch(words):
+    if _is_split(words, values):
         return "a mark of training and test rows"
     if label is None or y is None:
         return "a label" if _is_called_label(table, at) else None
-    if _LABEL.fullmatch(words):
+    own = _words(label.name)
+    if _is_named_alike(words, own):
         return "a second label"
-    if y.dtype.kind == "f" or len(y) < ENOUGH_ROWS:
-        return None
-    is_namesake = set(_words(label.name).split()) < set(words.split())  # kind and kind_code
-    is_alone = len(table.names) <= 2
-    if is_alone or not (is_namesake or len(y) > HAND_MADE):
+    is_example = len(y) < ENOUGH_ROWS or len(table.names) <= 2 or _AXIS.fullmatch(words)
+    if y.dtype.kind == "f" or is_example or table.label_at is not None:
         return None
     cells = np.asarray(values)
-    is_coarser = _determines(y, cells) and (cells != cells[0]).any()
-    if not (is_coarser or is_namesake):
-        return None
-    is_finer = _determines(cells, y) and 2 * len(np.unique(cells)) <= len(y)
-    if (is_coarser and is_finer) or (is_namesake and (is_coarser or is_finer)):
-        return f"a second label, since it goes with {label.name!r} in every row"
-    return None
+    if set(own.split()) < set(words.split()):  # as kind_code is to kind
+        is_second = _follows(cells, y) or _follows(y, cells)
+    else:
+        is_second = len(y) > HAND_MADE and _follows(cells, y) and _follows(y, cells)
+    return f"a second label, since it goes with {label.name!r} in every row" if is_second else None
 
 
-def _determines(cause: Labels, effect: Labels) -> bool:
-    """Whether rows that agree in `cause` agree in `effect`."""
+def _is_named_alike(words: str, label: str) -> bool:
+    """A heading that only a label has; or class beside target, or y1 beside y2."""
+    if _LABEL.fullmatch(words) or (words == "class" and _LABEL.fullmatch(label)):
+        return True
+    ours, theirs = _NUMBERED_LABEL.fullmatch(words), _NUMBERED_LABEL.fullmatch(label)
+    return bool(ours and theirs and ours[1] == theirs[1])
+
+
+def _follows(effect: Labels, cause: Labels) -> bool:
+    """Whether rows that agree in `cause` agree in `effect`, and not for want of such rows."""
     for rows in (slice(SAMPLE), slice(None)):  # nearly every column fails on its first rows
         _, first, own = np.unique(cause[rows], return_index=True, return_inverse=True)
         if (effect[first][own] != effect[rows]).any():
             return False
-    return True
+    return 2 * len(first) <= len(cause) and bool((effect != effect[0]).any())
 
 
 def _identifier(table: Table, at: int, values: Feature) -> str | None:
     """What kind of identifier a feature looks like, if any."""
     rows, words = len(values), _heading(table, at)
-    if _ROW_NAME.fullmatch(words) and at == 0:
+    if _is_headed_as_row_names(table, at):
         return "the rows' names"
     if not isinstance(values, list) and (values != np.round(values)).any():
         return None
     count = len(np.unique(values))
+    is_own = count >= NEARLY_ALL * rows
     if _ID.fullmatch(words) and count > 2:
         return "an identifier"
-    if count < NEARLY_ALL * rows or rows < 4:
-        return None
     if isinstance(values, list):
-        return "an identifier, with a category for nearly every row" if rows > HAND_MADE else None
+        is_name = is_own and rows >= ENOUGH_ROWS
+        return "an identifier, with a category for nearly every row" if is_name else None
+    if re.fullmatch(_PERSON, words) and count > 2:
+        return "an identifier"
+    if not is_own or rows < 4:
+        return None
     if _KEY.fullmatch(words) and (rows >= ENOUGH_ROWS or _counts_rows(values)):
         return "an identifier or a row number"
     # R's read.csv calls the blank heading X, which is an axis only beside a Y.
-    is_from_r = table.names[at] == "X" and "Y" not in table.names
+    is_from_r = table.names[at] in ("X", "X.1") and "Y" not in table.names
     is_alone = len(table.names) <= 2
     if rows <= HAND_MADE or is_alone or (_AXIS.fullmatch(words) and not is_from_r):
         return None
-    if _counts_rows(values):
+    if _counts_rows(values) or (is_from_r and (np.diff(values) > 0).all()):
         return "a row number"
     return "an identifier" if _is_code(values, at == 0, table.has_header) else None
 
@@ -230,32 +257,36 @@ def _identifier(table: Table, at: int, values: Feature) -> str | None:
 def _counts_rows(values: Floats) -> bool:
     """Whether whole numbers follow each other with few gaps, in whatever order they stand."""
     steps = np.diff(np.sort(values))
-    return bool(steps.all() and np.mean(steps == 1) >= NEARLY_ALL)
+    return bool(len(steps) and steps.all() and np.mean(steps == 1) >= NEARLY_ALL)
 
 
 def _is_code(values: Floats, is_first: bool, has_header: bool) -> bool:
-    """Whether whole numbers are long or all of one length. Fewer signs do where ids are usual."""
+    """Whether whole numbers are long, and of one length. Less will do where no heading helps."""
     if values.min() <= 0 or not (values % 10).any():
         return False
     digits = len(f"{values.max():.0f}")
-    is_even = len(f"{values.min():.0f}") == digits
     if is_first and not has_header:
-        return is_even or digits >= _CODE_DIGITS or bool((np.diff(values) > 0).all())
-    return is_even and digits >= _CODE_DIGITS + (not is_first)
+        return digits >= _FIRST_CODE or bool((np.diff(values) > 0).all())
+    is_even = len(f"{values.min():.0f}") == digits
+    return is_even and digits >= (_FIRST_CODE if is_first else _LONG_CODE)
 
 
 def _is_called_label(table: Table, at: int) -> bool:
-    """After x, y is a coordinate, unless it has just two values."""
+    """After x, y is a coordinate, unless it has just two values in many rows."""
     words = _heading(table, at)
     if words == "y" and at and _heading(table, at - 1) == "x" and at < len(table.names) - 1:
-        return len(table.lines) >= ENOUGH_ROWS and len(_kinds(table, at)) == 2
+        return len(table.lines) > HAND_MADE and len(_kinds(table, at)) == 2
     return bool(_LABEL.fullmatch(words) or _LABEL_OR_FEATURE.fullmatch(words))
 
 
+def _is_headed_as_row_names(table: Table, at: int) -> bool:
+    if table.names[at] == f"column {at + 1}":  # the heading is blank, if there are any
+        return table.has_header and at == 0
+    return bool(_ROW_NAME.fullmatch(table.names[at]))
+
+
 def _heading(table: Table, at: int) -> str:
-    """The words of a column's heading, of which a blank one has none."""
-    is_blank = table.has_header and table.names[at] == f"column {at + 1}"
-    return "" if is_blank else _words(table.names[at])
+    return _words(table.names[at])
 
 
 def _words(name: str) -> str:

@@ -31,6 +31,8 @@ SAMPLE = 500
 """This many rows settle a file's shape."""
 ENOUGH_ROWS = 8
 """Fewer are a hand-made example, whose few values show nothing."""
+HAND_MADE = 16
+"""Up to so many rows, a pattern such as 1, 2, 3 or a copy of the label may be there by design."""
 
 ALL_TEXT = "all-text"
 ALL_OTHERS = "all-others"
@@ -42,8 +44,8 @@ _NOISE = re.compile(
     \x1b\[[\d;]*m                           # a terminal's colours
     | [\0-\x20\u00ad\u200b-\u200f\u2060\ufeff]  # spaces, and characters without width
     | [\u0300-\u036f]                       # accents
-    | ^['"`‘’“”„«»]+                        # quotes before
-    | ['"`‘’“”«».,;:!。]+$                  # quotes and stops after
+    | ^b?['"`‘’“”„«»]+                      # quotes before, also those of Python's bytes
+    | ['"`‘’“”«».,;:!?。]+$                  # quotes and stops after
     | (?<=[^\W\d_])[-_](?=[^\W\d_])         # what joins two words
     """,
     re.VERBOSE,
@@ -278,7 +280,9 @@ class Table:
 
     def _missing(self, row: int, at: int, advice: str = "") -> InputError:
         cell = str(self.columns[at][row])
-        found = f" ({cell!r})" if cell and isinstance(self.columns[at][row], str) else ""
+        found = (
+            f" ({cell.strip('<>')!r})" if cell and isinstance(self.columns[at][row], str) else ""
+        )
         return InputError(
             f"{self.place(row, at)}: the value is missing{found}. Fill it in, or leave such rows "
             f"out with {option('drop_missing')}.{advice}"
@@ -301,4 +305,4 @@ def _among(cells: Sequence[str], chosen: set[str]) -> Mask:
 def _gist(kind: str) -> str:
     """A category without what typing and pasting change. The signs of A+ and <5 are part of it."""
     text = unicodedata.normalize("NFKD", kind).casefold()
-    return _NOISE.sub("", text) or kind
+    return _NOISE.sub("", re.sub(r"^\((.*)\)$", r"\1", text)) or kind

@@ -1,6 +1,8 @@
 """Files of named arrays: MATLAB's mat, and NumPy's npz and npy."""
 
 import io
+import math
+import re
 import struct
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
@@ -137,7 +139,7 @@ def _names_by_shape(source: str, found: Mapping[str, Any]) -> list[str]:
     vectors = sorted(
         (name for name in shapes if ranks[name] == 1), key=lambda name: _short(name) in _LABEL_NAMES
     )
-    if len(matrices) == 1 and len(vectors) <= 1:
+    if len(matrices) == 1 and (not vectors or _may_be_labels(vectors, matrices[0], shapes)):
         return matrices + vectors
     if vectors and not matrices:
         return vectors
@@ -150,6 +152,15 @@ def _names_by_shape(source: str, found: Mapping[str, Any]) -> list[str]:
         f"{source} has these arrays: {listing(sizes)}. Name the features and then the labels "
         f"with {option('variables')}, as in X,y."
     )
+
+
+def _may_be_labels(vectors: list[str], matrix: str, shapes: Mapping[str, tuple[int, ...]]) -> bool:
+    """A vector as long as the matrix is wide names its columns, unless it is called y or so."""
+    vector, *others = vectors
+    if others or re.search("weight|^w$", _short(vector)):
+        return False
+    fits_rows = math.prod(shapes[vector]) == shapes[matrix][0]
+    return fits_rows or bool(re.search("^y|label|target|class", _short(vector)))
 
 
 def _dense(source: str, name: str, array: Any) -> Any:
