@@ -1,4 +1,7 @@
-"""Numba, for the inner loops of the native route. Nothing else imports this module."""
+"""Numba, for the inner loops of the native route. No other module imports Numba.
+
+`_Cache` and a dispatcher's `_cache` are private to it, which is why pyproject.toml bounds it.
+"""
 
 import hashlib
 import sys
@@ -20,18 +23,25 @@ with clock.stopped():
 Function = TypeVar("Function", bound=Callable[..., Any])
 INDEX = 2**14 - 1
 """The bits of a `keyed` score that hold its index."""
+IS_DISABLED = bool(numba.config.DISABLE_JIT)  # type: ignore[attr-defined]
+"""With NUMBA_DISABLE_JIT=1 nothing can be compiled, and the loops run as they are written."""
 _NumbasCache: Any = caching.FunctionCache  # it has no annotations
 _NumbasListener: Any = event.Listener
+_ours: set[int] = set()
+"""The ids of our compiled functions. The listener hears of the whole process's."""
 
 
 def jit(function: Function) -> Function:
     """Compile on first use. Multiplies and adds may fuse, but are never reordered."""
+    if IS_DISABLED:
+        return np.errstate(all="ignore")(function)  # as silent as the machine code
     options = {"nogil": True, "fastmath": {"contract"}, "error_model": "numpy"}
     compiler: Any = numba.njit
     compiled = compiler(function, **options)
     with suppress(RuntimeError, OSError):  # there is no writable folder for the cache
         compiled._cache = _Cache(function)  # all that cache=True does, with our class
     compiled.compile = clock.stopped()(compiled.compile)  # it also loads from the cache
+    _ours.add(id(compiled))
     return compiled
 
 
@@ -79,8 +89,7 @@ class _Notice(_NumbasListener):  # type: ignore[misc]
     is_given = False
 
     def on_start(self, started: Any) -> None:
-        is_ours = started.data["dispatcher"].py_func.__module__.startswith("expfam_cvx.")
-        if is_ours and not self.is_given:
+        if id(started.data["dispatcher"]) in _ours and not self.is_given:
             _Notice.is_given = True
             with suppress(AttributeError, OSError, ValueError):  # the stream may be gone
                 if sys.stderr.isatty():
@@ -127,4 +136,10 @@ def _keyed(typing_context: Any, score: Any, index: Any) -> Any:
     return key(score, index), generate
 
 
-keyed: Any = intrinsic(_keyed)
+def _keyed_in_python(score: np.floating[Any], index: int) -> int:
+    bits = int(score.view(f"i{score.itemsize}"))
+    flips = (1 << 8 * score.itemsize - 1) - 1 if bits < 0 else 0
+    return (bits ^ flips) & ~INDEX | index
+
+
+keyed: Any = _keyed_in_python if IS_DISABLED else intrinsic(_keyed)

@@ -176,9 +176,10 @@ class RBF(WithGamma):
         return np.ones(len(X))
 
     def for_large_data(self) -> Kernel:
-        from expfam_cvx.kernels.compiled import CompiledRBF  # loads Numba
+        from expfam_cvx._support.jit import IS_DISABLED  # loads Numba
+        from expfam_cvx.kernels.compiled import CompiledRBF
 
-        return CompiledRBF(self.gamma)
+        return self if IS_DISABLED else CompiledRBF(self.gamma)
 
 
 @dataclass(frozen=True)

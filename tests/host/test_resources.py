@@ -4,12 +4,14 @@ import errno
 import subprocess
 import sys
 
+import numba
 import numpy as np
 import pytest
 from numba.core.caching import IndexDataCacheFile
 
 import expfam_cvx as ef
-from expfam_cvx._support import limits
+from expfam_cvx._support import jit, limits
+from tests.host.test_threads import python
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces these caps")
 
@@ -113,3 +115,57 @@ def test_a_full_disk_neither_stops_a_call_nor_leaves_stale_code(compiled, tmp_pa
         patch.setattr(IndexDataCacheFile, "_save_data", full)
         assert compiled() == (7, False)
     assert compiled() == (7, False)
+
+
+def test_the_callers_own_numba_code_still_compiles():
+    script = """
+import numba
+from expfam_cvx._support import jit
+names = {}
+exec("def twice(x): return 2 * x", names)  # its __module__ is None
+print(numba.njit(names["twice"])(1.0))
+"""
+    assert python(script) == ["2.0"]
+
+
+def test_a_terminal_hears_once_of_our_compiling_and_never_of_the_callers(tmp_path):
+    script = """
+import sys, numba
+from expfam_cvx.solvers.large.smo import _barred
+sys.stderr = sys.stdout
+sys.stdout.isatty = lambda: True
+print(numba.njit(lambda: 1)())
+print(_barred(False), _barred(1))
+"""
+    said = " ".join(python(script, NUMBA_CACHE_DIR=str(tmp_path)))
+    assert said == "1 Compiling the inner loops. Later runs will reuse them. 0.0 inf"
+
+
+def test_every_compiled_route_gives_its_answer_with_numba_switched_off():
+    script = """
+import warnings, numpy as np, expfam_cvx as ef
+warnings.simplefilter("error")
+rng = np.random.default_rng(0)
+X, wide = rng.normal(size=(1100, 2)), rng.normal(size=(250, 300))
+two, three = X[:, 0] > X[:, 1] ** 2 - 1, np.digitize(X[:, 0], [-0.5, 0.5])
+for problem in (
+    ef.Problem(ef.SoftMargin(), X, two, kernel=ef.RBF(1), intercept=True),
+    ef.Problem(ef.SoftMargin(), X[:300], two[:300], kernel=ef.RBF(1)),
+    ef.Problem(ef.SoftMargin(), X[:300], three[:300], kernel=ef.RBF(1), intercept=True),
+    ef.Problem(ef.MAP(), X, two, kernel=ef.RBF(1)),
+    ef.Problem(ef.SoftMargin(), X, three, intercept=True),
+    ef.Problem(ef.SoftMargin(), wide, two[:250]),
+):
+    solution = ef.solve(problem, solver="native")
+    assert solution.certificate.status == "certified"
+    print(solution.value)
+"""
+    plain, compiled = (list(map(float, python(script, NUMBA_DISABLE_JIT=off))) for off in "10")
+    assert plain == pytest.approx(compiled, rel=1e-9)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_key_is_the_same_in_python(dtype):
+    key = numba.njit(lambda score, index: jit.keyed(score, index))
+    for score in map(dtype, [-np.inf, -3.7, -1e-30, -0.0, 0, 0.1, 5e20, np.inf]):
+        assert jit._keyed_in_python(score, 77) == key(score, 77)
