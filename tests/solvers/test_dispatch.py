@@ -145,3 +145,25 @@ def test_zeros_are_zeros_and_bounds_are_met():
 def test_a_ball_around_the_origin_draws_no_warning():
     ball = ef.solve(ef.Problem(ef.EnclosingBall(0.1), [[-2], [2], [1]]))
     assert ball.decision_function([[0], [3]]) == pytest.approx([4, -5])
+
+
+@pytest.mark.parametrize("solver", [None, "CLARABEL", "SCS", "native"])
+@pytest.mark.parametrize("kernel", [ef.Linear(), lambda A, B: A @ B.T], ids=["features", "gram"])
+@pytest.mark.parametrize("copies", [1, 3])
+def test_a_likelihoods_theta_is_exactly_zero_on_any_solver(solver, kernel, copies):
+    """With the second class thrice, the intercept alone gives it odds of 3 to 1."""
+    X = 0.3 * np.array([[-1, -1], [1, 1], *[[-1, 1], [1, -1]] * copies])
+    y = np.arange(len(X)) >= 2
+    with pytest.warns(ef.ExpfamWarning, match="theta = 0"):
+        solution = ef.solve(
+            ef.Problem(ef.MAP(), X, y, kernel=kernel, intercept=copies > 1), solver=solver
+        )
+    assert solution.norm == 0
+    assert np.ptp(scores := solution.decision_function(X)) == 0
+    assert scores[0] == pytest.approx(np.log(copies), abs=1e-12)
+
+
+def test_a_tiny_theta_is_not_taken_for_zero():
+    """At theta = 0 each multiplier is 1/2, so theta is sigma2 v = 1e-20 (1 + 1) / 2."""
+    solution = ef.solve(ef.Problem(ef.MAP(1e-20), [[-1], [1]], [0, 1]))
+    assert solution.theta == pytest.approx([1e-20], rel=1e-9, abs=0)

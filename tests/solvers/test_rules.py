@@ -11,6 +11,7 @@ from expfam_cvx.losses import Bracket
 from expfam_cvx.solvers import backends, rules
 from expfam_cvx.solvers.monitor import Monitor
 from expfam_cvx.solvers.refine.damped import Step, damped_newton
+from tests.solvers.test_dispatch import FOR_CONES
 
 
 def answer(gap, rounding):
@@ -31,7 +32,8 @@ def test_no_solver_runs_after_one_that_cannot_be_bettered(settled):
 
 
 @pytest.mark.parametrize(
-    ("failing", "solver"), [((), "ECOS"), (("ECOS",), "CLARABEL"), (("ECOS", "CLARABEL"), "native")]
+    ("failing", "solver"),
+    [((), FOR_CONES), (("ECOS",), "CLARABEL"), (("ECOS", "CLARABEL"), "native")],
 )
 def test_the_other_models_fall_back_as_the_objectives_do(monkeypatch, failing, solver):
     run = backends.run

@@ -38,11 +38,11 @@ def refine(loss: Loss, start: Point, monitor: Monitor) -> Found:
         if loss.scale and is_wide(loss.space) and not loss.space.is_sparse:
             twin = loss.by_gram()
             point = newton(twin, twin.space.expand(start.alpha), start.b, monitor)
-            found = _judged(loss, replace(point, theta=loss.space.expand(point.alpha)))
+            found = _settled(loss, replace(point, theta=loss.space.expand(point.alpha)))
             # Where K has lost too many digits, the features are factored after all.
             if found[1].status == "certified" or monitor.expired:
                 return found
-        return _judged(loss, newton(loss, start.theta, start.b, monitor))
+        return _settled(loss, newton(loss, start.theta, start.b, monitor))
     assert isinstance(loss, Hinge)
     a = loss.dual_set.snap(start.a, ON_BOUND)
     a = a if a.any() else loss.dual_set.corner()
@@ -62,6 +62,20 @@ def polish(loss: Hinge, point: Point) -> Found:
         if certificate.status == "certified" and (is_lost or certificate.gap <= GOOD_ENOUGH):
             return zero, certificate
     return found
+
+
+def _settled(loss: Smooth, point: Point) -> Found:
+    """Certify a smooth loss's optimum. If that is theta = 0, Newton's method only comes near it."""
+    space = loss.space
+    a = loss.multipliers(space.layout.intercept_margins(point.b))
+    # The first test spares most answers a product with the Gram matrix.
+    if np.allclose(a, point.a, rtol=ON_BOUND, atol=0) and space.v_vanishes(a):
+        zero = replace(point, theta=np.zeros_like(point.theta))
+        if space.features is None:  # the coefficients are then what predicts
+            zero = replace(zero, alpha=np.zeros_like(point.alpha))
+        if _is_good_enough((found := _judged(loss, zero))[1]):
+            return found
+    return _judged(loss, point)
 
 
 def _level_fit(loss: ClosedForm) -> Found | None:
