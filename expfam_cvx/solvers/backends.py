@@ -1,9 +1,5 @@
 """The cvxpy solvers: which can take a statement, and how each is run."""
 
-import os
-import signal
-import threading
-from collections.abc import Callable
 from typing import Any
 
 import cvxpy as cp
@@ -19,6 +15,7 @@ from expfam_cvx._support.threads import n_threads
 from expfam_cvx._support.warning import muted_libraries
 from expfam_cvx.errors import InputError
 from expfam_cvx.losses.conic import ConeProgram
+from expfam_cvx.solvers.interrupts import sharing_ctrl_c
 
 CONE_NAMES = {
     cp.ExpCone: "exponential cones",
@@ -31,14 +28,6 @@ SPARSE_SLOWDOWN = 60
 """Without dense blocks, a sparse factorisation is at least so many times slower than LAPACK."""
 OSQP_INFINITY = 1e30
 """OSQP can neither take a bound beyond it nor scale away such a coefficient, and prints as much."""
-
-_WAS_INTERRUPTED: dict[str, Callable[[Any], bool]] = {
-    "OSQP": lambda raw: raw.info.status_val == 10,
-    "ECOS": lambda raw: raw["info"]["exitFlag"] == -4,
-    "SCS": lambda raw: raw["info"]["status_val"] == -5,
-}
-"""The solvers that catch Ctrl-C themselves, which cvxpy would report as a mere failure."""
-_turns: dict[int, threading.Lock] = {}  # one for each process, since a fork may copy a held lock
 
 
 def installed() -> list[str]:
@@ -147,18 +136,3 @@ def options_for(solver: str, tight: bool, seconds: float | None) -> dict[str, An
     if seconds is not None and solver in limit:
         options[limit[solver]] = max(seconds, 1e-3)
     return options
-
-
-def sharing_ctrl_c(solver: str, solve: Callable[[], Any]) -> Any:
-    """Run a solver so that Ctrl-C stays the host's.
-
-    Some swap the process's handler for their own, and keep the old one in a global. Two at once
-    would lose it for good, so they take turns.
-    """
-    if solver not in _WAS_INTERRUPTED:
-        return solve()
-    with _turns.setdefault(os.getpid(), threading.Lock()):
-        while _WAS_INTERRUPTED[solver](raw := solve()):
-            # As a rule this raises KeyboardInterrupt. If the host carries on, so does the solve.
-            signal.raise_signal(signal.SIGINT)
-    return raw

@@ -14,12 +14,8 @@ from expfam_cvx._support.rounding import is_usable
 from expfam_cvx._support.warning import muted_libraries
 from expfam_cvx.losses.conic import ConeProgram, Pair
 from expfam_cvx.losses.conic.cones import Exponential, Nonnegative, SecondOrder
-from expfam_cvx.solvers.backends import (
-    before_factoring,
-    is_beyond_osqp,
-    options_for,
-    sharing_ctrl_c,
-)
+from expfam_cvx.solvers.backends import before_factoring, is_beyond_osqp, options_for
+from expfam_cvx.solvers.interrupts import sharing_ctrl_c
 
 
 def run_program(
