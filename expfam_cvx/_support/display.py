@@ -4,6 +4,7 @@ import os
 from types import ModuleType
 from typing import Any
 
+from expfam_cvx._support.lazy import loading
 from expfam_cvx._support.spelling import for_stdout
 
 
@@ -30,6 +31,7 @@ class Tabular(Displayed):
 
 
 def _report() -> ModuleType:
-    from expfam_cvx import report
+    with loading:
+        from expfam_cvx import report
 
     return report

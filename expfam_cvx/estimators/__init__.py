@@ -1,7 +1,6 @@
 """scikit-learn's support vector machines made exact, and any objective as an estimator."""
 
-from expfam_cvx.estimators.drop_in import SVR, OneClassSVM
-from expfam_cvx.estimators.kernel_machines import KernelClassifier, KernelNoveltyDetector
-from expfam_cvx.estimators.one_against_one import SVC, NuSVC
+from expfam_cvx._support import lazy as _lazy
 
-__all__ = ["SVC", "SVR", "KernelClassifier", "KernelNoveltyDetector", "NuSVC", "OneClassSVM"]
+# The public names are listed in __init__.pyi, and load on first use.
+__getattr__, __dir__, __all__ = _lazy.attach(__name__, __file__)

@@ -179,3 +179,104 @@ print(job(1) == values[0])
 
 def test_ctrl_c_survives_threads_and_goes_to_the_hosts_handler():
     assert python(CTRL_C) == ["True", "True", "handled", "True"]
+
+
+IN_ITS_OWN_HANDLER = """
+import ctypes, importlib, signal, expfam_cvx as ef, {package}
+signal.signal(signal.SIGINT, signal.default_int_handler)
+library, solve = ctypes.CDLL(importlib.import_module("{module}").__file__), {solve}
+def interrupted_too_late_for_the_status(*arguments, **options):
+    {solve}, result = solve, solve(*arguments, **options)
+    library.{listen}()
+    signal.raise_signal(signal.SIGINT)
+    library.{leave}()
+    return result
+{solve} = interrupted_too_late_for_the_status
+problem = ef.Problem(ef.SoftMargin(), [[1], [-2]], [0, 1])
+try:
+    ef.solve(problem, solver="{package}".upper())
+except KeyboardInterrupt:
+    print("heard", ef.solve(problem, solver="{package}".upper()).certificate.status)
+"""
+LISTENERS = {
+    "ecos": ("_ecos", "ecos.solve", "init_ctrlc", "remove_ctrlc"),
+    "osqp": (
+        "osqp.ext_builtin",
+        "osqp.OSQP.solve",
+        "osqp_start_interrupt_listener",
+        "osqp_end_interrupt_listener",
+    ),
+}
+exported = pytest.mark.skipif(sys.platform != "linux", reason="the solvers' flags may be hidden")
+
+
+@exported
+@pytest.mark.parametrize("package", LISTENERS)
+def test_a_ctrl_c_that_the_solvers_status_hides_is_heard(package):
+    pytest.importorskip(package)
+    names = dict(zip(("module", "solve", "listen", "leave"), LISTENERS[package], strict=True))
+    assert python(IN_ITS_OWN_HANDLER.format(package=package, **names)) == ["heard", "certified"]
+
+
+@exported
+def test_ctrl_c_is_heard_after_ecos_has_broken_down():
+    pytest.importorskip("ecos")
+    script = """
+import signal, ecos, numpy as np, scipy.sparse as sp
+from expfam_cvx.solvers.interrupts import sharing_ctrl_c
+signal.signal(signal.SIGINT, lambda *_: print("heard"))
+rng = np.random.default_rng(0)
+def badly_scaled():
+    G, h = (rng.normal(size=size) * 1e170 ** rng.random(size) for size in [(3, 2), 3])
+    return ecos.solve(np.ones(2), sp.csc_matrix(G), h, {"q": [3]}, verbose=False)
+print(any(sharing_ctrl_c("ECOS", badly_scaled)["info"]["exitFlag"] == -3 for _ in range(500)))
+signal.raise_signal(signal.SIGINT)
+"""
+    assert python(script) == ["True", "heard"]
+
+
+def test_each_thread_limits_a_blas_whose_limits_are_for_one_thread():
+    script = """
+import threading, threadpoolctl, numpy
+from expfam_cvx._support.threads import blas_threads, in_parallel, n_threads
+from tests.host.test_threads import blas_counts
+kind, local = threadpoolctl.OpenBLASController, threading.local()  # made to act as MKL does
+kind.internal_api = "mkl"
+kind.get_num_threads = lambda self: vars(local).get(self.filepath, 2)
+kind.set_num_threads = lambda self, count: vars(local).update({self.filepath: count})
+together, seen = threading.Barrier(2), []
+def look(_):
+    together.wait(60)
+    seen.extend([*blas_counts(), n_threads()])
+    together.wait(60)
+def solve():
+    with blas_threads(1):
+        look(None)
+    seen.append(f"then{max(blas_counts())}")
+in_parallel(look, range(2))
+threads = [threading.Thread(target=solve) for _ in range(2)]
+[thread.start() for thread in threads], [thread.join() for thread in threads]
+print(*seen)
+"""
+    assert python(script) == [*"12121212", "then2", "then2"]
+
+
+@pytest.mark.parametrize(
+    "other", ["ef.MAP", "from expfam_cvx.estimators import SVC", "from expfam_cvx.plot import save"]
+)
+def test_threads_may_first_touch_different_names_at_once(other):
+    script = f"""
+import sys, time, expfam_cvx as ef
+from concurrent.futures import ThreadPoolExecutor
+class Slow:
+    def find_spec(self, name, path, target=None):
+        if name == "expfam_cvx.objectives":
+            inside.append(pool.submit(lambda: ef.SoftMargin))
+            time.sleep(0.5)  # for that thread to lock its module, which this package imports
+inside = []
+sys.meta_path.insert(0, Slow())
+with ThreadPoolExecutor(1) as pool:
+    {other}
+    print(inside[0].result(60).__name__)
+"""
+    assert python(script) == ["SoftMargin"]
