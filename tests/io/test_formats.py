@@ -108,6 +108,14 @@ def test_arff_says_which_columns_are_categories(read):
     assert (data.X.tolist(), data.y.tolist()) == ([[0, 1, 0, 1], [1, 0, 1, 0]], ["0.5", "1.5"])
 
 
+def test_arff_values_are_unquoted_as_weka_writes_them(read):
+    kinds = r"""'it\'s', "a\tb", '50\%', '\u00e9\101', '{,}'"""
+    rows = "".join(f"{{0 {at}, 1 {kind}}}\n" for at, kind in enumerate(kinds.split(", ")))
+    data = read(f"@relation r\n@attribute x real\n@attribute k {{{kinds}}}\n@data\n{rows}{{}}\n")
+    assert data.X.ravel().tolist() == [0, 1, 2, 3, 4, 0]
+    assert data.y.tolist() == ["it's", "a\tb", "50%", "éA", "{,}", "it's"]
+
+
 def test_arrays_are_chosen_and_matched(read):
     both = mat(X=X, y=Y, Xval=X + 1, yval=1 - Y, one=[[7.0, 8.0]])
     assert read(both, variables="Xval, yval").y.tolist() == [0, 1, 0]
@@ -134,6 +142,9 @@ class Planted:
         (ARFF.replace("real", "relational"), "line 4 has a type other than"),
         (ARFF.replace("{0,1}", "{}"), "line 5"),
         (ARFF.replace("@attribute a", "@attribute\na"), "line 3 is not valid ARFF"),
+        (ARFF.replace("-2,0,0", "{0 1, 3 1}"), "line 8 has the index 3, but they run from 0 to 2"),
+        (ARFF.replace("-2,0,0", "{0 1, 2}"), "line 8 is not valid ARFF"),
+        (ARFF.replace("-2,0,0", "-2,0,'0"), "line 8 is not valid ARFF"),
         (HEAD, "no data"),
         (HEAD[:-6], "ends before @data"),
         (mat(A=X, B=X, y=Y), r"these arrays: A \(3 x 2\), B .*--variables"),

@@ -1,17 +1,51 @@
-"""Weka's ARFF, dense or sparse."""
+"""Weka's ARFF, dense or sparse.
 
-import csv
+SciPy's reader takes no strings, accents or sparse rows, and drops a long row's last cells.
+"""
+
+import math
 import re
-from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from expfam_cvx._support.limits import require_memory
-from expfam_cvx.errors import InputError, TooLargeError
+from expfam_cvx.errors import InputError
 from expfam_cvx.io.tables.table import Table, option
 
 _QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
+_VALUE = re.compile(rf"""{_QUOTED}|[^\s,'"{{}}]*""")
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.*)", re.I)
+_SPARSE_ENTRY = re.compile(r"(\d{1,18})\s+(.+)")
+_ESCAPES = {"t": "\t", "n": "\n", "r": "\r", "b": "\b", "f": "\f"}
+_INVALID = "is not valid ARFF"
+
+
+class _Fault(Exception):
+    """What is wrong with the line that is being read."""
+
+
+class _Attribute(NamedTuple):
+    name: str
+    is_numeric: bool = False
+    categories: dict[str, None] | None = None
+    """Of a nominal one, in their order."""
+
+    def cell(self, value: str) -> float | str:
+        """A missing value is NaN or blank."""
+        if value in ("?", ""):
+            return math.nan if self.is_numeric else ""
+        text = _unquoted(value)
+        if self.categories and text not in self.categories:
+            raise _Fault("has a value that its attribute does not list")
+        try:
+            return float(text) if self.is_numeric else text
+        except ValueError:
+            raise _Fault("has text in a numeric attribute") from None
+
+    def left_out(self) -> float | str:
+        """What a sparse row means by leaving it out: 0, which is the first of any categories."""
+        return 0.0 if self.is_numeric else next(iter(self.categories or ["0"]))
 
 
 def looks_like_arff(lines: list[str]) -> bool:
@@ -22,63 +56,105 @@ def looks_like_arff(lines: list[str]) -> bool:
 
 def arff_table(source: str, lines: list[str]) -> Table:
     """A column for each attribute. The file itself says which are nominal."""
-    # SciPy's reader takes no strings, accents or sparse rows, and drops a long row's last cells.
-    from sklearn.externals import _arff  # slow to import
-
-    names: list[str] = []
-    reached = 0
-
-    def counted() -> Iterator[str]:
-        nonlocal reached
-        for line in lines:
-            reached += 1
-            yield _plainly(line.strip(), names)
-
+    filled = ((at, line) for at, line in enumerate(map(_without_comment, lines), 1) if line)
+    attributes: list[_Attribute] = []
+    rows: dict[int, list[float | str]] = {}
     try:
-        found = _arff.load(counted(), return_type=_arff.DENSE_GEN)
-        size = 64 * len(names) * (len(lines) - reached)
+        for number, line in filled:  # noqa: B007 (a fault names the line)
+            if line.lower() == "@data" and attributes:
+                break
+            if attributes or not line.lower().startswith("@relation"):
+                attributes.append(_attribute(line))
+        else:
+            raise InputError(f"{source} ends before @data.")
+        size = 64 * len(attributes) * (len(lines) - number)
         require_memory(size, f"A dense copy of {source}", "Use fewer rows or attributes.")
-        rows = [(reached, *row) for row in found["data"]]
-    except TooLargeError:
-        raise
-    except (_arff.ArffException, ValueError, IndexError, csv.Error) as error:
-        faults = {
-            _arff.BadDataFormat: f"does not have {len(names)} values",
-            _arff.BadNominalValue: "has a value that its attribute does not list",
-            _arff.BadNumericalValue: "has text in a numeric attribute",
-            _arff.BadAttributeType: "has a type other than numeric, nominal, string or date",
-        }
-        fault = faults.get(type(error), "is not valid ARFF, or the file ends before @data")
-        shown = "".join(lines[reached - 1 : reached]).strip()
-        advice = "Correct it."
-        if re.search(r",\s*\{[\d.]+\}$", shown):
+        zeros = [attribute.left_out() for attribute in attributes]
+        for number, line in filled:
+            rows[number] = _row(line, attributes, zeros)
+    except _Fault as error:
+        fault, advice = str(error), "Correct it."
+        if re.search(r",\s*\{[\d.]+\}$", line):
             fault = "ends with a weight in braces, which is not read"
             advice = f"Make the weights an attribute, and name it in {option('weight')}."
-        raise InputError(f"{source}, line {reached} {fault}: {shown[:60]!r}. {advice}") from None
+        raise InputError(f"{source}, line {number} {fault}: {line[:60]!r}. {advice}") from None
     if not rows:
         raise InputError(f"{source} has no data.")
-    numbers, *by_attribute = zip(*rows, strict=True)
-    kinds = [kind for _, kind in found["attributes"]]
     columns = [
-        np.array(cells, dtype=np.float64) if kind == "REAL" else [cell or "" for cell in cells]
-        for kind, cells in zip(kinds, by_attribute, strict=True)
+        np.array(cells, dtype=np.float64) if attribute.is_numeric else list(cells)
+        for attribute, cells in zip(attributes, zip(*rows.values(), strict=True), strict=True)
     ]
-    nominal = [at for at, kind in enumerate(kinds) if isinstance(kind, list)]
-    return Table(source, names, columns, numbers, nominal=nominal)
+    nominal = [at for at, attribute in enumerate(attributes) if attribute.categories]
+    return Table(source, [each.name for each in attributes], columns, tuple(rows), nominal=nominal)
 
 
-def _plainly(line: str, names: list[str]) -> str:
-    """A line in the few spellings that the library reads rightly. It would round an `integer`."""
-    if "%" in line:  # a comment may follow anything
-        line = re.sub(rf"({_QUOTED})|(?<=[\s}}])%.*", r"\1", line).rstrip()
-    if not line.startswith("@"):
-        if "," in line or line.startswith(("{", "%")):
-            return line.removesuffix(",") if line.count(",") >= len(names) else line
-        return ",".join(re.findall(rf"{_QUOTED}|\S+", line))
-    if attribute := _ATTRIBUTE.match(line):
-        name, kind = attribute.groups()
-        names.append(re.sub(r"\\(.)", r"\1", name[1:-1]) if name[0] in "'\"" else name)
-        kind = re.sub(r"(?i)^(numeric|real|integer)\b.*", "REAL", kind)
-        kind = re.sub(r"(?i)^(string|date)\b.*", "STRING", kind)
-        return f"@attribute a{len(names)} {kind}"
-    return "@relation r" if line.lower().startswith("@relation") else line
+def _without_comment(line: str) -> str:
+    """A comment may follow anything."""
+    if "%" in line:
+        line = re.sub(rf"({_QUOTED})|(?<![^\s}}])%.*", r"\1", line)
+    return line.strip()
+
+
+def _attribute(line: str) -> _Attribute:
+    if not (found := _ATTRIBUTE.fullmatch(line)):
+        raise _Fault(_INVALID)
+    name, kind = _unquoted(found[1]), found[2]
+    if re.match(r"(numeric|real|integer)\b", kind, re.I):
+        return _Attribute(name, is_numeric=True)
+    if re.match(r"(string|date)\b", kind, re.I):
+        return _Attribute(name)
+    if not re.fullmatch(r"\{.*\S.*\}", kind):
+        raise _Fault("has a type other than numeric, nominal, string or date")
+    return _Attribute(name, categories=dict.fromkeys(map(_unquoted, _checked(_split(kind[1:-1])))))
+
+
+def _row(line: str, attributes: list[_Attribute], zeros: list[float | str]) -> list[float | str]:
+    if line.startswith("{") and line.endswith("}"):
+        return _sparse_row(line[1:-1].strip(), attributes, zeros)
+    values = _split(line)
+    if len(values) == 1:  # without commas, spaces part the values
+        values = re.findall(rf"(?:{_QUOTED}|\S)+", line)
+    if values[len(attributes) :] == [""]:  # a comma may end the line
+        values.pop()
+    if len(_checked(values)) != len(attributes):
+        raise _Fault(f"does not have {len(attributes)} values")
+    return list(map(_Attribute.cell, attributes, values))
+
+
+def _sparse_row(
+    entries: str, attributes: list[_Attribute], zeros: list[float | str]
+) -> list[float | str]:
+    row = zeros.copy()
+    for entry in _split(entries) if entries else []:
+        if not (found := _SPARSE_ENTRY.fullmatch(entry)):
+            raise _Fault(_INVALID)
+        if (at := int(found[1])) >= len(attributes):
+            raise _Fault(f"has the index {at}, but they run from 0 to {len(attributes) - 1}")
+        row[at] = attributes[at].cell(*_checked([found[2]]))
+    return row
+
+
+def _split(text: str) -> list[str]:
+    """At each comma that is outside quotes."""
+    has_quotes = "'" in text or '"' in text
+    parts = re.findall(rf",((?:{_QUOTED}|[^,])*)", f",{text}") if has_quotes else text.split(",")
+    return [part.strip() for part in parts]
+
+
+def _checked(values: list[str]) -> list[str]:
+    if not all(map(_VALUE.fullmatch, values)):
+        raise _Fault(_INVALID)
+    return values
+
+
+def _unquoted(value: str) -> str:
+    if not value.startswith(("'", '"')):
+        return value
+    return re.sub(r"\\(?:([0-7]{1,3})|u([0-9a-fA-F]{4})|(.))", _unescaped, value[1:-1])
+
+
+def _unescaped(found: re.Match[str]) -> str:
+    octal, hexadecimal, letter = found.groups()
+    if letter:
+        return _ESCAPES.get(letter, letter)
+    return chr(int(octal, 8) if octal else int(hexadecimal, 16))
