@@ -25,7 +25,8 @@ test-browser: .venv/.browser
 # The tests, with each dependency at the lowest version that pyproject.toml allows. Use Python 3.11.
 test-lowest: | .venv/.python
 	$(BIN)/python -m venv --clear $(LOWEST)
-	sed -n '/^dependencies/,/^]/s/^ *"\(.*\)>=\(.*\)",/\1==\2/p' pyproject.toml > $(LOWEST)/floors.txt
+	sed -n '/^dependencies/,/^]/s/^ *"\([^>]*\)>=\([0-9.]*\)[^;"]*\(.*\)",/\1==\2\3/p' pyproject.toml \
+		> $(LOWEST)/floors.txt
 	$(LOWEST)/bin/pip install -q -c $(LOWEST)/floors.txt -e ".[test]"
 	OMP_NUM_THREADS=1 $(LOWEST)/bin/pytest -q
 

@@ -13,13 +13,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse
 import sklearn
+from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.svm import _classes as svm  # other packages patch the public names
 
 from expfam_cvx._support.arrays import Floats, Indices
 from expfam_cvx._support.inputs import as_vector
 from expfam_cvx._support.warning import warn
 from expfam_cvx.errors import InputError
+from expfam_cvx.estimators import originals as svm
 from expfam_cvx.estimators.kernel_machines import columns_of
 from expfam_cvx.kernels import RBF, Constant, Kernel, Linear, Polynomial, Precomputed, Sigmoid
 from expfam_cvx.kernels.base import checked_output
@@ -37,7 +38,7 @@ class Machine(NamedTuple):
     factor: float = 1
 
 
-class DropIn(svm.BaseLibSVM):  # type: ignore[misc]
+class DropIn(BaseEstimator):  # type: ignore[misc]
     """What the four classes share. Signs are LIBSVM's: scikit-learn turns them for two classes."""
 
     solutions_: Sequence[Solution]

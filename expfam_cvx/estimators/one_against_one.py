@@ -6,7 +6,6 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
-from sklearn.svm import _classes as svm
 
 from expfam_cvx._support.arrays import EPS, Floats, Indices, Labels
 from expfam_cvx._support.inputs import as_labels
@@ -14,6 +13,7 @@ from expfam_cvx._support.sparse import SparseRows, Table, dense, is_sparse, is_w
 from expfam_cvx._support.threads import blas_threads
 from expfam_cvx._support.warning import warn
 from expfam_cvx.errors import InputError
+from expfam_cvx.estimators import originals as svm
 from expfam_cvx.estimators.drop_in import DropIn, Machine
 from expfam_cvx.estimators.pairs import PairSolutions
 from expfam_cvx.estimators.platt import coupled, folds, sigmoid

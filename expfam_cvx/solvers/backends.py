@@ -1,14 +1,14 @@
 """The cvxpy solvers: which can take a statement, and how each is run."""
 
+from functools import cache
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
-from cvxpy.problems.problem_form import ProblemForm
-from cvxpy.reductions.solvers.defines import INSTALLED_SOLVERS, SOLVER_MAP_CONIC, SOLVER_MAP_QP
 
 from expfam_cvx._support.clock import checkpoint
+from expfam_cvx._support.cvxpy_internals import SOLVER_MAP_CONIC, SOLVER_MAP_QP, ProblemForm
 from expfam_cvx._support.inputs import listing
 from expfam_cvx._support.sparse import least_operations_to_factor
 from expfam_cvx._support.threads import n_threads
@@ -30,8 +30,9 @@ OSQP_INFINITY = 1e30
 """OSQP can neither take a bound beyond it nor scale away such a coefficient, and prints as much."""
 
 
+@cache
 def installed() -> list[str]:
-    return sorted(INSTALLED_SOLVERS)
+    return sorted(cp.installed_solvers())
 
 
 def needs(statement: cp.Problem | ConeProgram) -> str:

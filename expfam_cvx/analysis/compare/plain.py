@@ -14,9 +14,9 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
-from cvxpy.lin_ops.lin_utils import get_id
 
 from expfam_cvx._support.arrays import Floats
+from expfam_cvx._support.cvxpy_internals import get_id
 from expfam_cvx.analysis.compare.reference import CLOSE, Reference
 from expfam_cvx.analysis.training_rows import signs
 from expfam_cvx.kernels import Linear

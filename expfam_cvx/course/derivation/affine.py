@@ -5,10 +5,9 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 import scipy.sparse
-from cvxpy.atoms.affine.index import index, special_index
-from cvxpy.atoms.affine.promote import Promote
 
 from expfam_cvx._support.arrays import Floats
+from expfam_cvx._support.cvxpy_internals import Promote, index, special_index
 from expfam_cvx.course.derivation.algebra import Underivable
 from expfam_cvx.course.derivation.indices import Place
 

@@ -17,17 +17,19 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
-from cvxpy.atoms.affine.add_expr import AddExpression
-from cvxpy.atoms.affine.binary_operators import DivExpression, MulExpression
-from cvxpy.atoms.affine.hstack import Hstack
-from cvxpy.atoms.affine.index import index, special_index
-from cvxpy.atoms.affine.promote import Promote
-from cvxpy.atoms.affine.sum import Sum
-from cvxpy.atoms.affine.unary_operators import NegExpression
-from cvxpy.atoms.affine.vstack import Vstack
-from cvxpy.atoms.elementwise.elementwise import Elementwise
+from cvxpy import AddExpression, MulExpression, Sum
 from cvxpy.constraints import Equality, Inequality
 
+from expfam_cvx._support.cvxpy_internals import (
+    DivExpression,
+    Elementwise,
+    Hstack,
+    NegExpression,
+    Promote,
+    Vstack,
+    index,
+    special_index,
+)
 from expfam_cvx.course.derivation.affine import dense, require_small
 from expfam_cvx.objectives import Program
 

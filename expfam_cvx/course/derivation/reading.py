@@ -6,18 +6,17 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
-from cvxpy.atoms.affine.add_expr import AddExpression
-from cvxpy.atoms.affine.affine_atom import AffAtom
-from cvxpy.atoms.affine.binary_operators import DivExpression, MulExpression
-from cvxpy.atoms.affine.concatenate import Concatenate
-from cvxpy.atoms.affine.hstack import Hstack
-from cvxpy.atoms.affine.sum import Sum
-from cvxpy.atoms.affine.unary_operators import NegExpression
-from cvxpy.atoms.affine.vstack import Vstack
-from cvxpy.atoms.elementwise.power import Power
-from cvxpy.atoms.pnorm import Pnorm
+from cvxpy import AddExpression, MulExpression, Pnorm, Power, Sum
 from cvxpy.constraints import Equality, Inequality
 
+from expfam_cvx._support.cvxpy_internals import (
+    AffAtom,
+    Concatenate,
+    DivExpression,
+    Hstack,
+    NegExpression,
+    Vstack,
+)
 from expfam_cvx.course.derivation.affine import as_matrices, dense, moved
 from expfam_cvx.course.derivation.algebra import (
     ROUNDING,

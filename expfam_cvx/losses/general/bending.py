@@ -9,10 +9,10 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
-from cvxpy.atoms.affine.affine_atom import AffAtom
-from cvxpy.atoms.elementwise.power import Power
+from cvxpy import Power
 
 from expfam_cvx._support.arrays import Floats, Mask
+from expfam_cvx._support.cvxpy_internals import AffAtom
 from expfam_cvx._support.rounding import Enclosure
 from expfam_cvx.losses.base import CERTIFIED_GAP
 from expfam_cvx.losses.general.enclosing import Evaluator

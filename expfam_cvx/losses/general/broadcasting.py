@@ -10,11 +10,9 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
-from cvxpy.atoms.affine.broadcast_to import broadcast_to
-from cvxpy.atoms.affine.index import index, special_index
-from cvxpy.atoms.affine.unary_operators import NegExpression
-from cvxpy.atoms.elementwise.elementwise import Elementwise
+from cvxpy import broadcast_to
 
+from expfam_cvx._support.cvxpy_internals import Elementwise, NegExpression, index, special_index
 from expfam_cvx.errors import InputError
 from expfam_cvx.losses.general.printing import as_typed
 from expfam_cvx.objectives import Model, Writer

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
-from cvxpy.atoms.affine.sum import Sum
-from cvxpy.atoms.elementwise.power import Power
+from cvxpy import Power, Sum
 
 from expfam_cvx._support.arrays import Floats, Indices
+from expfam_cvx._support.cvxpy_internals import constant_term, places_of_variables
 from expfam_cvx._support.warning import muted_libraries
 from expfam_cvx.errors import InputError
 from expfam_cvx.losses.conic import ConeProgram, Pair
@@ -194,15 +194,14 @@ class Canonical:
                 data, chain, inverse = self._problem.get_problem_data(cp.CLARABEL, solver_opts={})
         except (cp.error.ParameterError, ValueError) as error:
             raise InputError(f"cvxpy cannot read the statement: {error}") from None
-        q, offset = data["c"], float(np.sum(inverse[-1][cp.settings.OFFSET]))
+        q, offset = data["c"], constant_term(inverse)
         P = data.get("P", sp.csr_array((len(q), len(q))))
         program = ConeProgram(P, q, data["A"], data["b"], cones_of(data["dims"]), offset)
         program.A.eliminate_zeros()
         if not np.isfinite(program.b).all():
             raise InputError("The statement has an infinite bound. Leave that constraint out.")
-        columns = data[cp.settings.PARAM_PROB].var_id_to_col
         invert = partial(chain.invert, inverse_data=inverse)
-        return _Compiled(program, columns, chain.compose_var_id_map(), invert)
+        return _Compiled(program, *places_of_variables(data, chain), invert)
 
     def _with_margin_apart(self) -> cp.Problem:
         """Where other terms pull on the margins too, `margin=` gets variables of its own."""

@@ -10,20 +10,28 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
-from cvxpy.atoms.affine.add_expr import AddExpression
-from cvxpy.atoms.affine.wraps import nonneg_wrap, nonpos_wrap, nsd_wrap
-from cvxpy.atoms.elementwise.power import Power, PowerApprox
-from cvxpy.atoms.geo_mean import GeoMeanApprox
-from cvxpy.atoms.matrix_frac import MatrixFrac
-from cvxpy.atoms.pnorm import PnormApprox
-from cvxpy.atoms.quad_form import QuadForm
-from cvxpy.atoms.suppfunc import SuppFuncAtom
-from cvxpy.constraints.exponential import OpRelEntrConeQuad, RelEntrConeQuad
-from cvxpy.constraints.power import PowCone3DApprox
-from cvxpy.transforms.partial_optimize import PartialProblem
+from cvxpy import (
+    AddExpression,
+    GeoMeanApprox,
+    MatrixFrac,
+    OpRelEntrConeQuad,
+    PnormApprox,
+    PowCone3DApprox,
+    Power,
+    PowerApprox,
+    QuadForm,
+    RelEntrConeQuad,
+)
 from scipy.sparse.linalg import ArpackError
 
 from expfam_cvx._support.arrays import EPS, Floats
+from expfam_cvx._support.cvxpy_internals import (
+    PartialProblem,
+    SuppFuncAtom,
+    nonneg_wrap,
+    nonpos_wrap,
+    nsd_wrap,
+)
 from expfam_cvx._support.sparse import dense
 from expfam_cvx.errors import InputError
 from expfam_cvx.losses.general.broadcasting import refuse_broadcasting

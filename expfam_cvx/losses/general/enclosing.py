@@ -14,14 +14,17 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
-from cvxpy.atoms.affine.affine_atom import AffAtom
-from cvxpy.atoms.affine.binary_operators import DivExpression
-from cvxpy.atoms.elementwise.elementwise import Elementwise
-from cvxpy.atoms.quad_form import QuadForm
+from cvxpy import QuadForm
 from cvxpy.constraints import Inequality
-from cvxpy.transforms.indicator import indicator
 
 from expfam_cvx._support.arrays import TINY
+from expfam_cvx._support.cvxpy_internals import (
+    AffAtom,
+    DivExpression,
+    Elementwise,
+    indicator,
+    own_domain,
+)
 from expfam_cvx._support.rounding import UNIT, Enclosure
 from expfam_cvx._support.sparse import dense
 
@@ -134,7 +137,7 @@ def _corners(atom: Any, centres: list[Any], radii: list[Any]) -> Iterator[list[A
 
 def _floors(atom: Any) -> dict[int, Any]:
     """The least value of each argument that has one. The domain is judged as a constraint."""
-    limits = [each for each in atom._domain() if isinstance(each, Inequality)]
+    limits = [each for each in own_domain(atom) if isinstance(each, Inequality)]
     return {
         k: limit.args[0].value
         for limit in limits

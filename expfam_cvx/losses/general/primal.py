@@ -13,12 +13,16 @@ from typing import Any, NamedTuple
 
 import cvxpy as cp
 import numpy as np
-from cvxpy.atoms.affine.wraps import nonneg_wrap, nonpos_wrap
-from cvxpy.atoms.atom import Atom
 from cvxpy.constraints import Equality, Inequality, NonNeg, NonPos, Zero
-from cvxpy.transforms.indicator import indicator
 
 from expfam_cvx._support.arrays import Floats
+from expfam_cvx._support.cvxpy_internals import (
+    Atom,
+    indicator,
+    nonneg_wrap,
+    nonpos_wrap,
+    own_domain,
+)
 from expfam_cvx._support.rounding import Enclosure
 from expfam_cvx.errors import InputError
 from expfam_cvx.losses.base import CERTIFIED_GAP
@@ -148,7 +152,7 @@ def _implied_by(node: Any) -> list[Any]:
     if isinstance(node, cp.Variable):
         return list(node.domain)
     if isinstance(node, Atom):
-        return [each for each in node._domain() if each.variables()]
+        return [each for each in own_domain(node) if each.variables()]
     return []
 
 

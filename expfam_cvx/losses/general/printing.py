@@ -9,15 +9,16 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
-from cvxpy.atoms.affine.add_expr import AddExpression
-from cvxpy.atoms.affine.binary_operators import BinaryOperator
-from cvxpy.atoms.affine.broadcast_to import broadcast_to
-from cvxpy.atoms.affine.index import index, special_index
-from cvxpy.atoms.affine.promote import Promote
-from cvxpy.atoms.affine.unary_operators import NegExpression
-from cvxpy.atoms.elementwise.power import Power
+from cvxpy import AddExpression, Power, broadcast_to
 from cvxpy.constraints import Equality, Inequality
 
+from expfam_cvx._support.cvxpy_internals import (
+    BinaryOperator,
+    NegExpression,
+    Promote,
+    index,
+    special_index,
+)
 from expfam_cvx.errors import InputError
 from expfam_cvx.objectives import Model
 
