@@ -45,7 +45,7 @@ def test_exact_lengths_are_roots_everywhere():
     assert answer.geometric_margin**2 == Fraction(1, 8)
     assert "2√2, and the geometric margin is 1/(2√2)" in str(answer)
     assert "[1/(2√2), 1/(2√2), 5/(2√2), 3/(2√2)]" in str(answer)
-    assert r"1/\|w\| = \frac{1}{2\sqrt{2}}" in ef.worked_solution(answer)
+    assert r"1/\Vert w\Vert = \frac{1}{2\sqrt{2}}" in ef.worked_solution(answer)
     assert r"$5/(2\sqrt{2})$" in ef.worked_solution(answer, "latex")
     assert ef.exact(HARD.replace(X=X[:, :1])).geometric_margin == Fraction(1, 4)
     digits = ef.exact(HARD, digits=40).geometric_margin

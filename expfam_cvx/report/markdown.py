@@ -21,6 +21,8 @@ _MARKUP = re.compile(r"[&<>`*\[\]|~#]|(?<![^\W_])_|_(?![^\W_])")
 # Mathematics and bare links are looked for after entities are decoded, but within one element.
 _FOUND_LATER = re.compile(r"[$\\@]|:(?=//)|(?<=www)\.", re.IGNORECASE)
 
+_IN_WORDS = {r"\|": r"\Vert ", r"\;\;": r"\enspace ", r"\,": r"\thinspace "}
+
 
 def as_markdown(document: Document) -> str:
     return "\n\n".join(map(_render, document)) + "\n"
@@ -30,6 +32,18 @@ def escape(text: str) -> str:
     """Text that no renderer takes for markup, HTML, a link or mathematics."""
     text = _MARKUP.sub(_entity, printable(text))
     return _FOUND_LATER.sub(lambda match: f"<span>{_entity(match)}</span>", text)
+
+
+def _formula(text: str) -> str:
+    """LaTeX that is still whole if CommonMark reads it first, as it does on GitHub.
+
+    That drops a backslash before punctuation, and opens emphasis at an underscore after it.
+    """
+    latex = typeset(text)
+    for symbol, word in _IN_WORDS.items():
+        latex = latex.replace(symbol, word)
+    latex = re.sub(r" +(?=[_^ ])", "", latex).strip()
+    return re.sub(r"(?<=\W_)|(?<=<)(?! )", " ", latex)  # the second would open a tag
 
 
 def _entity(match: re.Match[str]) -> str:
@@ -46,9 +60,9 @@ def _render(block: Block) -> str:
         return "\n".join(f"- **{escape(k)}**: {escape(v)}" for k, v in block.values.items())
     if isinstance(block, Math):
         parts = [block.text] if len(block.text) <= LINE_WIDTH else lines(block.text)
-        return "\n\n".join(f"$${typeset(part)}$$" for part in parts)
+        return "\n\n".join(f"$${_formula(part)}$$" for part in parts)
     if isinstance(block, Sentence):
-        return block.set_with(escape, lambda part: f"${typeset(part)}$")
+        return block.set_with(escape, lambda part: f"${_formula(part)}$")
     if isinstance(block, Picture):
         return f"![{escape(block.text)}]({block.path})"
     if isinstance(block, Page):

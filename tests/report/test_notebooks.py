@@ -13,7 +13,7 @@ from markdown_it import MarkdownIt
 
 import expfam_cvx as ef
 from expfam_cvx.report import as_markdown
-from expfam_cvx.report.document import Facts, Table
+from expfam_cvx.report.document import Facts, Math, Table
 from expfam_cvx.report.mathematics import typeset
 from tests.oracle import blobs
 
@@ -104,3 +104,33 @@ def test_a_problem_typesets_its_primal_and_its_dual(kind):
 )
 def test_typesetting(formula, latex):
     assert typeset(formula) == latex
+
+
+def handouts(folder):
+    points, labels = [[0, 1], [2, 1], [1, -1], [3, 2], [1, 1]], [0, 1, 0, 1, 1]
+    for kind in (ef.SoftMargin, ef.NuMargin, ef.MAP, ef.EpsilonTube, ef.EnclosingBall, ef.Ranking):
+        for notation, kernel in (("lecture", ef.Linear()), (None, ef.Polynomial(2))):
+            problem = ef.Problem(kind(), points, labels if kind().labelled else None, kernel=kernel)
+            answer = ef.solve(problem) if kind is ef.MAP else ef.exact(problem)
+            yield problem._repr_markdown_()
+            yield ef.worked_solution(answer, notation=notation)
+    yield ef.worked_solution(solved())
+    yield ef.topics.fit_regression(points, labels)._repr_markdown_()
+    ef.write_exam(ef.exercises(ef.SoftMargin(), count=1, intercept=True), folder)
+    yield from (path.read_text("utf-8") for path in folder.glob("*.md"))
+
+
+def test_every_formula_is_whole_after_commonmark(tmp_path):
+    formulas = re.compile(r"\$+([^$]+)\$+")
+    for markdown in handouts(tmp_path):
+        page = BeautifulSoup(MarkdownIt().enable("table").render(markdown), "html.parser")
+        shown = [each for text in page.strings if text != "$" for each in formulas.findall(text)]
+        assert shown == formulas.findall(markdown)
+
+
+def test_a_formula_for_markdown_uses_words_for_bars_and_spaces():
+    shown = as_markdown([Math("‖θ‖² ≤ (a)_i, b_i<c, t/(2 noise)")])
+    assert shown == (
+        r"$$\Vert \theta \Vert^2 \le (a)_ {i},\enspace b_{i}< c,\enspace "
+        r"t/(2\thinspace \text{noise})$$" + "\n"
+    )
