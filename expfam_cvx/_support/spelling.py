@@ -1,6 +1,7 @@
-"""Mathematics for a stream that has no Greek letters, such as a Windows pipe."""
+"""Spell out what cannot be shown: control codes, and Greek letters in a Windows pipe."""
 
 import codecs
+import re
 import sys
 import unicodedata
 
@@ -14,6 +15,13 @@ _SYMBOLS = {
     **{"─": "-", "½": "1/2", "∫": "integral", "⁻": "^-", "¹": "1", "⊗": "(x)"},
     **{"⁄": "/", "⇒": "=>"},
 }
+
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+
+
+def without_controls(text: str) -> str:
+    """Text that XML can hold and a terminal will not obey. It keeps its lines."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def for_stdout(text: str) -> str:

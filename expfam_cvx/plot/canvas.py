@@ -14,6 +14,7 @@ from matplotlib.patches import Polygon
 from matplotlib.transforms import ScaledTranslation
 
 from expfam_cvx._support.inputs import listing
+from expfam_cvx._support.spelling import without_controls
 from expfam_cvx.errors import InputError
 from expfam_cvx.plot.style import FONT, Key, Keys, clipped, tidy
 
@@ -96,7 +97,8 @@ class Canvas:
 def set_title(ax: Axes, title: str, inches: float) -> None:
     letters = int(np.clip(inches * LETTERS_PER_INCH, 20, 72))
     lines = [textwrap.fill(line, letters, break_long_words=False) for line in title.splitlines()]
-    ax.set_title("\n".join(lines), fontsize=FONT + 1, loc="left", pad=8, parse_math=False)
+    shown = without_controls("\n".join(lines))
+    ax.set_title(shown, fontsize=FONT + 1, loc="left", pad=8, parse_math=False)
 
 
 def add_legend(owner: Axes | Figure, keys: Keys, **placement: Any) -> Legend:

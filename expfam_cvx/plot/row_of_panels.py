@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from expfam_cvx._support.inputs import check_count
+from expfam_cvx._support.spelling import without_controls
 from expfam_cvx.errors import InputError
 from expfam_cvx.plot.canvas import add_legend, columns_within, keys_on, new_figure, set_title
 from expfam_cvx.plot.natural import draw
@@ -63,7 +64,7 @@ def panels(
     for ax, text in zip(axes, own if titles is None else titles, strict=True):
         set_title(_titled(ax), str(text), 0.85 * width)
     if heading := shared if title is True else title:
-        figure.suptitle(heading, fontsize=FONT + 2, parse_math=False)
+        figure.suptitle(without_controls(str(heading)), fontsize=FONT + 2, parse_math=False)
     for at in range(len(axes)):
         if at % columns and _y_axis(axes[at]) == _y_axis(axes[at - at % columns]):
             axes[at].set_ylabel("")

@@ -10,6 +10,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from expfam_cvx._support.arrays import Floats
+from expfam_cvx._support.spelling import without_controls
 from expfam_cvx.analysis.exact.exact_solution import in_floats
 from expfam_cvx.analysis.parameter import varied
 from expfam_cvx.errors import InputError
@@ -98,7 +99,7 @@ def key(label: str, detail: str = "", **style: Any) -> Key:
 
 
 def clipped(text: object, most: int = 24) -> str:
-    line = " ".join(str(text).split())
+    line = without_controls(" ".join(str(text).split()))
     return line if len(line) <= most else f"{line[: most - 1]}…"
 
 

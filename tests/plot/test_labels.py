@@ -2,8 +2,12 @@
 
 from io import BytesIO
 from itertools import combinations
+from xml.etree import ElementTree
 
+import matplotlib
+import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 
 import expfam_cvx as ef
 from expfam_cvx.plot.canvas import blank_axes
@@ -40,3 +44,20 @@ def test_each_level_is_labelled_once_on_its_curve_and_clear_of_the_others():
         assert abs(offsets).sum(axis=1).min() < 1e-9
     boxes = [text.get_window_extent() for text in ax.texts]
     assert not any(first.overlaps(second) for first, second in combinations(boxes, 2))
+
+
+@pytest.mark.parametrize("name", ["regions", "margins", "data", "overlap", "panels"])
+@pytest.mark.parametrize("code", ["\x00", "\x07", "\x1b", "\x9b", "\uffff"])
+def test_a_control_character_is_spelled_out_in_a_well_formed_svg(tmp_path, name, code):
+    frame = pd.DataFrame([[1, 1], [-1, -1], [1, -1], [-1, 2]], columns=[f"x{code}1", "z"])
+    problem = ef.Problem(ef.SoftMargin(), frame, [f"a{code}b"] * 2 + ["c"] * 2)
+    result = ef.solve(problem)
+    if name == "overlap":
+        result = refusal(problem.replace(objective=ef.HardMargin()))
+    where = ([result] * 2, Figure()) if name == "panels" else (result, blank_axes())
+    with matplotlib.rc_context({"svg.fonttype": "none"}):
+        ef.plot.save(getattr(ef.plot, name)(*where, title=f"t{code}"), tmp_path / "a.svg")
+    texts = " ".join(ElementTree.parse(tmp_path / "a.svg").getroot().itertext())
+    spelled = ascii(code)[1:-1]
+    assert f"t{spelled}" in texts
+    assert name == "margins" or f"a{spelled}b" in texts
