@@ -26,7 +26,7 @@ class Tabular(Displayed):
         return _report().to_frame(_report().table_of(self))
 
     def to_csv(self, path: str | os.PathLike[str]) -> None:
-        """Write the table. Text that a spreadsheet would run as a formula gets an apostrophe."""
+        """Write the table. What a spreadsheet would change gets a tab or an apostrophe first."""
         _report().write_csv(_report().table_of(self), path)
 
 

@@ -24,7 +24,7 @@ def test_sparsity(run, tmp_path):
     assert (found["unique"], found["leave_one_out_error"]) == (False, 0)
     assert found["alpha_max"] == pytest.approx([0, 0.5, 0.5, 0.5])
     assert found["side_by_side"]["lines"][1]["support_rows"] == 4
-    assert (tmp_path / "out.csv").read_text().startswith("row,label,state,margin,slack")
+    assert (tmp_path / "out.csv").read_text("utf-8-sig").startswith("row,label,state,margin,slack")
     dense = run("sparsity line.csv --objective map --error 100 --error 1e-9").stdout
     assert "0 within 100, 4 within 1e-09" in dense
 

@@ -132,7 +132,9 @@ def test_the_csv_reads_back(name, tmp_path):
 def test_labels_stay_text(capsys):
     labels = ['=HYPERLINK("x")', "'''\"]\nraise SystemExit # \\", "C", "D", "E"]
     state, explorer = example(classes=labels, axes=["@x\nraise SystemExit", "label"]), ef.explore()
-    header, *rows = csv.reader(io.StringIO(ask(explorer, "csv", state)["text"]))
+    text = ask(explorer, "csv", state)["text"]
+    header, *rows = csv.reader(io.StringIO(text[1:]))
+    assert text[0] == "\ufeff"
     assert header == ["'@x\nraise SystemExit", "label", "label_"]
     assert {row[2] for row in rows} == {"'" + labels[0], labels[1]}
     exec(ask(explorer, "python", state)["text"], names := {})
