@@ -8,12 +8,14 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from expfam_cvx._support.destinations import require_destinations
 from expfam_cvx.errors import InputError
 
 
 @contextmanager
 def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """Yield a binary file that replaces `path` only if the block finishes."""
+    require_destinations({"path": path}, {})
     target = Path(path).expanduser()
     draft = target.resolve().parent / f".{uuid.uuid4().hex}.part"
     try:

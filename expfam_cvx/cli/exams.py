@@ -65,8 +65,4 @@ def grade(
     encoding: Annotated[str | None, option("Answers", "Such as cp1251.")] = None,
 ) -> None:
     """Mark each student's answers against their own variant, and name the slips."""
-    from expfam_cvx.io.exams.record import FILE_NAME
-
-    if output.csv and output.csv.resolve() == (exam / FILE_NAME).resolve():
-        raise ef.InputError(f"EXAM and --csv both name {output.csv}. Use two files.")
     output.show(ef.grade(exam, str(answers), decimals=decimals, sheet=sheet, encoding=encoding))

@@ -11,7 +11,7 @@ import typer
 
 import expfam_cvx as ef
 from expfam_cvx._support import registry
-from expfam_cvx.cli.plumbing import as_written, flag, given
+from expfam_cvx.cli.plumbing import as_written, flag, given, note
 
 OBJECTIVES = {name: kind for name, (_, kind) in registry.OBJECTIVES.items()}
 PARAMETERS = {name: registry.parameters(name) for name in OBJECTIVES}
@@ -115,7 +115,7 @@ class DataOptions:
         options = asdict(self.columns) | asdict(self.file)
         options["sparse"] = True
         data = ef.read_data(self.source, labelled=labelled, regression=regression, **options)
-        typer.echo(self._roles(data, "target" if regression else "label"), err=True)
+        note(self._roles(data, "target" if regression else "label"))
         return with_placeholders(data)
 
     def _roles(self, data: "ef.Dataset", role: str) -> str:

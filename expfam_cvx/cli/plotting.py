@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import expfam_cvx as ef
 from expfam_cvx.cli.options import option
-from expfam_cvx.cli.plumbing import flag, given, require_folder
+from expfam_cvx.cli.plumbing import flag, given
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,6 @@ class PlotOptions:
             from expfam_cvx.plot.natural import file_format
 
             file_format(self.plot)
-            require_folder(self.plot)
         for name, value in vars(self).items():
             if self.plot is None and value not in (None, False):
                 raise ef.InputError(f"{flag(name)} needs --plot FILE.")

@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import inspect
-import os
 import re
 import warnings
 from collections.abc import Callable
@@ -13,7 +12,9 @@ from typing import Any
 import typer
 from rich.markup import escape
 
-from expfam_cvx.errors import ExpfamError, InputError
+from expfam_cvx._support.destinations import require_apart, require_destinations
+from expfam_cvx._support.spelling import without_controls
+from expfam_cvx.errors import ExpfamError
 
 
 def command(function: Callable[..., None]) -> Callable[..., None]:
@@ -24,7 +25,7 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
         try:
             with warnings.catch_warnings():  # a command has the process to itself
                 warnings.showwarning = lambda message, *_, **__: _say("Warning", message)
-                _require_distinct_files(values)
+                _require_destinations(parameters, values)
                 _call(function, values)
         except (ExpfamError, MemoryError) as error:
             _say("Error", str(error) or "The machine ran out of memory.")
@@ -51,21 +52,29 @@ def given(options: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
-def require_folder(path: Path | None) -> None:
-    """Refuse a mistyped destination before the work is done, not after."""
-    if path is not None and not path.expanduser().parent.is_dir():
-        raise InputError(f"Cannot write {path}: there is no folder {path.parent}.")
+def note(text: str) -> None:
+    """A line on standard error, which may quote a user's file."""
+    typer.echo(without_controls(text), err=True)
 
 
-def _require_distinct_files(values: dict[str, Any]) -> None:
-    """An output must not replace the data, the model or another output."""
-    roles: dict[object, str] = {}
-    for name, value in values.items():
-        if name == "source" or isinstance(value, Path):
-            role = {"source": "DATA", "model": "MODEL"}.get(name, flag(name))
-            other = roles.setdefault(os.path.realpath(os.path.expanduser(value)), role)
-            if other != role:
-                raise InputError(f"{other} and {role} both name {value}. Use two files.")
+def _require_destinations(parameters: list[inspect.Parameter], values: dict[str, Any]) -> None:
+    """Refuse a bad destination before the work is done. How a file is declared tells its role."""
+    outputs, inputs = dict[str, str | Path](), dict[str, str | Path]()
+    for parameter in parameters:
+        value = values[parameter.name]
+        declared = getattr(parameter.annotation, "__metadata__", [parameter.default])[0]
+        if not isinstance(value, str | Path):
+            continue
+        if isinstance(declared, typer.models.ArgumentInfo):
+            inputs[str(declared.metavar)] = value
+        elif isinstance(value, Path) and declared.rich_help_panel in ("Output", "Picture"):
+            outputs[flag(parameter.name)] = value
+        elif isinstance(value, Path) or declared.metavar == "NUMBERS":  # or a file of them
+            inputs[flag(parameter.name)] = value
+    for role, path in inputs.items():
+        if isinstance(path, Path):  # as its own file of labels, DATA would keep them as a feature
+            require_apart(role, path, inputs)
+    require_destinations(outputs, inputs, new_exam=inputs.get("FOLDER"))
 
 
 def _flattened(function: Callable[..., Any]) -> list[inspect.Parameter]:
@@ -91,4 +100,4 @@ def _is_group(parameter: inspect.Parameter) -> bool:
 
 
 def _say(kind: str, message: object) -> None:
-    typer.echo(f"{kind}: {message}", err=True)
+    note(f"{kind}: {message}")

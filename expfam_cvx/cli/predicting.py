@@ -10,7 +10,6 @@ import expfam_cvx as ef
 from expfam_cvx._support.warning import warn
 from expfam_cvx.cli.options import DropMissing, FileOptions, LabelFile, Source, option
 from expfam_cvx.cli.output import OutputOptions
-from expfam_cvx.cli.plumbing import require_folder
 
 
 @dataclass(frozen=True)
@@ -19,9 +18,6 @@ class SaveOptions:
         Path | None,
         option("Output", "Store the model, training data included, for predict.", metavar="FILE"),
     ] = None
-
-    def __post_init__(self) -> None:
-        require_folder(self.save)
 
     def write(self, solution: "ef.Solution") -> None:
         if self.save is not None:

@@ -1,5 +1,6 @@
 """Mark a class's answers, each against its own variant. `verify` is the only judge."""
 
+import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -7,6 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from expfam_cvx._support.destinations import require_destinations
 from expfam_cvx._support.display import Tabular
 from expfam_cvx._support.warning import quietly
 from expfam_cvx.analysis.verify import Verdict, verify
@@ -69,6 +71,14 @@ class Grades(Tabular):
     """The parts that were marked, which are those that the file has columns for."""
     marks: tuple[Mark, ...]
     """One for each row of the file, in its order."""
+    _answers: str | None = None
+    """The file that was marked."""
+
+    def to_csv(self, path: str | os.PathLike[str]) -> None:
+        """Write the table of marks, but never over the answers."""
+        if self._answers is not None:
+            require_destinations({"path": path}, {"The answers": self._answers})
+        super().to_csv(path)
 
     def __repr__(self) -> str:
         unread = sum(mark.score is None for mark in self.marks)

@@ -41,6 +41,7 @@ def test_the_key_earns_full_marks_on_its_own_variant_alone(options):
         Path("key.csv").read_text("utf-8").replace("\n1,", "\n2,"), "utf-8"
     )
     assert ef.grade("quiz", "swapped.csv").marks[0].slips == ("other variant",)
+    assert Path("quiz/answers.csv").read_text("utf-8").startswith("\ufeffstudent,variant,")
     assert "no answers" in run("grade quiz quiz/answers.csv").stderr
 
 
@@ -68,7 +69,7 @@ def test_nothing_is_replaced_or_left_half_written():
     Path("sat").mkdir()
     Path("sat/exam.json").write_text("mine")
     assert "no empty folder" in run("exam sat").stderr
-    assert "both name" in run("grade sat a.csv --csv sat/exam.json").stderr
+    assert "belongs to an exam" in run("grade sat a.csv --csv sat/exam.json").stderr
     assert "allows no slack" in run("exam new --objective hard-margin --slack").stderr
     own = type("Own", (ef.HardMargin,), {})
     with pytest.raises(ef.InputError, match="holds no code"):

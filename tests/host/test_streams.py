@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 from fractions import Fraction
+from pathlib import Path
 
 import cvxpy as cp
 import numpy as np
@@ -96,3 +97,15 @@ def test_numbers_that_osqp_takes_for_infinite_never_reach_it(capfd):
     with pytest.raises(ef.NotCertifiedError, match="OSQP: solver_error"):
         ef.solve(ef.Problem(far_margin, X, np.arange(12) % 2), solver="OSQP")
     assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize("options", ["", "--label absent", "--exact --latex a --markdown b"])
+def test_a_files_control_codes_reach_neither_the_terminal_nor_a_handout(
+    tmp_path, monkeypatch, options
+):
+    monkeypatch.chdir(tmp_path)
+    Path("data.csv").write_text("x\x1b[2Jx,kind\n1,a\x07b\n-1,c\n")
+    shown = CliRunner().invoke(app, f"solve data.csv {options}", color=True).output
+    handouts = [path.read_text("utf-8") for path in tmp_path.glob("[ab]")]
+    assert r"x\x1b[2Jx" in shown
+    assert not {"\x1b", "\x07"} & set("".join([shown, *handouts]))

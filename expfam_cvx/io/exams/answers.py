@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from expfam_cvx._support.inputs import check_count, counted, listing
@@ -58,7 +59,8 @@ def grade(
         raise InputError(f"answers must be the path of a file, not a {type(answers).__name__}.")
     exam = exam if isinstance(exam, Exam) else read_exam(exam)
     source = "standard input" if answers == "-" else os.fspath(answers)
-    data = read_bytes(source, None if answers == "-" else Path(answers).expanduser())
+    file = None if answers == "-" else Path(answers).expanduser()
+    data = read_bytes(source, file)
     if data.startswith(b"PK\x03\x04"):
         rows = workbook_rows(source, data, sheet, 0)
     else:
@@ -70,7 +72,8 @@ def grade(
     body = (row for row in rows[top + 1 :] if _has_answers(row, header, columns))
     if not (submissions := [_submission(row, header, columns, exam) for row in body]):
         raise InputError(f"{source} has a header, on line {header.line}, but no answers below it.")
-    return mark_all(exam, [part for part in exam.parts if part in columns], submissions, decimals)
+    grades = mark_all(exam, [part for part in exam.parts if part in columns], submissions, decimals)
+    return replace(grades, _answers=None if file is None else str(file.absolute()))
 
 
 def template(exam: Exam) -> list[str]:

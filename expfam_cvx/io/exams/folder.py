@@ -3,7 +3,7 @@
 import os
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -12,12 +12,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from expfam_cvx import plot
+from expfam_cvx._support.destinations import EXAM_FILE
 from expfam_cvx.course.exercises import Exam
 from expfam_cvx.errors import InputError
 from expfam_cvx.io.exams.answers import template
-from expfam_cvx.io.exams.record import FILE_NAME, exam_text
+from expfam_cvx.io.exams.record import exam_text
 from expfam_cvx.report import as_markdown
 from expfam_cvx.report.exam_sheets import key_blocks, question_blocks
+from expfam_cvx.report.export import as_csv
 from expfam_cvx.report.latex import as_latex
 
 
@@ -32,9 +34,10 @@ def write_exam(exam: Exam, folder: str | os.PathLike[str], *, title: str = "Exam
     draft = target.parent / f".{uuid.uuid4().hex}.part"
     try:
         draft.mkdir()
-        (draft / FILE_NAME).write_text(record, encoding="utf-8")
+        (draft / EXAM_FILE).write_text(record, encoding="utf-8")
         for name, text in _texts(exam, str(title), draft):
             (draft / name).write_text(text, encoding="utf-8")
+        (draft / "answers.csv").write_bytes(as_csv(_blank_table(exam)).encode())
         target.mkdir(exist_ok=True)  # not replaced, since it may be somebody's working directory
         for file in list(draft.iterdir()):
             shutil.move(file, target)
@@ -60,9 +63,11 @@ def _texts(exam: Exam, title: str, folder: Path) -> Iterator[tuple[str, str]]:
         document = list(blocks(exam, title, _figures(exam, folder, name)))
         yield f"{name}.tex", as_latex(document)
         yield f"{name}.md", as_markdown(document)
-    header = template(exam)
-    rows = (f",{number}{',' * (len(header) - 2)}" for number in range(1, len(exam) + 1))
-    yield "answers.csv", "\n".join([",".join(header), *rows, ""])
+
+
+def _blank_table(exam: Exam) -> dict[str, Collection[object]]:
+    blanks: dict[str, Collection[object]] = dict.fromkeys(template(exam), (None,) * len(exam))
+    return blanks | {"variant": range(1, len(exam) + 1)}
 
 
 def _figures(exam: Exam, folder: Path, name: str) -> list[str]:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from expfam_cvx._support.destinations import EXAM_FILE
 from expfam_cvx._support.inputs import check_count
 from expfam_cvx.course.exercises.exam import (
     MOST_FEATURES,
@@ -22,7 +23,6 @@ from expfam_cvx.problem import Problem
 
 FORMAT = "expfam-cvx exam"
 VERSION = 1
-FILE_NAME = "exam.json"
 
 
 def exam_text(exam: Exam) -> str:
@@ -51,14 +51,14 @@ def read_exam(path: str | os.PathLike[str]) -> Exam:
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"Expected an exam or the path of one, not a {type(path).__name__}.")
     file = Path(path).expanduser()
-    file = file / FILE_NAME if file.is_dir() else file
+    file = file / EXAM_FILE if file.is_dir() else file
     data = read_bytes(str(file), file)
     try:
         record = json.loads(data)
     except (ValueError, RecursionError):
         record = None
     if not isinstance(record, dict) or record.get("format") != FORMAT:
-        raise InputError(f"{file} is not an exam file. Give the {FILE_NAME} of the exam's folder.")
+        raise InputError(f"{file} is not an exam file. Give the {EXAM_FILE} of the exam's folder.")
     try:
         check_count("Its version", record["version"])
         if record["version"] <= VERSION:
