@@ -45,9 +45,10 @@ class Tied:
         (n, columns), mixing = coordinates.shape, coordinates.space.layout.mixing
         meanings = dict.fromkeys(("norm", "theta", "alpha"), sp.eye_array(n * columns))
         if coordinates.name == "alpha":
-            meanings["norm"] = sp.kron(coordinates.orthonormal.T, mixing.T)
+            mixed = sp.coo_array(mixing.T)  # of two dense factors, SciPy makes its older class
+            meanings["norm"] = sp.kron(coordinates.orthonormal.T, mixed)
             if canonical.uses("theta"):
-                meanings["theta"] = sp.kron(coordinates.sample.raw_features.T, mixing.T)
+                meanings["theta"] = sp.kron(coordinates.sample.raw_features.T, mixed)
         meanings["b"] = coordinates.intercept_axes
         return cls(canonical, *coordinates.design(canonical.uses("scores")), meanings)
 
