@@ -270,7 +270,8 @@ def test_a_structure_that_the_primal_does_not_confirm_is_set_aside(options):
     problem = ef.Problem(Capped(), [[0], [1], [3], [4]], [0, 0, 1, 1], intercept=True)
     solution = ef.solve(problem, **options)
     assert solution.value == pytest.approx(0.005 + 1.6 + 1.8, rel=1e-9)
-    assert "does not confirm" in solution.attempts[0].outcome
+    first_run = next(each for each in solution.attempts if each.outcome != "is not installed")
+    assert "does not confirm" in first_run.outcome
     assert solution.slacks is None
 
 
