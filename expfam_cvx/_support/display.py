@@ -4,6 +4,7 @@ import os
 from types import ModuleType
 from typing import Any
 
+from expfam_cvx._support.lazy import loading
 from expfam_cvx._support.spelling import for_stdout
 
 
@@ -25,11 +26,12 @@ class Tabular(Displayed):
         return _report().to_frame(_report().table_of(self))
 
     def to_csv(self, path: str | os.PathLike[str]) -> None:
-        """Write the table. Text that a spreadsheet would run as a formula gets an apostrophe."""
+        """Write the table. What a spreadsheet would change gets a tab or an apostrophe first."""
         _report().write_csv(_report().table_of(self), path)
 
 
 def _report() -> ModuleType:
-    from expfam_cvx import report
+    with loading:
+        from expfam_cvx import report
 
     return report

@@ -10,7 +10,6 @@ import expfam_cvx as ef
 from expfam_cvx._support.warning import warn
 from expfam_cvx.cli.options import DropMissing, FileOptions, LabelFile, Source, option
 from expfam_cvx.cli.output import OutputOptions
-from expfam_cvx.cli.plumbing import require_folder
 
 if TYPE_CHECKING:
     from expfam_cvx.predictor import Outline
@@ -28,7 +27,6 @@ class SaveOptions:
     def __post_init__(self) -> None:
         if self.with_data and self.save is None:
             raise ef.InputError("--with-data applies only to a model file. Add --save FILE.")
-        require_folder(self.save)
 
     def write(self, solution: "ef.Solution") -> None:
         """Save it if that is asked for, and say how much of the training data the file holds."""

@@ -8,18 +8,14 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
-from cvxpy.reductions.solvers.defines import SOLVER_MAP_CONIC, SOLVER_MAP_QP
 
+from expfam_cvx._support.cvxpy_internals import word_for
 from expfam_cvx._support.rounding import is_usable
 from expfam_cvx._support.warning import muted_libraries
 from expfam_cvx.losses.conic import ConeProgram, Pair
 from expfam_cvx.losses.conic.cones import Exponential, Nonnegative, SecondOrder
-from expfam_cvx.solvers.backends import (
-    before_factoring,
-    is_beyond_osqp,
-    options_for,
-    sharing_ctrl_c,
-)
+from expfam_cvx.solvers.backends import before_factoring, is_beyond_osqp, options_for
+from expfam_cvx.solvers.interrupts import sharing_ctrl_c
 
 
 def run_program(
@@ -32,8 +28,7 @@ def run_program(
     before_factoring(solver, program.A)
     with muted_libraries():
         status, pair = runs[solver](program, **options_for(solver, False, seconds))
-    interface: Any = (SOLVER_MAP_CONIC | SOLVER_MAP_QP)[solver]
-    word = interface.STATUS_MAP.get(status, cp.SOLVER_ERROR)
+    word = word_for(solver, status)
     # Even a solver that gave up may have come near enough for the refinement.
     return word, None if word in cp.settings.INF_OR_UNB or not is_usable(*pair) else pair
 
