@@ -90,7 +90,7 @@ def test_every_objective_predicts_bit_for_bit_from_the_rows_with_a_coefficient(
     if objective == ef.MaxLikelihood():  # the kernel must not separate the classes
         points = blobs(30, spread=3)[0]
         kernel = ef.Linear() if is_explicit else ef.RBF()
-        points = points if is_explicit else points[np.arange(30) // 10]
+        points = points if is_explicit else points[np.arange(30) // 9]
     solution = solved(objective, points, kernel=kernel, sample_weight=WEIGHTS)
     model = assert_predicts_alike(solution, path, np.vstack([points, NEW]))
     if isinstance(objective, ef.MAP | ef.MaxLikelihood):
