@@ -14,7 +14,12 @@ EXAM_FILE = "exam.json"
 _IN_AN_EXAM = re.compile(r"exam\.json|answers\.csv|(questions|key)(\.tex|\.md|/\d+\.png)?")
 """What `write_exam` puts into its folder."""
 _OPENING = re.compile(
-    rb'(\xef\xbb\xbf)?"?student"?[,;\t]"?variant\b|\s*\{.*"expfam-cvx exam"', re.S
+    rb"""
+    (?=.*\b(student|(sur|user)?name|id|email)\b) (?=.*\b(variant|version)\b) (?=.*[,;\t|])
+    (?!.*\bscore,note\b)  # the marks, which may be written again
+    | \s*\{ (?s:.*) "expfam-cvx[ ]exam"
+    """,
+    re.IGNORECASE | re.VERBOSE,
 )
 """How a table of answers and an exam file begin, wherever they have been taken."""
 _OPENING_BYTES = 1000
@@ -57,7 +62,7 @@ def _is_an_exams(target: Path, new_exam: Name | None) -> bool:
                 return True
     try:
         with target.open("rb") as file:
-            return bool(_OPENING.match(file.read(_OPENING_BYTES)))
+            return bool(_OPENING.match(file.read(_OPENING_BYTES).replace(b"\0", b"")))  # or UTF-16
     except OSError:
         return False
 

@@ -125,3 +125,11 @@ def test_an_exams_file_that_is_a_link_is_spared():
 def test_other_outputs_are_written_and_may_be_written_again(line):
     assert run(line).exit_code == 0
     assert run(line).exit_code == (1 if line.startswith("exam") else 0)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("header", ["Student,Variant,w", "variant; name; w", "ID\tVersion\tw"])
+def test_a_table_of_answers_is_safe_however_it_is_headed(header, encoding):
+    Path("class.csv").write_text(f"{header}\n", encoding)
+    assert "belongs to an exam" in run("solve xor --kernel rbf --csv class.csv").stderr
+    assert Path("class.csv").read_text(encoding) == f"{header}\n"
