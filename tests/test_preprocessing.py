@@ -182,8 +182,8 @@ def test_a_new_array_that_can_only_be_raw_is_preprocessed():
     assert chosen.replace(X=[[7], [8]]).preprocessing == chosen.preprocessing
 
 
-@pytest.mark.parametrize("changes", [{"X": [[0, 1], [5, 1]]}, {"preprocessing": None}])
-def test_replace_keeps_the_names_of_the_columns(changes):
+@pytest.mark.parametrize("changes", [{"X": SIZES.to_numpy()}, {"preprocessing": None}])
+def test_replace_keeps_the_names_of_the_same_columns(changes):
     solution = ef.solve(ef.Problem(ef.SoftMargin(), SIZES, [0, 1]).replace(**changes))
     expected = SIZES.to_numpy() @ solution.theta
     assert solution.decision_function(SIZES[["b", "a"]]) == pytest.approx(expected)
@@ -202,3 +202,14 @@ def test_an_estimator_checks_the_frames_that_scikit_learn_lets_pass():
         fitted.predict(years[[2020, 2019]])
     with pytest.raises(InputError, match="times in column '2020'"):
         fitted.fit(pl.DataFrame(YEARS | {"2020": [date(2020, 1, 1)] * 4}), [0, 0, 1, 1])
+
+
+def test_a_replaced_table_keeps_only_what_is_sure():
+    data = ef.read_data("iris", standardize=True)
+    problem = ef.Problem(ef.SoftMargin(), data.table, data.y, preprocessing=data.preprocessing)
+    scaled = pd.DataFrame(problem.X, columns=problem.feature_names)
+    assert np.array_equal(problem.replace(X=scaled).X, problem.X)
+    with pytest.raises(InputError, match="has area, which this problem's preprocessing would"):
+        problem.replace(X=data.table.assign(area=1.0))
+    named = ef.Problem(ef.SoftMargin(), data.table, data.y)
+    assert named.replace(X=named.X[:, ::-1]).feature_names is None

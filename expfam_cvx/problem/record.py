@@ -45,7 +45,7 @@ from expfam_cvx.problem.checks import (
     resolved_kernel,
     unresolved_kernel,
 )
-from expfam_cvx.problem.preprocessing import Preprocessing
+from expfam_cvx.problem.preprocessing import Preprocessing, plain_name
 from expfam_cvx.problem.unseen import require_no_unseen
 from expfam_cvx.spaces import CodedLayout, JointLayout, Layout, Sample, Space, training_space
 from expfam_cvx.spaces.gram import HELD_PATTERNS
@@ -176,7 +176,7 @@ class Problem(Displayed):
             vars(twin).update(preprocessing=self.preprocessing, _unscaled=self._unscaled)
         if "kernel" not in changes and OnObjects not in (type(self.kernel), type(twin.kernel)):
             vars(twin).update(_stated_kernel=self._stated_kernel)
-        if twin.feature_names is None and twin.data.shape[1] == self.data.shape[1]:
+        if twin.feature_names is None and are_equal(twin.data, self.data):
             vars(twin).update(feature_names=self.feature_names)
         return twin
 
@@ -186,7 +186,10 @@ class Problem(Displayed):
         others = {name: changes[name] for name in changes.keys() - {"X", "preprocessing"}}
         if not changes.keys() & {"X", "preprocessing"}:
             return others
-        is_same = (isinstance(X, np.ndarray) or is_sparse(X)) and are_equal(X, self.data)
+        values = (
+            np.asarray(X) if self.feature_names and column_names(X) == self.feature_names else X
+        )
+        is_same = (isinstance(values, np.ndarray) or is_sparse(X)) and are_equal(values, self.data)
         if is_same and self.preprocessing:
             if recipe == self.preprocessing:
                 return others
@@ -352,8 +355,15 @@ def require_problem(problem: object) -> None:
 
 
 def _require_raw(X: Any, recipe: Preprocessing) -> None:
-    """Refuse an X without column names that may be, or is, something else than a raw table."""
-    if isinstance(X, Mapping) or column_names(X):
+    """Refuse an X that may be, or is, something else than a raw table."""
+    if names := list(X) if isinstance(X, Mapping) else column_names(X):
+        known = set(map(plain_name, (*recipe.columns, *recipe.layout)))
+        if new := [name for name in names if plain_name(name) not in known]:
+            raise InputError(
+                f"The new X has {listing(new)}, which this problem's preprocessing would leave "
+                "out. If it should, add preprocessing=problem.preprocessing. If not, give another "
+                "preprocessing, or None."
+            )
         return
     shape = X.shape if hasattr(X, "shape") else np.array(X, dtype=object).shape
     raw, features = len(recipe.columns), len(recipe.feature_names)
