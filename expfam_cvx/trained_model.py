@@ -10,6 +10,7 @@ from expfam_cvx._support.display import Displayed
 from expfam_cvx.certificate import Certificate
 from expfam_cvx.errors import NoDataError
 from expfam_cvx.predictor import Predictor
+from expfam_cvx.problem.preprocessing import Preprocessing
 from expfam_cvx.solution import Solution, point_of
 
 
@@ -41,6 +42,11 @@ class TrainedModel(Predictor, Displayed):
     @property
     def value(self) -> float:
         return self.certificate.primal_value
+
+    @property
+    def preprocessing(self) -> Preprocessing | None:
+        """That of the problem, with which `read_data` reads a new file."""
+        return self.outline.preprocessing
 
     @property
     def weights(self) -> Floats:

@@ -79,15 +79,14 @@ def predict(
 
 def _inputs(outline: "Outline") -> "ef.Preprocessing":
     """The model's columns. One that was trained on a bare array knows only their number."""
-    from expfam_cvx.problem.unseen import libsvm_indices
+    from expfam_cvx.problem.unseen import assumed_indices
 
     if outline.preprocessing:
         return outline.preprocessing
-    if outline.feature_names and (indices := libsvm_indices(outline.feature_names)):
-        return ef.Preprocessing(outline.feature_names, indices=indices)
     numbered = tuple(f"column {at + 1}" for at in range(outline.shape[1]))
     names = outline.feature_names or numbered
-    return ef.Preprocessing(names, layout=names)
+    indices = assumed_indices(outline.objective, outline.kernel)
+    return ef.Preprocessing(names, layout=names, indices=indices)
 
 
 def _warn_of_unknown_labels(outline: "Outline", labels: list[object]) -> None:

@@ -58,7 +58,7 @@ class Preprocessing:
     A column in `categories` becomes one 0/1 feature per category. A column in `means` and `scales`
     becomes (x - mean) / scale. `layout` lists every column of the training file, which places
     `columns` in a later file that has no header. `indices` are the first and the last index of a
-    LIBSVM training file. Any other was 0 in all its rows, and still counts in a new row.
+    LIBSVM training file, if known. Any other was 0 in all its rows, and still counts in a new row.
     """
 
     columns: tuple[str, ...]
@@ -124,9 +124,6 @@ class Preprocessing:
     def is_identity(self) -> bool:
         """Whether it only chooses columns, and neither encodes nor scales one."""
         return not (self.categories or self.means)
-
-    def never_saw(self, index: int) -> bool:
-        return self.indices is not None and not self.indices[0] <= index <= self.indices[1]
 
     def apply(self, table: Any) -> Table:
         """The features of a data frame or mapping, matched by name, or of an array, by position.
@@ -194,7 +191,7 @@ def new_rows(X: Any, width: int, names: tuple[str, ...] | None, why: str = "") -
     if not names:
         refuse_shuffled(keys)
     matrix = as_table("X", X)
-    if matrix.shape[1] != width:
+    if matrix.shape[1] - sum(str(key).startswith(UNSEEN) for key in keys) != width:
         raise InputError(f"X has {matrix.shape[1]} columns, but the problem has {width}{why}.")
     return matrix
 

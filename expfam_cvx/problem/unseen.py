@@ -4,15 +4,19 @@ A data frame tells them by their names. An array that is too wide is usually a m
 be marked. If a copy loses the mark, the array is refused, and never misread.
 """
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from expfam_cvx._support.sparse import Table, is_sparse
 from expfam_cvx.errors import InputError
+from expfam_cvx.kernels import RBF, Joint, Kernel, Laplacian
+from expfam_cvx.kernels.base import Pair
+from expfam_cvx.objectives import EnclosingBall, Objective
 
 UNSEEN = "unseen feature "
+EVERY_INDEX = (0, 2**31)
+"""As training's `indices`, this leaves none unseen, so that all but its features are dropped."""
 
 
 class _Widened(np.ndarray[Any, Any]):
@@ -45,9 +49,12 @@ def require_no_unseen(X: Table, width: int, user: str) -> None:
         )
 
 
-def libsvm_indices(names: Sequence[str]) -> tuple[int, int] | None:
-    """The first and the last index, if these are the names of all of a LIBSVM file's features."""
-    names = [name for name in names if name != "qid"]
-    first = 0 if names[:1] == ["feature 0"] else 1
-    is_whole = all(name == f"feature {index}" for index, name in enumerate(names, first))
-    return (first, first + len(names) - 1) if is_whole else None
+def assumed_indices(objective: Objective, kernel: Kernel | Joint) -> tuple[int, int] | None:
+    """For a model that has no record of them. Only a distance tells unseen ones from dropped."""
+
+    def reads_distances(part: object) -> bool:
+        if isinstance(part, Pair):
+            return reads_distances(part.left) or reads_distances(part.right)
+        return isinstance(part, RBF | Laplacian)
+
+    return None if isinstance(objective, EnclosingBall) or reads_distances(kernel) else EVERY_INDEX

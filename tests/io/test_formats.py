@@ -31,6 +31,12 @@ def mat(**variables):
     return written(scipy.io.savemat, variables, do_compression=True)
 
 
+def in_a_cell(array):
+    cell = np.empty((1, 1), object)
+    cell[0, 0] = array
+    return cell
+
+
 def npz(**arrays):
     return written(np.savez, **arrays)
 
@@ -67,6 +73,9 @@ SAME = {
     "sparse mat": mat(fea=scipy.sparse.csc_array(X), gnd=Y),
     "mat with a struct": mat(train={"X": X, "y": Y}),
     "mat with cells": mat(meas=X, species=Y.astype(str).astype(object)),
+    "mat with labels in one cell": mat(meas=X, labels=in_a_cell(Y[:, None])),
+    "KEEL": "@relation r\n@attribute k {0,1}\n@attribute a real\n@attribute b real\n"
+    "@inputs a, b\n@outputs k\n@data\n1,0.5,12\n0,-2,0\n1,1.5,0.1\n",
     "mat with one table": mat(data=np.c_[X, Y]),
     "npz": npz(y=Y, X=X, unused=np.array([{}, {}])),
     "npz without names": written(np.savez_compressed, X, Y.astype(bytes)),
@@ -176,6 +185,7 @@ class Planted:
         (mat(X=X, y=[1, np.nan, 0]), r"row 2, column 3 \('y'\): the value is missing"),
         (mat(X=X, y=Y)[:-20], "not a readable mat.*incomplete"),
         (mat(), "no arrays"),
+        (mat(X=X, y=np.array([{"k": k} for k in Y])), "y holds object"),
         (mat(X=X, wavelengths=[400, 500]), "these arrays.*--variables"),
         (npz(data=X, feature_names=["a", "b"]), "these arrays.*--variables"),
         (mat(X=X, weights=Y + 1), "these arrays.*--variables"),

@@ -346,3 +346,6 @@ def test_libsvm_rows_need_no_labels_to_be_predicted(read, content):
 def test_a_blank_line_among_rows_without_labels_may_be_a_row(read):
     with pytest.raises(InputError, match="line 2 is blank"):
         read("1:2\n\n1:3\n", labelled=False)
+    with pytest.raises(InputError, match="line 1 is blank"):
+        read("\n1:3\n", labelled=False)
+    assert read("Title\n1:3\n", labelled=False, skip_rows=1).X.tolist() == [[3]]

@@ -190,6 +190,7 @@ def test_identifiers_without_a_name_or_as_categories(read):
         {"$": KEYS, "%": SIZE, "fold": SIZE, "kind": KIND},
         {"x1": 2 * KIND - 1, "x2": SIZE, "kind": KIND},
         {"x": [0, 0, 1, 1] * 2, "y": [0, 1] * 4, "z": [0] * 4 + [1] * 4, "out": [0] * 7 + [1]},
+        {"y": SIZE, "x": SIZE**2, "kind": np.where(KIND, "oak", "ash")},
         {"income": np.sort(KEYS), "size": SIZE, "kind": KIND},
         {"a": [0, 0, 1, 1] * 2, "b": [0, 1] * 4, "c": [0] * 4 + [1] * 4, "is_a": [0, 0, 1, 1] * 2},
         {"x1": [1, 2, 3, 4], "x2": [0, 1, 1, 0], "kind": [0, 0, 1, 1]},

@@ -1,6 +1,7 @@
 """A LIBSVM index that training never saw acts as a column that was 0 in every training row."""
 
 import json
+import zipfile
 
 import numpy as np
 import pytest
@@ -35,7 +36,7 @@ def test_it_scores_as_if_training_had_the_zeros(read, tmp_path, objective, kerne
     twin = ef.Problem(objective, PADDED, LABELS if objective.labelled else None, kernel=kernel)
     expected = ef.solve(twin).decision_function(ROWS)
     ef.save(solution, tmp_path / "model")
-    new = read(NEW, preprocessing=solution.problem.preprocessing)
+    new = read(NEW, preprocessing=ef.load(tmp_path / "model").preprocessing)
     assert new.feature_names[2:] == ("unseen feature 3", "unseen feature 5")
     for model in (solution, ef.load(tmp_path / "model")):
         assert model.decision_function(new.table) == pytest.approx(expected, abs=1e-8)
@@ -78,6 +79,34 @@ def test_the_command_agrees_with_libsvm_on_sparse_files(tmp_path):
         assert ef.solve(problem).decision_function(rows) == pytest.approx(expected, abs=1e-6)
 
 
+def test_a_frame_says_so_to_a_model_of_a_bare_array(read):
+    data = read(TRAINING)
+    solution = ef.solve(ef.Problem(ef.SoftMargin(), data.X, data.y, kernel=ef.RBF(0.3)))
+    expected = ef.solve(solution.problem.replace(X=PADDED)).decision_function(ROWS)
+    new = read(NEW, preprocessing=data.preprocessing)
+    assert solution.decision_function(new.table) == pytest.approx(expected, abs=1e-8)
+
+
+@pytest.mark.parametrize("kernel", [ef.Linear(), ef.RBF(1)])
+def test_a_file_with_no_record_of_the_indices_refuses_where_they_matter(read, tmp_path, kernel):
+    path = tmp_path / "model"
+    ef.save(solved(read(TRAINING), ef.SoftMargin(), kernel), path, with_data=True)
+    with zipfile.ZipFile(path) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    manifest = json.loads(members["model.json"])
+    del manifest["preprocessing"]["indices"]
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in (members | {"model.json": json.dumps(manifest)}).items():
+            archive.writestr(name, content)
+    trained = ef.load(path).problem.preprocessing
+    assert read(TRAINING, preprocessing=trained).X.tolist() == PADDED[:, :2].tolist()
+    if kernel == ef.Linear():
+        assert read(NEW, preprocessing=trained).X.tolist() == ROWS[:, :2].tolist()
+    else:
+        with pytest.raises(ef.InputError, match="left such an index out or never saw it"):
+            read(NEW, preprocessing=trained)
+
+
 def test_what_cannot_take_it_says_so(read):
     data = read(TRAINING)
     new = read(NEW, preprocessing=data.preprocessing)
@@ -87,6 +116,6 @@ def test_what_cannot_take_it_says_so(read):
         ef.topics.laplace_posterior(solved(data, ef.MAP(), ef.RBF(1))).variance(new.table)
     with pytest.raises(ef.InputError, match="cannot take them"):
         solved(new, ef.SoftMargin(), ef.Linear())
-    with pytest.raises(ef.InputError, match="feature 3, feature 5, but the model was trained on a"):
+    with pytest.raises(ef.InputError, match="feature 3, feature 5, beyond the model's 2 features"):
         read(NEW, preprocessing=read("a,b,kind\n1,2,u\n").preprocessing)
     assert read(TRAINING + "1 5:0\n").X.shape == (5, 5)  # the way out that the message gives

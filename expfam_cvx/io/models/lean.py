@@ -97,7 +97,7 @@ def _outline(manifest: Json, arrays: Arrays) -> Outline:
     check_count("The number of rows", n_rows)
     check_count("The number of columns", n_columns)
     check_count("absent_rows", manifest["absent_rows"], least=0)
-    preprocessing, feature_names = records.columns_from_json(manifest)
+    preprocessing, feature_names = records.columns_from_json(manifest, objective, kernel)
     for names in (feature_names, preprocessing and preprocessing.feature_names):
         if names and len(names) != n_columns:
             raise InputError(f"X has {n_columns} columns, but {len(names)} names.")

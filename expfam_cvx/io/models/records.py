@@ -14,7 +14,7 @@ from expfam_cvx.errors import InputError
 from expfam_cvx.kernels.base import Product, Sum
 from expfam_cvx.predictor import Outline
 from expfam_cvx.problem.preprocessing import Preprocessing
-from expfam_cvx.problem.unseen import libsvm_indices
+from expfam_cvx.problem.unseen import assumed_indices
 from expfam_cvx.solution import Attempt
 
 Json = dict[str, Any]
@@ -96,10 +96,13 @@ def outline_to_json(outline: Outline) -> Json:
     }
 
 
-def columns_from_json(manifest: Json) -> tuple[Preprocessing | None, tuple[str, ...] | None]:
+def columns_from_json(
+    manifest: Json, objective: Any, kernel: Any
+) -> tuple[Preprocessing | None, tuple[str, ...] | None]:
     """The preprocessing, and the names of the features."""
     recipe, names = manifest["preprocessing"], manifest["feature_names"]
-    preprocessing = None if recipe is None else preprocessing_from_json(recipe)
+    assumed = assumed_indices(objective, kernel)
+    preprocessing = None if recipe is None else preprocessing_from_json(recipe, assumed)
     return preprocessing, None if names is None else texts(names)
 
 
@@ -116,13 +119,11 @@ def preprocessing_to_json(preprocessing: Preprocessing) -> Json:
     return {"columns": columns, "layout": preprocessing.layout, "indices": preprocessing.indices}
 
 
-def preprocessing_from_json(record: Json) -> Preprocessing:
+def preprocessing_from_json(record: Json, assumed: tuple[int, int] | None) -> Preprocessing:
     columns = record["columns"]
-    names = texts([column["name"] for column in columns])
-    # A file without this key shows them by its names.
-    indices = record.get("indices", None if record["layout"] else libsvm_indices(names))
+    indices = record.get("indices", None if record["layout"] else assumed)
     return Preprocessing(
-        columns=names,
+        columns=texts([column["name"] for column in columns]),
         categories={c["name"]: texts(c["categories"]) for c in columns if "categories" in c},
         means={c["name"]: c["mean"] for c in columns if "mean" in c},
         scales={c["name"]: c["scale"] for c in columns if "scale" in c},

@@ -76,4 +76,5 @@ def _problem(manifest: Json, arrays: Arrays) -> Problem:
         coding=arrays["coding"] if manifest["coding"] == "array" else manifest["coding"],
         sample_weight=arrays["sample_weight"],
     )
-    return with_columns(problem, *records.columns_from_json(manifest))
+    columns = records.columns_from_json(manifest, problem.objective, problem.kernel)
+    return with_columns(problem, *columns)

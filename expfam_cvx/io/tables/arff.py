@@ -5,6 +5,7 @@ SciPy's reader takes no strings, accents or sparse rows, and drops a long row's 
 
 import math
 import re
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -58,12 +59,15 @@ def arff_table(source: str, lines: list[str]) -> Table:
     """A column for each attribute. The file itself says which are nominal."""
     filled = ((at, line) for at, line in enumerate(map(_without_comment, lines), 1) if line)
     attributes: list[_Attribute] = []
+    outputs: list[str] = []
     rows: dict[int, list[float | str]] = {}
     try:
         for number, line in filled:  # noqa: B007 (a fault names the line)
             if line.lower() == "@data" and attributes:
                 break
-            if attributes or not line.lower().startswith("@relation"):
+            if keel := re.fullmatch(r"@(in|out)puts?\s+(.*)", line, re.I):
+                outputs = _split(keel[2]) if keel[1].lower() == "out" else outputs
+            elif attributes or not line.lower().startswith("@relation"):
                 attributes.append(_attribute(line))
         else:
             raise InputError(f"{source} ends before @data.")
@@ -85,7 +89,11 @@ def arff_table(source: str, lines: list[str]) -> Table:
         for attribute, cells in zip(attributes, zip(*rows.values(), strict=True), strict=True)
     ]
     nominal = [at for at, attribute in enumerate(attributes) if attribute.categories]
-    return Table(source, [each.name for each in attributes], columns, tuple(rows), nominal=nominal)
+    names = [attribute.name for attribute in attributes]
+    table = Table(source, names, columns, tuple(rows), nominal=nominal)
+    if len(outputs) > 1:
+        raise InputError(f"{source} has several @outputs, and a problem has one. Delete that line.")
+    return replace(table, label_at=table.find(_unquoted(outputs[0]))) if outputs else table
 
 
 def _without_comment(line: str) -> str:

@@ -24,7 +24,7 @@ def looks_like_libsvm(lines: list[str]) -> bool:
     return all(re.fullmatch(r"(\d+|qid):[^:,;]+", word) for word in pairs)
 
 
-def libsvm_table(source: str, lines: list[str], is_training: bool) -> Table:
+def libsvm_table(source: str, lines: list[str], skipped: int, is_training: bool) -> Table:
     """The label, and a sparse column `feature i` for each index: from 1, or from 0 if it occurs."""
     from sklearn.datasets import load_svmlight_file  # slow to import
 
@@ -33,7 +33,7 @@ def libsvm_table(source: str, lines: list[str], is_training: bool) -> Table:
         raise InputError(f"{source} has no data.")
     bare = [at for at in numbers if re.match(r"\s*(\d+|qid):", lines[at - 1])]
     if bare:
-        lines = _with_missing_labels(source, lines, bare)
+        lines = _with_missing_labels(source, lines, bare, skipped)
     text, reached = "".join(lines), 0
     if not is_training:  # a precomputed kernel's test rows need no serial number
         text = re.sub(r"(?<=\s)0:\?(?=\s)", "0:0", text)
@@ -83,9 +83,9 @@ def libsvm_table(source: str, lines: list[str], is_training: bool) -> Table:
     )
 
 
-def _with_missing_labels(source: str, lines: list[str], bare: list[int]) -> list[str]:
+def _with_missing_labels(source: str, lines: list[str], bare: list[int], skipped: int) -> list[str]:
     """NaN in front of the `bare` lines, which start with a pair."""
-    for at in range(bare[0], bare[-1]):
+    for at in range(skipped + 1, bare[-1]):
         if not lines[at - 1].strip():
             raise InputError(
                 f"{source}, line {at} is blank, which among rows without labels may be a row of "

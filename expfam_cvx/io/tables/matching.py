@@ -12,7 +12,7 @@ from expfam_cvx.errors import InputError
 from expfam_cvx.io.tables.suspects import sure_identifiers
 from expfam_cvx.io.tables.table import Block, Table
 from expfam_cvx.problem.preprocessing import Preprocessing, find_column, refuse_shuffled
-from expfam_cvx.problem.unseen import UNSEEN
+from expfam_cvx.problem.unseen import EVERY_INDEX, UNSEEN
 
 
 def match_table(table: Table, trained: Preprocessing, taken: Collection[int | None]) -> Table:
@@ -58,7 +58,7 @@ def match_block(table: Table, trained: Preprocessing) -> Table:
     assert table.block is not None
     names, rows = table.block
     found = {name: at for at, name in enumerate(names)}
-    if was_table := bool(trained.layout or trained.is_named):  # so the indices are positions
+    if trained.layout or trained.is_named:  # trained on a table, so the indices are positions
         count = len(trained.columns)
         first = 0 if "feature 0" in found and f"feature {count}" not in found else 1
         keys = [f"feature {first + at}" for at in range(count)]
@@ -67,12 +67,15 @@ def match_block(table: Table, trained: Preprocessing) -> Table:
     places = [found.pop(key, len(names)) for key in keys]  # the last place will hold zeros
     is_used = np.bincount(rows.indices, rows.data != 0, len(names)) > 0
     extra = [name for name, at in found.items() if is_used[at]]
-    if extra and was_table:
+    if extra and trained.indices is None:
         raise InputError(
-            f"{table.source} has {listing(extra)}, but the model was trained on a table with "
-            f"{counted(len(keys), 'feature')}. Use the same features in both."
+            f"{table.source} has {listing(extra)}, beyond the model's "
+            f"{counted(len(keys), 'feature')}. The model does not say whether training left such "
+            "an index out or never saw it, and only then would it count. Delete it from the file, "
+            "or train on a LIBSVM file and save that model."
         )
-    unseen = [name for name in extra if trained.never_saw(int(name.split()[1]))]
+    low, high = trained.indices or EVERY_INDEX
+    unseen = [name for name in extra if not low <= int(name.split()[1]) <= high]
     places += [found[name] for name in unseen]
     matched = side_by_side(rows, np.zeros((len(rows), 1)))[:, places]
     block = Block([*trained.columns, *(UNSEEN + name.split()[1] for name in unseen)], matched)

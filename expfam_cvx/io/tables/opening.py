@@ -94,7 +94,7 @@ def _table(source: str | os.PathLike[str], spelling: Spelling, expected: Sequenc
         if format == "arff" or (is_open and looks_like_arff(lines)):
             return arff_table(name, lines)
         if format == "libsvm" or (is_open and looks_like_libsvm(lines)):
-            return libsvm_table(name, lines, is_training=not expected)
+            return libsvm_table(name, lines, skip_rows or 0, is_training=not expected)
         delimiter = delimiter or ("\t" if format == "tsv" else None)
         rows, delimiter = delimited_rows(
             name, lines, delimiter, spelling.lists_labels, spelling.verbatim

@@ -24,7 +24,7 @@ from expfam_cvx.io.tables.roles import Columns, Roles, trained_roles, training_r
 from expfam_cvx.io.tables.suspects import remark_on_classes, require_likely_features
 from expfam_cvx.io.tables.table import ALL_OTHERS, Column, Table, option
 from expfam_cvx.problem.preprocessing import Preprocessing
-from expfam_cvx.problem.unseen import libsvm_indices, widened
+from expfam_cvx.problem.unseen import EVERY_INDEX, widened
 
 _IF_CATEGORIES = f"If the column holds categories, name it in {option('categorical')}."
 
@@ -196,8 +196,11 @@ def _placed(fitted: Preprocessing, table: Table, is_open: bool) -> Preprocessing
         return replace(fitted, layout=tuple(table.names))
     if table.block:
         fitted = Preprocessing(tuple(table.block.names))
-    names = table.block.names if table.block else table.names[1:]
-    return replace(fitted, indices=libsvm_indices(names) if is_open else None)
+    names = table.block.names if table.block else table.names
+    indices = [int(name.split()[1]) for name in names if name.startswith("feature ")]
+    return replace(
+        fitted, indices=(indices[0], indices[-1]) if indices and is_open else EVERY_INDEX
+    )
 
 
 def _gaps(table: Table, roles: Roles, labels: Column | None, regression: bool) -> dict[str, Mask]:

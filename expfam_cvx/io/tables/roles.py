@@ -141,8 +141,8 @@ def _default_label(table: Table, free: list[int], named: list[int], regression: 
             f"{table.source} holds features, but no labels. Give them in {option('label_file')}"
             f"{column}."
         )
-    if table.is_libsvm:
-        return 0
+    if table.is_libsvm or table.label_at in free[:-1]:
+        return table.label_at or 0
     if not free or free[-1] in named:
         raise InputError(
             f"The last column of {table.source} has another use, so it cannot be the label. "

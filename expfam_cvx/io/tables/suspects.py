@@ -40,13 +40,15 @@ _SPLIT = re.compile(r"(is )?(train|split|k? ?fold)( set)?|is (test|training)|(te
 _PARTS = {"train", "training", "test", "testing", "val", "valid", "validation", "dev"}
 _PERSON = r"pat|patient|subj|subject|participant|respondent"
 _SUBJECT = rf"{_PERSON}|person|student|customer|user|case|sample|record"
-_ID = re.compile(rf"(.* )?(id|identifier|uuid|guid)|id .*|({_SUBJECT}|row)id")
+_ID = re.compile(rf"(.* )?(id|identifier|uuid|guid)|id .*|({_SUBJECT}|row|cust|emp|item|order)id")
 _KEY = re.compile(
     r"(.* )?([pqu]id|idx|no|nr|nbr|num|number|key|code)|(row |sample )?index|row ?(num)?"
-    rf"|({_SUBJECT})(no)?|obs|observation|serial|instance|name|mrn|seqn"
+    rf"|({_SUBJECT})(no)?|obs|observation|serial|instance|name|mrn|seqn|pk|accession"
 )
 """Names that an identifier often has, but so may a measurement."""
-_AXIS = re.compile(r"[xyzt] ?\d?|(.* )?(time|year|quarter|month|week|day|hour|age|dose)s?( .*)?")
+_AXIS = re.compile(
+    r"[xyzt] ?\d?|(.* )?(time|year|quarter|month|week|day|hour|age|dose|temp|temperature)s?( .*)?"
+)
 """Names of measurements that are often taken at 1, 2, 3 and so on."""
 
 FEW_CLASSES = 10
@@ -114,8 +116,10 @@ def require_likely_features(
 
 def _rival(table: Table, last: int, others: Sequence[int], regression: bool) -> int | None:
     """A column that looks more like the label than the last one does."""
-    if named := [at for at in others if _is_called_label(table, at)]:
-        return named[0]
+    for at in others:
+        # Beside a last column of words, a y of fractions is a coordinate.
+        if _is_called_label(table, at) and not (table.is_text(last) and _has_fractions(table, at)):
+            return at
     rows, kinds = len(table.lines), _kinds(table, last)
     if regression or rows < ENOUGH_ROWS or not all(map(is_number, kinds)):
         return None
@@ -162,10 +166,10 @@ def _doubt_of_label(table: Table, last: int, others: Sequence[int], regression: 
 
 def _is_split(words: str, cells: Iterable[object]) -> bool:
     """Whether a heading or its cells say which rows are for training."""
-    if not (_SPLIT.fullmatch(words) or isinstance(cells, list | Counter)):
-        return False
-    kinds = {str(cell).casefold() for cell in set(cells)}
-    return len(kinds) <= FEW_CLASSES if _SPLIT.fullmatch(words) else len(kinds & _PARTS) > 1
+    if _SPLIT.fullmatch(words):
+        return len(set(cells)) <= FEW_CLASSES
+    is_text = not isinstance(cells, np.ndarray)
+    return is_text and len({str(cell).casefold() for cell in set(cells)} & _PARTS) > 1
 
 
 def _is_measurement(kinds: Counter[str]) -> bool:
@@ -311,6 +315,10 @@ def _bits(table: Table, at: int) -> Floats:
 def _runs(table: Table, at: int) -> int:
     cells = np.asarray(table.columns[at])
     return 1 + int(np.sum(cells[1:] != cells[:-1]))
+
+
+def _has_fractions(table: Table, at: int) -> bool:
+    return any(map(_is_fraction, _kinds(table, at)))
 
 
 def _is_fraction(cell: str) -> bool:

@@ -88,13 +88,20 @@ def _flattened(variables: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
         if objects := [cell for cell in cells if isinstance(cell, MatlabOpaque)]:
             # SciPy files an object under "None", and keeps its own name in its first field.
             yield _field(objects[0], "s0") if name == "None" else name, objects[0]
+        elif value.size == len(cells) == 1 and value.dtype == object:  # a cell around one array
+            yield from _flattened({name: cells[0]})
         elif value.dtype.names and value.size == 1:
             yield from _flattened({f"{name}.{key}": value[key].item() for key in value.dtype.names})
-        elif value.dtype == object and all(np.size(cell) <= 1 for cell in cells):
+        elif value.dtype == object and all(map(_is_one_value, cells)):
             texts = ["".join(map(str, np.ravel(cell))) for cell in cells]
             yield name, np.reshape(texts, value.shape)
         else:
             yield name, value
+
+
+def _is_one_value(cell: Any) -> bool:
+    """A text or a number, and no struct or further cell."""
+    return bool(np.size(cell) <= 1 and cell.dtype.kind not in "OV")
 
 
 def _field(unreadable: Any, *keys: str) -> str:
