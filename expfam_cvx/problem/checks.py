@@ -1,7 +1,5 @@
 """The checks of a problem's arguments."""
 
-import math
-from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -16,16 +14,12 @@ from expfam_cvx._support.inputs import (
 from expfam_cvx._support.sparse import Table, column_maxima
 from expfam_cvx.errors import InputError, KernelError
 from expfam_cvx.kernels import Joint, Kernel
-from expfam_cvx.kernels.base import Pair
-from expfam_cvx.kernels.standard import RBF, WithGamma
 from expfam_cvx.objectives import Objective, name_of
 
 Coding = Literal["signed", "per_class"] | Floats | None
 
 LARGEST_COLUMN = 1e100
 """Sums of squares of it, or of its reciprocal, stay far inside float64's range."""
-SAME_GAMMA = 1e-12
-"""A variance that another machine summed, in another order, differs by less than this share."""
 
 
 def check_options(objective: Any, y: Any, kernel: Any, intercept: Any, coding: Any) -> None:
@@ -82,18 +76,6 @@ def resolved_kernel(kernel: Kernel, X: Table, weights: Floats) -> Kernel:
             f"Column {column} of X reaches {sizes[column]:.3g}, too {kind} to square. Rescale it."
         )
     return kernel.resolved(X if weights.all() else X[weights > 0], weights[weights > 0])
-
-
-def unresolved_kernel(kernel: Any, X: Table, weights: Floats) -> Any:
-    """`kernel`, with "scale" for each gamma that is just what "scale" comes to on these rows."""
-    if isinstance(kernel, Pair):
-        left, right = (unresolved_kernel(part, X, weights) for part in (kernel.left, kernel.right))
-        return replace(kernel, left=left, right=right)
-    if isinstance(kernel, WithGamma) and isinstance(kernel.gamma, float):
-        scale: Any = resolved_kernel(RBF(), X, weights)
-        if math.isclose(kernel.gamma, scale.gamma, rel_tol=SAME_GAMMA):
-            return replace(kernel, gamma="scale")  # type: ignore[type-var]
-    return kernel
 
 
 def as_coding(coding: Any, k: int) -> Coding:

@@ -43,7 +43,6 @@ from expfam_cvx.problem.checks import (
     as_targets,
     check_options,
     resolved_kernel,
-    unresolved_kernel,
 )
 from expfam_cvx.problem.preprocessing import Preprocessing, plain_name
 from expfam_cvx.problem.unseen import require_no_unseen
@@ -310,19 +309,21 @@ class Problem(Displayed):
 
 
 def with_columns(
-    problem: Problem, preprocessing: Preprocessing | None, feature_names: tuple[str, ...] | None
+    problem: Problem,
+    preprocessing: Preprocessing | None,
+    feature_names: tuple[str, ...] | None,
+    stated_kernel: Kernel | None = None,
 ) -> Problem:
     """`problem`, knowing that its X has these names and already came out of `preprocessing`.
 
-    It was set up elsewhere, so its gamma too may have come out of "scale" already.
+    Likewise its kernel may have come out of a `stated_kernel` with gamma="scale".
     """
     for names in (feature_names, preprocessing.feature_names if preprocessing else None):
         if names is not None and len(names) != problem.data.shape[1]:
             raise InputError(f"X has {problem.data.shape[1]} columns, but {len(names)} names.")
     twin = copy.copy(problem)
     vars(twin).update(preprocessing=preprocessing, feature_names=feature_names, space=problem.space)
-    stated = unresolved_kernel(problem._stated_kernel, problem.data, problem.sample_weight)
-    vars(twin).update(_stated_kernel=stated)
+    vars(twin).update(_stated_kernel=stated_kernel or problem._stated_kernel)
     return twin
 
 

@@ -144,6 +144,15 @@ def test_a_loaded_problem_has_the_same_folds(problem, tmp_path):
     assert_allclose(*(ef.cross_validate(each).margins for each in (loaded, problem)), atol=1e-8)
 
 
+def test_a_loaded_gamma_stays_fixed_although_scale_would_have_given_it(tmp_path):
+    problem = ef.Problem(ef.SoftMargin(), X, Y, kernel=ef.RBF())
+    fixed = problem.replace(kernel=problem.kernel)
+    ef.save(ef.solve(fixed), tmp_path / "model.npz", with_data=True)
+    margins = ef.cross_validate(ef.load(tmp_path / "model.npz").problem).margins
+    assert_allclose(margins, ef.cross_validate(fixed).margins, atol=1e-8)
+    assert not np.allclose(margins, ef.cross_validate(problem).margins, atol=1e-4)
+
+
 def test_the_command_standardises_without_the_weights_of_classes(tmp_path):
     TABLE.assign(label=Y).to_csv(tmp_path / "a.csv", index=False)
     options = "--standardize --class-weight 1=4 --kernel rbf --gamma 1/2 --C 3 --intercept --json"

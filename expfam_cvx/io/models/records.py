@@ -43,6 +43,8 @@ _ATTEMPT_TEXTS = ("solver", "form", "reason", "outcome")
 
 def part_to_json(part: Any, catalogue: Catalogue) -> Any:
     """An objective or a kernel, or one of their parameters."""
+    if isinstance(part, str):  # gamma="scale"
+        return part
     if isinstance(part, numbers.Integral):
         return int(part)
     if isinstance(part, Fraction):

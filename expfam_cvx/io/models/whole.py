@@ -7,6 +7,7 @@ from expfam_cvx.errors import InputError
 from expfam_cvx.io.models import records
 from expfam_cvx.io.models.arrays import Arrays, floats, rows_from_arrays, rows_to_arrays
 from expfam_cvx.io.models.records import OBJECTIVES, Json
+from expfam_cvx.kernels import as_kernel
 from expfam_cvx.predictor import Outline
 from expfam_cvx.problem import Problem, with_columns
 from expfam_cvx.solution import Solution
@@ -24,6 +25,7 @@ def packed(solution: Solution) -> tuple[Json, Arrays]:
     manifest = {
         "version": 1 if is_old else 2,
         **stated,
+        "stated_kernel": records.part_to_json(problem._stated_kernel, records.KERNELS),
         "rho": solution.rho,
         "certificate": records.certificate_to_json(solution.certificate),
         "attempts": [records.attempt_to_json(attempt) for attempt in solution.attempts],
@@ -77,4 +79,5 @@ def _problem(manifest: Json, arrays: Arrays) -> Problem:
         sample_weight=arrays["sample_weight"],
     )
     columns = records.columns_from_json(manifest, problem.objective, problem.kernel)
-    return with_columns(problem, *columns)
+    stated = as_kernel(records.kernel_from_json(manifest.get("stated_kernel", manifest["kernel"])))
+    return with_columns(problem, *columns, stated)
