@@ -1,9 +1,10 @@
 """All that an objective may know of the training data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from expfam_cvx._support.arrays import Floats, Indices
+from expfam_cvx._support.named import Named
 from expfam_cvx._support.sparse import Table, dense, some_rows
 from expfam_cvx.expansion.features import Features
 from expfam_cvx.expansion.layout import CodedLayout
@@ -25,6 +26,7 @@ class Sample:
     weights: Floats
     targets: Floats | None
     """None unless the objective is a regression."""
+    extra: Named
 
     def part(self, rows: Indices, budget: int, rough: bool) -> "Sample":
         """Some of the rows, whose basis may keep `budget` bytes of kernel values."""
@@ -33,7 +35,14 @@ class Sample:
         basis = whole.basis.part(rows, budget, rough)
         space = Space(basis, whole.layout.part(rows), whole.has_intercept, whole.mean)
         targets = None if self.targets is None else self.targets[rows]
-        return Sample(space, self.kernel, self.X, self.rows[rows], self.weights[rows], targets)
+        return replace(
+            self,
+            space=space,
+            rows=self.rows[rows],
+            weights=self.weights[rows],
+            targets=targets,
+            extra=self.extra.at(rows),
+        )
 
     @property
     def patterns(self) -> Table:

@@ -46,7 +46,7 @@ class Model:
 
     A primal uses `squared_norm`, `theta` or `alpha`; `margins`, `f` or `scores`; `b` and `rho`.
     A dual uses `a`, `v` and `balance`. The data are `weights`, `y`, `labels`, `targets`, `rows`,
-    `diagonal`, `n_samples` and `shape`.
+    `extra`, `diagonal`, `n_samples` and `shape`.
 
     This class is abstract in the mathematical sense: each of its expressions is a variable of its
     own, with no kernel behind it. `Expansion` gives them their meanings.
@@ -56,6 +56,7 @@ class Model:
         self._sample = sample
         self._layout = sample.space.layout
         self.rows = sample.rows
+        self.extra = sample.extra
         self.n_samples = len(sample.weights)
         self.shape = self._layout.shape
         self.rho = cp.Variable(name="rho")

@@ -1,5 +1,6 @@
 """The checks of a problem's arguments."""
 
+from collections.abc import Mapping
 from typing import Any, Literal
 
 import numpy as np
@@ -9,9 +10,11 @@ from expfam_cvx._support.inputs import (
     as_matrix,
     as_vector,
     check_size,
+    headings,
     listing,
 )
-from expfam_cvx._support.sparse import Table, column_maxima
+from expfam_cvx._support.named import Named
+from expfam_cvx._support.sparse import Table, column_maxima, dense, is_sparse
 from expfam_cvx.errors import InputError, KernelError
 from expfam_cvx.kernels import Joint, Kernel
 from expfam_cvx.objectives import Objective, name_of
@@ -51,6 +54,36 @@ def as_targets(values: Any, length: int) -> Floats:
     if (largest := np.abs(targets).max()) > LARGEST_COLUMN:
         raise InputError(f"y has a target of size {largest:.3g}, too large to square. Rescale it.")
     return targets
+
+
+def as_extra(extra: Any, length: int) -> Named:
+    """From a dict, a data frame, or an array with named fields."""
+    fields = getattr(getattr(extra, "dtype", None), "names", None)
+    names = list(extra) if isinstance(extra, Mapping) else list(fields or headings(extra))
+    if not (names or extra is None or isinstance(extra, Mapping)):
+        raise InputError(
+            'extra must give each array a name, as in extra={"group": groups}, and not be of type '
+            f"{type(extra).__name__}."
+        )
+    for name in names:
+        if not isinstance(name, str) or names.count(name) > 1:
+            raise InputError(f"extra must have names that are text and distinct, unlike {name!r}.")
+    return Named("extra", {name: _by_row(name, extra[name], length) for name in names})
+
+
+def _by_row(name: str, values: Any, length: int) -> Labels:
+    try:
+        array = dense(values, f"extra[{name!r}]") if is_sparse(values) else np.asarray(values)
+    except ValueError as error:
+        if isinstance(error, InputError):
+            raise
+        raise InputError(f"extra[{name!r}] has rows of different lengths.") from None
+    if array.shape[:1] != (length,):
+        raise InputError(
+            f"extra[{name!r}] has the shape {array.shape}, but it needs a row for each of the "
+            f"{length} rows of X."
+        )
+    return array
 
 
 def as_classes(labels: Labels) -> Labels:

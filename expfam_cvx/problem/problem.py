@@ -19,6 +19,7 @@ from expfam_cvx._support.inputs import (
     listing,
 )
 from expfam_cvx._support.limits import within_memory
+from expfam_cvx._support.named import Named
 from expfam_cvx._support.sparse import Table, are_equal, dense, is_sparse
 from expfam_cvx.errors import InputError
 from expfam_cvx.expansion import Sample, training_space
@@ -37,6 +38,7 @@ from expfam_cvx.problem.checks import (
     Coding,
     as_classes,
     as_coding,
+    as_extra,
     as_targets,
     check_options,
     resolved_kernel,
@@ -62,6 +64,8 @@ class Problem(Displayed):
         coding: "signed" (the default for two classes), "per_class", or a row for each class.
         sample_weight: a weight of 2 is a repeated row, and a weight of 0 an absent one.
         preprocessing: applied to X here, and to the X of every prediction.
+        extra: arrays by name, each with a row for each row of X. A statement reads them as
+            `model.extra`.
     """
 
     objective: Objective
@@ -73,6 +77,7 @@ class Problem(Displayed):
     coding: Coding
     sample_weight: Floats
     preprocessing: Preprocessing | None
+    extra: Named
     classes: Labels | None
     feature_names: tuple[str, ...] | None
     _stated_kernel: Kernel | Joint
@@ -93,6 +98,7 @@ class Problem(Displayed):
         coding: Any = None,
         sample_weight: Any = None,
         preprocessing: Preprocessing | None = None,
+        extra: Any = None,
     ) -> None:
         if not preprocessing and (tabulated := on_objects(kernel, X)):
             kernel = tabulated
@@ -106,8 +112,9 @@ class Problem(Displayed):
             require_no_unseen(X, len(names), "a problem with that file's preprocessing")
         X = frozen(X if _reads_sparse(kernel) else dense(X))
         weights = frozen(as_weights(sample_weight, len(X)))
+        extra = as_extra(extra, len(X))
         if callable(objective) and not isinstance(objective, Objective | type):
-            objective = _written(objective, X, y, kernel, weights)
+            objective = _written(objective, X, y, kernel=kernel, sample_weight=weights, extra=extra)
         check_options(objective, y, kernel, intercept, coding)
         assert isinstance(objective, Objective)
         if y is not None:
@@ -126,6 +133,7 @@ class Problem(Displayed):
             coding=coding,
             sample_weight=weights,
             preprocessing=preprocessing,
+            extra=extra,
             classes=classes,
             feature_names=names,
             _stated_kernel=stated_kernel,
@@ -152,7 +160,7 @@ class Problem(Displayed):
             check_options(objective, self.y, self.kernel, self.intercept, self.coding)
             inner = Posed(objective, self._posed.sample)
             return _with(self, objective=objective, _posed=inner, _uses_structure=True)
-        names = ("objective", "X", "y", "kernel", "intercept", "coding", "sample_weight")
+        names = ("objective", "X", "y", "kernel", "intercept", "coding", "sample_weight", "extra")
         if stray := sorted(changes.keys() - {*names, "preprocessing"}):
             raise InputError(
                 f"A Problem has no argument {listing(stray)}. To change a parameter of the "
@@ -213,7 +221,8 @@ class Problem(Displayed):
         kernel = base_kernel_for(self.kernel, self.classes, len(rows), is_sparse(self.data))
         space = training_space(kernel, self.data, rows, layout, self.intercept)
         targets = self.y[rows] if self.y is not None and self.classes is None else None
-        sample = Sample(space, kernel, self.data, rows, self.sample_weight[rows], targets)
+        weights = self.sample_weight[rows]
+        sample = Sample(space, kernel, self.data, rows, weights, targets, self.extra.at(rows))
         return Posed(self.objective, sample, self._uses_structure)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -329,13 +338,13 @@ def _require_raw(X: Any, recipe: Preprocessing) -> None:
         )
 
 
-def _written(write: Writer, X: Floats, y: Any, kernel: Any, weights: Floats) -> Objective:
+def _written(write: Writer, X: Floats, y: Any, **options: Any) -> Objective:
     """A function as an objective. It is a regression if it asks for `model.targets`."""
     regression = Written(write, regression=True)
     model = None
     # Whatever fails on targets is no regression, or fails again when it is really stated.
     with contextlib.suppress(Exception):
-        model = Model(posed(Problem(regression, X, y, kernel=kernel, sample_weight=weights)).sample)
+        model = Model(posed(Problem(regression, X, y, **options)).sample)
         write(model)
     return regression if model and "targets" in vars(model) else Written(write, y is not None)
 
