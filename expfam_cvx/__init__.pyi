@@ -67,6 +67,7 @@ from .objectives.one_class import OneClass as OneClass
 from .objectives.ranking import Ranking as Ranking
 from .objectives.soft_margin import SoftMargin as SoftMargin
 from .objectives.squared_hinge import SquaredHinge as SquaredHinge
+from .predictor import FittedFunction as FittedFunction
 from .problem import Problem as Problem
 from .problem.preprocessing import Preprocessing as Preprocessing
 from .report.worked import worked_solution as worked_solution

@@ -3,27 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from scipy.special import log_softmax, softmax
 
 from expfam_cvx._support.arrays import Floats, Labels, Mask
-from expfam_cvx._support.inputs import as_labels, as_table, listing
+from expfam_cvx._support.inputs import as_labels, listing
 from expfam_cvx._support.sparse import SparseRows, Table, dense, is_sparse, side_by_side
 from expfam_cvx.errors import InputError
-from expfam_cvx.expansion import Layout
+from expfam_cvx.expansion import Layout, Sample
 from expfam_cvx.kernels import Joint, Kernel
 from expfam_cvx.kernels.balls import is_standard
-from expfam_cvx.kernels.objects import OnObjects
 from expfam_cvx.kernels.tiles import strips
 from expfam_cvx.losses.normality import Normality
 from expfam_cvx.objectives import Objective, name_of
 from expfam_cvx.problem import Problem, posed
 from expfam_cvx.problem.checks import Coding
-from expfam_cvx.problem.preprocessing import Preprocessing, new_rows
-from expfam_cvx.problem.unseen import require_no_unseen, seen_width
+from expfam_cvx.problem.point_reader import PointReader
+from expfam_cvx.problem.preprocessing import Preprocessing
+from expfam_cvx.problem.unseen import require_no_unseen
 
 NO_ROWS = np.empty(0, np.intp)
 
@@ -61,20 +61,27 @@ class Outline:
             is_sparse=is_sparse(problem.data),
         )
 
-    def prepared(self, X: Any) -> Table:
-        """A caller's new rows, in the coordinates of `problem.X`.
+    def of_function(self, sample: Sample) -> Outline:
+        """That of a statement's further function, which has one score and no labels."""
+        reader = sample.reader
+        assert isinstance(reader, PointReader)
+        return replace(
+            self,
+            kernel=sample.kernel,
+            intercept=sample.space.has_intercept,
+            coding=None,
+            classes=None,
+            preprocessing=reader.preprocessing,
+            feature_names=reader.feature_names,
+            shape=sample.of_data.X.shape,
+            n_absent=0,
+            is_sparse=False,
+        )
 
-        Any further columns are LIBSVM indices that were 0 in every training row.
-        """
-        if width := seen_width(X):
-            return side_by_side(self.prepared(X[:, :width]), as_table("X", X[:, width:]))
-        if self.preprocessing:
-            return self.preprocessing.apply(X)
-        if isinstance(self.kernel, OnObjects):
-            return self.kernel.rows(X)
-        is_precomputed = isinstance(self.kernel, Kernel) and self.kernel.is_precomputed
-        why = ", one for each training row" if is_precomputed else ""
-        return new_rows(X, self.shape[1], self.feature_names, why)
+    def prepared(self, X: Any) -> Table:
+        """A caller's new rows, in the coordinates of `problem.X`."""
+        reader = PointReader(self.kernel, self.preprocessing, self.feature_names, self.shape[1])
+        return reader.rows(X)
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,6 +141,8 @@ class Predictor:
     """For a statement whose scores this function does not give, the refusal to predict."""
     why_no_boundary: str | None
     """For novelty with a threshold that is not known, the refusal to call a point novel."""
+    decision: Callable[[Table], Floats] | None = field(default=None, kw_only=True)
+    """What a statement says that it predicts at prepared rows, in place of these scores."""
 
     @property
     def classes(self) -> Labels | None:
@@ -178,6 +187,8 @@ class Predictor:
         """`decision_function` at prepared rows."""
         if self.why_no_scores:
             raise InputError(self.why_no_scores)
+        if self.decision:
+            return without_overflow(lambda: self._decided(X))
         find = self._scores if self.outline.objective.labelled else self._normality
         return without_overflow(lambda: self._as_trained(find, X))
 
@@ -216,7 +227,14 @@ class Predictor:
         return scores + self.intercept
 
     def _normality(self, X: Table) -> Floats:
-        excess = self.normality(self._scores(X), self.rho or 0, X)
+        return self._snapped(self.normality(self._scores(X), self.rho or 0, X))
+
+    def _decided(self, X: Table) -> Floats:
+        assert self.decision is not None
+        return self._snapped(self.decision(X))
+
+    def _snapped(self, excess: Floats) -> Floats:
+        """For novelty, a point that is within rounding of the boundary is on it."""
         return np.where(np.abs(excess) <= self.resolution, 0.0, excess)
 
     def _require_likelihood(self) -> None:
@@ -225,6 +243,35 @@ class Predictor:
                 f"{name_of(self.outline.objective)} is not a likelihood by its structure, so it "
                 "gives no probabilities. Use MAP or MaxLikelihood, or call decision_function."
             )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FittedFunction:
+    """One unknown function of a statement, at the optimum."""
+
+    points: Table
+    """Its rows, and after them the points of `at`."""
+    alpha: Floats
+    """The coefficients of its kernel expansion over those."""
+    theta: Floats | None
+    norm: float
+    _predictor: Predictor
+
+    @property
+    def kernel(self) -> Kernel | Joint:
+        return self._predictor.outline.kernel
+
+    @property
+    def intercept(self) -> Floats | float:
+        return self._predictor.intercept
+
+    def at(self, Z: Any) -> Floats:
+        """Its value at any points, as `at(Z)` has it in the statement."""
+        rows = self._predictor.outline.prepared(Z)
+        return without_overflow(lambda: self._predictor.scores(rows))
+
+    def __repr__(self) -> str:
+        return f"<FittedFunction under {self.kernel!r}, of norm {self.norm:.6g}>"
 
 
 def without_overflow(find: Callable[[], Floats]) -> Floats:

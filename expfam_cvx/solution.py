@@ -3,18 +3,31 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from expfam_cvx._support.arrays import EPS, Floats, Indices, Labels, Mask, frozen, ordinary_largest
 from expfam_cvx._support.display import Tabular
+from expfam_cvx._support.named import Named
+from expfam_cvx._support.sparse import Table
 from expfam_cvx.certificate import Certificate, proved
 from expfam_cvx.certificate.resolution import UNSEEN
-from expfam_cvx.expansion import Point
-from expfam_cvx.predictor import NO_ROWS, Expansion, Outline, Predictor, least_margins, margins_of
+from expfam_cvx.cones.cone_program import Pair
+from expfam_cvx.expansion import Point, Sample
+from expfam_cvx.losses.normality import Normality
+from expfam_cvx.predictor import (
+    NO_ROWS,
+    Expansion,
+    FittedFunction,
+    Outline,
+    Predictor,
+    least_margins,
+    margins_of,
+)
 from expfam_cvx.problem import Problem, posed
 from expfam_cvx.problem.conventions import (
     inner_entries,
@@ -61,7 +74,15 @@ class Solution(Tabular):
     certificate: Certificate
     attempts: tuple[Attempt, ...]
     """Every try in order. The last is the one that produced this answer."""
+    variables: Named = field(default_factory=lambda: Named("variable"))
+    """Those that a statement made, by name."""
+    multipliers: Named = field(default_factory=lambda: Named("constraint"))
+    """Those of a statement's named constraints, with cvxpy's signs."""
+    functions: tuple[FittedFunction, ...] = ()
+    """If a statement uses `at` or `function`: the model's own, and then each further one."""
     _pair: tuple[Floats, Floats] | None = None
+    _point: Point | None = None
+    """Where there are `functions`, the whole answer, of which the arrays above are a part."""
 
     @property
     def value(self) -> float:
@@ -96,8 +117,11 @@ class Solution(Tabular):
     @cached_property
     def margins(self) -> Floats:
         """M on the training rows, shaped like `dual_alpha`. Without classes it is f(x_i)."""
-        scores = predictor_of(self).scores(self.problem.data)
-        return frozen(scores if self.classes is None else margins_of(scores, self._is_own))
+        predictor = predictor_of(self)
+        if self.classes is None:
+            return frozen(predictor.scores(self.problem.data))
+        find = predictor.decisions if predictor.decision else predictor.scores
+        return frozen(margins_of(find(self.problem.data), self._is_own))
 
     @property
     def log_odds_ratio(self) -> Floats:
@@ -169,13 +193,14 @@ class Solution(Tabular):
     @cached_property
     def _geometry(self) -> Geometry:
         problem = self.problem
-        space = posed(self.problem).space
-        theta = point_of(self).theta
+        space = posed(problem).loss.space
+        point = point_of(self)
+        theta = point.theta
         asked = self.rho if self.rho is not None else posed(problem).loss.threshold or 1
         products = theta.T @ space.basis.pairing(theta)
         squares = squared_lengths(products, getattr(posed(problem).layout, "code", None))
         # A theta of zero comes out as rounding, which would be a boundary at a vast distance.
-        terms = np.abs(self.primal_alpha).sum() * space.sizes.max()
+        terms = np.abs(point.alpha).sum() * space.sizes.max()
         dust = (UNSEEN * EPS * terms) ** 2
         if self.theta is None:  # the square itself is then a sum that cancels
             dust = EPS * terms**2 / len(theta)
@@ -188,7 +213,7 @@ class Solution(Tabular):
     def _resolution(self) -> float:
         """Margins closer than this to their threshold are on it."""
         point = point_of(self)
-        space = posed(self.problem).space
+        space = posed(self.problem).loss.space
         noise = space.noise(point.theta, np.abs(point.b) + np.abs(space.offset(point.theta)))
         targets = posed(self.problem).sample.targets
         asked = abs(self.rho or 0) if targets is None else ordinary_largest(targets) / UNSEEN
@@ -203,7 +228,7 @@ def solution_at(
     explicit = loss.space.features is not None
     rho = point.rho + loss.threshold
     has_rho = problem.y is None or loss.has_rho
-    return Solution(
+    solution = Solution(
         problem=problem,
         primal_alpha=frozen(to_rows(problem, point.alpha) + 0.0),  # adding 0.0 turns -0.0 into 0.0
         dual_alpha=frozen(public_entries(problem, point.a) + 0.0),
@@ -214,6 +239,13 @@ def solution_at(
         attempts=attempts,
         _pair=point.pair,
     )
+    if point.pair is not None:
+        tied = posed(problem).statement_loss.tied
+        variables, multipliers = tied.canonical.named(tied.own_part(Pair(*point.pair)))
+        solution = replace(solution, variables=variables, multipliers=multipliers)
+    if loss.is_extended:
+        solution = replace(solution, functions=fitted_functions(problem, point), _point=point)
+    return solution
 
 
 def predictor_of(solution: Solution | Predictor) -> Predictor:
@@ -222,16 +254,13 @@ def predictor_of(solution: Solution | Predictor) -> Predictor:
         return solution
     problem = solution.problem
     loss = posed(problem).loss
-    layout = loss.layout
-    kernel = loss.sample.kernel
-    if solution.theta is not None:
-        expansion = Expansion(kernel, solution.theta.reshape(len(solution.theta), -1))
+    if solution.functions:
+        expansion = solution.functions[0]._predictor.expansion
     else:
-        coefficients = solution.primal_alpha.reshape(-1, len(layout.mixing)) @ layout.mixing
-        expansion = Expansion.over(kernel, layout.patterns(problem.data), coefficients)
-    return Predictor(
+        expansion = _expansion(loss.sample, solution.theta, solution.primal_alpha)
+    predictor = Predictor(
         outline=Outline.of(problem),
-        layout=layout.part(NO_ROWS),
+        layout=loss.layout.part(NO_ROWS),
         expansion=expansion,
         intercept=solution.intercept,
         rho=solution.rho,
@@ -241,10 +270,74 @@ def predictor_of(solution: Solution | Predictor) -> Predictor:
         why_no_scores=loss.why_no_scores,
         why_no_boundary=loss.why_no_boundary,
     )
+    return (
+        replace(predictor, decision=_decision(solution, predictor))
+        if loss.has_decision
+        else predictor
+    )
+
+
+def _decision(solution: Solution, plain: Predictor) -> Callable[[Table], Floats]:
+    """A statement's `decision=`, at this solution's numbers."""
+    loss = posed(solution.problem).statement_loss
+    canonical = loss.canonical
+    assert canonical.decision is not None
+    values = loss.values_at(point_of(solution))
+    for name, variable in canonical.named_variables.items():
+        values[id(variable)] = solution.variables[name]
+    predictors = plain, *(each._predictor for each in solution.functions[1:])
+    return partial(canonical.decision, values, [each.scores for each in predictors])
+
+
+def fitted_functions(problem: Problem, point: Point) -> tuple[FittedFunction, ...]:
+    """Those of a statement, at a point."""
+    first, *further = posed(problem).statement_loss.functions
+    outline = Outline.of(problem)
+    outlines = [outline, *(outline.of_function(function.sample) for function in further)]
+    samples = [function.sample for function in (first, *further)]
+    return tuple(map(_fitted, outlines, samples, point.functions))
+
+
+def _fitted(outline: Outline, sample: Sample, point: Point) -> FittedFunction:
+    space = sample.space
+    layout = space.layout
+    # Every row of X keeps its place, as in `primal_alpha`, so one of weight 0 has no coefficient.
+    alpha = np.zeros((len(sample.X), point.alpha.size // len(sample.rows)))
+    alpha[sample.rows] = point.alpha.reshape(len(sample.rows), -1) + 0.0
+    theta = None if space.features is None else point.theta + 0.0
+    b = space.at_origin(point.theta, point.b) + 0.0
+    predictor = Predictor(
+        outline=outline,
+        layout=layout.part(NO_ROWS),
+        expansion=_expansion(sample, theta, alpha),
+        intercept=float(b[1] - b[0]) if layout.is_flat else frozen(b),
+        rho=None,
+        normality=Normality(sample.kernel),
+        resolution=0.0,
+        is_likelihood=False,
+        why_no_scores=None,
+        why_no_boundary=None,
+    )
+    if theta is not None:
+        theta = frozen(theta[:, 0] if layout.mixing.shape == (1, 1) else theta)
+    alpha = frozen(alpha[:, 0] if layout.is_flat else alpha)
+    norm = space.squared_norm(point.theta) ** 0.5
+    return FittedFunction(frozen(sample.X), alpha, theta, norm, predictor)
+
+
+def _expansion(sample: Sample, theta: Floats | None, alpha: Floats) -> Expansion:
+    """By the weights of explicit features, or else by the coefficients of all the rows of X."""
+    if theta is not None:
+        return Expansion(sample.kernel, theta.reshape(len(theta), -1))
+    layout = sample.space.layout
+    coefficients = alpha.reshape(-1, len(layout.mixing)) @ layout.mixing
+    return Expansion.over(sample.kernel, layout.patterns(sample.X), coefficients)
 
 
 def point_of(solution: Solution) -> Point:
     """The inverse of `solution_at`."""
+    if solution._point is not None:
+        return solution._point
     problem = solution.problem
     inner = posed(problem)
     alpha = solution.primal_alpha[inner.rows].reshape(-1, len(inner.layout.mixing))

@@ -11,7 +11,7 @@ from expfam_cvx._support.inputs import listing
 from expfam_cvx.errors import InputError
 
 
-class UnknownName(InputError, KeyError):  # noqa: N818 (to its catcher it is either parent)
+class UnknownName(InputError, KeyError):
     __str__ = Exception.__str__  # a KeyError would put its message in quotes
 
 

@@ -88,6 +88,13 @@ def side_by_side(*tables: Table) -> Table:
     return SparseRows(scipy.sparse.hstack([SparseRows(table) for table in tables], format="csr"))
 
 
+def one_below_another(first: Table, second: Floats) -> Table:
+    """It is sparse if the first is."""
+    if not is_sparse(first):
+        return np.vstack([first, second])
+    return SparseRows(scipy.sparse.vstack([first, SparseRows(second)], format="csr"))
+
+
 def used_columns(table: Table) -> Floats:
     """The table as an array. A sparse one loses its empty columns, but for the first."""
     return dense(table[:, np.union1d(0, table.indices)]) if is_sparse(table) else table

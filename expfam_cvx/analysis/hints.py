@@ -138,7 +138,7 @@ def _has_known_optima(problem: Problem) -> bool:
     if is_trusted(problem.objective):
         return True
     canonical = posed(problem).statement_loss.canonical
-    return canonical.program.is_quadratic and canonical.precision is not None
+    return canonical.is_quadratic
 
 
 def has_other_multipliers(solution: Solution | ExactSolution) -> bool:

@@ -42,15 +42,9 @@ def gram_matrix(problem: Problem) -> Floats:
 
 def units(outline: Outline) -> tuple[Floats, Floats]:
     """The means and scales that were taken out of X."""
-    recipe = outline.preprocessing
     width = outline.shape[1]
-    if recipe is None:
-        return np.zeros(width), np.ones(width)
-    names = recipe.feature_names
-    return (
-        np.array([recipe.means.get(name, 0.0) for name in names]),
-        np.array([recipe.scales.get(name, 1.0) for name in names]),
-    )
+    recipe = outline.preprocessing
+    return recipe.units if recipe else (np.zeros(width), np.ones(width))
 
 
 def radius(solution: Solution, rho: float | None = None) -> float:

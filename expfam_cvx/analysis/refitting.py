@@ -7,6 +7,7 @@ would have set it up, with their scaling and their gamma.
 import contextlib
 import numbers
 from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
@@ -23,7 +24,7 @@ from expfam_cvx.analysis.quantities import units
 from expfam_cvx.errors import ExpfamError, InputError, NotCertifiedError
 from expfam_cvx.objectives import is_trusted
 from expfam_cvx.predictor import Outline
-from expfam_cvx.problem import Problem, posed
+from expfam_cvx.problem import Problem, posed, with_columns
 from expfam_cvx.problem.preprocessing import Preprocessing
 from expfam_cvx.solution import NATIVE, Solution
 from expfam_cvx.solvers.jobs import native_form
@@ -134,15 +135,19 @@ def refitted(problem: Problem, weights: Floats) -> Problem:
     if _has_fitted_kernel(problem):
         changes["kernel"] = problem._stated_kernel
     scaled = _scaled_columns(problem)
-    if len(scaled):
-        # The weights of classes, for one, come after the scaling and have no part in it.
-        counts = _standardising_weights(problem)
-        counts = weights if counts is None else counts * (weights > 0)
-        X = _unscaled(problem)
-        table = {str(at): X[:, at] for at in scaled}
-        X[:, scaled] = Preprocessing.fit(table, standardize=True, sample_weight=counts).apply(table)
-        changes |= {"X": X, "preprocessing": None}
-    return problem.replace(**changes)
+    if problem.preprocessing is None or not len(scaled):
+        return problem.replace(**changes)
+    # The weights of classes, for one, come after the scaling and have no part in it.
+    counts = _standardising_weights(problem)
+    counts = weights if counts is None else counts * (weights > 0)
+    X = _unscaled(problem)
+    names = problem.preprocessing.feature_names
+    table = {names[at]: X[:, at] for at in scaled}
+    scaling = Preprocessing.fit(table, standardize=True, sample_weight=counts)
+    X[:, scaled] = scaling.apply(table)
+    # A statement's further points must be scaled as the fold's rows are.
+    recipe = replace(problem.preprocessing, means=scaling.means, scales=scaling.scales)
+    return with_columns(problem.replace(**changes, X=X, preprocessing=None), recipe, names)
 
 
 def fitted_parts(problem: Problem, swept: Collection[str] = ()) -> str:

@@ -14,6 +14,7 @@ For a built-in objective, such as the soft margin:
 For a statement of one's own, in `statement/`:
 
     proof              the bracket, and when it is void
+    returned_function  the scores and the length of each function, in its true kernel
     upper_bound        the statement as typed, by `interval_evaluation`
     lower_bound        the dual's value, in a program from `true_kernel`
     weak_duality       the check of multipliers that a search proposes

@@ -31,6 +31,12 @@ class Coordinates:
     """A basis for u, in place of the space's own."""
     given_gram: Floats | None = None
     """The matrix that takes alpha to the scores, in place of K."""
+    n_terms: int | None = None
+    """Where alpha weighs only the first patterns, how many. The others' coefficients are 0."""
+
+    @property
+    def terms(self) -> slice:
+        return slice(self.n_terms)
 
     @cached_property
     def space(self) -> Space:
@@ -58,13 +64,14 @@ class Coordinates:
         """What w weighs, with a row for each pattern."""
         if self.name != "alpha":
             return self.orthonormal
-        return self.space.basis.matrix if self.given_gram is None else self.given_gram  # type: ignore[attr-defined]
+        gram = self.space.basis.matrix if self.given_gram is None else self.given_gram  # type: ignore[attr-defined]
+        return gram[:, self.terms]
 
     @property
     def shape(self) -> tuple[int, int]:
         mixing = self.space.layout.mixing
         if self.name == "alpha":
-            return len(self.space.basis.diagonal), len(mixing)
+            return len(self.space.basis.diagonal[self.terms]), len(mixing)
         return self.orthonormal.shape[1], mixing.shape[1]
 
     @cached_property
@@ -88,11 +95,15 @@ class Coordinates:
         on_b = self.space.layout.on_intercepts(with_own=with_own)
         return on_b.reshape(-1, on_b.shape[-1]) @ self.intercept_axes
 
+    def alpha(self, w: Floats) -> Floats:
+        """Where w is alpha, that with a row for every pattern."""
+        return np.pad(w, [(0, len(self.space.basis.diagonal) - len(w)), (0, 0)])
+
     def theta(self, w: Floats) -> Floats:
         """The theta of the sample's own space."""
         if self.name != "alpha":
             return w if self.name == "theta" else self.factor.theta(w)
-        outputs = w @ self.space.layout.mixing
+        outputs = self.alpha(w) @ self.space.layout.mixing
         is_explicit = self.sample.space.features is not None
         return self.sample.raw_features.T @ outputs if is_explicit else outputs
 
@@ -105,7 +116,7 @@ class Coordinates:
         if self.name == "u":
             w = self.factor.coordinates(point.theta)
         else:
-            w = point.theta if self.name == "theta" else point.alpha
+            w = point.theta if self.name == "theta" else point.alpha[self.terms]
         return w, self.of_intercepts(point.b - self.shift(point.theta))
 
     def of_intercepts(self, b: Floats) -> Floats:

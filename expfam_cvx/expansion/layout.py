@@ -72,6 +72,13 @@ class Layout(ABC):
         Layout.__init__(part, self.own[rows], self.n_classes)
         return part
 
+    def of_points(self, count: int, after_rows: bool = False) -> Self:
+        """For points without labels. They count as of class 1, so a flat one's margin is f."""
+        own = np.ones(count, np.intp)
+        twin = copy.copy(self)
+        Layout.__init__(twin, np.append(self.own, own) if after_rows else own, self.n_classes)
+        return twin
+
     def in_numbers(self, read: Callable[[Floats], NDArray[Any]]) -> Self:
         """The same layout for exact numbers or balls. `read` gives those of a table of floats."""
         twin = copy.copy(self)

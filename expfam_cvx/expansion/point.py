@@ -26,6 +26,17 @@ class Point:
     """The variable threshold, or 0 where there is none."""
     pair: tuple[Floats, Floats] | None = None
     """For a statement, all variables and multipliers of the cone program that it came from."""
+    further: tuple[Point, ...] = ()
+    """Those of a statement's further functions, each in its own space."""
+
+    @property
+    def functions(self) -> tuple[Point, ...]:
+        return self, *self.further
+
+    @classmethod
+    def zero(cls, space: Space, shape: tuple[int, int]) -> Point:
+        """With multipliers of this shape."""
+        return cls.from_multipliers(space, np.zeros(shape), 1, np.zeros(space.layout.n_classes))
 
     @classmethod
     def from_multipliers(

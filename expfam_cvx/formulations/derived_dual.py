@@ -19,8 +19,8 @@ from expfam_cvx.objectives import Model, Program
 def derived_dual(loss: StatementLoss, model: Model) -> tuple[Program, Callable[[], Point]]:
     """The dual in `model.a`, and a function that reads it once it is solved."""
     primal = loss.tied.program
-    n = len(loss.tied.entries)
     model.a = cp.Variable(loss.shape, name="a")
+    n = model.a.size
     others = [cp.Variable(len(primal.b) - n, name="z")] if len(primal.b) > n else []
     z = cp.hstack([cp.vec(model.a, order="C"), *others])
     value = primal.offset - primal.b @ z

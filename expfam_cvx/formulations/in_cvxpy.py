@@ -10,15 +10,16 @@ from typing import Any
 
 import cvxpy as cp
 
-from expfam_cvx._support.inputs import listing
+from expfam_cvx._support.inputs import counted, listing
 from expfam_cvx._support.limits import require_memory
 from expfam_cvx.errors import InputError
-from expfam_cvx.expansion import Coordinates, Point
+from expfam_cvx.expansion import Coordinates, Point, Sample
 from expfam_cvx.expansion.gram import HELD_PATTERNS
 from expfam_cvx.formulations.derived_dual import derived_dual
 from expfam_cvx.losses import StatementLoss
-from expfam_cvx.losses.statement_loss import coordinates_for
+from expfam_cvx.losses.stated_function import coordinates_for
 from expfam_cvx.objectives import Expansion, Model, Objective, Program, Writer, is_trusted, name_of
+from expfam_cvx.objectives.program import with_constraints
 from expfam_cvx.problem import Problem, posed, require_problem, restated
 from expfam_cvx.statements.broadcasting import written_by
 from expfam_cvx.statements.canonical import Canonical
@@ -43,8 +44,8 @@ class Statement:
     model: Expansion
     program: Program
     cvxpy_problem: cp.Problem
-    _tie: cp.Constraint | None = None
-    """Where the margins are a variable, the constraint that gives it its meaning."""
+    _ties: tuple[cp.Constraint | None, ...] = ()
+    """Where entries are variables, for each function the constraint whose multipliers are its a."""
     _read: Callable[[], Point] | None = None
     """A derived dual knows best how to read its own answer."""
 
@@ -62,7 +63,7 @@ def forms(problem: Problem) -> tuple[str, ...]:
 def default_form(problem: Problem, canonical: Canonical | None = None) -> str:
     """The best conditioned of the small forms that the problem, or another statement, has."""
     canonical = canonical or _canonical(problem)
-    features = posed(problem).space.features
+    features = (canonical.sample if canonical else posed(problem).sample).space.features
     if canonical and canonical.uses("alpha"):
         return "representer"
     if features is None:
@@ -104,13 +105,13 @@ def state(
 
     `canonical` is its abstract reading. Without one, it is trusted to use its margins only once.
     """
-    _require_room(problem, form)
+    _require_room(problem, form, canonical)
     model = _model(problem, form, canonical)
     program = canonical.written if canonical else written_by(write, model)
     is_primal = isinstance(program, Program) and program.minimize is not None
     if is_primal and (canonical or program.margin is None):
-        program, tie = _over_named_margins(problem, model, write, canonical)
-        return Statement(problem, form, model, program, cvxpy_problem_of(program), tie)
+        program, ties = _over_named_margins(problem, model, write, canonical)
+        return Statement(problem, form, model, program, cvxpy_problem_of(program), ties)
     if canonical:
         program = write(model)
     return Statement(problem, form, model, program, cvxpy_problem_of(program, model))
@@ -124,25 +125,24 @@ def _model(problem: Problem, form: str, canonical: Canonical | None) -> Expansio
         name = "theta"  # it may look at the entries of v
     if canonical is None:
         return Expansion(Coordinates(sample, name))
-    coordinates = coordinates_for(canonical, sample, name)
-    return Expansion(coordinates, with_scores=canonical.uses("scores"))
+    further = [Expansion(coordinates_for(usage, name)) for usage in canonical.further]
+    return Expansion(coordinates_for(canonical, name), canonical.has_scores, further)
 
 
 def _over_named_margins(
     problem: Problem, model: Expansion, write: Writer, canonical: Canonical | None
-) -> tuple[Program, cp.Constraint]:
+) -> tuple[Program, tuple[cp.Constraint | None, ...]]:
     """Atoms expose no multiplier, so the margins become a variable, with a constraint that does."""
-    tie = model.name_margins()
-    program = write(model)
-    if program.margin is None:
-        program = replace(program, margin=tie)
-    else:
-        program = replace(program, subject_to=[*program.subject_to, tie])
+    tie, *of_further = (function.name_margins() for function in (model, *model.further))
+    program = with_constraints(write(model), *of_further)
+    is_free = program.margin is None
+    program = replace(program, margin=tie) if is_free else with_constraints(program, tie)
     loss = posed(problem).loss
     is_problems_own = isinstance(loss, StatementLoss) and loss.canonical is canonical
     if is_problems_own and canonical and canonical.is_margin_apart:
-        return _with_margin_apart(program, tie.args[0])
-    return program, tie
+        program, tie = _with_margin_apart(program, tie.args[0])
+        return program, (tie, *(None for _ in of_further))  # `margin=` has no copies of theirs
+    return program, (tie, *of_further)
 
 
 def _with_margin_apart(program: Program, margins: cp.Variable) -> tuple[Program, cp.Constraint]:
@@ -151,7 +151,7 @@ def _with_margin_apart(program: Program, margins: cp.Variable) -> tuple[Program,
     copy = cp.Variable(margins.shape, name="M_of_margin")
     tie = copy == margins
     margin = program.margin.tree_copy({id(margins): copy})
-    return replace(program, margin=margin, subject_to=[*program.subject_to, tie]), tie
+    return with_constraints(replace(program, margin=margin), tie), tie
 
 
 def derive(problem: Problem) -> Statement:
@@ -159,25 +159,53 @@ def derive(problem: Problem) -> Statement:
     _require_room(problem, "dual")
     model = Expansion(posed(problem).statement_loss.coordinates)
     program, read = derived_dual(posed(problem).statement_loss, model)
-    return Statement(problem, "dual", model, program, cvxpy_problem_of(program), None, read)
+    return Statement(problem, "dual", model, program, cvxpy_problem_of(program), (), read)
 
 
-def n_coefficients(problem: Problem, form: str) -> int:
-    """About how many numbers the margins of a form hold."""
-    layout = posed(problem).layout
-    scores_in_a_margin = min(2, layout.mixing.shape[1])
-    return layout.rivals.size * scores_in_a_margin * _n_functions(problem, form)
+def n_coefficients(problem: Problem, form: str, canonical: Canonical | None = None) -> int:
+    """About how many numbers the margins of a form hold: the problem's, or another statement's."""
+    count = 0
+    for sample in _samples(problem, canonical):
+        layout = sample.space.layout
+        scores_in_a_margin = min(2, layout.mixing.shape[1])
+        count += layout.rivals.size * scores_in_a_margin * _n_functions(sample, form)
+    return count
 
 
-def _n_functions(problem: Problem, form: str) -> int:
+def extent(problem: Problem, canonical: Canonical | None = None) -> str:
+    """What those numbers are about, for a message."""
+    canonical = canonical or _stated(problem)
+    parts = [f"{len(posed(problem).rows):,} rows"]
+    if canonical:
+        n_points = sum(each.shape[0] - each.model.n_samples for each in canonical.functions)
+        if n_points:
+            parts.append(f"{counted(n_points, 'point')} of at(Z)")
+        if canonical.further:
+            parts.append(counted(len(canonical.further), "further function"))
+    return " and ".join(parts)
+
+
+def _samples(problem: Problem, canonical: Canonical | None) -> list[Sample]:
+    canonical = canonical or _stated(problem)
+    if canonical is None:
+        return [posed(problem).sample]
+    return [usage.sample for usage in canonical.functions if usage.is_used] or [canonical.sample]
+
+
+def _stated(problem: Problem) -> Canonical | None:
+    loss = posed(problem).loss
+    return loss.canonical if isinstance(loss, StatementLoss) else None
+
+
+def _n_functions(sample: Sample, form: str) -> int:
     """The number of terms in one score."""
-    space = posed(problem).space
+    space = sample.space
     n_patterns = len(space.basis.diagonal)
     if form == "representer":
         return n_patterns
     if space.features is not None:
         return space.features.shape[1] if form == "features" else min(space.features.shape)
-    most_at_hand = HELD_PATTERNS if posed(problem).base_kernel.is_psd else MOST_CHECKED_PATTERNS
+    most_at_hand = HELD_PATTERNS if sample.kernel.is_psd else MOST_CHECKED_PATTERNS
     return space.basis.factor.matrix.shape[1] if n_patterns <= most_at_hand else n_patterns
 
 
@@ -191,7 +219,7 @@ def _obstacle(problem: Problem, form: str) -> str | None:
     canonical = _canonical(problem)
     if form not in FORMS:
         return "there is no such form"
-    if form == "features" and posed(problem).space.features is None:
+    if form == "features" and loss.space.features is None:
         return f"the features of {problem.kernel!r} are unknown, infinite or too many"
     if form == "loss":
         has_loss = type(problem.objective).loss is not Objective.loss
@@ -204,12 +232,12 @@ def _obstacle(problem: Problem, form: str) -> str | None:
     return None
 
 
-def _require_room(problem: Problem, form: str) -> None:
+def _require_room(problem: Problem, form: str, canonical: Canonical | None = None) -> None:
     inner = posed(problem)
     way_out = "Leave form and solver unset, so that the native method takes it."
     require_memory(
-        BYTES_OF_A_COEFFICIENT * n_coefficients(problem, form),
-        f"The {form} form on {len(inner.rows):,} rows",
+        BYTES_OF_A_COEFFICIENT * n_coefficients(problem, form, canonical),
+        f"The {form} form on {extent(problem, canonical)}",
         "Use fewer rows." if isinstance(inner.loss, StatementLoss) else way_out,
     )
 

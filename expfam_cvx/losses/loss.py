@@ -14,7 +14,8 @@ and does without if the answer is None:
     the thresholds     threshold, tube, has_rho, least_rho, asked_margin, threshold_limits
     feasible a         shape, caps, unit_cap, is_signed, total, has_balance, is_active
     optimal a          multipliers and steepness if there is a gradient; demands if there are kinks
-    what is predicted  slacks, normality, is_likelihood, why_no_scores, why_no_boundary
+    what is predicted  slacks, normality, is_likelihood, has_decision,
+                       why_no_scores, why_no_boundary
 
 Proofs and solvers need more than this, and take the subclass that has it.
 """
@@ -38,6 +39,8 @@ class Loss:
 
     is_closed_form = False
     """Whether the objective's `structure` describes it."""
+    is_extended = False
+    """Whether it has further functions, or further points after the rows of its `sample`."""
 
     def __init__(self, sample: Sample) -> None:
         self.sample = sample
@@ -58,8 +61,7 @@ class Loss:
 
     def origin(self) -> Point:
         """theta = 0."""
-        intercepts = np.zeros(self.layout.n_classes)
-        return Point.from_multipliers(self.space, np.zeros(self.shape), 1, intercepts)
+        return Point.zero(self.space, self.shape)
 
     # The thresholds: the k intercepts, and rho
 
@@ -137,6 +139,8 @@ class Loss:
     """Whether a row is known to be allowed to miss its margin, at a price."""
     is_likelihood = False
     """Whether the scores are log probabilities."""
+    has_decision = False
+    """Whether a statement says what it predicts, which then need not be theta's scores."""
     why_no_scores: str | None = None
     """Why theta and the intercept do not give the scores that were fitted, if they do not."""
     why_no_boundary: str | None = None

@@ -9,15 +9,17 @@ from importlib import import_module
 from expfam_cvx._support.registry import OBJECTIVES
 from expfam_cvx.objectives.enclosing_ball import EnclosingBall
 from expfam_cvx.objectives.epsilon_tube import EpsilonTube
+from expfam_cvx.objectives.expanded_model import Expansion
 from expfam_cvx.objectives.hard_margin import HardMargin
 from expfam_cvx.objectives.least_squares import LeastSquares
 from expfam_cvx.objectives.max_likelihood import MaxLikelihood
 from expfam_cvx.objectives.max_posterior import MAP
-from expfam_cvx.objectives.model import Expansion, Model, Program, Writer
+from expfam_cvx.objectives.model import Model, Writer
 from expfam_cvx.objectives.novelty import Novelty
 from expfam_cvx.objectives.nu_margin import NuMargin
 from expfam_cvx.objectives.objective import DualStructure, Objective, Written, is_trusted, name_of
 from expfam_cvx.objectives.one_class import OneClass
+from expfam_cvx.objectives.program import Program
 from expfam_cvx.objectives.ranking import Ranking
 from expfam_cvx.objectives.soft_margin import SoftMargin
 from expfam_cvx.objectives.squared_hinge import SquaredHinge

@@ -6,8 +6,9 @@ import cvxpy as cp
 import numpy as np
 
 from expfam_cvx._support.arrays import Floats
-from expfam_cvx.objectives.model import Model, Program
+from expfam_cvx.objectives.model import Model
 from expfam_cvx.objectives.objective import DualStructure, Objective
+from expfam_cvx.objectives.program import Program
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
-"""The cvxpy expressions that an objective is written in, and the program that it returns."""
+"""The cvxpy expressions that an objective is written in."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -10,43 +9,22 @@ import numpy as np
 import scipy.sparse
 
 from expfam_cvx._support.arrays import Floats, Indices
+from expfam_cvx._support.sparse import Table, dense
 from expfam_cvx.errors import InputError
-from expfam_cvx.expansion import Coordinates, JointLayout, Sample
+from expfam_cvx.expansion import JointLayout, Layout, Sample
+from expfam_cvx.objectives.program import Program
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Program:
-    """An objective to minimize (a primal) or to maximize (a dual), and its constraints."""
-
-    minimize: cp.Expression | None = None
-    maximize: cp.Expression | None = None
-    margin: cp.Constraint | None = None
-    """In a primal, `model.margins >= ...`. Its multiplier is dual_alpha."""
-    moments: cp.Constraint | None = None
-    """In a dual without a prior, `model.v == 0`. Its multiplier is theta."""
-    subject_to: Sequence[cp.Constraint] = ()
-
-    def __post_init__(self) -> None:
-        if (self.minimize is None) == (self.maximize is None):
-            raise InputError("A Program takes exactly one of minimize= and maximize=.")
-        if any(isinstance(g, cp.Minimize | cp.Maximize) for g in (self.minimize, self.maximize)):
-            raise InputError("A Program takes an expression, without cp.Minimize or Maximize.")
-        given: Any = self.subject_to
-        if not isinstance(given, Sequence):  # a generator could be read only once
-            is_many = isinstance(given, Iterable) and not isinstance(given, cp.Expression)
-            vars(self).update(subject_to=list(given) if is_many else [given])
-
-    @property
-    def constraints(self) -> list[cp.Constraint]:
-        return [c for c in (self.margin, self.moments, *self.subject_to) if c is not None]
+class NoClassesError(InputError):
+    """A regression was asked for its labels."""
 
 
 class Model:
     """The kernel expansion over the rows of positive weight, as cvxpy expressions.
 
-    A primal uses `squared_norm`, `theta` or `alpha`; `margins`, `f` or `scores`; `b` and `rho`.
-    A dual uses `a`, `v` and `balance`. The data are `weights`, `y`, `labels`, `targets`, `rows`,
-    `extra`, `diagonal`, `n_samples` and `shape`.
+    A primal uses `norm`, `squared_norm`, `theta` or `alpha`; `margins`, `f`, `scores` or `at`; `b`
+    and `rho`; and any further `function`. A dual uses `a`, `v` and `balance`. The data are
+    `weights`, `y`, `labels`, `targets`, `rows`, `extra`, `diagonal`, `n_samples` and `shape`.
 
     This class is abstract in the mathematical sense: each of its expressions is a variable of its
     own, with no kernel behind it. `Expansion` gives them their meanings.
@@ -60,6 +38,45 @@ class Model:
         self.n_samples = len(sample.weights)
         self.shape = self._layout.shape
         self.rho = cp.Variable(name="rho")
+        self._further: list[Model] = []
+        self._is_further = False
+        self._places: dict[bytes, int] = {}
+        """The number of each distinct point that `at` was asked for."""
+        self._at_points: list[cp.Variable] = []
+        """Their entries, as if they were further rows. Each call adds a block for the new ones."""
+        self._is_stated = False
+        """Whether the statement has returned. Then `at` is a prediction, and nothing grows."""
+
+    def at(self, Z: Any) -> cp.Expression:
+        """What `decision_function(Z)` would give: (n,) or (n, k). For novelty it is f itself.
+
+        The expansion grows to cover Z, so the optimum is still that over the whole space.
+        """
+        try:
+            points = self._sample.reader.rows(Z)
+        except InputError as error:
+            raise type(error)(f"Z in at(Z) is read as a prediction's X is. {error}") from None
+        if self._is_stated:
+            return Prediction(self, points)
+        self._sample.require_growth(points)
+        entries = self._entries_at(dense(points, "Z") + 0.0)  # -0.0 is the same point as 0.0
+        if self._layout.is_flat:
+            return entries
+        return _scores(self._layout.of_points(len(points)), entries[:, :-1], entries[:, -1:])
+
+    def function(self, kernel: Any, X: Any = None, intercept: bool = False) -> "Model":
+        """A further unknown function, with its own `f`, `at`, `norm` and `squared_norm`.
+
+        It has one value at each point. `f` is its value at each row of X, by default the problem's.
+        """
+        if self._is_stated:
+            raise InputError("decision= cannot make a function. Make it in the statement itself.")
+        if self._is_further:
+            raise InputError("A further function makes no others. Call model.function.")
+        further = self._function(kernel, X, intercept)
+        further._is_further = True
+        self._further.append(further)
+        return further
 
     @cached_property
     def margins(self) -> cp.Expression:
@@ -68,7 +85,13 @@ class Model:
 
     @cached_property
     def squared_norm(self) -> cp.Expression:
+        """|theta|^2, under any kernel."""
         return cp.sum_squares(self._norm)
+
+    @cached_property
+    def norm(self) -> cp.Expression:
+        """|theta|, under any kernel."""
+        return cp.abs(self._norm[0])
 
     @cached_property
     def theta(self) -> cp.Expression:
@@ -108,7 +131,7 @@ class Model:
         if not self._sample.space.has_intercept:
             return []
         incidence = self._layout.incidence(np.arange(self._layout.rivals.size))
-        return [incidence[:, 1:].T @ _flat(self.a) == 0]
+        return [incidence[:, 1:].T @ flat(self.a) == 0]
 
     @cached_property
     def f(self) -> cp.Expression:
@@ -119,17 +142,13 @@ class Model:
     def scores(self) -> cp.Expression:
         """(m, k): each class's score with its intercept. For novelty and regression, (m, 1)."""
         layout = self._layout
-        (m, rivals) = self.shape
         if isinstance(layout, JointLayout):
             raise InputError("model.scores needs a coding. With joint features, use model.margins.")
         if layout.is_flat and layout.own.all():
             return self.margins
         if layout.is_flat:
             return self.f[:, None] @ np.array([[-0.5, 0.5]])
-        places = (np.arange(m)[:, None] * (rivals + 1) + layout.rivals).ravel()
-        behind = scipy.sparse.eye_array(m * (rivals + 1), format="csc")[:, places]
-        widened = cp.reshape(behind @ _flat(self.margins), (m, rivals + 1), order="C")
-        return self._own_scores @ np.ones((1, rivals + 1)) - widened
+        return _scores(layout, self.margins, self._own_scores)
 
     @property
     def y(self) -> Floats:
@@ -173,7 +192,23 @@ class Model:
     @cached_property
     def _feature_weights(self) -> cp.Expression:
         features: Any = self._sample.space.features
-        return _variable((features.shape[1], self._layout.mixing.shape[1]), "theta")
+        return weights_variable((features.shape[1], self._layout.mixing.shape[1]), "theta")
+
+    def _entries_at(self, points: Floats) -> cp.Expression:
+        """f at each point; or its margins as a row of `Layout.of_points`, and its own score."""
+        places = self._places
+        n_known = len(places)
+        found = [places.setdefault(point.tobytes(), len(places)) for point in points]
+        if n_new := len(places) - n_known:
+            width = () if self._layout.is_flat else (self._layout.n_classes,)
+            self._at_points.append(cp.Variable((n_new, *width), name="at(Z)"))
+        if n_new == len(points):
+            return self._at_points[-1]
+        stack = cp.hstack if self._layout.is_flat else cp.vstack
+        return stack(self._at_points)[np.array(found)]
+
+    def _function(self, kernel: Any, X: Any, intercept: bool) -> "Model":
+        return Model(self._sample.reader.sample_of_function(self._sample, kernel, X, intercept))
 
     def _alpha(self, shape: tuple[int, ...]) -> cp.Expression:
         return cp.Variable(shape, name="alpha")
@@ -190,74 +225,55 @@ class Model:
 
     def _require_classes(self, name: str) -> None:
         if self._sample.targets is not None:
-            raise InputError(f"model.{name} is for classes. A regression has model.targets.")
+            raise NoClassesError(f"model.{name} is for classes. A regression has model.targets.")
 
 
 Writer = Callable[[Model], Program]
 
 
-class Expansion(Model):
-    """A model whose expressions are all linear in the variables of one form."""
+class Prediction(cp.Variable):
+    """What `at` gives inside `decision=`: a leaf that stands for a fitted function's scores."""
 
-    def __init__(self, coordinates: Coordinates, with_scores: bool = False) -> None:
-        super().__init__(coordinates.sample)
-        self.coordinates = coordinates
-        axes = coordinates.intercept_axes
-        self.unknowns = _variable(coordinates.shape, coordinates.name)
-        """The form's own variable: alpha, u or theta."""
-        self._outputs = self.unknowns
-        if coordinates.name == "alpha":
-            if self._outputs.ndim == 2:
-                self._outputs = self._outputs @ self._layout.mixing
-            self.squared_norm = cp.sum_squares(coordinates.orthonormal.T @ self._outputs)
-        else:
-            self.squared_norm = cp.sum_squares(self.unknowns)
-        on_w, on_b = coordinates.design(with_scores)
-        entries = scipy.sparse.csc_array(on_w) @ _flat(self.unknowns)
-        if axes.size:
-            is_at_mean = coordinates.space.mean is not None
-            b = cp.Variable(axes.shape[1], name="b_at_mean" if is_at_mean else "b")
-            self.b = axes @ b
-            entries = entries + on_b @ b
-        self._set_entries(cp.reshape(entries, (self.n_samples, -1), order="C"))
-
-    def name_margins(self) -> cp.Constraint:
-        """Make the margins a variable, and return the constraint that gives it its meaning."""
-        meaning = self._entries
-        self._set_entries(cp.Variable(meaning.shape, name="M"))
-        return self._entries == meaning
-
-    def _set_entries(self, entries: cp.Expression) -> None:
-        for derived in ("f", "scores"):
-            vars(self).pop(derived, None)
-        self._entries = self.margins = entries
-        if entries.shape != self.shape:
-            self.margins = entries[:, :-1]
-            self._own_scores = entries[:, -1:]
-
-    @cached_property
-    def _feature_weights(self) -> cp.Expression:
-        if self.coordinates.name == "alpha":
-            return self._sample.raw_features.T @ self._outputs
-        if self.coordinates.name == "theta":
-            return self.unknowns
-        return self.coordinates.factor.axes @ self.unknowns
-
-    def _alpha(self, shape: tuple[int, ...]) -> cp.Expression:
-        if self.coordinates.name != "alpha":
-            raise InputError("model.alpha exists only in the representer form.")
-        return cp.reshape(self.unknowns, shape, order="C")
-
-    def _v(self) -> cp.Expression:
-        features = self.coordinates.orthonormal
-        every = np.arange(self._layout.rivals.size)
-        psi: Any = scipy.sparse.csc_array(self._layout.design(features, every))
-        return cp.reshape(psi.T @ _flat(self.a), (features.shape[1], -1), order="C")
+    def __init__(self, function: Model, points: Table) -> None:
+        layout = function._layout
+        per_class = () if layout.is_flat else (layout.n_classes,)
+        super().__init__((len(points), *per_class), name="at(Z)")
+        self.function = function
+        self.points = points
 
 
-def _variable(shape: tuple[int, int], name: str) -> cp.Variable:
+def functions_of(model: Model) -> list[Model]:
+    """A model, and then the further functions that were made from it."""
+    return [model, *model._further]
+
+
+def close(model: Model) -> None:
+    """Mark that the statement has returned."""
+    for function in functions_of(model):
+        function._is_stated = True
+
+
+def grown_sample(model: Model) -> Sample:
+    """Its rows, and after them the points that `at` was asked for."""
+    if not model._places:
+        return model._sample
+    points = np.frombuffer(b"".join(model._places)).reshape(len(model._places), -1)
+    return model._sample.with_points(points)
+
+
+def _scores(layout: Layout, margins: cp.Expression, own: cp.Expression) -> cp.Expression:
+    """Each class's score is the row's own, less its margin over that class."""
+    m = len(layout.own)
+    k = layout.n_classes
+    places = (np.arange(m)[:, None] * k + layout.rivals).ravel()
+    behind = scipy.sparse.eye_array(m * k, format="csc")[:, places]
+    return own @ np.ones((1, k)) - cp.reshape(behind @ flat(margins), (m, k), order="C")
+
+
+def weights_variable(shape: tuple[int, int], name: str) -> cp.Variable:
+    """A single column is flat."""
     return cp.Variable(shape if shape[1] > 1 else shape[0], name=name)
 
 
-def _flat(matrix: cp.Expression) -> cp.Expression:
+def flat(matrix: cp.Expression) -> cp.Expression:
     return cp.vec(matrix, order="C") if matrix.ndim == 2 else matrix

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import cvxpy as cp
 
 from expfam_cvx._support.arrays import Floats
-from expfam_cvx.objectives.model import Model, Program
+from expfam_cvx.objectives.model import Model
 from expfam_cvx.objectives.objective import DualStructure, Objective, check_positive
+from expfam_cvx.objectives.program import Program
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,8 @@ import cvxpy as cp
 from expfam_cvx._support.arrays import Floats
 from expfam_cvx._support.inputs import check_number, check_size
 from expfam_cvx.errors import InputError
-from expfam_cvx.objectives.model import Model, Program, Writer
+from expfam_cvx.objectives.model import Model, Writer
+from expfam_cvx.objectives.program import Program
 
 
 @dataclass(frozen=True, kw_only=True)

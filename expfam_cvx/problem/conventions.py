@@ -7,8 +7,12 @@ from expfam_cvx.problem.problem import Problem, posed
 
 
 def to_rows(problem: Problem, values: Floats) -> Floats:
-    """A value for each row (or pattern) of positive weight, placed among zeros for the others."""
+    """A value for each row (or pattern) of positive weight, placed among zeros for the others.
+
+    Those of a statement's further points come last, and are left out.
+    """
     inner = posed(problem)
+    values = values[: len(inner.space.basis.diagonal)]
     values = values.reshape(len(inner.rows), -1)
     placed = np.zeros((len(problem.data), values.shape[1]), dtype=values.dtype)
     placed[inner.rows] = values
@@ -18,6 +22,7 @@ def to_rows(problem: Problem, values: Floats) -> Floats:
 def public_entries(problem: Problem, entries: Floats) -> Floats:
     """An array shaped like the margins, reshaped like `dual_alpha`."""
     layout = posed(problem).layout
+    entries = entries[: layout.shape[0]]
     if not layout.is_flat:
         n_rivals = layout.shape[1]
         of_own_class = entries[:, n_rivals] if entries.shape[1] > n_rivals else 0
@@ -43,7 +48,7 @@ def public_theta(problem: Problem, theta: Floats) -> Floats:
 
 def public_intercept(problem: Problem, theta: Floats, b: Floats) -> Floats | float:
     """The intercept at the origin: a number, or one for each class that sum to zero."""
-    at_origin = posed(problem).space.at_origin(theta, b) + 0.0
+    at_origin = posed(problem).loss.space.at_origin(theta, b) + 0.0
     return float(at_origin[1] - at_origin[0]) if posed(problem).layout.is_flat else at_origin
 
 
@@ -56,4 +61,4 @@ def all_intercepts(problem: Problem, intercept: Floats | float) -> Floats:
 
 def inner_intercept(problem: Problem, theta: Floats, intercept: Floats | float) -> Floats:
     """The inverse of `public_intercept`."""
-    return all_intercepts(problem, intercept) + posed(problem).space.offset(theta)
+    return all_intercepts(problem, intercept) + posed(problem).loss.space.offset(theta)

@@ -49,9 +49,11 @@ def geometry(
 
 def has_hyperplanes(problem: Problem) -> bool:
     """Whether boundaries are flat in feature space. A regression has none; a ball's is round."""
-    if problem.y is not None:
-        return problem.classes is not None and posed(problem).loss.knows_boundary
     loss = posed(problem).loss
+    if loss.has_decision:
+        return False
+    if problem.y is not None:
+        return problem.classes is not None and loss.knows_boundary
     X = problem.data
     return loss.knows_boundary and not loss.normality(np.zeros(len(X)), 0, X).any()
 

@@ -1,6 +1,7 @@
 """A problem in the solvers' terms: its rows of positive weight, their space, and its loss."""
 
 import math
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +10,7 @@ from expfam_cvx._support.arrays import Indices, Labels
 from expfam_cvx._support.inputs import map_numbers
 from expfam_cvx.expansion import CodedLayout, JointLayout, Layout, Sample
 from expfam_cvx.expansion.gram import HELD_PATTERNS
+from expfam_cvx.expansion.sample import Reader
 from expfam_cvx.kernels import Joint, Kernel
 from expfam_cvx.losses import Loss, StatementLoss, closed_form_for
 from expfam_cvx.objectives import Objective, is_trusted
@@ -47,6 +49,10 @@ class Posed:
         if structure and kind and (is_trusted(self._objective) or self.statement_loss.sees_margins):
             return kind(self.sample, structure)
         return self.statement_loss
+
+    def with_reader(self, reader: Reader) -> "Posed":
+        """The same rows, for a statement whose further points are read in another way."""
+        return Posed(self._objective, replace(self.sample, reader=reader), self._uses_structure)
 
     def without_structure(self) -> "Posed":
         """The same reading of the primal, with no closed form."""

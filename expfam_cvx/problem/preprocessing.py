@@ -127,6 +127,13 @@ class Preprocessing:
         """Whether it only chooses columns, and neither encodes nor scales one."""
         return not (self.categories or self.means)
 
+    @property
+    def units(self) -> tuple[Floats, Floats]:
+        """The mean and the scale that are taken out of each feature."""
+        names = self.feature_names
+        means = np.array([self.means.get(name, 0.0) for name in names])
+        return means, np.array([self.scales.get(name, 1.0) for name in names])
+
     def apply(self, table: Any) -> Table:
         """The features of a data frame or mapping, matched by name, or of an array, by position.
 

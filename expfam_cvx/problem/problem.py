@@ -1,11 +1,10 @@
 """A problem: an objective, data and a kernel, checked once and never changed."""
 
-import contextlib
 import copy
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeGuard, TypeVar
 
 import numpy as np
 
@@ -34,6 +33,7 @@ from expfam_cvx.objectives import (
     Writer,
     Written,
 )
+from expfam_cvx.objectives.model import NoClassesError
 from expfam_cvx.problem.checks import (
     Coding,
     as_classes,
@@ -43,6 +43,7 @@ from expfam_cvx.problem.checks import (
     check_options,
     resolved_kernel,
 )
+from expfam_cvx.problem.point_reader import PointReader
 from expfam_cvx.problem.posing import Posed, base_kernel_for, layout_for
 from expfam_cvx.problem.preprocessing import Preprocessing, plain_name
 from expfam_cvx.problem.unseen import require_no_unseen
@@ -113,8 +114,10 @@ class Problem(Displayed):
         X = frozen(X if _reads_sparse(kernel) else dense(X))
         weights = frozen(as_weights(sample_weight, len(X)))
         extra = as_extra(extra, len(X))
-        if callable(objective) and not isinstance(objective, Objective | type):
-            objective = _written(objective, X, y, kernel=kernel, sample_weight=weights, extra=extra)
+        if _is_function(objective):
+            reader = PointReader(Linear(), preprocessing, names, X.shape[1])
+            options = {"kernel": kernel, "sample_weight": weights, "extra": extra}
+            objective = _written(objective, reader, X, y, **options)
         check_options(objective, y, kernel, intercept, coding)
         assert isinstance(objective, Objective)
         if y is not None:
@@ -178,13 +181,19 @@ class Problem(Displayed):
         if (self.sample_weight == 1).all():
             arguments["sample_weight"] = None  # the new X may have another number of rows
         changes = self._with_preprocessing(changes)
-        twin = type(self)(**arguments | changes)
+        arguments |= changes
+        if _is_function(objective) and "X" not in changes:  # it may name this problem's columns
+            read = "X", "y", "kernel", "sample_weight", "extra"
+            options = {name: arguments[name] for name in read}
+            arguments["objective"] = _written(objective, self._reader, **options)
+        twin = type(self)(**arguments)
         if "X" not in changes:
             vars(twin).update(preprocessing=self.preprocessing, _unscaled=self._unscaled)
         if "kernel" not in changes and OnObjects not in (type(self.kernel), type(twin.kernel)):
             vars(twin).update(_stated_kernel=self._stated_kernel)
         if twin.feature_names is None and are_equal(twin.data, self.data):
             vars(twin).update(feature_names=self.feature_names)
+        vars(twin).update(_posed=posed(twin).with_reader(twin._reader))
         return twin
 
     def _with_preprocessing(self, changes: dict[str, Any]) -> dict[str, Any]:
@@ -222,8 +231,13 @@ class Problem(Displayed):
         space = training_space(kernel, self.data, rows, layout, self.intercept)
         targets = self.y[rows] if self.y is not None and self.classes is None else None
         weights = self.sample_weight[rows]
-        sample = Sample(space, kernel, self.data, rows, weights, targets, self.extra.at(rows))
+        extra = self.extra.at(rows)
+        sample = Sample(space, kernel, self.data, rows, weights, targets, extra, self._reader)
         return Posed(self.objective, sample, self._uses_structure)
+
+    @property
+    def _reader(self) -> PointReader:
+        return PointReader(self.kernel, self.preprocessing, self.feature_names, self.data.shape[1])
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy or a pickle leaves the derived values behind."""
@@ -267,13 +281,13 @@ def with_columns(
     for names in (feature_names, preprocessing.feature_names if preprocessing else None):
         if names is not None and len(names) != problem.data.shape[1]:
             raise InputError(f"X has {problem.data.shape[1]} columns, but {len(names)} names.")
-    return _with(
+    twin = _with(
         problem,
         preprocessing=preprocessing,
         feature_names=feature_names,
         _stated_kernel=stated_kernel or problem._stated_kernel,
-        _posed=posed(problem),
     )
+    return _with(twin, _posed=posed(problem).with_reader(twin._reader))
 
 
 def with_kernel(problem: Problem, change: Callable[[Any], Any]) -> Problem:
@@ -338,15 +352,31 @@ def _require_raw(X: Any, recipe: Preprocessing) -> None:
         )
 
 
-def _written(write: Writer, X: Floats, y: Any, **options: Any) -> Objective:
+def _is_function(objective: object) -> TypeGuard[Writer]:
+    return callable(objective) and not isinstance(objective, Objective | type)
+
+
+def _written(write: Writer, reader: PointReader, X: Any, y: Any, **options: Any) -> Objective:
     """A function as an objective. It is a regression if it asks for `model.targets`."""
     regression = Written(write, regression=True)
-    model = None
-    # Whatever fails on targets is no regression, or fails again when it is really stated.
-    with contextlib.suppress(Exception):
-        model = Model(posed(Problem(regression, X, y, **options)).sample)
+    otherwise = Written(write, labelled=y is not None)
+    try:
+        inner = posed(Problem(regression, X, y, **options))
+    except Exception:  # y holds no targets, or the problem fails again when it is really made
+        return otherwise
+    model = Model(inner.with_reader(reader).sample)
+    try:
         write(model)
-    return regression if model and "targets" in vars(model) else Written(write, y is not None)
+    except NoClassesError:
+        pass
+    except InputError:
+        # It may not have come as far as its targets. As a regression it will show this same fault,
+        # which a complaint about labels would hide.
+        if np.any(inner.sample.targets % 1):  # type: ignore[operator]
+            return regression
+    except Exception:  # it is no regression, or fails again when it is really stated
+        pass
+    return regression if "targets" in vars(model) else otherwise
 
 
 def _reads_sparse(kernel: object) -> bool:

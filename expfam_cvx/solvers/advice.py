@@ -81,7 +81,9 @@ def wide_tube(problem: Problem) -> str | None:
 
 def _no_margins(problem: Problem) -> str | None:
     loss = posed(problem).loss
-    if not isinstance(loss, StatementLoss) or loss.canonical.uses("margins", "scores"):
+    if not isinstance(loss, StatementLoss) or loss.is_extended:
+        return None
+    if loss.canonical.uses("margins", "scores"):
         return None
     return (
         f"{name_of(problem.objective)} does not use model.margins, model.f or model.scores. Its "

@@ -17,7 +17,7 @@ from expfam_cvx.losses import ClosedForm, Loss, StatementLoss
 from expfam_cvx.problem import Problem, posed
 from expfam_cvx.problem.conventions import all_intercepts
 from expfam_cvx.solvers.conic.clearance import best_proof_near
-from expfam_cvx.solvers.conic.lifting import statement_bracket
+from expfam_cvx.solvers.conic.lifting import statement_proof
 
 
 class Judge:
@@ -43,13 +43,22 @@ class Judge:
         self._verdicts[proof.point] = Certificate.of(proof.settled_bracket(pair))
         return proof.point
 
+    def completed(self, point: Point) -> Point:
+        """A point as it is. A statement's gets the other variables with which it is judged."""
+        if not isinstance(self._loss, StatementLoss):
+            return point
+        proof = statement_proof(self._loss, point)
+        completed = replace(point, pair=proof.pair)
+        self._verdicts[completed] = Certificate.of(proof.bracket)
+        return completed
+
 
 def bracket_of(loss: Loss, point: Point, at_origin: Floats | None = None) -> Bracket:
     """Bounds on the optimum."""
     if isinstance(loss, ClosedForm):
         return closed_form_bracket(loss, point, at_origin)
     assert isinstance(loss, StatementLoss)
-    return statement_bracket(loss, point)
+    return statement_proof(loss, point).bracket
 
 
 def certify(problem: Problem, point: Point, intercept: Floats | float | None = None) -> Certificate:

@@ -6,7 +6,7 @@ import cvxpy as cp
 import numpy as np
 
 from expfam_cvx._support.warning import warn
-from expfam_cvx.certificate import CERTIFIED_GAP, LIMITED_GAP, Certificate
+from expfam_cvx.certificate import CERTIFIED_GAP, LIMITED_GAP
 from expfam_cvx.certificate.claimed_structure import confirmed
 from expfam_cvx.errors import InputError
 from expfam_cvx.expansion import Point
@@ -16,7 +16,7 @@ from expfam_cvx.objectives import name_of
 from expfam_cvx.problem import posed
 from expfam_cvx.solution import Solution, point_of
 from expfam_cvx.solvers.certifying import bracket_of
-from expfam_cvx.solvers.conic.lifting import bracket_on_ray
+from expfam_cvx.solvers.conic.lifting import proof_on_ray
 
 MOST_CHECKED_COEFFICIENTS = 250_000
 """A larger dual would take longer to state than the problem took to solve."""
@@ -24,12 +24,16 @@ INSIDE = 1 - CERTIFIED_GAP**1.5
 """Multipliers are shrunk by a hundred roundings or so, lest those take them out of a domain."""
 
 
-def confirmed_certificate(solution: Solution) -> Certificate | None:
-    """The statement's certificate of a closed form's answer, if that is its optimum too."""
+def as_confirmed(solution: Solution) -> Solution | None:
+    """A closed form's answer with the statement's proof and variables, if it is that one's too."""
     inner = posed(solution.problem)
-    on_ray = bracket_on_ray(inner.statement_loss, stated_point(solution))
+    on_ray, ray = proof_on_ray(inner.statement_loss, stated_point(solution))
     floor = bracket_of(inner.loss, point_of(solution)).floor
-    return confirmed(solution.certificate, on_ray, floor)
+    certificate = confirmed(solution.certificate, on_ray.bracket, floor)
+    if certificate is None:
+        return None
+    variables, multipliers = ray.canonical.named(ray.own_part(on_ray.pair))
+    return replace(solution, certificate=certificate, variables=variables, multipliers=multipliers)
 
 
 def stated_point(solution: Solution) -> Point:
@@ -52,7 +56,7 @@ def check_dual(solution: Solution) -> None:
     if len(statement.cvxpy_problem.variables()) > 1:
         return  # only solving it would give values to its own variables
     space = posed(problem).space
-    a = point_of(solution).a[:, : space.layout.shape[1]]
+    a = point_of(solution).a[: space.layout.shape[0], : space.layout.shape[1]]
     statement.model.a.value = INSIDE * a
     size = max(np.abs(a).sum(), np.sum(np.abs(a) * space.sizes))
     if fault := _fault(statement.cvxpy_problem, solution.value, size):

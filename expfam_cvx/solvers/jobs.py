@@ -206,13 +206,14 @@ class ProblemJob(Job):
 
     def refine(self, numbers: Any, solver: str) -> Point:
         if not self._options.refine:
-            return numbers
+            return self.judge.completed(numbers)
         return refinement.refine(self.loss, numbers, self.monitor, self.judge)
 
     def certify(self, point: Point) -> Certificate:
-        parts = point.a, point.alpha, point.theta, point.thresholds
-        if not all(np.isfinite(part).all() for part in parts):
-            raise FloatingPointError("it overflowed")
+        for each in point.functions:
+            parts = each.a, each.alpha, each.theta, each.thresholds
+            if not all(np.isfinite(part).all() for part in parts):
+                raise FloatingPointError("it overflowed")
         return self.judge(point)
 
     def is_content_with(self, answer: Answer) -> bool:

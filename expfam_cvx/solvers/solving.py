@@ -20,13 +20,13 @@ from expfam_cvx.errors import (
     TooLargeError,
 )
 from expfam_cvx.formulations import require_form
-from expfam_cvx.formulations.in_cvxpy import COST_OF_A_VARIABLE, n_coefficients
+from expfam_cvx.formulations.in_cvxpy import COST_OF_A_VARIABLE, extent, n_coefficients
 from expfam_cvx.losses import ClosedForm, StatementLoss
 from expfam_cvx.objectives import is_trusted, name_of
 from expfam_cvx.problem import Problem, posed, restated, without_structure
-from expfam_cvx.solution import NATIVE, Attempt, Solution, solution_at
+from expfam_cvx.solution import NATIVE, Attempt, Solution, point_of, solution_at
 from expfam_cvx.solvers import advice, backends
-from expfam_cvx.solvers.confirmation import check_dual, confirmed_certificate
+from expfam_cvx.solvers.confirmation import as_confirmed, check_dual
 from expfam_cvx.solvers.dispatch import route, search, skips_cvxpy
 from expfam_cvx.solvers.existence import require_attained, require_optimum
 from expfam_cvx.solvers.jobs import Options, ProblemJob, is_settled, job_for, native_form
@@ -107,7 +107,9 @@ def _best(
         raise advice.refusal(problem, None, attempts, monitor)
     if isinstance(job.loss, StatementLoss) and not monitor.expired:
         # Even where the value is proved, a variable that no prior holds may be on its way out.
-        is_held = job.loss.canonical.precision and not job.loss.canonical.own_variables
+        canonical = job.loss.canonical
+        has_priors = all(usage.precision for usage in canonical.functions)
+        is_held = has_priors and not canonical.own_variables
         if not (is_held and is_settled(best.certificate)):
             require_attained(problem)
     return solution_at(problem, *best)
@@ -137,11 +139,12 @@ def _best_if_confirmed(
         raise error
     if monitor.expired and best.certificate.status == "uncertified":
         return best
-    certificate = confirmed_certificate(best)
-    if certificate is not None and options.refine:
-        return replace(best, certificate=certificate)
-    if certificate is not None:
-        return _best(problem, options, monitor, attempts)
+    confirmed = as_confirmed(best)
+    if confirmed is not None and options.refine:
+        return confirmed
+    if confirmed is not None:
+        unrefined = _best(problem, options, monitor, attempts)
+        return replace(unrefined, variables=confirmed.variables, multipliers=confirmed.multipliers)
     if options.refine:
         outcome = "the optimum of the structure, which the primal does not confirm"
         attempts[-1] = replace(attempts[-1], outcome=outcome)
@@ -157,17 +160,20 @@ def _give_variables_their_values(best: Solution) -> None:
     """Those that a user's statement made, as cvxpy would after a solve."""
     if best._pair is not None:
         loss = posed(best.problem).statement_loss
-        loss.canonical.unpack(loss.tied.own_part(Pair(*best._pair)))
+        pair = loss.tied.own_part(Pair(*best._pair))
+        loss.canonical.unpack(pair, loss.values_at(point_of(best)))
 
 
 def _require_statement(job: ProblemJob) -> None:
     """Refuse at once what is too large to state, or what a named solver cannot take."""
     problem = job.problem
     if job.solver is None and isinstance(job.loss, StatementLoss):
-        count = n_coefficients(problem, job.form) + COST_OF_A_VARIABLE * job.n_rows * job.n_rivals
+        layouts = [function.space.layout for function in job.loss.functions]
+        n_margins = sum(layout.rivals.size for layout in layouts)
+        count = n_coefficients(problem, job.form) + COST_OF_A_VARIABLE * n_margins
         if count > MOST_STATED_COEFFICIENTS:
             raise TooLargeError(
-                f"{name_of(problem.objective)} on {job.n_rows:,} rows has about {count:.0e} "
+                f"{name_of(problem.objective)} on {extent(problem)} has about {count:.0e} "
                 f"coefficients, and a statement is solved up to {MOST_STATED_COEFFICIENTS:.0e}. "
                 "Use fewer rows or a built-in objective, or name a solver to try it all the same."
             )
@@ -182,7 +188,7 @@ def _stated_coefficients(job: ProblemJob) -> float:
     """`n_coefficients`, at the true rank of a Gram matrix that is stated by its factor."""
     count = n_coefficients(job.problem, job.form)
     space = job.loss.space
-    if job.form == "representer" or space.features is not None:
+    if job.form == "representer" or space.features is not None or job.loss.is_extended:
         return count
     return min(count, job.n_rows * job.n_rivals * space.basis.factor.matrix.shape[1])
 

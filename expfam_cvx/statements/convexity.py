@@ -97,6 +97,12 @@ def nodes(*roots: Any) -> Iterator[Any]:
             pending += node.args
 
 
+def with_arguments(node: Any, arguments: list[Any]) -> Any:
+    """The node itself, or a copy of it if these are others."""
+    is_same = all(new is old for new, old in zip(arguments, node.args, strict=True))
+    return node if is_same else node.copy(arguments)
+
+
 def _goal_of(program: Any) -> Any:
     if not isinstance(program, Program):
         raise InputError(f"A statement must return a Program, not {type(program).__name__}.")
@@ -199,8 +205,7 @@ def _as_meant(node: Any) -> Any:
         wrap = cp.psd_wrap if _sign_of(node.args[1]) > 0 else nsd_wrap
         return QuadForm(arguments[0], wrap(_symmetrised(node.args[1].value)))
     if not _is_rounded(node):
-        is_same = all(new is old for new, old in zip(arguments, node.args, strict=True))
-        return node if is_same else node.copy(arguments)
+        return with_arguments(node, arguments)
     if isinstance(node, PowerApprox):
         return cp.power(arguments[0], node.p.value, approx=False)
     options = {name: vars(node)[name] for name in vars(node).keys() & {"axis", "keepdims"}}

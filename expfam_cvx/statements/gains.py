@@ -45,6 +45,12 @@ class Gains:
         factors[:, : found.shape[1]] = found
         return cls(factors, bool(is_on_scores))
 
+    def with_rows(self, count: int) -> "Gains":
+        """With a statement's further points after the rows. They take the first factor."""
+        more = (0, count - len(self.factors)), (0, 0)
+        factors = np.pad(self.factors, more, constant_values=self.factors.flat[0])
+        return Gains(factors, self.is_on_scores)
+
     @property
     def common(self) -> float | None:
         """The pull over the multipliers, if that is one positive number."""

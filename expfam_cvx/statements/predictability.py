@@ -25,9 +25,9 @@ from expfam_cvx.statements.canonical import Canonical
 from expfam_cvx.statements.printing import as_typed
 
 SCORES = "margins", "scores"
-BY_HAND = "theta", "alpha"
+BY_HAND = "theta", "alpha", "at"
 VIEWS = SCORES, BY_HAND
-"""A statement has its scores from the model, or makes them itself, as in X @ model.theta."""
+"""A statement has its scores from the model, or makes its own, as X @ model.theta or at(X)."""
 IN_RANGE = 1e-6
 """A relative residual that least squares reach with ease, and a column out of range never does."""
 
@@ -36,15 +36,22 @@ def why_no_scores(
     name: str, canonical: Canonical, has_labels: bool, targets: Floats | None
 ) -> str | None:
     """Why theta and the intercept do not give the fitted scores; or None if they do."""
+    if not canonical.is_used:
+        return (
+            f"{name} uses only further functions, and not model.f. Say what it predicts, as in "
+            "Program(..., decision=lambda Z: g.at(Z))."
+        )
     if (variable := _added_to_scores(canonical, has_labels, targets)) is None:
         return None
     added = as_typed(variable, canonical.model)
-    if added == "variable":
+    if any(variable is each for each in _of_further(canonical)):
+        added = "a further function"
+    elif added == "variable":
         added = f"a variable of shape {variable.shape}, which has no name=,"
     return (
-        f"{name} adds {added} to the scores, and predictions would leave it out. For an intercept, "
-        "use model.f with intercept=True. Otherwise add the variable's value yourself to the "
-        "scores that theta or primal_alpha gives."
+        f"{name} adds {added} to the scores, and predictions would leave it out. Say what it "
+        "predicts, as in Program(..., decision=lambda Z: model.at(Z) + ...). For an intercept, "
+        "use model.f with intercept=True."
     )
 
 
@@ -53,7 +60,8 @@ def why_no_boundary(name: str, canonical: Canonical) -> str | None:
     if canonical.reads("diagonal"):
         return (
             f"{name} uses model.diagonal, so f(x) = rho need not be its boundary. Compare "
-            "decision_function with what your statement asks, or use EnclosingBall."
+            "decision_function with what your statement asks, say what it predicts with "
+            "Program(decision=...), or use EnclosingBall."
         )
     if canonical.uses("rho"):
         return None
@@ -61,13 +69,14 @@ def why_no_boundary(name: str, canonical: Canonical) -> str | None:
     in_place = f" in place of {listing(own)}" if own else ""
     return (
         f"{name} does not use model.rho, so the boundary f(x) = rho is not known. Write model.rho "
-        f"for the threshold{in_place}. A fixed one is a constraint, model.rho == 1."
+        f"for the threshold{in_place}. A fixed one is a constraint, model.rho == 1. Or say what "
+        "it predicts, with Program(decision=...)."
     )
 
 
 def _added_to_scores(canonical: Canonical, has_labels: bool, targets: Floats | None) -> Any | None:
     """The first such variable. With labels, predictions leave out rho too."""
-    variables = canonical.own_variables
+    variables = [*canonical.own_variables, *_of_further(canonical)]
     if has_labels and canonical.uses("rho"):
         variables = [*variables, canonical.variables["rho"]]
     has_classes = has_labels and targets is None
@@ -84,10 +93,20 @@ def _added_to_scores(canonical: Canonical, has_labels: bool, targets: Floats | N
     return None
 
 
+def _of_further(canonical: Canonical) -> list[Any]:
+    """The variables through which further functions can enter the scores."""
+    return [
+        variable
+        for usage in canonical.further
+        for name, variable in (*usage.variables.items(), *(("at", v) for v in usage.at_points))
+        if name != "norm"
+    ]
+
+
 class _Rows:
     """The rows of a statement's cone program, and last its linear costs, as they bear on scores."""
 
-    def __init__(self, canonical: Canonical, names: tuple[str, str], has_classes: bool) -> None:
+    def __init__(self, canonical: Canonical, names: tuple[str, ...], has_classes: bool) -> None:
         program = canonical.program
         self._canonical = canonical
         self._names = names
@@ -205,6 +224,9 @@ class _Rows:
 
     def _is_tied(self, columns: Indices, elsewhere: Any, is_elsewhere: Mask) -> bool:
         """Whether its entries are set against each other, or are given by other variables."""
+        of_further = map(self._canonical.places_of, _of_further(self._canonical))
+        if any(np.array_equal(columns, places) for places in of_further):
+            return True  # by its kernel
         P = self._canonical.program.P[columns][:, columns]
         is_opposed = _is_used(elsewhere > 0) & _is_used(elsewhere < 0)
         named = np.concatenate([[], *map(self._canonical.places_of, self._canonical.own_variables)])

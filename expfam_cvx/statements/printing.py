@@ -21,6 +21,7 @@ from expfam_cvx._support.cvxpy_internals import (
 )
 from expfam_cvx.errors import InputError
 from expfam_cvx.objectives import Model
+from expfam_cvx.objectives.model import functions_of
 
 _DATA = "weights", "y", "targets", "diagonal", "labels"
 _UNNAMED = {"var#": "variable", "param#": "cp.Parameter()"}
@@ -30,14 +31,18 @@ LONGEST = 80
 
 
 def as_typed(operand: Any, model: Model | None = None, most: int = LONGEST) -> str:
-    """An expression in one line, with the model's names and without the entries of its arrays."""
+    """An expression in one line, with the model's names and without the entries of its arrays.
+
+    Further functions are g1, g2 and so on.
+    """
     text = _text(operand, model).replace("+ -", "- ")
     return text if len(text) <= most else f"{text[: most - 3]}..."
 
 
 def _text(node: Any, model: Model | None) -> str:
-    if name := _name_in_model(node, model):
-        return f"model.{name}"
+    for number, function in enumerate(functions_of(model) if model else ()):
+        if name := _name_in_model(node, function):
+            return f"g{number}.{name}" if number else f"model.{name}"
     if isinstance(node, cp.Constant):
         return f"{np.ravel(node.value)[0]:g}" if node.shape == () else "array"
     if isinstance(node, cp.Variable | cp.Parameter):
@@ -87,9 +92,9 @@ def _bracketed(text: str) -> str:
     return f"({text})" if " " in bare else text
 
 
-def _name_in_model(node: Any, model: Model | None) -> str | None:
-    if model is None:
-        return None
+def _name_in_model(node: Any, model: Model) -> str | None:
+    if any(node is each for each in model._at_points):
+        return "at(Z)"
     for name, expression in vars(model).items():
         if expression is node and not name.startswith("_"):
             return name

@@ -81,7 +81,7 @@ class StatementOptima(OptimalSet):
             room=self._slacks[~is_held],
             unit=ordinary_largest(self._pair.x) or 1,
         )
-        images = self._images(can_theta_move=not is_fixed[self.loss.tied.w].all())
+        images = self._images(can_theta_move=not is_fixed[self.loss.tied.parts[0].w].all())
         units = self._balanced.units.x[free]
         return moves, {name: image[:, free] * units for name, image in images.items()}
 
@@ -89,10 +89,11 @@ class StatementOptima(OptimalSet):
         """The matrices that take a change of x to one of each public part of a solution."""
         loss = self.loss
         coordinates = loss.coordinates
-        w = loss.tied.w
+        own = loss.tied.parts[0]
+        w = own.w
         n = len(self._pair.x)
         identity = sp.eye_array(n, format="csr")
-        b = (sp.csr_array(coordinates.intercept_axes) @ identity[loss.tied.b]).toarray()
+        b = (sp.csr_array(coordinates.intercept_axes) @ identity[own.b]).toarray()
         images = {"rho": np.zeros((1, n))}
         if loss.canonical.uses("rho"):
             images["rho"][0, loss.canonical.columns("rho")] = 1

@@ -17,9 +17,9 @@ import scipy.sparse as sp
 
 from expfam_cvx._support.arrays import EPS, Floats, Mask
 from expfam_cvx._support.rounding import Enclosure
-from expfam_cvx.certificate.statement.lower_bound import dual_side
+from expfam_cvx.certificate.statement.lower_bound import DualSide
 from expfam_cvx.certificate.statement.strict_convexity import bends_along
-from expfam_cvx.certificate.statement.true_kernel import TrueKernel
+from expfam_cvx.certificate.statement.true_kernel import TrueStatement
 from expfam_cvx.certificate.statement.weak_duality import Search, dual_bound
 from expfam_cvx.cones.cone_program import ConeProgram, Pair
 from expfam_cvx.cones.kinds import Cone, Nonnegative, Zero
@@ -29,9 +29,9 @@ CLEAR = 1000 * EPS
 """A contradiction or a slope of a smaller share of its terms may be the statement's rounding."""
 
 
-def is_contradiction(kernel: TrueKernel, tied: Tied, pair: Pair, search: Search) -> bool:
+def is_contradiction(statement: TrueStatement, tied: Tied, pair: Pair, search: Search) -> bool:
     """Whether multipliers near the pair's show that no point meets the constraints."""
-    bound = dual_side(kernel, tied, pair, search, has_objective=False).tighter()
+    bound = DualSide(statement, tied, pair, search, has_objective=False).tighter()
     return _is_clear(bound, tied.program.b, pair.z)
 
 
@@ -86,10 +86,10 @@ class Rays:
         return bool(is_kept.all()) and _is_clear(Enclosure(-self.slope @ ray, 0), self.slope, ray)
 
 
-def is_endless(kernel: TrueKernel, tied: Tied, ray: Floats) -> bool:
+def is_endless(statement: TrueStatement, tied: Tied, ray: Floats) -> bool:
     """Whether the objective is strictly convex along one of `Rays.costless`."""
-    slopes, _ = kernel.canonical.read(tied.own_part(Pair(ray, np.zeros(len(tied.program.b)))))
-    return bends_along(kernel.typed, slopes)
+    slopes, _ = statement.canonical.read(tied.own_part(Pair(ray, np.zeros(len(tied.program.b)))))
+    return bends_along(statement.typed, slopes)
 
 
 def narrowed(directions: ConeProgram, cone: Cone, rows: Any) -> ConeProgram:

@@ -3,16 +3,18 @@
 A solver sees the kernel through a factor that is centred, rotated and cut at its numerical rank. A
 bound on that program need be no bound on the statement, so the multipliers are judged in another.
 
+Each function enters it in one of two ways.
+
 - `ByLength`: where theta has a price, and only its length is seen, the kernel enters the dual
   through one number, |v(a)|. The rest of the dual has no kernel in it.
 - `ByColumns`: otherwise each weight has an equation of its own, and those are written in
-  `TrueKernel.tied`.
+  `TrueKernel.whole`.
 
-Both get the bound of their cone program from `weak_duality`.
+`weak_duality` bounds that one program, and each function then adds what the program left out.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -22,83 +24,120 @@ from expfam_cvx._support.arrays import Floats
 from expfam_cvx._support.rounding import UNIT, Enclosure, accurate_product
 from expfam_cvx.certificate import CERTIFIED_GAP, LIMITED_GAP
 from expfam_cvx.certificate.error_bounds import Terms
-from expfam_cvx.certificate.statement.true_kernel import TrueKernel
-from expfam_cvx.certificate.statement.weak_duality import DualBound, Search, dual_bound
+from expfam_cvx.certificate.statement.true_kernel import TrueKernel, TrueStatement
+from expfam_cvx.certificate.statement.weak_duality import Search, dual_bound
 from expfam_cvx.cones.cone_program import ConeProgram, Pair
 from expfam_cvx.expansion import Point
-from expfam_cvx.statements.tied import Tied
+from expfam_cvx.statements.tied import Design, Part, Tied
 
 NO_BOUND = Enclosure(-np.inf, 0.0)
+NOTHING_MORE = Enclosure(0.0, 0.0)
+
+Fit = tuple[Point, Terms]
+"""One function of an optimal point, with its scores and length in the true kernel."""
 
 
-def dual_side(
-    kernel: TrueKernel, tied: Tied, pair: Pair, search: Search, has_objective: bool = True
-) -> "DualSide":
+class DualSide:
     """The bound that a pair of `tied` gives. Without an objective, one above 0 is Farkas' proof."""
-    kind = ByLength if _has_priced_length(tied, pair, has_objective) else ByColumns
-    return kind(kernel, tied, pair, search, has_objective)
+
+    def __init__(
+        self,
+        statement: TrueStatement,
+        tied: Tied,
+        pair: Pair,
+        search: Search,
+        has_objective: bool = True,
+    ) -> None:
+        self._shares = shares = [
+            _share_of(kernel, tied, part, pair, has_objective)
+            for kernel, part in zip(statement.kernels, tied.parts, strict=True)
+        ]
+        whole = statement.tied([share.design for share in shares])
+        self._parts = whole.parts
+        program = _program_of(whole, has_objective)
+        q = program.q.copy()
+        for share in shares:
+            share.charge(q)
+
+        def dependent() -> list[int]:
+            each = zip(shares, whole.parts, strict=True)
+            return [place for share, part in each for place in part.w[share.dependent_weights()]]
+
+        start = _carried_over(pair, tied, whole)
+        self._found = dual_bound(replace(program, q=q), start, search, dependent)
+        self._pull = np.zeros(0) if self._found is None else whole.pull(self._found.z)
+
+    def tighter(self, fits: Sequence[Fit] | None = None) -> Enclosure:
+        """The bound, in finer arithmetic at each call."""
+        if self._found is None:
+            return NO_BOUND
+        terms = [self._found.value]
+        for number, (share, part) in enumerate(zip(self._shares, self._parts, strict=True)):
+            terms.append(share.tighter(self._pull[part.span], fits[number] if fits else None))
+        values, errors = np.transpose(terms)
+        if not np.isfinite(values).all():
+            return NO_BOUND
+        # Each term has room for one addition in its own error.
+        rounding = (len(terms) - 2) * UNIT * np.abs(values).sum()
+        return Enclosure(float(values.sum()), float(errors.sum() + rounding))
 
 
-def _has_priced_length(tied: Tied, pair: Pair, has_objective: bool) -> bool:
-    """Whether the statement sees only the length of theta, and would pay for more of it."""
-    canonical = tied.canonical
-    if canonical.uses("theta", "alpha") or not canonical.uses("norm"):
-        return False
-    if canonical.precision is not None:  # the price is then a term of the objective
-        return bool(canonical.precision) and has_objective
-    price, length = _price_and_length(tied, pair)
-    is_idle = price * length <= CERTIFIED_GAP * (np.abs(tied.program.b) @ np.abs(pair.z))
-    return not is_idle
+class Share(ABC):
+    """One function's part in the bound."""
 
+    design: Design
 
-class DualSide(ABC):
+    def __init__(self, kernel: TrueKernel, price: float, length: float) -> None:
+        self._kernel = kernel
+        self._usage = kernel.usage
+        self._price = price
+        self._length = length
+
+    def charge(self, q: Floats) -> None:
+        """Move into the program's costs whatever takes the place of its rows."""
+        return
+
+    def dependent_weights(self) -> Sequence[int]:
+        return []
+
     @abstractmethod
-    def tighter(self, point: Point | None = None, terms: Terms | None = None) -> Enclosure:
-        """The bound, in finer arithmetic at each call. `terms` are those of an optimal `point`."""
+    def tighter(self, pull: Floats, fit: Fit | None) -> Enclosure:
+        """What is to be added to the program's bound, at the corrected multipliers' pull."""
 
 
-class ByLength(DualSide):
+class ByLength(Share):
     """Against multipliers a, a theta of length n gains at most n |v(a)|.
 
     Under a prior p n^2 / 2, the best n gains |v(a)|^2 / (2 p). Where a cone bounds the length
     instead, its multiplier is a price for each unit of n, and |v(a)| must not be above that.
     """
 
-    def __init__(
-        self, kernel: TrueKernel, tied: Tied, pair: Pair, search: Search, has_objective: bool
-    ) -> None:
-        self._kernel = kernel
-        program = _program_of(kernel.absent, has_objective)
-        if kernel.canonical.precision is None:
-            self._price, self._length = _price_and_length(tied, pair)
-            q = program.q.copy()
-            q[kernel.canonical.columns("norm")[0]] -= self._price
-            program = replace(program, q=q)
-        self._rest = dual_bound(program, _without_weights(pair, kernel.absent), search)
-        self._squares = iter(()) if self._rest is None else self._squares_of_v(self._rest)
+    def __init__(self, kernel: TrueKernel, price: float, length: float) -> None:
+        super().__init__(kernel, price, length)
+        self.design = kernel.absent
+        self._squares: Iterator[Enclosure] | None = None
         self._square = Enclosure(np.inf, 0.0)
 
-    def tighter(self, point: Point | None = None, terms: Terms | None = None) -> Enclosure:
-        if self._rest is None:
-            return NO_BOUND
-        self._square = next(self._squares, self._square)
-        value, error = self._rest.value
-        square, square_error = self._square
-        if precision := self._kernel.canonical.precision:
-            gain = square / (2 * precision)
-            return Enclosure(value - gain, error + square_error / (2 * precision) + 4 * UNIT * gain)
-        # The statement has paid for the length already. What it still owes is of first order.
-        least, most = np.sqrt([square, square + square_error]) - self._price
-        if least > LIMITED_GAP * self._price:
-            return NO_BOUND
-        owed = self._length * max(least, 0)
-        return Enclosure(value - owed, error + self._length * (most - least))
+    def charge(self, q: Floats) -> None:
+        q[self._usage.columns("norm")[0]] -= self._price
 
-    def _squares_of_v(self, rest: DualBound) -> Iterator[Enclosure]:
+    def tighter(self, pull: Floats, fit: Fit | None) -> Enclosure:
+        self._squares = self._squares or self._squares_of_v(pull.reshape(self._usage.shape))
+        self._square = next(self._squares, self._square)
+        square, square_error = self._square
+        if precision := self._usage.precision:
+            gain = square / (2 * precision)
+            return Enclosure(-gain, square_error / (2 * precision) + 4 * UNIT * gain)
+        # The statement has paid for the length already. What it still owes is of first order.
+        least, most = np.maximum(np.sqrt([square, square + square_error]) - self._price, 0)
+        if not least <= LIMITED_GAP * self._price:
+            return NO_BOUND
+        return Enclosure(-self._length * least, self._length * (most - least))
+
+    def _squares_of_v(self, pull: Floats) -> Iterator[Enclosure]:
         """|v(a)|^2 of the exactly feasible multipliers, which floats hold to a rounding."""
         kernel = self._kernel
         layout = kernel.space.layout
-        pull = kernel.absent.pull(rest.z).reshape(kernel.canonical.gains.factors.shape)
         v = Point.from_multipliers(kernel.space, pull, 1.0, np.zeros(layout.n_classes))
         # A coefficient is rounded as a multiplier, by its gain, and in its row's sum.
         doubts = (layout.n_classes + 2) * UNIT * np.abs(layout.spread(np.abs(pull)))
@@ -111,65 +150,97 @@ class ByLength(DualSide):
             yield Enclosure(square, error + 2 * across + length_of_doubts**2)
 
 
-class ByColumns(DualSide):
+class AsSolved(Share):
+    """The function keeps the solver's design: that of a ray, or of one that is not used at all.
+
+    A ray is a program of its own, whose caller answers for the other directions.
+    """
+
+    def __init__(self, kernel: TrueKernel, design: Design) -> None:
+        super().__init__(kernel, 0.0, 0.0)
+        self.design = design
+
+    def tighter(self, pull: Floats, fit: Fit | None) -> Enclosure:
+        return NOTHING_MORE
+
+
+class ByColumns(Share):
     """Each weight's slope must vanish, or be paid for by what the statement says of it."""
 
-    def __init__(
-        self, kernel: TrueKernel, tied: Tied, pair: Pair, search: Search, has_objective: bool
-    ) -> None:
-        self._kernel = kernel
-        self._is_ray = tied.is_ray
-        self._price, self._length = _price_and_length(tied, pair)
-        # A ray is a program of its own, whose caller answers for the other directions.
-        self._whole = tied if tied.is_ray else kernel.tied
-        if not kernel.canonical.uses("theta", "alpha"):
-            pair = _without_weights(pair, self._whole)
-        self._found = dual_bound(
-            _program_of(self._whole, has_objective),
-            pair,
-            search,
-            dependent=lambda: [] if tied.is_ray else kernel.dependent_weights,
-        )
+    def __init__(self, kernel: TrueKernel, price: float, length: float) -> None:
+        super().__init__(kernel, price, length)
+        self.design = kernel.whole
 
-    def tighter(self, point: Point | None = None, terms: Terms | None = None) -> Enclosure:
-        if self._found is None:
-            return NO_BOUND
-        value, error = self._found.value
-        name = self._kernel.coordinates.name
-        if point is None or terms is None or name == "u" or self._is_ray:
-            return Enclosure(value, error)
+    def dependent_weights(self) -> Sequence[int]:
+        return self._kernel.dependent_weights.tolist()
+
+    def tighter(self, pull: Floats, fit: Fit | None) -> Enclosure:
+        coordinates = self._kernel.coordinates
+        if fit is None or coordinates.name == "u":
+            return NOTHING_MORE
         # K and the features are rounded. That moves the Lagrangian as it moves the optimum's terms.
-        w = np.ravel(point.alpha if name == "alpha" else point.theta)
-        parts = [self._by_margins(self._found, point, terms, w)]
-        if name == "alpha" and self._kernel.canonical.uses("norm"):
+        point, terms = fit
+        w = np.ravel(point.alpha[coordinates.terms] if coordinates.name == "alpha" else point.theta)
+        parts = [self._by_margins(pull, point, terms, w)]
+        if coordinates.name == "alpha" and self._usage.uses("norm"):
             parts.append(self._by_norm(terms.squared_norm, w))
-        moved, doubt = np.sum(parts, axis=0)
-        return Enclosure(value + moved, error + doubt)
+        return Enclosure(*np.sum(parts, axis=0))
 
-    def _by_margins(self, found: DualBound, point: Point, terms: Terms, w: Floats) -> Enclosure:
+    def _by_margins(self, pull: Floats, point: Point, terms: Terms, w: Floats) -> Enclosure:
         """What the Lagrangian gains when the true margins take the place of the program's."""
         kernel = self._kernel
-        whole = self._whole
         b = kernel.coordinates.of_intercepts(kernel.space.at_origin(point.theta, point.b))
-        design = sp.coo_array(np.hstack([whole.on_w, whole.on_b]))
+        design = sp.coo_array(np.hstack([self.design.on_w, self.design.on_b]))
         modelled = accurate_product(design, np.append(w, b))
         true, error = map(np.ravel, kernel.entries_in(terms))
-        pull = whole.pull(found.z)
         error = error + 2 * UNIT * (np.abs(modelled) + np.abs(b).sum())
         return Enclosure(pull @ (modelled - true), np.abs(pull) @ error)
 
     def _by_norm(self, true: Enclosure, w: Floats) -> Enclosure:
         """The same for |theta|^2, each unit of which costs `rate`."""
-        whole = self._whole
-        if precision := whole.canonical.precision:
-            P = whole.program.P[whole.w][:, whole.w].tocoo()
-            modelled = w @ accurate_product(P, w) / precision
+        to_u = sp.csr_array(self.design.meanings["norm"])
+        if precision := self._usage.precision:
+            P = precision * (to_u.T @ to_u)  # as the program has it, with the same rounding
+            modelled = w @ accurate_product(P.tocoo(), w) / precision
             rate = precision / 2
         else:
-            u = accurate_product(sp.coo_array(whole.meanings["norm"]), w)
+            u = accurate_product(to_u.tocoo(), w)
             modelled = u @ u
             rate = self._price / (2 * self._length or np.inf)
         return Enclosure(rate * (true.value - modelled), rate * true.error)
+
+
+def _share_of(kernel: TrueKernel, tied: Tied, part: Part, pair: Pair, has_objective: bool) -> Share:
+    """By its length, if the statement sees only that of theta and would pay for more of it."""
+    usage = kernel.usage
+    price = length = 0.0
+    if usage.precision is None:
+        price = float(pair.z[part.bound[0]])
+        length = abs(pair.x[usage.columns("norm")[0]])
+    if usage.uses("norm") and not usage.uses("theta", "alpha"):
+        if usage.precision and has_objective:  # the price is then a term of the objective
+            return ByLength(kernel, price, length)
+        budget = float(np.abs(tied.program.b) @ np.abs(pair.z))
+        if price * length > CERTIFIED_GAP * budget:
+            return ByLength(kernel, price, length)
+        if price and _is_held_at_zero(kernel, tied, part, pair):
+            # Any pull beyond the price is paid for at a length that would use up the whole budget.
+            return ByLength(kernel, price, budget / price)
+    if tied.is_ray:
+        return AsSolved(kernel, part.design)
+    return ByColumns(kernel, price, length) if usage.is_used else AsSolved(kernel, kernel.absent)
+
+
+def _is_held_at_zero(kernel: TrueKernel, tied: Tied, part: Part, pair: Pair) -> bool:
+    """Whether a price that buys no length is real, as for a kernel that is not worth its cost.
+
+    Otherwise it is the dust that a solver leaves on a loose bound.
+    """
+    price = pair.z[part.bound[0]]
+    pulls = np.abs(tied.pull(pair.z)[part.span]).reshape(kernel.usage.shape)
+    terms_of_v = np.sum(pulls * kernel.space.sizes[:, :1])
+    unpaid = tied.program.gradient(pair)[kernel.usage.columns("norm")[0]]
+    return bool(price > LIMITED_GAP * terms_of_v and abs(unpaid) < price / 2)
 
 
 def _program_of(tied: Tied, has_objective: bool) -> ConeProgram:
@@ -179,17 +250,14 @@ def _program_of(tied: Tied, has_objective: bool) -> ConeProgram:
     return replace(program, P=sp.csr_array(program.P.shape), q=0 * program.q, offset=0.0)
 
 
-def _without_weights(pair: Pair, other: Tied) -> Pair:
-    """The pair in a program that has other weights w, and no bound on their length."""
+def _carried_over(pair: Pair, tied: Tied, other: Tied) -> Pair:
+    """The pair in another program. Only weights that the statement names keep their meaning."""
     x = np.zeros(len(other.program.q))
     z = np.zeros(len(other.program.b))
     x[: other.w[0]] = pair.x[: other.w[0]]
     z[: other.n_stated_rows] = pair.z[: other.n_stated_rows]
+    for old, new in zip(tied.parts, other.parts, strict=True):
+        if new.usage.uses("theta", "alpha"):
+            x[new.w] = pair.x[old.w]
+            z[new.bound] = pair.z[old.bound]
     return Pair(x, z)
-
-
-def _price_and_length(tied: Tied, pair: Pair) -> tuple[float, float]:
-    """Of theta, where a cone bounds its length; otherwise zeros."""
-    if tied.canonical.precision is not None:
-        return 0.0, 0.0
-    return float(pair.z[tied.n_stated_rows]), abs(pair.x[tied.canonical.columns("norm")[0]])

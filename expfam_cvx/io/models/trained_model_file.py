@@ -84,6 +84,7 @@ def unpacked(manifest: Json, arrays: Arrays) -> TrainedModel:
         is_likelihood=structure.entropy,
         why_no_scores=None,
         why_no_boundary=None,
+        decision=None,
         certificate=stored_json.certificate_from_json(manifest["certificate"]),
         **{name: float(manifest[name]) for name in TOLERANCES},
     )

@@ -14,7 +14,7 @@ import numpy as np
 from expfam_cvx._support.rounding import UNIT, ratio
 from expfam_cvx.certificate import CERTIFIED_GAP, LIMITED_GAP
 from expfam_cvx.certificate.statement.proof import Proof
-from expfam_cvx.certificate.statement.true_kernel import true_kernel
+from expfam_cvx.certificate.statement.true_kernel import true_statement
 from expfam_cvx.cones.cone_program import Pair
 from expfam_cvx.losses import StatementLoss
 from expfam_cvx.solvers.conic.correction import corrected
@@ -41,7 +41,7 @@ def _proof_of(loss: StatementLoss, pair: Pair) -> Proof:
     tied = loss.tied
     pair.z[: len(tied.entries)] = tied.multipliers(pair)
     point = replace(loss.point_at(pair), pair=pair)
-    return Proof(true_kernel(loss), tied, pair, point, corrected)
+    return Proof(true_statement(loss), tied, pair, point, corrected)
 
 
 def _cleared(loss: StatementLoss, pair: Pair, proof: Proof, roundings: float) -> Pair:
@@ -49,9 +49,10 @@ def _cleared(loss: StatementLoss, pair: Pair, proof: Proof, roundings: float) ->
     program = loss.tied.program
     layers = loss.tied.layers
     x = pair.x.copy()
-    x[layers] = proof.entries.value.ravel()
     doubts = UNIT * np.abs(pair.x)
-    doubts[layers] += np.ravel(proof.entries.error + true_kernel(loss).noise(proof.point))
+    for function, part in zip(proof.functions, loss.tied.parts, strict=True):
+        x[layers[:, part.span]] = function.entries.value.ravel()
+        doubts[layers[:, part.span]] += np.ravel(function.entries.error + function.noise)
     clearances = roundings * (abs(program.A) @ doubts + UNIT * np.abs(program.b))
     # The links hold of the true margins, whatever the factor's own rounding says.
     b = np.append(program.A[: layers.size] @ x, program.b[layers.size :])

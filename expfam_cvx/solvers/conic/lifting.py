@@ -20,9 +20,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from expfam_cvx._support.arrays import Floats, Indices
-from expfam_cvx.certificate import CERTIFIED_GAP, Bracket
+from expfam_cvx.certificate import CERTIFIED_GAP
 from expfam_cvx.certificate.statement.proof import Proof
-from expfam_cvx.certificate.statement.true_kernel import true_kernel
+from expfam_cvx.certificate.statement.true_kernel import true_statement
 from expfam_cvx.cones.cone_program import ConeProgram, Pair
 from expfam_cvx.cones.kinds import Zero
 from expfam_cvx.expansion import Point
@@ -35,47 +35,49 @@ from expfam_cvx.statements.tied import Tied
 
 def lifted(loss: StatementLoss, point: Point, exactly: bool = False) -> Pair:
     """A point as a pair of the statement's program. `exactly` asks for the last digits."""
-    places, values = _placed(loss, loss.tied, *loss.coordinates.of(point), point)
-    return _completed(loss.tied, places, values, point.a, exactly)
+    places, values = _placed(loss, loss.tied, *_coordinates(loss, point), point)
+    return _completed(loss.tied, places, values, _multipliers(point), exactly)
 
 
-def statement_bracket(loss: StatementLoss, point: Point) -> Bracket:
+def statement_proof(loss: StatementLoss, point: Point) -> Proof:
     """Bounds on a statement's optimum, from any point."""
-    return _bracket(loss, loss.tied, *loss.coordinates.of(point), point)
+    return _proof(loss, loss.tied, *_coordinates(loss, point), point)
 
 
-def bracket_on_ray(loss: StatementLoss, point: Point) -> Bracket:
-    """The same with no factor of K, for a statement that `sees_margins`.
+def proof_on_ray(loss: StatementLoss, point: Point) -> tuple[Proof, Tied]:
+    """The same with no factor of K, for a statement that `sees_margins`, and its program.
 
-    Without a prior, it is only among the multiples of the point's theta: see `TrueKernel.along`.
+    Without a prior, it is only among the multiples of the point's theta: see `TrueStatement.along`.
     """
-    ray, length = true_kernel(loss).along(point.theta)
-    return _bracket(loss, ray, np.array([length]), loss.coordinates.of_intercepts(point.b), point)
+    ray, length = true_statement(loss).along(point.theta)
+    b = loss.coordinates.of_intercepts(point.b)
+    return _proof(loss, ray, np.array([length]), b, point), ray
 
 
 def rho_of_statement(loss: StatementLoss, point: Point) -> float:
     """The rho that goes with a point which has none yet. It is left free, and read off the lift."""
     if not loss.has_rho:
         return 0.0
-    places, values = loss.tied.placed(_entries(loss, point), *loss.coordinates.of(point))
-    return loss.point_at(_completed(loss.tied, places, values, point.a)).rho
+    places, values = loss.tied.placed(_entries(loss, point), *_coordinates(loss, point))
+    return loss.point_at(_completed(loss.tied, places, values, _multipliers(point))).rho
 
 
-def _bracket(loss: StatementLoss, tied: Tied, w: Floats, b: Floats, point: Point) -> Bracket:
+def _proof(loss: StatementLoss, tied: Tied, w: Floats, b: Floats, point: Point) -> Proof:
     """The statement's own variables are those that go with a, or else the point's best.
 
     Slacks that go with a need not fit a point that is not optimal, whose value would be lost.
     """
-    kernel = true_kernel(loss)
+    statement = true_statement(loss)
     places, values = _placed(loss, tied, w, b, point)
-    pair = _completed(tied, places, values, point.a, exactly=True)
+    pair = _completed(tied, places, values, _multipliers(point), exactly=True)
     pair.x[places] = values
-    found = Proof(kernel, tied, pair, point, corrected).bracket
+    proof = Proof(statement, tied, pair, point, corrected)
+    found = proof.bracket
     if not loss.canonical.own_variables or found.gap <= CERTIFIED_GAP * found.size:
-        return found
+        return proof
     pair = Pair(_best_with(tied, places, values), pair.z)
-    again = Proof(kernel, tied, pair, point, corrected).bracket
-    return min(found, again, key=lambda each: each.upper + each.violation)
+    again = Proof(statement, tied, pair, point, corrected)
+    return min(proof, again, key=lambda each: each.bracket.upper + each.bracket.violation)
 
 
 def _placed(
@@ -89,13 +91,19 @@ def _placed(
 
 
 def _entries(loss: StatementLoss, point: Point) -> Floats:
-    """The margins, and each row's own score if scores are used, in plain float64."""
-    scores = loss.space.scores(point.theta, point.b)
-    if not loss.canonical.uses("scores"):
-        return loss.layout.margins(scores)
-    level = np.mean(point.b - loss.space.offset(point.theta))  # the intercepts sum to zero
-    own = scores[np.arange(len(scores)), loss.layout.own] - level
-    return np.column_stack([loss.layout.margins(scores), own])
+    """This and the next two are flat, with one function after another."""
+    each = zip(loss.functions, point.functions, strict=True)
+    return np.concatenate([function.entries(part).ravel() for function, part in each])
+
+
+def _coordinates(loss: StatementLoss, point: Point) -> tuple[Floats, Floats]:
+    each = zip(loss.functions, point.functions, strict=True)
+    w, b = zip(*(function.coordinates.of(part) for function, part in each), strict=True)
+    return np.concatenate(w, axis=None), np.concatenate(b)
+
+
+def _multipliers(point: Point) -> Floats:
+    return np.concatenate([part.a for part in point.functions], axis=None)
 
 
 def _completed(
@@ -104,7 +112,7 @@ def _completed(
     """The minimum of the Lagrangian at a, with a pull toward these values."""
     program = tied.program
     pull = _pull(tied, places, values, a)
-    q = program.q + program.A[: a.size].T @ a.ravel()
+    q = program.q + program.A[: a.size].T @ a
     q[places] -= pull[places] * values
     pulled = replace(_untied(tied), P=program.P + sp.diags_array(pull), q=q)
     pair = interior_point(pulled) or Pair(np.zeros(len(q)), np.zeros(len(pulled.b)))
@@ -115,12 +123,13 @@ def _completed(
 
 def _pull(tied: Tied, places: Indices, values: Floats, a: Floats) -> Floats:
     """Its stiffness for each variable: a margin that doubled would meet a force about that of a."""
-    force = np.linalg.norm(a * tied.canonical.gains.factors)
+    factors = np.concatenate([part.usage.gains.factors for part in tied.parts], axis=None)
+    force = np.linalg.norm(a * factors)
     distance = np.linalg.norm(values[: a.size])
     pull = np.zeros(len(tied.program.q))
     pull[places] = force / distance if force and distance else 1
     # A weight is pulled in the units of the margins, whatever those of its feature are.
-    squares = np.mean(tied.on_w**2, axis=0)
+    squares = np.concatenate([np.mean(each.on_w**2, axis=0) for each in tied.designs])
     pull[tied.w] *= np.where(squares > 0, squares, 1)
     return pull
 

@@ -33,7 +33,7 @@ def statement_obstacle(problem: Problem) -> str | None:
     """Why the primal, as it is stated, has no optimum in fractions; if it has none."""
     canonical = posed(problem).statement_loss.canonical
     name = name_of(problem.objective)
-    if not canonical.program.is_quadratic or canonical.precision is None:
+    if not canonical.is_quadratic:
         return (
             f"{name} is not a quadratic or a linear program, so its optimum need not be rational. "
             "exact takes such programs, and with digits= the built-in objectives too. Use solve."

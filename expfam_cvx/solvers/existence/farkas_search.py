@@ -15,7 +15,7 @@ from expfam_cvx._support.arrays import Floats
 from expfam_cvx.certificate import CERTIFIED_GAP, LIMITED_GAP
 from expfam_cvx.certificate.statement.farkas import Rays, is_contradiction, is_endless, narrowed
 from expfam_cvx.certificate.statement.strict_convexity import curved_terms
-from expfam_cvx.certificate.statement.true_kernel import true_kernel
+from expfam_cvx.certificate.statement.true_kernel import true_statement
 from expfam_cvx.cones.balancing import Balanced, Scaling
 from expfam_cvx.cones.cone_program import ConeProgram, Pair
 from expfam_cvx.cones.kinds import Nonnegative
@@ -41,15 +41,15 @@ def contradiction(loss: StatementLoss, in_units: Scaling) -> Floats | None:
     x, z = polish(nearest, pair)
     x, z = balanced.leave(Pair(x[: len(tied.program.q)], z))
     z /= np.abs(z).max() or 1
-    if not is_contradiction(true_kernel(loss), tied, Pair(x, z), corrected):
+    if not is_contradiction(true_statement(loss), tied, Pair(x, z), corrected):
         return None
-    return z[:n_links].reshape(loss.shape)
+    return z[tied.parts[0].span].reshape(loss.shape)[: loss.canonical.model.n_samples]
 
 
 @np.errstate(all="ignore")
 def descending_ray(loss: StatementLoss, in_units: Scaling) -> Floats | None:
     """A direction that keeps every constraint, and along which the objective falls in a line."""
-    if (tied := true_kernel(loss).for_rays) is None:
+    if (tied := true_statement(loss).for_rays) is None:
         return None
     rays = Rays.descending(tied.program)
     if (ray := _steepest(rays, in_units)) is not None:
@@ -62,22 +62,24 @@ def descending_ray(loss: StatementLoss, in_units: Scaling) -> Floats | None:
 @np.errstate(all="ignore")
 def endless_ray(loss: StatementLoss) -> Floats | None:
     """A direction along which the objective falls for ever, so that no point is its minimum."""
-    kernel = true_kernel(loss)
-    if not curved_terms(kernel.typed) or kernel.for_rays is None:
+    statement = true_statement(loss)
+    if not curved_terms(statement.typed) or statement.for_rays is None:
         return None
-    ray = _steepest(Rays.costless(kernel.for_rays.program), Balanced.of)
-    return ray if ray is not None and is_endless(kernel, kernel.for_rays, ray) else None
+    ray = _steepest(Rays.costless(statement.for_rays.program), Balanced.of)
+    return ray if ray is not None and is_endless(statement, statement.for_rays, ray) else None
 
 
 def as_point(loss: StatementLoss, ray: Floats) -> Point | None:
-    """A ray's theta and intercepts, unless float64 cannot hold an expansion with its scores."""
-    kernel = true_kernel(loss)
+    """A ray's theta and intercepts, unless no expansion over the rows has its scores in float64."""
+    if loss.is_extended:
+        return None
+    (kernel,) = true_statement(loss).kernels
     coordinates = kernel.coordinates
-    tied = kernel.for_rays
+    tied = true_statement(loss).for_rays
     assert tied is not None
     ray = ray / np.abs(ray).max()
     b = coordinates.intercept_axes @ ray[tied.b]
-    if tied is kernel.absent:
+    if tied.designs[0] is kernel.absent:
         return replace(loss.origin(), b=b)
     w = ray[tied.w].reshape(coordinates.shape)
     if coordinates.name != "u":

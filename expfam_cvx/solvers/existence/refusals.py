@@ -49,7 +49,7 @@ def require_solvable(problem: Problem, in_units: Scaling) -> None:
     loss = posed(problem).statement_loss
     name = name_of(problem.objective)
     if (a := contradiction(loss, in_units)) is not None:
-        rows = loss.sample.rows[a.any(axis=1)]
+        rows = posed(problem).rows[a.any(axis=1)]
         where = f", which hold the margins of {named('row', rows)}," if len(rows) else ""
         raise NotSeparableError(
             f"{name} is infeasible{_proviso(problem)}: a weighted sum of its constraints"

@@ -1,0 +1,147 @@
+"""A statement says what it predicts, and is refused where that would be a guess."""
+
+import cvxpy as cp
+import numpy as np
+import pandas as pd
+import pytest
+
+import expfam_cvx as ef
+from tests import machines
+from tests.machines import EXTRA, GRADES, NARROW, NEW, SIGNAL, WIDE, X, Y, hinge, problem_of
+
+
+def test_an_intercept_of_one_s_own_is_the_built_in_one():
+    def own(m):
+        b = cp.Variable(name="b")
+        loss = hinge(cp.multiply(m.y, m.f + b))
+        return ef.Program(minimize=m.squared_norm / 2 + loss, decision=lambda Z: m.at(Z) + b)
+
+    problem = ef.Problem(own, X, Y, kernel=NARROW)
+    twin = ef.Problem(ef.SoftMargin(), X, Y, kernel=NARROW, intercept=True)
+    found, wanted = ef.solve(problem), ef.solve(twin)
+    assert found.decision_function(NEW) == pytest.approx(wanted.decision_function(NEW))
+    assert found.predict(NEW).tolist() == wanted.predict(NEW).tolist()
+    assert found.margins == pytest.approx(wanted.margins)
+    assert found.distances is None  # nothing says that a decision is linear in theta
+    assert ef.cross_validate(problem).margins == pytest.approx(ef.cross_validate(twin).margins)
+
+
+def test_later_solves_change_no_prediction():
+    b = cp.Variable()
+    gain = cp.Parameter(value=2.0)
+
+    def shared(m):
+        loss = cp.sum_squares(m.targets - m.f - b)
+        return ef.Program(
+            minimize=m.squared_norm + loss, decision=lambda Z: gain * cp.exp(m.at(Z) + b)
+        )
+
+    first = ef.solve(ef.Problem(shared, X, SIGNAL))
+    wanted = 2 * np.exp(NEW @ first.theta + first.variables["unnamed 1"])
+    gain.value = 3.0
+    ef.solve(ef.Problem(shared, X, SIGNAL + 5))
+    assert first.predict(NEW) == pytest.approx(wanted)
+
+
+def test_it_may_use_all_that_the_model_has():
+    def normalised(m):
+        def decision(Z):
+            return (Z @ m.theta + m.b[1] - m.b[0] - cp.mean(m.f)) / m.norm
+
+        return ef.Program(minimize=m.squared_norm / 2 + hinge(m.margins), decision=decision)
+
+    solution = ef.solve(ef.Problem(normalised, X, Y, intercept=True))
+    wanted = (NEW - X.mean(axis=0)) @ solution.theta / np.linalg.norm(solution.theta)
+    assert solution.decision_function(NEW) == pytest.approx(wanted)
+
+
+def test_its_points_are_in_the_caller_s_units_even_in_folds():
+    table = pd.DataFrame(X, columns=["a", "b"])
+    recipe = ef.Preprocessing.fit(table, standardize=True)
+    options = {"kernel": NARROW, "preprocessing": recipe, "extra": EXTRA}
+    problem = ef.Problem(machines.partly_linear, table, SIGNAL, **options)
+    solution = ef.solve(problem)
+    f = NARROW(recipe.apply(NEW), problem.X) @ solution.primal_alpha
+    assert solution.predict(NEW) == pytest.approx(f + NEW @ solution.variables["slope"])
+
+    found = ef.cross_validate(problem, folds=3, error=lambda t, f: (t - f) ** 2)
+    kept = found.fold > 0
+    options = {"preprocessing": ef.Preprocessing.fit(table[kept], standardize=True)}
+    fold = problem.replace(X=table[kept], y=SIGNAL[kept], extra={"x": X[kept]}, **options)
+    assert found.margins[0, ~kept] == pytest.approx(ef.solve(fold).predict(table[~kept]))
+
+
+def test_novelty_takes_its_boundary_from_it():
+    def own_threshold(m):
+        r = cp.Variable(name="r")
+        cost = m.squared_norm / 2 - r + cp.sum(cp.pos(r - m.f)) / (0.3 * m.n_samples)
+        return ef.Program(minimize=cost, decision=lambda Z: m.at(Z) - r)
+
+    found = ef.solve(ef.Problem(own_threshold, X, kernel=NARROW))
+    twin = ef.solve(ef.Problem(ef.OneClass(0.3), X, kernel=NARROW))
+    for points in (X, NEW):
+        assert found.predict(points).tolist() == twin.predict(points).tolist()
+
+
+def test_thresholds_cut_one_function_into_classes():
+    solution = ef.solve(problem_of(machines.ordinal))
+    wanted = np.searchsorted(solution.variables["cuts"], solution.functions[1].at(X))
+    assert solution.predict(X).tolist() == wanted.tolist()
+    assert np.mean(wanted == GRADES) > 0.5
+
+
+def added_function(m):
+    g = m.function(WIDE)
+    return ef.Program(minimize=m.squared_norm + g.squared_norm + hinge(cp.multiply(m.y, m.f + g.f)))
+
+
+def added_to_targets(m):
+    g = m.function(WIDE)
+    return ef.Program(minimize=m.squared_norm + g.squared_norm + cp.norm1(m.targets - m.f - g.f))
+
+
+def added_at_points(m):
+    g = m.function(WIDE)
+    loss = hinge(cp.multiply(m.y, m.at(X) + g.at(X)))
+    return ef.Program(minimize=m.squared_norm + g.squared_norm + loss)
+
+
+def intercept_at_points(m):
+    b = cp.Variable(name="b")
+    return ef.Program(minimize=m.squared_norm + hinge(cp.multiply(m.y, m.at(X) + b)))
+
+
+def unused_model(m):
+    g = m.function(WIDE)
+    return ef.Program(minimize=g.squared_norm + hinge(cp.multiply(m.y, g.f)))
+
+
+@pytest.mark.parametrize(
+    "write", [added_function, added_to_targets, added_at_points, intercept_at_points, unused_model]
+)
+def test_the_refusal_names_the_way_out(write):
+    solution = ef.solve(ef.Problem(write, X, Y, kernel=NARROW))
+    with pytest.raises(ef.InputError, match="decision=lambda Z"):
+        solution.predict(NEW)
+
+
+@pytest.mark.parametrize(
+    ("decide", "words"),
+    [
+        (lambda m: m.at(NEW), "takes a function of new points"),
+        (lambda m: lambda Z: m.f, r"shape \(30,\) for 3 points.* shape \(3,\)"),
+        (lambda m: lambda Z: m.at(Z)[:, None], r"shape \(3, 1\)"),
+        (lambda m: lambda Z: None, "must return a cvxpy expression"),
+        (lambda m: lambda Z: m.at(Z) + cp.Variable(name="c"), "uses c, which is in neither"),
+        (lambda m: lambda Z: m.at(Z) - m.rho, "uses model.rho, which is in neither"),
+        (lambda m: lambda Z: m.at(Z) * cp.Parameter(name="p"), "p has no value"),
+        (lambda m: lambda Z: m.function(WIDE).at(Z), "cannot make a function"),
+        (lambda m: lambda Z: m.at(Z[:, :1]), r"Z in at\(Z\)"),
+    ],
+)
+def test_a_bad_decision_is_refused_before_solving(decide, words):
+    def write(m):
+        return ef.Program(minimize=m.squared_norm + hinge(m.margins), decision=decide(m))
+
+    with pytest.raises(ef.InputError, match=words):
+        ef.solve(ef.Problem(write, X, Y))
