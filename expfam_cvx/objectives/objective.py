@@ -1,5 +1,6 @@
 """What an objective is."""
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields
 from functools import partial
@@ -13,6 +14,9 @@ from expfam_cvx._support.inputs import check_number, check_size
 from expfam_cvx.errors import InputError
 from expfam_cvx.objectives.model import Model, Writer
 from expfam_cvx.objectives.program import Program
+
+MOST_SHOWN = 6
+"""So many numbers of an argument fit in a title."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,7 +103,7 @@ class Objective(ABC):
         return "dual" in vars(first) and first is not Objective
 
     def __repr__(self) -> str:
-        settings = (f"{name}={value!r}" for name, value in vars(self).items() if name[0] != "_")
+        settings = (f"{name}={_brief(x)}" for name, x in vars(self).items() if name[0] != "_")
         return f"{type(self).__name__}({', '.join(settings)})"
 
 
@@ -117,9 +121,18 @@ class Written(Objective):
     def __repr__(self) -> str:
         write = self.write
         if isinstance(write, partial):
-            given = [*map(repr, write.args), *(f"{k}={v!r}" for k, v in write.keywords.items())]
+            keywords = (f"{name}={_brief(value)}" for name, value in write.keywords.items())
+            given = [*map(_brief, write.args), *keywords]
             return f"{Written(write.func)!r}({', '.join(given)})"
         return getattr(write, "__name__", repr(write))
+
+
+def _brief(value: object) -> str:
+    """An argument in a title or a message. A table, such as of points, shows only its shape."""
+    shape = getattr(value, "shape", ())
+    if math.prod(shape) > MOST_SHOWN or len(shape) > 1:
+        return f"<{' x '.join(map(str, shape))} {type(value).__name__}>"
+    return repr(value)
 
 
 def is_trusted(objective: Objective, part: str = "structure") -> bool:
