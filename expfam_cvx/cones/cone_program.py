@@ -152,6 +152,11 @@ class ConeProgram:
         shares = self.excess(self.slacks(x)) / _floored(self.row_terms(x), LEAST_SHARE)
         return float(np.max(shares, where=self.rows_in(Nonnegative), initial=0))
 
+    def meets_linear_rows(self, x: Floats, share: float) -> bool:
+        """Whether each holds to a share of its own terms alone, even if those are only dust."""
+        is_met = self.excess(self.slacks(x)) <= share * self.row_terms(x)
+        return bool(is_met[self.rows_in(Nonnegative)].all())
+
     def gradient(self, pair: Pair) -> Floats:
         """Of the Lagrangian."""
         return self.P @ pair.x + self.q + pair.z @ self.A

@@ -15,6 +15,7 @@ from expfam_cvx._support.rounding import is_usable
 from expfam_cvx.certificate import Certificate
 from expfam_cvx.cones.balancing import Balanced
 from expfam_cvx.cones.cone_program import ConeProgram, Pair
+from expfam_cvx.cones.substitution import Substituted
 from expfam_cvx.expansion import CodedLayout, Point
 from expfam_cvx.expansion.space_choice import is_wide
 from expfam_cvx.formulations import Statement, default_form
@@ -28,6 +29,9 @@ from expfam_cvx.solvers.existence import require_solvable
 from expfam_cvx.solvers.monitor import Monitor
 from expfam_cvx.solvers.read_back import read_point
 from expfam_cvx.solvers.warm_start import warm_point
+
+LEAST_SUBSTITUTED = 5000
+"""In a program with fewer coefficients, substituting for the links costs more than it saves."""
 
 
 class Proposal(NamedTuple):
@@ -241,14 +245,22 @@ class StatementJob(ProblemJob):
 
     def run(self, solver: str, is_balanced: bool = False) -> Proposal:
         self.monitor.report(solver)
-        scaled = self.loss.tied.balanced if is_balanced else Balanced.as_written(self.statement)
+        tied = self.loss.tied
+        is_first = len(self.attempts) == self._n_earlier
+        scaled: Balanced | Substituted
+        if is_balanced:
+            scaled = tied.balanced
+        elif is_first and tied.program.A.nnz >= LEAST_SUBSTITUTED:
+            scaled = tied.substituted()  # it is quicker, but a later try has the links' digits
+        else:
+            scaled = Balanced.as_written(tied.program)
         found = cone_adapter.run(scaled.program, solver, seconds=self.monitor.remaining)
         # Even a solver that gave up may have come near enough for the refinement.
         if found.pair is None or found.word in cp.settings.INF_OR_UNB:
             return Proposal([found.word, "no answer"])
         return Proposal([found.word, "refined"], (scaled, found.pair_of(scaled.program)))
 
-    def refine(self, numbers: tuple[Balanced, Pair], solver: str) -> Point:
+    def refine(self, numbers: tuple[Balanced | Substituted, Pair], solver: str) -> Point:
         is_last = solver == "CLARABEL"  # no better start will come, so more steps are spent on it
         return refinement.refine_pair(*numbers, self.monitor, self.judge, is_last)
 

@@ -13,6 +13,7 @@ import numpy as np
 from expfam_cvx.certificate import Certificate
 from expfam_cvx.cones.balancing import Balanced
 from expfam_cvx.cones.cone_program import Pair
+from expfam_cvx.cones.substitution import Substituted
 from expfam_cvx.expansion import Point
 from expfam_cvx.losses import ClosedForm, Hinge, Loss, Smooth, StatementLoss
 from expfam_cvx.solvers.certifying import Judge
@@ -66,9 +67,9 @@ def refine_smooth(
 
 
 def refine_pair(
-    scaled: Balanced, start: Pair, monitor: Monitor, judge: Judge, is_last: bool
+    scaled: Balanced | Substituted, start: Pair, monitor: Monitor, judge: Judge, is_last: bool
 ) -> Point:
-    """A statement's optimum, from a pair of its cone program in some units."""
+    """A statement's optimum, from a pair of its cone program in some other terms."""
 
     def expired() -> bool:
         return monitor.expired

@@ -62,11 +62,13 @@ class Gains:
     def matrix(self) -> Any:
         """The flat multipliers, times this, are the pull."""
         m, width = self.factors.shape
+        places = np.arange(m * width + 1)
+        diagonal = sp.csr_array((self.factors.ravel(), places[:-1], places))
+        if not self.is_on_scores:
+            return diagonal
         rivals_scores = np.eye(width)
-        if self.is_on_scores:
-            rivals_scores[:-1, -1] = -1
-        blocks = sp.kron(sp.eye_array(m), sp.csr_array(rivals_scores), format="csr")
-        return sp.diags_array(self.factors.ravel()) @ blocks
+        rivals_scores[:-1, -1] = -1
+        return diagonal @ sp.kron(sp.eye_array(m), sp.csr_array(rivals_scores), format="csr")
 
     def multipliers(self, pull: Any, factors: Any = None) -> Any:
         """The inverse of `matrix`. Exact pulls come with the factors as fractions."""

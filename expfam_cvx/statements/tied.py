@@ -18,6 +18,7 @@ from expfam_cvx._support.arrays import Floats, Indices
 from expfam_cvx.cones.balancing import NEGLIGIBLE, Balanced
 from expfam_cvx.cones.cone_program import ConeProgram, Pair
 from expfam_cvx.cones.kinds import SecondOrder, Zero, block_diagonal
+from expfam_cvx.cones.substitution import Substituted
 from expfam_cvx.expansion import Coordinates
 from expfam_cvx.statements.canonical import Canonical
 from expfam_cvx.statements.usage import NOWHERE, Usage
@@ -212,6 +213,12 @@ class Tied:
         """A narrow kernel's far entries, of 1e-100 and less, must have no say in the units."""
         designs = [each._replace(on_w=_outline(each.on_w)) for each in self.designs]
         return Balanced.of(self.program, replace(self, designs=designs).program)
+
+    def substituted(self) -> Substituted:
+        """With the expansion in place of each entry that is used once, as one would by hand."""
+        count = 0 if self.canonical.gains.is_on_scores else len(self.entries)  # those links mix
+        rows = self.layers.size - len(self.entries) + np.arange(count)
+        return Substituted.of(self.program, rows, self.entries[:count])
 
     def own_part(self, pair: Pair) -> Pair:
         """The canonical program's variables and multipliers."""

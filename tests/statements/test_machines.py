@@ -2,6 +2,7 @@
 
 import pickle
 from dataclasses import replace
+from functools import partial
 
 import cvxpy as cp
 import numpy as np
@@ -11,8 +12,10 @@ import scipy.sparse
 from numpy.testing import assert_allclose
 
 import expfam_cvx as ef
+from expfam_cvx.problem import posed
 from expfam_cvx.solution import point_of
 from expfam_cvx.solvers.certifying import certify
+from expfam_cvx.solvers.cone_adapter import interior_point
 from tests import machines
 from tests.machines import (
     EXTRA,
@@ -293,3 +296,31 @@ def test_a_form_refuses_points_that_change():
 
     with pytest.raises(ef.InputError, match="other points or functions each time"):
         ef.formulate(ef.Problem(restless, X, Y))
+
+
+@every_machine
+def test_substituting_for_the_links_keeps_the_optimum_and_its_multipliers(write):
+    tied = posed(problem_of(write)).statement_loss.tied
+    smaller = tied.substituted()
+    pair = smaller.leave(interior_point(smaller.program))
+    assert tied.program.error(pair) < 1e-6
+    assert tied.program.value(pair.x) == pytest.approx(ef.solve(problem_of(write)).value, rel=1e-7)
+
+
+def test_a_large_statement_is_certified_without_its_links():
+    rows = np.random.default_rng(0).normal(size=(120, 2))
+    problem = ef.Problem(machines.universum, rows, rows[:, 0] > 0, kernel=NARROW, intercept=True)
+    tied = posed(problem).statement_loss.tied
+    assert len(tied.substituted().program.b) == len(tied.program.b) - 120
+    solution = ef.solve(problem)
+    assert len(solution.attempts) == 1
+    assert_allclose(solution.dual_alpha, ef.solve(problem, form="factored").dual_alpha, atol=1e-7)
+
+
+def test_points_that_are_an_argument_show_only_their_shape():
+    def near(m, points, C):
+        return ef.Program(minimize=m.squared_norm + C * cp.norm1(m.at(points) - 1))
+
+    assert repr(ef.Problem(partial(near, points=Z, C=2), X).objective) == (
+        "near(points=<9 x 2 ndarray>, C=2)"
+    )

@@ -67,7 +67,10 @@ class Proof:
 
         `refined` is the pair as refinement left it, before any last step within rounding.
         """
-        if self.bracket.feasibility <= SETTLED or self._tied.program.tangent(refined) is None:
+        program = self._tied.program
+        if self.bracket.feasibility <= SETTLED or program.tangent(refined) is None:
+            return self.bracket
+        if program.meets_linear_rows(refined.x, SETTLED):  # as it then does in any units
             return self.bracket
         balanced = self._tied.balanced
         if balanced.program.linear_feasibility(balanced.enter(refined).x) > SETTLED:
