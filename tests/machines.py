@@ -199,7 +199,7 @@ class _Function:
         return self._kernel(Z, self._points) @ self._to_alpha @ self._u + self._b
 
 
-def in_plain_cvxpy(write, X, y, kernel, intercept, extra=EXTRA, **settings):
+def in_plain_cvxpy(write, X, y, kernel, intercept, extra=EXTRA):
     """The optimal value, the solved `Program`, and the function that it predicts with."""
     is_real = y is None or y.dtype.kind == "f"
     k = 2 if is_real else len(set(y))
@@ -225,6 +225,6 @@ def in_plain_cvxpy(write, X, y, kernel, intercept, extra=EXTRA, **settings):
     tight = {"tol_gap_abs": 1e-11, "tol_gap_rel": 1e-11, "tol_feas": 1e-11}
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Solution may be inaccurate")
-        plain.solve("CLARABEL", **tight | settings)
+        plain.solve("CLARABEL", accept_unknown=True, **tight)  # it may stall short of those
     decision = program.decision or m.at
     return SimpleNamespace(value=plain.value, program=program, scores=lambda Z: decision(Z).value)

@@ -53,27 +53,27 @@ class DualSide:
             for kernel, part in zip(statement.kernels, tied.parts, strict=True)
         ]
         whole = statement.tied([share.design for share in shares])
-        self._parts = whole.parts
-        program = _program_of(whole, has_objective)
-        q = program.q.copy()
-        for share in shares:
-            share.charge(q)
+        self._whole = whole
+        start = _carried_over(pair, tied, whole)
+        for share, part in zip(shares, whole.parts, strict=True):
+            start.z[part.bound[:1]] = share.price
 
         def dependent() -> list[int]:
             each = zip(shares, whole.parts, strict=True)
             return [place for share, part in each for place in part.w[share.dependent_weights()]]
 
-        start = _carried_over(pair, tied, whole)
-        self._found = dual_bound(replace(program, q=q), start, search, dependent)
-        self._pull = np.zeros(0) if self._found is None else whole.pull(self._found.z)
+        self._found = dual_bound(_program_of(whole, has_objective), start, search, dependent)
 
     def tighter(self, fits: Sequence[Fit] | None = None) -> Enclosure:
         """The bound, in finer arithmetic at each call."""
         if self._found is None:
             return NO_BOUND
         terms = [self._found.value]
-        for number, (share, part) in enumerate(zip(self._shares, self._parts, strict=True)):
-            terms.append(share.tighter(self._pull[part.span], fits[number] if fits else None))
+        z = self._found.z
+        pull = self._whole.pull(z)
+        for number, (share, part) in enumerate(zip(self._shares, self._whole.parts, strict=True)):
+            price = float(z[part.bound[0]]) if len(part.bound) else 0.0
+            terms.append(share.tighter(pull[part.span], price, fits[number] if fits else None))
         values, errors = np.transpose(terms)
         if not np.isfinite(values).all():
             return NO_BOUND
@@ -90,19 +90,16 @@ class Share(ABC):
     def __init__(self, kernel: TrueKernel, price: float, length: float) -> None:
         self._kernel = kernel
         self._usage = kernel.usage
-        self._price = price
+        self.price = price
+        """The solver's multiplier for a cone that bounds the length, if it is to count."""
         self._length = length
-
-    def charge(self, q: Floats) -> None:
-        """Move into the program's costs whatever takes the place of its rows."""
-        return
 
     def dependent_weights(self) -> Sequence[int]:
         return []
 
     @abstractmethod
-    def tighter(self, pull: Floats, fit: Fit | None) -> Enclosure:
-        """What is to be added to the program's bound, at the corrected multipliers' pull."""
+    def tighter(self, pull: Floats, price: float, fit: Fit | None) -> Enclosure:
+        """What is to be added to the program's bound, at the corrected pull and price."""
 
 
 class ByLength(Share):
@@ -118,10 +115,7 @@ class ByLength(Share):
         self._squares: Iterator[Enclosure] | None = None
         self._square = Enclosure(np.inf, 0.0)
 
-    def charge(self, q: Floats) -> None:
-        q[self._usage.columns("norm")[0]] -= self._price
-
-    def tighter(self, pull: Floats, fit: Fit | None) -> Enclosure:
+    def tighter(self, pull: Floats, price: float, fit: Fit | None) -> Enclosure:
         self._squares = self._squares or self._squares_of_v(pull.reshape(self._usage.shape))
         self._square = next(self._squares, self._square)
         square, square_error = self._square
@@ -129,8 +123,9 @@ class ByLength(Share):
             gain = square / (2 * precision)
             return Enclosure(-gain, square_error / (2 * precision) + 4 * UNIT * gain)
         # The statement has paid for the length already. What it still owes is of first order.
-        least, most = np.maximum(np.sqrt([square, square + square_error]) - self._price, 0)
-        if not least <= LIMITED_GAP * self._price:
+        price = price * (1 - 2 * UNIT)  # floats hold the corrected one only to a rounding
+        least, most = np.maximum(np.sqrt([square, square + square_error]) - price, 0)
+        if not least <= LIMITED_GAP * price:
             return NO_BOUND
         return Enclosure(-self._length * least, self._length * (most - least))
 
@@ -160,7 +155,7 @@ class AsSolved(Share):
         super().__init__(kernel, 0.0, 0.0)
         self.design = design
 
-    def tighter(self, pull: Floats, fit: Fit | None) -> Enclosure:
+    def tighter(self, pull: Floats, price: float, fit: Fit | None) -> Enclosure:
         return NOTHING_MORE
 
 
@@ -174,7 +169,7 @@ class ByColumns(Share):
     def dependent_weights(self) -> Sequence[int]:
         return self._kernel.dependent_weights.tolist()
 
-    def tighter(self, pull: Floats, fit: Fit | None) -> Enclosure:
+    def tighter(self, pull: Floats, price: float, fit: Fit | None) -> Enclosure:
         coordinates = self._kernel.coordinates
         if fit is None or coordinates.name == "u":
             return NOTHING_MORE
@@ -183,7 +178,7 @@ class ByColumns(Share):
         w = np.ravel(point.alpha[coordinates.terms] if coordinates.name == "alpha" else point.theta)
         parts = [self._by_margins(pull, point, terms, w)]
         if coordinates.name == "alpha" and self._usage.uses("norm"):
-            parts.append(self._by_norm(terms.squared_norm, w))
+            parts.append(self._by_norm(terms.squared_norm, price, w))
         return Enclosure(*np.sum(parts, axis=0))
 
     def _by_margins(self, pull: Floats, point: Point, terms: Terms, w: Floats) -> Enclosure:
@@ -196,7 +191,7 @@ class ByColumns(Share):
         error = error + 2 * UNIT * (np.abs(modelled) + np.abs(b).sum())
         return Enclosure(pull @ (modelled - true), np.abs(pull) @ error)
 
-    def _by_norm(self, true: Enclosure, w: Floats) -> Enclosure:
+    def _by_norm(self, true: Enclosure, price: float, w: Floats) -> Enclosure:
         """The same for |theta|^2, each unit of which costs `rate`."""
         to_u = sp.csr_array(self.design.meanings["norm"])
         if precision := self._usage.precision:
@@ -206,7 +201,7 @@ class ByColumns(Share):
         else:
             u = accurate_product(to_u.tocoo(), w)
             modelled = u @ u
-            rate = self._price / (2 * self._length or np.inf)
+            rate = price / (2 * self._length or np.inf)
         return Enclosure(rate * (true.value - modelled), rate * true.error)
 
 
@@ -228,7 +223,9 @@ def _share_of(kernel: TrueKernel, tied: Tied, part: Part, pair: Pair, has_object
             return ByLength(kernel, price, budget / price)
     if tied.is_ray:
         return AsSolved(kernel, part.design)
-    return ByColumns(kernel, price, length) if usage.is_used else AsSolved(kernel, kernel.absent)
+    if not usage.is_used:
+        return AsSolved(kernel, kernel.absent)
+    return ByColumns(kernel, price if usage.uses("theta", "alpha") else 0.0, length)
 
 
 def _is_held_at_zero(kernel: TrueKernel, tied: Tied, part: Part, pair: Pair) -> bool:

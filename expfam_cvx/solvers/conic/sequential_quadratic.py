@@ -63,7 +63,10 @@ def polish(
         if error <= SOLVED or last_error / LEAST_PROGRESS < error < HARMLESS:
             break
         last_error = error
-    return _without_dust(program, best)
+    # Nothing solves again for the other variables here, so zeros must not break a linear row.
+    swept = _without_dust(program, best)
+    allowed = max(program.linear_feasibility(best.x), SOLVED)
+    return swept if program.linear_feasibility(swept.x) <= allowed else Pair(best.x, swept.z)
 
 
 def stepped(program: ConeProgram, pair: Pair, x: Floats, clearances: Floats) -> Pair:
