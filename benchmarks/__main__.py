@@ -2,7 +2,7 @@
 
 import argparse
 
-from benchmarks import cliffs, data, estimators, kernels, linear, peers, sizes, teaching
+from benchmarks import cliffs, data, estimators, kernels, linear, machines, peers, sizes, teaching
 
 PARTS = {
     "kernels": kernels,
@@ -11,6 +11,7 @@ PARTS = {
     "estimators": estimators,
     "linear": linear,
     "teaching": teaching,
+    "machines": machines,
     "sizes": sizes,
 }
 
