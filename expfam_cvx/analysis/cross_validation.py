@@ -8,7 +8,8 @@ import numpy as np
 
 from expfam_cvx._support.arrays import Floats, Indices, frozen
 from expfam_cvx._support.display import Tabular
-from expfam_cvx._support.inputs import check_count
+from expfam_cvx._support.inputs import check_count, counted
+from expfam_cvx.analysis.group_folds import folds_of_groups, group_numbers
 from expfam_cvx.analysis.mistakes import Measure, RowErrors, check_error, require_measure
 from expfam_cvx.analysis.parameter import Setting, in_floats, settings, swept
 from expfam_cvx.analysis.refitting import check_jobs, held_out, refuse_lone_rows
@@ -38,6 +39,8 @@ class CrossValidation(Tabular):
     grid: dict[str, Floats] = field(default_factory=dict)
     """The values of each parameter. Settings run through them, with the last changing fastest."""
     seed: int | None = None
+    n_groups: int | None = None
+    """How many groups of rows were dealt to the folds whole, if `groups` were given."""
     _settings: tuple[Setting, ...] = ()
     _measure: Measure = Measure.MISTAKES
 
@@ -67,6 +70,7 @@ def cross_validate(
     problem: Problem,
     *,
     folds: int = 5,
+    groups: Any = None,
     seed: int | None = None,
     error: RowErrors | None = None,
     n_jobs: int | None = None,
@@ -78,7 +82,9 @@ def cross_validate(
     and resolves gamma="scale" for itself, without the rows that it holds out.
 
     Args:
-        seed: shuffle the rows with this before they are dealt to the folds.
+        groups: a label for each row, or the name of one of the problem's `extra`. Rows of one
+            label share a fold.
+        seed: shuffle the rows, or the groups, with this before they are dealt to the folds.
         error: `error(targets, scores)` gives each row's error, from its y and its
             `decision_function`. A regression of your own needs it. By default a mistake counts 1,
             and a built-in regression has the squared residual.
@@ -89,7 +95,8 @@ def cross_validate(
     check_error(problem, error)
     grid = swept(problem, parameter) if parameter else {}
     listed = settings(problem, grid)
-    fold = _stratified(problem, folds, seed)
+    group = None if groups is None else group_numbers(problem, groups)
+    fold = _stratified(problem, folds, group, seed)
     require_measure(problem, error)
     parts = [np.flatnonzero(fold == index) for index in range(folds)]
     found = held_out(problem, listed, parts, error, n_jobs)
@@ -106,13 +113,14 @@ def cross_validate(
         margins=frozen(found.margins),
         grid=in_floats(grid),
         seed=seed,
+        n_groups=None if group is None else int(group.max()) + 1,
         _settings=tuple(listed),
         _measure=Measure.of(problem, error),
     )
 
 
-def _stratified(problem: Problem, folds: int, seed: int | None) -> Indices:
-    """Deal the rows to the folds in turn, class by class, so that each has its share of each."""
+def _stratified(problem: Problem, folds: int, group: Indices | None, seed: int | None) -> Indices:
+    """The fold of each row, such that each fold has its share of each class."""
     check_count("folds", folds, least=2)
     if problem.y is None:
         raise InputError(f"{problem.objective!r} has no labels, so it has no error to validate.")
@@ -120,12 +128,46 @@ def _stratified(problem: Problem, folds: int, seed: int | None) -> Indices:
     if folds > len(inner.rows):
         raise InputError(f"There are {len(inner.rows)} rows, too few for {folds} folds.")
     refuse_lone_rows(problem)
-    order = np.arange(len(inner.rows))
+    fold = np.full(len(problem.data), -1)
+    if group is None:  # the rows are dealt in turn, class by class
+        order = _shuffled(len(inner.rows), seed)
+        in_turn = inner.rows[order[np.argsort(inner.layout.own[order], kind="stable")]]
+        fold[in_turn] = np.arange(len(in_turn)) % folds
+    else:
+        fold[inner.rows] = _by_groups(problem, folds, group, seed)
+    return fold
+
+
+def _by_groups(problem: Problem, folds: int, group: Indices, seed: int | None) -> Indices:
+    """The fold of each row of positive weight."""
+    layout = posed(problem).layout
+    counts = np.zeros((group.max() + 1, layout.n_classes), np.intp)
+    np.add.at(counts, (group, layout.own), 1)
+    if folds > len(counts):
+        raise InputError(
+            f"The rows of positive weight are in {counted(len(counts), 'group')}, too few for "
+            f"{folds} folds. Each fold needs a group of its own."
+        )
+    order = None if seed is None else _shuffled(len(counts), seed)
+    fold = folds_of_groups(counts, folds, order)[group]
+    for at, name in enumerate(() if problem.classes is None else problem.classes):
+        if np.count_nonzero(counts[:, at]) == 1:
+            raise InputError(
+                f"All the rows of class {name} are in one group, so one fit would not know that "
+                "class. Split the group, or give those rows a weight of 0."
+            )
+        if not np.ptp(fold[layout.own == at]):
+            raise InputError(
+                f"No way was found to deal the groups to {folds} folds so that every fit knows "
+                f"every class: one would lack class {name}. Use more folds."
+            )
+    return fold
+
+
+def _shuffled(count: int, seed: int | None) -> Indices:
+    order = np.arange(count)
     if seed is not None:
         check_count("seed", seed, least=0)
         # NumPy promises that this generator never changes, so a homework's answer stays true.
         np.random.RandomState(seed % 2**32).shuffle(order)
-    fold = np.full(len(problem.data), -1)
-    in_turn = inner.rows[order[np.argsort(inner.layout.own[order], kind="stable")]]
-    fold[in_turn] = np.arange(len(in_turn)) % folds
-    return fold
+    return order
