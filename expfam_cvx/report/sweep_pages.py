@@ -85,6 +85,9 @@ def _moves(bend: Breakpoint) -> str:
 def _cross_validation(sweep: CrossValidation) -> Document:
     problem = sweep.problem
     dealt = "in order" if sweep.seed is None else f"shuffled with seed {sweep.seed}"
+    if sweep.n_groups:
+        whole = f"each of {sweep.n_groups:,} groups kept whole"
+        dealt = whole if sweep.seed is None else f"{whole}, {dealt}"
     if not problem.objective.regression:
         dealt = f"stratified, {dealt}"
     digits = ".1%" if sweep._measure is Measure.MISTAKES else ".4g"
