@@ -1,10 +1,10 @@
-"""scikit-learn estimators over `solve`. Their defaults are those of SVC and OneClassSVM."""
+"""scikit-learn estimators over `solve`. Their defaults are those of SVC, SVR and OneClassSVM."""
 
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, OutlierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, OutlierMixin, RegressorMixin
 from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
@@ -22,10 +22,20 @@ from expfam_cvx._support.inputs import (
 from expfam_cvx.analysis.quantities import squared_radius
 from expfam_cvx.analysis.representer import follows_multipliers, is_expansion
 from expfam_cvx.errors import InputError
+from expfam_cvx.estimators.extra_rows import checked_extra
 from expfam_cvx.kernels import RBF, Joint, Kernel, Linear
 from expfam_cvx.kernels.kernel import KernelLike
 from expfam_cvx.kernels.objects import OnObjects, on_objects
-from expfam_cvx.objectives import Objective, OneClass, SoftMargin, Writer, is_trusted
+from expfam_cvx.objectives import (
+    EpsilonTube,
+    Objective,
+    OneClass,
+    SoftMargin,
+    Writer,
+    Written,
+    is_trusted,
+    name_of,
+)
 from expfam_cvx.problem import Problem, posed, with_columns
 from expfam_cvx.problem.geometry import is_ball
 from expfam_cvx.solution import Solution, predictor_of
@@ -37,6 +47,8 @@ class _KernelEstimator(BaseEstimator):  # type: ignore[misc]
 
     _defaults: ClassVar[dict[str, Any]]
     solution_: Solution
+    # Under metadata routing no `set_fit_request` is needed, since nothing else could be meant.
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"extra": True}
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The parameters. `deep` adds those of the objective and kernel, such as `objective__C`."""
@@ -64,7 +76,7 @@ class _KernelEstimator(BaseEstimator):  # type: ignore[misc]
     @property
     def coef_(self) -> Floats:
         """The weights of the features, for the linear kernel."""
-        check_is_fitted(self)
+        self._require_own_function("coef_")
         theta = self.solution_.theta
         if theta is None or self.solution_.problem.kernel != Linear():
             raise AttributeError("coef_ exists only for kernel=Linear(). See solution_.theta.")
@@ -74,7 +86,7 @@ class _KernelEstimator(BaseEstimator):  # type: ignore[misc]
     @property
     def dual_coef_(self) -> Floats:
         """The coefficients of `support_vectors_` in the decision function."""
-        check_is_fitted(self)
+        self._require_own_rows("dual_coef_")
         problem = self.solution_.problem
         if not is_expansion(self.solution_):
             raise AttributeError(
@@ -87,36 +99,86 @@ class _KernelEstimator(BaseEstimator):  # type: ignore[misc]
         is_coded = alpha.ndim == 2 and problem.coding is not None
         return self._as_rows(alpha @ code @ code.T if is_coded else alpha)
 
+    @property
+    def support_(self) -> Indices:
+        """The rows of the kernel expansion. In a statement they need not have a multiplier."""
+        self._require_own_rows("support_")
+        alpha = self.solution_.primal_alpha
+        if follows_multipliers(self.solution_.problem):
+            return self.solution_.support
+        return np.flatnonzero(alpha.reshape(len(alpha), -1).any(axis=1))
+
+    @property
+    def support_vectors_(self) -> Floats:
+        """Those rows of X. As in SVC, there are none if a kernel function was given objects."""
+        self._require_own_rows("support_vectors_")
+        problem = self.solution_.problem
+        is_table = not isinstance(problem.kernel, OnObjects)
+        return problem.X[self.support_] if is_table else np.empty((0, 0))
+
+    @property
+    def intercept_(self) -> Floats:
+        """The constant of the decision function."""
+        self._require_own_function("intercept_")
+        return self._as_scores(np.array([self._level()])).ravel()
+
+    def _level(self) -> Floats | float:
+        return self.solution_.intercept
+
+    def _require_own_function(self, attribute: str) -> None:
+        """Refuse to describe the model's own function as if it were all that is predicted."""
+        check_is_fitted(self)
+        problem = self.solution_.problem
+        loss = posed(problem).loss
+        if loss.has_decision or (loss.is_extended and loss.why_no_scores):
+            raise AttributeError(
+                f"There is no {attribute}: {name_of(problem.objective)} does not predict with its "
+                "model's function alone. See solution_, with its variables and functions."
+            )
+
+    def _require_own_rows(self, attribute: str) -> None:
+        self._require_own_function(attribute)
+        problem = self.solution_.problem
+        if posed(problem).loss.sample.grown_from is not None:
+            raise AttributeError(
+                f"There is no {attribute}: {name_of(problem.objective)} uses at(Z), so its "
+                "expansion is not over the training rows alone. See the points and alpha of "
+                "solution_.functions[0]."
+            )
+
     def _part(self, name: str) -> Any:
         return self._defaults[name] if getattr(self, name) is None else getattr(self, name)
 
     def _require_suitable(self, objective: object) -> None:
         if not isinstance(objective, Objective):
             return
-        if objective.regression:
-            raise InputError(
-                f"{objective!r} is a regression, which {type(self).__name__} cannot fit. Use "
-                "solve(Problem(objective, X, y)), whose answer has predict."
-            )
-        if objective.labelled != isinstance(self, ClassifierMixin):
-            other = "KernelClassifier" if objective.labelled else "KernelNoveltyDetector"
-            raise InputError(f"{objective!r} is an objective for {other}.")
+        if objective.regression and not isinstance(self, KernelRegressor):
+            raise InputError(f"{objective!r} is a regression. Use KernelRegressor.")
+        other = KernelClassifier if objective.labelled else KernelNoveltyDetector
+        if not objective.regression and not isinstance(self, other):
+            raise InputError(f"{objective!r} is an objective for {other.__name__}.")
 
-    def _solve(self, X: Any, y: Labels | None, sample_weight: Any, **options: Any) -> None:
+    def _objective(self) -> Objective | Writer:
+        return self._part("objective")
+
+    def _check_kind(self, problem: Problem) -> None:
+        """A function shows its kind only once it has data."""
+        self._require_suitable(problem.objective)
+
+    def _solve(self, X: Any, y: Labels | None, extra: Any, **options: Any) -> None:
         kernel = self._part("kernel")
-        objective = self._part("objective")
         is_table = on_objects(kernel, X) is None
         X = as_matrix("X", X) if is_table else X
         if is_table and isinstance(kernel, Kernel):  # SVC's gamma="scale" ignores the weights
             kernel = kernel.resolved(X, np.ones(len(X)))
-        problem = Problem(objective, X, y, kernel=kernel, sample_weight=sample_weight, **options)
-        self._require_suitable(problem.objective)  # a function shows its kind only now
+        extra = checked_extra(extra, len(X))
+        problem = Problem(self._objective(), X, y, kernel=kernel, extra=extra, **options)
         if is_table and self._headings:
             problem = with_columns(problem, None, self._headings)
-        solution = solve(problem, form=self.form, solver=self.solver, time_limit=self.time_limit)
-        self.solution_ = solution
-        self.support_ = _expanded_rows(solution)
-        self.support_vectors_ = X[self.support_] if is_table else np.empty((0, 0))  # as in SVC
+        self._check_kind(problem)
+        self.solution_ = solve(
+            problem, form=self.form, solver=self.solver, time_limit=self.time_limit
+        )
 
     def _as_rows(self, values: Floats) -> Floats:
         """Coefficients of the solution's scores, as a row for each of the estimator's."""
@@ -124,7 +186,7 @@ class _KernelEstimator(BaseEstimator):  # type: ignore[misc]
 
     def _as_scores(self, values: Floats) -> Floats:
         """The solution's scores in scikit-learn's convention."""
-        raise NotImplementedError
+        return values
 
     def _checked(self, X: Any) -> Any:
         check_is_fitted(self)
@@ -145,14 +207,6 @@ class _KernelEstimator(BaseEstimator):  # type: ignore[misc]
             refuse_times("X", X)
             return validate_data(self, X, *y, accept_sparse="csr")
         return (X, validate_data(self, y=y[0])) if y else X
-
-
-def _expanded_rows(solution: Solution) -> Indices:
-    """The rows of the kernel expansion. In a statement they need not be those with a multiplier."""
-    alpha = solution.primal_alpha
-    if follows_multipliers(solution.problem):
-        return solution.support
-    return np.flatnonzero(alpha.reshape(len(alpha), -1).any(axis=1))
 
 
 def _has_probabilities(estimator: _KernelEstimator) -> bool:
@@ -188,15 +242,16 @@ class KernelClassifier(ClassifierMixin, _KernelEstimator):  # type: ignore[misc]
     solver: str | None = None
     time_limit: float | None = None
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Solve the problem, and keep the answer as `solution_`."""
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, extra: Any = None) -> Self:
+        """Solve the problem, and keep the answer as `solution_`. `extra` is as in `Problem`."""
         self._require_suitable(self.objective)
         X, y = self._training_data(X, y)
         check_classification_targets(y)
         weights = as_weights(sample_weight, len(y)) * compute_sample_weight(self.class_weight, y)
-        self._solve(X, y, weights, intercept=self.fit_intercept, coding=self.coding)
+        self._solve(
+            X, y, extra, sample_weight=weights, intercept=self.fit_intercept, coding=self.coding
+        )
         self.classes_ = np.unique(y[weights > 0])
-        self.intercept_ = self._as_scores(np.array([self.solution_.intercept])).ravel()
         return self
 
     def decision_function(self, X: Any) -> Floats:
@@ -226,6 +281,54 @@ class KernelClassifier(ClassifierMixin, _KernelEstimator):  # type: ignore[misc]
 
 
 @dataclass(repr=False, eq=False)
+class KernelRegressor(RegressorMixin, _KernelEstimator):  # type: ignore[misc]
+    """A regression with any objective that takes targets. With no arguments it is the exact SVR().
+
+    Args:
+        objective: by default `EpsilonTube(C=1, epsilon=0.1)`.
+        kernel: by default `RBF(gamma="scale")`.
+        fit_intercept: add an unpenalised intercept.
+        form, solver, time_limit: as in `solve`.
+    """
+
+    _defaults: ClassVar[dict[str, Any]] = {"objective": EpsilonTube(), "kernel": RBF()}
+
+    objective: Objective | Writer | None = None
+    kernel: KernelLike | None = None
+    fit_intercept: bool = True
+    _: KW_ONLY
+    form: str | None = None
+    solver: str | None = None
+    time_limit: float | None = None
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, extra: Any = None) -> Self:
+        """Solve the problem, and keep the answer as `solution_`. `extra` is as in `Problem`."""
+        self._require_suitable(self.objective)
+        X, y = self._training_data(X, y)
+        self._solve(X, y, extra, sample_weight=sample_weight, intercept=self.fit_intercept)
+        return self
+
+    def predict(self, X: Any) -> Floats:
+        """f at each row, or else the statement's `decision=`."""
+        X = self._checked(X)
+        return self.solution_.predict(X)
+
+    def _objective(self) -> Objective | Writer:
+        """A function is read as a regression, so that no complaint is about class labels."""
+        given = super()._objective()
+        is_function = callable(given) and not isinstance(given, Objective | type)
+        return Written(given, regression=True) if is_function else given  # type: ignore[arg-type]
+
+    def _check_kind(self, problem: Problem) -> None:
+        is_function = problem.objective is not self._part("objective")
+        if is_function and not posed(problem).statement_loss.canonical.reads("targets"):
+            raise InputError(
+                f"{problem.objective!r} never reads model.targets, so it is no regression. Use "
+                "KernelClassifier or KernelNoveltyDetector, or a class with regression = True."
+            )
+
+
+@dataclass(repr=False, eq=False)
 class KernelNoveltyDetector(OutlierMixin, _KernelEstimator):  # type: ignore[misc]
     """A novelty detector. With no arguments it is the exact OneClassSVM().
 
@@ -244,15 +347,17 @@ class KernelNoveltyDetector(OutlierMixin, _KernelEstimator):  # type: ignore[mis
     solver: str | None = None
     time_limit: float | None = None
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, extra: Any = None) -> Self:
         """Solve the problem, and keep the answer as `solution_`. y is ignored."""
         self._require_suitable(self.objective)
-        self._solve(self._training_data(X), None, sample_weight)
-        solution = self.solution_
-        level = -squared_radius(solution) if is_ball(solution.problem) else (solution.rho or 0.0)
-        self.offset_ = self._as_scores(np.array([level]))
-        self.intercept_ = -self.offset_
+        self._solve(self._training_data(X), None, extra, sample_weight=sample_weight)
         return self
+
+    @property
+    def offset_(self) -> Floats:
+        """`score_samples` less `decision_function`. A `decision=` has its own threshold in it."""
+        check_is_fitted(self)
+        return np.zeros(1) if posed(self.solution_.problem).loss.has_decision else -self.intercept_
 
     def decision_function(self, X: Any) -> Floats:
         """The solution's, which is negative for a novel point; for `OneClass`, times nu W."""
@@ -267,6 +372,10 @@ class KernelNoveltyDetector(OutlierMixin, _KernelEstimator):  # type: ignore[mis
         """+1 for a normal point, which includes the boundary, and -1 for a novel one."""
         X = self._checked(X)
         return self.solution_.predict(X)
+
+    def _level(self) -> float:
+        solution = self.solution_
+        return squared_radius(solution) if is_ball(solution.problem) else -(solution.rho or 0.0)
 
     def _as_scores(self, values: Floats) -> Floats:
         """LIBSVM's scale is the one on which a multiplier's cap is its row's weight."""

@@ -12,12 +12,12 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.svm import SVC, LinearSVC, NuSVC, OneClassSVM
+from sklearn.svm import SVC, SVR, LinearSVC, NuSVC, OneClassSVM
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import expfam_cvx as ef
 from expfam_cvx._support.sparse import dense
-from expfam_cvx.estimators import KernelClassifier, KernelNoveltyDetector
+from expfam_cvx.estimators import KernelClassifier, KernelNoveltyDetector, KernelRegressor
 from tests.course import statements
 from tests.oracle import blobs
 
@@ -42,6 +42,8 @@ def expected_failures(estimator):
         KernelClassifier(solver="native"),
         KernelClassifier(ef.MAP(), ef.RBF(0.5), solver="native"),
         KernelNoveltyDetector(solver="native"),
+        KernelRegressor(solver="native"),
+        KernelRegressor(ef.LeastSquares(10), ef.RBF(0.1), solver="native"),
     ],
     expected_failed_checks=expected_failures,
 )
@@ -85,6 +87,17 @@ def test_the_default_detector_is_one_class_svm(weights):
     scale = 0.5 * (len(X) if weights is None else weights.sum())
     assert_allclose(scale * ours.solution_.rho, theirs.offset_, **LIBSVM)
     assert_allclose(scale * ours.solution_.dual_alpha[ours.support_], ours.dual_coef_[0])
+
+
+@pytest.mark.parametrize("weights", [None, WEIGHTS])
+def test_the_default_regressor_is_svr(weights):
+    targets = np.sin(X[:, 0]) + X[:, 1]
+    ours = KernelRegressor().fit(X, targets, weights)
+    theirs = SVR(tol=1e-10).fit(X, targets, weights)
+    assert_array_equal(ours.support_, theirs.support_)
+    assert_allclose(ours.dual_coef_, theirs.dual_coef_, atol=1e-3)
+    assert_allclose(ours.intercept_, theirs.intercept_, **LIBSVM)
+    assert_allclose(ours.predict(NEW), theirs.predict(NEW), **LIBSVM)
 
 
 def test_gamma_scale_counts_rows_of_weight_zero_as_svc_does():
@@ -275,7 +288,7 @@ def least_squares(model):
     ],
 )
 def test_a_regression_is_refused(estimator, labels):
-    with pytest.raises(ef.InputError, match="is a regression"):
+    with pytest.raises(ef.InputError, match=r"is a regression\. Use KernelRegressor"):
         estimator.fit(X, labels)
 
 
