@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any
+from typing import Any, NoReturn
 
 import cvxpy as cp
 import numpy as np
@@ -52,12 +52,14 @@ class Model:
 
         The expansion grows to cover Z, so the optimum is still that over the whole space.
         """
+        if isinstance(Z, AnyPoints):
+            return Prediction(self, len(Z), None)
         try:
             points = self._sample.reader.rows(Z)
         except InputError as error:
             raise type(error)(f"Z in at(Z) is read as a prediction's X is. {error}") from None
         if self._is_stated:
-            return Prediction(self, points)
+            return Prediction(self, len(points), points)
         self._sample.require_growth(points)
         entries = self._entries_at(dense(points, "Z") + 0.0)  # -0.0 is the same point as 0.0
         if self._layout.is_flat:
@@ -234,12 +236,36 @@ Writer = Callable[[Model], Program]
 class Prediction(cp.Variable):
     """What `at` gives inside `decision=`: a leaf that stands for a fitted function's scores."""
 
-    def __init__(self, function: Model, points: Table) -> None:
+    def __init__(self, function: Model, count: int, points: Table | None) -> None:
         layout = function._layout
         per_class = () if layout.is_flat else (layout.n_classes,)
-        super().__init__((len(points), *per_class), name="at(Z)")
+        super().__init__((count, *per_class), name="at(Z)")
         self.function = function
         self.points = points
+        """None for `AnyPoints`."""
+
+
+class AnyPoints(np.lib.mixins.NDArrayOperatorsMixin):
+    """Stands for any points of a shape. Only `at` takes it, and any other look at it is noted."""
+
+    def __init__(self, shape: tuple[int, int]) -> None:
+        self.shape = shape
+        self.was_read = False
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getattribute__(self, name: str) -> Any:
+        if name in ("shape", "was_read"):
+            return object.__getattribute__(self, name)
+        return AnyPoints._refuse(self)  # `isinstance` comes this way too
+
+    def _refuse(self, *_: Any, **__: Any) -> NoReturn:
+        self.was_read = True
+        raise TypeError("These points can only be handed to at(Z).")
+
+    # Every operator goes through the last, by way of the mixin.
+    __getitem__ = __repr__ = __array__ = __array_function__ = __array_ufunc__ = _refuse
 
 
 def functions_of(model: Model) -> list[Model]:
