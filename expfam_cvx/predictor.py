@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -13,7 +13,7 @@ from expfam_cvx._support.arrays import Floats, Labels, Mask
 from expfam_cvx._support.inputs import as_labels, listing
 from expfam_cvx._support.sparse import SparseRows, Table, dense, is_sparse, side_by_side
 from expfam_cvx.errors import InputError
-from expfam_cvx.expansion import Layout, Sample
+from expfam_cvx.expansion import CodedLayout, Layout, Sample
 from expfam_cvx.kernels import Joint, Kernel
 from expfam_cvx.kernels.balls import is_standard
 from expfam_cvx.kernels.tiles import strips
@@ -22,8 +22,10 @@ from expfam_cvx.objectives import Objective, name_of
 from expfam_cvx.problem import Problem, posed
 from expfam_cvx.problem.checks import Coding
 from expfam_cvx.problem.point_reader import PointReader
+from expfam_cvx.problem.posing import layout_for
 from expfam_cvx.problem.preprocessing import Preprocessing
 from expfam_cvx.problem.unseen import require_no_unseen
+from expfam_cvx.statements.decision import Decision
 
 NO_ROWS = np.empty(0, np.intp)
 
@@ -78,10 +80,13 @@ class Outline:
             is_sparse=False,
         )
 
+    @property
+    def reader(self) -> PointReader:
+        return PointReader(self.kernel, self.preprocessing, self.feature_names, self.shape[1])
+
     def prepared(self, X: Any) -> Table:
         """A caller's new rows, in the coordinates of `problem.X`."""
-        reader = PointReader(self.kernel, self.preprocessing, self.feature_names, self.shape[1])
-        return reader.rows(X)
+        return self.reader.rows(X)
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,6 +109,13 @@ class Expansion:
     def n_rows(self) -> int:
         """How many training rows it holds."""
         return 0 if self.rows is None or self.kernel.is_precomputed else len(self.rows)
+
+    def mixed(self, matrix: Floats) -> Expansion:
+        """That of its outputs times a matrix."""
+        weights = self.weights @ matrix
+        if self.rows is None:
+            return Expansion(self.kernel, weights)
+        return Expansion.over(self.kernel, self.rows, weights)
 
     def padded(self, width: int) -> Expansion:
         """The same function of `width` columns, of which its rows lack the last, as zeros."""
@@ -141,12 +153,37 @@ class Predictor:
     """For a statement whose scores this function does not give, the refusal to predict."""
     why_no_boundary: str | None
     """For novelty with a threshold that is not known, the refusal to call a point novel."""
-    decision: Callable[[Table], Floats] | None = field(default=None, kw_only=True)
+    decision: StatedDecision | SumOfExpansions | None = field(default=None, kw_only=True)
     """What a statement says that it predicts at prepared rows, in place of these scores."""
+
+    @staticmethod
+    def of_scores(
+        outline: Outline, layout: Layout, expansion: Expansion, intercept: Floats | float
+    ) -> Predictor:
+        """A function that is asked only for its `scores`."""
+        return Predictor(
+            outline=outline,
+            layout=layout,
+            expansion=expansion,
+            intercept=intercept,
+            rho=None,
+            normality=Normality(expansion.kernel),
+            resolution=0.0,
+            is_likelihood=False,
+            why_no_scores=None,
+            why_no_boundary=None,
+        )
 
     @property
     def classes(self) -> Labels | None:
         return self.outline.classes
+
+    @property
+    def expansions(self) -> list[Expansion]:
+        """Its own, or else the terms of a stored decision."""
+        if isinstance(self.decision, SumOfExpansions):
+            return [term.function.expansion for term in self.decision.terms]
+        return [self.expansion]
 
     def decision_function(self, X: Any) -> Floats:
         """Scores, (n,) or (n, k). For novelty f - rho, which is exactly 0 on the boundary."""
@@ -243,6 +280,72 @@ class Predictor:
                 f"{name_of(self.outline.objective)} is not a likelihood by its structure, so it "
                 "gives no probabilities. Use MAP or MaxLikelihood, or call decision_function."
             )
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """One expansion of a sum. It has an output for each score of the sum, and no intercept."""
+
+    function: Predictor
+    is_scaled: bool
+    """False for a function with an X of its own, which takes points in the caller's units."""
+
+    @classmethod
+    def of(cls, outline: Outline, expansion: Expansion, is_scaled: bool) -> Term:
+        """Of the outline, only the kernel, the width and whether it is sparse matter."""
+        n_scores = expansion.weights.shape[1]
+        layout = (
+            CodedLayout(NO_ROWS, np.eye(n_scores))
+            if n_scores > 1
+            else layout_for(None, None, None, NO_ROWS)
+        )
+        return cls(Predictor.of_scores(outline, layout, expansion, 0.0), is_scaled)
+
+
+@dataclass(frozen=True, eq=False)
+class SumOfExpansions:
+    """A decision with no code in it."""
+
+    terms: tuple[Term, ...]
+    constant: Floats | float
+    reader: PointReader
+
+    def __call__(self, X: Table) -> Floats:
+        total = np.zeros((len(X), *np.shape(self.constant)))
+        for term in self.terms:
+            rows = X if term.is_scaled else np.asarray(self.reader.as_given(X))
+            total += term.function.scores(rows)
+        return total + self.constant
+
+
+@dataclass(frozen=True, eq=False)
+class StatedDecision:
+    """A statement's `decision=`, with its variables' values by `id`, and its fitted functions."""
+
+    decision: Decision
+    values: Mapping[int, Any]
+    functions: tuple[Predictor, ...]
+
+    def __call__(self, X: Table) -> Floats:
+        return self.decision(self.values, [each.scores for each in self.functions], X)
+
+    def as_sum(self) -> SumOfExpansions:
+        """Raises `NotLinear` if it is none."""
+        form = self.decision.linear_form(self.values, [each.scores for each in self.functions])
+        first = self.functions[0]
+        constant = form.constant
+        terms = []
+        for number, matrix in form.matrices.items():
+            function = self.functions[number]
+            constant = constant + np.atleast_1d(function.intercept) @ matrix
+            layout = function.layout
+            to_scores = np.eye(1) if layout.is_flat else layout.mixing.T
+            expansion = function.expansion.mixed(to_scores @ matrix)
+            if expansion.weights.any():
+                is_scaled = function.outline.preprocessing == first.outline.preprocessing
+                terms.append(Term.of(function.outline, expansion, is_scaled))
+        level = float(constant[0]) if first.layout.is_flat else constant
+        return SumOfExpansions(tuple(terms), level, first.outline.reader)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,18 +12,17 @@ import numpy as np
 from expfam_cvx._support.arrays import EPS, Floats, Indices, Labels, Mask, frozen, ordinary_largest
 from expfam_cvx._support.display import Tabular
 from expfam_cvx._support.named import Named
-from expfam_cvx._support.sparse import Table
 from expfam_cvx.certificate import Certificate, proved
 from expfam_cvx.certificate.resolution import UNSEEN
 from expfam_cvx.cones.cone_program import Pair
 from expfam_cvx.expansion import Point, Sample
-from expfam_cvx.losses.normality import Normality
 from expfam_cvx.predictor import (
     NO_ROWS,
     Expansion,
     FittedFunction,
     Outline,
     Predictor,
+    StatedDecision,
     least_margins,
     margins_of,
 )
@@ -277,7 +275,7 @@ def predictor_of(solution: Solution | Predictor) -> Predictor:
     )
 
 
-def _decision(solution: Solution, plain: Predictor) -> Callable[[Table], Floats]:
+def _decision(solution: Solution, plain: Predictor) -> StatedDecision:
     """A statement's `decision=`, at this solution's numbers."""
     loss = posed(solution.problem).statement_loss
     canonical = loss.canonical
@@ -286,7 +284,7 @@ def _decision(solution: Solution, plain: Predictor) -> Callable[[Table], Floats]
     for name, variable in canonical.named_variables.items():
         values[id(variable)] = solution.variables[name]
     predictors = plain, *(each._predictor for each in solution.functions[1:])
-    return partial(canonical.decision, values, [each.scores for each in predictors])
+    return StatedDecision(canonical.decision, values, predictors)
 
 
 def fitted_functions(problem: Problem, point: Point) -> tuple[FittedFunction, ...]:
@@ -306,18 +304,9 @@ def _fitted(outline: Outline, sample: Sample, point: Point) -> FittedFunction:
     alpha[sample.rows] = point.alpha.reshape(len(sample.rows), -1) + 0.0
     theta = None if space.features is None else point.theta + 0.0
     b = space.at_origin(point.theta, point.b) + 0.0
-    predictor = Predictor(
-        outline=outline,
-        layout=layout.part(NO_ROWS),
-        expansion=_expansion(sample, theta, alpha),
-        intercept=float(b[1] - b[0]) if layout.is_flat else frozen(b),
-        rho=None,
-        normality=Normality(sample.kernel),
-        resolution=0.0,
-        is_likelihood=False,
-        why_no_scores=None,
-        why_no_boundary=None,
-    )
+    intercept = float(b[1] - b[0]) if layout.is_flat else frozen(b)
+    expansion = _expansion(sample, theta, alpha)
+    predictor = Predictor.of_scores(outline, layout.part(NO_ROWS), expansion, intercept)
     if theta is not None:
         theta = frozen(theta[:, 0] if layout.mixing.shape == (1, 1) else theta)
     alpha = frozen(alpha[:, 0] if layout.is_flat else alpha)
