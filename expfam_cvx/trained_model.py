@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, NoReturn
 
 from expfam_cvx._support.arrays import Floats
 from expfam_cvx._support.display import Displayed
+from expfam_cvx._support.inputs import counted
 from expfam_cvx.certificate import Certificate
 from expfam_cvx.certificate.resolution import resolution, row_sizes
 from expfam_cvx.errors import NoDataError
+from expfam_cvx.objectives import BUILT_IN
 from expfam_cvx.predictor import Predictor
 from expfam_cvx.problem import posed
 from expfam_cvx.problem.preprocessing import Preprocessing
@@ -54,18 +56,27 @@ class TrainedModel(Predictor, Displayed):
     @property
     def weights(self) -> Floats:
         """theta, or the coefficients of the rows, with no columns where there is one score."""
+        if self.decision:
+            raise AttributeError("weights")
         return self.expansion.weights[:, 0] if self.layout.is_flat else self.expansion.weights
 
     @property
     def theta(self) -> Floats | None:
-        """The weights of the features, or None if the kernel has no explicit ones."""
-        return self.weights if self.expansion.rows is None else None
+        """The weights of the features. None if they are not explicit, or under a `decision=`."""
+        return self.weights if self.expansion.rows is None and not self.decision else None
+
+    @property
+    def _is_statement(self) -> bool:
+        return type(self.outline.objective) not in BUILT_IN
 
     def __repr__(self) -> str:
+        count = sum(expansion.n_rows for expansion in self.expansions)
+        held = f"{count} of {self.outline.shape[0]} training rows"
+        if self._is_statement:  # some may be those of at(Z)
+            held = counted(count, "point")
         return (
             f"<TrainedModel of {self.outline.objective!r}: value {self.value:.12g}, recorded as "
-            f"{self.certificate.status}, with {self.expansion.n_rows} of "
-            f"{self.outline.shape[0]} training rows>"
+            f"{self.certificate.status}, with {held}>"
         )
 
     if not TYPE_CHECKING:  # mypy would take every name for an attribute
@@ -73,18 +84,21 @@ class TrainedModel(Predictor, Displayed):
         def __getattr__(self, name: str) -> NoReturn:
             """What only a `Solution` has is refused with the way out."""
             if not name.startswith("_") and name in {*dir(Solution), *Solution.__annotations__}:
-                raise no_data(f".{name} is not available")
+                raise no_data(f".{name} is not available", self)
             raise AttributeError(f"'TrainedModel' object has no attribute {name!r}")
 
 
 def require_data(result: object, user: str) -> None:
     """Refuse a model without its data. `user` is what needs them."""
     if isinstance(result, TrainedModel):
-        raise no_data(f"{user} cannot use it")
+        raise no_data(f"{user} cannot use it", result)
 
 
-def no_data(consequence: str) -> NoDataError:
+def no_data(consequence: str, *results: Solution | TrainedModel) -> NoDataError:
+    """The way out depends on whether the loaded ones of `results` can be saved with data."""
+    is_statement = any(isinstance(each, TrainedModel) and each._is_statement for each in results)
+    way_out = "save that with with_data=True, or solve --save FILE --with-data"
     return NoDataError(
         f"This model was saved without its training data, so {consequence}. Solve its problem "
-        "again, and save that with with_data=True, or solve --save FILE --with-data."
+        f"again, and {'use that solution' if is_statement else way_out}."
     )

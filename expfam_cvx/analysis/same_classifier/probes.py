@@ -35,7 +35,7 @@ def probes(
     theirs = predictor_of(second)
     if ours.expansion.kernel.is_precomputed or theirs.expansion.kernel.is_precomputed:
         if not (isinstance(first, Solution) and isinstance(second, Solution)):
-            raise no_data("same_classifier has no Gram matrix to compare the two on")
+            raise no_data("same_classifier has no Gram matrix to compare the two on", first, second)
         if len(first.problem.X) != len(second.problem.X):
             raise InputError("With a precomputed kernel, both must be fitted to the same rows.")
         return (first.problem.X, second.problem.X), len(first.problem.X)
@@ -49,7 +49,7 @@ def probes(
     if others.shape != rows.shape or not np.allclose(rows * stretch + shift, others, RESCALED, 0):
         rows = np.unique(np.vstack([rows, (others - shift) / stretch]), axis=0)
     if not len(rows):
-        raise no_data("same_classifier has no point at which to compare the two")
+        raise no_data("same_classifier has no point at which to compare the two", first, second)
     points = rows
     if _takes_any_point(ours.outline.kernel) and _takes_any_point(theirs.outline.kernel):
         spread = typical(rows - middle_row(rows))
@@ -73,8 +73,8 @@ def _rows(result: Solution | TrainedModel) -> Floats:
     """The training rows that it holds."""
     if isinstance(result, Solution):
         return result.problem.X
-    rows = result.expansion.rows
-    return np.empty((0, result.outline.shape[1])) if rows is None else dense(rows)
+    held = [dense(each.rows) for each in result.expansions if each.n_rows]
+    return np.vstack([np.empty((0, result.outline.shape[1])), *held])
 
 
 def _require_same_columns(first: Outline, second: Outline) -> None:
