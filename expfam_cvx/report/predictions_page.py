@@ -4,8 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from expfam_cvx._support.inputs import counted
 from expfam_cvx.analysis.predictions import Estimates, Predictions
 from expfam_cvx.certificate import proved
+from expfam_cvx.predictor import Expansion
 from expfam_cvx.report.document import Document, Facts, Table, describe
 from expfam_cvx.report.titles import outline_line, title
 from expfam_cvx.trained_model import TrainedModel
@@ -18,9 +20,22 @@ def _trained_model(model: TrainedModel) -> Document:
     facts = {
         "trained on": outline_line(model.outline),
         "value": f"{proved(model.value, model.certificate)} {RECORDED}",
-        "holds": f"{model.expansion.n_rows:,} of the training rows",
+        "holds": _holdings(model),
     }
     return [title(model.outline), Facts(facts)]
+
+
+def _holdings(model: TrainedModel) -> str:
+    if not model._is_statement:
+        return f"{model.expansion.n_rows:,} of the training rows"
+    parts = " plus ".join(map(_expansion_line, model.expansions))
+    return f"{parts or 'a constant'}; of the statement, only its name"
+
+
+def _expansion_line(expansion: Expansion) -> str:
+    if not expansion.n_rows:
+        return f"{counted(expansion.weights.size, 'weight')} under {expansion.kernel!r}"
+    return f"{counted(expansion.n_rows, 'point')} under {expansion.kernel!r}"
 
 
 @describe.register
