@@ -12,7 +12,7 @@ from expfam_cvx._support.sparse import Table, is_sparse
 from expfam_cvx.errors import InputError
 from expfam_cvx.kernels import RBF, Joint, Kernel, Laplacian
 from expfam_cvx.kernels.kernel import Pair
-from expfam_cvx.objectives import EnclosingBall, Objective
+from expfam_cvx.objectives import EnclosingBall, Objective, Written
 
 UNSEEN = "unseen feature "
 EVERY_INDEX = (0, 2**31)
@@ -57,4 +57,5 @@ def assumed_indices(objective: Objective, kernel: Kernel | Joint) -> tuple[int, 
             return reads_distances(part.left) or reads_distances(part.right)
         return isinstance(part, RBF | Laplacian)
 
-    return None if isinstance(objective, EnclosingBall) or reads_distances(kernel) else EVERY_INDEX
+    may_differ = isinstance(objective, EnclosingBall | Written)  # it may have further kernels
+    return None if may_differ or reads_distances(kernel) else EVERY_INDEX
