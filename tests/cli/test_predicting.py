@@ -11,6 +11,7 @@ from typer.testing import CliRunner
 
 import expfam_cvx as ef
 from expfam_cvx.cli import app
+from tests import machines
 from tests.oracle import blobs
 
 X, y = blobs(12, k=3)
@@ -29,6 +30,16 @@ def stored(problem):
     solution = ef.solve(problem, solver="native")
     ef.save(solution, "model.npz")
     return solution
+
+
+def test_a_statement_s_decision_is_followed():
+    solution = ef.solve(machines.problem_of(machines.two_kernels, ef.Linear()))
+    ef.save(solution, "model.npz")
+    result = json.loads(predict("2,0.5\n0,-2\n", "--json").stdout)
+    assert_allclose(result["scores"], solution.decision_function([[2, 0.5], [0, -2]]))
+    assert result["problem"]["objective"] == "two_kernels"
+    # The linear kernel could drop a further feature, but the second kernel could not.
+    assert "has feature 3, beyond the model's 2" in predict("1 1:2 3:1\n").stderr
 
 
 def test_columns_are_matched_scaled_and_encoded():

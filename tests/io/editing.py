@@ -1,5 +1,6 @@
 """Edits to a model file."""
 
+import hashlib
 import io
 import json
 import zipfile
@@ -22,4 +23,14 @@ def edit(path, **changes):
             manifest[name] = change(manifest[name]) if callable(change) else change
     with zipfile.ZipFile(path, "w") as archive:
         for name, content in (members | {"model.json": json.dumps(manifest, indent=2)}).items():
+            archive.writestr(name, content)
+
+
+def seal(path):
+    """Write the checksums again, as the manual describes them."""
+    with zipfile.ZipFile(path) as archive:
+        members = {name: archive.read(name) for name in archive.namelist() if name != "SHA256SUMS"}
+    sums = [f"{hashlib.sha256(members[name]).hexdigest()}  {name}\n" for name in sorted(members)]
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in (members | {"SHA256SUMS": "".join(sums)}).items():
             archive.writestr(name, content)

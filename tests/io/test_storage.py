@@ -164,14 +164,9 @@ def test_version_2():
     assert {ridge.certificate.status, sparse.certificate.status} == {"certified"}
 
 
-class Stricter(ef.SoftMargin):
-    pass
-
-
 @pytest.mark.parametrize(
     ("objective", "kernel"),
     [
-        (Stricter(), ef.Linear()),
         (ef.SoftMargin(), ef.RBF() + (lambda A, B: A @ B.T)),
         (ef.SoftMargin(), ef.JointFeatures(lambda A, label: A * label)),
     ],
@@ -212,7 +207,7 @@ def test_no_cut_or_flipped_byte_changes_an_answer(path):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"version": 4}, "version 4, which is newer"),
+        ({"version": 5}, "version 5, which is newer"),
         ({"version": 3}, "lacks 'SHA256SUMS'"),
         ({"version": "1"}, "whole number"),
         ({"objective": {"name": "os.system"}}, "not one of .*hard-margin.*upgrade"),

@@ -1,11 +1,9 @@
 """Model files without the training data: what they predict, hold, refuse and notice."""
 
 import copy
-import hashlib
 import json
 import math
 import pickle
-import zipfile
 from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
@@ -18,7 +16,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import expfam_cvx as ef
 from expfam_cvx.objectives import BUILT_IN
-from tests.io.editing import edit
+from tests.io.editing import edit, seal
 from tests.oracle import LABELLED, UNLABELLED, blobs
 
 VERSION_3 = Path(__file__).parent / "version_3"
@@ -329,16 +327,6 @@ def test_an_edit_is_refused(changes, message, path):
     edit(path, **changes)
     with pytest.raises(ef.InputError, match=f"is damaged.*{message}"):
         ef.load(path)
-
-
-def seal(path):
-    """Write the checksums again, as the manual describes them."""
-    with zipfile.ZipFile(path) as archive:
-        members = {name: archive.read(name) for name in archive.namelist() if name != "SHA256SUMS"}
-    sums = [f"{hashlib.sha256(members[name]).hexdigest()}  {name}\n" for name in sorted(members)]
-    with zipfile.ZipFile(path, "w") as archive:
-        for name, content in (members | {"SHA256SUMS": "".join(sums)}).items():
-            archive.writestr(name, content)
 
 
 @pytest.mark.parametrize(

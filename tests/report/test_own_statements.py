@@ -40,9 +40,8 @@ def test_every_way_out(objective, name, theta, tmp_path):
         assert "minimise" not in str(result), "that is the formula of another primal"
         assert "targets from 1 to 5" in result._repr_markdown_()
     assert json.loads(json.dumps(as_plain(solution)))["theta"] == pytest.approx([theta])
-    with pytest.raises(ef.InputError, match="your own code"):
-        ef.save(solution, tmp_path / "model.npz")
-    assert not list(tmp_path.iterdir())
+    ef.save(solution, tmp_path / "model.npz")
+    assert str(ef.load(tmp_path / "model.npz")).startswith(f"{name}, kernel")
 
 
 def test_a_subclass_that_keeps_the_primal_keeps_its_formula():

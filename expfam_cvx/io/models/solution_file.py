@@ -1,13 +1,15 @@
-"""Versions 1 and 2 of the model file: a solution with its whole problem."""
+"""The model file of a solution with its whole problem."""
 
 import numpy as np
 
+from expfam_cvx._support.arrays import Labels
 from expfam_cvx._support.inputs import check_number
 from expfam_cvx.errors import InputError
 from expfam_cvx.io.models import stored_json
 from expfam_cvx.io.models.stored_arrays import Arrays, floats, rows_from_arrays, rows_to_arrays
-from expfam_cvx.io.models.stored_json import OBJECTIVES, Json
+from expfam_cvx.io.models.stored_json import NEWEST, OBJECTIVES, Json
 from expfam_cvx.kernels import as_kernel
+from expfam_cvx.objectives import BUILT_IN, name_of
 from expfam_cvx.predictor import Outline
 from expfam_cvx.problem import Problem, posed, with_columns
 from expfam_cvx.solution import Solution
@@ -19,14 +21,21 @@ OBJECTIVES_OF_VERSION_1 = frozenset(
 
 
 def packed(solution: Solution) -> tuple[Json, Arrays]:
-    """The file states the lowest version that has its objective and its X."""
+    """The file states the lowest version that has its objective, its X and its `extra`."""
     problem = solution.problem
+    if type(problem.objective) not in BUILT_IN:
+        raise InputError(
+            f"{name_of(problem.objective)} cannot be saved with its data: it is your own code, "
+            "without which its problem cannot be proved again, and a model file holds no code. "
+            "Leave out with_data to save its predictions, and keep the script for the rest."
+        )
     outline = Outline.of(problem)
-    stated = stored_json.outline_to_json(outline)
-    is_old = stated["objective"]["name"] in OBJECTIVES_OF_VERSION_1 and not outline.is_sparse
+    objective = stored_json.part_to_json(problem.objective, OBJECTIVES)
+    is_old = objective["name"] in OBJECTIVES_OF_VERSION_1 and not outline.is_sparse
     manifest = {
         "version": 1 if is_old else 2,
-        **stated,
+        "objective": objective,
+        **stored_json.outline_to_json(outline),
         "stated_kernel": stored_json.part_to_json(problem._stated_kernel, stored_json.KERNELS),
         "rho": solution.rho,
         "certificate": stored_json.certificate_to_json(solution.certificate),
@@ -42,6 +51,10 @@ def packed(solution: Solution) -> tuple[Json, Arrays]:
         "intercept": np.asarray(solution.intercept, dtype=float),
         "theta": solution.theta,
     }
+    if problem.extra:
+        manifest |= {"version": NEWEST, "extra": list(problem.extra)}
+    for at, (name, values) in enumerate(problem.extra.items()):
+        arrays[f"extra_{at}"] = _without_objects(name, values)
     return manifest, {name: array for name, array in arrays.items() if array is not None}
 
 
@@ -73,7 +86,21 @@ def unpacked(manifest: Json, arrays: Arrays) -> Solution:
     )
 
 
+def _without_objects(name: str, values: Labels) -> Labels:
+    """NumPy would pickle those. The text of a data frame comes as objects."""
+    if not values.dtype.hasobject:
+        return values
+    cells = values.tolist()
+    if not all(isinstance(cell, str) for cell in values.flat):
+        raise InputError(
+            f"extra[{name!r}] holds Python objects that are not all text, and a model file holds "
+            "no code. Make it an array of numbers or of text, or leave it out of the problem."
+        )
+    return np.array(cells)
+
+
 def _problem(manifest: Json, arrays: Arrays) -> Problem:
+    names = stored_json.texts(manifest.get("extra", []))
     problem = Problem(
         stored_json.part_from_json(manifest["objective"], OBJECTIVES),
         rows_from_arrays(arrays),
@@ -82,6 +109,7 @@ def _problem(manifest: Json, arrays: Arrays) -> Problem:
         intercept=manifest["intercept"],
         coding=arrays["coding"] if manifest["coding"] == "array" else manifest["coding"],
         sample_weight=arrays["sample_weight"],
+        extra={name: arrays[f"extra_{at}"] for at, name in enumerate(names)},
     )
     columns = stored_json.columns_from_json(manifest, problem.objective, problem.kernel)
     stated = manifest.get("stated_kernel", manifest["kernel"])  # older files lack it

@@ -18,14 +18,12 @@ from expfam_cvx._support.warning import warn
 from expfam_cvx.errors import InputError, TooLargeError
 from expfam_cvx.io.models import solution_file, trained_model_file
 from expfam_cvx.io.models.audit import audited
-from expfam_cvx.io.models.stored_arrays import ARRAYS, Arrays
-from expfam_cvx.io.models.stored_json import OBJECTIVES, Json
+from expfam_cvx.io.models.stored_arrays import MEMBER, Arrays
+from expfam_cvx.io.models.stored_json import NEWEST, OBJECTIVES, Json
 from expfam_cvx.solution import Solution
 from expfam_cvx.trained_model import TrainedModel, no_data
 
 FORMAT = "expfam-cvx model"
-VERSION = 3
-"""The newest that is read."""
 MANIFEST = "model.json"
 CHECKSUMS = "SHA256SUMS"
 """A file that cannot be proved again has these, so that an edit does not pass for certified."""
@@ -39,7 +37,8 @@ def save(
     """Write `solution` to a file, whole or not at all.
 
     The file holds what predictions need: theta, or else the training rows that have a coefficient.
-    With `with_data`, it holds the whole problem, and `load` gives a `Solution` again.
+    Of an objective of your own it has only the name. With `with_data`, it holds the whole problem
+    of a built-in objective, and `load` gives a `Solution` again.
     """
     if not isinstance(solution, Solution | TrainedModel):
         raise InputError(
@@ -53,7 +52,7 @@ def save(
     elif isinstance(solution, Solution):
         manifest, arrays = solution_file.packed(solution)
     else:
-        raise no_data("it has none to save")
+        raise no_data("it has none to save", solution)
     text = json.dumps({"format": FORMAT} | manifest, indent=2, allow_nan=False)
     members = {MANIFEST: text.encode()} | {f"{name}.npy": _npy(arrays[name]) for name in arrays}
     if not with_data:
@@ -72,7 +71,7 @@ def load(path: str | os.PathLike[str]) -> Solution | TrainedModel:
     """
     manifest, arrays = _read(_as_path(path))
     try:
-        if manifest["version"] == trained_model_file.VERSION:
+        if trained_model_file.is_one(manifest):
             return trained_model_file.unpacked(manifest, arrays)
         with np.errstate(over="raise", invalid="raise"):
             solution, fault = audited(solution_file.unpacked(manifest, arrays))
@@ -134,9 +133,9 @@ def _unpack(path: Path, archive: zipfile.ZipFile) -> tuple[Json, Arrays]:
     _require_readable(path, manifest)
     if (corrupt := archive.testzip()) is not None:
         raise _damaged(path, f"{corrupt!r} fails its checksum")
-    files = {name: f"{name}.npy" for name in ARRAYS if f"{name}.npy" in names}
+    files = {name.removesuffix(".npy"): name for name in names if MEMBER.fullmatch(name)}
     members = {file: archive.read(file) for file in (MANIFEST, *files.values())}
-    if manifest["version"] == trained_model_file.VERSION:
+    if trained_model_file.is_one(manifest):
         _require_unchanged(path, archive, members)
     read = functools.partial(np.lib.format.read_array, allow_pickle=False)
     return manifest, {name: read(io.BytesIO(members[file])) for name, file in files.items()}
@@ -147,10 +146,10 @@ def _require_readable(path: Path, manifest: object) -> None:
     if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
         raise _foreign(path)
     check_count(f"The version of {path}", manifest.get("version"))
-    if manifest["version"] > VERSION:
+    if manifest["version"] > NEWEST:
         raise InputError(
             f"{path} is a model file of version {manifest['version']}, which is newer than the "
-            f"version {VERSION} that this release reads. Upgrade expfam-cvx."
+            f"version {NEWEST} that this release reads. Upgrade expfam-cvx."
         )
     objective = manifest.get("objective")
     if isinstance(objective, dict) and objective.get("name") not in OBJECTIVES:

@@ -1,5 +1,7 @@
 """The arrays of a model file, which are checked as they are read."""
 
+import re
+
 import numpy as np
 
 from expfam_cvx._support.arrays import Floats, Labels, frozen
@@ -15,6 +17,8 @@ ARRAYS = (
     *("y", "sample_weight", "primal_alpha", "dual_alpha"),  # only with the data
     *("classes", "coefficients"),  # only without
 )
+MEMBER = re.compile(rf"((term_\d+/)?({'|'.join(ARRAYS)})|extra_\d+)\.npy")
+"""The members of an archive that are read as arrays."""
 
 
 def rows_to_arrays(X: Table) -> Arrays:

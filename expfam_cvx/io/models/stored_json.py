@@ -40,6 +40,8 @@ CERTIFICATE_VALUES = ("primal_value", "dual_value")
 CERTIFICATE_RESIDUALS = ("gap", "rounding", "feasibility", "stationarity", "complementarity")
 _CERTIFICATE_NUMBERS = CERTIFICATE_VALUES + CERTIFICATE_RESIDUALS
 _ATTEMPT_TEXTS = ("solver", "form", "reason", "outcome")
+NEWEST = 4
+"""The version that added statements, and a problem's `extra`."""
 
 
 def part_to_json(part: Any, catalogue: Catalogue) -> Any:
@@ -87,11 +89,10 @@ def kernel_from_json(record: Any) -> Any:
 
 
 def outline_to_json(outline: Outline) -> Json:
-    """What every version says of the problem."""
+    """What every version says of the problem, apart from its objective."""
     names = outline.feature_names
     preprocessing = outline.preprocessing
     return {
-        "objective": part_to_json(outline.objective, OBJECTIVES),
         "kernel": part_to_json(outline.kernel, KERNELS),
         "intercept": outline.intercept,
         "coding": "array" if isinstance(outline.coding, np.ndarray) else outline.coding,
@@ -159,6 +160,12 @@ def attempt_to_json(attempt: Attempt) -> Json:
 def attempt_from_json(record: Json) -> Attempt:
     solver, form, reason, outcome = texts([record[key] for key in _ATTEMPT_TEXTS])
     return Attempt(solver, form, reason, outcome, float(record["seconds"]))
+
+
+def flag(record: Json, key: str) -> bool:
+    if not isinstance(record[key], bool):
+        raise InputError(f"{key} must be true or false, not {record[key]!r:.60}.")
+    return record[key]
 
 
 def texts(values: Any) -> tuple[str, ...]:
