@@ -78,3 +78,8 @@ class Decision:
                 f"{each} for each point, in the shape {wanted}."
             )
         return found
+
+    def expression(self, rows: Table) -> Any:
+        """At prepared rows, with its parameters as they were when the statement was read."""
+        constants = {key: cp.Constant(value) for key, value in self._parameters.items()}
+        return self._expression(rows).tree_copy(constants)
