@@ -18,6 +18,7 @@ from dataclasses import replace
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.sparse.linalg import spsolve
 
 from expfam_cvx._support.arrays import Floats, Indices
 from expfam_cvx.certificate import CERTIFIED_GAP
@@ -42,6 +43,23 @@ def lifted(loss: StatementLoss, point: Point, exactly: bool = False) -> Pair:
 def statement_proof(loss: StatementLoss, point: Point) -> Proof:
     """Bounds on a statement's optimum, from any point."""
     return _proof(loss, loss.tied, *_coordinates(loss, point), point)
+
+
+def proof_with(loss: StatementLoss, point: Point, own: Pair, pulls: Floats) -> Proof:
+    """The same where the canonical program's pair is known, and its pull on each variable.
+
+    Nothing is sought. The links' multipliers are the only ones that balance those pulls.
+    """
+    tied = loss.tied
+    padding = 0, len(tied.program.q) - len(own.x)
+    x = np.pad(own.x, padding)
+    places, values = _placed(loss, tied, *_coordinates(loss, point), point)
+    x[places] = values
+    links = sp.csr_array(tied.program.A[: tied.n_links])
+    linked = np.setdiff1d(links.indices, np.append(tied.b, tied.w))
+    z = np.append(spsolve(links[:, linked].T, np.pad(pulls, padding)[linked]), own.z)
+    z[: len(tied.entries)] = _multipliers(point)
+    return Proof(true_statement(loss), tied, Pair(x, z), point, corrected)
 
 
 def proof_on_ray(loss: StatementLoss, point: Point) -> tuple[Proof, Tied]:
