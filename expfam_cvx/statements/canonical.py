@@ -9,6 +9,7 @@ import scipy.sparse as sp
 
 from expfam_cvx._support.arrays import Floats, Indices
 from expfam_cvx._support.named import Named
+from expfam_cvx._support.sparse import dense
 from expfam_cvx.cones.cone_program import Pair
 from expfam_cvx.cones.kinds import Nonnegative
 from expfam_cvx.errors import InputError
@@ -155,8 +156,8 @@ class Canonical(Usage):
         """The value of each variable, and the multipliers under each constraint's id."""
         solution = self._compiled().solution(pair)
         values = {
-            id(variable): np.reshape(solution.primal_vars[variable.id], variable.shape, order="F")
-            for variable in self.problem.variables()
+            id(each): np.reshape(dense(solution.primal_vars[each.id]), each.shape, order="F")
+            for each in self.problem.variables()
         }
         return values, solution.dual_vars
 
