@@ -9,8 +9,10 @@ the program, by code that knows nothing of pivots. `exact_optimum` chooses the r
     typed_numbers                      which fraction a float stands for
     typed_problem, rational_problem    the data and the kernel in fractions, and that K is convex
     rational_dual, rational_statement  the two builders of the program
+    rational_function                  what the second makes of each unknown function
     certificate/exact_kkt              the one check of an optimum, and of a ray
     exact_solution, roots              from the checked unknowns to the numbers that are shown
+    stated_fields, rational_decision   the same for a statement's names, functions and decision
     arithmetic                         products and ranks, by FLINT
 
 They rest on the maps of expansion/layout.py, and import none of the search. `digits` says what
@@ -23,6 +25,7 @@ Decimals add to the list.
     pivot_systems                      its matrix in fractions and in floats
     program_pivoting                   a quadratic program in the terms of that algorithm
     centring                           which of the optimal intercepts is given
+    completion                         a primal's own variables, at the optimum of its structure
 
 `rational_optima` joins the two, and returns only what has passed the check. `ranges` finds how far
 the intercepts can move among all optima.

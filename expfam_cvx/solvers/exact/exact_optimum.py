@@ -1,23 +1,30 @@
 """`exact`: choose between a closed form and the statement, and between fractions and decimals."""
 
+from dataclasses import replace
+
 from expfam_cvx.errors import InputError
 from expfam_cvx.losses import ClosedForm
 from expfam_cvx.objectives import is_trusted
+from expfam_cvx.objectives.program import named_constraints
 from expfam_cvx.problem import Problem, posed, restated, without_structure
 from expfam_cvx.solvers.exact.arithmetic import as_fraction
+from expfam_cvx.solvers.exact.completion import completed
 from expfam_cvx.solvers.exact.digits import check_digits, in_balls, in_decimals
 from expfam_cvx.solvers.exact.exact_solution import (
     ExactSolution,
     Fields,
     converted,
-    statement_fields,
+    solution_of,
     with_geometry,
 )
 from expfam_cvx.solvers.exact.float_guesses import float_solution
+from expfam_cvx.solvers.exact.rational_decision import affine_decision
 from expfam_cvx.solvers.exact.rational_optima import closed_form_fields, statement_optimum
 from expfam_cvx.solvers.exact.rational_problem import RationalProblem, obstacle
 from expfam_cvx.solvers.exact.rational_statement import RationalStatement, statement_obstacle
 from expfam_cvx.solvers.exact.roots import root
+from expfam_cvx.solvers.exact.stated_fields import named_fields, statement_fields
+from expfam_cvx.solvers.exact.typed_numbers import n_rounded
 
 
 def exact(problem: Problem, *, digits: int | None = None) -> ExactSolution:
@@ -37,22 +44,25 @@ def exact(problem: Problem, *, digits: int | None = None) -> ExactSolution:
     if not (is_trusted(problem.objective) and _is_closed(problem)):
         problem, fields = _of_statement(problem)
     elif digits is not None:
-        fields = in_balls(problem, int(digits))
+        return in_decimals(problem, in_balls(problem, int(digits)), int(digits))
     elif reason := obstacle(problem):
         raise InputError(f"{reason} Ask for decimals, with digits=30 or --digits 30.")
     else:
         fields = closed_form_fields(problem)
-    if digits is not None:
-        return in_decimals(problem, fields, int(digits))
-    return ExactSolution(problem, **with_geometry(problem, converted(fields, as_fraction), root))
+    answer = solution_of(problem, with_geometry(problem, converted(fields, as_fraction), root))
+    if digits is None:
+        return answer
+    return replace(in_decimals(problem, fields, int(digits)), _fractions=answer)
 
 
 def count_rounded(problem: Problem) -> int:
     """How many of the numbers that `exact` reads look computed, and so rounded."""
-    count = RationalProblem(problem).n_rounded
-    if not _is_closed(problem):
-        count += RationalStatement(problem).written.n_rounded
-    return count
+    if _is_closed(problem):
+        return n_rounded(RationalProblem(problem).readings)
+    statement = RationalStatement(problem)
+    decision = affine_decision(statement)
+    of_decision = decision.n_rounded if decision else 0
+    return n_rounded(statement.readings) + statement.written.n_rounded + of_decision
 
 
 def _of_statement(problem: Problem) -> tuple[Problem, Fields]:
@@ -68,14 +78,27 @@ def _of_statement(problem: Problem) -> tuple[Problem, Fields]:
     if statement is None:  # only float64 can hold the structure against such a primal
         if not is_confirmed:
             raise refusal or InputError(reason)
-        return problem, closed_form_fields(problem)
-    stated = statement_fields(statement, *statement_optimum(statement, found, refusal))
+        return problem, closed_form_fields(problem) | _without_names(problem)
     if is_confirmed:
         closed = closed_form_fields(problem)
+        unknowns = completed(statement, closed, found)
+        if unknowns is not None:
+            return problem, closed | named_fields(statement, unknowns)
         # A statement with rounded coefficients cannot be expected to agree in the last digit.
-        if closed["value"] == stated["value"] or statement.written.n_rounded:
-            return problem, closed
-    return statement.data.problem, stated
+        if statement.written.n_rounded:
+            return problem, closed | _without_names(problem)
+    optimum = statement_optimum(statement, found, refusal)
+    return statement.problem, statement_fields(statement, *optimum)
+
+
+def _without_names(problem: Problem) -> Fields:
+    """None for the variables and the multipliers, if the primal has any."""
+    canonical = posed(problem).statement_loss.canonical
+    names = {
+        "variables": canonical.named_variables,
+        "multipliers": named_constraints(canonical.written),
+    }
+    return dict.fromkeys(filter(names.get, names))
 
 
 def _is_closed(problem: Problem) -> bool:

@@ -1,6 +1,6 @@
 """A proved optimum, in fractions or in decimals, and its numbers in the user's conventions."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any
@@ -8,13 +8,18 @@ from typing import Any
 import numpy as np
 from flint import arb
 
-from expfam_cvx._support.arrays import Indices, Labels, Mask, frozen
+from expfam_cvx._support.arrays import Floats, Indices, Labels, Mask, frozen
 from expfam_cvx._support.display import Tabular
-from expfam_cvx.expansion import CodedLayout, Layout, Point
+from expfam_cvx._support.named import Named, UnknownName
+from expfam_cvx._support.sparse import Table
+from expfam_cvx.certificate import Certificate
+from expfam_cvx.cones.cone_program import Pair
+from expfam_cvx.expansion import CodedLayout, Layout, Point, Sample
+from expfam_cvx.kernels import Joint, Kernel
+from expfam_cvx.losses import StatementLoss
 from expfam_cvx.problem import Problem, posed
 from expfam_cvx.problem.conventions import (
     inner_entries,
-    inner_intercept,
     public_entries,
     public_theta,
     to_rows,
@@ -22,9 +27,9 @@ from expfam_cvx.problem.conventions import (
 from expfam_cvx.problem.geometry import geometry, is_ball, squared_lengths
 from expfam_cvx.solution import Attempt, Solution, solution_at
 from expfam_cvx.solvers.certifying import certify
-from expfam_cvx.solvers.exact.arithmetic import Numbers, as_fmpq, least_norm, product, times
+from expfam_cvx.solvers.conic.lifting import proof_with
+from expfam_cvx.solvers.exact.arithmetic import Numbers, as_fmpq
 from expfam_cvx.solvers.exact.rational_dual import RationalDual
-from expfam_cvx.solvers.exact.rational_statement import RationalStatement
 from expfam_cvx.solvers.exact.roots import Root, root
 from expfam_cvx.solvers.exact.typed_numbers import typed_number
 from expfam_cvx.solvers.exact.typed_problem import TypedProblem
@@ -34,6 +39,22 @@ Fields = dict[str, Any]
 """The numbers of an `ExactSolution` by name, in FLINT's types. A missing margin is a float NaN."""
 LONGEST_VALUE = 40
 """A value with more characters than this is rounded in a `repr`, which should fit on a line."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ExactFunction:
+    """One unknown function of a statement. It is shaped like a `FittedFunction`."""
+
+    kernel: Kernel | Joint
+    points: Table
+    """Its rows, and after them the points of `at`, in floats as they were given."""
+    alpha: Numbers
+    theta: Numbers | None
+    intercept: Numbers | Number
+    norm: Number | Root
+
+    def __repr__(self) -> str:
+        return f"<ExactFunction under {self.kernel!r}, of norm {float(self.norm):.6g}>"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,6 +70,7 @@ class ExactSolution(Tabular):
     theta: Numbers | None
     """None unless the features are explicit and, for fractions, rational."""
     margins: Numbers
+    """NaN for classes under a `decision=` that is not affine, whose value need not be rational."""
     slacks: Numbers | None
     """None for a likelihood, and for a statement, whose slacks are its own variables."""
     digits: int | None = None
@@ -61,6 +83,13 @@ class ExactSolution(Tabular):
     """Among Fractions, a length that is not rational is a `Root`."""
     radius: Number | Root | None = None
     """That of `EnclosingBall`."""
+    variables: Named = field(default_factory=lambda: Named("variable"))
+    multipliers: Named = field(default_factory=lambda: Named("constraint"))
+    functions: tuple[ExactFunction, ...] = ()
+    _stated: Fields | None = None
+    """Of a statement's canonical program: "x", "z", the "pulls" on x, and each function's "a"."""
+    _fractions: "ExactSolution | None" = None
+    """What the Decimals of a statement were rounded from."""
 
     @property
     def classes(self) -> Labels | None:
@@ -79,21 +108,38 @@ class ExactSolution(Tabular):
         """This very optimum rounded to float64, with the certificate that it then earns."""
         problem = self.problem
         inner = posed(problem)
-        intercept = _rounded(self.intercept)
-        alpha = _rounded(self.primal_alpha)[inner.rows].reshape(-1, len(inner.layout.mixing))
-        if self.theta is not None:
-            theta = _rounded(self.theta).reshape(len(self.theta), -1)
-        elif inner.space.features is not None and np.any(self.primal_alpha.sum(axis=0)):
-            theta = inner.sample.raw_features.T @ alpha @ inner.layout.mixing
-        else:  # centred features lose fewer digits, and serve if alpha sums to zero
-            theta = inner.space.expand(alpha)
-        a = inner_entries(problem, _rounded(self.dual_alpha))
-        rho = 0.0 if self.rho is None else float(self.rho) - inner.loss.threshold
-        point = Point(a, alpha, theta, inner_intercept(problem, theta, intercept), rho)
+        loss = inner.loss
+        stated = self._stated and converted(self._stated, float, float)
+        first, *further = self._points(stated)
+        rho = 0.0 if self.rho is None else float(self.rho) - loss.threshold
+        point = replace(first, rho=rho, further=tuple(further))
+        if stated and isinstance(loss, StatementLoss):
+            proof = proof_with(loss, point, Pair(stated["x"], stated["z"]), stated["pulls"])
+            point = replace(point, pair=proof.pair)
+            certificate = Certificate.of(proof.bracket)
+        else:
+            certificate = certify(problem, point)
         asked = "fractions" if self.digits is None else "proved digits"
         attempt = Attempt("exact", "dual", f"{asked} were asked for", "optimal, then rounded")
-        solution = solution_at(problem, point, certify(problem, point), (attempt,))
-        return replace(solution, intercept=intercept)  # which centring would have rounded again
+        solution = solution_at(problem, point, certificate, (attempt,))
+        if stated and not isinstance(loss, StatementLoss):  # a structure that the primal confirmed
+            pair = Pair(stated["x"], stated["z"])
+            variables, multipliers = inner.statement_loss.canonical.named(pair)
+            solution = replace(solution, variables=variables, multipliers=multipliers)
+        # Centring would have rounded the intercept again.
+        return replace(solution, intercept=_rounded(self.intercept))
+
+    def _points(self, stated: Fields | None) -> list[Point]:
+        """That of each function, in floats."""
+        inner = posed(self.problem)
+        if not (stated and self.functions):
+            a = inner_entries(self.problem, _rounded(self.dual_alpha))
+            return [_point(inner.sample, a, self.primal_alpha, self.theta, self.intercept)]
+        usages = inner.statement_loss.canonical.functions
+        return [
+            _point(usage.sample, a, function.alpha, function.theta, function.intercept)
+            for usage, a, function in zip(usages, stated["a"], self.functions, strict=True)
+        ]
 
     def __repr__(self) -> str:
         value = str(self.value)
@@ -103,6 +149,39 @@ class ExactSolution(Tabular):
             f"<ExactSolution of {self.problem.objective!r}: value {value}, "
             f"{len(self.support)} of {len(self.problem.X)} rows in the support>"
         )
+
+
+def solution_of(problem: Problem, numbers: Fields, **more: Any) -> ExactSolution:
+    """From fields that have their geometry, and hold Fractions or Decimals."""
+    functions = []
+    for at, found in enumerate(numbers.get("functions", ())):
+        sample = posed(problem).statement_loss.canonical.functions[at].sample
+        kernel = sample.kernel if at else problem.kernel
+        functions.append(ExactFunction(kernel, frozen(sample.X), **found))
+    parts: Fields = {"functions": tuple(functions)}
+    for name, noun in (("variables", "variable"), ("multipliers", "constraint")):
+        arrays = numbers.get(name, {})
+        parts[name] = _Unproved(noun) if arrays is None else Named(noun, arrays)
+    return ExactSolution(problem, **numbers | parts, **more)
+
+
+class _Unproved(Named):
+    """Stands for the names of a primal that has not been solved exactly."""
+
+    def __getitem__(self, name: str) -> Numbers:
+        raise UnknownName(
+            f"No {self._noun} has an exact value. The answer is that of the objective's structure, "
+            "which only float64 could hold against its primal: that is not quadratic, or its "
+            "coefficients are rounded. Use solve."
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Unproved, (self._noun,)
+
+
+def in_fractions(solution: ExactSolution) -> ExactSolution | None:
+    """The same optimum without rounding. A statement always has that."""
+    return solution._fractions if solution.digits else solution
 
 
 def in_floats(result: Any) -> Any:
@@ -121,13 +200,10 @@ def public_fields(
     """What every optimum has. As in a `Solution`, the rows of weight 0 have margins too."""
     problem = data.problem
     layout = data.layout
-    margins = _margins(problem, data.scores(alpha, theta) + b)
+    margins = margins_of(problem, data.scores(alpha, theta)[: len(problem.X)] + b)
+    products = products_of(data, alpha, theta)
     if theta is None:
-        coefficients = alpha @ data.mixing
-        products = coefficients.T @ data.outputs(coefficients)
         theta = data.theta(alpha)
-    else:
-        products = theta.T @ theta
     code = layout.code if isinstance(layout, CodedLayout) else None
     return {
         "value": value,
@@ -140,6 +216,14 @@ def public_fields(
         "slacks": None,
         "squares": squared_lengths(products, code),
     }
+
+
+def products_of(data: TypedProblem, alpha: Numbers, theta: Numbers | None) -> Numbers:
+    """The inner products of theta's columns. It is given only if it may have no expansion."""
+    if theta is not None:
+        return theta.T @ theta
+    coefficients = alpha @ data.mixing
+    return coefficients.T @ data.outputs(coefficients)
 
 
 def public_intercept(layout: Layout, b: Numbers) -> Any:
@@ -161,25 +245,6 @@ def quadratic_fields(dual: RationalDual, z: Numbers, thresholds: Numbers, value:
     return fields
 
 
-def statement_fields(statement: RationalStatement, unknowns: Numbers, value: Any) -> Fields:
-    """Those of a statement's optimum."""
-    data = statement.data
-    canonical = statement.canonical
-    y, _ = statement.program.split(unknowns)
-    weights = statement.weights(y)
-    thresholds = statement.thresholds(y)
-    a, pull = statement.multipliers(unknowns)
-    if canonical.uses("alpha"):
-        alpha = times(statement.lift, y)[canonical.columns("alpha")].reshape(-1, len(data.mixing))
-    else:
-        alpha = _expansion(data, product(statement.basis, weights), data.layout.alpha_of(pull))
-    theta = weights if statement.is_in_theta else None
-    fields = public_fields(data, a, alpha, thresholds[:-1], value, theta)
-    if canonical.uses("rho") or data.problem.y is None:
-        fields["rho"] = thresholds[-1]
-    return fields
-
-
 def with_geometry(problem: Problem, fields: Fields, sqrt: Any) -> Fields:
     """With the lengths and distances that follow from the squares, in their place.
 
@@ -189,6 +254,8 @@ def with_geometry(problem: Problem, fields: Fields, sqrt: Any) -> Fields:
     squares = fields.pop("squares")
     squared_radius = fields.pop("squared_radius", None)
     fields["radius"] = None if squared_radius is None else sqrt(squared_radius)
+    if "functions" in fields:  # so far, each has the square of its norm
+        fields["functions"] = [each | {"norm": sqrt(each["norm"])} for each in fields["functions"]]
     asked = fields["rho"]
     if asked is None:
         fixed = typed_number(posed(problem).loss.threshold or 1)
@@ -196,14 +263,18 @@ def with_geometry(problem: Problem, fields: Fields, sqrt: Any) -> Fields:
     return fields | geometry(problem, squares, fields["margins"], asked, sqrt)._asdict()
 
 
-def converted(fields: Fields, convert: Any) -> Fields:
-    """With `convert` applied to every number."""
+def converted(fields: Any, convert: Any, dtype: type = object) -> Any:
+    """With `convert` applied to every number, in dicts and lists to any depth."""
+    if isinstance(fields, dict):
+        return {name: converted(each, convert, dtype) for name, each in fields.items()}
+    if isinstance(fields, list):
+        return [converted(each, convert, dtype) for each in fields]
     each = np.frompyfunc(lambda x: x if x is None or isinstance(x, float) else convert(x), 1, 1)
-    found = {name: each(values) for name, values in fields.items()}
-    return {name: frozen(x) if isinstance(x, np.ndarray) else x for name, x in found.items()}
+    found = each(fields)
+    return frozen(found.astype(dtype)) if isinstance(found, np.ndarray) else found
 
 
-def _margins(problem: Problem, scores: Numbers) -> Numbers:
+def margins_of(problem: Problem, scores: Numbers) -> Numbers:
     """Those of all the caller's rows, with 0 under each row's own class."""
     is_own = _is_own(problem)
     own_scores = np.where(is_own, scores, 0).sum(axis=1, keepdims=True)
@@ -236,15 +307,6 @@ def _slacks(dual: RationalDual, a: Numbers, rho: Any, margins: Numbers) -> Numbe
     return slacks
 
 
-def _expansion(data: TypedProblem, outputs: Numbers, of_v: Numbers) -> Numbers:
-    """The alpha of some outputs, as `solve` has it: a multiple of v(a), or else the shortest."""
-    along = data.outputs(of_v @ data.mixing)
-    factor = (outputs * along).sum() / ((along * along).sum() or 1)
-    if (outputs == along * factor).all():
-        return of_v * factor
-    return least_norm(data.mixing.T, least_norm(data.gram, outputs).T).T
-
-
 def _larger(left: Any, right: Any) -> Any:
     """Balls that overlap have no order, but they have a maximum."""
     if left >= right:
@@ -262,6 +324,23 @@ def _is_own(problem: Problem) -> Mask:
     if problem.y is None or problem.classes is None:
         return np.tile([False, True], (len(problem.X), 1))
     return problem.y[:, None] == problem.classes
+
+
+def _point(
+    sample: Sample, a: Floats, alpha: Numbers, theta: Numbers | None, intercept: Numbers | Number
+) -> Point:
+    """One function's public numbers, rounded and in the solvers' coordinates."""
+    space = sample.space
+    mixing = space.layout.mixing
+    coefficients = _rounded(alpha)[sample.rows].reshape(-1, len(mixing))
+    if theta is not None:
+        weights = _rounded(theta).reshape(len(theta), -1)
+    elif space.features is not None and np.any(alpha.sum(axis=0)):
+        weights = sample.raw_features.T @ coefficients @ mixing
+    else:  # centred features lose fewer digits, and serve if alpha sums to zero
+        weights = space.expand(coefficients)
+    b = _rounded(intercept) * (np.array([-0.5, 0.5]) if space.layout.is_flat else 1)
+    return Point(a, coefficients, weights, b + space.offset(weights))
 
 
 def _rounded(values: Numbers | Number) -> Any:

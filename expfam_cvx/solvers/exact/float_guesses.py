@@ -88,7 +88,7 @@ def statement_guess(statement: RationalStatement, found: Solution | None) -> Flo
     program = statement.program
     of_rows = np.zeros(len(program.b))
     if found is not None and len(of_rows):
-        of_rows = _row_guesses(statement.data.problem, point_of(found))[-len(of_rows) :]
+        of_rows = _row_guesses(statement.problem, point_of(found))[-len(of_rows) :]
     of_rows = np.where(program.is_equation, LIKELY_FREE, of_rows)
     return np.append(np.full(len(program.q), SURELY_FREE), of_rows)
 

@@ -79,7 +79,7 @@ def _dual_refusal(problem: Problem, ray: Numbers) -> NotSeparableError | NoOptim
 
 
 def _statement_refusal(statement: RationalStatement, is_infeasible: bool) -> ExpfamError:
-    problem = statement.data.problem
+    problem = statement.problem
     name = name_of(problem.objective)
     if is_infeasible:
         return NotSeparableError(

@@ -34,6 +34,10 @@ NOT_SEMIDEFINITE = (
     "within rounding. Give its entries as short decimals or Fractions, or give the points and a "
     "built-in kernel."
 )
+IRRATIONAL = (
+    "is not known to be rational on rational data, as Linear, Polynomial and Precomputed are, so "
+    "there are no fractions to find."
+)
 
 
 def obstacle(problem: Problem) -> str | None:
@@ -46,16 +50,7 @@ def obstacle(problem: Problem) -> str | None:
         )
     if loss.scale is None:
         return f"{name_of(problem.objective)} has no prior, so its dual does not give theta."
-    return kernel_obstacle(problem)
-
-
-def kernel_obstacle(problem: Problem) -> str | None:
-    if has_rational_kernel(problem):
-        return None
-    return (
-        f"The kernel {problem.kernel!r} is not known to be rational on rational data, as Linear, "
-        "Polynomial and Precomputed are, so there are no fractions to find."
-    )
+    return None if has_rational_kernel(problem) else f"The kernel {problem.kernel!r} {IRRATIONAL}"
 
 
 def has_rational_kernel(problem: Problem) -> bool:

@@ -1,29 +1,35 @@
-"""Build the quadratic program of a statement: its canonical form, tied to the exact kernel.
+"""Build the quadratic program of a statement: its canonical form, tied to the exact kernels.
 
-cvxpy's canonical form has variables that stand for the model's margins, scores, alpha, theta and
-intercepts, and variables of the statement's own. The first are all linear in the weights w of some
-`basis` and in the free intercepts. So the program's variables are
+cvxpy's canonical form has variables that stand for each function's margins, scores, values at
+points, alpha, theta and intercepts, and variables of the statement's own. The first are all linear
+in the unknowns of a `RationalFunction`. So the program's variables are
 
-    y = (w, the free intercepts, the statement's own variables),
+    y = (the unknowns of each function in turn, the statement's own variables),
 
-and the canonical ones are `lift @ y`. The prior, a multiple of |theta|^2, is a quadratic form in w.
+and the canonical ones are x = `lift @ y`.
 """
 
 from functools import cached_property, partial
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 from flint import fmpq
 
-from expfam_cvx._support.arrays import Floats, Indices
 from expfam_cvx._support.limits import require_memory
 from expfam_cvx.certificate.exact_kkt import Numbers, QuadraticProgram
 from expfam_cvx.errors import InputError
 from expfam_cvx.objectives import name_of
 from expfam_cvx.problem import Problem, posed
-from expfam_cvx.solvers.exact.arithmetic import independent_rows, is_semidefinite, product, times
-from expfam_cvx.solvers.exact.rational_problem import RationalProblem, kernel_obstacle
-from expfam_cvx.solvers.exact.typed_numbers import computed_numbers
+from expfam_cvx.solvers.exact.arithmetic import is_semidefinite, product, times
+from expfam_cvx.solvers.exact.rational_function import RationalFunction, needs_kernel
+from expfam_cvx.solvers.exact.rational_problem import (
+    IRRATIONAL,
+    RationalProblem,
+    has_rational_kernel,
+)
+from expfam_cvx.solvers.exact.typed_numbers import Reading, computed_numbers, typed_together
+from expfam_cvx.statements.usage import NOWHERE, Usage
 
 BYTES_PER_ENTRY = 100
 """A rough allowance for a Python object in the matrix of the pivots."""
@@ -33,18 +39,34 @@ def statement_obstacle(problem: Problem) -> str | None:
     """Why the primal, as it is stated, has no optimum in fractions; if it has none."""
     canonical = posed(problem).statement_loss.canonical
     name = name_of(problem.objective)
+    whose = ["model", *(f"further function {at + 1}" for at in range(len(canonical.further)))]
+    functions = dict(zip(whose, canonical.functions, strict=True))
     if not canonical.is_quadratic:
+        cones = [owner for owner, usage in functions.items() if usage.precision is None]
+        cause = (
+            f"The norm of {' and of '.join(cones)} makes a cone, since it is not just squared and "
+            "added to the objective. "
+        )
         return (
             f"{name} is not a quadratic or a linear program, so its optimum need not be rational. "
-            "exact takes such programs, and with digits= the built-in objectives too. Use solve."
+            f"{cause if cones else ''}exact takes such programs, and with digits= the built-in "
+            "objectives too. Use solve."
         )
-    if reason := kernel_obstacle(problem):
-        return f"{reason} A statement of your own needs a rational kernel, even for digits."
-    if canonical.uses("theta") and RationalProblem(problem).features is None:
-        return (
-            f"{name} uses model.theta, and the features of {problem.kernel!r} are not known to be "
-            "rational. Put the features into X and use Linear(), or use solve."
-        )
+    for owner, usage in functions.items():
+        is_model = usage is canonical
+        kernel = problem.kernel if is_model else usage.sample.kernel
+        is_rational = has_rational_kernel(problem) if is_model else usage.sample.kernel.is_rational
+        if needs_kernel(usage) and not is_rational:
+            return (
+                f"The kernel {kernel!r}{'' if is_model else f' of {owner}'} {IRRATIONAL} "
+                "A statement of your own needs a rational kernel, even for digits."
+            )
+        if usage.uses("theta") and RationalProblem(problem, usage.sample).features is None:
+            return (
+                f"{name} uses {'model.theta' if is_model else f'the theta of {owner}'}, and the "
+                f"features of {kernel!r} are not known to be rational. Put the features into X and "
+                "use Linear(), or use solve."
+            )
     return None
 
 
@@ -63,20 +85,20 @@ class RationalStatement:
     """A quadratic or linear statement on some data."""
 
     def __init__(self, problem: Problem) -> None:
-        self.data = RationalProblem(problem)
-        self.layout = self.data.layout
+        self.problem = problem
         self.canonical = posed(problem).statement_loss.canonical
+        self.functions = [RationalFunction(problem, usage) for usage in self.canonical.functions]
         # At the worst, the pivots split each variable and each multiplier in two.
         size = 2 * (len(self.canonical.program.q) + len(self.canonical.program.b))
-        what = f"Exact arithmetic on {len(self.data.rows):,} rows of {name_of(problem.objective)}"
+        count = sum(len(each.data.rows) for each in self.functions if each.usage.is_used)
+        what = f"Exact arithmetic on {count:,} rows of {name_of(problem.objective)}"
         require_memory(BYTES_PER_ENTRY * size**2, what, "Use solve.")
 
     @cached_property
     def written(self) -> Written:
         floats = self.canonical.program
         parts = floats.P.toarray(), floats.q, floats.A.toarray(), floats.b, [floats.offset]
-        readings = [computed_numbers(np.array(part), *self._known) for part in parts]
-        (P, q, A, b, offset), counts = zip(*readings, strict=True)
+        (P, q, A, b, offset), counts = zip(*map(self.read, parts), strict=True)
         return Written(P, q, A, b, offset[0], sum(counts))
 
     @cached_property
@@ -103,140 +125,84 @@ class RationalStatement:
                 "Write it with sum_squares."
             )
         hessian = product(self.lift.T, product(P, self.lift))
-        hessian[: self._n_weights, : self._n_weights] += self._precision * self._norm
+        for function, span in zip(self.functions, self.spans, strict=True):
+            if function.usage.uses("norm"):  # the prior, p |theta|^2 / 2
+                first = function.usage.columns("norm")[0]
+                hessian[span, span] += P[first, first] * function.squared_norm
         return hessian
 
     @cached_property
     def lift(self) -> Numbers:
         """The matrix that takes y to the canonical variables."""
-        canonical = self.canonical
-        size = len(canonical.program.q)
-        n_weights = self._n_weights
-        of_model = np.zeros((size, n_weights + self._intercept_axes.shape[1]), dtype=object)
+        size = len(self.canonical.program.q)
+        of_functions = np.zeros((size, self.spans[-1].stop), dtype=object)
         is_own = np.ones(size, dtype=bool)
-        for meaning, (on_w, on_b) in self._meanings().items():
-            for name in filter(canonical.uses, (meaning, f"named {meaning}")):
-                at = canonical.columns(name).ravel()
-                of_model[at, :n_weights] = on_w
-                of_model[at, n_weights:] = on_b
-                is_own[at] = False
-        return np.hstack([of_model, np.eye(size, dtype=int)[:, is_own].astype(object)])
-
-    def _meanings(self) -> dict[str, tuple[Any, Any]]:
-        """How each quantity of the model depends on w, and on the free intercepts."""
-        uses = self.canonical.uses
-        rivals = self.layout.shape[1]
-        axes = self._intercept_axes
-        with_own = uses("scores")
-        on_w = self.layout.on_weights(self.basis, of_alpha=not self.is_in_theta, with_own=with_own)
-        on_b = self.layout.on_intercepts(with_own=with_own) @ axes
-        meanings: dict[str, tuple[Any, Any]] = {
-            "margins": (np.vstack(list(on_w[:, :rivals])), np.vstack(list(on_b[:, :rivals]))),
-            "b": (0, axes),
-            "norm": (0, 0),  # `hessian` adds the prior itself, which has no rational root
-        }
-        if with_own:
-            meanings["scores"] = on_w[:, rivals], on_b[:, rivals]
-        if uses("alpha") or uses("theta"):
-            name = "theta" if self.is_in_theta else "alpha"
-            meanings[name] = np.eye(self._n_weights, dtype=object), 0
-        if uses("alpha") and uses("theta"):
-            assert self.data.features is not None
-            meanings["theta"] = np.kron(self.data.features.T, self.data.mixing.T), 0
-        return meanings
-
-    @property
-    def is_in_theta(self) -> bool:
-        """Whether w is theta. Otherwise it is alpha, on some of the patterns."""
-        return self.canonical.uses("theta") and not self.canonical.uses("alpha")
+        for function, span in zip(self.functions, self.spans, strict=True):
+            for columns, meaning in function.meanings():
+                of_functions[columns, span] = meaning
+                is_own[columns] = False
+        return np.hstack([of_functions, np.eye(size, dtype=int)[:, is_own].astype(object)])
 
     @cached_property
-    def basis(self) -> Numbers:
-        """The functions that w weighs, at the patterns: features, or columns of K."""
-        if self.is_in_theta:
-            assert self.data.features is not None
-            return self.data.features
-        return self.data.gram[:, self._patterns]
-
-    def weights(self, y: Numbers) -> Numbers:
-        """Those of `basis`, with a column for each of theta's."""
-        w = y[: self._n_weights].reshape(self.basis.shape[1], -1)
-        return w if self.is_in_theta else w @ self.data.mixing
+    def spans(self) -> list[slice]:
+        """Where each function is in y."""
+        ends = accumulate((function.size for function in self.functions), initial=0)
+        return [slice(*each) for each in pairwise(ends)]
 
     def thresholds(self, y: Numbers) -> Numbers:
-        """The k intercepts, and then rho or else 0."""
-        axes = self._intercept_axes
-        b = axes @ y[self._n_weights : self._n_weights + axes.shape[1]]
+        """The model's k intercepts, and then rho or else 0."""
+        b = self.functions[0].intercepts(y[self.spans[0]])
         rho = self.lift[self.canonical.columns("rho")] @ y if self.canonical.uses("rho") else 0
         return np.append(b, rho) + fmpq(0)
 
-    def multipliers(self, unknowns: Numbers) -> tuple[Numbers, Numbers]:
-        """a, and the whole statement's pull, on each margin and then on each row's own score.
-
-        The pull on a canonical variable is minus the Lagrangian's slope in it.
-        """
-        canonical = self.canonical
+    def pulls(self, x: Numbers, z: Numbers) -> Numbers:
+        """Minus the Lagrangian's slope in each canonical variable."""
         written = self.written
-        rivals = self.layout.shape[1]
-        y, z = self.program.split(unknowns)
-        on_columns = -(written.q + times(written.P, times(self.lift, y)) + times(written.A.T, z))
+        return -(written.q + times(written.P, x) + times(written.A.T, z))
 
-        def on_entries(prefix: str) -> Numbers:
-            pull = np.full(canonical.gains.factors.shape, fmpq(0))
-            for name, place in (("margins", slice(rivals)), ("scores", slice(rivals, None))):
-                if canonical.uses(prefix + name):
-                    pull[:, place] = on_columns[canonical.columns(prefix + name)]
-            return pull
+    def multipliers(self, usage: Usage, pulls: Numbers) -> tuple[Numbers, Numbers]:
+        """a, and the whole statement's pull, on each entry of one function."""
 
-        named = on_entries("named ")
-        rest = on_entries("")
-        factors = computed_numbers(canonical.gains.factors, *self._known)[0]
-        a = canonical.gains.multipliers(named if canonical.is_margin_apart else rest, factors)
+        def on_entries(of_copies: bool) -> Numbers:
+            columns = usage.entry_columns(of_copies)
+            return pulls[columns] * (columns != NOWHERE).astype(int)
+
+        named = on_entries(of_copies=True)
+        rest = on_entries(of_copies=False)
+        factors = self.read(usage.gains.factors)[0]
+        a = usage.gains.multipliers(named if self.canonical.is_margin_apart else rest, factors)
         return a, named + rest
 
+    def read(self, coefficients: Any) -> tuple[Numbers, int]:
+        """As `computed_numbers` does, which is told the data that a coefficient may be."""
+        return computed_numbers(np.array(coefficients), *self._known)
+
+    @property
+    def readings(self) -> list[Reading]:
+        """Of the functions' data, and of what the program has of `extra` and of the weights."""
+        floats = self.canonical.program
+        coefficients = np.concatenate([floats.P.data, floats.q, floats.A.data, floats.b])
+        significands = np.frexp(np.abs(coefficients))[0]
+        readings = [each for function in self.functions for each in function.data.readings]
+        for values, typed in self._side_data:
+            is_used = np.isin(np.frexp(np.abs(values))[0], significands)
+            readings.append(Reading(values[is_used], typed[is_used]))
+        return readings
+
     @cached_property
-    def _known(self) -> tuple[Floats, Numbers]:
-        """The model's data that a coefficient may be, as floats and as they were meant."""
-        data = self.data
-        sample = posed(data.problem).sample
-        pairs = [(sample.weights, data.weights)]
-        if sample.targets is not None:
-            pairs.append((sample.targets, data.targets[sample.rows]))
-        if self.canonical.reads("diagonal"):
-            pairs.append((sample.diagonal, data.gram.diagonal()))
-        floats, meant = zip(*pairs, strict=True)
-        return np.concatenate(floats), np.concatenate(meant)
+    def _side_data(self) -> list[Reading]:
+        """Each column of floats in `extra`, where it is finite; and the weights."""
+        sample = posed(self.problem).sample
+        tables = [each for each in sample.extra.values() if each.dtype.kind == "f"]
+        columns = [each for table in tables for each in table.reshape(len(table), -1).T]
+        columns = [each[np.isfinite(each)].astype(float) for each in (*columns, sample.weights)]
+        return [Reading(each, typed_together(each)) for each in columns]
 
     @cached_property
-    def _patterns(self) -> Indices:
-        """All of them if the statement speaks of alpha. Otherwise independent ones will do."""
-        gram = self.data.gram
-        if self.canonical.uses("alpha") or not gram.any():
-            return np.arange(len(gram))
-        return independent_rows(gram)
-
-    @property
-    def _n_weights(self) -> int:
-        of_alpha, of_theta = self.data.mixing.shape
-        return self.basis.shape[1] * (of_theta if self.is_in_theta else of_alpha)
-
-    @property
-    def _precision(self) -> fmpq:
-        """p, in the term p |theta|^2 / 2."""
-        if not self.canonical.uses("norm"):
-            return fmpq(0)
-        first = self.canonical.columns("norm")[0]
-        return self.written.P[first, first]
-
-    @property
-    def _norm(self) -> Numbers:
-        """|theta|^2 as a quadratic form in w."""
-        if self.is_in_theta:
-            return np.eye(self._n_weights, dtype=object)
-        return np.kron(self.basis[self._patterns], self.data.mixing @ self.data.mixing.T)
-
-    @property
-    def _intercept_axes(self) -> Numbers:
-        """The k intercepts in terms of the free ones, of which there may be none."""
-        axes = self.layout.zero_sum_axes()
-        return axes if self.data.problem.intercept else axes[:, :0]
+    def _known(self) -> Reading:
+        readings = [*self._side_data, *self.functions[0].data.target_readings]
+        for function in self.functions:
+            if function.usage.reads("diagonal"):
+                floats = function.usage.sample.of_data.diagonal
+                readings.append(Reading(floats, function.data.gram.diagonal()[: len(floats)]))
+        return Reading(*map(np.concatenate, zip(*readings, strict=True)))

@@ -2,8 +2,10 @@
 
 import math
 import numbers
+from collections.abc import Iterable
 from decimal import Decimal
 from fractions import Fraction
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,6 +19,13 @@ MOST_ROUNDINGS = 4
 """How far the arithmetic in a statement is taken to have moved one of its coefficients."""
 CHANCE = 1e-5
 """About this share of arbitrary floats is near enough to a short number to be read as it."""
+
+
+class Reading(NamedTuple):
+    """Some floats, and the numbers that they are taken for."""
+
+    floats: Floats
+    typed: Numbers
 
 
 def typed_number(number: float) -> Fraction:
@@ -73,10 +82,17 @@ def computed_numbers(values: Floats, known: Floats, meanings: Numbers) -> tuple[
     return as_fmpqs(np.array(fractions, dtype=object))[places].reshape(values.shape), count
 
 
-def count_rounded(values: Floats, typed: Numbers) -> int:
-    """How many of `values` have no short reading, and so were probably computed and rounded."""
-    pairs = zip(values.flat, typed.flat, strict=True)
-    return sum(_short_reading(value) is None and float(read) == value for value, read in pairs)
+def n_rounded(readings: Iterable[Reading]) -> int:
+    """How many floats have no short reading, and so were probably computed and rounded.
+
+    A table that is read twice, as by two functions, counts once.
+    """
+    distinct = {each.floats.tobytes(): each for each in readings}
+    return sum(
+        _short_reading(value) is None and float(as_fraction(read)) == value
+        for floats, typed in distinct.values()
+        for value, read in zip(floats.flat, typed.flat, strict=True)
+    )
 
 
 def _shortest_decimal(value: float) -> Fraction:

@@ -22,7 +22,13 @@ from expfam_cvx.solvers.exact.digits.ball_algebra import Unproved
 from expfam_cvx.solvers.exact.digits.likelihood import Likelihood, Posterior
 from expfam_cvx.solvers.exact.digits.no_prior import NoPrior
 from expfam_cvx.solvers.exact.digits.quadratic_dual import QuadraticDual
-from expfam_cvx.solvers.exact.exact_solution import ExactSolution, Fields, converted, with_geometry
+from expfam_cvx.solvers.exact.exact_solution import (
+    ExactSolution,
+    Fields,
+    converted,
+    solution_of,
+    with_geometry,
+)
 from expfam_cvx.solvers.exact.rational_problem import has_rational_kernel
 
 MOST_DIGITS = 10_000
@@ -100,7 +106,7 @@ def in_decimals(problem: Problem, fields: Fields, digits: int) -> ExactSolution:
             f"A multiplier of {named('row', undecided)} is proved tiny, but neither zero nor "
             "non-zero. It is given as 0 with an exponent that bounds it."
         )
-    return ExactSolution(problem, **numbers, digits=digits, undecided=tuple(undecided.tolist()))
+    return solution_of(problem, numbers, digits=digits, undecided=tuple(undecided.tolist()))
 
 
 def _method(problem: Problem, bits: int) -> QuadraticDual | Likelihood:
