@@ -88,6 +88,7 @@ class RegularizationPath(Tabular):
 
     @cached_property
     def norms(self) -> Floats:
+        """Of the model's own function. Each solution's `functions` has those of further ones."""
         return frozen(np.array([solution.norm for solution in self.solutions]))
 
     @cached_property
@@ -116,6 +117,8 @@ def regularization_path(
     **parameter: Iterable[float],
 ) -> RegularizationPath:
     """Solve `problem` along a parameter or over two, as in `C=[0.1, 1, 10], gamma=[1, 2]`.
+
+    The kernel is the problem's. To vary one in `model.function`, make its parameter a field.
 
     Args:
         breakpoints: for the soft margin on two classes, also find where the path bends between the
