@@ -16,6 +16,7 @@ from expfam_cvx.report.legible_numbers import is_readable
 from expfam_cvx.report.solution_page import NO_EXPANSION, geometry_facts, opening
 from expfam_cvx.solvers.exact import ExactSolution
 from expfam_cvx.solvers.exact.exact_optimum import count_rounded
+from expfam_cvx.solvers.exact.exact_solution import in_fractions
 
 MOST_ROWS = 30
 MOST_SHOWN_DIGITS = 30
@@ -35,9 +36,13 @@ def in_float64(solution: Any, names: Iterable[str] = _NUMBERS) -> Any:
 def shortened(solution: ExactSolution) -> tuple[ExactSolution, dict[str, str]]:
     """The solution for display, with decimals in place of long fractions, and notes on it."""
     long = [name for name in _NUMBERS if not solution.digits and _is_long(solution, name)]
+    shown = in_float64(solution, long)
     notes = {}
-    if long:
+    if long or not (solution.digits or is_readable(_named_numbers(solution))):
         notes["decimals"] = "stand for long fractions, which --json and the attributes give whole"
+    if all(isinstance(margin, float) for margin in solution.margins.flat):
+        shown = replace(shown, margins=np.full(solution.margins.shape, None))
+        notes["margins"] = "not exact, since decision= is not affine; to_solution() has them"
     if solution.undecided:
         notes["undecided"] = (
             f"{named('row', solution.undecided)}: a multiplier "
@@ -47,13 +52,15 @@ def shortened(solution: ExactSolution) -> tuple[ExactSolution, dict[str, str]]:
         notes["rounded data"] = (
             f"{count:,} of the numbers given look computed, and are taken at the digits they print"
         )
-    return in_float64(solution, long), notes
+    return shown, notes
 
 
 def proof_text(solution: ExactSolution) -> str:
     if solution.digits:
+        in_balls = "ball arithmetic, which bounds every error"
+        means = "fractions" if in_fractions(solution) else in_balls
         return (
-            "The optimality conditions were solved in ball arithmetic, which bounds every error. "
+            f"The optimality conditions were solved in {means}. "
             f"Each number was proved to {solution.digits} significant digits, of which some are "
             "shown. At the optimum the primal value P equals the dual value D."
         )
@@ -61,6 +68,13 @@ def proof_text(solution: ExactSolution) -> str:
         "The point below and its multipliers are feasible, and in exact arithmetic the primal "
         "value P equals the dual value D. That proves both optimal."
     )
+
+
+def _named_numbers(solution: ExactSolution) -> Any:
+    """Those that only a statement has."""
+    of_functions = [np.append(each.intercept, [each.norm]) for each in solution.functions]
+    arrays = [*solution.variables.values(), *solution.multipliers.values()]
+    return np.concatenate([[], *of_functions, *arrays], axis=None)
 
 
 def _is_long(solution: ExactSolution, name: str) -> bool:

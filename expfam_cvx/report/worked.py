@@ -8,7 +8,7 @@ import numpy as np
 from expfam_cvx.analysis.display_facts import geometric_margin_name
 from expfam_cvx.analysis.hints import Interval, open_thresholds
 from expfam_cvx.analysis.quantities import gram_matrix
-from expfam_cvx.analysis.representer import is_expansion
+from expfam_cvx.analysis.representer import is_expansion, uses_own_function
 from expfam_cvx.course.derivation import Derivation, derive_dual
 from expfam_cvx.course.derivation.notation import Notation, notation_for
 from expfam_cvx.errors import InputError
@@ -121,7 +121,7 @@ def _data(problem: Problem, data: RationalProblem | None, notation: Notation) ->
 def _gram(problem: Problem, data: RationalProblem | None, notation: Notation) -> Iterator[Block]:
     rows = posed(problem).rows
     patterns = posed(problem).sample.patterns
-    if len(patterns) > MOST_GRAM_ROWS:
+    if len(patterns) > MOST_GRAM_ROWS or not uses_own_function(problem):
         return
     gram = _readable(as_fractions(data.gram)) if data else gram_matrix(problem)
     names: list[Any] = (rows + notation.first).tolist()
