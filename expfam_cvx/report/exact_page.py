@@ -42,7 +42,7 @@ def shortened(solution: ExactSolution) -> tuple[ExactSolution, dict[str, str]]:
         notes["decimals"] = "stand for long fractions, which --json and the attributes give whole"
     if all(isinstance(margin, float) for margin in solution.margins.flat):
         shown = replace(shown, margins=np.full(solution.margins.shape, None))
-        notes["margins"] = "not exact, since decision= is not affine; to_solution() has them"
+        notes["margins"] = "decision= is not affine in rational numbers; to_solution() has floats"
     if solution.undecided:
         notes["undecided"] = (
             f"{named('row', solution.undecided)}: a multiplier "
@@ -72,9 +72,9 @@ def proof_text(solution: ExactSolution) -> str:
 
 def _named_numbers(solution: ExactSolution) -> Any:
     """Those that only a statement has."""
-    of_functions = [np.append(each.intercept, [each.norm]) for each in solution.functions]
+    of_functions = [part for each in solution.functions for part in (each.intercept, each.norm)]
     arrays = [*solution.variables.values(), *solution.multipliers.values()]
-    return np.concatenate([[], *of_functions, *arrays], axis=None)
+    return [number for each in (*of_functions, *arrays) for number in np.array(each).flat]
 
 
 def _is_long(solution: ExactSolution, name: str) -> bool:

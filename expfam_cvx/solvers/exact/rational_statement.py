@@ -39,7 +39,7 @@ def statement_obstacle(problem: Problem) -> str | None:
     """Why the primal, as it is stated, has no optimum in fractions; if it has none."""
     canonical = posed(problem).statement_loss.canonical
     name = name_of(problem.objective)
-    whose = ["model", *(f"further function {at + 1}" for at in range(len(canonical.further)))]
+    whose = ["the model", *(f"further function {at + 1}" for at in range(len(canonical.further)))]
     functions = dict(zip(whose, canonical.functions, strict=True))
     if not canonical.is_quadratic:
         cones = [owner for owner, usage in functions.items() if usage.precision is None]
