@@ -8,12 +8,12 @@ import numpy as np
 
 from expfam_cvx._support.inputs import named
 from expfam_cvx.analysis.hints import has_other_multipliers
-from expfam_cvx.analysis.representer import is_expansion
+from expfam_cvx.analysis.representer import gives_f
 from expfam_cvx.problem import posed
 from expfam_cvx.report.document import Document, Table, cell_text, describe
 from expfam_cvx.report.entry_tables import entry_columns, used_entries
 from expfam_cvx.report.legible_numbers import is_readable
-from expfam_cvx.report.solution_page import NO_EXPANSION, geometry_facts, opening
+from expfam_cvx.report.solution_page import NO_EXPANSION, geometry_facts, opening, short_fact
 from expfam_cvx.solvers.exact import ExactSolution
 from expfam_cvx.solvers.exact.exact_optimum import count_rounded
 from expfam_cvx.solvers.exact.exact_solution import in_fractions
@@ -77,6 +77,20 @@ def _named_numbers(solution: ExactSolution) -> Any:
     return [number for each in (*of_functions, *arrays) for number in np.array(each).flat]
 
 
+def _named_facts(solution: ExactSolution, style: str) -> dict[str, str]:
+    """A statement's variables, its named multipliers, and the norms of further functions."""
+    arrays = {f"variables[{name!r}]": each for name, each in solution.variables.items()}
+    arrays |= {f"multipliers[{name!r}]": each for name, each in solution.multipliers.items()}
+    for at, function in enumerate(solution.functions[1:], start=1):
+        arrays[f"functions[{at}].norm"] = np.array(function.norm)
+    facts: dict[str, str] = {}
+    for name, values in arrays.items():
+        shown = values if solution.digits or is_readable(values) else values.astype(float)
+        count = f"{np.count_nonzero(values):,} of its {values.size:,} entries are not zero"
+        facts |= short_fact(name, shown[()], style) or {name: count}
+    return facts
+
+
 def _is_long(solution: ExactSolution, name: str) -> bool:
     values = getattr(solution, name)
     if values is None:
@@ -107,11 +121,12 @@ def _exact(solution: ExactSolution) -> Document:
     if shown.radius is not None:
         notes["radius"] = f"{cell_text(shown.radius, style)}, around the centre theta"
     notes |= geometry_facts(shown, style)
+    notes |= _named_facts(solution, style)
     if has_other_multipliers(solution):
         notes["multipliers"] = "not unique; sparsity gives the range of each"
     notes |= caveats
     columns = entry_columns(shown, used_entries(solution))
-    if not is_expansion(solution):
+    if not gives_f(solution):
         del columns["primal alpha"]
         notes["primal_alpha"] = NO_EXPANSION
     return [*opening(solution, shown, found, notes, style), Table(columns, formats, MOST_ROWS)]

@@ -8,7 +8,7 @@ import numpy as np
 from expfam_cvx.analysis.display_facts import geometric_margin_name
 from expfam_cvx.analysis.hints import Interval, open_thresholds
 from expfam_cvx.analysis.quantities import gram_matrix
-from expfam_cvx.analysis.representer import is_expansion, uses_own_function
+from expfam_cvx.analysis.representer import gives_f, uses_own_function
 from expfam_cvx.course.derivation import Derivation, derive_dual
 from expfam_cvx.course.derivation.notation import Notation, notation_for
 from expfam_cvx.errors import InputError
@@ -97,7 +97,10 @@ def worked_blocks(result: Solution | ExactSolution | Derivation, name: Any) -> I
     yield from condition_blocks(result, data, notation, derivation.dual_alpha)
     yield Heading("Decision function")
     yield Paragraph(rule(result, notation.first))
-    formulas = expansion_blocks if is_expansion(result) else weight_blocks
+    if result.functions:
+        yield Paragraph("Each function's points and coefficients are in the solution's functions.")
+        return
+    formulas = expansion_blocks if gives_f(result) else weight_blocks
     yield from formulas(in_float64(shown) if digits else shown, data, notation)
 
 
