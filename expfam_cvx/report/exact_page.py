@@ -8,14 +8,15 @@ import numpy as np
 
 from expfam_cvx._support.inputs import named
 from expfam_cvx.analysis.hints import has_other_multipliers
-from expfam_cvx.analysis.representer import is_expansion
+from expfam_cvx.analysis.representer import gives_f
 from expfam_cvx.problem import posed
 from expfam_cvx.report.document import Document, Table, cell_text, describe
 from expfam_cvx.report.entry_tables import entry_columns, used_entries
 from expfam_cvx.report.legible_numbers import is_readable
-from expfam_cvx.report.solution_page import NO_EXPANSION, geometry_facts, opening
+from expfam_cvx.report.solution_page import NO_EXPANSION, geometry_facts, opening, short_fact
 from expfam_cvx.solvers.exact import ExactSolution
 from expfam_cvx.solvers.exact.exact_optimum import count_rounded
+from expfam_cvx.solvers.exact.exact_solution import in_fractions
 
 MOST_ROWS = 30
 MOST_SHOWN_DIGITS = 30
@@ -35,9 +36,13 @@ def in_float64(solution: Any, names: Iterable[str] = _NUMBERS) -> Any:
 def shortened(solution: ExactSolution) -> tuple[ExactSolution, dict[str, str]]:
     """The solution for display, with decimals in place of long fractions, and notes on it."""
     long = [name for name in _NUMBERS if not solution.digits and _is_long(solution, name)]
+    shown = in_float64(solution, long)
     notes = {}
-    if long:
+    if long or not (solution.digits or is_readable(_named_numbers(solution))):
         notes["decimals"] = "stand for long fractions, which --json and the attributes give whole"
+    if all(isinstance(margin, float) for margin in solution.margins.flat):
+        shown = replace(shown, margins=np.full(solution.margins.shape, None))
+        notes["margins"] = "decision= is not affine in rational numbers; to_solution() has floats"
     if solution.undecided:
         notes["undecided"] = (
             f"{named('row', solution.undecided)}: a multiplier "
@@ -47,13 +52,15 @@ def shortened(solution: ExactSolution) -> tuple[ExactSolution, dict[str, str]]:
         notes["rounded data"] = (
             f"{count:,} of the numbers given look computed, and are taken at the digits they print"
         )
-    return in_float64(solution, long), notes
+    return shown, notes
 
 
 def proof_text(solution: ExactSolution) -> str:
     if solution.digits:
+        in_balls = "ball arithmetic, which bounds every error"
+        means = "fractions" if in_fractions(solution) else in_balls
         return (
-            "The optimality conditions were solved in ball arithmetic, which bounds every error. "
+            f"The optimality conditions were solved in {means}. "
             f"Each number was proved to {solution.digits} significant digits, of which some are "
             "shown. At the optimum the primal value P equals the dual value D."
         )
@@ -61,6 +68,27 @@ def proof_text(solution: ExactSolution) -> str:
         "The point below and its multipliers are feasible, and in exact arithmetic the primal "
         "value P equals the dual value D. That proves both optimal."
     )
+
+
+def _named_numbers(solution: ExactSolution) -> Any:
+    """Those that only a statement has."""
+    of_functions = [part for each in solution.functions for part in (each.intercept, each.norm)]
+    arrays = [*solution.variables.values(), *solution.multipliers.values()]
+    return [number for each in (*of_functions, *arrays) for number in np.array(each).flat]
+
+
+def _named_facts(solution: ExactSolution, style: str) -> dict[str, str]:
+    """A statement's variables, its named multipliers, and the norms of further functions."""
+    arrays = {f"variables[{name!r}]": each for name, each in solution.variables.items()}
+    arrays |= {f"multipliers[{name!r}]": each for name, each in solution.multipliers.items()}
+    for at, function in enumerate(solution.functions[1:], start=1):
+        arrays[f"functions[{at}].norm"] = np.array(function.norm)
+    facts: dict[str, str] = {}
+    for name, values in arrays.items():
+        shown = values if solution.digits or is_readable(values) else values.astype(float)
+        count = f"{np.count_nonzero(values):,} of its {values.size:,} entries are not zero"
+        facts |= short_fact(name, shown[()], style) or {name: count}
+    return facts
 
 
 def _is_long(solution: ExactSolution, name: str) -> bool:
@@ -93,11 +121,12 @@ def _exact(solution: ExactSolution) -> Document:
     if shown.radius is not None:
         notes["radius"] = f"{cell_text(shown.radius, style)}, around the centre theta"
     notes |= geometry_facts(shown, style)
+    notes |= _named_facts(solution, style)
     if has_other_multipliers(solution):
         notes["multipliers"] = "not unique; sparsity gives the range of each"
     notes |= caveats
     columns = entry_columns(shown, used_entries(solution))
-    if not is_expansion(solution):
+    if not gives_f(solution):
         del columns["primal alpha"]
         notes["primal_alpha"] = NO_EXPANSION
     return [*opening(solution, shown, found, notes, style), Table(columns, formats, MOST_ROWS)]

@@ -142,6 +142,11 @@ class Decision:
             )
         return found
 
+    def expression(self, rows: Table) -> Any:
+        """At prepared rows, with its parameters as they were when the statement was read."""
+        constants = {key: cp.Constant(value) for key, value in self._parameters.items()}
+        return self._expression(rows).tree_copy(constants)
+
 
 def _affine_parts(expression: Any) -> tuple[Floats, dict[Any, Floats]]:
     """Its value at zero, and its matrix in each variable, with entries read along the rows.
