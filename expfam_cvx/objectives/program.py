@@ -44,7 +44,9 @@ class Program:
     @property
     def constraints(self) -> list[cp.Constraint]:
         """All of them, in one list."""
-        return [c for c in (self.margin, self.moments, *_listed(self)) if c is not None]
+        given = self.margin, self.moments, *_listed(self)
+        # One that is given twice, as `margin=` and by name, would share its multipliers.
+        return list({id(each): each for each in given if each is not None}.values())
 
 
 def named_constraints(program: Program) -> Mapping[str, cp.Constraint]:
