@@ -10,16 +10,18 @@ Arrays are about the rows of positive weight.
 import re
 from collections import Counter
 from enum import Enum, auto
+from typing import NamedTuple
 
 import numpy as np
 
 from expfam_cvx._support.arrays import Floats, Indices, Mask
 from expfam_cvx.analysis.mistakes import has_residuals
-from expfam_cvx.analysis.optima import at_bounds
+from expfam_cvx.analysis.optima import at_bounds, functions_at_rows, row_multipliers
+from expfam_cvx.analysis.optima.statement_multipliers import is_on_data
 from expfam_cvx.certificate import CERTIFIED_GAP
 from expfam_cvx.problem import Problem, posed
 from expfam_cvx.problem.conventions import inner_entries
-from expfam_cvx.solution import Solution
+from expfam_cvx.solution import Solution, predictor_of
 
 NEGLIGIBLE = 1e-6
 """A share of a range that is taken for a solver's error. It is far less than a pixel."""
@@ -49,9 +51,71 @@ def diagonal_share(problem: Problem) -> float:
     return posed(problem).loss.normality.weight
 
 
+def has_decision(problem: Problem) -> bool:
+    """Whether a statement says what it predicts, which then need not be f."""
+    return posed(problem).loss.has_decision
+
+
+def predicted_scores(solution: Solution) -> Floats:
+    """Without classes: on all the rows, what a statement's `decision=` gives, and else f."""
+    if not has_decision(solution.problem):
+        return solution.margins
+    return predictor_of(solution).decisions(solution.problem.data)
+
+
 def has_free_rho(problem: Problem) -> bool:
     """Whether rho is part of the answer. A solution also reports one that the objective fixes."""
     return posed(problem).loss.has_rho
+
+
+def idle_parts(problem: Problem) -> set[str]:
+    """Those of "theta", "intercept" and "rho" that a solution has, and its statement never uses."""
+    inner = posed(problem)
+    if inner.loss.is_closed_form:
+        return set()
+    canonical = inner.statement_loss.canonical
+    is_used = {
+        "theta": canonical.is_used,
+        "intercept": canonical.is_used or canonical.uses("b"),
+        "rho": canonical.uses("rho"),
+    }
+    return {name for name in is_used if not is_used[name]}
+
+
+class Role(NamedTuple):
+    """The part of one of `Solution.functions` in its statement."""
+
+    name: str
+    """f for the model's own, and then g1, g2 and so on, as in messages."""
+    is_used: bool
+    has_intercept: bool
+    names_weights: bool
+    """Whether the statement uses its theta, which may then have no kernel expansion."""
+    n_points: int
+    """Those of `at`."""
+    rows: Indices | None
+    """The number in X of each of its other points; None if it has an X of its own."""
+
+
+def function_roles(problem: Problem) -> list[Role]:
+    """There are none unless a statement uses `at` or `function`."""
+    inner = posed(problem)
+    if not inner.loss.is_extended:
+        return []
+    canonical = inner.statement_loss.canonical
+    roles = []
+    for number, usage in enumerate(canonical.functions):
+        rows = inner.rows if number else np.arange(len(problem.data))
+        role = Role(
+            name=f"g{number}" if number else "f",
+            is_used=usage.is_used,
+            has_intercept=usage.sample.space.has_intercept,
+            names_weights=usage.uses("theta"),
+            n_points=usage.shape[0] - usage.model.n_samples,
+            rows=rows if is_on_data(usage, canonical) else None,
+        )
+        roles.append(role)
+    return roles
 
 
 # The margin, and the rows that miss it
@@ -103,11 +167,12 @@ def _level_of_free_rows(solution: Solution) -> float:
     states = row_states(solution)
     if "free" not in states:
         return 0
-    margins = solution.log_odds_ratio[inner.rows]
     if inner.sample.targets is None:
+        margins = solution.log_odds_ratio[inner.rows]
         levels = margins[states["free"]]
         fewest = 1 if states["bound"].any() else 2
     else:
+        margins = predicted_scores(solution)[inner.rows]
         levels = np.abs(inner.sample.targets - margins)[states["free"]]
         fewest = 2  # one row lies at some distance from f whatever the loss, so it shows no tube
     tiny = NEGLIGIBLE * np.abs(margins).max()
@@ -118,6 +183,11 @@ def _level_of_free_rows(solution: Solution) -> float:
 def follows_targets(solution: Solution) -> bool:
     """Whether a regression's f is known to estimate the targets, or shows a tube around them."""
     return has_residuals(solution.problem) or bool(margin_width(solution))
+
+
+def names_its_margin(problem: Problem) -> bool:
+    """Whether the margin that is asked of a row is known. A statement's need not be 1, or rho."""
+    return posed(problem).loss.is_closed_form or problem.y is None
 
 
 def geometric_margin_name(problem: Problem, norm: str, has_rho: bool) -> str:
@@ -131,9 +201,25 @@ def geometric_margin_name(problem: Problem, norm: str, has_rho: bool) -> str:
 # The multipliers
 
 
+def support_functions(problem: Problem) -> list[int]:
+    """Which of `Solution.functions` have the rows' multipliers: [0], if those are `dual_alpha`."""
+    return functions_at_rows(posed(problem).loss)
+
+
+def has_dual_alpha(problem: Problem) -> bool:
+    """False where it is all zero only because a statement never uses the rows' margins."""
+    inner = posed(problem)
+    return inner.loss.is_closed_form or inner.statement_loss.canonical.uses("margins", "scores")
+
+
+def has_margin_constraint(problem: Problem) -> bool:
+    """Whether a user's primal has `margin=`, whose multipliers are then `dual_alpha`."""
+    return posed(problem).statement_loss.canonical.written.margin is not None
+
+
 def row_states(solution: Solution) -> dict[str, Mask]:
     """The rows that are "inactive", "free" and "bound"; or "support", if bounds are not known."""
-    a = inner_entries(solution.problem, solution.dual_alpha)
+    a = row_multipliers(solution)
     used = np.count_nonzero(a, axis=1) > 0
     if has_probabilities(solution.problem):  # none is 0, though float64 may round it so
         return {"support": np.ones_like(used)}

@@ -13,7 +13,8 @@ import numpy as np
 from expfam_cvx._support.arrays import Indices, Mask
 from expfam_cvx._support.rounding import BREAKDOWNS
 from expfam_cvx._support.warning import quietly
-from expfam_cvx.analysis.optima import optima_of, with_true_optima
+from expfam_cvx.analysis.display_facts import function_roles, has_dual_alpha, idle_parts
+from expfam_cvx.analysis.optima import Varying, optima_of, stated_optima, with_true_optima
 from expfam_cvx.analysis.optima.optimal_set import margin_rooms
 from expfam_cvx.analysis.quantities import unknowns
 from expfam_cvx.analysis.refitting import solve_after
@@ -52,9 +53,9 @@ def _movable_rows(solution: Solution) -> Mask:
     """A statement names no margin, but a row that has a multiplier in some optimum is on it."""
     inner = posed(solution.problem)
     is_movable = np.zeros(len(inner.rows), dtype=bool)
-    if _is_small(solution.problem):
+    if _is_small(solution.problem) and has_dual_alpha(solution.problem):
         with quietly(), suppress(ExpfamError):  # as for a statement with cones
-            is_movable |= optima_of(inner.loss, point_of(solution)).face.varies.any(axis=1)
+            is_movable |= optima_of(inner.loss, point_of(solution)).row_face.varies.any(axis=1)
     return is_movable
 
 
@@ -67,12 +68,14 @@ def wants_intercept(problem: Problem, solution: Solution | None) -> bool:
     with quietly(), suppress(ExpfamError):
         solution = solution or solve_after(None, problem)
         # The optimum's slope in an intercept is the imbalance of the multipliers.
+        loss = posed(problem).loss
         a = point_of(solution).a
-        imbalance = posed(problem).layout.spread(a).sum(axis=0)
-        if np.abs(imbalance).max() <= LIMITED_GAP * np.abs(a).sum():
+        imbalance = loss.layout.spread(a).sum(axis=0)
+        is_balanced = np.abs(imbalance).max() <= LIMITED_GAP * np.abs(a).sum()
+        if loss.is_closed_form and (is_balanced or not _is_small(problem)):
+            return not is_balanced
+        if not _is_small(problem):  # a statement's `dual_alpha` need not be its whole pull
             return False
-        if not _is_small(problem):
-            return True
         # Other optimal multipliers may balance.
         freed = solve_after(None, problem.replace(intercept=True))
         return solution.value - freed.value > LIMITED_GAP * abs(freed.value)
@@ -80,7 +83,9 @@ def wants_intercept(problem: Problem, solution: Solution | None) -> bool:
 
 
 def _is_small(problem: Problem) -> bool:
-    return len(posed(problem).rows) <= MOST_RESOLVED_ROWS
+    """A statement's further points count as rows."""
+    n_points = sum(role.n_points for role in function_roles(problem))
+    return len(posed(problem).rows) + n_points <= MOST_RESOLVED_ROWS
 
 
 class Interval(NamedTuple):
@@ -93,14 +98,19 @@ class Interval(NamedTuple):
 def open_thresholds(solution: Solution | ExactSolution) -> dict[str, Interval]:
     """Those of "intercept" and "rho" that are known to vary. Fractions have ends in fractions."""
     problem = solution.problem
-    if unknowns(problem).isdisjoint({"intercept", "rho"}):
+    names = {"intercept", "rho"} - idle_parts(problem)
+    if unknowns(problem).isdisjoint(names):
         return {}
     with quietly(), suppress(ExpfamError, *BREAKDOWNS):  # then a page makes no claim
         ends = _ends(solution)
         if ends is not None:
             intercept = ends[0] if posed(problem).layout.is_flat else ends[:-1].T
             found = {"intercept": Interval(*intercept), "rho": Interval(*ends[-1])}
-            return {name: each for name, each in found.items() if np.any(each.low != each.high)}
+            return {
+                name: each
+                for name, each in found.items()
+                if name in names and np.any(each.low != each.high)
+            }
     return {}
 
 
@@ -147,3 +157,16 @@ def has_other_multipliers(solution: Solution | ExactSolution) -> bool:
         found = solution if isinstance(solution, Solution) else solve_after(None, solution.problem)
         return not sparsity(found).unique
     return False
+
+
+def other_stated_multipliers(solution: Solution | ExactSolution) -> tuple[Varying, bool]:
+    """Those of a user's primal that are known to vary, and whether the rows' are known not to."""
+    problem = solution.problem
+    if not is_trusted(problem.objective) and _is_small(problem) and _has_known_optima(problem):
+        with quietly(), suppress(ExpfamError, *BREAKDOWNS):
+            found = solution if isinstance(solution, Solution) else solve_after(None, problem)
+            if found.certificate.status != "uncertified":
+                optima = stated_optima(found)
+                are_rows_unique = has_dual_alpha(problem) and optima.row_face.is_unique
+                return optima.multipliers.varying, are_rows_unique
+    return Varying(), False

@@ -112,7 +112,7 @@ def test_a_large_solution_is_printed_without_a_search_of_the_multipliers(monkeyp
     X, y = np.tile(PAIR.X, (300, 1)), np.tile(PAIR.y, 300)
     built_in = ef.solve(ef.Problem(ef.SoftMargin(1 / 900), X, y, intercept=True))
     stated = ef.solve(built_in.problem.replace(objective=Disguised(ef.SoftMargin(1 / 900))))
-    monkeypatch.setattr(Conditions, "search", None)
+    monkeypatch.setattr(Conditions, "found", None)
     assert "from -1 to 0.666667" in words(built_in)
     assert "sparsity tells whether" in words(stated)
 

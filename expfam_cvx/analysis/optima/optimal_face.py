@@ -59,7 +59,8 @@ class Conditions:
     unit_of: Callable[[Indices], float]
     """For some of `tight`, the size of a typical change."""
 
-    def search(self) -> tuple[Indices, Polytope]:
+    @cached_property
+    def found(self) -> tuple[Indices, Polytope]:
         """The places in `tight` of the multipliers that vary, and their moves."""
         is_equation = np.zeros(len(self.room), dtype=bool)
         places, limits, moves = self._in_null_space(np.arange(len(self.tight)), is_equation)
@@ -109,13 +110,19 @@ class Face:
     """Rows that are known without any search to have a multiplier in every optimum."""
 
     @staticmethod
-    def of(a: Floats, conditions: Conditions, surely_used: Mask) -> Face:
-        places, moves = conditions.search()
-        places = places[conditions.tight[places] < a.size]
-        varies = np.zeros(a.shape, dtype=bool)
-        varies.flat[conditions.tight[places]] = True
-        floor = conditions.floor[places]
-        return Face(a, varies, moves, floor, conditions.cap[places], surely_used)
+    def of(
+        a: Floats, conditions: Conditions, surely_used: Mask, numbers: Indices | None = None
+    ) -> Face:
+        """`numbers` say which of the multipliers each entry of `a` is, if not the first ones."""
+        if numbers is None:
+            numbers = np.arange(a.size).reshape(a.shape)
+        places, moves = conditions.found
+        moving = conditions.tight[places]
+        varies = np.isin(numbers, moving)
+        own = np.searchsorted(moving, numbers[varies])
+        floor = conditions.floor[places[own]]
+        cap = conditions.cap[places[own]]
+        return Face(a, varies, moves.starting_with(own), floor, cap, surely_used)
 
     @staticmethod
     def single(a: Floats, surely_used: Mask) -> Face:
@@ -181,6 +188,8 @@ class Face:
         upper[:count] = np.where(start > 0, upper[:count], -start)
         cost = np.zeros(len(lower))
         cost[:count] = np.sign(start) / (np.abs(start) / self.moves.unit + SMALL_SHARE)
+        if len(cost) > count:  # amid a tie, the others alone could make the move a vertex
+            cost[:count] *= np.random.default_rng(0).uniform(1, 1 + SMALL_SHARE, count)
         move = replace(self.moves, lower=lower, upper=upper).vertex(cost)
         return self.at(start + move[:count])
 

@@ -57,6 +57,11 @@ class OptimalSet(ABC):
         """All optimal multipliers."""
         return self._find_face()
 
+    @property
+    def row_face(self) -> Face:
+        """Those of the data's rows alone, where a statement has further points or functions."""
+        return self.face
+
     @abstractmethod
     def _find_face(self) -> Face: ...
 

@@ -69,6 +69,17 @@ class Polytope:
             limits=padded(self.limits),
         )
 
+    def starting_with(self, variables: Indices) -> Polytope:
+        """The same, with some variables moved to the front."""
+        order = np.append(variables, np.setdiff1d(np.arange(len(self.lower)), variables))
+        return replace(
+            self,
+            lower=self.lower[order],
+            upper=self.upper[order],
+            equations=self.equations[:, order],
+            limits=self.limits[:, order],
+        )
+
     def holding(self, variables: Indices, values: Floats) -> Polytope:
         """The part in which some variables have these values."""
         lower = self.lower.copy()

@@ -9,22 +9,36 @@ import numpy as np
 
 from expfam_cvx._support.arrays import Floats, Indices, Labels, frozen
 from expfam_cvx._support.display import Tabular
-from expfam_cvx._support.inputs import as_vector, check_number
+from expfam_cvx._support.inputs import as_vector, check_number, listing
 from expfam_cvx.analysis.mistakes import Measure, RowErrors, check_error, require_measure
-from expfam_cvx.analysis.optima import optima_of, with_true_optima
+from expfam_cvx.analysis.optima import (
+    Varying,
+    optima_of,
+    stated_optima,
+    varying_multipliers,
+    with_true_optima,
+)
 from expfam_cvx.analysis.optima.optimal_set import NOT_EXACT, OptimalSet
 from expfam_cvx.analysis.refitting import check_jobs
 from expfam_cvx.analysis.sparsity.leave_one_out import leave_one_out_bound, left_out
 from expfam_cvx.analysis.sparsity.side_by_side import SideBySide, set_side_by_side
-from expfam_cvx.analysis.sparsity.states import count_states, entry_states
+from expfam_cvx.analysis.sparsity.states import tally
+from expfam_cvx.analysis.sparsity.views import (
+    View,
+    are_all_unique,
+    count_states,
+    of_constraint,
+    of_rows,
+    require_constraint,
+)
 from expfam_cvx.errors import InputError
 from expfam_cvx.objectives import Objective
 from expfam_cvx.problem import posed
-from expfam_cvx.problem.conventions import public_entries
 from expfam_cvx.solution import Solution, point_of
 from expfam_cvx.solvers.exact.exact_solution import ExactSolution, in_floats
 from expfam_cvx.trained_model import require_data
 
+USUAL_ERRORS = (0.1, 0.01, 0.001)
 ROWS_AT_ONCE = 64
 """Rows of K are fetched in blocks, small enough that little is wasted by an early stop."""
 
@@ -35,11 +49,11 @@ class Sparsity(Tabular):
 
     solution: Solution
     state: Labels
-    """Shaped like `dual_alpha`: "inactive", "free" or "bound"."""
+    """Shaped like `multipliers`: "inactive", "free" or "bound"."""
     counts: dict[object, dict[str, int]]
-    """For the rows of each class, how many multipliers are in each state."""
+    """For the rows of each class, or for the constraint, how many are in each state."""
     unique: bool
-    """Whether no other multipliers are optimal."""
+    """Whether no other `multipliers` are optimal. See `all_unique` too."""
     rows_needed: dict[float, int] | None
     """For MAP: how many rows' coefficients keep every training margin within each error."""
     leave_one_out_bound: float | None
@@ -47,6 +61,9 @@ class Sparsity(Tabular):
     leave_one_out_mistakes: Indices | None
     side_by_side: SideBySide | None
     _optima: OptimalSet
+    _view: View
+    of: str | None = None
+    """The constraint that this is about, or None if it is about the rows."""
     leave_one_out_margins: Floats | None = None
     """Under a fit without it, each row's log R; in a built-in regression its residual; else f."""
     leave_one_out_error: float | None = None
@@ -54,35 +71,55 @@ class Sparsity(Tabular):
     _measure: Measure = Measure.MISTAKES
 
     @cached_property
+    def multipliers(self) -> Floats:
+        """The solution's: `dual_alpha`, or those of the constraint in `of`.
+
+        If a statement has only further functions at the rows, they are those of its `g.f`.
+        """
+        return self._view.public(self._view.face.a)
+
+    @property
+    def all_unique(self) -> bool | None:
+        """Whether all of a statement's multipliers are unique too, or None if that is not known.
+
+        Those of its constraints may vary, and still have the same sum in every row.
+        """
+        return are_all_unique(self._view, self._varying)
+
+    @cached_property
     def alpha_min(self) -> Floats:
         """The least value of each multiplier in any optimum."""
-        return self._public(self._optima.face.ranges[0])
+        return self._view.public(self._view.face.ranges[0])
 
     @cached_property
     def alpha_max(self) -> Floats:
         """The greatest value of each multiplier in any optimum."""
-        return self._public(self._optima.face.ranges[1])
+        return self._view.public(self._view.face.ranges[1])
 
     @cached_property
     def vertex(self) -> Floats:
         """Optimal multipliers that are no mixture of others, within the solution's support."""
-        return self._public(self._optima.face.vertex())
+        return self._view.public(self._view.face.vertex())
 
     @cached_property
     def must_support(self) -> Indices:
-        """The rows that are support vectors in every optimum."""
-        return posed(self.solution.problem).rows[self._optima.face.always_used]
+        """The rows that are support vectors in every optimum.
+
+        With `of`, these three list the constraint's entries; of a matrix, as (row, column).
+        """
+        return self._view.where(self._view.face.always_used)
 
     @cached_property
     def may_support(self) -> Indices:
         """The rows that are support vectors in some optima, but not in all."""
-        possible = posed(self.solution.problem).rows[self._optima.face.ever_used]
-        return np.setdiff1d(possible, self.must_support)
+        face = self._view.face
+        return self._view.where(face.ever_used & ~face.always_used)
 
     @cached_property
     def cannot_support(self) -> Indices:
         """The rows that are support vectors in no optimum."""
-        return np.setdiff1d(range(len(self.state)), np.append(self.must_support, self.may_support))
+        face = self._view.face
+        return self._view.where_not(face.ever_used | face.always_used)
 
     @property
     def theta_min(self) -> Floats | None:
@@ -112,7 +149,16 @@ class Sparsity(Tabular):
     def __repr__(self) -> str:
         counts = ", ".join(f"{np.sum(self.state == name)} {name}" for name in ("free", "bound"))
         verdict = "unique" if self.unique else "not unique"
-        return f"<Sparsity of {self.solution.problem.objective!r}: {counts}, {verdict}>"
+        subject = repr(self.solution.problem.objective)
+        if self.of is not None:
+            subject = f"{self.of!r} in {subject}"
+        elif self.unique and self.all_unique is False:
+            verdict = "unique by row only"
+        return f"<Sparsity of {subject}: {counts}, {verdict}>"
+
+    @cached_property
+    def _varying(self) -> Varying | None:
+        return varying_multipliers(self.solution, self._optima)
 
     @cached_property
     def _threshold_ranges(self) -> tuple[Floats, Floats]:
@@ -133,22 +179,21 @@ class Sparsity(Tabular):
     def _rho(self, change: Floats) -> float | None:
         return None if self.solution.rho is None else self.solution.rho + float(change[-1])
 
-    def _public(self, entries: Floats) -> Floats:
-        return frozen(public_entries(self.solution.problem, entries) + 0.0)
-
 
 def sparsity(
     solution: Solution | ExactSolution,
     *,
+    of: str | None = None,
     leave_one_out: bool = False,
     side_by_side: bool | Sequence[Objective] = False,
     error: RowErrors | None = None,
-    errors: float | Sequence[float] = (0.1, 0.01, 0.001),
+    errors: float | Sequence[float] = USUAL_ERRORS,
     n_jobs: int | None = None,
 ) -> Sparsity:
     """Which multipliers are inactive, free or bound, and whether others would do as well.
 
     Args:
+        of: the name of a statement's constraint, for its multipliers in place of the rows'.
         leave_one_out: also fit without each row that could matter, for the exact error. Like the
             bound, it is that of one fixed kernel: gamma="scale" and the scaling stay as they are.
         side_by_side: also solve these objectives on the same data; True for the usual ones.
@@ -164,6 +209,20 @@ def sparsity(
         )
     if solution.certificate.status == "uncertified":
         raise InputError(NOT_EXACT)
+    if of is not None:
+        is_given = {
+            "leave_one_out": leave_one_out,
+            "side_by_side": side_by_side is not False,
+            "error": error is not None,
+            "errors": errors is not USUAL_ERRORS,
+            "n_jobs": n_jobs is not None,
+        }
+        if given := [f"{name}=" for name in is_given if is_given[name]]:
+            raise InputError(
+                f"of= is about one constraint, so it does not go with {listing(given)}. Ask "
+                "about the rows in another call, without of=."
+            )
+        return _of_constraint(solution, of)
     solution = with_true_optima(solution)
     problem = solution.problem
     check_jobs(n_jobs)
@@ -179,19 +238,39 @@ def sparsity(
         )
     others = None if isinstance(side_by_side, bool) else side_by_side
     optima = optima_of(posed(problem).loss, point_of(solution))
-    state = frozen(entry_states(problem, optima.a))
+    view = of_rows(problem, optima)
     not_refitted: dict[str, Any] = {"leave_one_out_mistakes": None}
     return Sparsity(
         solution=solution,
-        state=state,
-        counts=count_states(problem, state),
-        unique=optima.face.is_unique,
+        state=view.state,
+        counts=count_states(problem, view),
+        unique=view.face.is_unique,
         rows_needed=rows_needed(solution, levels),
         side_by_side=set_side_by_side(solution, others, error) if side_by_side else None,
         leave_one_out_bound=leave_one_out_bound(solution),
         _optima=optima,
+        _view=view,
         _measure=Measure.of(problem, error),
         **(left_out(solution, error, n_jobs) if leave_one_out else not_refitted),
+    )
+
+
+def _of_constraint(solution: Solution, name: str) -> Sparsity:
+    require_constraint(solution.problem, name)
+    optima = stated_optima(solution)
+    view = of_constraint(optima, name, solution.multipliers.get(name))
+    return Sparsity(
+        solution=solution,
+        state=view.state,
+        counts={name: tally(view.levels)},
+        unique=view.face.is_unique,
+        rows_needed=None,
+        leave_one_out_bound=None,
+        leave_one_out_mistakes=None,
+        side_by_side=None,
+        _optima=optima,
+        _view=view,
+        of=name,
     )
 
 

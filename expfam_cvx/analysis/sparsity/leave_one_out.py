@@ -12,6 +12,7 @@ from expfam_cvx._support.arrays import Indices, frozen
 from expfam_cvx.analysis.mistakes import Measure, RowErrors, judged_rows, weighted_share
 from expfam_cvx.analysis.parameter import setting
 from expfam_cvx.analysis.refitting import held_out, lone_rows, refuse_lone_rows
+from expfam_cvx.objectives import is_trusted
 from expfam_cvx.problem import Problem, posed
 from expfam_cvx.problem.conventions import inner_entries
 from expfam_cvx.solution import Solution
@@ -60,8 +61,13 @@ def _at_risk(solution: Solution) -> Indices:
 
 
 def _has_bound(problem: Problem) -> bool:
-    """Dropping a row must leave the others' terms as they are, which under nu it does not."""
+    """Dropping a row must leave the others' terms as they are, which under nu it does not.
+
+    Nor need it in a user's primal. Its structure was confirmed on these rows, and on no others.
+    """
     inner = posed(problem)
     structure = inner.objective.structure  # of the rows' total weight
-    is_known = inner.loss.is_closed_form and inner.sample.targets is None
+    is_known = (
+        is_trusted(problem.objective) and inner.loss.is_closed_form and inner.sample.targets is None
+    )
     return is_known and structure(1) == structure(2)

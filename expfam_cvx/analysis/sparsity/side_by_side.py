@@ -8,8 +8,9 @@ import numpy as np
 from expfam_cvx._support.display import Tabular
 from expfam_cvx._support.warning import quietly, warn
 from expfam_cvx.analysis.mistakes import Measure, RowErrors, training_error
-from expfam_cvx.analysis.optima import optima_of
-from expfam_cvx.analysis.sparsity.states import entry_states
+from expfam_cvx.analysis.optima import optima_of, varying_multipliers
+from expfam_cvx.analysis.sparsity.states import tally
+from expfam_cvx.analysis.sparsity.views import are_all_unique, of_rows
 from expfam_cvx.errors import NoOptimumError, NotCertifiedError, NotSeparableError
 from expfam_cvx.objectives import (
     MAP,
@@ -41,6 +42,8 @@ class Line:
     training_error: float | None = None
     """As a path's `training_errors`, but None if it is unknown."""
     failure: str | None = None
+    all_unique: bool | None = None
+    """As in `Sparsity`: a statement's constraints may have other multipliers with the same sums."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -100,15 +103,18 @@ def _strength(solution: Solution) -> float:
 
 def _line(solution: Solution, error: RowErrors | None) -> Line:
     problem = solution.problem
-    face = optima_of(posed(problem).loss, point_of(solution)).face
-    state = entry_states(problem, face.a).reshape(len(problem.data), -1)
+    optima = optima_of(posed(problem).loss, point_of(solution))
+    view = of_rows(problem, optima)
+    counts = tally(view.levels)
+    varying = varying_multipliers(solution, optima)
     is_measured = Measure.of(problem, error) is not Measure.UNKNOWN
     return Line(
         objective=repr(problem.objective),
-        support_rows=int(np.any(state != "inactive", axis=1).sum()),
-        free=int(np.sum(state == "free")),
-        bound=int(np.sum(state == "bound")),
-        nonzero_share=float(np.sum(state != "inactive") / face.a.size),
-        unique=face.is_unique,
+        support_rows=int(view.levels.any(axis=1).sum()),
+        free=counts["free"],
+        bound=counts["bound"],
+        nonzero_share=float(np.mean(view.levels > 0)),
+        unique=view.face.is_unique,
+        all_unique=are_all_unique(view, varying),
         training_error=training_error(solution, error) if is_measured else None,
     )
