@@ -9,15 +9,20 @@ import numpy as np
 from expfam_cvx._support.arrays import EPS, Indices, Labels
 from expfam_cvx._support.warning import quietly
 from expfam_cvx.analysis.display_facts import Slacks, multiplier_legend, other_multipliers_remark
-from expfam_cvx.analysis.hints import has_other_multipliers
-from expfam_cvx.analysis.representer import is_expansion
+from expfam_cvx.analysis.hints import has_other_multipliers, other_stated_multipliers
 from expfam_cvx.analysis.sparsity.states import entry_states
 from expfam_cvx.course.derivation.notation import TEXTBOOK, Notation
 from expfam_cvx.problem import Problem, posed
 from expfam_cvx.problem.conventions import inner_entries
-from expfam_cvx.report.document import Block, Sentence, Table
-from expfam_cvx.report.entry_tables import all_entries, entry_columns
+from expfam_cvx.report.document import Block, Paragraph, Sentence, Table
+from expfam_cvx.report.entry_tables import (
+    all_entries,
+    entry_columns,
+    expansion_note,
+    without_false_expansion,
+)
 from expfam_cvx.report.exact_page import shortened
+from expfam_cvx.report.statement_blocks import varying_remark
 from expfam_cvx.solution import Solution
 from expfam_cvx.solvers.exact import ExactSolution, exact
 from expfam_cvx.solvers.exact.arithmetic import as_fmpqs
@@ -41,14 +46,16 @@ def condition_blocks(
     is_one_letter = re.fullmatch(rf"{notation.multiplier}(_\w+)?", dual_alpha or "")
     columns = _columns(solution, data, notation)
     legend = []
-    if dual_alpha and not is_one_letter:
+    if dual_alpha and not is_one_letter and "dual alpha" in columns:
         legend.append(f"A row's multiplier is ${dual_alpha}$.")
     if "primal alpha" in columns:
-        legend.append(f"The coefficients of the kernel expansion are ${notation.coefficient}$.")
+        whose = "The rows' coefficients in" if expansion_note(solution) else "The coefficients of"
+        legend.append(f"{whose} the kernel expansion are ${notation.coefficient}$.")
     legend += multiplier_legend(problem, notation.coefficient)
     if "distance" in columns:
         legend.append("A distance is from the boundary, and is negative on its wrong side.")
-    yield Sentence(" ".join(legend))
+    if legend:
+        yield Sentence(" ".join(legend))
 
     headings = {
         "dual alpha": notation.multiplier if is_one_letter else "multiplier",
@@ -57,6 +64,8 @@ def condition_blocks(
     yield Table({headings.get(name, name): values for name, values in columns.items()})
     if has_other_multipliers(solution):
         yield Sentence(other_multipliers_remark(problem, notation.theta))
+    if remark := varying_remark(problem, *other_stated_multipliers(solution)):
+        yield Paragraph(f"Of the multipliers, {remark}.")
 
 
 def _columns(
@@ -68,8 +77,7 @@ def _columns(
     entries = entry_columns(shown, at)
     columns = {"row": at[0] + notation.first} | label_columns(problem, at[0], notation)
     columns |= {name: entries[name] for name in entries if name not in ("row", "label", "target")}
-    if not is_expansion(solution):
-        del columns["primal alpha"]
+    without_false_expansion(solution, columns)
     if solution.slacks is not None:
         columns["state"] = _states(solution, data)[at]
     if Slacks.of(problem) is Slacks.FORBIDDEN:

@@ -7,15 +7,24 @@ from typing import Any
 
 import numpy as np
 
-from expfam_cvx.analysis.display_facts import diagonal_share, has_boundary, why_no_predictions
+from expfam_cvx._support.sparse import dense
+from expfam_cvx.analysis.display_facts import (
+    Role,
+    diagonal_share,
+    function_roles,
+    has_boundary,
+    has_decision,
+    why_no_predictions,
+)
 from expfam_cvx.analysis.mistakes import has_residuals
+from expfam_cvx.analysis.representer import is_expansion
 from expfam_cvx.course.derivation.notation import Notation
 from expfam_cvx.kernels import Kernel, Linear
 from expfam_cvx.kernels.monomials import monomials
 from expfam_cvx.problem import Problem, posed
-from expfam_cvx.report.document import Block, Math, Sentence, cell_text
+from expfam_cvx.report.document import Block, Math, Paragraph, Sentence, Table, cell_text
 from expfam_cvx.report.exact_page import MOST_SHOWN_DIGITS
-from expfam_cvx.report.legible_numbers import is_readable
+from expfam_cvx.report.legible_numbers import is_readable, legible
 from expfam_cvx.solution import Solution
 from expfam_cvx.solvers.exact import ExactSolution
 from expfam_cvx.solvers.exact.arithmetic import as_fractions
@@ -32,6 +41,56 @@ CANCELLED = 1e-13
 """What rounding leaves of terms that cancel, as a share of their size."""
 
 
+def function_blocks(
+    solution: Solution | ExactSolution, shown: Any, data: RationalProblem | None, notation: Notation
+) -> Iterator[Block]:
+    """The formula of each function that was fitted, in the numbers that are `shown`."""
+    roles = function_roles(solution.problem)
+    if not roles:
+        formulas = expansion_blocks if is_expansion(solution) else weight_blocks
+        yield from formulas(shown, data, notation)
+    for at, role in enumerate(roles):
+        if role.is_used:
+            yield from _stated_blocks(shown, at, role, notation)
+
+
+def _stated_blocks(solution: Any, at: int, role: Role, notation: Notation) -> Iterator[Block]:
+    """One of a statement's `functions`, and the terms of its expansion if they are few."""
+    problem = solution.problem
+    function = solution.functions[at]
+    letter = notation.coefficient
+    is_flat = bool(at) or posed(problem).layout.is_flat
+    name = f"g_{at}" if at else "f" if is_flat else "f_c"
+    intercept = (" + b" if is_flat else " + b_c") if role.has_intercept else ""
+    if role.names_weights:
+        yield Paragraph(f"The weights of {role.name} are functions[{at}].theta, and")
+        yield Math(f"{name}(z) = {_product(is_flat, notation)}{intercept}")
+        return
+    yield Paragraph(f"Under its kernel k, which is {function.kernel!r}, {role.name} is")
+    total = _general_sum("f" if is_flat else name, problem.coding, letter)
+    yield Math(f"{name}(z) = {total}{intercept}")
+    used = np.flatnonzero((function.alpha != 0).reshape(len(function.alpha), -1).any(axis=1))
+    if len(used) > MOST_TERMS:
+        yield Paragraph(f"Its {len(used):,} terms are in functions[{at}].points and .alpha.")
+    elif len(used):
+        points = [_point_name(function, role, index, notation.first) for index in used.tolist()]
+        yield Table({"point": points, letter: legible(function.alpha[used])})
+    else:
+        yield Paragraph("Every coefficient is 0.")
+
+
+def _point_name(function: Any, role: Role, index: int, first: int) -> str:
+    if index >= len(function.alpha) - role.n_points:
+        return f"{cell_text(dense(function.points[[index]])[0])} of at(Z)"
+    if role.rows is None:
+        return f"row {index + first} of its own X"
+    return f"row {role.rows[index] + first}"
+
+
+def _product(is_flat: bool, notation: Notation) -> str:
+    return notation.product.format(notation.theta, "φ(z)" if is_flat else "φ(z, c)")
+
+
 def expansion_blocks(
     solution: Solution | ExactSolution, data: RationalProblem | None, notation: Notation
 ) -> Iterator[Block]:
@@ -39,7 +98,7 @@ def expansion_blocks(
     problem = solution.problem
     letter = notation.coefficient
     if not isinstance(problem.kernel, Kernel):
-        score = f"f_c(z) = Σ_iy {letter}_iy k((x_i, y), (z, c))"
+        score = f"f_c(z) = {_general_sum('f_c', problem.coding, letter)}"
         yield Math(f"{score} + b_c" if problem.intercept else score)
         return
     inner = posed(problem)
@@ -70,8 +129,8 @@ def weight_blocks(
     letter = notation.theta
     yield Sentence(f"No kernel expansion over the rows gives ${letter}$, so the scores need it.")
     if problem.kernel != Linear() or len(theta) > MOST_TERMS:
-        name, features, b = ("f", "φ(z)", "b") if layout.is_flat else ("f_c", "φ(z, c)", "b_c")
-        score = f"{name}(z) = {notation.product.format(letter, features)}"
+        name, b = ("f", "b") if layout.is_flat else ("f_c", "b_c")
+        score = f"{name}(z) = {_product(layout.is_flat, notation)}"
         yield Math(f"{score} + {b}" if problem.intercept else score)
         return
     mixing = as_fractions(data.mixing) if data else layout.mixing
@@ -104,7 +163,12 @@ def rule(solution: Solution | ExactSolution, first: int) -> str:
 
 def _decision(problem: Problem, first: int) -> str:
     classes = problem.classes
+    if has_decision(problem):
+        source = "The statement's decision= gives the scores, from the fit below and any variables."
+        return f"{source} {_by_decision(problem)}"
     if why_no_predictions(problem):
+        if function_roles(problem):
+            return "The statement fits more than f(z), so without decision= it predicts nothing."
         return "The statement adds a variable of its own to f(z), so f(z) alone predicts nothing."
     if has_residuals(problem):
         return "The prediction at a point z is f(z)."
@@ -116,6 +180,17 @@ def _decision(problem: Problem, first: int) -> str:
         return f"A point z gets the label {classes[1]} if f(z) > 0, and {classes[0]} otherwise."
     numbered = _numbered(classes, first)
     return f"A point z gets the label with the highest score. The scores are numbered {numbered}."
+
+
+def _by_decision(problem: Problem) -> str:
+    classes = problem.classes
+    if problem.y is None:
+        return "A point is novel if its score is negative, and normal otherwise."
+    if classes is None:
+        return "The prediction at a point is its score."
+    if posed(problem).layout.is_flat:
+        return f"A point gets the label {classes[1]} if its score is positive, else {classes[0]}."
+    return "A point gets the label with the highest score."
 
 
 def _novelty_score(problem: Problem) -> str:
@@ -139,6 +214,8 @@ def _general_sum(name: str, coding: Any, letter: str) -> str:
     if name == "f":
         return f"Σ_i {letter}_i k(x_i, z)"
     at = name.removeprefix("f_")
+    if coding is None:  # joint features
+        return f"Σ_iy {letter}_iy k((x_i, y), (z, {at}))"
     if isinstance(coding, str):
         return f"Σ_i {letter}_i{at} k(x_i, z)"
     return f"Σ_iy {letter}_iy ⟨c_y, c_{at}⟩ k(x_i, z)"

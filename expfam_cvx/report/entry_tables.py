@@ -5,28 +5,70 @@ from typing import Any
 import numpy as np
 
 from expfam_cvx._support.arrays import Indices
-from expfam_cvx.analysis.display_facts import Slacks
+from expfam_cvx.analysis.display_facts import (
+    Slacks,
+    function_roles,
+    has_decision,
+    idle_parts,
+    predicted_scores,
+    support_functions,
+)
 from expfam_cvx.analysis.mistakes import has_residuals
 from expfam_cvx.analysis.quantities import distances_from_centre
 from expfam_cvx.analysis.representer import follows_multipliers, is_expansion
+from expfam_cvx.predictor import least_margins
 from expfam_cvx.problem import Problem, posed
 from expfam_cvx.problem.conventions import public_entries
 from expfam_cvx.problem.geometry import is_ball
+from expfam_cvx.report.legible_numbers import legible
 from expfam_cvx.solution import Solution
 from expfam_cvx.solvers.exact import ExactSolution
 
+NO_EXPANSION = "does not add up to theta, so it cannot score a new point"
+PART_OF_EXPANSION = "has the rows' terms alone; functions[0].alpha has those of at(Z) too"
+
 
 def all_entries(problem: Problem) -> tuple[Indices, ...]:
-    """The places in `dual_alpha` that belong to a margin."""
+    """The places in `dual_alpha` that belong to a margin; or the rows, if it has no part."""
+    if support_functions(problem) != [0]:
+        return (posed(problem).rows,)
     return np.nonzero(public_entries(problem, np.ones(posed(problem).layout.shape)))
 
 
 def used_entries(solution: Solution | ExactSolution) -> tuple[Indices, ...]:
-    """The places that have a multiplier, or a term of the expansion that those do not imply."""
+    """The places that have a multiplier, or a term of an expansion that those do not imply."""
+    problem = solution.problem
+    if support_functions(problem) != [0]:
+        has_terms = [each != 0 for each in _coefficients(solution).values()]
+        return np.nonzero(np.any(has_terms, axis=0)) if has_terms else all_entries(problem)
     is_used = solution.dual_alpha != 0
-    if not follows_multipliers(solution.problem) and is_expansion(solution):
+    if not follows_multipliers(problem) and expansion_note(solution) != NO_EXPANSION:
         is_used |= solution.primal_alpha != 0
     return np.nonzero(is_used)
+
+
+def expansion_note(solution: Solution | ExactSolution) -> str | None:
+    """Why `primal_alpha` is not the whole kernel expansion of f, if it is not."""
+    roles = function_roles(solution.problem)
+    if not roles:
+        return None if is_expansion(solution) else NO_EXPANSION
+    own = roles[0]
+    if own.names_weights:
+        return NO_EXPANSION
+    has_other_terms = own.n_points and np.any(_functions(solution)[0].alpha[-own.n_points :] != 0)
+    return PART_OF_EXPANSION if has_other_terms else None
+
+
+def without_false_expansion(
+    solution: Solution | ExactSolution, columns: dict[str, Any]
+) -> dict[str, str]:
+    """Take `primal_alpha` out of some `entry_columns` if it is no part of f. The fact says why."""
+    note = expansion_note(solution)
+    if note is None or "primal alpha" not in columns:
+        return {}
+    if note == NO_EXPANSION:
+        del columns["primal alpha"]
+    return {"primal_alpha": note}
 
 
 def entry_columns(solution: Solution | ExactSolution, at: tuple[Indices, ...]) -> dict[str, Any]:
@@ -37,12 +79,51 @@ def entry_columns(solution: Solution | ExactSolution, at: tuple[Indices, ...]) -
         columns["target" if problem.classes is None else "label"] = problem.y[at[0]]
     if problem.classes is not None and len(at) == 2:
         columns["rival"] = problem.classes[at[1]]
-    columns["score" if "target" in columns else "margin"] = solution.margins[at]
+    columns |= _fit(solution, at)
+    if support_functions(problem) != [0]:
+        return columns | {name: legible(each[at]) for name, each in _coefficients(solution).items()}
     if (slacks := solution.slacks) is not None:
         columns["slack"] = slacks[at[: slacks.ndim]]  # rivals may share one
     columns["dual alpha"] = solution.dual_alpha[at]
     columns["primal alpha"] = solution.primal_alpha[at]
     return columns
+
+
+def _fit(solution: Solution | ExactSolution, at: tuple[Indices, ...]) -> dict[str, Any]:
+    """The margins. Without classes they are f, which need not be what a statement predicts."""
+    problem = solution.problem
+    margins = solution.margins[at]
+    is_used = "theta" not in idle_parts(problem)
+    if problem.classes is None and has_decision(problem):
+        columns = {"f": margins} if is_used else {}
+        if isinstance(solution, Solution):
+            columns["decision"] = predicted_scores(solution)[at]
+        return columns
+    if not (is_used or has_decision(problem)):
+        return {}
+    if margins.ndim == 2:  # a line for a whole row has its margin over the closest rival
+        assert problem.y is not None
+        margins = least_margins(margins, problem.y[at[0], None] == problem.classes)
+    return {"score" if problem.objective.regression else "margin": margins}
+
+
+def _coefficients(solution: Solution | ExactSolution) -> dict[str, Any]:
+    """Those of the further functions that stand in for f, with a place for each row of X."""
+    problem = solution.problem
+    roles = function_roles(problem)
+    rows = posed(problem).rows
+    columns = {}
+    for at in support_functions(problem):
+        if not roles[at].names_weights:
+            alpha = _functions(solution)[at].alpha
+            placed = np.zeros(len(problem.data), dtype=alpha.dtype)
+            placed[rows] = alpha[: len(rows)]
+            columns[f"{roles[at].name} alpha"] = placed
+    return columns
+
+
+def _functions(solution: Any) -> Any:
+    return solution.functions
 
 
 def solution_columns(solution: Solution, at: tuple[Indices, ...]) -> dict[str, Any]:

@@ -6,12 +6,15 @@ from collections.abc import Mapping
 from decimal import Decimal
 from fractions import Fraction
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
+from expfam_cvx._support.sparse import is_sparse
 from expfam_cvx.analysis.hints import open_thresholds
 from expfam_cvx.analysis.quantities import radius
+from expfam_cvx.kernels import Joint, Kernel
 from expfam_cvx.predictor import Outline
 from expfam_cvx.problem import Problem
 from expfam_cvx.problem.geometry import is_ball
@@ -25,6 +28,10 @@ def as_plain(value: object) -> Any:
         value = Outline.of(value)
     if isinstance(value, Outline):
         return _summary(value)
+    if isinstance(value, Kernel | Joint):
+        return repr(value)
+    if is_sparse(value):
+        return _by_column(value)
     if dataclasses.is_dataclass(value):
         plain = {name: as_plain(getattr(value, name)) for name in _public_names(value)}
         if isinstance(value, Solution) and is_ball(value.problem):
@@ -53,6 +60,14 @@ def _public_names(record: Any) -> list[str]:
     fields = [field.name for field in dataclasses.fields(record)]
     public = [name for name in (*fields, *derived) if not name.startswith("_")]
     return [name for name in public if name != "predictor"]  # a function, which is no value
+
+
+def _by_column(rows: Any) -> list[dict[str, float]]:
+    """Each sparse row as its non-zero values, by the numbers of their columns."""
+    return [
+        as_plain(dict(zip(rows.indices[first:last], rows.data[first:last], strict=True)))
+        for first, last in pairwise(rows.indptr)
+    ]
 
 
 def _summary(problem: Outline) -> dict[str, Any]:

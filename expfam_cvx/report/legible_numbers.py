@@ -1,6 +1,7 @@
 """Numbers made fit to read: without rounding's dust, and with as many digits as they need."""
 
 from dataclasses import replace
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,12 @@ from expfam_cvx.report.document import (
     cell_text,
 )
 from expfam_cvx.solution import Solution
+from expfam_cvx.solvers.exact.roots import Root
 
 MOST_DIGITS = 12
 """Of a numerator or a denominator that is set on a page."""
-
+MOST_IN_A_LINE = 12
+"""Numbers of an array that is given among the facts."""
 
 LEFT_OF_ZERO = 64 * EPS
 """What the sums behind a score leave of a zero, as a share of the largest margin."""
@@ -26,6 +29,12 @@ def is_readable(values: Any) -> bool:
     """Whether fractions, or their roots, are short enough to set on a page."""
     parts = (getattr(v, "square", v) for v in np.ravel(values) if not isinstance(v, float))
     return all(max(abs(v.numerator), v.denominator) < 10**MOST_DIGITS for v in parts)
+
+
+def legible(values: Any) -> Any:
+    """An array of any numbers, with floats in place of fractions that are too long to read."""
+    exact = [each for each in values.flat if isinstance(each, Fraction | Root)]
+    return values if is_readable(exact) else values.astype(float)
 
 
 def interval_text(interval: Interval) -> str:

@@ -6,9 +6,17 @@ from typing import Any
 import numpy as np
 
 from expfam_cvx._support.arrays import Floats, Indices
-from expfam_cvx._support.inputs import counted, named
-from expfam_cvx.analysis.display_facts import no_bound_remark
+from expfam_cvx._support.inputs import counted, listing, named
+from expfam_cvx.analysis.display_facts import (
+    function_roles,
+    has_dual_alpha,
+    idle_parts,
+    no_bound_remark,
+    predicted_scores,
+    support_functions,
+)
 from expfam_cvx.analysis.mistakes import Measure, has_residuals, weighted_share
+from expfam_cvx.analysis.optima import Varying
 from expfam_cvx.analysis.quantities import distances_from_centre, radius
 from expfam_cvx.analysis.refitting import fitted_parts
 from expfam_cvx.analysis.sparsity import Sparsity
@@ -19,6 +27,7 @@ from expfam_cvx.problem.geometry import is_ball
 from expfam_cvx.report.document import Block, Document, Facts, Paragraph, Table, cell_text, describe
 from expfam_cvx.report.entry_tables import all_entries, solution_columns
 from expfam_cvx.report.legible_numbers import undusted
+from expfam_cvx.report.statement_blocks import varying_remark
 from expfam_cvx.report.titles import data_line, support_line, title
 from expfam_cvx.solution import Solution
 
@@ -29,6 +38,9 @@ MOST_NAMED = 10
 @describe.register
 def _sparsity(found: Sparsity) -> Document:
     problem = found.solution.problem
+    if found.of is not None:
+        table = Table(_of_constraint(found), most_rows=MOST_ROWS)
+        return [title(problem), Facts(_constraint_facts(found)), table]
     groups = {"rows" if problem.objective.regression else "class": list(found.counts)}
     counts = {name: [count[name] for count in found.counts.values()] for name in STATES}
     blocks: list[Block] = [title(problem), Facts(_facts(found)), Table(groups | counts)]
@@ -40,8 +52,12 @@ def _sparsity(found: Sparsity) -> Document:
 @describe.register
 def _side_by_side(table: SideBySide) -> Document:
     lines = [asdict(line) for line in table.lines]
-    names = [name for name in lines[0] if name != "failure"]
+    names = [name for name in lines[0] if name not in ("failure", "all_unique")]
     columns = {name.replace("_", " "): [line[name] for line in lines] for name in names}
+    columns["unique"] = [
+        "by row only" if line.unique and line.all_unique is False else line.unique
+        for line in table.lines
+    ]
     failures = [f"{line.objective}: {line.failure}" for line in table.lines if line.failure]
     if table._measure is Measure.GIVEN:
         columns["mean error"] = columns.pop("training error")
@@ -60,6 +76,12 @@ def _facts(found: Sparsity) -> dict[str, str]:
         "support": support_line(problem, _used_rows(found.state != "inactive")),
         "multipliers": _uniqueness(found),
     }
+    roles = function_roles(problem)
+    if len(roles) > 1:
+        whose = listing([roles[at].name for at in support_functions(problem)])
+        facts["support"] += f", by the multipliers of {whose}"
+    elif not has_dual_alpha(problem):
+        facts["support"] = "none, as the statement does not use model.margins or model.f"
     if not found.unique:
         facts["must support"] = _rows(found.must_support)
         facts["may support"] = _rows(found.may_support)
@@ -79,18 +101,42 @@ def _facts(found: Sparsity) -> dict[str, str]:
         counts = (f"{count:,} within {error:g}" for error, count in found.rows_needed.items())
         facts["rows needed"] = f"to keep every margin: {', '.join(counts)}"
     facts["leave-one-out"] = _leave_one_out(found)
+    return {name: text for name, text in facts.items() if name not in idle_parts(problem)}
+
+
+def _constraint_facts(found: Sparsity) -> dict[str, str]:
+    (counts,) = found.counts.values()
+    size = " x ".join(f"{length:,}" for length in found.state.shape)
+    entries = "1 entry" if found.state.size == 1 else f"{size} entries"
+    facts = {
+        "data": data_line(found.solution.problem),
+        "constraint": f"{found.of!r}, with {entries} (counted from 0)",
+        "states": ", ".join(f"{count:,} {name}" for name, count in counts.items()),
+        "multipliers": "unique",
+    }
+    if not found.unique:
+        count = np.count_nonzero(found.vertex)
+        facts["multipliers"] = _not_unique(found, f"has {count:,} non-zero")
+        facts["must support"] = _entries(found.must_support)
+        facts["may support"] = _entries(found.may_support)
+        facts["cannot support"] = _entries(found.cannot_support)
     return facts
 
 
 def _uniqueness(found: Sparsity) -> str:
+    remark = varying_remark(found.solution.problem, found._varying or Varying(), found.unique)
     if found.unique:
-        return "unique"
+        return remark or "unique"
+    text = _not_unique(found, f"uses {counted(_used_rows(found.vertex), 'row')}")
+    return f"{text}; {remark}" if remark else text
+
+
+def _not_unique(found: Sparsity, of_vertex: str) -> str:
     inner = posed(found.solution.problem)
     text = "not unique"
     if inner.space.features is None and not inner.base_kernel.is_strictly_pd:
         text += ", to within the rounding of K"
-    rows = counted(_used_rows(found.vertex), "row")
-    return f'{text}; one optimal choice, in the column "vertex", uses {rows}'
+    return f'{text}; one optimal choice, in the column "vertex", {of_vertex}'
 
 
 def _leave_one_out(found: Sparsity) -> str:
@@ -115,28 +161,68 @@ def _leave_one_out(found: Sparsity) -> str:
 
 
 def _columns(found: Sparsity) -> dict[str, Any]:
-    """A line for each multiplier. A long table has the free first, then the bound, by size."""
-    solution = found.solution
-    problem = solution.problem
-    at = all_entries(problem)
-    if len(at[0]) > MOST_ROWS:
-        inactive = found.state[at] == "inactive"
-        rank = np.where(inactive, _room(solution)[at], -np.abs(solution.dual_alpha[at]))
-        order = np.lexsort((rank, found.state[at] != "free", inactive))
-        at = tuple(index[order] for index in at)
-    columns = solution_columns(solution, at)
-    del columns["primal alpha"]
-    names = {name: columns[name] for name in ("row", "label", "rival") if name in columns}
+    """A line for each of the rows' multipliers."""
+    problem = found.solution.problem
+    at, columns = _of_f(found) if support_functions(problem) == [0] else _of_further(found)
+    heads = ("row", "label", "rival", "function")
+    names = {name: columns[name] for name in heads if name in columns}
     columns = names | {"state": found.state[at]} | columns
     if found.leave_one_out_margins is not None:
         name = "margin"
         if problem.objective.regression:
             name = "residual" if has_residuals(problem) else "score"
         columns[f"left-out {name}"] = undusted(found.leave_one_out_margins)[at[0]]
-    if not found.unique:
-        columns |= {"min": found.alpha_min[at], "max": found.alpha_max[at]}
-        columns["vertex"] = found.vertex[at]
-    return columns
+    return columns | _ranges(found, at)
+
+
+def _of_f(found: Sparsity) -> tuple[tuple[Indices, ...], dict[str, Any]]:
+    """The places in `dual_alpha` in their order, and the solution's columns for them."""
+    solution = found.solution
+    at = all_entries(solution.problem)
+    at = _ordered(found, at, _room(solution)[at])
+    columns = solution_columns(solution, at)
+    del columns["primal alpha"]
+    return at, columns
+
+
+def _of_further(found: Sparsity) -> tuple[tuple[Indices, ...], dict[str, Any]]:
+    """The same where further functions stand in for f. Several have a column each."""
+    problem = found.solution.problem
+    is_entry = np.zeros(found.state.shape, dtype=bool)
+    is_entry[posed(problem).rows] = True
+    at = _ordered(found, np.nonzero(is_entry), 0)
+    columns = solution_columns(found.solution, at[:1])
+    columns = {name: each for name, each in columns.items() if not name.endswith("alpha")}
+    if len(at) == 2:
+        names = np.array([role.name for role in function_roles(problem)])
+        columns["function"] = names[support_functions(problem)][at[1]]
+    return at, columns | {"multiplier": found.multipliers[at]}
+
+
+def _of_constraint(found: Sparsity) -> dict[str, Any]:
+    at = _ordered(found, np.nonzero(np.ones(found.state.shape or 1)), 0)
+    names = {1: ["entry"], 2: ["row", "column"]}.get(len(at), [f"axis {n}" for n in range(len(at))])
+    columns = dict[str, Any](zip(names, at, strict=True))
+    columns["state"] = np.atleast_1d(found.state)[at]
+    columns["multiplier"] = np.atleast_1d(found.multipliers)[at]
+    return columns | _ranges(found, at)
+
+
+def _ordered(found: Sparsity, at: tuple[Indices, ...], room: Any) -> tuple[Indices, ...]:
+    """A long table has the free first, then the bound, by size; and then the rest, by `room`."""
+    if len(at[0]) <= MOST_ROWS:
+        return at
+    inactive = found.state[at] == "inactive"
+    rank = np.where(inactive, room, -np.abs(found.multipliers[at]))
+    order = np.lexsort((rank, found.state[at] != "free", inactive))
+    return tuple(index[order] for index in at)
+
+
+def _ranges(found: Sparsity, at: tuple[Indices, ...]) -> dict[str, Any]:
+    if found.unique:
+        return {}
+    ends = {"min": found.alpha_min, "max": found.alpha_max, "vertex": found.vertex}
+    return {name: np.atleast_1d(values)[at] for name, values in ends.items()}
 
 
 def _room(solution: Solution) -> Floats:
@@ -145,7 +231,7 @@ def _room(solution: Solution) -> Floats:
     if is_ball(problem):
         return -distances_from_centre(solution)
     if problem.y is not None and problem.objective.regression:
-        return -np.abs(problem.y - solution.margins)
+        return -np.abs(problem.y - predicted_scores(solution))
     return solution.margins
 
 
@@ -155,6 +241,13 @@ def _used_rows(entries: Any) -> int:
 
 def _rows(rows: Indices) -> str:
     return named("row", rows, MOST_NAMED) if len(rows) else "no row"
+
+
+def _entries(entries: Indices) -> str:
+    if not len(entries):
+        return "no entry"
+    names = [tuple(each) if entries.ndim > 1 else each for each in entries.tolist()]
+    return f"{'entry' if len(names) == 1 else 'entries'} {listing(names, MOST_NAMED)}"
 
 
 def _range(low: Any, high: Any) -> str:

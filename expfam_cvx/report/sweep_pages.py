@@ -7,6 +7,7 @@ import numpy as np
 from expfam_cvx._support.arrays import Floats
 from expfam_cvx._support.inputs import counted, listing
 from expfam_cvx.analysis.cross_validation import CrossValidation
+from expfam_cvx.analysis.display_facts import has_dual_alpha, idle_parts
 from expfam_cvx.analysis.mistakes import Measure
 from expfam_cvx.analysis.refitting import fitted_parts, looks_scaled_beforehand
 from expfam_cvx.analysis.regularization_path import RegularizationPath
@@ -42,6 +43,10 @@ def _path(path: RegularizationPath) -> Document:
         "status": [solution.certificate.status for solution in solutions],
         "norm": path.norms,
     }
+    if not has_dual_alpha(problem):
+        del columns["support"]
+    if "theta" in idle_parts(problem):
+        del columns["norm"]
     margins = [solution.geometric_margin for solution in solutions]
     if any(margins):
         columns["geometric margin"] = margins
