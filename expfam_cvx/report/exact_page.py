@@ -8,12 +8,11 @@ import numpy as np
 
 from expfam_cvx._support.inputs import named
 from expfam_cvx.analysis.hints import has_other_multipliers
-from expfam_cvx.analysis.representer import is_expansion
 from expfam_cvx.problem import posed
 from expfam_cvx.report.document import Document, Table, cell_text, describe
-from expfam_cvx.report.entry_tables import entry_columns, used_entries
+from expfam_cvx.report.entry_tables import entry_columns, used_entries, without_false_expansion
 from expfam_cvx.report.legible_numbers import is_readable
-from expfam_cvx.report.solution_page import NO_EXPANSION, geometry_facts, opening
+from expfam_cvx.report.solution_page import geometry_facts, opening
 from expfam_cvx.solvers.exact import ExactSolution
 from expfam_cvx.solvers.exact.exact_optimum import count_rounded
 
@@ -97,7 +96,5 @@ def _exact(solution: ExactSolution) -> Document:
         notes["multipliers"] = "not unique; sparsity gives the range of each"
     notes |= caveats
     columns = entry_columns(shown, used_entries(solution))
-    if not is_expansion(solution):
-        del columns["primal alpha"]
-        notes["primal_alpha"] = NO_EXPANSION
+    notes |= without_false_expansion(solution, columns)
     return [*opening(solution, shown, found, notes, style), Table(columns, formats, MOST_ROWS)]

@@ -5,10 +5,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from expfam_cvx.analysis.display_facts import geometric_margin_name
+from expfam_cvx.analysis.display_facts import geometric_margin_name, idle_parts, names_its_margin
 from expfam_cvx.analysis.hints import Interval, open_thresholds
 from expfam_cvx.analysis.quantities import gram_matrix
-from expfam_cvx.analysis.representer import is_expansion
 from expfam_cvx.course.derivation import Derivation, derive_dual
 from expfam_cvx.course.derivation.notation import Notation, notation_for
 from expfam_cvx.errors import InputError
@@ -16,10 +15,9 @@ from expfam_cvx.problem import Problem, posed
 from expfam_cvx.report.conditions_table import condition_blocks, label_columns
 from expfam_cvx.report.decision_formulas import (
     MOST_TERMS,
-    expansion_blocks,
+    function_blocks,
     number_text,
     rule,
-    weight_blocks,
 )
 from expfam_cvx.report.derivation_page import derivation_blocks
 from expfam_cvx.report.document import (
@@ -36,6 +34,7 @@ from expfam_cvx.report.exact_page import in_float64, proof_text, shortened
 from expfam_cvx.report.latex import as_latex
 from expfam_cvx.report.legible_numbers import end_texts, is_readable, without_dust
 from expfam_cvx.report.markdown import as_markdown
+from expfam_cvx.report.statement_blocks import named_blocks
 from expfam_cvx.report.titles import data_line, title
 from expfam_cvx.solution import Solution
 from expfam_cvx.solvers.exact import ExactSolution
@@ -93,12 +92,12 @@ def worked_blocks(result: Solution | ExactSolution | Derivation, name: Any) -> I
     yield from _proof(shown)
     yield from _optimum(shown, notation)
     yield from _other_optima(open_thresholds(result), notation)
+    yield from named_blocks(shown)
     yield Heading("Optimality conditions")
     yield from condition_blocks(result, data, notation, derivation.dual_alpha)
     yield Heading("Decision function")
     yield Paragraph(rule(result, notation.first))
-    formulas = expansion_blocks if is_expansion(result) else weight_blocks
-    yield from formulas(in_float64(shown) if digits else shown, data, notation)
+    yield from function_blocks(result, in_float64(shown) if digits else shown, data, notation)
 
 
 def _data(problem: Problem, data: RationalProblem | None, notation: Notation) -> Iterator[Block]:
@@ -147,21 +146,26 @@ def _proof(solution: Solution | ExactSolution) -> Iterator[Block]:
 
 
 def _optimum(solution: Solution | ExactSolution, notation: Notation) -> Iterator[Block]:
-    if solution.theta is not None and solution.theta.size <= MOST_TERMS:
+    idle = idle_parts(solution.problem)
+    if "theta" not in idle and solution.theta is not None and solution.theta.size <= MOST_TERMS:
         columns = solution.theta.reshape(len(solution.theta), -1).T
         for at, column in enumerate(columns, start=notation.first):
             yield _equation(
                 f"{notation.theta}_{at}" if len(columns) > 1 else notation.theta, column
             )
-    if solution.problem.intercept:
+    if solution.problem.intercept and "intercept" not in idle:
         yield _equation("b", solution.intercept)
-    if solution.rho is not None:
+    if solution.rho is not None and "rho" not in idle:
         yield _equation("ρ", solution.rho)
     length = f"‖{notation.theta}‖"
-    yield _equation(length, solution.norm)
+    if "theta" not in idle:
+        yield _equation(length, solution.norm)
     if solution.geometric_margin is not None:
         if solution.classes is None:
             yield Sentence("The geometric margin, from the origin to the boundary, is")
+        elif not names_its_margin(solution.problem):
+            asked = "1" if solution.rho is None else "ρ"
+            yield Sentence(f"A margin of ${asked}$ is a geometric margin of")
         else:
             yield Sentence("The geometric margin, which is half the width of the strip, is")
         name = geometric_margin_name(solution.problem, length, solution.rho is not None)
