@@ -178,11 +178,11 @@ class Solution(Tabular):
         return predictor_of(self).predict_proba(X)
 
     def __repr__(self) -> str:
-        return (
-            f"<Solution of {self.problem.objective!r}: "
-            f"value {proved(self.value, self.certificate)}, "
-            f"{len(self.support)} of {len(self.problem.data)} rows in the support>"
-        )
+        value = proved(self.value, self.certificate)
+        text = f"Solution of {self.problem.objective!r}: value {value}"
+        if self.functions and not len(self.support):  # then the rows may matter to others than f
+            return f"<{text}>"
+        return f"<{text}, {len(self.support)} of {len(self.problem.data)} rows in the support>"
 
     @property
     def _is_own(self) -> Mask:
