@@ -4,15 +4,22 @@ import numpy as np
 
 from expfam_cvx._support.arrays import Floats
 from expfam_cvx._support.inputs import listing
-from expfam_cvx.analysis.display_facts import expansion_shortfall, why_no_predictions
+from expfam_cvx.analysis.display_facts import (
+    expansion_shortfall,
+    has_decision,
+    has_dual_alpha,
+    idle_parts,
+    names_its_margin,
+    why_no_predictions,
+)
 from expfam_cvx.analysis.hints import (
     idle_margin_rows,
     is_left_to_sparsity,
     open_thresholds,
+    other_stated_multipliers,
 )
 from expfam_cvx.analysis.mistakes import has_residuals, training_error
 from expfam_cvx.analysis.quantities import radius
-from expfam_cvx.analysis.representer import is_expansion
 from expfam_cvx.certificate import proved
 from expfam_cvx.problem import Problem
 from expfam_cvx.problem.geometry import is_ball
@@ -20,23 +27,22 @@ from expfam_cvx.report.document import (
     Block,
     Document,
     Facts,
+    Heading,
     Math,
     Paragraph,
     Table,
     cell_text,
     describe,
 )
-from expfam_cvx.report.entry_tables import solution_columns, used_entries
-from expfam_cvx.report.legible_numbers import interval_text, without_dust
+from expfam_cvx.report.entry_tables import solution_columns, used_entries, without_false_expansion
+from expfam_cvx.report.legible_numbers import MOST_IN_A_LINE, interval_text, without_dust
+from expfam_cvx.report.statement_blocks import named_blocks, varying_remark
 from expfam_cvx.report.titles import data_line, support_line, title
 from expfam_cvx.solution import Solution
 from expfam_cvx.solvers.advice import wide_tube
 from expfam_cvx.solvers.exact import ExactSolution
 
 MOST_ROWS = 10
-MOST_IN_A_LINE = 12
-"""Numbers of an array that is given among the facts."""
-NO_EXPANSION = "does not add up to theta, so it cannot score a new point"
 
 
 @describe.register
@@ -76,10 +82,7 @@ def _solution(solution: Solution) -> Document:
     if is_ball(solution.problem):
         facts["radius"] = f"{radius(solution):.6g}, around the centre theta"
     columns = solution_columns(solution, used_entries(solution))
-    notes = geometry_facts(solution)
-    if not is_expansion(solution):
-        del columns["primal alpha"]
-        notes["primal_alpha"] = NO_EXPANSION
+    notes = geometry_facts(solution) | without_false_expansion(solution, columns)
     idle = idle_margin_rows(solution)
     if len(idle):
         rows = f"rows {listing(idle, 6)} lie" if len(idle) > 1 else f"row {idle[0]} lies"
@@ -98,12 +101,20 @@ def short_fact(name: str, values: Floats | float | None, style: str = ".6g") -> 
 
 
 def geometry_facts(solution: Solution | ExactSolution, style: str = ".6g") -> dict[str, str]:
-    facts = {"norm": cell_text(solution.norm, style)}
-    if (margin := solution.geometric_margin) is not None:
-        facts["norm"] += f", and the geometric margin is {cell_text(margin, style)}"
+    problem = solution.problem
+    facts = {} if "theta" in idle_parts(problem) else {"norm": cell_text(solution.norm, style)}
+    if solution.geometric_margin is not None:
+        width = cell_text(solution.geometric_margin, style)
+        if names_its_margin(problem):
+            facts["norm"] += f", and the geometric margin is {width}"
+        else:
+            asked = "1" if solution.rho is None else "rho"
+            facts["norm"] += f", so a margin of {asked} is a geometric margin of {width}"
     facts |= short_fact("distances", solution.distances)
-    if reason := why_no_predictions(solution.problem):
+    if reason := why_no_predictions(problem):
         facts["predictions"] = f"none. {reason}"
+    elif has_decision(problem):
+        facts["predictions"] = "follow the statement's decision="
     return facts
 
 
@@ -122,6 +133,7 @@ def opening(
         facts["intercept"] = cell_text(shown.intercept, style)
     if shown.rho is not None:
         facts["rho"] = cell_text(shown.rho, style)
+    facts = {name: text for name, text in facts.items() if name not in idle_parts(problem)}
     for name, interval in open_thresholds(solution).items():
         facts[name] += f", not unique: over all optima it runs {interval_text(interval)}"
         if name == "rho" and (is_ball(problem) or shown.geometric_margin is not None):
@@ -130,9 +142,14 @@ def opening(
     if is_left_to_sparsity(problem):
         for name in facts.keys() & {"intercept", "rho"}:
             facts[name] += "; sparsity tells whether other optima have another"
-    facts["support"] = support_line(problem, len(solution.support))
+    if has_dual_alpha(problem):
+        facts["support"] = support_line(problem, len(solution.support))
     why_no_support = None if len(solution.support) else wide_tube(problem)
     if why_no_support:
         facts["tube"] = why_no_support
     formula = [Math(problem.objective.primal_math)] if problem.objective.primal_math else []
-    return [title(problem), *formula, Facts(facts | notes)]
+    facts |= notes
+    if remark := varying_remark(problem, *other_stated_multipliers(solution)):
+        facts["multipliers"] = "; ".join(filter(None, [facts.get("multipliers"), remark]))
+    named = named_blocks(solution, style)
+    return [title(problem), *formula, Facts(facts), *named, *([Heading("Rows")] if named else [])]
