@@ -22,7 +22,12 @@ def follows_multipliers(problem: Problem) -> bool:
 
 
 def is_expansion(solution: Solution | ExactSolution) -> bool:
-    """Whether `primal_alpha` gives the scores at any point, and not just at the training rows.
+    """Whether `primal_alpha` gives the scores at any point, and not just at the training rows."""
+    return not posed(solution.problem).loss.has_decision and gives_f(solution)
+
+
+def gives_f(solution: Solution | ExactSolution) -> bool:
+    """Whether it gives the model's own function at any point, whatever is then decided.
 
     In floats it may also fail because its terms cancel. A closed form's `expansion_error` tells
     of that, and here it counts for statements.
