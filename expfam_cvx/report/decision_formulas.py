@@ -17,7 +17,7 @@ from expfam_cvx.analysis.display_facts import (
     why_no_predictions,
 )
 from expfam_cvx.analysis.mistakes import has_residuals
-from expfam_cvx.analysis.representer import is_expansion
+from expfam_cvx.analysis.representer import gives_f
 from expfam_cvx.course.derivation.notation import Notation
 from expfam_cvx.kernels import Kernel, Linear
 from expfam_cvx.kernels.monomials import monomials
@@ -47,7 +47,7 @@ def function_blocks(
     """The formula of each function that was fitted, in the numbers that are `shown`."""
     roles = function_roles(solution.problem)
     if not roles:
-        formulas = expansion_blocks if is_expansion(solution) else weight_blocks
+        formulas = expansion_blocks if gives_f(solution) else weight_blocks
         yield from formulas(shown, data, notation)
     for at, role in enumerate(roles):
         if role.is_used:

@@ -15,7 +15,7 @@ from expfam_cvx.analysis.display_facts import (
 )
 from expfam_cvx.analysis.mistakes import has_residuals
 from expfam_cvx.analysis.quantities import distances_from_centre
-from expfam_cvx.analysis.representer import follows_multipliers, is_expansion
+from expfam_cvx.analysis.representer import follows_multipliers, gives_f
 from expfam_cvx.predictor import least_margins
 from expfam_cvx.problem import Problem, posed
 from expfam_cvx.problem.conventions import public_entries
@@ -51,7 +51,7 @@ def expansion_note(solution: Solution | ExactSolution) -> str | None:
     """Why `primal_alpha` is not the whole kernel expansion of f, if it is not."""
     roles = function_roles(solution.problem)
     if not roles:
-        return None if is_expansion(solution) else NO_EXPANSION
+        return None if gives_f(solution) else NO_EXPANSION
     own = roles[0]
     if own.names_weights:
         return NO_EXPANSION
@@ -99,7 +99,8 @@ def _fit(solution: Solution | ExactSolution, at: tuple[Indices, ...]) -> dict[st
         if isinstance(solution, Solution):
             columns["decision"] = predicted_scores(solution)[at]
         return columns
-    if not (is_used or has_decision(problem)):
+    is_known = all(each is not None for each in margins.flat)  # fractions may not express them
+    if not (is_known and (is_used or has_decision(problem))):
         return {}
     if margins.ndim == 2:  # a line for a whole row has its margin over the closest rival
         assert problem.y is not None
