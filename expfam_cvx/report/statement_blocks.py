@@ -79,7 +79,7 @@ def _function(role: Role, function: Any, style: str) -> str:
     if not role.is_used:
         return "not used"
     parts = [f"kernel {function.kernel!r}", f"norm {summary(function.norm, style)}"]
-    if role.has_intercept:
+    if role.has_intercept and role.name != "f":  # that of f is the solution's own
         parts.append(f"intercept {summary(function.intercept, style)}")
     if role.names_weights:
         return ", ".join([*parts, f"theta {summary(function.theta, style)}"])

@@ -1,6 +1,7 @@
 """What is printed and exported of statements with names, further points and further functions."""
 
 import json
+from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache
 
@@ -138,3 +139,17 @@ def test_weights_without_an_expansion_are_given_as_weights():
 def test_sparse_points_in_json():
     rows = SparseRows(sp.csr_array([[0, 2.0], [0, 0]]))
     assert as_plain(rows) == [{"1": 2.0}, {}]
+
+
+def test_a_path_has_no_columns_for_a_function_that_is_not_used():
+    @dataclass(frozen=True)
+    class ByProxy(ef.Objective):
+        C: float = 1
+
+        def primal(self, model):
+            g = model.function(NARROW)
+            loss = machines.hinge(cp.multiply(model.y, g.f))
+            return ef.Program(minimize=g.squared_norm / 2 + self.C * loss, decision=g.at)
+
+    path = ef.regularization_path(ef.Problem(ByProxy(), [[0], [1]], [0, 1]), C=[1, 2])
+    assert list(path.to_frame()) == ["C", "value", "training error", "status"]
