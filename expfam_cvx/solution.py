@@ -176,11 +176,8 @@ class Solution(Tabular):
         return predictor_of(self).predict_proba(X)
 
     def __repr__(self) -> str:
-        return (
-            f"<Solution of {self.problem.objective!r}: "
-            f"value {proved(self.value, self.certificate)}, "
-            f"{len(self.support)} of {len(self.problem.data)} rows in the support>"
-        )
+        value = proved(self.value, self.certificate)
+        return f"<Solution of {self.problem.objective!r}: value {value}{support_clause(self)}>"
 
     @property
     def _is_own(self) -> Mask:
@@ -216,6 +213,14 @@ class Solution(Tabular):
         targets = posed(self.problem).sample.targets
         asked = abs(self.rho or 0) if targets is None else ordinary_largest(targets) / UNSEEN
         return float(UNSEEN * ordinary_largest(noise) + THRESHOLD_ROUNDING * asked)
+
+
+def support_clause(solution: Any) -> str:
+    """For the repr of a solution, in floats or exact."""
+    count = len(solution.support)
+    if solution.functions and not count:  # then the rows may matter to other functions than f
+        return ""
+    return f", {count} of {len(solution.problem.data)} rows in the support"
 
 
 def solution_at(

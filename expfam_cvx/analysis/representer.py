@@ -27,12 +27,6 @@ def follows_multipliers(problem: Problem) -> bool:
     return loss.is_closed_form or loss.scale is not None
 
 
-def uses_own_function(problem: Problem) -> bool:
-    """False for a statement that speaks only of further functions, and so not of its kernel."""
-    inner = posed(problem)
-    return inner.loss.is_closed_form or inner.statement_loss.canonical.is_used
-
-
 def is_expansion(solution: Solution | ExactSolution) -> bool:
     """Whether `primal_alpha` gives the scores at any point, and not just at the training rows."""
     return not posed(solution.problem).loss.has_decision and gives_f(solution)

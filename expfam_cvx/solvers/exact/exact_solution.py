@@ -25,7 +25,7 @@ from expfam_cvx.problem.conventions import (
     to_rows,
 )
 from expfam_cvx.problem.geometry import geometry, is_ball, squared_lengths
-from expfam_cvx.solution import Attempt, Solution, solution_at
+from expfam_cvx.solution import Attempt, Solution, solution_at, support_clause
 from expfam_cvx.solvers.certifying import certify
 from expfam_cvx.solvers.conic.lifting import proof_with
 from expfam_cvx.solvers.exact.arithmetic import Numbers, as_fmpq
@@ -145,10 +145,7 @@ class ExactSolution(Tabular):
         value = str(self.value)
         if len(value) > LONGEST_VALUE:
             value = f"about {float(self.value):.12g}"
-        return (
-            f"<ExactSolution of {self.problem.objective!r}: value {value}, "
-            f"{len(self.support)} of {len(self.problem.X)} rows in the support>"
-        )
+        return f"<ExactSolution of {self.problem.objective!r}: value {value}{support_clause(self)}>"
 
 
 def solution_of(problem: Problem, numbers: Fields, **more: Any) -> ExactSolution:
