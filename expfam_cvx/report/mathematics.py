@@ -7,6 +7,8 @@ small rewritings, and not from the tree that only a derivation has.
 
 import re
 
+from expfam_cvx._support.formula_words import WORD
+
 _GREEK = (
     "αalpha βbeta γgamma δdelta εvarepsilon ζzeta ηeta θtheta ιiota κkappa λlambda μmu νnu ξxi πpi "
     "ρrho ςvarsigma σsigma τtau υupsilon φphi χchi ψpsi ωomega "
@@ -32,6 +34,8 @@ SYMBOLS = {word[0]: rf"\{word[1:]} " for word in _GREEK.split()} | {
 }
 LINE_WIDTH = 92
 
+_A_NAME = "ǂ"
+"""A letter that stands for each name during the rewritings, none of which changes their order."""
 _WORD = r"(?:[^\W_]|[.√])+"
 """A number, or letters without an index, such as 2σ²."""
 _FRACTION = rf"""(?x)
@@ -61,6 +65,7 @@ _LAYOUT: list[Rewriting] = [
     (" (free for|for) ", r" \\quad\\text{\1}\\quad "),
     ("^(minimise|maximise|subject to) ", r"\\text{\1}\\quad "),
     (" subject to ", r" \\quad\\text{subject to}\\quad "),
+    (rf"(?<=[\w}}]) (?={_A_NAME})", r"\\,"),  # or a name would touch the factor before it
 ]
 _BREAKS = ("(?<=,) ", " (?=⇒ )", " (?== )", " (?=[+−] )")
 """The spaces at which a line may break, with the best first."""
@@ -68,10 +73,18 @@ _BREAKS = ("(?<=,) ", " (?=⇒ )", " (?== )", " (?=[+−] )")
 
 def typeset(formula: str) -> str:
     """The LaTeX of a formula such as "minimise ‖θ‖²/2 subject to M_iy ≥ 1"."""
+    names = map(_as_text, re.findall(f"{WORD.pattern}|{_A_NAME}", formula))
+    formula = WORD.sub(_A_NAME, formula)
     for pattern, latex in [*_NOTATION, *_LAYOUT]:
         formula = re.sub(pattern, latex, formula)
-    formula = _with_tall_brackets(formula)
+    formula = re.sub(_A_NAME, lambda _: next(names), _with_tall_brackets(formula))
     return without_spare_spaces(formula.translate(str.maketrans(SYMBOLS)))
+
+
+def _as_text(word: str) -> str:
+    """An underscore stays outside the text, where MathJax would show its backslash."""
+    parts = (rf"\text{{{part}}}" for part in word.strip('"').split("_"))
+    return "{" + r"\_".join(parts) + "}"
 
 
 def without_spare_spaces(latex: str) -> str:
