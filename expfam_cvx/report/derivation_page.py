@@ -1,9 +1,11 @@
 """The report of a derivation."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
+from expfam_cvx._support.spelling import printable
 from expfam_cvx.analysis.display_facts import cone_program_sizes
 from expfam_cvx.course.derivation import Derivation
 from expfam_cvx.errors import InputError
@@ -20,6 +22,16 @@ from expfam_cvx.report.document import (
 )
 from expfam_cvx.report.mathematics import typeset
 from expfam_cvx.report.titles import data_line, title
+
+
+@dataclass(frozen=True)
+class _Meaning(Sentence):
+    """A sentence that ends in a user's text."""
+
+    ending: str
+
+    def set_with(self, words: Callable[[str], str], formula: Callable[[str], str]) -> str:
+        return super().set_with(words, formula) + words(printable(self.ending))
 
 
 @describe.register
@@ -45,8 +57,8 @@ def derivation_blocks(derivation: Derivation) -> Iterator[Block]:
             if step.text:
                 yield Sentence(step.text)
             yield from map(Math, step.formulas)
-        if section == "Primal" and derivation.names:
-            yield Facts(derivation.names)
+            for formula, meaning in step.meanings.items():
+                yield _Meaning(f"${formula}$ is ", meaning)
     if derivation.reason:
         yield from _numeric(derivation)
 

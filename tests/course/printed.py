@@ -10,10 +10,14 @@ import numpy as np
 import scipy.linalg
 import scipy.optimize
 
-LETTERS = "ijyzcdkln"
+LETTERS = "ijyzcdklnpq"
+MARK = r"(?:\^\(\d+\))?"
+POINT = rf"[xz]'*{MARK}(?:_\w)?"
+WORD = r'"[^"]+"|[A-Za-z]{2}[A-Za-z\d]+'
 TOKEN = re.compile(
-    r"\d+(?:\.\d+)?(?:e[-+]\d+)?|log|exp|(?:max|Σ)(?:_[a-z]+)?|φ\(x_\w(?:, \w)?\)|f_\w\(x_\w\)"
-    r"|[^\W\d²](?:\*|\^\(\d+\))?(?:_(?:[a-z]+|\d+(?:,\d+)*))?|\S"
+    r"\d+(?:\.\d+)?(?:e[-+]\d+)?|log|exp|(?:max|Σ)(?:_[a-z]+)?"
+    rf"|[kφf]{MARK}(?:_\w)?\({POINT}(?:, (?:{POINT}|\w))?\)"
+    rf"|(?:{WORD}|[^\W\d²]'*\*?{MARK}(?:\^(?:{WORD}))?)(?:_(?:[a-z]+|\d+(?:,\d+)*))?|\S"
 )
 ENDS = {"+", "−", ")", "⟩", ",", "≥", "≤", "=", ""}
 
@@ -29,11 +33,13 @@ def spread(array, letters, is_batch=False):
 
 @cache
 def name_and_letters(token):
-    if "(x" in token:
-        letters = re.findall(r"_(\w)", token)[::-1] + re.findall(r", (\w)", token)
-        return token[0] + "()" * len(letters), "".join(letters)
-    name, _, letters = token.partition("_")
-    return (name, letters) if letters.isalpha() else (token, "")
+    """k(x_i, z_l) is "k(x, z)" at "il", and φ(x_i, c) is "φ(x, c)" at "ic", whatever the class."""
+    if found := re.fullmatch(rf"([kφf]{MARK})(?:_(\w))?\((.*)\)", token):
+        head, column, inside = found.groups("")
+        letters = "".join(re.findall(r"(?:_|, (?=[cd]))(\w)", inside)) + column
+        return f"{head}({re.sub('_.', '', inside).replace(', d', ', c')})", letters
+    name, _, letters = token.rpartition("_")
+    return (name, letters) if name and letters.isalpha() else (token, "")
 
 
 class Reader:
@@ -115,10 +121,10 @@ class Reader:
 
 
 def unknowns(text, data, sizes):
-    """The shape of each name in a text that the data do not have."""
-    tokens = [t for t in TOKEN.findall(text) if t[0].isalpha() and not re.match("Σ|max|log|exp", t)]
-    pairs = map(name_and_letters, tokens)
-    return {name: [sizes[x] for x in letters] for name, letters in pairs if name not in data}
+    """The shape of each name that the data do not have. `sizes` has it, or its letters' sizes."""
+    tokens = [t for t in TOKEN.findall(text) if re.match(r'(?!Σ|max|log|exp)([^\W\d²]|")', t)]
+    pairs = (pair for pair in map(name_and_letters, tokens) if pair[0] not in data)
+    return {name: sizes.get(name) or [sizes[x] for x in letters] for name, letters in pairs}
 
 
 def evaluate(text, values):

@@ -33,7 +33,12 @@ def data_of(derivation):
     gram = posed(problem).base_kernel.gram(points, points)
     sizes, axes = np.linalg.eigh(gram)
     phi = axes * np.sqrt(sizes * (sizes > 1e-12))
-    data = {"x": points, "φ()": phi, "K": gram, "s" if is_textbook else "w": posed(problem).weights}
+    data = {
+        "x": points,
+        "φ(x)": phi,
+        "K": gram,
+        "s" if is_textbook else "w": posed(problem).weights,
+    }
     if problem.objective.regression:
         data["y" if is_textbook else "t"] = problem.y[posed(problem).rows]
     elif problem.y is not None:
@@ -41,7 +46,7 @@ def data_of(derivation):
         code = problem.coding if isinstance(problem.coding, np.ndarray) else np.eye(k)
         e = np.array([[np.eye(k)[c] - np.eye(k)[r] for r in range(k) if r != c] for c in own])
         joint = np.einsum("id,cr->icdr", phi, code).reshape(m, k, -1)
-        data |= {"y": 2 * own - 1, "e": e, "φ()()": joint, "ψ": e @ joint}
+        data |= {"y": 2 * own - 1, "e": e, "φ(x, c)": joint, "ψ": e @ joint}
         data |= {"e": e[:, 0], "ψ": data["ψ"][:, 0]} if k == 2 else {}
     if posed(problem).layout.is_flat:
         data.pop("e", None)
@@ -373,7 +378,7 @@ def test_rolling_up_a_loop_changes_no_value(loss):
         return ef.Program(minimize=m.squared_norm / 2 + loss(m))
 
     stated = in_numbers(SOFT.replace(objective=write))
-    rolled, generator = rolled_up(stated.program).minimize, np.random.default_rng(0)
+    rolled, generator = rolled_up(stated.program, (), {}).minimize, np.random.default_rng(0)
     for variable in stated.problem.variables():
         variable.value = generator.normal(size=variable.shape)
     assert rolled.value == pytest.approx(stated.program.minimize.value)

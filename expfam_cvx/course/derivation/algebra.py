@@ -24,6 +24,7 @@ class Axis(Enum):
     """What an index runs over, with the letters that it goes by."""
 
     ROW = "ij"
+    POINT = "ln"
     RIVAL = "yz"
     FEATURE = "k"
     CLASS = "cd"

@@ -32,9 +32,9 @@ class Derivation(Tabular):
     dual_alpha: str | None = None
     """A solution's `dual_alpha`, in terms of the multipliers here."""
     constants: dict[str, object] = field(default_factory=dict)
-    """The parameters and arrays of the statement, by their letters."""
+    """The parameters, arrays and points of the statement, by their symbols."""
     names: dict[str, str] = field(default_factory=dict)
-    """The labels and the variables that letters stand for, as the user named them."""
+    """The user's names of labels, variables, constraints and so on, by their symbols."""
     reason: str | None = None
     """Why there are no formulas, for a statement outside the class that has rules."""
 

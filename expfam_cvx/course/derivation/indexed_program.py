@@ -1,10 +1,21 @@
 """A program in index notation."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
-from expfam_cvx.course.derivation.algebra import Formula, Index, Role, Symbol, in_order
+from expfam_cvx.course.derivation.algebra import Formula, Index, Place, Role, Symbol, in_order
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """A variable or a constraint of the user's, or those of a loop, stacked."""
+
+    name: str
+    """For a loop, what its names have in common."""
+    entries: tuple[str, ...]
+    """Its keys in `Solution.variables` or `Solution.multipliers`."""
+    at: Place
 
 
 @dataclass(frozen=True)
@@ -14,11 +25,18 @@ class Relation:
     left: Formula
     sign: Literal["≥", "≤", "="]
     right: Formula
+    source: Source | None = field(default=None, compare=False)
+    """The named constraint that it is, or is a piece of."""
 
     @property
     def gap(self) -> Formula:
         """What must be zero, or not negative."""
         return self.right - self.left if self.sign == "≤" else self.left - self.right
+
+    @property
+    def is_added(self) -> bool:
+        """Whether the Lagrangian adds its multiplier times its gap, as cvxpy does an equation's."""
+        return self.sign == "=" and self.source is not None
 
     @property
     def free(self) -> tuple[Index, ...]:

@@ -7,6 +7,7 @@ the Lagrange dual function of Boyd and Vandenberghe, Convex Optimization (2004),
 """
 
 from dataclasses import dataclass, replace
+from itertools import combinations_with_replacement
 from typing import Literal
 
 import numpy as np
@@ -24,6 +25,7 @@ from expfam_cvx.course.derivation.algebra import (
     number,
 )
 from expfam_cvx.course.derivation.indexed_program import Indexed, Relation, has_scores
+from expfam_cvx.course.derivation.notation import wishes_for_multiplier
 from expfam_cvx.course.derivation.standard_form import EXPONENTIALS
 from expfam_cvx.course.derivation.vocabulary import Vocabulary
 
@@ -55,7 +57,7 @@ class Lagrangian:
     def __init__(self, primal: Indexed, words: Vocabulary) -> None:
         self.words = words
         self.pairs = _with_multipliers(primal.constraints, words.notation.multiplier)
-        products = [(a.entry, c.gap, a.axes) for a, c in self.pairs]
+        products = [(-a.entry if c.is_added else a.entry, c.gap, a.axes) for a, c in self.pairs]
         self.formula = primal.goal - added((a * bracket(g)).summed(i) for a, g, i in products)
         rest = primal.goal - added((a * gap).summed(axes) for a, gap, axes in products)
         self.pulls = {score: -rest.split(score)[0] for score in words.scores}
@@ -63,7 +65,8 @@ class Lagrangian:
         for score, meaning in words.scores.items():
             rest = words.contracted(rest.substituted(score, meaning))
         variables = [symbol for symbol in rest.symbols if symbol.role is Role.VARIABLE]
-        variables.sort(key=lambda symbol: (symbol is not words.theta, symbol is not words.b))
+        leading = [symbol for each in words.functions for symbol in (each.theta, each.b)]
+        variables = [each for each in dict.fromkeys([*leading, *variables]) if each in variables]
         parts = {}
         for variable in variables:
             mine = tuple(term for term in rest.terms if variable in term.alone.symbols)
@@ -112,7 +115,7 @@ class Lagrangian:
             derivative,
             Relation(x.entry, "=", best),
             (bracket(pull) ** 2 / (curvature * -4)).summed(x.axes),
-            in_kernel=pull * pull / (curvature * -4) if x.is_vector else None,
+            in_kernel=_squared(pull) / (curvature * -4) if x.is_vector else None,
         )
 
     def _resolved(self, curvature: Formula) -> Formula:
@@ -125,6 +128,12 @@ class Lagrangian:
                 if difference.is_constant and not curvature.is_constant:
                     return difference
         return curvature
+
+
+def _squared(formula: Formula) -> Formula:
+    """Multiplied out, with each product of two different terms written once."""
+    pairs = combinations_with_replacement(formula.terms, 2)
+    return added(s.alone * t.alone * (1 if s is t else 2) for s, t in pairs)
 
 
 def _conjugate(u: Symbol, term: Term, a: Formula, linear: Formula) -> Minimum:
@@ -162,11 +171,17 @@ def _with_multipliers(
 ) -> list[tuple[Symbol, Relation]]:
     """The constraints on the scores come first, and get the letter of `dual_alpha`."""
     main = [c for c in constraints if has_scores(c.gap)] or list(constraints[:1])
-    others = [c for c in constraints if c not in main]
+    others = [c for c in constraints if not any(c is each for each in main)]
     return [
-        *((Symbol(f"{letter}|{letter}*|β|γ", Role.MULTIPLIER, c.free), c) for c in main),
-        *((Symbol("μ|η|λ|κ|π|ω", Role.MULTIPLIER, c.free), c) for c in others),
+        *((_multiplier(c, f"{letter}|{letter}*|β|γ"), c) for c in main),
+        *((_multiplier(c, "μ|η|λ|κ|π|ω"), c) for c in others),
     ]
+
+
+def _multiplier(constraint: Relation, letters: str) -> Symbol:
+    name = constraint.source.name if constraint.source else ""
+    wishes = wishes_for_multiplier(name, letters)
+    return Symbol(wishes, Role.MULTIPLIER, constraint.free, origin=name)
 
 
 def _require_positive(coefficient: Formula, of: str) -> None:

@@ -9,10 +9,14 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
+from expfam_cvx._support.arrays import Floats
+from expfam_cvx._support.sparse import dense
 from expfam_cvx._support.warning import warnings_as_errors
 from expfam_cvx.course.derivation.algebra import ROUNDING
 from expfam_cvx.errors import InputError
+from expfam_cvx.expansion import Sample
 from expfam_cvx.objectives import Model, Program, name_of
+from expfam_cvx.objectives.model import functions_of
 from expfam_cvx.problem import Problem, posed
 from expfam_cvx.statements.canonical import Canonical
 
@@ -21,12 +25,28 @@ AGREEMENT = 1000 * ROUNDING
 
 
 class Bare(Model):
-    """A model in which the scores of several classes, and |theta|, are variables too."""
+    """A model in which |theta|, the scores of several classes and each `at(Z)` are variables."""
 
-    def __init__(self, problem: Problem) -> None:
-        super().__init__(posed(problem).sample)
-        self.length = cp.Variable(name="norm")
-        self.squared_norm = cp.sum_squares(self.length)
+    def __init__(self, sample: Sample) -> None:
+        super().__init__(sample)
+        self.sample = sample
+        self.norm = cp.Variable(name="norm")
+        self.squared_norm = cp.sum_squares(self.norm)
+        self._tables: dict[bytes, tuple[Floats, cp.Variable]] = {}
+
+    @property
+    def tables(self) -> list[tuple[Floats, cp.Variable]]:
+        """Each Z that `at` was given, with its scores."""
+        return list(self._tables.values())
+
+    def at(self, Z: Any) -> cp.Expression:
+        points = dense(self.sample.reader.rows(Z)) + 0.0  # -0.0 is the same point as 0.0
+        per_class = () if self._layout.is_flat else (self._layout.n_classes,)
+        scores = cp.Variable((len(points), *per_class))
+        return self._tables.setdefault(points.tobytes(), (points, scores))[1]
+
+    def _function(self, kernel: Any, X: Any, intercept: bool) -> Model:
+        return Bare(super()._function(kernel, X, intercept)._sample)
 
     @cached_property
     def scores(self) -> cp.Expression:
@@ -38,12 +58,25 @@ class Bare(Model):
 class Stated:
     model: Bare
     program: Program
-    gain: float | None
-    """The multipliers of the margins, over `dual_alpha`."""
+    canonical: Canonical
+    """The statement as `solve` reads it."""
 
     @cached_property
     def problem(self) -> cp.Problem:
         return cp.Problem(cp.Minimize(self.program.minimize), self.program.constraints)
+
+    @property
+    def functions(self) -> list[Any]:
+        return functions_of(self.model)
+
+    @property
+    def variable_names(self) -> dict[int, str]:
+        """The keys of `Solution.variables`, by id. Both readings make them in the same order."""
+        made = [each for function in self.functions for each in vars(function).values()]
+        made += [scores for function in self.functions for _, scores in function.tables]
+        of_model = {each.id for each in made if isinstance(each, cp.Variable)}
+        own = sorted(each.id for each in self.problem.variables() if each.id not in of_model)
+        return dict(zip(own, self.canonical.named_variables, strict=True))
 
 
 def in_numbers(problem: Problem) -> Stated:
@@ -51,7 +84,7 @@ def in_numbers(problem: Problem) -> Stated:
     if canonical.written.minimize is None or canonical.uses("a"):
         raise InputError("A primal returns Program(minimize=...), and does not use model.a.")
     canonical.require_weights(name_of(problem.objective))
-    return _stated(problem, {}, canonical.gain)
+    return _stated(problem, {}, canonical)
 
 
 def in_letters(problem: Problem, plain: Stated) -> Stated:
@@ -62,7 +95,7 @@ def in_letters(problem: Problem, plain: Stated) -> Stated:
         if isinstance(value, numbers.Real) and not isinstance(value, bool):
             try:
                 with warnings_as_errors():
-                    trial = _stated(problem, kept | {name: float(value)}, plain.gain)
+                    trial = _stated(problem, kept | {name: float(value)}, plain.canonical)
                     is_same = _agree(trial.problem, plain.problem)
             except Exception:  # the user's code needs a number there, as np.sqrt(self.C) does
                 continue
@@ -72,12 +105,12 @@ def in_letters(problem: Problem, plain: Stated) -> Stated:
     return best
 
 
-def _stated(problem: Problem, parameters: dict[str, float], gain: float | None) -> Stated:
-    model = Bare(problem)
+def _stated(problem: Problem, parameters: dict[str, float], canonical: Canonical) -> Stated:
+    model = Bare(posed(problem).sample)
     objective = copy.copy(posed(problem).objective)
     for name, value in parameters.items():
         vars(objective)[name] = cp.Parameter(name=name, value=value, nonneg=value >= 0)
-    return Stated(model, objective.primal(model), gain)
+    return Stated(model, objective.primal(model), canonical)
 
 
 def _agree(first: cp.Problem, second: cp.Problem) -> bool:

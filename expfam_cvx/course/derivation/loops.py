@@ -13,6 +13,7 @@ import operator
 import pickle
 import re
 from collections.abc import Callable, Container, Hashable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import cvxpy as cp
@@ -32,6 +33,7 @@ from expfam_cvx._support.cvxpy_internals import (
 )
 from expfam_cvx.course.derivation.affine import dense, require_small
 from expfam_cvx.objectives import Program
+from expfam_cvx.objectives.program import named_constraints
 
 FEWEST_TURNS = 3
 """Two alike are as likely to be written out, like the two sides of a bound."""
@@ -59,31 +61,54 @@ _REDUCTIONS = (Sum, cp.max, cp.min, cp.norm1, cp.norm_inf, cp.log_sum_exp, cp.qu
 _SELECTIONS = (index, special_index)
 
 
-def rolled_up(program: Program, of_model: Container[int] = ()) -> Program:
-    """The same program, with its variables' bounds as constraints. `of_model` has ids to keep."""
+@dataclass(frozen=True)
+class Rolled:
+    minimize: Any
+    constraints: list[tuple[Any, tuple[str, ...]]]
+    """Each with the names of its turns, if they have any."""
+    members: dict[int, list[Any]]
+    """By the id of each array that was joined, the variables that are its rows."""
+
+
+def rolled_up(program: Program, of_model: Container[int], parts: dict[int, Any]) -> Rolled:
+    """The same program, with its variables' bounds as constraints.
+
+    The variables with ids in `of_model` are kept, and `parts` take the place of some others.
+    """
     whole = cp.Problem(cp.Minimize(program.minimize), program.constraints)
     bounds = [bound for variable in whole.variables() for bound in variable.domain]
-    entries = _joined([each for each in whole.variables() if each.id not in of_model])
-    goal = _replaced(whole.objective.args[0], entries)
-    constraints = [_replaced(each, entries) for each in [*program.constraints, *bounds]]
-    stacks = [stack for stack, _ in _loops(constraints)]
-    return Program(minimize=_with_sums(goal), subject_to=list(map(_with_sums, stacks)))
+    own = [each for each in whole.variables() if each.id not in of_model and each.id not in parts]
+    members = {}
+    entries = dict(parts)
+    for array, group in _joined(own):
+        members[array.id] = group
+        entries |= {variable.id: array[at] for at, variable in enumerate(group)}
+    stated = [*program.constraints, *bounds]
+    name_of = {id(each): name for name, each in named_constraints(program).items()}
+    names = [name_of.get(id(each)) for each in stated]
+    stems = [name and stem_of(name) for name in names]
+    constraints = [
+        (_with_sums(stack), tuple(filter(None, (names[turn] for turn in turns))))
+        for stack, turns in _loops([_replaced(each, entries) for each in stated], stems)
+    ]
+    return Rolled(_with_sums(_replaced(whole.objective.args[0], entries)), constraints, members)
 
 
-def _joined(variables: list[Any]) -> dict[int, Any]:
-    """For the id of each of many variables that are alike, its part of one array."""
+def stem_of(name: str) -> str:
+    """A name without the numbers that a loop put into it."""
+    return re.sub(r"[\W_]*\d[\W\d_]*", "", name)
+
+
+def _joined(variables: list[Any]) -> Iterator[tuple[Any, list[Any]]]:
+    """An array for each group of many variables that are alike, in the order of their making."""
     alike: dict[tuple[str, tuple[int, ...]], list[Any]] = {}
-    for variable in variables:
+    for variable in sorted(variables, key=lambda each: each.id):
         if variable.size and not odd_attributes(variable):
-            is_named = variable.name() != f"var{variable.id}"
-            stem = re.sub(r"[\W_]*\d[\W\d_]*", "", variable.name()) if is_named else ""
+            stem = stem_of(variable.name()) if variable.name() != f"var{variable.id}" else ""
             alike.setdefault((stem, variable.shape), []).append(variable)
-    parts: dict[int, Any] = {}
     for (stem, shape), group in alike.items():
         if len(group) >= FEWEST_VARIABLES:
-            array = cp.Variable((len(group), *shape), name=stem or None)
-            parts |= {variable.id: array[at] for at, variable in enumerate(group)}
-    return parts
+            yield cp.Variable((len(group), *shape), name=stem or None), group
 
 
 def odd_attributes(leaf: Any) -> list[str]:
@@ -102,26 +127,29 @@ def _rebuilt(node: Any, arguments: list[Any]) -> Any:
 
 def _with_sums(node: Any) -> Any:
     if isinstance(node, AddExpression) and node.size == 1:
-        terms = [cp.sum(each) if is_loop else each for each, is_loop in _loops(node.args)]
+        terms = [cp.sum(each) if turns[1:] else each for each, turns in _loops(node.args)]
         if len(terms) < len(node.args):
             return _OPERATORS[AddExpression](*map(_with_sums, terms))
     if isinstance(node, Vstack) or (isinstance(node, Hstack) and node.ndim == 1):
-        (stack, is_loop), *others = _loops(node.args)
-        if is_loop and not others and stack.size == node.size:
+        (stack, turns), *others = _loops(node.args)
+        if turns[1:] and not others and stack.size == node.size:
             return cp.reshape(_with_sums(stack), node.shape, order="C")
     return _rebuilt(node, list(map(_with_sums, node.args)))
 
 
-def _loops(nodes: Any) -> Iterator[tuple[Any, bool]]:
-    """Each loop's stack in the place of its first turn, and the other nodes as they are."""
+def _loops(nodes: Any, stems: Any = None) -> Iterator[tuple[Any, list[int]]]:
+    """Each loop's stack in the place of its first turn, and the other nodes as they are.
+
+    Each comes with the places of its turns. Nodes whose names have different `stems` stay apart.
+    """
     alike: dict[Hashable, list[int]] = {}
     for place, node in enumerate(nodes):
-        alike.setdefault(_pattern(node), []).append(place)
-    found = {place: (node, False) for place, node in enumerate(nodes)}
+        alike.setdefault((_pattern(node), stems and stems[place]), []).append(place)
+    found = {place: (node, [place]) for place, node in enumerate(nodes)}
     for first, *later in (each for each in alike.values() if len(each) >= FEWEST_TURNS):
         stack = _stacked([nodes[place] for place in (first, *later)])
         if stack.shape[:1] == (1 + len(later),):  # or else one thing is merely repeated
-            found[first] = stack, True
+            found[first] = stack, [first, *later]
             for place in later:
                 del found[place]
     yield from found.values()

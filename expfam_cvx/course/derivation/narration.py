@@ -1,32 +1,30 @@
 """The steps of a derivation, in words and formulas."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from expfam_cvx._support.inputs import listing
 from expfam_cvx.analysis.quantities import signs
-from expfam_cvx.course.derivation.algebra import Axis, Role, Symbol, added, bracket, number
+from expfam_cvx.course.derivation.algebra import Role, Symbol, added, bracket, number
 from expfam_cvx.course.derivation.filling import filled_in, without_implied
-from expfam_cvx.course.derivation.indexed_program import Indexed, Relation, has_scores
+from expfam_cvx.course.derivation.function_symbols import MOST_COORDINATES
+from expfam_cvx.course.derivation.indexed_program import Indexed, Relation, Source, has_scores
 from expfam_cvx.course.derivation.lagrange import Lagrangian, Minimum
+from expfam_cvx.course.derivation.legend import Legend
 from expfam_cvx.course.derivation.lettered_primal import Stated
-from expfam_cvx.course.derivation.loops import rolled_up
-from expfam_cvx.course.derivation.notation import Notation, is_evident
+from expfam_cvx.course.derivation.loops import Rolled, rolled_up
+from expfam_cvx.course.derivation.notation import Notation
 from expfam_cvx.course.derivation.simplifying import Simplified, plainly
 from expfam_cvx.course.derivation.standard_form import StandardForm
 from expfam_cvx.course.derivation.statement_reader import Reader
-from expfam_cvx.course.derivation.vocabulary import MOST_COORDINATES, Vocabulary
+from expfam_cvx.course.derivation.vocabulary import Vocabulary
 from expfam_cvx.course.derivation.writing import Writer
-from expfam_cvx.expansion import CodedLayout
 from expfam_cvx.problem import Problem, posed
 
 MOST_MULTIPLIERS = 12
 """In a dual that is written out. Twelve already have 78 products."""
-MOST_LISTED = 36
-"""Numbers of a constant array that are written out."""
 
 _REWRITTEN = {
     "huber": "The Huber function is written as a minimum over a new variable, {}.",
@@ -55,6 +53,8 @@ class Step:
     text: str
     """With its symbols between dollar signs."""
     formulas: tuple[str, ...]
+    meanings: dict[str, str] = field(default_factory=dict, hash=False)
+    """What some formulas are in the user's code and in its solution. These hold the user's text."""
 
 
 class Narration:
@@ -63,7 +63,11 @@ class Narration:
         self.words = Vocabulary(problem, notation, stated)
         self.reader = Reader(self.words)
         self.write = Writer(self.words)
-        self.primal = self.reader.program(rolled_up(stated.program, self.words.of_model))
+        parts = {
+            key: part for each in self.words.functions for key, part in each.usage.parts.items()
+        }
+        rolled = rolled_up(stated.program, self.words.function_of, parts)
+        self.primal = self.reader.program(rolled)
         self.standard = StandardForm(self.primal)
         self.lagrangian = Lagrangian(self.standard.program, self.words)
         pairs = self.lagrangian.pairs
@@ -72,6 +76,7 @@ class Narration:
         # Where no constraint is on the scores, the first is the main one, and keeps its multiplier.
         self.dual.drop(spare[1:] if len(spare) == len(pairs) else spare)
 
+        self.write.claim([*self.primal.symbols, *(multiplier for multiplier, _ in pairs)])
         self.results: dict[str, Any] = {"primal": self.write.program("minimise", self.primal)}
         sections = {
             "Slacks" if self.standard.slacks else "New variables": self._standard_form(),
@@ -83,79 +88,42 @@ class Narration:
             "The dual in numbers": self._numbers(),
         }
         later = [Step(name, t, tuple(f)) for name, lines in sections.items() for t, f in lines]
-        self.results["dual_alpha"] = self._dual_alpha(stated.gain)
+        self.results["dual_alpha"] = self._dual_alpha(stated.canonical.gain)
         # The legend comes last, when every letter has been given out.
-        self.steps = (*(Step("Primal", text, tuple(f)) for text, f in self._primal()), *later)
+        is_solvable = any(each.is_used for each in stated.canonical.functions)
+        has_names = is_solvable and not posed(problem).loss.is_closed_form
+        legend = Legend(self.write, self.primal, self._variables(stated, rolled), pairs, has_names)
+        self.steps = (*self._primal(legend), *later, *self._in_a_solution(legend))
+        self.results["constants"] = legend.constants()
+        self.results["names"] = legend.names()
 
-    def _primal(self) -> Iterator[Line]:
-        write = self.write
-        words = self.words
-        yield "", [self.results["primal"]]
-        scores = [score for score in words.scores if score in self.primal.symbols]
-        meanings = [Relation(score.entry, "=", words.scores[score]) for score in scores]
-        seen = [*self.primal.symbols, *(s for each in meanings for s in each.right.symbols)]
-        definitions = [] if words.spells_scores else write.relations(meanings)
-        definitions += [
-            f"{write.formula(s.entry)} = {words.own[s]}" for s in seen if words.own.get(s)
-        ]
-        if words.in_kernel in seen:
-            points = "φ(x_i)", "φ(x_j)"
-            definitions.append(f"K_ij = k(x_i, x_j) = {words.notation.product.format(*points)}")
-        constants = {name: s.value for s, name in write.names.items() if s.is_constant}
-        self.results["constants"] = constants
-        listed = [
-            f"{name} = {self._listed(s.value)}"
-            for s, name in write.names.items()
-            if s.is_constant and s.value.size <= MOST_LISTED and not _picks_rows(s)
-        ]
-        if listed:
-            definitions.append(", ".join(listed))
-        if definitions:
-            yield "where", definitions
-        yield "".join(self._legend(seen)), []
-        self.results["names"] = self._user_names()
+    def _variables(self, stated: Stated, rolled: Rolled) -> dict[Symbol, Source]:
+        """Where each of the user's variables is in `Solution.variables`."""
+        keys = stated.variable_names
+        sources = {}
+        for variable in self.reader.variables:
+            symbol = self.reader.symbols[variable.id]
+            members = rolled.members.get(variable.id, [variable])
+            axes = iter(symbol.axes)
+            at = tuple(next(axes) if size > 1 else None for size in variable.shape)
+            if members[0].id in keys:
+                sources[symbol] = Source(symbol.origin, tuple(keys[m.id] for m in members), at)
+        return sources
 
-    def _legend(self, seen: list[Symbol]) -> Iterator[str]:
-        problem = self.problem
-        notation = self.words.notation
-        theta = self.words.theta
-        yield "The index $i$ runs over the rows"
-        inner = posed(problem)
-        if problem.classes is not None and not inner.layout.is_flat:
-            yield ", $y$ over the rivals of a row's label, and $c$ over all labels"
-        yield "."
-        if self.primal.constraints:
-            yield " A constraint holds for every value of its indices."
-        data = {symbol.wishes for symbol in seen if symbol in self.words.own and symbol.is_constant}
-        if data & {"ψ", "φ(x_{}, {})"} and isinstance(inner.layout, CodedLayout):
-            code = "unit vector" if isinstance(problem.coding, str) else "code"
-            yield f" The features $φ(x, y)$ are $φ(x)$ ⊗ the {code} of the label $y$."
-        if problem.classes is None and notation.target in data:
-            yield f" The targets are ${notation.target}_i$."
-        if notation.weight in data:
-            yield f" The sample weights are ${notation.weight}_i$."
-        if "K" in data:
-            yield f" $K$ is the Gram matrix, and ${theta.wishes}$ is model.alpha."
-        for symbol, name in self.write.names.items():
-            if _picks_rows(symbol):
-                rows = listing(inner.rows[symbol.value.argmax(axis=1)] + notation.first)
-                yield f" ${name}$ picks the rows {rows}: it is those rows of the identity matrix."
-            elif symbol.is_constant and symbol.value.size > MOST_LISTED:
-                shape = " x ".join(map(str, symbol.value.shape))
-                yield f" ${name}$ is an array of {shape} numbers from the statement."
-        for atom, symbol in self.reader.rewritten:
-            yield " " + _REWRITTEN[atom].format(self._names([symbol]))
+    def _primal(self, legend: Legend) -> Iterator[Step]:
+        yield Step("Primal", "", (self.results["primal"],))
+        if definitions := legend.definitions():
+            yield Step("Primal", "where", definitions)
+        rewritten = (_REWRITTEN[atom].format(self._names([s])) for atom, s in self.reader.rewritten)
+        text = "".join(legend.sentences())
+        yield Step("Primal", " ".join([text, *rewritten]), (), legend.in_the_statement())
 
-    def _user_names(self) -> dict[str, str]:
-        classes = self.problem.classes
-        names = {}
-        if classes is not None and posed(self.problem).layout.is_flat and list(classes) != [-1, 1]:
-            names = {"y = −1": str(classes[0]), "y = +1": str(classes[1])}
-        return names | {
-            name: symbol.origin
-            for symbol, name in self.write.names.items()
-            if symbol.origin and not is_evident(name, symbol.origin)
-        }
+    def _in_a_solution(self, legend: Legend) -> Iterator[Step]:
+        if meanings := legend.in_a_solution():
+            text = "These are equal, in sign too. Python counts from 0"
+            if len(posed(self.problem).rows) < len(self.problem.data):
+                text += ", and skips the rows of weight 0"
+            yield Step("In a solution", f"{text}.", (), meanings)
 
     def _standard_form(self) -> Iterator[Line]:
         form = self.standard
@@ -239,11 +207,13 @@ class Narration:
 
     def _dual_alpha(self, gain: float | None) -> str | None:
         """The multiplier that a margin carries. The scores of several classes have none."""
-        *others, (score, pull) = self.lagrangian.pulls.items()
-        if not (pull and gain) or any(other for _, other in others):
+        own = self.words.functions[0]
+        pulls = self.lagrangian.pulls
+        pull = pulls[own.margin]
+        if not (pull and gain) or (not own.layout.is_flat and pulls[own.score_at[own.rows]]):
             return None
-        if posed(self.problem).layout.is_flat and score.axes:
-            pull *= self.words.constant(signs(self.problem), score.axes)
+        if own.layout.is_flat and own.margin.axes:
+            pull *= self.words.constant(signs(self.problem), own.margin.axes)
         return self.write.formula(pull * (1 / gain))
 
     def _conditions(self) -> Iterator[Line]:
@@ -272,7 +242,7 @@ class Narration:
         count = sum(np.prod([index.size for index in each.axes]) for each in multipliers)
         sizes = [index.size for symbol in program.symbols for index in symbol.axes]
         if (
-            not self.words.is_small
+            not all(each.is_small for each in self.words.functions)
             or count > MOST_MULTIPLIERS
             or max(sizes, default=0) > MOST_COORDINATES
         ):
@@ -296,16 +266,3 @@ class Narration:
     def _names(self, symbols: list[Symbol]) -> str:
         *others, last = (f"${self.write.name(symbol)}$" for symbol in symbols)
         return f"{', '.join(others)} and {last}" if others else last
-
-    def _listed(self, values: Any) -> str:
-        if values.ndim == 0:
-            return self.write.number(float(values))
-        return f"({', '.join(map(self._listed, values))})"
-
-
-def _picks_rows(symbol: Symbol) -> bool:
-    """Whether it is some rows of the identity, as `model.margins[mask]` brings in."""
-    if symbol.role is not Role.ARRAY or len(symbol.axes) != 2:
-        return False
-    picked = np.arange(symbol.axes[1].size) == symbol.value.argmax(axis=1)[:, None]
-    return symbol.axes[1].axis is Axis.ROW and np.array_equal(symbol.value, picked)

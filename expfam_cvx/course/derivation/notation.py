@@ -5,6 +5,7 @@ import unicodedata
 from dataclasses import dataclass
 from typing import Any
 
+from expfam_cvx._support.formula_words import as_word
 from expfam_cvx.errors import InputError
 from expfam_cvx.kernels import Linear
 from expfam_cvx.problem import Problem, posed
@@ -27,9 +28,9 @@ class Notation:
     first: int
     """The number of the first row, and of the first class."""
 
-    def has_plain_points(self, problem: Problem) -> bool:
+    def is_plain(self, kernel: Any) -> bool:
         """Whether φ(x) is written as x."""
-        return self is TEXTBOOK and problem.kernel == Linear()
+        return self is TEXTBOOK and kernel == Linear()
 
 
 LECTURE = Notation("lecture", "θ", "a", "α", "w", "t", "⟨{}, {}⟩", first=0)
@@ -67,8 +68,28 @@ def _letter_for(word: str) -> str:
     return word[:1] if word[:1].isascii() else ""
 
 
-def is_evident(letter: str, name: str) -> bool:
-    """Whether a reader would know the name from the letter."""
-    word = re.sub(r"[_ ]?star$", "*", name)
-    stem = word.removesuffix("*")
-    return letter in (word, _GREEK.get(stem, stem) + word[len(stem) :]) or name == "sigma2"
+def wishes_for_array(name: str, otherwise: str) -> str:
+    """For a variable or a column of `extra`: the letter that its name is, or else that word."""
+    is_lookalike = len(name) == 1 or name in ("max", "min", "log", "exp")  # once it is typeset
+    word = "" if is_lookalike else as_word(name)
+    return f"{letter_of(name)}|{word}|{wishes_for(name, otherwise)}".lstrip("|")
+
+
+def wishes_for_multiplier(name: str, letters: str) -> str:
+    """The letter that a constraint's name is, or else one of `letters` with that name above it."""
+    letter = letter_of(name)
+    word = as_word(name)
+    own = [letter, letter.removesuffix("*") + "*"] if letter else []
+    marked = [f"{each}^{word}" for each in letters.split("|") if word and "*" not in each]
+    return "|".join([*own, *marked, letters])
+
+
+def letter_of(name: str) -> str:
+    """The letter that a name is or spells, if any: "mu" is μ, and "xi_star" is ξ*."""
+    if name == "sigma2":
+        return "σ²"
+    starred = re.sub(r"[_ ]?star$", "*", name)
+    stem = starred.removesuffix("*")
+    letter = _GREEK.get(stem, stem)
+    is_letter = letter in _GREEK.values() or re.fullmatch("[A-Za-z]", letter)
+    return letter + starred[len(stem) :] if is_letter else ""

@@ -7,6 +7,8 @@ so the rewriting ends. These are the equivalent problems of Boyd and Vandenbergh
 Optimization (2004), sections 4.1.3 and 5.7.
 """
 
+from dataclasses import replace
+
 from expfam_cvx.course.derivation.algebra import (
     Call,
     Entry,
@@ -60,7 +62,7 @@ class StandardForm:
         for above in _pieces(-large):
             for below in _pieces(small):
                 sides = (-above).mapped(self._plain), below.mapped(self._plain)
-                self._constraints.append(at_least(*sides))
+                self._constraints.append(replace(at_least(*sides), source=constraint.source))
 
     def _plain(self, factor: Factor, in_goal: bool = False) -> Formula:
         if isinstance(factor, Entry) or not factor.name:

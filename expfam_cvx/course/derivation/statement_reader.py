@@ -1,6 +1,7 @@
 """Read a cvxpy statement, entry by entry, into index notation."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import singledispatchmethod
 from typing import Any
 
@@ -33,10 +34,9 @@ from expfam_cvx.course.derivation.algebra import (
     indices_of,
     number,
 )
-from expfam_cvx.course.derivation.indexed_program import Indexed, Relation, at_least, equal
-from expfam_cvx.course.derivation.loops import odd_attributes
+from expfam_cvx.course.derivation.indexed_program import Indexed, Relation, Source, at_least, equal
+from expfam_cvx.course.derivation.loops import Rolled, odd_attributes, stem_of
 from expfam_cvx.course.derivation.vocabulary import Vocabulary
-from expfam_cvx.objectives import Program
 
 EIGENVECTOR_ROUNDING = 1e-14
 """What float64 leaves of a zero in an eigenvector of length 1."""
@@ -51,14 +51,27 @@ class Reader:
         self.words = words
         self.rewritten: list[tuple[str, Symbol]] = []
         """The atoms that were read as a minimum over a new variable."""
-        self._symbols: dict[int, Symbol] = {}
+        self.symbols: dict[int, Symbol] = {}
+        """Of the user's variables and parameters, by their ids."""
+        self.variables: list[Any] = []
 
-    def program(self, program: Program) -> Indexed:
-        """Of a program that is `rolled_up`."""
-        goal = self.entry(cp.Minimize(program.minimize).args[0], ())
-        stated = [each for each in program.constraints if all(side.size for side in each.args)]
-        relations = [*map(self._relation, stated), *self.words.constraints]
-        return Indexed(goal, tuple(relation for relation in relations if relation.gap))
+    def program(self, rolled: Rolled) -> Indexed:
+        functions = self.words.functions
+        goal = self.entry(cp.Minimize(rolled.minimize).args[0], ())
+        relations = [
+            self._relation(constraint, names)
+            for constraint, names in rolled.constraints
+            if all(side.size for side in constraint.args)
+        ]
+        relations += [constraint for each in functions for constraint in each.constraints]
+        program = Indexed(goal, tuple(relation for relation in relations if relation.gap))
+        for function in functions:
+            if function.norm in program.symbols:
+                whose = "a further function's norm" if function.mark else "model.norm"
+                raise Underivable(
+                    f"it uses {whose} and not just its square, and a 2-norm is not quadratic"
+                )
+        return program
 
     def entry(self, expression: Any, at: Place) -> Formula:
         """The entry that broadcasting would put `at` a place."""
@@ -76,12 +89,17 @@ class Reader:
             return bracket(self.read(expression, place))
         return self.words.constant(dense(expression.value, shape), place)
 
-    def _relation(self, constraint: Any) -> Relation:
+    def _relation(self, constraint: Any, names: tuple[str, ...]) -> Relation:
         if not isinstance(constraint, Equality | Inequality):
             raise Underivable(f"it has a constraint of the kind {type(constraint).__name__}")
         at = self.words.place(constraint.shape)
         first, second = (self.entry(side, at) for side in constraint.args)
-        return equal(first, second) if isinstance(constraint, Equality) else at_least(second, first)
+        source = None
+        if names:
+            source = Source(stem_of(names[0]) if names[1:] else names[0], names, at)
+        if isinstance(constraint, Inequality):
+            return replace(at_least(second, first), source=source)
+        return Relation(first, "=", second, source) if source else equal(first, second)
 
     @singledispatchmethod
     def read(self, atom: Any, at: Place) -> Formula:
@@ -91,13 +109,14 @@ class Reader:
     @read.register(cp.Variable)
     @read.register(cp.Parameter)
     def _leaf(self, leaf: Any, at: Place) -> Formula:
-        if (known := self.words.meaning(leaf, at)) is not None:
-            return known
-        if leaf.id not in self._symbols:
+        if function := self.words.function_of.get(leaf.id):
+            return function.meaning(leaf, at)
+        if leaf.id not in self.symbols:
             if odd := odd_attributes(leaf):
                 raise Underivable(f"its variable {leaf.name()} is {odd[0]}")
-            self._symbols[leaf.id] = self.words.symbol_of(leaf)
-        return self._symbols[leaf.id].at(*at)
+            self.symbols[leaf.id] = self.words.symbol_of(leaf)
+            self.variables += leaf.variables()
+        return self.symbols[leaf.id].at(*at)
 
     @read.register(AddExpression)
     def _add(self, atom: Any, at: Place) -> Formula:
@@ -256,9 +275,12 @@ class Reader:
         return formula if argument.is_nonneg() else -formula
 
     def _square(self, argument: Any, at: Place) -> Formula:
-        if argument is self.words.model.length:
-            return self.words.squared_norm
-        return call("square", self.entry(argument, at))
+        formula = self.entry(argument, at)
+        for function in self.words.functions:
+            factor, rest = formula.split(function.norm)
+            if factor and not rest:
+                return bracket(factor) ** 2 * function.squared_norm
+        return call("square", formula)
 
     def _new(self, atom: str, wish: str, axes: tuple[Index, ...]) -> Formula:
         variable = Symbol(wish, Role.VARIABLE, axes)

@@ -1,13 +1,13 @@
-"""The symbols of one problem: its data, theta, the intercept, and the scores made of them."""
+"""The symbols of one problem: its data, its functions, and the statement's own arrays."""
 
 import math
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from expfam_cvx._support.arrays import EPS, Floats
-from expfam_cvx.analysis.quantities import gram_matrix, signs
+from expfam_cvx._support.sparse import dense
+from expfam_cvx.analysis.quantities import signs
 from expfam_cvx.course.derivation.algebra import (
     ROUNDING,
     Axis,
@@ -23,74 +23,42 @@ from expfam_cvx.course.derivation.algebra import (
     indices_of,
     number,
 )
-from expfam_cvx.course.derivation.indexed_program import Relation
+from expfam_cvx.course.derivation.function_symbols import FunctionSymbols, Table, Uses
 from expfam_cvx.course.derivation.lettered_primal import Stated
-from expfam_cvx.course.derivation.notation import Notation, wishes_for
-from expfam_cvx.expansion import CodedLayout
-from expfam_cvx.kernels import Linear
+from expfam_cvx.course.derivation.notation import Notation, wishes_for, wishes_for_array
+from expfam_cvx.expansion import Sample
 from expfam_cvx.problem import Problem, posed
 
-MOST_ROWS = 12
-"""Up to here the Gram matrix is computed, so that numbers can be filled in."""
-MOST_COORDINATES = 24
 ROUNDED_ZERO = 16 * EPS
 """What a few roundings leave of a zero, as a share of the typical entry beside it."""
-ZERO_EIGENVALUE = ROUNDING / 1000
-"""As a share of the largest. It is far below ROUNDING, so that no inner product misses it."""
 
 
 class Vocabulary:
-    """Theta is a vector of the feature space, unless the statement names its coordinates."""
-
     def __init__(self, problem: Problem, notation: Notation, stated: Stated) -> None:
         self.problem = problem
         self.notation = notation
         self.model = stated.model
-        layout = posed(problem).layout
-        variables = {each.id for each in stated.problem.variables()}
-        names = ("length", "margins", "scores", "theta", "alpha", "b")
-        made = {getattr(vars(self.model).get(name), "id", None): name for name in names}
-        self.of_model = {key: name for key, name in made.items() if key in variables}
-        """The names of the model's variables that the statement uses, by their ids."""
-        uses = set(self.of_model.values())
-        if "alpha" in uses and uses & {"length", "theta"}:
-            raise Underivable("it uses both model.alpha and theta")
+        present = {each.id for each in stated.problem.variables()}
+        self._uses = [Uses(model, present) for model in stated.functions]
         self.own: dict[Symbol, str] = {}
         """The symbols whose names are fixed, each with its definition if it needs one."""
-        self.is_small = len(posed(problem).rows) <= MOST_ROWS
-        self.spells_scores = layout.is_flat
-        self.in_kernel: Symbol | None = None
-        """The vector whose inner products are written as K."""
+        self.tables: list[Table] = []
+        """Those of `at`, which functions may share."""
+        self.extra: list[Symbol] = []
         self._arrays: list[Symbol] = []
-        self._i, self._y = self.place(layout.shape)
-        self._c = Index(Axis.CLASS, layout.n_classes)
         self._named = self._named_data()
 
-        axes = () if layout.is_flat else (self._c,)
-        self.b = self._own("b", Role.VARIABLE, axes)
-        self._intercept = self.b.entry if problem.intercept else number(0)
-        coordinates = next((name for name in ("theta", "alpha") if name in uses), None)
-        self.theta = self._theta(coordinates)
-        self.squared_norm = (self.theta.entry**2).summed(self.theta.axes)
-        score = self._output(coordinates) + self._intercept
-        if layout.is_flat:
-            self._score = self._own("f(x_{})", Role.SCORE, (self._i,))
-            self.scores = {self._score: score}
-        else:
-            self._score = self._own("f_{1}(x_{0})", Role.SCORE, (self._i, self._c))
-            self._margin = self._own("M", Role.SCORE, (self._i, self._y))
-            self.scores = {self._score: score, self._margin: self._lead(score)}
-        self.constraints: list[Relation] = []
-        """What the model itself requires."""
-        if problem.intercept and not layout.is_flat and uses & {"b", "scores"}:
-            self.constraints.append(Relation(self.b.entry.summed(axes), "=", number(0)))
+        first, *further = self._uses
+        self.functions = [FunctionSymbols(self, first, "", problem.kernel)]
+        for count, each in enumerate(further, start=1):
+            kernel = each.model.sample.kernel
+            self.functions.append(FunctionSymbols(self, each, f"^({count})", kernel))
+        self.function_of = {key: each for each in self.functions for key in each.usage.names}
+        """By the id of any of its variables that the statement uses."""
+        self.scores = {s: meaning for each in self.functions for s, meaning in each.scores.items()}
+        self.spelled = [s for each in self.functions if each.layout.is_flat for s in each.scores]
+        """The scores that are written as their meanings."""
         self.reserved = self._reserved_letters()
-
-    def _theta(self, coordinates: str | None) -> Symbol:
-        if coordinates is None:
-            return self._own(self.notation.theta, Role.VARIABLE, is_vector=True)
-        letter = self.notation.theta if coordinates == "theta" else self.notation.coefficient
-        return self._own(letter, Role.VARIABLE, self.place(getattr(self.model, coordinates).shape))
 
     def _reserved_letters(self) -> set[str]:
         """Those that no variable of the user's, and no multiplier, may take."""
@@ -98,11 +66,28 @@ class Vocabulary:
         letters |= {symbol.wishes for symbol in self.own if symbol.is_constant}
         if not posed(self.problem).layout.is_flat:
             letters |= {*"cdzMe"}
-        if self.of_model:
-            letters.add(self.theta.wishes)
-            if self.problem.intercept:
-                letters.add("b")
+        if self.tables or self.functions[1:]:
+            letters |= {*"kz"}
+        for function in self.functions:
+            if function.usage.names:
+                letters.add(function.theta.wishes)
+                if function.sample.space.has_intercept:
+                    letters.add(function.b.wishes)
         return letters
+
+    def has_rows_of(self, sample: Sample) -> bool:
+        """Whether a function's rows are the problem's."""
+        own = posed(self.problem).sample
+        return sample is own or np.array_equal(dense(sample.X), dense(own.X[own.rows]))
+
+    def table(self, points: Floats, mark: str) -> Table:
+        """For some points of `at`. They bear the mark of the first function that needs them."""
+        for table in self.tables:
+            if np.array_equal(np.asarray(table.points), points):
+                return table
+        primes = "'" * sum(table.letter.lstrip("z'") == mark for table in self.tables)
+        self.tables.append(Table(f"z{primes}{mark}", self.place((len(points),))[0], points))
+        return self.tables[-1]
 
     def place(self, shape: tuple[int, ...]) -> Place:
         """New indices for an array. What they run over is guessed, and only picks their letters."""
@@ -110,40 +95,28 @@ class Vocabulary:
         m, rivals = inner.layout.shape
         features = inner.space.features
         width = self.problem.X.shape[1] if features is None else features.shape[1]
+        others = [each.model.n_samples for each in self._uses]
+        others += [len(points) for each in self._uses for points, _ in each.tables]
+        points = dict.fromkeys(others, Axis.POINT)
         rows = {m: Axis.ROW}
         columns = {width: Axis.FEATURE}
         labels = {} if inner.layout.is_flat else {rivals: Axis.RIVAL, rivals + 1: Axis.CLASS}
         # Where two sizes are equal, the later reading of each union wins.
-        first = (labels | columns if "theta" in self.of_model.values() else columns | labels) | rows
-        later = rows | columns | labels
+        has_theta = self._uses[0].uses("theta")
+        first = (labels | points | columns if has_theta else columns | labels | points) | rows
+        later = points | rows | columns | labels
         return tuple(
             Index((later if axis else first).get(size, Axis.OTHER), size) if size > 1 else None
             for axis, size in enumerate(shape)
         )
-
-    def meaning(self, leaf: Any, at: Place) -> Formula | None:
-        """The entry of one of the model's variables."""
-        name = self.of_model.get(leaf.id)
-        is_flat = posed(self.problem).layout.is_flat
-        if name == "length":
-            raise Underivable("it has a 2-norm, which is not quadratic")
-        if name == "margins" and is_flat:
-            return self.constant(signs(self.problem), at[:1]) * self._score.at(at[0])
-        if name == "b" and is_flat:
-            return self.constant(np.array([-0.5, 0.5]), at) * self.b.entry
-        if name is None:
-            return None
-        symbols = {"scores": self._score, "b": self.b, "theta": self.theta, "alpha": self.theta}
-        return (self._margin if name == "margins" else symbols[name]).at(*at)
 
     def symbol_of(self, leaf: Any) -> Symbol:
         """For a variable or a parameter of the user's."""
         axes = indices_of(self.place(leaf.shape))
         name = "" if leaf.name() in (f"var{leaf.id}", f"param{leaf.id}") else leaf.name()
         if leaf.variables():
-            return Symbol(
-                wishes_for(name, "ξ|ζ" if axes else "τ"), Role.VARIABLE, axes, origin=name
-            )
+            wishes = wishes_for_array(name, "ξ|ζ" if axes else "τ")
+            return Symbol(wishes, Role.VARIABLE, axes, origin=name)
         value = np.reshape(leaf.value, [index.size for index in axes])
         return Symbol(wishes_for(name, "γ"), Role.DATUM, axes, value, origin=name)
 
@@ -160,9 +133,12 @@ class Vocabulary:
                 indices.insert(0, at[axis])
         if not indices:
             return number(array)
-        for symbols in [*self._named, *([each] for each in self._arrays)]:
-            if (ratio := _ratio(array, symbols)) is not None:
-                factors = (symbol.at(*indices[: len(symbol.axes)]) for symbol in symbols)
+        readings = [(array, indices, symbols) for symbols in self._named]
+        readings += [(array.T, indices[::-1], [symbol]) for symbol in self.extra]
+        readings += [(array, indices, [symbol]) for symbol in self._arrays]
+        for values, place, symbols in readings:
+            if (ratio := _ratio(values, symbols)) is not None:
+                factors = (symbol.at(*place[: len(symbol.axes)]) for symbol in symbols)
                 return math.prod(factors, start=number(ratio))
         sign = -1 if np.all(array <= 0) else 1
         axes = tuple(Index(index.axis, index.size) for index in indices if index is not None)
@@ -199,25 +175,28 @@ class Vocabulary:
                 return self.contracted(product.summed(i for i in term.over if i is not index))
         return term.alone
 
-    def _own(self, name: str, role: Role, at: Place = (), meaning: str = "", **more: Any) -> Symbol:
+    def fixed(
+        self, name: str, role: Role, at: Place = (), meaning: str = "", **more: Any
+    ) -> Symbol:
+        """A symbol that has this name, whatever else is written."""
         symbol = Symbol(name, role, indices_of(at), **more)
         self.own[symbol] = meaning
         return symbol
 
-    def _datum(
+    def datum(
         self, name: str, at: Place, value: Any, meaning: str = "", is_vector: bool = False
     ) -> Symbol:
         if value is not None:
             shape = [index.size for index in indices_of(at)]
             value = np.reshape(_without_dust(value), [*shape, -1] if is_vector else shape)
-        return self._own(name, Role.DATUM, at, meaning, value=value, is_vector=is_vector)
+        return self.fixed(name, Role.DATUM, at, meaning, value=value, is_vector=is_vector)
 
     def _named_data(self) -> list[list[Symbol]]:
         """The arrays, and the products of arrays, that a constant may turn out to be."""
         problem = self.problem
         notation = self.notation
-        at = (self._i,)
         inner = posed(problem)
+        at = self.place(inner.rows.shape)
         data = {
             notation.weight: inner.weights,
             notation.target: inner.sample.targets,
@@ -225,85 +204,26 @@ class Vocabulary:
         meanings = {}
         if "diagonal" in vars(self.model) and self.model.diagonal.ndim == 1:
             data["K_{0}{0}"] = self.model.diagonal
-            if notation.has_plain_points(problem):  # then nothing else says what K is
+            if notation.is_plain(problem.kernel):  # then nothing else says what K is
                 meanings["K_{0}{0}"] = "x_i·x_i"
         varied = {name: v for name, v in data.items() if v is not None and np.ptp(v) > 0}
-        named = [self._datum(name, at, v, meanings.get(name, "")) for name, v in varied.items()]
+        named = [self.datum(name, at, v, meanings.get(name, "")) for name, v in varied.items()]
         points = problem.X[inner.rows]
         if not inner.base_kernel.is_precomputed and np.any(points):
-            named.append(self._datum("x", (self._i, self.place(points.shape)[1]), points))
-        products = [[symbol] for symbol in named]
+            named.append(self.datum("x", self.place(points.shape), points))
+        for name, array in inner.sample.extra.items():
+            if array.dtype.kind in "biuf" and np.isfinite(array).all() and array.any():
+                axes = indices_of(self.place(array.shape))
+                value = _without_dust(array.astype(float)).reshape([each.size for each in axes])
+                wishes = wishes_for_array(name, "c|g|h")
+                self.extra.append(Symbol(wishes, Role.DATUM, axes, value, origin=name))
+        weighted = [[s, each] for s in named if s.wishes == notation.weight for each in self.extra]
+        named += self.extra
+        products = [*([symbol] for symbol in named), *weighted]
         if inner.layout.is_flat and problem.classes is not None:
-            y = self._own("y", Role.LABEL, at, value=signs(problem))
+            y = self.fixed("y", Role.LABEL, at, value=signs(problem))
             products = [[y], *products, *([y, symbol] for symbol in named)]
         return products
-
-    def _output(self, coordinates: str | None) -> Formula:
-        """The score of row i, in class c unless there is only one score, without its intercept."""
-        problem = self.problem
-        layout = posed(problem).layout
-        i = self._i
-        c = self._c
-        if coordinates is None and layout.is_flat:
-            is_plain = self.notation.has_plain_points(problem)
-            phi = self._datum("x_{}" if is_plain else "φ(x_{})", (i,), self._points, is_vector=True)
-            self.in_kernel = None if is_plain else phi
-            return phi.entry * self.theta.entry
-        if coordinates is None:
-            phi = self._datum("φ(x_{}, {})", (i, c), self._joint_points, is_vector=True)
-            return phi.entry * self.theta.entry
-        values: Floats | None
-        if coordinates == "theta":
-            name = "x" if problem.kernel == Linear() else "φ"
-            values = posed(problem).sample.raw_features
-        else:
-            name = "K"
-            values = gram_matrix(problem) if self.is_small else None
-        own = self.place(getattr(self.model, coordinates).shape)
-        if not isinstance(layout, CodedLayout):
-            return (self._datum(name, (i, c, *own), values).entry * self.theta.at(*own)).summed(own)
-        basis = self._datum(name, (i, own[0]), values).entry
-        code = layout.code if coordinates == "theta" else layout.code @ layout.code.T
-        if layout.is_flat or np.array_equal(code, np.eye(c.size)):
-            return (basis * self.theta.at(own[0], None if layout.is_flat else c)).summed(own[:1])
-        column = own[1] if len(own) > 1 else None
-        return (basis * self.constant(code, (c, column)) * self.theta.at(*own)).summed(own)
-
-    def _lead(self, score: Formula) -> Formula:
-        """The margin of row i over its rival y."""
-        layout = posed(self.problem).layout
-        at = (self._i, self._y)
-        incidence = layout.incidence(np.arange(layout.rivals.size))
-        meaning = "[c = y_i] − [c = y]" if self._y else "2 [c = y_i] − 1"
-        e = self._datum("e", (*at, self._c), incidence, meaning).entry
-        if not self.theta.is_vector:
-            return (e * score).summed([self._c])
-        points = self._joint_points
-        values = None if points is None else layout.margins(points)
-        psi = self._datum("ψ", at, values, "φ(x_i, y_i) − φ(x_i, y)", is_vector=True)
-        shift = (e * self._intercept).summed([self._c])
-        return psi.entry * self.theta.entry + shift
-
-    @cached_property
-    def _points(self) -> Floats | None:
-        """phi at each pattern, in some orthonormal basis."""
-        if not self.is_small:
-            return None
-        features = posed(self.problem).space.features
-        if features is not None and features.shape[1] <= MOST_COORDINATES:
-            return posed(self.problem).sample.raw_features
-        sizes, axes = np.linalg.eigh(gram_matrix(self.problem))
-        return axes * np.sqrt(np.where(sizes > ZERO_EIGENVALUE * sizes[-1], sizes, 0))
-
-    @cached_property
-    def _joint_points(self) -> Floats | None:
-        """phi(x_i, c), with an axis for each of i, c and its coordinates."""
-        layout = posed(self.problem).layout
-        points = self._points
-        if points is None:
-            return None
-        joint: Any = np.kron(points, layout.code) if isinstance(layout, CodedLayout) else points
-        return joint.reshape(len(layout.own), layout.n_classes, -1)
 
 
 def _ratio(array: Floats, symbols: list[Symbol]) -> float | None:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from enum import IntEnum, auto
 from fractions import Fraction
+from typing import Any
 
 from expfam_cvx.course.derivation.algebra import (
     ROUNDING,
@@ -20,7 +21,9 @@ from expfam_cvx.course.derivation.algebra import (
     bracket,
     single,
 )
+from expfam_cvx.course.derivation.function_symbols import FunctionSymbols
 from expfam_cvx.course.derivation.indexed_program import Indexed, Relation, has_scores
+from expfam_cvx.course.derivation.notation import letter_of
 from expfam_cvx.course.derivation.vocabulary import Vocabulary
 
 LARGEST_DENOMINATOR = 10_000
@@ -64,15 +67,22 @@ class Writer:
         self.has_rounded = False
 
     def name(self, symbol: Symbol) -> str:
-        if "{" in symbol.wishes or symbol in self.words.own:
+        if symbol in self.words.own:
             return symbol.wishes
         if symbol not in self.names:
             taken = {*self.words.reserved, *self.names.values()}
             wishes = [*symbol.wishes.split("|"), *_SPARE_LETTERS]
-            numbered = (f"{symbol.wishes[0]}^({count})" for count in itertools.count(2))
+            letter = symbol.wishes.rpartition("|")[2][0] if symbol.origin else symbol.wishes[0]
+            numbered = (f"{letter}^({count})" for count in itertools.count(2))
             choices = itertools.chain(filter(None, wishes), numbered)
             self.names[symbol] = next(name for name in choices if name not in taken)
         return self.names[symbol]
+
+    def claim(self, symbols: Iterable[Symbol]) -> None:
+        """Give those that the user called by a letter the first choice of letters."""
+        for symbol in symbols:
+            if letter_of(symbol.origin):
+                self.name(symbol)
 
     def program(self, verb: str, program: Indexed) -> str:
         text = f"{verb} {self.formula(program.goal)}"
@@ -98,8 +108,12 @@ class Writer:
 
     def together(self, *formulas: Formula) -> list[str]:
         """Formulas in which a free index has one letter."""
-        scope = _widened({}, dict.fromkeys(i for formula in formulas for i in formula.free))
+        scope = self.letters_in(*formulas)
         return [self._sum(formula, scope) for formula in formulas]
+
+    def letters_in(self, *formulas: Formula) -> Scope:
+        """Those of their free indices."""
+        return _widened({}, dict.fromkeys(i for formula in formulas for i in formula.free))
 
     def number(self, value: float) -> str:
         """A whole number, a short decimal or a simple fraction if it is one; else six digits."""
@@ -113,10 +127,9 @@ class Writer:
         return re.sub("^-", "−", format(value, ".9g" if is_decimal else ".6g"))
 
     def _sum(self, formula: Formula, scope: Scope) -> str:
-        if self.words.spells_scores:
-            for score, meaning in self.words.scores.items():
-                if score in formula.symbols:
-                    formula = formula.substituted(score, bracket(meaning))
+        for score in self.words.spelled:
+            if score in formula.symbols:
+                formula = formula.substituted(score, bracket(self.words.scores[score]))
         text = ""
         for term in formula.terms:
             if text:
@@ -166,9 +179,9 @@ class Writer:
         texts = [self._factor(vector, scope) for vector in vectors]
         if len(vectors) == 1:
             return texts[0]
-        if all(isinstance(v, Entry) and v.symbol is self.words.in_kernel for v in vectors):
-            rows = "".join(row for vector in vectors for row in self._places(vector, scope))
-            return f"K_{rows}" if rows else "K"
+        for function in self.words.functions:
+            if all(isinstance(v, Entry) and v.symbol in function.in_kernel for v in vectors):
+                return self._kernel(function, vectors, scope)
         if vectors[0] == vectors[1]:
             return f"‖{texts[0][1:-1] if isinstance(vectors[0], Call) else texts[0]}‖²"
         if "⟨" in self.words.notation.product:
@@ -177,6 +190,15 @@ class Writer:
             ]
         is_last = isinstance(vectors[1], Entry) and vectors[1].symbol.role is Role.VARIABLE
         return self.words.notation.product.format(*(texts[::-1] if is_last else texts))
+
+    def _kernel(self, function: FunctionSymbols, vectors: list[Any], scope: Scope) -> str:
+        """An entry of K between two rows, and k itself where there is another point."""
+        tables = [function.in_kernel[vector.symbol] for vector in vectors]
+        places = ["".join(self._places(vector, scope)) for vector in vectors]
+        if all(table is function.rows for table in tables):
+            return f"K{function.mark}_{''.join(places)}".removesuffix("_")
+        points = (table.point.format(at) for table, at in zip(tables, places, strict=True))
+        return f"k{function.mark}({', '.join(points)})"
 
     def _power(self, factor: Factor, power: int, scope: Scope) -> str:
         if isinstance(factor, Call) and factor.name == "square":
