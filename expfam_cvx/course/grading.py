@@ -138,7 +138,9 @@ def _counted_from_one(problem: Problem) -> Problem:
     """The problem with an absent row 0, so that `verify` numbers the rows as the sheet does."""
     rows = np.arange(-1, len(problem.X))
     labels = None if problem.y is None else problem.y[rows]
-    return problem.replace(X=problem.X[rows], y=labels, sample_weight=1.0 * (rows >= 0))
+    weights = 1.0 * (rows >= 0)
+    extra = problem.extra.at(rows)
+    return problem.replace(X=problem.X[rows], y=labels, sample_weight=weights, extra=extra)
 
 
 def _stated(part: str, numbers: Sequence[float]) -> Any:

@@ -2,11 +2,13 @@
 
 from fractions import Fraction
 
+import cvxpy as cp
 import numpy as np
 import pytest
 
 import expfam_cvx as ef
 from expfam_cvx.course.exercises import search
+from tests import machines
 
 HARD, SOFT = ef.HardMargin(), ef.SoftMargin(1)
 
@@ -102,3 +104,50 @@ def test_an_impossible_request_is_refused(objective, options, message, monkeypat
     monkeypatch.setattr(search, "PATIENCE", 60)
     with pytest.raises(ef.InputError, match=message):
         ef.exercises(objective, **options)
+
+
+def decided(m):
+    loss = machines.hinge(m.margins)
+    return ef.Program(minimize=m.squared_norm / 2 + loss, decision=lambda Z: m.at(Z) + 1)
+
+
+def priced(m):
+    loss = m.extra["price"] @ cp.pos(1 - m.margins[:, 0])
+    return ef.Program(minimize=m.squared_norm / 2 + loss)
+
+
+@pytest.mark.parametrize(
+    ("write", "message"),
+    [
+        (machines.universum, "universum uses model.at or model.function"),
+        (machines.two_kernels, "two_kernels uses model.at or model.function"),
+        (decided, "decided uses decision="),
+        (priced, "nothing to put in model.extra"),
+        (machines.robust, "in fractions"),
+    ],
+)
+def test_a_statement_with_more_than_an_exercise_asks_for_is_refused(write, message):
+    with pytest.raises(ef.InputError, match=message):
+        ef.exercises(write)
+
+
+def test_such_a_problem_is_no_exercise_by_hand_either():
+    with pytest.raises(ef.InputError, match=r"uses model\.at"):
+        ef.Exercise(machines.problem_of(machines.universum))
+
+
+def test_names_and_the_square_of_the_norm_change_no_exercise():
+    def hard(m):
+        return ef.Program(minimize=cp.square(m.norm) / 2, subject_to={"reach": m.margins >= 1})
+
+    for mine, twin in zip(ef.exercises(hard, count=2), ef.exercises(HARD, count=2), strict=True):
+        assert list(mine.answer.dual_alpha) == list(twin.answer.dual_alpha)
+
+
+def test_extra_data_follow_their_rows_into_grading(tmp_path):
+    """Both rows miss their margins, so each multiplier is its price, and w = 1/8 + 2/4."""
+    problem = ef.Problem(priced, [[-0.5], [1]], [-1, 1], extra={"price": [0.25, 0.5]})
+    answers = tmp_path / "answers.csv"
+    answers.write_text("student,variant,w,alpha1,alpha2\nA,1,5/8,1/4,1/2\nB,1,1/2,1/2,1/4\n")
+    grades = ef.grade(ef.Exam((ef.Exercise(problem),)), answers)
+    assert [mark.score for mark in grades.marks] == [2, 0]

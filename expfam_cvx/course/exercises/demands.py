@@ -9,9 +9,10 @@ import numpy as np
 
 from expfam_cvx._support.arrays import Floats
 from expfam_cvx._support.inputs import check_count
+from expfam_cvx._support.named import UnknownName
 from expfam_cvx.analysis.display_facts import Slacks, has_boundary, why_no_predictions
 from expfam_cvx.analysis.sparsity import sparsity
-from expfam_cvx.course.exercises.exam import MOST_FEATURES, MOST_POINTS
+from expfam_cvx.course.exercises.exam import MOST_FEATURES, MOST_POINTS, require_one_function
 from expfam_cvx.errors import InputError, NoOptimumError, NotSeparableError
 from expfam_cvx.kernels import Linear
 from expfam_cvx.objectives import SoftMargin
@@ -115,6 +116,13 @@ class Demands:
         clash = self.problem(np.ones((2, self.features)), np.array([-1.0, 1.0]))
         if isinstance(getattr(self.kernel, "gamma", None), str):
             raise InputError('gamma="scale" would differ between variants. Give a number.')
+        try:
+            require_one_function(clash)
+        except UnknownName:
+            raise InputError(
+                "Exercises make up their points, and so have nothing to put in model.extra. "
+                "Use an objective that does without it."
+            ) from None
         if not has_boundary(clash) or why_no_predictions(clash):
             raise InputError(
                 f"An exercise asks for a boundary, between two classes or around one, and "
