@@ -90,6 +90,21 @@ def test_a_quadratic_program_has_true_zeros():
     assert 0 < np.count_nonzero(xi) == np.sum(xi > 1e-6) < len(xi)
 
 
+def test_so_it_has_where_the_kernel_is_nearly_singular():
+    def crammer_singer(m):
+        top = cp.Variable(m.n_samples)
+        is_own = np.eye(3)[m.labels]
+        loss = cp.sum(top) - cp.sum(cp.multiply(is_own, m.scores))
+        rivals = top[:, None] >= m.scores + 1 - is_own
+        return ef.Program(minimize=m.squared_norm / 2 + loss, subject_to={"rivals": rivals})
+
+    labels = np.arange(40) % 3
+    line = (labels + 0.6 * np.random.default_rng(0).normal(size=40))[:, None]
+    solution = ef.solve(ef.Problem(crammer_singer, line, labels, kernel=ef.RBF(1)))
+    for a in (solution.multipliers["rivals"], solution.dual_alpha):
+        assert 0 < np.count_nonzero(a) == np.sum(a > 1e-9) < a.size
+
+
 def test_a_confirmed_structure_has_them_too():
     @dataclass(frozen=True)
     class Fast(ef.Objective):

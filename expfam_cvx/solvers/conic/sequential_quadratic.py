@@ -12,7 +12,7 @@ add `HARMLESS`. It ends when rounding stops the error from falling, or after `MO
 
 from collections.abc import Callable
 from dataclasses import replace
-from itertools import groupby
+from itertools import chain, groupby, product
 
 import numpy as np
 
@@ -148,14 +148,16 @@ def _without_dust(program: ConeProgram, pair: Pair) -> Pair:
     largest_x = size_x.max(initial=0)
     largest_z = size_z.max(initial=0)
     largest = max(largest_x, largest_z)
-    for share in TRIED_AS_ZERO:
-        # Where one of the two is all rounding, only the other can tell. So that is tried first.
-        for beside_x, beside_z in ((largest, largest), (largest_x, largest_z)):
-            keeps_x = size_x > share * beside_x
-            keeps_z = (size_z > share * beside_z) | is_curved
-            swept = Pair(pair.x * keeps_x + 0.0, pair.z * keeps_z + 0.0)  # + 0.0 leaves no -0.0
-            if all(map(np.array_equal, swept, pair)) or program.error(swept) <= HARMLESS:
-                return swept
+    # Where one of the two is all rounding, only the other can tell. So that is tried first.
+    of_both = product(TRIED_AS_ZERO, [(largest, largest), (largest_x, largest_z)])
+    # Where K is nearly singular, some weights are truly tiny. Then z alone gets its zeros.
+    of_multipliers = product(TRIED_AS_ZERO, [(0, largest_z)])
+    for share, (beside_x, beside_z) in chain(of_both, of_multipliers):
+        keeps_x = size_x > share * beside_x
+        keeps_z = (size_z > share * beside_z) | is_curved
+        swept = Pair(pair.x * keeps_x + 0.0, pair.z * keeps_z + 0.0)  # + 0.0 leaves no -0.0
+        if all(map(np.array_equal, swept, pair)) or program.error(swept) <= HARMLESS:
+            return swept
     return pair
 
 
