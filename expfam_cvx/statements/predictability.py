@@ -195,7 +195,8 @@ class _Rows:
         for rows in (is_shared, in_rows):
             if _is_in_range(on_scores[rows], effect[rows]):
                 return rows
-        return none
+        # With classes, a chain's transitions add to a labelling's score as no row's scores can.
+        return in_rows if self._has_classes else none
 
     def _is_threshold(self, beside: Any, is_shared: Mask, effect: Floats) -> bool:
         """Whether it moves every margin the same way, or loosens every row."""

@@ -60,7 +60,17 @@ def softmax(m, u):
     return likelihood + cp.sum_squares(u)
 
 
+def chain(m, u):
+    """Each two rows are a sequence, and every labelling of it is listed."""
+    rivals = [m.scores[::2, a] + m.scores[1::2, b] + u[a, b] for a, b in np.ndindex(3, 3)]
+    at_tokens = m.scores[np.arange(N), THREE]
+    given = at_tokens[::2] + at_tokens[1::2] + u[THREE[::2], THREE[1::2]]
+    is_wrong = np.arange(9)[:, None] != 3 * THREE[::2] + THREE[1::2]
+    return cp.sum(cp.max(cp.vstack(rivals) + is_wrong, axis=0) - given) + cp.sum_squares(u)
+
+
 ADDED = {
+    "transitions": (chain, THREE, own(3, 3)),
     "an intercept": (lambda m, u: hinge(signed(m.f + u)), y, own()),
     "in the margins": (lambda m, u: hinge(m.margins[:, 0] + m.y * u), y, own()),
     "penalised and boxed": (lambda m, u: hinge(signed(m.f + u)) + u**2, y, own(bounds=[-1, 1])),
