@@ -162,6 +162,10 @@ class _Rows:
         # One arbitrary value of the variable stands for them all.
         effect = on_variable @ np.random.default_rng(0).uniform(1, 2, len(columns))
         is_shared = self._like_scores(has_scores & _is_used(on_variable), effect)
+        # No row's scores can stand in for a chain's transitions. Unlike a slack, they tighten rows.
+        in_rows = np.append((has_scores & _is_used(on_variable))[:-1], False)
+        if self._has_classes and not is_shared.any() and (on_variable[in_rows] > 0).nnz:
+            is_shared = in_rows
         if not is_shared.any():
             return False
         beside = on_variable[is_shared]
@@ -195,8 +199,7 @@ class _Rows:
         for rows in (is_shared, in_rows):
             if _is_in_range(on_scores[rows], effect[rows]):
                 return rows
-        # With classes, a chain's transitions add to a labelling's score as no row's scores can.
-        return in_rows if self._has_classes else none
+        return none
 
     def _is_threshold(self, beside: Any, is_shared: Mask, effect: Floats) -> bool:
         """Whether it moves every margin the same way, or loosens every row."""

@@ -177,6 +177,15 @@ HARMLESS = {
     "in scores": (one_against_all, THREE, own()),
     "class means": (lambda m, u: cp.sum_squares(m.f - u[y]) + u[0] - u[1], y, own(2)),
     "a limit": (lambda m, u: (hinge(m.margins) + u, cp.abs(Z[:, 0] @ m.f) <= u), y, own()),
+    "a limit beside a likelihood": (
+        lambda m, u: (
+            cp.sum(cp.logistic(m.f)) - y @ m.f + u,
+            -u <= Z[:, 0] @ m.f,
+            Z[:, 0] @ m.f <= u,
+        ),
+        y,
+        own(),
+    ),
     "a range": (lambda m, u: (hinge(m.margins) + u[1] - u[0], u[0] <= m.f, m.f <= u[1]), y, own(2)),
     "a mean": (lambda m, u: hinge(m.margins) + cp.sum_squares(m.f - u), y, own()),
     "a ceiling": (lambda m, u: (cp.norm1(m.targets - m.f) + u, m.f <= u), TARGETS, own()),
