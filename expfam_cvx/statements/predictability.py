@@ -162,6 +162,10 @@ class _Rows:
         # One arbitrary value of the variable stands for them all.
         effect = on_variable @ np.random.default_rng(0).uniform(1, 2, len(columns))
         is_shared = self._like_scores(has_scores & _is_used(on_variable), effect)
+        # No row's scores can stand in for a chain's transitions. Unlike a slack, they tighten rows.
+        in_rows = np.append((has_scores & _is_used(on_variable))[:-1], False)
+        if self._has_classes and not is_shared.any() and (on_variable[in_rows] > 0).nnz:
+            is_shared = in_rows
         if not is_shared.any():
             return False
         beside = on_variable[is_shared]

@@ -60,7 +60,17 @@ def softmax(m, u):
     return likelihood + cp.sum_squares(u)
 
 
+def chain(m, u):
+    """Each two rows are a sequence, and every labelling of it is listed."""
+    rivals = [m.scores[::2, a] + m.scores[1::2, b] + u[a, b] for a, b in np.ndindex(3, 3)]
+    at_tokens = m.scores[np.arange(N), THREE]
+    given = at_tokens[::2] + at_tokens[1::2] + u[THREE[::2], THREE[1::2]]
+    is_wrong = np.arange(9)[:, None] != 3 * THREE[::2] + THREE[1::2]
+    return cp.sum(cp.max(cp.vstack(rivals) + is_wrong, axis=0) - given) + cp.sum_squares(u)
+
+
 ADDED = {
+    "transitions": (chain, THREE, own(3, 3)),
     "an intercept": (lambda m, u: hinge(signed(m.f + u)), y, own()),
     "in the margins": (lambda m, u: hinge(m.margins[:, 0] + m.y * u), y, own()),
     "penalised and boxed": (lambda m, u: hinge(signed(m.f + u)) + u**2, y, own(bounds=[-1, 1])),
@@ -167,6 +177,15 @@ HARMLESS = {
     "in scores": (one_against_all, THREE, own()),
     "class means": (lambda m, u: cp.sum_squares(m.f - u[y]) + u[0] - u[1], y, own(2)),
     "a limit": (lambda m, u: (hinge(m.margins) + u, cp.abs(Z[:, 0] @ m.f) <= u), y, own()),
+    "a limit beside a likelihood": (
+        lambda m, u: (
+            cp.sum(cp.logistic(m.f)) - y @ m.f + u,
+            -u <= Z[:, 0] @ m.f,
+            Z[:, 0] @ m.f <= u,
+        ),
+        y,
+        own(),
+    ),
     "a range": (lambda m, u: (hinge(m.margins) + u[1] - u[0], u[0] <= m.f, m.f <= u[1]), y, own(2)),
     "a mean": (lambda m, u: hinge(m.margins) + cp.sum_squares(m.f - u), y, own()),
     "a ceiling": (lambda m, u: (cp.norm1(m.targets - m.f) + u, m.f <= u), TARGETS, own()),
