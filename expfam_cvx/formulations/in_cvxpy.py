@@ -83,8 +83,12 @@ def in_form(problem: Problem, form: str) -> Statement:
     """The same, by the reading of its objective that `problem` already has."""
     require_form(problem, form)
     objective = posed(problem).objective
-    if form == "dual":
-        return state(problem, form, objective.dual) if objective.has_dual else derive(problem)
+    if form == "dual" and not objective.has_dual:
+        return derive(problem)
+    if form == "dual":  # it may make further functions too, which a first reading must find
+        inner = posed(problem)
+        reading = Canonical(inner.sample, objective.dual) if inner.loss.is_extended else None
+        return state(problem, form, objective.dual, reading)
     if form == "loss":
         return state(problem, form, lambda model: _without_slacks(problem, model))
     return state(problem, form, objective.primal, _canonical(problem))
