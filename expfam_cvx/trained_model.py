@@ -5,10 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NoReturn
 
-from expfam_cvx._support.arrays import Floats
+import numpy as np
+
+from expfam_cvx._support.arrays import Floats, middle_row, typical
 from expfam_cvx._support.display import Displayed
-from expfam_cvx.certificate import Certificate
-from expfam_cvx.certificate.resolution import resolution, row_sizes
+from expfam_cvx.certificate import CERTIFIED_GAP, Certificate
+from expfam_cvx.certificate.resolution import UNSEEN, resolution, row_sizes
 from expfam_cvx.errors import NoDataError
 from expfam_cvx.predictor import Predictor
 from expfam_cvx.problem import posed
@@ -34,12 +36,13 @@ class TrainedModel(Predictor, Displayed):
         if isinstance(result, TrainedModel):
             return result
         loss = posed(result.problem).loss
-        point = point_of(result)
+        gain = 1 if loss.has_decision else loss.gain
+        size, noise = score_scales(result)
         return cls(
             **vars(predictor_of(result)),
             certificate=result.certificate,
-            margin_size=loss.gain * float(row_sizes(loss, point).min()),
-            margin_noise=loss.gain * resolution(loss, point),
+            margin_size=gain * size,
+            margin_noise=gain * noise,
         )
 
     @property
@@ -75,6 +78,25 @@ class TrainedModel(Predictor, Displayed):
             if not name.startswith("_") and name in {*dir(Solution), *Solution.__annotations__}:
                 raise no_data(f".{name} is not available")
             raise AttributeError(f"'TrainedModel' object has no attribute {name!r}")
+
+
+def score_scales(solution: Solution) -> tuple[float, float]:
+    """The size of an ordinary row's margins, and the least difference in them that can be told.
+
+    Under `decision=` they are those of what is predicted, which has the rounding of every function.
+    """
+    problem = solution.problem
+    inner = posed(problem)
+    point = point_of(solution)
+    if not inner.loss.has_decision:
+        return float(row_sizes(inner.loss, point).min()), resolution(inner.loss, point)
+    decided = predictor_of(solution).decisions(problem.data[inner.rows])
+    if problem.objective.regression:
+        decided = decided - middle_row(decided)
+    size = float(typical(decided if decided.ndim == 1 else np.diff(decided).ravel()))
+    functions = zip(inner.statement_loss.functions, point.functions, strict=True)
+    noise = sum(typical(each.space.noise(at.theta, at.b).ravel()) for each, at in functions)
+    return size, float(CERTIFIED_GAP * size + UNSEEN * noise)
 
 
 def require_data(result: object, user: str) -> None:

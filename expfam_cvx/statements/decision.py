@@ -45,6 +45,8 @@ class Decision:
         for parameter in tried.parameters():
             if parameter.value is None:
                 raise InputError(f"The parameter {as_typed(parameter)} has no value. Give it one.")
+        self.has_variables = not all(isinstance(each, Prediction) for each in tried.variables())
+        """Whether it has any but the functions' scores, such as a threshold."""
         self._parameters = {id(each): np.copy(each.value) for each in tried.parameters()}
 
     def __call__(
