@@ -1,15 +1,18 @@
 """Quantities of the slides that a `Problem` or a `Solution` does not show by itself.
 
-Of a problem: its unknowns, the signs y, the Gram matrix, and the units of its columns. Of an
-enclosing ball: its radius, and the distances from its centre.
+Of a problem: its unknowns, the signs y, the Gram matrix, the points of `at`, and the units of its
+columns. Of an enclosing ball: its radius, and the distances from its centre.
 """
 
 import numpy as np
 
 from expfam_cvx._support.arrays import Floats
+from expfam_cvx._support.sparse import dense
+from expfam_cvx.expansion import Sample
 from expfam_cvx.predictor import Outline
 from expfam_cvx.problem import Problem, posed
 from expfam_cvx.solution import Solution, point_of, predictor_of
+from expfam_cvx.statements.canonical import Canonical
 
 
 def unknowns(problem: Problem) -> set[str]:
@@ -38,6 +41,41 @@ def gram_matrix(problem: Problem) -> Floats:
     patterns = inner.layout.patterns(problem.X[inner.rows])
     gram = inner.base_kernel.gram(patterns, patterns)
     return gram[:, inner.rows] if inner.base_kernel.is_precomputed else gram
+
+
+def has_own_function(problem: Problem) -> bool:
+    """False if a statement uses only further functions. theta and dual_alpha are then zero."""
+    inner = posed(problem)
+    return not inner.loss.is_extended or inner.statement_loss.canonical.is_used
+
+
+def uses_own_margins(problem: Problem) -> bool:
+    """False if a statement uses only points or further functions. dual_alpha is then zero."""
+    inner = posed(problem)
+    return not inner.loss.is_extended or inner.statement_loss.canonical.uses("margins", "scores")
+
+
+def samples_of(problem: Problem) -> list[Sample]:
+    """That of each function, in the order of `Point.functions`."""
+    inner = posed(problem)
+    if not inner.loss.is_extended:
+        return [inner.loss.sample]
+    return [function.sample for function in inner.statement_loss.functions]
+
+
+def further_points(problem: Problem) -> Floats:
+    """The distinct points of `at` in its statement, in the coordinates of `problem.X`."""
+    inner = posed(problem)
+    if not inner.loss.is_extended:
+        return np.empty((0, problem.data.shape[1]))
+    return points_of(inner.statement_loss.canonical)
+
+
+def points_of(canonical: Canonical) -> Floats:
+    """The same for any statement. A function with an X of its own lives elsewhere, and has none."""
+    samples = (usage.sample for usage in canonical.functions)
+    alike = (each for each in samples if each.reader is canonical.sample.reader)
+    return np.unique(np.vstack([dense(each.X[len(each.of_data.X) :]) for each in alike]), axis=0)
 
 
 def units(outline: Outline) -> tuple[Floats, Floats]:

@@ -58,24 +58,6 @@ def _point_of(model: Expansion, a: Floats, scale: float | None, has_formula: boo
     return Point(a, space.alpha(scale * a), theta, b, rho)
 
 
-def own_coordinates(statement: Statement, scale: float | None) -> Floats | None:
-    """The theta of a solved statement in the basis of the factor, with nothing recomputed."""
-    model = statement.model
-    program = statement.program
-    space = posed(statement.problem).loss.space
-    factor = space.basis.factor
-    coordinates = model.coordinates
-    if program.moments is not None:
-        own = _array(program.moments.dual_value, model.v.shape)
-    elif program.maximize is not None:
-        v = factor.coordinates(space.v(_array(model.a.value, model.a.shape)))
-        return None if scale is None else scale * v
-    else:
-        own = _array(model.unknowns.value, coordinates.shape)
-    is_own = coordinates.name == "u" and coordinates.factor is factor
-    return own if is_own else factor.coordinates(coordinates.theta(own))
-
-
 def _closed_multipliers(statement: Statement, loss: Loss) -> Floats:
     """a, from the constraint on the margins, or from the one that ties them to the expansion."""
     if not statement._ties:

@@ -106,11 +106,12 @@ def compare(
         from_zero = solution.attempts[0].solver == NATIVE
         groups[NATIVE] = [native_row(reference, solution if from_zero else None)]
     rows = tuple(row for group in groups.values() for row in group)
+    is_divided = any(entrant.is_divided for entrant in entrants if entrant.name in solved)
     return Comparison(
         problem=problem,
         bracket=(reference.lower, reference.upper),
         is_certified=reference.is_certified,
-        theta_bound=_theta_bound(reference, rows),
+        theta_bound=None if is_divided else _theta_bound(reference, rows),
         rows=rows,
         verdicts={name: _verdict(group) for name, group in groups.items()},
         notes=notes + open_choices(reference, solved),
@@ -123,7 +124,7 @@ def _rows_of(
     """One statement on each of its solvers."""
     problem = reference.problem
     name = entrant.name
-    if obstacle := entrant.obstacle(problem, seconds):
+    if obstacle := entrant.obstacle(seconds):
         return [ComparisonRow(name, solver, "too large", reason=obstacle) for solver in solvers]
     if not solvers:
         reason = "none of the named solvers can take it"
@@ -131,7 +132,7 @@ def _rows_of(
     statement = entrant.state(problem)
     rows = []
     for solver in solvers:
-        if obstacle := entrant.obstacle(problem, seconds, solver):
+        if obstacle := entrant.obstacle(seconds, solver):
             rows.append(ComparisonRow(name, solver, "too large", reason=obstacle))
         else:
             rows.append(cvxpy_row(reference, entrant, statement, solver, seconds))

@@ -12,6 +12,7 @@ import numpy as np
 from expfam_cvx._support.inputs import listing
 from expfam_cvx.analysis.compare import residuals
 from expfam_cvx.analysis.compare.plain_cvxpy import fresh_copy
+from expfam_cvx.analysis.compare.predicted import Probed, is_theta_predicted
 from expfam_cvx.errors import InputError
 from expfam_cvx.formulations import Statement, default_form, derive, forms, require_form, state
 from expfam_cvx.formulations.in_cvxpy import COST_OF_A_VARIABLE, FORMS, in_form
@@ -39,9 +40,13 @@ class Entrant:
 
     name: str
     form: str
+    size: int
+    """About how many coefficients it has."""
     write: Writer | None = None
     plain: cp.Problem | None = None
     """The caller's statement, if it has variables of its own in place of the model's."""
+    is_divided: bool = False
+    """Whether a primal may divide its scores between theta and the rest in a way of its own."""
 
     def state(self, problem: Problem) -> Statement | cp.Problem:
         if self.plain is not None:
@@ -50,17 +55,13 @@ class Entrant:
             return derive(problem) if self.name == DERIVED else in_form(problem, self.form)
         return state(problem, self.form, self.write, Canonical(posed(problem).sample, self.write))
 
-    def obstacle(self, problem: Problem, seconds: float, solver: str = "") -> str | None:
+    def obstacle(self, seconds: float, solver: str = "") -> str | None:
         """Why it is too large for `solver`, or for every solver."""
-        if self.plain is None:
-            return residuals.size_obstacle(problem, self.form, seconds, solver)
-        count = sum(np.size(each.value) for each in self.plain.constants())
-        count += COST_OF_A_VARIABLE * sum(each.size for each in self.plain.variables())
-        return residuals.too_large(count, seconds, solver)
+        return residuals.too_large(self.size, seconds, solver)
 
     def solvers(self, problem: Problem, named: list[str] | None, seconds: float) -> list[str]:
         """Those that can take it. A statement that is too large is not even built."""
-        if not self.obstacle(problem, seconds):
+        if not self.obstacle(seconds):
             return residuals.solvers_for(in_cvxpy(self.state(problem)), named)
         unfit = "OSQP" if posed(problem).loss.is_likelihood else None  # it has no exponential cone
         usual = [name for name in residuals.USUAL if name in backends.installed() and name != unfit]
@@ -76,9 +77,9 @@ def entrants_of(problem: Problem, chosen: Any, statements: Any) -> list[Entrant]
     names = list(forms(problem)) if chosen is None else _names("forms", chosen)
     for form in names:
         require_form(problem, form)
-    entrants = [Entrant(form, form) for form in names]
+    entrants = [Entrant(form, form, residuals.size_of(problem, form)) for form in names]
     if chosen is None and problem.objective.has_dual and not is_trusted(problem.objective, "dual"):
-        entrants.append(Entrant(DERIVED, "dual"))
+        entrants.append(Entrant(DERIVED, "dual", residuals.size_of(problem, "dual")))
     for name, write in _named(statements):
         if not (callable(write) or isinstance(write, cp.Problem)):
             raise InputError(
@@ -98,25 +99,50 @@ def entrants_of(problem: Problem, chosen: Any, statements: Any) -> list[Entrant]
 
 
 def _own_entrant(problem: Problem, name: str, own: Own) -> Entrant:
-    write = partial(_program, own)
+    write: Writer = partial(_program, own)
     sample = posed(problem).sample
     canonical = Canonical(sample, write)
-    is_primal = canonical.uses("margins", "scores", "theta", "alpha")
-    is_dual = canonical.uses("a")
+    functions = canonical.functions
+    is_primal = any(each.uses("margins", "scores", "at", "theta", "alpha") for each in functions)
+    is_dual = any(each.uses("a") for each in functions)
     if is_primal or is_dual:
         if not (is_dual if canonical.written.minimize is None else is_primal):
             write = partial(_turned, write)
             canonical = Canonical(sample, write)
-        return Entrant(name, default_form(problem, canonical), write)
+        return _in_the_model(problem, name, write, canonical)
     plain = cvxpy_problem_of(canonical.written)
-    if canonical.uses("norm") or canonical.reads("v") or not plain.constants():
+    if any(each.uses("norm") or each.reads("v") for each in functions) or not plain.constants():
         raise InputError(
             "It is neither over the problem's variables, nor wholly in its own. A primal uses "
-            "model.margins or model.f, and a dual uses model.a."
+            "model.margins, model.f or model.at, and a dual uses model.a."
         )
     if unset := [each.name() for each in plain.parameters() if each.value is None]:
         raise InputError(f"Its parameter {unset[0]} has no value. Give it one.")
-    return Entrant(name, "", plain=plain)
+    size = sum(np.size(each.value) for each in plain.constants())
+    size += COST_OF_A_VARIABLE * sum(each.size for each in plain.variables())
+    return Entrant(name, "", size, plain=plain)
+
+
+def _in_the_model(problem: Problem, name: str, write: Writer, canonical: Canonical) -> Entrant:
+    """A primal also gets the points at which it will be held against the optimum."""
+    is_divided = False
+    if canonical.written.minimize is not None:
+        is_divided = not (is_theta_predicted(problem) and is_theta_predicted(problem, canonical))
+        if is_divided:
+            write = Probed.of(problem, write, canonical) or write
+        elif posed(problem).loss.sample.grown_from:
+            write = partial(_covering, problem, write)
+        canonical = Canonical(posed(problem).sample, write)
+    form = default_form(problem, canonical)
+    size = residuals.size_of(problem, form, canonical)
+    return Entrant(name, form, size, write, is_divided=is_divided)
+
+
+def _covering(problem: Problem, write: Writer, model: Model) -> Program:
+    """With the problem's own points first, so that its expansion can express the optimal theta."""
+    sample = posed(problem).loss.sample
+    model.at(sample.reader.as_given(sample.X[len(problem.data) :]))
+    return write(model)
 
 
 def _program(own: Own, model: Model) -> Any:

@@ -17,7 +17,8 @@ import numpy as np
 
 from expfam_cvx._support.arrays import Floats
 from expfam_cvx._support.cvxpy_internals import get_id
-from expfam_cvx.analysis.compare.reference import CLOSE, Reference
+from expfam_cvx.analysis.compare.predicted import is_theta_predicted, steps
+from expfam_cvx.analysis.compare.reference import CLOSE, Reference, embedded
 from expfam_cvx.analysis.quantities import signs
 from expfam_cvx.kernels import Linear
 from expfam_cvx.problem import Problem, posed
@@ -95,6 +96,8 @@ def recognise(reference: Reference, statement: cp.Problem, value: float) -> Reco
     variables = [(_name(each), np.array(each.value, dtype=float)) for each in statement.variables()]
     # About an optimum of 0 neither sign is clearly nearer, and the statement's own is kept.
     sign = -1 if 2 * reference.distance(-value) < reference.distance(value) else 1
+    if not is_theta_predicted(problem):
+        return Recognition(sign, has_scores=_has_predictions(reference, statement))
     if isinstance(statement.objective, cp.Minimize) == (sign > 0):
         return _of_primal(reference, statement, variables, sign)
     for guess in (*_as_multipliers(problem, variables), *_as_theta(problem, variables)):
@@ -123,17 +126,28 @@ def _of_primal(
     return best
 
 
+def _has_predictions(reference: Reference, statement: cp.Problem) -> bool:
+    """Whether one of its expressions gives what the optimum predicts at the rows."""
+    problem = reference.problem
+    if not reference.is_certified or reference.loss.why_no_scores:
+        return False
+    predicted, closeness = reference.predictions(problem.data[posed(problem).rows])
+    found = map(steps, _scores_within(problem, statement))
+    return any(np.all(np.abs(each - predicted) <= closeness) for each in found)
+
+
 def _factor(reference: Reference, guess: Guess) -> float:
     """The guess's theta over the optimum's: exactly 1 if they are close, 0 if not parallel."""
-    space = posed(reference.problem).space
+    space = reference.loss.space
     optimum = reference.point.theta
-    if reference.has_scores(space.scores(guess.theta), any_intercept=True):
+    if reference.has_scores(reference.scores(guess.theta), any_intercept=True):
         return 1.0
     factor = space.inner(guess.theta, optimum) / (space.squared_norm(optimum) or np.inf)
     is_other = factor and abs(factor - 1) > CLOSE
-    if is_other and reference.has_scores(space.scores(guess.theta / factor), any_intercept=True):
-        return factor
-    return 0.0
+    if not is_other:
+        return 0.0
+    scores = reference.scores(guess.theta / factor)
+    return factor if reference.has_scores(scores, any_intercept=True) else 0.0
 
 
 def _with_intercept(
@@ -151,7 +165,7 @@ def _with_intercept(
     theta = guess.theta / factor
     for (name, values), side in product(candidates, (1, -1)):
         b = inner_intercept(problem, theta, side * values / factor)
-        if reference.has_scores(posed(problem).space.scores(theta, b)):
+        if reference.has_scores(reference.scores(theta, b)):
             name = name if guess.intercept is None else ""
             return replace(found, intercept=name, has_scores=factor == 1)
     name = candidates[0][0]
@@ -236,6 +250,7 @@ def _as_coefficients(problem: Problem, variables: Variables) -> Iterator[Guess]:
     for name, alpha in _by_row(problem, variables):
         for signed in (alpha, _signs(problem) * alpha) if inner.layout.is_flat else (alpha,):
             theta = inner.space.expand(signed[inner.rows].reshape(-1, len(layout.mixing)))
+            theta = embedded(theta, inner.space, inner.loss.space)
             yield Guess(name, "the coefficients of the kernel expansion", theta)
 
 
@@ -255,7 +270,8 @@ def _as_multipliers(problem: Problem, variables: Variables) -> Iterator[Guess]:
             ways += [side * _signs(problem) * alpha for side in (1, -1)]  # y_i a_i
         for each in ways:
             a = inner_entries(problem, each)[:, : inner.layout.shape[1]]
-            yield Guess(name, "dual_alpha", (loss.scale or 1) * inner.space.v(a))
+            v = embedded(inner.space.v(a), inner.space, loss.space)
+            yield Guess(name, "dual_alpha", (loss.scale or 1) * v)
     yield from _as_coefficients(problem, variables)
 
 

@@ -7,18 +7,22 @@ from functools import cached_property
 import numpy as np
 
 from expfam_cvx._support.arrays import Floats, middle_row
+from expfam_cvx._support.sparse import Table
 from expfam_cvx.analysis.compare import residuals
+from expfam_cvx.analysis.compare.predicted import steps
 from expfam_cvx.analysis.optima import optima_of
+from expfam_cvx.analysis.quantities import has_own_function, samples_of
 from expfam_cvx.certificate.resolution import resolutions, row_sizes
 from expfam_cvx.errors import ExpfamError, InputError, NotCertifiedError
-from expfam_cvx.expansion import Point, Sample
+from expfam_cvx.expansion import Point, Space
 from expfam_cvx.formulations import formulate
-from expfam_cvx.losses import Loss
+from expfam_cvx.losses import Loss, StatementLoss
 from expfam_cvx.problem import Problem, posed
 from expfam_cvx.problem.conventions import all_intercepts
-from expfam_cvx.solution import Solution, point_of
+from expfam_cvx.solution import Solution, point_of, predictor_of
 from expfam_cvx.solvers.read_back import read_point
 from expfam_cvx.solvers.solving import solve
+from expfam_cvx.trained_model import score_scales
 
 SUMMED_TO = 1e-14
 """The share of an objective's terms that evaluating it in float64 may lose."""
@@ -34,9 +38,14 @@ class Reference:
     point: Point
     lower: float
     upper: float
-    is_certified: bool
+    solution: Solution | None = None
+    """The same point, if it is certified."""
     rounding: float = 0.0
     """How far float64 may have moved either end."""
+
+    @property
+    def is_certified(self) -> bool:
+        return self.solution is not None
 
     @property
     def loss(self) -> Loss:
@@ -74,10 +83,16 @@ class Reference:
     @property
     def length(self) -> float:
         """How long a right statement's variables are, whichever form it has."""
-        point = self.point
-        parts = point.a, point.alpha, point.b, self.loss.space.margins(point.theta, point.b)
-        norm = self.loss.space.squared_norm(point.theta) ** 0.5
-        return norm + float(sum(map(np.linalg.norm, parts)))
+        length = 0.0
+        for sample, point in zip(samples_of(self.problem), self.point.functions, strict=True):
+            space = sample.space
+            parts = point.a, point.alpha, point.b, space.margins(point.theta, point.b)
+            length += space.squared_norm(point.theta) ** 0.5 + sum(map(np.linalg.norm, parts))
+        return float(length)
+
+    def scores(self, theta: Floats, b: Floats | float = 0) -> Floats:
+        """The (m, k) scores of the rows, without the points of `at`."""
+        return self.loss.space.scores(theta, b)[: len(posed(self.problem).rows)]
 
     def distance(self, value: float) -> float:
         """How far a value lies outside the bracket."""
@@ -97,23 +112,32 @@ class Reference:
         problem = self.problem
         point = self.point
         inner = posed(problem)
-        change = scores - inner.space.scores(point.theta, point.b)
+        change = scores - self.scores(point.theta, point.b)
         shift = np.zeros(change.shape[1])  # the part of the change that intercepts can take up
         if problem.intercept:
             shift = np.median(change - change.mean(axis=1, keepdims=True), axis=0)
         if not any_intercept:
             public = shift[1] - shift[0] if inner.layout.is_flat else shift
             shift = all_intercepts(problem, np.clip(public, *self._intercept_moves).squeeze())
-        return bool(np.all(np.abs(inner.layout.margins(change - shift)) <= self._closeness))
+        return bool(np.all(np.abs(inner.layout.margins(change - shift)) <= self.closeness))
+
+    def predictions(self, points: Table) -> tuple[Floats, Floats]:
+        """The `steps` of what is predicted at prepared points, and how near another's must be."""
+        assert self.solution is not None
+        found = steps(predictor_of(self.solution).decisions(points))
+        sizes = np.abs(found - middle_row(found) if self.problem.objective.regression else found)
+        usual, noise = score_scales(self.solution)
+        return found, CLOSE * (sizes + usual) + noise
 
     @cached_property
-    def _closeness(self) -> Floats:
-        """A far target is no reason to be lenient with the score of its row."""
+    def closeness(self) -> Floats:
+        """How near another's margins must be. A far target is no reason to be lenient."""
         loss = self.loss
         point = self.point
         margins = np.abs(self.loss.space.margins(point.theta, point.b))
         sizes = row_sizes(loss, point)
-        return CLOSE * (np.minimum(margins, sizes) + sizes.min()) + resolutions(loss, point)
+        found = CLOSE * (np.minimum(margins, sizes) + sizes.min()) + resolutions(loss, point)
+        return found[: len(posed(self.problem).rows)]
 
     @cached_property
     def _intercept_moves(self) -> tuple[Floats, Floats]:
@@ -133,14 +157,14 @@ def find_reference(problem: Problem, seconds: float) -> tuple[Reference, Solutio
     if certificate.status != "uncertified":
         ends = certificate.dual_value, certificate.primal_value
         rounding = certificate.rounding * max(map(abs, ends))
-        return Reference(problem, point_of(solution), *ends, True, rounding), solution
+        return Reference(problem, point_of(solution), *ends, solution, rounding), solution
     statement = formulate(problem)
     candidates = []
     for solver in residuals.solvers_for(statement.cvxpy_problem):
         outcome = residuals.run(statement.cvxpy_problem, solver, seconds)
         if np.isfinite(outcome.error):
             ends = outcome.value - outcome.error, outcome.value + outcome.error
-            candidates.append(Reference(problem, read_point(statement), *ends, False))
+            candidates.append(Reference(problem, read_point(statement), *ends))
     if not candidates:
         raise NotCertifiedError("No solver could solve the objective's primal. Standardise X.")
     return min(candidates, key=lambda candidate: candidate.error), solution
@@ -150,30 +174,52 @@ def open_choices(reference: Reference, solved: Collection[str]) -> tuple[str, ..
     """A sentence for each. `solved` names the statements that a cvxpy solver has answered."""
     notes = []
     if "representer" in solved:
-        notes += _open_coefficients(reference.loss.sample)
+        notes += _open_coefficients(reference.loss)
     if not (solved and reference.is_certified):
         return tuple(notes)
     try:
         optima = optima_of(reference.loss, reference.point)
-        is_unique = optima.face.is_unique
+        varies = optima.face.varies[: len(posed(reference.problem).rows)]
     except InputError:  # the set of optima of this kind of statement is not known
         return tuple(notes)
-    if not is_unique:
+    if varies.any():
         notes.append("dual_alpha is not unique: other multipliers give the same theta.")
     fall, rise = optima.threshold_reach()
     widths = rise - fall
-    for name, width in (("The intercept", widths[:-1].max()), ("rho", widths[-1])):
+    of_intercept = widths[:-1].max() if has_own_function(reference.problem) else 0
+    for name, width in (("The intercept", of_intercept), ("rho", widths[-1])):
         if width > 0:
             notes.append(f"{name} is not unique: it has a range of {width:.3g} at no cost.")
     return tuple(notes)
 
 
-def _open_coefficients(sample: Sample) -> list[str]:
-    basis = sample.space.basis
-    if sample.space.features is None:
-        rank = int(np.count_nonzero(basis.factor.matrix.any(axis=0)))
-    else:
-        rank = int(np.linalg.matrix_rank(sample.raw_features))
-    if rank >= len(basis.diagonal):
-        return []
-    return [f"The representer form's alpha is not unique: K has numerical rank {rank}."]
+def embedded(theta: Floats, source: Space, target: Space) -> Floats:
+    """The same function, in a space that has further points after those of `source`."""
+    n_further = len(target.basis.diagonal) - len(source.basis.diagonal)
+    if source.features is not None or not n_further:
+        return theta
+    return target.basis.expand(np.pad(theta, [(0, n_further), (0, 0)]))
+
+
+def _open_coefficients(loss: Loss) -> list[str]:
+    samples = {0: loss.sample}
+    if isinstance(loss, StatementLoss):
+        samples = {
+            number: usage.sample.of_data if usage.uses("alpha") else usage.sample
+            for number, usage in enumerate(loss.canonical.functions)
+            if usage.is_used
+        }
+    notes = []
+    for number, sample in samples.items():
+        basis = sample.space.basis
+        if sample.space.features is None:
+            rank = int(np.count_nonzero(basis.factor.matrix.any(axis=0)))
+        else:
+            rank = int(np.linalg.matrix_rank(sample.raw_features))
+        if rank < len(basis.diagonal):
+            alpha = f"alpha of further function {number}" if number else "alpha"
+            gram = "K, with the points of at(Z)," if sample.grown_from else "K"
+            notes.append(
+                f"The representer form's {alpha} is not unique: {gram} has numerical rank {rank}."
+            )
+    return notes

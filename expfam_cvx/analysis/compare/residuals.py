@@ -5,6 +5,7 @@ is priced here in units of the objective, which tells how far the solver's value
 """
 
 from dataclasses import dataclass
+from math import prod
 
 import cvxpy as cp
 import numpy as np
@@ -15,6 +16,7 @@ from expfam_cvx.formulations.in_cvxpy import COST_OF_A_VARIABLE, n_coefficients
 from expfam_cvx.problem import Problem, posed
 from expfam_cvx.solvers import backends
 from expfam_cvx.solvers.cone_adapter import ADAPTERS
+from expfam_cvx.statements.canonical import Canonical
 
 USUAL = ("OSQP", "ECOS", "CLARABEL")
 READABLE = tuple(ADAPTERS)
@@ -113,10 +115,18 @@ def passes(statement: cp.Problem, value: float, by: float, seconds: float) -> bo
         return all(map(_holds, statement.constraints)) and bool(progress.value >= 1)
 
 
+def size_of(problem: Problem, form: str, canonical: Canonical | None = None) -> int:
+    """About how many coefficients a form has: of the problem, or of another statement."""
+    inner = posed(problem)
+    if canonical is None and not inner.loss.is_closed_form:
+        canonical = inner.statement_loss.canonical
+    shapes = [usage.shape for usage in canonical.functions] if canonical else [inner.layout.shape]
+    return n_coefficients(problem, form, canonical) + COST_OF_A_VARIABLE * sum(map(prod, shapes))
+
+
 def size_obstacle(problem: Problem, form: str, seconds: float, solver: str = "") -> str | None:
     """Why `solver`, or every cvxpy solver, would take far more than `seconds`."""
-    count = n_coefficients(problem, form) + COST_OF_A_VARIABLE * posed(problem).layout.rivals.size
-    return too_large(count, seconds, solver)
+    return too_large(size_of(problem, form), seconds, solver)
 
 
 def too_large(count: int, seconds: float, solver: str) -> str | None:

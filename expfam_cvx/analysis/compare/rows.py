@@ -7,7 +7,8 @@ A row's error e comes from its own KKT residuals, so a wrong statement cannot ex
 If the statement is right, its value is within 2e of the bracket. Under a prior of variance s,
 strong convexity puts its theta within sqrt(4 s e) of the reference. For maximum likelihood,
 Pinsker's inequality bounds the probabilities instead. Anything else is judged by its value alone,
-and so is a statement whose variables have no certain meaning: a plain one, or a user's dual.
+and so is a statement whose variables have no certain meaning: a plain one, or a user's dual. A
+primal whose theta is only a part of what is predicted is judged by its value and its predictions.
 
 If no row decides, `refutation` looks for a feasible point far beyond the optimum, or for Farkas'
 proof that there is no feasible point.
@@ -25,17 +26,19 @@ from expfam_cvx._support.warning import quietly
 from expfam_cvx.analysis.compare import residuals
 from expfam_cvx.analysis.compare.lineup import Entrant, in_cvxpy
 from expfam_cvx.analysis.compare.plain_cvxpy import HOW_TO_SETTLE, Recognition, recognise
-from expfam_cvx.analysis.compare.reference import CLOSE, Reference
+from expfam_cvx.analysis.compare.predicted import Probed, steps
+from expfam_cvx.analysis.compare.reference import CLOSE, Reference, embedded
 from expfam_cvx.analysis.compare.residuals import ACCURATE, Outcome
 from expfam_cvx.analysis.contrast import told_apart
+from expfam_cvx.analysis.quantities import has_own_function
 from expfam_cvx.certificate.resolution import row_sizes
 from expfam_cvx.errors import NotCertifiedError
+from expfam_cvx.expansion import Space
 from expfam_cvx.formulations import Statement
 from expfam_cvx.objectives import is_trusted
 from expfam_cvx.problem import posed
 from expfam_cvx.solution import NATIVE, Solution, point_of
 from expfam_cvx.solvers.jobs import native_form
-from expfam_cvx.solvers.read_back import own_coordinates
 from expfam_cvx.solvers.solving import solve
 
 RowVerdict = Literal["agrees", "different", "undecided", "inaccurate", "failed", "too large"]
@@ -106,16 +109,17 @@ def cvxpy_row(
         return replace(row, reason=f"the solver said {outcome.word}")
     if not isinstance(statement, Statement):
         return _plain_row(row, reference, outcome, recognise(reference, statement, outcome.value))
-    offset = _statement_offset(reference, statement)
+    offset = _statement_offset(reference, entrant, statement)
     is_callers = entrant.write is not None
     if statement.program.minimize is None:
         # A user's model.a may be on another scale, or be only some of the dual's multipliers.
         is_certain = is_trusted(reference.problem.objective, "dual") and not is_callers
         return _judged(row, reference, outcome, replace(offset, is_certain=is_certain))
     row = _judged(row, reference, outcome, offset)
-    if row.verdict == "agrees" and is_callers and reference.problem.intercept:
-        return _with_intercept(row, reference, statement, seconds)
-    return row
+    if row.verdict != "agrees" or not is_callers:
+        return row
+    check = _with_predictions if entrant.is_divided else _with_scores
+    return check(row, reference, entrant, statement, seconds)
 
 
 def _plain_row(
@@ -123,7 +127,7 @@ def _plain_row(
 ) -> ComparisonRow:
     offset = _Offset(is_close=found.has_scores, is_certain=False)
     if guess := found.guess:
-        change = reference.loss.space.scores(guess.theta - reference.point.theta)
+        change = reference.scores(guess.theta - reference.point.theta)
         offset = replace(
             offset,
             margins=_aligned(reference, change),
@@ -139,32 +143,92 @@ def _plain_row(
     return row
 
 
-def _with_intercept(
-    row: ComparisonRow, reference: Reference, statement: Statement, seconds: float
+def _with_scores(
+    row: ComparisonRow, reference: Reference, entrant: Entrant, statement: Statement, seconds: float
 ) -> ComparisonRow:
-    """A primal with the right value and theta must also allow the optimal intercept.
+    """A primal with the right value must also allow what strong convexity has not checked.
 
-    Its own answer need not have it, since it may add an offset to the model's scores. So where that
-    differs, it is solved again with one row's margins held at the optimum's.
+    That is the optimal intercept, and in a statement with no prior all the scores. Its own answer
+    need not have them, since it may add an offset to the model's scores, or be another optimum. So
+    where they differ, it is solved again with margins held at the optimum's.
     """
-    problem = reference.problem
+    loss = reference.loss
     point = reference.point
-    margins = statement.model.margins
-    inner = posed(problem)
-    if reference.has_scores(-inner.layout.widen(np.array(margins.value))):
+    has_theta = reference.scale is not None or loss.is_closed_form
+    if (has_theta and not reference.problem.intercept) or _has_scores(reference, statement):
         return row
-    at = row_sizes(inner.loss, point).max(axis=1).argmin()
-    hold = margins[at] == inner.space.margins(point.theta, point.b)[at]
+    margins = statement.model.margins
+    rows = slice(statement.model.n_samples)
+    misses = margins - loss.space.margins(point.theta, point.b)[rows]
+    if has_theta:
+        holds = [misses[row_sizes(loss, point)[rows].max(axis=1).argmin()] == 0]
+        fault = "its intercept is not: see what it asks of each class"
+    else:
+        holds = _within(misses, reference.closeness)
+        fault = f"its margins are not, by up to {np.abs(misses.value).max():.3g}"
+    return _held(row, reference, entrant, statement, holds, fault, seconds)
+
+
+def _with_predictions(
+    row: ComparisonRow, reference: Reference, entrant: Entrant, statement: Statement, seconds: float
+) -> ComparisonRow:
+    """A primal with the right value, whose theta tells nothing, must allow the same predictions.
+
+    They need not be unique, so where its own differ, it is solved again with them held.
+    """
+    model = statement.model
+    program = statement.program
+    has_only_f = program.decision is None and has_own_function(reference.problem)
+    if has_only_f and _has_scores(reference, statement):
+        return replace(row, checked="its value, and its f, since it has no decision=")
+    if not (isinstance(entrant.write, Probed) and reference.is_certified):
+        return replace(row, checked=Recognition(sign=1).checked)
+    optimal, closeness = reference.predictions(entrant.write.points)
+    misses = steps(entrant.write.predicted(model, program)) - optimal
+    distance = float(np.abs(misses.value).max())
+    row = replace(row, score_distance=distance, checked="its value, and what it predicts")
+    if np.all(np.abs(misses.value) <= closeness):
+        return row
+    fault = f"what it predicts is not, by up to {distance:.3g}: see its decision="
+    if misses.is_affine():
+        holds = _within(misses, closeness)
+        return _held(row, reference, entrant, statement, holds, fault, seconds)
+    reason = (
+        f"its value is right, but {fault}. That is a mistake, unless the optimum is not unique. "
+        "To settle it, give both a decision= that is linear in their variables"
+    )
+    return replace(row, verdict="undecided", reason=reason)
+
+
+def _has_scores(reference: Reference, statement: Statement) -> bool:
+    margins = np.array(statement.model.margins.value)
+    return reference.has_scores(-posed(reference.problem).layout.widen(margins))
+
+
+def _within(misses: cp.Expression, closeness: Floats) -> list[cp.Constraint]:
+    return [misses <= closeness, misses >= -closeness]
+
+
+def _held(
+    row: ComparisonRow,
+    reference: Reference,
+    entrant: Entrant,
+    statement: Statement,
+    holds: list[cp.Constraint],
+    fault: str,
+    seconds: float,
+) -> ComparisonRow:
+    """Whether it keeps its value under constraints that the optimum meets. If not, `fault`."""
     own = statement.cvxpy_problem
-    held = cp.Problem(own.objective, [*own.constraints, hold])
+    held = cp.Problem(own.objective, [*own.constraints, *holds])
     outcome = residuals.run(held, row.solver, seconds)
     if np.isfinite(outcome.error):
-        verdict = _judged(row, reference, outcome, _statement_offset(reference, statement)).verdict
+        offset = _statement_offset(reference, entrant, statement)
+        verdict = _judged(row, reference, outcome, offset).verdict
     else:
         verdict = "different" if refutation(reference, held, seconds) else "inaccurate"
     if verdict == "different":
-        reason = "its value is right, but its intercept is not: see what it asks of each class"
-        return replace(row, verdict=verdict, reason=reason)
+        return replace(row, verdict=verdict, reason=f"its value is right, but {fault}")
     return row if verdict == "agrees" else replace(row, verdict=verdict, reason=TOO_ROUGH)
 
 
@@ -186,7 +250,7 @@ def native_row(reference: Reference, solved: Solution | None) -> ComparisonRow:
     else:
         cost = reference.cost_of(point.theta)
     outcome = Outcome("", solution.value, solution.certificate.error * reference.size, 0, 0)
-    offset = _offset_of(reference, loss.space.scores(point.theta - reference.point.theta), cost)
+    offset = _offset_of(reference, reference.scores(point.theta - reference.point.theta), cost)
     seconds = sum(attempt.seconds for attempt in solution.attempts)
     return _judged(replace(row, seconds=seconds), reference, outcome, offset)
 
@@ -238,6 +302,8 @@ def _judged(
 
 def _why(reference: Reference, value: float, offset: _Offset, noise: float) -> str:
     """What is different, and where to look for the cause. Values within `noise` are alike."""
+    if reference.distance(value) <= noise and offset.margins <= ACCURATE:
+        return "its value is no different, but its theta is, if only far from the rows"
     if reference.distance(value) <= noise:
         return f"its value is no different, but its margins are, by up to {offset.margins:.3g}"
     shown = value if abs(value) > noise else 0
@@ -251,29 +317,53 @@ def _why(reference: Reference, value: float, offset: _Offset, noise: float) -> s
     return reason
 
 
-def _statement_offset(reference: Reference, statement: Statement) -> _Offset:
-    problem = reference.problem
+def _statement_offset(reference: Reference, entrant: Entrant, statement: Statement) -> _Offset:
+    """It is measured in the larger of the two expansions, which begins with the smaller."""
+    if entrant.is_divided:  # its scores are seen later, if it has probes
+        return _Offset(is_close=isinstance(entrant.write, Probed))
     model = statement.model
+    loss = reference.loss
     scale = reference.scale
-    inner = posed(problem)
-    factor = inner.space.basis.factor
-    u = own_coordinates(statement, inner.loss.scale)
+    is_dual = statement.program.minimize is None
     cost = 0.0
     if scale is None:
-        is_dual = statement.program.minimize is None
-        a = model.a.value if is_dual else inner.loss.multipliers(np.array(model.margins.value))
-        cost = inner.loss.least_excess(a, reference.point.a)
+        a = model.a.value if is_dual else loss.multipliers(np.array(model.margins.value))
+        cost = loss.least_excess(a, reference.point.a)
+    space = loss.space if is_dual else model.coordinates.sample.space
+    u = _coordinates_in(space, statement, loss.scale)
     if u is None:
         return _Offset(cost=cost)
-    change = u - factor.coordinates(reference.point.theta)
+    factor = space.basis.factor
+    change = u - factor.coordinates(embedded(reference.point.theta, loss.space, space))
     if scale:
         cost = float(np.sum(change**2)) / (2 * scale)
-    return _offset_of(reference, inner.layout.scores(factor.matrix @ change), cost)
+    scores = space.layout.scores(factor.matrix @ change)
+    return _offset_of(reference, scores[: model.n_samples], cost)
+
+
+def _coordinates_in(space: Space, statement: Statement, scale: float | None) -> Floats | None:
+    """A solved statement's theta in the basis of the space's factor, with nothing recomputed."""
+    model = statement.model
+    program = statement.program
+    factor = space.basis.factor
+    coordinates = model.coordinates
+    if program.moments is not None:
+        own = np.reshape(program.moments.dual_value, model.v.shape)
+    elif program.minimize is not None:
+        own = np.array(model.unknowns.value).reshape(coordinates.shape)
+    elif scale is None or model.a.value is None:
+        return None
+    else:  # a dual that was written by hand has no multipliers for the points
+        a = np.pad(model.a.value, [(0, space.layout.shape[0] - model.a.shape[0]), (0, 0)])
+        return scale * factor.coordinates(space.v(a))
+    if coordinates.name == "u" and coordinates.factor is factor:
+        return own
+    return factor.coordinates(embedded(coordinates.theta(own), coordinates.sample.space, space))
 
 
 def _offset_of(reference: Reference, change: Floats, cost: float) -> _Offset:
     """From the change that an answer's theta makes in the scores."""
-    scores = reference.loss.space.scores(reference.point.theta, reference.point.b) + change
+    scores = reference.scores(reference.point.theta, reference.point.b) + change
     is_close = reference.has_scores(scores, any_intercept=True)
     return _Offset(_aligned(reference, change), cost, is_close)
 
@@ -282,4 +372,4 @@ def _aligned(reference: Reference, scores: Floats) -> float:
     """The largest margin of a difference in scores, less what an intercept can take up."""
     if reference.problem.intercept:
         scores = scores - scores.mean(axis=0)
-    return float(np.abs(reference.loss.layout.margins(scores)).max())
+    return float(np.abs(posed(reference.problem).layout.margins(scores)).max())
