@@ -12,11 +12,11 @@ import numpy as np
 from expfam_cvx._support.arrays import Floats, Indices, Labels, Mask
 from expfam_cvx._support.inputs import as_vector
 from expfam_cvx.analysis.parameter import has_parameter
-from expfam_cvx.certificate.resolution import resolution
 from expfam_cvx.errors import InputError
 from expfam_cvx.objectives import is_trusted, name_of
 from expfam_cvx.problem import Problem, posed
-from expfam_cvx.solution import Solution, point_of, predictor_of
+from expfam_cvx.solution import Solution, predictor_of
+from expfam_cvx.trained_model import score_scales
 
 RowErrors = Callable[[Any, Floats], Any]
 """A user's `error=`: from some rows' y and their `decision_function`, the error of each."""
@@ -104,11 +104,7 @@ def mistakes(solution: Solution, rows: Indices) -> Mask:
 
 def tie_width(solution: Solution) -> float:
     """Scores that differ by no more than this are tied."""
-    problem = solution.problem
-    inner = posed(problem)
-    # Far from all other rows, such a kernel's scores are tiny but have all their digits.
-    fades = inner.base_kernel.is_strictly_pd and not problem.intercept
-    return 0.0 if fades else resolution(inner.loss, point_of(solution))
+    return 0.0 if _fades(solution.problem) else score_scales(solution)[1]
 
 
 def training_error(solution: Solution, error: RowErrors | None = None) -> float:
@@ -123,6 +119,19 @@ def training_error(solution: Solution, error: RowErrors | None = None) -> float:
 
 def weighted_share(problem: Problem, rows: Indices) -> float:
     return float(problem.sample_weight[rows].sum() / problem.sample_weight.sum())
+
+
+def _fades(problem: Problem) -> bool:
+    """Whether, far from all other rows, the scores are tiny but have all their digits."""
+    inner = posed(problem)
+    samples = [inner.sample]
+    if inner.loss.has_decision:
+        canonical = inner.statement_loss.canonical
+        assert canonical.decision is not None
+        if canonical.decision.has_variables:
+            return False
+        samples = [usage.sample for usage in canonical.functions if usage.is_used]
+    return all(each.kernel.is_strictly_pd and not each.space.has_intercept for each in samples)
 
 
 def _margins(solution: Solution, scores: Floats, y: Labels | None) -> Floats:

@@ -41,7 +41,10 @@ def answer(
     stated = verdict._stated
     optimum = verdict._optimum
     if stated is None or optimum is None:
-        raise InputError("The answer describes no classifier to draw. Give theta or dual_alpha.")
+        raise InputError(
+            "The answer describes no classifier to draw. Give theta or dual_alpha. Where those are "
+            "only a part of what a statement predicts, draw its solution."
+        )
     is_plane = dimensions(problem) == 2 and not problem.objective.regression
     if slacks and not (is_plane and margin_width(optimum)):
         raise InputError("An answer's slacks are drawn in the plane, under a known margin.")

@@ -7,7 +7,7 @@ import numpy as np
 from expfam_cvx._support.arrays import Floats, middle_row, typical
 from expfam_cvx._support.inputs import listing
 from expfam_cvx._support.sparse import dense
-from expfam_cvx.analysis.quantities import units
+from expfam_cvx.analysis.quantities import further_points, units
 from expfam_cvx.errors import InputError
 from expfam_cvx.kernels import RBF, Constant, Laplacian, Linear, Polynomial, Sigmoid
 from expfam_cvx.kernels.kernel import Pair
@@ -30,6 +30,7 @@ def probes(
     """The same points in each one's coordinates, and how many of them are training rows.
 
     Two interpolants agree on their rows whatever their kernels, so points nearby follow the rows.
+    So do the points of `at`, where a function may differ from another that it equals elsewhere.
     """
     ours = predictor_of(first)
     theirs = predictor_of(second)
@@ -50,15 +51,15 @@ def probes(
         rows = np.unique(np.vstack([rows, (others - shift) / stretch]), axis=0)
     if not len(rows):
         raise no_data("same_classifier has no point at which to compare the two")
-    points = rows
-    if _takes_any_point(ours.outline.kernel) and _takes_any_point(theirs.outline.kernel):
+    points = np.vstack([rows, _points(first), (_points(second) - shift) / stretch])
+    if all(map(_takes_any_point, [*_kernels(first), *_kernels(second)])):
         spread = typical(rows - middle_row(rows))
         if isinstance(first, TrainedModel) and isinstance(second, TrainedModel):
             spread[spread == 0] = spread.max() or 1  # the rows that are not held may vary there
         random = np.random.default_rng(0)
         moves = random.normal(size=(N_NEARBY, rows.shape[1])) * spread
         lengths = np.geomspace(SHORTEST_MOVE, 1, N_NEARBY)[:, None]
-        points = np.vstack([rows, random.choice(rows, N_NEARBY) + lengths * moves])
+        points = np.vstack([points, random.choice(rows, N_NEARBY) + lengths * moves])
     return (points, points * stretch + shift), len(rows)
 
 
@@ -75,6 +76,19 @@ def _rows(result: Solution | TrainedModel) -> Floats:
         return result.problem.X
     rows = result.expansion.rows
     return np.empty((0, result.outline.shape[1])) if rows is None else dense(rows)
+
+
+def _points(result: Solution | TrainedModel) -> Floats:
+    """Those of `at`. A loaded model holds them among its rows."""
+    if isinstance(result, Solution):
+        return further_points(result.problem)
+    return np.empty((0, result.outline.shape[1]))
+
+
+def _kernels(result: Solution | TrainedModel) -> list[Any]:
+    if isinstance(result, Solution):
+        return [result.problem.kernel, *(each.kernel for each in result.functions[1:])]
+    return [result.outline.kernel]
 
 
 def _require_same_columns(first: Outline, second: Outline) -> None:

@@ -17,6 +17,7 @@ import scipy.sparse as sp
 from expfam_cvx._support.arrays import EPS, Floats, Indices, Mask, typical
 from expfam_cvx._support.sparse import column_maxima
 from expfam_cvx.analysis.optima import optima_of
+from expfam_cvx.analysis.optima.optimal_face import Face
 from expfam_cvx.analysis.optima.optimal_set import ROUNDINGS, Moves, margin_rooms
 from expfam_cvx.analysis.optima.polytope import Polytope
 from expfam_cvx.analysis.verify.answer import Answer
@@ -96,7 +97,10 @@ class Optima:
         self.loss = posed(self.problem).loss
         self.point = point_of(solution)
         self._set = optima_of(self.loss, self.point)
-        self.face = self._set.face
+        self.rows = posed(self.problem).rows
+        self.a = self._set.face.a
+        """With the multipliers of any points of `at`."""
+        self.face = _on_rows(self._set.face, len(self.rows))
         self.tolerance = self._set.tolerance
         """For each margin: this close to what is asked of it, it is there."""
 
@@ -141,7 +145,7 @@ class Optima:
 
     def multiplier_sizes(self, a: Floats) -> Floats:
         """Each multiplier's own size, and a typical one's. In a far row, less has that effect."""
-        return np.abs(a) + typical(a.ravel()) / farness_of(self.loss)[:, :1]
+        return np.abs(a) + typical(a.ravel()) / farness_of(self.loss)[: len(a), :1]
 
     def doubt(self, name: str) -> Floats | float:
         """How far ill-conditioning may have left the solver's own numbers of a part."""
@@ -151,7 +155,7 @@ class Optima:
             doubt = self._checkable(doubt, sizes) + self._set.blur * sizes
             return public_entries(self.problem, doubt)
         if name in ("intercept", "rho"):  # a far row may be what fixes it
-            in_support = self.noise(self.point)[self.face.a.any(axis=1)]
+            in_support = self.noise(self.point)[self.a.any(axis=1)]
             doubt = self._checkable(in_support.max(initial=0), np.array(self._row_size))
             return doubt + self._set.blur * self._row_size
         return public_theta(self.problem, self._theta_doubt()) if name == "theta" else 0.0
@@ -207,7 +211,7 @@ class Optima:
     def primal_moves(self) -> Moves:
         moves, images = self._set.primal_moves(centred=False)
         if "alpha" in images:
-            changes = (each.reshape(self.point.alpha.shape) for each in images["alpha"].T)
+            changes = (self._alpha_change(each) for each in images["alpha"].T)
             by_row = [to_rows(self.problem, change).ravel() for change in changes]
             images["primal_alpha"] = np.reshape(by_row, (-1, self.solution.primal_alpha.size)).T
         return moves, images
@@ -220,12 +224,12 @@ class Optima:
         """
         every = np.arange(max(len(self.problem.data), rows.max(initial=0) + 1))
         stated = np.isin(every, rows)
-        claimed = stated[self.loss.sample.rows]
+        claimed = stated[self.rows]
         right = [self.face.support_near(claimed)]
         if (reached := self.on_or_inside(point)) is not None:
             right.append(reached)
         nearest = np.zeros(len(every))
-        nearest[self.loss.sample.rows] = min(right, key=lambda each: np.sum(each != claimed))
+        nearest[self.rows] = min(right, key=lambda each: np.sum(each != claimed))
         return Difference(stated.astype(float), nearest, float(np.sum(stated != nearest)), 0)
 
     def _of_geometric_margin(self, answer: Answer, point: Point) -> Difference:
@@ -298,10 +302,15 @@ class Optima:
         if "theta" in changes and self.solution.theta is not None:
             theta = theta + changes["theta"].reshape(theta.shape)
         if "alpha" in changes:
-            point = replace(point, alpha=point.alpha + changes["alpha"].reshape(point.alpha.shape))
+            point = replace(point, alpha=point.alpha + self._alpha_change(changes["alpha"]))
             theta = posed(self.problem).statement_loss.coordinates.theta(point.alpha)
         b = inner_intercept(self.problem, theta, self.solution.intercept + changes["intercept"])
         return replace(point, theta=theta, b=b, rho=float(rho))
+
+    def _alpha_change(self, flat: Floats) -> Floats:
+        """One of `model.alpha`, shaped like a point's alpha."""
+        coordinates = posed(self.problem).statement_loss.coordinates
+        return coordinates.alpha(flat.reshape(coordinates.shape))
 
     def _precision(self, name: str, known: Floats) -> Floats | float:
         """To what the solver's own numbers of a part are known, even where they are zero."""
@@ -309,7 +318,7 @@ class Optima:
             return CERTIFIED_GAP * self._theta_sizes.reshape(known.shape)
         if name == "primal_alpha":
             farness = np.ones(len(known))
-            farness[self.loss.sample.rows] = farness_of(self.loss)[:, 0]
+            farness[self.rows] = farness_of(self.loss)[: len(self.rows), 0]
             shared = CERTIFIED_GAP * typical(known.ravel()) + self.tolerance.min()
             return (CERTIFIED_GAP * np.abs(known.T) + shared / farness).T
         # A threshold makes up for whatever theta's error does to an ordinary row.
@@ -317,6 +326,13 @@ class Optima:
         moved = min(CANCELLATIONS * cancelled, LIMITED_GAP * self._row_size)
         own = CERTIFIED_GAP * max(np.abs(known).max(), self._row_size)
         return float(own + self.tolerance.min() + moved)
+
+
+def _on_rows(face: Face, m: int) -> Face:
+    """The multipliers of the first m rows. Those of any points are then among the other moves."""
+    n = np.count_nonzero(face.varies[:m])
+    floor = face.floor[:n]
+    return Face(face.a[:m], face.varies[:m], face.moves, floor, face.cap[:n], face.surely_used[:m])
 
 
 def _at_most(moves: Polytope, size: float) -> Polytope:

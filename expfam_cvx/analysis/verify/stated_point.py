@@ -33,22 +33,25 @@ class Reading:
 
 def read_answer(optima: Optima, answer: Answer) -> Reading:
     """Missing multipliers are the optimum's, and a missing theta is the multipliers' own."""
+    if optima.loss.is_extended:  # the rows' multipliers are only some, and so give no point
+        answer = replace(answer, dual_alpha=None)
     problem = optima.problem
     scale = optima.loss.scale
-    point = replace(optima.nearest_point(answer), a=optima.face.a)
+    point = replace(optima.nearest_point(answer), a=optima.a)
     rounding = np.zeros(point.a.shape)
     inner = posed(problem)
     # An intercept that is stated is at the origin, so the features' mean counts.
-    space = inner.space
+    space = optima.loss.space
     if answer.intercept is not None and space.features is not None:
-        space = Space(inner.sample.raw_basis, inner.layout, problem.intercept)
+        space = Space(optima.loss.sample.raw_basis, space.layout, problem.intercept)
     doubt = optima.tolerance.copy()
     if answer.dual_alpha is not None:
         point = replace(point, a=inner_entries(problem, answer.dual_alpha))
         rounding = answer.rounding + SOLVED_TO * optima.multiplier_sizes(optima.face.a)
     if answer.primal_alpha is not None:
-        alpha = answer.primal_alpha[inner.rows].reshape(point.alpha.shape)
-        point = replace(point, alpha=alpha, theta=inner.statement_loss.coordinates.theta(alpha))
+        coordinates = inner.statement_loss.coordinates
+        alpha = answer.primal_alpha[inner.rows].reshape(coordinates.shape)
+        point = replace(point, alpha=coordinates.alpha(alpha), theta=coordinates.theta(alpha))
     if answer.theta is not None:
         point = replace(point, theta=answer.theta.reshape(point.theta.shape))
         doubt += answer.rounding * np.sqrt(answer.theta.size) * space.sizes[:, :1]

@@ -20,6 +20,7 @@ from expfam_cvx.analysis.verify.faults import (
     with_values,
 )
 from expfam_cvx.analysis.verify.fitted import fitted_answer
+from expfam_cvx.analysis.verify.partial_answers import require_used, require_whole
 from expfam_cvx.analysis.verify.slips import find_slips, places_in_agreement
 from expfam_cvx.analysis.verify.stated_point import exact_optimum, read_answer
 from expfam_cvx.certificate import CERTIFIED_GAP, LIMITED_GAP, Certificate
@@ -55,6 +56,7 @@ class Verdict(Tabular):
     """The relative duality gap of the numbers as they stand, rounding and all.
 
     It is infinite for a wrong answer whose fault the gap cannot measure, such as a wrong support.
+    It is NaN for rounded numbers that leave out some of a statement's functions or points.
     """
     differences: dict[str, Difference]
     """For each stated part: `stated`, `nearest`, `distance` and `allowance`."""
@@ -65,7 +67,7 @@ class Verdict(Tabular):
 
     @property
     def margins(self) -> Floats | None:
-        """Each row's margin under the stated numbers; None if they give no theta."""
+        """Each row's margin under the stated numbers; None if they give no whole classifier."""
         return self._stated.margins if self._stated else None
 
     @property
@@ -130,10 +132,13 @@ def verify(
     elif is_foreign:
         numbers, factor = fitted_answer(problem, estimator)
     claims = {"geometric_margin": geometric_margin, "support": support}
+    require_used(problem, claims if is_solution else numbers | claims)
     answer = checked_answer(problem, numbers | claims, decimals)
     answer = replace(answer, rounding=factor * answer.rounding)
 
     optima, differences, fault = _judged(Optima(with_true_optima(solve(problem))), answer)
+    if is_solution:
+        require_whole(optima, estimator, answer, is_optimal=fault is None)
     verdict = _verdict(optima, answer, differences, fault, decimals)
     if fault is None:
         return verdict
@@ -158,7 +163,10 @@ def _verdict(
     problem = optima.problem
     point = read_answer(optima, answer).point
     nearest = optima.nearest_point(answer)
-    certificate = _certificate(optima, answer, point)
+    gives_theta = not answer.numbers.keys().isdisjoint({"theta", "primal_alpha"})
+    implies_theta = answer.dual_alpha is not None and optima.loss.scale is not None
+    gives_point = not optima.loss.is_extended or (gives_theta and not point.further)
+    certificate = _certificate(optima, answer, point) if gives_point else None
     described = optima.solution_at(point, certificate)
     # Rounded multipliers give a rough intercept, but an optimum within their rounding has its own.
     source = point if fault else nearest
@@ -170,10 +178,12 @@ def _verdict(
         described = replace(described, intercept=intercept)  # even where the problem has none
     if answer.rho is not None:
         source = replace(source, rho=float(answer.rho[0]))
-    gives_theta = not answer.numbers.keys().isdisjoint({"theta", "primal_alpha"})
-    implies_theta = answer.dual_alpha is not None and optima.loss.scale is not None
-    if fault:
-        fault = with_values(fault, optima, answer, certificate)
+    if certificate is None:
+        gap = np.inf if fault else np.nan if answer.rounding else optima.solution.certificate.gap
+    else:
+        gap = _gap(certificate, [differences[name] for name in wrong_parts(differences)])
+        fault = fault and with_values(fault, optima, answer, certificate)
+    is_described = gives_point and (gives_theta or implies_theta) and not optima.loss.has_decision
     return Verdict(
         problem=problem,
         optimal=fault is None,
@@ -183,9 +193,9 @@ def _verdict(
         slips=(),
         intercept=intercept,
         rho=None if optima.solution.rho is None else float(optima.loss.asked_margin(source)),
-        gap=_gap(certificate, [differences[name] for name in wrong_parts(differences)]),
+        gap=gap,
         differences=differences,
-        _stated=described if gives_theta or implies_theta else None,
+        _stated=described if is_described else None,
         _optimum=optima.solution_at(nearest),
     )
 
@@ -221,7 +231,8 @@ def _judged(optima: Optima, answer: Answer) -> tuple[Optima, dict[str, Differenc
     """The optima that the answer is measured from, its differences, and its first fault."""
     differences = optima.differences(answer)
     multipliers = differences.get("dual_alpha")
-    if multipliers and not multipliers.is_allowed:
+    # The dual's conditions are about the multipliers of any points and further functions too.
+    if multipliers and not multipliers.is_allowed and not optima.loss.is_extended:
         if fault := multiplier_fault(optima, answer):
             return optima, differences, fault
         if point := exact_optimum(optima, answer):
@@ -249,6 +260,6 @@ def _judged(optima: Optima, answer: Answer) -> tuple[Optima, dict[str, Differenc
 def _certificate(optima: Optima, answer: Answer, point: Point) -> Certificate:
     """An answer without multipliers is held against the optimal value itself."""
     bracket = replace(bracket_of(optima.loss, point), violation=0.0)  # that has a fault of its own
-    if answer.dual_alpha is None:
+    if answer.dual_alpha is None or optima.loss.is_extended:
         bracket = replace(bracket, lower=optima.solution.certificate.dual_value)
     return Certificate.of(bracket)

@@ -1,0 +1,75 @@
+"""Refuse to judge by numbers that say too little of an answer.
+
+theta, `dual_alpha` and the intercept are those of the model's own function at the rows. A statement
+may also have points, further functions and a decision. An answer in numbers is a claim about those
+numbers alone, and the rest is taken from the optimum. But a whole solution brings its own rest.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+from expfam_cvx.analysis.quantities import has_own_function, uses_own_margins
+from expfam_cvx.analysis.same_classifier import same_classifier
+from expfam_cvx.analysis.verify.answer import Answer
+from expfam_cvx.analysis.verify.distances import Optima
+from expfam_cvx.certificate import LIMITED_GAP
+from expfam_cvx.errors import InputError
+from expfam_cvx.objectives import name_of
+from expfam_cvx.problem import Problem, posed
+from expfam_cvx.solution import Solution
+from expfam_cvx.solvers.exact import ExactSolution
+
+WAY_OUT = "Hold the two statements against each other with compare(problem, statements=[...])."
+
+
+def require_used(problem: Problem, stated: Mapping[str, Any]) -> None:
+    """Refuse numbers that are zero, or free, only because the statement never uses them."""
+    idle = set() if uses_own_margins(problem) else {"dual_alpha", "support"}
+    if not has_own_function(problem):
+        idle |= {"theta", "intercept", "geometric_margin"}
+    for name, part in stated.items():
+        if name in idle and part is not None:
+            raise InputError(
+                f"{name_of(problem.objective)} does not use model.f, so {name} says nothing of its "
+                "answer. Give a whole solution, or look at solve(problem).functions."
+            )
+
+
+def require_whole(
+    optima: Optima, solution: Solution | ExactSolution, answer: Answer, is_optimal: bool
+) -> None:
+    """Refuse a solution if its numbers say one thing, and its predictions may say another."""
+    problem = optima.problem
+    theirs = solution.problem
+    if not (_has_more(problem, answer) or _has_more(theirs, answer)):
+        return
+    if not is_optimal and theirs.objective is problem.objective:
+        return  # its numbers have the problem's meaning, and one wrong number is enough
+    optimum = optima.solution
+    if not optima.loss.has_decision:
+        optimum = optima.solution_at(optima.nearest_point(answer))
+    likeness = same_classifier(optimum, solution)
+    miss = max(likeness.difference, abs((likeness.factor or 0) - 1))
+    if is_optimal and miss > LIMITED_GAP:
+        raise InputError(
+            "This solution's dual_alpha and theta are optimal, but they are only a part of it. It "
+            f"predicts otherwise than the optimum that solve finds, and may be another. {WAY_OUT}"
+        )
+    is_divided_otherwise = _is_divided(problem) or _is_divided(theirs)
+    if not is_optimal and miss <= LIMITED_GAP and is_divided_otherwise:
+        raise InputError(
+            "This solution predicts as an optimum does, but its statement divides that between "
+            f"theta and the rest in another way, so its numbers cannot be judged. {WAY_OUT}"
+        )
+
+
+def _has_more(problem: Problem, answer: Answer) -> bool:
+    """Whether a solution of this problem has more to it than the answer's numbers."""
+    lacks_points = posed(problem).loss.is_extended and answer.theta is None
+    return lacks_points or _is_divided(problem)
+
+
+def _is_divided(problem: Problem) -> bool:
+    inner = posed(problem)
+    has_further = inner.loss.is_extended and bool(inner.statement_loss.canonical.further)
+    return has_further or inner.loss.has_decision
