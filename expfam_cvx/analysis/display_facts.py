@@ -19,7 +19,7 @@ from expfam_cvx.analysis.optima import at_bounds
 from expfam_cvx.certificate import CERTIFIED_GAP
 from expfam_cvx.problem import Problem, posed
 from expfam_cvx.problem.conventions import inner_entries
-from expfam_cvx.solution import Solution
+from expfam_cvx.solution import Solution, predictor_of
 
 NEGLIGIBLE = 1e-6
 """A share of a range that is taken for a solver's error. It is far less than a pixel."""
@@ -47,6 +47,18 @@ def has_boundary(problem: Problem) -> bool:
 def diagonal_share(problem: Problem) -> float:
     """The s for which a point is novel if f(x) - s k(x, x) < rho. It is 0 but for a ball."""
     return posed(problem).loss.normality.weight
+
+
+def has_decision(problem: Problem) -> bool:
+    """Whether a statement says what it predicts, which then need not be f."""
+    return posed(problem).loss.has_decision
+
+
+def predicted_scores(solution: Solution) -> Floats:
+    """Without classes: on all the rows, what a statement's `decision=` gives, and else f."""
+    if not has_decision(solution.problem):
+        return solution.margins
+    return predictor_of(solution).decisions(solution.problem.data)
 
 
 def has_free_rho(problem: Problem) -> bool:
