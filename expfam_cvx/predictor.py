@@ -231,7 +231,13 @@ class Predictor:
 
     def _decided(self, X: Table) -> Floats:
         assert self.decision is not None
-        return self._snapped(self.decision(X))
+        decided = self.decision(X)
+        for row in np.argwhere(np.isnan(decided))[:1, 0]:
+            raise InputError(
+                f"decision= gives NaN at row {row} of X. Keep to points at which it is defined. "
+                "For a picture, set the limits of the axes first."
+            )
+        return self._snapped(decided)
 
     def _snapped(self, excess: Floats) -> Floats:
         """For novelty, a point that is within rounding of the boundary is on it."""
