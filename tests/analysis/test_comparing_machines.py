@@ -183,6 +183,13 @@ def test_a_curved_decision_agrees_or_is_left_undecided():
     assert found.verdicts == {"same": "agrees", "other": "undecided", "silent": "agrees"}
 
 
+def test_a_decision_that_cannot_be_probed_is_left_undecided():
+    problem = ef.Problem(ef.SoftMargin(1), NARROW(X, X), Y, kernel=ef.Precomputed())
+    found = compared(problem, negated=with_decision(soft_margin, lambda m, Z: -m.at(Z)))
+    assert found.verdicts == {"negated": "undecided"}
+    assert "ask same_classifier" in " ".join(str(found).split())
+
+
 def test_novelty_and_several_classes_are_held_to_their_decisions():
     def one_class(m):
         loss = cp.sum(cp.pos(m.rho - m.f)) / 10.5

@@ -56,6 +56,10 @@ VALUE_DIGITS = 10
 """Two optima that differ are quoted to at least so many."""
 
 TOO_ROUGH = "its residuals are too large to tell"
+UNSEEN_DECISION = (
+    "its value is right, but its decision= could not be held against the problem's. Solve it as a "
+    "problem of its own, and ask same_classifier"
+)
 
 
 @dataclass(frozen=True)
@@ -182,6 +186,8 @@ def _with_predictions(
     if has_only_f and _has_scores(reference, statement):
         return replace(row, checked="its value, and its f, since it has no decision=")
     if not (isinstance(entrant.write, Probed) and reference.is_certified):
+        if program.decision and reference.loss.knows_boundary:
+            return replace(row, verdict="undecided", reason=UNSEEN_DECISION)
         return replace(row, checked=Recognition(sign=1).checked)
     optimal, closeness = reference.predictions(entrant.write.points)
     misses = steps(entrant.write.predicted(model, program)) - optimal

@@ -41,8 +41,6 @@ def require_whole(
     """Refuse a solution if its numbers say one thing, and its predictions may say another."""
     problem = optima.problem
     theirs = solution.problem
-    if not (_has_more(problem, answer) or _has_more(theirs, answer)):
-        return
     if not is_optimal and theirs.objective is problem.objective:
         return  # its numbers have the problem's meaning, and one wrong number is enough
     optimum = optima.solution
@@ -63,7 +61,7 @@ def require_whole(
         )
 
 
-def _has_more(problem: Problem, answer: Answer) -> bool:
+def has_more(problem: Problem, answer: Answer) -> bool:
     """Whether a solution of this problem has more to it than the answer's numbers."""
     lacks_points = posed(problem).loss.is_extended and answer.theta is None
     return lacks_points or _is_divided(problem)

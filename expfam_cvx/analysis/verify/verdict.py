@@ -20,7 +20,7 @@ from expfam_cvx.analysis.verify.faults import (
     with_values,
 )
 from expfam_cvx.analysis.verify.fitted import fitted_answer
-from expfam_cvx.analysis.verify.partial_answers import require_used, require_whole
+from expfam_cvx.analysis.verify.partial_answers import has_more, require_used, require_whole
 from expfam_cvx.analysis.verify.slips import find_slips, places_in_agreement
 from expfam_cvx.analysis.verify.stated_point import exact_optimum, read_answer
 from expfam_cvx.certificate import CERTIFIED_GAP, LIMITED_GAP, Certificate
@@ -137,9 +137,11 @@ def verify(
     answer = replace(answer, rounding=factor * answer.rounding)
 
     optima, differences, fault = _judged(Optima(with_true_optima(solve(problem))), answer)
-    if is_solution:
-        require_whole(optima, estimator, answer, is_optimal=fault is None)
     verdict = _verdict(optima, answer, differences, fault, decimals)
+    if is_solution and (has_more(problem, answer) or has_more(estimator.problem, answer)):
+        require_whole(optima, estimator, answer, verdict.optimal)
+        if verdict.optimal:
+            return replace(verdict, reason=f"{verdict.reason} It also predicts as that one does.")
     if fault is None:
         return verdict
     # Another library's answer has no slip of the pen, though it may be rounded.
