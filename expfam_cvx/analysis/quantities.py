@@ -63,6 +63,13 @@ def samples_of(problem: Problem) -> list[Sample]:
     return [function.sample for function in inner.statement_loss.functions]
 
 
+def further_samples(problem: Problem) -> list[Sample]:
+    """Those of the further functions that its statement uses."""
+    inner = posed(problem)
+    further = inner.statement_loss.canonical.further if inner.loss.is_extended else []
+    return [usage.sample for usage in further if usage.is_used]
+
+
 def further_points(problem: Problem) -> Floats:
     """The distinct points of `at` in its statement, in the coordinates of `problem.X`."""
     inner = posed(problem)

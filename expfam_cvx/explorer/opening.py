@@ -6,6 +6,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from expfam_cvx.analysis.display_facts import has_decision
+from expfam_cvx.analysis.quantities import further_points
 from expfam_cvx.errors import InputError
 from expfam_cvx.explorer.state import (
     LARGEST,
@@ -18,6 +20,7 @@ from expfam_cvx.explorer.state import (
     refusal,
 )
 from expfam_cvx.kernels.objects import OnObjects
+from expfam_cvx.objectives import is_trusted, name_of
 from expfam_cvx.plot.style import clipped
 from expfam_cvx.problem import Problem, posed
 
@@ -27,6 +30,24 @@ def require_size(n_points: int) -> None:
         raise InputError(
             f"The explorer takes at most {MOST_POINTS} points, and these data have {n_points:,}. "
             "Use a sample of them, or solve and plot them without the explorer."
+        )
+
+
+def require_same_meaning(problem: Problem) -> None:
+    """Refuse a statement that the page's points would give other data, or data in other units."""
+    if is_trusted(problem.objective):
+        return
+    name = name_of(problem.objective)
+    if problem.extra:
+        raise InputError(
+            f"Points come and go in the explorer, so it has no extra= to give {name}. "
+            "Leave that out, or solve and plot the problem without the explorer."
+        )
+    is_scaled = bool(problem.preprocessing and problem.preprocessing.scales)
+    if is_scaled and (has_decision(problem) or len(further_points(problem))):
+        raise InputError(
+            f"The explorer has the columns standardised, but {name} takes its Z in their first "
+            "units. Use data that are not standardised, or standardise X and Z yourself."
         )
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from expfam_cvx._support.warning import warn
 from expfam_cvx.analysis.display_facts import common_cap, read_witness
+from expfam_cvx.analysis.quantities import uses_own_margins
 from expfam_cvx.analysis.sparsity import Sparsity, sparsity
 from expfam_cvx.errors import ExpfamError, NotSeparableError
 from expfam_cvx.explorer import readings, shapes
@@ -42,11 +43,12 @@ def answer(
     """With finer curves and ranges. If there are `fractions`, `solution` is their rounding."""
     view = _view(state, window, ANSWER_GRID)
     try:
-        panel = _solved(solution, state, view, fractions, sparsity(solution))
+        ranges = sparsity(solution) if uses_own_margins(solution.problem) else None
+        panel = _solved(solution, state, view, fractions, ranges)
     except ExpfamError as error:
         warn(f"The ranges of α are not known. {error}")
         panel = _solved(solution, state, view, fractions, None)
-        del panel["facts"]["α"]
+        panel["facts"].pop("α", None)
     panel["facts"]["solver"] = f"{solver}, then fractions" if fractions else solver
     return panel
 

@@ -6,7 +6,14 @@ from typing import Any
 import numpy as np
 
 from expfam_cvx._support.arrays import Floats
-from expfam_cvx.analysis.display_facts import has_probabilities, row_states
+from expfam_cvx.analysis.display_facts import (
+    has_decision,
+    has_free_rho,
+    has_probabilities,
+    predicted_scores,
+    row_states,
+)
+from expfam_cvx.analysis.quantities import has_own_function, uses_own_margins
 from expfam_cvx.analysis.sparsity import Sparsity
 from expfam_cvx.plot.style import clipped
 from expfam_cvx.problem import posed
@@ -39,8 +46,11 @@ def facts(
         "primal": text(exact.value if exact else proof.primal_value, 8),
         "dual": text(exact.value if exact else proof.dual_value, 8),
         "gap": "0" if exact else text(proof.gap, 2),
-        "support": f"{len(support)} of {len(problem.X)}",
     }
+    if uses_own_margins(problem):
+        found["support"] = f"{len(support)} of {len(problem.X)}"
+    if not has_own_function(problem):
+        return found
     if (margin := shown.geometric_margin) is not None:
         rounded = text(float(margin))
         is_whole = text(margin) == rounded
@@ -51,14 +61,12 @@ def facts(
         found["b"] = text(shown.intercept)
         if ranges:
             found["b"] += _range(ranges.intercept_min, ranges.intercept_max, 1)
-    if shown.rho is not None:
+    if shown.rho is not None and (has_free_rho(problem) or not has_decision(problem)):
         found["ρ"] = text(shown.rho)
         if ranges:
             found["ρ"] += _range(ranges.rho_min, ranges.rho_max, 0)
-    if ranges is None:
-        found["α"] = "…"
-    else:
-        found["α"] = "unique" if ranges.unique else "not unique"
+    if uses_own_margins(problem):
+        found["α"] = "…" if ranges is None else "unique" if ranges.unique else "not unique"
     return found
 
 
@@ -69,6 +77,10 @@ def rows(
     problem = solution.problem
     layout = posed(problem).layout
     shown = exact or without_dust(solution)
+    readings = _scores(solution, shown)
+    if not uses_own_margins(problem):
+        unmarked = {"kind": "plain", "parts": [[0, 0, 0]], "label": ""}
+        return [unmarked | {"said": [each]} for each in readings]
     # A statement in the scores has a last entry, for a row's own class. It has no margin or bar.
     n_points, n_rivals = layout.shape
     ends = _with_ranges(solution, ranges)
@@ -79,7 +91,6 @@ def rows(
     for state, chosen in row_states(solution).items():
         states[chosen] = state
     alphas = inner_entries(problem, shown.dual_alpha).tolist()
-    margins = inner_entries(problem, shown.margins)[:, :n_rivals].tolist()
     slacks = None if shown.slacks is None else shown.slacks.reshape(n_points, -1).tolist()
     names = [] if problem.classes is None else [clipped(name) for name in problem.classes]
 
@@ -95,12 +106,22 @@ def rows(
         said = [f"α = {', '.join(each) or 0}"]
         if states[at] in ("free", "bound"):
             said.append(states[at])
-        said.append(f"{'margin' if names else 'f(x) ='} {text(min(margins[at]))}")
+        said.append(readings[at])
         if slacks is not None:
             said.append(f"slack {text(max(slacks[at]))}")
         label = text(sum(alphas[at][:n_rivals]), 3)
         found.append({"kind": states[at], "parts": drawn[at], "label": label, "said": said})
     return found
+
+
+def _scores(solution: Solution, shown: Solution | ExactSolution) -> list[str]:
+    """Each point's least margin; or without classes, its score."""
+    problem = solution.problem
+    if problem.classes is None and has_decision(problem):
+        return [f"prediction {text(each)}" for each in predicted_scores(solution).tolist()]
+    name = "f(x) =" if problem.classes is None else "margin"
+    margins = inner_entries(problem, shown.margins)[:, : posed(problem).layout.shape[1]]
+    return [f"{name} {text(min(each))}" for each in margins.tolist()]
 
 
 def _with_ranges(solution: Solution, ranges: Sparsity | None) -> Floats:

@@ -10,8 +10,8 @@ from expfam_cvx._support.threads import blas_threads
 from expfam_cvx._support.warning import muted_libraries, quietly
 from expfam_cvx.errors import ExpfamError, InputError
 from expfam_cvx.explorer import panels, takeaways
-from expfam_cvx.explorer.choices import STOPS, Menu
-from expfam_cvx.explorer.opening import columns_of, opening
+from expfam_cvx.explorer.choices import STOPS, Menu, task_of
+from expfam_cvx.explorer.opening import columns_of, opening, require_same_meaning
 from expfam_cvx.explorer.presets import example_for, presets
 from expfam_cvx.explorer.state import (
     MOST_CLASSES,
@@ -22,7 +22,7 @@ from expfam_cvx.explorer.state import (
     read_request,
 )
 from expfam_cvx.kernels import Kernel
-from expfam_cvx.objectives import Objective, Writer
+from expfam_cvx.objectives import Objective, Writer, is_trusted
 from expfam_cvx.plot import style
 from expfam_cvx.problem import Problem, posed, require_problem
 from expfam_cvx.report.worked import worked_solution
@@ -78,11 +78,14 @@ class Explorer:
     ) -> State:
         """Start pages from `problem`, whose regression `target` may have a name."""
         require_problem(problem)
+        require_same_meaning(problem)
         self._columns = dict(list(columns_of(problem).items())[:MOST_COLUMNS])
         settings = [self._menu.setting(problem)]
         if beside is not None:
             if not isinstance(beside, Objective):  # a function takes its task from the data
                 beside = problem.replace(objective=beside).objective
+            if not is_trusted(beside) and task_of(beside) == task_of(problem.objective):
+                require_same_meaning(problem.replace(objective=beside))
             picked = self._menu.objectives.admit(beside)
             settings.append(settings[0].model_copy(update={"objective": picked}))
         self._first = self._state = opening(problem, settings, target or "target")

@@ -13,6 +13,7 @@ from expfam_cvx.analysis.display_facts import (
     has_boundary,
     has_probabilities,
     margin_width,
+    predicted_scores,
 )
 from expfam_cvx.kernels import Linear
 from expfam_cvx.plot.decisions import LEVEL_CURVES, PROBABILITY_LEVELS
@@ -107,7 +108,7 @@ def _fit(solution: Solution, view: View) -> Iterator[Shape]:
     x = np.linspace(view.low[0], view.high[0], 3 * view.grid)
     width = margin_width(solution)
     curve = predictor_of(solution).decisions(x[:, None])
-    fitted = solution.margins
+    fitted = predicted_scores(solution)
     room = 10 * (view.high[1] - view.low[1]) + width  # a polynomial soon outruns any browser
     curve = curve.clip(view.low[1] - room, view.high[1] + room)
     if width:

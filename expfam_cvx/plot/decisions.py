@@ -12,18 +12,30 @@ from expfam_cvx.analysis.display_facts import (
     diagonal_share,
     follows_targets,
     has_boundary,
+    has_decision,
+    has_free_rho,
     has_probabilities,
     margin_width,
+    predicted_scores,
     row_states,
+    why_no_predictions,
 )
 from expfam_cvx.analysis.mistakes import has_residuals
-from expfam_cvx.analysis.quantities import signs
+from expfam_cvx.analysis.quantities import signs, uses_own_margins
 from expfam_cvx.errors import InputError
 from expfam_cvx.plot import style
 from expfam_cvx.plot.annotations import RowNumbers, label_once, label_points, row_texts
 from expfam_cvx.plot.canvas import Canvas, Look
 from expfam_cvx.plot.fits import fit
-from expfam_cvx.plot.plane import View, dimensions, leads, leads_at, scatter_support, state_name
+from expfam_cvx.plot.plane import (
+    View,
+    dimensions,
+    leads,
+    leads_at,
+    scatter_further,
+    scatter_support,
+    state_name,
+)
 from expfam_cvx.plot.slacks import draw_slacks, lines_to_the_margin
 from expfam_cvx.plot.style import (
     BOUNDARY,
@@ -37,7 +49,7 @@ from expfam_cvx.plot.style import (
     title_of,
 )
 from expfam_cvx.predictor import probabilities_of
-from expfam_cvx.problem import posed
+from expfam_cvx.problem import Problem, posed
 from expfam_cvx.solution import Solution, predictor_of
 from expfam_cvx.solvers.exact import ExactSolution
 
@@ -96,7 +108,7 @@ def _regions_in_the_plane(
     view = View.of(problem, canvas.limits)
     width = margin_width(solution)
     field = leads_at(solution, view.inputs)
-    keys = [*scatter_support(ax, solution, view.points)]
+    keys = [*scatter_support(ax, solution, view.points), *scatter_further(ax, solution, view)]
     if has_boundary(problem):
         view.divide(ax, field)
         keys.append(key("boundary", **BOUNDARY))
@@ -111,7 +123,7 @@ def _regions_in_the_plane(
     if slacks:
         keys += draw_slacks(ax, lines_to_the_margin(solution, view, field, width))
     if problem.y is None and has_boundary(problem):
-        rule = "score ≥ 0" if diagonal_share(problem) else "f ≥ ρ"
+        rule = "f ≥ ρ" if _is_of_f(problem) else "score ≥ 0"
         keys.append(Key(Patch(color=colour(0), alpha=0.16), f"normal: {rule}"))
     view.frame(ax)
     label_points(ax, view.points, texts)
@@ -137,11 +149,9 @@ def _scores_on_a_line(
         ax.plot(view.ticks[0], scores, color=GREY, linewidth=2.5)
         heights = predictor.decisions(problem.X[rows])
         sides = signs(problem)
-        name = "f(x)"
-        if problem.y is None:
-            name = "score" if diagonal_share(problem) else "f(x) − ρ"
+        name = _score_name(problem, "f(x)")
     points = np.column_stack([view.points, heights])
-    keys = [*scatter_support(ax, solution, points)]
+    keys = [*scatter_support(ax, solution, points), *scatter_further(ax, solution, view)]
     if has_boundary(problem):
         keys.append(Key(ax.axhline(0, **BOUNDARY), "boundary"))
     if width:
@@ -224,7 +234,8 @@ def margins(
     values, name = _row_values(solution)
     width = margin_width(solution)
     edges, step = _bins(values, width)
-    states = row_states(solution)
+    has_states = uses_own_margins(solution.problem)
+    states = row_states(solution) if has_states else {"support": np.ones(len(values), bool)}
     below = np.zeros(len(edges) - 1)
     keys = []
     for state in _BAR_LOOKS:
@@ -232,7 +243,8 @@ def margins(
             counts = np.histogram(values[states[state]], edges)[0]
             bars: dict[str, Any] = {"edgecolor": INK, "linewidth": 0.5} | _BAR_LOOKS[state]
             ax.bar(edges[:-1], counts, step, below, align="edge", **bars)
-            keys.append(Key(Patch(**bars), state_name(solution, state), f" ({counts.sum():,})"))
+            if has_states:
+                keys.append(Key(Patch(**bars), state_name(solution, state), f" ({counts.sum():,})"))
             below = below + counts
     ax.set_ylim(0, 1.06 * below.max())
     if has_boundary(solution.problem):
@@ -248,17 +260,32 @@ def _row_values(solution: Solution) -> tuple[Floats, str]:
     """The one number that says most about each row, and its name."""
     problem = solution.problem
     inner = posed(problem)
+    if reason := why_no_predictions(problem):
+        raise InputError(reason)
     if problem.y is None:
-        name = "score" if diagonal_share(problem) else "f − ρ"
+        name = _score_name(problem, "f")
         if has_boundary(problem):
             name += " (below 0 is novel)"
         return predictor_of(solution).decisions(problem.data[inner.rows]), name
-    values = solution.log_odds_ratio[inner.rows]
     if inner.sample.targets is None:
-        return values, "margin over the closest rival class"
+        return solution.log_odds_ratio[inner.rows], "margin over the closest rival class"
+    values = predicted_scores(solution)[inner.rows]
     if follows_targets(solution):
         return np.abs(inner.sample.targets - values), "size of the residual"
-    return values, "score f(x)"
+    return values, "prediction" if has_decision(problem) else "score f(x)"
+
+
+def _is_of_f(problem: Problem) -> bool:
+    """Whether `decision_function` is f, less any rho."""
+    return not (has_decision(problem) or diagonal_share(problem))
+
+
+def _score_name(problem: Problem, f: str) -> str:
+    """That of `decision_function`, for two classes or for novelty."""
+    if not _is_of_f(problem):
+        return "score"
+    has_rho = problem.y is None and (has_boundary(problem) or has_free_rho(problem))
+    return f"{f} − ρ" if has_rho else f
 
 
 def _bins(values: Floats, width: float) -> tuple[Floats, float]:

@@ -6,10 +6,13 @@ from typing import Any
 import numpy as np
 from contourpy import contour_generator
 from matplotlib.axes import Axes
+from scipy.spatial import KDTree
 
 from expfam_cvx._support.arrays import Floats, Indices, Mask
 from expfam_cvx.analysis.display_facts import row_states
-from expfam_cvx.analysis.quantities import units
+from expfam_cvx.analysis.quantities import further_points, units, uses_own_margins
+from expfam_cvx.errors import InputError
+from expfam_cvx.objectives import name_of
 from expfam_cvx.plot.canvas import Limits, inches_across
 from expfam_cvx.plot.style import (
     DARK_GREY,
@@ -162,6 +165,11 @@ def class_keys(problem: Problem) -> Keys:
 
 def multipliers(solution: Solution) -> Floats:
     """The multiplier of each row of positive weight; or if it has several, their total size."""
+    if not uses_own_margins(solution.problem):
+        raise InputError(
+            f"{name_of(solution.problem.objective)} does not use model.f, so it has no dual_alpha "
+            "to draw. Draw its solution with regions, or its path with errors."
+        )
     a = inner_entries(solution.problem, solution.dual_alpha)
     return a[:, 0] if a.shape[1] == 1 else np.abs(a).sum(axis=1)
 
@@ -205,9 +213,34 @@ def scatter_plainly(ax: Axes, problem: Problem, points: Floats) -> Keys:
     return class_keys(problem)
 
 
+def scatter_further(ax: Axes, solution: Solution, view: View) -> Keys:
+    """The points of `at` that are no training rows. Along one feature they lie on the curve."""
+    problem = solution.problem
+    inputs = further_points(problem)
+    if not len(inputs):
+        return []
+    inputs = inputs[KDTree(problem.X[posed(problem).rows]).query(inputs)[0] > 0]
+    points = inputs * view.scales + view.means
+    is_seen = np.all((view.low <= points) & (points <= view.high), axis=1)
+    if not is_seen.any():
+        return []
+    seen = points[is_seen]
+    if len(view.low) == 1:
+        scores = predictor_of(solution).decisions(inputs[is_seen])
+        seen = np.column_stack([seen, scores if scores.ndim == 1 else leads(scores).max(axis=1)])
+    shrink = crowding(len(seen))
+    look: dict[str, Any] = {"marker": "x", "color": colour(8)}
+    layer = 5 if len(seen) <= len(view.points) else 2.5  # a grid must not hide the rows
+    ax.scatter(seen[:, 0], seen[:, 1], 45 * shrink, linewidths=1.8 * shrink, zorder=layer, **look)
+    count = f"{len(seen):,}" if is_seen.all() else f"{len(seen):,} of {len(points):,} in view"
+    return [key("point of at(Z)", f" ({count})", markeredgewidth=1.8, **look)]
+
+
 def scatter_support(ax: Axes, solution: Solution, points: Floats) -> Keys:
     """The training rows, with support vectors marked free or bound and sized by alpha."""
     problem = solution.problem
+    if not uses_own_margins(problem):
+        return scatter_plainly(ax, problem, points)
     alpha = np.abs(multipliers(solution))
     shrink = crowding(len(points))
     keys = list(class_keys(problem))

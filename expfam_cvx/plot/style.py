@@ -12,6 +12,7 @@ from matplotlib.ticker import MaxNLocator
 from expfam_cvx._support.arrays import Floats
 from expfam_cvx._support.spelling import without_controls
 from expfam_cvx.analysis.parameter import varied
+from expfam_cvx.analysis.quantities import further_samples, has_own_function
 from expfam_cvx.errors import InputError
 from expfam_cvx.problem import Problem
 from expfam_cvx.solution import Solution
@@ -125,8 +126,13 @@ def short(record: object) -> str:
     return clipped(text, 120)  # a user's objective may hold an array
 
 
-def setting(problem: Problem) -> str:
-    return f"{short(problem.kernel)}, {'free' if problem.intercept else 'no'} intercept"
+def setting(problem: Problem, kernel: str | None = None) -> str:
+    """The kernels that are used, and any intercept. `kernel` is a text for the problem's own."""
+    functions = [(each.kernel, each.space.has_intercept) for each in further_samples(problem)]
+    own = [(kernel or problem.kernel, problem.intercept)] if has_own_function(problem) else []
+    kernels, intercepts = zip(*own, *functions, strict=True)
+    names = " and ".join(dict.fromkeys(map(short, kernels)))
+    return f"{clipped(names, 120)}, {'free' if any(intercepts) else 'no'} intercept"
 
 
 def caption(problem: Problem) -> str:
@@ -134,9 +140,8 @@ def caption(problem: Problem) -> str:
 
 
 def sweep_caption(problem: Problem, names: list[str]) -> str:
-    objective, kernel = map(short, varied(problem, names))
-    rest = setting(problem).removeprefix(short(problem.kernel))
-    return f"{objective} along {' and '.join(names)}, {kernel}{rest}"
+    objective, kernel = varied(problem, names)
+    return f"{short(objective)} along {' and '.join(names)}, {setting(problem, kernel)}"
 
 
 def scale_for(ax: Axes, values: Floats) -> None:
