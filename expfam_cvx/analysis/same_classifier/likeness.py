@@ -177,7 +177,7 @@ def _unlike(ours: _Scores, theirs: _Scores, rows: slice, tolerance: float, tried
     if difference <= tolerance and factor > 0:
         return f"Their weights agree at a factor of {factor:.6g}, but their intercepts do not."
     if _multiple(ours.at(rows), theirs.at(rows), tolerance)[1] <= tolerance:
-        return f"Their scores are proportional on the {tried} rows, but not off them."
+        return f"Their scores are proportional on the {tried} rows, but not between or beyond them."
     return "Neither's scores are a multiple of the other's."
 
 
