@@ -55,7 +55,7 @@ def expansion_note(solution: Solution | ExactSolution) -> str | None:
     own = roles[0]
     if own.names_weights:
         return NO_EXPANSION
-    has_other_terms = own.n_points and np.any(_functions(solution)[0].alpha[-own.n_points :] != 0)
+    has_other_terms = own.n_points and np.any(solution.functions[0].alpha[-own.n_points :] != 0)
     return PART_OF_EXPANSION if has_other_terms else None
 
 
@@ -116,15 +116,11 @@ def _coefficients(solution: Solution | ExactSolution) -> dict[str, Any]:
     columns = {}
     for at in support_functions(problem):
         if not roles[at].names_weights:
-            alpha = _functions(solution)[at].alpha
+            alpha = solution.functions[at].alpha
             placed = np.zeros(len(problem.data), dtype=alpha.dtype)
             placed[rows] = alpha[: len(rows)]
             columns[f"{roles[at].name} alpha"] = placed
     return columns
-
-
-def _functions(solution: Any) -> Any:
-    return solution.functions
 
 
 def solution_columns(solution: Solution, at: tuple[Indices, ...]) -> dict[str, Any]:
