@@ -26,6 +26,7 @@ from scipy.sparse.linalg import ArpackError
 
 from expfam_cvx._support.arrays import EPS, Floats
 from expfam_cvx._support.cvxpy_internals import (
+    AffAtom,
     PartialProblem,
     SuppFuncAtom,
     nonneg_wrap,
@@ -95,6 +96,17 @@ def nodes(*roots: Any) -> Iterator[Any]:
             seen.add(id(node))
             yield node
             pending += node.args
+
+
+def summands(node: Any) -> Iterator[Any]:
+    """The variables and functions of which an expression is an affine combination."""
+    if node.is_constant():
+        return
+    if not isinstance(node, AffAtom):
+        yield node
+        return
+    for argument in node.args:
+        yield from summands(argument)
 
 
 def with_arguments(node: Any, arguments: list[Any]) -> Any:

@@ -9,7 +9,8 @@ are right to leave out. They are known by their marks:
 - Any other slack belongs to one row of the data, and is not tied to those of other rows.
 - A slack that is a function of other variables is kept from being negative.
 
-These tell what an author meant, so they are no proof. A variable with none of them counts as added.
+These tell what an author meant, so they are no proof. A variable with none of them counts as added,
+and so does one that carries a recursion over the rows.
 """
 
 from typing import Any
@@ -21,7 +22,8 @@ from scipy.sparse.linalg import lsqr
 from expfam_cvx._support.arrays import Floats, Indices, Mask
 from expfam_cvx._support.inputs import listing
 from expfam_cvx.cones.kinds import Nonnegative
-from expfam_cvx.statements.canonical import Canonical
+from expfam_cvx.statements.canonical import Canonical, has
+from expfam_cvx.statements.convexity import summands
 from expfam_cvx.statements.printing import as_typed
 
 SCORES = "margins", "scores"
@@ -50,8 +52,8 @@ def why_no_scores(
         added = f"a variable of shape {variable.shape}, which has no name=,"
     return (
         f"{name} adds {added} to the scores, and predictions would leave it out. Say what it "
-        "predicts, as in Program(..., decision=lambda Z: model.at(Z) + ...). For an intercept, "
-        "use model.f with intercept=True."
+        "predicts, as in Program(..., decision=lambda Z: model.at(Z) + ...), or with "
+        "decision=model.at for the scores alone. For an intercept, use model.f with intercept=True."
     )
 
 
@@ -80,6 +82,8 @@ def _added_to_scores(canonical: Canonical, has_labels: bool, targets: Floats | N
     if has_labels and canonical.uses("rho"):
         variables = [*variables, canonical.variables["rho"]]
     has_classes = has_labels and targets is None
+    if has_classes and (recursive := _in_recursions(canonical)):
+        return recursive[0]
     views = [_Rows(canonical, names, has_classes) for names in VIEWS if canonical.uses(*names)]
     for rows in views:
         remaining = [each for each in variables if not rows.substitute(canonical.places_of(each))]
@@ -91,6 +95,24 @@ def _added_to_scores(canonical: Canonical, has_labels: bool, targets: Floats | N
             if not is_fitted_without:
                 return variable
     return None
+
+
+def _in_recursions(canonical: Canonical) -> list[Any]:
+    """Variables by row that a constraint on the scores bounds, and an atom in one reads again.
+
+    They pass the scores on from row to row, as the forward algorithm of a chain does.
+    """
+    scores = [each for name, each in canonical.variables.items() if name.endswith(SCORES)]
+    terms = [
+        term
+        for condition in canonical.conditions
+        if any(has(condition.expression, each) for each in scores)
+        for term in summands(condition.expression)
+    ]
+    bounded = {term.id for term in terms if not term.args}
+    read = {each.id for term in terms if term.args for each in term.variables()}
+    by_row = [each for each in canonical.own_variables if each.size >= canonical.model.n_samples]
+    return [each for each in by_row if each.id in bounded & read]
 
 
 def _of_further(canonical: Canonical) -> list[Any]:

@@ -69,7 +69,19 @@ def chain(m, u):
     return cp.sum(cp.max(cp.vstack(rivals) + is_wrong, axis=0) - given) + cp.sum_squares(u)
 
 
+def forward(m, u):
+    """The likelihood of one chain, whose log-partition function comes by a recursion."""
+    moves = cp.Variable((3, 3))
+    steps = [
+        u[1:, b] >= m.scores[1:, b] + cp.log_sum_exp(u[:-1] + moves[None, :, b], axis=1)
+        for b in range(3)
+    ]
+    given = cp.sum(m.scores[np.arange(N), THREE]) + cp.sum(moves[THREE[:-1], THREE[1:]])
+    return cp.log_sum_exp(u[-1]) - given + cp.sum_squares(moves), u[0] >= m.scores[0], *steps
+
+
 ADDED = {
+    "a recursion": (forward, THREE, own(N, 3)),
     "transitions": (chain, THREE, own(3, 3)),
     "an intercept": (lambda m, u: hinge(signed(m.f + u)), y, own()),
     "in the margins": (lambda m, u: hinge(m.margins[:, 0] + m.y * u), y, own()),

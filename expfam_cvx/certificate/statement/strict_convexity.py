@@ -4,7 +4,7 @@ A sum of convex terms is, if one of them is. Only a term that is added as it sta
 maximum, for one, even an exponential may stop mattering.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import cvxpy as cp
@@ -12,11 +12,11 @@ import numpy as np
 from cvxpy import Power
 
 from expfam_cvx._support.arrays import Floats, Mask
-from expfam_cvx._support.cvxpy_internals import AffAtom
 from expfam_cvx._support.rounding import Enclosure
 from expfam_cvx.certificate import CERTIFIED_GAP
 from expfam_cvx.certificate.statement.interval_evaluation import Evaluator
 from expfam_cvx.certificate.statement.upper_bound import TypedStatement
+from expfam_cvx.statements.convexity import summands
 
 LONG_STEP = 2.0**200
 """Over such a step, the constant of an affine function is lost beside any slope."""
@@ -26,7 +26,7 @@ def curved_terms(statement: TypedStatement) -> list[Any]:
     """The summands that bend everywhere, and yet can fall for ever."""
     return [
         term
-        for term in _summands(statement.objective)
+        for term in summands(statement.objective)
         if _can_fall_for_ever(term) and term.args[0].is_affine()
     ]
 
@@ -49,17 +49,6 @@ def bends_along(statement: TypedStatement, slopes: Mapping[int, Floats]) -> bool
     return False
 
 
-def _summands(node: Any) -> Iterator[Any]:
-    """The variables and functions of which an expression is an affine combination."""
-    if node.is_constant():
-        return
-    if not isinstance(node, AffAtom):
-        yield node
-        return
-    for argument in node.args:
-        yield from _summands(argument)
-
-
 def _can_fall_for_ever(term: Any) -> bool:
     if isinstance(term, Power):
         return bool(term.p.value < 1)
@@ -68,7 +57,7 @@ def _can_fall_for_ever(term: Any) -> bool:
 
 def _has_weight(statement: TypedStatement, term: Any, entries: Mask) -> bool:
     """Whether the objective counts any of these entries. By convexity, weights do not cancel."""
-    zeros = {id(each): np.zeros(each.shape) for each in _summands(statement.objective)}
+    zeros = {id(each): np.zeros(each.shape) for each in summands(statement.objective)}
 
     def objective_at(summands: Mapping[int, Any]) -> Any:
         value_of = Evaluator(statement.parameters | _exactly(summands, LONG_STEP))
