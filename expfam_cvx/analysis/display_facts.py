@@ -206,12 +206,6 @@ def support_functions(problem: Problem) -> list[int]:
     return functions_at_rows(posed(problem).loss)
 
 
-def has_dual_alpha(problem: Problem) -> bool:
-    """False where it is all zero only because a statement never uses the rows' margins."""
-    inner = posed(problem)
-    return inner.loss.is_closed_form or inner.statement_loss.canonical.uses("margins", "scores")
-
-
 def has_margin_constraint(problem: Problem) -> bool:
     """Whether a user's primal has `margin=`, whose multipliers are then `dual_alpha`."""
     return posed(problem).statement_loss.canonical.written.margin is not None

@@ -13,10 +13,10 @@ import numpy as np
 from expfam_cvx._support.arrays import Indices, Mask
 from expfam_cvx._support.rounding import BREAKDOWNS
 from expfam_cvx._support.warning import quietly
-from expfam_cvx.analysis.display_facts import function_roles, has_dual_alpha, idle_parts
+from expfam_cvx.analysis.display_facts import function_roles, idle_parts
 from expfam_cvx.analysis.optima import Varying, optima_of, stated_optima, with_true_optima
 from expfam_cvx.analysis.optima.optimal_set import margin_rooms
-from expfam_cvx.analysis.quantities import unknowns
+from expfam_cvx.analysis.quantities import has_dual_alpha, unknowns
 from expfam_cvx.analysis.refitting import solve_after
 from expfam_cvx.analysis.sparsity.inspection import sparsity
 from expfam_cvx.certificate import LIMITED_GAP

@@ -49,10 +49,10 @@ def has_own_function(problem: Problem) -> bool:
     return not inner.loss.is_extended or inner.statement_loss.canonical.is_used
 
 
-def uses_own_margins(problem: Problem) -> bool:
-    """False if a statement uses only points or further functions. dual_alpha is then zero."""
+def has_dual_alpha(problem: Problem) -> bool:
+    """False where it is all zero only because a statement never uses the rows' margins."""
     inner = posed(problem)
-    return not inner.loss.is_extended or inner.statement_loss.canonical.uses("margins", "scores")
+    return inner.loss.is_closed_form or inner.statement_loss.canonical.uses("margins", "scores")
 
 
 def samples_of(problem: Problem) -> list[Sample]:

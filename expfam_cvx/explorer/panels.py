@@ -8,7 +8,7 @@ import numpy as np
 
 from expfam_cvx._support.warning import warn
 from expfam_cvx.analysis.display_facts import common_cap, read_witness
-from expfam_cvx.analysis.quantities import uses_own_margins
+from expfam_cvx.analysis.quantities import has_dual_alpha
 from expfam_cvx.analysis.sparsity import Sparsity, sparsity
 from expfam_cvx.errors import ExpfamError, NotSeparableError
 from expfam_cvx.explorer import readings, shapes
@@ -43,7 +43,7 @@ def answer(
     """With finer curves and ranges. If there are `fractions`, `solution` is their rounding."""
     view = _view(state, window, ANSWER_GRID)
     try:
-        ranges = sparsity(solution) if uses_own_margins(solution.problem) else None
+        ranges = sparsity(solution) if has_dual_alpha(solution.problem) else None
         panel = _solved(solution, state, view, fractions, ranges)
     except ExpfamError as error:
         warn(f"The ranges of α are not known. {error}")

@@ -13,7 +13,7 @@ from expfam_cvx.analysis.display_facts import (
     predicted_scores,
     row_states,
 )
-from expfam_cvx.analysis.quantities import has_own_function, uses_own_margins
+from expfam_cvx.analysis.quantities import has_dual_alpha, has_own_function
 from expfam_cvx.analysis.sparsity import Sparsity
 from expfam_cvx.plot.style import clipped
 from expfam_cvx.problem import posed
@@ -47,7 +47,7 @@ def facts(
         "dual": text(exact.value if exact else proof.dual_value, 8),
         "gap": "0" if exact else text(proof.gap, 2),
     }
-    if uses_own_margins(problem):
+    if has_dual_alpha(problem):
         found["support"] = f"{len(support)} of {len(problem.X)}"
     if not has_own_function(problem):
         return found
@@ -65,7 +65,7 @@ def facts(
         found["ρ"] = text(shown.rho)
         if ranges:
             found["ρ"] += _range(ranges.rho_min, ranges.rho_max, 0)
-    if uses_own_margins(problem):
+    if has_dual_alpha(problem):
         found["α"] = "…" if ranges is None else "unique" if ranges.unique else "not unique"
     return found
 
@@ -78,7 +78,7 @@ def rows(
     layout = posed(problem).layout
     shown = exact or without_dust(solution)
     readings = _scores(solution, shown)
-    if not uses_own_margins(problem):
+    if not has_dual_alpha(problem):
         unmarked = {"kind": "plain", "parts": [[0, 0, 0]], "label": ""}
         return [unmarked | {"said": [each]} for each in readings]
     # A statement in the scores has a last entry, for a row's own class. It has no margin or bar.

@@ -13,7 +13,7 @@ from expfam_cvx._support.atomic import atomic_write
 from expfam_cvx.analysis.compare import Comparison
 from expfam_cvx.analysis.cross_validation import CrossValidation
 from expfam_cvx.analysis.display_facts import has_probabilities
-from expfam_cvx.analysis.quantities import uses_own_margins
+from expfam_cvx.analysis.quantities import has_dual_alpha
 from expfam_cvx.analysis.regularization_path import RegularizationPath
 from expfam_cvx.analysis.sparsity import Sparsity
 from expfam_cvx.analysis.verify import Verdict
@@ -84,7 +84,7 @@ def _solution(solution: Solution | ExactSolution, ax: Axes | None, **options: An
 
 def _path(result: RegularizationPath, ax: Axes | None, **options: Any) -> Axes:
     is_for_choosing = len(result.grid) > 1 or result.validation_errors is not None
-    has_curves = uses_own_margins(result.solutions[0].problem)
+    has_curves = has_dual_alpha(result.solutions[0].problem)
     return (path if has_curves and not is_for_choosing else errors)(result, ax, **options)
 
 

@@ -21,7 +21,7 @@ from expfam_cvx.analysis.display_facts import (
     why_no_predictions,
 )
 from expfam_cvx.analysis.mistakes import has_residuals
-from expfam_cvx.analysis.quantities import signs, uses_own_margins
+from expfam_cvx.analysis.quantities import has_dual_alpha, signs
 from expfam_cvx.errors import InputError
 from expfam_cvx.plot import style
 from expfam_cvx.plot.annotations import RowNumbers, label_once, label_points, row_texts
@@ -234,7 +234,7 @@ def margins(
     values, name = _row_values(solution)
     width = margin_width(solution)
     edges, step = _bins(values, width)
-    has_states = uses_own_margins(solution.problem)
+    has_states = has_dual_alpha(solution.problem)
     states = row_states(solution) if has_states else {"support": np.ones(len(values), bool)}
     below = np.zeros(len(edges) - 1)
     keys = []

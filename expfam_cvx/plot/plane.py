@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 
 from expfam_cvx._support.arrays import Floats, Indices, Mask
 from expfam_cvx.analysis.display_facts import row_states
-from expfam_cvx.analysis.quantities import further_points, units, uses_own_margins
+from expfam_cvx.analysis.quantities import further_points, has_dual_alpha, units
 from expfam_cvx.errors import InputError
 from expfam_cvx.objectives import name_of
 from expfam_cvx.plot.canvas import Limits, inches_across
@@ -165,7 +165,7 @@ def class_keys(problem: Problem) -> Keys:
 
 def multipliers(solution: Solution) -> Floats:
     """The multiplier of each row of positive weight; or if it has several, their total size."""
-    if not uses_own_margins(solution.problem):
+    if not has_dual_alpha(solution.problem):
         raise InputError(
             f"{name_of(solution.problem.objective)} does not use model.f, so it has no dual_alpha "
             "to draw. Draw its solution with regions, or its path with errors."
@@ -239,7 +239,7 @@ def scatter_further(ax: Axes, solution: Solution, view: View) -> Keys:
 def scatter_support(ax: Axes, solution: Solution, points: Floats) -> Keys:
     """The training rows, with support vectors marked free or bound and sized by alpha."""
     problem = solution.problem
-    if not uses_own_margins(problem):
+    if not has_dual_alpha(problem):
         return scatter_plainly(ax, problem, points)
     alpha = np.abs(multipliers(solution))
     shrink = crowding(len(points))

@@ -7,7 +7,6 @@ from expfam_cvx._support.inputs import listing
 from expfam_cvx.analysis.display_facts import (
     expansion_shortfall,
     has_decision,
-    has_dual_alpha,
     idle_parts,
     names_its_margin,
     why_no_predictions,
@@ -19,7 +18,7 @@ from expfam_cvx.analysis.hints import (
     other_stated_multipliers,
 )
 from expfam_cvx.analysis.mistakes import has_residuals, training_error
-from expfam_cvx.analysis.quantities import radius
+from expfam_cvx.analysis.quantities import has_dual_alpha, radius
 from expfam_cvx.certificate import proved
 from expfam_cvx.problem import Problem
 from expfam_cvx.problem.geometry import is_ball

@@ -9,7 +9,6 @@ from expfam_cvx._support.arrays import Floats, Indices
 from expfam_cvx._support.inputs import counted, listing, named
 from expfam_cvx.analysis.display_facts import (
     function_roles,
-    has_dual_alpha,
     idle_parts,
     no_bound_remark,
     predicted_scores,
@@ -17,7 +16,7 @@ from expfam_cvx.analysis.display_facts import (
 )
 from expfam_cvx.analysis.mistakes import Measure, has_residuals, weighted_share
 from expfam_cvx.analysis.optima import Varying
-from expfam_cvx.analysis.quantities import distances_from_centre, radius
+from expfam_cvx.analysis.quantities import distances_from_centre, has_dual_alpha, radius
 from expfam_cvx.analysis.refitting import fitted_parts
 from expfam_cvx.analysis.sparsity import Sparsity
 from expfam_cvx.analysis.sparsity.side_by_side import SideBySide

@@ -7,8 +7,9 @@ import numpy as np
 from expfam_cvx._support.arrays import Floats
 from expfam_cvx._support.inputs import counted, listing
 from expfam_cvx.analysis.cross_validation import CrossValidation
-from expfam_cvx.analysis.display_facts import has_dual_alpha, idle_parts
+from expfam_cvx.analysis.display_facts import idle_parts
 from expfam_cvx.analysis.mistakes import Measure
+from expfam_cvx.analysis.quantities import has_dual_alpha
 from expfam_cvx.analysis.refitting import fitted_parts, looks_scaled_beforehand
 from expfam_cvx.analysis.regularization_path import RegularizationPath
 from expfam_cvx.analysis.regularization_path.breakpoints import Breakpoint

@@ -8,7 +8,7 @@ numbers alone, and the rest is taken from the optimum. But a whole solution brin
 from collections.abc import Mapping
 from typing import Any
 
-from expfam_cvx.analysis.quantities import has_own_function, uses_own_margins
+from expfam_cvx.analysis.quantities import has_dual_alpha, has_own_function
 from expfam_cvx.analysis.same_classifier import same_classifier
 from expfam_cvx.analysis.verify.answer import Answer
 from expfam_cvx.analysis.verify.distances import Optima
@@ -24,7 +24,7 @@ WAY_OUT = "Hold the two statements against each other with compare(problem, stat
 
 def require_used(problem: Problem, stated: Mapping[str, Any]) -> None:
     """Refuse numbers that are zero, or free, only because the statement never uses them."""
-    idle = set() if uses_own_margins(problem) else {"dual_alpha", "support"}
+    idle = set() if has_dual_alpha(problem) else {"dual_alpha", "support"}
     if not has_own_function(problem):
         idle |= {"theta", "intercept", "geometric_margin"}
     for name, part in stated.items():
