@@ -51,6 +51,11 @@ def diagonal_share(problem: Problem) -> float:
     return posed(problem).loss.normality.weight
 
 
+def is_extended(problem: Problem) -> bool:
+    """Whether its statement uses `at` or a further function."""
+    return posed(problem).loss.is_extended
+
+
 def has_decision(problem: Problem) -> bool:
     """Whether a statement says what it predicts, which then need not be f."""
     return posed(problem).loss.has_decision

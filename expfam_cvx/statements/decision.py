@@ -170,7 +170,7 @@ def _affine_parts(expression: Any) -> tuple[Floats, dict[Any, Floats]]:
             leaf.value = np.zeros(leaf.shape)
             slopes[leaf] = np.array(rises) / STEP
     if not all(np.isfinite(each).all() for each in (constant, *slopes.values())):
-        raise NotLinear("has no finite value at this solution")
+        raise NotLinear("has numbers that are too large")
     return constant, slopes
 
 

@@ -205,12 +205,18 @@ def peeking(m, g, b, Z):
         (lambda m, g, b, Z: m.at(Z)[::-1], "each point alike and by itself"),
         (lambda m, g, b, Z: m.at(Z) + np.arange(len(Z)), "each point alike and by itself"),
         (lambda m, g, b, Z: m.at(Z) / len(Z), "depends on the number of points"),
-        (lambda m, g, b, Z: m.at(Z) + cp.log(-b), "has no finite value"),
+        (lambda m, g, b, Z: m.at(Z) * 1e290, "has numbers that are too large"),
     ],
 )
 def test_any_other_decision_is_refused(decide, words, path):
     with pytest.raises(ef.InputError, match=f"write cannot be saved: its decision= .*{words}"):
         ef.save(deciding(decide), path)
+    assert not path.exists()
+
+
+def test_a_decision_without_a_value_is_refused(path):
+    with pytest.raises(ef.InputError, match="decision= gives NaN"):
+        ef.save(deciding(lambda m, g, b, Z: m.at(Z) + cp.log(-b)), path)
     assert not path.exists()
 
 

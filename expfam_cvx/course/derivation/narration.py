@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from expfam_cvx.analysis.display_facts import Slacks
 from expfam_cvx.analysis.quantities import signs
 from expfam_cvx.course.derivation.algebra import Role, Symbol, added, bracket, number
 from expfam_cvx.course.derivation.filling import filled_in, without_implied
@@ -91,7 +92,7 @@ class Narration:
         self.results["dual_alpha"] = self._dual_alpha(stated.canonical.gain)
         # The legend comes last, when every letter has been given out.
         is_solvable = any(each.is_used for each in stated.canonical.functions)
-        has_names = is_solvable and not posed(problem).loss.is_closed_form
+        has_names = is_solvable and Slacks.of(problem) is Slacks.UNNAMED  # it is solved as stated
         legend = Legend(self.write, self.primal, self._variables(stated, rolled), pairs, has_names)
         self.steps = (*self._primal(legend), *later, *self._in_a_solution(legend))
         self.results["constants"] = legend.constants()

@@ -6,11 +6,11 @@ from functools import cached_property
 from typing import Any
 
 from expfam_cvx._support.display import Tabular
-from expfam_cvx.analysis.display_facts import has_free_rho
+from expfam_cvx.analysis.display_facts import has_decision, has_free_rho, is_extended
 from expfam_cvx.errors import InputError
 from expfam_cvx.kernels import Linear
 from expfam_cvx.objectives import name_of
-from expfam_cvx.problem import Problem, posed
+from expfam_cvx.problem import Problem
 from expfam_cvx.solvers.exact import ExactSolution, exact
 
 MOST_VARIANTS = 2000
@@ -20,9 +20,8 @@ MOST_FEATURES = 4
 
 def require_one_function(problem: Problem) -> None:
     """Refuse a problem whose answer is more than an exercise asks for."""
-    loss = posed(problem).loss
-    if loss.is_extended or loss.has_decision:
-        used = "model.at or model.function" if loss.is_extended else "decision="
+    if is_extended(problem) or has_decision(problem):
+        used = "model.at or model.function" if is_extended(problem) else "decision="
         raise InputError(
             "An exercise asks for one function, made of its own points and their multipliers, and "
             f"{name_of(problem.objective)} uses {used}. Use an objective that does not, or set the "
