@@ -13,7 +13,7 @@ import scipy.sparse as sp
 
 from expfam_cvx._support.arrays import Floats, Indices
 from expfam_cvx.cones.cone_program import ConeProgram, Pair
-from expfam_cvx.cones.kinds import Zero
+from expfam_cvx.cones.kinds import Nonnegative, Zero
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,11 +30,14 @@ class Substituted:
     def of(cls, whole: ConeProgram, rows: Indices, columns: Indices) -> "Substituted":
         """Each of `rows` is an equation in the first cone, and has one of `columns` to itself.
 
-        Those are substituted that have no curvature, and are in at most one more row.
+        Those are substituted that are in at most one more row, and have no curvature: in P, or in
+        a cone, whose tangent would bring it there. Theirs would fill in a whole block.
         """
         A = whole.A
         n_rows = np.bincount(A.indices, minlength=A.shape[1])
-        is_gone = (n_rows[columns] <= 2) & (np.diff(whole.P.indptr)[columns] == 0)
+        is_curved = np.diff(whole.P.indptr) > 0
+        is_curved[A[~whole.rows_in(Nonnegative)].indices] = True
+        is_gone = (n_rows[columns] <= 2) & ~is_curved[columns]
         rows = rows[is_gone]
         columns = columns[is_gone]
         equations = A[rows]
