@@ -168,13 +168,14 @@ class KKTSystem:
         program = self._program
         solve = self._factor(active, SHIFT)
         A = program.A[active]
+        transposed = A.T
         b = program.b[active]
         rounding = 2 * EPS * np.abs(np.append(program.q, b))
         x = start.x
         z = start.z[active]
         least = np.full(2, np.inf)
         for _ in range(MOST_REFINEMENTS):
-            residual = np.append(-(program.P @ x + program.q + A.T @ z), b - A @ x)
+            residual = np.append(-(program.P @ x + program.q + transposed @ z), b - A @ x)
             residual[np.abs(residual) <= rounding] = 0  # or a large cost's would hide all others
             # Stationarity and feasibility have their own scales, and each goes on to its own floor.
             sizes = np.array([np.abs(part).max(initial=0) for part in np.split(residual, [len(x)])])
