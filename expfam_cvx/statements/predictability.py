@@ -10,7 +10,8 @@ are right to leave out. They are known by their marks:
 - A slack that is a function of other variables is kept from being negative.
 
 These tell what an author meant, so they are no proof. A variable with none of them counts as added,
-and so does one that carries a recursion over the rows.
+and so does one that carries a recursion over the rows. A further function is held to more, since it
+is mostly there to be added: wherever it meets the scores, it must plainly be their slack.
 """
 
 from typing import Any
@@ -25,6 +26,7 @@ from expfam_cvx.cones.kinds import Nonnegative
 from expfam_cvx.statements.canonical import Canonical, has
 from expfam_cvx.statements.convexity import summands
 from expfam_cvx.statements.printing import as_typed
+from expfam_cvx.statements.usage import Usage
 
 SCORES = "margins", "scores"
 BY_HAND = "theta", "alpha", "at"
@@ -32,28 +34,39 @@ VIEWS = SCORES, BY_HAND
 """A statement has its scores from the model, or makes its own, as X @ model.theta or at(X)."""
 IN_RANGE = 1e-6
 """A relative residual that least squares reach with ease, and a column out of range never does."""
+WAY_OUT = (
+    "Say what it predicts, as in Program(..., decision=lambda Z: model.at(Z) + ...), or with "
+    "decision=model.at for the scores alone."
+)
 
 
 def why_no_scores(
     name: str, canonical: Canonical, has_labels: bool, targets: Floats | None
 ) -> str | None:
     """Why theta and the intercept do not give the fitted scores; or None if they do."""
+    if (variable := _added_to_scores(canonical, has_labels, targets)) is None:
+        return None
+    added = as_typed(variable, canonical.model)
+    if added == "variable":
+        added = f"a variable of shape {variable.shape}, which has no name=,"
+    return (
+        f"{name} adds {added} to the scores, and predictions would leave it out. {WAY_OUT} For an "
+        "intercept, use model.f with intercept=True."
+    )
+
+
+def why_not_alone(name: str, canonical: Canonical, has_classes: bool) -> str | None:
+    """Why the model's own function need not be all that is predicted; or None if it is."""
     if not canonical.is_used:
         return (
             f"{name} uses only further functions, and not model.f. Say what it predicts, as in "
             "Program(..., decision=lambda Z: g.at(Z))."
         )
-    if (variable := _added_to_scores(canonical, has_labels, targets)) is None:
+    if all(_is_apart_or_slack(canonical, usage, has_classes) for usage in canonical.further):
         return None
-    added = as_typed(variable, canonical.model)
-    if any(variable is each for each in _of_further(canonical)):
-        added = "a further function"
-    elif added == "variable":
-        added = f"a variable of shape {variable.shape}, which has no name=,"
     return (
-        f"{name} adds {added} to the scores, and predictions would leave it out. Say what it "
-        "predicts, as in Program(..., decision=lambda Z: model.at(Z) + ...), or with "
-        "decision=model.at for the scores alone. For an intercept, use model.f with intercept=True."
+        f"{name} joins a further function to the scores, and predictions would leave it out. "
+        f"{WAY_OUT}"
     )
 
 
@@ -78,12 +91,14 @@ def why_no_boundary(name: str, canonical: Canonical) -> str | None:
 
 def _added_to_scores(canonical: Canonical, has_labels: bool, targets: Floats | None) -> Any | None:
     """The first such variable. With labels, predictions leave out rho too."""
-    variables = [*canonical.own_variables, *_of_further(canonical)]
+    variables = canonical.own_variables
     if has_labels and canonical.uses("rho"):
         variables = [*variables, canonical.variables["rho"]]
     has_classes = has_labels and targets is None
     if has_classes and (recursive := _in_recursions(canonical)):
         return recursive[0]
+    if has_labels and (intercepts := _intercepts_at_points(canonical)):
+        return intercepts[0]
     views = [_Rows(canonical, names, has_classes) for names in VIEWS if canonical.uses(*names)]
     for rows in views:
         remaining = [each for each in variables if not rows.substitute(canonical.places_of(each))]
@@ -115,14 +130,52 @@ def _in_recursions(canonical: Canonical) -> list[Any]:
     return [each for each in by_row if each.id in bounded & read]
 
 
-def _of_further(canonical: Canonical) -> list[Any]:
-    """The variables through which further functions can enter the scores."""
-    return [
-        variable
-        for usage in canonical.further
-        for name, variable in (*usage.variables.items(), *(("at", v) for v in usage.at_points))
-        if name != "norm"
-    ]
+def _is_apart_or_slack(canonical: Canonical, further: Usage, has_classes: bool) -> bool:
+    """Whether a function only loosens the limits that it shares with the scores, as in SVM+."""
+    program = canonical.program
+    A = sp.vstack([program.A, program.q[None]], "csr")
+    is_limit = np.append(program.rows_in(Nonnegative) & ~program.is_equation, False)
+    on_scores = A[:, _value_columns(canonical)]
+    on_further = A[:, _value_columns(further)]
+    is_shared = _is_used(on_scores) & _is_used(on_further)
+    if not is_shared.any():
+        return True
+    if not is_limit[is_shared].all() or (on_further[is_shared] > 0).nnz:
+        return False
+    # Without labels to turn it, a function that is added to a one-sided limit loosens it too.
+    is_two_sided = not _has_one_sign(on_scores[is_shared])
+    is_sign = is_limit & ~is_shared & (np.diff(A.indptr) == 1) & (np.append(program.b, 0) == 0)
+    is_kept = _is_used((on_further[is_sign] < 0).T)[_is_used(on_further[is_shared].T)].all()
+    return bool(has_classes or is_two_sided or is_kept)
+
+
+def _value_columns(usage: Usage) -> Indices:
+    """Those of all the variables that say more of a function than its length."""
+    names = filter(usage.uses, (*SCORES, "named margins", "named scores", *BY_HAND, "b"))
+    return np.concatenate([np.zeros(0, np.intp), *(usage.columns(name).ravel() for name in names)])
+
+
+def _intercepts_at_points(canonical: Canonical) -> list[Any]:
+    """Numbers that are added to f at rows and at points alike.
+
+    In each alone they may look like thresholds, as where the points stand for the second class.
+    """
+    layout = canonical.sample.space.layout
+    if not (layout.is_flat and canonical.uses("at") and canonical.uses("margins")):
+        return []
+    A = canonical.program.A
+    on_f = [canonical.entry_columns(of_copies).ravel() for of_copies in (False, True)]
+    shift = sum(A[:, each[each >= 0]] @ layout.sign[each >= 0, 0] for each in on_f)
+    at_points = _is_used(A[:, canonical.columns("at")])
+
+    def is_intercept(variable: Any) -> bool:
+        effect = A[:, canonical.places_of(variable)].sum(axis=1)
+        is_shared = (effect != 0) & (shift != 0)
+        ratios = effect[is_shared] / shift[is_shared]
+        is_in_both = at_points[is_shared].any() and not at_points[is_shared].all()
+        return bool(is_in_both and np.ptp(ratios) <= IN_RANGE * np.abs(ratios).max())
+
+    return [each for each in canonical.own_variables if each.size == 1 and is_intercept(each)]
 
 
 class _Rows:
@@ -250,9 +303,6 @@ class _Rows:
 
     def _is_tied(self, columns: Indices, elsewhere: Any, is_elsewhere: Mask) -> bool:
         """Whether its entries are set against each other, or are given by other variables."""
-        of_further = map(self._canonical.places_of, _of_further(self._canonical))
-        if any(np.array_equal(columns, places) for places in of_further):
-            return True  # by its kernel
         P = self._canonical.program.P[columns][:, columns]
         is_opposed = _is_used(elsewhere > 0) & _is_used(elsewhere < 0)
         named = np.concatenate([[], *map(self._canonical.places_of, self._canonical.own_variables)])

@@ -7,7 +7,7 @@ import pytest
 
 import expfam_cvx as ef
 from tests import machines
-from tests.machines import EXTRA, GRADES, NARROW, NEW, SIGNAL, WIDE, X, Y, hinge, problem_of
+from tests.machines import EXTRA, GRADES, NARROW, NEW, SIGNAL, WIDE, X, Y, Z, hinge, problem_of
 
 
 def test_an_intercept_of_one_s_own_is_the_built_in_one():
@@ -145,3 +145,59 @@ def test_a_bad_decision_is_refused_before_solving(decide, words):
 
     with pytest.raises(ef.InputError, match=words):
         ef.solve(ef.Problem(write, X, Y))
+
+
+JOINED = {
+    "logistic": (Y, lambda m, g: cp.sum(cp.logistic(m.f + g.f)) - m.labels @ (m.f + g.f)),
+    "softmax": (
+        GRADES,
+        lambda m, g: cp.sum(cp.log_sum_exp(m.scores + g.f[:, None] @ [[1], [0], [0]], axis=1)),
+    ),
+    "each class at points": (
+        Y,
+        lambda m, g: sum(hinge(s * (m.at(X[s == Y]) + g.at(X[s == Y]))) for s in (-1, 1)),
+    ),
+    "a density": (None, lambda m, g: cp.log_sum_exp(m.at(Z) + g.at(Z)) - cp.mean(m.f + g.f)),
+    "only in the costs": (None, lambda m, g: -cp.mean(m.f + g.f)),
+    "one-sided": (None, lambda m, g: hinge(m.f + g.f)),
+    "beside a tube": (
+        SIGNAL,
+        lambda m, g: cp.sum_squares(m.targets - m.f - g.f) + hinge(50 - cp.abs(m.targets - m.f)),
+    ),
+    "beside a hinge": (Y, lambda m, g: hinge(cp.multiply(m.y, m.f + g.f)) + hinge(m.margins + 50)),
+    "an intercept at rows and points": (
+        Y,
+        lambda m, g: hinge(m.f[Y > 0] + (b := cp.Variable())) + hinge(-m.at(Z) - b),
+    ),
+}
+SLACKS = {
+    "of margins": (Y, lambda m, g: [m.margins[:, 0] >= 1 - g.f]),
+    "of a tube": (SIGNAL, lambda m, g: [m.targets - m.f <= g.f, m.f - m.targets <= g.f]),
+    "of a distance": (SIGNAL, lambda m, g: [cp.abs(m.targets - m.f) <= g.f]),
+    "of one side": (SIGNAL, lambda m, g: [m.f >= m.targets - g.f, g.f >= 0]),
+}
+
+
+@pytest.mark.parametrize("name", JOINED)
+def test_no_prediction_leaves_out_a_part(name):
+    y, loss = JOINED[name]
+
+    def write(m):
+        g = m.function(WIDE)
+        return ef.Program(minimize=m.squared_norm + g.squared_norm + loss(m, g))
+
+    with pytest.raises(ef.InputError, match="would leave it out"):
+        ef.solve(ef.Problem(write, X, y, kernel=NARROW)).decision_function(NEW)
+
+
+@pytest.mark.parametrize("name", SLACKS)
+def test_a_function_that_is_a_slack_needs_no_decision(name):
+    y, limits = SLACKS[name]
+
+    def write(m):
+        g = m.function(NARROW, EXTRA["privileged"], intercept=True)
+        cost = m.squared_norm + g.squared_norm + cp.sum_squares(g.f)
+        return ef.Program(minimize=cost, subject_to=limits(m, g))
+
+    solution = ef.solve(ef.Problem(write, X, y, kernel=NARROW))
+    assert solution.decision_function(NEW) == pytest.approx(NARROW(NEW, X) @ solution.primal_alpha)
