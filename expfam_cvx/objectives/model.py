@@ -24,7 +24,7 @@ class Model:
 
     A primal uses `norm`, `squared_norm`, `theta` or `alpha`; `margins`, `f`, `scores` or `at`; `b`
     and `rho`; and any further `function`. A dual uses `a`, `v` and `balance`. The data are
-    `weights`, `y`, `labels`, `targets`, `rows`, `extra`, `diagonal`, `n_samples` and `shape`.
+    `X`, `y`, `labels`, `targets`, `weights`, `rows`, `extra`, `diagonal`, `n_samples` and `shape`.
 
     This class is abstract in the mathematical sense: each of its expressions is a variable of its
     own, with no kernel behind it. `Expansion` gives them their meanings.
@@ -39,7 +39,6 @@ class Model:
         self.shape = self._layout.shape
         self.rho = cp.Variable(name="rho")
         self._further: list[Model] = []
-        self._is_further = False
         self._places: dict[bytes, int] = {}
         """The number of each distinct point that `at` was asked for."""
         self._at_points: list[cp.Variable] = []
@@ -66,19 +65,15 @@ class Model:
             return entries
         return _scores(self._layout.of_points(len(points)), entries[:, :-1], entries[:, -1:])
 
-    def function(self, kernel: Any, X: Any = None, intercept: bool = False) -> "Model":
+    def function(self, kernel: Any, X: Any = None, intercept: bool = False) -> "FurtherFunction":
         """A further unknown function, with its own `f`, `at`, `norm` and `squared_norm`.
 
         It has one value at each point. `f` is its value at each row of X, by default the problem's.
         """
         if self._is_stated:
             raise InputError("decision= cannot make a function. Make it in the statement itself.")
-        if self._is_further:
-            raise InputError("A further function makes no others. Call model.function.")
-        further = self._function(kernel, X, intercept)
-        further._is_further = True
-        self._further.append(further)
-        return further
+        self._further.append(self._function(kernel, X, intercept))
+        return FurtherFunction(self._further[-1])
 
     @cached_property
     def margins(self) -> cp.Expression:
@@ -151,6 +146,11 @@ class Model:
         if layout.is_flat:
             return self.f[:, None] @ np.array([[-0.5, 0.5]])
         return _scores(layout, self.margins, self._own_scores)
+
+    @property
+    def X(self) -> Floats:
+        """The rows, before any scaling. Categories are encoded."""
+        return self._sample.reader.as_given(self._sample.X[self.rows])
 
     @property
     def y(self) -> Floats:
@@ -231,6 +231,25 @@ class Model:
 
 
 Writer = Callable[[Model], Program]
+
+
+class FurtherFunction:
+    """A model with one score and no labels, which hides what would be taken for the problem's."""
+
+    _OF_THE_MODEL = frozenset(
+        "margins scores rho function y labels targets weights extra rows".split()  # noqa: SIM905
+    )
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+
+    def __getattr__(self, name: str) -> Any:
+        if name in self._OF_THE_MODEL:
+            raise InputError(
+                f"A further function g has no {name}: it has values, g.f and g.at(Z), and knows no "
+                f"labels. Use model.{name}. A margin of g is cp.multiply(model.y, g.f)."
+            )
+        return getattr(object.__getattribute__(self, "_model"), name)
 
 
 class Prediction(cp.Variable):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from expfam_cvx._support.arrays import Floats
-from expfam_cvx._support.inputs import as_matrix, as_table, column_names, map_numbers
+from expfam_cvx._support.inputs import as_matrix, as_table, column_names, listing, map_numbers
 from expfam_cvx._support.named import Named
 from expfam_cvx._support.sparse import Table, dense, side_by_side
 from expfam_cvx.errors import InputError
@@ -20,12 +20,15 @@ from expfam_cvx.problem.unseen import seen_width
 
 
 class _AsGiven(np.ndarray[Any, Any]):
-    """Points in the caller's units, which remember their rows. No array made from them does."""
+    """Points that a reader gave back in the caller's units, or an array that was made from such."""
 
-    source: "tuple[PointReader, Table] | None"
+    reader: "PointReader | None"
+    rows: Table | None
+    """Their very rows. An array that was made from them has none."""
 
-    def __array_finalize__(self, _: Any) -> None:
-        self.source = None
+    def __array_finalize__(self, source: Any) -> None:
+        self.reader = getattr(source, "reader", None)
+        self.rows = None
 
 
 @dataclass(frozen=True)
@@ -40,8 +43,10 @@ class PointReader:
 
         Any further columns are LIBSVM indices that were 0 in every training row.
         """
-        if isinstance(X, _AsGiven) and X.source and X.source[0] is self:
-            return X.source[1]
+        if isinstance(X, _AsGiven) and X.reader is self:
+            return self._scaled(X) if X.rows is None else X.rows
+        if isinstance(X, _AsGiven) and X.reader and X.rows is not None:
+            self._require_alike(X.reader)
         if width := seen_width(X):
             return side_by_side(self.rows(X[:, :width]), as_table("X", X[:, width:]))
         if self.preprocessing:
@@ -59,9 +64,33 @@ class PointReader:
             means, scales = self.preprocessing.units
             values[:, : self.width] = values[:, : self.width] * scales + means
         points = values.view(_AsGiven)
-        points.source = self, rows
+        points.reader = self
+        points.rows = rows
         points.flags.writeable = False  # a change would not reach the rows
         return points
+
+    def _scaled(self, X: _AsGiven) -> Table:
+        """Their categories are encoded already, so the preprocessing could not read them."""
+        rows = new_rows(np.asarray(X), self.width, None)
+        if self.preprocessing is None:
+            return rows
+        means, scales = self.preprocessing.units
+        return (rows - means) / scales
+
+    def _require_alike(self, other: "PointReader") -> None:
+        """Refuse the problem's points, for a function whose own X is known to be something else."""
+        kernels = self.kernel, other.kernel
+        if any(isinstance(each, Kernel) and each.is_precomputed for each in kernels):
+            raise InputError(
+                "Under a precomputed kernel, a row holds the values of that one kernel, so it "
+                "cannot serve another function. Leave out decision=, and add up "
+                "solution.functions[i].at(K), each with its own matrix."
+            )
+        if self.feature_names and other.feature_names not in (None, self.feature_names):
+            raise InputError(
+                f"It has the columns {listing(other.feature_names or ())}, but this function has "
+                f"{listing(self.feature_names)}. Pick them, as in g.at(Z[:, [1, 0]])."
+            )
 
     def sample_of_function(self, of: Sample, kernel: Any, X: Any, intercept: Any) -> Sample:
         """That of a further function, from the arguments of `Model.function`."""

@@ -201,3 +201,42 @@ def test_a_function_that_is_a_slack_needs_no_decision(name):
 
     solution = ef.solve(ef.Problem(write, X, y, kernel=NARROW))
     assert solution.decision_function(NEW) == pytest.approx(NARROW(NEW, X) @ solution.primal_alpha)
+
+
+@pytest.mark.parametrize(
+    ("rows", "kernel", "own", "words"),
+    [
+        (NARROW(X), ef.Precomputed(), (ef.Precomputed(), WIDE(X)), "each with its own matrix"),
+        (
+            pd.DataFrame(X, columns=["a", "b"]),
+            NARROW,
+            (WIDE, pd.DataFrame(X[:, ::-1], columns=["b", "a"])),
+            "columns a, b, but this function has b, a",
+        ),
+    ],
+)
+def test_a_function_is_not_handed_points_of_another_kind(rows, kernel, own, words):
+    def write(m):
+        g = m.function(*own)
+        cost = m.squared_norm + g.squared_norm + hinge(cp.multiply(m.y, m.f + g.f))
+        return ef.Program(minimize=cost, decision=lambda Z: m.at(Z) + g.at(Z))
+
+    with pytest.raises(ef.InputError, match=words):
+        ef.solve(ef.Problem(write, rows, Y, kernel=kernel))
+
+
+def test_points_can_be_moved_in_the_caller_s_units_beside_categories():
+    table = pd.DataFrame({"a": 10 * X[:, 0], "kind": ["x", "y", "z"] * 10})
+    recipe = ef.Preprocessing.fit(table, categorical=["kind"], standardize=True)
+    step = np.array([3, 0, 0, 0])
+
+    def ahead(m):
+        assert m.X[:, 0] == pytest.approx(table["a"][m.rows])
+        cost = m.squared_norm + cp.sum_squares(m.targets - m.f)
+        rising = m.at(m.X + step) >= m.f
+        return ef.Program(minimize=cost, subject_to=[rising], decision=lambda Z: m.at(Z + step))
+
+    solution = ef.solve(ef.Problem(ahead, table, SIGNAL, kernel=WIDE, preprocessing=recipe))
+    moved = solution.functions[0].at(table.assign(a=table["a"] + 3))
+    assert solution.predict(table) == pytest.approx(moved)
+    assert np.min(moved - solution.margins) > -1e-9

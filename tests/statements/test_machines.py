@@ -266,7 +266,9 @@ def test_a_function_without_a_prior_can_run_away():
         (lambda m: m.function(ef.Precomputed()).f, "X must be given"),
         (lambda m: m.function(ef.Precomputed(), WIDE(X)).at(WIDE(X)), "kernel among the points"),
         (lambda m: m.function(ef.Sigmoid(1, -1)).f, "indefinite"),
-        (lambda m: m.function(WIDE).function(WIDE).f, "makes no others"),
+        (lambda m: m.function(WIDE).function(WIDE).f, "has no function"),
+        (lambda m: m.function(WIDE).margins, r"has no margins.*cp.multiply\(model.y, g.f\)"),
+        (lambda m: m.function(WIDE).y, "has no y"),
     ],
 )
 @pytest.mark.parametrize("y", [Y, SIGNAL], ids=["labels", "targets"])
