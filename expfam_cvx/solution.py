@@ -15,6 +15,7 @@ from expfam_cvx._support.named import Named
 from expfam_cvx.certificate import Certificate, proved
 from expfam_cvx.certificate.resolution import UNSEEN
 from expfam_cvx.cones.cone_program import Pair
+from expfam_cvx.errors import InputError
 from expfam_cvx.expansion import Point, Sample
 from expfam_cvx.predictor import (
     NO_ROWS,
@@ -81,6 +82,8 @@ class Solution(Tabular):
     _pair: tuple[Floats, Floats] | None = None
     _point: Point | None = None
     """Where there are `functions`, the whole answer, of which the arrays above are a part."""
+    _digest: str | None = None
+    """That of a statement with points or a decision. A copy of the solution reads it anew."""
 
     @property
     def value(self) -> float:
@@ -248,6 +251,8 @@ def solution_at(
         solution = replace(solution, variables=variables, multipliers=multipliers)
     if loss.is_extended:
         solution = replace(solution, functions=fitted_functions(problem, point), _point=point)
+    if loss.is_extended or loss.has_decision:
+        solution = replace(solution, _digest=posed(problem).statement_loss.canonical.digest)
     return solution
 
 
@@ -330,6 +335,12 @@ def _expansion(sample: Sample, theta: Floats | None, alpha: Floats) -> Expansion
 
 def point_of(solution: Solution) -> Point:
     """The inverse of `solution_at`."""
+    digest = solution._digest
+    if digest and digest != posed(solution.problem).statement_loss.canonical.digest:
+        raise InputError(
+            "This solution is a copy, and its statement now has other points or another decision "
+            "than when it was solved. Solve it again. To keep a fit, use save."
+        )
     if solution._point is not None:
         return solution._point
     problem = solution.problem

@@ -26,7 +26,7 @@ def warm_point(problem: Problem, start: Solution) -> Point:
             f"shape {shape}. It must solve a problem on the same rows and classes."
         )
     theta = start.theta if _has_same_features(problem, start) else None
-    point = point_of(replace(start, problem=problem, theta=theta, _point=None))
+    point = point_of(replace(start, problem=problem, theta=theta, _point=None, _digest=None))
     point = replace(point, b=point.b * problem.intercept, rho=point.rho * new.has_rho)
     before = _cap(old)
     after = _cap(new)

@@ -4,6 +4,7 @@ from functools import cache, cached_property, partial
 from typing import Any
 
 import cvxpy as cp
+import joblib
 import numpy as np
 import scipy.sparse as sp
 
@@ -58,6 +59,12 @@ class Canonical(Usage):
     def is_extended(self) -> bool:
         """Whether it speaks of more than one function at the training rows."""
         return bool(self.further) or self.shape[0] > self.model.n_samples
+
+    @cached_property
+    def digest(self) -> str:
+        """Of what a solution reads from it again: each function's points, and the decision."""
+        functions = [(usage.shape, b"".join(usage.model._places)) for usage in self.functions]
+        return str(joblib.hash([functions, self.decision and self.decision.digest]))
 
     @property
     def is_quadratic(self) -> bool:

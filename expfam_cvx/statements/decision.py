@@ -12,14 +12,16 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import cvxpy as cp
+import joblib
 import numpy as np
 from scipy.linalg import block_diag
 
 from expfam_cvx._support.arrays import EPS, Floats
-from expfam_cvx._support.sparse import Table
+from expfam_cvx._support.sparse import Table, dense
 from expfam_cvx.errors import InputError
 from expfam_cvx.objectives import Model
 from expfam_cvx.objectives.model import AnyPoints, Prediction, functions_of
+from expfam_cvx.statements.convexity import nodes
 from expfam_cvx.statements.printing import as_typed
 
 TRIED_ROWS = 3
@@ -30,6 +32,9 @@ STEP = 2.0**200
 """Along so long a step, no constant takes a digit from a slope. Dividing by it is exact."""
 ROUNDING = 64 * EPS
 """A matrix product may add the same few terms in another order for each point."""
+
+NOT_FITTED = "rho", "a", "alpha"
+"""A fit fixes a function's other variables, even those that only a decision uses."""
 
 Fitted = Sequence[Callable[[Table], Floats]]
 """The scores of each function at prepared rows."""
@@ -62,10 +67,17 @@ class Decision:
         self._model = model
         sample = model._sample
         count = max(min(TRIED_ROWS, model.n_samples - 1), 1)
-        tried = self._expression(sample.X[sample.rows[:count]])
+        self._tried_rows = sample.X[sample.rows[:count]]
+        try:
+            tried = self._expression(self._tried_rows)
+        except IndexError as error:
+            raise InputError(
+                f"decision= is given Z as an array of shape {self._tried_rows.shape}, with no "
+                f"column names, and could not index it: {error}"
+            ) from error
         known = {each.id for each in problem.variables()}
-        for function in functions_of(model):  # of these, only rho is not given by the fit
-            made = (each for name, each in vars(function).items() if name not in ("rho", "a"))
+        for function in functions_of(model):
+            made = (each for name, each in vars(function).items() if name not in NOT_FITTED)
             known |= {each.id for each in made if isinstance(each, cp.Variable)}
             known |= {each.id for each in function._at_points}
         for variable in tried.variables():
@@ -80,14 +92,19 @@ class Decision:
         self.has_variables = not all(isinstance(each, Prediction) for each in tried.variables())
         """Whether it has any but the functions' scores, such as a threshold."""
         self._parameters = {id(each): np.copy(each.value) for each in tried.parameters()}
+        self._form = self._digest(tried)
+        self.digest = joblib.hash([self._form, *self._parameters.values()])
+        """The same for any reading of the statement that decides alike."""
 
     def __call__(self, values: Mapping[int, Any], fitted: Fitted, rows: Table) -> Floats:
         """Its value at prepared rows, from the variables' `values` by `id` and each function."""
+        self._require_unchanged()
         expression = self._filled(self._expression(rows), values, fitted)
         return np.array(expression.value, float).reshape(expression.shape)
 
     def linear_form(self, values: Mapping[int, Any], fitted: Fitted) -> LinearForm:
         """Raises `NotLinear` if it has none."""
+        self._require_unchanged()
         first, second = (self._form_for(count, values, fitted) for count in COUNTS)
         if not first.agrees_with(second):
             raise NotLinear("depends on the number of points")
@@ -125,6 +142,31 @@ class Decision:
                 leaves[id(leaf)] = scores_of[id(leaf.function)](leaf.points)
         return expression.tree_copy({key: cp.Constant(value) for key, value in leaves.items()})
 
+    def _require_unchanged(self) -> None:
+        """Python looks up a lambda's names when it is called, and by then a loop has moved on."""
+        if self._digest(self._expression(self._tried_rows)) != self._form:
+            raise InputError(
+                "decision= no longer gives what it gave when this was solved: it reads something "
+                "that has changed, such as a loop's variable. Bind that, as in "
+                "decision=lambda Z, w=w: ..., and solve again."
+            )
+
+    def _digest(self, expression: Any) -> str:
+        """Of all that an expression is, apart from the values of its variables and parameters."""
+        functions = functions_of(self._model)
+
+        def described(node: Any) -> Any:
+            if isinstance(node, Prediction):
+                return functions.index(node.function), np.array(dense(node.points))
+            if isinstance(node, cp.Constant):
+                return node.value
+            if isinstance(node, cp.Variable | cp.Parameter):
+                return as_typed(node), node.shape
+            settings = [described(x) if hasattr(x, "args") else x for x in node.get_data() or ()]
+            return type(node).__name__, settings
+
+        return str(joblib.hash([described(node) for node in nodes(expression)]))
+
     def _expression(self, rows: Table) -> Any:
         return self._checked(self.write(self._model._sample.reader.as_given(rows)), len(rows))
 
@@ -146,6 +188,7 @@ class Decision:
 
     def expression(self, rows: Table) -> Any:
         """At prepared rows, with its parameters as they were when the statement was read."""
+        self._require_unchanged()
         constants = {key: cp.Constant(value) for key, value in self._parameters.items()}
         return self._expression(rows).tree_copy(constants)
 

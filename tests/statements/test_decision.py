@@ -1,5 +1,7 @@
 """A statement says what it predicts, and is refused where that would be a guess."""
 
+import copy
+
 import cvxpy as cp
 import numpy as np
 import pandas as pd
@@ -136,6 +138,8 @@ def test_the_refusal_names_the_way_out(write):
         (lambda m: lambda Z: m.at(Z) - m.rho, "uses model.rho, which is in neither"),
         (lambda m: lambda Z: m.at(Z) * cp.Parameter(name="p"), "p has no value"),
         (lambda m: lambda Z: m.function(WIDE).at(Z), "cannot make a function"),
+        (lambda m: lambda Z: NARROW(Z, X) @ m.alpha, "uses model.alpha, which is in neither"),
+        (lambda m: lambda Z: m.at(Z) + Z["a"], "array of shape .3, 2., with no column names"),
         (lambda m: lambda Z: m.at(Z[:, :1]), r"Z in at\(Z\)"),
     ],
 )
@@ -240,3 +244,46 @@ def test_points_can_be_moved_in_the_caller_s_units_beside_categories():
     moved = solution.functions[0].at(table.assign(a=table["a"] + 3))
     assert solution.predict(table) == pytest.approx(moved)
     assert np.min(moved - solution.margins) > -1e-9
+
+
+@pytest.mark.parametrize(
+    "decide",
+    [
+        lambda m, Z, w: w * m.at(Z),
+        lambda m, Z, w: m.at(Z + w),
+        lambda m, Z, w: cp.power(cp.abs(m.at(Z)), w + 1),
+        lambda m, Z, w: cp.vstack([m.at(Z), 2 * m.at(Z), -m.at(Z)])[w],
+    ],
+)
+def test_a_loop_that_has_moved_on_changes_no_prediction_in_silence(decide, tmp_path):
+    settings = {"w": 1}
+
+    def write(m):
+        cost = m.squared_norm + hinge(m.margins)
+        return ef.Program(minimize=cost, decision=lambda Z: decide(m, Z, settings["w"]))
+
+    solution = ef.solve(ef.Problem(write, X, Y))
+    before = solution.decision_function(NEW)
+    settings["w"] = 2
+    for use in (lambda: solution.predict(NEW), lambda: ef.save(solution, tmp_path / "m.npz")):
+        with pytest.raises(ef.InputError, match="reads something that has changed"):
+            use()
+    settings["w"] = 1
+    assert np.array_equal(solution.decision_function(NEW), before)
+
+
+@pytest.mark.parametrize("change", ["level", "points"])
+def test_a_copy_knows_if_its_statement_has_changed(change):
+    level, points = cp.Parameter(value=0.0), Z.copy()
+
+    def write(m):
+        cost = m.squared_norm + hinge(m.margins) + cp.norm1(m.at(points))
+        return ef.Program(minimize=cost, decision=lambda Z: m.at(Z) + level)
+
+    solution = ef.solve(ef.Problem(write, X, Y, kernel=NARROW))
+    before = copy.deepcopy(solution).decision_function(NEW)
+    level.value = 5.0 * (change == "level")
+    points += change == "points"
+    assert np.array_equal(solution.decision_function(NEW), before)
+    with pytest.raises(ef.InputError, match="is a copy"):
+        copy.deepcopy(solution).predict(NEW)
