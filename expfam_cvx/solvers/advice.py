@@ -40,6 +40,10 @@ def refusal(
         way_out = f"The time limit of {monitor.time_limit:g} s {verdict}."
     elif best:
         way_out = _rescaling(best)
+    elif attempts and all(attempt.outcome.startswith("unbounded") for attempt in attempts):
+        way_out = (
+            "It may be unbounded, though no ray was proved. A prior, or a bound, would end that."
+        )
     else:
         way_out = f"Leave solver and form unset, or standardise X.{_more_digits(problem)}"
     return not_certified(attempts, way_out, best)

@@ -143,7 +143,7 @@ class Canonical(Usage):
 
     def _ignores_repeats(self) -> bool:
         """Whether a repeated row only repeats its constraints, as in a hard margin."""
-        if self.uses("alpha", "scores") or not self.uses("margins"):
+        if self.is_extended or self.uses("alpha", "scores") or not self.uses("margins"):
             return False
         program = self.program
         names = filter(self.uses, ("margins", "named margins"))

@@ -326,3 +326,34 @@ def test_points_that_are_an_argument_show_only_their_shape():
     assert repr(ef.Problem(partial(near, points=Z, C=2), X).objective) == (
         "near(points=<9 x 2 ndarray>, C=2)"
     )
+
+
+@pytest.mark.parametrize("shortfall", [1e-7, 1e-8, 1e-10])
+def test_a_zero_that_could_run_far_is_not_certified(shortfall):
+    """g gains `shortfall` for each unit of its length, up to a length of 1e8."""
+
+    def nearly_worth_it(m):
+        g = m.function(ef.Linear(), [[1.0]])
+        cost = m.squared_norm + cp.sum_squares(m.f - 2) + (1 - shortfall) * g.norm - cp.sum(g.f)
+        return ef.Program(minimize=cost, subject_to=[g.norm <= 1e8])
+
+    problem = ef.Problem(nearly_worth_it, [[1.0]])
+    loss = posed(problem).statement_loss
+    one = np.ones((1, 1))
+    (g,) = loss.origin().further
+    at_zero = replace(loss.origin(), a=2 * one, alpha=one, theta=one, further=(replace(g, a=one),))
+    assert certify(problem, at_zero).dual_value <= 2 - 0.99e8 * shortfall
+
+
+def test_weights_are_not_ignored_beside_a_hard_margin():
+    def write(m):
+        cost = m.squared_norm + cp.sum_squares(m.at(m.X + 0.1))
+        return ef.Program(minimize=cost, subject_to=[m.margins >= 1])
+
+    with pytest.raises(ef.InputError, match=r"does not use model\.weights"):
+        solved(write, X, Y, kernel=NARROW, sample_weight=1 + np.arange(30) % 3)
+
+
+def test_a_pull_above_the_price_of_the_norm_is_called_unbounded():
+    with pytest.raises(ef.NotCertifiedError, match="may be unbounded"):
+        solved(lambda m: ef.Program(minimize=0.1 * m.norm - cp.mean(m.f)), X, kernel=WIDE)

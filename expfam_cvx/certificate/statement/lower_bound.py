@@ -32,6 +32,8 @@ from expfam_cvx.statements.tied import Design, Part, Tied
 
 NO_BOUND = Enclosure(-np.inf, 0.0)
 NOTHING_MORE = Enclosure(0.0, 0.0)
+TIE = 1e-13
+"""A pull within this share of its price equals it: refinement leaves as much of any sum."""
 
 Fit = tuple[Point, Terms]
 """One function of an optimal point, with its scores and length in the true kernel."""
@@ -109,8 +111,12 @@ class ByLength(Share):
     instead, its multiplier is a price for each unit of n, and |v(a)| must not be above that.
     """
 
-    def __init__(self, kernel: TrueKernel, price: float, length: float) -> None:
-        super().__init__(kernel, price, length)
+    def __init__(self, kernel: TrueKernel, price: float, length: float, budget: float) -> None:
+        """`budget` is the size of the dual's terms."""
+        share = min(price * length / budget, 1) if budget else 1
+        super().__init__(kernel, price, max(length, budget / price) if price else length)
+        # A short theta says little of how far it would go, if its pull were above its price.
+        self._most_excess = max(LIMITED_GAP * share, TIE)
         self.design = kernel.absent
         self._squares: Iterator[Enclosure] | None = None
         self._square = Enclosure(np.inf, 0.0)
@@ -122,10 +128,11 @@ class ByLength(Share):
         if precision := self._usage.precision:
             gain = square / (2 * precision)
             return Enclosure(-gain, square_error / (2 * precision) + 4 * UNIT * gain)
-        # The statement has paid for the length already. What it still owes is of first order.
+        # The statement has paid for the length already. What it still owes is of first order, at a
+        # length that is at least what the whole budget would buy.
         price = price * (1 - 2 * UNIT)  # floats hold the corrected one only to a rounding
         least, most = np.maximum(np.sqrt([square, square + square_error]) - price, 0)
-        if not least <= LIMITED_GAP * price:
+        if not least <= self._most_excess * price:
             return NO_BOUND
         return Enclosure(-self._length * least, self._length * (most - least))
 
@@ -213,14 +220,11 @@ def _share_of(kernel: TrueKernel, tied: Tied, part: Part, pair: Pair, has_object
         price = float(pair.z[part.bound[0]])
         length = abs(pair.x[usage.columns("norm")[0]])
     if usage.uses("norm") and not usage.uses("theta", "alpha"):
-        if usage.precision and has_objective:  # the price is then a term of the objective
-            return ByLength(kernel, price, length)
         budget = float(np.abs(tied.program.b) @ np.abs(pair.z))
-        if price * length > CERTIFIED_GAP * budget:
-            return ByLength(kernel, price, length)
-        if price and _is_held_at_zero(kernel, tied, part, pair):
-            # Any pull beyond the price is paid for at a length that would use up the whole budget.
-            return ByLength(kernel, price, budget / price)
+        is_in_objective = usage.precision and has_objective
+        is_bought = price * length > CERTIFIED_GAP * budget
+        if is_in_objective or is_bought or (price and _is_held_at_zero(kernel, tied, part, pair)):
+            return ByLength(kernel, price, length, budget)
     if tied.is_ray:
         return AsSolved(kernel, part.design)
     if not usage.is_used:
