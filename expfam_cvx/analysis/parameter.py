@@ -12,6 +12,7 @@ import numpy as np
 
 from expfam_cvx._support.arrays import Floats, frozen
 from expfam_cvx._support.inputs import arguments_of, check_number, listing
+from expfam_cvx.analysis.quantities import has_own_function
 from expfam_cvx.errors import InputError
 from expfam_cvx.kernels import Kernel
 from expfam_cvx.objectives import Objective, name_of
@@ -66,6 +67,12 @@ def swept(problem: Problem, given: Mapping[str, Any]) -> Grid:
         raise InputError(
             f"Give the values of one parameter of {name_of(problem.objective)} or its kernel "
             f"({listing(names)}), or of two{stray}. Write, for example, {names[0]}=[0.1, 0.2, 0.5]."
+        )
+    idle = [name for name in given if name not in _names(problem.objective)]
+    if idle and not has_own_function(problem):
+        raise InputError(
+            f"{idle[0]} is a parameter of the problem's kernel, which {name_of(problem.objective)} "
+            "never uses. To vary a further function's, make it a field of your objective."
         )
     grid = {name: _values(name, values) for name, values in given.items()}
     if (size := math.prod(map(len, grid.values()))) > MOST_SETTINGS:

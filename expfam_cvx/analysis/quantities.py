@@ -70,6 +70,14 @@ def further_samples(problem: Problem) -> list[Sample]:
     return [usage.sample for usage in further if usage.is_used]
 
 
+def kernels_used(problem: Problem, own: object = None) -> tuple[list[object], bool]:
+    """Those of its functions, with `own` for the problem's; and whether any has an intercept."""
+    functions = [(each.kernel, each.space.has_intercept) for each in further_samples(problem)]
+    first = [(own or problem.kernel, problem.intercept)] if has_own_function(problem) else []
+    kernels, intercepts = zip(*first, *functions, strict=True)
+    return list(kernels), any(intercepts)
+
+
 def further_points(problem: Problem) -> Floats:
     """The distinct points of `at` in its statement, in the coordinates of `problem.X`."""
     inner = posed(problem)

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, is_dataclass
 from functools import partial
 from types import MethodType
 from typing import ClassVar
@@ -76,6 +76,8 @@ class Objective(ABC):
     def __init_subclass__(cls, **options: object) -> None:
         """A new primal does not inherit the formulas of the one that it overrides."""
         super().__init_subclass__(**options)
+        if cls.__repr__ is Objective.__repr__:  # a dataclass's own would print its tables whole
+            cls.__repr__ = Objective.__repr__  # type: ignore[method-assign]
         if "primal" in vars(cls):
             for name in {"primal_math", "dual_math"} - vars(cls).keys():
                 setattr(cls, name, "")
@@ -103,7 +105,11 @@ class Objective(ABC):
         return "dual" in vars(first) and first is not Objective
 
     def __repr__(self) -> str:
-        settings = (f"{name}={_brief(x)}" for name, x in vars(self).items() if name[0] != "_")
+        if is_dataclass(self):
+            names = [each.name for each in fields(self) if each.repr]
+        else:
+            names = [name for name in vars(self) if name[0] != "_"]
+        settings = (f"{name}={_brief(getattr(self, name))}" for name in names)
         return f"{type(self).__name__}({', '.join(settings)})"
 
 

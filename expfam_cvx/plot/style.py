@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 from expfam_cvx._support.arrays import Floats
 from expfam_cvx._support.spelling import without_controls
 from expfam_cvx.analysis.parameter import varied
-from expfam_cvx.analysis.quantities import further_samples, has_own_function
+from expfam_cvx.analysis.quantities import kernels_used
 from expfam_cvx.errors import InputError
 from expfam_cvx.problem import Problem
 from expfam_cvx.solution import Solution
@@ -128,11 +128,9 @@ def short(record: object) -> str:
 
 def setting(problem: Problem, kernel: str | None = None) -> str:
     """The kernels that are used, and any intercept. `kernel` is a text for the problem's own."""
-    functions = [(each.kernel, each.space.has_intercept) for each in further_samples(problem)]
-    own = [(kernel or problem.kernel, problem.intercept)] if has_own_function(problem) else []
-    kernels, intercepts = zip(*own, *functions, strict=True)
+    kernels, has_intercept = kernels_used(problem, kernel)
     names = " and ".join(dict.fromkeys(map(short, kernels)))
-    return f"{clipped(names, 120)}, {'free' if any(intercepts) else 'no'} intercept"
+    return f"{clipped(names, 120)}, {'free' if has_intercept else 'no'} intercept"
 
 
 def caption(problem: Problem) -> str:

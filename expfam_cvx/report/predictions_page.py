@@ -8,7 +8,7 @@ from expfam_cvx._support.inputs import counted
 from expfam_cvx.analysis.predictions import Estimates, Predictions
 from expfam_cvx.certificate import proved
 from expfam_cvx.predictor import Expansion
-from expfam_cvx.report.document import Document, Facts, Table, describe
+from expfam_cvx.report.document import Document, Facts, Heading, Table, describe
 from expfam_cvx.report.titles import outline_line, title
 from expfam_cvx.trained_model import TrainedModel
 
@@ -22,7 +22,9 @@ def _trained_model(model: TrainedModel) -> Document:
         "value": f"{proved(model.value, model.certificate)} {RECORDED}",
         "holds": _holdings(model),
     }
-    return [title(model.outline), Facts(facts)]
+    # A decision's kernels are among its holdings, and need not include the problem's.
+    heading = Heading(repr(model.outline.objective)) if model.decision else title(model.outline)
+    return [heading, Facts(facts)]
 
 
 def _holdings(model: TrainedModel) -> str:

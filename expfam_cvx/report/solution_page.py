@@ -20,6 +20,7 @@ from expfam_cvx.analysis.hints import (
 from expfam_cvx.analysis.mistakes import has_residuals, training_error
 from expfam_cvx.analysis.quantities import has_dual_alpha, radius
 from expfam_cvx.certificate import proved
+from expfam_cvx.predictor import Outline
 from expfam_cvx.problem import Problem
 from expfam_cvx.problem.geometry import is_ball
 from expfam_cvx.report.document import (
@@ -47,7 +48,7 @@ MOST_ROWS = 10
 @describe.register
 def _problem(problem: Problem) -> Document:
     objective = problem.objective
-    blocks: list[Block] = [title(problem), Facts({"data": data_line(problem)})]
+    blocks: list[Block] = [title(Outline.of(problem)), Facts({"data": data_line(problem)})]
     if objective.primal_math:
         blocks += [Paragraph("The primal:"), Math(objective.primal_math)]
     if objective.dual_math:

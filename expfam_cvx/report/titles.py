@@ -1,9 +1,12 @@
 """The lines with which reports open: what the problem is, and what its data are."""
 
+from typing import Any
+
 import numpy as np
 
 from expfam_cvx._support.inputs import counted, listing
 from expfam_cvx.analysis.parameter import varied
+from expfam_cvx.analysis.quantities import kernels_used
 from expfam_cvx.kernels.kernel import Constant, Sum
 from expfam_cvx.predictor import Outline
 from expfam_cvx.problem import Problem, posed
@@ -15,22 +18,32 @@ from expfam_cvx.report.document import (
 
 def title(problem: Problem | Outline) -> Heading:
     """The line that every report opens with. It always says whether there is an intercept."""
-    return Heading(f"{problem.objective!r}, kernel {problem.kernel!r}, {_intercept(problem)}")
+    if isinstance(problem, Outline):  # of a statement that may not have been read
+        return Heading(f"{problem.objective!r}, {_setting([problem.kernel], problem.intercept)}")
+    return Heading(f"{problem.objective!r}, {_setting(*kernels_used(problem))}")
 
 
 def sweep_title(problem: Problem, names: list[str]) -> Heading:
     """A solution's title, less the values of the parameters that vary."""
     if not names:
         return title(problem)
-    objective, kernel = varied(problem, names)
+    objective, own = varied(problem, names)
+    kernels, has_intercept = kernels_used(problem)
+    shown = kernels_used(problem, own)[0]
     along = " and ".join(names)
-    return Heading(f"{objective} along {along}, kernel {kernel}, {_intercept(problem)}")
+    return Heading(f"{objective} along {along}, {_setting(kernels, has_intercept, shown)}")
 
 
-def _intercept(problem: Problem | Outline) -> str:
-    if problem.intercept:
+def _setting(kernels: list[Any], has_intercept: bool, shown: list[Any] | None = None) -> str:
+    names = list(dict.fromkeys(map(str, shown or kernels)))
+    noun = "kernel" if len(names) == 1 else "kernels"
+    return f"{noun} {' and '.join(names)}, {_intercept(kernels, has_intercept)}"
+
+
+def _intercept(kernels: list[Any], is_free: bool) -> str:
+    if is_free:
         return "free intercept"
-    terms = (problem.kernel.left, problem.kernel.right) if isinstance(problem.kernel, Sum) else ()
+    terms = [term for each in kernels if isinstance(each, Sum) for term in (each.left, each.right)]
     in_kernel = any(isinstance(term, Constant) and term.value > 0 for term in terms)
     return "intercept under the prior" if in_kernel else "no intercept"
 

@@ -64,8 +64,8 @@ def _points(verdict: Verdict) -> Iterator[Block]:
         return
     stated = verdict._stated
     at = all_entries(verdict.problem)
-    columns = solution_columns(stated, at)
-    del columns["dual alpha"], columns["primal alpha"]
+    every = solution_columns(stated, at)
+    columns = {name: every[name] for name in every if "alpha" not in name}
     if stated.distances is not None:
         columns["distance"] = stated.distances[at]
     for name in columns.keys() & {"margin", "residual"}:

@@ -153,3 +153,39 @@ def test_a_path_has_no_columns_for_a_function_that_is_not_used():
 
     path = ef.regularization_path(ef.Problem(ByProxy(), [[0], [1]], [0, 1]), C=[1, 2])
     assert list(path.to_frame()) == ["C", "value", "training error", "status"]
+
+
+def test_a_kernel_that_is_never_used_is_neither_named_nor_tuned(tmp_path):
+    problem = machines.problem_of(machines.ordinal, ef.RBF(9))
+    solution = ef.solve(problem)
+    assert str(solution).startswith("ordinal, kernel RBF(gamma=0.5), no intercept")
+    ef.save(solution, tmp_path / "m.npz")
+    assert "gamma=9" not in str(ef.load(tmp_path / "m.npz"))
+    with pytest.raises(ef.InputError, match="which ordinal never uses"):
+        ef.cross_validate(problem, gamma=[0.1, 5])
+
+
+def test_a_table_in_a_dataclass_shows_only_its_shape():
+    @dataclass(frozen=True)
+    class Near(ef.Objective):
+        points: np.ndarray
+        C: float = 2
+
+        def primal(self, m):
+            return ef.Program(minimize=m.squared_norm + cp.norm1(m.at(self.points) - 1))
+
+    assert repr(Near(machines.Z)) == "Near(points=<9 x 2 ndarray>, C=2)"
+
+
+@pytest.mark.parametrize("has_further", [False, True])
+def test_an_optimum_that_has_no_rows_or_no_predictions_is_verified(has_further):
+    def write(m):
+        g = m.function(machines.WIDE)
+        f = m.f + g.f if has_further else m.at(m.X)
+        cost = m.squared_norm + g.squared_norm + machines.hinge(cp.multiply(m.y, f))
+        return ef.Program(minimize=cost)
+
+    problem = ef.Problem(write, machines.X, machines.Y)
+    verdict = ef.verify(problem, ef.solve(problem))
+    assert verdict.optimal
+    assert "optimal" in str(verdict)

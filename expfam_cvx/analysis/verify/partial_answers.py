@@ -8,6 +8,8 @@ numbers alone, and the rest is taken from the optimum. But a whole solution brin
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from expfam_cvx.analysis.quantities import has_dual_alpha, has_own_function
 from expfam_cvx.analysis.same_classifier import same_classifier
 from expfam_cvx.analysis.verify.answer import Answer
@@ -18,6 +20,7 @@ from expfam_cvx.objectives import name_of
 from expfam_cvx.problem import Problem, posed
 from expfam_cvx.solution import Solution
 from expfam_cvx.solvers.exact import ExactSolution
+from expfam_cvx.solvers.exact.exact_solution import in_floats
 
 WAY_OUT = "Hold the two statements against each other with compare(problem, statements=[...])."
 
@@ -43,6 +46,10 @@ def require_whole(
     theirs = solution.problem
     if not is_optimal and theirs.objective is problem.objective:
         return  # its numbers have the problem's meaning, and one wrong number is enough
+    if reason := optima.loss.why_no_scores or posed(theirs).loss.why_no_scores:
+        if is_optimal and _has_parts_of(optima.solution, solution):
+            return
+        raise InputError(f"A whole solution is judged by its predictions too. {reason}")
     optimum = optima.solution
     if not optima.loss.has_decision:
         optimum = optima.solution_at(optima.nearest_point(answer))
@@ -59,6 +66,22 @@ def require_whole(
             "This solution predicts as an optimum does, but its statement divides that between "
             f"theta and the rest in another way, so its numbers cannot be judged. {WAY_OUT}"
         )
+
+
+def _has_parts_of(optimum: Solution, solution: Solution | ExactSolution) -> bool:
+    """Whether each function of the two has the same values at its points."""
+    ours = optimum.functions
+    theirs = in_floats(solution).functions
+    if len(ours) != len(theirs):
+        return False
+    values = [
+        (mine._predictor.scores(mine.points), other._predictor.scores(mine.points))
+        for mine, other in zip(ours, theirs, strict=True)
+        if mine.points.shape == other.points.shape
+    ]
+    return len(values) == len(ours) and all(
+        np.abs(mine - other).max() <= LIMITED_GAP * np.abs(mine).max() for mine, other in values
+    )
 
 
 def has_more(problem: Problem, answer: Answer) -> bool:

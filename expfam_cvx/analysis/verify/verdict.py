@@ -140,7 +140,7 @@ def verify(
     verdict = _verdict(optima, answer, differences, fault, decimals)
     if is_solution and (has_more(problem, answer) or has_more(estimator.problem, answer)):
         require_whole(optima, estimator, answer, verdict.optimal)
-        if verdict.optimal:
+        if verdict.optimal and not optima.loss.why_no_scores:
             return replace(verdict, reason=f"{verdict.reason} It also predicts as that one does.")
     if fault is None:
         return verdict
