@@ -58,11 +58,6 @@ class StatementLoss(Loss):
         if self.has_decision:
             return None
         targets = self.sample.of_data.targets
-        has_classes = self._has_labels and targets is None
-        if reason := predictability.why_not_alone(self.name, self.canonical, has_classes):
-            return reason
-        if self.why_no_boundary:
-            return None  # f itself is then all that is offered
         return predictability.why_no_scores(self.name, self.canonical, self._has_labels, targets)
 
     @cached_property

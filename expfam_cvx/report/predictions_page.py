@@ -9,7 +9,7 @@ from expfam_cvx.analysis.predictions import Estimates, Predictions
 from expfam_cvx.certificate import proved
 from expfam_cvx.predictor import Expansion
 from expfam_cvx.report.document import Document, Facts, Heading, Table, describe
-from expfam_cvx.report.titles import outline_line, title
+from expfam_cvx.report.titles import kernel_names, outline_line, title
 from expfam_cvx.trained_model import TrainedModel
 
 RECORDED = "when it was saved; without its data, it is not proved again"
@@ -22,9 +22,10 @@ def _trained_model(model: TrainedModel) -> Document:
         "value": f"{proved(model.value, model.certificate)} {RECORDED}",
         "holds": _holdings(model),
     }
-    # A decision's kernels are among its holdings, and need not include the problem's.
-    heading = Heading(repr(model.outline.objective)) if model.decision else title(model.outline)
-    return [heading, Facts(facts)]
+    if not model.decision:
+        return [title(model.outline), Facts(facts)]
+    kernels = [each.kernel for each in model.expansions]  # the problem's need not be among them
+    return [Heading(f"{model.outline.objective!r}, {kernel_names(kernels)}"), Facts(facts)]
 
 
 def _holdings(model: TrainedModel) -> str:

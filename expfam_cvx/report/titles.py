@@ -28,16 +28,19 @@ def sweep_title(problem: Problem, names: list[str]) -> Heading:
     if not names:
         return title(problem)
     objective, own = varied(problem, names)
-    kernels, has_intercept = kernels_used(problem)
-    shown = kernels_used(problem, own)[0]
+    kernels = kernel_names(kernels_used(problem, own)[0])
     along = " and ".join(names)
-    return Heading(f"{objective} along {along}, {_setting(kernels, has_intercept, shown)}")
+    return Heading(f"{objective} along {along}, {kernels}, {_intercept(*kernels_used(problem))}")
 
 
-def _setting(kernels: list[Any], has_intercept: bool, shown: list[Any] | None = None) -> str:
-    names = list(dict.fromkeys(map(str, shown or kernels)))
-    noun = "kernel" if len(names) == 1 else "kernels"
-    return f"{noun} {' and '.join(names)}, {_intercept(kernels, has_intercept)}"
+def kernel_names(kernels: list[Any]) -> str:
+    names = list(dict.fromkeys(map(str, kernels)))
+    noun = "kernels" if len(names) > 1 else "kernel"
+    return f"{noun} {' and '.join(names) or 'none'}"
+
+
+def _setting(kernels: list[Any], has_intercept: bool) -> str:
+    return f"{kernel_names(kernels)}, {_intercept(kernels, has_intercept)}"
 
 
 def _intercept(kernels: list[Any], is_free: bool) -> str:

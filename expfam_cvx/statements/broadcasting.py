@@ -27,8 +27,8 @@ def written_by(write: Writer, model: Model) -> Any:
             raise
         raise InputError(
             f"Two shapes in the statement do not fit: {str(error).rstrip('.')}. model.margins and "
-            f"model.a have shape {model.shape}. Give a value for each row as a column, xi[:, None]. "
-            "An array of your own follows weights of 0 and folds only as the problem's extra=."
+            f"model.a have shape {model.shape}. Give a value for each row as a column, xi[:, None]."
+            " An array of your own follows weights of 0 and folds only as the problem's extra=."
         ) from error
 
 

@@ -44,6 +44,10 @@ def why_no_scores(
     name: str, canonical: Canonical, has_labels: bool, targets: Floats | None
 ) -> str | None:
     """Why theta and the intercept do not give the fitted scores; or None if they do."""
+    if reason := _why_not_alone(name, canonical, has_classes=has_labels and targets is None):
+        return reason
+    if not has_labels and why_no_boundary(name, canonical):
+        return None  # f itself is then all that is offered
     if (variable := _added_to_scores(canonical, has_labels, targets)) is None:
         return None
     added = as_typed(variable, canonical.model)
@@ -55,7 +59,7 @@ def why_no_scores(
     )
 
 
-def why_not_alone(name: str, canonical: Canonical, has_classes: bool) -> str | None:
+def _why_not_alone(name: str, canonical: Canonical, has_classes: bool) -> str | None:
     """Why the model's own function need not be all that is predicted; or None if it is."""
     if not canonical.is_used:
         return (
@@ -165,7 +169,7 @@ def _intercepts_at_points(canonical: Canonical) -> list[Any]:
         return []
     A = canonical.program.A
     on_f = [canonical.entry_columns(of_copies).ravel() for of_copies in (False, True)]
-    shift = sum(A[:, each[each >= 0]] @ layout.sign[each >= 0, 0] for each in on_f)
+    shift: Any = sum(A[:, each[each >= 0]] @ layout.sign[each >= 0, 0] for each in on_f)
     at_points = _is_used(A[:, canonical.columns("at")])
 
     def is_intercept(variable: Any) -> bool:

@@ -191,7 +191,7 @@ def in_theta(m):
 
 def in_both(m):
     g = m.function(ef.Linear(), intercept=True)
-    loss = hinge(m.margins + g.margins) + cp.sum_squares(g.at(machines.Z) - g.b[0])
+    loss = hinge(m.margins + g.f[:, None]) + cp.sum_squares(g.at(machines.Z) - g.b[0])
     prior = cp.sum_squares(m.alpha) + cp.norm1(m.theta) + cp.sum_squares(g.theta - 1)
     return ef.Program(
         minimize=prior + loss + cp.sum_squares(m.at(machines.Z)),
@@ -211,7 +211,7 @@ def test_alpha_and_theta_beside_points(write, coding, monkeypatch):
 def test_joint_features_beside_a_further_function(monkeypatch):
     def write(m):
         g = m.function(ef.Linear())
-        loss = hinge(m.margins + g.margins)
+        loss = hinge(m.margins + g.f[:, None])
         return ef.Program(minimize=m.squared_norm + g.squared_norm + loss, decision=m.at)
 
     kernel = ef.JointFeatures(lambda X, y: np.column_stack([X * y, X[:, 0] * y**2]))

@@ -155,7 +155,7 @@ JOINED = {
     "logistic": (Y, lambda m, g: cp.sum(cp.logistic(m.f + g.f)) - m.labels @ (m.f + g.f)),
     "softmax": (
         GRADES,
-        lambda m, g: cp.sum(cp.log_sum_exp(m.scores + g.f[:, None] @ [[1], [0], [0]], axis=1)),
+        lambda m, g: cp.sum(cp.log_sum_exp(m.scores + g.f[:, None] @ np.eye(1, 3), axis=1)),
     ),
     "each class at points": (
         Y,
