@@ -135,7 +135,7 @@ def test_maximum_likelihood_has_maximum_entropy(y):
 @pytest.mark.parametrize("y", [TWO, THREE], ids=["two", "three"])
 @pytest.mark.parametrize("write", statements.ANY_CLASSES)
 def test_a_students_classifier(write, y):
-    check(ef.Problem(write, X, y, intercept=True))
+    check(ef.Problem(write, X, y, intercept=True), l=len(set(y)))
 
 
 @pytest.mark.parametrize("write", statements.TWO_CLASSES)
@@ -161,7 +161,7 @@ def test_the_representer_form_by_quad_form():
 
     derivation = ef.derive_dual(SOFT.replace(objective=write))
     data, sizes = data_of(derivation)
-    value = printed.maximum(derivation.dual, data, sizes)[0]
+    value = printed.maximum(derivation.dual, data, sizes | {"l": 2})[0]  # the rank of K
     assert value == pytest.approx(ef.solve(SOFT).value, rel=2e-6)
 
 

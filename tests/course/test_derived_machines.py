@@ -221,7 +221,7 @@ def classes_and_a_function(m):
     [
         (laplacian, TWO, [], {}, 0),
         (several_tables, TWO, [], {}, 2),
-        (point_by_point, TWO, [], {}, 0),
+        (point_by_point, TWO, [], {"l": 6}, 0),
         (at_the_rows, TWO, [], {}, 0),
         (shared_points, TWO, [WIDE], {}, 1),
         (rows_of_its_own, TWO, [WIDE], {}, 1),
@@ -289,7 +289,7 @@ def test_a_decision_changes_nothing():
 )
 def test_a_multiplier_is_the_solutions_with_its_sign(constraint):
     problem = posed_with(lambda m: program(m, cp.sum_squares(m.y - m.f), limit=constraint(m)))
-    derivation, solution, _, compared = check(problem, sizes={"l": 2, "k": 2})
+    derivation, solution, _, compared = check(problem, sizes={"l": 2})
     assert np.abs(solution.multipliers["limit"]).max() > 0.01
     assert len(compared) == 1
     assert set(derivation.names.values()) == {"limit"}
@@ -397,7 +397,7 @@ def test_extra_arrays_are_known_in_products_and_transposed():
         loss = (m.weights * m.extra["cost"]) @ cp.pos(1 - m.margins[:, 0])
         return program(m, loss, fair=m.extra["side"].T @ m.f == 1)
 
-    derivation, *_ = check(posed_with(write, sample_weight=[1, 2, 1, 3, 1, 1]))
+    derivation, *_ = check(posed_with(write, sample_weight=[1, 2, 1, 3, 1, 1]), sizes={"l": 2})
     assert set(derivation.constants) == {"cost", "side"}
 
 

@@ -33,6 +33,26 @@ def moved(atom: Any, at: Place) -> Place | None:
     return tuple(place)
 
 
+def copied_axes(atom: Any, place: int) -> dict[int, int]:
+    """For an atom's axes that hold a whole axis of one argument, in any order, which that is."""
+    shape = atom.args[place].shape
+    found: dict[int, int] = {}
+    for source, size in enumerate(shape):
+        axes = [axis for axis, length in enumerate(atom.shape) if length == size > 1]
+        if not axes or not atom.size:
+            continue
+        arguments = [np.zeros(argument.shape) for argument in atom.args]
+        arguments[place] += np.indices(shape)[source] + 1  # and 0 marks what comes from elsewhere
+        marks = dense(atom.numeric(arguments), atom.shape)
+        for axis in axes:
+            lines = np.moveaxis(marks, axis, 0).reshape(size, -1)
+            mark = lines.max(axis=1)
+            is_whole = np.array_equal(np.sort(mark), np.arange(size) + 1)
+            if is_whole and np.all((lines == 0) | (lines == mark[:, None])):
+                found.setdefault(axis, source)
+    return found
+
+
 def as_matrices(atom: Any) -> tuple[Floats, list[tuple[Any, Floats]]]:
     """An atom's value at zero, and each varying argument with the array that multiplies it."""
     base = [np.zeros(a.shape) if a.variables() else dense(a.value, a.shape) for a in atom.args]

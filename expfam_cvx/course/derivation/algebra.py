@@ -6,6 +6,7 @@ coordinates. A term has at most two vectors, and their product is the inner prod
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -39,6 +40,12 @@ class Index:
 
 Place = tuple[Index | None, ...]
 """An entry of an array. An axis of length 1 has no index."""
+
+
+def new_place(shape: tuple[int, ...], axes: Iterable[Axis]) -> Place:
+    """New indices for an array. Any axes after the given ones have no meaning of their own."""
+    pairs = zip(itertools.chain(axes, itertools.repeat(Axis.OTHER)), shape, strict=False)
+    return tuple(Index(axis, size) if size > 1 else None for axis, size in pairs)
 
 
 def indices_of(place: Iterable[Index | None]) -> tuple[Index, ...]:

@@ -99,10 +99,10 @@ class FunctionSymbols:
         self.layout = layout = sample.space.layout
         self._words = words
         self._coordinates = next(filter(usage.uses, ("theta", "alpha")), None)
-        i, self._y = words.place(layout.shape)
+        i, self._y = words.place(usage.model.margins)
         self._c = None if layout.is_flat else Index(Axis.CLASS, layout.n_classes)
         self.rows = Table("x" if words.has_rows_of(sample) else f"x{mark}", i)
-        self.at = {variable.id: words.table(points, mark) for points, variable in usage.tables}
+        self.at = {scores.id: words.table(points, scores, mark) for points, scores in usage.tables}
         self.tables = [self.rows, *self.at.values()]
         self.is_small = len(sample.rows) <= MOST_ROWS and all(
             len(points) <= MOST_COORDINATES for points, _ in usage.tables
@@ -147,8 +147,8 @@ class FunctionSymbols:
         letter = words.notation.coefficient if self.usage.uses("alpha") else words.notation.theta
         if self._coordinates is None:
             return words.fixed(letter + self.mark, Role.VARIABLE, is_vector=True)
-        shape = getattr(self.usage.model, self._coordinates).shape
-        return words.fixed(letter + self.mark, Role.VARIABLE, words.place(shape))
+        at = words.place(getattr(self.usage.model, self._coordinates))
+        return words.fixed(letter + self.mark, Role.VARIABLE, at)
 
     def _score(self, table: Table) -> Symbol:
         name = f"f_{_next_index(table)}" if self._c else f"f{self.mark}"
@@ -172,7 +172,7 @@ class FunctionSymbols:
         words = self._words
         layout = self.layout
         c = self._c
-        own = words.place(getattr(self.usage.model, str(self._coordinates)).shape)
+        own = words.place(getattr(self.usage.model, str(self._coordinates)))
         name, values = self._basis(table, own[0])
         if not isinstance(layout, CodedLayout):
             basis = words.datum(name, (table.index, c, *own), values).entry

@@ -86,9 +86,15 @@ class Legend:
         notation = self.words.notation
         inner = posed(problem)
         yield "The index $i$ runs over the rows"
-        if problem.classes is not None and not inner.layout.is_flat:
+        axes = {index.axis for symbol in self._seen for index in symbol.axes}
+        if problem.classes is not None and axes & {Axis.RIVAL, Axis.CLASS}:
             yield ", $y$ over the rivals of a row's label, and $c$ over all labels"
         yield "."
+        for variable in self._variables:
+            letters = self.write.letters_in(variable.entry)
+            for index in (each for each in variable.axes if each.axis is Axis.OTHER):
+                entry = self.write.formula(variable.entry)
+                yield f" In ${entry}$, ${letters[index]}$ takes {index.size} values."
         if self.primal.constraints:
             yield " A constraint holds for every value of its indices."
         data = {symbol.wishes for symbol in self._used if symbol.is_constant}

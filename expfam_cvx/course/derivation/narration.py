@@ -10,7 +10,7 @@ from expfam_cvx.analysis.display_facts import Slacks
 from expfam_cvx.analysis.quantities import signs
 from expfam_cvx.course.derivation.algebra import Role, Symbol, added, bracket, number
 from expfam_cvx.course.derivation.filling import filled_in, without_implied
-from expfam_cvx.course.derivation.function_symbols import MOST_COORDINATES
+from expfam_cvx.course.derivation.function_symbols import MOST_COORDINATES, Uses
 from expfam_cvx.course.derivation.indexed_program import Indexed, Relation, Source, has_scores
 from expfam_cvx.course.derivation.lagrange import Lagrangian, Minimum
 from expfam_cvx.course.derivation.legend import Legend
@@ -61,13 +61,13 @@ class Step:
 class Narration:
     def __init__(self, problem: Problem, notation: Notation, stated: Stated) -> None:
         self.problem = problem
-        self.words = Vocabulary(problem, notation, stated)
+        present = {each.id for each in stated.problem.variables()}
+        uses = [Uses(model, present) for model in stated.functions]
+        parts = {key: part for each in uses for key, part in each.parts.items()}
+        rolled = rolled_up(stated.program, {key for each in uses for key in each.names}, parts)
+        self.words = Vocabulary(problem, notation, uses, rolled)
         self.reader = Reader(self.words)
         self.write = Writer(self.words)
-        parts = {
-            key: part for each in self.words.functions for key, part in each.usage.parts.items()
-        }
-        rolled = rolled_up(stated.program, self.words.function_of, parts)
         self.primal = self.reader.program(rolled)
         self.standard = StandardForm(self.primal)
         self.lagrangian = Lagrangian(self.standard.program, self.words)

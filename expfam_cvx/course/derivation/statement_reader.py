@@ -36,6 +36,7 @@ from expfam_cvx.course.derivation.algebra import (
 )
 from expfam_cvx.course.derivation.indexed_program import Indexed, Relation, Source, at_least, equal
 from expfam_cvx.course.derivation.loops import Rolled, odd_attributes, stem_of
+from expfam_cvx.course.derivation.pairing import is_number
 from expfam_cvx.course.derivation.vocabulary import Vocabulary
 
 EIGENVECTOR_ROUNDING = 1e-14
@@ -92,7 +93,7 @@ class Reader:
     def _relation(self, constraint: Any, names: tuple[str, ...]) -> Relation:
         if not isinstance(constraint, Equality | Inequality):
             raise Underivable(f"it has a constraint of the kind {type(constraint).__name__}")
-        at = self.words.place(constraint.shape)
+        at = self.words.place(constraint)
         first, second = (self.entry(side, at) for side in constraint.args)
         source = None
         if names:
@@ -141,7 +142,7 @@ class Reader:
         left, right = atom.args
         if max(left.ndim, right.ndim) > 2:
             raise Underivable("it multiplies arrays of more than two axes")
-        inner = self.words.place(left.shape)[-1:]
+        inner = self.words.place(left)[-1:] if is_number(right) else self.words.place(right)[:1]
         first = self.entry(left, at[: left.ndim - 1] + inner)
         second = self.entry(right, inner + at[len(at) - right.ndim + 1 :])
         return (first * second).summed(inner)
@@ -154,7 +155,7 @@ class Reader:
         offset, matrices = as_matrices(atom)
         parts = [self.words.constant(offset, at)]
         for argument, matrix in matrices:
-            inner = self.words.place(argument.shape)
+            inner = self.words.place(argument)
             product = self.words.constant(matrix, at + inner) * self.entry(argument, inner)
             parts.append(product.summed(inner))
         return added(parts)
@@ -314,7 +315,7 @@ class Reader:
             argument = argument.args[0]
         every = np.arange(argument.ndim)
         axes = every if atom.axis is None else every[np.array(atom.axis, ndmin=1)]
-        new = self.words.place(argument.shape)
+        new = self.words.place(argument)
         kept = iter(at)
         if atom.keepdims:
             kept = (each for axis, each in enumerate(at) if axis not in axes)

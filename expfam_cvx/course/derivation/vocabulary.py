@@ -21,11 +21,13 @@ from expfam_cvx.course.derivation.algebra import (
     Underivable,
     added,
     indices_of,
+    new_place,
     number,
 )
 from expfam_cvx.course.derivation.function_symbols import FunctionSymbols, Table, Uses
-from expfam_cvx.course.derivation.lettered_primal import Stated
+from expfam_cvx.course.derivation.loops import Rolled
 from expfam_cvx.course.derivation.notation import Notation, wishes_for, wishes_for_array
+from expfam_cvx.course.derivation.pairing import Pairing
 from expfam_cvx.expansion import Sample
 from expfam_cvx.problem import Problem, posed
 
@@ -34,12 +36,12 @@ ROUNDED_ZERO = 16 * EPS
 
 
 class Vocabulary:
-    def __init__(self, problem: Problem, notation: Notation, stated: Stated) -> None:
+    def __init__(
+        self, problem: Problem, notation: Notation, uses: list[Uses], rolled: Rolled
+    ) -> None:
         self.problem = problem
         self.notation = notation
-        self.model = stated.model
-        present = {each.id for each in stated.problem.variables()}
-        self._uses = [Uses(model, present) for model in stated.functions]
+        self.model = uses[0].model
         self.own: dict[Symbol, str] = {}
         """The symbols whose names are fixed, each with its definition if it needs one."""
         self.tables: list[Table] = []
@@ -47,8 +49,10 @@ class Vocabulary:
         self.extra: list[Symbol] = []
         self._arrays: list[Symbol] = []
         self._named = self._named_data()
+        statement = [rolled.minimize, *(constraint for constraint, _ in rolled.constraints)]
+        self.place = Pairing(uses, statement, self._axes_in_data).place
 
-        first, *further = self._uses
+        first, *further = uses
         self.functions = [FunctionSymbols(self, first, "", problem.kernel)]
         for count, each in enumerate(further, start=1):
             kernel = each.model.sample.kernel
@@ -80,39 +84,18 @@ class Vocabulary:
         own = posed(self.problem).sample
         return sample is own or np.array_equal(dense(sample.X), dense(own.X[own.rows]))
 
-    def table(self, points: Floats, mark: str) -> Table:
+    def table(self, points: Floats, scores: Any, mark: str) -> Table:
         """For some points of `at`. They bear the mark of the first function that needs them."""
         for table in self.tables:
             if np.array_equal(np.asarray(table.points), points):
                 return table
         primes = "'" * sum(table.letter.lstrip("z'") == mark for table in self.tables)
-        self.tables.append(Table(f"z{primes}{mark}", self.place((len(points),))[0], points))
+        self.tables.append(Table(f"z{primes}{mark}", self.place(scores)[0], points))
         return self.tables[-1]
-
-    def place(self, shape: tuple[int, ...]) -> Place:
-        """New indices for an array. What they run over is guessed, and only picks their letters."""
-        inner = posed(self.problem)
-        m, rivals = inner.layout.shape
-        features = inner.space.features
-        width = self.problem.X.shape[1] if features is None else features.shape[1]
-        others = [each.model.n_samples for each in self._uses]
-        others += [len(points) for each in self._uses for points, _ in each.tables]
-        points = dict.fromkeys(others, Axis.POINT)
-        rows = {m: Axis.ROW}
-        columns = {width: Axis.FEATURE}
-        labels = {} if inner.layout.is_flat else {rivals: Axis.RIVAL, rivals + 1: Axis.CLASS}
-        # Where two sizes are equal, the later reading of each union wins.
-        has_theta = self._uses[0].uses("theta")
-        first = (labels | points | columns if has_theta else columns | labels | points) | rows
-        later = points | rows | columns | labels
-        return tuple(
-            Index((later if axis else first).get(size, Axis.OTHER), size) if size > 1 else None
-            for axis, size in enumerate(shape)
-        )
 
     def symbol_of(self, leaf: Any) -> Symbol:
         """For a variable or a parameter of the user's."""
-        axes = indices_of(self.place(leaf.shape))
+        axes = indices_of(self.place(leaf))
         name = "" if leaf.name() in (f"var{leaf.id}", f"param{leaf.id}") else leaf.name()
         if leaf.variables():
             wishes = wishes_for_array(name, "ξ|ζ" if axes else "τ")
@@ -124,24 +107,24 @@ class Vocabulary:
         """A number, or a multiple of named data, or else an array of its own."""
         if not np.all(np.isfinite(array)):
             raise Underivable("it has a constant that is not finite")
-        array = _without_dust(array)
-        indices: list[Index | None] = []
-        for axis in reversed(range(array.ndim)):
-            if np.all(array == array.take([0], axis)):
-                array = array.take(0, axis)
-            else:
-                indices.insert(0, at[axis])
+        array, varying = _varying_part(array)
+        indices = indices_of(at[axis] for axis in varying)
         if not indices:
-            return number(array)
-        readings = [(array, indices, symbols) for symbols in self._named]
-        readings += [(array.T, indices[::-1], [symbol]) for symbol in self.extra]
-        readings += [(array, indices, [symbol]) for symbol in self._arrays]
+            return number(float(array))
+        meanings = [index.axis for index in indices]
+        readings = []
+        if meanings[0] is Axis.ROW:
+            readings += [(array, indices, symbols) for symbols in self._named]
+        if meanings[-1] is Axis.ROW:
+            readings += [(array.T, indices[::-1], [symbol]) for symbol in self.extra]
+        alike = (each for each in self._arrays if [i.axis for i in each.axes] == meanings)
+        readings += [(array, indices, [symbol]) for symbol in alike]
         for values, place, symbols in readings:
             if (ratio := _ratio(values, symbols)) is not None:
                 factors = (symbol.at(*place[: len(symbol.axes)]) for symbol in symbols)
                 return math.prod(factors, start=number(ratio))
         sign = -1 if np.all(array <= 0) else 1
-        axes = tuple(Index(index.axis, index.size) for index in indices if index is not None)
+        axes = tuple(Index(index.axis, index.size) for index in indices)
         self._arrays.append(
             Symbol("c|g|h" if len(axes) == 1 else "A|B", Role.ARRAY, axes, sign * array)
         )
@@ -161,6 +144,20 @@ class Vocabulary:
             if axes[1:2] == [Axis.RIVAL]:
                 numbers[1] = posed(problem).layout.rivals[at[:2]]
         return [str(each + self.notation.first) for each in numbers]
+
+    def _axes_in_data(self, array: Floats) -> list[Axis]:
+        """What the axes of a constant run over, as far as its values show."""
+        found = [Axis.OTHER] * array.ndim
+        if not array.size or not np.all(np.isfinite(array)):
+            return found
+        array, varying = _varying_part(array)
+        for values, axes in (array, varying), (array.T, varying[::-1]):
+            for symbols in self._named:
+                if axes and _ratio(values, symbols) is not None:
+                    for axis, index in zip(axes, symbols[-1].axes, strict=True):
+                        found[axis] = index.axis
+                    return found
+        return found
 
     def _contracted(self, term: Term) -> Formula:
         for index in term.over:
@@ -196,7 +193,7 @@ class Vocabulary:
         problem = self.problem
         notation = self.notation
         inner = posed(problem)
-        at = self.place(inner.rows.shape)
+        at = new_place(inner.rows.shape, [Axis.ROW])
         data = {
             notation.weight: inner.weights,
             notation.target: inner.sample.targets,
@@ -210,10 +207,10 @@ class Vocabulary:
         named = [self.datum(name, at, v, meanings.get(name, "")) for name, v in varied.items()]
         points = problem.X[inner.rows]
         if not inner.base_kernel.is_precomputed and np.any(points):
-            named.append(self.datum("x", self.place(points.shape), points))
+            named.append(self.datum("x", new_place(points.shape, [Axis.ROW, Axis.FEATURE]), points))
         for name, array in inner.sample.extra.items():
             if array.dtype.kind in "biuf" and np.isfinite(array).all() and array.any():
-                axes = indices_of(self.place(array.shape))
+                axes = indices_of(new_place(array.shape, [Axis.ROW]))
                 value = _without_dust(array.astype(float)).reshape([each.size for each in axes])
                 wishes = wishes_for_array(name, "c|g|h")
                 self.extra.append(Symbol(wishes, Role.DATUM, axes, value, origin=name))
@@ -224,6 +221,13 @@ class Vocabulary:
             y = self.fixed("y", Role.LABEL, at, value=signs(problem))
             products = [[y], *products, *([y, symbol] for symbol in named)]
         return products
+
+
+def _varying_part(array: Floats) -> tuple[Floats, list[int]]:
+    """An array without the axes along which it only repeats itself, and the axes that remain."""
+    array = _without_dust(array)
+    varying = [axis for axis in range(array.ndim) if np.any(array != array.take([0], axis))]
+    return array[tuple(slice(None) if a in varying else 0 for a in range(array.ndim))], varying
 
 
 def _ratio(array: Floats, symbols: list[Symbol]) -> float | None:
