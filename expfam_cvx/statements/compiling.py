@@ -11,13 +11,20 @@ from expfam_cvx._support.warning import muted_libraries
 from expfam_cvx.cones.cone_program import ConeProgram, Pair
 from expfam_cvx.cones.kinds import cones_of
 
+MOST_BY_DEFAULT = 3000
+"""Unknowns. cvxpy 1.10's default back end is the quickest up to here, but its memory can grow with
+their square: 15 GB for 60,000, and it crashes where that is not to be had."""
+
 
 class Compiled:
     """cvxpy compiles for Clarabel, which takes every cone, and leaves squares as they are."""
 
     def __init__(self, problem: cp.Problem) -> None:
+        is_large = sum(each.size for each in problem.variables()) > MOST_BY_DEFAULT
         with muted_libraries():  # cvxpy warns of which back end it compiles with
-            data, self._chain, self._inverse = problem.get_problem_data(cp.CLARABEL, solver_opts={})
+            data, self._chain, self._inverse = problem.get_problem_data(
+                cp.CLARABEL, canon_backend="SCIPY" if is_large else None, solver_opts={}
+            )
         q = data["c"]
         P = data.get("P", sp.csr_array((len(q), len(q))))
         offset = constant_term(self._inverse)

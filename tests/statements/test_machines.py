@@ -1,6 +1,8 @@
 """Further points, norms and functions have the optimum that plain cvxpy finds, with a proof."""
 
 import pickle
+import subprocess
+import sys
 from dataclasses import replace
 from functools import partial
 
@@ -357,3 +359,15 @@ def test_weights_are_not_ignored_beside_a_hard_margin():
 def test_a_pull_above_the_price_of_the_norm_is_called_unbounded():
     with pytest.raises(ef.NotCertifiedError, match="may be unbounded"):
         solved(lambda m: ef.Program(minimize=0.1 * m.norm - cp.mean(m.f)), X, kernel=WIDE)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads the peak memory from /proc")
+def test_a_long_statement_compiles_in_little_memory():
+    script = """if True:
+        import numpy as np, expfam_cvx as ef
+        rows = np.random.default_rng(0).normal(size=(8000, 3))
+        ef.derive_dual(ef.Problem(ef.SoftMargin(), rows, np.arange(8000) % 3))
+        print(*(line.split()[1] for line in open("/proc/self/status") if "VmHWM" in line))
+    """
+    kilobytes = int(subprocess.check_output([sys.executable, "-c", script]))
+    assert kilobytes < 1_000_000  # a table of all pairs of its unknowns would take 2.5 GB
