@@ -19,12 +19,16 @@ class NoClassesError(InputError):
     """A regression was asked for its labels."""
 
 
+class NoSuchPartError(InputError, AttributeError):
+    """A natural name that a model lacks, with what to write instead. `hasattr` sees an absence."""
+
+
 class Model:
     """The kernel expansion over the rows of positive weight, as cvxpy expressions.
 
     A primal uses `norm`, `squared_norm`, `theta` or `alpha`; `margins`, `f`, `scores` or `at`; `b`
     and `rho`; and any further `function`. A dual uses `a`, `v` and `balance`. The data are
-    `X`, `y`, `labels`, `targets`, `weights`, `rows`, `extra`, `diagonal`, `n_samples` and `shape`.
+    `y`, `labels`, `targets`, `weights`, `rows`, `extra`, `diagonal`, `n_samples` and `shape`.
 
     This class is abstract in the mathematical sense: each of its expressions is a variable of its
     own, with no kernel behind it. `Expansion` gives them their meanings.
@@ -148,9 +152,12 @@ class Model:
         return _scores(layout, self.margins, self._own_scores)
 
     @property
-    def X(self) -> Floats:
-        """The rows, before any scaling. Categories are encoded."""
-        return self._sample.reader.as_given(self._sample.X[self.rows])
+    def X(self) -> NoReturn:
+        """A model keeps none: scaled rows would not suit `at`, nor raw ones `theta`."""
+        raise NoSuchPartError(
+            'A model has no X. Give the problem extra={"X": X}, and read model.extra["X"], which '
+            "has just the model's rows."
+        )
 
     @property
     def y(self) -> Floats:
@@ -245,7 +252,7 @@ class FurtherFunction:
 
     def __getattr__(self, name: str) -> Any:
         if name in self._OF_THE_MODEL:
-            raise InputError(
+            raise NoSuchPartError(
                 f"A further function g has no {name}: it has values, g.f and g.at(Z), and knows no "
                 f"labels. Use model.{name}. A margin of g is cp.multiply(model.y, g.f)."
             )

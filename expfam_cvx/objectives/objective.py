@@ -138,6 +138,10 @@ def _brief(value: object) -> str:
     shape = getattr(value, "shape", ())
     if math.prod(shape) > MOST_SHOWN or len(shape) > 1:
         return f"<{' x '.join(map(str, shape))} {type(value).__name__}>"
+    if isinstance(value, list | tuple) and any(
+        hasattr(each, "ndim") and each.ndim for each in value
+    ):
+        return f"<{type(value).__name__} of {len(value)}>"
     return repr(value)
 
 

@@ -30,6 +30,10 @@ class _AsGiven(np.ndarray[Any, Any]):
         self.reader = getattr(source, "reader", None)
         self.rows = None
 
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        """A sum or a mean of them is a plain number."""
+        return super().__array_wrap__(array, context, False) if array.ndim else array.item()
+
 
 @dataclass(frozen=True)
 class PointReader:

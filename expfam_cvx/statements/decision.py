@@ -86,6 +86,7 @@ class Decision:
                     f"decision= uses {as_typed(variable, model)}, which is in neither the "
                     "objective nor a constraint, and so gets no value."
                 )
+        self._refuse_weights_of_scaled_rows(tried)
         for parameter in tried.parameters():
             if parameter.value is None:
                 raise InputError(f"The parameter {as_typed(parameter)} has no value. Give it one.")
@@ -141,6 +142,20 @@ class Decision:
             elif leaf.points is not None:
                 leaves[id(leaf)] = scores_of[id(leaf.function)](leaf.points)
         return expression.tree_copy({key: cp.Constant(value) for key, value in leaves.items()})
+
+    def _refuse_weights_of_scaled_rows(self, tried: Any) -> None:
+        """Z is in the caller's units, so Z @ theta would not be f."""
+        reader = self._model._sample.reader
+        if np.array_equal(reader.as_given(self._tried_rows), dense(self._tried_rows)):
+            return
+        for function in functions_of(self._model):
+            weights = vars(function).get("theta"), vars(function).get("alpha")
+            is_used = any(each is leaf for each in weights for leaf in tried.variables())
+            if is_used and function._sample.reader is reader:
+                raise InputError(
+                    "decision= gets Z in your own units, but theta and alpha belong to the scaled "
+                    "columns. Use at(Z), which scales them."
+                )
 
     def _require_unchanged(self) -> None:
         """Python looks up a lambda's names when it is called, and by then a loop has moved on."""

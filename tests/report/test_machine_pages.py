@@ -181,7 +181,7 @@ def test_a_table_in_a_dataclass_shows_only_its_shape():
 def test_an_optimum_that_has_no_rows_or_no_predictions_is_verified(has_further):
     def write(m):
         g = m.function(machines.WIDE)
-        f = m.f + g.f if has_further else m.at(m.X)
+        f = m.f + g.f if has_further else m.at(machines.X)
         cost = m.squared_norm + g.squared_norm + machines.hinge(cp.multiply(m.y, f))
         return ef.Program(minimize=cost)
 

@@ -235,9 +235,8 @@ def test_points_can_be_moved_in_the_caller_s_units_beside_categories():
     step = np.array([3, 0, 0, 0])
 
     def ahead(m):
-        assert m.X[:, 0] == pytest.approx(table["a"][m.rows])
         cost = m.squared_norm + cp.sum_squares(m.targets - m.f)
-        rising = m.at(m.X + step) >= m.f
+        rising = m.at(table.assign(a=table["a"] + 3)) >= m.f
         return ef.Program(minimize=cost, subject_to=[rising], decision=lambda Z: m.at(Z + step))
 
     solution = ef.solve(ef.Problem(ahead, table, SIGNAL, kernel=WIDE, preprocessing=recipe))
@@ -287,3 +286,15 @@ def test_a_copy_knows_if_its_statement_has_changed(change):
     assert np.array_equal(solution.decision_function(NEW), before)
     with pytest.raises(ef.InputError, match="is a copy"):
         copy.deepcopy(solution).predict(NEW)
+
+
+def test_weights_of_scaled_columns_do_not_meet_raw_points():
+    def write(m):
+        cost = cp.norm1(m.theta) + hinge(m.margins)
+        return ef.Program(minimize=cost, decision=lambda Z: Z @ m.theta / round(Z.std() + 9))
+
+    table = pd.DataFrame(X, columns=["a", "b"])
+    assert ef.solve(ef.Problem(write, table, Y)).predict(table).shape == (30,)
+    recipe = ef.Preprocessing.fit(table, standardize=True)
+    with pytest.raises(ef.InputError, match="belong to the scaled columns"):
+        ef.solve(ef.Problem(write, table, Y, preprocessing=recipe))

@@ -270,6 +270,7 @@ def test_a_function_without_a_prior_can_run_away():
         (lambda m: m.function(ef.Sigmoid(1, -1)).f, "indefinite"),
         (lambda m: m.function(WIDE).function(WIDE).f, "has no function"),
         (lambda m: m.function(WIDE).margins, r"has no margins.*cp.multiply\(model.y, g.f\)"),
+        (lambda m: m.X, 'Give the problem extra={"X": X}'),
         (lambda m: m.function(WIDE).y, "has no y"),
     ],
 )
@@ -349,7 +350,7 @@ def test_a_zero_that_could_run_far_is_not_certified(shortfall):
 
 def test_weights_are_not_ignored_beside_a_hard_margin():
     def write(m):
-        cost = m.squared_norm + cp.sum_squares(m.at(m.X + 0.1))
+        cost = m.squared_norm + cp.sum_squares(m.at(X + 0.1))
         return ef.Program(minimize=cost, subject_to=[m.margins >= 1])
 
     with pytest.raises(ef.InputError, match=r"does not use model\.weights"):
