@@ -139,24 +139,38 @@ def _is_apart_or_slack(canonical: Canonical, further: Usage, has_classes: bool) 
     program = canonical.program
     A = sp.vstack([program.A, program.q[None]], "csr")
     is_limit = np.append(program.rows_in(Nonnegative) & ~program.is_equation, False)
-    on_scores = A[:, _value_columns(canonical)]
-    on_further = A[:, _value_columns(further)]
+    on_scores = _on_values(canonical, canonical, A)
+    on_further = _on_values(canonical, further, A)
     is_shared = _is_used(on_scores) & _is_used(on_further)
     if not is_shared.any():
         return True
     if not is_limit[is_shared].all() or (on_further[is_shared] > 0).nnz:
         return False
-    # Without labels to turn it, a function that is added to a one-sided limit loosens it too.
+    # Without labels to turn it, a function that is added to a one-sided limit loosens it too. It is
+    # a slack only if it is kept from being negative, and has other data than predictions have.
     is_two_sided = not _has_one_sign(on_scores[is_shared])
     is_sign = is_limit & ~is_shared & (np.diff(A.indptr) == 1) & (np.append(program.b, 0) == 0)
     is_kept = _is_used((on_further[is_sign] < 0).T)[_is_used(on_further[is_shared].T)].all()
-    return bool(has_classes or is_two_sided or is_kept)
+    is_privileged = further.sample.reader is not canonical.sample.reader
+    return bool(has_classes or is_two_sided or (is_kept and is_privileged))
 
 
-def _value_columns(usage: Usage) -> Indices:
-    """Those of all the variables that say more of a function than its length."""
+def _on_values(canonical: Canonical, usage: Usage, A: Any) -> Any:
+    """How the rows depend on a function's values, also by way of variables that equations name."""
     names = filter(usage.uses, (*SCORES, "named margins", "named scores", *BY_HAND, "b"))
-    return np.concatenate([np.zeros(0, np.intp), *(usage.columns(name).ravel() for name in names)])
+    columns = [np.zeros(0, np.intp), *(usage.columns(name).ravel() for name in names)]
+    on_values = A[:, np.concatenate(columns)]
+    of_atoms = np.setdiff1d(range(A.shape[1]), canonical.typed_places)
+    is_typed_equation = np.append(canonical.program.is_equation, False) & ~_is_used(A[:, of_atoms])
+    pending = [A[:, canonical.places_of(each)] for each in canonical.own_variables]
+    while True:  # each turn takes one variable off the list
+        reached = is_typed_equation & _is_used(on_values)
+        at = next((at for at, each in enumerate(pending) if each[reached].nnz), None)
+        if at is None:
+            return on_values
+        on_variable = pending.pop(at)
+        through = on_variable @ (on_variable[reached].T @ on_values[reached])
+        on_values = on_values - sp.diags_array(1.0 * ~reached) @ through
 
 
 def _intercepts_at_points(canonical: Canonical) -> list[Any]:

@@ -151,7 +151,25 @@ def test_a_bad_decision_is_refused_before_solving(decide, words):
         ef.solve(ef.Problem(write, X, Y))
 
 
+def by_name(m, g):
+    own, further = cp.Variable(30), cp.Variable(30)
+    return cp.sum_squares(m.targets - own - further), [own == m.f, 2 * further == g.f]
+
+
+def of_residuals(m, g):
+    residuals = cp.Variable(30)
+    return cp.sum_squares(residuals - g.f), [residuals == m.targets - m.f]
+
+
+def named_slack(m, g):
+    xi = cp.Variable(30)
+    return [m.margins[:, 0] >= 1 - xi, xi == g.f]
+
+
 JOINED = {
+    "by name": (SIGNAL, by_name),
+    "a fit of the residuals": (SIGNAL, of_residuals),
+    "a positive part": (SIGNAL, lambda m, g: (hinge(m.f + g.f - m.targets), [g.f >= 0])),
     "logistic": (Y, lambda m, g: cp.sum(cp.logistic(m.f + g.f)) - m.labels @ (m.f + g.f)),
     "softmax": (
         GRADES,
@@ -175,6 +193,7 @@ JOINED = {
     ),
 }
 SLACKS = {
+    "by name": (Y, named_slack),
     "of margins": (Y, lambda m, g: [m.margins[:, 0] >= 1 - g.f]),
     "of a tube": (SIGNAL, lambda m, g: [m.targets - m.f <= g.f, m.f - m.targets <= g.f]),
     "of a distance": (SIGNAL, lambda m, g: [cp.abs(m.targets - m.f) <= g.f]),
@@ -188,7 +207,8 @@ def test_no_prediction_leaves_out_a_part(name):
 
     def write(m):
         g = m.function(WIDE)
-        return ef.Program(minimize=m.squared_norm + g.squared_norm + loss(m, g))
+        cost, limits = stated if isinstance(stated := loss(m, g), tuple) else (stated, [])
+        return ef.Program(minimize=m.squared_norm + g.squared_norm + cost, subject_to=limits)
 
     with pytest.raises(ef.InputError, match="would leave it out"):
         ef.solve(ef.Problem(write, X, y, kernel=NARROW)).decision_function(NEW)
