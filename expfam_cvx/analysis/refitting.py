@@ -22,13 +22,14 @@ from expfam_cvx.analysis.mistakes import Judged, RowErrors, judged_rows
 from expfam_cvx.analysis.parameter import Setting, by_kernel
 from expfam_cvx.analysis.quantities import units
 from expfam_cvx.errors import ExpfamError, InputError, NotCertifiedError
-from expfam_cvx.objectives import is_trusted
+from expfam_cvx.objectives import Writer, is_trusted
 from expfam_cvx.predictor import Outline
 from expfam_cvx.problem import Problem, posed, with_columns
 from expfam_cvx.problem.preprocessing import Preprocessing
 from expfam_cvx.solution import NATIVE, Solution
 from expfam_cvx.solvers.jobs import native_form
 from expfam_cvx.solvers.solving import solve
+from expfam_cvx.statements.canonical import Canonical
 
 ROWS_NAMED = 4
 """A message lists no more of the rows that were held out."""
@@ -55,6 +56,15 @@ def check_jobs(n_jobs: object) -> None:
         raise InputError(f"n_jobs must be a number of workers, or -1 for all, not {n_jobs!r}.")
 
 
+def workers_for(n_jobs: int | None, problem: Problem, *others: Writer) -> int | None:
+    """One, if a statement has a `cp.Parameter`. Another process would import its first value."""
+    inner = posed(problem)
+    statements = [Canonical(inner.sample, write) for write in others]
+    if not is_trusted(problem.objective):
+        statements.append(inner.statement_loss.canonical)
+    return 1 if any(each.has_parameters for each in statements) else n_jobs
+
+
 def held_out(
     problem: Problem,
     settings: list[Setting],
@@ -73,7 +83,8 @@ def held_out(
     jobs = (delayed(_refit)(problem, settings, rows, error, start, keep_kernel) for rows in parts)
     found = np.full((len(Judged._fields), len(settings), len(problem.data)), np.nan)
     places: dict[str, list[Indices]] = {}
-    for rows, (values, messages) in zip(parts, Parallel(n_jobs=n_jobs)(jobs), strict=True):
+    results = Parallel(n_jobs=workers_for(n_jobs, problem))(jobs)
+    for rows, (values, messages) in zip(parts, results, strict=True):
         found[:, :, rows] = values
         for message in dict.fromkeys(messages):
             places.setdefault(message, []).append(rows)

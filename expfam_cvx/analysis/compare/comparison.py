@@ -13,7 +13,7 @@ from expfam_cvx.analysis.compare import residuals
 from expfam_cvx.analysis.compare.lineup import Entrant, Own, chosen_solvers, entrants_of
 from expfam_cvx.analysis.compare.reference import Reference, find_reference, open_choices
 from expfam_cvx.analysis.compare.rows import ComparisonRow, cvxpy_row, native_row, refutation
-from expfam_cvx.analysis.refitting import check_jobs
+from expfam_cvx.analysis.refitting import check_jobs, workers_for
 from expfam_cvx.errors import InputError
 from expfam_cvx.problem import Problem, restated
 from expfam_cvx.solution import NATIVE
@@ -99,7 +99,8 @@ def compare(
     if not (plans or has_native):
         raise InputError(f"There is nothing to compare. {SET_ASIDE}")
     tasks = [delayed(_rows_of)(reference, *plan, time_limit) for plan in plans]
-    results = Parallel(n_jobs=n_jobs)(tasks)
+    written = [entrant.write for entrant in entrants if entrant.write]
+    results = Parallel(n_jobs=workers_for(n_jobs, problem, *written))(tasks)
     groups = {entrant.name: rows for (entrant, _), rows in zip(plans, results, strict=True)}
     solved = [name for name, group in groups.items() if _verdict(group) == "agrees"]
     if has_native:
