@@ -45,7 +45,10 @@ def check_number(
 
 def check_size(name: str, value: Any) -> None:
     """Require a number that a solve can multiply by several others without leaving float64."""
-    if value != 0 and not SMALLEST_PARAMETER <= abs(value) <= LARGEST_PARAMETER:
+    is_formula = not isinstance(
+        value, float | np.floating | numbers.Rational
+    )  # it is never rounded
+    if not is_formula and value != 0 and not SMALLEST_PARAMETER <= abs(value) <= LARGEST_PARAMETER:
         raise InputError(f"{name} must be between 1e-30 and 1e30 in size. Rescale the problem.")
 
 

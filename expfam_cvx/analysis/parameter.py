@@ -37,7 +37,7 @@ class Setting:
     def applied(self, problem: Problem) -> Problem:
         """The Gram matrix is kept wherever the kernel stays."""
         if self.of_kernel:
-            problem = with_kernel(problem, lambda kernel: _changed(kernel, self.of_kernel))
+            problem = with_kernel(problem, lambda kernel: with_values(kernel, self.of_kernel))
         return problem.replace(objective=self.objective)
 
     def __str__(self) -> str:
@@ -93,8 +93,8 @@ def setting(problem: Problem, values: Mapping[str, Any]) -> Setting:
     for name in rest:
         if _names(problem.kernel).count(name) > 1:
             raise InputError(f"{problem.kernel!r} has more than one {name}, so it cannot be swept.")
-    _changed(problem.kernel, rest)  # a bad value is refused before any fit
-    return Setting(values, _changed(problem.objective, own), rest)
+    with_values(problem.kernel, rest)  # a bad value is refused before any fit
+    return Setting(values, with_values(problem.objective, own), rest)
 
 
 def by_kernel(listed: list[Setting]) -> list[list[int]]:
@@ -144,9 +144,9 @@ def _names(record: Any) -> list[str]:
     return names
 
 
-def _changed(record: Any, values: Mapping[str, Any]) -> Any:
+def with_values(record: Any, values: Mapping[str, Any]) -> Any:
     changes = {
-        name: _changed(value, values) if isinstance(value, Kernel) else values[name]
+        name: with_values(value, values) if isinstance(value, Kernel) else values[name]
         for name, value in arguments_of(record).items()
         if name in values or isinstance(value, Kernel)
     }

@@ -12,7 +12,8 @@ b - Ax for a multiplier. The Karush-Kuhn-Tucker conditions then read alike for t
 
 As P is positive semidefinite, they prove that x is optimal (Boyd and Vandenberghe, Convex
 Optimization, section 5.5.3). Nothing is rounded, so there is no tolerance, and it does not matter
-how the unknowns were found.
+how the unknowns were found. The numbers may be of any ordered field: on the germs of
+solvers/exact/germs.py, the same checks prove formulas in a letter.
 """
 
 from collections.abc import Callable
@@ -21,14 +22,14 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from flint import fmpq_mat
+from flint import fmpq, fmpq_mat
 from numpy.typing import NDArray
 
 from expfam_cvx._support.arrays import Mask
 from expfam_cvx.errors import NotCertifiedError
 
 Numbers = NDArray[Any]
-"""An array of whole numbers and FLINT's `fmpq`. Code that is generic also takes balls or floats."""
+"""An array of whole numbers and FLINT's `fmpq`. Generic code also takes germs, balls or floats."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +61,7 @@ class QuadraticProgram:
     def gradients(self, unknowns: Numbers, curved: Numbers) -> Numbers:
         """That of each unknown, given Px."""
         x, multipliers = self.split(unknowns)
-        of_x = curved + self.q + _times(self._matrix.transpose(), multipliers)
+        of_x = curved + self.q + self._times(multipliers, is_transposed=True)
         return np.append(of_x, self._slacks(x))
 
     def can_rise(self, unknowns: Numbers) -> Mask:
@@ -70,7 +71,9 @@ class QuadraticProgram:
         return can_rise
 
     def can_fall(self, unknowns: Numbers) -> Mask:
-        return self.is_free | (unknowns > 0)
+        can_fall = self.is_free
+        can_fall[~can_fall] = unknowns[~can_fall] > 0
+        return can_fall
 
     def is_feasible(self, x: Numbers) -> bool:
         slacks = self._slacks(x)
@@ -104,7 +107,7 @@ class QuadraticProgram:
 
     def _falls_along(self, direction: Numbers) -> bool:
         """Whether x can go that way for ever, while the objective falls in a line."""
-        rates = _times(self._matrix, direction)
+        rates = self._times(direction)
         return bool(
             (self.is_x_free or (direction >= 0).all())
             and (self.caps is None or (direction <= 0).all())
@@ -118,19 +121,29 @@ class QuadraticProgram:
         """Farkas: whether no x within its bounds meets this weighted sum of the constraints."""
         if (weights[~self.is_equation] < 0).any():
             return False
-        slopes = _times(self._matrix.transpose(), weights)
+        slopes = self._times(weights, is_transposed=True)
         if self.caps is not None:
             return bool(weights @ self.b < np.minimum(slopes, 0) @ self.caps)
         is_bounded = (slopes == 0).all() if self.is_x_free else (slopes >= 0).all()
         return bool(is_bounded and weights @ self.b < 0)
 
     def _slacks(self, x: Numbers) -> Numbers:
-        return self.b - _times(self._matrix, x)
+        return self.b - self._times(x)
+
+    def _times(self, vector: Numbers, is_transposed: bool = False) -> Numbers:
+        """Av or A'v. FLINT is far quicker than NumPy, but has only fractions."""
+        if self._matrix is None or not _is_rational(vector):
+            return (self.A.T if is_transposed else self.A).astype(object) @ vector
+        matrix = self._matrix.transpose() if is_transposed else self._matrix
+        product = matrix * fmpq_mat(len(vector), 1, vector.tolist())
+        return np.array(product.entries(), dtype=object)
 
     @cached_property
-    def _matrix(self) -> fmpq_mat:
+    def _matrix(self) -> fmpq_mat | None:
+        if not _is_rational(self.A):
+            return None
         return fmpq_mat(len(self.b), len(self.q), self.A.ravel().tolist())
 
 
-def _times(matrix: fmpq_mat, vector: Numbers) -> Numbers:
-    return np.array((matrix * fmpq_mat(len(vector), 1, vector.tolist())).entries(), dtype=object)
+def _is_rational(table: Numbers) -> bool:
+    return set(map(type, table.ravel().tolist())) <= {int, fmpq}

@@ -1,4 +1,7 @@
-"""Fractions as Python's `Fraction` and as FLINT's `fmpq`, and linear algebra on arrays of them."""
+"""Fractions as Python's `Fraction` and as FLINT's `fmpq`, and linear algebra on arrays of them.
+
+A germ counts as either kind of fraction, and a table that has one goes to `elimination`.
+"""
 
 import math
 from fractions import Fraction
@@ -9,6 +12,8 @@ from flint import fmpq, fmpq_mat, fmpz, fmpz_mat, nmod_mat
 
 from expfam_cvx._support.arrays import Indices
 from expfam_cvx.certificate.exact_kkt import Numbers as Numbers
+from expfam_cvx.solvers.exact.elimination import has_no_negative_pivot, reduced_rows, sparse_product
+from expfam_cvx.solvers.exact.germs import Germ, letter_of
 
 LONG_BITS = 2000
 """About 600 digits. Python's limit on printing integers cannot be set below 640."""
@@ -38,16 +43,18 @@ class _LongFraction(Fraction):
         return f"Fraction({fmpz(self.numerator)}, {fmpz(self.denominator)})"
 
 
-def as_fraction(number: Any) -> Fraction:
+def as_fraction(number: Any) -> Any:
     """Any whole or rational number as a Fraction."""
+    if type(number) is Germ:
+        return number
     top = int(number.numerator)
     bottom = int(number.denominator)
     is_long = max(abs(top), bottom).bit_length() > LONG_BITS
     return (_LongFraction if is_long else Fraction)(top, bottom)
 
 
-def as_fmpq(number: Any) -> fmpq:
-    return fmpq(int(number.numerator), int(number.denominator))
+def as_fmpq(number: Any) -> Any:
+    return number if type(number) is Germ else fmpq(int(number.numerator), int(number.denominator))
 
 
 as_fractions = np.frompyfunc(as_fraction, 1, 1)
@@ -56,6 +63,8 @@ as_fmpqs = np.frompyfunc(as_fmpq, 1, 1)
 
 def product(left: Numbers, right: Numbers) -> Numbers:
     """left @ right for matrices of rationals, as fmpq."""
+    if letter_of(left, right):
+        return sparse_product(_in_fmpq(left), _in_fmpq(right))
     return entries(as_matrix(left) * as_matrix(right))
 
 
@@ -65,7 +74,7 @@ def times(matrix: Numbers, vector: Numbers) -> Numbers:
 
 
 def whole(matrix: Numbers) -> Whole:
-    if np.issubdtype(matrix.dtype, np.integer):
+    if np.issubdtype(matrix.dtype, np.integer) or letter_of(matrix):
         return Whole(matrix.astype(object), 1)
     denominator = math.lcm(*{int(number.denominator) for number in matrix.flat})
     return Whole(np.frompyfunc(int, 1, 1)(matrix * denominator), denominator)
@@ -73,6 +82,8 @@ def whole(matrix: Numbers) -> Whole:
 
 def echelon(table: Numbers) -> tuple[Numbers, Indices]:
     """The non-zero rows of the reduced row echelon form, and the first independent columns."""
+    if letter_of(table):
+        return reduced_rows(table)
     reduced, rank = as_matrix(table).rref()
     rows = entries(reduced)[:rank]
     pivots = rows.astype(bool).argmax(axis=1) if rank else np.zeros(0, dtype=int)
@@ -94,6 +105,8 @@ def independent_rows(table: Numbers) -> Indices:
     A prime can only lose rank, and only one that divides a minor does. So primes are tried until
     one has the true rank, which costs an exact elimination only if the first finds less than full.
     """
+    if letter_of(table):
+        return reduced_rows(table.T)[1]
     matrix = fmpz_mat(whole(table.T).numerators.tolist())
     rank = None
     for prime in filter(fmpz.is_prime, map(fmpz, WORD_SIZED)):
@@ -110,22 +123,33 @@ def independent_rows(table: Numbers) -> Indices:
 def least_norm(matrix: Numbers, right: Numbers) -> Numbers:
     """The shortest solution of matrix @ x = right, for each column of a `right` that has one."""
     at = independent_rows(matrix)
-    normal = as_matrix(matrix[at]) * as_matrix(matrix[at].T)
-    return product(matrix[at].T, entries(normal.solve(as_matrix(right[at]))))
+    return product(matrix[at].T, solved(product(matrix[at], matrix[at].T), right[at]))
+
+
+def solved(invertible: Numbers, right: Numbers) -> Numbers:
+    """The x with invertible @ x = right."""
+    if letter_of(invertible, right):
+        return reduced_rows(np.hstack([invertible, right]))[0][:, len(invertible) :]
+    return entries(as_matrix(invertible).solve(as_matrix(right)))
 
 
 def is_semidefinite(symmetric: Numbers) -> bool:
     """No eigenvalue is negative if and only if the characteristic polynomial's signs alternate."""
+    if letter_of(symmetric):
+        return has_no_negative_pivot(symmetric)
     negated = fmpz_mat((-whole(symmetric).numerators).tolist())
     return all(term >= 0 for term in negated.charpoly().coeffs())
 
 
 def as_matrix(table: Numbers) -> fmpq_mat:
-    numbers = table.ravel().tolist()
-    if not set(map(type, numbers)) <= {int, fmpq}:
-        numbers = list(map(as_fmpq, numbers))
-    return fmpq_mat(len(table), table.shape[1], numbers)
+    return fmpq_mat(len(table), table.shape[1], _in_fmpq(table).ravel().tolist())
 
 
 def entries(matrix: fmpq_mat | fmpz_mat) -> Numbers:
     return np.array(matrix.entries(), dtype=object).reshape(matrix.nrows(), matrix.ncols())
+
+
+def _in_fmpq(table: Numbers) -> Numbers:
+    """With no Fraction, since those cannot be mixed with fmpq."""
+    table = table.astype(object, copy=False)
+    return table if set(map(type, table.flat)) <= {int, fmpq, Germ} else as_fmpqs(table)

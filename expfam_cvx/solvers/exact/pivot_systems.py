@@ -1,4 +1,4 @@
-"""The matrix of a complementarity problem, held in FLINT's rationals or in float64."""
+"""The matrix of a complementarity problem, held in FLINT's rationals, in germs or in float64."""
 
 from functools import cached_property
 
@@ -7,7 +7,7 @@ import scipy.linalg
 from flint import fmpq, fmpq_mat, fmpz_mat
 
 from expfam_cvx._support.arrays import Indices, Mask
-from expfam_cvx.solvers.exact.arithmetic import Numbers, echelon, entries
+from expfam_cvx.solvers.exact.arithmetic import Numbers, echelon, entries, product, solved
 from expfam_cvx.solvers.exact.parametric_pivoting import System
 
 NOISE = 1e-11
@@ -45,6 +45,16 @@ class RationalSystem(System):
 
     def _block(self, among: Indices) -> fmpz_mat:
         return fmpz_mat(self.matrix[np.ix_(among, among)].tolist())
+
+
+class GermSystem(RationalSystem):
+    """The same where M or the data have a letter in them."""
+
+    def times(self, z: Numbers) -> Numbers:
+        return product(self.matrix, z * fmpq(1, self.denominator))
+
+    def solve(self, free: Indices, right: Numbers) -> Numbers:
+        return solved(self.matrix[np.ix_(free, free)], right * self.denominator)
 
 
 class FloatSystem(System):

@@ -1,4 +1,4 @@
-"""Solve a quadratic program in fractions, by pivoting on its optimality conditions.
+"""Solve a quadratic program in fractions or germs, by pivoting on its optimality conditions.
 
 The gradients of its unknowns are M unknowns + (q, b), where M = [[P, A'], [-A, 0]]. The skew part
 adds nothing to a quadratic form, so M is positive semidefinite, and the conditions are the monotone
@@ -16,8 +16,9 @@ from flint import fmpq
 from expfam_cvx._support.arrays import Floats, Indices, Mask
 from expfam_cvx.certificate.exact_kkt import Numbers, QuadraticProgram
 from expfam_cvx.solvers.exact.arithmetic import Whole, whole
+from expfam_cvx.solvers.exact.germs import finite, letter_of, searching
 from expfam_cvx.solvers.exact.parametric_pivoting import LIKELY_FREE, NoSolution, solve_from
-from expfam_cvx.solvers.exact.pivot_systems import RationalSystem
+from expfam_cvx.solvers.exact.pivot_systems import GermSystem, RationalSystem
 
 
 def solve_program(
@@ -33,12 +34,15 @@ def solve_program(
     if guess is None:
         guess = np.zeros(len(system.matrix))
     try:
-        if program.is_free.any():
-            return _with_free_unknowns(system, data, program.is_free, guess)
-        return solve_from(system, guess, data).z[:, 0] + fmpq(0)
+        with searching(system.matrix, data):
+            if program.is_free.any():
+                unknowns = _with_free_unknowns(system, data, program.is_free, guess)
+            else:
+                unknowns = solve_from(system, guess, data).z[:, 0] + fmpq(0)
     except NoSolution as claim:
-        program.require_ray(claim.ray)
+        program.require_ray(finite(claim.ray))
         raise
+    return finite(unknowns)
 
 
 def conditions(program: QuadraticProgram, hessian: Whole) -> tuple[RationalSystem, Numbers]:
@@ -47,7 +51,8 @@ def conditions(program: QuadraticProgram, hessian: Whole) -> tuple[RationalSyste
     denominator = math.lcm(hessian.denominator, A.denominator)
     matrix = bordered(hessian.over(denominator), A.over(denominator).T)
     data = complementarity_data(program)
-    return RationalSystem(matrix, denominator, is_capped=data[2] > 0), data
+    kind = GermSystem if letter_of(matrix, data) else RationalSystem
+    return kind(matrix, denominator, is_capped=data[2] > 0), data
 
 
 def complementarity_data(program: QuadraticProgram) -> Numbers:
@@ -70,22 +75,25 @@ def _with_free_unknowns(
 ) -> Numbers:
     """The pivots need a bound on every unknown, so a free one is a difference of two *parts*."""
     n = len(is_free)
-    likeliest_first = np.argsort(-guess, kind="stable")[: np.count_nonzero(guess)]
+    is_on_cap = guess == 1
+    inside = guess * ~is_on_cap
+    likeliest_first = np.argsort(-inside, kind="stable")[: np.count_nonzero(inside)]
     basis = system.independent(likeliest_first)
 
     # The first part takes the sign that its unknown has at the guess, which spares it a pivot.
     signs = np.ones(n, dtype=object)
     if len(basis):
-        at_guess = system.solve(basis, -data[0, basis, None])[:, 0]
+        offset = data[0, :, None] + system.times((data[2] * is_on_cap)[:, None])
+        at_guess = system.solve(basis, -offset[basis])[:, 0]
         signs[basis[is_free[basis] & (at_guess < 0)]] = -1
     owners = np.append(np.arange(n), np.flatnonzero(is_free))
     signs = np.append(signs, -signs[is_free])
 
     matrix = system.matrix[np.ix_(owners, owners)] * signs * signs[:, None]
-    of_parts = RationalSystem(matrix, system.denominator, system.is_capped[owners])
+    of_parts = type(system)(matrix, system.denominator, system.is_capped[owners])
     data = data[:, owners]
     data[0] *= signs
-    guess = np.zeros(len(owners))
+    guess = is_on_cap[owners].astype(float)
     guess[basis] = LIKELY_FREE
     try:
         parts = solve_from(of_parts, guess, data).z[:, 0]

@@ -12,7 +12,6 @@ import numpy as np
 from flint import fmpq
 
 from expfam_cvx._support.arrays import Indices
-from expfam_cvx.problem import Problem
 from expfam_cvx.solvers.exact.arithmetic import (
     Numbers,
     independent_rows,
@@ -54,9 +53,9 @@ class Fit(NamedTuple):
 
 
 class RationalFunction:
-    def __init__(self, problem: Problem, usage: Usage) -> None:
+    def __init__(self, data: RationalProblem, usage: Usage) -> None:
         self.usage = usage
-        self.data = (RationalProblem if needs_kernel(usage) else _Unused)(problem, usage.sample)
+        self.data = data if needs_kernel(usage) else _Unused(data.problem, usage.sample)
         self._is_in_theta = usage.uses("theta") and not usage.uses("alpha")
         """Whether w is theta. Otherwise it is alpha, on some of the patterns."""
         axes = self.data.layout.zero_sum_axes()

@@ -25,6 +25,7 @@ from expfam_cvx.solvers.exact.arithmetic import (
     product,
     whole,
 )
+from expfam_cvx.solvers.exact.germs import Germ, letter_of
 from expfam_cvx.solvers.exact.typed_problem import TypedProblem
 
 BYTES_PER_ENTRY = 400
@@ -80,6 +81,8 @@ class RationalProblem(TypedProblem):
         return product(left, right)
 
     def outputs(self, coefficients: Numbers) -> Numbers:
+        if self._matrix is None or letter_of(coefficients):
+            return product(self.gram, coefficients)
         return entries(self._matrix * as_matrix(coefficients))
 
     def theta(self, alpha: Numbers) -> Numbers | None:
@@ -100,9 +103,9 @@ class RationalProblem(TypedProblem):
         return Whole(products, gram.denominator * unit**2)
 
     @cached_property
-    def _matrix(self) -> fmpq_mat:
+    def _matrix(self) -> fmpq_mat | None:
         """Handing K to FLINT takes longer than a product with it does."""
-        return as_matrix(self.gram)
+        return None if letter_of(self.gram) else as_matrix(self.gram)
 
 
 def rational_gram(kernel: Kernel | None, left: Numbers, right: Numbers) -> Numbers:
@@ -115,7 +118,7 @@ def rational_gram(kernel: Kernel | None, left: Numbers, right: Numbers) -> Numbe
         raise KernelError(
             f"{kernel!r} says is_rational, but its gram fails on arrays of Fractions: {error}"
         ) from error
-    if not all(isinstance(value, int | Fraction) for value in gram.flat):
+    if not all(isinstance(value, int | Fraction | Germ) for value in gram.flat):
         raise KernelError(f"{kernel!r} says is_rational, but its gram returns floats.")
     return as_fmpqs(gram)
 

@@ -9,6 +9,7 @@ in the unknowns of a `RationalFunction`. So the program's variables are
 and the canonical ones are x = `lift @ y`.
 """
 
+from collections.abc import Callable
 from functools import cached_property, partial
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
@@ -19,6 +20,7 @@ from flint import fmpq
 from expfam_cvx._support.limits import require_memory
 from expfam_cvx.certificate.exact_kkt import Numbers, QuadraticProgram
 from expfam_cvx.errors import InputError
+from expfam_cvx.expansion import Sample
 from expfam_cvx.objectives import name_of
 from expfam_cvx.problem import Problem, posed
 from expfam_cvx.solvers.exact.arithmetic import is_semidefinite, product, times
@@ -84,10 +86,17 @@ class Written(NamedTuple):
 class RationalStatement:
     """A quadratic or linear statement on some data."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(
+        self,
+        problem: Problem,
+        reader: Callable[[Problem, Sample], RationalProblem] = RationalProblem,
+    ) -> None:
         self.problem = problem
         self.canonical = posed(problem).statement_loss.canonical
-        self.functions = [RationalFunction(problem, usage) for usage in self.canonical.functions]
+        self.functions = [
+            RationalFunction(reader(problem, usage.sample), usage)
+            for usage in self.canonical.functions
+        ]
         # At the worst, the pivots split each variable and each multiplier in two.
         size = 2 * (len(self.canonical.program.q) + len(self.canonical.program.b))
         count = sum(len(each.data.rows) for each in self.functions if each.usage.is_used)
@@ -169,9 +178,13 @@ class RationalStatement:
 
         named = on_entries(of_copies=True)
         rest = on_entries(of_copies=False)
-        factors = self.read(usage.gains.factors)[0]
+        factors = self.factors(usage)
         a = usage.gains.multipliers(named if self.canonical.is_margin_apart else rest, factors)
         return a, named + rest
+
+    def factors(self, usage: Usage) -> Numbers:
+        """Those by which `margin=` weighs one function's margins."""
+        return self.read(usage.gains.factors)[0]
 
     def read(self, coefficients: Any) -> tuple[Numbers, int]:
         """As `computed_numbers` does, which is told the data that a coefficient may be."""

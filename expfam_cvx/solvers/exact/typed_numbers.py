@@ -11,6 +11,7 @@ import numpy as np
 
 from expfam_cvx._support.arrays import EPS, Floats
 from expfam_cvx.solvers.exact.arithmetic import Numbers, as_fmpqs, as_fraction
+from expfam_cvx.solvers.exact.germs import Germ
 
 # The most digits of a decimal, and the largest |p| q of a fraction p / q, that are unlikely to
 # match a float by chance.
@@ -29,8 +30,8 @@ class Reading(NamedTuple):
 
 
 def typed_number(number: float) -> Fraction:
-    if isinstance(number, numbers.Rational):
-        return Fraction(int(number.numerator), int(number.denominator))
+    if isinstance(number, numbers.Rational | Germ):
+        return as_fraction(number)
     return typed_together(np.array([number], dtype=float))[0]
 
 

@@ -21,6 +21,7 @@ from expfam_cvx.solvers.exact.arithmetic import (
     as_fraction,
     product,
 )
+from expfam_cvx.solvers.exact.germs import Germ
 from expfam_cvx.solvers.exact.roots import root
 from expfam_cvx.solvers.exact.typed_numbers import (
     Reading,
@@ -222,7 +223,7 @@ class TypedProblem(ABC):
         """phi, where it is explicit and rational."""
         if self.kernel is None:
             return as_fmpqs(points)
-        if self.monomials is None:
+        if self.monomials is None or any(type(term.square) is Germ for term in self.monomials):
             return None
         roots = [root(Fraction(term.square)) for term in self.monomials]
         if not all(isinstance(each, Fraction) for each in roots):
