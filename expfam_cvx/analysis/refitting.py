@@ -12,24 +12,24 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed
+from joblib import delayed
 
 from expfam_cvx._support.arrays import Floats, Indices
 from expfam_cvx._support.inputs import named
 from expfam_cvx._support.sparse import is_sparse
 from expfam_cvx._support.warning import quietly, warn
+from expfam_cvx._support.workers import run_jobs
 from expfam_cvx.analysis.mistakes import Judged, RowErrors, judged_rows
 from expfam_cvx.analysis.parameter import Setting, by_kernel
 from expfam_cvx.analysis.quantities import units
 from expfam_cvx.errors import ExpfamError, InputError, NotCertifiedError
-from expfam_cvx.objectives import Writer, is_trusted
+from expfam_cvx.objectives import is_trusted
 from expfam_cvx.predictor import Outline
 from expfam_cvx.problem import Problem, posed, with_columns
 from expfam_cvx.problem.preprocessing import Preprocessing
 from expfam_cvx.solution import NATIVE, Solution
 from expfam_cvx.solvers.jobs import native_form
 from expfam_cvx.solvers.solving import solve
-from expfam_cvx.statements.canonical import Canonical
 
 ROWS_NAMED = 4
 """A message lists no more of the rows that were held out."""
@@ -56,15 +56,6 @@ def check_jobs(n_jobs: object) -> None:
         raise InputError(f"n_jobs must be a number of workers, or -1 for all, not {n_jobs!r}.")
 
 
-def workers_for(n_jobs: int | None, problem: Problem, *others: Writer) -> int | None:
-    """One, if a statement has a `cp.Parameter`. Another process would import its first value."""
-    inner = posed(problem)
-    statements = [Canonical(inner.sample, write) for write in others]
-    if not is_trusted(problem.objective):
-        statements.append(inner.statement_loss.canonical)
-    return 1 if any(each.has_parameters for each in statements) else n_jobs
-
-
 def held_out(
     problem: Problem,
     settings: list[Setting],
@@ -80,11 +71,10 @@ def held_out(
     Each part is one job, so the answer does not depend on how many run at once.
     """
     parts = list(parts)
-    jobs = (delayed(_refit)(problem, settings, rows, error, start, keep_kernel) for rows in parts)
+    jobs = [delayed(_refit)(problem, settings, rows, error, start, keep_kernel) for rows in parts]
     found = np.full((len(Judged._fields), len(settings), len(problem.data)), np.nan)
     places: dict[str, list[Indices]] = {}
-    results = Parallel(n_jobs=workers_for(n_jobs, problem))(jobs)
-    for rows, (values, messages) in zip(parts, results, strict=True):
+    for rows, (values, messages) in zip(parts, run_jobs(jobs, n_jobs), strict=True):
         found[:, :, rows] = values
         for message in dict.fromkeys(messages):
             places.setdefault(message, []).append(rows)

@@ -67,10 +67,6 @@ class Canonical(Usage):
         return str(joblib.hash([functions, self.decision and self.decision.digest]))
 
     @property
-    def has_parameters(self) -> bool:
-        return bool(self.parameters or (self.decision and self.decision._parameters))
-
-    @property
     def is_quadratic(self) -> bool:
         """Whether it stays a quadratic or a linear program once the kernels are in it."""
         has_cones = any(usage.precision is None for usage in self.functions)

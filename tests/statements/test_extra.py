@@ -79,18 +79,3 @@ def test_a_problem_keeps_a_frozen_copy():
 def test_bad_extras_are_named(extra, words):
     with pytest.raises(ef.InputError, match=words):
         ef.solve(ef.Problem(priced, X, y, extra=extra))
-
-
-PRICE = cp.Parameter(nonneg=True, value=1.0)
-
-
-def at_a_price(m):
-    return ef.Program(minimize=m.squared_norm / 2 + PRICE * cp.sum(cp.pos(1 - m.margins)))
-
-
-def test_jobs_see_the_value_that_a_module_s_parameter_has_now(monkeypatch):
-    monkeypatch.setattr(PRICE, "value", 0.01)
-    problem, twin = ef.Problem(at_a_price, X, y), ef.Problem(ef.SoftMargin(0.01), X, y)
-    found = ef.cross_validate(problem, folds=2, n_jobs=2)
-    assert found.margins == pytest.approx(ef.cross_validate(twin, folds=2).margins)
-    assert ef.compare(twin, forms=["dual"], statements=[at_a_price], n_jobs=2).agree

@@ -5,15 +5,16 @@ from dataclasses import dataclass, replace
 from math import isnan
 from typing import Literal
 
-from joblib import Parallel, delayed
+from joblib import delayed
 
 from expfam_cvx._support.display import Tabular
 from expfam_cvx._support.inputs import check_number
+from expfam_cvx._support.workers import run_jobs
 from expfam_cvx.analysis.compare import residuals
 from expfam_cvx.analysis.compare.lineup import Entrant, Own, chosen_solvers, entrants_of
 from expfam_cvx.analysis.compare.reference import Reference, find_reference, open_choices
 from expfam_cvx.analysis.compare.rows import ComparisonRow, cvxpy_row, native_row, refutation
-from expfam_cvx.analysis.refitting import check_jobs, workers_for
+from expfam_cvx.analysis.refitting import check_jobs
 from expfam_cvx.errors import InputError
 from expfam_cvx.problem import Problem, restated
 from expfam_cvx.solution import NATIVE
@@ -99,8 +100,7 @@ def compare(
     if not (plans or has_native):
         raise InputError(f"There is nothing to compare. {SET_ASIDE}")
     tasks = [delayed(_rows_of)(reference, *plan, time_limit) for plan in plans]
-    written = [entrant.write for entrant in entrants if entrant.write]
-    results = Parallel(n_jobs=workers_for(n_jobs, problem, *written))(tasks)
+    results = run_jobs(tasks, n_jobs)
     groups = {entrant.name: rows for (entrant, _), rows in zip(plans, results, strict=True)}
     solved = [name for name, group in groups.items() if _verdict(group) == "agrees"]
     if has_native:

@@ -1,0 +1,42 @@
+"""Run jobs in joblib's workers, unless they hold code of the user's.
+
+A worker imports a module for itself, and keeps it from one call to the next. A statement, a kernel
+or an `error=` could so read other globals there than here, and give other numbers.
+"""
+
+import io
+import pickle
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from joblib import Parallel, effective_n_jobs
+
+LIBRARIES = sys.stdlib_module_names | {"expfam_cvx", "numpy", "scipy", "cvxpy"}
+"""Their code is the same in every process."""
+
+
+def run_jobs(jobs: Sequence[Any], n_jobs: int | None) -> list[Any]:
+    """The results of joblib's `delayed` calls, in order."""
+    if effective_n_jobs(n_jobs) > 1 and _holds_only_libraries(jobs):
+        return list(Parallel(n_jobs=n_jobs)(jobs))
+    # Not n_jobs=1, which Dask would still send away.
+    return [function(*arguments, **options) for function, arguments, options in jobs]
+
+
+def _holds_only_libraries(jobs: Sequence[Any]) -> bool:
+    """Pickling meets all that a worker would be sent. The callback spares it copying arrays."""
+    try:
+        _LibraryPickler(io.BytesIO(), protocol=5, buffer_callback=lambda _: None).dump(jobs)
+    except (pickle.PicklingError, AttributeError, TypeError):  # pickle refuses with all three
+        return False
+    return True
+
+
+class _LibraryPickler(pickle.Pickler):
+    def reducer_override(self, part: Any) -> Any:
+        """An object of a user's class is caught too, since its class is a part of it."""
+        module = getattr(part, "__module__", None) if callable(part) else None
+        if module and module.partition(".")[0] not in LIBRARIES:
+            raise pickle.PicklingError(module)
+        return NotImplemented
