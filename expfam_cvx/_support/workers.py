@@ -1,4 +1,4 @@
-"""Run jobs in joblib's workers, unless they hold code of the user's.
+"""Run jobs in joblib's workers, except those that hold code of the user's.
 
 A worker imports a module for itself, and keeps it from one call to the next. A statement, a kernel
 or an `error=` could so read other globals there than here, and give other numbers.
@@ -18,16 +18,20 @@ LIBRARIES = sys.stdlib_module_names | {"expfam_cvx", "numpy", "scipy", "cvxpy"}
 
 def run_jobs(jobs: Sequence[Any], n_jobs: int | None) -> list[Any]:
     """The results of joblib's `delayed` calls, in order."""
-    if effective_n_jobs(n_jobs) > 1 and _holds_only_libraries(jobs):
-        return list(Parallel(n_jobs=n_jobs)(jobs))
-    # Not n_jobs=1, which Dask would still send away.
-    return [function(*arguments, **options) for function, arguments, options in jobs]
+    is_parallel = effective_n_jobs(n_jobs) > 1
+    sent = {at: job for at, job in enumerate(jobs) if is_parallel and _holds_only_libraries(job)}
+    found = dict(zip(sent, Parallel(n_jobs=n_jobs)(sent.values()), strict=True)) if sent else {}
+    # The rest are called directly, since Dask would send them away even under n_jobs=1.
+    return [
+        found[at] if at in found else function(*arguments, **options)
+        for at, (function, arguments, options) in enumerate(jobs)
+    ]
 
 
-def _holds_only_libraries(jobs: Sequence[Any]) -> bool:
+def _holds_only_libraries(job: Any) -> bool:
     """Pickling meets all that a worker would be sent. The callback spares it copying arrays."""
     try:
-        _LibraryPickler(io.BytesIO(), protocol=5, buffer_callback=lambda _: None).dump(jobs)
+        _LibraryPickler(io.BytesIO(), protocol=5, buffer_callback=lambda _: None).dump(job)
     except (pickle.PicklingError, AttributeError, TypeError):  # pickle refuses with all three
         return False
     return True

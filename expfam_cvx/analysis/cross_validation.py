@@ -88,7 +88,7 @@ def cross_validate(
         error: `error(targets, scores)` gives each row's error, from its y and its
             `decision_function`. A regression of your own needs it. By default a mistake counts 1,
             and a built-in regression has the squared residual.
-        n_jobs: how many folds joblib runs at once.
+        n_jobs: how many folds joblib runs at once. With code of your own, it is one.
     """
     require_problem(problem)
     check_jobs(n_jobs)

@@ -85,7 +85,8 @@ def test_so_does_an_error_of_one_s_own():
 
 @pytest.mark.parametrize("write", [by_global, by_parameter])
 def test_so_does_a_comparison(write):
-    assert ef.compare(SOFT, forms=["dual"], solvers="ECOS", statements=[write], n_jobs=2).agree
+    found = ef.compare(SOFT, forms=["dual"], solvers="ECOS", statements=[write], n_jobs=2)
+    assert found.verdicts == {"dual": "agrees", write.__name__: "agrees"}
 
 
 class Cluster(ThreadingBackend):
