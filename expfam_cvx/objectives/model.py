@@ -55,8 +55,8 @@ class Model:
 
         The expansion grows to cover Z, so the optimum is still that over the whole space.
         """
-        if isinstance(Z, AnyPoints):
-            return Prediction(self, len(Z), None)
+        if isinstance(Z, AnyPoint):
+            return Prediction(self, 1, None)
         try:
             points = self._sample.reader.rows(Z)
         except InputError as error:
@@ -268,27 +268,27 @@ class Prediction(cp.Variable):
         super().__init__((count, *per_class), name="at(Z)")
         self.function = function
         self.points = points
-        """None for `AnyPoints`."""
+        """None for `AnyPoint`."""
 
 
-class AnyPoints(np.lib.mixins.NDArrayOperatorsMixin):
-    """Stands for any points of a shape. Only `at` takes it, and any other look at it is noted."""
+class AnyPoint(np.lib.mixins.NDArrayOperatorsMixin):
+    """Stands for any Z of one row. Only `at` takes it, and any look beyond its shape is noted."""
 
-    def __init__(self, shape: tuple[int, int]) -> None:
-        self.shape = shape
+    def __init__(self, width: int) -> None:
+        self.shape = 1, width
         self.was_read = False
 
     def __len__(self) -> int:
-        return self.shape[0]
+        return 1
 
     def __getattribute__(self, name: str) -> Any:
         if name in ("shape", "was_read"):
             return object.__getattribute__(self, name)
-        return AnyPoints._refuse(self)  # `isinstance` comes this way too
+        return AnyPoint._refuse(self)  # `isinstance` comes this way too
 
     def _refuse(self, *_: Any, **__: Any) -> NoReturn:
         self.was_read = True
-        raise TypeError("These points can only be handed to at(Z).")
+        raise TypeError("This point can only be handed to at(Z).")
 
     # Every operator goes through the last, by way of the mixin.
     __getitem__ = __repr__ = __array__ = __array_function__ = __array_ufunc__ = _refuse

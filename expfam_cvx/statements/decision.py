@@ -4,34 +4,40 @@ The user's function is called again for each batch of points. By then the statem
 so `at` gives a `Prediction`. The expression is evaluated with numbers in place of its leaves, and
 nothing is written to them, so that later solves and other threads change no prediction.
 
+A point's score is what the function gives for that point alone. A batch is only quicker, and is
+refused where it is seen to give anything else.
+
 A file can hold a decision that is linear in the functions' scores at Z. `linear_form` proves that
-of all Z at once: it calls the function with points that cannot be looked at, and reads the result.
+of every point at once: it calls the function with one that cannot be looked at, and reads the
+result. Every row of a batch is held against that form, so no prediction differs from the file's.
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from hashlib import sha256
 from typing import Any, NamedTuple
 
 import cvxpy as cp
 import joblib
 import numpy as np
-from scipy.linalg import block_diag
+from scipy.sparse import issparse
 
-from expfam_cvx._support.arrays import EPS, Floats
+from expfam_cvx._support.arrays import Floats, Indices
+from expfam_cvx._support.inputs import counted
 from expfam_cvx._support.sparse import Table, dense
 from expfam_cvx.errors import InputError
 from expfam_cvx.objectives import Model
-from expfam_cvx.objectives.model import AnyPoints, Prediction, functions_of
+from expfam_cvx.objectives.model import AnyPoint, Prediction, functions_of
 from expfam_cvx.statements.convexity import nodes
 from expfam_cvx.statements.printing import as_typed
 
 TRIED_ROWS = 3
 """So few make the check cheap. They are never all, lest `model.f` pass for `model.at(Z)`."""
-COUNTS = (2, 5)
-"""A decision may see how many points there are. A linear form must be the same for both."""
+CHECKED_ROWS = 32
+"""Without a linear form each row costs a call, and all those of a picture would take seconds."""
 STEP = 2.0**200
 """Along so long a step, no constant takes a digit from a slope. Dividing by it is exact."""
-ROUNDING = 64 * EPS
-"""A matrix product may add the same few terms in another order for each point."""
+ROUNDING = 1e-10
+"""A batch may add terms in another order. This share of the largest allows for 1e5 of them."""
 
 NOT_FITTED = "rho", "a", "alpha"
 """A fit fixes a function's other variables, even those that only a decision uses."""
@@ -51,13 +57,6 @@ class LinearForm(NamedTuple):
     matrices: dict[int, Floats]
     """By the function's number: a row for each of its scores, and a column for each decided."""
 
-    def agrees_with(self, other: "LinearForm") -> bool:
-        return (
-            self.matrices.keys() == other.matrices.keys()
-            and _agree(self.constant, other.constant)
-            and all(_agree(each, other.matrices[at]) for at, each in self.matrices.items())
-        )
-
 
 class Decision:
     """It is checked on a few training rows, so that a fault shows before anything is solved."""
@@ -68,13 +67,8 @@ class Decision:
         sample = model._sample
         count = max(min(TRIED_ROWS, model.n_samples - 1), 1)
         self._tried_rows = sample.X[sample.rows[:count]]
-        try:
-            tried = self._expression(self._tried_rows)
-        except IndexError as error:
-            raise InputError(
-                f"decision= is given Z as an array of shape {self._tried_rows.shape}, with no "
-                f"column names, and could not index it: {error}"
-            ) from error
+        tried = self._tried_on(self._tried_rows)
+        self._tried_on(self._tried_rows[:1])
         known = {each.id for each in problem.variables()}
         for function in functions_of(model):
             made = (each for name, each in vars(function).items() if name not in NOT_FITTED)
@@ -100,40 +94,67 @@ class Decision:
     def __call__(self, values: Mapping[int, Any], fitted: Fitted, rows: Table) -> Floats:
         """Its value at prepared rows, from the variables' `values` by `id` and each function."""
         self._require_unchanged()
+        fitted = [_remembering(scores) for scores in fitted]
         expression = self._filled(self._expression(rows), values, fitted)
-        return np.array(expression.value, float).reshape(expression.shape)
+        together = _value(expression)
+        places, alone = self._alone(values, fitted, rows)
+        slack = ROUNDING * _largest_number(expression)
+        is_same = np.isclose(together[places], alone, rtol=0, atol=slack, equal_nan=True)
+        for row in places[np.argwhere(~is_same)[:1, 0]]:
+            raise InputError(
+                f"decision= gives row {row} of these {len(rows)} points another score than it "
+                "gives that point alone. Let no score depend on the other points of Z, or on their "
+                "number. Take a mean or a scale from the training rows, as in cp.mean(model.f)."
+            )
+        return together
 
     def linear_form(self, values: Mapping[int, Any], fitted: Fitted) -> LinearForm:
         """Raises `NotLinear` if it has none."""
         self._require_unchanged()
-        first, second = (self._form_for(count, values, fitted) for count in COUNTS)
-        if not first.agrees_with(second):
-            raise NotLinear("depends on the number of points")
-        return first
-
-    def _form_for(self, count: int, values: Mapping[int, Any], fitted: Fitted) -> LinearForm:
-        points = AnyPoints((count, self._model._sample.X.shape[1]))
+        point = AnyPoint(self._model._sample.X.shape[1])
         try:
-            found = self._checked(self.write(points), count)
+            found = self._checked(self.write(point), 1)
         except Exception:  # it ran on true points, so it has missed something of those
             found = None
-        if found is None or points.was_read:
+        if found is None or point.was_read:
             raise NotLinear("uses Z otherwise than in at(Z)")
         constant, slopes = _affine_parts(self._filled(found, values, fitted))
-        constants = constant.reshape(count, -1)
-        is_by_point = _agree(constants, constants[0])
         matrices: dict[int, Floats] = {}
-        for leaf, whole in slopes.items():
-            matrix = whole[: leaf.size // count, : constants.shape[1]]
-            is_by_point &= _agree(whole, block_diag(*[matrix] * count))
+        for leaf, matrix in slopes.items():
             number = functions_of(self._model).index(leaf.function)
             matrices[number] = matrices.get(number, 0.0) + matrix
-        if not is_by_point:
-            raise NotLinear("does not score each point alike and by itself")
-        return LinearForm(constants[0], dict(sorted(matrices.items())))
+        return LinearForm(constant, dict(sorted(matrices.items())))
+
+    def _tried_on(self, rows: Table) -> Any:
+        try:
+            return self._expression(rows)
+        except IndexError as error:
+            raise InputError(
+                f"decision= is given Z as an array of shape {rows.shape}, with no column names, "
+                f"and could not index it: {error}"
+            ) from error
+
+    def _alone(
+        self, values: Mapping[int, Any], fitted: Fitted, rows: Table
+    ) -> tuple[Indices, Floats]:
+        """The places of some rows, or with a linear form of all, and what each gets by itself."""
+        count = len(rows)
+        try:
+            form = self.linear_form(values, fitted)
+        except NotLinear:
+            places = np.linspace(0, count - 1, min(count, CHECKED_ROWS), dtype=np.intp)
+            singles = (self._expression(rows[at : at + 1]) for at in places)
+            found = [_value(self._filled(single, values, fitted)) for single in singles]
+            return places, np.concatenate(found)
+        points = self._model._sample.reader.as_given(rows)
+        total = np.tile(form.constant, (count, 1))
+        for number, matrix in form.matrices.items():
+            reader = functions_of(self._model)[number]._sample.reader
+            total += fitted[number](reader.rows(points)).reshape(count, -1) @ matrix
+        return np.arange(count), total[:, 0] if self._model._layout.is_flat else total
 
     def _filled(self, expression: Any, values: Mapping[int, Any], fitted: Fitted) -> Any:
-        """A copy with numbers for all its leaves, except the scores at `AnyPoints`."""
+        """A copy with numbers for all its leaves, except the scores at `AnyPoint`."""
         scores_of = dict(zip(map(id, functions_of(self._model)), fitted, strict=True))
         leaves = {**self._parameters}
         for leaf in expression.variables():
@@ -196,16 +217,18 @@ class Decision:
         if found.shape != wanted:
             each = "a score" if layout.is_flat else "a row of scores, with one for each class,"
             raise InputError(
-                f"decision= gives the shape {found.shape} for {count} points. It must give "
-                f"{each} for each point, in the shape {wanted}."
+                f"decision= gives the shape {found.shape} for {counted(count, 'point')}. It must "
+                f"give {each} for each point, in the shape {wanted}."
             )
         return found
 
     def expression(self, rows: Table) -> Any:
-        """At prepared rows, with its parameters as they were when the statement was read."""
+        """At each prepared row alone, with its parameters as they were at the reading."""
         self._require_unchanged()
         constants = {key: cp.Constant(value) for key, value in self._parameters.items()}
-        return self._expression(rows).tree_copy(constants)
+        singles = [self._expression(rows[at : at + 1]) for at in range(len(rows))]
+        stack: Any = cp.hstack if self._model._layout.is_flat else cp.vstack
+        return stack(singles).tree_copy(constants)
 
 
 def _affine_parts(expression: Any) -> tuple[Floats, dict[Any, Floats]]:
@@ -232,5 +255,25 @@ def _affine_parts(expression: Any) -> tuple[Floats, dict[Any, Floats]]:
     return constant, slopes
 
 
-def _agree(first: Floats, second: Floats) -> bool:
-    return bool(np.abs(first - second).max() <= ROUNDING * np.abs(first).max())
+def _remembering(scores: Callable[[Table], Floats]) -> Callable[[Table], Floats]:
+    """A point that comes again keeps its scores, since a kernel rounds each batch otherwise."""
+    known: dict[bytes, Floats] = {}
+
+    def remembered(points: Table) -> Floats:
+        keys = [sha256(point.tobytes()).digest() for point in dense(points)]
+        if not known.keys() >= set(keys):
+            known.update(zip(keys, scores(points), strict=True))
+        return np.array([known[key] for key in keys])
+
+    return remembered
+
+
+def _value(expression: Any) -> Floats:
+    return np.array(expression.value, float).reshape(expression.shape)
+
+
+def _largest_number(expression: Any) -> float:
+    """Of the finite ones that arise on the way to its value."""
+    values = (node.value for node in nodes(expression))
+    sizes = (np.abs(each.data if issparse(each) else each) for each in values)
+    return float(max(np.max(each, initial=0, where=np.isfinite(each)) for each in sizes))

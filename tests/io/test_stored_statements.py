@@ -201,10 +201,6 @@ def peeking(m, g, b, Z):
         (peeking, "uses Z otherwise"),
         (lambda m, g, b, Z: cp.minimum(m.at(Z), 1e9), "is not linear"),
         (lambda m, g, b, Z: cp.multiply(m.at(Z), g.at(Z)), "is not linear"),
-        (lambda m, g, b, Z: m.at(Z) - cp.mean(m.at(Z)), "each point alike and by itself"),
-        (lambda m, g, b, Z: m.at(Z)[::-1], "each point alike and by itself"),
-        (lambda m, g, b, Z: m.at(Z) + np.arange(len(Z)), "each point alike and by itself"),
-        (lambda m, g, b, Z: m.at(Z) / len(Z), "depends on the number of points"),
         (lambda m, g, b, Z: m.at(Z) * 1e290, "has numbers that are too large"),
     ],
 )

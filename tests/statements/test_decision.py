@@ -140,6 +140,8 @@ def test_the_refusal_names_the_way_out(write):
         (lambda m: lambda Z: m.function(WIDE).at(Z), "cannot make a function"),
         (lambda m: lambda Z: NARROW(Z, X) @ m.alpha, "uses model.alpha, which is in neither"),
         (lambda m: lambda Z: m.at(Z) + Z["a"], "array of shape .3, 2., with no column names"),
+        (lambda m: lambda Z: m.at(Z) + Z[1, 0], "array of shape .1, 2."),
+        (lambda m: lambda Z: cp.hstack([m.at(Z[0:1]), np.ones(2)]), r"\(3,\) for 1 point"),
         (lambda m: lambda Z: m.at(Z[:, :1]), r"Z in at\(Z\)"),
     ],
 )
@@ -311,7 +313,7 @@ def test_a_copy_knows_if_its_statement_has_changed(change):
 def test_weights_of_scaled_columns_do_not_meet_raw_points():
     def write(m):
         cost = cp.norm1(m.theta) + hinge(m.margins)
-        return ef.Program(minimize=cost, decision=lambda Z: Z @ m.theta / round(Z.std() + 9))
+        return ef.Program(minimize=cost, decision=lambda Z: Z @ m.theta / round(0 * Z.std() + 9))
 
     table = pd.DataFrame(X, columns=["a", "b"])
     assert ef.solve(ef.Problem(write, table, Y)).predict(table).shape == (30,)
