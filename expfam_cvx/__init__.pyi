@@ -4,6 +4,8 @@ from .analysis.compare import Comparison as Comparison
 from .analysis.compare import compare as compare
 from .analysis.cross_validation import CrossValidation as CrossValidation
 from .analysis.cross_validation import cross_validate as cross_validate
+from .analysis.formulas.answers import Formulas as Formulas
+from .analysis.formulas.parametric import parametric as parametric
 from .analysis.identities import Identities as Identities
 from .analysis.identities import Identity as Identity
 from .analysis.identities import identities as identities

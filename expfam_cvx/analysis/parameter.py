@@ -47,7 +47,7 @@ class Setting:
 
 def parameter_names(problem: Problem) -> list[str]:
     """What can be varied, with the objective's own first. A problem that has nothing is refused."""
-    if names := list(dict.fromkeys(_names(problem.objective) + _names(problem.kernel))):
+    if names := list(dict.fromkeys(names_of(problem.objective) + names_of(problem.kernel))):
         return names
     raise InputError(
         f"{name_of(problem.objective)} with {problem.kernel!r} has no parameter to vary. Use "
@@ -56,7 +56,7 @@ def parameter_names(problem: Problem) -> list[str]:
 
 
 def has_parameter(problem: Problem, name: str) -> bool:
-    return name in _names(problem.objective) + _names(problem.kernel)
+    return name in names_of(problem.objective) + names_of(problem.kernel)
 
 
 def swept(problem: Problem, given: Mapping[str, Any]) -> Grid:
@@ -68,7 +68,7 @@ def swept(problem: Problem, given: Mapping[str, Any]) -> Grid:
             f"Give the values of one parameter of {name_of(problem.objective)} or its kernel "
             f"({listing(names)}), or of two{stray}. Write, for example, {names[0]}=[0.1, 0.2, 0.5]."
         )
-    idle = [name for name in given if name not in _names(problem.objective)]
+    idle = [name for name in given if name not in names_of(problem.objective)]
     if idle and not has_own_function(problem):
         raise InputError(
             f"{idle[0]} is a parameter of the problem's kernel, which {name_of(problem.objective)} "
@@ -88,10 +88,10 @@ def settings(problem: Problem, grid: Grid) -> list[Setting]:
 
 def setting(problem: Problem, values: Mapping[str, Any]) -> Setting:
     """A name that the objective and the kernel both have means the objective's."""
-    own = {name: value for name, value in values.items() if name in _names(problem.objective)}
+    own = {name: value for name, value in values.items() if name in names_of(problem.objective)}
     rest = {name: value for name, value in values.items() if name not in own}
     for name in rest:
-        if _names(problem.kernel).count(name) > 1:
+        if names_of(problem.kernel).count(name) > 1:
             raise InputError(f"{problem.kernel!r} has more than one {name}, so it cannot be swept.")
     with_values(problem.kernel, rest)  # a bad value is refused before any fit
     return Setting(values, with_values(problem.objective, own), rest)
@@ -114,7 +114,7 @@ def varied(problem: Problem, names: list[str]) -> tuple[str, str]:
             text = re.sub(rf"\b{name}=(Fraction\(.*?\)|[^,()]*)(, )?", "", text)
         return text.replace(", )", ")").replace("()", "") if names else text
 
-    own = [name for name in names if name in _names(problem.objective)]
+    own = [name for name in names if name in names_of(problem.objective)]
     return without(problem.objective, own), without(problem.kernel, sorted({*names} - {*own}))
 
 
@@ -133,12 +133,12 @@ def _values(name: str, values: Any) -> list[Any]:
     return values
 
 
-def _names(record: Any) -> list[str]:
+def names_of(record: Any) -> list[str]:
     """The fields that hold a number or could, with those of the kernels in a sum or a product."""
     names = []
     for name, value in arguments_of(record).items():
         if isinstance(value, Kernel):
-            names += _names(value)
+            names += names_of(value)
         elif isinstance(value, numbers.Real | None) and not isinstance(value, bool):
             names.append(name)
     return names

@@ -15,7 +15,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import pairwise
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -23,6 +23,7 @@ from expfam_cvx._support.arrays import Indices
 from expfam_cvx._support.limits import require_memory
 from expfam_cvx._support.rounding import BREAKDOWNS
 from expfam_cvx._support.warning import quietly
+from expfam_cvx.analysis.sparsity.states import Move
 from expfam_cvx.errors import InputError, KernelError, NotCertifiedError
 from expfam_cvx.expansion import Point
 from expfam_cvx.objectives import is_trusted
@@ -44,8 +45,8 @@ from expfam_cvx.solvers.exact.rational_problem import RationalProblem, obstacle
 from expfam_cvx.solvers.exact.typed_numbers import typed_number
 from expfam_cvx.solvers.solving import solve
 
-Place = Literal["inside", "on", "outside"]
-PLACES: tuple[Place, ...] = ("inside", "on", "outside")
+PLACES = ("inside", "on", "outside")
+"""Where a row is, in the moves of a breakpoint. M < 1 is inside the margin."""
 
 MOST_RATIONAL_ROWS = 100
 """On more rows fractions are slow, so floats are tried first."""
@@ -57,15 +58,6 @@ OVERSHOOT = Fraction(1, 1024)
 """The path is followed by this share beyond both ends, so that a bend at an end has two sides."""
 LEAST_SHOWN = 1e-6
 """For the progress report, a path down to zero counts as ending at this share of its top."""
-
-
-@dataclass(frozen=True)
-class Move:
-    """Where a row is just before and just after a breakpoint: M < 1 is inside the margin."""
-
-    row: int
-    before: Place
-    after: Place
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,8 @@
 """Whether each multiplier is inactive, free or at its bound."""
 
+from dataclasses import dataclass, field
+from typing import Any
+
 import numpy as np
 
 from expfam_cvx._support.arrays import Floats, Indices, Labels, Mask
@@ -8,6 +11,17 @@ from expfam_cvx.problem import Problem, posed
 from expfam_cvx.problem.conventions import public_entries
 
 STATES = ("inactive", "free", "bound")
+
+
+@dataclass(frozen=True)
+class Move:
+    """The state or the place of a row just before a breakpoint, and just after it."""
+
+    row: int
+    before: str
+    after: str
+    rival: Any = field(default=None, repr=False)
+    """Where a row has a multiplier for each class, that of the one that moves."""
 
 
 def entry_states(problem: Problem, a: Floats, at_cap: Mask | None = None) -> Labels:

@@ -186,9 +186,10 @@ class RationalStatement:
         """Those by which `margin=` weighs one function's margins."""
         return self.read(usage.gains.factors)[0]
 
-    def read(self, coefficients: Any) -> tuple[Numbers, int]:
+    def read(self, coefficients: Any, *more: Reading) -> tuple[Numbers, int]:
         """As `computed_numbers` does, which is told the data that a coefficient may be."""
-        return computed_numbers(np.array(coefficients), *self._known)
+        known = map(np.concatenate, zip(self._known, *more, strict=True))
+        return computed_numbers(np.array(coefficients), *known)
 
     @property
     def readings(self) -> list[Reading]:

@@ -104,7 +104,7 @@ class SolutionSet:
         zeros = np.zeros_like(tight)
         A = np.block([[tight, unit], [zeros, unit], [zeros, -unit]])
         b = np.repeat([0, 1, 0], count)
-        s = _minimiser(None, np.repeat([0, -1], [size, count]), A, b)[size:]
+        s = minimiser(None, np.repeat([0, -1], [size, count]), A, b)[size:]
         return self._along(null_space(tight[s == 0]))
 
     def at_middle(self, of: Affine) -> Self:
@@ -121,7 +121,7 @@ class SolutionSet:
                 ends = [end for end in ends if not isinstance(end, float)]
                 step = (sum(ends) / len(ends) if ends else 0) - now
                 A = np.vstack([part.limits, slope, -slope])
-                u = _minimiser(None, 0 * slope, A, np.append(part.room, [step, -step]))
+                u = minimiser(None, 0 * slope, A, np.append(part.room, [step, -step]))
                 part = part._moved(u)._along(null_space(slope[None])).within_hull()
         return part
 
@@ -137,11 +137,11 @@ class SolutionSet:
         weighted = slopes.T * weights
         hessian = product(weighted, slopes)
         q = times(weighted, np.ravel(of(self.point)))
-        shortest = self._moved(_minimiser(hessian, q, self.limits, self.room))
+        shortest = self._moved(minimiser(hessian, q, self.limits, self.room))
         tight = self.limits[shortest.room == 0]
         if not len(tight):
             return shortest.point
-        inward = _minimiser(hessian, 0 * q, tight, np.full(len(tight), -1))
+        inward = minimiser(hessian, 0 * q, tight, np.full(len(tight), -1))
         rates = times(self.limits, inward)
         steps = shortest.room[rates > 0] / rates[rates > 0]
         return shortest._moved(inward * (least(steps) / 2 if len(steps) else 1)).point
@@ -150,7 +150,7 @@ class SolutionSet:
         if not slope.any():
             return now
         try:
-            return now + slope @ _minimiser(None, -side * slope, self.limits, self.room)
+            return now + slope @ minimiser(None, -side * slope, self.limits, self.room)
         except NoSolution:
             return side * math.inf
 
@@ -175,7 +175,7 @@ def _tightest(limits: Numbers, room: Numbers) -> tuple[Numbers, Numbers]:
     return distinct, np.array([least(np.array(each)) for each in spares.values()], dtype=object)
 
 
-def _minimiser(hessian: Numbers | None, q: Numbers, A: Numbers, b: Numbers) -> Numbers:
+def minimiser(hessian: Numbers | None, q: Numbers, A: Numbers, b: Numbers) -> Numbers:
     """A proved minimiser of u'Pu / 2 + q'u subject to Au <= b. Without P it is a linear program."""
     if hessian is None:
         hessian = np.zeros((len(q), len(q)), dtype=object)

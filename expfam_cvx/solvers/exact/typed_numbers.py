@@ -83,6 +83,14 @@ def computed_numbers(values: Floats, known: Floats, meanings: Numbers) -> tuple[
     return as_fmpqs(np.array(fractions, dtype=object))[places].reshape(values.shape), count
 
 
+def computed_number(number: float) -> Fraction:
+    """The same for one number of any type."""
+    if isinstance(number, numbers.Rational):
+        return as_fraction(number)
+    nothing = np.zeros(0)
+    return as_fraction(computed_numbers(np.array([float(number)]), nothing, nothing)[0][0])
+
+
 def n_rounded(readings: Iterable[Reading]) -> int:
     """How many floats have no short reading, and so were probably computed and rounded.
 

@@ -13,7 +13,7 @@ from expfam_cvx._support.sparse import dense
 from expfam_cvx.expansion import Sample
 from expfam_cvx.kernels import JointFeatures, Kernel, Polynomial
 from expfam_cvx.kernels.monomials import Monomial, monomials
-from expfam_cvx.objectives import DualStructure
+from expfam_cvx.objectives import DualStructure, Objective
 from expfam_cvx.problem import Problem, posed
 from expfam_cvx.solvers.exact.arithmetic import (
     Numbers,
@@ -85,9 +85,13 @@ class TypedProblem(ABC):
         return np.vstack([*map(known.get, map(bytes, X + 0.0), alone)])
 
     @cached_property
+    def objective(self) -> Objective:
+        """With Fractions for parameters."""
+        return map_numbers(self.problem.objective, typed_number)
+
+    @cached_property
     def structure(self) -> DualStructure:
-        objective = map_numbers(self.problem.objective, typed_number)
-        structure = objective.structure(as_fraction(self.weights.sum()))  # type: ignore[arg-type]
+        structure = self.objective.structure(as_fraction(self.weights.sum()))
         assert structure is not None
         return map_numbers(structure, typed_number)
 
@@ -232,15 +236,18 @@ class TypedProblem(ABC):
 
     def _parameter(self, value: float) -> Fraction:
         """A kernel's parameter. The float that gamma="scale" left stands for its exact formula."""
-        data = self.sample.of_data
-        scaled = Polynomial(gamma="scale").resolved(self._X[data.rows], data.weights)
-        if isinstance(value, Fraction) or value != scaled.gamma:
+        if not self._is_scaled(value):
             return typed_number(value)
         shares = self.weights / self.weights.sum()
         points = as_fmpqs(self.points)
         mean = shares @ points.sum(axis=1) / points.shape[1]
         spread = shares @ ((points - mean) ** 2).sum(axis=1)
         return as_fraction(1 / spread) if spread else typed_number(value)
+
+    def _is_scaled(self, value: float) -> bool:
+        data = self.sample.of_data
+        scaled = Polynomial(gamma="scale").resolved(self._X[data.rows], data.weights)
+        return not isinstance(value, Fraction) and value == scaled.gamma
 
 
 def _typed(values: Floats) -> Numbers:

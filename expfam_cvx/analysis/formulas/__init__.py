@@ -1,0 +1,15 @@
+"""The optimum as piecewise formulas in a letter.
+
+The exact solver is run on germs (solvers/exact/germs.py) in place of fractions. One run gives the
+formulas just above a value of the letter, proves them, and finds how far the proof holds.
+
+    parametric           the user's request, read and checked
+    lettering            the problem with germs in it
+    lettered_statement   the same for a statement, although cvxpy knows only floats
+    lettered_programs    what a dual and a statement each make of their program's unknowns
+    cells                the walk from one end of the range to the other
+    expressions, cases   from germs to SymPy, and from cells to pieces
+    answers              what the user gets
+
+Only `parametric`, `expressions` and `cases` import SymPy, so this file imports nothing.
+"""

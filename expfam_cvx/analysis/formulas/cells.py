@@ -1,0 +1,165 @@
+"""Walk the letter from one end of its range to the other, and prove the optimum all the way.
+
+A *cell* is an open interval of the letter, or a single value. Just above the last cell, the program
+is built, solved and checked in germs. That holds up to the letter's horizon, where the next cell
+starts. So no cell is missed, however short, and a tie is just a tie in the pivoting. The values
+between the open cells are then checked one by one, each exactly at its algebraic number.
+
+The walk ends because a run has finitely many branches, so that all runs together ask about finitely
+many polynomials, and each cell ends at a root of one.
+
+Where there are many optima, the one that the pivots meet would change at arbitrary places. So one
+is chosen by a rule: the thresholds in the middle of their ranges, and all else as short as it can
+be while it stays off any bound that other optima leave.
+"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+
+from expfam_cvx._support.arrays import Floats, Indices
+from expfam_cvx.analysis.formulas.lettered_programs import (
+    DualProgram,
+    LetteredProgram,
+    StatedProgram,
+    Status,
+)
+from expfam_cvx.analysis.formulas.lettered_statement import Compilation, compiled
+from expfam_cvx.analysis.formulas.lettering import Lettering
+from expfam_cvx.certificate.exact_kkt import Numbers, QuadraticProgram
+from expfam_cvx.errors import InputError, NotCertifiedError
+from expfam_cvx.objectives import is_trusted
+from expfam_cvx.solvers.exact.algebraic_numbers import Algebraic
+from expfam_cvx.solvers.exact.arithmetic import whole
+from expfam_cvx.solvers.exact.exact_solution import Fields
+from expfam_cvx.solvers.exact.germs import Place, finite
+from expfam_cvx.solvers.exact.parametric_pivoting import LIKELY_FREE, SURELY_FREE, NoSolution
+from expfam_cvx.solvers.exact.program_pivoting import solve_program
+from expfam_cvx.solvers.exact.solution_set import SolutionSet
+
+
+@dataclass(eq=False)
+class Cell:
+    """low < t < high, or else t = low = high."""
+
+    low: Place
+    high: Place
+    status: Status
+    unknowns: Numbers | None = None
+    fields: Fields = field(default_factory=dict)
+    levels: Indices | None = None
+    not_unique: tuple[str, ...] = ()
+    """It is not asked at a single value that has the optimum of a neighbour."""
+
+    @property
+    def is_single(self) -> bool:
+        return self.low == self.high
+
+
+class Walk:
+    def __init__(self, lettering: Lettering) -> None:
+        self._lettering = lettering
+        self._letter = lettering.letter
+        self._compilation: Compilation | None = None
+        self._guess: Floats | None = None
+
+    def cells(self, low: Place, high: Place) -> list[Cell]:
+        """In order. An end of the range is among them if it is finite and the problem is defined."""
+        opens = list(self._open_cells(low, high))
+        cells = [opens[0]]
+        for left, right in pairwise(opens):
+            cells += [self._single_cell(left.high, left, right), right]
+        for at, end, neighbour in ((len(cells), high, opens[-1]), (0, low, opens[0])):
+            if isinstance(end, Algebraic):
+                with suppress(InputError, ZeroDivisionError):
+                    cells.insert(at, self._single_cell(end, neighbour))
+        return cells
+
+    def program(self) -> LetteredProgram:
+        """Where the letter is now. A statement is compiled again only if its run would differ."""
+        self._lettering.require_defined()
+        if is_trusted(self._lettering.problem.objective):
+            return DualProgram(self._lettering)
+        if not (self._compilation and self._letter.agrees(self._compilation.asked)):
+            self._compilation = compiled(self._lettering)
+        return StatedProgram(self._lettering, self._compilation)
+
+    def _open_cells(self, low: Place, high: Place) -> Iterator[Cell]:
+        while low != high:
+            self._letter.go(low, is_above=True)
+            cell = self._solved(self.program())
+            low = cell.high = min(self._letter.horizon, high)
+            yield cell
+
+    def _single_cell(self, place: Place, *neighbours: Cell) -> Cell:
+        """By continuity, a neighbour's optimum mostly serves. It does not if it has a pole here."""
+        self._letter.go(place, is_above=False)
+        lettered = self.program()
+        for neighbour in neighbours:
+            unknowns = neighbour.unknowns
+            if unknowns is not None and len(unknowns) == len(lettered.program.is_free):
+                with suppress(ZeroDivisionError, NotCertifiedError):
+                    return self._cell(lettered, finite(unknowns), ranges=None)
+        return self._solved(lettered)
+
+    def _solved(self, lettered: LetteredProgram) -> Cell:
+        program = lettered.program
+        if self._guess is None or len(self._guess) != len(program.is_free):
+            self._guess = SURELY_FREE * program.is_free
+        try:
+            unknowns = solve_program(program, whole(lettered.hessian), self._guess)
+        except NoSolution as proof:
+            return Cell(self._letter.place, self._letter.place, lettered.failure(proof.ray))
+        with self._letter.unwatched():
+            self._guess = _guess_at(program, unknowns)
+        unknowns, ranges, not_unique = _chosen(lettered, unknowns)
+        cell = self._cell(lettered, unknowns, ranges)
+        cell.not_unique = not_unique
+        return cell
+
+    def _cell(self, lettered: LetteredProgram, unknowns: Numbers, ranges: Numbers | None) -> Cell:
+        """The fields include the value, which is given only once the unknowns are proved."""
+        lettered.proved_value(unknowns)
+        place = self._letter.place
+        fields = lettered.fields(unknowns) | {"ranges": ranges}
+        return Cell(place, place, "optimal", unknowns, fields, lettered.levels(unknowns))
+
+
+def _guess_at(program: QuadraticProgram, unknowns: Numbers) -> Floats:
+    """That the next cell holds the same bounds."""
+    places = [program.is_free, ~program.can_rise(unknowns), unknowns != 0]
+    return np.select(places, [SURELY_FREE, 1, LIKELY_FREE])
+
+
+def _chosen(
+    lettered: LetteredProgram, unknowns: Numbers
+) -> tuple[Numbers, Numbers, tuple[str, ...]]:
+    """The optimum that the rule picks, the ends of each threshold, and what is not unique."""
+    program = lettered.program
+    parts = lettered.parts(unknowns)
+    names = np.repeat(list(parts), [np.size(each) for each in parts.values()])
+
+    def shown(unknowns: Numbers) -> Numbers:
+        return np.concatenate([*lettered.parts(unknowns).values()], axis=None)
+
+    # A row of weight 2 is two rows, which would share its multiplier.
+    weights = np.ones(len(names), dtype=object)
+    of_rows = lettered.data.weights[: len(lettered.multipliers(unknowns))]
+    weights[names == "dual_alpha"] = (1 / of_rows).repeat(len(parts["dual_alpha"]) // len(of_rows))
+
+    ranges = np.column_stack([lettered.thresholds(unknowns)] * 2)
+    varies = np.zeros(len(names), dtype=bool)
+    for side in (partial(SolutionSet.of_x, hessian=lettered.hessian), SolutionSet.of_multipliers):
+        optima = side(program, unknowns)
+        if not optima.slopes(shown).any():
+            continue
+        optima = optima.within_hull()
+        varies |= optima.slopes(shown).any(axis=1)
+        if optima.slopes(lettered.thresholds).any():
+            ranges = optima.ends(lettered.thresholds)
+        unknowns = optima.at_middle(lettered.thresholds).central(shown, weights)
+    return unknowns, ranges, tuple(dict.fromkeys(names[varies].tolist()))

@@ -1,0 +1,249 @@
+"""A lettered problem as a quadratic program, and what the user is shown of its unknowns.
+
+As in `exact`, a built-in objective is solved through its dual, and a statement as it is written.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+
+from expfam_cvx._support.arrays import Indices, Mask
+from expfam_cvx.analysis.formulas.lettered_statement import Compilation, LetteredStatement
+from expfam_cvx.analysis.formulas.lettering import LetteredProblem, Lettering
+from expfam_cvx.analysis.sparsity.states import levels_of
+from expfam_cvx.certificate.exact_kkt import Numbers, QuadraticProgram
+from expfam_cvx.expansion import CodedLayout
+from expfam_cvx.problem import posed
+from expfam_cvx.problem.conventions import public_entries, public_theta, to_rows
+from expfam_cvx.problem.geometry import has_hyperplanes, is_ball, squared_lengths
+from expfam_cvx.solvers.exact.arithmetic import as_fmpq, as_fmpqs, product, times
+from expfam_cvx.solvers.exact.exact_solution import Fields, products_of, public_intercept
+from expfam_cvx.solvers.exact.parametric_pivoting import NoSolution
+from expfam_cvx.solvers.exact.ranges import dual_thresholds, statement_thresholds
+from expfam_cvx.solvers.exact.rational_dual import RationalDual
+from expfam_cvx.solvers.exact.rational_function import Fit
+from expfam_cvx.solvers.exact.rational_problem import RationalProblem
+from expfam_cvx.solvers.exact.solution_set import minimiser
+from expfam_cvx.solvers.exact.stated_fields import named_fields
+
+Status = Literal["optimal", "infeasible", "unbounded"]
+
+
+@dataclass(frozen=True, eq=False)
+class Surd:
+    """factor √square, where each is a fraction or a germ."""
+
+    factor: Any
+    square: Any = 1
+
+
+class LetteredProgram(ABC):
+    """It holds at the place where the letter was when it was made."""
+
+    program: QuadraticProgram
+    hessian: Numbers
+    data: RationalProblem
+    """The model's."""
+    has_rho: bool
+    asked: Any
+    """The margin that is asked of a row, where that is not rho."""
+
+    def __init__(self, lettering: Lettering) -> None:
+        self.problem = lettering.problem
+
+    @abstractmethod
+    def thresholds(self, unknowns: Numbers) -> Numbers:
+        """The public intercepts, and then rho."""
+
+    @abstractmethod
+    def multipliers(self, unknowns: Numbers) -> Numbers:
+        """a."""
+
+    @abstractmethod
+    def proved_value(self, unknowns: Numbers) -> Any:
+        """The user's optimal value, once the unknowns are seen to be optimal."""
+
+    @abstractmethod
+    def failure(self, ray: Numbers) -> Status:
+        """Why the user's program has no optimum, given a ray that proves as much."""
+
+    @abstractmethod
+    def _fit(self, unknowns: Numbers) -> Fit:
+        """The model's numbers."""
+
+    def parts(self, unknowns: Numbers) -> dict[str, Numbers]:
+        """Affine functions of the unknowns, by the name of what is not unique if they vary."""
+        thresholds = self.thresholds(unknowns)
+        a = self.multipliers(unknowns)
+        return {"intercept": thresholds[:-1], "rho": thresholds[-1:], "dual_alpha": a.ravel()}
+
+    def levels(self, unknowns: Numbers) -> Indices:
+        """Whether each entry of `dual_alpha` is inactive, free or bound."""
+        a = self.multipliers(unknowns)
+        return public_entries(self.problem, levels_of(a != 0, self._is_capped(a)))
+
+    def fields(self, unknowns: Numbers) -> Fields:
+        """The numbers of an `Answer` but its ranges, and the "outputs" that tell theta by its use."""
+        problem = self.problem
+        data = self.data
+        alpha, theta, b = self._fit(unknowns)
+        rho = self.thresholds(unknowns)[-1]
+        code = data.layout.code if isinstance(data.layout, CodedLayout) else None
+        squares = squared_lengths(products_of(data, alpha, theta), code)
+        weights = _theta(data, alpha, theta)
+        fields = {
+            "value": self.proved_value(unknowns),
+            "theta": None if weights is None else public_theta(problem, weights),
+            "intercept": public_intercept(data.layout, b),
+            "rho": rho if self.has_rho else None,
+            "primal_alpha": to_rows(problem, alpha),
+            "dual_alpha": public_entries(problem, self.multipliers(unknowns)),
+            "norm": Surd(1, squares[0]),
+            "outputs": data.outputs(alpha @ data.mixing),
+        }
+        if code is not None and len(code) == 2 and has_hyperplanes(problem) and squares[2]:
+            fields["geometric_margin"] = Surd(rho if self.has_rho else self.asked, 1 / squares[2])
+        if is_ball(problem):
+            fields["radius"] = Surd(1, max(squares[0] - 2 * rho, 0))
+        return fields
+
+    def _is_capped(self, a: Numbers) -> Mask | None:
+        return None
+
+
+class DualProgram(LetteredProgram):
+    def __init__(self, lettering: Lettering) -> None:
+        super().__init__(lettering)
+        self.data = LetteredProblem(lettering, self.problem)
+        self._dual = RationalDual(self.data)
+        self.program = self._dual.program
+        self.hessian = self._dual.hessian_block(np.arange(self._dual.size))
+        self.has_rho = self.problem.y is None or self._dual.total is not None
+        self.asked = as_fmpq(self.data.structure.linear)
+
+    def thresholds(self, unknowns: Numbers) -> Numbers:
+        return dual_thresholds(self._dual, unknowns)
+
+    def multipliers(self, unknowns: Numbers) -> Numbers:
+        return self._dual.multipliers(self._z(unknowns))
+
+    def proved_value(self, unknowns: Numbers) -> Any:
+        return self._dual.as_stated(self.program.proved_value(unknowns))
+
+    def failure(self, ray: Numbers) -> Status:
+        """A dual that rises for ever refutes the primal. One that is refuted has caps, and slacks."""
+        return "infeasible" if self._z(ray).any() else "unbounded"
+
+    def _fit(self, unknowns: Numbers) -> Fit:
+        b = self._dual.thresholds(self.program.split(unknowns)[1])[:-1]
+        return Fit(self._dual.alpha(self._z(unknowns)), None, b)
+
+    def _is_capped(self, a: Numbers) -> Mask:
+        return self._dual.is_capped(a)
+
+    def _z(self, unknowns: Numbers) -> Numbers:
+        return self.program.split(unknowns)[0].reshape(self._dual.shape)
+
+
+class StatedProgram(LetteredProgram):
+    def __init__(self, lettering: Lettering, compilation: Compilation) -> None:
+        super().__init__(lettering)
+        self._statement = statement = LetteredStatement(lettering, compilation)
+        self.data = statement.functions[0].data
+        self.program = statement.program
+        self.hessian = statement.hessian
+        self.has_rho = self.problem.y is None or statement.canonical.uses("rho")
+        self.asked = 1
+
+    def thresholds(self, unknowns: Numbers) -> Numbers:
+        return statement_thresholds(self._statement, unknowns)
+
+    def multipliers(self, unknowns: Numbers) -> Numbers:
+        statement = self._statement
+        a, _ = statement.multipliers(statement.canonical, self._pulls(unknowns))
+        return a[: len(posed(self.problem).rows)]
+
+    def proved_value(self, unknowns: Numbers) -> Any:
+        return self.program.proved_value(unknowns) + self._statement.written.offset
+
+    def failure(self, ray: Numbers) -> Status:
+        """The objective may fall along a ray although no point is feasible, so that is asked."""
+        A = self.program.A
+        b = self.program.b
+        at = self.program.is_equation
+        try:
+            minimiser(None, 0 * self.program.q, np.vstack([A, -A[at]]), np.append(b, -b[at]))
+        except NoSolution:
+            return "infeasible"
+        return "unbounded"
+
+    def parts(self, unknowns: Numbers) -> dict[str, Numbers]:
+        statement = self._statement
+        parts = super().parts(unknowns)
+        for at, (function, span) in enumerate(
+            zip(statement.functions, statement.spans, strict=True)
+        ):
+            own = unknowns[span]
+            theta = own[:0] if not len(own) else times(self._forms[at], own)
+            if at:
+                parts[f"function {at}"] = np.append(theta, function.intercepts(own))
+            else:
+                parts["theta"] = theta
+        named = named_fields(statement, unknowns)
+        if statement.canonical.uses("alpha"):
+            parts["primal_alpha"] = named["_stated"]["x"][statement.canonical.columns("alpha")]
+        parts |= {f"variable {name}": each for name, each in named["variables"].items()}
+        parts |= {f"multiplier {name}": each for name, each in named["multipliers"].items()}
+        return parts
+
+    def fields(self, unknowns: Numbers) -> Fields:
+        statement = self._statement
+        named = named_fields(statement, unknowns)
+        fields = super().fields(unknowns) | {
+            name: named[name] for name in ("variables", "multipliers")
+        }
+        fields["functions"] = {}
+        for at, function in enumerate(
+            statement.functions if statement.canonical.is_extended else ()
+        ):
+            alpha, theta, b = self._fit(unknowns, at)
+            data = function.data
+            weights = _theta(data, alpha, theta)
+            found = {"alpha": alpha, "theta": weights}
+            found = {
+                name: each[:, 0] if data.layout.is_flat else each
+                for name, each in found.items()
+                if each is not None
+            }
+            fields["functions"][at] = found | {"intercept": public_intercept(data.layout, b)}
+            fields["outputs"] = np.append(fields["outputs"], data.outputs(alpha @ data.mixing))
+        return fields
+
+    @cached_property
+    def _forms(self) -> list[Numbers]:
+        """Of each function's |theta|^2. A change of its unknowns leaves theta just if it is null."""
+        return [function.squared_norm for function in self._statement.functions]
+
+    def _pulls(self, unknowns: Numbers) -> Numbers:
+        y, z = self.program.split(unknowns)
+        return self._statement.pulls(times(self._statement.lift, y), z)
+
+    def _fit(self, unknowns: Numbers, at: int = 0) -> Fit:
+        statement = self._statement
+        function = statement.functions[at]
+        _, pull = statement.multipliers(function.usage, self._pulls(unknowns))
+        return function.fit(unknowns[statement.spans[at]], pull)
+
+
+def _theta(data: RationalProblem, alpha: Numbers, theta: Numbers | None) -> Numbers | None:
+    """The weights of explicit features. Unlike a Fraction, a formula can have their roots."""
+    if theta is not None or data.features is not None:
+        return data.theta(alpha) if theta is None else theta
+    if data.monomials is None:
+        return None
+    factors = product(data.monomials_at(as_fmpqs(data.points)).T, alpha @ data.mixing)
+    squares = as_fmpqs(np.array([[term.square] for term in data.monomials], dtype=object))
+    return np.frompyfunc(Surd, 2, 1)(factors, squares)

@@ -1,0 +1,107 @@
+"""A problem in which some numbers are germs."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from expfam_cvx._support.inputs import map_numbers
+from expfam_cvx.analysis.parameter import with_values
+from expfam_cvx.errors import InputError
+from expfam_cvx.expansion import Sample
+from expfam_cvx.kernels import Kernel
+from expfam_cvx.objectives import Objective
+from expfam_cvx.problem import Problem, posed
+from expfam_cvx.solvers.exact.arithmetic import Numbers, as_fmpqs
+from expfam_cvx.solvers.exact.germs import Letter, finite
+from expfam_cvx.solvers.exact.rational_problem import RationalProblem
+from expfam_cvx.solvers.exact.typed_numbers import typed_number
+
+
+@dataclass(frozen=True, eq=False)
+class Lettering:
+    """What has the letter in it. All else, and all shapes and labels, are those of `problem`."""
+
+    problem: Problem
+    letter: Letter
+    of_objective: Mapping[str, Any]
+    of_kernel: Mapping[str, Any]
+    tables: Mapping[str, Numbers]
+    """Any of "X", "y" and "sample_weight", in Fractions and germs."""
+
+    def objective(self, of: Objective) -> Objective:
+        """With its changes. It is made anew at each place, so that its own checks are run there."""
+        return replace(of, **self.of_objective) if self.of_objective else of  # type: ignore[type-var]
+
+    def require_defined(self) -> None:
+        """Refuse a place at which a change has a pole, or a weight is not positive."""
+        for changes in (self.of_objective, self.of_kernel, self.tables):
+            for value in changes.values():
+                finite(np.array(value, dtype=object))
+        if "sample_weight" in self.tables:
+            for row in posed(self.problem).rows:
+                if (weight := self.tables["sample_weight"][row]) <= 0:
+                    raise InputError(f"The weight of row {row} is {weight}, and must be positive.")
+
+    @cached_property
+    def typed_kernel(self) -> Kernel | None:
+        """Before its changes. A gamma="scale" keeps the value that it has in `problem`."""
+        return RationalProblem(self.problem).kernel
+
+
+class LetteredProblem(RationalProblem):
+    """The data of the model or of a further function, with the germs in their places."""
+
+    def __init__(
+        self, lettering: Lettering, problem: Problem, sample: Sample | None = None
+    ) -> None:
+        super().__init__(problem, sample)
+        self._lettering = lettering
+        of_problem = posed(problem).sample
+        self._is_model = self.sample.of_data is of_problem
+        self.has_the_rows = self.sample.reader is of_problem.reader
+        """False for a further function with an X of its own."""
+        self._data_rows = of_problem.rows
+        if self._is_model and "sample_weight" in lettering.tables:
+            self.weights[: len(self._data_rows)] = self._of_rows("sample_weight")
+
+    @cached_property
+    def objective(self) -> Objective:
+        return self._lettering.objective(super().objective)
+
+    @cached_property
+    def kernel(self) -> Kernel | None:
+        if not self._is_model:
+            return super().kernel
+        changed = with_values(self._lettering.typed_kernel, self._lettering.of_kernel)
+        return map_numbers(changed, typed_number)
+
+    @cached_property
+    def points(self) -> Numbers:
+        points = super().points.copy()
+        if self.has_the_rows and "X" in self._lettering.tables:
+            X = self._lettering.tables["X"][self._data_rows]
+            points[: len(X)] = X[:, self._data_rows] if self.is_precomputed else X
+        return points
+
+    @cached_property
+    def targets(self) -> Numbers:
+        if self._is_model and "y" in self._lettering.tables:
+            return as_fmpqs(self._lettering.tables["y"])
+        return super().targets
+
+    def _of_rows(self, name: str) -> Numbers:
+        return as_fmpqs(self._lettering.tables[name][self._data_rows])
+
+    def _parameter(self, value: float) -> Fraction:
+        """That of a further function, whose kernel is resolved again for any new data."""
+        is_moving = self._lettering.tables.keys() & {"X", "sample_weight"}
+        if is_moving and self._is_scaled(value):
+            raise InputError(
+                'A further function seems to have gamma="scale", which would vary with the letter. '
+                "Give its gamma as a Fraction."
+            )
+        return super()._parameter(value)
