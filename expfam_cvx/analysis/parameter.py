@@ -5,7 +5,7 @@ import itertools
 import math
 import numbers
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -90,11 +90,15 @@ def setting(problem: Problem, values: Mapping[str, Any]) -> Setting:
     """A name that the objective and the kernel both have means the objective's."""
     own = {name: value for name, value in values.items() if name in names_of(problem.objective)}
     rest = {name: value for name, value in values.items() if name not in own}
-    for name in rest:
-        if names_of(problem.kernel).count(name) > 1:
-            raise InputError(f"{problem.kernel!r} has more than one {name}, so it cannot be swept.")
+    require_unambiguous(problem.kernel, rest)
     with_values(problem.kernel, rest)  # a bad value is refused before any fit
     return Setting(values, with_values(problem.objective, own), rest)
+
+
+def require_unambiguous(kernel: Any, names: Iterable[str]) -> None:
+    for name in names:
+        if names_of(kernel).count(name) > 1:
+            raise InputError(f"{kernel!r} has more than one {name}, so it cannot be swept.")
 
 
 def by_kernel(listed: list[Setting]) -> list[list[int]]:
@@ -145,6 +149,7 @@ def names_of(record: Any) -> list[str]:
 
 
 def with_values(record: Any, values: Mapping[str, Any]) -> Any:
+    """An objective or a kernel with some of its fields changed, or those of the kernels in it."""
     changes = {
         name: with_values(value, values) if isinstance(value, Kernel) else values[name]
         for name, value in arguments_of(record).items()

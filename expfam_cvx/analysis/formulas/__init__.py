@@ -11,5 +11,5 @@ formulas just above a value of the letter, proves them, and finds how far the pr
     expressions, cases   from germs to SymPy, and from cells to pieces
     answers              what the user gets
 
-Only `parametric`, `expressions` and `cases` import SymPy, so this file imports nothing.
+Pages import `answers` alone, which does not load SymPy. So this file imports nothing.
 """

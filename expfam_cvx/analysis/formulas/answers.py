@@ -1,6 +1,6 @@
 """The optimum as formulas: on one piece of the range, on all of it, and at one value."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any
@@ -35,7 +35,9 @@ class Answer:
     variables: Named = field(default_factory=lambda: Named("variable"))
     multipliers: Named = field(default_factory=lambda: Named("constraint"))
     functions: tuple[Named, ...] = ()
-    """If a statement has further points or functions: the "alpha", "theta" and "intercept" of each."""
+    """With further points or functions, the "alpha", "theta" and "intercept" of each function."""
+    not_unique: tuple[str, ...] = ()
+    """What differs among the optima, such as "intercept" or "dual_alpha"."""
 
     def __repr__(self) -> str:
         return f"<Answer: {'no optimum' if self.value is None else f'value {self.value}'}>"
@@ -61,6 +63,7 @@ class Piece(Span, Answer):
     """A span with one formula for the value and for theta, and one set of support vectors.
 
     What is not unique may need cases of its own within the piece, and is then a `Piecewise`.
+    `support`, `states` and `not_unique` hold but for single values, such as the two ends.
     """
 
     status: str
@@ -69,8 +72,6 @@ class Piece(Span, Answer):
     """The rows that have a non-zero multiplier at some optimum, as they have in `dual_alpha`."""
     states: Labels | None = None
     """Shaped like `dual_alpha`: "inactive", "free", or "bound" if on its cap at every optimum."""
-    not_unique: tuple[str, ...] = ()
-    """Such as "intercept" or "dual_alpha". Like the states and ranges, it may err at single values."""
 
     __eq__ = object.__eq__
     __hash__ = object.__hash__
@@ -113,7 +114,7 @@ class Formulas(Tabular, Answer):
         The formula is None where there is no optimum.
         """
         formulas = [None if cell.value is None else pick(cell) for cell in self._cells]
-        return runs(list(self._cells), formulas)
+        return runs(self._cells, formulas)
 
     def __repr__(self) -> str:
         count = len(self.pieces)
@@ -121,7 +122,7 @@ class Formulas(Tabular, Answer):
         return f"<Formulas of {self.problem.objective!r} in {self.symbol}: {pieces}>"
 
 
-def runs(spans: list[Any], formulas: list[Any]) -> list[tuple[Span, Any]]:
+def runs(spans: Sequence[Span], formulas: list[Any]) -> list[tuple[Span, Any]]:
     """Neighbouring spans that have the same formula, joined."""
     found = []
     for formula, run in groupby(zip(spans, formulas, strict=True), key=lambda pair: pair[1]):
@@ -129,7 +130,7 @@ def runs(spans: list[Any], formulas: list[Any]) -> list[tuple[Span, Any]]:
     return found
 
 
-def joined(spans: list[Any]) -> Span:
+def joined(spans: Sequence[Span]) -> Span:
     first = spans[0]
     last = spans[-1]
     return Span(

@@ -6,8 +6,8 @@ ceases to be unique. None of these depends on which of several optima was chosen
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, fields
-from functools import cache, partial
+from dataclasses import fields, replace
+from functools import partial
 from itertools import groupby
 from typing import Any
 
@@ -27,10 +27,13 @@ from expfam_cvx.analysis.formulas.answers import (
 )
 from expfam_cvx.analysis.formulas.cells import Cell
 from expfam_cvx.analysis.formulas.expressions import (
+    are_equal_at,
     as_expression,
+    condition,
     formula,
     limit,
     of_place,
+    terms_of,
     value_at,
 )
 from expfam_cvx.analysis.sparsity.states import STATES, Move
@@ -42,172 +45,156 @@ from expfam_cvx.solvers.exact.exact_solution import Fields
 def formulas_of(
     problem: Problem, symbol: Expression, changes: Mapping[str, Any], cells: list[Cell]
 ) -> Formulas:
-    groups = _groups(cells, symbol)
-    stated = [(cell, numbers) for group in groups for cell, numbers in group]
+    opens = [cell for cell in cells if not cell.is_single]
+    first = _across([opens[0].fields], partial(limit, place=opens[0].low, side=1))
+    last = _across([opens[-1].fields], partial(limit, place=opens[-1].high, side=-1))
+    groups = [[_in_sympy(cell, symbol) for cell in group] for group in _groups(cells)]
+    cells = [cell for group in groups for cell in group]
     pieces = [_piece(problem, symbol, group) for group in groups]
-    opens = [cell for cell, _ in stated if not cell.is_single]
     wide = [piece for piece in pieces if piece.low != piece.high]
-    limits = [
-        _answer(problem, _across([cell.fields], partial(limit, place=end, side=side)))
-        for cell, end, side in ((opens[0], opens[0].low, 1), (opens[-1], opens[-1].high, -1))
-    ]
     return Formulas(
-        **_answer(problem, _in_cases(symbol, stated)),
+        **_arguments(problem, _in_cases(symbol, cells)),
+        not_unique=tuple(dict.fromkeys(name for cell in cells for name in cell.not_unique)),
         problem=problem,
         symbol=symbol,
         changes=changes,
         pieces=tuple(pieces),
         breakpoints=tuple(piece.low for piece in wide[1:]),
         moves=tuple(map(partial(_moves, problem), wide, wide[1:])),
-        limits=(Answer(**limits[0]), Answer(**limits[1])),
-        _cells=tuple(_piece(problem, symbol, [each]) for each in stated),
+        limits=(Answer(**_arguments(problem, first)), Answer(**_arguments(problem, last))),
+        _cells=tuple(_piece(problem, symbol, [cell]) for cell in cells),
     )
 
 
 def answer_at(formulas: Formulas, value: Any) -> Answer:
+    symbol = formulas.symbol
     value = as_expression("The value", value)
     if not (value.is_number and value.is_extended_real):
-        raise InputError(f"The value of {formulas.symbol} must be a real number, not {value}.")
+        raise InputError(f"The value of {symbol} must be a real number, not {value}.")
     cell = next((each for each in formulas._cells if value in each), None)
     if cell is None:
+        whole = joined(formulas.pieces)
         raise InputError(
-            f"{formulas.symbol} = {value} is not in the range, which is "
-            f"{_condition(joined(list(formulas.pieces)), formulas.symbol)}. For its ends, see limits."
+            f"The formulas hold between {whole.low} and {whole.high}, and not at {symbol} = "
+            f"{value}. What they tend to at the two ends is in limits."
         )
-
-    def there(formula: Expression) -> Expression:
-        return sympy.radsimp(formula.xreplace({formulas.symbol: value}))
-
     numbers = {each.name: getattr(cell, each.name) for each in fields(Answer)}
+    del numbers["not_unique"]
     numbers["functions"] = dict(enumerate(cell.functions))
-    return Answer(**_with_names(_across([numbers], there)))
+    there = _across([numbers], lambda each: each.subs(symbol, value))
+    return Answer(**_with_names(there), not_unique=cell.not_unique)
 
 
-_Stated = tuple[Cell, Fields]
-"""A cell, with its fields in SymPy."""
-
-
-def _groups(cells: list[Cell], symbol: Expression) -> list[list[_Stated]]:
+def _groups(cells: list[Cell]) -> list[list[Cell]]:
     """The cells of each piece. An end of the range is left out unless it joins its neighbour."""
-    in_sympy = partial(formula, symbol=symbol)
-    stated = {cell: _across([cell.fields], in_sympy) for cell in cells if not cell.is_single}
-    keys = {cell: _key(cell, numbers) for cell, numbers in stated.items()}
+    keyed = []
     for at, cell in enumerate(cells):
         if not cell.is_single:
+            keyed.append((_key(cell), cell))
             continue
-        neighbours = [each for each in cells[max(at - 1, 0) : at + 2] if _continues(each, cell)]
-        if not neighbours and at in (0, len(cells) - 1):
-            continue
-        keys[cell] = keys[neighbours[0]] if neighbours else cell
-        own = cell.fields
-        if own and own["ranges"] is None:
-            own = own | {"ranges": neighbours[0].fields["ranges"] if neighbours else None}
-        borrowed = partial(_borrowed, place=cell.low, symbol=symbol)
-        stated[cell] = _across([own, *(each.fields for each in neighbours if own)], borrowed)
-    kept = [cell for cell in cells if cell in keys]
-    return [[(cell, stated[cell]) for cell in run] for _, run in groupby(kept, key=keys.get)]
+        neighbours = [each for each in cells[max(at - 1, 0) : at + 2] if _goes_on(each, cell)]
+        neighbours.sort(key=lambda each: each.unknowns is not cell.unknowns)
+        if neighbours or 0 < at < len(cells) - 1:
+            key = _key(neighbours[0]) if neighbours else cell
+            keyed.append((key, _with_formulas_of(neighbours, cell)))
+    return [[cell for _, cell in run] for _, run in groupby(keyed, key=lambda pair: pair[0])]
 
 
-def _key(cell: Cell, numbers: Fields) -> Any:
+def _key(cell: Cell) -> Any:
+    """What the open cells of one piece have in common."""
     if cell.levels is None:
         return cell.status
-    names = ["value"]
+    numbers = [cell.fields["value"]]
     if not any(name.startswith(("theta", "function")) for name in cell.not_unique):
-        names += ["theta", "outputs"]
-    formulas = [np.ravel(numbers[name]).tolist() for name in names]
-    return formulas, cell.levels.tolist(), cell.not_unique
+        numbers += cell.identity
+    return list(map(terms_of, numbers)), cell.levels.tolist(), cell.not_unique
 
 
-def _continues(neighbour: Cell, single: Cell) -> bool:
+def _goes_on(neighbour: Cell, single: Cell) -> bool:
     """Whether an open cell's value, or its lack of one, goes on to a single value at its end."""
     if neighbour.is_single or neighbour.status != single.status:
         return False
     if single.status != "optimal":
         return True
-    own, other = (value_at(each.fields["value"], single.low) for each in (single, neighbour))
-    return bool(own == other)
+    return are_equal_at(single.low, single.fields["value"], neighbour.fields["value"])
 
 
-def _borrowed(own: Any, *others: Any, place: Any, symbol: Expression) -> Expression:
-    """A number at a single value, as the formula of a neighbour if that gives it."""
-    value = None if own is None else value_at(own, place)
-    if value is None:
-        return None
-    for other in others:
-        if other is not None and value_at(other, place) == value:
-            return formula(other, symbol)
-    return value
+def _with_formulas_of(neighbours: list[Cell], single: Cell) -> Cell:
+    """Each number at a single value becomes the formula of a neighbour, if one gives it."""
+
+    def borrowed(own: Any, *others: Any) -> Any:
+        if own is None:
+            return None
+        same = (each for each in others if are_equal_at(single.low, own, each))
+        found = next(same, None)
+        return value_at(own, single.low) if found is None else found
+
+    numbers = _across([single.fields, *(each.fields for each in neighbours)], borrowed)
+    return replace(single, fields=numbers)
 
 
-def _piece(problem: Problem, symbol: Expression, group: list[_Stated]) -> Piece:
-    cells = [cell for cell, _ in group]
+def _in_sympy(cell: Cell, symbol: Expression) -> Cell:
+    return replace(cell, fields=_across([cell.fields], partial(formula, symbol=symbol)))
+
+
+def _piece(problem: Problem, symbol: Expression, cells: list[Cell]) -> Piece:
     typical = next((cell for cell in cells if not cell.is_single), cells[0])
-    span = asdict(joined([*map(_span, cells)]))
+    span = vars(joined([*map(_span, cells)]))
     if typical.levels is None:
         return Piece(**span, status=typical.status)
+    by_row = typical.levels.reshape(len(typical.levels), -1)
     return Piece(
         **span,
-        **_answer(problem, _in_cases(symbol, group)),
+        **_arguments(problem, _in_cases(symbol, cells)),
         status=typical.status,
-        support=frozen(np.flatnonzero(typical.levels.reshape(len(typical.levels), -1).any(axis=1))),
+        support=frozen(np.flatnonzero(by_row.any(axis=1))),
         states=frozen(np.array(STATES)[typical.levels]),
         not_unique=typical.not_unique,
     )
 
 
-def _in_cases(symbol: Expression, stated: list[_Stated]) -> Fields:
-    spans = [_span(cell) for cell, _ in stated]
+def _in_cases(symbol: Expression, cells: list[Cell]) -> Fields:
+    """One expression for each number. It is NaN in a cell that lacks the number."""
+    spans = list(map(_span, cells))
 
     def in_cases(*formulas: Expression) -> Expression:
         cases = runs(spans, [sympy.nan if each is None else each for each in formulas])
         if len(cases) == 1:
             return cases[0][1]
-        pairs = [(each, _condition(span, symbol)) for span, each in cases]
+        pairs = [(each, condition(span, symbol)) for span, each in cases]
         return sympy.Piecewise(*pairs, evaluate=False)
 
-    return _across([numbers for _, numbers in stated], in_cases)
+    return _across([cell.fields for cell in cells], in_cases)
 
 
 def _span(cell: Cell) -> Span:
-    return _span_between(cell.low, cell.high)
-
-
-@cache
-def _span_between(low: Any, high: Any) -> Span:
-    is_single = low == high
     return Span(
-        low=of_place(low), high=of_place(high), includes_low=is_single, includes_high=is_single
+        low=of_place(cell.low),
+        high=of_place(cell.high),
+        includes_low=cell.is_single,
+        includes_high=cell.is_single,
     )
-
-
-def _condition(span: Span, symbol: Expression) -> Expression:
-    if span.low == span.high:
-        return sympy.Eq(symbol, span.low)
-    bounds = []
-    if span.low.is_finite:
-        bounds.append(symbol >= span.low if span.includes_low else symbol > span.low)
-    if span.high.is_finite:
-        bounds.append(symbol <= span.high if span.includes_high else symbol < span.high)
-    return sympy.And(*bounds)
 
 
 def _moves(problem: Problem, below: Piece, above: Piece) -> tuple[Move, ...]:
     if below.states is None or above.states is None:
         return ()
     moves = []
-    for index in map(tuple, np.argwhere(below.states != above.states).tolist()):
-        rival = problem.classes.tolist()[index[1]] if index[1:] else None  # type: ignore[union-attr]
-        moves.append(Move(index[0], str(below.states[index]), str(above.states[index]), rival))
+    for row, *rival in np.argwhere(below.states != above.states).tolist():
+        before = below.states.item(row, *rival)
+        after = above.states.item(row, *rival)
+        label = np.asarray(problem.classes).item(*rival) if rival else None
+        moves.append(Move(row, before, after, label))
     return tuple(moves)
 
 
-def _answer(problem: Problem, numbers: Fields) -> Fields:
-    """The arguments of an `Answer`, from the fields of cells."""
-    found = {name: each for name, each in numbers.items() if name not in ("outputs", "ranges")}
-    if (ranges := numbers.get("ranges")) is not None:
-        found["intercept_range"] = ranges[0] if posed(problem).layout.is_flat else ranges[:-1]
-        found["rho_range"] = None if numbers["rho"] is None else ranges[-1]
-    return _with_names(found)
+def _arguments(problem: Problem, numbers: Fields) -> Fields:
+    """Those of an `Answer`, from the fields of cells."""
+    numbers = dict(numbers)
+    if (ranges := numbers.pop("ranges", None)) is not None:
+        numbers["intercept_range"] = ranges[0] if posed(problem).layout.is_flat else ranges[:-1]
+        numbers["rho_range"] = None if numbers["rho"] is None else ranges[-1]
+    return _with_names(numbers)
 
 
 def _with_names(numbers: Fields) -> Fields:
@@ -229,12 +216,12 @@ def _across(parts: list[Any], combine: Callable[..., Any]) -> Any:
     if isinstance(present[0], Mapping):
         names = dict.fromkeys(name for part in present for name in part)
         return {
-            name: _across([(part or {}).get(name) for part in parts], combine) for name in names
+            name: _across([(each or {}).get(name) for each in parts], combine) for name in names
         }
     shape = np.shape(present[0])
-    alike = [part if np.shape(part) == shape else None for part in parts]
+    alike = [np.array(part if np.shape(part) == shape else None, dtype=object) for part in parts]
+    tables = np.broadcast_arrays(*alike, np.empty(shape))[:-1]
     combined = np.empty(shape, dtype=object)
-    tables = [np.broadcast_to(np.array(part, dtype=object), shape) for part in alike]
     for index in np.ndindex(shape):
         combined[index] = combine(*(table[index] for table in tables))
     return frozen(combined) if shape else combined[()]

@@ -18,6 +18,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -33,10 +34,10 @@ from expfam_cvx.analysis.formulas.lettering import Lettering
 from expfam_cvx.certificate.exact_kkt import Numbers, QuadraticProgram
 from expfam_cvx.errors import InputError, NotCertifiedError
 from expfam_cvx.objectives import is_trusted
-from expfam_cvx.solvers.exact.algebraic_numbers import Algebraic
+from expfam_cvx.solvers.exact.algebraic_numbers import Algebraic, Place
 from expfam_cvx.solvers.exact.arithmetic import whole
 from expfam_cvx.solvers.exact.exact_solution import Fields
-from expfam_cvx.solvers.exact.germs import Place, finite
+from expfam_cvx.solvers.exact.germs import finite
 from expfam_cvx.solvers.exact.parametric_pivoting import LIKELY_FREE, SURELY_FREE, NoSolution
 from expfam_cvx.solvers.exact.program_pivoting import solve_program
 from expfam_cvx.solvers.exact.solution_set import SolutionSet
@@ -51,13 +52,23 @@ class Cell:
     status: Status
     unknowns: Numbers | None = None
     fields: Fields = field(default_factory=dict)
+    identity: tuple[Any, ...] = ()
+    """Numbers that are the same just if each unknown function is."""
     levels: Indices | None = None
     not_unique: tuple[str, ...] = ()
-    """It is not asked at a single value that has the optimum of a neighbour."""
 
     @property
     def is_single(self) -> bool:
         return self.low == self.high
+
+
+class _Choice(NamedTuple):
+    """The optimum that the rule picks, and what is learnt of the others on the way."""
+
+    unknowns: Numbers
+    ranges: Numbers
+    """The least and the greatest value of each threshold."""
+    not_unique: tuple[str, ...]
 
 
 class Walk:
@@ -68,7 +79,7 @@ class Walk:
         self._guess: Floats | None = None
 
     def cells(self, low: Place, high: Place) -> list[Cell]:
-        """In order. An end of the range is among them if it is finite and the problem is defined."""
+        """In order. A finite end of the range is among them if the problem is defined there."""
         opens = list(self._open_cells(low, high))
         cells = [opens[0]]
         for left, right in pairwise(opens):
@@ -99,34 +110,52 @@ class Walk:
         """By continuity, a neighbour's optimum mostly serves. It does not if it has a pole here."""
         self._letter.go(place, is_above=False)
         lettered = self.program()
-        for neighbour in neighbours:
-            unknowns = neighbour.unknowns
-            if unknowns is not None and len(unknowns) == len(lettered.program.is_free):
-                with suppress(ZeroDivisionError, NotCertifiedError):
-                    return self._cell(lettered, finite(unknowns), ranges=None)
-        return self._solved(lettered)
+        nearby = [each.unknowns for each in neighbours if each.unknowns is not None]
+        optima = [each for each in nearby if _is_optimal(lettered, each)]
+        if not optima:
+            return self._solved(lettered)
+        choice = _chosen(lettered, optima[0])
+        levels = lettered.levels(choice.unknowns)
+        optima.sort(key=lambda each: np.any(lettered.levels(each) != levels))  # off the rim if any
+        return self._cell(lettered, optima[0], choice)
 
     def _solved(self, lettered: LetteredProgram) -> Cell:
         program = lettered.program
         if self._guess is None or len(self._guess) != len(program.is_free):
-            self._guess = SURELY_FREE * program.is_free
+            self._guess = np.where(program.is_free, SURELY_FREE, 0)
         try:
             unknowns = solve_program(program, whole(lettered.hessian), self._guess)
         except NoSolution as proof:
             return Cell(self._letter.place, self._letter.place, lettered.failure(proof.ray))
         with self._letter.unwatched():
             self._guess = _guess_at(program, unknowns)
-        unknowns, ranges, not_unique = _chosen(lettered, unknowns)
-        cell = self._cell(lettered, unknowns, ranges)
-        cell.not_unique = not_unique
-        return cell
+        choice = _chosen(lettered, unknowns)
+        return self._cell(lettered, choice.unknowns, choice)
 
-    def _cell(self, lettered: LetteredProgram, unknowns: Numbers, ranges: Numbers | None) -> Cell:
-        """The fields include the value, which is given only once the unknowns are proved."""
-        lettered.proved_value(unknowns)
-        place = self._letter.place
-        fields = lettered.fields(unknowns) | {"ranges": ranges}
-        return Cell(place, place, "optimal", unknowns, fields, lettered.levels(unknowns))
+    def _cell(self, lettered: LetteredProgram, unknowns: Numbers, choice: _Choice) -> Cell:
+        """It starts and ends where the letter is."""
+        value = lettered.proved_value(unknowns)
+        fits = lettered.fits(unknowns)
+        return Cell(
+            low=self._letter.place,
+            high=self._letter.place,
+            status="optimal",
+            unknowns=unknowns,
+            fields=lettered.fields(unknowns, fits) | {"value": value, "ranges": choice.ranges},
+            identity=tuple(number for each in fits for number in each.identity()),
+            levels=lettered.levels(choice.unknowns),
+            not_unique=choice.not_unique,
+        )
+
+
+def _is_optimal(lettered: LetteredProgram, unknowns: Numbers) -> bool:
+    if len(unknowns) != len(lettered.program.is_free):
+        return False
+    try:
+        lettered.proved_value(finite(unknowns))
+    except (ZeroDivisionError, NotCertifiedError):
+        return False
+    return True
 
 
 def _guess_at(program: QuadraticProgram, unknowns: Numbers) -> Floats:
@@ -135,10 +164,8 @@ def _guess_at(program: QuadraticProgram, unknowns: Numbers) -> Floats:
     return np.select(places, [SURELY_FREE, 1, LIKELY_FREE])
 
 
-def _chosen(
-    lettered: LetteredProgram, unknowns: Numbers
-) -> tuple[Numbers, Numbers, tuple[str, ...]]:
-    """The optimum that the rule picks, the ends of each threshold, and what is not unique."""
+def _chosen(lettered: LetteredProgram, unknowns: Numbers) -> _Choice:
+    """From any one optimum."""
     program = lettered.program
     parts = lettered.parts(unknowns)
     names = np.repeat(list(parts), [np.size(each) for each in parts.values()])
@@ -162,4 +189,4 @@ def _chosen(
         if optima.slopes(lettered.thresholds).any():
             ranges = optima.ends(lettered.thresholds)
         unknowns = optima.at_middle(lettered.thresholds).central(shown, weights)
-    return unknowns, ranges, tuple(dict.fromkeys(names[varies].tolist()))
+    return _Choice(unknowns, ranges, tuple(dict.fromkeys(names[varies].tolist())))

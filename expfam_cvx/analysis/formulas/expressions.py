@@ -4,21 +4,23 @@ import math
 import numbers
 from decimal import Decimal
 from fractions import Fraction
+from functools import lru_cache
 from typing import Any
 
 import sympy
 from flint import fmpq, fmpq_poly
 
-from expfam_cvx.analysis.formulas.answers import Expression
+from expfam_cvx.analysis.formulas.answers import Expression, Span
 from expfam_cvx.analysis.formulas.lettered_programs import Surd
+from expfam_cvx.analysis.formulas.lettering import require_low
 from expfam_cvx.errors import InputError
-from expfam_cvx.solvers.exact.algebraic_numbers import Algebraic, coefficients_of, real_roots
-from expfam_cvx.solvers.exact.arithmetic import as_fmpq
-from expfam_cvx.solvers.exact.germs import ONE, Germ, Letter, Place
+from expfam_cvx.solvers.exact.algebraic_numbers import Algebraic, Place, real_roots, sign_beside
+from expfam_cvx.solvers.exact.arithmetic import as_fmpq, as_fraction
+from expfam_cvx.solvers.exact.germs import ONE, Germ, Letter, degree_of, plain
 from expfam_cvx.solvers.exact.typed_numbers import typed_number
 
-MOST_DEGREE = 12
-"""Of a formula that is given. Those of the answer have many times its degree."""
+REMEMBERED = 1024
+"""SymPy builds slowly, and the same places and factors recur in the formulas of a few cells."""
 
 _X = sympy.Symbol("x")
 
@@ -34,7 +36,7 @@ def as_expression(name: str, value: Any) -> Expression:
     if not isinstance(value, numbers.Real) or isinstance(value, bool) or math.isnan(value):
         raise InputError(f"{name} must hold numbers or SymPy expressions, not {value!r}.")
     if math.isinf(value):
-        return sympy.oo if value > 0 else -sympy.oo
+        return sympy.oo if float(value) > 0 else -sympy.oo
     return _rational(typed_number(value))  # type: ignore[arg-type]
 
 
@@ -58,14 +60,14 @@ def as_germ(name: str, expression: Expression, symbol: Expression, letter: Lette
                 "of its half."
             )
         base = read(node.base)
-        _require_low(name, _degree(base) * abs(node.exp.p))
-        if node.exp < 0 and not _degree(base) and not base:
+        require_low(name, degree_of(base) * abs(node.exp.p))
+        if node.exp < 0 and not degree_of(base) and base == 0:
             raise InputError(f"{name} has {node}, which divides by zero.")
         return base**node.exp.p
 
     found = read(expression)
-    _require_low(name, _degree(found))
-    return Fraction(str(found)) if isinstance(found, Germ) and found.is_constant else found
+    require_low(name, degree_of(found))
+    return found if degree_of(found) else as_fraction(plain(found))
 
 
 def as_place(name: str, expression: Expression) -> Place:
@@ -78,50 +80,74 @@ def as_place(name: str, expression: Expression) -> Place:
     return next(root for root in roots if (of_place(root) - expression).equals(0))
 
 
+@lru_cache(maxsize=REMEMBERED)
 def of_place(place: Place) -> Expression:
     """A root of a quadratic has its square root. A higher one is named by its polynomial."""
     if not isinstance(place, Algebraic):
         return sympy.oo if place > 0 else -sympy.oo
-    polynomial = sympy.Poly(place.minimal[::-1], _X)
-    if polynomial.degree() == 2:
+    if len(place.minimal) == 3:
         c, b, a = map(sympy.Integer, place.minimal)
         return -b / (2 * a) + (2 * place.rank - 1) * sympy.sqrt(b**2 - 4 * a * c) / (2 * a)
-    return sympy.rootof(polynomial, place.rank, radicals=True)
+    return sympy.rootof(sympy.Poly(place.minimal[::-1], _X), place.rank, radicals=True)
+
+
+@lru_cache(maxsize=REMEMBERED)
+def condition(span: Span, symbol: Expression) -> Expression:
+    if span.low == span.high:
+        return sympy.Eq(symbol, span.low)
+    bounds = []
+    if span.low != -sympy.oo:
+        bounds.append(symbol >= span.low if span.includes_low else symbol > span.low)
+    if span.high != sympy.oo:
+        bounds.append(symbol <= span.high if span.includes_high else symbol < span.high)
+    return sympy.And(*bounds)
 
 
 def formula(number: Any, symbol: Expression) -> Expression:
-    """Of a fraction, a germ or a surd. A ratio comes in factors, and a polynomial in terms."""
+    """Of any number of a cell. A ratio comes in factors, and a polynomial in terms."""
     if isinstance(number, Surd):
         return formula(number.factor, symbol) * sympy.sqrt(formula(number.square, symbol))
+    if number is None or isinstance(number, sympy.Expr):
+        return number
     if isinstance(number, float):
         return of_place(number)
     top, bottom = _ratio(number)
     if bottom.is_one():
-        return _polynomial(top, symbol)
+        return _polynomial(tuple(top.coeffs()), symbol)
     scale, factors = top.factor()
     divisor, divisors = bottom.factor()
-    powers = [_polynomial(each, symbol) ** power for each, power in factors]
-    powers += [_polynomial(each, symbol) ** -power for each, power in divisors]
+    factors += [(each, -power) for each, power in divisors]
+    powers = [_polynomial(tuple(each.coeffs()), symbol) ** power for each, power in factors]
     return sympy.Mul(_rational(scale / divisor), *powers)
 
 
-def value_at(number: Any, place: Algebraic) -> Expression | None:
-    """None at a pole. Equal values give equal expressions, but for surds that differ in form."""
+def terms_of(number: Any) -> tuple[str, ...]:
+    """The same for two fractions or germs just if they are one function."""
+    return tuple(map(str, _ratio(number)))
+
+
+def are_equal_at(place: Any, first: Any, second: Any) -> bool:
+    """Whether both are finite at a place, and equal. Surds must be so in both their parts."""
+    if any(each is None or isinstance(each, float) for each in (first, second)):
+        return False
+    if isinstance(first, Surd) or isinstance(second, Surd):
+        left, right = (each if isinstance(each, Surd) else Surd(each) for each in (first, second))
+        return are_equal_at(place, left.factor, right.factor) and are_equal_at(
+            place, left.square, right.square
+        )
+    top, bottom = _ratio(first)
+    other_top, other_bottom = _ratio(second)
+    is_finite = not (bottom * other_bottom % place.polynomial).is_zero()
+    return is_finite and ((top * other_bottom - other_top * bottom) % place.polynomial).is_zero()
+
+
+def value_at(number: Any, place: Any) -> Expression:
+    """Where it has no pole."""
     if isinstance(number, Surd):
-        factor, square = (value_at(each, place) for each in (number.factor, number.square))
-        return None if factor is None or square is None else factor * sympy.sqrt(square)
+        return value_at(number.factor, place) * sympy.sqrt(value_at(number.square, place))
     if isinstance(number, float):
         return of_place(number)
-    top, bottom = _ratio(number)
-    common, inverse, _ = bottom.xgcd(place.polynomial)
-    if not common.is_one():
-        return None
-    reduced = top * inverse % place.polynomial
-    return (
-        _rational(reduced[0])
-        if reduced.is_constant()
-        else _polynomial(reduced, of_place(place)).expand()
-    )
+    return _value(*_ratio(number), place)
 
 
 def limit(number: Any, place: Place, side: int) -> Expression:
@@ -132,32 +158,27 @@ def limit(number: Any, place: Place, side: int) -> Expression:
         top, bottom = _ratio(number.factor)
         square_top, square_bottom = _ratio(number.square)
         square = _limit(top**2 * square_top, bottom**2 * square_bottom, place, side)
-        return _sign_beside(top * bottom, place, side) * sympy.sqrt(square)
+        return sign_beside(top * bottom, place, side) * sympy.sqrt(square)
     return _limit(*_ratio(number), place, side)
 
 
 def _limit(top: fmpq_poly, bottom: fmpq_poly, place: Place, side: int) -> Expression:
+    common = top.gcd(bottom)
+    top //= common
+    bottom //= common
     if isinstance(place, Algebraic):
-        found = value_at(Germ(Letter("t", typed_number), top, bottom), place)
+        if place.sign_of(bottom):
+            return _value(top, bottom, place)
     elif top.degree() <= bottom.degree():
-        found = _rational(top[bottom.degree()] / bottom.leading_coefficient())
-    else:
-        found = None
-    return _sign_beside(top * bottom, place, side) * sympy.oo if found is None else found
+        return _rational(top[bottom.degree()] / bottom.leading_coefficient())
+    return sign_beside(top * bottom, place, side) * sympy.oo
 
 
-def _sign_beside(polynomial: fmpq_poly, place: Place, side: int) -> int:
-    """Below a place, t is above the opposite place in a mirror."""
-    if side < 0:
-        mirror = fmpq_poly([0, -1])
-        polynomial = polynomial(mirror)
-        if isinstance(place, Algebraic):
-            place = sorted(real_roots(coefficients_of(place.polynomial(mirror))))[-1 - place.rank]
-        else:
-            place = -place
-    letter = Letter("t", typed_number)
-    letter.go(place, is_above=True)
-    return letter.sign(polynomial)
+def _value(top: fmpq_poly, bottom: fmpq_poly, place: Algebraic) -> Expression:
+    """As a polynomial in the place, which has no root under a fraction's line."""
+    _, inverse, _ = bottom.xgcd(place.polynomial)
+    reduced = top * inverse % place.polynomial
+    return _polynomial(tuple(reduced.coeffs()), of_place(place))
 
 
 def _ratio(number: Any) -> tuple[fmpq_poly, fmpq_poly]:
@@ -166,19 +187,10 @@ def _ratio(number: Any) -> tuple[fmpq_poly, fmpq_poly]:
     return fmpq_poly(as_fmpq(number)), ONE
 
 
-def _polynomial(polynomial: fmpq_poly, symbol: Expression) -> Expression:
-    terms = enumerate(polynomial.coeffs())
-    return sympy.Add(*(_rational(each) * symbol**power for power, each in terms))
+@lru_cache(maxsize=REMEMBERED)
+def _polynomial(coefficients: tuple[fmpq, ...], symbol: Expression) -> Expression:
+    return sympy.Add(*(_rational(each) * symbol**power for power, each in enumerate(coefficients)))
 
 
 def _rational(number: fmpq | Fraction) -> Expression:
     return sympy.Rational(int(number.numerator), int(number.denominator))
-
-
-def _degree(number: Any) -> int:
-    return max(int(each.degree()) for each in _ratio(number))
-
-
-def _require_low(name: str, degree: int) -> None:
-    if degree > MOST_DEGREE:
-        raise InputError(f"{name} has a formula of degree {degree}, and {MOST_DEGREE} is the most.")

@@ -5,8 +5,7 @@ As in `exact`, a built-in objective is solved through its dual, and a statement 
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -24,7 +23,6 @@ from expfam_cvx.solvers.exact.exact_solution import Fields, products_of, public_
 from expfam_cvx.solvers.exact.parametric_pivoting import NoSolution
 from expfam_cvx.solvers.exact.ranges import dual_thresholds, statement_thresholds
 from expfam_cvx.solvers.exact.rational_dual import RationalDual
-from expfam_cvx.solvers.exact.rational_function import Fit
 from expfam_cvx.solvers.exact.rational_problem import RationalProblem
 from expfam_cvx.solvers.exact.solution_set import minimiser
 from expfam_cvx.solvers.exact.stated_fields import named_fields
@@ -38,6 +36,39 @@ class Surd:
 
     factor: Any
     square: Any = 1
+
+
+class Fitted(NamedTuple):
+    """One function's data, and its `Fit`."""
+
+    data: RationalProblem
+    alpha: Numbers
+    theta: Numbers | None
+    b: Numbers
+
+    def weights(self) -> Numbers | None:
+        """Those of any explicit features. Unlike a Fraction, a formula can have their roots."""
+        data = self.data
+        if self.theta is not None:
+            return self.theta
+        if data.features is not None or data.monomials is None:
+            return data.theta(self.alpha)
+        factors = product(data.monomials_at(as_fmpqs(data.points)).T, self.alpha @ data.mixing)
+        squares = np.array([[term.square] for term in data.monomials], dtype=object)
+        return np.frompyfunc(Surd, 2, 1)(factors, as_fmpqs(squares))
+
+    def identity(self) -> Numbers:
+        """Numbers that are the same for two fits just if theta is, with or without features."""
+        if self.theta is not None:
+            return self.theta.ravel()
+        return self.data.outputs(self.alpha @ self.data.mixing).ravel()
+
+    def fields(self) -> Fields:
+        layout = self.data.layout
+        columns = 0 if layout.is_flat else slice(None)
+        fields = {"alpha": self.alpha[:, columns], "intercept": public_intercept(layout, self.b)}
+        weights = self.weights()
+        return fields if weights is None else fields | {"theta": weights[:, columns]}
 
 
 class LetteredProgram(ABC):
@@ -71,8 +102,8 @@ class LetteredProgram(ABC):
         """Why the user's program has no optimum, given a ray that proves as much."""
 
     @abstractmethod
-    def _fit(self, unknowns: Numbers) -> Fit:
-        """The model's numbers."""
+    def fits(self, unknowns: Numbers) -> list[Fitted]:
+        """The model's, and then those of any further functions."""
 
     def parts(self, unknowns: Numbers) -> dict[str, Numbers]:
         """Affine functions of the unknowns, by the name of what is not unique if they vary."""
@@ -83,31 +114,31 @@ class LetteredProgram(ABC):
     def levels(self, unknowns: Numbers) -> Indices:
         """Whether each entry of `dual_alpha` is inactive, free or bound."""
         a = self.multipliers(unknowns)
-        return public_entries(self.problem, levels_of(a != 0, self._is_capped(a)))
+        levels = levels_of(a != 0, self._is_capped(a))
+        return public_entries(self.problem, levels.astype(float)).astype(np.intp)
 
-    def fields(self, unknowns: Numbers) -> Fields:
-        """The numbers of an `Answer` but its ranges, and the "outputs" that tell theta by its use."""
+    def fields(self, unknowns: Numbers, fits: list[Fitted]) -> Fields:
+        """The numbers of an `Answer`, but for its value and its ranges."""
         problem = self.problem
-        data = self.data
-        alpha, theta, b = self._fit(unknowns)
+        data, alpha, theta, b = fits[0]
         rho = self.thresholds(unknowns)[-1]
         code = data.layout.code if isinstance(data.layout, CodedLayout) else None
         squares = squared_lengths(products_of(data, alpha, theta), code)
-        weights = _theta(data, alpha, theta)
+        weights = fits[0].weights()
         fields = {
-            "value": self.proved_value(unknowns),
             "theta": None if weights is None else public_theta(problem, weights),
             "intercept": public_intercept(data.layout, b),
             "rho": rho if self.has_rho else None,
             "primal_alpha": to_rows(problem, alpha),
             "dual_alpha": public_entries(problem, self.multipliers(unknowns)),
             "norm": Surd(1, squares[0]),
-            "outputs": data.outputs(alpha @ data.mixing),
         }
-        if code is not None and len(code) == 2 and has_hyperplanes(problem) and squares[2]:
-            fields["geometric_margin"] = Surd(rho if self.has_rho else self.asked, 1 / squares[2])
         if is_ball(problem):
             fields["radius"] = Surd(1, max(squares[0] - 2 * rho, 0))
+        elif code is not None and len(code) == 2 and has_hyperplanes(problem):
+            of_normal = squares[1:].reshape(2, 2)[0, 1]
+            asked = rho if self.has_rho else self.asked
+            fields["geometric_margin"] = Surd(asked, 1 / of_normal) if of_normal else None
         return fields
 
     def _is_capped(self, a: Numbers) -> Mask | None:
@@ -134,12 +165,12 @@ class DualProgram(LetteredProgram):
         return self._dual.as_stated(self.program.proved_value(unknowns))
 
     def failure(self, ray: Numbers) -> Status:
-        """A dual that rises for ever refutes the primal. One that is refuted has caps, and slacks."""
+        """A dual that rises for ever refutes the primal. An infeasible one leaves it unbounded."""
         return "infeasible" if self._z(ray).any() else "unbounded"
 
-    def _fit(self, unknowns: Numbers) -> Fit:
+    def fits(self, unknowns: Numbers) -> list[Fitted]:
         b = self._dual.thresholds(self.program.split(unknowns)[1])[:-1]
-        return Fit(self._dual.alpha(self._z(unknowns)), None, b)
+        return [Fitted(self.data, self._dual.alpha(self._z(unknowns)), None, b)]
 
     def _is_capped(self, a: Numbers) -> Mask:
         return self._dual.is_capped(a)
@@ -182,68 +213,41 @@ class StatedProgram(LetteredProgram):
 
     def parts(self, unknowns: Numbers) -> dict[str, Numbers]:
         statement = self._statement
-        parts = super().parts(unknowns)
-        for at, (function, span) in enumerate(
-            zip(statement.functions, statement.spans, strict=True)
-        ):
-            own = unknowns[span]
-            theta = own[:0] if not len(own) else times(self._forms[at], own)
+        named = named_fields(statement, unknowns)
+        parts = {}
+        for at, function in enumerate(statement.functions):
+            own = unknowns[statement.spans[at]]
+            # theta stays as it is just if the change is null for the form of |theta|^2.
+            theta = times(function.squared_norm, own)
             if at:
                 parts[f"function {at}"] = np.append(theta, function.intercepts(own))
             else:
                 parts["theta"] = theta
-        named = named_fields(statement, unknowns)
+        parts |= super().parts(unknowns)
         if statement.canonical.uses("alpha"):
             parts["primal_alpha"] = named["_stated"]["x"][statement.canonical.columns("alpha")]
         parts |= {f"variable {name}": each for name, each in named["variables"].items()}
         parts |= {f"multiplier {name}": each for name, each in named["multipliers"].items()}
         return parts
 
-    def fields(self, unknowns: Numbers) -> Fields:
-        statement = self._statement
-        named = named_fields(statement, unknowns)
-        fields = super().fields(unknowns) | {
-            name: named[name] for name in ("variables", "multipliers")
+    def fields(self, unknowns: Numbers, fits: list[Fitted]) -> Fields:
+        named = named_fields(self._statement, unknowns)
+        is_extended = self._statement.canonical.is_extended
+        return super().fields(unknowns, fits) | {
+            "variables": named["variables"],
+            "multipliers": named["multipliers"],
+            "functions": dict(enumerate(each.fields() for each in fits if is_extended)),
         }
-        fields["functions"] = {}
-        for at, function in enumerate(
-            statement.functions if statement.canonical.is_extended else ()
-        ):
-            alpha, theta, b = self._fit(unknowns, at)
-            data = function.data
-            weights = _theta(data, alpha, theta)
-            found = {"alpha": alpha, "theta": weights}
-            found = {
-                name: each[:, 0] if data.layout.is_flat else each
-                for name, each in found.items()
-                if each is not None
-            }
-            fields["functions"][at] = found | {"intercept": public_intercept(data.layout, b)}
-            fields["outputs"] = np.append(fields["outputs"], data.outputs(alpha @ data.mixing))
-        return fields
 
-    @cached_property
-    def _forms(self) -> list[Numbers]:
-        """Of each function's |theta|^2. A change of its unknowns leaves theta just if it is null."""
-        return [function.squared_norm for function in self._statement.functions]
+    def fits(self, unknowns: Numbers) -> list[Fitted]:
+        statement = self._statement
+        pulls = self._pulls(unknowns)
+        fits = []
+        for function, span in zip(statement.functions, statement.spans, strict=True):
+            _, pull = statement.multipliers(function.usage, pulls)
+            fits.append(Fitted(function.data, *function.fit(unknowns[span], pull)))
+        return fits
 
     def _pulls(self, unknowns: Numbers) -> Numbers:
         y, z = self.program.split(unknowns)
         return self._statement.pulls(times(self._statement.lift, y), z)
-
-    def _fit(self, unknowns: Numbers, at: int = 0) -> Fit:
-        statement = self._statement
-        function = statement.functions[at]
-        _, pull = statement.multipliers(function.usage, self._pulls(unknowns))
-        return function.fit(unknowns[statement.spans[at]], pull)
-
-
-def _theta(data: RationalProblem, alpha: Numbers, theta: Numbers | None) -> Numbers | None:
-    """The weights of explicit features. Unlike a Fraction, a formula can have their roots."""
-    if theta is not None or data.features is not None:
-        return data.theta(alpha) if theta is None else theta
-    if data.monomials is None:
-        return None
-    factors = product(data.monomials_at(as_fmpqs(data.points)).T, alpha @ data.mixing)
-    squares = as_fmpqs(np.array([[term.square] for term in data.monomials], dtype=object))
-    return np.frompyfunc(Surd, 2, 1)(factors, squares)

@@ -62,7 +62,8 @@ _BARE = (cp.Constant, Promote, cp.broadcast_to)
 
 _NOT_RATIONAL = (
     "cannot be stated with a letter in it. A formula can be added, multiplied, divided, compared, "
-    "raised to a whole power and handed to cvxpy, but not made a float or passed to sqrt."
+    "raised to a whole power and used in cvxpy's expressions. It cannot be made a float, be passed "
+    "to sqrt, or be a variable's bounds=."
 )
 _IN_CVXPY = (
     "The statement applies a function of cvxpy's, or a division, to an expression that has the "
@@ -162,6 +163,8 @@ def _coefficients(problem: Problem, like: list[Floats] | None = None) -> list[Fl
     program = canonical.program
     found = [program.P.toarray(), program.q, program.A.toarray(), program.b]
     found += [np.array([program.offset]), *(each.gains.factors for each in canonical.functions)]
+    if not all(np.isfinite(each).all() for each in found):
+        raise ZeroDivisionError("the statement divides by zero")
     if like and [each.shape for each in found] != [each.shape for each in like]:
         raise InputError(_OF_AN_OPTION)
     return found
@@ -215,9 +218,9 @@ class _Tree:
             if not all(isinstance(each, _BARE) for each in nodes(node.args[1])):
                 raise InputError(_IN_CVXPY)
             self.divisors |= parts[1]
-        elif any(parts) and isinstance(node, Atom) and not node.variables():
-            if not isinstance(node, AffAtom):
-                raise InputError(_IN_CVXPY)
+        is_curved = isinstance(node, Atom) and not isinstance(node, AffAtom)
+        if is_curved and any(parts) and not node.variables():
+            raise InputError(_IN_CVXPY)
         if not isinstance(node, _SIDE_BY_SIDE):
             for some, others in itertools.permutations(parts, 2):
                 for tag in some:

@@ -1,7 +1,7 @@
 """A problem in which some numbers are germs."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 from typing import Any
@@ -10,15 +10,18 @@ import numpy as np
 
 from expfam_cvx._support.inputs import map_numbers
 from expfam_cvx.analysis.parameter import with_values
-from expfam_cvx.errors import InputError
+from expfam_cvx.errors import InputError, TooLargeError
 from expfam_cvx.expansion import Sample
 from expfam_cvx.kernels import Kernel
 from expfam_cvx.objectives import Objective
 from expfam_cvx.problem import Problem, posed
 from expfam_cvx.solvers.exact.arithmetic import Numbers, as_fmpqs
-from expfam_cvx.solvers.exact.germs import Letter, finite
+from expfam_cvx.solvers.exact.germs import Letter, degree_of, finite
 from expfam_cvx.solvers.exact.rational_problem import RationalProblem
 from expfam_cvx.solvers.exact.typed_numbers import typed_number
+
+MOST_DEGREE = 12
+"""Of a formula that is given, and of the kernel's values. The answer's is many times as high."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +37,7 @@ class Lettering:
 
     def objective(self, of: Objective) -> Objective:
         """With its changes. It is made anew at each place, so that its own checks are run there."""
-        return replace(of, **self.of_objective) if self.of_objective else of  # type: ignore[type-var]
+        return with_values(of, self.of_objective)
 
     def require_defined(self) -> None:
         """Refuse a place at which a change has a pole, or a weight is not positive."""
@@ -48,7 +51,7 @@ class Lettering:
 
     @cached_property
     def typed_kernel(self) -> Kernel | None:
-        """Before its changes. A gamma="scale" keeps the value that it has in `problem`."""
+        """Before its changes."""
         return RationalProblem(self.problem).kernel
 
 
@@ -62,11 +65,12 @@ class LetteredProblem(RationalProblem):
         self._lettering = lettering
         of_problem = posed(problem).sample
         self._is_model = self.sample.of_data is of_problem
-        self.has_the_rows = self.sample.reader is of_problem.reader
+        self._has_the_rows = self.sample.reader is of_problem.reader
         """False for a further function with an X of its own."""
         self._data_rows = of_problem.rows
         if self._is_model and "sample_weight" in lettering.tables:
-            self.weights[: len(self._data_rows)] = self._of_rows("sample_weight")
+            weights = lettering.tables["sample_weight"][self._data_rows]
+            self.weights[: len(weights)] = as_fmpqs(weights)
 
     @cached_property
     def objective(self) -> Objective:
@@ -80,9 +84,15 @@ class LetteredProblem(RationalProblem):
         return map_numbers(changed, typed_number)
 
     @cached_property
+    def gram(self) -> Numbers:
+        gram = super().gram
+        require_low("The kernel matrix", degree_of(gram))
+        return gram
+
+    @cached_property
     def points(self) -> Numbers:
         points = super().points.copy()
-        if self.has_the_rows and "X" in self._lettering.tables:
+        if self._has_the_rows and "X" in self._lettering.tables:
             X = self._lettering.tables["X"][self._data_rows]
             points[: len(X)] = X[:, self._data_rows] if self.is_precomputed else X
         return points
@@ -93,9 +103,6 @@ class LetteredProblem(RationalProblem):
             return as_fmpqs(self._lettering.tables["y"])
         return super().targets
 
-    def _of_rows(self, name: str) -> Numbers:
-        return as_fmpqs(self._lettering.tables[name][self._data_rows])
-
     def _parameter(self, value: float) -> Fraction:
         """That of a further function, whose kernel is resolved again for any new data."""
         is_moving = self._lettering.tables.keys() & {"X", "sample_weight"}
@@ -105,3 +112,10 @@ class LetteredProblem(RationalProblem):
                 "Give its gamma as a Fraction."
             )
         return super()._parameter(value)
+
+
+def require_low(name: str, degree: int) -> None:
+    if degree > MOST_DEGREE:
+        raise TooLargeError(
+            f"{name} is of degree {degree} in the letter, and {MOST_DEGREE} is the most."
+        )

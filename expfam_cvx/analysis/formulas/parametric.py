@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from functools import partial
-from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -15,12 +14,13 @@ from expfam_cvx.analysis.formulas.cases import formulas_of
 from expfam_cvx.analysis.formulas.cells import Walk
 from expfam_cvx.analysis.formulas.expressions import as_expression, as_germ, as_place, of_place
 from expfam_cvx.analysis.formulas.lettering import Lettering
-from expfam_cvx.analysis.parameter import names_of, setting
+from expfam_cvx.analysis.parameter import names_of, require_unambiguous, with_values
 from expfam_cvx.errors import InputError, TooLargeError
 from expfam_cvx.kernels import Joint
 from expfam_cvx.objectives import Written, is_trusted
 from expfam_cvx.problem import Problem, posed, restated, without_structure
-from expfam_cvx.solvers.exact.germs import Letter, Place, is_varying
+from expfam_cvx.solvers.exact.algebraic_numbers import Place
+from expfam_cvx.solvers.exact.germs import Letter, degree_of
 from expfam_cvx.solvers.exact.rational_problem import obstacle
 from expfam_cvx.solvers.exact.rational_statement import statement_obstacle
 from expfam_cvx.solvers.exact.typed_numbers import computed_number
@@ -29,6 +29,10 @@ MOST_MULTIPLIERS = 40
 """Of a built-in objective. docs/formulas.md has the times that these limits keep to."""
 MOST_UNKNOWNS = 120
 """The variables and constraints of a statement, as cvxpy compiles it."""
+MOST_FEATURES = 100
+"""Each has a formula on each piece."""
+
+Changes = dict[str, Any]
 _TABLES = ("X", "y", "sample_weight")
 _INSTEAD = "There are no formulas then. regularization_path gives numbers along a parameter."
 
@@ -47,7 +51,7 @@ def parametric(
     Raises:
         InputError: the objective is not quadratic, or the kernel not rational, or the problem is
             not defined somewhere inside the range.
-        TooLargeError: it has over 40 multipliers, or a statement has over 120 unknowns.
+        TooLargeError: it is past one of the limits in docs/formulas.md, such as 40 multipliers.
     """
     problem = restated(problem)
     if not isinstance(symbol, sympy.Symbol):
@@ -69,7 +73,7 @@ def parametric(
         cells = Walk(lettering).cells(low, high)
     except (InputError, ZeroDivisionError) as error:
         raise _placed(error, letter) from error.__cause__
-    return formulas_of(problem, symbol, MappingProxyType(changes), cells)
+    return formulas_of(problem, symbol, changes, cells)
 
 
 def _range(symbol: Expression, between: Any) -> tuple[Place, Place]:
@@ -103,6 +107,12 @@ def _require_names(problem: Problem, changes: Mapping[str, Any]) -> None:
             "This problem standardises its X, which would then depend on the letter through a "
             "square root. Leave the standardising out."
         )
+    is_scaled = problem._stated_kernel != problem.kernel and "gamma" not in changes
+    if is_scaled and changes.keys() & {"X", "sample_weight"}:
+        raise InputError(
+            'gamma="scale" depends on the data, so it might be meant to vary with them or to stay. '
+            "Give gamma as a number or as a formula."
+        )
 
 
 def _fields(problem: Problem) -> list[str]:
@@ -117,51 +127,52 @@ def _each(convert: Any, value: Any) -> Any:
 
 def _lettering(problem: Problem, letter: Letter, germs: Mapping[str, Any]) -> Lettering:
     """Changes that have no letter go into the problem itself."""
-    varying = {name: each for name, each in germs.items() if any(map(is_varying, np.ravel(each)))}
+    varying = {name: each for name, each in germs.items() if degree_of(each)}
     if not varying:
         raise InputError(f"Put {letter.name} somewhere, as in C={letter.name}.")
-    own = _fields(problem)
-    tables = {
-        name: _shaped(name, germs[name], problem)
-        for name in _TABLES
-        if name in germs and name not in own
-    }
-    plain = {name: each for name, each in germs.items() if name not in varying | tables}
-    of_problem = {name: each.astype(float) for name, each in tables.items() if name not in varying}
-    if "sample_weight" in tables.keys() & varying.keys():
-        # Any but 1 has a statement refused that ignores its weights.
-        is_present = [is_varying(each) or each != 0 for each in tables["sample_weight"]]
-        of_problem["sample_weight"] = 2.0 * np.array(is_present)
-    if "X" in of_problem:
-        of_problem["preprocessing"] = None
-    if of_problem:
-        problem = problem.replace(**of_problem)
-    of_kernel = [name for name in germs if name not in own and name not in tables]
-    setting(problem, dict.fromkeys(of_kernel, 1))  # a name that two kernels share is refused
-    problem = setting(problem, {name: _whole(each) for name, each in plain.items()}).applied(
-        problem
-    )
+    fixed = {name: _as_argument(each) for name, each in germs.items() if name not in varying}
+    of_objective, of_kernel, tables = _by_owner(problem, varying)
+    if "sample_weight" in tables:
+        # Any weight but 1 will do. It has a statement refused that would ignore the weights.
+        fixed["sample_weight"] = [
+            2 if degree_of(w) or w != 0 else 0 for w in tables["sample_weight"]
+        ]
+    problem = _changed(problem, *_by_owner(problem, fixed))
     if not is_trusted(problem.objective):  # a user's structure is only a claim
         problem = without_structure(problem)
-    return Lettering(
-        problem,
-        letter,
-        of_objective={name: each for name, each in varying.items() if name in own},
-        of_kernel={name: each for name, each in varying.items() if name in of_kernel},
-        tables={name: each for name, each in tables.items() if name in varying},
-    )
+    return Lettering(problem, letter, of_objective, of_kernel, tables)
 
 
-def _whole(number: Any) -> Any:
-    """An int if it is one, as a degree must be."""
-    return int(number) if np.ndim(number) == 0 and number.denominator == 1 else number
+def _by_owner(problem: Problem, changes: Mapping[str, Any]) -> tuple[Changes, Changes, Changes]:
+    """Those of the objective, of the kernel and of the data. A shared name is the first one's."""
+    of_objective = {name: each for name, each in changes.items() if name in _fields(problem)}
+    rest = {name: each for name, each in changes.items() if name not in of_objective}
+    of_kernel = {name: each for name, each in rest.items() if name not in _TABLES}
+    require_unambiguous(problem.kernel, of_kernel)
+    tables = {name: _shaped(name, rest[name], problem) for name in _TABLES if name in rest}
+    return of_objective, of_kernel, tables
+
+
+def _changed(problem: Problem, of_objective: Changes, of_kernel: Changes, data: Changes) -> Problem:
+    if "X" in data:  # it stands for problem.X, which has been through any preprocessing
+        data = data | {"preprocessing": None}
+    if of_kernel:
+        data = data | {"kernel": with_values(problem.kernel, of_kernel)}
+    return problem.replace(objective=with_values(problem.objective, of_objective), **data)
+
+
+def _as_argument(fractions: Any) -> Any:
+    """A table in floats. A whole number is an int, as a degree must be."""
+    if np.ndim(fractions):
+        return fractions.astype(float)
+    return int(fractions) if fractions.denominator == 1 else fractions
 
 
 def _shaped(name: str, table: Any, problem: Problem) -> Any:
     shape = problem.data.shape if name == "X" else (len(problem.sample_weight),)
     if np.shape(table) not in (shape, (*shape, 1)[:2]):  # a SymPy Matrix has two axes
         raise InputError(f"{name} must have the problem's shape, {shape}, not {np.shape(table)}.")
-    return table.reshape(shape)
+    return np.reshape(table, shape)
 
 
 def _require_small(problem: Problem) -> None:
@@ -174,6 +185,11 @@ def _require_small(problem: Problem) -> None:
 
 
 def _require_formulas(problem: Problem) -> None:
+    features = posed(problem).space.features
+    if (
+        count := max(problem.data.shape[1], 0 if features is None else features.shape[1])
+    ) > MOST_FEATURES:
+        raise TooLargeError(f"Formulas are for up to {MOST_FEATURES} features, not {count:,}.")
     is_closed = is_trusted(problem.objective)
     if reason := (obstacle if is_closed else statement_obstacle)(problem):
         raise InputError(f"{reason} {_INSTEAD}")

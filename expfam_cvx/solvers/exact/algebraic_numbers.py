@@ -48,6 +48,23 @@ class Algebraic:
         return _balls(self.minimal, bits)[self.rank]
 
 
+Place = Algebraic | float
+"""A point of the real line, or one of its two ends, which are the only floats."""
+
+
+def sign_beside(polynomial: fmpq_poly, place: Place, side: int) -> int:
+    """Its sign just above a place if `side` is 1, and just below if it is -1."""
+    if polynomial.is_zero():
+        return 0
+    if not isinstance(place, Algebraic):  # the highest term decides
+        sign = 1 if polynomial.leading_coefficient() > 0 else -1
+        return sign * (-side) ** int(polynomial.degree())
+    # By Taylor's formula, the first derivative that does not vanish there decides.
+    while not (sign := place.sign_of(polynomial)):
+        polynomial = polynomial.derivative() * side
+    return sign
+
+
 def coefficients_of(polynomial: fmpq_poly) -> Coefficients:
     """Those of a positive multiple of it."""
     return tuple(map(int, polynomial.numer().coeffs()))
@@ -69,7 +86,7 @@ def real_roots(coefficients: Coefficients) -> tuple[Algebraic, ...]:
 def _balls(minimal: Coefficients, bits: int) -> tuple[arb, ...]:
     """FLINT isolates the real roots in rising order, and gives them an imaginary part of just 0."""
     with ctx.workprec(bits):
-        roots = fmpz_poly(list(minimal)).complex_roots()
+        roots: Any = fmpz_poly(list(minimal)).complex_roots()
     return tuple(root.real for root, _ in roots if root.imag.is_zero())
 
 

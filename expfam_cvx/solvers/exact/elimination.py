@@ -24,19 +24,22 @@ def sparse_product(left: Numbers, right: Numbers) -> Numbers:
 def reduced_rows(table: Numbers) -> tuple[Numbers, Indices]:
     """The non-zero rows of the reduced row echelon form, and the columns of its pivots.
 
-    They write each column in terms of those of the pivots, which stays true up to their next pole.
+    They keep their rank up to the next root of the pivots' product, which is a minor of the table.
     """
     table = plain(table + fmpq(0))
     pivots: list[int] = []
+    minor = fmpq(1)
     with searching(table):
         for column in range(table.shape[1]):
             rank = len(pivots)
-            candidates = rank + np.flatnonzero(table[rank:, column])
-            if len(candidates):
+            candidates: list[int] = (rank + np.flatnonzero(table[rank:, column])).tolist()
+            if candidates:
                 sparsest = min(candidates, key=lambda row: np.count_nonzero(table[row]))
                 table[[rank, sparsest]] = table[[sparsest, rank]]
+                minor *= table[rank, column]
                 _eliminate(table, rank, column)
                 pivots.append(column)
+    bool(minor)  # to ask is to set the horizon
     return finite(table[: len(pivots)]), np.array(pivots, dtype=np.intp)
 
 

@@ -24,12 +24,11 @@ from expfam_cvx.certificate.exact_kkt import Numbers
 from expfam_cvx.solvers.exact.algebraic_numbers import (
     Algebraic,
     Coefficients,
+    Place,
     coefficients_of,
     real_roots,
+    sign_beside,
 )
-
-Place = Algebraic | float
-"""A value of t. The only floats are the two infinities."""
 
 ONE = fmpq_poly(1)
 
@@ -60,7 +59,11 @@ class Letter:
     def sign(self, polynomial: fmpq_poly) -> int:
         if polynomial.is_constant():
             return int(polynomial[0] > 0) - int(polynomial[0] < 0)
-        sign = self._sign(polynomial)
+        if self.is_above:
+            sign = sign_beside(polynomial, self.place, 1)
+        else:
+            assert isinstance(self.place, Algebraic)
+            sign = self.place.sign_of(polynomial)
         if self._is_watched:
             self.asked[coefficients_of(polynomial)] = sign
         return sign
@@ -83,15 +86,6 @@ class Letter:
             yield
         finally:
             self._is_watched = was_watched
-
-    def _sign(self, polynomial: fmpq_poly) -> int:
-        if not isinstance(self.place, Algebraic):  # minus infinity, where the highest term decides
-            sign = 1 if polynomial.leading_coefficient() > 0 else -1
-            return sign * (-1) ** int(polynomial.degree())
-        # Just above a root, the first derivative that does not vanish there decides.
-        while not (sign := self.place.sign_of(polynomial)) and self.is_above:
-            polynomial = polynomial.derivative()
-        return sign
 
 
 def _on_germs(method: Callable[[Germ, Germ], Any]) -> Callable[[Germ, Any], Any]:
@@ -126,7 +120,11 @@ class Germ:
 
     @property
     def is_constant(self) -> bool:
-        return self.top.is_constant() and self.bottom.is_one()
+        return self.degree == 0
+
+    @property
+    def degree(self) -> int:
+        return int(max(self.top.degree(), self.bottom.degree()))
 
     @property
     def terms(self) -> tuple[str, str]:
@@ -255,8 +253,9 @@ def least(values: Numbers) -> Any:
     return found
 
 
-def is_varying(number: Any) -> bool:
-    return type(number) is Germ and not number.is_constant
+def degree_of(table: Any) -> int:
+    """The highest among its entries. It is 0 just if they do not depend on the letter."""
+    return max((each.degree for each in np.ravel(table) if type(each) is Germ), default=0)
 
 
 def plain(table: Numbers) -> Numbers:

@@ -100,7 +100,7 @@ class RationalFunction:
             of_alpha = np.kron(self.data.features[self._patterns].T, self.data.mixing.T)
             yield usage.columns("theta").ravel(), product(of_alpha, on_w)
 
-    @property
+    @cached_property
     def squared_norm(self) -> Numbers:
         """|theta|^2, as a quadratic form in the unknowns."""
         mixing = self.data.mixing

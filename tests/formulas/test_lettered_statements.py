@@ -1,0 +1,204 @@
+"""Users' statements with a letter in them, against hand arithmetic and against `exact`."""
+
+import math
+from dataclasses import dataclass, replace
+from fractions import Fraction
+
+import cvxpy as cp
+import numpy as np
+import pytest
+import sympy
+from sympy import Rational, oo
+
+import expfam_cvx as ef
+
+t = sympy.Symbol("t", real=True)
+X, Y = [[-1, 0], [0.5, 1], [1, 0], [2, 1]], [-1, -1, 1, 1]
+
+
+@dataclass(frozen=True)
+class Stated(ef.Objective):
+    """A function of the model and of one number."""
+
+    write: object
+    c: float = 1
+
+    def primal(self, m):
+        return self.write(m, self.c)
+
+
+@dataclass(frozen=True)
+class StatedRegression(Stated):
+    regression = True
+
+
+def formulas(write, between=(0, oo), X=X, y=Y, **options):
+    problem = ef.Problem(Stated(write), X, y, **options)
+    return ef.parametric(problem, t, between=between, c=t)
+
+
+def hinge(margins):
+    return cp.sum(cp.pos(1 - margins))
+
+
+def with_prior(m, loss, **more):
+    return ef.Program(minimize=m.squared_norm / 2 + loss, **more)
+
+
+def class_prices(m, c):
+    return with_prior(m, np.where(m.y > 0, c, 1) @ cp.pos(1 - m.margins[:, 0]))
+
+
+def scaled_margin(m, c):
+    xi = cp.Variable(m.shape, name="xi")
+    return with_prior(
+        m, cp.sum(xi) / c, margin=c * m.margins >= 1 - xi, subject_to={"sign": xi >= 0}
+    )
+
+
+def two_functions(m, c):
+    g = m.function(ef.Polynomial(2))
+    loss = c * g.squared_norm + hinge(cp.multiply(m.y, m.f + g.f))
+    return with_prior(m, loss, decision=lambda Z: m.at(Z) + c * g.at(Z))
+
+
+STATEMENTS = {
+    "a price for each class": class_prices,
+    "a factor in margin=": scaled_margin,
+    "a further function": two_functions,
+    "nested products": lambda m, c: with_prior(m, c * cp.sum_squares(cp.pos(c - c * m.margins))),
+    "a divisor": lambda m, c: ef.Program(minimize=m.squared_norm / (2 * c) + hinge(m.margins)),
+    "quad_over_lin": lambda m, c: with_prior(m, cp.quad_over_lin(1 - m.margins, c)),
+    "huber": lambda m, c: with_prior(m, cp.sum(cp.huber(cp.pos(1 - m.margins), c))),
+    "a branch": lambda m, c: with_prior(m, hinge(m.margins) if c < 2 else c * hinge(2 * m.margins)),
+    "max and abs": lambda m, c: with_prior(m, max(abs(c - 2), 0.3) * hinge(m.margins)),
+    "a loop": lambda m, c: with_prior(
+        m, sum(c * i * cp.pos(1 - m.margins[i, 0]) for i in range(4))
+    ),
+    "a linear program": lambda m, c: ef.Program(minimize=cp.norm1(m.theta) + c * hinge(m.margins)),
+    "alpha": lambda m, c: ef.Program(minimize=cp.sum_squares(m.alpha) + c * hinge(m.margins)),
+    "further points": lambda m, c: with_prior(m, hinge(m.margins) + c * cp.norm1(m.at([[3, 1]]))),
+    "a rounded factor": lambda m, c: with_prior(m, c * (math.sqrt(2) * hinge(m.margins))),
+}
+
+
+@pytest.mark.parametrize("name", STATEMENTS)
+def test_a_statement_s_formulas_give_what_exact_does(name):
+    found = formulas(STATEMENTS[name], intercept=True)
+    for value in (Fraction(1, 8), Fraction(1, 2), 1, 2, 4, 16):
+        problem = found.problem.replace(objective=replace(found.problem.objective, c=value))
+        there, exactly = found.at(value), ef.exact(problem)
+        assert float(there.value) == pytest.approx(float(exactly.value), rel=1e-15)
+        assert there.value == exactly.value or name == "a rounded factor"
+        for field in {"theta", "dual_alpha", "intercept"} - set(there.not_unique):
+            ours, theirs = (np.array(getattr(each, field), float) for each in (there, exactly))
+            assert ours == pytest.approx(theirs, rel=1e-14, abs=0)
+
+
+def test_a_statement_has_the_pieces_of_the_built_in_that_it_restates():
+    stated = formulas(lambda m, c: with_prior(m, c * hinge(m.margins)), intercept=True)
+    problem = stated.problem.replace(objective=ef.SoftMargin())
+    built_in = ef.parametric(problem, t, between=(0, oo), C=t)
+    assert stated.breakpoints == built_in.breakpoints
+    for field in ("value", "theta", "intercept", "dual_alpha", "intercept_range"):
+        for ours, theirs in zip(stated.pieces[1:], built_in.pieces[1:], strict=True):
+            assert np.all(getattr(ours, field) == getattr(theirs, field))
+
+
+def test_variables_and_named_multipliers_have_formulas():
+    """With u = t theta, this is a soft margin of u whose C is t."""
+    piece = formulas(scaled_margin, X=[[1], [-1]], y=[1, 0]).pieces[0]
+    assert (piece.high, piece.theta[0]) == (Rational(1, 2), 2)
+    assert list(piece.variables["xi"].flat) == [1 - 2 * t] * 2
+    assert list(piece.multipliers["sign"].flat) == [0, 0]
+    assert list(piece.dual_alpha) == [1 / t] * 2
+
+
+def test_a_linear_program_says_that_theta_is_not_unique():
+    found = formulas(STATEMENTS["a linear program"], X=[[1, 1], [-1, -1]], y=[1, 0])
+    assert found.breakpoints == (Rational(1, 2),)
+    assert "theta" in found.pieces[1].not_unique
+    assert list(found.pieces[1].theta) == [Rational(1, 2)] * 2
+
+
+def test_a_value_that_jumps_at_one_place_is_a_piece_of_its_own():
+    """t theta = t holds for any theta where t = 0."""
+
+    def write(m, c):
+        return with_prior(m, 0, subject_to=[c * m.theta[0] == c])
+
+    found = formulas(write, (-1, 1))
+    assert [(p.low, p.high, 2 * p.value) for p in found.pieces] == [
+        (-1, 0, 1),
+        (0, 0, 0),
+        (0, 1, 1),
+    ]
+
+
+def test_infeasible_is_told_from_unbounded():
+    def write(m, c):
+        return ef.Program(minimize=-m.theta[0], subject_to=[m.theta[1] >= c, m.theta[1] <= 0])
+
+    pieces = formulas(write, (-1, 1)).pieces
+    assert [(p.status, p.includes_high) for p in pieces] == [
+        ("unbounded", True),
+        ("infeasible", True),
+    ]
+
+
+def test_what_a_class_derives_from_its_fields_follows_the_letter():
+    @dataclass
+    class Regularised(ef.Objective):
+        penalty: float = 1
+
+        def __post_init__(self):
+            self.C = 0.5 / self.penalty
+
+        def primal(self, m):
+            return with_prior(m, self.C * hinge(m.margins))
+
+    problem = ef.Problem(Regularised(), [[-1], [1]], [0, 1])
+    found = ef.parametric(problem, t, between=(0, oo), penalty=t)
+    assert [p.theta[0] for p in found.pieces] == [1, 1 / t]
+
+
+def test_a_field_may_be_a_list():
+    write = lambda m, prices: with_prior(m, cp.pos(1 - m.margins[:, 0]) @ np.array(prices))  # noqa: E731
+    problem = ef.Problem(Stated(write, (1, 1)), [[-0.5], [0.5]], [0, 1])
+    assert ef.parametric(problem, t, between=(0, oo), c=[1, t]).breakpoints == (3,)
+
+
+def test_a_further_function_follows_a_moving_row():
+    def write(m, _):
+        g = m.function(ef.Linear())
+        return ef.Program(minimize=g.squared_norm / 2, subject_to=[g.f >= m.targets])
+
+    problem = ef.Problem(StatedRegression(write), [[5], [2]], [1, 1])
+    found = ef.parametric(problem, t, between=(0, oo), X=[[t], [2]])
+    assert [p.functions[1]["theta"][0] for p in found.pieces] == [1 / t, Rational(1, 2)]
+
+
+def test_a_statement_that_ignores_its_weights_is_refused():
+    problem = ef.Problem(Stated(lambda m, c: with_prior(m, hinge(m.margins))), X, Y)
+    with pytest.raises(ef.InputError, match="would be ignored"):
+        ef.parametric(problem, t, between=(0, 1), sample_weight=[t, 1, 1, 1])
+
+
+@pytest.mark.parametrize(
+    ("loss", "cause"),
+    [
+        (lambda m, c: np.sqrt(c) * hinge(m.margins), "passed to sqrt"),
+        (lambda m, c: hinge(m.margins + cp.Variable(bounds=[0, c])), "bounds="),
+        (lambda m, c: c**0.5 * hinge(m.margins), "not a rational function"),
+        (lambda m, c: min(float(c), 9) * hinge(m.margins), "made a float"),
+        (lambda m, c: cp.minimum(c, 9) * hinge(m.margins), "Python's operators"),
+        (lambda m, c: hinge(m.margins) / (cp.Constant(1) + c), "Python's operators"),
+        (lambda m, c: cp.sum(cp.pos(1 - m.margins) ** (c + 1)), "not a quadratic"),
+        (lambda m, c: hinge(m.margins) + c * m.norm, "makes a cone"),
+        (lambda m, c: (2 - c) * hinge(m.margins), "above t = 2.*convex"),
+        (lambda m, c: cp.sum_squares(m.at([[c, 0]])), "at\\(Z\\)"),
+    ],
+)
+def test_a_letter_that_does_not_enter_rationally_is_refused(loss, cause):
+    with pytest.raises(ef.InputError, match=cause):
+        formulas(lambda m, c: with_prior(m, loss(m, c)))
