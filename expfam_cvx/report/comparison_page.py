@@ -1,12 +1,13 @@
 """The report of a comparison."""
 
 import math
+from collections import Counter
 from typing import Any
 
 from expfam_cvx.analysis.compare import Comparison, ComparisonRow
 from expfam_cvx.analysis.compare.residuals import ACCURATE
 from expfam_cvx.analysis.same_classifier import Likeness
-from expfam_cvx.report.document import Document, Facts, Paragraph, Table, describe
+from expfam_cvx.report.document import Document, Facts, Paragraph, Table, describe, table_of
 from expfam_cvx.report.titles import data_line, title
 from expfam_cvx.solution import NATIVE
 
@@ -20,20 +21,25 @@ def _comparison(comparison: Comparison) -> Document:
     optimum = lower if lower == upper else f"between {lower} and {upper}"
     proof = "certified" if comparison.is_certified else "uncertified: from the primal's residuals"
     facts = {"data": data_line(comparison.problem), "optimum": f"{optimum}, {proof}"}
-    columns = {
-        name.replace("_", " "): [_cell(getattr(row, name)) for row in comparison.rows]
-        for name in COLUMNS
-    }
-    checked = [f"{name} was checked by {what}." for name, what in comparison.checked.items()]
-    lines = [*_verdict_lines(comparison), *checked, *comparison.notes]
+    if comparison.tolerance is not None:
+        facts["tolerance"] = f"{comparison.tolerance:.2g} of the optimum, for your own statements"
+    if len(counts := Counter(comparison.verdicts.values())) > 1:
+        facts["verdicts"] = ", ".join(f"{word}: {counts[word]}" for word in sorted(counts))
+    lines = [*_verdict_lines(comparison), *_checked_lines(comparison), *comparison.notes]
     if comparison.notes:
         lines.append("That is no disagreement: forms are compared by their values and scores.")
     return [
         title(comparison.problem),
         Facts(facts),
-        Table(columns, FORMATS),
+        Table(_columns(comparison, COLUMNS), FORMATS),
         *map(Paragraph, lines),
     ]
+
+
+@table_of.register
+def _with_reasons(comparison: Comparison) -> dict[str, list[Any]]:
+    """The page has them below its table, where there is room."""
+    return _columns(comparison, (*COLUMNS, "value_distance", "reason"))
 
 
 @describe.register
@@ -42,28 +48,67 @@ def _likeness(likeness: Likeness) -> Document:
     return [Facts({"verdict": verdict, "reason": likeness.reason})]
 
 
+def _columns(comparison: Comparison, names: tuple[str, ...]) -> dict[str, list[Any]]:
+    return {
+        name.replace("_", " "): [_cell(getattr(row, name)) for row in comparison.rows]
+        for name in names
+    }
+
+
 def _cell(value: Any) -> Any:
     return None if isinstance(value, float) and math.isnan(value) else value
 
 
 def _verdict_lines(comparison: Comparison) -> list[str]:
     verdicts = comparison.verdicts
-    lines = _agreement(comparison)
+    lines = [*_agreement(comparison), *_tolerated(comparison)]
     if any(
         row.verdict != "agrees" and verdicts[_owner(row)] == "agrees" for row in comparison.rows
     ):
         lines.append(
             "A solver that was inaccurate, failed or was not run is not held against its form."
         )
-    undecided: dict[str, list[str]] = {}
+    undecided = {}
+    unreadable = {}
     for name, verdict in verdicts.items():
         rows = [row for row in comparison.rows if _owner(row) == name]
         if verdict == "different":
             reason = next(row.reason for row in rows if row.verdict == "different")
             lines.append(f"DIFFERENT: {name} is a different problem: {reason}.")
         elif verdict == "undecided":
-            undecided.setdefault(_obstacle(rows), []).append(name)
-    return lines + [f"UNDECIDED: {', '.join(names)}: {why}" for why, names in undecided.items()]
+            undecided[name] = _obstacle(rows)
+        elif verdict == "unreadable":
+            unreadable[name] = rows[0].reason
+    for word, causes in (("UNDECIDED", undecided), ("UNREADABLE", unreadable)):
+        lines += [f"{word}: {', '.join(names)}: {why}" for why, names in _grouped(causes).items()]
+    return lines
+
+
+def _checked_lines(comparison: Comparison) -> list[str]:
+    return [
+        f"{', '.join(names)} {'were each' if len(names) > 1 else 'was'} checked by {what}."
+        for what, names in _grouped(comparison.checked).items()
+    ]
+
+
+def _grouped(texts: dict[str, str]) -> dict[str, list[str]]:
+    """The names that share each text."""
+    names: dict[str, list[str]] = {}
+    for name, text in texts.items():
+        names.setdefault(text, []).append(name)
+    return names
+
+
+def _tolerated(comparison: Comparison) -> list[str]:
+    """A line on those that agree only by the tolerance, each by its most accurate row."""
+    misses = []
+    for name, verdict in comparison.verdicts.items():
+        rows = [row for row in comparison.rows if _owner(row) == name and row.tolerated]
+        if verdict == "agrees" and rows:
+            misses.append(f"{name} by {min(rows, key=lambda row: row.gap).tolerated:.2g}")
+    if not misses:
+        return []
+    return [f"These miss the optimum, but within the tolerance: {', '.join(misses)}."]
 
 
 def _agreement(comparison: Comparison) -> list[str]:

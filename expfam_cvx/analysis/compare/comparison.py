@@ -13,13 +13,15 @@ from expfam_cvx.analysis.compare import residuals
 from expfam_cvx.analysis.compare.lineup import Entrant, Own, chosen_solvers, entrants_of
 from expfam_cvx.analysis.compare.reference import Reference, find_reference, open_choices
 from expfam_cvx.analysis.compare.rows import ComparisonRow, cvxpy_row, native_row, refutation
+from expfam_cvx.analysis.compare.unreadable import FAULTS, cause_of
 from expfam_cvx.analysis.refitting import check_jobs, workers_for
 from expfam_cvx.errors import InputError
+from expfam_cvx.objectives import is_trusted
 from expfam_cvx.problem import Problem, restated
 from expfam_cvx.solution import NATIVE
 from expfam_cvx.solvers.jobs import native_form
 
-FormVerdict = Literal["agrees", "different", "undecided"]
+FormVerdict = Literal["agrees", "different", "undecided", "unreadable"]
 SET_ASIDE = (
     "The objective's structure is not that of its primal, so the loss form and the native method, "
     "which rest on it, are left out."
@@ -42,6 +44,8 @@ class Comparison(Tabular):
     """For each form, each statement of the caller's, and "native"."""
     notes: tuple[str, ...]
     """What the optimum leaves open, such as the intercept."""
+    tolerance: float | None = None
+    """The share of the optimum by which the caller's statements could miss it, if there are any."""
 
     @property
     def checked(self) -> dict[str, str]:
@@ -64,6 +68,7 @@ def compare(
     forms: str | Iterable[str] | None = None,
     solvers: str | Iterable[str] | None = None,
     statements: Mapping[str, Own] | Iterable[Own] | Own | None = None,
+    tolerance: float | None = None,
     time_limit: float = residuals.TIME_LIMIT,
     n_jobs: int | None = None,
 ) -> Comparison:
@@ -72,13 +77,17 @@ def compare(
     Args:
         forms: by default, all that apply.
         solvers: by default OSQP, ECOS, CLARABEL and "native", where they can take the statement.
-        statements: your own, in a list or by name: functions from a `Model` to a `Program`, or
-            cvxpy Problems in any variables. These are copied, and so are left unsolved.
+        statements: your own, in a list or by name: functions from a `Model` to a `Program`,
+            objectives, or cvxpy Problems in any variables, which are copied and so left unsolved.
+            One that cannot be read is "unreadable", and the rest are still judged.
+        tolerance: the share of the optimum by which your own may miss it. By default, what a ridge
+            of 1e-8 on Q can account for, up to 1e-4. The package's own forms get none.
         time_limit: the seconds for each row. A longer limit also admits larger statements.
         n_jobs: the number of joblib workers; -1 is one for each core.
     """
     problem = restated(problem)
     check_number("time_limit", time_limit, above=0)
+    _check_tolerance(tolerance)
     check_jobs(n_jobs)
     named = chosen_solvers(problem, solvers)
     entrants = entrants_of(problem, forms, statements)
@@ -86,7 +95,7 @@ def compare(
     has_native = native_form(problem) in names if named is None else NATIVE in named
     if named == [NATIVE] and statements is None:
         entrants = []
-    plans = [(entrant, entrant.solvers(problem, named, time_limit)) for entrant in entrants]
+    plans = [_plan(problem, entrant, named, time_limit) for entrant in entrants]
     if not (plans or has_native):
         raise InputError("There is nothing to compare. Name a form, or give a statement.")
 
@@ -98,8 +107,13 @@ def compare(
         plans = [(entrant, its_solvers) for entrant, its_solvers in plans if entrant.form != "loss"]
     if not (plans or has_native):
         raise InputError(f"There is nothing to compare. {SET_ASIDE}")
-    tasks = [delayed(_rows_of)(reference, *plan, time_limit) for plan in plans]
-    written = [entrant.write for entrant in entrants if entrant.write]
+    lenient = reference.allowing(tolerance)
+    users = {entrant.name for entrant in entrants if _is_users(problem, entrant)}
+    tasks = [
+        delayed(_rows_of)(lenient if entrant.name in users else reference, entrant, its, time_limit)
+        for entrant, its in plans
+    ]
+    written = [entrant.write for entrant, _ in plans if entrant.write]
     results = Parallel(n_jobs=workers_for(n_jobs, problem, *written))(tasks)
     groups = {entrant.name: rows for (entrant, _), rows in zip(plans, results, strict=True)}
     solved = [name for name, group in groups.items() if _verdict(group) == "agrees"]
@@ -116,10 +130,56 @@ def compare(
         rows=rows,
         verdicts={name: _verdict(group) for name, group in groups.items()},
         notes=notes + open_choices(reference, solved),
+        tolerance=lenient.tolerance if users else None,
     )
 
 
+def _check_tolerance(tolerance: float | None) -> None:
+    if tolerance is None:
+        return
+    check_number("tolerance", tolerance, least=0)
+    if tolerance >= 1:
+        raise InputError(
+            f"tolerance is a share of the optimum, such as 1e-4, so it must be less than 1, not "
+            f"{tolerance}."
+        )
+
+
+def _plan(
+    problem: Problem, entrant: Entrant, named: list[str] | None, seconds: float
+) -> tuple[Entrant, list[str]]:
+    """With its solvers. To find them it is stated in its form, which may show a new fault."""
+    try:
+        return entrant, entrant.solvers(problem, named, seconds)
+    except FAULTS as error:
+        if not entrant.is_callers:
+            raise
+        return Entrant(entrant.name, "", 0, fault=cause_of(error)), []
+
+
 def _rows_of(
+    reference: Reference, entrant: Entrant, solvers: list[str], seconds: float
+) -> list[ComparisonRow]:
+    """A caller's statement may still fail here, as when its decision= meets the probes."""
+    fault = entrant.fault
+    if not fault:
+        try:
+            return _solved_rows(reference, entrant, solvers, seconds)
+        except FAULTS as error:
+            if not entrant.is_callers:
+                raise
+            fault = cause_of(error)
+    return [ComparisonRow(entrant.name, "", "unreadable", reason=fault)]
+
+
+def _is_users(problem: Problem, entrant: Entrant) -> bool:
+    """One of the caller's statements, or the dual that a user's objective has written by hand."""
+    objective = problem.objective
+    has_own_dual = objective.has_dual and not is_trusted(objective, "dual")
+    return entrant.is_callers or (entrant.name == "dual" and has_own_dual)
+
+
+def _solved_rows(
     reference: Reference, entrant: Entrant, solvers: list[str], seconds: float
 ) -> list[ComparisonRow]:
     """One statement on each of its solvers."""
@@ -146,6 +206,8 @@ def _rows_of(
 def _verdict(rows: list[ComparisonRow]) -> FormVerdict:
     """One solver can see a difference that is too fine for another."""
     verdicts = {row.verdict for row in rows}
+    if "unreadable" in verdicts:
+        return "unreadable"
     if "different" in verdicts:
         return "different"
     return "agrees" if "agrees" in verdicts else "undecided"
@@ -158,6 +220,6 @@ def _theta_bound(reference: Reference, rows: Iterable[ComparisonRow]) -> float |
     is_unseen = any(isnan(row.score_distance) for row in agreeing)
     if not agreeing or is_unseen or scale is None:
         return None
-    gap = max(row.gap for row in agreeing)
+    gap = max(row.gap + row.tolerated / 2 for row in agreeing)
     to_reference = (4 * scale * (gap * reference.size + reference.error)) ** 0.5
     return to_reference + (2 * scale * reference.error) ** 0.5

@@ -9,14 +9,20 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from expfam_cvx._support.inputs import listing
+from expfam_cvx._support.inputs import listing, map_numbers
 from expfam_cvx.analysis.compare import residuals
 from expfam_cvx.analysis.compare.plain_cvxpy import fresh_copy
 from expfam_cvx.analysis.compare.predicted import Probed, is_theta_predicted
+from expfam_cvx.analysis.compare.unreadable import (
+    FAULTS,
+    cause_of,
+    require_finite,
+    require_statement,
+)
 from expfam_cvx.errors import InputError
 from expfam_cvx.formulations import Statement, default_form, derive, forms, require_form, state
 from expfam_cvx.formulations.in_cvxpy import COST_OF_A_VARIABLE, FORMS, in_form
-from expfam_cvx.objectives import Model, Program, Writer, is_trusted
+from expfam_cvx.objectives import Model, Objective, Program, Writer, is_trusted
 from expfam_cvx.problem import Problem, posed
 from expfam_cvx.solution import NATIVE
 from expfam_cvx.solvers import backends
@@ -30,7 +36,7 @@ DERIVED = "derived dual"
 """What a user's hand-written dual is held against."""
 
 
-Own = Writer | cp.Problem
+Own = Writer | Objective | cp.Problem
 """A statement of the caller's."""
 
 
@@ -47,6 +53,13 @@ class Entrant:
     """The caller's statement, if it has variables of its own in place of the model's."""
     is_divided: bool = False
     """Whether a primal may divide its scores between theta and the rest in a way of its own."""
+    fault: str = ""
+    """Why the caller's statement cannot be read, if it cannot."""
+
+    @property
+    def is_callers(self) -> bool:
+        """Whether it came in `statements`."""
+        return bool(self.write or self.plain or self.fault)
 
     def state(self, problem: Problem) -> Statement | cp.Problem:
         if self.plain is not None:
@@ -61,6 +74,8 @@ class Entrant:
 
     def solvers(self, problem: Problem, named: list[str] | None, seconds: float) -> list[str]:
         """Those that can take it. A statement that is too large is not even built."""
+        if self.fault:
+            return []
         if not self.obstacle(seconds):
             return residuals.solvers_for(in_cvxpy(self.state(problem)), named)
         unfit = "OSQP" if posed(problem).loss.is_likelihood else None  # it has no exponential cone
@@ -80,28 +95,25 @@ def entrants_of(problem: Problem, chosen: Any, statements: Any) -> list[Entrant]
     entrants = [Entrant(form, form, residuals.size_of(problem, form)) for form in names]
     if chosen is None and problem.objective.has_dual and not is_trusted(problem.objective, "dual"):
         entrants.append(Entrant(DERIVED, "dual", residuals.size_of(problem, "dual")))
-    for name, write in _named(statements):
-        if not (callable(write) or isinstance(write, cp.Problem)):
-            raise InputError(
-                f"The statement {name!r} must be a function that takes a Model and returns a "
-                f"Program, or a cvxpy Problem, not {type(write).__name__}."
-            )
+    for name, own in _named(statements):
         if name in (NATIVE, *(entrant.name for entrant in entrants)):
             raise InputError(
                 f"The name {name!r} is taken. Name the statements, as in "
                 'statements={"mine": function}.'
             )
         try:
-            entrants.append(_own_entrant(problem, name, write))
-        except InputError as error:
-            raise InputError(f"In the statement {name!r}: {error}") from error
+            entrants.append(_own_entrant(problem, name, own))
+        except FAULTS as error:
+            entrants.append(Entrant(name, "", 0, fault=cause_of(error)))
     return entrants
 
 
 def _own_entrant(problem: Problem, name: str, own: Own) -> Entrant:
+    require_statement(problem, own)
     write: Writer = partial(_program, own)
     sample = posed(problem).sample
     canonical = Canonical(sample, write)
+    require_finite(canonical.problem)
     functions = canonical.functions
     is_primal = any(each.uses("margins", "scores", "at", "theta", "alpha") for each in functions)
     is_dual = any(each.uses("a") for each in functions)
@@ -116,8 +128,6 @@ def _own_entrant(problem: Problem, name: str, own: Own) -> Entrant:
             "It is neither over the problem's variables, nor wholly in its own. A primal uses "
             "model.margins, model.f or model.at, and a dual uses model.a."
         )
-    if unset := [each.name() for each in plain.parameters() if each.value is None]:
-        raise InputError(f"Its parameter {unset[0]} has no value. Give it one.")
     size = sum(np.size(each.value) for each in plain.constants())
     size += COST_OF_A_VARIABLE * sum(each.size for each in plain.variables())
     return Entrant(name, "", size, plain=plain)
@@ -147,6 +157,8 @@ def _covering(problem: Problem, write: Writer, model: Model) -> Program:
 
 def _program(own: Own, model: Model) -> Any:
     """What the caller has written, with a cvxpy problem as a `Program`."""
+    if isinstance(own, Objective):
+        own = map_numbers(own, float).primal
     written: Any = own
     parameters = list(signature(own).parameters) if callable(own) else []
     if not isinstance(own, cp.Problem):
@@ -208,11 +220,20 @@ def _named(statements: Any) -> list[tuple[str, Any]]:
         return []
     if isinstance(statements, Mapping):
         return [(str(name), write) for name, write in statements.items()]
-    listed = list(statements) if isinstance(statements, Iterable) else [statements]
-    names = [getattr(write, "__name__", "") for write in listed]
-    # A lambda has no name, and a function called "dual" must not pass for the built-in form.
+    is_list = isinstance(statements, Iterable) and not isinstance(statements, str)
+    listed = list(statements) if is_list else [statements]
+    names = [_own_name(own) for own in listed]
+    # A function called "dual" must not pass for the built-in form.
     taken = {NATIVE, *FORMS, *(name for name in names if names.count(name) > 1)}
     return [
-        (name if name.isidentifier() and name not in taken else f"statement {number}", write)
-        for number, (name, write) in enumerate(zip(names, listed, strict=True), 1)
+        (name if name and name not in taken else f"statement {number}", own)
+        for number, (name, own) in enumerate(zip(names, listed, strict=True), 1)
     ]
+
+
+def _own_name(own: Any) -> str:
+    """A lambda has none."""
+    if isinstance(own, Objective):
+        return repr(own)
+    name = getattr(own, "__name__", "")
+    return name if name.isidentifier() else ""

@@ -61,6 +61,7 @@ class Recognition:
     """Whether its variables or its expressions give an optimum's scores."""
     doubt: str = ""
     """Why it seems to have another classifier."""
+    is_dual: bool = False
 
     @property
     def checked(self) -> str:
@@ -96,15 +97,17 @@ def recognise(reference: Reference, statement: cp.Problem, value: float) -> Reco
     variables = [(_name(each), np.array(each.value, dtype=float)) for each in statement.variables()]
     # About an optimum of 0 neither sign is clearly nearer, and the statement's own is kept.
     sign = -1 if 2 * reference.distance(-value) < reference.distance(value) else 1
+    is_dual = isinstance(statement.objective, cp.Maximize) == (sign > 0)
+    unknown = Recognition(sign, is_dual=is_dual)
     if not is_theta_predicted(problem):
-        return Recognition(sign, has_scores=_has_predictions(reference, statement))
-    if isinstance(statement.objective, cp.Minimize) == (sign > 0):
+        return replace(unknown, has_scores=_has_predictions(reference, statement))
+    if not is_dual:
         return _of_primal(reference, statement, variables, sign)
     for guess in (*_as_multipliers(problem, variables), *_as_theta(problem, variables)):
         factor = _factor(reference, guess)
         if factor == 1 or (factor and guess.is_likely):
-            return Recognition(sign, guess, factor, has_scores=factor == 1)
-    return Recognition(sign)
+            return replace(unknown, guess=guess, factor=factor, has_scores=factor == 1)
+    return unknown
 
 
 def _of_primal(

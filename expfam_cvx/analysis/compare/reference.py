@@ -1,7 +1,7 @@
 """The optimum that every statement is held against, and what it leaves open."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -19,6 +19,7 @@ from expfam_cvx.formulations import formulate
 from expfam_cvx.losses import Loss, StatementLoss
 from expfam_cvx.problem import Problem, posed
 from expfam_cvx.problem.conventions import all_intercepts
+from expfam_cvx.problem.geometry import is_ball
 from expfam_cvx.solution import Solution, point_of, predictor_of
 from expfam_cvx.solvers.read_back import read_point
 from expfam_cvx.solvers.solving import solve
@@ -28,6 +29,10 @@ SUMMED_TO = 1e-14
 """The share of an objective's terms that evaluating it in float64 may lose."""
 CLOSE = 1e-3
 """Within this share of its own size, a solver's number is recognised as the optimum's."""
+RIDGE = 1e-8
+"""What is customarily added to the diagonal of Q or K, so that a solver takes it as definite."""
+MOST_FOR_A_RIDGE = 1e-4
+"""Beyond this share of the optimum, a ridge has made another problem, and would hide a wrong C."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +47,10 @@ class Reference:
     """The same point, if it is certified."""
     rounding: float = 0.0
     """How far float64 may have moved either end."""
+    tolerance: float = 0.0
+    """The share of `size` by which the statement that is held against it may miss."""
+    is_for_a_ridge: bool = False
+    """Whether that is the default, which excuses only what looks like a ridge."""
 
     @property
     def is_certified(self) -> bool:
@@ -79,6 +88,36 @@ class Reference:
     def scale(self) -> float | None:
         """The prior's variance. theta is within sqrt(2 scale e) of the optimum at an error of e."""
         return None if self.loss.scale is None else self.loss.scale / self.loss.gain
+
+    def allowing(self, tolerance: float | None) -> "Reference":
+        """The same optimum with a tolerance: by default, that of the customary ridge."""
+        if tolerance is None:
+            return replace(self, tolerance=self._ridge_tolerance(), is_for_a_ridge=True)
+        return replace(self, tolerance=float(tolerance), is_for_a_ridge=False)
+
+    def for_a_dual(self, value: float) -> "Reference":
+        """A missing constraint raises a dual's value. A ridge lowers it, but for the ball's."""
+        is_raised = value > self.upper and not is_ball(self.problem)
+        return self.allowing(0) if self.is_for_a_ridge and is_raised else self
+
+    def _ridge_tolerance(self) -> float:
+        """The share of `size` that the customary ridge can account for.
+
+        The ridged dual has at most the optimum, and at the optimal a only RIDGE |a|^2 less, even if
+        the ridge is not halved as Q is. Likewise for a primal in the expansion's coefficients.
+        """
+        loss = self.loss
+        squares = 1.0 if is_ball(self.problem) else 0.0  # its dual has sum a_i K_ii, and sum a = 1
+        for sample, point in zip(samples_of(self.problem), self.point.functions, strict=True):
+            layout = sample.space.layout
+            squares += float(np.sum((point.a if layout.is_flat else layout.spread(point.a)) ** 2))
+        factor = max((loss.scale or 1) * loss.gain, 1)  # K may get the ridge before or after it
+        return min(RIDGE * factor * squares / self.size, MOST_FOR_A_RIDGE)
+
+    @property
+    def close(self) -> float:
+        """`CLOSE`, or what the tolerance allows: the value is of second order in theta."""
+        return max(CLOSE, self.tolerance**0.5)
 
     @property
     def length(self) -> float:
@@ -127,7 +166,7 @@ class Reference:
         found = steps(predictor_of(self.solution).decisions(points))
         sizes = np.abs(found - middle_row(found) if self.problem.objective.regression else found)
         usual, noise = score_scales(self.solution)
-        return found, CLOSE * (sizes + usual) + noise
+        return found, self.close * (sizes + usual) + noise
 
     @cached_property
     def closeness(self) -> Floats:
@@ -136,7 +175,7 @@ class Reference:
         point = self.point
         margins = np.abs(self.loss.space.margins(point.theta, point.b))
         sizes = row_sizes(loss, point)
-        found = CLOSE * (np.minimum(margins, sizes) + sizes.min()) + resolutions(loss, point)
+        found = self.close * (np.minimum(margins, sizes) + sizes.min()) + resolutions(loss, point)
         return found[: len(posed(self.problem).rows)]
 
     @cached_property

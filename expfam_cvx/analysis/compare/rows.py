@@ -10,6 +10,10 @@ Pinsker's inequality bounds the probabilities instead. Anything else is judged b
 and so is a statement whose variables have no certain meaning: a plain one, or a user's dual. A
 primal whose theta is only a part of what is predicted is judged by its value and its predictions.
 
+A caller's statement may miss by the reference's tolerance too, in its value and in what its theta
+costs. The default one is for a ridge, which hardly moves the scores. Where a few large multipliers
+make up the value, a missing intercept costs no more than a ridge, and only the scores tell.
+
 If no row decides, `refutation` looks for a feasible point far beyond the optimum, or for Farkas'
 proof that there is no feasible point.
 """
@@ -41,7 +45,9 @@ from expfam_cvx.solution import NATIVE, Solution, point_of
 from expfam_cvx.solvers.jobs import native_form
 from expfam_cvx.solvers.solving import solve
 
-RowVerdict = Literal["agrees", "different", "undecided", "inaccurate", "failed", "too large"]
+RowVerdict = Literal[
+    "agrees", "different", "undecided", "inaccurate", "failed", "too large", "unreadable"
+]
 
 USABLE = 1e-3
 """Above this relative error the residuals are no guide, so they cannot convict a statement."""
@@ -56,6 +62,10 @@ VALUE_DIGITS = 10
 """Two optima that differ are quoted to at least so many."""
 
 TOO_ROUGH = "its residuals are too large to tell"
+UNSEEN_RIDGE = (
+    "it is off by a relative {:.2g}, as a ridge could make it, but was not found to have the "
+    "optimum's scores. Take any ridge out, or pass a tolerance"
+)
 UNSEEN_DECISION = (
     "its value is right, but its decision= could not be held against the problem's. Solve it as a "
     "problem of its own, and ask same_classifier"
@@ -81,6 +91,8 @@ class ComparisonRow:
     """Why the verdict is not "agrees"."""
     checked: str = ""
     """For a statement whose variables have no certain meaning, what was recognised in it."""
+    tolerated: float = 0.0
+    """If it agrees only by the tolerance, its relative miss: in value, or in its theta's cost."""
 
 
 @dataclass(frozen=True)
@@ -114,13 +126,13 @@ def cvxpy_row(
     if not isinstance(statement, Statement):
         return _plain_row(row, reference, outcome, recognise(reference, statement, outcome.value))
     offset = _statement_offset(reference, entrant, statement)
-    is_callers = entrant.write is not None
     if statement.program.minimize is None:
         # A user's model.a may be on another scale, or be only some of the dual's multipliers.
-        is_certain = is_trusted(reference.problem.objective, "dual") and not is_callers
-        return _judged(row, reference, outcome, replace(offset, is_certain=is_certain))
+        is_certain = is_trusted(reference.problem.objective, "dual") and not entrant.is_callers
+        offset = replace(offset, is_certain=is_certain)
+        return _judged(row, reference.for_a_dual(outcome.value), outcome, offset)
     row = _judged(row, reference, outcome, offset)
-    if row.verdict != "agrees" or not is_callers:
+    if row.verdict != "agrees" or not entrant.is_callers:
         return row
     check = _with_predictions if entrant.is_divided else _with_scores
     return check(row, reference, entrant, statement, seconds)
@@ -140,6 +152,8 @@ def _plain_row(
             factor=found.factor,
         )
     outcome = replace(outcome, value=found.sign * outcome.value)
+    if found.is_dual:
+        reference = reference.for_a_dual(outcome.value)
     row = _judged(replace(row, checked=found.checked), reference, outcome, offset)
     if row.verdict == "agrees" and found.doubt:
         reason = f"its value is right, but {found.doubt}. {HOW_TO_SETTLE}"
@@ -230,7 +244,9 @@ def _held(
     outcome = residuals.run(held, row.solver, seconds)
     if np.isfinite(outcome.error):
         offset = _statement_offset(reference, entrant, statement)
-        verdict = _judged(row, reference, outcome, offset).verdict
+        judged = _judged(row, reference, outcome, offset)
+        verdict = judged.verdict
+        row = replace(row, tolerated=max(row.tolerated, judged.tolerated))
     else:
         verdict = "different" if refutation(reference, held, seconds) else "inaccurate"
     if verdict == "different":
@@ -287,7 +303,8 @@ def _judged(
     distance = reference.distance(outcome.value)
     allowed = 2 * (outcome.error + reference.error)
     beyond = CLEAR * 2 * (outcome.doubt(reference.length) + reference.error)
-    if not offset.is_certain and offset.cost > allowed and distance <= beyond:
+    slack = reference.tolerance * reference.size
+    if not offset.is_certain and offset.cost > allowed + slack and distance <= beyond + slack:
         offset = _Offset(is_close=offset.is_close)
         row = replace(row, checked=row.checked or Recognition(sign=1).checked)
     row = replace(
@@ -299,9 +316,16 @@ def _judged(
     )
     # What a far target adds to the value could hide a wrong fit, if the scores are not seen.
     share = 1 if offset.is_close else reference.fitted_share
-    if allowed <= 2 * ACCURATE * size * share and max(distance, offset.cost) <= allowed:
-        return replace(row, verdict="agrees")
-    if row.gap > USABLE or max(distance, offset.cost) <= beyond:
+    is_accurate = allowed <= 2 * ACCURATE * size * share
+    miss = max(distance, offset.cost)
+    # A rougher answer needs the right scores, and must be within the tolerance despite its error.
+    is_safe = offset.is_close and row.gap <= USABLE and miss + allowed <= slack
+    if is_safe or (is_accurate and miss <= slack + allowed):
+        tolerated = miss / reference.size if miss > allowed else 0.0
+        if reference.is_for_a_ridge and tolerated > ACCURATE and not offset.is_close:
+            return replace(row, verdict="undecided", reason=UNSEEN_RIDGE.format(tolerated))
+        return replace(row, verdict="agrees", tolerated=tolerated)
+    if row.gap > USABLE or miss <= beyond + slack:
         return replace(row, verdict="inaccurate", reason=TOO_ROUGH)
     return replace(row, verdict="different", reason=_why(reference, outcome.value, offset, beyond))
 
@@ -314,7 +338,8 @@ def _why(reference: Reference, value: float, offset: _Offset, noise: float) -> s
         return f"its value is no different, but its margins are, by up to {offset.margins:.3g}"
     shown = value if abs(value) > noise else 0
     theirs, ours = told_apart(shown, reference.upper, least=VALUE_DIGITS)
-    reason = f"its optimum is {theirs}, not {ours}"
+    share = reference.distance(value) / reference.size
+    reason = f"its optimum is {theirs}, not {ours} (off by a relative {share:.2g})"
     if offset.margins <= ACCURATE:
         return f"{reason}, though {offset.subject} the same: look for a constant factor or term"
     if offset.factor > 0 and abs(offset.factor - 1) > CLOSE:
