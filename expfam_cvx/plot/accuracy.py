@@ -35,7 +35,7 @@ def forms(comparison: Comparison, ax: Axes | None = None, **look: Unpack[Look]) 
     keys = [Key(own, "its own gap"), Key(far, "value's distance from optimum")]
     name = "relative error (1e-16 stands for that or less)"
     canvas.finish(style.caption(comparison.problem), name, "", keys, place="below")
-    names = [f"{style.clipped(row.form)}, {row.solver}" for row in rows]
+    names = [", ".join(filter(None, (style.clipped(row.form), row.solver))) for row in rows]
     ax.set_yticks(places, names, fontsize=size, parse_math=False)
     for place, row in enumerate(rows):
         ax.annotate(
