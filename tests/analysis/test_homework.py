@@ -271,6 +271,14 @@ def test_workers_give_the_same_verdicts():
     assert list(found.verdicts.values()) == ["agrees", "agrees", "unreadable"]
 
 
+def test_only_a_lone_statement_that_cannot_be_read_is_refused():
+    with pytest.raises(ef.InputError, match=r"nothing to compare.*'mine'.*ZeroDivisionError"):
+        compared(mine=divides_by_zero)
+    assert set(compared(one=divides_by_zero, other=None).verdicts.values()) == {"unreadable"}
+    beside = ef.compare(SOFT, forms="loss", solvers="CLARABEL", statements=divides_by_zero)
+    assert beside.verdicts == {"loss": "agrees", "divides_by_zero": "unreadable"}
+
+
 def test_ctrl_c_still_stops():
     def interrupted(model):
         raise KeyboardInterrupt
@@ -281,7 +289,7 @@ def test_ctrl_c_still_stops():
 
 def test_a_fault_of_the_problem_itself_is_still_an_error():
     with pytest.raises(ZeroDivisionError):
-        compared(SOFT.replace(objective=divides_by_zero), mine=primal())
+        compared(SOFT.replace(objective=divides_by_zero), one=primal(), other=dual())
 
 
 def test_the_page_of_a_class_counts_and_groups():

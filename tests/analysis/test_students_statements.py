@@ -1,7 +1,5 @@
 """Statements as students write them: in plain cvxpy, and with shapes that do not match."""
 
-import re
-
 import cvxpy as cp
 import numpy as np
 import pytest
@@ -18,12 +16,6 @@ K, GAUSSIAN = ef.RBF(0.5)(X), SOFT.replace(kernel=ef.RBF(0.5))
 def compared(statement, problem=SOFT, **options):
     options.setdefault("solvers", "CLARABEL")
     return ef.compare(problem, forms=[], statements={"mine": statement}, **options)
-
-
-def why_unreadable(statement, problem=SOFT):
-    (row,) = compared(statement, problem).rows
-    assert row.verdict == "unreadable"
-    return row.reason
 
 
 def primal(C=2, factor=1, labels=y, stretch=1, floor=True):
@@ -186,7 +178,8 @@ def test_a_plain_problem_that_cannot_be_solved_says_why():
         (w @ X.T @ X @ w - cp.norm1(w), "DCP"),
         (cp.sum(cp.multiply(y[:, None], X @ w)), r"array has shape \(7, 1\) and array @ variable"),
     ]:
-        assert re.search(words, why_unreadable(cp.Problem(cp.Minimize(goal))))
+        with pytest.raises(ef.InputError, match=f"'mine'.*{words}"):
+            compared(cp.Problem(cp.Minimize(goal)))
 
 
 def hinge(loss, *limits):
@@ -216,9 +209,9 @@ XI = cp.Variable(7, name="xi", nonneg=True)
     ],
 )
 def test_broadcasting_is_named(write, words):
-    reason = why_unreadable(write)
-    assert "broadcast" in reason
-    assert words in reason
+    with pytest.raises(ef.InputError, match="broadcast") as error:
+        compared(write)
+    assert words in str(error.value)
 
 
 def test_solve_and_a_written_dual_are_checked_too():
@@ -240,7 +233,8 @@ def test_deliberate_broadcasts_stay_legal():
         return ef.Program(maximize=cp.sum(m.a) - cp.sum_squares(m.v) / 2, subject_to=limits)
 
     assert compared(repeated_cap).agree
-    assert "broadcast" in why_unreadable(repeated_cap, SOFT.replace(sample_weight=[1, 2] * 3 + [1]))
+    with pytest.raises(ef.InputError, match="broadcast"):
+        compared(repeated_cap, SOFT.replace(sample_weight=np.arange(1, 8)))
     values = [
         ef.solve(SOFT.replace(objective=hinge(pairs), intercept=False)).value
         for pairs in (
@@ -295,10 +289,12 @@ def test_a_wrong_minimised_dual_is_a_dual_though_theta_has_nearly_its_shape():
 
 
 def test_a_function_of_the_data_is_refused_by_its_arguments():
-    assert "It takes (X, y)" in why_unreadable(lambda X, y: primal())
+    with pytest.raises(ef.InputError, match=r"It takes \(X, y\)"):
+        compared(lambda X, y: primal())
 
 
 def test_a_plain_problem_that_broadcasts_is_not_told_to_use_a_model():
     w = cp.Variable((2, 1), name="w")
     wrong = cp.Problem(cp.Minimize(cp.sum_squares(w)), [cp.multiply(y, X @ w) >= 1])
-    assert re.search(r"7 x 7 table.* or else array\[:, None\]", why_unreadable(wrong))
+    with pytest.raises(ef.InputError, match=r"7 x 7 table.* or else array\[:, None\]"):
+        compared(wrong)

@@ -79,7 +79,8 @@ def compare(
         solvers: by default OSQP, ECOS, CLARABEL and "native", where they can take the statement.
         statements: your own, in a list or by name: functions from a `Model` to a `Program`,
             objectives, or cvxpy Problems in any variables, which are copied and so left unsolved.
-            One that cannot be read is "unreadable", and the rest are still judged.
+            One that cannot be read is "unreadable", and the rest are still judged. If there is
+            nothing else to compare, that is an `InputError`.
         tolerance: the share of the optimum by which your own may miss it. By default, what a ridge
             of 1e-8 on Q can account for, up to 1e-4. The package's own forms get none.
         time_limit: the seconds for each row. A longer limit also admits larger statements.
@@ -98,6 +99,10 @@ def compare(
     plans = [_plan(problem, entrant, named, time_limit) for entrant in entrants]
     if not (plans or has_native):
         raise InputError("There is nothing to compare. Name a form, or give a statement.")
+    if len(plans) == 1 and not has_native and (lone := plans[0][0]).fault:
+        raise InputError(
+            f"There is nothing to compare. In the statement {lone.name!r}: {lone.fault}"
+        )
 
     reference, solution = find_reference(problem, time_limit)
     notes: tuple[str, ...] = ()
