@@ -2,6 +2,8 @@ from . import plot as plot
 from . import topics as topics
 from .analysis.compare import Comparison as Comparison
 from .analysis.compare import compare as compare
+from .analysis.counterexample import Counterexample as Counterexample
+from .analysis.counterexample import counterexample as counterexample
 from .analysis.cross_validation import CrossValidation as CrossValidation
 from .analysis.cross_validation import cross_validate as cross_validate
 from .analysis.identities import Identities as Identities

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 
 from expfam_cvx._support.atomic import atomic_write
 from expfam_cvx.analysis.compare import Comparison
+from expfam_cvx.analysis.counterexample import Counterexample
 from expfam_cvx.analysis.cross_validation import CrossValidation
 from expfam_cvx.analysis.display_facts import has_probabilities
 from expfam_cvx.analysis.quantities import has_dual_alpha
@@ -25,6 +26,7 @@ from expfam_cvx.plot.classifiers import generative, perceptron, separation
 from expfam_cvx.plot.coefficients import alphas, path, support_counts
 from expfam_cvx.plot.decisions import probabilities, regions
 from expfam_cvx.plot.densities import density
+from expfam_cvx.plot.differences import difference
 from expfam_cvx.plot.hulls import overlap
 from expfam_cvx.plot.samples import data
 from expfam_cvx.plot.selection import errors
@@ -101,6 +103,7 @@ _PICTURES: dict[type, Callable[..., Axes]] = {
     RegularizationPath: _path,
     CrossValidation: errors,
     Comparison: forms,
+    Counterexample: difference,
     Verdict: answer,
     Density: density,
     Trace: traces,

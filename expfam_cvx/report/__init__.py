@@ -3,6 +3,7 @@
 # Importing a page registers it with `describe`.
 from expfam_cvx.report import (  # noqa: F401
     comparison_page,
+    counterexample_page,
     derivation_page,
     exact_page,
     exam_sheets,

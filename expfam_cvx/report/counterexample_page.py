@@ -1,0 +1,201 @@
+"""The report of a search for a counterexample."""
+
+import math
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from expfam_cvx._support.inputs import counted
+from expfam_cvx.analysis.contrast import apart, digits_apart
+from expfam_cvx.analysis.counterexample import Counterexample, Optimum
+from expfam_cvx.analysis.display_facts import has_free_rho, idle_parts
+from expfam_cvx.analysis.hints import open_thresholds
+from expfam_cvx.report.document import (
+    Document,
+    Facts,
+    Heading,
+    Paragraph,
+    Table,
+    cell_text,
+    describe,
+)
+from expfam_cvx.report.legible_numbers import interval_text, is_readable, legible
+from expfam_cvx.report.titles import kernel_names
+
+MOST_REASONS = 3
+SLIGHT = 1e-3
+"""Values that differ by a smaller share may well do so by a ridge."""
+VAST = 1e6
+"""A ridge of 1e-8 turns a dual that is unbounded into one with a value of about 1e8."""
+MINIMAL = {
+    "overall": "every smaller data set was tried",
+    "locally": "no step that makes it smaller was found to keep the difference",
+    "unfinished": "the tries ran out while it was shrinking, so more may make it smaller",
+}
+
+
+@describe.register
+def _counterexample(result: Counterexample) -> Document:
+    problem = result._setting
+    task = "novelty" if problem.y is None else "regression"
+    if problem.classes is not None:
+        task = f"{len(problem.classes)} classes"
+    intercept = "free intercept" if problem.intercept else "no intercept"
+    heading = Heading(" against ".join(result.names))
+    facts = {"setting": f"{task}, {kernel_names([problem.kernel])}, {intercept}"}
+    if result.a is None or result.b is None:
+        return [heading, *_nothing_found(result, facts)]
+    both = result.a, result.b
+    facts["proof"] = _proof(result, both)
+    facts["smallest"] = MINIMAL[str(result.minimal)]
+    if result.minimal != "overall" and len(problem.X) == (
+        1 if problem.classes is None else len(problem.classes)
+    ):
+        facts["smallest"] = f"none has fewer points; {facts['smallest']}"
+    facts["tried"] = counted(result.tried, "data set")
+    if result.undecided:
+        facts["tried"] += f", of which {sum(result.undecided.values()):,} stayed undecided"
+    verdict = Paragraph(_verdict(result, *both))
+    return [heading, verdict, Facts(facts), _answers(both), _points(result, both)]
+
+
+def _nothing_found(result: Counterexample, facts: dict[str, str]) -> Document:
+    seen = result._seen
+    points, features = np.max([data.X.shape for data in seen], axis=0)
+    largest = max(np.abs(data.numbers).max() for data in seen)
+    weights = "with" if any(data.weights.max() > 1 for data in seen) else "without"
+    facts["tried"] = (
+        f"{counted(result.tried, 'data set')} {weights} weights, of up to "
+        f"{counted(points, 'point')} and {counted(features, 'feature')}, "
+        f"with numbers up to {largest}"
+    )
+    outcomes = {
+        f"values differ by a share of {result.tolerance:g} at most": result.within_tolerance,
+        "neither has an optimum": result.without_optimum,
+        "undecided": sum(result.undecided.values()),
+    }
+    outcomes = {"no difference seen": result.tried - sum(outcomes.values())} | outcomes
+    shown = {outcome: count for outcome, count in outcomes.items() if count}
+    reasons = list(result.undecided.items())[:MOST_REASONS]
+    return [
+        Paragraph(
+            f"No difference in {result.by} was found. That is no proof that there is none: more "
+            "tries, or another seed, may find one."
+        ),
+        Facts(facts),
+        Table({"outcome": list(shown), "data sets": list(shown.values())}),
+        *(Paragraph(f"Undecided on {count:,}. {reason}") for reason, count in reasons),
+    ]
+
+
+def _verdict(result: Counterexample, a: Optimum, b: Optimum) -> str:
+    count = len(result._setting.X)
+    these = "this one point" if count == 1 else f"these {count} points"
+    opening = f"They differ on {these}."
+    if a.is_dual != b.is_dual:
+        a, b = sorted((a, b), key=lambda each: each.is_dual)
+        opening = f"As a dual of {a.name}, {b.name} fails on {these}."
+    return f"{opening} {_of_values(a, b) if result.point is None else _of_predictions(result)}"
+
+
+def _of_values(a: Optimum, b: Optimum) -> str:
+    """If just one is a dual, it is the second."""
+    if a.value is None or b.value is None:
+        lacking, other = (a, b) if a.value is None else (b, a)
+        claim = f"{other.name} has an optimum, and {lacking.name} has none: {lacking.reason}."
+        if abs(float(other.value or 0)) > VAST:
+            claim += " So vast a value may be a ridge's. where= can keep the search off such data."
+        return claim
+    first, second = _value_texts((a, b))
+    claim = f"The optimal value of {a.name} is {first}, and that of {b.name} is {second}."
+    if math.isclose(a.value, b.value, rel_tol=SLIGHT):
+        return f"{claim} If that is only a ridge which you meant to add, raise the tolerance."
+    if a.is_dual == b.is_dual:
+        return claim
+    if b.value > a.value:
+        return f"{claim} The dual is too high: look for a missing constraint, or a wrong factor."
+    return f"{claim} The dual is too low: look for a constraint too tight, or a wrong factor."
+
+
+def _of_predictions(result: Counterexample) -> str:
+    assert result.predictions is not None
+    problem = result._setting
+    a, b = result.names
+    first, second = result.predictions
+    opening = f"At x = {cell_text(result.point, '.10g')}, every optimum of {a} predicts"
+    if problem.objective.regression:
+        order = "less" if first < second else "more"
+        return f"{opening} {order} than every optimum of {b}: {apart(first, second, 'against')}."
+    if problem.y is None:
+        first, second = ("normal" if each > 0 else "novel" for each in (first, second))
+    return f"{opening} {first}, and every optimum of {b} predicts {second}."
+
+
+def _proof(result: Counterexample, both: tuple[Optimum, Optimum]) -> str:
+    is_exact = all(isinstance(each.value, Fraction) for each in both if each.value is not None)
+    means = "in fractions" if is_exact else "by certified bounds that do not overlap"
+    if result.point is not None:
+        return f"{means}, for all the optima of each"
+    if any(each.value is None for each in both):
+        means = "in fractions" if is_exact else "certified"
+        return f"the optimum is {means}, and the lack of one has a checked witness"
+    return means
+
+
+def _value_texts(both: tuple[Optimum, Optimum]) -> list[str]:
+    """Decimals have digits enough to differ."""
+    first, second = (float(each.value or 0) for each in both)
+    style = f".{digits_apart(first, second)}g"
+    values = (each.value for each in both)
+    return ["no optimum" if each is None else _text(each, style) for each in values]
+
+
+def _text(numbers: Any, style: str = ".6g") -> str:
+    shown = numbers if is_readable(numbers) else np.asarray(numbers, dtype=float)[()]
+    return cell_text(shown, style)
+
+
+def _answers(both: tuple[Optimum, Optimum]) -> Table:
+    values = _value_texts(both)
+    parts = [{"value": value} | _parts(each) for value, each in zip(values, both, strict=True)]
+    names = [
+        name for name in ("value", "theta", "v", "intercept", "rho") if name in parts[0] | parts[1]
+    ]
+    columns = {
+        optimum.name: [own.get(name) for name in names]
+        for optimum, own in zip(both, parts, strict=True)
+    }
+    return Table({"an optimum": names} | columns)
+
+
+def _parts(optimum: Optimum) -> dict[str, str]:
+    solved = optimum._solved
+    if solved is None:
+        return {}
+    problem = solved.problem
+    numbers = {
+        "theta": solved.theta,
+        "intercept": solved.intercept if problem.intercept else None,
+        "rho": solved.rho if has_free_rho(problem) else None,
+    }
+    idle = idle_parts(problem)
+    parts = {name: _text(x) for name, x in numbers.items() if x is not None and name not in idle}
+    if optimum.is_dual:
+        return {"v": parts["theta"]} if "theta" in parts else {}
+    for name, interval in open_thresholds(solved).items():
+        parts[name] += f", or any {interval_text(interval)}" if name in parts else ""
+    return parts
+
+
+def _points(result: Counterexample, both: tuple[Optimum, Optimum]) -> Table:
+    assert result.X is not None
+    columns: dict[str, Any] = {"row": list(range(len(result.X)))}
+    columns |= {f"x{at}": column.tolist() for at, column in enumerate(result.X.T, 1)}
+    for name, column in (("y", result.y), ("weight", result.sample_weight)):
+        if column is not None:
+            columns[name] = column.tolist()
+    for each in both:
+        if each.dual_alpha is not None:
+            columns[f"dual alpha of {each.name}"] = legible(each.dual_alpha).tolist()
+    return Table(columns)
