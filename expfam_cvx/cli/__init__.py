@@ -7,6 +7,7 @@ import typer
 
 from expfam_cvx._support.spelling import SPELLED_OUT
 from expfam_cvx.cli.comparing import compare, identities, same_classifier
+from expfam_cvx.cli.counterexamples import counterexample
 from expfam_cvx.cli.exams import exam, grade
 from expfam_cvx.cli.exploring import explore
 from expfam_cvx.cli.predicting import predict
@@ -28,6 +29,7 @@ COMMANDS: list[Callable[..., None]] = [
     explore,
     derive,
     compare,
+    counterexample,
     identities,
     same_classifier,
     sparsity,
