@@ -115,7 +115,8 @@ def varied(problem: Problem, names: list[str]) -> tuple[str, str]:
         return text.replace(", )", ")").replace("()", "") if names else text
 
     own = [name for name in names if name in names_of(problem.objective)]
-    return without(problem.objective, own), without(problem.kernel, sorted({*names} - {*own}))
+    of_kernel = sorted(({*names} - {*own}) & {*names_of(problem.kernel)})
+    return without(problem.objective, own), without(problem.kernel, of_kernel)
 
 
 def in_floats(grid: Grid) -> dict[str, Floats]:
