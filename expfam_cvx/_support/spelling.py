@@ -14,6 +14,7 @@ _SYMBOLS = {
     **{"Σ": "sum", "√": "sqrt", "∞": "inf", "∈": "in", "∂": "d", "∇": "grad", "λ": "lambda"},
     **{"─": "-", "½": "1/2", "∫": "integral", "⁻": "^-", "¹": "1", "⊗": "(x)"},
     **{"⁄": "/", "⇒": "=>"},
+    **{power: f"^{at}" for at, power in enumerate("³⁴⁵⁶⁷⁸⁹", start=3)},
 }
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")

@@ -6,6 +6,7 @@ from expfam_cvx.report import (  # noqa: F401
     derivation_page,
     exact_page,
     exam_sheets,
+    formulas_page,
     identities_page,
     predictions_page,
     solution_page,

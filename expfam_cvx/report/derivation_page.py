@@ -1,11 +1,9 @@
 """The report of a derivation."""
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
 from itertools import groupby
 from typing import Any
 
-from expfam_cvx._support.spelling import printable
 from expfam_cvx.analysis.display_facts import cone_program_sizes
 from expfam_cvx.course.derivation import Derivation
 from expfam_cvx.errors import InputError
@@ -15,6 +13,7 @@ from expfam_cvx.report.document import (
     Facts,
     Heading,
     Math,
+    Meaning,
     Paragraph,
     Sentence,
     describe,
@@ -22,16 +21,6 @@ from expfam_cvx.report.document import (
 )
 from expfam_cvx.report.mathematics import typeset
 from expfam_cvx.report.titles import data_line, title
-
-
-@dataclass(frozen=True)
-class _Meaning(Sentence):
-    """A sentence that ends in a user's text."""
-
-    ending: str
-
-    def set_with(self, words: Callable[[str], str], formula: Callable[[str], str]) -> str:
-        return super().set_with(words, formula) + words(printable(self.ending))
 
 
 @describe.register
@@ -58,7 +47,7 @@ def derivation_blocks(derivation: Derivation) -> Iterator[Block]:
                 yield Sentence(step.text)
             yield from map(Math, step.formulas)
             for formula, meaning in step.meanings.items():
-                yield _Meaning(f"${formula}$ is ", meaning)
+                yield Meaning(f"${formula}$ is ", meaning)
     if derivation.reason:
         yield from _numeric(derivation)
 

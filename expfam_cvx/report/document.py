@@ -5,7 +5,7 @@ from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import ROUND_HALF_EVEN, Decimal, localcontext
 from functools import singledispatch
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -32,10 +32,36 @@ class Sentence(Paragraph):
 
 
 @dataclass(frozen=True)
+class Meaning(Sentence):
+    """A sentence that ends in a user's text."""
+
+    ending: str
+
+    def set_with(self, words: Callable[[str], str], formula: Callable[[str], str]) -> str:
+        return super().set_with(words, formula) + words(printable(self.ending))
+
+
+@dataclass(frozen=True)
 class Math:
     """A formula in the notation of `Objective.primal_math`. Never a user's text."""
 
     text: str
+
+
+class Formula(NamedTuple):
+    """One that needs more than that notation can typeset, such as a fraction of two sums."""
+
+    text: str
+    latex: str
+
+
+@dataclass(frozen=True)
+class Cases:
+    """A start such as "θ =", and its formulas, each with its condition. Never a user's text."""
+
+    start: str
+    cases: Sequence[tuple[Formula, str]]
+    """A lone formula may have an empty condition."""
 
 
 @dataclass(frozen=True)
@@ -86,7 +112,7 @@ class Page(Heading):
     """A title that starts a new page, where there are pages."""
 
 
-Block = Heading | Paragraph | Math | Facts | Table | Picture
+Block = Heading | Paragraph | Math | Cases | Facts | Table | Picture
 Document = Sequence[Block]
 
 

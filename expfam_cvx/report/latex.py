@@ -6,16 +6,18 @@ import unicodedata
 from expfam_cvx._support.spelling import printable
 from expfam_cvx.report.document import (
     Block,
+    Cases,
     Document,
     Facts,
     Heading,
     Math,
+    Meaning,
     Page,
     Picture,
     Sentence,
     Table,
 )
-from expfam_cvx.report.mathematics import SYMBOLS, lines, typeset
+from expfam_cvx.report.mathematics import SYMBOLS, lines, typeset, typeset_cases
 
 PREAMBLE = r"""\documentclass{article}
 \usepackage[margin=2.2cm]{geometry}
@@ -31,8 +33,8 @@ PREAMBLE = r"""\documentclass{article}
 \fi
 % A formula breaks across lines, and a table shrinks to the width of the page.
 \newcommand\formula[1]{{\raggedright\leftskip2em\lineskip6pt$\displaystyle#1$\par}}
-\newcommand\fitted[1]{{\centering
-  \resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{#1}\par}}
+\newcommand\shrunk[1]{\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{#1}}
+\newcommand\fitted[1]{{\centering\shrunk{#1}\par}}
 \renewcommand\arraystretch{1.1}
 \setlength\parindent{0pt}
 \setlength\parskip{6pt}
@@ -40,6 +42,7 @@ PREAMBLE = r"""\documentclass{article}
 
 MOST_FORMULA_CHARACTERS = 110
 MOST_UNBROKEN_ROWS = 25
+MOST_UNBROKEN_CASES = 14
 LINES_PER_WRAPPED_ROW = 4
 MOST_UNWRAPPED_CHARACTERS = 40
 _WRAPPED = r">{\raggedright\arraybackslash}p{3.5cm}"
@@ -93,8 +96,11 @@ def _render(block: Block, is_first: bool) -> str:
         return "\\\\\n".join(facts)
     if isinstance(block, Math):
         return "\n".join(map(_formula, lines(block.text, MOST_FORMULA_CHARACTERS)))
-    if isinstance(block, Sentence):  # which leads into what follows it
-        return block.set_with(escape, lambda part: f"${typeset(part)}$") + r"\nopagebreak"
+    if isinstance(block, Cases):
+        return _cases(block)
+    if isinstance(block, Sentence):  # which leads into what follows it, unless it is one of a list
+        text = block.set_with(escape, lambda part: f"${typeset(part)}$")
+        return text if isinstance(block, Meaning) and text.endswith(".") else rf"{text}\nopagebreak"
     if isinstance(block, Picture):
         return rf"\fitted{{\includegraphics[height=7cm]{{{block.path}}}}}"
     if isinstance(block, Page):
@@ -109,6 +115,14 @@ def _formula(line: str) -> str:
     latex = re.sub(r",(?= [-\d\\])", r",\\allowbreak", typeset(line))  # within a list of numbers
     indent = r"\qquad{}" if line.startswith(" ") else ""
     return rf"\formula{{{indent}{latex}}}"
+
+
+def _cases(block: Cases) -> str:
+    """Many are set in parts, so that pages can break between them. Wide ones shrink."""
+    starts = range(0, len(block.cases), MOST_UNBROKEN_CASES)
+    parts = (Cases(block.start, block.cases[at : at + MOST_UNBROKEN_CASES]) for at in starts)
+    formulas = (typeset_cases(part, "\\\\\\noalign{\\smallskip}\n") for part in parts)
+    return "\n\n".join(rf"\shrunk{{\qquad$\displaystyle {each}$}}" for each in formulas)
 
 
 def _table(table: Table) -> str:

@@ -5,6 +5,7 @@ import re
 from expfam_cvx._support.spelling import printable
 from expfam_cvx.report.document import (
     Block,
+    Cases,
     Document,
     Facts,
     Heading,
@@ -14,7 +15,13 @@ from expfam_cvx.report.document import (
     Sentence,
     Table,
 )
-from expfam_cvx.report.mathematics import LINE_WIDTH, lines, typeset, without_spare_spaces
+from expfam_cvx.report.mathematics import (
+    LINE_WIDTH,
+    lines,
+    typeset,
+    typeset_cases,
+    without_spare_spaces,
+)
 
 # An underscore is harmless only between two letters or digits.
 _MARKUP = re.compile(r"[&<>`*\[\]|~#]|(?<![^\W_])_|_(?![^\W_])")
@@ -34,12 +41,11 @@ def escape(text: str) -> str:
     return _FOUND_LATER.sub(lambda match: f"<span>{_entity(match)}</span>", text)
 
 
-def _formula(text: str) -> str:
+def _guarded(latex: str) -> str:
     """LaTeX that is still whole if CommonMark reads it first, as it does on GitHub.
 
     That drops a backslash before punctuation, and opens emphasis at an underscore after it.
     """
-    latex = typeset(text)
     for symbol, word in _IN_WORDS.items():
         latex = latex.replace(symbol, word)
     latex = without_spare_spaces(latex)
@@ -60,9 +66,11 @@ def _render(block: Block) -> str:
         return "\n".join(f"- **{escape(k)}**: {escape(v)}" for k, v in block.values.items())
     if isinstance(block, Math):
         parts = [block.text] if len(block.text) <= LINE_WIDTH else lines(block.text)
-        return "\n\n".join(f"$${_formula(part)}$$" for part in parts)
+        return "\n\n".join(f"$${_guarded(typeset(part))}$$" for part in parts)
+    if isinstance(block, Cases):
+        return "$$" + _guarded(typeset_cases(block, r"\cr")) + "$$"
     if isinstance(block, Sentence):
-        return block.set_with(escape, lambda part: f"${_formula(part)}$")
+        return block.set_with(escape, lambda part: f"${_guarded(typeset(part))}$")
     if isinstance(block, Picture):
         return f"![{escape(block.text)}]({block.path})"
     if isinstance(block, Page):

@@ -8,6 +8,7 @@ small rewritings, and not from the tree that only a derivation has.
 import re
 
 from expfam_cvx._support.formula_words import WORD
+from expfam_cvx.report.document import Cases
 
 _GREEK = (
     "αalpha βbeta γgamma δdelta εvarepsilon ζzeta ηeta θtheta ιiota κkappa λlambda μmu νnu ξxi πpi "
@@ -31,7 +32,9 @@ SYMBOLS = {word[0]: rf"\{word[1:]} " for word in _GREEK.split()} | {
     "∂": r"\partial ",
     "∞": r"\infty ",
     "⇒": r"\Rightarrow ",
+    "→": r"\to ",
 }
+SYMBOLS |= {power: f"^{at}" for at, power in enumerate("³⁴⁵⁶⁷⁸⁹", start=3)}
 LINE_WIDTH = 92
 
 _A_NAME = "ǂ"
@@ -81,6 +84,17 @@ def typeset(formula: str) -> str:
     return without_spare_spaces(formula.translate(str.maketrans(SYMBOLS)))
 
 
+def typeset_cases(block: Cases, line_end: str) -> str:
+    (first, condition), *_ = block.cases
+    if not condition:
+        return f"{typeset(block.start)} {first.latex}"
+    rows = (
+        rf"\displaystyle {formula.latex} & \text{{if }} {{{typeset(condition)}}}"
+        for formula, condition in block.cases
+    )
+    return rf"{typeset(block.start)} \begin{{cases}} {f' {line_end} '.join(rows)} \end{{cases}}"
+
+
 def _as_text(word: str) -> str:
     """An underscore stays outside the text, where MathJax would show its backslash."""
     parts = (rf"\text{{{part}}}" for part in word.strip('"').split("_"))
@@ -115,7 +129,8 @@ def _pieces(text: str, width: int, breaks: tuple[str, ...]) -> list[str]:
         return [text]
     pieces: list[str] = []
     for piece in re.split(breaks[0], text):
-        if pieces and _is_open(pieces[-1]):
+        is_after_name = len(pieces) == 1 and pieces[0].isidentifier() and piece.startswith("=")
+        if is_after_name or (pieces and _is_open(pieces[-1])):
             pieces[-1] += f" {piece}"
         else:
             pieces.append(piece)

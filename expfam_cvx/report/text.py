@@ -1,6 +1,7 @@
 """Render a document for a terminal."""
 
 import io
+from collections.abc import Iterator
 
 from rich import box
 from rich.console import Console, Group, RenderableType
@@ -8,7 +9,7 @@ from rich.table import Table as RichTable
 from rich.text import Text
 
 from expfam_cvx._support.spelling import printable
-from expfam_cvx.report.document import Block, Document, Facts, Heading, Math, Sentence, Table
+from expfam_cvx.report.document import Block, Cases, Document, Facts, Heading, Math, Sentence, Table
 from expfam_cvx.report.mathematics import lines
 
 WIDTH = 100
@@ -46,9 +47,19 @@ def _render(block: Block) -> RenderableType:
             f"     {line}" if line.startswith(" ") else f"  {line}" for line in lines(block.text)
         )
         return Text("\n".join(rows), style="cyan")
+    if isinstance(block, Cases):
+        return Text("\n".join(_cases(block)), style="cyan")
     if isinstance(block, Sentence):
         return Text(block.set_with(str, str))
     return Text(printable(block.text), style="bold" if isinstance(block, Heading) else "")
+
+
+def _cases(block: Cases) -> Iterator[str]:
+    width = max(len(formula.text) for formula, _ in block.cases)
+    start = block.start
+    for formula, condition in block.cases:
+        yield f"  {start} {formula.text:{width}}" + (f"   if {condition}" if condition else "")
+        start = " " * len(start)
 
 
 def _table(table: Table) -> RenderableType:

@@ -23,13 +23,13 @@ def title(problem: Problem | Outline) -> Heading:
     return Heading(f"{problem.objective!r}, {_setting(*kernels_used(problem))}")
 
 
-def sweep_title(problem: Problem, names: list[str]) -> Heading:
-    """A solution's title, less the values of the parameters that vary."""
+def sweep_title(problem: Problem, names: list[str], along: str = "") -> Heading:
+    """A solution's title, less the values of the parameters that vary, perhaps `along` a letter."""
     if not names:
         return title(problem)
     objective, own = varied(problem, names)
     kernels = kernel_names(kernels_used(problem, own)[0])
-    along = " and ".join(names)
+    along = along or " and ".join(names)
     return Heading(f"{objective} along {along}, {kernels}, {_intercept(*kernels_used(problem))}")
 
 
@@ -62,10 +62,10 @@ def outline_line(outline: Outline) -> str:
     return line
 
 
-def data_line(problem: Problem) -> str:
+def data_line(problem: Problem, has_targets: bool = True) -> str:
     inner = posed(problem)
     line = outline_line(Outline.of(problem))
-    if (targets := inner.sample.targets) is not None:
+    if has_targets and (targets := inner.sample.targets) is not None:
         line += f"; targets from {cell_text(targets.min())} to {cell_text(targets.max())}"
     if np.any(inner.weights != 1):
         line += "; weighted"

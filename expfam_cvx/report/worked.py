@@ -1,11 +1,13 @@
 """The worked solution: a handout that goes from the problem to its decision function."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
 
 from expfam_cvx.analysis.display_facts import geometric_margin_name, idle_parts, names_its_margin
+from expfam_cvx.analysis.formulas.answers import Formulas
 from expfam_cvx.analysis.hints import Interval, open_thresholds
 from expfam_cvx.analysis.quantities import gram_matrix
 from expfam_cvx.course.derivation import Derivation, derive_dual
@@ -31,6 +33,7 @@ from expfam_cvx.report.document import (
     free_name,
 )
 from expfam_cvx.report.exact_page import in_float64, proof_text, shortened
+from expfam_cvx.report.formulas_page import FormulasPage
 from expfam_cvx.report.latex import as_latex
 from expfam_cvx.report.legible_numbers import end_texts, is_readable, without_dust
 from expfam_cvx.report.markdown import as_markdown
@@ -45,11 +48,12 @@ from expfam_cvx.trained_model import require_data
 MOST_GRAM_ROWS = 12
 MOST_DATA_ROWS = 24
 MOST_DATA_COLUMNS = 8
+_OF_ONE_SOLUTION = ("The dual in numbers", "In a solution")
 _LETTERS = {"intercept": "b", "rho": "ρ"}
 
 
 def worked_solution(
-    solution: Solution | ExactSolution | Derivation,
+    solution: Solution | ExactSolution | Derivation | Formulas,
     format: Literal["latex", "markdown"] = "markdown",
     *,
     notation: Literal["textbook", "lecture"] | None = None,
@@ -57,16 +61,22 @@ def worked_solution(
     """The text of a handout on a result of `solve`, or in fractions on a result of `exact`.
 
     It derives the dual, and has the Gram matrix if that is small, the optimality conditions of
-    every row, and the decision function. On a result of `derive_dual` it stops before the optimum.
-    The LaTeX is a whole file; save it as UTF-8. `notation` is as in `derive_dual`.
+    every row, and the decision function. On a result of `derive_dual` it stops before the optimum,
+    and on one of `parametric` the optimum is in cases. The LaTeX is a whole file; save it as
+    UTF-8. `notation` is as in `derive_dual`.
     """
     require_data(solution, "worked_solution")
-    if not isinstance(solution, Solution | ExactSolution | Derivation):
+    if not isinstance(solution, Solution | ExactSolution | Derivation | Formulas):
         kind = type(solution).__name__
-        raise InputError(f"Expected a result of solve or exact, or of derive_dual, not {kind}.")
+        raise InputError(
+            f"Expected a result of solve or exact, or of derive_dual or parametric, not {kind}."
+        )
     if format not in ("latex", "markdown"):
         raise InputError(f'format must be "latex" or "markdown", not {format!r}.')
-    blocks = list(worked_blocks(solution, notation))
+    if isinstance(solution, Formulas):
+        blocks = list(_in_cases(solution, notation))
+    else:
+        blocks = list(worked_blocks(solution, notation))
     return as_latex(blocks) if format == "latex" else as_markdown(blocks)
 
 
@@ -100,20 +110,52 @@ def worked_blocks(result: Solution | ExactSolution | Derivation, name: Any) -> I
     yield from function_blocks(result, in_float64(shown) if digits else shown, data, notation)
 
 
-def _data(problem: Problem, data: RationalProblem | None, notation: Notation) -> Iterator[Block]:
+def _in_cases(formulas: Formulas, name: Any) -> Iterator[Block]:
+    notation = notation_for(formulas.problem, name)
+    page = FormulasPage(formulas, notation)
+    derivation = _in_common(*(derive_dual(each, notation=name) for each in page.samples()))
+    yield Heading("Worked solution")
+    yield Facts({"Problem": page.title.text, "Data": page.data_line})
+    yield from page.question()
+    yield from _data(page.problem, RationalProblem(page.problem), notation, page.tables())
+    yield from derivation_blocks(derivation)
+    yield from page.answer(derivation.dual_alpha)
+
+
+def _in_common(one: Derivation, other: Derivation) -> Derivation:
+    """The steps in symbols. There are none if the letter's value gets into the derivation."""
+    if one.reason or (one.primal, one.dual) != (other.primal, other.dual):
+        return Derivation(one.problem, one.notation)
+    shared = {formula for step in other.steps for formula in step.formulas}
+    steps = []
+    for step in one.steps:
+        formulas = tuple(each for each in step.formulas if each in shared)
+        if step.section not in _OF_ONE_SOLUTION and (formulas or not step.formulas):
+            steps.append(replace(step, formulas=formulas))
+    return replace(one, steps=tuple(steps))
+
+
+def _data(
+    problem: Problem, data: RationalProblem | None, notation: Notation, lettered: Any = None
+) -> Iterator[Block]:
+    """`lettered` has text in place of any of "X", "y" and "sample_weight"."""
     inner = posed(problem)
     rows = inner.rows
     width = problem.data.shape[1]
     if inner.base_kernel.is_precomputed or len(rows) > MOST_DATA_ROWS or width > MOST_DATA_COLUMNS:
         return
+    texts = {name: table[rows] for name, table in (lettered or {}).items()}
     points = data.points if data and data.kernel else problem.X[rows]
     names = problem.feature_names or [f"column {at + 1}" for at in range(width)]
     others: dict[str, Any] = label_columns(problem, rows, notation)
     if np.any(inner.weights != 1):
         others["weight"] = _readable(as_fractions(data.weights)) if data else inner.weights
+    places = {"y": notation.target, "sample_weight": "weight"}
+    others |= {place: texts[name] for name, place in places.items() if name in texts}
     columns = {"row": rows + notation.first}
-    for name, values in zip(names, points.T, strict=True):
-        columns[free_name(name, columns | others)] = _readable(values)
+    coordinates = texts["X"].T if "X" in texts else map(_readable, points.T)
+    for name, values in zip(names, coordinates, strict=True):
+        columns[free_name(name, columns | others)] = values
     yield Table(columns | others)
 
 

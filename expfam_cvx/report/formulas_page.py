@@ -1,0 +1,376 @@
+"""The report of an optimum as formulas in a letter."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from expfam_cvx._support.inputs import arguments_of, named
+from expfam_cvx.analysis.display_facts import Slacks
+from expfam_cvx.analysis.formulas.answers import Answer, Formulas, Piece, Span, joined, runs
+from expfam_cvx.analysis.parameter import with_values
+from expfam_cvx.analysis.quantities import has_dual_alpha
+from expfam_cvx.analysis.sparsity.states import Move
+from expfam_cvx.course.derivation.notation import LECTURE, Notation
+from expfam_cvx.problem import Problem, posed
+from expfam_cvx.report.document import (
+    Block,
+    Cases,
+    Document,
+    Facts,
+    Formula,
+    Heading,
+    Math,
+    Meaning,
+    Paragraph,
+    Sentence,
+    describe,
+    table_of,
+)
+from expfam_cvx.report.formula_parts import Part, parts_of, spelled
+from expfam_cvx.report.titles import data_line, sweep_title
+
+_MOVES = {
+    ("inactive", "free"): "enter{s} the support",
+    ("inactive", "bound"): "enter{s} the support, at the bound",
+    ("free", "inactive"): "leave{s} the support",
+    ("free", "bound"): "reach{es} the bound",
+    ("bound", "free"): "leave{s} the bound",
+    ("bound", "inactive"): "leave{s} the bound and the support",
+}
+_TABLES = {"X": "point", "y": "target", "sample_weight": "weight"}
+
+
+@describe.register
+def _formulas(formulas: Formulas) -> Document:
+    page = FormulasPage(formulas, LECTURE)
+    primal = formulas.problem.objective.primal_math
+    stated = [Math(primal)] if primal else []
+    return [page.title, *stated, Facts({"data": page.data_line}), *page.question(), *page.answer()]
+
+
+@table_of.register
+def _table(formulas: Formulas) -> Mapping[str, Any]:
+    """A line for each span on which nothing needs cases, with its formulas as SymPy prints them."""
+    parts = parts_of(formulas, LECTURE)
+    shapes = {part.name: np.shape(part.pick(formulas)) for part in parts}
+    names = [f"{name}{list(at) or ''}" for name in shapes for at in np.ndindex(shapes[name])]
+
+    def entries(answer: Answer) -> tuple[Any, ...]:
+        return tuple(each for part in parts for each in np.ravel(part.pick(answer)))
+
+    lines = []
+    gaps = iter(_without_optimum(formulas))
+    for span, found in formulas.cases(entries):
+        if found is not None:
+            lines.append((span, "optimal", found))
+            continue
+        for gap in gaps:  # neighbours may lack an optimum for different reasons
+            lines.append((gap, gap.status, (None,) * len(names)))
+            if (gap.high, gap.includes_high) == (span.high, span.includes_high):
+                break
+    spans, statuses, cells = zip(*lines, strict=True)
+    columns: dict[str, Any] = {
+        "low": [str(span.low) for span in spans],
+        "high": [str(span.high) for span in spans],
+        "includes_low": [span.includes_low for span in spans],
+        "includes_high": [span.includes_high for span in spans],
+        "status": statuses,
+    }
+    for name, column in zip(names, zip(*cells, strict=True), strict=True):
+        columns[name] = [None if each is None else str(each) for each in column]
+    return columns
+
+
+class FormulasPage:
+    """The blocks that the report and the handout share. Ask for them in the order of the page."""
+
+    def __init__(self, formulas: Formulas, notation: Notation) -> None:
+        from expfam_cvx.report.formula_writer import Writer, inner_values  # which load SymPy
+
+        self._formulas = formulas
+        self._notation = notation
+        self._range = joined(list(formulas.pieces))
+        self._write = write = Writer(formulas)
+        self._parts = [part.apart_from(write.letter) for part in parts_of(formulas, notation)]
+        self._tables = {
+            name: np.reshape(table, (len(table), -1) if name == "X" else -1)
+            for name, table in formulas.changes.items()
+            if name in _TABLES and np.ndim(table)
+        }
+        self._inside = inner_values(self._range)
+        self.title = sweep_title(formulas.problem, list(formulas.changes), write.letter)
+        self.problem = self._problem_at(self._inside[0], self._tables.keys() & {"sample_weight"})
+        """As it was, but with the rows that its new weights keep."""
+        self.data_line = data_line(self.problem, has_targets="y" not in self._tables)
+
+    def samples(self) -> list[Problem]:
+        """The problem at two values of the letter."""
+        return [self._problem_at(value, self._formulas.changes) for value in self._inside]
+
+    def tables(self) -> dict[str, Any]:
+        """Those of "X", "y" and "sample_weight" that were changed, with entries as text."""
+        as_text = np.frompyfunc(self._write.entry, 1, 1)
+        return {name: as_text(table) for name, table in self._tables.items()}
+
+    def question(self) -> Iterator[Block]:
+        """What varies, and how far."""
+        write = self._write
+        if write.is_renamed:
+            yield Meaning(f"${write.letter}$ stands for ", self._formulas.symbol.name)
+        first = self._notation.first
+        yield Sentence(f"Here ${write.condition(self._range)}$, and rows are counted from {first}.")
+        for name, value in self._formulas.changes.items():
+            if name not in self._tables:
+                if value != self._formulas.symbol or spelled(name) != write.letter:
+                    yield from self._equation(spelled(name) or "field", value)
+                continue
+            is_gram = name == "X" and posed(self._formulas.problem).base_kernel.is_precomputed
+            noun = "K" if is_gram else _TABLES[name]
+            for row, entries in enumerate(self._tables[name]):
+                if self._is_changed(name, row):
+                    yield from self._equation(f"{noun}_{row + first}", entries)
+        yield from write.definitions()
+
+    def answer(self, dual_alpha: str | None = None) -> Iterator[Block]:
+        """`dual_alpha` is that array's formula in the multipliers of a derivation."""
+        yield from self._breakpoints()
+        if self._parts:
+            yield Heading("Optimum")
+            yield from self._optimum(dual_alpha)
+            yield from self._limits()
+            yield Heading("Other optima")
+            yield from self._other_optima()
+        yield Heading("Proof")
+        yield Sentence(
+            f"For every ${self._write.letter}$ in the range, exact arithmetic proved the KKT "
+            "conditions of these formulas, or else that there is no optimum."
+        )
+        if self._write.has_rounded:
+            yield Paragraph(
+                "Decimals stand for long fractions, which --json and the attributes give whole."
+            )
+
+    # The question
+
+    def _problem_at(self, value: Any, names: Iterable[str]) -> Problem:
+        """With some of its changes, in floats."""
+        formulas = self._formulas
+        problem = formulas.problem
+        there = np.frompyfunc(lambda each: each.subs(formulas.symbol, value), 1, 1)
+        for name in names:
+            exact = there(self._tables.get(name, formulas.changes[name]))
+            is_whole = not np.ndim(exact) and exact.is_Integer
+            new = {name: int(exact) if is_whole else np.array(exact, dtype=float)[()]}
+            if name in self._tables:
+                problem = problem.replace(**new, **{"preprocessing": None} if name == "X" else {})
+            elif name in arguments_of(problem.objective):
+                problem = problem.replace(objective=with_values(problem.objective, new))
+            else:
+                problem = problem.replace(kernel=with_values(problem.kernel, new))
+        return problem
+
+    def _is_changed(self, name: str, row: int) -> bool:
+        new = self._tables[name][row]
+        if any(each.free_symbols for each in np.ravel(new)):
+            return True
+        old = getattr(self._formulas.problem, name)[row]
+        return not np.array_equal(np.array(new, dtype=float), old)
+
+    def _equation(self, name: str, value: Any) -> Iterator[Block]:
+        yield Cases(f"{name} =", [(self._write.formula(_as_tuple(value)), "")])
+
+    # Where something changes
+
+    def _breakpoints(self) -> Iterator[Block]:
+        formulas = self._formulas
+        write = self._write
+        places = [write.place(each) for each in formulas.breakpoints]
+        yield Heading("Breakpoints")
+        if not places:
+            yield Paragraph("There is none in this range.")
+        for value, place, moves in zip(formulas.breakpoints, places, formulas.moves, strict=True):
+            pieces = [each for each in formulas.pieces if value in (each.low, each.high)]
+            yield Meaning(f"As ${write.letter}$ passes ${place}$, ", self._events(pieces, moves))
+        yield from write.definitions()
+        for piece in _without_optimum(formulas):
+            where = write.condition(piece)
+            yield Sentence(f"For ${where}$ there is no optimum, since {self._why(piece)}.")
+
+    def _events(self, pieces: list[Piece], moves: tuple[Move, ...]) -> str:
+        """`pieces` are those below and above a breakpoint, with any that is that value alone."""
+        below, *single, above = pieces
+        events = self._moves(moves) if has_dual_alpha(self._formulas.problem) else []
+        if (below.value is None) != (above.value is None):
+            events.append(f"the optimum {'appears' if below.value is None else 'disappears'}")
+        elif single and below.value is not None and single[0].value is None:
+            events.append("the optimum disappears for this one value")
+        elif single and single[0].value is not None:
+            events.append("this one value has an optimum of its own")
+        elif below.value is None:
+            events.append("there is still no optimum")
+        elif not events and below.value == above.value:
+            events.append("the value keeps its formula, but the optimum changes")
+        return f"{'; '.join(events) or 'the formulas change'}."
+
+    def _moves(self, moves: tuple[Move, ...]) -> list[str]:
+        entries: dict[str, list[str]] = {}
+        for move in moves:
+            rival = "" if move.rival is None else f" (against {move.rival})"
+            entry = f"{move.row + self._notation.first}{rival}"
+            entries.setdefault(_MOVES[move.before, move.after], []).append(entry)
+        sentences = []
+        for verb, rows in entries.items():
+            endings = {"s": "s", "es": "es"} if len(rows) == 1 else {"s": "", "es": ""}
+            sentences.append(f"{named('row', rows, len(rows))} {verb.format(**endings)}")
+        return sentences
+
+    def _why(self, piece: Piece) -> str:
+        problem = self._formulas.problem
+        if piece.status == "unbounded":
+            return "the objective falls without bound"
+        if problem.classes is not None and Slacks.of(problem) is Slacks.FORBIDDEN:
+            return "the classes cannot be separated"
+        return "the constraints cannot all be met"
+
+    # The formulas
+
+    def _optimum(self, dual_alpha: str | None) -> Iterator[Block]:
+        classes = self._formulas.problem.classes
+        if classes is not None and not posed(self._formulas.problem).layout.is_flat:
+            numbered = (f"{at} for {name}" for at, name in enumerate(classes, self._notation.first))
+            yield Paragraph(f"The classes are numbered {'; '.join(numbered)}.")
+        for at, part in enumerate(self._parts):
+            is_derived = part.name == "dual_alpha" and dual_alpha
+            if is_derived and dual_alpha not in (f"{part.letter}_i", f"{part.letter}_iy"):
+                yield Sentence(f"A row's multiplier is ${dual_alpha}$:")
+                part = self._parts[at] = part._replace(letter="multiplier")
+            else:
+                yield Meaning("", f"{part.words[0].upper()}{part.words[1:]}:")
+            yield from self._cases(part, "=", self._formulas.cases)
+            if part.name == "dual_alpha":
+                yield from self._support()
+
+    def _support(self) -> Iterator[Block]:
+        def listed(rows: Any) -> Formula:
+            text = ", ".join(map(str, rows + self._notation.first))
+            return Formula(f"{{{text}}}", rf"\lbrace {text} \rbrace")
+
+        pieces = list(self._formulas.pieces)
+        sets = [None if each.support is None else listed(each.support) for each in pieces]
+        cases = [
+            (rows, self._condition(_opened(span))) for span, rows in runs(pieces, sets) if rows
+        ]
+        yield Sentence("Between breakpoints, the rows that have a multiplier at some optimum:")
+        yield Cases("support =", cases)
+
+    def _limits(self) -> Iterator[Block]:
+        span = self._range
+        ends = ((span.low, span.includes_low), (span.high, span.includes_high))
+        letters = [part.letter for part in self._parts]
+        blocks: list[Block] = []
+        for (end, is_included), limit in zip(ends, self._formulas.limits, strict=True):
+            if limit.value is None or is_included:
+                continue
+            blocks.append(Sentence(f"As ${self._write.letter} → {self._write.number(end)}$,"))
+            for part in self._parts:
+                if letters.count(part.letter) == 1:  # here nothing else tells what it is
+                    blocks += self._cases(part, "→", lambda pick, at=limit: [(span, pick(at))])
+        if blocks:
+            yield from (Heading("Limits"), *blocks)
+
+    def _other_optima(self) -> Iterator[Block]:
+        pieces = list(self._formulas.pieces)
+        is_any = False
+        for part in self._parts:
+            varies = [_varies(part, piece) for piece in pieces]
+            spans = [_opened(span) for span, does in runs(pieces, varies) if does]
+            if not spans:
+                continue
+            is_any = True
+            where = " and ".join(f"${self._write.condition(span)}$" for span in spans)
+            yield Meaning(f"For {where}, optima differ in ", f"{part.words}.")
+            if part.name in ("intercept", "rho"):
+                yield from self._ranges(part)
+        if is_any:
+            yield Paragraph(
+                "The formulas put an intercept or a threshold in the middle of its range. All else "
+                "is as short as it can be, while it stays off any bound that other optima leave."
+            )
+        yield Sentence(
+            f"{'The rest' if is_any else 'All of this'} is unique, except perhaps at single values "
+            f"of ${self._write.letter}$, such as a breakpoint."
+        )
+
+    def _ranges(self, part: Part) -> Iterator[Block]:
+        for index in np.ndindex(np.shape(part.pick(self._formulas))):
+
+            def ends(answer: Answer, index: Any = index) -> Any:
+                both = getattr(answer, f"{part.name}_range")
+                return None if both is None or len({*both[index]}) == 1 else tuple(both[index])
+
+            cases = [
+                (self._write.interval(*found), self._condition(_opened(span)))
+                for span, found in self._formulas.cases(ends)
+                if found
+            ]
+            if cases:
+                yield Cases(f"{self._indexed(part, index)} ∈", cases)
+                yield from self._write.definitions()
+
+    def _cases(
+        self, part: Part, relation: str, cases_of: Callable[..., Any], index: tuple[int, ...] = ()
+    ) -> Iterator[Block]:
+        """A vector stays whole if each case fits its line. Else each entry has its own cases."""
+
+        def pick(answer: Answer) -> Any:
+            values = np.array(part.pick(answer), dtype=object)
+            return (values.T if part.name == "theta" else values)[index]
+
+        shape = np.shape(pick(self._formulas))
+        if len(shape) <= 1:
+            found = self._write.plainest(cases_of(lambda answer: _as_tuple(pick(answer))))
+            if shape in ((), (1,)) or all(self._write.fits(value) for _, value in found):
+                cases = [
+                    (self._write.formula(value), self._condition(span)) for span, value in found
+                ]
+                if cases:
+                    yield Cases(f"{self._indexed(part, index)} {relation}", cases)
+                yield from self._write.definitions()
+                return
+        for at in range(shape[0]):
+            yield from self._cases(part, relation, cases_of, (*index, at))
+
+    def _indexed(self, part: Part, index: tuple[int, ...]) -> str:
+        """As in handouts, coordinates count from 1 in either notation."""
+        numbers = [at + self._notation.first for at in index]
+        if part.name == "theta" and len(index) == self._formulas.theta.ndim:
+            numbers[-1] = index[-1] + 1
+        return f"{part.letter}_{','.join(map(str, numbers))}" if index else part.letter
+
+    def _condition(self, span: Span) -> str:
+        """Nothing for the whole range."""
+        return "" if span == self._range else self._write.condition(span)
+
+
+def _without_optimum(formulas: Formulas) -> list[Piece]:
+    return [piece for piece in formulas.pieces if piece.value is None]
+
+
+def _opened(span: Span) -> Span:
+    """Without its ends, at which supports and ranges may be others."""
+    is_single = span.low == span.high
+    return replace(joined([span]), includes_low=is_single, includes_high=is_single)
+
+
+def _varies(part: Part, piece: Piece) -> bool:
+    """All the parts of a further function go by one name."""
+    is_further = part.name.startswith("function ")
+    return (part.name.rpartition(" ")[0] if is_further else part.name) in piece.not_unique
+
+
+def _as_tuple(values: Any) -> Any:
+    """One number stands alone."""
+    entries = np.ravel(np.array(values, dtype=object)).tolist()
+    return entries[0] if len(entries) == 1 else tuple(entries)
