@@ -5,6 +5,7 @@ from .any_result import draw as draw
 from .any_result import save as save
 from .coefficients import alphas as alphas
 from .coefficients import path as path
+from .curves import formulas as formulas
 from .decisions import margins as margins
 from .decisions import probabilities as probabilities
 from .decisions import regions as regions

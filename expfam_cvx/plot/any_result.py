@@ -13,6 +13,7 @@ from expfam_cvx._support.atomic import atomic_write
 from expfam_cvx.analysis.compare import Comparison
 from expfam_cvx.analysis.cross_validation import CrossValidation
 from expfam_cvx.analysis.display_facts import has_probabilities
+from expfam_cvx.analysis.formulas.answers import Formulas
 from expfam_cvx.analysis.quantities import has_dual_alpha
 from expfam_cvx.analysis.regularization_path import RegularizationPath
 from expfam_cvx.analysis.sparsity import Sparsity
@@ -23,6 +24,7 @@ from expfam_cvx.plot.answers import answer
 from expfam_cvx.plot.canvas import blank_axes
 from expfam_cvx.plot.classifiers import generative, perceptron, separation
 from expfam_cvx.plot.coefficients import alphas, path, support_counts
+from expfam_cvx.plot.curves import formulas
 from expfam_cvx.plot.decisions import probabilities, regions
 from expfam_cvx.plot.densities import density
 from expfam_cvx.plot.hulls import overlap
@@ -99,6 +101,7 @@ _PICTURES: dict[type, Callable[..., Axes]] = {
     ExactSolution: _solution,
     Sparsity: _sparsity,
     RegularizationPath: _path,
+    Formulas: formulas,
     CrossValidation: errors,
     Comparison: forms,
     Verdict: answer,

@@ -104,7 +104,7 @@ def support_counts(
 
 
 def _support_strip(ax: Axes, values: Floats, solutions: list[Solution]) -> Axes:
-    strip = _strip_above(ax)
+    strip = strip_above(ax)
     counts = [len(solution.support) for solution in solutions]
     strip.plot(values, counts, "o-", color=INK, markersize=4 if len(values) <= 60 else 0)
     strip.set_ylim(0, 1.15 * len(posed(solutions[0].problem).rows))
@@ -115,11 +115,13 @@ def _support_strip(ax: Axes, values: Floats, solutions: list[Solution]) -> Axes:
     return strip
 
 
-def _strip_above(ax: Axes) -> Axes:
+def strip_above(ax: Axes, height: float = 1, n_below: int = 0) -> Axes:
     """Its height is in inches. One that followed the axes' would keep the layout from settling."""
     inches = ax.figure.dpi_scale_trans + ScaledTranslation(0, 1, ax.transAxes)  # type: ignore[arg-type]
     frame = blended_transform_factory(ax.transAxes, inches)
-    return ax.inset_axes((0, 0.25, 1, 1), transform=frame, sharex=ax)
+    return ax.inset_axes(
+        (0, 0.25 + n_below * (0.25 + height), 1, height), transform=frame, sharex=ax
+    )
 
 
 def _heights(solution: Solution) -> Floats:

@@ -137,9 +137,9 @@ def caption(problem: Problem) -> str:
     return f"{short(problem.objective)}, {setting(problem)}"
 
 
-def sweep_caption(problem: Problem, names: list[str]) -> str:
+def sweep_caption(problem: Problem, names: list[str], along: str = "") -> str:
     objective, kernel = varied(problem, names)
-    return f"{short(objective)} along {' and '.join(names)}, {setting(problem, kernel)}"
+    return f"{short(objective)} along {along or ' and '.join(names)}, {setting(problem, kernel)}"
 
 
 def scale_for(ax: Axes, values: Floats) -> None:
