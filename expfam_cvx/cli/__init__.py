@@ -13,6 +13,7 @@ from expfam_cvx.cli.predicting import predict
 from expfam_cvx.cli.solve_commands import derive, solve, sparsity
 from expfam_cvx.cli.sweeping import cross_validate, path
 from expfam_cvx.cli.typer_adapter import command
+from expfam_cvx.cli.varying import parametric
 from expfam_cvx.cli.verifying import verify
 
 app = typer.Typer(
@@ -32,6 +33,7 @@ COMMANDS: list[Callable[..., None]] = [
     same_classifier,
     sparsity,
     path,
+    parametric,
     cross_validate,
     verify,
     predict,

@@ -85,7 +85,7 @@ class DocumentOptions:
         if self.notation and not (self.latex or self.markdown):
             raise ef.InputError("--notation is for a handout. Add --latex or --markdown.")
 
-    def write(self, result: "ef.Solution | ef.ExactSolution | ef.Derivation") -> None:
+    def write(self, result: "ef.Solution | ef.ExactSolution | ef.Derivation | ef.Formulas") -> None:
         formats: tuple[Literal["latex", "markdown"], ...] = ("latex", "markdown")
         for path, format in zip((self.latex, self.markdown), formats, strict=True):
             if path is not None:
