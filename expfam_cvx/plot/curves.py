@@ -184,7 +184,7 @@ def _draw(ax: Axes, result: Formulas, curves: list[_Curve], grid: Floats) -> boo
 
 def _sampled(result: Formulas, pick: Pick, grid: Floats, width: int = 1) -> Floats:
     """Rows of places and of `width` heights. A NaN parts the cases, so that a jump stays one."""
-    import mpmath  # type: ignore[import-untyped]
+    import mpmath
     import sympy  # only here, since no other picture needs either
 
     letter = sympy.Dummy()  # the user's name for it must not get into code

@@ -9,7 +9,7 @@ from fractions import Fraction
 
 import sympy
 
-from expfam_cvx.analysis.formulas.answers import Expression, Formulas, Span, runs
+from expfam_cvx.analysis.formulas.answers import Expression, Formulas, Span
 from expfam_cvx.report.document import Block, Formula, Math, Sentence
 from expfam_cvx.report.formula_parts import spelled
 from expfam_cvx.report.legible_numbers import is_readable
@@ -21,8 +21,8 @@ MOST_IN_A_FACTOR = 20
 """Characters of a sum that stays in a formula which is too long, and of an end of a span."""
 ROUNDED_DIGITS = 10
 """Of a coefficient that stands for a long fraction. The terms of a polynomial cancel a few."""
-SURE_DIGITS = 50
-"""Values that agree in so many are taken as equal, which only decides how a formula is written."""
+MOST_DIGITS = 50
+"""Of a breakpoint in decimals. They tell apart any two that a page could show."""
 
 _LETTER = sympy.Symbol("ǂ", real=True)
 """It takes the place of the user's symbol, whose name no printer may take for notation."""
@@ -64,13 +64,6 @@ class Writer:
             shown = self._with_names(shown)
         names = {each: typeset(self._text(each)) for each in shown.free_symbols}
         return Formula(self._text(shown), sympy.latex(shown, symbol_names=names))
-
-    @staticmethod
-    def plainest(cases: list[tuple[Span, Expression]]) -> list[tuple[Span, Expression]]:
-        """Those that have a formula, in which roots and bars are as few as its span allows."""
-        spans = [span for span, _ in cases]
-        found = runs(spans, [_within(span, value) for span, value in cases])
-        return [(span, value) for span, value in found if value is not None]
 
     def fits(self, values: tuple[Expression, ...]) -> bool:
         """Whether these go on one line, with no names."""
@@ -184,38 +177,17 @@ class Writer:
         return sympy.Mul(_in_decimals(scale), *powers)
 
 
-def _within(span: Span, value: Expression) -> Expression:
-    """|t|/t is 1 for t > 0. A formula stays as it is if a factor changes its sign in the span."""
-    if isinstance(value, tuple):
-        return tuple(_within(span, each) for each in value)
-    if value is None or value.is_number or value.is_rational_function() or span.low == span.high:
-        return value
-    (symbol,) = value.free_symbols
-    scale, above, below = sympy.factor_list(sympy.cancel(value**2), symbol, frac=True)
-    powers = dict(above) | {each: -power for each, power in below}
-    low, high = map(_comparable, (span.low, span.high))
-    if any(low < _comparable(root) < high for each in powers for root in sympy.real_roots(each)):
-        return value
-    inside = {symbol: inner_values(span)[0]}
-    roots = [
-        (each * sympy.sign(each.subs(inside))) ** (powers[each] / sympy.S(2)) for each in powers
-    ]
-    return sympy.Mul(sympy.sign(value.subs(inside)), sympy.sqrt(abs(scale)), *roots)
-
-
 def inner_values(span: Span) -> list[Expression]:
     """Two fractions well inside a span, neither of which is a round number such as 0 or 1."""
-    low, high = map(_comparable, (span.low, span.high))
+    low, high = (
+        sympy.Rational(str(end.evalf(MOST_DIGITS))) if end.is_finite else end
+        for end in (span.low, span.high)
+    )
     if low.is_infinite:
         low = sympy.Min(high, 1) - 1
     if high.is_infinite:
         high = low + 1
     return [low + (high - low) * sympy.Rational(share, 101) for share in (37, 61)]
-
-
-def _comparable(value: Expression) -> Expression:
-    """A fraction, which is the same for equal roots in different forms."""
-    return sympy.Rational(str(value.evalf(SURE_DIGITS))) if value.is_finite else value
 
 
 def _in_decimals(value: Expression) -> Expression:
@@ -236,7 +208,7 @@ def _is_long(value: Expression) -> bool:
 
 def _digits_apart(values: tuple[Expression, ...]) -> int:
     """The fewest digits, from six on, in which no two of them look alike."""
-    for digits in range(6, SURE_DIGITS):
+    for digits in range(6, MOST_DIGITS):
         if len({str(each.evalf(digits)) for each in values}) == len(values):
             return digits
-    return SURE_DIGITS
+    return MOST_DIGITS

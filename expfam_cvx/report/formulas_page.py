@@ -1,15 +1,16 @@
 """The report of an optimum as formulas in a letter."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from expfam_cvx._support.inputs import arguments_of, named
+from expfam_cvx._support.inputs import named
 from expfam_cvx.analysis.display_facts import Slacks
 from expfam_cvx.analysis.formulas.answers import Answer, Formulas, Piece, Span, joined, runs
-from expfam_cvx.analysis.parameter import with_values
+from expfam_cvx.analysis.formulas.changes import Changes
 from expfam_cvx.analysis.quantities import has_dual_alpha
 from expfam_cvx.analysis.sparsity.states import Move
 from expfam_cvx.course.derivation.notation import LECTURE, Notation
@@ -94,20 +95,19 @@ class FormulasPage:
         self._range = joined(list(formulas.pieces))
         self._write = write = Writer(formulas)
         self._parts = [part.apart_from(write.letter) for part in parts_of(formulas, notation)]
-        self._tables = {
-            name: np.reshape(table, (len(table), -1) if name == "X" else -1)
-            for name, table in formulas.changes.items()
-            if name in _TABLES and np.ndim(table)
-        }
+        self._tables = Changes.of(formulas.problem, formulas.changes).tables
         self._inside = inner_values(self._range)
         self.title = sweep_title(formulas.problem, list(formulas.changes), write.letter)
-        self.problem = self._problem_at(self._inside[0], self._tables.keys() & {"sample_weight"})
+        self.problem = formulas.problem
         """As it was, but with the rows that its new weights keep."""
+        if "sample_weight" in self._tables:
+            weights = formulas.problem_at(self._inside[0]).sample_weight
+            self.problem = self.problem.replace(sample_weight=weights)
         self.data_line = data_line(self.problem, has_targets="y" not in self._tables)
 
     def samples(self) -> list[Problem]:
         """The problem at two values of the letter."""
-        return [self._problem_at(value, self._formulas.changes) for value in self._inside]
+        return [self._formulas.problem_at(value) for value in self._inside]
 
     def tables(self) -> dict[str, Any]:
         """Those of "X", "y" and "sample_weight" that were changed, with entries as text."""
@@ -153,23 +153,6 @@ class FormulasPage:
             )
 
     # The question
-
-    def _problem_at(self, value: Any, names: Iterable[str]) -> Problem:
-        """With some of its changes, in floats."""
-        formulas = self._formulas
-        problem = formulas.problem
-        there = np.frompyfunc(lambda each: each.subs(formulas.symbol, value), 1, 1)
-        for name in names:
-            exact = there(self._tables.get(name, formulas.changes[name]))
-            is_whole = not np.ndim(exact) and exact.is_Integer
-            new = {name: int(exact) if is_whole else np.array(exact, dtype=float)[()]}
-            if name in self._tables:
-                problem = problem.replace(**new, **{"preprocessing": None} if name == "X" else {})
-            elif name in arguments_of(problem.objective):
-                problem = problem.replace(objective=with_values(problem.objective, new))
-            else:
-                problem = problem.replace(kernel=with_values(problem.kernel, new))
-        return problem
 
     def _is_changed(self, name: str, row: int) -> bool:
         new = self._tables[name][row]
@@ -281,11 +264,9 @@ class FormulasPage:
             yield from (Heading("Limits"), *blocks)
 
     def _other_optima(self) -> Iterator[Block]:
-        pieces = list(self._formulas.pieces)
         is_any = False
         for part in self._parts:
-            varies = [_varies(part, piece) for piece in pieces]
-            spans = [_opened(span) for span, does in runs(pieces, varies) if does]
+            spans = [span for span, does in self._formulas.cases(partial(_varies, part)) if does]
             if not spans:
                 continue
             is_any = True
@@ -295,23 +276,21 @@ class FormulasPage:
                 yield from self._ranges(part)
         if is_any:
             yield Paragraph(
-                "The formulas put an intercept or a threshold in the middle of its range. All else "
-                "is as short as it can be, while it stays off any bound that other optima leave."
+                "Between breakpoints, an intercept or a threshold is in the middle of its range. "
+                "All else is as short as it can be, off any bound that other optima leave."
             )
-        yield Sentence(
-            f"{'The rest' if is_any else 'All of this'} is unique, except perhaps at single values "
-            f"of ${self._write.letter}$, such as a breakpoint."
-        )
+        yield Paragraph(f"{'The rest' if is_any else 'All of this'} is unique.")
 
     def _ranges(self, part: Part) -> Iterator[Block]:
         for index in np.ndindex(np.shape(part.pick(self._formulas))):
 
             def ends(answer: Answer, index: Any = index) -> Any:
                 both = getattr(answer, f"{part.name}_range")
-                return None if both is None or len({*both[index]}) == 1 else tuple(both[index])
+                is_range = _varies(part, answer) and len({*both[index]}) == 2
+                return tuple(both[index]) if is_range else None
 
             cases = [
-                (self._write.interval(*found), self._condition(_opened(span)))
+                (self._write.interval(*self._on(span, found)), self._condition(span))
                 for span, found in self._formulas.cases(ends)
                 if found
             ]
@@ -330,7 +309,8 @@ class FormulasPage:
 
         shape = np.shape(pick(self._formulas))
         if len(shape) <= 1:
-            found = self._write.plainest(cases_of(lambda answer: _as_tuple(pick(answer))))
+            found = cases_of(lambda answer: _as_tuple(pick(answer)))
+            found = [(span, self._on(span, value)) for span, value in found if value is not None]
             if shape in ((), (1,)) or all(self._write.fits(value) for _, value in found):
                 cases = [
                     (self._write.formula(value), self._condition(span)) for span, value in found
@@ -341,6 +321,13 @@ class FormulasPage:
                 return
         for at in range(shape[0]):
             yield from self._cases(part, relation, cases_of, (*index, at))
+
+    def _on(self, span: Span, value: Any) -> Any:
+        """At a single value, a formula gives way to its number. It may be a tuple of formulas."""
+        if isinstance(value, tuple):
+            return tuple(self._on(span, each) for each in value)
+        is_plain = span.low == span.high and span.low.is_Rational
+        return value.subs(self._formulas.symbol, span.low) if is_plain else value
 
     def _indexed(self, part: Part, index: tuple[int, ...]) -> str:
         """As in handouts, coordinates count from 1 in either notation."""
@@ -359,15 +346,15 @@ def _without_optimum(formulas: Formulas) -> list[Piece]:
 
 
 def _opened(span: Span) -> Span:
-    """Without its ends, at which supports and ranges may be others."""
+    """Without its ends, at which the support may be another."""
     is_single = span.low == span.high
     return replace(joined([span]), includes_low=is_single, includes_high=is_single)
 
 
-def _varies(part: Part, piece: Piece) -> bool:
+def _varies(part: Part, answer: Answer) -> bool:
     """All the parts of a further function go by one name."""
     is_further = part.name.startswith("function ")
-    return (part.name.rpartition(" ")[0] if is_further else part.name) in piece.not_unique
+    return (part.name.rpartition(" ")[0] if is_further else part.name) in answer.not_unique
 
 
 def _as_tuple(values: Any) -> Any:

@@ -89,6 +89,7 @@ def test_formulas_give_what_exact_does(objective, seed):
             assert piece.value is there.value is None
             continue
         assert piece.value.subs(t, value) == found.value.subs(t, value) == exactly.value
+        assert there.norm >= 0
         assert there.norm**2 == exactly.norm**2
         if exactly.theta is not None:
             assert np.all(there.theta == exactly.theta)

@@ -162,6 +162,7 @@ def test_a_residual_that_changes_sign_makes_no_breakpoint():
     problem = ef.Problem(ef.LeastSquares(0.5), [[1], [2]], [0, 1])
     (piece,) = ef.parametric(problem, t, between=(-oo, oo), y=sympy.Matrix([t, 1])).pieces
     assert same(piece.theta, (t + 2) / 6)
+    assert [each for each, _ in piece.norm.args] == [-(t + 2) / 6, (t + 2) / 6]
 
 
 def test_a_weight_with_a_row_that_is_absent():
@@ -199,6 +200,17 @@ def test_floats_in_a_formula_are_read_as_typed():
     problem = ef.Problem(ef.SoftMargin(), *PAIR)
     found = ef.parametric(problem, t, between=(0.1, float("inf")), C=0.1 * t + 1 / 3)
     assert spans(found)[0][:3] == (Rational(1, 10), Rational(5, 3), True)
+
+
+def test_the_problem_at_a_value_has_the_changes():
+    problem = ef.Problem(ef.SoftMargin(), *PAIR, kernel=ef.Polynomial())
+    found = ef.parametric(problem, t, between=(0, 9), C=1 / t, X=[[t], [2]], degree=1)
+    there = found.problem_at(3)
+    assert (there.objective.C, there.kernel.degree) == (Fraction(1, 3), 1)
+    assert there.X.tolist() == [[3], [2]]
+    assert pytest.approx(2**-0.5) == found.problem_at(sqrt(2)).objective.C
+    with pytest.raises(ef.InputError, match="not defined at t = 0"):
+        found.problem_at(0)
 
 
 def test_formulas_survive_a_pickle():
@@ -240,7 +252,7 @@ WIDE = ef.Problem(ef.SoftMargin(), np.eye(2, 101), [0, 1])
         (SOFT, None, {"C": t}, r"between=\(low, high\)"),
         (SOFT, (1, 1), {"C": t}, "must rise"),
         (SOFT, (0, sympy.pi), {"C": t}, "a fraction, a root or an infinity"),
-        (SOFT, (0, 5), {"C": 2 - t}, "t = 2: C must be greater than 0"),
+        (SOFT, (0, 5), {"C": 2 - t}, r"t = 2: C must be greater than 0\.$"),
         (SOFT, (-1, 1), {"C": t**2}, "At t = 0: C must be greater than 0"),
         (SOFT, (-1, 1), {"X": [[1 / t], [1]]}, "At t = 0, the problem is not defined"),
         (SOFT, (-oo, 1), {"sample_weight": [t, 1]}, "very negative t: The weight of row 0"),

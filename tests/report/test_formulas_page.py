@@ -62,17 +62,19 @@ def test_what_is_written_has_the_values_of_the_formulas(name):
     write = Writer(formulas)
     picks = [lambda a: a.value, lambda a: a.norm, lambda a: a.theta[-1], lambda a: a.dual_alpha[0]]
     for pick in picks:
-        for span, formula in write.plainest(formulas.cases(pick)):
+        for span, formula in formulas.cases(pick):
+            if formula is None:
+                continue
             value = inner_values(span)[1]
             found = read(write.entry(formula)).subs(t, value)
             assert float(found) == pytest.approx(float(pick(formulas.at(value))), rel=1e-7)
 
 
-def test_bars_stay_where_the_sign_changes():
-    problem = ef.Problem(ef.LeastSquares(), [[1]], [1.0])
-    formulas = ef.parametric(problem, t, between=(-1, 1), y=[t])
-    ((_, norm),) = Writer.plainest(formulas.cases(lambda answer: answer.norm))
-    assert norm == 2 * abs(t) / 3
+def test_other_optima_at_a_single_value_are_said():
+    formulas = ef.parametric(ef.Problem(ef.OneClass(), [[1], [3]]), t, between=(0, 0.9), nu=t)
+    page = " ".join(str(formulas).split())
+    assert "For t = 1/2, optima differ in" in page
+    assert "[1, 3]" in page
 
 
 @pytest.mark.parametrize("name", NAMES)

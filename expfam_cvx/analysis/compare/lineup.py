@@ -110,7 +110,7 @@ def entrants_of(problem: Problem, chosen: Any, statements: Any) -> list[Entrant]
 
 def _own_entrant(problem: Problem, name: str, own: Own) -> Entrant:
     require_statement(problem, own)
-    write: Writer = partial(_program, own)
+    write: Writer = partial(program_of, own)
     sample = posed(problem).sample
     canonical = Canonical(sample, write)
     require_finite(canonical.problem)
@@ -155,7 +155,7 @@ def _covering(problem: Problem, write: Writer, model: Model) -> Program:
     return write(model)
 
 
-def _program(own: Own, model: Model) -> Any:
+def program_of(own: Own, model: Model) -> Any:
     """What the caller has written, with a cvxpy problem as a `Program`."""
     if isinstance(own, Objective):
         own = map_numbers(own, float).primal

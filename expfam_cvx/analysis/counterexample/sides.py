@@ -6,7 +6,7 @@ from functools import cached_property, partial
 from typing import Any
 
 from expfam_cvx._support.inputs import map_numbers
-from expfam_cvx.analysis.compare.lineup import _program
+from expfam_cvx.analysis.compare.lineup import program_of
 from expfam_cvx.analysis.counterexample.dual_as_primal import dual_as_primal
 from expfam_cvx.errors import InputError, NoOptimumError, NotSeparableError
 from expfam_cvx.objectives import Model, Objective, Program, Writer, Written, is_trusted
@@ -91,7 +91,7 @@ class Side:
     def write(self, model: Model) -> Any:
         _ = model.weights  # to ignore them is here a difference, and no reason for a refusal
         given = map_numbers(self.given, float)
-        return _program(given.primal if isinstance(given, Objective) else given, model)
+        return program_of(given.primal if isinstance(given, Objective) else given, model)
 
     def optimum(self, setting: Problem) -> Optimum:
         """On the data of `setting`, whose own objective only says how y is read."""

@@ -3,7 +3,7 @@
 The exact solver is run on germs (solvers/exact/germs.py) in place of fractions. One run gives the
 formulas just above a value of the letter, proves them, and finds how far the proof holds.
 
-    parametric           the user's request, read and checked
+    parametric, changes  the user's request, read and checked
     lettering            the problem with germs in it
     lettered_statement   the same for a statement, although cvxpy knows only floats
     lettered_programs    what a dual and a statement each make of their program's unknowns
@@ -11,5 +11,5 @@ formulas just above a value of the letter, proves them, and finds how far the pr
     expressions, cases   from germs to SymPy, and from cells to pieces
     answers              what the user gets
 
-Pages import `answers` alone, which does not load SymPy. So this file imports nothing.
+Pages import `answers` and `changes`, which do not load SymPy. So this file imports nothing.
 """

@@ -8,6 +8,7 @@ from typing import Any
 from expfam_cvx._support.arrays import Indices, Labels
 from expfam_cvx._support.display import Tabular
 from expfam_cvx._support.named import Named
+from expfam_cvx.analysis.formulas.changes import changed
 from expfam_cvx.analysis.sparsity.states import Move
 from expfam_cvx.problem import Problem
 
@@ -63,7 +64,8 @@ class Piece(Span, Answer):
     """A span with one formula for the value and for theta, and one set of support vectors.
 
     What is not unique may need cases of its own within the piece, and is then a `Piecewise`.
-    `support`, `states` and `not_unique` hold but for single values, such as the two ends.
+    `support`, `states` and `not_unique` hold but for single values, such as the two ends, of
+    which `Formulas.at` tells.
     """
 
     status: str
@@ -89,6 +91,7 @@ class Formulas(Tabular, Answer):
     """
 
     problem: Problem
+    """As it was given, before the changes."""
     symbol: Expression
     changes: Mapping[str, Any]
     """What was asked for, in SymPy's numbers."""
@@ -107,6 +110,12 @@ class Formulas(Tabular, Answer):
         from expfam_cvx.analysis.formulas.cases import answer_at
 
         return answer_at(self, value)
+
+    def problem_at(self, value: Any) -> Problem:
+        """The problem with one value of the letter put in, to be solved or drawn."""
+        from expfam_cvx.analysis.formulas.cases import changes_at
+
+        return changed(self.problem, changes_at(self, value))
 
     def cases(self, pick: Callable[[Answer], Any]) -> list[tuple[Span, Expression]]:
         """One number's formulas, each with its span, as for `lambda answer: answer.theta[0]`.

@@ -68,9 +68,7 @@ def formulas_of(
 
 def answer_at(formulas: Formulas, value: Any) -> Answer:
     symbol = formulas.symbol
-    value = as_expression("The value", value)
-    if not (value.is_number and value.is_extended_real):
-        raise InputError(f"The value of {symbol} must be a real number, not {value}.")
+    value = _as_value(symbol, value)
     cell = next((each for each in formulas._cells if value in each), None)
     if cell is None:
         whole = joined(formulas.pieces)
@@ -83,6 +81,21 @@ def answer_at(formulas: Formulas, value: Any) -> Answer:
     numbers["functions"] = dict(enumerate(cell.functions))
     there = _across([numbers], lambda each: each.subs(symbol, value))
     return Answer(**_with_names(there), not_unique=cell.not_unique)
+
+
+def changes_at(formulas: Formulas, value: Any) -> Fields:
+    value = _as_value(formulas.symbol, value)
+    there = _across([formulas.changes], lambda each: each.subs(formulas.symbol, value))
+    if not all(number.is_finite for each in there.values() for number in np.ravel(each)):
+        raise InputError(f"The problem is not defined at {formulas.symbol} = {value}.")
+    return there
+
+
+def _as_value(symbol: Expression, value: Any) -> Expression:
+    value = as_expression(f"The value of {symbol}", value)
+    if not (value.is_number and value.is_extended_real):
+        raise InputError(f"The value of {symbol} must be a real number, not {value}.")
+    return value
 
 
 def _groups(cells: list[Cell]) -> list[list[Cell]]:

@@ -31,6 +31,7 @@ from expfam_cvx.analysis.formulas.lettered_programs import (
 )
 from expfam_cvx.analysis.formulas.lettered_statement import Compilation, compiled
 from expfam_cvx.analysis.formulas.lettering import Lettering
+from expfam_cvx.analysis.sparsity.states import STATES
 from expfam_cvx.certificate.exact_kkt import Numbers, QuadraticProgram
 from expfam_cvx.errors import InputError, NotCertifiedError
 from expfam_cvx.objectives import is_trusted
@@ -41,6 +42,8 @@ from expfam_cvx.solvers.exact.germs import finite
 from expfam_cvx.solvers.exact.parametric_pivoting import LIKELY_FREE, SURELY_FREE, NoSolution
 from expfam_cvx.solvers.exact.program_pivoting import solve_program
 from expfam_cvx.solvers.exact.solution_set import SolutionSet
+
+FREE = STATES.index("free")
 
 
 @dataclass(eq=False)
@@ -62,8 +65,8 @@ class Cell:
         return self.low == self.high
 
 
-class _Choice(NamedTuple):
-    """The optimum that the rule picks, and what is learnt of the others on the way."""
+class _Survey(NamedTuple):
+    """One optimum, and what is learnt of the others."""
 
     unknowns: Numbers
     ranges: Numbers
@@ -114,10 +117,10 @@ class Walk:
         optima = [each for each in nearby if _is_optimal(lettered, each)]
         if not optima:
             return self._solved(lettered)
-        choice = _chosen(lettered, optima[0])
-        levels = lettered.levels(choice.unknowns)
-        optima.sort(key=lambda each: np.any(lettered.levels(each) != levels))  # off the rim if any
-        return self._cell(lettered, optima[0], choice)
+        unknowns = max(
+            optima, key=lambda each: np.sum(lettered.levels(each) == FREE)
+        )  # off the rim
+        return self._cell(lettered, _survey(lettered, unknowns, is_choosing=False))
 
     def _solved(self, lettered: LetteredProgram) -> Cell:
         program = lettered.program
@@ -129,11 +132,11 @@ class Walk:
             return Cell(self._letter.place, self._letter.place, lettered.failure(proof.ray))
         with self._letter.unwatched():
             self._guess = _guess_at(program, unknowns)
-        choice = _chosen(lettered, unknowns)
-        return self._cell(lettered, choice.unknowns, choice)
+        return self._cell(lettered, _survey(lettered, unknowns, is_choosing=True))
 
-    def _cell(self, lettered: LetteredProgram, unknowns: Numbers, choice: _Choice) -> Cell:
+    def _cell(self, lettered: LetteredProgram, survey: _Survey) -> Cell:
         """It starts and ends where the letter is."""
+        unknowns = survey.unknowns
         value = lettered.proved_value(unknowns)
         fits = lettered.fits(unknowns)
         return Cell(
@@ -141,10 +144,10 @@ class Walk:
             high=self._letter.place,
             status="optimal",
             unknowns=unknowns,
-            fields=lettered.fields(unknowns, fits) | {"value": value, "ranges": choice.ranges},
+            fields=lettered.fields(unknowns, fits) | {"value": value, "ranges": survey.ranges},
             identity=tuple(number for each in fits for number in each.identity()),
-            levels=lettered.levels(choice.unknowns),
-            not_unique=choice.not_unique,
+            levels=lettered.levels(unknowns),
+            not_unique=survey.not_unique,
         )
 
 
@@ -164,8 +167,8 @@ def _guess_at(program: QuadraticProgram, unknowns: Numbers) -> Floats:
     return np.select(places, [SURELY_FREE, 1, LIKELY_FREE])
 
 
-def _chosen(lettered: LetteredProgram, unknowns: Numbers) -> _Choice:
-    """From any one optimum."""
+def _survey(lettered: LetteredProgram, unknowns: Numbers, *, is_choosing: bool) -> _Survey:
+    """From any one optimum, which is kept unless the rule is to choose."""
     program = lettered.program
     parts = lettered.parts(unknowns)
     names = np.repeat(list(parts), [np.size(each) for each in parts.values()])
@@ -188,5 +191,6 @@ def _chosen(lettered: LetteredProgram, unknowns: Numbers) -> _Choice:
         varies |= optima.slopes(shown).any(axis=1)
         if optima.slopes(lettered.thresholds).any():
             ranges = optima.ends(lettered.thresholds)
-        unknowns = optima.at_middle(lettered.thresholds).central(shown, weights)
-    return _Choice(unknowns, ranges, tuple(dict.fromkeys(names[varies].tolist())))
+        if is_choosing:
+            unknowns = optima.at_middle(lettered.thresholds).central(shown, weights)
+    return _Survey(unknowns, ranges, tuple(dict.fromkeys(names[varies].tolist())))

@@ -106,7 +106,8 @@ def condition(span: Span, symbol: Expression) -> Expression:
 def formula(number: Any, symbol: Expression) -> Expression:
     """Of any number of a cell. A ratio comes in factors, and a polynomial in terms."""
     if isinstance(number, Surd):
-        return formula(number.factor, symbol) * sympy.sqrt(formula(number.square, symbol))
+        top, bottom = (_root(number.sign * each, symbol) for each in _ratio(number.square))
+        return formula(number.factor, symbol) * top / bottom
     if number is None or isinstance(number, sympy.Expr):
         return number
     if isinstance(number, float):
@@ -127,18 +128,16 @@ def terms_of(number: Any) -> tuple[str, ...]:
 
 
 def are_equal_at(place: Any, first: Any, second: Any) -> bool:
-    """Whether both are finite at a place, and equal. Surds must be so in both their parts."""
+    """Whether both are finite at a place, and equal."""
     if any(each is None or isinstance(each, float) for each in (first, second)):
         return False
-    if isinstance(first, Surd) or isinstance(second, Surd):
-        left, right = (each if isinstance(each, Surd) else Surd(each) for each in (first, second))
-        return are_equal_at(place, left.factor, right.factor) and are_equal_at(
-            place, left.square, right.square
-        )
-    top, bottom = _ratio(first)
-    other_top, other_bottom = _ratio(second)
-    is_finite = not (bottom * other_bottom % place.polynomial).is_zero()
-    return is_finite and ((top * other_bottom - other_top * bottom) % place.polynomial).is_zero()
+    top, bottom, sign = _squared(first)
+    other_top, other_bottom, other_sign = _squared(second)
+    if not place.sign_of(bottom * other_bottom) or place.sign_of(
+        top * other_bottom - other_top * bottom
+    ):
+        return False
+    return not place.sign_of(top) or place.sign_of(sign * other_sign) > 0
 
 
 def value_at(number: Any, place: Any) -> Expression:
@@ -155,10 +154,8 @@ def limit(number: Any, place: Place, side: int) -> Expression:
     if isinstance(number, float):
         return of_place(number)
     if isinstance(number, Surd):
-        top, bottom = _ratio(number.factor)
-        square_top, square_bottom = _ratio(number.square)
-        square = _limit(top**2 * square_top, bottom**2 * square_bottom, place, side)
-        return sign_beside(top * bottom, place, side) * sympy.sqrt(square)
+        top, bottom, sign = _squared(number)
+        return sign_beside(sign, place, side) * sympy.sqrt(_limit(top, bottom, place, side))
     return _limit(*_ratio(number), place, side)
 
 
@@ -179,6 +176,20 @@ def _value(top: fmpq_poly, bottom: fmpq_poly, place: Algebraic) -> Expression:
     _, inverse, _ = bottom.xgcd(place.polynomial)
     reduced = top * inverse % place.polynomial
     return _polynomial(tuple(reduced.coeffs()), of_place(place))
+
+
+def _root(polynomial: fmpq_poly, symbol: Expression) -> Expression:
+    """What stays under it has whole coefficients with no common factor."""
+    content, rest = _polynomial(tuple(polynomial.coeffs()), symbol).as_content_primitive()
+    return sympy.sqrt(content) * sympy.sqrt(rest)
+
+
+def _squared(number: Any) -> tuple[fmpq_poly, fmpq_poly, fmpq_poly]:
+    """The top and the bottom of its square, and a polynomial that has its sign."""
+    surd = number if isinstance(number, Surd) else Surd(number)
+    top, bottom = _ratio(surd.factor)
+    square_top, square_bottom = _ratio(surd.square)
+    return top**2 * square_top, bottom**2 * square_bottom, top * bottom
 
 
 def _ratio(number: Any) -> tuple[fmpq_poly, fmpq_poly]:

@@ -20,6 +20,7 @@ from expfam_cvx.problem.conventions import public_entries, public_theta, to_rows
 from expfam_cvx.problem.geometry import has_hyperplanes, is_ball, squared_lengths
 from expfam_cvx.solvers.exact.arithmetic import as_fmpq, as_fmpqs, product, times
 from expfam_cvx.solvers.exact.exact_solution import Fields, products_of, public_intercept
+from expfam_cvx.solvers.exact.germs import Germ
 from expfam_cvx.solvers.exact.parametric_pivoting import NoSolution
 from expfam_cvx.solvers.exact.ranges import dual_thresholds, statement_thresholds
 from expfam_cvx.solvers.exact.rational_dual import RationalDual
@@ -36,6 +37,16 @@ class Surd:
 
     factor: Any
     square: Any = 1
+    sign: int = 1
+    """That of the square's top and of its bottom, each of which gets a root of its own."""
+
+    @classmethod
+    def of(cls, factor: Any, square: Any) -> "Surd":
+        """With all squares taken out of the root, as √t² is t or -t according to the place."""
+        if not isinstance(square, Germ):
+            return cls(factor, square)
+        outside, inside = square.without_squares()
+        return cls(factor * abs(outside), inside, inside.letter.sign(inside.bottom))
 
 
 class Fitted(NamedTuple):
@@ -55,7 +66,7 @@ class Fitted(NamedTuple):
             return data.theta(self.alpha)
         factors = product(data.monomials_at(as_fmpqs(data.points)).T, self.alpha @ data.mixing)
         squares = np.array([[term.square] for term in data.monomials], dtype=object)
-        return np.frompyfunc(Surd, 2, 1)(factors, as_fmpqs(squares))
+        return np.frompyfunc(Surd.of, 2, 1)(factors, as_fmpqs(squares))
 
     def identity(self) -> Numbers:
         """Numbers that are the same for two fits just if theta is, with or without features."""
@@ -131,14 +142,14 @@ class LetteredProgram(ABC):
             "rho": rho if self.has_rho else None,
             "primal_alpha": to_rows(problem, alpha),
             "dual_alpha": public_entries(problem, self.multipliers(unknowns)),
-            "norm": Surd(1, squares[0]),
+            "norm": Surd.of(1, squares[0]),
         }
         if is_ball(problem):
-            fields["radius"] = Surd(1, max(squares[0] - 2 * rho, 0))
+            fields["radius"] = Surd.of(1, max(squares[0] - 2 * rho, 0))
         elif code is not None and len(code) == 2 and has_hyperplanes(problem):
             of_normal = squares[1:].reshape(2, 2)[0, 1]
             asked = rho if self.has_rho else self.asked
-            fields["geometric_margin"] = Surd(asked, 1 / of_normal) if of_normal else None
+            fields["geometric_margin"] = Surd.of(asked, 1 / of_normal) if of_normal else None
         return fields
 
     def _is_capped(self, a: Numbers) -> Mask | None:

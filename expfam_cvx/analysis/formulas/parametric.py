@@ -1,5 +1,7 @@
 """`parametric`: read what is to vary, refuse what has no formulas, and walk the range."""
 
+import math
+import re
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
@@ -8,16 +10,14 @@ import numpy as np
 import sympy
 
 from expfam_cvx._support.arrays import frozen
-from expfam_cvx._support.inputs import arguments_of, listing
 from expfam_cvx.analysis.formulas.answers import Expression, Formulas
 from expfam_cvx.analysis.formulas.cases import formulas_of
 from expfam_cvx.analysis.formulas.cells import Walk
+from expfam_cvx.analysis.formulas.changes import Changes, changed, require_variable
 from expfam_cvx.analysis.formulas.expressions import as_expression, as_germ, as_place, of_place
 from expfam_cvx.analysis.formulas.lettering import Lettering
-from expfam_cvx.analysis.parameter import names_of, require_unambiguous, with_values
 from expfam_cvx.errors import InputError, TooLargeError
-from expfam_cvx.kernels import Joint
-from expfam_cvx.objectives import Written, is_trusted
+from expfam_cvx.objectives import is_trusted
 from expfam_cvx.problem import Problem, posed, restated, without_structure
 from expfam_cvx.solvers.exact.algebraic_numbers import Place
 from expfam_cvx.solvers.exact.germs import Letter, degree_of
@@ -32,9 +32,7 @@ MOST_UNKNOWNS = 120
 MOST_FEATURES = 100
 """Each has a formula on each piece."""
 
-Changes = dict[str, Any]
-_TABLES = ("X", "y", "sample_weight")
-_INSTEAD = "There are no formulas then. regularization_path gives numbers along a parameter."
+_INSTEAD = "Instead of formulas, regularization_path gives numbers along a parameter."
 
 
 def parametric(
@@ -59,8 +57,9 @@ def parametric(
             f'The letter must be a SymPy symbol, as sympy.Symbol("t"), not {symbol!r}.'
         )
     low, high = _range(symbol, between)
-    _require_names(problem, changes)
-    _require_small(problem)
+    require_variable(problem, list(changes))
+    count = posed(problem).layout.rivals.size
+    _require_few("multipliers, one for each row and rival class", count, MOST_MULTIPLIERS)
     letter = Letter(str(symbol), computed_number)
     changes = {name: _each(partial(as_expression, name), value) for name, value in changes.items()}
     germs = {
@@ -92,33 +91,6 @@ def _range(symbol: Expression, between: Any) -> tuple[Place, Place]:
     return low, high
 
 
-def _require_names(problem: Problem, changes: Mapping[str, Any]) -> None:
-    is_regression = problem.objective.regression
-    tables = [name for name in _TABLES if name != "y" or is_regression]
-    fields = [*_fields(problem), *names_of(problem.kernel)]
-    known = list(dict.fromkeys(fields + tables))
-    if stray := [name for name in changes if name not in known]:
-        hint = "" if _fields(problem) else " A statement has fields if it is a dataclass."
-        raise InputError(f"{listing(stray)} cannot vary here. What can: {listing(known)}.{hint}")
-    if "X" in changes and isinstance(problem.kernel, Joint):
-        raise InputError("Joint features are computed in floats, so X cannot have a letter.")
-    if "X" in changes and problem.preprocessing and problem.preprocessing.scales:
-        raise InputError(
-            "This problem standardises its X, which would then depend on the letter through a "
-            "square root. Leave the standardising out."
-        )
-    is_scaled = problem._stated_kernel != problem.kernel and "gamma" not in changes
-    if is_scaled and changes.keys() & {"X", "sample_weight"}:
-        raise InputError(
-            'gamma="scale" depends on the data, so it might be meant to vary with them or to stay. '
-            "Give gamma as a number or as a formula."
-        )
-
-
-def _fields(problem: Problem) -> list[str]:
-    return [] if isinstance(problem.objective, Written) else list(arguments_of(problem.objective))
-
-
 def _each(convert: Any, value: Any) -> Any:
     """Of a number, or of each entry of a table."""
     converted = np.frompyfunc(convert, 1, 1)(np.array(value, dtype=object))
@@ -130,89 +102,51 @@ def _lettering(problem: Problem, letter: Letter, germs: Mapping[str, Any]) -> Le
     varying = {name: each for name, each in germs.items() if degree_of(each)}
     if not varying:
         raise InputError(f"Put {letter.name} somewhere, as in C={letter.name}.")
-    fixed = {name: _as_argument(each) for name, each in germs.items() if name not in varying}
-    of_objective, of_kernel, tables = _by_owner(problem, varying)
-    if "sample_weight" in tables:
+    changes = Changes.of(problem, varying)
+    fixed = {name: each for name, each in germs.items() if name not in varying}
+    if (weights := changes.tables.get("sample_weight")) is not None:
         # Any weight but 1 will do. It has a statement refused that would ignore the weights.
-        fixed["sample_weight"] = [
-            2 if degree_of(w) or w != 0 else 0 for w in tables["sample_weight"]
-        ]
-    problem = _changed(problem, *_by_owner(problem, fixed))
+        fixed["sample_weight"] = [2 if degree_of(each) or each != 0 else 0 for each in weights]
+    problem = changed(problem, fixed)
     if not is_trusted(problem.objective):  # a user's structure is only a claim
         problem = without_structure(problem)
-    return Lettering(problem, letter, of_objective, of_kernel, tables)
-
-
-def _by_owner(problem: Problem, changes: Mapping[str, Any]) -> tuple[Changes, Changes, Changes]:
-    """Those of the objective, of the kernel and of the data. A shared name is the first one's."""
-    of_objective = {name: each for name, each in changes.items() if name in _fields(problem)}
-    rest = {name: each for name, each in changes.items() if name not in of_objective}
-    of_kernel = {name: each for name, each in rest.items() if name not in _TABLES}
-    require_unambiguous(problem.kernel, of_kernel)
-    tables = {name: _shaped(name, rest[name], problem) for name in _TABLES if name in rest}
-    return of_objective, of_kernel, tables
-
-
-def _changed(problem: Problem, of_objective: Changes, of_kernel: Changes, data: Changes) -> Problem:
-    if "X" in data:  # it stands for problem.X, which has been through any preprocessing
-        data = data | {"preprocessing": None}
-    if of_kernel:
-        data = data | {"kernel": with_values(problem.kernel, of_kernel)}
-    return problem.replace(objective=with_values(problem.objective, of_objective), **data)
-
-
-def _as_argument(fractions: Any) -> Any:
-    """A table in floats. A whole number is an int, as a degree must be."""
-    if np.ndim(fractions):
-        return fractions.astype(float)
-    return int(fractions) if fractions.denominator == 1 else fractions
-
-
-def _shaped(name: str, table: Any, problem: Problem) -> Any:
-    shape = problem.data.shape if name == "X" else (len(problem.sample_weight),)
-    if np.shape(table) not in (shape, (*shape, 1)[:2]):  # a SymPy Matrix has two axes
-        raise InputError(f"{name} must have the problem's shape, {shape}, not {np.shape(table)}.")
-    return np.reshape(table, shape)
-
-
-def _require_small(problem: Problem) -> None:
-    count = posed(problem).layout.rivals.size
-    if count > MOST_MULTIPLIERS:
-        raise TooLargeError(
-            f"Formulas are for up to {MOST_MULTIPLIERS} multipliers, one for each row and rival "
-            f"class, and this problem has {count:,}. Use fewer rows, or regularization_path."
-        )
+    return Lettering(problem, letter, *changes)
 
 
 def _require_formulas(problem: Problem) -> None:
-    features = posed(problem).space.features
-    if (
-        count := max(problem.data.shape[1], 0 if features is None else features.shape[1])
-    ) > MOST_FEATURES:
-        raise TooLargeError(f"Formulas are for up to {MOST_FEATURES} features, not {count:,}.")
+    inner = posed(problem)
+    features = inner.space.features
+    _require_few(
+        "features", (problem.data if features is None else features).shape[1], MOST_FEATURES
+    )
     is_closed = is_trusted(problem.objective)
     if reason := (obstacle if is_closed else statement_obstacle)(problem):
         raise InputError(f"{reason} {_INSTEAD}")
-    if is_closed:
-        return
-    program = posed(problem).statement_loss.canonical.program
-    if (count := len(program.q) + len(program.b)) > MOST_UNKNOWNS:
+    if not is_closed:
+        program = inner.statement_loss.canonical.program
+        _require_few(
+            "variables and constraints in a statement", sum(program.A.shape), MOST_UNKNOWNS
+        )
+
+
+def _require_few(things: str, count: int, most: int) -> None:
+    if count > most:
         raise TooLargeError(
-            f"Formulas are for statements of up to {MOST_UNKNOWNS} variables and constraints, and "
-            f"this one has {count:,}. Use fewer rows, or regularization_path."
+            f"Formulas are for up to {most} {things}. There are {count:,}. {_INSTEAD}"
         )
 
 
 def _placed(error: Exception, letter: Letter) -> InputError:
     """The same fault, with where the letter was."""
-    place = of_place(letter.place)
-    where = f"At {letter.name} = {place}"
-    if letter.is_above:
-        where = (
-            f"Just above {letter.name} = {place}"
-            if place.is_finite
-            else f"For very negative {letter.name}"
+    place = f"{letter.name} = {of_place(letter.place)}"
+    if letter.place == -math.inf:
+        where = f"For very negative {letter.name}"
+    else:
+        where = f"Just above {place}" if letter.is_above else f"At {place}"
+    if not isinstance(error, InputError):
+        return InputError(
+            f"{where}, the problem is not defined: {error}. Take each side by itself."
         )
-    if isinstance(error, InputError):
-        return type(error)(f"{where}: {error}")
-    return InputError(f"{where}, the problem is not defined: {error}. Take each side by itself.")
+    # In "C must be greater than 0, not C." the formula would only confuse.
+    fault = re.sub(rf", not [^.,]*{re.escape(letter.name)}[^.,]*\.$", ".", str(error))
+    return type(error)(f"{where}: {fault}")

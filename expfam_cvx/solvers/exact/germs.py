@@ -131,6 +131,12 @@ class Germ:
         """The same for two germs just if they are one function. Unlike ==, this asks nothing."""
         return str(self.top), str(self.bottom)
 
+    def without_squares(self) -> tuple[Germ, Germ]:
+        """g and h such that this is g² h, and no square divides the top or the bottom of h."""
+        top, top_rest = _without_squares(self.top)
+        bottom, bottom_rest = _without_squares(self.bottom)
+        return Germ(self.letter, top, bottom), Germ(self.letter, top_rest, bottom_rest)
+
     def require_finite(self) -> None:
         if self.letter.vanishes(self.bottom):
             raise ZeroDivisionError(f"{self} has a pole")
@@ -264,6 +270,12 @@ def plain(table: Numbers) -> Numbers:
 
 
 _plain = np.frompyfunc(lambda x: x.top[0] if type(x) is Germ and x.is_constant else x, 1, 1)
+
+
+def _without_squares(polynomial: fmpq_poly) -> tuple[fmpq_poly, fmpq_poly]:
+    _, factors = polynomial.factor_squarefree()
+    root = math.prod((factor ** (power // 2) for factor, power in factors), start=ONE)
+    return root, polynomial // root**2
 
 
 def _is_number(other: object) -> bool:

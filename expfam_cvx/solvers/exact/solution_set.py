@@ -18,7 +18,7 @@ from flint import fmpq
 from expfam_cvx._support.arrays import Mask
 from expfam_cvx.certificate.exact_kkt import Numbers, QuadraticProgram
 from expfam_cvx.solvers.exact.arithmetic import null_space, product, times, whole
-from expfam_cvx.solvers.exact.germs import least, searching
+from expfam_cvx.solvers.exact.germs import least, plain, searching
 from expfam_cvx.solvers.exact.parametric_pivoting import NoSolution
 from expfam_cvx.solvers.exact.program_pivoting import solve_program
 
@@ -181,9 +181,9 @@ def minimiser(hessian: Numbers | None, q: Numbers, A: Numbers, b: Numbers) -> Nu
         hessian = np.zeros((len(q), len(q)), dtype=object)
     program = QuadraticProgram(
         curved=partial(times, hessian),
-        q=q.astype(object),
-        A=A.astype(object),
-        b=b.astype(object) + fmpq(0),
+        q=plain(q),
+        A=plain(A),
+        b=plain(b) + fmpq(0),
         is_equation=np.zeros(len(b), dtype=bool),
         is_x_free=True,
     )
