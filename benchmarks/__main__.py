@@ -2,7 +2,18 @@
 
 import argparse
 
-from benchmarks import cliffs, data, estimators, kernels, linear, machines, peers, sizes, teaching
+from benchmarks import (
+    cliffs,
+    data,
+    estimators,
+    formulas,
+    kernels,
+    linear,
+    machines,
+    peers,
+    sizes,
+    teaching,
+)
 
 PARTS = {
     "kernels": kernels,
@@ -12,6 +23,7 @@ PARTS = {
     "linear": linear,
     "teaching": teaching,
     "machines": machines,
+    "formulas": formulas,
     "sizes": sizes,
 }
 
