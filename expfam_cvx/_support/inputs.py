@@ -45,10 +45,9 @@ def check_number(
 
 def check_size(name: str, value: Any) -> None:
     """Require a number that a solve can multiply by several others without leaving float64."""
-    is_formula = not isinstance(
-        value, float | np.floating | numbers.Rational
-    )  # it is never rounded
-    if not is_formula and value != 0 and not SMALLEST_PARAMETER <= abs(value) <= LARGEST_PARAMETER:
+    if not isinstance(value, float | np.floating | numbers.Rational):
+        return  # a formula in a letter is never rounded
+    if value != 0 and not SMALLEST_PARAMETER <= abs(value) <= LARGEST_PARAMETER:
         raise InputError(f"{name} must be between 1e-30 and 1e30 in size. Rescale the problem.")
 
 

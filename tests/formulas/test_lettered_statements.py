@@ -178,6 +178,15 @@ def test_a_further_function_follows_a_moving_row():
     assert [p.functions[1]["theta"][0] for p in found.pieces] == [1 / t, Rational(1, 2)]
 
 
+def test_a_letter_that_multiplies_itself_inside_cvxpy_is_refused():
+    def write(m, c):
+        once = cp.Constant(c)
+        return with_prior(m, once * (once * hinge(m.margins)))
+
+    with pytest.raises(ef.InputError, match="other than as a coefficient"):
+        formulas(write)
+
+
 def test_a_statement_that_ignores_its_weights_is_refused():
     problem = ef.Problem(Stated(lambda m, c: with_prior(m, hinge(m.margins))), X, Y)
     with pytest.raises(ef.InputError, match="would be ignored"):

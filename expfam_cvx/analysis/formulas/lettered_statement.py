@@ -12,7 +12,7 @@ import inspect
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -107,40 +107,46 @@ class _Use(NamedTuple):
 def compiled(lettering: Lettering) -> Compilation:
     """At the place where the letter is now."""
     uses, sizes = _uses(lettering)
-    base = RationalStatement(_with_sizes(lettering, uses, {}))
-    at_base = _coefficients(base.problem)
-    readings = [Reading(each, base.read(each)[0]) for each in at_base]
-    totals = [reading.typed.copy() for reading in readings]
+    corners = _corners(sizes)
+    problems = [_with_sizes(lettering, uses, dict.fromkeys(corner, 2)) for corner in corners]
+    at_corners = list(map(_coefficients, problems))
 
     # An option of an atom, such as an exponent, need not enter affinely. Further sizes show that.
     further = {key: 3 + at for at, key in enumerate(sizes)}
-    at_further = _coefficients(_with_sizes(lettering, uses, further), like=at_base)
-    misses = [there - here for there, here in zip(at_further, at_base, strict=True)]
+    at_further = _coefficients(_with_sizes(lettering, uses, further))
+    _require_sum(at_further, at_corners, [_weight(corner, further) for corner in corners])
 
-    # The corners' weights sum to 1, so only their differences from the first need adding.
-    for corner in _corners(sizes)[1:]:
-        at_corner = _coefficients(_with_sizes(lettering, uses, dict.fromkeys(corner, 2)), at_base)
-        weight = _weight(corner, sizes)
-        for total, miss, base_reading, there in zip(
-            totals, misses, readings, at_corner, strict=True
-        ):
-            is_changed = there != base_reading.floats
-            here = Reading(*(each[is_changed] for each in base_reading))
-            total[is_changed] += weight * (base.read(there[is_changed], here)[0] - here.typed)
-            miss -= _weight(corner, further) * (there - base_reading.floats)
-    if any(
-        np.any(abs(miss) > AGREEMENT * abs(there).max(initial=0))
-        for miss, there in zip(misses, at_further, strict=True)
-    ):
-        raise InputError(_OF_AN_OPTION)
+    first = RationalStatement(problems[0])
+    weights = [_weight(corner, sizes) for corner in corners]
+    parts = [_exact_sum(first, tables, weights) for tables in zip(*at_corners, strict=True)]
+    P, q, A, b, offset, *factors = parts
+    written = Written(P, q, A, b, offset[0], first.written.n_rounded)
+    return Compilation(first.problem, written, factors, dict(lettering.letter.asked))
 
-    P, q, A, b, offset, *factors = map(plain, totals)
-    written = Written(P, q, A, b, offset[0], base.written.n_rounded)
-    return Compilation(base.problem, written, factors, dict(lettering.letter.asked))
+
+def _exact_sum(reader: RationalStatement, tables: Sequence[Floats], weights: list[Any]) -> Numbers:
+    """The weights sum to 1, so only the few entries that differ from the first table's need one."""
+    first = Reading(tables[0], reader.read(tables[0])[0])
+    total = first.typed.copy()
+    for table, weight in zip(tables[1:], weights[1:], strict=True):
+        differs = table != first.floats
+        known = Reading(first.floats[differs], first.typed[differs])
+        total[differs] += weight * (reader.read(table[differs], known)[0] - known.typed)
+    return plain(total)
+
+
+def _require_sum(found: list[Floats], at_corners: list[list[Floats]], weights: list[int]) -> None:
+    """Refuse coefficients that are not the weighted sum of those at the corners."""
+    for table, *tables in zip(found, *at_corners, strict=True):
+        if any(each.shape != table.shape for each in tables):
+            raise InputError(_OF_AN_OPTION)
+        terms = np.array([weight * each for weight, each in zip(weights, tables, strict=True)])
+        if np.any(abs(table - terms.sum(axis=0)) > AGREEMENT * abs(terms).sum(axis=0)):
+            raise InputError(_OF_AN_OPTION)
 
 
 def _corners(sizes: Mapping[_Key, Any]) -> list[set[_Key]]:
-    """The keys that are of size 2 in each, of which a group has one at most."""
+    """The keys that are of size 2 in each, of which a group has one at most. The first has none."""
     groups = itertools.groupby(sorted(sizes), key=lambda key: key[0])
     choices = [[None, *keys] for _, keys in groups]
     return [set(filter(None, picks)) for picks in itertools.product(*choices)]
@@ -155,7 +161,7 @@ def _weight(corner: set[_Key], sizes: Mapping[_Key, Any]) -> Any:
     return math.prod(weights.values())
 
 
-def _coefficients(problem: Problem, like: list[Floats] | None = None) -> list[Floats]:
+def _coefficients(problem: Problem) -> list[Floats]:
     """P, q, A, b, the offset, and each function's factors in `margin=`."""
     if reason := statement_obstacle(problem):
         raise InputError(reason)
@@ -165,8 +171,6 @@ def _coefficients(problem: Problem, like: list[Floats] | None = None) -> list[Fl
     found += [np.array([program.offset]), *(each.gains.factors for each in canonical.functions)]
     if not all(np.isfinite(each).all() for each in found):
         raise ZeroDivisionError("the statement divides by zero")
-    if like and [each.shape for each in found] != [each.shape for each in like]:
-        raise InputError(_OF_AN_OPTION)
     return found
 
 
