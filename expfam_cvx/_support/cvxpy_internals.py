@@ -36,6 +36,7 @@ __all__ = [
     "DivExpression",
     "Elementwise",
     "Hstack",
+    "Huber",
     "NegExpression",
     "PartialProblem",
     "ProblemForm",
@@ -54,6 +55,9 @@ __all__ = [
     "special_index",
     "word_for",
 ]
+
+Huber: Any = type(cp.huber(0))
+"""`cp.huber` is this class in some versions, and a function in others."""
 
 
 def own_domain(atom: Any) -> list[Any]:

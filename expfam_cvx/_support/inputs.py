@@ -45,9 +45,8 @@ def check_number(
 
 def check_size(name: str, value: Any) -> None:
     """Require a number that a solve can multiply by several others without leaving float64."""
-    if not isinstance(value, float | np.floating | numbers.Rational):
-        return  # a formula in a letter is never rounded
-    if value != 0 and not SMALLEST_PARAMETER <= abs(value) <= LARGEST_PARAMETER:
+    is_rounded = isinstance(value, float | np.floating | numbers.Rational)  # a formula never is
+    if is_rounded and value != 0 and not SMALLEST_PARAMETER <= abs(value) <= LARGEST_PARAMETER:
         raise InputError(f"{name} must be between 1e-30 and 1e30 in size. Rescale the problem.")
 
 

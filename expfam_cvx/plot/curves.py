@@ -137,7 +137,7 @@ def _indexed(letter: str, at: tuple[int, ...]) -> str:
 
 
 def _grid(result: Formulas, ax: Axes, limits: tuple[float, float] | None) -> Floats:
-    """An infinite end gives way to a place somewhat beyond the last breakpoint."""
+    """An infinite end gives way to a place as far beyond the breakpoints as they are spread."""
     low = float(result.pieces[0].low)
     high = float(result.pieces[-1].high)
     inner = np.array(result.breakpoints, dtype=float)
@@ -146,7 +146,7 @@ def _grid(result: Formulas, ax: Axes, limits: tuple[float, float] | None) -> Flo
         if ax.get_xscale() == "log":
             limits = (inner[0] / 3, high if np.isfinite(high) else 3 * inner[-1])
     marks = [each for each in (low, *inner, high) if np.isfinite(each)] or [0]
-    beyond = (marks[-1] - marks[0]) / 4 or 2 * max(abs(marks[0]), 1)
+    beyond = (marks[-1] - marks[0]) or 2 * max(abs(marks[0]), 1)
     left = low if np.isfinite(low) else marks[0] - beyond
     right = high if np.isfinite(high) else marks[-1] + beyond
     is_log = limits and ax.get_xscale() == "log"

@@ -1,5 +1,6 @@
 """Which numbers of an `Answer` are shown, and what they are called."""
 
+import re
 from collections.abc import Callable, Iterator
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -39,7 +40,8 @@ def parts_of(formulas: Formulas, notation: Notation) -> list[Part]:
 
 def spelled(name: str) -> str:
     """A user's name as a letter or a word of the notation, or nothing if it can be neither."""
-    return letter_of(name) if len(letter_of(name)) == 1 else as_word(name)
+    stem, subscript = re.fullmatch(r"(.*?)(_[0-9])?", name, re.DOTALL).groups("")  # type: ignore[union-attr]
+    return letter_of(stem) + subscript if len(letter_of(stem)) == 1 else as_word(name)
 
 
 def _own(formulas: Formulas, notation: Notation) -> Iterator[Part]:

@@ -146,7 +146,8 @@ class Writer:
     def _name(self, value: Expression) -> Expression:
         if value not in self._names:
             of_sums = "q" if self.letter == "p" else "p"
-            stem = of_sums if value.free_symbols else _LETTER.name
+            of_roots = "r" if "_" in self.letter else _LETTER.name  # it cannot have two subscripts
+            stem = of_sums if value.free_symbols else of_roots
             count = sum(each.name.startswith(stem) for each in self._names.values())
             self._names[value] = sympy.Symbol(f"{stem}_{count + 1}")
             self._undefined.append(value)

@@ -149,7 +149,8 @@ class FormulasPage:
         )
         if self._write.has_rounded:
             yield Paragraph(
-                "Decimals stand for long fractions, which --json and the attributes give whole."
+                "Decimals stand for long fractions, which --json and the attributes give whole. A "
+                "computed float in the problem, such as 3**0.5, is taken at the digits it prints."
             )
 
     # The question

@@ -339,7 +339,7 @@ def test_refusals():
     with pytest.raises(ef.TooLargeError, match="5,000 multipliers"):
         ef.exact(generic(ef.MAP(), ef.Linear(), m=5001), digits=20)
     K = [[1, 1], [1, 0.9999999999999999]]
-    with pytest.raises(ef.KernelError, match="only to within rounding"):
+    with pytest.raises(ef.KernelError, match="If that is only rounding"):
         ef.exact(ef.Problem(ef.MAP(), K, [0, 1], kernel=ef.Precomputed()), digits=20)
 
 

@@ -174,7 +174,7 @@ def test_refusals_give_the_reason():
     with pytest.raises(ef.InputError, match=r"RBF.*not known to be rational"):
         ef.exact(ef.Problem(ef.SoftMargin(), *SEVEN, kernel=ef.RBF(1)))
     K = [[1, 1], [1, 0.9999999999999999]]
-    with pytest.raises(ef.KernelError, match="only to within rounding"):
+    with pytest.raises(ef.KernelError, match="If that is only rounding"):
         ef.exact(ef.Problem(ef.SoftMargin(), K, [0, 1], kernel=ef.Precomputed()))
 
 

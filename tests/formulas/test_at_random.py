@@ -44,7 +44,7 @@ def random_question(objective, random):
     if name not in tables:
         return problem, (0, 1) if name == "nu" else (0, oo), {name: t if name == "nu" else 1 / t}
     table = tables[name].astype(object)
-    table.flat[random.integers(table.size)] = t
+    table.flat[random.integers(table.size, size=2)] = t
     return problem, (0, oo) if name == "sample_weight" else (-oo, oo), {name: table}
 
 

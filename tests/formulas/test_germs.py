@@ -10,7 +10,7 @@ from flint import fmpq_poly
 
 from expfam_cvx.certificate.exact_kkt import QuadraticProgram
 from expfam_cvx.errors import NotCertifiedError
-from expfam_cvx.solvers.exact.algebraic_numbers import Algebraic, real_roots
+from expfam_cvx.solvers.exact.algebraic_numbers import Algebraic, fraction_between, real_roots
 from expfam_cvx.solvers.exact.arithmetic import is_semidefinite, null_space
 from expfam_cvx.solvers.exact.germs import Germ, Letter, least
 
@@ -37,6 +37,17 @@ def test_roots_are_ranked_and_ordered_as_sympy_has_them(seed):
     named = [sympy.rootof(sympy.Poly(root.minimal[::-1], x), root.rank) for root in ours]
     theirs = sorted({float(root) for root in polynomial.real_roots()})
     assert list(map(float, named)) == pytest.approx(theirs, rel=1e-12)
+
+
+def test_there_is_a_fraction_between_any_two_places():
+    close = Algebraic((-(2 * 10**80 + 1), 0, 10**80), 1)
+    assert 2 < fraction_between(ROOT_OF_TWO, close) ** 2 < 2 + Fraction(1, 10**80)
+    assert (
+        fraction_between(-math.inf, whole(-5))
+        < -5
+        < 10**30
+        < fraction_between(whole(10**30), math.inf)
+    )
 
 
 def test_a_sign_is_exact_however_near_another_root_is():

@@ -11,6 +11,7 @@ import sympy
 from sympy import Rational, oo
 
 import expfam_cvx as ef
+from expfam_cvx.analysis.formulas import lettered_statement
 
 t = sympy.Symbol("t", real=True)
 X, Y = [[-1, 0], [0.5, 1], [1, 0], [2, 1]], [-1, -1, 1, 1]
@@ -62,6 +63,11 @@ def two_functions(m, c):
     return with_prior(m, loss, decision=lambda Z: m.at(Z) + c * g.at(Z))
 
 
+def twice(m, c):
+    once = cp.Constant(+c)
+    return with_prior(m, once * (once * hinge(m.margins)))
+
+
 STATEMENTS = {
     "a price for each class": class_prices,
     "a factor in margin=": scaled_margin,
@@ -70,6 +76,13 @@ STATEMENTS = {
     "a divisor": lambda m, c: ef.Program(minimize=m.squared_norm / (2 * c) + hinge(m.margins)),
     "quad_over_lin": lambda m, c: with_prior(m, cp.quad_over_lin(1 - m.margins, c)),
     "huber": lambda m, c: with_prior(m, cp.sum(cp.huber(cp.pos(1 - m.margins), c))),
+    "a constant that is used twice": twice,
+    "terms that meet at one value": lambda m, c: with_prior(
+        m, hinge(m.margins) + cp.sum(cp.pos(c - m.margins)) + cp.sum(cp.pos(2 * c - m.margins))
+    ),
+    "a matrix": lambda m, c: ef.Program(
+        minimize=cp.quad_form(m.theta, c * np.array([[2, 1], [1, 2]])) + hinge(m.margins)
+    ),
     "a branch": lambda m, c: with_prior(m, hinge(m.margins) if c < 2 else c * hinge(2 * m.margins)),
     "max and abs": lambda m, c: with_prior(m, max(abs(c - 2), 0.3) * hinge(m.margins)),
     "a loop": lambda m, c: with_prior(
@@ -178,13 +191,52 @@ def test_a_further_function_follows_a_moving_row():
     assert [p.functions[1]["theta"][0] for p in found.pieces] == [1 / t, Rational(1, 2)]
 
 
-def test_a_letter_that_multiplies_itself_inside_cvxpy_is_refused():
-    def write(m, c):
-        once = cp.Constant(c)
-        return with_prior(m, once * (once * hinge(m.margins)))
+def test_what_is_compiled_at_one_value_is_not_used_at_another():
+    """At t = 0 the second point's k(x, x) is 0. At t = 2 the ball is around 3, 2 and 3."""
 
+    def ball(m):
+        return ef.Program(minimize=m.squared_norm + cp.max(m.diagonal - 2 * m.f))
+
+    problem = ef.Problem(ball, [[0], [1], [3]])
+    found = ef.parametric(problem, t, between=(-2, 5), X=[[t + 1], [t], [3]])
+    assert found.breakpoints == (2, 3)
+    assert (found.at(2).value, found.at(2).theta[0]) == (Rational(1, 4), Rational(5, 2))
+
+
+def test_without_a_prior_theta_is_free_outside_the_span_of_the_rows():
+    def ols(m):
+        return ef.Program(minimize=cp.sum_squares(m.f - m.targets))
+
+    problem = ef.Problem(ols, [[1, 1], [2, 3]], [0, 1.5])
+    found = ef.parametric(problem, t, between=(0, 4), X=[[1, 1], [2, t]])
+    assert [p.not_unique for p in found.pieces] == [(), ("theta",), ()]
+    assert found.breakpoints == (2,)
+
+
+def test_a_form_s_matrix_is_taken_only_where_it_is_convex():
+    def write(m, c):
+        prior = cp.quad_form(m.theta, np.array([[1, c], [c, 1]]))
+        return ef.Program(minimize=prior, subject_to=[m.margins >= 1])
+
+    (piece,) = formulas(write, (-1, 1), X=[[1, 0], [-1, 0]], y=[1, 0]).pieces
+    assert (piece.value, list(piece.theta)) == (1 - t**2, [1, -t])
+    with pytest.raises(ef.InputError, match=r"above t = 1.*not convex"):
+        formulas(write, (-1, 2), X=[[1, 0], [-1, 0]], y=[1, 0])
+
+
+def test_a_compiler_that_is_not_affine_is_noticed(monkeypatch):
+    coefficients = lettered_statement._coefficients
+    monkeypatch.setattr(
+        lettered_statement, "_coefficients", lambda problem: [x**2 for x in coefficients(problem)]
+    )
     with pytest.raises(ef.InputError, match="other than as a coefficient"):
-        formulas(write)
+        formulas(STATEMENTS["a divisor"])
+
+
+def test_a_kernel_with_the_letter_has_no_rational_theta():
+    problem = ef.Problem(Stated(STATEMENTS["a linear program"]), X, Y, kernel=ef.Polynomial(1))
+    with pytest.raises(ef.InputError, match="root of the letter"):
+        ef.parametric(problem, t, between=(0, 3), gamma=t)
 
 
 def test_a_statement_that_ignores_its_weights_is_refused():
@@ -198,6 +250,13 @@ def test_a_statement_that_ignores_its_weights_is_refused():
     [
         (lambda m, c: np.sqrt(c) * hinge(m.margins), "passed to sqrt"),
         (lambda m, c: hinge(m.margins + cp.Variable(bounds=[0, c])), "bounds="),
+        (lambda m, c: cp.sum_largest(cp.pos(1 - m.margins), c), "be an option"),
+        (lambda m, c: (5 if c in {1, 2} else c) * hinge(m.margins), "unhashable"),
+        (
+            lambda m, c: (c if isinstance(c, int | float) else 1) * hinge(m.margins),
+            "a field's type",
+        ),
+        (lambda m, c: min(cp.Constant(c).value + 3, 10) * hinge(m.margins), r"\.value"),
         (lambda m, c: c**0.5 * hinge(m.margins), "not a rational function"),
         (lambda m, c: min(float(c), 9) * hinge(m.margins), "made a float"),
         (lambda m, c: cp.minimum(c, 9) * hinge(m.margins), "Python's operators"),

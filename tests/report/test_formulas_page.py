@@ -70,6 +70,14 @@ def test_what_is_written_has_the_values_of_the_formulas(name):
             assert float(found) == pytest.approx(float(pick(formulas.at(value))), rel=1e-7)
 
 
+def test_a_letter_may_have_a_subscript():
+    letter = sympy.Symbol("lambda_1")
+    problem = ef.Problem(ef.HardMargin(), [[0], [2], [1]], [0, 1, 1], intercept=True)
+    formulas = ef.parametric(problem, letter, between=(1, 2), X=[[0], [2], [letter**3]])
+    assert "θ = 2/λ_1³" in str(formulas)
+    assert r"\frac{2}{\lambda_{1}^{3}}" in ef.worked_solution(formulas, "latex")
+
+
 def test_other_optima_at_a_single_value_are_said():
     formulas = ef.parametric(ef.Problem(ef.OneClass(), [[1], [3]]), t, between=(0, 0.9), nu=t)
     page = " ".join(str(formulas).split())

@@ -5,7 +5,8 @@ formulas just above a value of the letter, proves them, and finds how far the pr
 
     parametric, changes  the user's request, read and checked
     lettering            the problem with germs in it
-    lettered_statement   the same for a statement, although cvxpy knows only floats
+    stand_ins            its statement in floats, which are all that cvxpy knows
+    lettered_statement   from those floats back to germs
     lettered_programs    what a dual and a statement each make of their program's unknowns
     cells                the walk from one end of the range to the other
     expressions, cases   from germs to SymPy, and from cells to pieces

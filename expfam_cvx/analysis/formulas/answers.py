@@ -64,8 +64,8 @@ class Piece(Span, Answer):
     """A span with one formula for the value and for theta, and one set of support vectors.
 
     What is not unique may need cases of its own within the piece, and is then a `Piecewise`.
-    `support`, `states` and `not_unique` hold but for single values, such as the two ends, of
-    which `Formulas.at` tells.
+    `support`, `states` and `not_unique` hold but for single values, such as the two ends.
+    `Formulas.at` has the multipliers there, and what is not unique.
     """
 
     status: str

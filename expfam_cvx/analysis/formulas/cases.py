@@ -33,13 +33,13 @@ from expfam_cvx.analysis.formulas.expressions import (
     formula,
     limit,
     of_place,
-    terms_of,
     value_at,
 )
 from expfam_cvx.analysis.sparsity.states import STATES, Move
 from expfam_cvx.errors import InputError
 from expfam_cvx.problem import Problem, posed
 from expfam_cvx.solvers.exact.exact_solution import Fields
+from expfam_cvx.solvers.exact.germs import plain
 
 
 def formulas_of(
@@ -108,7 +108,7 @@ def _groups(cells: list[Cell]) -> list[list[Cell]]:
         neighbours = [each for each in cells[max(at - 1, 0) : at + 2] if _goes_on(each, cell)]
         neighbours.sort(key=lambda each: each.unknowns is not cell.unknowns)
         if neighbours or 0 < at < len(cells) - 1:
-            key = _key(neighbours[0]) if neighbours else cell
+            key = _key(neighbours[0]) if neighbours else ("alone", cell.low)
             keyed.append((key, _with_formulas_of(neighbours, cell)))
     return [[cell for _, cell in run] for _, run in groupby(keyed, key=lambda pair: pair[0])]
 
@@ -120,7 +120,7 @@ def _key(cell: Cell) -> Any:
     numbers = [cell.fields["value"]]
     if not any(name.startswith(("theta", "function")) for name in cell.not_unique):
         numbers += cell.identity
-    return list(map(terms_of, numbers)), cell.levels.tolist(), cell.not_unique
+    return [str(plain(each)) for each in numbers], cell.levels.tolist(), cell.not_unique
 
 
 def _goes_on(neighbour: Cell, single: Cell) -> bool:

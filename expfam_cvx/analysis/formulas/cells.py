@@ -98,9 +98,12 @@ class Walk:
         self._lettering.require_defined()
         if is_trusted(self._lettering.problem.objective):
             return DualProgram(self._lettering)
-        if not (self._compilation and self._letter.agrees(self._compilation.asked)):
-            self._compilation = compiled(self._lettering)
-        return StatedProgram(self._lettering, self._compilation)
+        compilation = self._compilation
+        if not (compilation and self._letter.agrees(compilation.asked)):
+            compilation = compiled(self._lettering)
+        if self._letter.is_above:  # what is made at a single value holds only there
+            self._compilation = compilation
+        return StatedProgram(self._lettering, compilation)
 
     def _open_cells(self, low: Place, high: Place) -> Iterator[Cell]:
         while low != high:
@@ -193,4 +196,6 @@ def _survey(lettered: LetteredProgram, unknowns: Numbers, *, is_choosing: bool) 
             ranges = optima.ends(lettered.thresholds)
         if is_choosing:
             unknowns = optima.at_middle(lettered.thresholds).central(shown, weights)
-    return _Survey(unknowns, ranges, tuple(dict.fromkeys(names[varies].tolist())))
+    return _Survey(
+        unknowns, ranges, tuple(dict.fromkeys([*lettered.unseen(), *names[varies].tolist()]))
+    )

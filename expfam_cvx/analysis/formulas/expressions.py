@@ -56,8 +56,8 @@ def as_germ(name: str, expression: Expression, symbol: Expression, letter: Lette
         if not (node.is_Pow and node.exp.is_Integer):
             raise InputError(
                 f"{name} has {node}, but must be a ratio of polynomials in {symbol}, with rational "
-                "coefficients. For a root, let the letter be the root; for an angle, the tangent "
-                "of its half."
+                "coefficients. For an angle, let the letter be the tangent of its half. Points "
+                "with roots may have a rational Gram matrix, which Precomputed() takes."
             )
         base = read(node.base)
         require_low(name, degree_of(base) * abs(node.exp.p))
@@ -120,11 +120,6 @@ def formula(number: Any, symbol: Expression) -> Expression:
     factors += [(each, -power) for each, power in divisors]
     powers = [_polynomial(tuple(each.coeffs()), symbol) ** power for each, power in factors]
     return sympy.Mul(_rational(scale / divisor), *powers)
-
-
-def terms_of(number: Any) -> tuple[str, ...]:
-    """The same for two fractions or germs just if they are one function."""
-    return tuple(map(str, _ratio(number)))
 
 
 def are_equal_at(place: Any, first: Any, second: Any) -> bool:

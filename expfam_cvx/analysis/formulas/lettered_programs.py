@@ -18,7 +18,7 @@ from expfam_cvx.expansion import CodedLayout
 from expfam_cvx.problem import posed
 from expfam_cvx.problem.conventions import public_entries, public_theta, to_rows
 from expfam_cvx.problem.geometry import has_hyperplanes, is_ball, squared_lengths
-from expfam_cvx.solvers.exact.arithmetic import as_fmpq, as_fmpqs, product, times
+from expfam_cvx.solvers.exact.arithmetic import as_fmpq, as_fmpqs, independent_rows, product, times
 from expfam_cvx.solvers.exact.exact_solution import Fields, products_of, public_intercept
 from expfam_cvx.solvers.exact.germs import Germ
 from expfam_cvx.solvers.exact.parametric_pivoting import NoSolution
@@ -121,6 +121,10 @@ class LetteredProgram(ABC):
         thresholds = self.thresholds(unknowns)
         a = self.multipliers(unknowns)
         return {"intercept": thresholds[:-1], "rho": thresholds[-1:], "dual_alpha": a.ravel()}
+
+    def unseen(self) -> list[str]:
+        """What is not unique in a way that the program has no unknown for."""
+        return []
 
     def levels(self, unknowns: Numbers) -> Indices:
         """Whether each entry of `dual_alpha` is inactive, free or bound."""
@@ -240,6 +244,18 @@ class StatedProgram(LetteredProgram):
         parts |= {f"variable {name}": each for name, each in named["variables"].items()}
         parts |= {f"multiplier {name}": each for name, each in named["multipliers"].items()}
         return parts
+
+    def unseen(self) -> list[str]:
+        """Without a prior, nothing holds a part of theta that lies outside the span of the rows."""
+        names = []
+        for at, function in enumerate(self._statement.functions):
+            data = function.data
+            usage = function.usage
+            if usage.is_used and not (usage.precision or usage.uses("theta", "alpha")):
+                explicit = data.monomials if data.features is None else data.features.T
+                if explicit is not None and len(independent_rows(data.gram)) < len(explicit):
+                    names.append(f"function {at}" if at else "theta")
+        return names
 
     def fields(self, unknowns: Numbers, fits: list[Fitted]) -> Fields:
         named = named_fields(self._statement, unknowns)

@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from expfam_cvx._support.inputs import map_numbers
+from expfam_cvx.analysis.formulas.changes import changed
 from expfam_cvx.analysis.parameter import with_values
 from expfam_cvx.errors import InputError, TooLargeError
 from expfam_cvx.expansion import Sample
@@ -16,7 +17,7 @@ from expfam_cvx.kernels import Kernel
 from expfam_cvx.objectives import Objective
 from expfam_cvx.problem import Problem, posed
 from expfam_cvx.solvers.exact.arithmetic import Numbers, as_fmpqs
-from expfam_cvx.solvers.exact.germs import Letter, degree_of, finite
+from expfam_cvx.solvers.exact.germs import Letter, degree_of, evaluated, finite
 from expfam_cvx.solvers.exact.rational_problem import RationalProblem
 from expfam_cvx.solvers.exact.typed_numbers import typed_number
 
@@ -38,6 +39,12 @@ class Lettering:
     def objective(self, of: Objective) -> Objective:
         """With its changes. It is made anew at each place, so that its own checks are run there."""
         return with_values(of, self.of_objective)
+
+    def at(self, value: Fraction) -> Problem:
+        """With plain numbers in place of the germs."""
+        germs = {**self.of_objective, **self.of_kernel, **self.tables}
+        there = np.frompyfunc(partial(evaluated, value=value), 1, 1)
+        return changed(self.problem, {name: there(each) for name, each in germs.items()})
 
     def require_defined(self) -> None:
         """Refuse a place at which a change has a pole, or a weight is not positive."""

@@ -7,7 +7,6 @@ from functools import cached_property
 from typing import Any
 
 import cvxpy as cp
-import numpy as np
 
 from expfam_cvx._support.arrays import Floats
 from expfam_cvx._support.sparse import dense
@@ -18,6 +17,7 @@ from expfam_cvx.expansion import Sample
 from expfam_cvx.objectives import Model, Program, name_of
 from expfam_cvx.objectives.model import functions_of
 from expfam_cvx.problem import Problem, posed
+from expfam_cvx.statements.agreement import are_alike
 from expfam_cvx.statements.canonical import Canonical
 
 AGREEMENT = 1000 * ROUNDING
@@ -96,7 +96,8 @@ def in_letters(problem: Problem, plain: Stated) -> Stated:
             try:
                 with warnings_as_errors():
                     trial = _stated(problem, kept | {name: float(value)}, plain.canonical)
-                    is_same = _agree(trial.problem, plain.problem)
+                    # NumPy and cvxpy differ on some operators, such as * between arrays.
+                    is_same = are_alike(trial.problem, plain.problem, AGREEMENT)
             except Exception:  # the user's code needs a number there, as np.sqrt(self.C) does
                 continue
             if is_same:
@@ -111,24 +112,3 @@ def _stated(problem: Problem, parameters: dict[str, float], canonical: Canonical
     for name, value in parameters.items():
         vars(objective)[name] = cp.Parameter(name=name, value=value, nonneg=value >= 0)
     return Stated(model, objective.primal(model), canonical)
-
-
-def _agree(first: cp.Problem, second: cp.Problem) -> bool:
-    """At a random point. NumPy and cvxpy differ on some operators, such as * between arrays."""
-    pairs = zip(_at_random(first), _at_random(second), strict=True)
-    return all(np.allclose(one, other, rtol=AGREEMENT, atol=0) for one, other in pairs)
-
-
-def _at_random(problem: cp.Problem) -> list[Any]:
-    generator = np.random.default_rng(0)
-    point = {variable.id: generator.normal(size=variable.shape) for variable in problem.variables()}
-
-    def value(expression: Any) -> Any:
-        if not expression.variables():
-            return expression.value
-        if isinstance(expression, cp.Variable):
-            return point[expression.id]
-        return expression.numeric([value(argument) for argument in expression.args])
-
-    parts = [problem.objective, *problem.constraints]
-    return [value(side) for part in parts for side in part.args]

@@ -8,13 +8,17 @@ is known not to be zero gets its sign from ever smaller balls, one of which must
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import cached_property, lru_cache, total_ordering
+from itertools import count
 from typing import Any
 
 from flint import arb, arb_poly, ctx, fmpq_poly, fmpz_poly
 
 FIRST_BITS = 64
 """The precision of the first ball. It is doubled until a sign shows."""
+GRID = 7
+"""Any base would do. Constants in code are seldom sevenths."""
 
 Coefficients = tuple[int, ...]
 """Those of a polynomial in whole numbers, from the constant upwards."""
@@ -38,6 +42,14 @@ class Algebraic:
         if rest.is_constant():
             return int(rest[0] > 0) - int(rest[0] < 0)
         return _sign(lambda bits: arb_poly(rest)(self._ball(bits)))
+
+    def near(self, distance: Fraction) -> Fraction:
+        """A fraction that is nearer than that."""
+        bits = FIRST_BITS
+        while not self._ball(bits).rad() * distance.denominator < distance.numerator:
+            bits *= 2
+        mantissa, exponent = self._ball(bits).mid().man_exp()
+        return int(mantissa) * Fraction(2) ** int(exponent)
 
     def __lt__(self, other: Any) -> bool:
         if not isinstance(other, Algebraic):
@@ -63,6 +75,22 @@ def sign_beside(polynomial: fmpq_poly, place: Place, side: int) -> int:
     while not (sign := place.sign_of(polynomial)):
         polynomial = polynomial.derivative() * side
     return sign
+
+
+def fraction_between(low: Place, high: Place) -> Fraction:
+    """A short one, which is not whole, since code may well treat 0 or 1 apart.
+
+    Ever finer grids are tried, and one must have a point between any two numbers.
+    """
+    for depth in count(1):
+        step = Fraction(1, GRID**depth)
+        if isinstance(low, Algebraic):
+            found = (low.near(step) // step + 2) * step
+        else:
+            found = (high.near(step) // step - 1) * step if isinstance(high, Algebraic) else step
+        if found.denominator > 1 and low < Algebraic((-found.numerator, found.denominator)) < high:
+            break
+    return found
 
 
 def coefficients_of(polynomial: fmpq_poly) -> Coefficients:

@@ -8,12 +8,12 @@ from flint import fmpq
 
 from expfam_cvx._support.arrays import Indices
 from expfam_cvx.certificate.exact_kkt import Numbers
-from expfam_cvx.solvers.exact.germs import finite, plain, searching
+from expfam_cvx.solvers.exact.germs import finite, plain, searching, watch
 
 
 def sparse_product(left: Numbers, right: Numbers) -> Numbers:
     product = np.full((len(left), right.shape[1]), fmpq(0))
-    with searching(left, right):  # a term that is left out is zero wherever this is asked
+    with searching(left, right):  # just above a place, only what is always zero is left out
         for column, row in zip(left.T, right, strict=True):
             columns = np.flatnonzero(row)
             rows = np.flatnonzero(column) if len(columns) else columns
@@ -39,7 +39,7 @@ def reduced_rows(table: Numbers) -> tuple[Numbers, Indices]:
                 minor *= table[rank, column]
                 _eliminate(table, rank, column)
                 pivots.append(column)
-    bool(minor)  # to ask is to set the horizon
+    watch(minor)
     return finite(table[: len(pivots)]), np.array(pivots, dtype=np.intp)
 
 

@@ -7,6 +7,9 @@ section 1.1), so code that was written for fractions runs on these *germs* as it
 Such code learns about t only by asking for signs, and the `Letter` notes each polynomial that it
 asks about. Up to the next root of any of them, the *horizon*, every answer would be the same, and
 so would the run. A check that passes on germs has thus passed for every t up to the horizon.
+
+The letter can also be put *at* a place, where germs are compared by their values. A term that is
+zero there may then be dropped, so what is computed at a place holds nowhere else.
 """
 
 from __future__ import annotations
@@ -15,6 +18,7 @@ import math
 import numbers
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -40,7 +44,7 @@ class Letter:
         self.name = name
         self.read = read
         """Gives the fraction that a float stands for."""
-        self.stand_in: Callable[[Germ], float] | None = None
+        self.as_float: Callable[[Germ], float] | None = None
         """Answers float(germ), for whoever can account for what then becomes of the float."""
         self._is_watched = True
         self.go(-math.inf, is_above=True)
@@ -126,11 +130,6 @@ class Germ:
     def degree(self) -> int:
         return int(max(self.top.degree(), self.bottom.degree()))
 
-    @property
-    def terms(self) -> tuple[str, str]:
-        """The same for two germs just if they are one function. Unlike ==, this asks nothing."""
-        return str(self.top), str(self.bottom)
-
     def without_squares(self) -> tuple[Germ, Germ]:
         """g and h such that this is g² h, and no square divides the top or the bottom of h."""
         top, top_rest = _without_squares(self.top)
@@ -151,6 +150,9 @@ class Germ:
 
     def __neg__(self) -> Germ:
         return Germ(self.letter, -self.top, self.bottom)
+
+    def __pos__(self) -> Germ:
+        return self
 
     def __abs__(self) -> Germ:
         return self * self.sign()
@@ -211,17 +213,17 @@ class Germ:
     def __eq__(self, other: Any) -> Any:
         return self._compared(other) == 0 if _is_number(other) else NotImplemented
 
-    def __hash__(self) -> int:
-        return hash(self.top[0] if self.is_constant else self.terms)
+    __hash__ = None  # type: ignore[assignment]  # a set would compare it without asking
 
     def __float__(self) -> float:
         if self.is_constant:
             return float(self.top[0])
-        if self.letter.stand_in is None:
+        if self.letter.as_float is None:
             raise TypeError(f"{self} is a formula, and a number is needed")
-        return self.letter.stand_in(self)
+        return self.letter.as_float(self)
 
     def __repr__(self) -> str:
+        """The same for two germs just if they are one function. Unlike ==, this asks nothing."""
         top, bottom = (each.str(var=self.letter.name) for each in (self.top, self.bottom))
         return top if self.bottom.is_one() else f"({top})/({bottom})"
 
@@ -251,11 +253,27 @@ def finite(table: Numbers) -> Numbers:
     return table
 
 
+def watch(*numbers: Any) -> None:
+    """Note that a result holds only while these keep their signs."""
+    for each in numbers:
+        if type(each) is Germ:
+            each.sign()
+
+
+def evaluated(number: Any, value: Fraction) -> Fraction:
+    """A germ at a value of its letter. Any other number stays as it is."""
+    if type(number) is not Germ:
+        return number
+    there = fmpq(value.numerator, value.denominator)
+    ratio = number.top(there) / number.bottom(there)
+    return Fraction(int(ratio.numerator), int(ratio.denominator))
+
+
 def least(values: Numbers) -> Any:
     """Their minimum. The order among the others sets no horizon."""
     with searching(values):
         found = values.min()
-    _ = values >= found
+    watch(*(values - found))
     return found
 
 

@@ -31,8 +31,8 @@ from expfam_cvx.solvers.exact.typed_problem import TypedProblem
 BYTES_PER_ENTRY = 400
 """A rough allowance: an entry of the Hessian is a Python object, and a few copies are held."""
 NOT_SEMIDEFINITE = (
-    "Taken exactly, the Gram matrix is not symmetric and positive semidefinite; it is so only to "
-    "within rounding. Give its entries as short decimals or Fractions, or give the points and a "
+    "Taken exactly, the Gram matrix is not symmetric and positive semidefinite. If that is only "
+    "rounding, give its entries as short decimals or Fractions, or give the points and a "
     "built-in kernel."
 )
 IRRATIONAL = (

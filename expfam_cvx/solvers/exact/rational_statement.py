@@ -126,12 +126,12 @@ class RationalStatement:
     def hessian(self) -> Numbers:
         """P over y, proved positive semidefinite."""
         P = self.written.P
-        # cvxpy makes no negative square, so only variables in mixed products can spoil convexity.
         mixed = np.flatnonzero((P.astype(bool) & ~np.eye(len(P), dtype=bool)).any(axis=0))
-        if (P != P.T).any() or (len(mixed) and not is_semidefinite(P[np.ix_(mixed, mixed)])):
+        has_convex_squares = (P == P.T).all() and (P.diagonal() >= 0).all()
+        if not has_convex_squares or (len(mixed) and not is_semidefinite(P[np.ix_(mixed, mixed)])):
             raise InputError(
-                "Taken exactly, the statement's quadratic form is convex only to within rounding. "
-                "Write it with sum_squares."
+                "Taken exactly, the statement's quadratic form is not convex. If that is only "
+                "rounding, write it with sum_squares."
             )
         hessian = product(self.lift.T, product(P, self.lift))
         for function, span in zip(self.functions, self.spans, strict=True):

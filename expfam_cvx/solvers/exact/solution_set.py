@@ -166,13 +166,12 @@ class SolutionSet:
 
 def _tightest(limits: Numbers, room: Numbers) -> tuple[Numbers, Numbers]:
     """One of each limit that is not zero. All the rows of a class bound its intercept alike."""
-    spares: dict[tuple[Any, ...], list[Any]] = {}
+    alike: dict[tuple[str, ...], list[int]] = {}
     with searching(limits):
-        for limit, spare in zip(limits, room, strict=True):
-            if limit.any():
-                spares.setdefault(tuple(limit), []).append(spare)
-    distinct = np.array(list(spares), dtype=object).reshape(len(spares), limits.shape[1])
-    return distinct, np.array([least(np.array(each)) for each in spares.values()], dtype=object)
+        for at in np.flatnonzero(limits.any(axis=1)).tolist():
+            alike.setdefault(tuple(map(str, limits[at] + fmpq(0))), []).append(at)
+    firsts = [rows[0] for rows in alike.values()]
+    return limits[firsts], np.array([least(room[rows]) for rows in alike.values()], dtype=object)
 
 
 def minimiser(hessian: Numbers | None, q: Numbers, A: Numbers, b: Numbers) -> Numbers:
