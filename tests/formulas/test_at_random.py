@@ -91,6 +91,7 @@ def test_formulas_give_what_exact_does(objective, seed):
         assert piece.value.subs(t, value) == found.value.subs(t, value) == exactly.value
         assert there.norm >= 0
         assert there.norm**2 == exactly.norm**2
+        assert np.sum(there.theta**2) == there.norm**2
         if exactly.theta is not None:
             assert np.all(there.theta == exactly.theta)
         ends = np.reshape(there.intercept_range, (-1, 2))

@@ -180,6 +180,17 @@ def test_a_kernel_s_parameter_gives_theta_with_its_roots():
     assert [each.subs(t, 3) for each in piece.theta] == [0, 0, 0, 0, sqrt(2) / 6, 0]
 
 
+@pytest.mark.parametrize(("between", "coef0"), [((0, 5), t), ((-2, 2), t**2), ((-5, 0), -t)])
+def test_features_that_vanish_at_one_value_keep_their_places(between, coef0):
+    """The features are (coef0, sqrt(2 coef0) x, x^2), and theta is phi(1) / (1 + k(1, 1))."""
+    problem = ef.Problem(ef.LeastSquares(0.5), [[1]], [1], kernel=ef.Polynomial(2))
+    (piece,) = ef.parametric(problem, t, between=between, coef0=coef0).pieces
+    for value in (0, between[0], between[1]):
+        c = coef0.subs(t, value)
+        expected = np.array([c, sqrt(2 * c), 1]) / (1 + (1 + c) ** 2)
+        assert [each.subs(t, value) for each in piece.theta] == list(expected)
+
+
 def test_a_gram_matrix_is_taken_only_where_it_is_semidefinite():
     problem = ef.Problem(ef.HardMargin(), np.eye(2), [0, 1], kernel=ef.Precomputed())
     (piece,) = ef.parametric(problem, t, between=(-1, 1), X=[[1, t], [t, 1]]).pieces

@@ -203,6 +203,15 @@ def test_what_is_compiled_at_one_value_is_not_used_at_another():
     assert (found.at(2).value, found.at(2).theta[0]) == (Rational(1, 4), Rational(5, 2))
 
 
+def test_a_basis_that_changes_at_one_value_makes_no_case():
+    """The rows span the plane, but for t = 0, where two of them coincide."""
+    problem = ef.Problem(lambda m: with_prior(m, 0, margin=m.margins >= 1), np.eye(2))
+    found = ef.parametric(problem, t, between=(-1, 1), X=[[1, 0], [1, t]])
+    (piece,) = found.pieces
+    assert list(piece.dual_alpha) == [1, 0]
+    assert found.at(0).not_unique == ("dual_alpha",)
+
+
 def test_without_a_prior_theta_is_free_outside_the_span_of_the_rows():
     def ols(m):
         return ef.Program(minimize=cp.sum_squares(m.f - m.targets))

@@ -106,8 +106,9 @@ def _groups(cells: list[Cell]) -> list[list[Cell]]:
             keyed.append((_key(cell), cell))
             continue
         neighbours = [each for each in cells[max(at - 1, 0) : at + 2] if _goes_on(each, cell)]
-        neighbours.sort(key=lambda each: each.unknowns is not cell.unknowns)
-        if neighbours or 0 < at < len(cells) - 1:
+        neighbours.sort(key=lambda each: not _has_its_multipliers(each, cell))
+        is_inner = 0 < at < len(cells) - 1
+        if is_inner or (neighbours and _has_its_multipliers(neighbours[0], cell)):
             key = _key(neighbours[0]) if neighbours else ("alone", cell.low)
             keyed.append((key, _with_formulas_of(neighbours, cell)))
     return [[cell for _, cell in run] for _, run in groupby(keyed, key=lambda pair: pair[0])]
@@ -132,17 +133,26 @@ def _goes_on(neighbour: Cell, single: Cell) -> bool:
     return are_equal_at(single.low, single.fields["value"], neighbour.fields["value"])
 
 
+def _has_its_multipliers(neighbour: Cell, single: Cell) -> bool:
+    own, other = (np.ravel(each.fields.get("dual_alpha", ())) for each in (single, neighbour))
+    return all(map(partial(are_equal_at, single.low), own, other))
+
+
 def _with_formulas_of(neighbours: list[Cell], single: Cell) -> Cell:
     """Each number at a single value becomes the formula of a neighbour, if one gives it."""
 
-    def borrowed(own: Any, *others: Any) -> Any:
-        if own is None:
+    def borrowed(number: Any, *others: Any) -> Any:
+        if number is None:
             return None
-        same = (each for each in others if are_equal_at(single.low, own, each))
-        found = next(same, None)
-        return value_at(own, single.low) if found is None else found
+        found = next((each for each in others if are_equal_at(single.low, number, each)), None)
+        return value_at(number, single.low) if found is None else found
 
-    numbers = _across([single.fields, *(each.fields for each in neighbours)], borrowed)
+    own = dict(single.fields)
+    theta = neighbours[0].fields.get("theta") if neighbours else None
+    is_shorter = theta is not None and np.size(own["theta"]) < theta.size
+    if is_shorter and _has_its_multipliers(neighbours[0], single):
+        own["theta"] = theta  # where coef0 is 0, a kernel leaves out the features that vanish
+    numbers = _across([own, *(each.fields for each in neighbours)], borrowed)
     return replace(single, fields=numbers)
 
 
@@ -231,7 +241,7 @@ def _across(parts: list[Any], combine: Callable[..., Any]) -> Any:
         return {
             name: _across([(each or {}).get(name) for each in parts], combine) for name in names
         }
-    shape = np.shape(present[0])
+    shape = max(map(np.shape, present))
     alike = [np.array(part if np.shape(part) == shape else None, dtype=object) for part in parts]
     tables = np.broadcast_arrays(*alike, np.empty(shape))[:-1]
     combined = np.empty(shape, dtype=object)

@@ -113,17 +113,22 @@ class Walk:
             yield cell
 
     def _single_cell(self, place: Place, *neighbours: Cell) -> Cell:
-        """By continuity, a neighbour's optimum mostly serves. It does not if it has a pole here."""
+        """By continuity a neighbour's optimum mostly serves, which spares the formulas a case."""
         self._letter.go(place, is_above=False)
         lettered = self.program()
         nearby = [each.unknowns for each in neighbours if each.unknowns is not None]
         optima = [each for each in nearby if _is_optimal(lettered, each)]
         if not optima:
-            return self._solved(lettered)
-        unknowns = max(
-            optima, key=lambda each: np.sum(lettered.levels(each) == FREE)
-        )  # off the rim
-        return self._cell(lettered, _survey(lettered, unknowns, is_choosing=False))
+            afresh = self._solved(lettered)
+            if afresh.unknowns is None:
+                return afresh
+            # Where K loses rank, x has another basis. The multipliers may still go on.
+            x, z = lettered.program.split(afresh.unknowns)
+            mixed = [np.append(x, each[len(each) - len(z) :]) for each in nearby]
+            if not (optima := [each for each in mixed if _is_optimal(lettered, each)]):
+                return afresh
+        innermost = max(optima, key=lambda each: np.sum(lettered.levels(each) == FREE))
+        return self._cell(lettered, _survey(lettered, innermost, is_choosing=False))
 
     def _solved(self, lettered: LetteredProgram) -> Cell:
         program = lettered.program
