@@ -96,7 +96,8 @@ class FormulasPage:
         self._write = write = Writer(formulas)
         self._parts = [part.apart_from(write.letter) for part in parts_of(formulas, notation)]
         self._tables = Changes.of(formulas.problem, formulas.changes).tables
-        self._inside = inner_values(self._range)
+        wide = [piece for piece in formulas.pieces if piece.low != piece.high]
+        self._inside = [value for piece in wide for value in inner_values(piece)]
         self.title = sweep_title(formulas.problem, list(formulas.changes), write.letter)
         self.problem = formulas.problem
         """As it was, but with the rows that its new weights keep."""
@@ -106,7 +107,7 @@ class FormulasPage:
         self.data_line = data_line(self.problem, has_targets="y" not in self._tables)
 
     def samples(self) -> list[Problem]:
-        """The problem at two values of the letter."""
+        """The problem at two values in each piece, since a statement may branch on the letter."""
         return [self._formulas.problem_at(value) for value in self._inside]
 
     def tables(self) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import reduce
 from typing import Any, Literal
 
 import numpy as np
@@ -113,7 +114,7 @@ def worked_blocks(result: Solution | ExactSolution | Derivation, name: Any) -> I
 def _in_cases(formulas: Formulas, name: Any) -> Iterator[Block]:
     notation = notation_for(formulas.problem, name)
     page = FormulasPage(formulas, notation)
-    derivation = _in_common(*(derive_dual(each, notation=name) for each in page.samples()))
+    derivation = reduce(_in_common, (derive_dual(each, notation=name) for each in page.samples()))
     yield Heading("Worked solution")
     yield Facts({"Problem": page.title.text, "Data": page.data_line})
     yield from page.question()

@@ -5,7 +5,9 @@ import re
 import shutil
 import subprocess
 import sys
+from dataclasses import dataclass
 
+import cvxpy as cp
 import pytest
 import sympy
 from sympy.parsing.sympy_parser import T, parse_expr
@@ -68,6 +70,22 @@ def test_what_is_written_has_the_values_of_the_formulas(name):
             value = inner_values(span)[1]
             found = read(write.entry(formula)).subs(t, value)
             assert float(found) == pytest.approx(float(pick(formulas.at(value))), rel=1e-7)
+
+
+def test_the_handout_derives_no_dual_that_holds_in_only_one_branch():
+    @dataclass(frozen=True)
+    class Switching(ef.Objective):
+        C: float = 1
+
+        def primal(self, m):
+            slacks = cp.pos(1 - m.margins)
+            loss = cp.sum(slacks) if self.C < 5 else cp.sum_squares(slacks)
+            return ef.Program(minimize=m.squared_norm / 2 + self.C * loss)
+
+    problem = ef.Problem(Switching(), [[-1], [1]], [0, 1])
+    for high, is_derived in ((4, True), (sympy.oo, False)):
+        handout = ef.worked_solution(ef.parametric(problem, t, between=(0, high), C=t))
+        assert ("Lagrangian" in handout) == is_derived
 
 
 def test_a_letter_may_have_a_subscript():
