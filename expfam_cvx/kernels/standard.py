@@ -63,7 +63,10 @@ class WithGamma(Kernel):
     @property
     def _gamma(self) -> float:
         if isinstance(self.gamma, str):
-            raise InputError('gamma="scale" depends on data. Use problem.kernel, or give a number.')
+            raise InputError(
+                'gamma="scale" depends on data. Give a number, as in gamma=1. If you have a '
+                "Problem, its kernel has that number filled in."
+            )
         return self.gamma
 
 
