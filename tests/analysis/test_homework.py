@@ -223,7 +223,7 @@ UNREADABLE = {
     "exits": (lambda model: sys.exit(), "raised SystemExit"),
     "shapes": (lambda model: model.f @ np.ones(3), "Incompatible dimensions"),
     "returns None": (lambda model: None, "must return a Program, not NoneType"),
-    "no variables": (lambda model: ef.Program(maximize=cp.Variable()), "problem's variables"),
+    "only rho": (lambda model: ef.Program(maximize=model.rho), "problem's variables"),
     "nothing": (None, "It must be a function"),
     "text": ("min w'w", "not str"),
     "a class": (ef.SoftMargin, "Give an instance"),
@@ -297,3 +297,19 @@ def test_the_page_of_a_class_counts_and_groups():
     assert "verdicts agrees: 2, different: 1, unreadable: 2" in page(found)
     assert "UNREADABLE: Cy, Di: It must be" in page(found)
     assert "Ada, Ben were each checked by" in page(found)
+
+
+def test_a_name_that_cannot_be_had_stops_nothing():
+    class Nameless(ef.SoftMargin):
+        def __repr__(self):
+            raise RuntimeError
+
+    found = ef.compare(SOFT, forms=[], solvers="CLARABEL", statements=[Nameless(2), ef.Ranking(2)])
+    assert found.verdicts == {"statement 1": "agrees", "Ranking(C=2)": "agrees"}
+
+
+def test_a_statement_needs_variables_but_no_numbers():
+    unbounded = cp.Problem(cp.Maximize(cp.sum(cp.Variable(len(X)))))
+    found = compared(unbounded=unbounded, empty=cp.Problem(cp.Minimize(0)))
+    assert found.verdicts == {"unbounded": "different", "empty": "unreadable"}
+    assert "It has no variables" in page(found)

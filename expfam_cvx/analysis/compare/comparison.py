@@ -114,7 +114,7 @@ def compare(
     if not (plans or has_native):
         raise InputError(f"There is nothing to compare. {SET_ASIDE}")
     lenient = reference.allowing(tolerance)
-    users = {entrant.name for entrant in entrants if _is_users(problem, entrant)}
+    users = {entrant.name for entrant in entrants if _gets_tolerance(problem, entrant)}
     tasks = [
         delayed(_rows_of)(lenient if entrant.name in users else reference, entrant, its, time_limit)
         for entrant, its in plans
@@ -157,7 +157,7 @@ def _plan(
     try:
         return entrant, entrant.solvers(problem, named, seconds)
     except FAULTS as error:
-        if not entrant.is_callers:
+        if not entrant.is_in_statements:
             raise
         return Entrant(entrant.name, "", 0, fault=cause_of(error)), []
 
@@ -171,17 +171,17 @@ def _rows_of(
         try:
             return _solved_rows(reference, entrant, solvers, seconds)
         except FAULTS as error:
-            if not entrant.is_callers:
+            if not entrant.is_in_statements:
                 raise
             fault = cause_of(error)
     return [ComparisonRow(entrant.name, "", "unreadable", reason=fault)]
 
 
-def _is_users(problem: Problem, entrant: Entrant) -> bool:
+def _gets_tolerance(problem: Problem, entrant: Entrant) -> bool:
     """One of the caller's statements, or the dual that a user's objective has written by hand."""
     objective = problem.objective
     has_own_dual = objective.has_dual and not is_trusted(objective, "dual")
-    return entrant.is_callers or (entrant.name == "dual" and has_own_dual)
+    return entrant.is_in_statements or (entrant.name == "dual" and has_own_dual)
 
 
 def _solved_rows(

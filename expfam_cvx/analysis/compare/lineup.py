@@ -1,6 +1,7 @@
 """Which statements and solvers a comparison has."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from inspect import signature
@@ -17,6 +18,7 @@ from expfam_cvx.analysis.compare.unreadable import (
     FAULTS,
     cause_of,
     require_finite,
+    require_own_variables,
     require_statement,
 )
 from expfam_cvx.errors import InputError
@@ -57,8 +59,7 @@ class Entrant:
     """Why the caller's statement cannot be read, if it cannot."""
 
     @property
-    def is_callers(self) -> bool:
-        """Whether it came in `statements`."""
+    def is_in_statements(self) -> bool:
         return bool(self.write or self.plain or self.fault)
 
     def state(self, problem: Problem) -> Statement | cp.Problem:
@@ -122,12 +123,8 @@ def _own_entrant(problem: Problem, name: str, own: Own) -> Entrant:
             write = partial(_turned, write)
             canonical = Canonical(sample, write)
         return _in_the_model(problem, name, write, canonical)
+    require_own_variables(canonical)
     plain = cvxpy_problem_of(canonical.written)
-    if any(each.uses("norm") or each.reads("v") for each in functions) or not plain.constants():
-        raise InputError(
-            "It is neither over the problem's variables, nor wholly in its own. A primal uses "
-            "model.margins, model.f or model.at, and a dual uses model.a."
-        )
     size = sum(np.size(each.value) for each in plain.constants())
     size += COST_OF_A_VARIABLE * sum(each.size for each in plain.variables())
     return Entrant(name, "", size, plain=plain)
@@ -232,8 +229,10 @@ def _named(statements: Any) -> list[tuple[str, Any]]:
 
 
 def _own_name(own: Any) -> str:
-    """A lambda has none."""
-    if isinstance(own, Objective):
-        return repr(own)
-    name = getattr(own, "__name__", "")
-    return name if name.isidentifier() else ""
+    """A lambda has none, and nor has what fails to give one."""
+    with suppress(*FAULTS):
+        if isinstance(own, Objective):
+            return repr(own)
+        if own.__name__.isidentifier():
+            return str(own.__name__)
+    return ""

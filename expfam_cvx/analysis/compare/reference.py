@@ -10,6 +10,7 @@ from expfam_cvx._support.arrays import Floats, middle_row
 from expfam_cvx._support.sparse import Table
 from expfam_cvx.analysis.compare import residuals
 from expfam_cvx.analysis.compare.predicted import steps
+from expfam_cvx.analysis.compare.ridge import MOST_FOR_A_RIDGE, RIDGE, ridge_sensitivity
 from expfam_cvx.analysis.optima import optima_of
 from expfam_cvx.analysis.quantities import has_own_function, samples_of
 from expfam_cvx.certificate.resolution import resolutions, row_sizes
@@ -29,10 +30,6 @@ SUMMED_TO = 1e-14
 """The share of an objective's terms that evaluating it in float64 may lose."""
 CLOSE = 1e-3
 """Within this share of its own size, a solver's number is recognised as the optimum's."""
-RIDGE = 1e-8
-"""What is customarily added to the diagonal of Q or K, so that a solver takes it as definite."""
-MOST_FOR_A_RIDGE = 1e-4
-"""Beyond this share of the optimum, a ridge has made another problem, and would hide a wrong C."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,27 +89,14 @@ class Reference:
     def allowing(self, tolerance: float | None) -> "Reference":
         """The same optimum with a tolerance: by default, that of the customary ridge."""
         if tolerance is None:
-            return replace(self, tolerance=self._ridge_tolerance(), is_for_a_ridge=True)
+            share = RIDGE * ridge_sensitivity(self.problem, self.point) / self.size
+            return replace(self, tolerance=min(share, MOST_FOR_A_RIDGE), is_for_a_ridge=True)
         return replace(self, tolerance=float(tolerance), is_for_a_ridge=False)
 
     def for_a_dual(self, value: float) -> "Reference":
         """A missing constraint raises a dual's value. A ridge lowers it, but for the ball's."""
         is_raised = value > self.upper and not is_ball(self.problem)
         return self.allowing(0) if self.is_for_a_ridge and is_raised else self
-
-    def _ridge_tolerance(self) -> float:
-        """The share of `size` that the customary ridge can account for.
-
-        The ridged dual has at most the optimum, and at the optimal a only RIDGE |a|^2 less, even if
-        the ridge is not halved as Q is. Likewise for a primal in the expansion's coefficients.
-        """
-        loss = self.loss
-        squares = 1.0 if is_ball(self.problem) else 0.0  # its dual has sum a_i K_ii, and sum a = 1
-        for sample, point in zip(samples_of(self.problem), self.point.functions, strict=True):
-            layout = sample.space.layout
-            squares += float(np.sum((point.a if layout.is_flat else layout.spread(point.a)) ** 2))
-        factor = max((loss.scale or 1) * loss.gain, 1)  # K may get the ridge before or after it
-        return min(RIDGE * factor * squares / self.size, MOST_FOR_A_RIDGE)
 
     @property
     def close(self) -> float:

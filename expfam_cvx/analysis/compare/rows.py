@@ -111,6 +111,69 @@ class _Offset:
     """Its theta over the optimum's, where that is known to be one number."""
 
 
+@dataclass(frozen=True)
+class _Miss:
+    """If the statement is right, its `distance` and its offset's cost are both `allowed`."""
+
+    reference: Reference
+    outcome: Outcome
+    offset: _Offset
+
+    @property
+    def size(self) -> float:
+        return max(self.reference.size, abs(self.outcome.value))
+
+    @property
+    def gap(self) -> float:
+        return self.outcome.error / self.size
+
+    @property
+    def distance(self) -> float:
+        return self.reference.distance(self.outcome.value)
+
+    @property
+    def amount(self) -> float:
+        return max(self.distance, self.offset.cost)
+
+    @property
+    def allowed(self) -> float:
+        """By the two errors."""
+        return 2 * (self.outcome.error + self.reference.error)
+
+    @property
+    def noise(self) -> float:
+        """What the errors cannot reach, with room to spare."""
+        return CLEAR * 2 * (self.outcome.doubt(self.reference.length) + self.reference.error)
+
+    @property
+    def slack(self) -> float:
+        return self.reference.tolerance * self.reference.size
+
+    @property
+    def tolerated(self) -> float:
+        return self.amount / self.reference.size if self.amount > self.allowed else 0.0
+
+    @property
+    def is_only_of_a_guess(self) -> bool:
+        """Whether the value may be right, and what misses is a guess at the variables' meaning."""
+        is_far = self.offset.cost > self.allowed + self.slack
+        return is_far and not self.offset.is_certain and self.distance <= self.noise + self.slack
+
+    @property
+    def is_small(self) -> bool:
+        # A rough answer needs the right scores, and must be within the tolerance despite its error.
+        if self.offset.is_close and self.gap <= USABLE and self.amount + self.allowed <= self.slack:
+            return True
+        # What a far target adds to the value could hide a wrong fit, if the scores are not seen.
+        share = 1 if self.offset.is_close else self.reference.fitted_share
+        is_accurate = self.allowed <= 2 * ACCURATE * self.size * share
+        return is_accurate and self.amount <= self.slack + self.allowed
+
+    @property
+    def is_clear(self) -> bool:
+        return self.gap <= USABLE and self.amount > self.noise + self.slack
+
+
 def cvxpy_row(
     reference: Reference,
     entrant: Entrant,
@@ -128,11 +191,13 @@ def cvxpy_row(
     offset = _statement_offset(reference, entrant, statement)
     if statement.program.minimize is None:
         # A user's model.a may be on another scale, or be only some of the dual's multipliers.
-        is_certain = is_trusted(reference.problem.objective, "dual") and not entrant.is_callers
+        is_certain = (
+            is_trusted(reference.problem.objective, "dual") and not entrant.is_in_statements
+        )
         offset = replace(offset, is_certain=is_certain)
         return _judged(row, reference.for_a_dual(outcome.value), outcome, offset)
     row = _judged(row, reference, outcome, offset)
-    if row.verdict != "agrees" or not entrant.is_callers:
+    if row.verdict != "agrees" or not entrant.is_in_statements:
         return row
     check = _with_predictions if entrant.is_divided else _with_scores
     return check(row, reference, entrant, statement, seconds)
@@ -298,36 +363,25 @@ def refutation(
 def _judged(
     row: ComparisonRow, reference: Reference, outcome: Outcome, offset: _Offset
 ) -> ComparisonRow:
-    """If the statement is right, both `distance` and `cost` are within the two errors."""
-    size = max(reference.size, abs(outcome.value))
-    distance = reference.distance(outcome.value)
-    allowed = 2 * (outcome.error + reference.error)
-    beyond = CLEAR * 2 * (outcome.doubt(reference.length) + reference.error)
-    slack = reference.tolerance * reference.size
-    if not offset.is_certain and offset.cost > allowed + slack and distance <= beyond + slack:
-        offset = _Offset(is_close=offset.is_close)
+    miss = _Miss(reference, outcome, offset)
+    if miss.is_only_of_a_guess:
+        miss = replace(miss, offset=_Offset(is_close=offset.is_close))
         row = replace(row, checked=row.checked or Recognition(sign=1).checked)
     row = replace(
         row,
         value=outcome.value,
-        gap=outcome.error / size,
-        value_distance=distance / size,
-        score_distance=offset.margins,
+        gap=miss.gap,
+        value_distance=miss.distance / miss.size,
+        score_distance=miss.offset.margins,
     )
-    # What a far target adds to the value could hide a wrong fit, if the scores are not seen.
-    share = 1 if offset.is_close else reference.fitted_share
-    is_accurate = allowed <= 2 * ACCURATE * size * share
-    miss = max(distance, offset.cost)
-    # A rougher answer needs the right scores, and must be within the tolerance despite its error.
-    is_safe = offset.is_close and row.gap <= USABLE and miss + allowed <= slack
-    if is_safe or (is_accurate and miss <= slack + allowed):
-        tolerated = miss / reference.size if miss > allowed else 0.0
-        if reference.is_for_a_ridge and tolerated > ACCURATE and not offset.is_close:
-            return replace(row, verdict="undecided", reason=UNSEEN_RIDGE.format(tolerated))
-        return replace(row, verdict="agrees", tolerated=tolerated)
-    if row.gap > USABLE or miss <= beyond + slack:
+    if miss.is_small:
+        if reference.is_for_a_ridge and miss.tolerated > ACCURATE and not offset.is_close:
+            return replace(row, verdict="undecided", reason=UNSEEN_RIDGE.format(miss.tolerated))
+        return replace(row, verdict="agrees", tolerated=miss.tolerated)
+    if not miss.is_clear:
         return replace(row, verdict="inaccurate", reason=TOO_ROUGH)
-    return replace(row, verdict="different", reason=_why(reference, outcome.value, offset, beyond))
+    reason = _why(reference, outcome.value, miss.offset, miss.noise)
+    return replace(row, verdict="different", reason=reason)
 
 
 def _why(reference: Reference, value: float, offset: _Offset, noise: float) -> str:

@@ -11,6 +11,7 @@ from expfam_cvx._support.sparse import is_sparse
 from expfam_cvx.errors import InputError
 from expfam_cvx.objectives import Objective, Program, name_of
 from expfam_cvx.problem import Problem
+from expfam_cvx.statements.canonical import Canonical
 
 FAULTS = (Exception, SystemExit)
 """All that a caller's code may raise, but for Ctrl-C."""
@@ -46,6 +47,18 @@ def require_finite(statement: cp.Problem) -> None:
         raise InputError(
             "One of its numbers is NaN or infinite. Look for a missing value or a division by 0, "
             "and leave out a bound that is infinite."
+        )
+
+
+def require_own_variables(canonical: Canonical) -> None:
+    """Of a statement that is neither a primal nor a dual in the model's variables."""
+    if not canonical.problem.variables():
+        raise InputError("It has no variables, so there is nothing to optimise.")
+    has_theta = any(each.uses("norm") or each.reads("v") for each in canonical.functions)
+    if has_theta or not canonical.own_variables:
+        raise InputError(
+            "It is neither over the problem's variables, nor wholly in its own. A primal uses "
+            "model.margins, model.f or model.at, and a dual uses model.a."
         )
 
 
