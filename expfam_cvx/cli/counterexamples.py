@@ -41,7 +41,7 @@ class SearchOptions:
     by: Annotated[str | None, option("Search", "value or classifier. Default: value.")] = None
     weights: Annotated[bool, option("Search", "Give the points weights too.", "--weights")] = False
     tolerance: Annotated[
-        Any, number_option("Search", "Values within this share are equal. Default: 1e-6.")
+        Any, number_option("Search", "Values within this share are equal. Default: 0.")
     ] = None
     tries: Annotated[int | None, option("Search", "How many data sets to search.")] = None
     seed: Annotated[int | None, option("Search", "Of the random data sets. Default: 0.")] = None
@@ -73,12 +73,11 @@ def _objectives(names: list[str], parameters: dict[str, list[Any]]) -> list["ef.
     taken = [PARAMETERS.get(name.lower(), {}) for name in names]
     objectives = []
     for at, name in enumerate(names):
-        own = {
-            key: numbers[at % len(numbers)]
-            for key, numbers in parameters.items()
-            if key in taken[at] or len(numbers) == 2
-        }
+        own = {key: each[at % len(each)] for key, each in parameters.items() if key in taken[at]}
         objectives.append(ObjectiveOptions(objective=name, parameters=Parameters(**own)).build())
     if stray := sorted(parameters.keys() - {*taken[0], *taken[1]}):
         raise ef.InputError(f"{flag(stray[0])} applies to neither {names[0]} nor {names[1]}.")
+    for name, keys in zip(names, taken, strict=True):
+        if stray := [key for key, each in parameters.items() if len(each) == 2 and key not in keys]:
+            raise ef.InputError(f"{flag(stray[0])} does not apply to {name}. Give it one number.")
     return objectives

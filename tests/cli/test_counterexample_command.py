@@ -47,7 +47,7 @@ def test_each_objective_gets_its_parameters(run, line, names):
     [
         ("soft-margin svm", 1, "There is no objective 'svm'"),
         ("soft-margin ranking --nu 0.5", 1, "--nu applies to neither"),
-        ("hard-margin soft-margin --C 1,2", 1, "--C does not apply"),
+        ("hard-margin soft-margin --C 1,2", 1, "--C does not apply to hard-margin. Give it one"),
         ("soft-margin one-class", 1, "no data set suits both"),
         ("soft-margin ranking --C 1,2,3", 2, "not one number"),
         ("soft-margin ranking --C 1+1", 2, "not a number"),
