@@ -8,14 +8,13 @@ from matplotlib.axes import Axes
 from expfam_cvx._support.arrays import Floats
 from expfam_cvx._support.inputs import counted
 from expfam_cvx.analysis.contrast import digits_apart
-from expfam_cvx.analysis.counterexample import Counterexample, Optimum
+from expfam_cvx.analysis.counterexample import Counterexample
 from expfam_cvx.errors import InputError
 from expfam_cvx.plot import style
 from expfam_cvx.plot.annotations import label_points
 from expfam_cvx.plot.canvas import Canvas, Look
 from expfam_cvx.plot.plane import View, class_keys, groups, leads, scatter
 from expfam_cvx.plot.style import GREY, INK, Key, colour, key
-from expfam_cvx.predictor import Predictor
 from expfam_cvx.problem import Problem
 
 LINES: tuple[dict[str, Any], ...] = (
@@ -59,10 +58,10 @@ def difference(result: Counterexample, ax: Axes | None = None, **look: Unpack[Lo
         value = (
             "no optimum" if optimum.value is None else f"value {float(optimum.value):.{digits}g}"
         )
-        if predictor := _predictor(optimum):
+        if optimum._has_scores:
             value += "; v(a) is drawn" if optimum.is_dual else ""
-            value += _draw(ax, view, inputs, predictor.decisions(inputs), line)
-        look_of_key = line if predictor else {"linestyle": ""}
+            value += _draw(ax, view, inputs, optimum._predictor.decisions(inputs), line)
+        look_of_key = line if optimum._has_scores else {"linestyle": ""}
         keys.append(key(style.clipped(optimum.name, 40), f"\n{value}", **look_of_key))
     if not is_plane:
         ax.axhline(0, color=GREY, linewidth=0.8, zorder=0)
@@ -81,11 +80,6 @@ def difference(result: Counterexample, ax: Axes | None = None, **look: Unpack[Lo
         height = "each class's score, in its colour"
     title = f"They differ on {counted(len(X), 'point')}: {style.setting(problem)}"
     return canvas.finish(title, view.names[0], height, keys)
-
-
-def _predictor(optimum: Optimum) -> Predictor | None:
-    has_scores = optimum.value is not None and not optimum._predictor.why_no_scores
-    return optimum._predictor if has_scores else None
 
 
 def _draw(ax: Axes, view: View, inputs: Floats, scores: Floats, line: dict[str, Any]) -> str:

@@ -26,11 +26,12 @@ from expfam_cvx.report.titles import kernel_names
 MOST_REASONS = 3
 SLIGHT = 1e-3
 """Values that differ by a smaller share may well do so by a ridge."""
-VAST = 1e6
-"""A ridge of 1e-8 turns a dual that is unbounded into one with a value of about 1e8."""
+VAST = 1e5
+"""A ridge r turns a dual that is unbounded into one with a value of about 1 / r."""
 MINIMAL = {
     "overall": "every smaller data set was tried",
     "locally": "no step that makes it smaller was found to keep the difference",
+    "undecided": "some smaller data sets stayed undecided, and may differ too",
     "unfinished": "the tries ran out while it was shrinking, so more may make it smaller",
 }
 
@@ -70,8 +71,11 @@ def _nothing_found(result: Counterexample, facts: dict[str, str]) -> Document:
         f"{counted(points, 'point')} and {counted(features, 'feature')}, "
         f"with numbers up to {largest}"
     )
+    most = "the customary ridge's effect"
+    if result.tolerance is not None:
+        most = f"a share of {result.tolerance:g}"
     outcomes = {
-        f"values differ by a share of {result.tolerance:g} at most": result.within_tolerance,
+        f"values differ by {most} at most": result.within_tolerance,
         "neither has an optimum": result.without_optimum,
         "undecided": sum(result.undecided.values()),
     }
@@ -96,26 +100,40 @@ def _verdict(result: Counterexample, a: Optimum, b: Optimum) -> str:
     if a.is_dual != b.is_dual:
         a, b = sorted((a, b), key=lambda each: each.is_dual)
         opening = f"As a dual of {a.name}, {b.name} fails on {these}."
-    return f"{opening} {_of_values(a, b) if result.point is None else _of_predictions(result)}"
+    claim = _of_values(a, b) if result.point is None else _of_predictions(result)
+    return f"{opening} {claim} {_hint(result, a, b)}".strip()
 
 
 def _of_values(a: Optimum, b: Optimum) -> str:
-    """If just one is a dual, it is the second."""
     if a.value is None or b.value is None:
         lacking, other = (a, b) if a.value is None else (b, a)
-        claim = f"{other.name} has an optimum, and {lacking.name} has none: {lacking.reason}."
-        if abs(float(other.value or 0)) > VAST:
-            claim += " So vast a value may be a ridge's. where= can keep the search off such data."
-        return claim
+        return f"{other.name} has an optimum, and {lacking.name} has none: {lacking.reason}."
     first, second = _value_texts((a, b))
-    claim = f"The optimal value of {a.name} is {first}, and that of {b.name} is {second}."
-    if math.isclose(a.value, b.value, rel_tol=SLIGHT):
-        return f"{claim} If that is only a ridge which you meant to add, raise the tolerance."
+    return f"The optimal value of {a.name} is {first}, and that of {b.name} is {second}."
+
+
+def _hint(result: Counterexample, a: Optimum, b: Optimum) -> str:
+    """Where to look for the cause. If just one is a dual, it is the second."""
+    if result._wants_intercept:
+        return "They agree there if the intercept is free. If you meant that, pass intercept=True."
+    if result.point is not None:
+        return ""
+    sizes = [abs(float(each.value or 0)) for each in (a, b)]
+    if a.value is None or b.value is None:
+        if result._may_have_a_ridge and max(sizes) > VAST:
+            return "So vast a value may be a ridge's. where= can keep the search off such data."
+        return ""
+    is_too_high = a.is_dual != b.is_dual and b.value > a.value
+    is_against_a_ridge = is_too_high and result.y is not None  # it raises only the ball's dual
+    if result._may_have_a_ridge and math.isclose(*sizes, rel_tol=SLIGHT) and not is_against_a_ridge:
+        return "If that is only a ridge which you meant to add, raise the tolerance."
+    if "plain" in (a._kind, b._kind) and a.value * b.value < 0:
+        return "They differ with the sign turned too."
     if a.is_dual == b.is_dual:
-        return claim
-    if b.value > a.value:
-        return f"{claim} The dual is too high: look for a missing constraint, or a wrong factor."
-    return f"{claim} The dual is too low: look for a constraint too tight, or a wrong factor."
+        return ""
+    if is_too_high:
+        return "The dual is too high: look for a missing constraint, or a wrong factor."
+    return "The dual is too low: look for a constraint too tight, or a wrong factor."
 
 
 def _of_predictions(result: Counterexample) -> str:
@@ -171,7 +189,7 @@ def _answers(both: tuple[Optimum, Optimum]) -> Table:
 
 def _parts(optimum: Optimum) -> dict[str, str]:
     solved = optimum._solved
-    if solved is None:
+    if solved is None or optimum._kind == "plain":
         return {}
     problem = solved.problem
     numbers = {

@@ -2,6 +2,7 @@
 
 import json
 from fractions import Fraction
+from functools import partial
 from itertools import islice
 
 import cvxpy as cp
@@ -47,6 +48,40 @@ def ridged(m, cap=2):
     Q = np.outer(m.y, m.y) * (X @ X.T) + 1e-8 * np.eye(len(X))
     bounds = [a >= 0, m.y @ a == 0] + ([a <= cap] if cap else [])
     return cp.Problem(cp.Minimize(cp.quad_form(a, Q) / 2 - cp.sum(a)), bounds)
+
+
+def textbook_dual(C=1, kernel=ef.Linear(), ridge=0, sign=1, is_plain=True):  # noqa: B008
+    def mine(m):
+        a = cp.Variable(m.n_samples) if is_plain else m.a[:, 0]
+        Q = np.outer(m.y, m.y) * kernel(m.extra["X"]) + ridge * np.eye(m.n_samples)
+        goal = cp.sum(a) - cp.quad_form(a, cp.psd_wrap(Q)) / 2
+        sense = cp.Maximize(goal) if sign > 0 else cp.Minimize(-goal)
+        return cp.Problem(sense, [a >= 0, a <= C * m.weights, m.y @ a == 0])
+
+    return mine
+
+
+def textbook_primal(C=1):
+    def mine(m):
+        X = m.extra["X"]
+        w, b, xi = cp.Variable(X.shape[1]), cp.Variable(), cp.Variable(len(X))
+        margins = cp.multiply(m.y, X @ w + b)
+        goal = cp.sum_squares(w) / 2 + C * cp.sum(xi)
+        return cp.Problem(cp.Minimize(goal), [xi >= 0, margins >= 1 - xi])
+
+    return mine
+
+
+def tube_dual(C=1, kernel=ef.Linear(), ridge=0):  # noqa: B008
+    def mine(m):
+        up, down = (cp.Variable(m.n_samples, nonneg=True) for _ in range(2))
+        K = cp.psd_wrap(kernel(m.extra["X"]) + ridge * np.eye(m.n_samples))
+        a = up - down
+        goal = m.targets @ a - 0.1 * cp.sum(up + down) - cp.quad_form(a, K) / 2
+        caps = C * m.weights
+        return cp.Problem(cp.Maximize(goal), [up <= caps, down <= caps, cp.sum(a) == 0])
+
+    return mine
 
 
 def negative_slacks(m):
@@ -197,8 +232,119 @@ def test_a_ridge_is_counted_and_is_a_difference_only_on_request():
     assert found.a.value - found.b.value == Fraction(4, 10**8)
     assert "raise the tolerance" in words(found)
     found = ef.counterexample(ef.HardMargin(), lambda m: ridged(m, None), intercept=True, tries=9)
+    assert not found
+    assert "no more than a ridge of 1e-08 can cause" in words(found)
+    options = {"intercept": True, "tries": 9, "tolerance": 0}
+    found = ef.counterexample(ef.HardMargin(), lambda m: ridged(m, None), **options)
     assert (found.a.value, found.b.value) == (None, 10**8)
     assert "may be a ridge's" in words(found)
+
+
+@pytest.mark.parametrize("C", [100, 10_000])
+def test_the_customary_ridge_is_no_difference_and_hides_no_wrong_price(C):
+    options = {"intercept": True, "weights": True, "tries": 24}
+    for objective, write in ((ef.SoftMargin, textbook_dual), (ef.EpsilonTube, tube_dual)):
+        assert not ef.counterexample(objective(C), write(C, ridge=1e-8), **options)
+        assert ef.counterexample(objective(C), write(1.01 * C, ridge=1e-8), **options)
+
+
+def test_built_in_objectives_have_no_ridge():
+    for other in (ef.SoftMargin(1.000000001), ef.SoftMargin(1.000000001).dual):
+        found = ef.counterexample(SOFT, other, tries=3)
+        assert found.b.value - found.a.value == Fraction(2, 10**9)
+        assert "ridge" not in words(found)
+
+
+def test_an_answer_without_a_certificate_is_no_optimum():
+    """With a point in both classes the dual is unbounded, and a solver stops at about 2e9."""
+    hard = ef.HardMargin()
+    found = ef.counterexample(
+        hard,
+        hard.dual,
+        kernel=ef.RBF(1),
+        intercept=True,
+        where=lambda X, y: len(X) > len(np.unique(X, axis=0)) > 1,
+        tries=25,
+    )
+    assert not found
+    assert "No answer could be certified" in words(found)
+
+
+def test_a_dual_is_proved_where_all_points_coincide():
+    found = ef.counterexample(SOFT, ef.SoftMargin(2).dual, kernel=ef.RBF(0.5), intercept=True)
+    assert (found.X.tolist(), found.minimal) == ([[0], [0]], "overall")
+    assert (found.a.value, found.b.value) == (pytest.approx(2), 4)
+    assert list(found.b.dual_alpha) == [2, 2]
+    assert len(ef.plot.draw(found, blank_axes()).get_legend().get_texts()) == 4
+
+
+def test_an_undecided_smaller_data_set_is_not_cleared():
+    def fragile(m):
+        assert m.extra["X"].any()
+        return primal(price=2)(m)
+
+    found = ef.counterexample(SOFT, fragile, tries=27)
+    assert (found.X.tolist(), found.minimal) == ([[0], [1]], "undecided")
+    assert "may differ too" in words(found)
+
+
+@pytest.mark.parametrize("kernel", [ef.Polynomial(4), ef.Polynomial(3, coef0=0), ef.RBF(1e-4)])
+@pytest.mark.parametrize("is_plain", [False, True])
+def test_a_gram_matrix_that_floats_cannot_hold_is_no_difference(kernel, is_plain):
+    def is_hard(X, y):
+        return len(X) > 2 and (np.abs(X).max() > 50) == kernel.is_rational
+
+    mine = textbook_dual(kernel=kernel, is_plain=is_plain)
+    options = {"intercept": True, "tolerance": 0, "seed": 3, "tries": 15}
+    assert not ef.counterexample(SOFT, mine, kernel=kernel, where=is_hard, **options)
+
+
+def test_nor_between_two_that_bring_their_own_kernel():
+    def expanded(X):
+        G = X @ X.T
+        return (((G + 4) * G + 6) * G + 4) * G + 1
+
+    pair = textbook_dual(kernel=ef.Polynomial(4)), textbook_dual(kernel=expanded)
+    found = ef.counterexample(*pair, where=lambda X, y: X.min() > 90, tolerance=0, tries=12)
+    assert not found
+    assert "no more than rounding can cause" in words(found)
+
+
+@pytest.mark.parametrize(
+    ("objective", "write", "options", "values"),
+    [
+        (SOFT, textbook_dual, {}, (2, 4)),
+        (SOFT, textbook_primal, {}, (2, 4)),
+        (SOFT, partial(textbook_dual, sign=-1), {}, (2, -4)),
+        (SOFT, partial(textbook_dual, kernel=ef.RBF(1)), {"kernel": ef.RBF(1)}, (2, 4)),
+        (ef.EpsilonTube(), tube_dual, {}, (0.8, 1.6)),
+    ],
+)
+def test_a_statement_in_its_own_variables_is_held_by_its_value(objective, write, options, values):
+    right = ef.counterexample(objective, write(1), intercept=True, tries=15, **options)
+    assert (bool(right), right.undecided) == (False, {})
+    found = ef.counterexample(objective, write(2), intercept=True, tries=40, **options)
+    assert (found.X.tolist(), found.b.solution, found.b.dual_alpha) == ([[0], [0]], None, None)
+    assert (found.a.value, found.b.value) == pytest.approx(values)
+    assert "intercept=True" not in words(found)
+    assert ef.plot.draw(found, blank_axes()).get_legend()
+
+
+def test_a_forgotten_intercept_is_named():
+    for mine in (textbook_dual(), textbook_dual(is_plain=False), textbook_primal()):
+        assert "pass intercept=True" in words(ef.counterexample(SOFT, mine, tries=30))
+    assert "intercept=True" not in words(ef.counterexample(SOFT, dual(cap=2), tries=30))
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_near_points_show_a_missing_floor_under_rbf(seed):
+    def mine(m):
+        goal = cp.sum(m.a) - cp.sum_squares(m.v) / 2
+        return ef.Program(maximize=goal, subject_to=[m.a <= 10, *m.balance])
+
+    found = ef.counterexample(ef.SoftMargin(10), mine, kernel=ef.RBF(1), intercept=True, seed=seed)
+    assert found.b.dual_alpha.min() < 0
+    assert "look for a missing constraint" in words(found)
 
 
 def test_a_ridge_beside_a_value_of_zero_is_no_difference():
@@ -322,7 +468,7 @@ def test_an_error_in_a_statement_is_undecided():
     found = ef.counterexample(SOFT, in_the_plane, tries=20)
     assert not found
     assert 0 < sum(found.undecided.values()) < found.tried == 20
-    assert "In in_the_plane: IndexError" in words(found)
+    assert "In in_the_plane: It raised IndexError in line" in words(found)
     assert "That is no proof" in words(found)
     with pytest.raises(ef.InputError, match=r"none of 5 data sets.*model\.y is for two classes"):
         ef.counterexample(SOFT, ridged, classes=3, tries=5)
@@ -339,6 +485,9 @@ def test_an_error_in_a_statement_is_undecided():
         (SOFT, SOFT, {"classes": 1}, "classes=1 does not apply"),
         (SOFT, ef.Ranking, {}, "b must be an objective"),
         (cp.Problem(cp.Minimize(0)), SOFT, {}, "a must be an objective"),
+        (SOFT, lambda X, y: None, {}, r"b must take one argument.*model\.extra"),
+        (SOFT, textbook_primal(), {"by": "classifier", "tries": 3}, "variables of its own"),
+        (SOFT, textbook_dual(kernel=ef.RBF()), {"kernel": ef.RBF(), "tries": 3}, "Give a number"),
         (SOFT, SOFT, {"by": "theta"}, "by must be"),
         (SOFT, SOFT, {"weights": [1, 2]}, "weights must be"),
         (SOFT, SOFT, {"tries": 0}, "tries must be"),

@@ -49,21 +49,32 @@ class Dispute(NamedTuple):
     predictions: tuple[Any, ...]
 
 
-def share_apart(first: Optimum, second: Optimum, unit: float) -> float:
-    """The proved gap between two values, over their size or over `unit`; 0 if there is none."""
+def gap_between(first: Optimum, second: Optimum, unit: float) -> float:
+    """The proved gap between two values; 0 if there is none.
+
+    As in `compare`, a statement in variables of its own may have either sign.
+    """
     bounds: Any = [first.bounds, second.bounds]
-    lows, highs = zip(*bounds, strict=True)
-    gap = max(lows) - min(highs)
-    share = float(gap / max(unit, -min(lows), max(highs)))
+    (low, high), (other_low, other_high) = bounds
+    gap = max(low - other_high, other_low - high)
+    if "plain" in (first._kind, second._kind):
+        gap = min(gap, max(low + other_low, -high - other_high))
     # At an optimum of 0, a certificate's error is a share of the problem's scale.
-    return share if share > (0 if isinstance(gap, Fraction) else CERTIFIED_GAP) else 0.0
+    least = 0 if isinstance(gap, Fraction) else CERTIFIED_GAP * size_of(first, second, unit)
+    return float(gap) if gap > least else 0.0
+
+
+def size_of(first: Optimum, second: Optimum, unit: float) -> float:
+    """What a gap is a share of."""
+    return max(unit, *(abs(float(each.value or 0)) for each in (first, second)))
 
 
 def has_one_optimum(first: Optimum, second: Optimum) -> bool:
     """Whether just one of them has an optimum, and that is a difference."""
     if (first.value is None) == (second.value is None):
         return False
-    if UNATTAINED in (first.reason, second.reason) and first.is_dual != second.is_dual:
+    may_be_duals = first.is_dual != second.is_dual or "plain" in (first._kind, second._kind)
+    if UNATTAINED in (first.reason, second.reason) and may_be_duals:
         # The likelihood of separated classes has no maximum, and yet its true dual has one.
         raise NotCertifiedError("One has no optimum, but may tend to the value of the other.")
     return True
@@ -71,6 +82,11 @@ def has_one_optimum(first: Optimum, second: Optimum) -> bool:
 
 def require_predictions(optimum: Optimum, setting: Problem) -> None:
     """Refuse a side that does not say what it predicts."""
+    if optimum._kind == "plain":
+        raise InputError(
+            "It is wholly in variables of its own, so what it predicts is not known. Write it with "
+            'model.margins and model.squared_norm, or use by="value".'
+        )
     inner = posed(optimum._problem)
     if not optimum.is_dual:
         if reason := inner.loss.why_no_scores or inner.loss.why_no_boundary:
@@ -163,8 +179,9 @@ def _insists(point: Floats, unit: float, optimum: Optimum, own: Any, other: Any)
         concessions = [(classes[best] - rival, 0) for rival in np.delete(classes, best, axis=0)]
     for weights, most in concessions:
         write = partial(_conceding, optimum, point[None], weights, most)
-        held = optimum_of(rewritten(problem, write, optimum.name), optimum.name, optimum.is_dual)
-        if not (share_apart(optimum, held, unit) if held.bounds else held.reason == INFEASIBLE):
+        conceding = rewritten(problem, write, optimum.name)
+        held = optimum_of(conceding, optimum.name, optimum._kind, optimum.is_dual)
+        if not (gap_between(optimum, held, unit) if held.bounds else held.reason == INFEASIBLE):
             return False
     return True
 

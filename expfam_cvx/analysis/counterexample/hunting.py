@@ -9,7 +9,8 @@ limit is a count, so a seed always gives the same answer.
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from inspect import signature
 from itertools import chain, islice
 from typing import Any, Literal, NamedTuple
 
@@ -19,11 +20,15 @@ from expfam_cvx._support.arrays import Floats, Indices, frozen
 from expfam_cvx._support.display import Tabular
 from expfam_cvx._support.inputs import as_generator, check_count, check_number, counted
 from expfam_cvx._support.warning import muted_libraries, quietly
-from expfam_cvx.analysis.counterexample import disputes
+from expfam_cvx.analysis.compare.ridge import MOST_FOR_A_RIDGE, RIDGE
+from expfam_cvx.analysis.compare.unreadable import cause_of
+from expfam_cvx.analysis.counterexample import disputes, excuses
 from expfam_cvx.analysis.counterexample.sides import Optimum, Side
 from expfam_cvx.analysis.counterexample.small_data import (
+    NEAR_SCALES,
     NOVELTY,
     REGRESSION,
+    SCALES,
     Data,
     drawn,
     extremes,
@@ -39,13 +44,14 @@ from expfam_cvx.objectives import LeastSquares, Objective, OneClass, SoftMargin,
 from expfam_cvx.problem import Problem
 
 By = Literal["value", "classifier"]
+Minimal = Literal["overall", "locally", "undecided", "unfinished"]
 
-TOLERANCE = 1e-6
-"""The customary ridge of 1e-8 on a dual's matrix moves its value by less, up to C = 100."""
 WORK = 500
-"""The default tries are this over the cost of one. It was tuned to take 3 to 8 seconds."""
+"""The default tries are this over the cost of one. It was tuned to take 2 to 7 seconds."""
 COST_OF_A_STATEMENT = 4
 """In solves of a built-in objective, which cvxpy need not compile."""
+COST_IN_FLOATS = 1.25
+"""A certificate costs so much more than a proof in fractions."""
 CHEAP_CLASSES = 2.5
 """Beyond this, the cost grows with the square of the number of classes, as the margins do."""
 LEAST_TRIES = 10
@@ -56,6 +62,8 @@ N_PROBES = 3
 MOST_DRAWS = 20
 """For each try, so many data sets may be drawn and passed over."""
 
+EXCUSED = "They differ, but by no more than {} can cause with such large numbers."
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Counterexample(Tabular):
@@ -63,7 +71,8 @@ class Counterexample(Tabular):
 
     names: tuple[str, str]
     by: By
-    tolerance: float
+    tolerance: float | None
+    """None stands for the customary ridge, where one side may have it."""
     tried: int
     """The data sets on which both were run, those of the shrinking included."""
     without_optimum: int
@@ -72,6 +81,7 @@ class Counterexample(Tabular):
     """Those on which the values are proved to differ, but by too little."""
     undecided: Mapping[str, int]
     """Those on which nothing could be proved, by the reason."""
+    _may_have_a_ridge: bool
     _seen: tuple[Data, ...]
     _setting: Problem
     """The data that were found; or else any that were tried."""
@@ -85,8 +95,10 @@ class Counterexample(Tabular):
     """Where classifiers differ, a point at which all optima of `a` disagree with all of `b`."""
     predictions: tuple[Any, ...] | None = None
     """Those of `a` and of `b` at that point."""
-    minimal: Literal["overall", "locally", "unfinished"] | None = None
-    """Whether all smaller data were tried, or all that are one step smaller, or not even those."""
+    minimal: Minimal | None = None
+    """Whether all smaller data were cleared, or all that are one step smaller, or why not."""
+    _wants_intercept: bool = False
+    """Whether the user's statement seems to have an intercept that the search was not told of."""
 
     @property
     def found(self) -> bool:
@@ -113,7 +125,7 @@ def counterexample(
     by: By = "value",
     weights: bool = False,
     where: Callable[[Indices, Indices | None], bool] | None = None,
-    tolerance: float = TOLERANCE,
+    tolerance: float | None = None,
     tries: int | None = None,
 ) -> Counterexample:
     """Search small whole-number data for a proved difference between two formulations.
@@ -125,24 +137,28 @@ def counterexample(
         by: what must differ: the optimal "value", or the "classifier".
         weights: give the points whole weights too.
         where: try only the data for which `where(X, y)` is true.
-        tolerance: values that differ by no more than this share count as equal.
+        tolerance: values that differ by no more than this share count as equal. By default, what
+            a ridge of 1e-8 in a statement of yours can account for, as in `compare`.
         tries: how many data sets to search. Shrinking may take as many again. By default, what
             takes a few seconds.
     """
     sides = _sides(a, b)
     check_count("classes", classes)
-    check_number("tolerance", tolerance, least=0)
+    if tolerance is not None:
+        check_number("tolerance", tolerance, least=0)
     if by not in ("value", "classifier"):
         raise InputError(f'by must be "value" or "classifier", not {by!r}.')
     if not isinstance(weights, bool | np.bool_):
         raise InputError(f"weights must be True or False, not {weights!r}.")
     if where is not None and not callable(where):
         raise InputError(f"where must be a function of X and y, not {where!r}.")
-    if not isinstance(kernel, Joint) and as_kernel(kernel).is_precomputed:
+    base = Linear() if isinstance(kernel, Joint) else as_kernel(kernel)
+    if base.is_precomputed:
         raise InputError("The search makes its own points, so the kernel cannot be precomputed.")
     if tries is None:
-        cost = sum(1 if side.is_built_in else COST_OF_A_STATEMENT for side in sides)
+        cost: float = sum(1 if side.is_built_in else COST_OF_A_STATEMENT for side in sides)
         cost += by == "classifier"
+        cost *= 1 if base.is_rational else COST_IN_FLOATS
         tries = max(LEAST_TRIES, int(WORK / cost / max(1, classes / CHEAP_CLASSES) ** 2))
     check_count("tries", tries)
     random = as_generator(seed)
@@ -152,7 +168,8 @@ def counterexample(
             stray = "joint kernel" if isinstance(kernel, Joint) else "intercept"
             raise InputError(f"These two have no classes, and take no {stray}. Leave it out.")
         hunt = _Hunt(sides, {"kernel": kernel, "intercept": intercept}, by, tolerance, where, tries)
-        return hunt.run(tiniest(task, tries // 3), drawn(task, bool(weights), random))
+        scales = NEAR_SCALES if base.is_strictly_pd else SCALES
+        return hunt.run(tiniest(task, tries // 3), drawn(task, bool(weights), random, scales))
 
 
 class _Finding(NamedTuple):
@@ -167,7 +184,7 @@ class _Hunt:
     sides: tuple[Side, Side]
     options: dict[str, Any]
     by: By
-    tolerance: float
+    tolerance: float | None
     where: Callable[..., bool] | None
     tries: int
     unit: float = 1
@@ -175,7 +192,7 @@ class _Hunt:
     spent: int = 0
     seen: dict[Any, Data] = field(default_factory=dict)
     undecided: dict[Any, str] = field(default_factory=dict)
-    """Both are by `Data.size`."""
+    """Both are by `Data.sort_key`."""
     counts: Counter[str] = field(default_factory=Counter)
 
     def run(self, tiny: list[Data], endless: Iterator[Data]) -> Counterexample:
@@ -192,11 +209,8 @@ class _Hunt:
         if best is None:
             self._require_a_verdict()
             return self._result(setting)
-        data, a, b, dispute = self._shrunk(best, steps_down)
-        minimal = "locally" if self.spent < 2 * self.tries else "unfinished"
-        smaller = [each.size for each in tiny if each.size < data.size]
-        if data.size <= tiny[-1].size and self.undecided.keys().isdisjoint(smaller):
-            minimal = "overall"
+        best = self._shrunk(best, steps_down)
+        data, a, b, dispute = best
         return self._result(
             self._setting(data),
             X=frozen(data.X),
@@ -204,7 +218,8 @@ class _Hunt:
             sample_weight=frozen(data.weights) if data.weights.max() > 1 else None,
             a=a,
             b=b,
-            minimal=minimal,
+            minimal=self._minimal(data, tiny),
+            _wants_intercept=self._wants_intercept(best, probes),
             **(dispute._asdict() if dispute else {}),
         )
 
@@ -213,12 +228,40 @@ class _Hunt:
         for data in candidates:
             if self.spent >= limit:
                 break
-            if data.size not in self.seen and (not self.where or self.where(data.X, data.y)):
-                self.seen[data.size] = data
+            if self._is_untried(data):
+                self.seen[data.sort_key] = data
                 self.spent += 1
                 if found := self._difference(data):
                     return found
         return None
+
+    def _is_untried(self, data: Data) -> bool:
+        return data.sort_key not in self.seen and (not self.where or self.where(data.X, data.y))
+
+    def _minimal(self, data: Data, tiny: list[Data]) -> Minimal:
+        """An undecided data set may differ too, so it clears nothing."""
+        if data.sort_key <= tiny[-1].sort_key and not self._shortfall(_smaller(tiny, data)):
+            return "overall"
+        return self._shortfall(_smaller(steps_down(data), data)) or "locally"
+
+    def _shortfall(self, smaller: list[Data]) -> Minimal | None:
+        if any(map(self._is_untried, smaller)):
+            return "unfinished"
+        return "undecided" if any(each.sort_key in self.undecided for each in smaller) else None
+
+    def _wants_intercept(self, found: _Finding, probes: list[Data]) -> bool:
+        """Whether an intercept clears these data, and a few others show nothing either."""
+        if self.options["intercept"] or found.data.classes == NOVELTY or not self._may_have_a_ridge:
+            return False
+        options = self.options | {"intercept": True}
+        other = replace(self, options=options, undecided={}, counts=Counter())
+        if other._difference(found.data) or other.undecided:
+            return False
+        return not any(map(other._difference, probes))
+
+    @property
+    def _may_have_a_ridge(self) -> bool:
+        return any(side.may_have_a_ridge for side in self.sides)
 
     def _shrunk(self, found: _Finding, steps_of: Callable[[Data], list[Data]]) -> _Finding:
         """A step that worked is tried again first, and the bold ones that failed come last."""
@@ -227,8 +270,7 @@ class _Hunt:
             data = found.data
             steps = steps_of(data)
             in_turn = steps[start:] + steps[:start]
-            smaller = [each for each in in_turn if is_whole(each) and each.size < data.size]
-            if not (better := self._first(smaller, 2 * self.tries)):
+            if not (better := self._first(_smaller(in_turn, data), 2 * self.tries)):
                 return found
             start = steps.index(better.data) if better.data.X.shape == data.X.shape else 0
             found = better
@@ -238,37 +280,61 @@ class _Hunt:
         optima = []
         for side in self.sides:
             try:
-                optima.append(side.optimum(setting))
+                optima.append(side.optimum(setting, must_predict=self.by == "classifier"))
                 if self.by == "classifier":
                     disputes.require_predictions(optima[-1], setting)
             except NotCertifiedError:
                 self.spent += TRIES_OF_A_FAILURE
-                self.undecided[data.size] = f"In {side.name}: No answer could be certified."
+                self.undecided[data.sort_key] = f"In {side.name}: No answer could be certified."
                 return None
             except Exception as error:  # a statement is the user's code, and may raise anything
-                self.undecided[data.size] = f"In {side.name}: {_described(error)}"
+                self.undecided[data.sort_key] = f"In {side.name}: {cause_of(error)}"
                 return None
         try:
-            return self._judged(_Finding(data, *optima))  # type: ignore[arg-type]
+            return self._judged(_Finding(data, *optima), setting)  # type: ignore[arg-type]
         except ExpfamError as error:
-            self.undecided[data.size] = str(error)
+            self.undecided[data.sort_key] = str(error)
             return None
 
-    def _judged(self, found: _Finding) -> _Finding | None:
+    def _judged(self, found: _Finding, setting: Problem) -> _Finding | None:
         _, a, b, _ = found
+        size = disputes.size_of(a, b, self.unit)
         if disputes.has_one_optimum(a, b):
+            # A value that is all a ridge's doing is less than twice what the ridge accounts for.
+            self._require_no_excuse(found, setting, size / 2)
             return found
         if a.value is None:
             self.counts["without_optimum"] += 1
             return None
         if self.by == "classifier":
-            dispute = disputes.dispute(a, b, self.unit)
-            if dispute:  # its proof solved both sides again, for each rival class
-                self.spent += max(found.data.classes - 1, 1)
-            return dispute and found._replace(dispute=dispute)
-        share = disputes.share_apart(a, b, self.unit)
-        self.counts["within_tolerance"] += 0 < share <= self.tolerance
-        return found if share > self.tolerance else None
+            if not (dispute := disputes.dispute(a, b, self.unit)):
+                return None
+            self.spent += max(found.data.classes - 1, 1)  # its proof solved both, for each rival
+            self._require_no_excuse(found, setting, disputes.CLEAR * size)
+            return found._replace(dispute=dispute)
+        if not (gap := disputes.gap_between(a, b, self.unit)):
+            return None
+        allowed = (self.tolerance or 0) * size
+        if self._ridge:
+            allowed = min(self._ridge * excuses.sensitivity(a, b), MOST_FOR_A_RIDGE * size)
+        if gap <= allowed:
+            self.counts["within_tolerance"] += 1
+            return None
+        self._require_no_excuse(found, setting, gap - (self.tolerance or 0) * size)
+        return found
+
+    def _require_no_excuse(self, found: _Finding, setting: Problem, amount: float) -> None:
+        """Raise `NotCertifiedError` if rounding, or the ridge, can move a value by so much."""
+        rounding = excuses.rounding(setting, found.a, found.b)
+        ridge = self._ridge + rounding
+        if ridge and amount <= ridge * excuses.sensitivity(found.a, found.b):
+            cause = "rounding" if rounding > self._ridge else f"a ridge of {RIDGE:g}"
+            raise NotCertifiedError(EXCUSED.format(cause))
+
+    @property
+    def _ridge(self) -> float:
+        """The one that is no difference."""
+        return RIDGE if self.tolerance is None and self._may_have_a_ridge else 0.0
 
     def _size_of_values(self, data: Data) -> float:
         """The size that both are proved to have, or 0."""
@@ -297,10 +363,15 @@ class _Hunt:
             without_optimum=self.counts["without_optimum"],
             within_tolerance=self.counts["within_tolerance"],
             undecided=dict(Counter(self.undecided.values()).most_common()),
+            _may_have_a_ridge=self._may_have_a_ridge,
             _seen=tuple(self.seen.values()),
             _setting=setting,
             **found,
         )
+
+
+def _smaller(candidates: list[Data], data: Data) -> list[Data]:
+    return [each for each in candidates if is_whole(each) and each.sort_key < data.sort_key]
 
 
 def _of_lesser_shape(candidates: Iterable[Data], data: Data) -> Iterator[Data]:
@@ -324,6 +395,8 @@ def _sides(a: Any, b: Any) -> tuple[Side, Side]:
                 f"{letter} must be an objective like SoftMargin(C=1), or a function from a Model "
                 f"to a Program, which can be run on any data; not {given!r:.80}."
             )
+        if not isinstance(given, Objective):
+            _require_model(letter, given)
         name = repr(given if isinstance(given, Objective) else Written(given))
         if isinstance(owner := getattr(given, "__self__", None), Objective):
             name = f"{owner!r}.{name}"
@@ -331,6 +404,16 @@ def _sides(a: Any, b: Any) -> tuple[Side, Side]:
     if names[0] == names[1]:
         names = [f"{names[0]} (a)", f"{names[1]} (b)"]
     return Side(a, names[0]), Side(b, names[1])
+
+
+def _require_model(letter: str, write: Writer) -> None:
+    try:
+        signature(write).bind(None)
+    except TypeError:
+        raise InputError(
+            f"{letter} must take one argument, a Model. For a function of X and y, pass "
+            'lambda model: function(model.extra["X"], model.y), or model.targets in a regression.'
+        ) from None
 
 
 def _task(sides: tuple[Side, Side], classes: int, kernel: Any) -> int:
@@ -362,7 +445,3 @@ def _own_task(side: Side, classes: int, kernel: Any) -> int | None:
             if _problem(data, side.write, kernel=kernel).objective.regression:
                 return REGRESSION
     return None
-
-
-def _described(error: Exception) -> str:
-    return str(error) if isinstance(error, ExpfamError) else f"{type(error).__name__}: {error}"

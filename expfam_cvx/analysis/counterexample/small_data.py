@@ -21,7 +21,11 @@ REACH = 3
 """Before any scaling, no coordinate or weight is larger."""
 KINDS = ("separable", "overlapping", "unbalanced", "tied", "repeated")
 SCALES = ("plain", "plain", "large", "thin", "far", "plain", "outlier")
-"""The two counts have no common factor, so cycling through both meets every pair."""
+NEAR_SCALES = ("row", "plain", "row", "packed", "row", "large", "packed")
+"""Under a kernel like RBF, far points all give the same Gram matrix, so few are drawn.
+
+The count of kinds has no factor in common with these, so cycling through both meets every pair.
+"""
 FACTORS = (10, 100, 1000)
 POOL = 200
 """Among so many random points, a linear rule nearly always gives some to each class."""
@@ -51,7 +55,7 @@ class Data:
         return 2 * self.labels - 1 if self.classes == 2 else self.labels
 
     @cached_property
-    def size(self) -> tuple[Any, ...]:
+    def sort_key(self) -> tuple[Any, ...]:
         """What "smaller" means, most important first. No two data sets have the same."""
         sizes = np.abs(self.numbers)
         totals = self.weights.sum(), sizes.max(), sizes.sum(), np.sum(self.numbers < 0)
@@ -69,7 +73,7 @@ def tiniest(classes: int, most: int) -> list[Data]:
     tables = product(range(-reach, reach + 1), repeat=n * width)
     ones = np.ones(n, dtype=int)
     found = [Data(classes, np.reshape(each, (n, width)), np.arange(n), ones) for each in tables]
-    return sorted(found, key=lambda data: data.size)
+    return sorted(found, key=lambda data: data.sort_key)
 
 
 def extremes(classes: int) -> Iterator[Data]:
@@ -91,15 +95,17 @@ def extremes(classes: int) -> Iterator[Data]:
             yield Data(classes, numbers, own * (classes > 1), np.ones_like(own))
 
 
-def drawn(classes: int, weighted: bool, random: np.random.Generator) -> Iterator[Data]:
+def drawn(
+    classes: int, weighted: bool, random: np.random.Generator, scales: tuple[str, ...] = SCALES
+) -> Iterator[Data]:
     """Without end, and of each kind at each scale in turn."""
-    for kind, scale in zip(cycle(KINDS), cycle(SCALES)):
+    for kind, scale in zip(cycle(KINDS), cycle(scales)):
         n = max(classes, 1) + int(random.integers(MOST_SPARE_POINTS + 1))
         d = int(random.integers(2 if scale == "thin" else 1, MOST_FEATURES + 1))
         X, labels, targets = _of_kind(kind, max(classes, 1), n, d, random)
         numbers = _at_scale(scale, X, random)
         if classes == REGRESSION:
-            unit = 1 if scale == "plain" else random.choice([1, *FACTORS])
+            unit = 1 if scale in ("plain", "packed", "row") else random.choice([1, *FACTORS])
             numbers = np.column_stack([numbers, unit * targets])
         weights = random.integers(1, REACH + 1 if weighted else 2, n)
         yield Data(classes, numbers, labels, weights).of_rows(random.permutation(n))
@@ -137,6 +143,10 @@ def _at_scale(scale: str, X: Indices, random: np.random.Generator) -> Indices:
         X += factor
     elif scale == "outlier":
         X[-1] *= factor
+    elif scale == "packed":
+        X = np.sign(X)
+    elif scale == "row":  # neighbours on a line, in the order of the first feature
+        X = np.argsort(np.argsort(X[:, :1], axis=0, kind="stable"), axis=0)
     elif scale == "thin":
         # Whole numbers are never near each other. But a shear keeps areas, so where it stretches
         # the points by a factor, it squeezes them by that factor across: this is the small scale.
