@@ -288,15 +288,22 @@ def test_an_undecided_smaller_data_set_is_not_cleared():
     assert "may differ too" in words(found)
 
 
-@pytest.mark.parametrize("kernel", [ef.Polynomial(4), ef.Polynomial(3, coef0=0), ef.RBF(1e-4)])
+@pytest.mark.parametrize("kernel", [ef.Polynomial(4), ef.Polynomial(3, coef0=0)])
 @pytest.mark.parametrize("is_plain", [False, True])
 def test_a_gram_matrix_that_floats_cannot_hold_is_no_difference(kernel, is_plain):
     def is_hard(X, y):
-        return len(X) > 2 and (np.abs(X).max() > 50) == kernel.is_rational
+        return len(X) > 2 and np.abs(X).max() > 50
 
     mine = textbook_dual(kernel=kernel, is_plain=is_plain)
     options = {"intercept": True, "tolerance": 0, "seed": 3, "tries": 15}
     assert not ef.counterexample(SOFT, mine, kernel=kernel, where=is_hard, **options)
+
+
+def test_nor_is_one_that_is_nearly_singular():
+    kernel = ef.RBF(1e-4)
+    options = {"intercept": True, "tolerance": 0, "tries": 12}
+    pair = ef.SoftMargin(1e9), textbook_dual(1e9, kernel)
+    assert not ef.counterexample(*pair, kernel=kernel, where=lambda X, y: len(X) > 3, **options)
 
 
 def test_nor_between_two_that_bring_their_own_kernel():

@@ -23,7 +23,7 @@ from expfam_cvx._support.warning import muted_libraries, quietly
 from expfam_cvx.analysis.compare.ridge import MOST_FOR_A_RIDGE, RIDGE
 from expfam_cvx.analysis.compare.unreadable import cause_of
 from expfam_cvx.analysis.counterexample import disputes, excuses
-from expfam_cvx.analysis.counterexample.sides import Optimum, Side
+from expfam_cvx.analysis.counterexample.sides import UNATTAINED, Optimum, Side
 from expfam_cvx.analysis.counterexample.small_data import (
     NEAR_SCALES,
     NOVELTY,
@@ -56,7 +56,7 @@ CHEAP_CLASSES = 2.5
 """Beyond this, the cost grows with the square of the number of classes, as the margins do."""
 LEAST_TRIES = 10
 TRIES_OF_A_FAILURE = 4
-"""A solve that finds no certificate has run every solver, and uses up so many more tries."""
+"""A solve with no certificate, or with cones and no optimum, has run every solver: so many more."""
 N_PROBES = 3
 """The first random data sets tell how y is read, and how large a value is."""
 MOST_DRAWS = 20
@@ -281,6 +281,8 @@ class _Hunt:
         for side in self.sides:
             try:
                 optima.append(side.optimum(setting, must_predict=self.by == "classifier"))
+                if optima[-1].reason == UNATTAINED and not side.is_built_in:
+                    self.spent += TRIES_OF_A_FAILURE
                 if self.by == "classifier":
                     disputes.require_predictions(optima[-1], setting)
             except NotCertifiedError:
