@@ -300,10 +300,12 @@ def test_a_gram_matrix_that_floats_cannot_hold_is_no_difference(kernel, is_plain
 
 
 def test_nor_is_one_that_is_nearly_singular():
-    kernel = ef.RBF(1e-4)
-    options = {"intercept": True, "tolerance": 0, "tries": 12}
+    kernel = ef.RBF(1e-8)
+    options = {"intercept": True, "tolerance": 0, "tries": 9}
     pair = ef.SoftMargin(1e9), textbook_dual(1e9, kernel)
-    assert not ef.counterexample(*pair, kernel=kernel, where=lambda X, y: len(X) > 3, **options)
+    found = ef.counterexample(*pair, kernel=kernel, **options)
+    assert not found
+    assert "no more than rounding can cause" in words(found)
 
 
 def test_nor_between_two_that_bring_their_own_kernel():
