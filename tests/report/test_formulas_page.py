@@ -5,7 +5,6 @@ import re
 import shutil
 import subprocess
 import sys
-from dataclasses import dataclass
 
 import cvxpy as cp
 import pytest
@@ -73,19 +72,15 @@ def test_what_is_written_has_the_values_of_the_formulas(name):
 
 
 def test_the_handout_derives_no_dual_that_holds_in_only_one_branch():
-    @dataclass(frozen=True)
-    class Switching(ef.Objective):
-        C: float = 1
+    def switching(m):
+        slacks = cp.pos(1 - m.margins[:, 0])
+        losses = slacks if max(m.weights) < 5 else cp.square(slacks)
+        return ef.Program(minimize=m.squared_norm / 2 + m.weights @ losses)
 
-        def primal(self, m):
-            slacks = cp.pos(1 - m.margins)
-            loss = cp.sum(slacks) if self.C < 5 else cp.sum_squares(slacks)
-            return ef.Program(minimize=m.squared_norm / 2 + self.C * loss)
-
-    problem = ef.Problem(Switching(), [[-1], [1]], [0, 1])
+    problem = ef.Problem(switching, [[-1], [1]], [0, 1])
     for high, is_derived in ((4, True), (sympy.oo, False)):
-        handout = ef.worked_solution(ef.parametric(problem, t, between=(0, high), C=t))
-        assert ("Lagrangian" in handout) == is_derived
+        formulas = ef.parametric(problem, t, between=(2, high), sample_weight=[1, t])
+        assert ("Lagrangian" in ef.worked_solution(formulas)) == is_derived
 
 
 def test_a_letter_may_have_a_subscript():
