@@ -6,8 +6,8 @@ from .analysis.counterexample import Counterexample as Counterexample
 from .analysis.counterexample import counterexample as counterexample
 from .analysis.cross_validation import CrossValidation as CrossValidation
 from .analysis.cross_validation import cross_validate as cross_validate
-from .analysis.formulas.answers import Formulas as Formulas
 from .analysis.formulas.parametric import parametric as parametric
+from .analysis.formulas.pieces import Formulas as Formulas
 from .analysis.identities import Identities as Identities
 from .analysis.identities import Identity as Identity
 from .analysis.identities import identities as identities

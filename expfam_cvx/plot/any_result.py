@@ -14,7 +14,7 @@ from expfam_cvx.analysis.compare import Comparison
 from expfam_cvx.analysis.counterexample import Counterexample
 from expfam_cvx.analysis.cross_validation import CrossValidation
 from expfam_cvx.analysis.display_facts import has_probabilities
-from expfam_cvx.analysis.formulas.answers import Formulas
+from expfam_cvx.analysis.formulas.pieces import Formulas
 from expfam_cvx.analysis.quantities import has_dual_alpha
 from expfam_cvx.analysis.regularization_path import RegularizationPath
 from expfam_cvx.analysis.sparsity import Sparsity

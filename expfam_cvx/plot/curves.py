@@ -12,7 +12,7 @@ from matplotlib.patheffects import withStroke
 from expfam_cvx._support.arrays import Floats
 from expfam_cvx._support.inputs import listing
 from expfam_cvx.analysis.display_facts import has_free_rho, idle_parts
-from expfam_cvx.analysis.formulas.answers import Answer, Formulas
+from expfam_cvx.analysis.formulas.pieces import Answer, Formulas
 from expfam_cvx.analysis.quantities import has_dual_alpha
 from expfam_cvx.errors import InputError
 from expfam_cvx.plot import style

@@ -9,7 +9,7 @@ import numpy as np
 
 from expfam_cvx._support.formula_words import as_word
 from expfam_cvx.analysis.display_facts import function_roles, has_free_rho, idle_parts
-from expfam_cvx.analysis.formulas.answers import Answer, Formulas
+from expfam_cvx.analysis.formulas.pieces import Answer, Formulas
 from expfam_cvx.analysis.quantities import has_dual_alpha
 from expfam_cvx.course.derivation.notation import Notation, letter_of
 from expfam_cvx.problem.geometry import is_ball

@@ -9,7 +9,7 @@ from fractions import Fraction
 
 import sympy
 
-from expfam_cvx.analysis.formulas.answers import Expression, Formulas, Span
+from expfam_cvx.analysis.formulas.pieces import Expression, Formulas, Span
 from expfam_cvx.report.document import Block, Formula, Math, Sentence
 from expfam_cvx.report.formula_parts import spelled
 from expfam_cvx.report.legible_numbers import is_readable

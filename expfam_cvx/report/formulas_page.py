@@ -9,8 +9,8 @@ import numpy as np
 
 from expfam_cvx._support.inputs import named
 from expfam_cvx.analysis.display_facts import Slacks
-from expfam_cvx.analysis.formulas.answers import Answer, Formulas, Piece, Span, joined, runs
 from expfam_cvx.analysis.formulas.changes import Changes
+from expfam_cvx.analysis.formulas.pieces import Answer, Formulas, Piece, Span, joined, runs
 from expfam_cvx.analysis.quantities import has_dual_alpha
 from expfam_cvx.analysis.sparsity.states import Move
 from expfam_cvx.course.derivation.notation import LECTURE, Notation

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from expfam_cvx.analysis.display_facts import geometric_margin_name, idle_parts, names_its_margin
-from expfam_cvx.analysis.formulas.answers import Formulas
+from expfam_cvx.analysis.formulas.pieces import Formulas
 from expfam_cvx.analysis.hints import Interval, open_thresholds
 from expfam_cvx.analysis.quantities import gram_matrix
 from expfam_cvx.course.derivation import Derivation, derive_dual

@@ -8,9 +8,9 @@ formulas just above a value of the letter, proves them, and finds how far the pr
     stand_ins            its statement in floats, which are all that cvxpy knows
     lettered_statement   from those floats back to germs
     lettered_programs    what a dual and a statement each make of their program's unknowns
-    cells                the walk from one end of the range to the other
+    walk                 the cells, from one end of the range to the other
     expressions, cases   from germs to SymPy, and from cells to pieces
-    answers              what the user gets
+    pieces               what the user gets
 
-Pages import `answers` and `changes`, which do not load SymPy. So this file imports nothing.
+Pages import `pieces` and `changes`, which do not load SymPy. So this file imports nothing.
 """

@@ -16,16 +16,6 @@ import sympy
 
 from expfam_cvx._support.arrays import frozen
 from expfam_cvx._support.named import Named
-from expfam_cvx.analysis.formulas.answers import (
-    Answer,
-    Expression,
-    Formulas,
-    Piece,
-    Span,
-    joined,
-    runs,
-)
-from expfam_cvx.analysis.formulas.cells import Cell
 from expfam_cvx.analysis.formulas.expressions import (
     are_equal_at,
     as_expression,
@@ -35,6 +25,16 @@ from expfam_cvx.analysis.formulas.expressions import (
     of_place,
     value_at,
 )
+from expfam_cvx.analysis.formulas.pieces import (
+    Answer,
+    Expression,
+    Formulas,
+    Piece,
+    Span,
+    joined,
+    runs,
+)
+from expfam_cvx.analysis.formulas.walk import Cell
 from expfam_cvx.analysis.sparsity.states import STATES, Move
 from expfam_cvx.errors import InputError
 from expfam_cvx.problem import Problem, posed

@@ -10,9 +10,9 @@ from typing import Any
 import sympy
 from flint import fmpq, fmpq_poly
 
-from expfam_cvx.analysis.formulas.answers import Expression, Span
 from expfam_cvx.analysis.formulas.lettered_programs import Surd
 from expfam_cvx.analysis.formulas.lettering import require_low
+from expfam_cvx.analysis.formulas.pieces import Expression, Span
 from expfam_cvx.errors import InputError
 from expfam_cvx.solvers.exact.algebraic_numbers import Algebraic, Place, real_roots, sign_beside
 from expfam_cvx.solvers.exact.arithmetic import as_fmpq, as_fraction

@@ -10,12 +10,12 @@ import numpy as np
 import sympy
 
 from expfam_cvx._support.arrays import frozen
-from expfam_cvx.analysis.formulas.answers import Expression, Formulas
 from expfam_cvx.analysis.formulas.cases import formulas_of
-from expfam_cvx.analysis.formulas.cells import Walk
 from expfam_cvx.analysis.formulas.changes import Changes, changed, require_variable
 from expfam_cvx.analysis.formulas.expressions import as_expression, as_germ, as_place, of_place
 from expfam_cvx.analysis.formulas.lettering import Lettering
+from expfam_cvx.analysis.formulas.pieces import Expression, Formulas
+from expfam_cvx.analysis.formulas.walk import Walk
 from expfam_cvx.errors import InputError, TooLargeError
 from expfam_cvx.objectives import is_trusted
 from expfam_cvx.problem import Problem, posed, restated, without_structure
