@@ -26,7 +26,7 @@ from expfam_cvx.solvers.exact.rational_statement import statement_obstacle
 from expfam_cvx.solvers.exact.typed_numbers import computed_number
 
 MOST_MULTIPLIERS = 40
-"""Of a built-in objective. docs/formulas.md has the times that these limits keep to."""
+"""Whole-number points then take seconds. docs/benchmarks.md has the times."""
 MOST_UNKNOWNS = 120
 """The variables and constraints of a statement, as cvxpy compiles it."""
 MOST_FEATURES = 100

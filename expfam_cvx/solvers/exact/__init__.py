@@ -27,8 +27,14 @@ Decimals add to the list.
     centring                           which of the optimal intercepts is given
     completion                         a primal's own variables, at the optimum of its structure
 
-`rational_optima` joins the two, and returns only what has passed the check. `ranges` finds how far
-the intercepts can move among all optima.
+`rational_optima` joins the two, and returns only what has passed the check. `solution_set` has all
+the optima, and `ranges` reads from it how far the intercepts can move.
+
+**A formula in a letter** comes from the same code, and adds to what must be trusted
+
+    germs                              rational functions as numbers, and how far a run holds
+    algebraic_numbers                  the roots at which it stops
+    elimination                        products and ranks for germs
 """
 
 from expfam_cvx.solvers.exact.exact_optimum import exact
