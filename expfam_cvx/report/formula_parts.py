@@ -8,7 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from expfam_cvx._support.formula_words import as_word
-from expfam_cvx.analysis.display_facts import function_roles, has_free_rho, idle_parts
+from expfam_cvx.analysis.display_facts import (
+    function_roles,
+    has_free_rho,
+    idle_parts,
+    names_its_margin,
+)
 from expfam_cvx.analysis.formulas.pieces import Answer, Formulas
 from expfam_cvx.analysis.quantities import has_dual_alpha
 from expfam_cvx.course.derivation.notation import Notation, letter_of
@@ -59,7 +64,10 @@ def _own(formulas: Formulas, notation: Notation) -> Iterator[Part]:
         yield part("intercept", "the intercept", "b")
     if has_free_rho(problem) and "rho" not in idle:
         yield part("rho", "the threshold", "ρ")
-    yield part("geometric_margin", "the geometric margin", "margin")
+    if names_its_margin(problem):
+        yield part("geometric_margin", "the geometric margin", "margin")
+    elif formulas.geometric_margin is not None:  # that supposes a margin of 1, or of rho
+        yield part("norm", "the length of the weights", "norm")
     yield part("radius", "the radius", "radius")
     if has_dual_alpha(problem):
         yield part("dual_alpha", "the rows' multipliers", notation.multiplier)

@@ -46,7 +46,13 @@ class Writer:
     def __init__(self, formulas: Formulas) -> None:
         self._symbol = formulas.symbol
         letter = spelled(self._symbol.name)
-        self.is_renamed = letter in ("", "value", "margin", "radius")  # which the page needs
+        self.is_renamed = letter in (
+            "",
+            "value",
+            "margin",
+            "norm",
+            "radius",
+        )  # which the page needs
         self.letter = "t" if self.is_renamed else letter
         self.has_rounded = False
         self._names: dict[Expression, Expression] = {}

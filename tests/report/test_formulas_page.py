@@ -83,6 +83,18 @@ def test_the_handout_derives_no_dual_that_holds_in_only_one_branch():
         assert ("Lagrangian" in ef.worked_solution(formulas)) == is_derived
 
 
+def test_no_geometric_margin_is_claimed_of_a_statement_that_may_ask_for_another():
+    """The points are t from the boundary, and 1 / |theta| is t / 2."""
+
+    def wide(m):
+        return ef.Program(minimize=m.squared_norm / 2, margin=m.margins >= 2)
+
+    problem = ef.Problem(wide, [[-1], [1]], [0, 1])
+    text = str(ef.parametric(problem, t, between=(1, 2), X=[[-t], [t]]))
+    assert "norm = 2/t" in text
+    assert "geometric margin" not in text
+
+
 def test_a_letter_may_have_a_subscript():
     letter = sympy.Symbol("lambda_1")
     problem = ef.Problem(ef.HardMargin(), [[0], [2], [1]], [0, 1, 1], intercept=True)
