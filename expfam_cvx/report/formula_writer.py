@@ -184,19 +184,6 @@ class Writer:
         return sympy.Mul(_in_decimals(scale), *powers)
 
 
-def inner_values(span: Span) -> list[Expression]:
-    """Two fractions well inside a span, neither of which is a round number such as 0 or 1."""
-    low, high = (
-        sympy.Rational(str(end.evalf(MOST_DIGITS))) if end.is_finite else end
-        for end in (span.low, span.high)
-    )
-    if low.is_infinite:
-        low = sympy.Min(high, 1) - 1
-    if high.is_infinite:
-        high = low + 1
-    return [low + (high - low) * sympy.Rational(share, 101) for share in (37, 61)]
-
-
 def _in_decimals(value: Expression) -> Expression:
     """Short whole numbers stay whole."""
     rounded = value.evalf(ROUNDED_DIGITS)

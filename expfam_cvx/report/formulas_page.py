@@ -88,7 +88,7 @@ class FormulasPage:
     """The blocks that the report and the handout share. Ask for them in the order of the page."""
 
     def __init__(self, formulas: Formulas, notation: Notation) -> None:
-        from expfam_cvx.report.formula_writer import Writer, inner_values  # which load SymPy
+        from expfam_cvx.report.formula_writer import Writer  # which loads SymPy
 
         self._formulas = formulas
         self._notation = notation
@@ -96,19 +96,17 @@ class FormulasPage:
         self._write = write = Writer(formulas)
         self._parts = [part.apart_from(write.letter) for part in parts_of(formulas, notation)]
         self._tables = Changes.of(formulas.problem, formulas.changes).tables
-        wide = [piece for piece in formulas.pieces if piece.low != piece.high]
-        self._inside = [value for piece in wide for value in inner_values(piece)]
         self.title = sweep_title(formulas.problem, list(formulas.changes), write.letter)
         self.problem = formulas.problem
         """As it was, but with the rows that its new weights keep."""
         if "sample_weight" in self._tables:
-            weights = formulas.problem_at(self._inside[0]).sample_weight
+            weights = formulas.problem_at(formulas._samples[0]).sample_weight
             self.problem = self.problem.replace(sample_weight=weights)
         self.data_line = data_line(self.problem, has_targets="y" not in self._tables)
 
     def samples(self) -> list[Problem]:
-        """The problem at two values in each piece, since a statement may branch on the letter."""
-        return [self._formulas.problem_at(value) for value in self._inside]
+        """The problem at values of the letter that leave out no branch of a statement."""
+        return [self._formulas.problem_at(value) for value in self._formulas._samples]
 
     def tables(self) -> dict[str, Any]:
         """Those of "X", "y" and "sample_weight" that were changed, with entries as text."""

@@ -14,7 +14,7 @@ from sympy.parsing.sympy_parser import T, parse_expr
 import expfam_cvx as ef
 from expfam_cvx.report import as_plain, describe
 from expfam_cvx.report.document import Cases
-from expfam_cvx.report.formula_writer import Writer, inner_values
+from expfam_cvx.report.formula_writer import Writer
 from tests.lettered import HOSTILE, LINE, NAMES, solved, t
 
 
@@ -63,10 +63,11 @@ def test_what_is_written_has_the_values_of_the_formulas(name):
     write = Writer(formulas)
     picks = [lambda a: a.value, lambda a: a.norm, lambda a: a.theta[-1], lambda a: a.dual_alpha[0]]
     for pick in picks:
-        for span, formula in formulas.cases(pick):
+        cases = formulas.cases(pick)
+        for value in map(sympy.Rational, formulas._samples):
+            (formula,) = [each for span, each in cases if value in span]
             if formula is None:
                 continue
-            value = inner_values(span)[1]
             found = read(write.entry(formula)).subs(t, value)
             assert float(found) == pytest.approx(float(pick(formulas.at(value))), rel=1e-7)
 

@@ -7,6 +7,7 @@ ceases to be unique. None of these depends on which of several optima was chosen
 
 from collections.abc import Callable, Mapping
 from dataclasses import fields, replace
+from fractions import Fraction
 from functools import partial
 from itertools import groupby
 from typing import Any
@@ -38,6 +39,7 @@ from expfam_cvx.analysis.formulas.walk import Cell
 from expfam_cvx.analysis.sparsity.states import STATES, Move
 from expfam_cvx.errors import InputError
 from expfam_cvx.problem import Problem, posed
+from expfam_cvx.solvers.exact.algebraic_numbers import Algebraic, fraction_between
 from expfam_cvx.solvers.exact.exact_solution import Fields
 from expfam_cvx.solvers.exact.germs import plain
 
@@ -63,6 +65,7 @@ def formulas_of(
         moves=tuple(map(partial(_moves, problem), wide, wide[1:])),
         limits=(Answer(**_arguments(problem, first)), Answer(**_arguments(problem, last))),
         _cells=tuple(_piece(problem, symbol, [cell]) for cell in cells),
+        _samples=_samples(opens),
     )
 
 
@@ -89,6 +92,12 @@ def changes_at(formulas: Formulas, value: Any) -> Fields:
     if not all(number.is_finite for each in there.values() for number in np.ravel(each)):
         raise InputError(f"The problem is not defined at {formulas.symbol} = {value}.")
     return there
+
+
+def _samples(opens: list[Cell]) -> tuple[Fraction, ...]:
+    """One in each cell, since a branch holds for whole cells, and a second in the first."""
+    inside = [fraction_between(cell.low, cell.high) for cell in opens]
+    return fraction_between(opens[0].low, Algebraic.of(inside[0])), *inside
 
 
 def _as_value(symbol: Expression, value: Any) -> Expression:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from fractions import Fraction
 from itertools import groupby
 from typing import Any
 
@@ -104,6 +105,8 @@ class Formulas(Tabular, Answer):
     """As the letter nears the low end of its range, and the high end. They may be infinite."""
     _cells: tuple[Piece, ...]
     """The finest pieces, whose formulas have no cases."""
+    _samples: tuple[Fraction, ...]
+    """Two values of the letter or more, among which a statement takes each of its branches."""
 
     def at(self, value: Any) -> Answer:
         """The exact numbers at one value of the letter. A float is read as `exact` reads it."""

@@ -32,6 +32,10 @@ class Algebraic:
     minimal: Coefficients
     rank: int = 0
 
+    @classmethod
+    def of(cls, fraction: Fraction) -> "Algebraic":
+        return cls((-fraction.numerator, fraction.denominator))
+
     @cached_property
     def polynomial(self) -> fmpq_poly:
         return fmpq_poly(list(self.minimal))
@@ -88,7 +92,7 @@ def fraction_between(low: Place, high: Place) -> Fraction:
             found = (low.near(step) // step + 2) * step
         else:
             found = (high.near(step) // step - 1) * step if isinstance(high, Algebraic) else step
-        if found.denominator > 1 and low < Algebraic((-found.numerator, found.denominator)) < high:
+        if found.denominator > 1 and low < Algebraic.of(found) < high:
             break
     return found
 
