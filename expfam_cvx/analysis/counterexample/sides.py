@@ -16,13 +16,10 @@ from expfam_cvx.predictor import Predictor
 from expfam_cvx.problem import Problem, posed
 from expfam_cvx.solution import Solution, predictor_of
 from expfam_cvx.solvers.exact import ExactSolution, exact
-from expfam_cvx.solvers.exact.arithmetic import as_fraction
-from expfam_cvx.solvers.exact.exact_solution import converted, in_floats, solution_of, with_geometry
-from expfam_cvx.solvers.exact.rational_optima import statement_optimum
+from expfam_cvx.solvers.exact.exact_optimum import exact_unguided
+from expfam_cvx.solvers.exact.exact_solution import in_floats
 from expfam_cvx.solvers.exact.rational_problem import obstacle
 from expfam_cvx.solvers.exact.rational_statement import RationalStatement, statement_obstacle
-from expfam_cvx.solvers.exact.roots import root
-from expfam_cvx.solvers.exact.stated_fields import statement_fields
 from expfam_cvx.solvers.solving import solve
 from expfam_cvx.statements.canonical import Canonical
 
@@ -223,9 +220,5 @@ def _best_proved(problem: Problem) -> Solution | ExactSolution:
     statement = RationalStatement(problem)
     if statement.written.n_rounded:
         return solve(problem)
-    if sum(statement.program.A.shape) > MOST_UNGUIDED:
-        return exact(problem)
-    fields = converted(
-        statement_fields(statement, *statement_optimum(statement, None)), as_fraction
-    )
-    return solution_of(problem, with_geometry(problem, fields, root))
+    is_small = sum(statement.program.A.shape) <= MOST_UNGUIDED
+    return exact_unguided(statement) if is_small else exact(problem)

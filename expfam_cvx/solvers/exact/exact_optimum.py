@@ -49,10 +49,16 @@ def exact(problem: Problem, *, digits: int | None = None) -> ExactSolution:
         raise InputError(f"{reason} Ask for decimals, with digits=30 or --digits 30.")
     else:
         fields = closed_form_fields(problem)
-    answer = solution_of(problem, with_geometry(problem, converted(fields, as_fraction), root))
+    answer = _answer(problem, fields)
     if digits is None:
         return answer
     return replace(in_decimals(problem, fields, int(digits)), _fractions=answer)
+
+
+def exact_unguided(statement: RationalStatement) -> ExactSolution:
+    """With no guess from float64, which on a few unknowns costs more than the pivots it spares."""
+    fields = statement_fields(statement, *statement_optimum(statement, None))
+    return _answer(statement.problem, fields)
 
 
 def count_rounded(problem: Problem) -> int:
@@ -63,6 +69,10 @@ def count_rounded(problem: Problem) -> int:
     decision = affine_decision(statement)
     of_decision = decision.n_rounded if decision else 0
     return n_rounded(statement.readings) + statement.written.n_rounded + of_decision
+
+
+def _answer(problem: Problem, fields: Fields) -> ExactSolution:
+    return solution_of(problem, with_geometry(problem, converted(fields, as_fraction), root))
 
 
 def _of_statement(problem: Problem) -> tuple[Problem, Fields]:
