@@ -29,6 +29,8 @@ INSIDE = 1e-12
 """A case is sampled this share of its width from its ends, where it may have a pole."""
 POLE = 1e4
 """A curve that gets so many times its usual size has a pole, and may leave the picture."""
+USUAL = 85
+"""The percentile of a curve's sizes that is its usual one. Few samples lie near a pole."""
 MOST_WEIGHTS = 12
 STRIP_INCHES = 1.15
 
@@ -214,7 +216,7 @@ def _heights(curves: list[Floats]) -> tuple[float, float]:
     held = []
     for heights in (each[np.isfinite(each)] for each in curves):
         if len(heights):
-            usual = np.percentile(abs(heights[heights != 0]), 85) if heights.any() else 0
+            usual = np.percentile(abs(heights[heights != 0]), USUAL) if heights.any() else 0
             has_pole = abs(heights).max() > POLE * usual
             held += list(heights.clip(-usual, usual) if has_pole else heights)
     low = min(held, default=0)

@@ -50,9 +50,8 @@ def _counterexample(result: Counterexample) -> Document:
     both = result.a, result.b
     facts["proof"] = _proof(result, both)
     facts["smallest"] = MINIMAL[str(result.minimal)]
-    if result.minimal != "overall" and len(problem.X) == (
-        1 if problem.classes is None else len(problem.classes)
-    ):
+    fewest = 1 if problem.classes is None else len(problem.classes)
+    if result.minimal != "overall" and len(problem.X) == fewest:
         facts["smallest"] = f"none has fewer points; {facts['smallest']}"
     facts["tried"] = counted(result.tried, "data set")
     if result.undecided:

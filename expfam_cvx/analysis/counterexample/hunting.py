@@ -57,6 +57,8 @@ CHEAP_CLASSES = 2.5
 LEAST_TRIES = 10
 TRIES_OF_A_FAILURE = 4
 """A solve with no certificate, or with cones and no optimum, has run every solver: so many more."""
+TINY_ONE_IN = 3
+"""The tiniest data sets get one try in so many. They show most slips, but none of scale."""
 N_PROBES = 3
 """The first random data sets tell how y is read, and how large a value is."""
 MOST_DRAWS = 20
@@ -164,12 +166,14 @@ def counterexample(
     random = as_generator(seed)
     with quietly(), muted_libraries():
         task = _task(sides, classes, kernel)
-        if (task == NOVELTY and intercept) or (task < 2 and isinstance(kernel, Joint)):
+        has_classes = task not in (NOVELTY, REGRESSION)
+        if (task == NOVELTY and intercept) or (isinstance(kernel, Joint) and not has_classes):
             stray = "joint kernel" if isinstance(kernel, Joint) else "intercept"
             raise InputError(f"These two have no classes, and take no {stray}. Leave it out.")
         hunt = _Hunt(sides, {"kernel": kernel, "intercept": intercept}, by, tolerance, where, tries)
         scales = NEAR_SCALES if base.is_strictly_pd else SCALES
-        return hunt.run(tiniest(task, tries // 3), drawn(task, bool(weights), random, scales))
+        tiny = tiniest(task, tries // TINY_ONE_IN)
+        return hunt.run(tiny, drawn(task, bool(weights), random, scales))
 
 
 class _Finding(NamedTuple):

@@ -67,11 +67,9 @@ class Optimum:
 
     @property
     def _has_scores(self) -> bool:
-        if (
-            self._solved is None
-            or self._kind == "plain"
-            or posed(self._problem).base_kernel.is_precomputed
-        ):
+        if self._solved is None or self._kind == "plain":
+            return False
+        if posed(self._problem).base_kernel.is_precomputed:  # as `_by_gram` leaves it
             return False
         return not self._predictor.why_no_scores
 
