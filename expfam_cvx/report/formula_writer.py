@@ -24,6 +24,8 @@ ROUNDED_DIGITS = 10
 MOST_DIGITS = 50
 """Of a breakpoint in decimals. They tell apart any two that a page could show."""
 
+_TAKEN = ("value", "margin", "norm", "radius")
+"""The page has formulas for these, so the letter cannot go by one of them."""
 _LETTER = sympy.Symbol("ǂ", real=True)
 """It takes the place of the user's symbol, whose name no printer may take for notation."""
 _FROM_PYTHON = [
@@ -46,13 +48,7 @@ class Writer:
     def __init__(self, formulas: Formulas) -> None:
         self._symbol = formulas.symbol
         letter = spelled(self._symbol.name)
-        self.is_renamed = letter in (
-            "",
-            "value",
-            "margin",
-            "norm",
-            "radius",
-        )  # which the page needs
+        self.is_renamed = not letter or letter in _TAKEN
         self.letter = "t" if self.is_renamed else letter
         self.has_rounded = False
         self._names: dict[Expression, Expression] = {}
