@@ -79,7 +79,7 @@ class DocumentOptions:
 
     def check(self, problem: "ef.Problem") -> None:
         """Refuse a notation that is unknown or unused, before any time goes into solving."""
-        from expfam_cvx.course.derivation.notation import notation_for
+        from expfam_cvx.problem.notation import notation_for
 
         notation_for(problem, self.notation)
         if self.notation and not (self.latex or self.markdown):

@@ -11,9 +11,9 @@ from expfam_cvx._support.warning import quietly
 from expfam_cvx.analysis.display_facts import Slacks, multiplier_legend, other_multipliers_remark
 from expfam_cvx.analysis.hints import has_other_multipliers, other_stated_multipliers
 from expfam_cvx.analysis.sparsity.states import entry_states
-from expfam_cvx.course.derivation.notation import TEXTBOOK, Notation
 from expfam_cvx.problem import Problem, posed
 from expfam_cvx.problem.conventions import inner_entries
+from expfam_cvx.problem.notation import TEXTBOOK, Notation
 from expfam_cvx.report.document import Block, Paragraph, Sentence, Table
 from expfam_cvx.report.entry_tables import (
     all_entries,

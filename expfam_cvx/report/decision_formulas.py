@@ -18,10 +18,10 @@ from expfam_cvx.analysis.display_facts import (
 )
 from expfam_cvx.analysis.mistakes import has_residuals
 from expfam_cvx.analysis.representer import gives_f
-from expfam_cvx.course.derivation.notation import Notation
 from expfam_cvx.kernels import Kernel, Linear
 from expfam_cvx.kernels.monomials import monomials
 from expfam_cvx.problem import Problem, posed
+from expfam_cvx.problem.notation import Notation
 from expfam_cvx.report.document import Block, Math, Paragraph, Sentence, Table, cell_text
 from expfam_cvx.report.exact_page import MOST_SHOWN_DIGITS
 from expfam_cvx.report.legible_numbers import is_readable, legible

@@ -16,8 +16,9 @@ from expfam_cvx.analysis.display_facts import (
 )
 from expfam_cvx.analysis.formulas.pieces import Answer, Formulas
 from expfam_cvx.analysis.quantities import has_dual_alpha
-from expfam_cvx.course.derivation.notation import Notation, letter_of
+from expfam_cvx.course.derivation.letter_wishes import letter_of
 from expfam_cvx.problem.geometry import is_ball
+from expfam_cvx.problem.notation import Notation
 from expfam_cvx.report.decision_formulas import MOST_TERMS
 
 

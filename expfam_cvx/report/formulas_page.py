@@ -13,8 +13,8 @@ from expfam_cvx.analysis.formulas.changes import Changes
 from expfam_cvx.analysis.formulas.pieces import Answer, Formulas, Piece, Span, joined, runs
 from expfam_cvx.analysis.quantities import has_dual_alpha
 from expfam_cvx.analysis.sparsity.states import Move
-from expfam_cvx.course.derivation.notation import LECTURE, Notation
 from expfam_cvx.problem import Problem, posed
+from expfam_cvx.problem.notation import LECTURE, Notation
 from expfam_cvx.report.document import (
     Block,
     Cases,

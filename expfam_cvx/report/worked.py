@@ -12,9 +12,9 @@ from expfam_cvx.analysis.formulas.pieces import Formulas
 from expfam_cvx.analysis.hints import Interval, open_thresholds
 from expfam_cvx.analysis.quantities import gram_matrix
 from expfam_cvx.course.derivation import Derivation, derive_dual
-from expfam_cvx.course.derivation.notation import Notation, notation_for
 from expfam_cvx.errors import InputError
 from expfam_cvx.problem import Problem, posed
+from expfam_cvx.problem.notation import Notation, notation_for
 from expfam_cvx.report.conditions_table import condition_blocks, label_columns
 from expfam_cvx.report.decision_formulas import (
     MOST_TERMS,

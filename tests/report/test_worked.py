@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 import expfam_cvx as ef
-from expfam_cvx.course.derivation.notation import LECTURE
+from expfam_cvx.problem.notation import LECTURE
 from expfam_cvx.report.decision_formulas import expansion_blocks
 from expfam_cvx.report.document import Math
 from expfam_cvx.report.latex import as_latex

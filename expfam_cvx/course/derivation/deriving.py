@@ -10,11 +10,11 @@ from expfam_cvx._support.display import Tabular
 from expfam_cvx.course.derivation.algebra import Underivable
 from expfam_cvx.course.derivation.lettered_primal import Stated, in_letters, in_numbers
 from expfam_cvx.course.derivation.narration import Narration, Step
-from expfam_cvx.course.derivation.notation import Notation, notation_for
 from expfam_cvx.errors import InputError
 from expfam_cvx.formulations import Statement
 from expfam_cvx.formulations.in_cvxpy import derive
 from expfam_cvx.problem import Problem, restated
+from expfam_cvx.problem.notation import Notation, notation_for
 
 
 @dataclass(frozen=True, eq=False, repr=False)

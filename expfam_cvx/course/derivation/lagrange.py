@@ -25,7 +25,7 @@ from expfam_cvx.course.derivation.algebra import (
     number,
 )
 from expfam_cvx.course.derivation.indexed_program import Indexed, Relation, has_scores
-from expfam_cvx.course.derivation.notation import wishes_for_multiplier
+from expfam_cvx.course.derivation.letter_wishes import wishes_for_multiplier
 from expfam_cvx.course.derivation.standard_form import EXPONENTIALS
 from expfam_cvx.course.derivation.vocabulary import Vocabulary
 

@@ -11,7 +11,7 @@ from expfam_cvx._support.sparse import dense
 from expfam_cvx.course.derivation.algebra import Axis, Role, Symbol, added, indices_of
 from expfam_cvx.course.derivation.function_symbols import FunctionSymbols
 from expfam_cvx.course.derivation.indexed_program import Indexed, Relation, Source
-from expfam_cvx.course.derivation.notation import letter_of
+from expfam_cvx.course.derivation.letter_wishes import letter_of
 from expfam_cvx.course.derivation.writing import Writer
 from expfam_cvx.expansion import CodedLayout
 from expfam_cvx.problem import posed

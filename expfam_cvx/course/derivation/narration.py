@@ -16,13 +16,13 @@ from expfam_cvx.course.derivation.lagrange import Lagrangian, Minimum
 from expfam_cvx.course.derivation.legend import Legend
 from expfam_cvx.course.derivation.lettered_primal import Stated
 from expfam_cvx.course.derivation.loops import Rolled, rolled_up
-from expfam_cvx.course.derivation.notation import Notation
 from expfam_cvx.course.derivation.simplifying import Simplified, plainly
 from expfam_cvx.course.derivation.standard_form import StandardForm
 from expfam_cvx.course.derivation.statement_reader import Reader
 from expfam_cvx.course.derivation.vocabulary import Vocabulary
 from expfam_cvx.course.derivation.writing import Writer
 from expfam_cvx.problem import Problem, posed
+from expfam_cvx.problem.notation import Notation
 
 MOST_MULTIPLIERS = 12
 """In a dual that is written out. Twelve already have 78 products."""

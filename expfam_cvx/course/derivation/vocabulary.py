@@ -25,11 +25,12 @@ from expfam_cvx.course.derivation.algebra import (
     number,
 )
 from expfam_cvx.course.derivation.function_symbols import FunctionSymbols, Table, Uses
+from expfam_cvx.course.derivation.letter_wishes import wishes_for, wishes_for_array
 from expfam_cvx.course.derivation.loops import Rolled
-from expfam_cvx.course.derivation.notation import Notation, wishes_for, wishes_for_array
 from expfam_cvx.course.derivation.pairing import Pairing
 from expfam_cvx.expansion import Sample
 from expfam_cvx.problem import Problem, posed
+from expfam_cvx.problem.notation import Notation
 
 ROUNDED_ZERO = 16 * EPS
 """What a few roundings leave of a zero, as a share of the typical entry beside it."""

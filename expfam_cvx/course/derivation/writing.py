@@ -23,7 +23,7 @@ from expfam_cvx.course.derivation.algebra import (
 )
 from expfam_cvx.course.derivation.function_symbols import FunctionSymbols
 from expfam_cvx.course.derivation.indexed_program import Indexed, Relation, has_scores
-from expfam_cvx.course.derivation.notation import letter_of
+from expfam_cvx.course.derivation.letter_wishes import letter_of
 from expfam_cvx.course.derivation.vocabulary import Vocabulary
 
 LARGEST_DENOMINATOR = 10_000

@@ -1,50 +1,13 @@
-"""The two sets of letters in which handouts and derivations are written."""
+"""The letters that suit the names in a user's statement."""
 
 import re
 import unicodedata
-from dataclasses import dataclass
-from typing import Any
 
 from expfam_cvx._support.formula_words import as_word
-from expfam_cvx.errors import InputError
-from expfam_cvx.kernels import Linear
-from expfam_cvx.problem import Problem, posed
 
 _SPELLED = "alpha beta gamma delta epsilon zeta eta theta kappa mu nu xi pi rho sigma tau chi omega"
 _GREEK = {name: unicodedata.lookup(f"GREEK SMALL LETTER {name}") for name in _SPELLED.split()}
 _GREEK |= {"eps": "ε", "lambda": "λ", "lam": "λ", "lmbda": "λ"}
-
-
-@dataclass(frozen=True)
-class Notation:
-    name: str
-    theta: str
-    multiplier: str
-    coefficient: str
-    """Of the kernel expansion."""
-    weight: str
-    target: str
-    product: str
-    first: int
-    """The number of the first row, and of the first class."""
-
-    def is_plain(self, kernel: Any) -> bool:
-        """Whether φ(x) is written as x."""
-        return self is TEXTBOOK and kernel == Linear()
-
-
-LECTURE = Notation("lecture", "θ", "a", "α", "w", "t", "⟨{}, {}⟩", first=0)
-TEXTBOOK = Notation("textbook", "w", "α", "β", "s", "y", "{}·{}", first=1)
-
-
-def notation_for(problem: Problem, name: Any) -> Notation:
-    """By default the textbooks', wherever a point has one score and a label or a target."""
-    if name is None:
-        return TEXTBOOK if posed(problem).layout.is_flat and problem.y is not None else LECTURE
-    for notation in (LECTURE, TEXTBOOK):
-        if isinstance(name, str) and name == notation.name:
-            return notation
-    raise InputError(f'notation must be "textbook" or "lecture", not {name!r}.')
 
 
 def wishes_for(name: str, otherwise: str) -> str:

@@ -1,0 +1,40 @@
+"""The letters and the numbering in which a problem is shown."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from expfam_cvx.errors import InputError
+from expfam_cvx.kernels import Linear
+from expfam_cvx.problem.problem import Problem, posed
+
+
+@dataclass(frozen=True)
+class Notation:
+    name: str
+    theta: str
+    multiplier: str
+    coefficient: str
+    """Of the kernel expansion."""
+    weight: str
+    target: str
+    product: str
+    first: int
+    """The number of the first row, and of the first class."""
+
+    def is_plain(self, kernel: Any) -> bool:
+        """Whether φ(x) is written as x."""
+        return self is TEXTBOOK and kernel == Linear()
+
+
+LECTURE = Notation("lecture", "θ", "a", "α", "w", "t", "⟨{}, {}⟩", first=0)
+TEXTBOOK = Notation("textbook", "w", "α", "β", "s", "y", "{}·{}", first=1)
+
+
+def notation_for(problem: Problem, name: Any) -> Notation:
+    """By default the textbooks', wherever a point has one score and a label or a target."""
+    if name is None:
+        return TEXTBOOK if posed(problem).layout.is_flat and problem.y is not None else LECTURE
+    for notation in (LECTURE, TEXTBOOK):
+        if isinstance(name, str) and name == notation.name:
+            return notation
+    raise InputError(f'notation must be "textbook" or "lecture", not {name!r}.')
