@@ -79,9 +79,9 @@ class DocumentOptions:
 
     def check(self, problem: "ef.Problem") -> None:
         """Refuse a notation that is unknown or unused, before any time goes into solving."""
-        from expfam_cvx.problem.notation import notation_for
+        from expfam_cvx.problem.notation import notation_named
 
-        notation_for(problem, self.notation)
+        notation_named(self.notation)
         if self.notation and not (self.latex or self.markdown):
             raise ef.InputError("--notation is for a handout. Add --latex or --markdown.")
 

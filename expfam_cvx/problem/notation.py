@@ -5,7 +5,6 @@ from typing import Any
 
 from expfam_cvx.errors import InputError
 from expfam_cvx.kernels import Linear
-from expfam_cvx.problem.problem import Problem, posed
 
 
 @dataclass(frozen=True)
@@ -30,10 +29,10 @@ LECTURE = Notation("lecture", "θ", "a", "α", "w", "t", "⟨{}, {}⟩", first=0
 TEXTBOOK = Notation("textbook", "w", "α", "β", "s", "y", "{}·{}", first=1)
 
 
-def notation_for(problem: Problem, name: Any) -> Notation:
-    """By default the textbooks', wherever a point has one score and a label or a target."""
+def notation_named(name: Any) -> Notation:
+    """The default is the same for every problem, so that an exam and the console agree."""
     if name is None:
-        return TEXTBOOK if posed(problem).layout.is_flat and problem.y is not None else LECTURE
+        return TEXTBOOK
     for notation in (LECTURE, TEXTBOOK):
         if isinstance(name, str) and name == notation.name:
             return notation

@@ -14,7 +14,7 @@ from expfam_cvx.analysis.quantities import gram_matrix
 from expfam_cvx.course.derivation import Derivation, derive_dual
 from expfam_cvx.errors import InputError
 from expfam_cvx.problem import Problem, posed
-from expfam_cvx.problem.notation import Notation, notation_for
+from expfam_cvx.problem.notation import Notation, notation_named
 from expfam_cvx.report.conditions_table import condition_blocks, label_columns
 from expfam_cvx.report.decision_formulas import (
     MOST_TERMS,
@@ -88,7 +88,7 @@ def worked_blocks(result: Solution | ExactSolution | Derivation, name: Any) -> I
         derivation = result
     else:
         derivation = derive_dual(problem, notation=name)
-    notation = notation_for(problem, derivation.notation)
+    notation = notation_named(derivation.notation)
     digits = result.digits if isinstance(result, ExactSolution) else None
     data = RationalProblem(problem) if isinstance(result, ExactSolution) and not digits else None
     yield Heading("Derivation of the dual" if isinstance(result, Derivation) else "Worked solution")
@@ -112,7 +112,7 @@ def worked_blocks(result: Solution | ExactSolution | Derivation, name: Any) -> I
 
 
 def _in_cases(formulas: Formulas, name: Any) -> Iterator[Block]:
-    notation = notation_for(formulas.problem, name)
+    notation = notation_named(name)
     page = FormulasPage(formulas, notation)
     derivation = reduce(_in_common, (derive_dual(each, notation=name) for each in page.samples()))
     yield Heading("Worked solution")

@@ -182,7 +182,7 @@ def test_a_statement_in_a_students_own_variables():
 def test_a_ball_with_its_quadratic_constraint():
     derivation, *_ = check(ef.Problem(statements.ball, X))
     assert derivation.dual == (
-        "maximise Σ_i K_ii a_i − Σ_ij a_i a_j K_ij subject to 0 ≤ a_i ≤ 0.4, Σ_i a_i = 1"
+        "maximise Σ_i K_ii α_i − Σ_ij α_i α_j x_i·x_j subject to 0 ≤ α_i ≤ 0.4, Σ_i α_i = 1"
     )
 
 
@@ -291,7 +291,7 @@ def test_a_large_problem_has_letters_only():
     generator = np.random.default_rng(0)
     points, labels = generator.normal(size=(20_000, 3)), generator.integers(3, size=20_000)
     derivation = ef.derive_dual(ef.Problem(ef.SoftMargin(), points, labels, kernel=ef.RBF(1)))
-    assert derivation.dual.endswith("subject to a_iy ≥ 0, Σ_y a_iy ≤ C")
+    assert derivation.dual.endswith("subject to α_iy ≥ 0, Σ_y α_iy ≤ C")
     assert derivation.dual_in_numbers is None
 
 

@@ -169,7 +169,7 @@ def test_two_points_are_not_the_two_rivals():
 
     derivation = ef.derive_dual(posed_with(write, THREE, sample_weight=[1, 2, 1, 2, 1, 2]))
     assert derivation.primal == (
-        "minimise 1/2 ‖θ‖² + Σ_iy w_i max(1 − M_iy, 0) subject to f_c(z_l) ≤ 1/4, Σ_c b_c = 0"
+        "minimise 1/2 ‖w‖² + Σ_iy s_i max(1 − M_iy, 0) subject to f_c(z_l) ≤ 1/4, Σ_c b_c = 0"
     )
 
 
@@ -184,7 +184,7 @@ def test_thresholds_are_not_rivals():
 
 def test_the_columns_of_a_code_are_not_rivals():
     problem = ef.Problem(statements.lasso, X, THREE, coding=[[1, 0], [0.5, 1], [-1, 0.25]])
-    assert "Σ_kl |θ_kl|" in ef.derive_dual(problem).primal
+    assert "Σ_kl |w_kl|" in ef.derive_dual(problem).primal
 
 
 def test_points_are_not_numbered_as_the_rows_that_have_weight():

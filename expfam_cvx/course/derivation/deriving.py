@@ -14,7 +14,7 @@ from expfam_cvx.errors import InputError
 from expfam_cvx.formulations import Statement
 from expfam_cvx.formulations.in_cvxpy import derive
 from expfam_cvx.problem import Problem, restated
-from expfam_cvx.problem.notation import Notation, notation_for
+from expfam_cvx.problem.notation import Notation, notation_named
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -61,7 +61,7 @@ def derive_dual(
             "model: ef.Program(minimize=p.objective.expr, subject_to=p.constraints), X, y)."
         )
     problem = restated(problem)
-    letters = notation_for(problem, notation)
+    letters = notation_named(notation)
     plain = in_numbers(problem)
     lettered = in_letters(problem, plain)
     if lettered is not plain:
