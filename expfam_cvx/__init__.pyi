@@ -25,7 +25,7 @@ from .course.derivation import derive_dual as derive_dual
 from .course.exercises import Exam as Exam
 from .course.exercises import Exercise as Exercise
 from .course.exercises import exercises as exercises
-from .course.grading import Grades as Grades
+from .course.grades import Grades as Grades
 from .errors import ExpfamError as ExpfamError
 from .errors import ExpfamWarning as ExpfamWarning
 from .errors import InputError as InputError

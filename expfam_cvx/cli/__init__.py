@@ -8,8 +8,9 @@ import typer
 from expfam_cvx._support.spelling import SPELLED_OUT
 from expfam_cvx.cli.comparing import compare, identities, same_classifier
 from expfam_cvx.cli.counterexamples import counterexample
-from expfam_cvx.cli.exams import exam, grade
+from expfam_cvx.cli.exams import exam
 from expfam_cvx.cli.exploring import explore
+from expfam_cvx.cli.marking import grade
 from expfam_cvx.cli.predicting import predict
 from expfam_cvx.cli.solve_commands import derive, solve, sparsity
 from expfam_cvx.cli.sweeping import cross_validate, path

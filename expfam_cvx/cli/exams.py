@@ -1,4 +1,4 @@
-"""The commands that set and mark an exam."""
+"""The command that sets an exam."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -49,20 +49,3 @@ def exam(
     ef.write_exam(made, folder, title=title)
     typer.echo(f"The sheets, the key and a table for the answers are in {folder}.", err=True)
     output.show(made)
-
-
-def grade(
-    exam: Annotated[Path, typer.Argument(metavar="EXAM", help="Its folder, or its exam.json.")],
-    answers: Annotated[
-        Path,
-        typer.Argument(metavar="ANSWERS", help="A CSV, TSV or xlsx file; - for standard input."),
-    ],
-    output: OutputOptions,
-    decimals: Annotated[
-        int, option("Answers", "The places to which a decimal must be right. Default: 2.")
-    ] = 2,
-    sheet: Annotated[str | None, option("Answers", "The sheet of a workbook.")] = None,
-    encoding: Annotated[str | None, option("Answers", "Such as cp1251.")] = None,
-) -> None:
-    """Mark each student's answers against their own variant, and name the slips."""
-    output.show(ef.grade(exam, str(answers), decimals=decimals, sheet=sheet, encoding=encoding))

@@ -1,15 +1,12 @@
-"""Mark a class's answers, each against its own variant. `verify` is the only judge."""
+"""Mark one student's answers against their own variant. `verify` is the only judge."""
 
-import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
 
-from expfam_cvx._support.destinations import require_destinations
-from expfam_cvx._support.display import Tabular
 from expfam_cvx._support.warning import quietly
 from expfam_cvx.analysis.verify import Verdict, verify
 from expfam_cvx.analysis.verify.slips import SLIPS
@@ -63,45 +60,7 @@ class Mark:
         return None if "unreadable" in outcomes else outcomes.count("right")
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Grades(Tabular):
-    """What `grade` finds."""
-
-    parts: tuple[str, ...]
-    """The parts that were marked, which are those that the file has columns for."""
-    marks: tuple[Mark, ...]
-    """One for each row of the file, in its order."""
-    _answers: str | None = None
-    """The file that was marked."""
-
-    def to_csv(self, path: str | os.PathLike[str]) -> None:
-        """Write the table of marks, but never over the answers."""
-        if self._answers is not None:
-            require_destinations({"path": path}, {"The answers": self._answers})
-        super().to_csv(path)
-
-    def __repr__(self) -> str:
-        unread = sum(mark.score is None for mark in self.marks)
-        return f"<Grades of {len(self.marks)} rows, {unread} unreadable>"
-
-
-def mark_all(
-    exam: Exam, parts: Sequence[str], submissions: Iterable[Submission], decimals: int
-) -> Grades:
-    marks = []
-    first_lines: dict[str, int] = {}
-    for submission in submissions:
-        outcomes, slips, remarks = _marked(exam, parts, submission, decimals)
-        notes = [*submission.faults.values(), *remarks]
-        first = first_lines.setdefault(submission.student.casefold(), submission.line)
-        if submission.student and first != submission.line:
-            notes.append(f"Line {first} has the same name.")
-        who = submission.line, submission.student, submission.variant
-        marks.append(Mark(*who, outcomes, tuple(slips), " ".join(notes)))
-    return Grades(tuple(parts), tuple(marks))
-
-
-def _marked(
+def marked(
     exam: Exam, parts: Sequence[str], submission: Submission, decimals: int
 ) -> tuple[dict[str, Outcome], list[str], list[str]]:
     """The outcome of each part, the slips, and the remarks."""

@@ -9,6 +9,7 @@ from expfam_cvx.report import (  # noqa: F401
     exam_sheets,
     formulas_page,
     identities_page,
+    marks_page,
     predictions_page,
     solution_page,
     sparsity_page,

@@ -1,17 +1,14 @@
-"""An exam as a summary, as question sheets, as a worked key, and as a class's marks."""
+"""An exam as a summary, as question sheets, and as a worked key."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from statistics import mean
 from typing import Any
 
 import numpy as np
 
-from expfam_cvx._support.inputs import counted, named
+from expfam_cvx._support.inputs import counted
 from expfam_cvx.analysis.hints import open_thresholds
 from expfam_cvx.course.derivation import derive_dual
 from expfam_cvx.course.exercises import Exam
-from expfam_cvx.course.grading import Grades
 from expfam_cvx.kernels import Constant, Linear, Polynomial
 from expfam_cvx.kernels.kernel import Product, Sum
 from expfam_cvx.problem import Problem
@@ -170,27 +167,3 @@ def _sections(blocks: Iterator[Block]) -> Iterator[tuple[str, Block]]:
     for block in blocks:
         name = block.text if isinstance(block, Heading) else name
         yield name, block
-
-
-@describe.register
-def _grades(grades: Grades) -> Document:
-    marks = grades.marks
-    parts = grades.parts
-    out_of = len(parts)
-    scores = [mark.score for mark in marks if mark.score is not None]
-    facts = {"marked": f"{len(scores):,} of {len(marks):,} rows"}
-    if scores:
-        facts["scores"] = f"mean {mean(scores):.3g} of {out_of}; {scores.count(out_of):,} full"
-    if slips := Counter(slip for mark in marks for slip in mark.slips):
-        facts["slips"] = ", ".join(f"{slip} ({count})" for slip, count in slips.most_common())
-    if lines := [mark.line for mark in marks if mark.score is None]:
-        facts["unreadable"] = named("line", lines)
-    columns = {
-        "line": [mark.line for mark in marks],
-        "student": [mark.student for mark in marks],
-        "variant": [mark.variant for mark in marks],
-        **{part: [mark.parts[part].replace("unreadable", "?") for mark in marks] for part in parts},
-        "score": [mark.score for mark in marks],
-        "note": [mark.note for mark in marks],
-    }
-    return [Facts(facts), Table(columns)]

@@ -11,7 +11,8 @@ from pathlib import Path
 from expfam_cvx._support.inputs import check_count, counted, listing
 from expfam_cvx._support.warning import warn
 from expfam_cvx.course.exercises import Exam
-from expfam_cvx.course.grading import Grades, Submission, mark_all
+from expfam_cvx.course.grades import Grades, mark_all
+from expfam_cvx.course.grading import Submission
 from expfam_cvx.errors import InputError
 from expfam_cvx.io.exams.exam_file import read_exam
 from expfam_cvx.io.exams.students_numbers import is_blank, numbers_in, points_in
