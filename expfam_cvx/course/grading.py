@@ -52,6 +52,11 @@ class Mark:
     parts: dict[str, Outcome]
     slips: tuple[str, ...]
     note: str
+    """All that is said of the row, for the lecturer."""
+    earned: dict[str, float] = field(default_factory=dict)
+    """The marks that each part has earned."""
+    reasons: dict[str, str] = field(default_factory=dict)
+    """Why a part is wrong or unreadable, in words for the student."""
 
     @property
     def score(self) -> int | None:

@@ -216,13 +216,13 @@ def test_a_students_text_stays_text_in_the_marks(tmp_path):
     ("change", "message"),
     [
         ({"format": "other"}, "not an exam file"),
-        ({"version": 2}, "Upgrade"),
+        ({"version": 3}, "Upgrade"),
         ({"objective": {"name": "os.system"}}, "is not one of"),
         ({"objective": {"name": "map", "sigma2": 1}}, "damaged"),
         ({"variants": []}, "must have variants"),
         ({"variants": [{"X": [[0]]}]}, "lacks 'y'"),
         ({"variants": [{"X": [[0], [0]], "y": [-1, 1]}]}, "not separable"),
-        ({"variants": [{"X": [[0]] * 21, "y": [-1, 1] * 10 + [1]}]}, "more variants, points"),
+        ({"variants": [{"X": [[0]] * 21, "y": [-1, 1] * 10 + [1]}]}, "20 points at most"),
     ],
 )
 def test_a_damaged_exam_file(tmp_path, change, message):

@@ -12,7 +12,7 @@ from expfam_cvx._support.inputs import check_count
 from expfam_cvx._support.named import UnknownName
 from expfam_cvx.analysis.display_facts import Slacks, has_boundary, why_no_predictions
 from expfam_cvx.analysis.sparsity import sparsity
-from expfam_cvx.course.exercises.exam import MOST_FEATURES, MOST_POINTS, require_one_function
+from expfam_cvx.course.exercises.exercise import MOST_POINTS, require_by_hand
 from expfam_cvx.errors import InputError, NoOptimumError, NotSeparableError
 from expfam_cvx.kernels import Linear
 from expfam_cvx.objectives import SoftMargin
@@ -21,6 +21,7 @@ from expfam_cvx.solution import predictor_of
 from expfam_cvx.solvers.exact import ExactSolution, exact
 from expfam_cvx.solvers.exact.typed_numbers import typed_number
 
+MOST_FEATURES = 4
 MOST_GRID = 10
 SAME = 1e-9
 """Floats from such small problems that differ by less stand for one fraction."""
@@ -117,7 +118,7 @@ class Demands:
         if isinstance(getattr(self.kernel, "gamma", None), str):
             raise InputError('gamma="scale" would differ between variants. Give a number.')
         try:
-            require_one_function(clash)
+            require_by_hand(clash)
         except UnknownName:
             raise InputError(
                 "Exercises make up their points, and so have nothing to put in model.extra. "

@@ -1,76 +1,161 @@
-"""An exam: variants of one question, and what each of them asks for."""
+"""An exam: variants of one question, the parts that are asked of each, and their marks."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import numbers
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
+
+import numpy as np
 
 from expfam_cvx._support.display import Tabular
-from expfam_cvx.analysis.display_facts import has_decision, has_free_rho, is_extended
-from expfam_cvx.errors import InputError
-from expfam_cvx.kernels import Linear
-from expfam_cvx.objectives import name_of
+from expfam_cvx._support.inputs import counted
+from expfam_cvx.course.exercises.exercise import Exercise
+from expfam_cvx.course.exercises.parts import AT_A_POINT, PARTS, usual_parts
+from expfam_cvx.errors import ExpfamError, InputError
 from expfam_cvx.problem import Problem
-from expfam_cvx.solvers.exact import ExactSolution, exact
 
 MOST_VARIANTS = 2000
-MOST_POINTS = 20
-MOST_FEATURES = 4
+MOST_MARKS = 1000
 
-
-def require_one_function(problem: Problem) -> None:
-    """Refuse a problem whose answer is more than an exercise asks for."""
-    if is_extended(problem) or has_decision(problem):
-        used = "model.at or model.function" if is_extended(problem) else "decision="
-        raise InputError(
-            "An exercise asks for one function, made of its own points and their multipliers, and "
-            f"{name_of(problem.objective)} uses {used}. Use an objective that does not, or set the "
-            "question yourself, with ef.exact for its answer."
-        )
-
-
-@dataclass(frozen=True, eq=False)
-class Exercise:
-    problem: Problem
-
-    def __post_init__(self) -> None:
-        require_one_function(self.problem)
-
-    @cached_property
-    def answer(self) -> ExactSolution:
-        return exact(self.problem)
+Ask = Mapping[str, float] | Iterable[str]
+"""Each part's name with its marks, or just the names, for a mark each."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Exam(Tabular, Sequence[Exercise]):
-    """Exercises that differ only in their points. `exam[0]` is called variant 1."""
+    """Exercises of which the same parts are asked. `exam[0]` is called variant 1."""
 
     variants: tuple[Exercise, ...]
+    ask: Ask | None = None
+    preamble: str = ""
+    """Text that opens each sheet."""
+
+    def __post_init__(self) -> None:
+        is_listed = isinstance(self.variants, list | tuple)
+        if not (is_listed and all(isinstance(each, Exercise) for each in self.variants)):
+            raise InputError("To make an exam of your own problems, use Exam.of([problem, ...]).")
+        require_count(len(self.variants))
+        if not isinstance(self.preamble, str):
+            raise InputError(f"preamble must be text, not {self.preamble!r:.60}.")
+        vars(self).update(variants=tuple(self.variants), ask=checked_ask(self.ask))
+
+    @classmethod
+    def of(
+        cls,
+        problems: Iterable[Problem] | Problem,
+        *,
+        ask: Ask | None = None,
+        preamble: str = "",
+        at: Any = None,
+    ) -> Self:
+        """An exam with each of your own problems as a variant.
+
+        Args:
+            ask: the parts in their order, each with its marks, as in {"w": 2, "slacks": 3}.
+            preamble: plain text that opens each sheet.
+            at: the new point of the parts "score" and "prediction", or a list with one for each
+                problem.
+        """
+        ask = checked_ask(ask)
+        require_use_of(at, ask)
+        listed = list(problems) if isinstance(problems, Iterable) else [problems]
+        if not listed:
+            raise InputError("An exam needs at least one problem.")
+        require_count(len(listed))
+        variants = []
+        points = _new_points(at, len(listed))
+        for number, (problem, point) in enumerate(zip(listed, points, strict=True), 1):
+            with naming(f"Variant {number}"):
+                variants.append(Exercise(problem, point))
+        return cls(tuple(variants), ask, preamble).solved()
+
+    def solved(self) -> Self:
+        """This exam, once every part of every variant is known to have an answer."""
+        for number, exercise in enumerate(self, 1):
+            with naming(f"Variant {number}"):
+                _ = exercise.answer
+            for name in self.ask or ():
+                with naming(f"Variant {number} cannot be asked for {name}"):
+                    exercise.part(name)
+        return self
+
+    @cached_property
+    def parts(self) -> dict[str, float]:
+        """What a student is asked for, in order, with the marks of each."""
+        if not self.variants:
+            raise InputError("This exam has no variants.")
+        return checked_ask(self.ask) or self.possible(usual_parts(self[0].problem))
+
+    def possible(self, names: Iterable[str]) -> dict[str, float]:
+        """A mark for each of these parts that every variant can be asked for."""
+        marks: dict[str, float] = {}
+        for name in names:
+            with suppress(InputError):
+                for exercise in self:
+                    exercise.part(name)
+                marks[name] = 1
+        return marks
 
     def __len__(self) -> int:
         return len(self.variants)
 
     def __getitem__(self, at: Any) -> Any:
-        return Exam(self.variants[at]) if isinstance(at, slice) else self.variants[at]
-
-    @property
-    def parts(self) -> dict[str, int | None]:
-        """What a student is asked for, with how many numbers each takes; None for any number."""
-        if not self.variants:
-            raise InputError("This exam has no variants.")
-        problem = self[0].problem
-        points, features = problem.X.shape
-        sizes: dict[str, int | None] = {}
-        if problem.kernel == Linear():
-            sizes["w"] = features
-        if problem.intercept:
-            sizes["b"] = 1
-        if has_free_rho(problem):
-            sizes["rho"] = 1
-        sizes |= {"alpha": points, "support": None}
-        if problem.y is not None and self[0].answer.geometric_margin is not None:
-            sizes["margin"] = 1
-        return sizes
+        chosen: Any = self.variants[at]
+        return replace(self, variants=chosen) if isinstance(at, slice) else chosen
 
     def __repr__(self) -> str:
-        return f"<Exam of {len(self)} variants>"
+        return f"<Exam of {counted(len(self), 'variant')}>"
+
+
+def checked_ask(ask: Ask | None) -> dict[str, float] | None:
+    if ask is None:
+        return None
+    if isinstance(ask, str) or not isinstance(ask, Iterable):
+        raise InputError(
+            f'ask gives each part its marks, as in {{"w": 2}}, and is not {ask!r:.60}.'
+        )
+    pairs = ask.items() if isinstance(ask, Mapping) else [(name, 1) for name in ask]
+    if not pairs:
+        raise InputError("ask must name at least one part.")
+    for name, marks in pairs:
+        if not (isinstance(name, str) and name in PARTS):
+            raise InputError(f"There is no part {name!r:.60}. The parts are {', '.join(PARTS)}.")
+        is_number = isinstance(marks, numbers.Real) and not isinstance(marks, bool)
+        if not (is_number and 0 < marks <= MOST_MARKS):
+            raise InputError(
+                f"The marks of {name} must be above 0 and at most {MOST_MARKS}, not {marks!r:.60}."
+            )
+    return {name: int(marks) if marks % 1 == 0 else float(marks) for name, marks in pairs}
+
+
+def require_count(count: int) -> None:
+    if count > MOST_VARIANTS:
+        raise InputError(f"An exam has {MOST_VARIANTS:,} variants at most, not {count:,}.")
+
+
+def require_use_of(at: Any, ask: Iterable[str] | None) -> None:
+    if at is not None and AT_A_POINT.isdisjoint(ask or ()):
+        raise InputError("A new point is given, but neither its score nor its prediction is asked.")
+
+
+@contextmanager
+def naming(place: str) -> Iterator[None]:
+    """Say where an error arose. It keeps its kind, and any proof that it holds."""
+    try:
+        yield
+    except ExpfamError as error:
+        error.args = (f"{place}. {error}",)
+        raise
+
+
+def _new_points(at: Any, count: int) -> list[Any]:
+    is_listed = isinstance(at, Iterable) and all(np.ndim(each) for each in at)
+    if not is_listed:
+        return [at] * count
+    if len(at) not in (1, count):
+        raise InputError(
+            f"at has {len(at)} points. Give one, or one for each of the {count} problems."
+        )
+    return list(at) if len(at) == count else list(at) * count

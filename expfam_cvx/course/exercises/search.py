@@ -17,7 +17,8 @@ from expfam_cvx._support.arrays import Floats
 from expfam_cvx._support.inputs import check_count, counted
 from expfam_cvx._support.warning import quietly
 from expfam_cvx.course.exercises.demands import SAME, Demands, surplus
-from expfam_cvx.course.exercises.exam import MOST_VARIANTS, Exam, Exercise
+from expfam_cvx.course.exercises.exam import Exam, require_count
+from expfam_cvx.course.exercises.exercise import Exercise
 from expfam_cvx.errors import InputError, NoOptimumError, NotSeparableError
 from expfam_cvx.kernels import Linear
 from expfam_cvx.objectives import Objective
@@ -69,8 +70,7 @@ def exercises(
     """
     check_count("count", count)
     check_count("seed", seed, least=0)
-    if count > MOST_VARIANTS:
-        raise InputError(f"An exam has {MOST_VARIANTS:,} variants at most, not {count:,}.")
+    require_count(count)
     with quietly():
         sizes = points, features, grid, denominator, support
         demands = Demands(objective, kernel, intercept, *sizes, slack, unique)

@@ -2,6 +2,7 @@
 
 import json
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,40 +10,47 @@ import numpy as np
 
 from expfam_cvx._support.destinations import EXAM_FILE
 from expfam_cvx._support.inputs import check_count
-from expfam_cvx.course.exercises.exam import (
-    MOST_FEATURES,
-    MOST_POINTS,
-    MOST_VARIANTS,
-    Exam,
-    Exercise,
-)
+from expfam_cvx.course.exercises import Exam, Exercise
+from expfam_cvx.course.exercises.exam import naming, require_count
 from expfam_cvx.errors import ExpfamError, InputError
-from expfam_cvx.io.models.stored_json import KERNELS, OBJECTIVES, part_from_json, part_to_json
+from expfam_cvx.io.models.stored_json import (
+    KERNELS,
+    OBJECTIVES,
+    Json,
+    kernel_from_json,
+    part_from_json,
+    part_to_json,
+    texts,
+)
 from expfam_cvx.io.tables.decoding import read_bytes
-from expfam_cvx.problem import Problem, posed
+from expfam_cvx.problem import Problem
+from expfam_cvx.problem.problem import with_columns
 
 FORMAT = "expfam-cvx exam"
-VERSION = 1
+VERSION = 2
+_ASKED_IN_VERSION_1 = "w", "b", "rho", "alpha", "support", "margin"
+"""It stored no parts: its sheets asked for each of these that the problem has, for a mark each."""
 
 
 def exam_text(exam: Exam) -> str:
     """JSON with a line for each variant. It holds no answers, which are worked out when needed."""
-    problem = exam[0].problem
-    try:
-        head = {
-            "format": FORMAT,
-            "version": VERSION,
-            "objective": part_to_json(problem.objective, OBJECTIVES),
-            "kernel": part_to_json(problem.kernel, KERNELS),
-            "intercept": problem.intercept,
-        }
-    except InputError:
-        raise InputError(
-            "An exam file holds no code, so it takes only the built-in objectives and kernels. "
-            "For your own, write each answer with worked_solution, and mark with verify."
-        ) from None
-    lines = [f"  {json.dumps(name)}: {json.dumps(value)}," for name, value in head.items()]
-    variants = ",\n".join(f"    {json.dumps(_points(each.problem))}" for each in exam)
+    records = [_record(exercise) for exercise in exam]
+    shared = {
+        name: value
+        for name, value in records[0].items()
+        if name not in ("X", "y") and all(record[name] == value for record in records)
+    }
+    head = {
+        "format": FORMAT,
+        "version": VERSION,
+        "ask": dict(exam.parts),
+        "preamble": exam.preamble,
+    }
+    lines = [
+        f"  {json.dumps(name)}: {json.dumps(value)}," for name, value in (head | shared).items()
+    ]
+    own = ({name: record[name] for name in record if name not in shared} for record in records)
+    variants = ",\n".join(f"    {json.dumps(record)}" for record in own)
     return "\n".join(["{", *lines, '  "variants": [', variants, "  ]", "}\n"])
 
 
@@ -73,28 +81,63 @@ def read_exam(path: str | os.PathLike[str]) -> Exam:
     )
 
 
-def _points(problem: Problem) -> dict[str, Any]:
-    labels = None if problem.y is None else problem.y.astype(int).tolist()
-    return {"X": problem.X.astype(int).tolist(), "y": labels}
-
-
-def _exam(record: dict[str, Any]) -> Exam:
-    objective = part_from_json(record["objective"], OBJECTIVES)
-    options = {
-        "kernel": part_from_json(record["kernel"], KERNELS),
-        "intercept": record["intercept"],
+def _record(exercise: Exercise) -> Json:
+    problem = exercise.problem
+    try:
+        objective = part_to_json(problem.objective, OBJECTIVES)
+        kernel = part_to_json(problem.kernel, KERNELS)
+    except InputError:
+        raise InputError(
+            "An exam file holds no code, so it takes only the built-in objectives and kernels. "
+            "For your own, write each answer with worked_solution, and mark with verify."
+        ) from None
+    is_weighted = np.any(problem.sample_weight != 1)
+    return {
+        "objective": objective,
+        "kernel": kernel,
+        "intercept": problem.intercept,
+        "coding": problem.coding,
+        "classes": _listed(problem.classes),
+        "feature_names": problem.feature_names and list(map(str, problem.feature_names)),
+        "X": _listed(problem.X),
+        "y": _listed(problem.y),
+        "sample_weight": _listed(problem.sample_weight if is_weighted else None),
+        "at": _listed(exercise.at),
     }
+
+
+def _listed(values: Any) -> Any:
+    """Whole numbers have no decimal point, since a person may edit the file."""
+    if isinstance(values, np.ndarray | list):
+        return [_listed(each) for each in np.asarray(values).tolist()]
+    return int(values) if isinstance(values, float) and values.is_integer() else values
+
+
+def _exam(record: Json) -> Exam:
     variants = record["variants"]
-    shapes = {np.shape(variant["X"]) for variant in variants}
-    if len(shapes) != 1:
-        raise InputError("It must have variants, all with the same number of points and features.")
-    sizes = (len(variants), *shapes.pop())
-    if np.greater(sizes, (MOST_VARIANTS, MOST_POINTS, MOST_FEATURES)).any():
-        raise InputError("It has more variants, points or features than an exam can.")
-    problems = [Problem(objective, each["X"], each["y"], **options) for each in variants]
-    exam = Exam(tuple(map(Exercise, problems)))
-    for number, exercise in enumerate(exam, 1):
-        answer = exercise.answer  # this also finds that it has an optimum
-        if not posed(answer.problem).layout.is_flat:
-            raise InputError(f"Variant {number} has more than two classes.")
-    return exam
+    if not (variants and isinstance(variants, list)):
+        raise InputError("It must have variants, in a list.")
+    require_count(len(variants))
+    exercises = []
+    for number, variant in enumerate(variants, 1):
+        with naming(f"Variant {number}"):
+            exercises.append(_exercise(record | variant))
+    if record["version"] == 1:
+        exam = Exam(tuple(exercises)).solved()
+        return replace(exam, ask=exam.possible(_ASKED_IN_VERSION_1))
+    return Exam(tuple(exercises), record["ask"], record["preamble"]).solved()
+
+
+def _exercise(record: Json) -> Exercise:
+    problem = Problem(
+        part_from_json(record["objective"], OBJECTIVES),
+        record["X"],
+        record["y"],
+        kernel=kernel_from_json(record["kernel"]),
+        intercept=record["intercept"],
+        coding=record.get("coding"),
+        sample_weight=record.get("sample_weight"),
+    )
+    if names := record.get("feature_names"):
+        problem = with_columns(problem, None, texts(names))
+    return Exercise(problem, record.get("at"))

@@ -80,10 +80,14 @@ def grade(
     return replace(grades, _answers=None if file is None else str(file.absolute()))
 
 
+def _sizes(exam: Exam) -> dict[str, int | None]:
+    return {name: getattr(exam[0].part(name), "size", None) for name in exam.parts}
+
+
 def template(exam: Exam) -> list[str]:
     """The header of a table of answers."""
     names = ["student", "variant"]
-    for part, size in exam.parts.items():
+    for part, size in _sizes(exam).items():
         names += [f"{part}{at + 1}" for at in range(size)] if size and size > 1 else [part]
     return names
 
@@ -141,7 +145,7 @@ def _columns(source: str, header: Row, exam: Exam) -> Columns:
     if unused := [repr(header.cells[at]) for _, at in found.pop(None, [])]:
         warn(f"{source}: nothing in this exam goes with {listing(unused)}, which is not marked.")
     columns = {str(name): [at for _, at in sorted(places)] for name, places in found.items()}
-    for name, size in (exam.parts | {"variant": 1}).items():
+    for name, size in (_sizes(exam) | {"variant": 1}).items():
         numbers = sorted(number for number, _ in found.get(name, []))
         if numbers not in ([], [0], list(range(1, (size or 0) + 1))):
             names = listing([header.cells[at] for at in columns[name]])
@@ -176,7 +180,7 @@ def _submission(row: Row, header: Row, columns: Columns, exam: Exam) -> Submissi
     numbers = {}
     rounded = set()
     faults = {}
-    for part, size in exam.parts.items():
+    for part, size in _sizes(exam).items():
         try:
             if not all(map(is_blank, cells(part))):
                 numbers[part], is_rounded = _part(part, cells(part), size, exam)

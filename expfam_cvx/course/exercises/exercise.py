@@ -1,0 +1,117 @@
+"""One problem that is small enough to solve by hand, and all that may be asked about it."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from expfam_cvx._support.arrays import Floats, frozen
+from expfam_cvx._support.inputs import as_vector, counted
+from expfam_cvx.analysis.display_facts import has_decision, is_extended
+from expfam_cvx.analysis.leaving_out import Fold, folds_of
+from expfam_cvx.course.exercises.parts import PARTS, Part
+from expfam_cvx.errors import InputError
+from expfam_cvx.kernels import Joint
+from expfam_cvx.objectives import is_trusted, name_of
+from expfam_cvx.problem import Problem, posed, require_problem
+from expfam_cvx.problem.geometry import is_ball
+from expfam_cvx.problem.problem import with_columns
+from expfam_cvx.solvers.exact import ExactSolution, exact
+from expfam_cvx.solvers.exact.arithmetic import as_fmpqs, as_fractions
+from expfam_cvx.solvers.exact.rational_problem import RationalProblem, obstacle
+
+MOST_POINTS = 20
+MOST_FEATURES = 20
+"""A precomputed kernel has a column for each point."""
+MOST_CLASSES = 6
+
+
+@dataclass(frozen=True, eq=False)
+class Exercise:
+    """A `problem`, with its exact `answer`."""
+
+    problem: Problem
+    at: Any = None
+    """The new point z at which a score or a prediction is asked for, like a row of `problem.X`."""
+    _parts: dict[str, Part] = field(default_factory=dict, init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        require_problem(self.problem)
+        require_by_hand(self.problem)
+        if self.problem.preprocessing:  # a student is given X as it came out of that
+            vars(self).update(problem=with_columns(self.problem, None, self.problem.feature_names))
+        if self.at is not None:
+            vars(self).update(at=new_point(self.at, self.problem.data.shape[1]))
+
+    @cached_property
+    def answer(self) -> ExactSolution:
+        return exact(self.problem)
+
+    @cached_property
+    def folds(self) -> list[Fold]:
+        return folds_of(self.answer)
+
+    @cached_property
+    def score(self) -> Any:
+        """What `decision_function` gives at the new point, in fractions."""
+        if self.at is None:
+            raise InputError("It needs a new point. Give one as at.")
+        problem = self.problem
+        answer = self.answer
+        data = RationalProblem(problem)
+        if data.is_precomputed:
+            raise InputError("A Gram matrix says nothing of a new point.")
+        z = data.read_points(self.at[None])
+        alpha = as_fmpqs(answer.primal_alpha).reshape(-1, len(data.mixing))
+        theta = answer.theta  # a statement's may have no expansion
+        if theta is not None:
+            theta = as_fmpqs(theta).reshape(len(theta), -1)
+        scores = as_fractions(data.scores_at(z, alpha, theta))[0]
+        if not posed(problem).layout.is_flat:
+            return scores + answer.intercept
+        f = scores[1] - scores[0] + answer.intercept
+        if problem.y is not None:
+            return f
+        if is_ball(problem):  # R² less the squared distance from the centre
+            return 2 * (f - answer.rho) - as_fractions(data.kernel_at(z, z))[0, 0]
+        return f - answer.rho
+
+    def part(self, name: str) -> Part:
+        if name not in self._parts:
+            self._parts[name] = PARTS[name](self)
+        return self._parts[name]
+
+
+def new_point(at: Any, features: int) -> Floats:
+    point = as_vector("at", [at] if np.isscalar(at) else at)
+    if len(point) != features:
+        raise InputError(f"at has {counted(len(point), 'number')}, but a point has {features}.")
+    return frozen(point)
+
+
+def require_by_hand(problem: Problem) -> None:
+    """Refuse a problem that no sheet could state, or whose answer is not in fractions."""
+    if is_extended(problem) or has_decision(problem):
+        used = "model.at or model.function" if is_extended(problem) else "decision="
+        raise InputError(
+            "An exercise asks for one function, made of its own points and their multipliers, and "
+            f"{name_of(problem.objective)} uses {used}. Use an objective that does not, or set the "
+            "question yourself, with ef.exact for its answer."
+        )
+    points, features = problem.data.shape
+    classes = posed(problem).layout.n_classes
+    sizes = (
+        (points, MOST_POINTS, "points"),
+        (features, MOST_FEATURES, "features"),
+        (classes, MOST_CLASSES, "classes"),
+    )
+    for size, most, noun in sizes:
+        if size > most:
+            raise InputError(f"A problem to solve by hand has {most} {noun} at most, not {size:,}.")
+    if isinstance(problem.kernel, Joint) or isinstance(problem.coding, np.ndarray):
+        raise InputError("A sheet cannot state joint features, or a coding of your own.")
+    if not problem.sample_weight.all():
+        raise InputError("A point of weight 0 would be on the sheet for nothing. Leave it out.")
+    if is_trusted(problem.objective) and (reason := obstacle(problem)):
+        raise InputError(f"An exercise needs an answer in fractions. {reason}")
