@@ -21,6 +21,10 @@ from expfam_cvx.solvers.exact.ranges import exact_ends
 from expfam_cvx.solvers.exact.rational_problem import RationalProblem
 
 
+class NoOneAnswer(InputError):
+    """A question has no answer, or several, on these very points. On others it may have one."""
+
+
 @dataclass(frozen=True, eq=False)
 class Fold:
     """The optimum of the whole problem, and that of the problem without one row."""
@@ -93,8 +97,8 @@ class Fold:
             return (down[:1], up[:1]) if own[1] else (-up[:1], -down[:1])
         return down[own] - up[~own], up[own] - down[~own]
 
-    def _open(self, why: str) -> InputError:
-        return InputError(f"Without point {self.row + 1}, {why}.")
+    def _open(self, why: str) -> NoOneAnswer:
+        return NoOneAnswer(f"Without point {self.row + 1}, {why}.")
 
 
 def folds_of(whole: ExactSolution) -> list[Fold]:
@@ -128,7 +132,7 @@ def _without(problem: Problem, row: int) -> ExactSolution:
         with quietly():
             return exact(problem.replace(sample_weight=1.0 * weights, classes=problem.classes))
     except NoOptimumError:
-        raise InputError(f"Without point {row + 1}, there is no optimum.") from None
+        raise NoOneAnswer(f"Without point {row + 1}, there is no optimum.") from None
 
 
 def _targets(problem: Problem) -> Numbers:

@@ -3,28 +3,64 @@
 import math
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from expfam_cvx._support.arrays import Floats
-from expfam_cvx._support.inputs import check_count
+from expfam_cvx._support.inputs import check_count, counted
 from expfam_cvx._support.named import UnknownName
-from expfam_cvx.analysis.display_facts import Slacks, has_boundary, why_no_predictions
+from expfam_cvx.analysis.display_facts import (
+    Slacks,
+    has_boundary,
+    margin_width,
+    row_states,
+    why_no_predictions,
+)
+from expfam_cvx.analysis.mistakes import has_residuals
 from expfam_cvx.analysis.sparsity import sparsity
-from expfam_cvx.course.exercises.exercise import MOST_POINTS, require_by_hand
+from expfam_cvx.course.exercises.exercise import MOST_CLASSES, MOST_POINTS, require_by_hand
 from expfam_cvx.errors import InputError, NoOptimumError, NotSeparableError
 from expfam_cvx.kernels import Linear
 from expfam_cvx.objectives import SoftMargin
 from expfam_cvx.problem import Problem, posed
-from expfam_cvx.solution import predictor_of
+from expfam_cvx.solution import Solution, predictor_of
 from expfam_cvx.solvers.exact import ExactSolution, exact
+from expfam_cvx.solvers.exact.rational_problem import RationalProblem
 from expfam_cvx.solvers.exact.typed_numbers import typed_number
 
 MOST_FEATURES = 4
 MOST_GRID = 10
+TARGET_REACH = 3
+"""A regression's targets lie within this many times the grid, so that they can be drawn."""
+TARGET_STEP = 0.5
 SAME = 1e-9
 """Floats from such small problems that differ by less stand for one fraction."""
+
+
+class Rejected(Exception):
+    """A candidate will not do. The message says why, in words that follow "most candidates"."""
+
+
+class Hardness(NamedTuple):
+    """Exercises with the same numbers here lead to linear systems of one size and kind."""
+
+    support: int
+    bound: int
+    with_slack: int
+    multipliers: int | None
+    """Those that are not 0. With several classes, a support vector may have more than one."""
+
+    @property
+    def leaves_choice(self) -> bool:
+        """Few answers are possible for a mere pair, or with a bound point just on the margin."""
+        return self.support > 2 and self.bound <= self.with_slack
+
+    def may_be_that_of(self, answer: ExactSolution) -> bool:
+        """A quick test, which looks at no upper bound."""
+        counts = len(answer.support), _count_with_slack(answer)
+        return answer.norm != 0 and counts == (self.support, self.with_slack)
 
 
 @dataclass(frozen=True)
@@ -36,9 +72,11 @@ class Demands:
     intercept: bool
     points: int
     features: int
+    classes: int
     grid: int
     denominator: int
     support: int | None
+    bound: int | None
     slack: bool | None
     unique: bool
 
@@ -46,6 +84,7 @@ class Demands:
         limits = {
             "points": (2, MOST_POINTS),
             "features": (1, MOST_FEATURES),
+            "classes": (2, MOST_CLASSES),
             "grid": (1, MOST_GRID),
         }
         for name, (least, most) in limits.items():
@@ -62,59 +101,100 @@ class Demands:
             raise InputError(f"The grid has {nodes} nodes, too few for {self.points} points.")
         if self.support is not None:
             check_count("support", self.support)
-            if self.support > self.points:
-                raise InputError(
-                    f"{self.points} points cannot hold {self.support} support vectors."
-                )
+        if self.bound is not None:
+            check_count("bound", self.bound, least=0)
+        for count, noun in ((self.support, "support vectors"), (self.classes, "classes")):
+            if (count or 0) > self.points:
+                raise InputError(f"{self.points} points cannot hold {count} {noun}.")
+        if (self.bound or 0) > (self.support or self.points):
+            raise InputError(f"There are too few support vectors for {self.bound} to be bound.")
         self._refuse_the_impossible()
 
     @property
-    def is_labelled(self) -> bool:
-        return bool(getattr(self.objective, "labelled", True))
+    def is_regression(self) -> bool:
+        return bool(self.sample.objective.regression)
 
-    def problem(self, X: Floats, y: Floats) -> Problem:
-        labels = y.astype(int) if self.is_labelled else None
+    @property
+    def labels(self) -> Floats:
+        return np.array([-1.0, 1.0]) if self.classes == 2 else np.arange(1.0, self.classes + 1)
+
+    @cached_property
+    def sample(self) -> Problem:
+        """Equal points, one with each label. They show what the objective and the kernel allow."""
+        X = np.ones((self.classes, self.features))
+        labels = self.labels.astype(int) if getattr(self.objective, "labelled", True) else None
         return Problem(self.objective, X, labels, kernel=self.kernel, intercept=self.intercept)
 
-    def fault_in_numbers(self, answer: ExactSolution) -> str | None:
-        """What no further point outside the margin could mend."""
-        if np.ptp(answer.margins * _signs(answer)) == 0:
-            return "had the same score at every point"
-        if self.slack is not None and self.slack != np.any(np.asarray(answer.slacks) != 0):
-            return "had no point with slack" if self.slack else "had a point with slack"
-        if self.support is not None and self.unique and len(answer.support) != self.support:
-            return f"did not have {self.support} support vectors"
+    @property
+    def least_core(self) -> int:
+        """The fewest points that could be all the support vectors."""
+        if self.is_regression and not self._tube:
+            return self.points
+        return max(self.classes, self.support or min(3, self.points))
+
+    @property
+    def _tube(self) -> float:
+        return RationalProblem(self.sample).structure.tube
+
+    def problem(self, X: Floats, y: Floats) -> Problem:
+        labels: Floats | None = None if self.sample.y is None else y
+        if self.sample.classes is not None:
+            if len(np.unique(y)) < self.classes:
+                raise Rejected("had too few points in one class")
+            labels = y.astype(int)
+        return Problem(self.objective, X, labels, kernel=self.kernel, intercept=self.intercept)
+
+    def check_numbers(self, answer: ExactSolution) -> None:
+        """Reject what no further point outside the margin could mend."""
+        if answer.norm == 0:
+            raise Rejected("had the same score at every point")
+        if self.slack not in (None, _count_with_slack(answer) > 0):
+            raise Rejected("had no point with slack" if self.slack else "had a point with slack")
+        if self.unique and self.support not in (None, len(answer.support)):
+            raise Rejected(f"did not have {self.support} support vectors")
         theta = answer.theta if self.kernel == Linear() else None
         parts: list[Any] = [answer.dual_alpha, answer.intercept, answer.rho, theta]
-        if max(number.denominator for number in np.hstack(parts) if number) > self.denominator:
-            return f"had a denominator above {self.denominator}"
-        return None
+        numbers = np.concatenate([np.ravel(part) for part in parts])
+        if max(number.denominator for number in numbers if number) > self.denominator:
+            raise Rejected(f"had a denominator above {self.denominator}")
 
-    def fault(self, answer: ExactSolution) -> str | None:
-        """What is wrong with a whole exercise, in words that follow "most candidates"."""
-        if fault := self.fault_in_numbers(answer):
-            return fault
-        labels = answer.problem.y
-        if labels is not None and min(np.sum(labels > 0), np.sum(labels < 0)) < self.points // 3:
-            return "had too few points in one class"
-        is_touching = surplus(answer, answer.problem.X)[1] <= SAME
-        touching = len(np.union1d(np.flatnonzero(is_touching), answer.support))
+    def check_whole(self, answer: ExactSolution) -> None:
+        problem = answer.problem
+        solution = answer.to_solution()
+        if np.ptp(predictor_of(solution).scores(problem.X), axis=0).max() <= SAME:
+            raise Rejected("had the same score at every point")
+        if problem.classes is not None:
+            fewest = min(np.sum(problem.y == label) for label in problem.classes)
+            if fewest < self.points // (self.classes + 1):
+                raise Rejected("had too few points in one class")
+        if self.is_regression and np.abs(problem.y).max() > TARGET_REACH * self.grid:
+            raise Rejected(f"had a target beyond ±{TARGET_REACH * self.grid}")
+        touching = _count_touching(answer)
         if self.unique and touching > len(answer.support):
-            return "had a point on the margin that was no support vector"
+            raise Rejected("had a point on the margin that was no support vector")
         if self.support not in (None, touching):
-            return f"did not have {self.support} support vectors"
+            raise Rejected(f"did not have {self.support} support vectors")
+        if self.bound not in (None, self.hardness(answer).bound):
+            raise Rejected(f"did not have {counted(self.bound or 0, 'bound support vector')}")
         found = sparsity(answer)
         if found.unique != self.unique:
-            return "had only one optimal alpha" if found.unique else "had several optimal alphas"
+            raise Rejected(f"had {'only one optimal α' if found.unique else 'several optimal α'}")
         if len(found.must_support) + len(found.may_support) < touching:
-            return "had a point on the margin that was no support vector"
-        span = found.intercept_max - found.intercept_min
-        span += (found.rho_max or 0) - (found.rho_min or 0)
-        return "had several optimal intercepts" if span > SAME else None
+            raise Rejected("had a point on the margin that was no support vector")
+        span = np.max(found.intercept_max - found.intercept_min)
+        if span + (found.rho_max or 0) - (found.rho_min or 0) > SAME:
+            raise Rejected("had several optimal intercepts")
+
+    def hardness(self, answer: ExactSolution) -> Hardness:
+        with_slack = _count_with_slack(answer)
+        if not self.unique:  # only what holds of every optimal alpha counts
+            return Hardness(_count_touching(answer), with_slack, with_slack, multipliers=None)
+        bound = np.sum(row_states(answer.to_solution()).get("bound", 0))
+        multipliers = int(np.count_nonzero(answer.dual_alpha))
+        return Hardness(len(answer.support), int(bound), with_slack, multipliers)
 
     def _refuse_the_impossible(self) -> None:
-        """Two equal points with opposite labels show what the objective and the kernel allow."""
-        clash = self.problem(np.ones((2, self.features)), np.array([-1.0, 1.0]))
+        clash = self.sample
         if isinstance(getattr(self.kernel, "gamma", None), str):
             raise InputError('gamma="scale" would differ between variants. Give a number.')
         try:
@@ -124,21 +204,25 @@ class Demands:
                 "Exercises make up their points, and so have nothing to put in model.extra. "
                 "Use an objective that does without it."
             ) from None
-        if not has_boundary(clash) or why_no_predictions(clash):
+        if not (has_boundary(clash) or has_residuals(clash)) or why_no_predictions(clash):
             raise InputError(
-                f"An exercise asks for a boundary, between two classes or around one, and "
-                f"{clash.objective!r} has no known one."
+                f"The search needs a known boundary or a built-in regression, and "
+                f"{clash.objective!r} has neither. Give your own problems to Exam.of."
             )
+        if clash.classes is None and self.classes != 2:
+            raise InputError(f"{clash.objective!r} has no classes, so leave their number out.")
         if self.slack is not None and Slacks.of(clash) is Slacks.UNNAMED:
             raise InputError("A statement's slacks are its own variables, so leave slack out.")
         is_hard = _is_infeasible(clash)
-        if is_hard and self.slack:
-            raise InputError(f"{self.objective!r} allows no slack. Use SoftMargin.")
-        if self.intercept and self.support == 1:
+        if is_hard and (self.slack or self.bound):
+            raise InputError(f"{self.objective!r} allows no slack or bound. Use a soft margin.")
+        if self.intercept and self.support is not None and self.support < self.classes:
+            whose = "each side of the fit" if self.is_regression else "each class"
             raise InputError(
-                "With an intercept, each class has a support vector: ask for 2 or more."
+                f"With an intercept, {whose} has a support vector: ask for {self.classes} or more."
             )
         rank = (posed(clash).base_kernel.n_features(clash.X) or self.points) + self.intercept
+        rank *= self.classes - 1
         if is_hard and self.unique and (self.support or 0) > rank:
             raise InputError(
                 f"More than {rank} support vectors on a hard margin are dependent here, so their "
@@ -165,16 +249,44 @@ class Demands:
 
 
 def surplus(answer: ExactSolution, X: Floats) -> tuple[Floats, Floats]:
-    """The label that the optimum gives any points, and how far beyond its margin they are.
+    """The label or a simple target that suits any points, and how far beyond the margin they are.
 
     The margin is where a support vector stands, once its slack is added.
     """
     solution = answer.to_solution()
     scores = predictor_of(solution).decisions(X)
+    if solution.problem.objective.regression:
+        targets = np.round(scores / TARGET_STEP) * TARGET_STEP + 0.0
+        return targets, margin_width(solution) - np.abs(targets - scores)
     if solution.classes is None:
         return np.ones(len(X)), scores
-    asked = solution.margins + (0 if solution.slacks is None else solution.slacks)
-    return np.sign(scores), np.abs(scores) - asked[solution.support].max()
+    scores = np.outer(scores, [0, 1]) if scores.ndim == 1 else scores
+    *_, second, best = np.sort(scores).T
+    asked = solution.log_odds_ratio + _slacks(solution).astype(float)
+    labels = solution.classes[scores.argmax(axis=1)].astype(float)
+    return labels, best - second - asked[solution.support].max()
+
+
+def _count_touching(answer: ExactSolution) -> int:
+    """The points that are not strictly beyond the margin."""
+    problem = answer.problem
+    if problem.objective.regression:
+        solution = answer.to_solution()
+        beyond = margin_width(solution) - np.abs(problem.y - solution.margins)
+    else:
+        _, beyond = surplus(answer, problem.X)
+    return len(np.union1d(np.flatnonzero(beyond <= SAME), answer.support))
+
+
+def _slacks(answer: Solution | ExactSolution) -> Any:
+    """Each point's largest. They are 0 where the objective names none."""
+    count = len(answer.problem.X)
+    slacks = np.zeros(count) if answer.slacks is None else answer.slacks
+    return slacks.reshape(count, -1).max(axis=1)
+
+
+def _count_with_slack(answer: ExactSolution) -> int:
+    return int(np.count_nonzero(_slacks(answer)))
 
 
 def _is_infeasible(problem: Problem) -> bool:
@@ -187,7 +299,3 @@ def _is_infeasible(problem: Problem) -> bool:
     except InputError as error:
         raise InputError(f"An exercise needs an answer in fractions. {error}") from None
     return False
-
-
-def _signs(answer: ExactSolution) -> Any:
-    return 1 if answer.problem.y is None else answer.problem.y

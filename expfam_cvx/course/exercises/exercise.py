@@ -48,11 +48,13 @@ class Exercise:
     def answer(self) -> ExactSolution:
         return exact(self.problem)
 
-    @cached_property
     def folds(self) -> list[Fold]:
-        return folds_of(self.answer)
+        return self._folds
 
     @cached_property
+    def _folds(self) -> list[Fold]:
+        return folds_of(self.answer)
+
     def score(self) -> Any:
         """What `decision_function` gives at the new point, in fractions."""
         if self.at is None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from expfam_cvx.analysis.display_facts import Slacks, has_free_rho
-from expfam_cvx.analysis.leaving_out import leave_one_out_error, removable_rows
+from expfam_cvx.analysis.leaving_out import NoOneAnswer, leave_one_out_error, removable_rows
 from expfam_cvx.errors import InputError
 from expfam_cvx.kernels import Linear
 from expfam_cvx.problem import Problem
@@ -145,7 +145,7 @@ def _margin(exercise: "Exercise") -> Part:
 
 def _score(exercise: "Exercise") -> Part:
     _require(exercise.problem.y is not None, "Without labels, ask for the prediction.")
-    score = exercise.score
+    score = exercise.score()
     whose = f" for each class, {_in_order(exercise.problem)}," if np.ndim(score) else ""
     question = f"Find the score f(z){whose} at the new point z."
     return Numbers("f(z)", question, score, "score", given={"at": exercise.at})
@@ -153,19 +153,21 @@ def _score(exercise: "Exercise") -> Part:
 
 def _prediction(exercise: "Exercise") -> Part:
     problem = exercise.problem
+    score = exercise.score()
     given = {"at": exercise.at}
     if problem.objective.regression:
         question = "Find the prediction at the new point z."
-        return Numbers("prediction", question, exercise.score, "prediction", given=given)
+        return Numbers("prediction", question, score, "prediction", given=given)
     if problem.classes is None:
         question = "Is the new point z novel or normal?"
         labels = {"novel": -1, "normal": 1}
     else:
         question = "Which label does the new point z get?"
         labels = {str(label): label for label in problem.classes.tolist()}
-    scores = np.array([0, exercise.score]) if np.ndim(exercise.score) == 0 else exercise.score
-    (best, *ties) = np.flatnonzero(scores == scores.max())
-    _require(not ties, "The new point lies on the boundary.")
+    scores = score if np.ndim(score) else np.array([0, score])
+    best, *ties = np.flatnonzero(scores == scores.max())
+    if ties:
+        raise NoOneAnswer("The new point lies on the boundary.")
     return Choice("prediction", question, list(labels)[best], "prediction", labels, given=given)
 
 
@@ -174,13 +176,13 @@ def _leave_one_out(exercise: "Exercise") -> Part:
     if exercise.problem.objective.regression:
         measure = "the mean of their squared residuals"
     question = f"Leave out each point in turn, and find the leave-one-out error: {measure}."
-    error = leave_one_out_error(exercise.folds)
+    error = leave_one_out_error(exercise.folds())
     return Numbers("leave-one-out error", question, error, "leave_one_out_error")
 
 
 def _removable(exercise: "Exercise") -> Part:
     question = "Which points can be removed, each on its own, without changing the optimum?"
-    points = [row + 1 for row in removable_rows(exercise.folds)]
+    points = [row + 1 for row in removable_rows(exercise.folds())]
     return Points("removable points", question, points, "removable")
 
 

@@ -1,14 +1,18 @@
-"""Find exercises at random: first the support vectors, and then the points that change nothing.
+"""Find exercises at random that are equally hard, and have different answers.
 
-Small denominators are rare, and depend on the support vectors alone. So the search solves a few
-points that lie close together, keeps those with a good answer as a core, and fills that up with
-points outside its margin. The whole exercise is then solved and checked again, so none is
-given out that misses a demand. The search ends after PATIENCE failures in a row.
+Each candidate is solved and checked whole, so none is given out that misses a demand. A first few
+are only surveyed, to choose how many support vectors of each kind all variants will have. The
+search ends after PATIENCE failures in a row.
+
+A good exercise is a *model* for many images under reflections and shifts, which are cheap to find.
+But all have its ‖θ‖, and so its margin. So only an *allowance* of variants may share one ‖θ‖. That
+is 1 at first, and grows only when neither a random walk nor fresh points bring another.
 """
 
 import itertools
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,30 +20,31 @@ import numpy as np
 from expfam_cvx._support.arrays import Floats
 from expfam_cvx._support.inputs import check_count, counted
 from expfam_cvx._support.warning import quietly
-from expfam_cvx.course.exercises.demands import SAME, Demands, surplus
-from expfam_cvx.course.exercises.exam import Exam, require_count
+from expfam_cvx.analysis.leaving_out import NoOneAnswer
+from expfam_cvx.course.exercises.candidates import Candidates, Points
+from expfam_cvx.course.exercises.demands import Demands, Hardness, Rejected
+from expfam_cvx.course.exercises.exam import (
+    Ask,
+    Exam,
+    naming,
+    require_count,
+    require_use_of,
+)
 from expfam_cvx.course.exercises.exercise import Exercise
+from expfam_cvx.course.exercises.parts import AT_A_POINT
 from expfam_cvx.errors import InputError, NoOptimumError, NotSeparableError
 from expfam_cvx.kernels import Linear
 from expfam_cvx.objectives import Objective
-from expfam_cvx.problem import posed
-from expfam_cvx.solvers.exact import ExactSolution, exact
+from expfam_cvx.solvers.exact import ExactSolution
 
 PATIENCE = 1500
 """After this many candidates in a row fail, the request is refused. A count, so that a seed gives
 the same exam on any machine."""
-FRESH_TRIES = 25
-"""After this many, every other candidate is a reflection of a core that has served before."""
-# How fresh candidates are drawn. Other chances would serve too, but would change each seed's exam.
-SMALLEST_CORE_CHANCE = 0.5
-OFF_CENTRE_CHANCE = 0.5
-WRONG_LABEL_CHANCE = 0.25
-
-Points = tuple[Floats, Floats]
-
-
-class Rejected(Exception):
-    """A candidate will not do. The message says why, in words that follow "most candidates"."""
+SURVEYED = 8
+"""Enough good exercises to tell a common kind from a rare one, which would soon run out."""
+PATIENCE_FOR_SPREAD = 150
+"""The failures in a row after which an allowance of 1 grows. An allowance of n waits an n-th as
+long, so that a large exam with few possible answers is not kept waiting at each step."""
 
 
 def exercises(
@@ -51,130 +56,181 @@ def exercises(
     intercept: bool = False,
     seed: int = 0,
     support: int | None = None,
+    bound: int | None = None,
     slack: bool | None = None,
     unique: bool = True,
     denominator: int = 12,
     features: int = 2,
+    classes: int = 2,
     grid: int = 4,
+    ask: Ask | None = None,
+    preamble: str = "",
+    at: Any = None,
 ) -> Exam:
-    """`count` different problems to solve by hand, with labels -1 and 1 and whole coordinates.
+    """`count` different problems to solve by hand, with whole coordinates.
 
-    No two have the same points or the same answer. A larger count keeps the earlier variants.
+    All have the same numbers of free and bound support vectors, and no two have the same points or
+    the same answer. A larger count keeps the earlier variants.
 
     Args:
-        support: the number of support vectors. By default it varies.
-        slack: whether some point has a positive slack. By default it varies.
+        support: the number of support vectors.
+        bound: how many of them have a multiplier at its upper bound.
+        slack: whether some point has a positive slack. The search chooses any of these three that
+            is not given.
         unique: whether only one alpha is optimal. The intercept is unique either way.
         denominator: the largest that alpha, theta, the intercept and rho may have.
+        classes: two have the labels -1 and 1, and more have 1, 2, 3 and so on.
         grid: the coordinates run from -grid to grid.
+        ask, preamble, at: as in `Exam.of`. By default each variant gets a new point of its own.
     """
     check_count("count", count)
     check_count("seed", seed, least=0)
     require_count(count)
+    blank = Exam((), ask, preamble)
+    require_use_of(at, blank.ask)
     with quietly():
-        sizes = points, features, grid, denominator, support
-        demands = Demands(objective, kernel, intercept, *sizes, slack, unique)
-        answers = itertools.islice(_Search(demands, seed).answers(), count)
-        return Exam(tuple(Exercise(answer.problem) for answer in answers))
+        demands = Demands(
+            objective=objective,
+            kernel=kernel,
+            intercept=intercept,
+            points=points,
+            features=features,
+            classes=classes,
+            grid=grid,
+            denominator=denominator,
+            support=support,
+            bound=bound,
+            slack=slack,
+            unique=unique,
+        )
+        search = _Search(demands, seed, list(blank.ask or ()), at)
+        return replace(blank, variants=tuple(itertools.islice(search.variants(), count)))
 
 
 class _Search:
-    def __init__(self, demands: Demands, seed: int) -> None:
+    def __init__(self, demands: Demands, seed: int, parts: list[str], at: Any) -> None:
         self.demands = demands
-        self.random = np.random.default_rng(seed)
-        line = range(-demands.grid, demands.grid + 1)
-        self.nodes = np.array(list(itertools.product(line, repeat=demands.features)), dtype=float)
-        self.cores: list[Points] = []
+        self.candidates = Candidates(demands, seed)
+        self.parts = parts
+        self.at = at
+        self.hardness: Hardness | None = None
+        self.allowance = 1
+        self.walker: ExactSolution
+        """The latest candidate that may have had that hardness."""
+        self.models: dict[Any, list[ExactSolution]] = defaultdict(list)
+        """The good exercises, by their ‖θ‖."""
+        self.shares: Counter[Any] = Counter()
+        """How many variants have each ‖θ‖."""
         self.taken: set[object] = set()
 
-    def answers(self) -> Iterator[ExactSolution]:
+    def variants(self) -> Iterator[Exercise]:
+        self._survey()
+        while True:
+            exercise = self._next()
+            answer = exercise.answer
+            self.taken |= _fingerprints(answer)
+            self.shares[answer.norm] += 1
+            self.models[answer.norm].append(answer)
+            yield exercise
+
+    def _survey(self) -> None:
+        """Settle on the hardness that promises the most different answers."""
+        found: dict[Hardness, dict[Any, list[ExactSolution]]] = {}
         faults: Counter[str] = Counter()
-        while faults.total() < PATIENCE:
-            is_reused = self.cores and faults.total() >= FRESH_TRIES and faults.total() % 2
-            X, y = self._reflected() if is_reused else self._fresh()
+        n_found = 0
+        while n_found < SURVEYED and faults.total() < PATIENCE:
             try:
-                yield self._completed(X, y)
-                faults.clear()
+                answer = self._completed(*self.candidates.core()).answer
             except Rejected as fault:
                 faults[str(fault)] += 1
-        found = "no such exercise"
-        if self.cores:
-            found = f"only {counted(len(self.cores), 'such exercise')}"
-        reasons = ", ".join(f"{count:,} {fault}" for fault, count in faults.most_common(3))
-        raise InputError(
-            f"The search found {found}. Of the last {PATIENCE:,} candidates, {reasons}. "
-            "Ask for less, or allow a larger denominator."
-        )
+                continue
+            models = found.setdefault(self.demands.hardness(answer), defaultdict(list))
+            models[answer.norm].append(answer)
+            n_found += 1
+        if not found:
+            raise self._refusal(faults)
+        self.hardness = max(found, key=lambda kind: (kind.leaves_choice, len(found[kind])))
+        self.models = found[self.hardness]
+        self.walker = self._model(list(self.models))
 
-    def _fresh(self) -> Points:
-        """Neighbouring nodes, labelled by a function of the kernel's, perhaps with one error."""
+    def _next(self) -> Exercise:
+        faults: Counter[str] = Counter()
+        waited = 0
+        draws = self._image, self._step, self._step, self._step, self.candidates.core
+        for draw in itertools.islice(itertools.cycle(draws), PATIENCE):
+            if waited * self.allowance >= PATIENCE_FOR_SPREAD:
+                self.allowance += 1
+                waited = 0
+            try:
+                return self._completed(*draw())
+            except Rejected as fault:
+                faults[str(fault)] += 1
+                waited += 1
+        raise self._refusal(faults)
+
+    def _image(self) -> Points:
+        """Of a model whose ‖θ‖ is within the allowance. If none is, a step."""
+        norms = [norm for norm in self.models if self.shares[norm] < self.allowance]
+        return self.candidates.image(self._model(norms)) if norms else self._step()
+
+    def _step(self) -> Points:
+        """A random walk among points with the right support, whatever their denominators."""
+        return self.candidates.neighbour(self.walker)
+
+    def _model(self, norms: list[Any]) -> ExactSolution:
+        choose = self.candidates.random.integers
+        models = self.models[norms[choose(len(norms))]]
+        return models[choose(len(models))]
+
+    def _completed(self, X: Floats, y: Floats) -> Exercise:
+        """A whole exercise that has the support vectors of these points."""
         demands = self.demands
-        random = self.random
-        least = max(2, demands.support or min(3, demands.points))
-        is_smallest = random.random() < SMALLEST_CORE_CHANCE
-        size = least if is_smallest else random.integers(least, demands.points + 1)
-        node = random.choice(self.nodes)
-        centre = node if random.random() < OFF_CENTRE_CHANCE else 0
-        distances = np.abs(self.nodes - centre).max(axis=1)
-        radius = max(random.choice([1, 1, 2, 2, 3, demands.grid]), np.sort(distances)[size - 1])
-        X = random.choice(self.nodes[distances <= radius], size, replace=False)
-        kernel = posed(demands.problem(X, np.resize([-1.0, 1.0], size))).base_kernel
-        gram = kernel.gram(X, X)
-        scores = gram @ (random.normal(size=size) / (1 + gram.diagonal()))
-        threshold = np.median(scores) if demands.intercept else 0
-        y = np.where(scores > threshold, 1.0, -1.0)
-        if demands.slack is not False and random.random() < WRONG_LABEL_CHANCE:
-            y[0] *= -1
-        return X, y
-
-    def _reflected(self) -> Points:
-        X, y = self.cores[self.random.integers(len(self.cores))]
-        signs = self.random.choice([-1, 1], X.shape[1] + 1)
-        return self.random.permutation(X, axis=1) * signs[1:] + 0.0, y * signs[0]
-
-    def _completed(self, X: Floats, y: Floats) -> ExactSolution:
-        """The answer of a whole exercise that has these points, or at least their support."""
-        core = self._solved(X, y)
-        if fault := self.demands.fault_in_numbers(core):
-            raise Rejected(fault)
-        whole = X, y
-        if len(X) < self.demands.points:
-            whole = self._filled(core, X[core.support], y[core.support])
-        order = self.random.permutation(self.demands.points)
-        answer = self._solved(whole[0][order], whole[1][order])
-        if fault := self.demands.fault(answer):
-            raise Rejected(fault)
-        theta = () if answer.theta is None else answer.theta
-        numbers = (*answer.dual_alpha, *theta, answer.intercept)
-        marks = {frozenset(map(tuple, whole[0].tolist())), numbers}
-        if marks & self.taken:
+        core = self._solved(X, y).answer
+        X, y = self.candidates.filled(core, X[core.support], y[core.support])
+        at = self.at
+        if at is None and AT_A_POINT.intersection(self.parts):
+            at = self.candidates.new_point(X)
+        exercise = self._solved(X, y, at)
+        demands.check_whole(exercise.answer)
+        if self.hardness not in (None, demands.hardness(exercise.answer)):
+            raise Rejected("had other numbers of free and bound support vectors than the rest")
+        if _fingerprints(exercise.answer) & self.taken:
             raise Rejected("repeated the points or the answer of an earlier variant")
-        self.taken |= marks
-        self.cores.append((X, y))
-        return answer
+        for name in self.parts:
+            try:
+                with naming(f"These exercises cannot be asked for {name}"):
+                    exercise.part(name)
+            except NoOneAnswer:
+                raise Rejected(f"had no single answer to the part {name}") from None
+        return exercise
 
-    def _solved(self, X: Floats, y: Floats) -> ExactSolution:
-        if self.demands.is_labelled and np.ptp(y) == 0:
-            raise Rejected("had too few points in one class")
+    def _solved(self, X: Floats, y: Floats, at: Any = None) -> Exercise:
+        """One whose numbers will do."""
+        exercise = Exercise(self.demands.problem(X, y), at)
         try:
-            return exact(self.demands.problem(X, y))
+            answer = exercise.answer
         except (NotSeparableError, NoOptimumError):
             raise Rejected("had no optimum") from None
+        is_on_grid = np.abs(X).max() <= self.demands.grid  # all of an image need not be
+        if self.hardness and is_on_grid and self.hardness.may_be_that_of(answer):
+            self.walker = answer
+        self.demands.check_numbers(answer)
+        if self.shares[answer.norm] >= self.allowance:
+            raise Rejected("repeated the points or the answer of an earlier variant")
+        return exercise
 
-    def _filled(self, core: ExactSolution, X: Floats, y: Floats) -> Points:
-        """Add nodes outside the margin, to the smaller class first. For a second alpha, on it."""
-        demands = self.demands
-        nodes = self.nodes[~(self.nodes[:, None] == X).all(axis=2).any(axis=1)]
-        labels, beyond = surplus(core, nodes)
-        is_free = labels != 0
-        on_margin = 0 if demands.unique else (demands.support or max(len(X) + 1, 4)) - len(X)
-        for added in range(demands.points - len(X)):
-            fits = is_free & (np.abs(beyond) <= SAME if added < on_margin else beyond > SAME)
-            if not fits.any():
-                raise Rejected("left too little room on the grid")
-            evening = fits & (labels * y.sum() <= 0)
-            at = self.random.choice(np.flatnonzero(evening if evening.any() else fits))
-            X = np.vstack([X, nodes[at]])
-            y = np.append(y, labels[at])
-            is_free[at] = False
-        return X, y
+    def _refusal(self, faults: Counter[str]) -> InputError:
+        count = self.shares.total()
+        found = f"only {counted(count, 'such exercise')}" if count else "no such exercise"
+        reasons = ", ".join(f"{count:,} {fault}" for fault, count in faults.most_common(3))
+        return InputError(
+            f"The search found {found}. Of the last {PATIENCE:,} candidates, {reasons}. "
+            "Ask for less, or allow a larger denominator or grid."
+        )
+
+
+def _fingerprints(answer: ExactSolution) -> set[object]:
+    """Its points, and its numbers."""
+    parts: list[Any] = [answer.dual_alpha, answer.theta, answer.intercept]
+    numbers = np.concatenate([np.ravel(part) for part in parts])
+    return {frozenset(map(tuple, answer.problem.X.tolist())), tuple(numbers)}

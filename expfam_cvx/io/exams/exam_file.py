@@ -135,6 +135,7 @@ def _exercise(record: Json) -> Exercise:
         record["y"],
         kernel=kernel_from_json(record["kernel"]),
         intercept=record["intercept"],
+        classes=record.get("classes"),
         coding=record.get("coding"),
         sample_weight=record.get("sample_weight"),
     )
