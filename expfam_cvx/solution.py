@@ -223,7 +223,7 @@ def support_clause(solution: Any) -> str:
     count = len(solution.support)
     if solution.functions and not count:  # then the rows may matter to other functions than f
         return ""
-    return f", {count} of {len(solution.problem.data)} rows in the support"
+    return f", {count} of {len(solution.problem.data)} points in the support"
 
 
 def solution_at(

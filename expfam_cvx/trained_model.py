@@ -74,7 +74,7 @@ class TrainedModel(Predictor, Displayed):
 
     def __repr__(self) -> str:
         count = sum(expansion.n_rows for expansion in self.expansions)
-        held = f"{count} of {self.outline.shape[0]} training rows"
+        held = f"{count} of {self.outline.shape[0]} training points"
         if self._is_statement:  # some may be those of at(Z)
             held = counted(count, "point")
         return (

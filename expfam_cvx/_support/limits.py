@@ -38,7 +38,7 @@ def within_memory(what: str) -> Iterator[None]:
     except MemoryError as error:
         raise TooLargeError(
             f"{what} ran out of memory. {str(error) or 'An allocation failed'}. "
-            "Use fewer rows or columns."
+            "Use fewer points or features."
         ) from error
 
 

@@ -126,7 +126,7 @@ def _stratified(problem: Problem, folds: int, group: Indices | None, seed: int |
         raise InputError(f"{problem.objective!r} has no labels, so it has no error to validate.")
     inner = posed(problem)
     if folds > len(inner.rows):
-        raise InputError(f"There are {len(inner.rows)} rows, too few for {folds} folds.")
+        raise InputError(f"There are {len(inner.rows)} points, too few for {folds} folds.")
     refuse_lone_rows(problem)
     fold = np.full(len(problem.data), -1)
     if group is None:  # the rows are dealt in turn, class by class
@@ -145,7 +145,7 @@ def _by_groups(problem: Problem, folds: int, group: Indices, seed: int | None) -
     np.add.at(counts, (group, layout.own), 1)
     if folds > len(counts):
         raise InputError(
-            f"The rows of positive weight are in {counted(len(counts), 'group')}, too few for "
+            f"The points of positive weight are in {counted(len(counts), 'group')}, too few for "
             f"{folds} folds. Each fold needs a group of its own."
         )
     order = None if seed is None else _shuffled(len(counts), seed)
@@ -153,8 +153,8 @@ def _by_groups(problem: Problem, folds: int, group: Indices, seed: int | None) -
     for at, name in enumerate(() if problem.classes is None else problem.classes):
         if np.count_nonzero(counts[:, at]) == 1:
             raise InputError(
-                f"All the rows of class {name} are in one group, so one fit would not know that "
-                "class. Split the group, or give those rows a weight of 0."
+                f"All the points of class {name} are in one group, so one fit would not know that "
+                "class. Split the group, or give those points a weight of 0."
             )
         if not np.ptp(fold[layout.own == at]):
             raise InputError(

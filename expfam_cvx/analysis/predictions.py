@@ -63,7 +63,7 @@ class Predictions(Tabular):
         return None if (correct := self.correct) is None else float(correct.mean())
 
     def __repr__(self) -> str:
-        return f"<Predictions of {self.problem.objective!r} for {len(self.predictions)} rows>"
+        return f"<Predictions of {self.problem.objective!r} for {len(self.predictions)} points>"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -110,4 +110,4 @@ class Estimates(Tabular):
         return None if (residuals := self.residuals) is None else float(np.abs(residuals).mean())
 
     def __repr__(self) -> str:
-        return f"<Estimates of {self.problem.objective!r} for {len(self.predictions)} rows>"
+        return f"<Estimates of {self.problem.objective!r} for {len(self.predictions)} points>"

@@ -15,7 +15,6 @@ import numpy as np
 from joblib import delayed
 
 from expfam_cvx._support.arrays import Floats, Indices
-from expfam_cvx._support.inputs import named
 from expfam_cvx._support.sparse import is_sparse
 from expfam_cvx._support.warning import quietly, warn
 from expfam_cvx._support.workers import run_jobs
@@ -26,6 +25,7 @@ from expfam_cvx.errors import ExpfamError, InputError, NotCertifiedError
 from expfam_cvx.objectives import is_trusted
 from expfam_cvx.predictor import Outline
 from expfam_cvx.problem import Problem, posed, with_columns
+from expfam_cvx.problem.notation import TEXTBOOK
 from expfam_cvx.problem.preprocessing import Preprocessing
 from expfam_cvx.solution import NATIVE, Solution
 from expfam_cvx.solvers.jobs import native_form
@@ -80,7 +80,7 @@ def held_out(
             places.setdefault(message, []).append(rows)
     for message, (first, *others) in places.items():
         more = f", and in {len(others)} more of the {len(parts)} fits" if others else ""
-        warn(f"{message} This is with {named('row', first, ROWS_NAMED)} held out{more}.")
+        warn(f"{message} This is with {TEXTBOOK.points(first, ROWS_NAMED)} held out{more}.")
     return Judged(*found)
 
 
@@ -95,8 +95,8 @@ def refuse_lone_rows(problem: Problem) -> None:
     lone = lone_rows(problem)
     if problem.y is not None and len(lone):
         raise InputError(
-            f"Row {lone[0]} is the only one of class {problem.y[lone[0]]}, so one fit would not "
-            "know that class. Give the row a weight of 0, or add rows."
+            f"The class {problem.y[lone[0]]} has only {TEXTBOOK.points(lone[:1])}, so one fit "
+            "would not know that class. Give the point a weight of 0, or add points."
         )
 
 
@@ -125,7 +125,7 @@ def _refit(
                 start = solve_after(start, fold)
                 found[:, at] = judged_rows(start, rows, error)
         except ExpfamError as fault:
-            fault.args = (f"With {named('row', rows, ROWS_NAMED)} held out: {fault}{place}",)
+            fault.args = (f"With {TEXTBOOK.points(rows, ROWS_NAMED)} held out: {fault}{place}",)
             raise
     return found, messages
 

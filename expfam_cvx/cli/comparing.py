@@ -34,7 +34,7 @@ class RowOptions:
 class ClaimOptions:
     C: Annotated[Any, number_option("Objectives", "The price of slack. Default: 1.", "--C")] = None
     sigma2: Annotated[Any, number_option("Objectives", "The prior's variance. Default: 1.")] = None
-    nu: Annotated[Any, number_option("Objectives", "A share of the rows. Default: 0.5.")] = None
+    nu: Annotated[Any, number_option("Objectives", "A share of the points. Default: 0.5.")] = None
     intercept: Annotated[
         bool, option("Objectives", "Add an unpenalised intercept.", "--intercept")
     ] = False
@@ -67,7 +67,7 @@ def identities(
     found = data.read(not unlabelled)
     with progress_line():
         result = ef.identities(
-            found.X,
+            _with_names(found),
             None if unlabelled else found.y,
             kernel=kernel,
             sample_weight=found.sample_weight,
@@ -86,6 +86,15 @@ def same_classifier(
     likeness = ef.same_classifier(ef.load(first), ef.load(second))
     OutputOptions(json=json).show(likeness)
     exit_unless(likeness.same)
+
+
+def _with_names(data: "ef.Dataset") -> Any:
+    """Its X, under the names of its features if they have any."""
+    import pandas as pd
+
+    if isinstance(data.table, pd.DataFrame) and data.preprocessing.is_named:
+        return pd.DataFrame(data.X, columns=list(data.feature_names))
+    return data.X
 
 
 def _split(values: list[str] | None) -> list[str] | None:

@@ -18,7 +18,7 @@ PARAMETERS = {name: entry.defaults for name, entry in registry.OBJECTIVES.items(
 MEANINGS = {
     "C": "The price of slack",
     "sigma2": "The prior's variance",
-    "nu": "A share of the rows",
+    "nu": "A share of the points",
     "rho": "The threshold",
     "epsilon": "The error that is free",
 }

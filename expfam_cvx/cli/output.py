@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from rich.console import Console
 
+from expfam_cvx._support.spelling import for_stdout
 from expfam_cvx.cli.options import option
 
 if TYPE_CHECKING:
@@ -27,7 +28,8 @@ class OutputOptions:
     json: Annotated[bool, option("Output", "Print one JSON object instead.", "--json")] = False
     csv: Annotated[Path | None, option("Output", "Write the whole table.", metavar="FILE")] = None
 
-    def show(self, result: object) -> None:
+    def show(self, result: object, **options: Any) -> None:
+        """`options` are those of its page."""
         from expfam_cvx import report
 
         if self.csv is not None:
@@ -35,9 +37,9 @@ class OutputOptions:
         if self.json:
             print(json.dumps(report.as_plain(result), allow_nan=False))
         elif sys.stdout.isatty():
-            Console().print(report.as_rich(report.describe(result)))
+            Console().print(report.as_rich(report.describe(result, **options)))
         else:
-            print(result)
+            print(for_stdout(report.as_text(report.describe(result, **options))))
 
 
 @contextmanager

@@ -70,6 +70,6 @@ def _warn_of_unknown_labels(outline: "Outline", labels: list[object]) -> None:
     ]
     if unknown := sorted(set(map(category_of, labels)) - set(known)):
         warn(
-            f"The model predicts {listing(known)}, so rows labelled {listing(unknown)} count as "
+            f"The model predicts {listing(known)}, so points labelled {listing(unknown)} count as "
             "wrong."
         )

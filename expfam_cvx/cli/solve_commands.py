@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -12,6 +12,9 @@ from expfam_cvx.cli.options import ProblemOptions, option
 from expfam_cvx.cli.output import OutputOptions, mention_intercept, progress_line
 from expfam_cvx.cli.picture_options import PointOptions
 from expfam_cvx.cli.typer_adapter import flag, given
+
+if TYPE_CHECKING:
+    from expfam_cvx.problem.notation import Notation
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,7 @@ class SaveOptions:
         n_rows = len(solution.problem.data)
         n_held = n_rows if self.with_data else predictor_of(solution).expansion.n_rows
         share = {0: "none of the", n_rows: "all"}.get(n_held, f"{n_held:,} of the")
-        note = f"Saved {self.save}, which holds {share} {counted(n_rows, 'training row')}"
+        note = f"Saved {self.save}, which holds {share} {counted(n_rows, 'training point')}"
         why = ": its predictions need them" if n_held and not self.with_data else ""
         typer.echo(f"{note}{why}.", err=True)
 
@@ -70,20 +73,17 @@ class DocumentOptions:
         Any,
         option(
             "Output",
-            "textbook (w, b, rows from 1) or lecture (theta, rows from 0). "
-            "Default: textbook for two classes and regression.",
+            "textbook (w, points from 1) or lecture (theta, rows from 0). Default: textbook.",
             parser=str,
             metavar="NAME",
         ),
     ] = None
 
-    def check(self, problem: "ef.Problem") -> None:
-        """Refuse a notation that is unknown or unused, before any time goes into solving."""
+    def chosen_notation(self) -> "Notation":
+        """Ask first, so that an unknown one is refused before any time goes into solving."""
         from expfam_cvx.problem.notation import notation_named
 
-        notation_named(self.notation)
-        if self.notation and not (self.latex or self.markdown):
-            raise ef.InputError("--notation is for a handout. Add --latex or --markdown.")
+        return notation_named(self.notation)
 
     def write(self, result: "ef.Solution | ef.ExactSolution | ef.Derivation | ef.Formulas") -> None:
         formats: tuple[Literal["latex", "markdown"], ...] = ("latex", "markdown")
@@ -123,7 +123,6 @@ class HandoutOptions(DocumentOptions, _ExactOption):
         if self.exact_flag and names:
             clash = f"{flag(names[0])} does not apply to {self.exact_flag}"
             raise ef.InputError(f"{clash}. Leave one of them out.")
-        self.check(problem)
         result = ef.exact(problem, digits=self.digits) if self.exact_flag else route.solve(problem)
         self.write(result)
         return result
@@ -137,17 +136,18 @@ def solve(
     picture: PointOptions,
     output: OutputOptions,
 ) -> None:
-    """Solve an objective, prove the answer, and show its primal and dual alphas."""
+    """Solve an objective, prove the answer, and show its weights and multipliers."""
     if handout.exact_flag and store.save:
         raise ef.InputError(
             f"A model file holds floats, so --save does not apply to {handout.exact_flag}."
         )
+    notation = handout.chosen_notation()
     with picture.drawing_overlap():
         answer = handout.answer(problem.build(), route)
     if isinstance(answer, ef.Solution):
         store.write(answer)
     picture.draw(answer)
-    output.show(answer)
+    output.show(answer, notation=notation)
     mention_intercept(answer)
 
 
@@ -172,7 +172,7 @@ class SparsityOptions:
         list[float] | None,
         option(
             "Sparsity",
-            "For map, count the rows that keep every margin within this. It may be repeated.",
+            "For map, count the points that keep every margin within this. It may be repeated.",
             "--error",
             metavar="NUMBER",
         ),

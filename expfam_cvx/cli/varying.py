@@ -26,7 +26,9 @@ class LetterOptions:
             metavar="NAME",
         ),
     ]
-    row: Annotated[int | None, option("Letter", "That row, counted from 0.")] = None
+    row: Annotated[int | None, option("Letter", "That row, counted from 0: point 1 is row 0.")] = (
+        None
+    )
     column: Annotated[
         str | None, option("Letter", "The point's coordinate: a column's name, or its number.")
     ] = None
@@ -105,11 +107,10 @@ def parametric(
     of_kernel = {"gamma": problem.similarity.gamma, "coef0": problem.similarity.coef0}
     if letter.vary in given(vars(problem.goal.parameters) | of_kernel):
         raise ef.InputError(f"{flag(letter.vary)} does not apply, since it varies. Use --between.")
-    stated = problem.build()
-    documents.check(stated)
-    result = letter.formulas(stated)
+    notation = documents.chosen_notation()
+    result = letter.formulas(problem.build())
     documents.write(result)
     picture.draw(result)
-    output.show(result)
+    output.show(result, notation=notation)
     if letter.between is None:  # so the problem as it stands is one of those that were solved
         mention_intercept(result)

@@ -42,7 +42,7 @@ def training_space(
     entries = layout.shape[0] * layout.n_classes
     require_memory(
         MARGINS_HELD * 8 * entries,
-        f"A margin for each of {layout.shape[0]:,} rows and {layout.n_classes:,} classes",
+        f"A margin for each of {layout.shape[0]:,} points and {layout.n_classes:,} classes",
         "Is y really a column of class labels?",
     )
     is_plain = type(kernel) is Linear and len(rows) == len(X)  # centring makes the only copy
@@ -107,8 +107,8 @@ def indicators(groups: Indices) -> Floats:
 def _explicit_space(kernel: Kernel, patterns: Table, layout: Layout, has_intercept: bool) -> Space:
     features = kernel.features(patterns)
     width = layout.mixing.shape[1]
-    what = f"A theta of {features.shape[1]:,} x {width:,} weights"
-    require_memory(VECTORS_HELD * 8 * features.shape[1] * width, what, "Use fewer columns.")
+    what = f"A table of {features.shape[1]:,} x {width:,} weights"
+    require_memory(VECTORS_HELD * 8 * features.shape[1] * width, what, "Use fewer features.")
     if isinstance(layout, CodedLayout) and _is_wide_and_empty(features):
         features = SparseRows(features)
     return Space.explicit(features, layout, has_intercept, kernel.feature_roundings)

@@ -179,7 +179,7 @@ def n_coefficients(problem: Problem, form: str, canonical: Canonical | None = No
 def extent(problem: Problem, canonical: Canonical | None = None) -> str:
     """What those numbers are about, for a message."""
     canonical = canonical or _stated(problem)
-    parts = [f"{len(posed(problem).rows):,} rows"]
+    parts = [f"{len(posed(problem).rows):,} points"]
     if canonical:
         n_points = sum(each.shape[0] - each.model.n_samples for each in canonical.functions)
         if n_points:
@@ -242,7 +242,7 @@ def _require_room(problem: Problem, form: str, canonical: Canonical | None = Non
     require_memory(
         BYTES_OF_A_COEFFICIENT * n_coefficients(problem, form, canonical),
         f"The {form} form on {extent(problem, canonical)}",
-        "Use fewer rows." if isinstance(inner.loss, StatementLoss) else way_out,
+        "Use fewer points." if isinstance(inner.loss, StatementLoss) else way_out,
     )
 
 

@@ -7,6 +7,8 @@ from typing import Any
 from expfam_cvx.analysis.compare import Comparison, ComparisonRow
 from expfam_cvx.analysis.compare.residuals import ACCURATE
 from expfam_cvx.analysis.same_classifier import Likeness
+from expfam_cvx.problem.geometry import is_ball
+from expfam_cvx.problem.notation import TEXTBOOK
 from expfam_cvx.report.document import Document, Facts, Paragraph, Table, describe, table_of
 from expfam_cvx.report.titles import data_line, title
 from expfam_cvx.solution import NATIVE
@@ -121,7 +123,8 @@ def _agreement(comparison: Comparison) -> list[str]:
     else:
         return []
     if comparison.theta_bound is not None:
-        line += f" Each theta is within {comparison.theta_bound:.1e} of the optimum."
+        letter = "centre" if is_ball(comparison.problem) else TEXTBOOK.theta
+        line += f" Each {letter} is within {comparison.theta_bound:.1e} of the optimum."
     return [line]
 
 
@@ -131,12 +134,12 @@ def _owner(row: ComparisonRow) -> str:
 
 def _obstacle(rows: list[ComparisonRow]) -> str:
     if all(row.verdict == "too large" for row in rows):
-        return f"{rows[0].reason}. Compare on fewer rows, or raise the time limit."
+        return f"{rows[0].reason}. Compare on fewer points, or raise the time limit."
     for row in rows:
         if row.verdict == "undecided":
             return f"{row.reason}."
     if not rows[0].solver:
         return f"{rows[0].reason}. Add CLARABEL."
     if any(row.gap <= ACCURATE for row in rows):
-        return "no solver was accurate enough to tell. Look for far rows or targets."
+        return "no solver was accurate enough to tell. Look for far points or targets."
     return f"no solver reached a gap of {ACCURATE:.0e}. Standardise X, or regularise more."

@@ -1,6 +1,7 @@
 """The report of a search for a counterexample."""
 
 import math
+from dataclasses import replace
 from fractions import Fraction
 from typing import Any
 
@@ -10,7 +11,10 @@ from expfam_cvx._support.inputs import counted
 from expfam_cvx.analysis.contrast import apart, digits_apart
 from expfam_cvx.analysis.counterexample import Counterexample, Optimum
 from expfam_cvx.analysis.display_facts import has_free_rho, idle_parts
-from expfam_cvx.analysis.hints import open_thresholds
+from expfam_cvx.analysis.quantities import radius
+from expfam_cvx.problem.geometry import is_ball
+from expfam_cvx.problem.notation import numbered
+from expfam_cvx.report.answer_facts import intercept_text, part_names, weight_facts
 from expfam_cvx.report.document import (
     Document,
     Facts,
@@ -20,8 +24,15 @@ from expfam_cvx.report.document import (
     cell_text,
     describe,
 )
-from expfam_cvx.report.legible_numbers import interval_text, is_readable, legible
+from expfam_cvx.report.entry_tables import point_table
+from expfam_cvx.report.legible_numbers import (
+    interval_text,
+    is_readable,
+    legible,
+    threshold_intervals,
+)
 from expfam_cvx.report.titles import kernel_names
+from expfam_cvx.solution import Solution
 
 MOST_REASONS = 3
 SLIGHT = 1e-3
@@ -176,9 +187,7 @@ def _text(numbers: Any, style: str = ".6g") -> str:
 def _answers(both: tuple[Optimum, Optimum]) -> Table:
     values = _value_texts(both)
     parts = [{"value": value} | _parts(each) for value, each in zip(values, both, strict=True)]
-    names = [
-        name for name in ("value", "theta", "v", "intercept", "rho") if name in parts[0] | parts[1]
-    ]
+    names = list(parts[0] | parts[1])
     columns = {
         optimum.name: [own.get(name) for name in names]
         for optimum, own in zip(both, parts, strict=True)
@@ -191,18 +200,23 @@ def _parts(optimum: Optimum) -> dict[str, str]:
     if solved is None or optimum._kind == "plain":
         return {}
     problem = solved.problem
-    numbers = {
-        "theta": solved.theta,
-        "intercept": solved.intercept if problem.intercept else None,
-        "rho": solved.rho if has_free_rho(problem) else None,
-    }
-    idle = idle_parts(problem)
-    parts = {name: _text(x) for name, x in numbers.items() if x is not None and name not in idle}
+    names = part_names(problem)
+    weights = {}
+    if solved.theta is not None and "theta" not in idle_parts(problem):
+        name = "v" if optimum.is_dual else names["theta"]
+        weights = weight_facts(problem, name, legible(solved.theta))
     if optimum.is_dual:
-        return {"v": parts["theta"]} if "theta" in parts else {}
-    for name, interval in open_thresholds(solved).items():
-        parts[name] += f", or any {interval_text(interval)}" if name in parts else ""
-    return parts
+        return weights
+    parts = {}
+    if problem.intercept:
+        parts["intercept"] = intercept_text(problem, legible(np.array(solved.intercept))[()])
+    if is_ball(problem):
+        parts["radius"] = _text(radius(solved) if isinstance(solved, Solution) else solved.radius)
+    elif has_free_rho(problem):
+        parts["rho"] = _text(solved.rho)
+    for name, interval in threshold_intervals(solved).items():
+        parts[name] += f", or any {interval_text(interval)}"
+    return weights | {names[name]: parts[name] for name in parts if name not in idle_parts(problem)}
 
 
 def _points(result: Counterexample, both: tuple[Optimum, Optimum]) -> Table:
@@ -215,4 +229,7 @@ def _points(result: Counterexample, both: tuple[Optimum, Optimum]) -> Table:
     for each in both:
         if each.dual_alpha is not None:
             columns[f"dual alpha of {each.name}"] = legible(each.dual_alpha).tolist()
-    return Table(columns)
+    table = point_table(columns)
+    features = {f"x{at}": name for at, name in enumerate(numbered("x", result.X.shape[1]), 1)}
+    shown = {features.get(name, name): values for name, values in table.columns.items()}
+    return replace(table, columns=shown)

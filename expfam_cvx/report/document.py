@@ -119,8 +119,8 @@ Document = Sequence[Block]
 
 
 @singledispatch
-def describe(result: object) -> Document:
-    """The report of a result. Each kind of result registers its page."""
+def describe(result: object, **options: Any) -> Document:
+    """The report of a result. Each kind registers its page, and some take a `notation`."""
     return [Paragraph(repr(result))]
 
 

@@ -1,5 +1,6 @@
 """The columns of a table that has a line for each multiplier. Several reports hold one."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -27,8 +28,8 @@ from expfam_cvx.report.legible_numbers import legible
 from expfam_cvx.solution import Solution
 from expfam_cvx.solvers.exact import ExactSolution
 
-NO_EXPANSION = "does not add up to theta, so it cannot score a new point"
-PART_OF_EXPANSION = "has the rows' terms alone; functions[0].alpha has those of at(Z) too"
+NO_EXPANSION = "does not add up to the weights, so it cannot score a new point"
+PART_OF_EXPANSION = "has the data's terms alone; functions[0].alpha has those of at(Z) too"
 
 
 def point_table(
@@ -51,6 +52,8 @@ def point_table(
 def _heading(name: str, notation: Notation) -> str:
     """A column may say whose it is, as in "dual alpha of SoftMargin"."""
     ours, of, whose = name.partition(" of ")
+    if function := re.fullmatch(r"(f|g\d+) alpha", ours):
+        return f"{notation.coefficient} of {function[1]}"
     letters = {
         "row": notation.point,
         "dual alpha": notation.multiplier,
@@ -91,7 +94,7 @@ def expansion_note(solution: Solution | ExactSolution) -> str | None:
 
 
 def without_false_expansion(
-    solution: Solution | ExactSolution, columns: dict[str, Any]
+    solution: Solution | ExactSolution, columns: dict[str, Any], notation: Notation = TEXTBOOK
 ) -> dict[str, str]:
     """Take `primal_alpha` out of some `entry_columns` if it is no part of f. The fact says why."""
     note = expansion_note(solution)
@@ -99,7 +102,7 @@ def without_false_expansion(
         return {}
     if note == NO_EXPANSION:
         del columns["primal alpha"]
-    return {"primal_alpha": note}
+    return {notation.coefficient: note}
 
 
 def entry_columns(solution: Solution | ExactSolution, at: tuple[Indices, ...]) -> dict[str, Any]:

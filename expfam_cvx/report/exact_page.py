@@ -6,11 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from expfam_cvx._support.inputs import named
 from expfam_cvx.analysis.hints import has_other_multipliers
 from expfam_cvx.problem import posed
-from expfam_cvx.report.document import Document, Table, cell_text, describe
-from expfam_cvx.report.entry_tables import entry_columns, used_entries, without_false_expansion
+from expfam_cvx.problem.geometry import is_ball
+from expfam_cvx.problem.notation import TEXTBOOK, Notation
+from expfam_cvx.report.document import Document, cell_text, describe
+from expfam_cvx.report.entry_tables import (
+    entry_columns,
+    point_table,
+    used_entries,
+    without_false_expansion,
+)
 from expfam_cvx.report.legible_numbers import is_readable
 from expfam_cvx.report.solution_page import geometry_facts, opening
 from expfam_cvx.solvers.exact import ExactSolution
@@ -32,7 +38,9 @@ def in_float64(solution: Any, names: Iterable[str] = _NUMBERS) -> Any:
     return replace(solution, **floats)
 
 
-def shortened(solution: ExactSolution) -> tuple[ExactSolution, dict[str, str]]:
+def shortened(
+    solution: ExactSolution, notation: Notation = TEXTBOOK
+) -> tuple[ExactSolution, dict[str, str]]:
     """The solution for display, with decimals in place of long fractions, and notes on it."""
     long = [name for name in _NUMBERS if not solution.digits and _is_long(solution, name)]
     shown = in_float64(solution, long)
@@ -44,7 +52,7 @@ def shortened(solution: ExactSolution) -> tuple[ExactSolution, dict[str, str]]:
         notes["margins"] = "decision= is not affine in rational numbers; to_solution() has floats"
     if solution.undecided:
         notes["undecided"] = (
-            f"{named('row', solution.undecided)}: a multiplier "
+            f"{notation.points(solution.undecided)}: a multiplier "
             "is proved tiny, but neither zero nor non-zero"
         )
     if count := count_rounded(solution.problem):
@@ -64,7 +72,7 @@ def proof_text(solution: ExactSolution) -> str:
             "shown. At the optimum the primal value P equals the dual value D."
         )
     return (
-        "The point below and its multipliers are feasible, and in exact arithmetic the primal "
+        "The answer below and its multipliers are feasible, and in exact arithmetic the primal "
         "value P equals the dual value D. That proves both optimal."
     )
 
@@ -85,8 +93,8 @@ def _is_long(solution: ExactSolution, name: str) -> bool:
 
 
 @describe.register
-def _exact(solution: ExactSolution) -> Document:
-    shown, caveats = shortened(solution)
+def _exact(solution: ExactSolution, notation: Notation = TEXTBOOK) -> Document:
+    shown, caveats = shortened(solution, notation)
     if solution.digits is None:
         style = ".6g"
         formats = {}
@@ -102,13 +110,14 @@ def _exact(solution: ExactSolution) -> Document:
             "proof": f"{proof}; --csv and --json give them all",
         }
 
-    notes = {}
-    if shown.radius is not None:
-        notes["radius"] = f"{cell_text(shown.radius, style)}, around the centre theta"
-    notes |= geometry_facts(shown, style)
+    notes = geometry_facts(shown, style)
     if has_other_multipliers(solution):
         notes["multipliers"] = "not unique; sparsity gives the range of each"
     notes |= caveats
     columns = entry_columns(shown, used_entries(solution))
-    notes |= without_false_expansion(solution, columns)
-    return [*opening(solution, shown, found, notes, style), Table(columns, formats, MOST_ROWS)]
+    notes |= without_false_expansion(solution, columns, notation)
+    table = point_table(columns, formats, MOST_ROWS, notation)
+    if is_ball(solution.problem):  # whose margins are only the solvers' way to state it
+        kept = {name: values for name, values in table.columns.items() if name != "margin"}
+        table = replace(table, columns=kept)
+    return [*opening(solution, shown, found, notes, notation, style), table]

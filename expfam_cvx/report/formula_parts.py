@@ -17,8 +17,9 @@ from expfam_cvx.analysis.display_facts import (
 from expfam_cvx.analysis.formulas.pieces import Answer, Formulas
 from expfam_cvx.analysis.quantities import has_dual_alpha
 from expfam_cvx.course.derivation.letter_wishes import letter_of
+from expfam_cvx.problem import Problem
 from expfam_cvx.problem.geometry import is_ball
-from expfam_cvx.problem.notation import Notation
+from expfam_cvx.problem.notation import Notation, weight_labels
 from expfam_cvx.report.decision_formulas import MOST_TERMS
 
 
@@ -32,7 +33,8 @@ class Part(NamedTuple):
 
     def apart_from(self, letter: str) -> "Part":
         """With a word for its letter, if that is taken."""
-        word = self.name.split()[0] if " " in self.name else self.words.split()[-1]
+        noun = self.words.partition(" (")[0].split()[-1]
+        word = self.name.split()[0] if " " in self.name else noun
         return self._replace(letter=word) if self.letter == letter else self
 
 
@@ -40,7 +42,7 @@ def parts_of(formulas: Formulas, notation: Notation) -> list[Part]:
     """Those that the problem has. Weights that are too many give way to the kernel expansion."""
     if formulas.value is None:
         return []
-    parts = [*_own(formulas, notation), *_of_functions(formulas), *_named(formulas)]
+    parts = [*_own(formulas, notation), *_of_functions(formulas, notation), *_named(formulas)]
     return [part for part in parts if part.pick(formulas) is not None]
 
 
@@ -58,7 +60,7 @@ def _own(formulas: Formulas, notation: Notation) -> Iterator[Part]:
     idle = idle_parts(problem)
     yield part("value", "the optimal value", "value")
     if "theta" not in idle and _is_short(formulas.theta):
-        yield part("theta", "the centre" if is_ball(problem) else "the weights", notation.theta)
+        yield part("theta", *_of_weights(problem, notation))
     elif "theta" not in idle and not formulas.functions:
         yield part("primal_alpha", "the kernel expansion's coefficients", notation.coefficient)
     if problem.intercept and "intercept" not in idle:
@@ -69,14 +71,25 @@ def _own(formulas: Formulas, notation: Notation) -> Iterator[Part]:
         yield part("geometric_margin", "the geometric margin", "margin")
     elif formulas.geometric_margin is not None:  # that supposes a margin of 1, or of rho
         yield part("norm", "the length of the weights", "norm")
-    yield part("radius", "the radius", "radius")
+    yield part("radius", "the radius", "R")
     if has_dual_alpha(problem):
-        yield part("dual_alpha", "the rows' multipliers", notation.multiplier)
+        yield part("dual_alpha", "the multipliers", notation.multiplier)
 
 
-def _of_functions(formulas: Formulas) -> Iterator[Part]:
+def _of_weights(problem: Problem, notation: Notation) -> tuple[str, str]:
+    """Their words and their letter."""
+    words, letter = ("the centre", "c") if is_ball(problem) else ("the weights", notation.theta)
+    if weight_labels(problem, 0) == problem.feature_names:
+        words += f" (by feature: {', '.join(problem.feature_names)})"
+    return words, letter
+
+
+def _of_functions(formulas: Formulas, notation: Notation) -> Iterator[Part]:
+    letters = {"alpha": notation.coefficient, "theta": notation.theta, "intercept": "b"}
+
     def part(at: int, name: str, words: str) -> Part:
-        return Part(f"function {at} {name}", words, name, lambda each: each.functions[at][name])
+        key = f"function {at} {name}"
+        return Part(key, words, letters[name], lambda each: each.functions[at][name])
 
     for at, role in enumerate(function_roles(formulas.problem)):
         has_weights = _is_short(formulas.functions[at].get("theta"))

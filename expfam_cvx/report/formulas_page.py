@@ -14,7 +14,9 @@ from expfam_cvx.analysis.formulas.pieces import Answer, Formulas, Piece, Span, j
 from expfam_cvx.analysis.quantities import has_dual_alpha
 from expfam_cvx.analysis.sparsity.states import Move
 from expfam_cvx.problem import Problem, posed
-from expfam_cvx.problem.notation import LECTURE, Notation
+from expfam_cvx.problem.geometry import is_ball
+from expfam_cvx.problem.notation import TEXTBOOK, Notation
+from expfam_cvx.report.answer_facts import sign_facts, weight_owners
 from expfam_cvx.report.document import (
     Block,
     Cases,
@@ -22,7 +24,6 @@ from expfam_cvx.report.document import (
     Facts,
     Formula,
     Heading,
-    Math,
     Meaning,
     Paragraph,
     Sentence,
@@ -30,6 +31,7 @@ from expfam_cvx.report.document import (
     table_of,
 )
 from expfam_cvx.report.formula_parts import Part, parts_of, spelled
+from expfam_cvx.report.objective_formulas import primal_formula
 from expfam_cvx.report.titles import data_line, sweep_title
 
 _MOVES = {
@@ -40,21 +42,21 @@ _MOVES = {
     ("bound", "free"): "leave{s} the bound",
     ("bound", "inactive"): "leave{s} the bound and the support",
 }
-_TABLES = {"X": "point", "y": "target", "sample_weight": "weight"}
+_BY_LABEL = {"intercept": "For", "primal_alpha": "For", "dual_alpha": "Against"}
 
 
 @describe.register
-def _formulas(formulas: Formulas) -> Document:
-    page = FormulasPage(formulas, LECTURE)
-    primal = formulas.problem.objective.primal_math
-    stated = [Math(primal)] if primal else []
-    return [page.title, *stated, Facts({"data": page.data_line}), *page.question(), *page.answer()]
+def _formulas(formulas: Formulas, notation: Notation = TEXTBOOK) -> Document:
+    page = FormulasPage(formulas, notation)
+    stated = primal_formula(page.problem, notation, is_weighted="sample_weight" in formulas.changes)
+    facts = Facts({"data": page.data_line} | sign_facts(page.problem))
+    return [page.title, *stated, facts, *page.question(), *page.answer()]
 
 
 @table_of.register
 def _table(formulas: Formulas) -> Mapping[str, Any]:
     """A line for each span on which nothing needs cases, with its formulas as SymPy prints them."""
-    parts = parts_of(formulas, LECTURE)
+    parts = parts_of(formulas, TEXTBOOK)
     shapes = {part.name: np.shape(part.pick(formulas)) for part in parts}
     names = [f"{name}{list(at) or ''}" for name in shapes for at in np.ndindex(shapes[name])]
 
@@ -94,7 +96,11 @@ class FormulasPage:
         self._notation = notation
         self._range = joined(list(formulas.pieces))
         self._write = write = Writer(formulas)
-        self._parts = [part.apart_from(write.letter) for part in parts_of(formulas, notation)]
+        self._parts = [
+            part.apart_from(write.letter)
+            for part in parts_of(formulas, notation)
+            if not (part.name == "rho" and is_ball(formulas.problem))
+        ]
         self._tables = Changes.of(formulas.problem, formulas.changes).tables
         self.title = sweep_title(formulas.problem, list(formulas.changes), write.letter)
         self.problem = formulas.problem
@@ -119,14 +125,16 @@ class FormulasPage:
         if write.is_renamed:
             yield Meaning(f"${write.letter}$ stands for ", self._formulas.symbol.name)
         first = self._notation.first
-        yield Sentence(f"Here ${write.condition(self._range)}$, and rows are counted from {first}.")
+        counting = f"{self._notation.point}s are counted from {first}"
+        yield Sentence(f"Here ${write.condition(self._range)}$, and {counting}.")
         for name, value in self._formulas.changes.items():
             if name not in self._tables:
                 if value != self._formulas.symbol or spelled(name) != write.letter:
                     yield from self._equation(spelled(name) or "field", value)
                 continue
             is_gram = name == "X" and posed(self._formulas.problem).base_kernel.is_precomputed
-            noun = "K" if is_gram else _TABLES[name]
+            nouns = {"X": self._notation.point, "y": "target", "sample_weight": "weight"}
+            noun = "K" if is_gram else nouns[name]
             for row, entries in enumerate(self._tables[name]):
                 if self._is_changed(name, row):
                     yield from self._equation(f"{noun}_{row + first}", entries)
@@ -206,7 +214,8 @@ class FormulasPage:
         sentences = []
         for verb, rows in entries.items():
             endings = {"s": "s", "es": "es"} if len(rows) == 1 else {"s": "", "es": ""}
-            sentences.append(f"{named('row', rows, len(rows))} {verb.format(**endings)}")
+            subject = named(self._notation.point, rows, len(rows))
+            sentences.append(f"{subject} {verb.format(**endings)}")
         return sentences
 
     def _why(self, piece: Piece) -> str:
@@ -220,18 +229,14 @@ class FormulasPage:
     # The formulas
 
     def _optimum(self, dual_alpha: str | None) -> Iterator[Block]:
-        classes = self._formulas.problem.classes
-        if classes is not None and not posed(self._formulas.problem).layout.is_flat:
-            numbered = (f"{at} for {name}" for at, name in enumerate(classes, self._notation.first))
-            yield Paragraph(f"The classes are numbered {'; '.join(numbered)}.")
         for at, part in enumerate(self._parts):
             is_derived = part.name == "dual_alpha" and dual_alpha
             if is_derived and dual_alpha not in (f"{part.letter}_i", f"{part.letter}_iy"):
-                yield Sentence(f"A row's multiplier is ${dual_alpha}$:")
+                yield Sentence(f"A point's multiplier is ${dual_alpha}$:")
                 part = self._parts[at] = part._replace(letter="multiplier")
             else:
                 yield Meaning("", f"{part.words[0].upper()}{part.words[1:]}:")
-            yield from self._cases(part, "=", self._formulas.cases)
+            yield from self._by_label(part, "=", self._formulas.cases)
             if part.name == "dual_alpha":
                 yield from self._support()
 
@@ -245,7 +250,7 @@ class FormulasPage:
         cases = [
             (rows, self._condition(_opened(span))) for span, rows in runs(pieces, sets) if rows
         ]
-        yield Sentence("Between breakpoints, the rows that have a multiplier at some optimum:")
+        yield Sentence("Between breakpoints, the points that have a multiplier at some optimum:")
         yield Cases("support =", cases)
 
     def _limits(self) -> Iterator[Block]:
@@ -259,7 +264,7 @@ class FormulasPage:
             blocks.append(Sentence(f"As ${self._write.letter} → {self._write.number(end)}$,"))
             for part in self._parts:
                 if letters.count(part.letter) == 1:  # here nothing else tells what it is
-                    blocks += self._cases(part, "→", lambda pick, at=limit: [(span, pick(at))])
+                    blocks += self._by_label(part, "→", lambda pick, at=limit: [(span, pick(at))])
         if blocks:
             yield from (Heading("Limits"), *blocks)
 
@@ -272,11 +277,13 @@ class FormulasPage:
             is_any = True
             where = " and ".join(f"${self._write.condition(span)}$" for span in spans)
             yield Meaning(f"For {where}, optima differ in ", f"{part.words}.")
-            if part.name in ("intercept", "rho"):
+            if part.name in ("intercept", "rho", "radius"):
                 yield from self._ranges(part)
         if is_any:
+            is_round = is_ball(self._formulas.problem)
+            subject = "the squared radius" if is_round else "an intercept or a threshold"
             yield Paragraph(
-                "Between breakpoints, an intercept or a threshold is in the middle of its range. "
+                f"Between breakpoints, {subject} is in the middle of its range. "
                 "All else is as short as it can be, off any bound that other optima leave."
             )
         yield Paragraph(f"{'The rest' if is_any else 'All of this'} is unique.")
@@ -285,9 +292,10 @@ class FormulasPage:
         for index in np.ndindex(np.shape(part.pick(self._formulas))):
 
             def ends(answer: Answer, index: Any = index) -> Any:
-                both = getattr(answer, f"{part.name}_range")
-                is_range = _varies(part, answer) and len({*both[index]}) == 2
-                return tuple(both[index]) if is_range else None
+                if not _varies(part, answer):
+                    return None
+                both = _range_of(part, answer)[index]
+                return tuple(both) if len({*both}) == 2 else None
 
             cases = [
                 (self._write.interval(*self._on(span, found)), self._condition(span))
@@ -295,8 +303,31 @@ class FormulasPage:
                 if found
             ]
             if cases:
-                yield Cases(f"{self._indexed(part, index)} ∈", cases)
+                if index:
+                    yield Meaning("", self._owners(part)[index[0]])
+                power = "²" if part.name == "radius" else ""
+                yield Cases(f"{part.letter}{power} ∈", cases)
                 yield from self._write.definitions()
+
+    def _owners(self, part: Part) -> list[str]:
+        """A line that opens each place along a part's last axis, if that runs over the labels."""
+        problem = self._formulas.problem
+        values = part.pick(self._formulas)
+        if part.name == "theta" and np.ndim(values) == 2:
+            return [f"For the {owner}," for owner in weight_owners(problem, values)]
+        if problem.classes is None or posed(problem).layout.is_flat or part.name not in _BY_LABEL:
+            return []
+        return [f"{_BY_LABEL[part.name]} the label {label}," for label in problem.classes]
+
+    def _by_label(self, part: Part, relation: str, cases_of: Callable[..., Any]) -> Iterator[Block]:
+        """A label is a user's text, so it stands above its formulas and is no index in them."""
+        owners = self._owners(part)
+        if not owners:
+            yield from self._cases(part, relation, cases_of)
+        for at, owner in enumerate(owners):
+            own = part._replace(pick=partial(_of_label, part, at))
+            if blocks := list(self._cases(own, relation, cases_of)):
+                yield from (Meaning("", owner), *blocks)
 
     def _cases(
         self, part: Part, relation: str, cases_of: Callable[..., Any], index: tuple[int, ...] = ()
@@ -304,8 +335,7 @@ class FormulasPage:
         """A vector stays whole if each case fits its line. Else each entry has its own cases."""
 
         def pick(answer: Answer) -> Any:
-            values = np.array(part.pick(answer), dtype=object)
-            return (values.T if part.name == "theta" else values)[index]
+            return np.array(part.pick(answer), dtype=object)[index]
 
         shape = np.shape(pick(self._formulas))
         if len(shape) <= 1:
@@ -331,9 +361,8 @@ class FormulasPage:
 
     def _indexed(self, part: Part, index: tuple[int, ...]) -> str:
         """As in handouts, coordinates count from 1 in either notation."""
-        numbers = [at + self._notation.first for at in index]
-        if part.name == "theta" and len(index) == self._formulas.theta.ndim:
-            numbers[-1] = index[-1] + 1
+        first = 1 if part.name == "theta" else self._notation.first
+        numbers = [at + first for at in index]
         return f"{part.letter}_{','.join(map(str, numbers))}" if index else part.letter
 
     def _condition(self, span: Span) -> str:
@@ -352,9 +381,23 @@ def _opened(span: Span) -> Span:
 
 
 def _varies(part: Part, answer: Answer) -> bool:
-    """All the parts of a further function go by one name."""
+    """All the parts of a further function go by one name, and a ball's radius by that of rho."""
+    if part.name == "radius":
+        return "rho" in answer.not_unique
     is_further = part.name.startswith("function ")
     return (part.name.rpartition(" ")[0] if is_further else part.name) in answer.not_unique
+
+
+def _of_label(part: Part, at: int, answer: Answer) -> Any:
+    return np.array(part.pick(answer), dtype=object)[..., at]
+
+
+def _range_of(part: Part, answer: Answer) -> Any:
+    """Of a ball's radius, that of its square: R^2 = |c|^2 - 2 rho."""
+    if part.name != "radius":
+        return getattr(answer, f"{part.name}_range")
+    squares = (answer.norm**2 - 2 * rho for rho in answer.rho_range[::-1])
+    return np.array([each.factor() for each in squares])
 
 
 def _as_tuple(values: Any) -> Any:

@@ -1,10 +1,14 @@
 """The report of the identities."""
 
+from typing import Any
+
 from expfam_cvx.analysis.identities import Identities, Identity
+from expfam_cvx.problem.notation import TEXTBOOK, weight_labels
 from expfam_cvx.report.document import Block, Document, Facts, Heading, Paragraph, Table, describe
 
 COLUMNS = ("name", "left", "right", "holds", "parameters")
 MOST_FEATURES = 6
+_HEADINGS = {"kernel at row": "kernel at point", "theta / sigma2": f"{TEXTBOOK.theta}/σ²"}
 
 
 @describe.register
@@ -19,10 +23,20 @@ def _identities(result: Identities) -> Document:
             count = len(next(iter(row.details.values())))
             part = f", the first {MOST_FEATURES} of {count}" if count > MOST_FEATURES else ""
             shown = {name: values[:MOST_FEATURES] for name, values in row.details.items()}
-            blocks += [Heading(f"{row.name}: the features{part}"), Table(shown)]
+            blocks += [Heading(f"{row.name}: the features{part}"), _details(result, shown)]
     columns = {name: [getattr(row, name) for row in result] for name in COLUMNS}
     formats = dict.fromkeys(("left", "right"), ".10g")
     return [*blocks, Heading("Both sides"), Table(columns, formats), Paragraph(_verdict(result))]
+
+
+def _details(result: Identities, columns: dict[str, Any]) -> Table:
+    shown = {_HEADINGS.get(name, name): values for name, values in columns.items()}
+    if "feature" in columns:
+        labels = weight_labels(result._problem, max(columns["feature"]) + 1)
+        shown["feature"] = [labels[at] for at in columns["feature"]]
+    if "kernel at row" in columns:
+        shown["kernel at point"] = columns["kernel at row"] + TEXTBOOK.first
+    return Table(shown)
 
 
 def _text(row: Identity) -> str:

@@ -8,13 +8,15 @@ import numpy as np
 
 from expfam_cvx._support.arrays import EPS, Floats, ordinary_largest
 from expfam_cvx._support.sparse import column_maxima
-from expfam_cvx.analysis.hints import Interval
+from expfam_cvx.analysis.hints import Interval, open_thresholds
 from expfam_cvx.problem import posed
+from expfam_cvx.problem.geometry import is_ball
 from expfam_cvx.report.document import (
     cell_text,
 )
 from expfam_cvx.solution import Solution
-from expfam_cvx.solvers.exact.roots import Root
+from expfam_cvx.solvers.exact import ExactSolution
+from expfam_cvx.solvers.exact.roots import Root, root
 
 MOST_DIGITS = 12
 """Of a numerator or a denominator that is set on a page."""
@@ -35,6 +37,24 @@ def legible(values: Any) -> Any:
     """An array of any numbers, with floats in place of fractions that are too long to read."""
     exact = [each for each in values.flat if isinstance(each, Fraction | Root)]
     return values if is_readable(exact) else values.astype(float)
+
+
+def threshold_intervals(solution: Solution | ExactSolution) -> dict[str, Interval]:
+    """`open_thresholds`, with a ball's "radius" in place of its "rho"."""
+    intervals = open_thresholds(solution)
+    if not (is_ball(solution.problem) and "rho" in intervals):
+        return intervals
+
+    norm: Any = solution.norm
+
+    def radius_at(rho: Any) -> Any:
+        """From R^2 = |c|^2 - 2 rho."""
+        if isinstance(rho, Fraction):
+            return root(max(norm**2 - 2 * rho, Fraction(0)))
+        return max(float(norm) ** 2 - 2 * rho, 0) ** 0.5
+
+    low, high = intervals.pop("rho")
+    return intervals | {"radius": Interval(radius_at(high), radius_at(low))}
 
 
 def interval_text(interval: Interval) -> str:

@@ -8,7 +8,9 @@ from expfam_cvx._support.inputs import counted
 from expfam_cvx.analysis.predictions import Estimates, Predictions
 from expfam_cvx.certificate import proved
 from expfam_cvx.predictor import Expansion
-from expfam_cvx.report.document import Document, Facts, Heading, Table, describe
+from expfam_cvx.problem.notation import TEXTBOOK
+from expfam_cvx.report.document import Document, Facts, Heading, describe
+from expfam_cvx.report.entry_tables import point_table
 from expfam_cvx.report.titles import kernel_names, outline_line, title
 from expfam_cvx.trained_model import TrainedModel
 
@@ -30,7 +32,7 @@ def _trained_model(model: TrainedModel) -> Document:
 
 def _holdings(model: TrainedModel) -> str:
     if not model._is_statement:
-        return f"{model.expansion.n_rows:,} of the training rows"
+        return f"{model.expansion.n_rows:,} of the training points"
     parts = " plus ".join(map(_expansion_line, model.expansions))
     return f"{parts or 'a constant'}; of the statement, only its name"
 
@@ -47,9 +49,9 @@ def _predictions(result: Predictions) -> Document:
     facts = _model_facts(result)
     columns: dict[str, Any] = {"row": result.rows, "prediction": result.predictions}
     if result.classes is None:
-        facts["novel"] = f"{np.sum(result.predictions < 0):,} of {count:,} rows, predicted as -1"
+        facts["novel"] = f"{np.sum(result.predictions < 0):,} of {count:,} points, predicted as -1"
     if (correct := result.correct) is not None:
-        facts["correct"] = f"{correct.sum():,} of {count:,} rows ({correct.mean():.1%})"
+        facts["correct"] = f"{correct.sum():,} of {count:,} points ({correct.mean():.1%})"
         columns["label"] = result.labels
     names = () if result.classes is None else result.classes
     if result.scores.ndim == 1:
@@ -58,7 +60,7 @@ def _predictions(result: Predictions) -> Document:
         columns |= {f"score({name})": result.scores[:, at] for at, name in enumerate(names)}
     if result.probabilities is not None:
         columns |= {f"p({name})": result.probabilities[:, at] for at, name in enumerate(names)}
-    return [title(result.problem), Facts(facts), Table(columns)]
+    return [title(result.problem), Facts(facts), point_table(columns)]
 
 
 @describe.register
@@ -69,9 +71,10 @@ def _estimates(result: Estimates) -> Document:
         worst = np.argmax(np.abs(residuals))
         facts["RMS error"] = f"{result.rms_error:.6g}"
         facts["mean absolute error"] = f"{result.mean_absolute_error:.6g}"
-        facts["largest error"] = f"{abs(residuals[worst]):.6g}, in row {result.rows[worst]}"
+        point = TEXTBOOK.points([result.rows[worst]])
+        facts["largest error"] = f"{abs(residuals[worst]):.6g}, at {point}"
         columns |= {"target": result.targets, "residual": residuals}
-    return [title(result.problem), Facts(facts), Table(columns)]
+    return [title(result.problem), Facts(facts), point_table(columns)]
 
 
 def _model_facts(result: Predictions | Estimates) -> dict[str, str]:

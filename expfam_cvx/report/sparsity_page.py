@@ -1,6 +1,8 @@
 """The report of a solution's sparsity."""
 
+from collections.abc import Callable
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -23,8 +25,10 @@ from expfam_cvx.analysis.sparsity.side_by_side import SideBySide
 from expfam_cvx.analysis.sparsity.states import STATES
 from expfam_cvx.problem import posed
 from expfam_cvx.problem.geometry import is_ball
+from expfam_cvx.problem.notation import TEXTBOOK, weight_labels
+from expfam_cvx.report.answer_facts import intercept_text, part_names
 from expfam_cvx.report.document import Block, Document, Facts, Paragraph, Table, cell_text, describe
-from expfam_cvx.report.entry_tables import all_entries, solution_columns
+from expfam_cvx.report.entry_tables import all_entries, point_table, solution_columns
 from expfam_cvx.report.legible_numbers import undusted
 from expfam_cvx.report.statement_blocks import varying_remark
 from expfam_cvx.report.titles import data_line, support_line, title
@@ -32,20 +36,20 @@ from expfam_cvx.solution import Solution
 
 MOST_ROWS = 20
 MOST_NAMED = 10
+_BY_POINT = {"by row only": "by point only"}
 
 
 @describe.register
 def _sparsity(found: Sparsity) -> Document:
     problem = found.solution.problem
     if found.of is not None:
-        table = Table(_of_constraint(found), most_rows=MOST_ROWS)
-        return [title(problem), Facts(_constraint_facts(found)), table]
-    groups = {"rows" if problem.objective.regression else "class": list(found.counts)}
+        return [title(problem), Facts(_constraint_facts(found)), _of_constraint(found)]
+    groups = {"points" if problem.objective.regression else "class": list(found.counts)}
     counts = {name: [count[name] for count in found.counts.values()] for name in STATES}
     blocks: list[Block] = [title(problem), Facts(_facts(found)), Table(groups | counts)]
     if found.side_by_side is not None:
         blocks += describe(found.side_by_side)
-    return [*blocks, Table(_columns(found), most_rows=MOST_ROWS)]
+    return [*blocks, point_table(_columns(found), most_rows=MOST_ROWS)]
 
 
 @describe.register
@@ -65,7 +69,8 @@ def _side_by_side(table: SideBySide) -> Document:
         columns["RMS error"] = [None if square is None else square**0.5 for square in squares]
     formats = {"nonzero share": ".1%", "training error": ".1%"}
     formats |= dict.fromkeys(["RMS error", "mean error"], ".4g")
-    return [Table(columns, formats), *map(Paragraph, failures)]
+    shown = columns | {"unique": [_BY_POINT.get(each, each) for each in columns["unique"]]}
+    return [Table(shown, formats, exported=columns), *map(Paragraph, failures)]
 
 
 def _facts(found: Sparsity) -> dict[str, str]:
@@ -85,22 +90,36 @@ def _facts(found: Sparsity) -> dict[str, str]:
         facts["must support"] = _rows(found.must_support)
         facts["may support"] = _rows(found.may_support)
         facts["cannot support"] = _rows(found.cannot_support)
-    loose = np.argwhere(found.theta_min != found.theta_max)
+    names = part_names(problem)
+    ranges = _part_ranges(found)
+    facts |= {names[name]: ranges[name] for name in ranges if name not in idle_parts(problem)}
+    if found.rows_needed:
+        counts = (f"{count:,} within {error:g}" for error, count in found.rows_needed.items())
+        facts["points needed"] = f"to keep every margin: {', '.join(counts)}"
+    facts["leave-one-out"] = _leave_one_out(found)
+    return facts
+
+
+def _part_ranges(found: Sparsity) -> dict[str, str]:
+    """By their names in Python."""
+    problem = found.solution.problem
+    ranges = {}
+    is_loose = np.asarray(found.theta_min != found.theta_max)
+    loose = np.argwhere(is_loose)
     if len(loose):
-        facts["theta"] = f"not unique, in {named('feature', np.unique(loose[:, 0]), MOST_NAMED)}"
+        labels = weight_labels(problem, len(is_loose))
+        features = [labels[at] for at in np.unique(loose[:, 0])]
+        ranges["theta"] = f"not unique, in {named('feature', features, MOST_NAMED)}"
     if problem.intercept:
-        facts["intercept"] = _range(found.intercept_min, found.intercept_max)
-    if found.rho_min is not None:
-        facts["rho"] = _range(found.rho_min, found.rho_max)
+        text = partial(intercept_text, problem)
+        ranges["intercept"] = _range(found.intercept_min, found.intercept_max, text)
     if is_ball(problem):
         smallest = radius(found.solution, found.rho_max)
         largest = radius(found.solution, found.rho_min)
-        facts["radius"] = _range(smallest, largest)
-    if found.rows_needed:
-        counts = (f"{count:,} within {error:g}" for error, count in found.rows_needed.items())
-        facts["rows needed"] = f"to keep every margin: {', '.join(counts)}"
-    facts["leave-one-out"] = _leave_one_out(found)
-    return {name: text for name, text in facts.items() if name not in idle_parts(problem)}
+        ranges["radius"] = _range(smallest, largest)
+    elif found.rho_min is not None:
+        ranges["rho"] = _range(found.rho_min, found.rho_max)
+    return ranges
 
 
 def _constraint_facts(found: Sparsity) -> dict[str, str]:
@@ -109,7 +128,7 @@ def _constraint_facts(found: Sparsity) -> dict[str, str]:
     entries = "1 entry" if found.state.size == 1 else f"{size} entries"
     facts = {
         "data": data_line(found.solution.problem),
-        "constraint": f"{found.of!r}, with {entries} (counted from 0)",
+        "constraint": f"{found.of!r}, with {entries}",
         "states": ", ".join(f"{count:,} {name}" for name, count in counts.items()),
         "multipliers": "unique",
     }
@@ -126,7 +145,7 @@ def _uniqueness(found: Sparsity) -> str:
     remark = varying_remark(found.solution.problem, found._varying or Varying(), found.unique)
     if found.unique:
         return remark or "unique"
-    text = _not_unique(found, f"uses {counted(_used_rows(found.vertex), 'row')}")
+    text = _not_unique(found, f"uses {counted(_used_rows(found.vertex), 'point')}")
     return f"{text}; {remark}" if remark else text
 
 
@@ -153,8 +172,8 @@ def _leave_one_out(found: Sparsity) -> str:
         return text
     if parts := fitted_parts(problem):
         text += (
-            f". This is for one fixed kernel, with {parts} fitted to all the rows. To refit "
-            f"without each row, cross-validate with {len(posed(problem).rows)} folds."
+            f". This is for one fixed kernel, with {parts} fitted to all the points. To refit "
+            f"without each point, cross-validate with {len(posed(problem).rows)} folds."
         )
     return text
 
@@ -198,13 +217,16 @@ def _of_further(found: Sparsity) -> tuple[tuple[Indices, ...], dict[str, Any]]:
     return at, columns | {"multiplier": found.multipliers[at]}
 
 
-def _of_constraint(found: Sparsity) -> dict[str, Any]:
+def _of_constraint(found: Sparsity) -> Table:
     at = _ordered(found, np.nonzero(np.ones(found.state.shape or 1)), 0)
     names = {1: ["entry"], 2: ["row", "column"]}.get(len(at), [f"axis {n}" for n in range(len(at))])
-    columns = dict[str, Any](zip(names, at, strict=True))
-    columns["state"] = np.atleast_1d(found.state)[at]
-    columns["multiplier"] = np.atleast_1d(found.multipliers)[at]
-    return columns | _ranges(found, at)
+    columns = {
+        "state": np.atleast_1d(found.state)[at],
+        "multiplier": np.atleast_1d(found.multipliers)[at],
+        **_ranges(found, at),
+    }
+    shown = {"entry": _entry_names(np.column_stack(at))} | columns
+    return Table(shown, most_rows=MOST_ROWS, exported=dict(zip(names, at, strict=True)) | columns)
 
 
 def _ordered(found: Sparsity, at: tuple[Indices, ...], room: Any) -> tuple[Indices, ...]:
@@ -239,17 +261,23 @@ def _used_rows(entries: Any) -> int:
 
 
 def _rows(rows: Indices) -> str:
-    return named("row", rows, MOST_NAMED) if len(rows) else "no row"
+    return TEXTBOOK.points(rows, MOST_NAMED) if len(rows) else "no point"
 
 
 def _entries(entries: Indices) -> str:
     if not len(entries):
         return "no entry"
-    names = [tuple(each) if entries.ndim > 1 else each for each in entries.tolist()]
+    names = _entry_names(entries)
     return f"{'entry' if len(names) == 1 else 'entries'} {listing(names, MOST_NAMED)}"
 
 
-def _range(low: Any, high: Any) -> str:
+def _entry_names(entries: Indices) -> list[Any]:
+    """Counted as points are, since a constraint often has an entry for each."""
+    places = (entries.reshape(len(entries), -1) + TEXTBOOK.first).tolist()
+    return [place[0] if len(place) == 1 else f"({listing(place)})" for place in places]
+
+
+def _range(low: Any, high: Any, alone: Callable[[Any], str] = cell_text) -> str:
     if np.array_equal(low, high):
-        return f"{cell_text(low)}, unique"
+        return f"{alone(low)}, unique"
     return f"from {cell_text(low)} to {cell_text(high)}"

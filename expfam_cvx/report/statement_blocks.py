@@ -12,18 +12,19 @@ from expfam_cvx._support.inputs import counted, listing
 from expfam_cvx.analysis.display_facts import Role, function_roles, has_margin_constraint
 from expfam_cvx.analysis.optima import Varying
 from expfam_cvx.problem import Problem
+from expfam_cvx.problem.notation import TEXTBOOK, Notation
 from expfam_cvx.report.document import Block, Document, Facts, Heading, cell_text
 from expfam_cvx.report.legible_numbers import MOST_IN_A_LINE, legible
 
 
-def named_blocks(solution: Any, style: str = ".6g") -> Document:
+def named_blocks(solution: Any, style: str = ".6g", notation: Notation = TEXTBOOK) -> Document:
     """A section for each kind that a `Solution` or an `ExactSolution` has."""
     problem = solution.problem
     sections = {
         "Variables": _summaries(solution.variables, style),
         "Multipliers": _summaries(solution.multipliers, style),
         "Functions": {
-            role.name: _function(role, function, style)
+            role.name: _function(role, function, style, notation)
             for role, function in zip(function_roles(problem), solution.functions, strict=False)
         },
     }
@@ -49,7 +50,7 @@ def varying_remark(problem: Problem, varying: Varying, are_rows_unique: bool) ->
         return None
     if not are_rows_unique:
         return remark
-    unique = "those of margin=" if has_margin_constraint(problem) else "their sums by row"
+    unique = "those of margin=" if has_margin_constraint(problem) else "their sums by point"
     return f"{unique} are unique, but {remark}"
 
 
@@ -73,17 +74,17 @@ def summary(values: Any, style: str = ".6g") -> str:
     return f"{text}: {low}" if low == high else f"{text}: from {low} to {high}"
 
 
-def _function(role: Role, function: Any, style: str) -> str:
+def _function(role: Role, function: Any, style: str, notation: Notation) -> str:
     if not role.is_used:
         return "not used"
     parts = [f"kernel {function.kernel!r}", f"norm {summary(function.norm, style)}"]
     if role.has_intercept and role.name != "f":  # that of f is the solution's own
         parts.append(f"intercept {summary(function.intercept, style)}")
     if role.names_weights:
-        return ", ".join([*parts, f"theta {summary(function.theta, style)}"])
+        return ", ".join([*parts, f"{notation.theta} {summary(function.theta, style)}"])
     has_term = (function.alpha != 0).reshape(len(function.alpha), -1).any(axis=1)
     of_rows, of_points = np.split(has_term, [len(has_term) - role.n_points])
-    terms = f"terms at {of_rows.sum():,} of {counted(len(of_rows), 'row')}"
+    terms = f"terms at {of_rows.sum():,} of {counted(len(of_rows), 'point')}"
     if role.n_points:
         terms += f" and {of_points.sum():,} of {counted(role.n_points, 'point')} of at(Z)"
     return f"{', '.join(parts)}; {terms}"

@@ -13,6 +13,7 @@ from expfam_cvx.analysis.quantities import has_dual_alpha
 from expfam_cvx.analysis.refitting import fitted_parts, looks_scaled_beforehand
 from expfam_cvx.analysis.regularization_path import RegularizationPath
 from expfam_cvx.analysis.regularization_path.breakpoints import Breakpoint
+from expfam_cvx.problem.notation import TEXTBOOK
 from expfam_cvx.report.document import Document, Facts, Paragraph, Table, describe, free_name
 from expfam_cvx.report.legible_numbers import is_readable
 from expfam_cvx.report.titles import data_line, sweep_title
@@ -74,16 +75,16 @@ def _breakpoints(name: str, bends: tuple[Breakpoint, ...]) -> Document:
     columns: dict[str, object] = {name: [bend.value for bend in bends]}
     if None not in fractions and is_readable(fractions):
         columns["exactly"] = fractions
-    columns["rows that move"] = [_moves(bend) for bend in bends]
+    columns["points that move"] = [_moves(bend) for bend in bends]
     count = counted(len(bends), "breakpoint")
-    note = f"{count}, where rows move between inside, on and outside the margin as {name} rises:"
+    note = f"{count}, where points move between inside, on and outside the margin as {name} rises:"
     return [Paragraph(note), Table(columns, {name: ".10g"})]
 
 
 def _moves(bend: Breakpoint) -> str:
     rows: dict[str, list[int]] = {}
     for move in bend.moves:
-        rows.setdefault(f"{move.before} -> {move.after}", []).append(move.row)
+        rows.setdefault(f"{move.before} -> {move.after}", []).append(move.row + TEXTBOOK.first)
     return "; ".join(f"{listing(moved)}: {change}" for change, moved in rows.items())
 
 
@@ -103,11 +104,11 @@ def _cross_validation(sweep: CrossValidation) -> Document:
         "best": f"{sweep._best}, with {sweep._measure.value} {sweep.errors.min():{digits}}",
     }
     if parts := fitted_parts(problem, sweep._best.of_kernel):
-        facts["each fold"] = f"fits {parts} without its held-out rows"
+        facts["each fold"] = f"fits {parts} without its held-out points"
     if looks_scaled_beforehand(problem):
         facts["note"] = (
-            "X looks standardised already, by all the rows. For each fold to do that without its "
-            "held-out rows, give the raw table, with preprocessing= or --standardize."
+            "X looks standardised already, by all the points. For each fold to do that without its "
+            "held-out points, give the raw table, with preprocessing= or --standardize."
         )
     errors = {
         "error": sweep.errors,

@@ -4,6 +4,7 @@ import io
 from collections.abc import Iterator
 
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console, Group, RenderableType
 from rich.table import Table as RichTable
 from rich.text import Text
@@ -13,6 +14,8 @@ from expfam_cvx.report.document import Block, Cases, Document, Facts, Heading, M
 from expfam_cvx.report.mathematics import lines
 
 WIDTH = 100
+MOST_NAME_WIDTH = 40
+"""A fact may be named after a long label, and must leave room for its value."""
 
 
 def as_rich(document: Document) -> RenderableType:
@@ -37,7 +40,8 @@ def _render(block: Block) -> RenderableType:
         return _table(block)
     if isinstance(block, Facts):
         grid = RichTable.grid(padding=(0, 2))
-        grid.add_column(style="bold", no_wrap=True)
+        widest = max((cell_len(printable(name)) for name in block.values), default=0)
+        grid.add_column(style="bold", width=min(widest, MOST_NAME_WIDTH), overflow="fold")
         grid.add_column(overflow="fold")
         for name, value in block.values.items():
             grid.add_row(Text(printable(name)), Text(printable(value)))

@@ -7,6 +7,7 @@ import numpy as np
 from expfam_cvx._support.inputs import counted, listing
 from expfam_cvx.analysis.parameter import varied
 from expfam_cvx.analysis.quantities import kernels_used
+from expfam_cvx.kernels import Joint
 from expfam_cvx.kernels.kernel import Constant, Sum
 from expfam_cvx.predictor import Outline
 from expfam_cvx.problem import Problem, posed
@@ -52,13 +53,16 @@ def _intercept(kernels: list[Any], is_free: bool) -> str:
 
 
 def outline_line(outline: Outline) -> str:
-    line = f"{outline.shape[0]:,} rows x {outline.shape[1]:,} columns"
+    line = counted(outline.shape[0], "point")
+    is_gram = not isinstance(outline.kernel, Joint) and outline.kernel.is_precomputed
+    if not is_gram:
+        line += f", {counted(outline.shape[1], 'feature')}"
     if outline.classes is not None:
         line += f"; classes {listing(outline.classes, 6)}"
     if outline.coding is not None:
         line += f"; {outline.coding if isinstance(outline.coding, str) else 'custom'} coding"
     if outline.n_absent:
-        line += f"; {counted(outline.n_absent, 'row')} of weight 0"
+        line += f"; {counted(outline.n_absent, 'point')} of weight 0"
     return line
 
 
@@ -73,4 +77,4 @@ def data_line(problem: Problem, has_targets: bool = True) -> str:
 
 
 def support_line(problem: Problem, count: int) -> str:
-    return f"{count:,} of {len(problem.data):,} rows (counted from 0)"
+    return f"{count:,} of {counted(len(problem.data), 'point')}"

@@ -1,6 +1,8 @@
 """The reports of the lectures' other models."""
 
 import itertools
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,6 +10,8 @@ import numpy as np
 from expfam_cvx._support.inputs import listing
 from expfam_cvx.certificate import proved
 from expfam_cvx.kernels import Linear
+from expfam_cvx.problem.notation import TEXTBOOK, numbered, weight_labels
+from expfam_cvx.report.answer_facts import intercept_text, weight_facts
 from expfam_cvx.report.document import (
     Document,
     Facts,
@@ -18,6 +22,8 @@ from expfam_cvx.report.document import (
     cell_text,
     describe,
 )
+from expfam_cvx.report.entry_tables import point_table
+from expfam_cvx.report.legible_numbers import MOST_IN_A_LINE
 from expfam_cvx.report.solution_page import MOST_ROWS, short_fact
 from expfam_cvx.report.titles import data_line, title
 from expfam_cvx.topics.crf import CRF
@@ -32,27 +38,31 @@ from expfam_cvx.topics.regression import Regression
 from expfam_cvx.topics.uncertainty import StandardErrors
 
 MOST_WEIGHTS = 30
+WEIGHTS = f"weights {TEXTBOOK.theta}"
+INTERCEPT = "intercept b"
 
 
 @describe.register
 def _log_partition(g: LogPartition) -> Document:
-    columns = {"feature": range(len(g.gradient)), "mean": g.gradient}
+    count = len(g.gradient)
+    columns = {"feature": range(count), "mean": g.gradient, "variance": g.hessian.diagonal()}
     return [
         Heading(f"Log-partition function over {len(g.p):,} points"),
         Facts({"value": f"{g.value:.12g}"}),
-        Table(columns | {"variance": g.hessian.diagonal()}, most_rows=MOST_WEIGHTS),
+        Table(columns | {"feature": numbered("φ", count)}, {}, MOST_WEIGHTS, columns),
     ]
 
 
 @describe.register
 def _max_entropy(found: MaxEntropy) -> Document:
     facts = {"entropy": proved(found.entropy, found.certificate), "solver": found.solver}
-    facts |= short_fact("moments", found.moments) | short_fact("theta", found.theta)
+    facts |= short_fact("moments", found.moments) | short_fact("θ", found.theta)
+    columns = {"outcome": np.arange(len(found.p)), "p": found.p}
     return [
         Heading(f"Maximum entropy over {len(found.p):,} outcomes"),
         Math("maximise H(p) subject to Σ p_j φ_j = m"),
         Facts(facts),
-        Table({"outcome": range(len(found.p)), "p": found.p}, most_rows=MOST_WEIGHTS),
+        Table(columns | {"outcome": columns["outcome"] + 1}, {}, MOST_WEIGHTS, columns),
     ]
 
 
@@ -65,9 +75,9 @@ def _density(density: Density) -> Document:
     columns = {"row": range(len(sample)), "x": sample[:, 0] if sample.shape[1] == 1 else sample}
     return [
         Heading(f"Density of {len(sample):,} points, {density.kernel!r}, {_prior(sigma2)}"),
-        Math(_with_prior("Σ w_i (g(θ) − ⟨φ(x_i), θ⟩)", sigma2)),
-        Facts(facts | short_fact("theta", density.theta)),
-        Table(columns | {"density": density.pdf(sample)}, most_rows=5),
+        Math(_with_prior("θ", "Σ_i s_i (g(θ) − ⟨φ(x_i), θ⟩)", sigma2)),
+        Facts(facts | short_fact("θ", density.theta)),
+        point_table(columns | {"density": density.pdf(sample)}, most_rows=5),
     ]
 
 
@@ -81,28 +91,31 @@ def _standard_errors(errors: StandardErrors) -> Document:
         estimate = np.append(solution.intercept, estimate)
         error = np.append(errors.intercept, error)
     z = np.divide(estimate, error, out=np.full(len(error), np.nan), where=error > 0)
-    columns = _term_columns(errors) | {"estimate": estimate, "standard error": error, "z": z}
+    problem = solution.problem
+    count = len(errors.theta)
+    names = _feature_names(problem.feature_names if problem.kernel == Linear() else None, count)
+    columns = _term_columns(errors, names, first=0)
+    columns |= {"estimate": estimate, "standard error": error, "z": z}
     note = Paragraph(
         "An error of nan marks an estimate that the data do not determine: a full set of "
         "categories repeats the intercept, or another such set."
     )
     notes = [note] if np.isnan(error).any() else []
-    return [title(solution.problem), *notes, Table(columns, {"z": ".2f"}, MOST_WEIGHTS)]
+    shown = columns | _term_columns(errors, weight_labels(problem, count), first=1)
+    return [title(problem), *notes, Table(shown, {"z": ".2f"}, MOST_WEIGHTS, columns)]
 
 
-def _term_columns(errors: StandardErrors) -> dict[str, Any]:
+def _term_columns(errors: StandardErrors, features: Sequence[str], first: int) -> dict[str, Any]:
     """What each estimate belongs to: the intercepts first, and then theta row by row."""
     problem = errors.solution.problem
     assert problem.classes is not None
-    given = problem.feature_names if problem.kernel == Linear() else None
-    features = _feature_names(given, len(errors.theta))
     owners: list[Any]  # of theta's columns
     if errors.theta.ndim == 1:
         owners = [None]
     elif isinstance(problem.coding, str):
         owners = list(problem.classes)
     else:
-        owners = [f"code {j}" for j in range(errors.theta.shape[1])]
+        owners = [f"code {j + first}" for j in range(errors.theta.shape[1])]
     pairs = list(itertools.product(features, owners))
     if problem.intercept:
         labels = problem.classes if np.ndim(errors.intercept) else [None]
@@ -126,17 +139,20 @@ def _posterior(posterior: Posterior) -> Document:
 def _regression(fit: Regression) -> Document:
     intercept = "free intercept" if fit.has_intercept else "no intercept"
     facts = {"solver": f"{fit.solver} on the {fit.form} form"}
-    facts |= {"value": proved(fit.value, fit.certificate)} | short_fact("theta", fit.theta)
+    facts |= {"value": proved(fit.value, fit.certificate)}
+    facts |= weight_facts(fit._solution.problem, WEIGHTS, fit.theta)
     if fit.has_intercept:
-        facts["intercept"] = cell_text(fit.intercept)
+        facts[INTERCEPT] = cell_text(fit.intercept)
     columns = {"row": range(len(fit.t)), "t": fit.t, "dual alpha": fit.dual_alpha}
+    table = point_table(columns, most_rows=MOST_ROWS)
+    shown = {TEXTBOOK.target if name == "t" else name: each for name, each in table.columns.items()}
     return [
         Heading(
             f"Regression, {fit.kernel!r}, {_prior(fit.sigma2)}, noise={fit.noise:g}, {intercept}"
         ),
-        Math(_with_prior("Σ w_i (t_i − f(x_i))²/(2 noise)", fit.sigma2)),
+        Math(_with_prior("w", "Σ_i s_i (y_i − f(x_i))²/(2 noise)", fit.sigma2)),
         Facts(facts),
-        Table(columns, most_rows=MOST_ROWS),
+        replace(table, columns=shown),
     ]
 
 
@@ -147,7 +163,9 @@ def _generative(fit: Generative) -> Document:
     facts = {
         "posterior": f"the {link} of a {'quadratic' if fit.theta is None else 'linear'} function"
     }
-    facts |= short_fact("theta", fit.theta) | short_fact("intercept", fit.intercept)
+    facts |= weight_facts(fit._sample, WEIGHTS, fit.theta)
+    if fit.intercept is not None and len(fit.classes) <= MOST_IN_A_LINE:
+        facts[INTERCEPT] = intercept_text(fit._sample, fit.intercept)
     columns = {"class": fit.classes, "prior": fit.priors, "mean": fit.means}
     return [
         Heading(f"Gaussian classes with {kind}"),
@@ -167,7 +185,7 @@ def _perceptron(fit: Perceptron) -> Document:
     ending = f"Epoch {len(epochs):,} made no mistake." if fit.converged else why_it_stopped(fit)
     return [
         Heading(f"Perceptron, kernel {fit.problem.kernel!r}, no intercept"),
-        Facts(facts | short_fact("theta", fit.theta)),
+        Facts(facts | weight_facts(fit.problem, WEIGHTS, fit.theta)),
         Paragraph(ending),
         Table({"epoch": range(1, len(epochs) + 1), "mistakes": epochs}, most_rows=MOST_ROWS),
     ]
@@ -189,18 +207,18 @@ def _trace(run: Trace) -> Document:
 
 @describe.register
 def _crf(fit: CRF) -> Document:
-    sources = [
-        *_feature_names(fit.feature_names, len(fit.theta)),
-        *(f"after {y}" for y in fit.classes),
-    ]
+    count = len(fit.theta)
+    transitions = [f"after {y}" for y in fit.classes]
+    sources = [*_feature_names(fit.feature_names, count), *transitions]
     weights = np.vstack([fit.theta, fit.transitions])
     columns = {"feature": sources} | {f"for {y}": weights[:, j] for j, y in enumerate(fit.classes)}
+    shown = columns | {"feature": [*(fit.feature_names or numbered("x", count)), *transitions]}
     facts = {"labels": listing(fit.classes), "solver": fit.solver}
     return [
         Heading(f"Linear-chain conditional random field, {_prior(fit.sigma2)}"),
-        Math("minimise ‖θ‖²/(2σ²) + Σ w_i (g(θ | x_i) − ⟨φ(x_i, y_i), θ⟩)"),
+        Math(_with_prior("w", "Σ_i s_i (g(w | x_i) − w·φ(x_i, y_i))", fit.sigma2)),
         Facts(facts | {"value": proved(fit.value, fit.certificate)}),
-        Table(columns, most_rows=MOST_WEIGHTS),
+        Table(shown, {}, MOST_WEIGHTS, columns),
     ]
 
 
@@ -208,9 +226,10 @@ def _prior(sigma2: float | None) -> str:
     return "no prior" if sigma2 is None else f"sigma2={sigma2:g}"
 
 
-def _with_prior(loss: str, sigma2: float | None) -> str:
-    return f"minimise ‖θ‖²/(2σ²) + {loss}" if sigma2 else f"minimise {loss}"
+def _with_prior(letter: str, loss: str, sigma2: float | None) -> str:
+    return f"minimise 1/(2σ²) ‖{letter}‖² + {loss}" if sigma2 else f"minimise {loss}"
 
 
 def _feature_names(names: tuple[str, ...] | None, count: int) -> list[str]:
+    """As a program reads them."""
     return list(names) if names else [f"feature {j}" for j in range(count)]

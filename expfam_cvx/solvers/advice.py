@@ -91,7 +91,7 @@ def _no_margins(problem: Problem) -> str | None:
         return None
     return (
         f"{name_of(problem.objective)} does not use model.margins, model.f or model.scores. Its "
-        "value is proved, but no row has a multiplier. Write model.f in place of "
+        "value is proved, but no point has a multiplier. Write model.f in place of "
         "X @ model.theta + b, with intercept=True."
     )
 
@@ -107,7 +107,7 @@ def _no_theta(solution: Solution) -> str | None:
     way_out = "a richer kernel or a larger nu" if hasattr(objective, "nu") else "a richer kernel"
     for_novelty = "" if objective.labelled else " With a linear kernel, do not centre the data."
     return (
-        "The optimum is theta = 0, as far as float64 can tell, so every point gets the same "
+        "The optimal weights are 0, as far as float64 can tell, so every point gets the same "
         "scores: within their bounds, the multipliers make the features cancel (v = 0). "
         f"Use {way_out}.{for_novelty}"
     )
@@ -119,8 +119,8 @@ def _rescaling(solution: Solution) -> str:
     alpha = np.abs(solution.primal_alpha).max()
     ways = (way for name, way in REGULARISERS.items() if hasattr(problem.objective, name))
     return (
-        f"The kernel reaches {largest:.1e} and primal_alpha {alpha:.1e}, and their products "
-        "cancel. Standardise X if it is not, or regularise more, with "
+        f"The kernel reaches {largest:.1e} and its coefficients {alpha:.1e}, and their "
+        "products cancel. Standardise X if it is not, or regularise more, with "
         f"{next(ways, 'slacks or a prior')}.{_more_digits(problem)}"
     )
 

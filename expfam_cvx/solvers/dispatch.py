@@ -135,7 +135,7 @@ NATIVE_METHODS = [
         refine=native.round_to_bounds,
     ),
     native_method(
-        "the augmented Lagrangian method suits many rows of few features",
+        "the augmented Lagrangian method suits many points of few features",
         accepts=lambda job: job.is_hinge and job.has_one_cap and _is_tall(job),
         run=native.augmented_lagrangian,
         refine=native.finish_by_active_set,
@@ -153,7 +153,7 @@ NATIVE_METHODS = [
     ),
     # The rest take whatever is left, so a new row belongs above them.
     native_method(
-        "shrinking suits many rows",  # by SMO, block pivoting, or at low rank an interior point
+        "shrinking suits many points",  # by SMO, block pivoting, or at low rank an interior point
         accepts=lambda job: job.is_hinge and not job.is_sparse and _suits_shrinking(job),
         run=native.shrinking,
         refine=native.tidy,

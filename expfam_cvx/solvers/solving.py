@@ -175,7 +175,7 @@ def _require_statement(job: ProblemJob) -> None:
             raise TooLargeError(
                 f"{name_of(problem.objective)} on {extent(problem)} has about {count:.0e} "
                 f"coefficients, and a statement is solved up to {MOST_STATED_COEFFICIENTS:.0e}. "
-                "Use fewer rows or a built-in objective, or name a solver to try it all the same."
+                "Use fewer points or a built-in objective, or name a solver to try it all the same."
             )
     if job.monitor.time_limit is not None:
         checkpoint(COEFFICIENT_OPERATIONS * _stated_coefficients(job))

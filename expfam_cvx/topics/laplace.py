@@ -64,7 +64,9 @@ def spread_of(loss: Entropy, optimum: Point) -> Spread:
     assert space.features is not None
     n_weights = space.features.shape[1] * len(layout.axes)
     # About six matrices of floats are held at once.
-    require_memory(48 * n_weights**2, "The covariance of theta", "Use fewer rows or features.")
+    require_memory(
+        48 * n_weights**2, "The covariance of the weights", "Use fewer points or features."
+    )
 
     # In whitened features, theta has only the directions that some margin sees.
     curvature = Curvature(space.whitened.space, hessian, 1 / sigma2 if sigma2 else 0)

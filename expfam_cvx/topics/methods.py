@@ -154,7 +154,7 @@ def _stochastic_gradient(
     weights = objective.loss.weights
     w = objective.zero
     decay = 1 / (objective.sigma2 * len(weights))
-    require_memory(w.nbytes * objective.layout.rivals.size, "Every margin", "Use fewer rows.")
+    require_memory(w.nbytes * objective.layout.rivals.size, "Every margin", "Use fewer points.")
     rows = [objective.row(i) for i in range(len(weights))]
     if first_rate is None:
         # The inverse of a row's greatest curvature, since p (1 - p) is at most a quarter.

@@ -21,13 +21,14 @@ import numpy as np
 
 from expfam_cvx._support.arrays import EPS, Floats, Indices, Labels, frozen
 from expfam_cvx._support.display import Tabular
-from expfam_cvx._support.inputs import check_count, listing
+from expfam_cvx._support.inputs import check_count
 from expfam_cvx._support.warning import warn
 from expfam_cvx.errors import NotCertifiedError, NotSeparableError
 from expfam_cvx.expansion import Point, Space
 from expfam_cvx.kernels import Linear
 from expfam_cvx.objectives import HardMargin
 from expfam_cvx.problem import Problem, posed
+from expfam_cvx.problem.notation import TEXTBOOK
 from expfam_cvx.solution import NATIVE, Attempt, Solution, solution_at
 from expfam_cvx.solvers.certifying import certify
 from expfam_cvx.solvers.solving import solve
@@ -130,8 +131,8 @@ def why_it_stopped(found: Perceptron) -> str:
     if found.witness is not None:
         rows = np.flatnonzero(found.witness.reshape(len(found.witness), -1).any(axis=1))
         return (
-            f"{stopped}, and would never converge: no theta puts all of rows {listing(rows)} on "
-            "the right side. Use SoftMargin, or a richer kernel; adding Constant(1) gives an "
+            f"{stopped}, and would never converge: no weights put all of {TEXTBOOK.points(rows)} "
+            "on the right side. Use SoftMargin, or a richer kernel; adding Constant(1) gives an "
             "intercept."
         )
     if found.margin is None:

@@ -9,7 +9,9 @@ from expfam_cvx._support.display import Tabular
 from expfam_cvx._support.inputs import listing
 from expfam_cvx.errors import InputError
 from expfam_cvx.expansion import Space
+from expfam_cvx.problem import Problem
 from expfam_cvx.problem.conventions import public_theta
+from expfam_cvx.problem.notation import weight_labels
 from expfam_cvx.solution import Solution, point_of
 from expfam_cvx.topics.laplace import likelihood_of, spread_of
 
@@ -43,10 +45,10 @@ def standard_errors(solution: Solution) -> StandardErrors:
     problem = solution.problem
     if solution.theta is None:
         raise InputError(
-            f"{problem.kernel!r} has no explicit theta here. For the uncertainty of its scores, "
+            f"{problem.kernel!r} has no explicit weights here. For the uncertainty of its scores, "
             "use topics.laplace_posterior(solution).variance(X)."
         )
-    free = _undetermined(loss.space) if loss.scale is None else np.zeros((0, 0))
+    free = _undetermined(problem, loss.space) if loss.scale is None else np.zeros((0, 0))
     spread = spread_of(loss, point_of(solution))
     theta = np.linalg.norm(spread.theta, axis=2)
     intercepts = spread.intercepts
@@ -61,7 +63,7 @@ def standard_errors(solution: Solution) -> StandardErrors:
     return StandardErrors(theta, frozen(np.linalg.norm(intercepts, axis=1)), solution)
 
 
-def _undetermined(space: Space) -> Floats:
+def _undetermined(problem: Problem, space: Space) -> Floats:
     """Columns that span the changes of theta that move no margin.
 
     Only indicators may take part, since a full set of them always repeats the intercept.
@@ -77,9 +79,10 @@ def _undetermined(space: Space) -> Floats:
     if len(free) == len(axes) or any(len(np.unique(features[:, at])) > 2 for at in free):
         weights = "weights" if len(free) > 1 else "weight"
         or_intercept = ", or only repeats the intercept" if space.has_intercept else ""
+        labels = weight_labels(problem, len(axes))
         raise InputError(
-            f"The data do not determine the {weights} of feature {listing(free)} (counted from 0): "
-            f"some change of theta there moves no margin{or_intercept}. "
+            f"The data do not determine the {weights} of {listing([labels[at] for at in free])}: "
+            f"some change there moves no margin{or_intercept}. "
             "Drop a redundant feature, or use MAP."
         )
     projection = np.zeros((len(axes), len(free)))

@@ -125,7 +125,7 @@ def _of_primal(
         return replace(best, has_scores=True, doubt="")
     likely = [guess.name for guess in guesses if guess.is_likely]
     if best.guess is None and likely and reference.scale:  # a prior makes theta unique
-        return replace(best, doubt=f"{likely[0]} is no multiple of the optimal theta")
+        return replace(best, doubt=f"{likely[0]} is no multiple of the optimal weights")
     return best
 
 

@@ -206,11 +206,12 @@ def open_choices(reference: Reference, solved: Collection[str]) -> tuple[str, ..
     except InputError:  # the set of optima of this kind of statement is not known
         return tuple(notes)
     if varies.any():
-        notes.append("dual_alpha is not unique: other multipliers give the same theta.")
+        notes.append("α is not unique: other multipliers give the same scores.")
     fall, rise = optima.threshold_reach()
     widths = rise - fall
     of_intercept = widths[:-1].max() if has_own_function(reference.problem) else 0
-    for name, width in (("The intercept", of_intercept), ("rho", widths[-1])):
+    threshold = ("R²", 2 * widths[-1]) if is_ball(reference.problem) else ("ρ", widths[-1])
+    for name, width in (("The intercept", of_intercept), threshold):
         if width > 0:
             notes.append(f"{name} is not unique: it has a range of {width:.3g} at no cost.")
     return tuple(notes)
@@ -240,9 +241,9 @@ def _open_coefficients(loss: Loss) -> list[str]:
         else:
             rank = int(np.linalg.matrix_rank(sample.raw_features))
         if rank < len(basis.diagonal):
-            alpha = f"alpha of further function {number}" if number else "alpha"
+            beta = f"β of further function {number}" if number else "β"
             gram = "K, with the points of at(Z)," if sample.grown_from else "K"
             notes.append(
-                f"The representer form's {alpha} is not unique: {gram} has numerical rank {rank}."
+                f"The representer form's {beta} is not unique: {gram} has numerical rank {rank}."
             )
     return notes

@@ -387,7 +387,7 @@ def _judged(
 def _why(reference: Reference, value: float, offset: _Offset, noise: float) -> str:
     """What is different, and where to look for the cause. Values within `noise` are alike."""
     if reference.distance(value) <= noise and offset.margins <= ACCURATE:
-        return "its value is no different, but its theta is, if only far from the rows"
+        return "its value is no different, but its weights are, if only far from the points"
     if reference.distance(value) <= noise:
         return f"its value is no different, but its margins are, by up to {offset.margins:.3g}"
     shown = value if abs(value) > noise else 0

@@ -97,7 +97,7 @@ def require_predictions(optimum: Optimum, setting: Problem) -> None:
     if setting.intercept or setting.classes is None or not is_along_v:
         raise InputError(
             "A dual's classifier is known only for classes, without an intercept, and where "
-            "model.v enters by its squared length alone: theta is then along v. Otherwise it lies "
+            "model.v enters by its squared length alone: w is then along v. Otherwise it lies "
             'in multipliers that the dual does not name. Use by="value".'
         )
 

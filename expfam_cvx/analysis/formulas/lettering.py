@@ -16,6 +16,7 @@ from expfam_cvx.expansion import Sample
 from expfam_cvx.kernels import Kernel
 from expfam_cvx.objectives import Objective
 from expfam_cvx.problem import Problem, posed
+from expfam_cvx.problem.notation import TEXTBOOK
 from expfam_cvx.solvers.exact.arithmetic import Numbers, as_fmpqs
 from expfam_cvx.solvers.exact.germs import Letter, degree_of, evaluated, finite
 from expfam_cvx.solvers.exact.rational_problem import RationalProblem
@@ -54,7 +55,8 @@ class Lettering:
         if "sample_weight" in self.tables:
             for row in posed(self.problem).rows:
                 if (weight := self.tables["sample_weight"][row]) <= 0:
-                    raise InputError(f"The weight of row {row} is {weight}, and must be positive.")
+                    point = TEXTBOOK.points([row])
+                    raise InputError(f"The weight of {point} is {weight}, and must be positive.")
 
     @cached_property
     def typed_kernel(self) -> Kernel | None:

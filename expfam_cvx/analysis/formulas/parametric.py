@@ -59,7 +59,7 @@ def parametric(
     low, high = _range(symbol, between)
     require_variable(problem, list(changes))
     count = posed(problem).layout.rivals.size
-    _require_few("multipliers, one for each row and rival class", count, MOST_MULTIPLIERS)
+    _require_few("multipliers, one for each point and rival class", count, MOST_MULTIPLIERS)
     letter = Letter(str(symbol), computed_number)
     changes = {name: _each(partial(as_expression, name), value) for name, value in changes.items()}
     germs = {

@@ -67,6 +67,8 @@ class Identities(Tabular):
     rows: tuple[Identity, ...]
     kernel: str
     intercept: bool
+    _problem: Problem = field(repr=False)
+    """One on the same data, which knows the names of its features."""
 
     @property
     def hold(self) -> bool:
@@ -112,7 +114,7 @@ def identities(
     base = Problem(objective, X, y, kernel=kernel, intercept=intercept, sample_weight=sample_weight)
     study = Study(base, float(C), float(sigma2), float(nu))
     rows = tuple(_checked(claim, study) for claim in CLAIMS)
-    return Identities(rows, repr(base.kernel), base.intercept)
+    return Identities(rows, repr(base.kernel), base.intercept, base)
 
 
 def _checked(claim: Claim, study: Study) -> Identity:

@@ -65,7 +65,7 @@ def moments_match(study: Study) -> Sides:
     return Sides(length(observed), length(expected), holds, details=table)
 
 
-@claim("MAP moments", "Under the prior, observed features exceed expected ones by θ/σ².")
+@claim("MAP moments", "Under the prior, observed features exceed expected ones by w/σ².")
 def moments_differ_by_theta(study: Study) -> Sides:
     solution = study.solve(MAP(study.sigma2))
     observed, expected, allowed = _moments(solution)

@@ -60,7 +60,7 @@ def per_class_is_signed(study: Study) -> Sides:
 
 @claim(
     "soft = hard margin",
-    "The soft margin is the hard margin once C reaches the hard margin's largest Σ_y a_iy / w_i.",
+    "The soft margin is the hard margin once C reaches the hard margin's largest Σ_y α_iy / s_i.",
 )
 def soft_margin_becomes_hard(study: Study) -> Sides:
     hard = study.solve(HardMargin())
@@ -72,7 +72,7 @@ def soft_margin_becomes_hard(study: Study) -> Sides:
 
 @claim(
     "margin = hull distance",
-    "With an intercept, 2/‖θ‖ of the hard margin is the distance between the two convex hulls.",
+    "With an intercept, 2/‖w‖ of the hard margin is the distance between the two convex hulls.",
 )
 def margin_is_hull_distance(study: Study) -> Sides:
     study.require_two_classes()
@@ -103,14 +103,14 @@ def nu_margin_is_soft_margin(study: Study) -> Sides:
 
 @claim(
     "squared = hard margin",
-    "On two classes, SquaredHinge(C) is the hard margin under the kernel K + diag(1/(2C w_i)).",
+    "On two classes, SquaredHinge(C) is the hard margin under the kernel K + diag(1/(2C s_i)).",
 )
 def squared_hinge_is_hard_margin(study: Study) -> Sides:
     study.require_two_classes()
     problem = study.problem(SquaredHinge(study.C))
     inner = posed(problem)
     if len(inner.rows) > MOST_ROWS:
-        raise DoesNotApply(f"One side has a feature for each row, so it takes up to {MOST_ROWS:,}.")
+        raise DoesNotApply(f"One side has a feature per point, so it takes up to {MOST_ROWS:,}.")
     squared = study.solve(SquaredHinge(study.C))
     basis = inner.space.basis
     # Each row gets a feature of its own, whose weight is its slack.
@@ -128,7 +128,7 @@ def squared_hinge_is_hard_margin(study: Study) -> Sides:
 
 @claim(
     "tube = soft margin",
-    "On targets ±1 and for ε near 1, EpsilonTube((1 − ε)C, ε) has (1 − ε) times the θ of "
+    "On targets ±1 and for ε near 1, EpsilonTube((1 − ε)C, ε) has (1 − ε) times the w of "
     "SoftMargin(C).",
 )
 def tube_is_soft_margin(study: Study) -> Sides:
@@ -145,7 +145,7 @@ def tube_is_soft_margin(study: Study) -> Sides:
 
 
 @claim(
-    "slack >= error", "The soft margin's mean slack is at least the share of rows with log R ≤ 0."
+    "slack >= error", "The soft margin's mean slack is at least the share of points with log R ≤ 0."
 )
 def slack_bounds_error(study: Study) -> Sides:
     solution = study.solve(SoftMargin(study.C))
@@ -154,7 +154,7 @@ def slack_bounds_error(study: Study) -> Sides:
 
 @claim(
     "slack >= ranking error",
-    "Per row, Ranking's slacks are at least the number of rivals not ranked below the label.",
+    "Per point, Ranking's slacks are at least the number of rivals not ranked below the label.",
 )
 def slacks_bound_ranking_error(study: Study) -> Sides:
     solution = study.solve(Ranking(study.C))

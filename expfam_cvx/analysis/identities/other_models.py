@@ -35,7 +35,7 @@ FACTORING = 8 * EPS
 """The share of a matrix's trace by which a dense factorisation is taken to be off. Tuned."""
 
 
-@claim("ridge primal = dual", "Linear regression has one optimum in θ and in the multipliers.")
+@claim("ridge primal = dual", "Linear regression has one optimum in w and in the multipliers.")
 def regression_forms_agree(study: Study) -> Sides:
     primal = _regression(study, "primal")
     dual = _regression(study, "dual")
@@ -62,7 +62,7 @@ def ridge_is_process_mean(study: Study) -> Sides:
     return Sides(length(fitted), length(mean), holds, f"σ² = {study.sigma2:g}, noise = 1")
 
 
-@claim("one equation", "Linear and logistic regression both satisfy Σ (t − y) φ = θ/σ².")
+@claim("one equation", "Linear and logistic regression both satisfy Σ (y − prediction) φ = w/σ².")
 def regressions_share_an_equation(study: Study) -> Sides:
     study.require_two_classes()
     logistic = study.solve(MAP(study.sigma2))
@@ -86,7 +86,7 @@ def regressions_share_an_equation(study: Study) -> Sides:
     return Sides(left, right / study.sigma2, holds, f"σ² = {study.sigma2:g}, noise = 1")
 
 
-@claim("evidence", "The Laplace evidence in θ is that of the Gaussian process over the scores.")
+@claim("evidence", "The Laplace evidence in w is that of the Gaussian process over the scores.")
 def evidence_is_that_of_the_process(study: Study) -> Sides:
     study.require_two_classes()
     gram = study.sigma2 * _gram(study.problem(MAP(study.sigma2)))

@@ -20,7 +20,7 @@ from expfam_cvx.problem import posed
 from expfam_cvx.solution import point_of
 
 
-@claim("one-class = novelty", "OneClass(ν) has the θ of Novelty at its own ρ, with σ² = 1/(νm).")
+@claim("one-class = novelty", "OneClass(ν) has the w of Novelty at its own ρ, with σ² = 1/(νm).")
 def one_class_is_novelty(study: Study) -> Sides:
     one_class = study.solve(OneClass(study.nu))
     if not one_class.rho or norm(one_class) <= radius(one_class):
@@ -34,7 +34,7 @@ def one_class_is_novelty(study: Study) -> Sides:
 
 @claim(
     "one-class = ball",
-    "Where k(x, x) is constant, the θ of OneClass(ν) is the centre of EnclosingBall(ν).",
+    "Where k(x, x) is constant, the w of OneClass(ν) is the centre of EnclosingBall(ν).",
 )
 def one_class_is_enclosing_ball(study: Study) -> Sides:
     one_class = study.solve(OneClass(study.nu))
@@ -52,13 +52,13 @@ def one_class_is_enclosing_ball(study: Study) -> Sides:
     return Sides(norm(one_class), norm(ball), holds, f"ν = {study.nu:g}")
 
 
-@claim("outliers <= nu", "OneClass(ν) calls at most a share ν of the rows novel.")
+@claim("outliers <= nu", "OneClass(ν) calls at most a share ν of the points novel.")
 def nu_bounds_outliers(study: Study) -> Sides:
     share = training_error(study.solve(OneClass(study.nu)))
     return Sides(share, study.nu, share <= study.nu * (1 + LEAST_ERROR))
 
 
-@claim("nu <= support", "At least a share ν of the rows are support vectors of OneClass(ν).")
+@claim("nu <= support", "At least a share ν of the points are support vectors of OneClass(ν).")
 def nu_bounds_support(study: Study) -> Sides:
     solution = study.solve(OneClass(study.nu))
     share = weighted_share(solution.problem, solution.support)

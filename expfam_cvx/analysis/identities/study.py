@@ -93,7 +93,7 @@ class Study:
 
 def require_few_rows(problem: Problem) -> None:
     if len(posed(problem).rows) > MOST_ROWS:
-        raise DoesNotApply(f"One side factors the Gram matrix. Use at most {MOST_ROWS:,} rows.")
+        raise DoesNotApply(f"One side factors the Gram matrix. Use at most {MOST_ROWS:,} points.")
 
 
 def answer(problem: Problem, write: Writer) -> residuals.Outcome:
@@ -101,7 +101,7 @@ def answer(problem: Problem, write: Writer) -> residuals.Outcome:
     form = default_form(problem)
     seconds = residuals.TIME_LIMIT
     if obstacle := residuals.size_obstacle(problem, form, seconds):
-        raise DoesNotApply(f"One side is {obstacle}. Use fewer rows.")
+        raise DoesNotApply(f"One side is {obstacle}. Use fewer points.")
     statement = state(problem, form, write)
     for solver in reversed(residuals.solvers_for(statement.cvxpy_problem)):
         if residuals.size_obstacle(problem, form, seconds, solver):

@@ -126,7 +126,7 @@ def unit_gram(space: Space, entries: Indices) -> Floats:
     require_memory(
         3 * 8 * len(entries) ** 2,
         f"The Gram matrix of {len(entries):,} multipliers on the margin",
-        "Use fewer rows.",
+        "Use fewer points.",
     )
     return space.gram(entries) / (space.sizes.flat[entries].max() ** 2 or 1)
 

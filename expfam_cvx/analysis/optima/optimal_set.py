@@ -26,7 +26,7 @@ ROUNDINGS = 16
 NOT_EXACT = (
     "This solution's multipliers do not meet the optimality conditions exactly, so no threshold "
     "could tell which are zero. Solve with refine=True, which is the default. If you did, look "
-    "for rows or targets that lie far from the rest."
+    "for points or targets that lie far from the rest."
 )
 
 Moves = tuple[Polytope, dict[str, Floats]]

@@ -27,7 +27,7 @@ from expfam_cvx.solvers.conic.sequential_quadratic import sensitivity
 
 BLURRED = (
     "The value is certified, but float64 cannot tell which weights give it: the prior's pull on "
-    "them is lost in the rounding of the losses. Standardize the columns, lower C, or use exact."
+    "them is lost in the rounding of the losses. Standardize the features, lower C, or use exact."
 )
 SAFETY = 100
 """One random error may understate the blur, but hardly by more than this."""

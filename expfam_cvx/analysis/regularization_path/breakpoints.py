@@ -112,8 +112,8 @@ def find_breakpoints(
         report("Breakpoints", 1.0)
         return tuple(_bends(pieces, posed(problem).rows, low, high))[::-1]
     raise NotCertifiedError(
-        f"float64 cannot resolve the breakpoints near {failure}, where the rows on the margin are "
-        "almost dependent. Standardise X, or keep the path to smaller values."
+        f"float64 cannot resolve the breakpoints near {failure}, where the points on the margin "
+        "are almost dependent. Standardise X, or keep the path to smaller values."
     )
 
 
@@ -142,7 +142,7 @@ def _in_floats(problem: Problem) -> tuple[System, Numbers]:
     inner = posed(problem)
     loss = inner.loss
     m = len(inner.rows)
-    require_memory(4 * 8 * m**2, f"The breakpoints of {m:,} rows", "Leave breakpoints out.")
+    require_memory(4 * 8 * m**2, f"The breakpoints of {m:,} points", "Leave breakpoints out.")
     hessian = inner.space.gram(np.arange(m)) * (loss.scale or 1)
     size = hessian.diagonal().max() or 1
     matrix = bordered(hessian / size, RationalDual(RationalProblem(problem)).one_sided.A.T)

@@ -109,7 +109,7 @@ def same_classifier(a: Any, b: Any) -> Likeness:
         effect = _effect(ours.at(rows), theirs.at(rows), False, tried)
         reason = f"{multiple}, but only nearly. {effect}"
     else:
-        where = f" on the {tried} rows" if n_rows == len(ours.values) else ""
+        where = f" on the {tried} points" if n_rows == len(ours.values) else ""
         return Likeness(True, factor, difference, f"{multiple}{where}.")
     return Likeness(False, None, difference, reason)
 
@@ -177,7 +177,7 @@ def _unlike(ours: _Scores, theirs: _Scores, rows: slice, tolerance: float, tried
     if difference <= tolerance and factor > 0:
         return f"Their weights agree at a factor of {factor:.6g}, but their intercepts do not."
     if _multiple(ours.at(rows), theirs.at(rows), tolerance)[1] <= tolerance:
-        return f"Their scores are proportional on the {tried} rows, but not between or beyond them."
+        return f"Their scores are proportional on the {tried} points, but not elsewhere."
     return "Neither's scores are a multiple of the other's."
 
 
@@ -191,5 +191,5 @@ def _effect(ours: _Scores, theirs: _Scores, is_regression: bool, tried: str) -> 
     ]
     n_rows = len(ours.values)
     if differing := np.count_nonzero(labels[0] != labels[1]):
-        return f"They decide {differing:,} of the {n_rows:,} {tried} rows differently."
-    return f"They still decide all {n_rows:,} {tried} rows alike."
+        return f"They decide {differing:,} of the {n_rows:,} {tried} points differently."
+    return f"They still decide all {n_rows:,} {tried} points alike."

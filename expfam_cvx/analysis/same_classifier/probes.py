@@ -21,7 +21,7 @@ SHORTEST_MOVE = 0.01
 """As a share of the rows' spread. A narrow kernel sees only short moves."""
 
 RESCALED = 1e-9
-"""Rows that agree to this share, in one problem's units, are the same rows."""
+"""Rows that agree to this share, in one problem's units, are the same points."""
 
 
 def probes(
@@ -38,7 +38,7 @@ def probes(
         if not (isinstance(first, Solution) and isinstance(second, Solution)):
             raise no_data("same_classifier has no Gram matrix to compare the two on", first, second)
         if len(first.problem.X) != len(second.problem.X):
-            raise InputError("With a precomputed kernel, both must be fitted to the same rows.")
+            raise InputError("With a precomputed kernel, both must be fitted to the same points.")
         return (first.problem.X, second.problem.X), len(first.problem.X)
     _require_same_columns(ours.outline, theirs.outline)
     means, scales = units(ours.outline)
@@ -94,14 +94,14 @@ def _kernels(result: Solution | TrainedModel) -> list[Any]:
 def _require_same_columns(first: Outline, second: Outline) -> None:
     if first.shape[1] != second.shape[1]:
         raise InputError(
-            f"The first takes {first.shape[1]} columns and the second {second.shape[1]}, so no "
+            f"The first takes {first.shape[1]} features and the second {second.shape[1]}, so no "
             "point can be given to both."
         )
     ours = first.feature_names
     theirs = second.feature_names
     if ours and theirs and ours != theirs:
         raise InputError(
-            f"The first takes the columns {listing(ours)}, and the second {listing(theirs)}."
+            f"The first takes the features {listing(ours)}, and the second {listing(theirs)}."
         )
 
 

@@ -153,7 +153,7 @@ class Sparsity(Tabular):
         if self.of is not None:
             subject = f"{self.of!r} in {subject}"
         elif self.unique and self.all_unique is False:
-            verdict = "unique by row only"
+            verdict = "unique by point only"
         return f"<Sparsity of {subject}: {counts}, {verdict}>"
 
     @cached_property
@@ -220,7 +220,7 @@ def sparsity(
         if given := [f"{name}=" for name in is_given if is_given[name]]:
             raise InputError(
                 f"of= is about one constraint, so it does not go with {listing(given)}. Ask "
-                "about the rows in another call, without of=."
+                "about the points in another call, without of=."
             )
         return _of_constraint(solution, of)
     solution = with_true_optima(solution)

@@ -63,7 +63,7 @@ def of_rows(problem: Problem, optima: OptimalSet) -> View:
     functions = functions_at_rows(loss)
     if not functions:
         raise InputError(
-            f"{name_of(problem.objective)} looks at no function on the problem's rows, so they "
+            f"{name_of(problem.objective)} looks at no function on the problem's points, so they "
             f"have no multipliers. {HOW_TO_NAME} Or see the coefficients in solution.functions."
         )
     face = optima.row_face
@@ -99,7 +99,8 @@ def require_constraint(problem: Problem, name: object) -> None:
     if inner.loss.is_closed_form and n_coefficients(problem, "factored") > MOST_STATED_COEFFICIENTS:
         raise TooLargeError(
             f"of= needs the primal of {objective} as it is stated, which is too large on "
-            f"{len(inner.rows):,} rows. Use fewer rows, or leave out of= for the rows' multipliers."
+            f"{len(inner.rows):,} points. Use fewer points, or leave out of= for the "
+            "points' multipliers."
         )
 
 

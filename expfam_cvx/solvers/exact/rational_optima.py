@@ -3,11 +3,11 @@
 from typing import Any
 
 from expfam_cvx._support.arrays import Floats
-from expfam_cvx._support.inputs import listing
 from expfam_cvx.errors import ExpfamError, NoOptimumError, NotSeparableError
 from expfam_cvx.objectives import name_of
 from expfam_cvx.problem import Problem, posed
 from expfam_cvx.problem.conventions import public_entries
+from expfam_cvx.problem.notation import TEXTBOOK
 from expfam_cvx.solution import Solution
 from expfam_cvx.solvers.exact.arithmetic import Numbers, whole
 from expfam_cvx.solvers.exact.centring import centred
@@ -70,8 +70,8 @@ def _dual_refusal(problem: Problem, ray: Numbers) -> NotSeparableError | NoOptim
     witness = (a / a.sum()).astype(float)
     rows = inner.rows[witness.any(axis=1)]
     return NotSeparableError(
-        "Taken exactly, the classes are not separable: whatever theta is, a weighted mean of the "
-        f"margins of rows {listing(rows)} is zero, so they cannot all "
+        "Taken exactly, the classes are not separable: whatever the weights are, a weighted mean "
+        f"of the margins of {TEXTBOOK.points(rows)} is zero, so they cannot all "
         "reach 1. Use SoftMargin, or a richer kernel.",
         public_entries(problem, witness),
         problem,

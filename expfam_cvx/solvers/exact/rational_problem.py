@@ -50,7 +50,7 @@ def obstacle(problem: Problem) -> str | None:
             "exponentials, so its optimum is not rational."
         )
     if loss.scale is None:
-        return f"{name_of(problem.objective)} has no prior, so its dual does not give theta."
+        return f"{name_of(problem.objective)} has no prior, so its dual does not give the weights."
     return None if has_rational_kernel(problem) else f"The kernel {problem.kernel!r} {IRRATIONAL}"
 
 
@@ -65,7 +65,7 @@ class RationalProblem(TypedProblem):
     def gram(self) -> Numbers:
         rows = self.layout.shape[0]
         n_bytes = BYTES_PER_ENTRY * (rows * self.layout.n_classes) ** 2
-        require_memory(n_bytes, f"Exact arithmetic on {rows:,} rows", "Use solve.")
+        require_memory(n_bytes, f"Exact arithmetic on {rows:,} points", "Use solve.")
         if self.features is not None:  # this spares a Fraction for each entry
             return product(self.features, self.features.T)
         gram = self.kernel_at(self.points, self.points)

@@ -100,7 +100,7 @@ class RationalStatement:
         # At the worst, the pivots split each variable and each multiplier in two.
         size = 2 * (len(self.canonical.program.q) + len(self.canonical.program.b))
         count = sum(len(each.data.rows) for each in self.functions if each.usage.is_used)
-        what = f"Exact arithmetic on {count:,} rows of {name_of(problem.objective)}"
+        what = f"Exact arithmetic on {count:,} points of {name_of(problem.objective)}"
         require_memory(BYTES_PER_ENTRY * size**2, what, "Use solve.")
 
     @cached_property

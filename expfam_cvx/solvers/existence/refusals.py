@@ -9,7 +9,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from expfam_cvx._support.inputs import named
 from expfam_cvx._support.rounding import BREAKDOWNS
 from expfam_cvx.certificate.no_optimum import TIE, cannot_balance
 from expfam_cvx.cones.balancing import Scaling
@@ -20,6 +19,7 @@ from expfam_cvx.losses import Entropy, Hinge
 from expfam_cvx.objectives import name_of
 from expfam_cvx.problem import Problem, posed
 from expfam_cvx.problem.conventions import public_entries, public_intercept, public_theta, to_rows
+from expfam_cvx.problem.notation import TEXTBOOK
 from expfam_cvx.solvers.existence.farkas_search import (
     as_point,
     contradiction,
@@ -50,7 +50,7 @@ def require_solvable(problem: Problem, in_units: Scaling) -> None:
     name = name_of(problem.objective)
     if (a := contradiction(loss, in_units)) is not None:
         rows = posed(problem).rows[a.any(axis=1)]
-        where = f", which hold the margins of {named('row', rows)}," if len(rows) else ""
+        where = f", which hold the margins of {TEXTBOOK.points(rows)}," if len(rows) else ""
         raise NotSeparableError(
             f"{name} is infeasible{_proviso(problem)}: a weighted sum of its constraints"
             f"{where} reads 0 ≤ −1. Add slacks, or loosen a constraint.",
@@ -102,7 +102,7 @@ def _require_separation(problem: Problem, loss: Hinge, monitor: Monitor) -> None
     witness = find_witness(loss.sample, monitor)
     if witness is None:
         return
-    where = named("row", loss.sample.rows[witness.any(axis=1)])
+    where = TEXTBOOK.points(loss.sample.rows[witness.any(axis=1)])
     claim = f"a weighted mean of the margins of {where} is zero, so they cannot all reach 1"
     if np.count_nonzero(witness) == 1:
         claim = f"a margin of {where} is zero, so it cannot reach 1"
@@ -112,7 +112,8 @@ def _require_separation(problem: Problem, loss: Hinge, monitor: Monitor) -> None
         if seems_separable(with_intercept, monitor):
             way_out = "An intercept alone would separate them: set intercept=True."
     raise NotSeparableError(
-        f"The classes are not separable{_proviso(problem)}: whatever theta is, {claim}. {way_out}",
+        f"The classes are not separable{_proviso(problem)}: whatever the weights are, {claim}. "
+        f"{way_out}",
         public_entries(problem, witness),
         problem,
     )
@@ -125,12 +126,12 @@ def _require_overlap(problem: Problem, loss: Entropy, monitor: Monitor) -> None:
     ties = loss.sample.rows[ray.margins.min(axis=1) <= TIE * ray.margins.max()]
     kind = "completely separated"
     if len(ties):
-        kind = f"quasi-{kind} (with ties in {named('row', ties)})"
+        kind = f"quasi-{kind} (with ties in {TEXTBOOK.points(ties)})"
     error = _no_optimum(
         problem,
         f"The classes are {kind}{_proviso(problem)}: along one direction no margin falls and some "
         "rise, so the likelihood grows for ever and has no maximum. Use MAP, whose prior keeps "
-        "theta finite.",
+        "the weights finite.",
         ray.point,
     )
     error.problem = problem

@@ -47,7 +47,7 @@ class Face:
         require_memory(
             BYTES_PER_PAIR * n**2,
             f"The curvature among {n:,} free multipliers",
-            "Use fewer rows, or a smoother kernel.",
+            "Use fewer points, or a smoother kernel.",
         )
         self.space = space
         self.entries = entries

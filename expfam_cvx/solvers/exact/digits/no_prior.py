@@ -129,5 +129,6 @@ class NoPrior(Likelihood):
     def _no_optimum(self) -> ExpfamError:
         return self.refusal or NoOptimumError(
             "Taken exactly, the classes are separated: along one direction no margin falls and "
-            "some rise, so the likelihood has no maximum. Use MAP, whose prior keeps theta finite."
+            "some rise, so the likelihood has no maximum. Use MAP, whose prior keeps the "
+            "weights finite."
         )

@@ -12,12 +12,13 @@ from decimal import Decimal
 import numpy as np
 from flint import arb
 
-from expfam_cvx._support.inputs import check_count, listing, named
+from expfam_cvx._support.inputs import check_count
 from expfam_cvx._support.limits import require_memory
 from expfam_cvx._support.warning import warn
 from expfam_cvx.errors import InputError, NotCertifiedError, TooLargeError
 from expfam_cvx.kernels import balls
 from expfam_cvx.problem import Problem, posed
+from expfam_cvx.problem.notation import TEXTBOOK
 from expfam_cvx.solvers.exact.digits.ball_algebra import Unproved
 from expfam_cvx.solvers.exact.digits.likelihood import Likelihood, Posterior
 from expfam_cvx.solvers.exact.digits.no_prior import NoPrior
@@ -79,7 +80,7 @@ def in_balls(problem: Problem, digits: int) -> Fields:
     if ties is not None:
         rows = method.data.rows[ties]
         cause = (
-            f"The multipliers of rows {listing(rows)} are tied, and can "
+            f"The multipliers of {TEXTBOOK.points(rows)} are tied, and can "
             "be proved neither on their bounds nor off them."
         )
     raise NotCertifiedError(f"No digits could be proved with {bits // 2:,} bits. {cause}")
@@ -103,7 +104,7 @@ def in_decimals(problem: Problem, fields: Fields, digits: int) -> ExactSolution:
     undecided = np.flatnonzero(is_open.astype(bool).reshape(len(problem.X), -1).any(axis=1))
     if len(undecided):
         warn(
-            f"A multiplier of {named('row', undecided)} is proved tiny, but neither zero nor "
+            f"A multiplier of {TEXTBOOK.points(undecided)} is proved tiny, but neither zero nor "
             "non-zero. It is given as 0 with an exponent that bounds it."
         )
     return solution_of(problem, numbers, digits=digits, undecided=tuple(undecided.tolist()))
@@ -121,12 +122,12 @@ def _method(problem: Problem, bits: int) -> QuadraticDual | Likelihood:
         )
     if m * rivals > MOST_MULTIPLIERS:
         raise TooLargeError(
-            f"digits takes up to {MOST_MULTIPLIERS:,} multipliers, one for each row and rival "
-            f"label, but there are {m * rivals:,}. Use solve, or fewer rows."
+            f"digits takes up to {MOST_MULTIPLIERS:,} multipliers, one for each point and rival "
+            f"label, but there are {m * rivals:,}. Use solve, or fewer points."
         )
     n_entries = max(m * rivals, len(inner.sample.patterns)) ** 2
     n_bytes = MATRICES_HELD * (BYTES_PER_BALL + bits / 8) * n_entries
-    require_memory(n_bytes, f"Working to {bits:,} bits on {m:,} rows", "Ask for fewer digits.")
+    require_memory(n_bytes, f"Working to {bits:,} bits on {m:,} points", "Ask for fewer digits.")
     if not loss.is_likelihood:
         return QuadraticDual(problem)
     return NoPrior(problem) if loss.scale is None else Posterior(problem)
