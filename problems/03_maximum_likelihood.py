@@ -3,14 +3,14 @@
 #
 # To predict a label we need no model of $x$. Normalising over the labels alone gives
 #
-# $$p(y \mid x; \theta) = \exp(\langle \phi(x, y), \theta \rangle - g(\theta \mid x)), \qquad
-#   g(\theta \mid x) = \log \sum_y \exp \langle \phi(x, y), \theta \rangle.$$
+# $$p(y \mid x; w) = \exp(w \cdot \phi(x, y) - g(w \mid x)), \qquad
+#   g(w \mid x) = \log \sum_y \exp(w \cdot \phi(x, y)).$$
 #
 # **Claim.** At the maximum of the likelihood, the observed features equal the expected ones:
 #
-# $$\sum_i \phi(x_i, y_i) = \sum_i \sum_y p(y \mid x_i; \theta) \, \phi(x_i, y).$$
+# $$\sum_i \phi(x_i, y_i) = \sum_i \sum_y p(y \mid x_i; w) \, \phi(x_i, y).$$
 #
-# By problem 1, the right side is the gradient of $\sum_i g(\theta \mid x_i)$, so the difference of
+# By problem 1, the right side is the gradient of $\sum_i g(w \mid x_i)$, so the difference of
 # the two sides is the gradient of the log-likelihood.
 #
 # Here $\phi(x, y)$ holds $x$ in a block that belongs to class $y$, and an intercept adds the
@@ -34,7 +34,7 @@ assert np.allclose(observed, expected, rtol=1e-9, atol=0)
 
 # %% [markdown]
 # The maximum need not exist. All thirteen measurements separate the classes. Moving along the
-# separating direction then raises every row's probability, towards a 1 that it never reaches.
+# separating direction then raises every point's probability, towards a 1 that it never reaches.
 # `solve` refuses such a problem, and gives the direction as its proof.
 
 # %%

@@ -4,13 +4,13 @@
 # A random function is a Gaussian process if its values at any finite set of points are jointly
 # normal. A mean and a covariance function then describe it completely.
 #
-# **Claim.** If $\theta \sim N(0, \sigma^2 I)$, the score
-# $t(x, y) = \langle \phi(x, y), \theta \rangle$ is a Gaussian process with mean 0 and covariance
+# **Claim.** If $w \sim N(0, \sigma^2 I)$, the score
+# $t(x, y) = w \cdot \phi(x, y)$ is a Gaussian process with mean 0 and covariance
 #
-# $$\sigma^2 \langle \phi(x, y), \phi(x', y') \rangle = \sigma^2 k((x, y), (x', y')).$$
+# $$\sigma^2 \phi(x, y) \cdot \phi(x', y') = \sigma^2 k((x, y), (x', y')).$$
 #
-# Scores are linear in $\theta$, so they are jointly normal, and
-# $E[\theta \theta^\top] = \sigma^2 I$ gives the covariance.
+# Scores are linear in $w$, so they are jointly normal, and
+# $E[w w^\top] = \sigma^2 I$ gives the covariance.
 
 # %%
 import matplotlib.pyplot as plt
@@ -30,7 +30,7 @@ def worst_error(draws, covariance):
 
 
 # %% [markdown]
-# First we draw $\theta$ itself. The features $(1, \sqrt{2} x, x^2)$ have the kernel $(1 + x x')^2$.
+# First we draw $w$ itself. The features $(1, \sqrt{2} x, x^2)$ have the kernel $(1 + x x')^2$.
 
 # %%
 thetas = np.random.default_rng(0).normal(scale=np.sqrt(sigma2), size=(n_draws, 3))

@@ -2,21 +2,21 @@
 # # 6. Novelty detection and the nu-trick
 #
 # A point is novel if its density is below $p_0$. How far the others lie above $p_0$ does not
-# matter, so we cap each factor of the likelihood: $\min(p(x_i) / p_0, 1)$. Writing
-# $p_0 = e^{\rho - g(\theta)}$ cancels the integral $g$, and with a normal prior we minimise
+# matter, so we cut off each factor of the likelihood: $\min(p(x_i) / p_0, 1)$. Writing
+# $p_0 = e^{\rho - g(w)}$ cancels the integral $g$, and with a normal prior we minimise
 #
-# $$\frac{\|\theta\|^2}{2 \sigma^2} + \sum_i \max(\rho - f(x_i), 0).$$
+# $$\frac{\|w\|^2}{2 \sigma^2} + \sum_i \max(\rho - f(x_i), 0).$$
 #
 # That is `Novelty(rho, sigma2)`. A good $\rho$ is hard to guess, so `OneClass(nu)` makes it a
 # variable, and minimises
 #
-# $$\frac{\|\theta\|^2}{2} - \rho + \frac{1}{\nu m} \sum_i \max(\rho - f(x_i), 0).$$
+# $$\frac{\|w\|^2}{2} - \rho + \frac{1}{\nu m} \sum_i \max(\rho - f(x_i), 0).$$
 #
-# **Claim.** At most a share $\nu$ of the $m$ rows are novel, and at least a share $\nu$ are
+# **Claim.** At most a share $\nu$ of the $m$ points are novel, and at least a share $\nu$ are
 # support vectors.
 #
 # The multipliers sum to 1, and none exceeds $1 / (\nu m)$. So it takes at least $\nu m$ of them to
-# reach the sum, and at most $\nu m$ can be at the cap, as that of every novel row is.
+# reach the sum, and at most $\nu m$ can be at the upper bound, as that of every novel point is.
 
 # %%
 import matplotlib.pyplot as plt
@@ -56,5 +56,5 @@ plt.show()
 # ## Exercises
 #
 # 1. What are the multipliers at $\nu = 1$? Which classical density estimate is $f$ then?
-# 2. With `ef.RBF(50)`, how many rows are novel, and how many of the other 100 moons points? What
+# 2. With `ef.RBF(50)`, how many points are novel, and how many of the other 100 moons points? What
 #    does the claim promise about new data?

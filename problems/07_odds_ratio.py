@@ -5,7 +5,7 @@
 # What decides is the odds ratio against the strongest rival:
 #
 # $$R(x, y) = \min_{y' \ne y} \frac{p(y \mid x)}{p(y' \mid x)}
-#   = \min_{y' \ne y} \exp \langle \phi(x, y) - \phi(x, y'), \theta \rangle.$$
+#   = \min_{y' \ne y} \exp(w \cdot (\phi(x, y) - \phi(x, y'))).$$
 #
 # The log-partition function cancels, so $\log R$ is a difference of two scores: a margin.
 #

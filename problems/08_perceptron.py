@@ -1,18 +1,18 @@
 # %% [markdown]
 # # 8. The perceptron and Novikoff's bound
 #
-# The perceptron starts from $\theta = 0$ and goes through the rows again and again. Wherever
-# $y_i \langle x_i, \theta \rangle \le 0$, it adds $y_i x_i$ to $\theta$. A score of 0 must count as
+# The perceptron starts from $w = 0$ and goes through the points again and again. Wherever
+# $y_i w \cdot x_i \le 0$, it adds $y_i x_i$ to $w$. A score of 0 must count as
 # a mistake, or it would never start.
 #
 # **Claim.** If every $\|x_i\| \le r$, and some unit vector $u$ has
-# $y_i \langle x_i, u \rangle \ge \gamma > 0$ for all rows, there are at most $(r / \gamma)^2$
-# mistakes, however many rows there are.
+# $y_i x_i \cdot u \ge \gamma > 0$ for all points, there are at most $(r / \gamma)^2$
+# mistakes, however many points there are.
 #
-# Each mistake adds at least $\gamma$ to $\langle \theta, u \rangle$, and at most $r^2$ to
-# $\|\theta\|^2$. After $n$ of them, $n \gamma \le \|\theta\| \le r \sqrt{n}$.
+# Each mistake adds at least $\gamma$ to $w \cdot u$, and at most $r^2$ to
+# $\|w\|^2$. After $n$ of them, $n \gamma \le \|w\| \le r \sqrt{n}$.
 #
-# The best $\gamma$ is $1 / \|\theta^*\|$, where $\theta^*$ is the hard margin of problem 9. We
+# The best $\gamma$ is $1 / \|w^*\|$, where $w^*$ is the hard margin of problem 9. We
 # clear ever narrower strips around a line through a cloud of points.
 
 # %%

@@ -1,23 +1,23 @@
 # %% [markdown]
 # # 9. The hard margin, by hand
 #
-# Ask that every label beat its rivals by $\log R \ge 1$, and take the $\theta$ that the normal
+# Ask that every label beat its rivals by $\log R \ge 1$, and take the $w$ that the normal
 # prior likes best. For two classes, $\phi(x, y) = y x / 2$ and an intercept $b$ make
-# $\log R = y (\langle x, \theta \rangle + b)$, which gives the support vector machine:
+# $\log R = y (w \cdot x + b)$, which gives the support vector machine:
 #
-# $$\min \frac{\|\theta\|^2}{2} \quad \text{subject to} \quad
-#   y_i (\langle x_i, \theta \rangle + b) \ge 1.$$
+# $$\min \frac{\|w\|^2}{2} \quad \text{subject to} \quad
+#   y_i (w \cdot x_i + b) \ge 1.$$
 #
-# Its dual maximises $\sum_i a_i - \|\theta\|^2 / 2$ over $a \ge 0$, where
-# $\theta = \sum_i a_i y_i x_i$ and $\sum_i a_i y_i = 0$.
+# Its dual maximises $\sum_i \alpha_i - \|w\|^2 / 2$ over $\alpha \ge 0$, where
+# $w = \sum_i \alpha_i y_i x_i$ and $\sum_i \alpha_i y_i = 0$.
 #
-# **Claim.** For the five points below, $\theta = (2/3, 1)$ and $b = -1$. The empty strip has the
-# width $2 / \|\theta\|$, which is the distance between the classes' hulls.
+# **Claim.** For the five points below, $w = (2/3, 1)$ and $b = -1$. The empty strip has the
+# width $2 / \|w\|$, which is the distance between the classes' hulls.
 #
-# Guess that rows 0, 1 and 2 lie on the margin. Row 0 gives $b = -1$, and then rows 1 and 2
-# give $3 \theta_1 = 2$ and $2 \theta_2 = 2$. Then $\theta = a_1 (3, 0) + a_2 (0, 2)$ gives
-# $a_1 = 2/9$ and $a_2 = 1/2$, and the balance gives $a_0 = 13/18$. No multiplier is negative, and
-# rows 3 and 4 lie outside the strip, so the guess was right.
+# Guess that points 1, 2 and 3 lie on the margin. Point 1 gives $b = -1$, and then points 2 and 3
+# give $3 w_1 = 2$ and $2 w_2 = 2$. Then $w = \alpha_2 (3, 0) + \alpha_3 (0, 2)$ gives
+# $\alpha_2 = 2/9$ and $\alpha_3 = 1/2$, and the balance gives $\alpha_1 = 13/18$. No multiplier is
+# negative, and points 4 and 5 lie outside the strip, so the guess was right.
 
 # %%
 from fractions import Fraction
@@ -41,19 +41,19 @@ for name in ("theta", "intercept", "dual_alpha", "geometric_margin", "distances"
 # $6 / \sqrt{13}$.
 
 # %%
-theta, a = answer.theta, answer.dual_alpha
+w, alpha = answer.theta, answer.dual_alpha
 
-assert list(theta) == [Fraction(2, 3), 1]
+assert list(w) == [Fraction(2, 3), 1]
 assert answer.intercept == -1
-assert list(a) == [Fraction(13, 18), Fraction(2, 9), Fraction(1, 2), 0, 0]
-assert theta @ theta / 2 == a.sum() - theta @ theta / 2 == answer.value
-assert (2 * answer.geometric_margin) ** 2 == 4 / (theta @ theta) == Fraction(36, 13)
+assert list(alpha) == [Fraction(13, 18), Fraction(2, 9), Fraction(1, 2), 0, 0]
+assert w @ w / 2 == alpha.sum() - w @ w / 2 == answer.value
+assert (2 * answer.geometric_margin) ** 2 == 4 / (w @ w) == Fraction(36, 13)
 assert list(answer.distances[:3]) == [answer.geometric_margin] * 3
 
 # %% [markdown]
-# The lecture's version has no intercept. Its boundary then passes through the origin, where row 0
-# lies, and there is no solution. The error's witness weights rows so that $\sum_i w_i y_i x_i = 0$.
-# Their margins then average 0 for every $\theta$, and cannot all reach 1.
+# The lecture's version has no intercept. Its boundary then passes through the origin, where point 1
+# lies, and there is no solution. The error's witness weights points so that
+# $\sum_i \alpha_i y_i x_i = 0$. Their margins then average 0 for every $w$, and cannot all reach 1.
 
 # %%
 try:
@@ -74,6 +74,6 @@ plt.show()
 # %% [markdown]
 # ## Exercises
 #
-# 1. Move row 4 to $(1, 1)$ and solve by hand. `ef.worked_solution` sets out the answer
+# 1. Move point 5 to $(1, 1)$ and solve by hand. `ef.worked_solution` sets out the answer
 #    of `exact` as a handout to compare with.
-# 2. Double every coordinate. What happens to $\theta$, $b$ and the multipliers?
+# 2. Double every coordinate. What happens to $w$, $b$ and the multipliers?

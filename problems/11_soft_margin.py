@@ -1,15 +1,16 @@
 # %% [markdown]
 # # 11. The soft margin
 #
-# Where classes overlap, we let row $i$ fall short of the margin by a slack $\xi_i$, at a price:
+# Where classes overlap, we let point $i$ fall short of the margin by a slack $\xi_i$, at a price:
 #
-# $$\min \frac{\|\theta\|^2}{2} + C \sum_i \xi_i \quad \text{subject to} \quad
+# $$\min \frac{\|w\|^2}{2} + C \sum_i \xi_i \quad \text{subject to} \quad
 #   \log R(x_i, y_i) \ge 1 - \xi_i, \quad \xi_i \ge 0.$$
 #
-# The dual is that of the hard margin, with the cap $a_i \le C$.
+# The dual is that of the hard margin, with the upper bound $\alpha_i \le C$.
 #
-# **Claim.** The mean slack bounds the training error. A row outside the margin has $a_i = 0$, and a
-# row inside it has $a_i = C$, so the solution is sparse where MAP's is dense.
+# **Claim.** The mean slack bounds the training error. A point outside the margin has
+# $\alpha_i = 0$, and a point inside it has $\alpha_i = C$, so the solution is sparse where MAP's is
+# dense.
 #
 # The least slack is $\max(0, 1 - \log R)$, and a mistake has $\log R \le 0$, so it costs at least
 # 1. The multiplier is $C$ times the loss's downward slope, and this loss is flat beyond the margin.
@@ -41,7 +42,8 @@ assert len(solution.support) < len(dense.support) == len(X)
 
 # %% [markdown]
 # We can also write the dual in cvxpy ourselves, and have `compare` hold it against the certified
-# optimum. `model.v` is $\sum_i a_i y_i \phi(x_i)$, and `model.balance` is $\sum_i a_i y_i = 0$.
+# optimum. `model.v` is $\sum_i \alpha_i y_i \phi(x_i)$, and `model.balance` is
+# $\sum_i \alpha_i y_i = 0$.
 
 
 # %%
@@ -64,5 +66,5 @@ plt.show()
 # 1. Leave `*model.balance` out of the dual and print the comparison. Of which problem is that the
 #    dual?
 # 2. With `ef.RBF(2)`, draw `ef.regularization_path(problem, C=np.geomspace(0.1, 1e6, 30))` with
-#    `ef.plot.path`. Why does $\theta$ stop changing once $C$ passes the hard margin's largest
+#    `ef.plot.path`. Why does $w$ stop changing once $C$ passes the hard margin's largest
 #    multiplier?

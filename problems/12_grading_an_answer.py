@@ -5,15 +5,16 @@
 # multipliers to two decimals. Comparing with a model answer is not enough, since by problem 10
 # there can be many. Multipliers are optimal exactly if, for some intercept,
 #
-# - they are feasible: $0 \le a_i \le C$ and $\sum_i a_i y_i = 0$;
-# - under $\theta = \sum_i a_i y_i x_i$, a row with $a_i > 0$ has a margin of at most 1, and a row
-#   with $a_i < C$ has a margin of at least 1.
+# - they are feasible: $0 \le \alpha_i \le C$ and $\sum_i \alpha_i y_i = 0$;
+# - under $w = \sum_i \alpha_i y_i x_i$, a point with $\alpha_i > 0$ has a margin of at most 1, and
+#   a point with $\alpha_i < C$ has a margin of at least 1.
 #
-# **Claim.** The optimum is $a = (1/2, 2/13, 9/26, 0, 0)$. Any other answer breaks one of these
+# **Claim.** The optimum is $\alpha = (1/2, 2/13, 9/26, 0, 0)$. Any other answer breaks one of these
 # conditions, even if it is feasible and classifies every point correctly.
 #
-# The hard margin had $a_0 = 13/18$, so now $a_0$ stops at its cap, and $a_1 + a_2 = 1/2$. Rows 1
-# and 2 stay on the margin, so $3 \theta_1 = 2 \theta_2$, which is $9 a_1 = 4 a_2$.
+# The hard margin had $\alpha_1 = 13/18$, so now $\alpha_1$ stops at its upper bound, and
+# $\alpha_2 + \alpha_3 = 1/2$. Points 2 and 3 stay on the margin, so $3 w_1 = 2 w_2$, which is
+# $9 \alpha_2 = 4 \alpha_3$.
 
 # %%
 import matplotlib.pyplot as plt
@@ -34,7 +35,9 @@ answers = {
     "with signs": [-0.5, 0.15, 0.35, 0, 0],
     "even split": [0.5, 0.25, 0.25, 0, 0],
 }
-verdicts = {name: ef.verify(problem, dual_alpha=a, decimals=2) for name, a in answers.items()}
+verdicts = {
+    name: ef.verify(problem, dual_alpha=alpha, decimals=2) for name, alpha in answers.items()
+}
 for name, verdict in verdicts.items():
     print(f"{name}: {verdict.reason}")
 
@@ -44,22 +47,22 @@ assert verdicts["with signs"].slips == ("signed",)
 
 # %% [markdown]
 # The even split is feasible, and its line makes no mistake. But a feasible answer that is not
-# optimal has a dual value below the optimum. Under its $\theta = (3/4, 1/2)$, row 1 asks for
-# $b = -5/4$ and row 2 for $b = 0$. The verdict takes $b = -5/8$, which misses both equally.
+# optimal has a dual value below the optimum. Under its $w = (3/4, 1/2)$, point 2 asks for
+# $b = -5/4$ and point 3 for $b = 0$. The verdict takes $b = -5/8$, which misses both equally.
 
 # %%
-a = np.array(answers["even split"])
-theta, b = (a * y) @ X, verdicts["even split"].intercept
+alpha = np.array(answers["even split"])
+w, b = (alpha * y) @ X, verdicts["even split"].intercept
 
-assert a @ y == 0
+assert alpha @ y == 0
 assert np.isclose(b, -5 / 8)
-assert np.all(y * (X @ theta + b) > 0)
-assert a.sum() - theta @ theta / 2 < solution.value - 0.01
+assert np.all(y * (X @ w + b) > 0)
+assert alpha.sum() - w @ w / 2 < solution.value - 0.01
 
 # %%
 ax = ef.plot.regions(solution)
-ax.axline((0, -b / theta[1]), slope=-theta[0] / theta[1], color="crimson", linestyle="-.")
-label_at = (0.1, -(b + 0.1 * theta[0]) / theta[1])
+ax.axline((0, -b / w[1]), slope=-w[0] / w[1], color="crimson", linestyle="-.")
+label_at = (0.1, -(b + 0.1 * w[0]) / w[1])
 ax.annotate("even split", label_at, xytext=(6, 0), textcoords="offset points", color="crimson")
 plt.show()
 
@@ -67,5 +70,5 @@ plt.show()
 # ## Exercises
 #
 # 1. Grade the rounded answer with `decimals=3`. Why does it fail?
-# 2. Work out $\theta$ and $b$ in fractions, and grade them with `theta=` and `intercept=`. Then
+# 2. Work out $w$ and $b$ in fractions, and grade them with `theta=` and `intercept=`. Then
 #    flip the sign of $b$, and read the verdict's `slips`.

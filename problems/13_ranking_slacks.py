@@ -1,18 +1,20 @@
 # %% [markdown]
 # # 13. A slack for every rival
 #
-# Let $M_{iy} = \langle \phi(x_i, y_i) - \phi(x_i, y), \theta \rangle$ be the margin of row $i$ over
-# the rival label $y$. The soft margin pays for a row's worst rival alone. `Ranking` pays for each:
+# Let $M_{iy} = w \cdot (\phi(x_i, y_i) - \phi(x_i, y))$ be the margin of point $i$ over
+# the rival label $y$. The soft margin pays for a point's worst rival alone. `Ranking` pays for
+# each:
 #
-# $$\min \frac{\|\theta\|^2}{2} + C \sum_i \sum_{y \ne y_i} \xi_{iy} \quad \text{subject to} \quad
+# $$\min \frac{\|w\|^2}{2} + C \sum_i \sum_{y \ne y_i} \xi_{iy} \quad \text{subject to} \quad
 #   M_{iy} \ge 1 - \xi_{iy}, \quad \xi_{iy} \ge 0.$$
 #
-# **Claim.** A row's slacks sum to at least its ranking error, the number of rivals that score as
+# **Claim.** A point's slacks sum to at least its ranking error, the number of rivals that score as
 # high as its label. The soft margin's one slack promises no such thing. The price is that more
 # multipliers may be positive.
 #
 # A rival that is not beaten has $M_{iy} \le 0$, so its slack is at least 1. In the dual, each
-# $a_{iy}$ has its own cap $C$, where under the soft margin a row's multipliers share one.
+# $\alpha_{iy}$ has its own upper bound $C$, where under the soft margin a point's multipliers share
+# one.
 
 # %%
 import matplotlib.pyplot as plt
@@ -62,8 +64,8 @@ _, ax = plt.subplots(layout="constrained")
 ax.fill_between([0, 4.3], [0, 4.3], color="0.9", label="less slack than errors")
 ax.plot(ranking_errors(ranking) - 0.05, ranking.slacks.sum(axis=1), "o", label="Ranking")
 ax.plot(ranking_errors(soft) + 0.05, soft.slacks, "x", label="SoftMargin")
-ax.set(title="Only ranking's slacks bound each row's errors", xticks=range(5))
-ax.set(xlabel="rivals that are not beaten", ylabel="the row's total slack")
+ax.set(title="Only ranking's slacks bound each point's errors", xticks=range(5))
+ax.set(xlabel="rivals that are not beaten", ylabel="the point's total slack")
 ax.legend()
 plt.show()
 

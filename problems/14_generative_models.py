@@ -7,7 +7,7 @@
 #   a(x) = \log \frac{p(x \mid 1) \, p(1)}{p(x \mid 0) \, p(0)}.$$
 #
 # **Claim.** If the classes are Gaussians with one covariance $\Sigma$, then $a$ is linear, with the
-# weights $\theta = \Sigma^{-1} (\mu_1 - \mu_0)$. Logistic regression fits a posterior of the same
+# weights $w = \Sigma^{-1} (\mu_1 - \mu_0)$. Logistic regression fits a posterior of the same
 # form directly, and on the training data its conditional likelihood is at least as high.
 #
 # The term $x^\top \Sigma^{-1} x$ is the same in both exponents, so it cancels. Logistic regression
@@ -42,7 +42,7 @@ fits = {"generative": model, "logistic": logistic}
 losses = {}
 for name, fit in fits.items():
     losses[name] = -np.log(fit.predict_proba(X)[np.arange(len(y)), y]).sum()
-    print(f"{name:10}  theta {fit.theta.round(2)}, negative log-likelihood {losses[name]:.3f}")
+    print(f"{name:10}  w {fit.theta.round(2)}, negative log-likelihood {losses[name]:.3f}")
 
 assert losses["logistic"] < losses["generative"]
 

@@ -39,7 +39,7 @@ assert np.allclose((t - linear.predict(X)) @ phi, alpha * linear.theta)
 # For linear regression the equation is linear in $w$. For logistic regression it has to be solved
 # by iteration. Newton's method uses the Hessian, and near the optimum doubles its correct digits at
 # each step. L-BFGS estimates the curvature from past gradients. Stochastic gradient descent has the
-# cheapest steps, and an iteration of it is here one pass over the rows.
+# cheapest steps, and an iteration of it is here one pass over the points.
 
 # %%
 runs = [ef.topics.trace(problem, name, max_iterations=20) for name in ("sgd", "lbfgs", "newton")]

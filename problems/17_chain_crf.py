@@ -3,16 +3,16 @@
 #
 # Let the label be a whole sequence $y = (y_1, \dots, y_T)$, with the score
 #
-# $$\sum_t \langle x_t, \theta_{y_t} \rangle + \sum_{t > 1} A_{y_{t-1}, y_t}.$$
+# $$\sum_t w_{y_t} \cdot x_t + \sum_{t > 1} A_{y_{t-1}, y_t}.$$
 #
-# This is still a conditional exponential family, but $g(\theta \mid x)$ sums over $k^T$ labellings.
+# This is still a conditional exponential family, but $g(w \mid x)$ sums over $k^T$ labellings.
 #
 # **Claim.** That sum takes only $T k^2$ steps, and so does finding the best labelling. Where
 # neighbouring labels tend to agree, the chain beats labelling each token alone.
 #
 # Let $F_t(y)$ be the log-sum-exp of the scores of all beginnings that end in $y$ at token $t$. Then
 #
-# $$F_t(y) = \langle x_t, \theta_y \rangle + \log \sum_{y'} \exp(F_{t-1}(y') + A_{y', y}),$$
+# $$F_t(y) = w_y \cdot x_t + \log \sum_{y'} \exp(F_{t-1}(y') + A_{y', y}),$$
 #
 # and $g$ is the log-sum-exp of $F_T$. With a maximum in its place, this is Viterbi's recursion.
 

@@ -3,14 +3,14 @@
 #
 # Replace the soft margin's normal prior by a Laplace prior, and it becomes the 1-norm machine:
 #
-# $$\min \lambda \|\theta\|_1 + \sum_i \max(0, 1 - y_i f(x_i)).$$
+# $$\min \lambda \|w\|_1 + \sum_i \max(0, 1 - y_i f(x_i)).$$
 #
-# **Claim.** The answer is sparse twice. A row beyond the margin has $a_i = 0$. And a weight can be
-# non-zero only where its feature's correlation with the multipliers, $v_j = \sum_i a_i y_i x_{ij}$,
-# reaches $\lambda$.
+# **Claim.** The answer is sparse twice. A point beyond the margin has $\alpha_i = 0$. And a weight
+# can be non-zero only where its feature's correlation with the multipliers,
+# $v_j = \sum_i \alpha_i y_i x_{ij}$, reaches $\lambda$.
 #
-# The Lagrangian holds $\lambda \|\theta\|_1 - \langle v, \theta \rangle$, which is bounded below
-# only if every $|v_j| \le \lambda$. Where $|v_j| < \lambda$, it is least at $\theta_j = 0$.
+# The Lagrangian holds $\lambda \|w\|_1 - w \cdot v$, which is bounded below
+# only if every $|v_j| \le \lambda$. Where $|v_j| < \lambda$, it is least at $w_j = 0$.
 
 # %%
 from dataclasses import dataclass
@@ -39,7 +39,7 @@ solution = ef.solve(problem)
 used, a = solution.theta != 0, solution.dual_alpha
 v = X.T @ (a * np.where(y == solution.classes[1], 1, -1))
 print(f"value {solution.value:.6f}, {solution.certificate.status}")
-print(f"{used.sum()} of {len(used)} features, {len(solution.support)} of {len(X)} rows")
+print(f"{used.sum()} of {len(used)} features, {len(solution.support)} of {len(X)} points")
 
 assert solution.certificate.status == "certified"
 assert np.all(a[solution.margins > 1 + 1e-9] == 0)
@@ -73,5 +73,5 @@ plt.show()
 #
 # 1. The weights jump as $\lambda$ changes, and stay still in between. Why must a linear program's?
 # 2. Add `model.squared_norm / 2` to the objective, for the elastic net. What is the dual now?
-# 3. Penalise `cp.norm1(model.alpha)` instead, under `ef.RBF()`. Compare the rows with a non-zero
+# 3. Penalise `cp.norm1(model.alpha)` instead, under `ef.RBF()`. Compare the points with a non-zero
 #    `primal_alpha` and those with a non-zero `dual_alpha`.

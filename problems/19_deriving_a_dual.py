@@ -8,7 +8,7 @@
 #
 # Give each constraint a multiplier $\alpha_i \ge 0$. The Lagrangian's derivatives in $w$ and $b$
 # say what they always do: $w = \sum_i \alpha_i y_i x_i$ and $\sum_i \alpha_i y_i = 0$. The one in
-# $\xi_i$ used to cap $\alpha_i$ at $C$. Now it says $\xi_i = \alpha_i / (2 C)$.
+# $\xi_i$ used to bound $\alpha_i$ by $C$. Now it says $\xi_i = \alpha_i / (2 C)$.
 #
 # **Claim.** The dual is the hard margin's, with $1 / (2 C)$ added to the diagonal of the Gram
 # matrix. So squared slacks are a hard margin in a space with one more axis for each point.

@@ -3,8 +3,8 @@
 #
 # A problem for an exam needs one right answer, in fractions that can be found by hand. Few sets of
 # points have one. On a hard margin in the plane, three support vectors give three equations
-# $y_i (\langle x_i, \theta \rangle + b) = 1$ for $\theta$ and $b$, and then
-# $\theta = \sum_i a_i y_i x_i$ and $\sum_i a_i y_i = 0$ give the multipliers.
+# $y_i (w \cdot x_i + b) = 1$ for $w$ and $b$, and then
+# $w = \sum_i \alpha_i y_i x_i$ and $\sum_i \alpha_i y_i = 0$ give the multipliers.
 #
 # **Claim.** `exercises` finds thirty different sets of six points that can be solved in this way,
 # with no denominator above 12. `grade` accepts the right answer, and names a wrong one's slip.
@@ -29,12 +29,12 @@ assert len({frozenset(map(tuple, each.problem.X)) for each in exam}) == 30
 for each in exam:
     X, y, answer = each.problem.X, each.problem.y, each.answer
     signed = y[:, None] * np.column_stack([X, np.ones(6)])
-    *theta, b = np.linalg.solve(signed[answer.support], np.ones(3))
-    a = np.linalg.solve(signed[answer.support].T, [*theta, 0])
+    *w, b = np.linalg.solve(signed[answer.support], np.ones(3))
+    alpha = np.linalg.solve(signed[answer.support].T, [*w, 0])
 
-    assert np.all(a > 0)
-    assert np.all(np.delete(signed @ [*theta, b], answer.support) > 1)
-    assert np.allclose(a, answer.dual_alpha[answer.support].astype(float))
+    assert np.all(alpha > 0)
+    assert np.all(np.delete(signed @ [*w, b], answer.support) > 1)
+    assert np.allclose(alpha, answer.dual_alpha[answer.support].astype(float))
     assert max(value.denominator for value in answer.dual_alpha) <= 12
 
 # %% [markdown]

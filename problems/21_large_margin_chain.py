@@ -8,7 +8,7 @@
 # Taskar, Guestrin and Koller ("Max-margin Markov networks", 2003) ask that the true labelling
 # $y^i$ of sequence $i$ lead every other by their number of differences $\Delta$:
 #
-# $$\min \frac{\|\theta\|^2 + \|A\|^2}{2} + \sum_i \xi_i \quad \text{subject to} \quad
+# $$\min \frac{\|w\|^2 + \|A\|^2}{2} + \sum_i \xi_i \quad \text{subject to} \quad
 #   s(y^i) + \xi_i \ge s(y) + \Delta(y^i, y) \text{ for every } y.$$
 #
 # With $k$ labels that is $k^T$ constraints for each sequence: "if $|\mathcal{Y}|$ is large we are

@@ -110,12 +110,13 @@ print("multiple kernels: their shares are", shares.round(3))
 # teacher knows how blurred each training point is, which nobody will know of a new one. The slacks
 # are a second function, of that knowledge alone.
 #
-# *Check.* The named constraints' multipliers $a$ and $\beta$ are feasible in the paper's dual, and
-# there they reach the same value. With $\delta = a + \beta - C$, that dual is
+# *Check.* The named constraints' multipliers $\alpha$ and $\beta$ are feasible in the paper's dual,
+# and there they reach the same value. With $\delta = \alpha + \beta - C$, that dual is
 #
-# $$\max \sum_i a_i - \frac{1}{2} \sum_{i, j} a_i a_j y_i y_j K_{ij}
+# $$\max \sum_i \alpha_i - \frac{1}{2} \sum_{i, j} \alpha_i \alpha_j y_i y_j K_{ij}
 #   - \frac{1}{2} \delta^\top K^* \delta
-#   \quad \text{subject to} \quad a, \beta \ge 0, \; \sum_i a_i y_i = \sum_i \delta_i = 0.$$
+#   \quad \text{subject to} \quad \alpha, \beta \ge 0,
+#   \; \sum_i \alpha_i y_i = \sum_i \delta_i = 0.$$
 
 # %%
 y = np.resize([-1, 1], 60)
@@ -128,18 +129,18 @@ def svm_plus(model):
     slack = model.function(ef.RBF(3), model.extra["blur"], intercept=True)
     return ef.Program(
         minimize=(model.squared_norm + slack.squared_norm) / 2 + C * cp.sum(slack.f),
-        subject_to={"a": cp.multiply(model.y, model.f) >= 1 - slack.f, "beta": slack.f >= 0},
+        subject_to={"alpha": cp.multiply(model.y, model.f) >= 1 - slack.f, "beta": slack.f >= 0},
     )
 
 
 taught = solved(svm_plus, blurred, y, ef.Linear(), extra={"blur": blur})
 
-a = taught.multipliers["a"]
+alpha = taught.multipliers["alpha"]
 beta = taught.multipliers["beta"]
-delta = a + beta - C
-dual = a.sum() - np.sum(((a * y) @ blurred) ** 2) / 2 - delta @ ef.RBF(3)(blur) @ delta / 2
-assert min(a.min(), beta.min()) >= 0
-assert np.allclose([a @ y, delta.sum()], 0)
+delta = alpha + beta - C
+dual = alpha.sum() - np.sum(((alpha * y) @ blurred) ** 2) / 2 - delta @ ef.RBF(3)(blur) @ delta / 2
+assert min(alpha.min(), beta.min()) >= 0
+assert np.allclose([alpha @ y, delta.sum()], 0)
 assert np.isclose(taught.value, dual)
 print(f"SVM+: primal {taught.value:.9f}, dual {dual:.9f}")
 

@@ -4,7 +4,7 @@
 # Homework often has a letter in it.
 #
 # 1. The points $-1$ and $1/2$ are negative, and $1$ and $2$ are positive. Give the soft margin's
-#    $\theta$ as a function of $C$. What happens as $C$ grows?
+#    $w$ as a function of $C$. What happens as $C$ grows?
 # 2. The point $(0, 0)$ is negative, and $(3, 0)$ and $(t, 1)$ are positive. For which $t$ is
 #    $(3, 0)$ a support vector of the hard margin?
 # 3. Now that point moves along the axis, as $(t, 0)$. For which $t$ is there a hard margin?
@@ -24,10 +24,10 @@ line = ef.Problem(ef.SoftMargin(), [[-1], [0.5], [1], [2]], [-1, -1, 1, 1], inte
 along_c = ef.parametric(line, C, between=(0, sympy.oo), C=C)
 
 for span, theta in along_c.cases(lambda answer: answer.theta[0]):
-    print(f"from C = {span.low} to {span.high}, theta = {theta}")
+    print(f"from C = {span.low} to {span.high}, w = {theta}")
 
 # %% [markdown]
-# For a small $C$ every multiplier is at its bound, so $\theta = C \sum_i y_i x_i = 7C/2$. The
+# For a small $C$ every multiplier is at its bound, so $w = C \sum_i y_i x_i = 7C/2$. The
 # intercept is then not unique, since no point lies on the margin to fix it. For a large $C$ no
 # slack is worth its price, and we have the hard margin. Its largest multiplier is 8, so $C = 8$ is
 # large enough.
@@ -41,13 +41,13 @@ assert first.theta[0] == 7 * C / 2
 assert first.not_unique == ("intercept",)
 assert limit.theta[0] == hard.theta[0] == 4
 assert along_c.breakpoints[-1] == max(hard.dual_alpha) == 8
-print(f"as C grows, theta = {limit.theta[0]} and b = {limit.intercept}")
+print(f"as C grows, w = {limit.theta[0]} and b = {limit.intercept}")
 
 # %% [markdown]
 # ## A moving point
 #
 # If $(0, 0)$ and $(t, 1)$ are the only support vectors, the boundary bisects them: $b = -1$ and
-# $\theta = 2 (t, 1) / (t^2 + 1)$. That is optimal just if $(3, 0)$ keeps its margin,
+# $w = 2 (t, 1) / (t^2 + 1)$. That is optimal just if $(3, 0)$ keeps its margin,
 #
 # $$\frac{6 t}{t^2 + 1} - 1 \ge 1, \quad \text{or} \quad t^2 - 3 t + 1 \le 0.$$
 #
@@ -85,14 +85,14 @@ for ax, formulas, title in zip(axes, [along_c, moving, on_axis], titles, strict=
 plt.show()
 
 # %% [markdown]
-# `print(moving)` has all the formulas, and says which row enters or leaves at each breakpoint. A
+# `print(moving)` has all the formulas, and says which point enters or leaves at each breakpoint. A
 # notebook typesets them, and `ef.worked_solution(moving, "latex")` is a handout.
 
 # %% [markdown]
 # ## Exercises
 #
-# 1. Between $C = 4/21$ and $4/3$, $\theta$ does not change. Which two points hold it, and what
+# 1. Between $C = 4/21$ and $4/3$, $w$ does not change. Which two points hold it, and what
 #    changes instead?
-# 2. State the first question with `C=1 / t`. What is $\theta$ as the penalty $t$ grows?
+# 2. State the first question with `C=1 / t`. What is $w$ as the penalty $t$ grows?
 # 3. Why does the formula of the second question change again at $t = 3$?
 # 4. Give the third question a soft margin with $C = 1$. Where is the value greatest?

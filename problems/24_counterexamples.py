@@ -1,16 +1,16 @@
 # %% [markdown]
 # # 24. The smallest data that tell two programs apart
 #
-# A free intercept $b$ adds the constraint $\sum_i a_i y_i = 0$ to the soft margin's dual,
+# A free intercept $b$ adds the constraint $\sum_i \alpha_i y_i = 0$ to the soft margin's dual,
 #
-# $$\max \sum_i a_i - \frac{\|v\|^2}{2} \quad \text{subject to} \quad 0 \le a_i \le C,
-#   \qquad v = \sum_i a_i y_i x_i.$$
+# $$\max \sum_i \alpha_i - \frac{\|v\|^2}{2} \quad \text{subject to} \quad 0 \le \alpha_i \le C,
+#   \qquad v = \sum_i \alpha_i y_i x_i.$$
 #
 # **Claim.** A dual that forgets it can have the right value on some data, and yet two points refute
 # it. Likewise one slack for each point and one for each rival are the same on two classes, and
 # three points of three classes tell them apart.
 #
-# On the points $-1$ and $1$ the best intercept is 0, so forgetting it costs nothing.
+# On $x = -1$ and $x = 1$ the best intercept is 0, so forgetting it costs nothing.
 
 # %%
 from fractions import Fraction
@@ -33,9 +33,10 @@ found = ef.counterexample(ef.SoftMargin(1), forgetful, intercept=True)
 print(f"x = {found.X.ravel()}, y = {found.y}: primal {found.a.value}, dual {found.b.value}")
 
 # %% [markdown]
-# By hand: the points 0 and 2 are separated by $\theta = 1$ and $b = -1$, at a cost of $1/2$. In the
-# forgetful dual $v = 2 a_2$, so $a_1$ rises to its cap for nothing, and $a_2 - 2 a_2^2$ is greatest
-# at $1/4$. That gives $9/8$, and no true dual is ever above its primal.
+# By hand: $x = 0$ and $x = 2$ are separated by $w = 1$ and $b = -1$, at a cost of $1/2$. In the
+# forgetful dual $v = 2 \alpha_2$, so $\alpha_1$ rises to its upper bound for nothing, and
+# $\alpha_2 - 2 \alpha_2^2$ is greatest at $1/4$. That gives $9/8$, and no true dual is ever above
+# its primal.
 
 # %%
 assert found.X.tolist() == [[0], [2]]

@@ -80,8 +80,9 @@ def _undetermined(problem: Problem, space: Space) -> Floats:
         weights = "weights" if len(free) > 1 else "weight"
         or_intercept = ", or only repeats the intercept" if space.has_intercept else ""
         labels = weight_labels(problem, len(axes))
+        names = listing([labels[at] for at in free.tolist()])
         raise InputError(
-            f"The data do not determine the {weights} of {listing([labels[at] for at in free])}: "
+            f"The data do not determine the {weights} of {names}: "
             f"some change there moves no margin{or_intercept}. "
             "Drop a redundant feature, or use MAP."
         )
