@@ -77,7 +77,7 @@ def test_a_kernel_has_the_geometry_of_its_features():
     assert implicit.distances == pytest.approx(explicit.margins / normals)
 
 
-@pytest.mark.filterwarnings("ignore:The optimum is theta = 0")
+@pytest.mark.filterwarnings("ignore:The optimal weights are 0")
 @pytest.mark.parametrize("find", [ef.solve, ef.exact, lambda p: ef.exact(p, digits=20)])
 def test_novelty_and_what_has_no_hyperplane(find):
     points = [[3, 4], [6, 8], [4, 7]]
@@ -112,7 +112,7 @@ def test_a_path_narrows_toward_the_hard_margin():
 )
 def test_a_point_on_the_margin_with_no_multiplier(objective, points, labels, note):
     text = str(ef.solve(ef.Problem(objective, points, labels, intercept=True)))
-    assert ("row 2 lies on the margin with a multiplier of 0" in text) == note
+    assert ("point 3 lies on the margin with a multiplier of 0" in text) == note
 
 
 def run(tmp_path, rows, *arguments):

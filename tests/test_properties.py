@@ -12,7 +12,7 @@ from expfam_cvx.solution import point_of
 from expfam_cvx.solvers.certifying import certify
 from tests.oracle import assert_optimal
 
-pytestmark = pytest.mark.filterwarnings("ignore:The optimum is theta = 0")
+pytestmark = pytest.mark.filterwarnings("ignore:The optimal weights are 0")
 seeded = settings(derandomize=True, deadline=None, max_examples=60, database=None)
 
 OBJECTIVES = [

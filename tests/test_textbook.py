@@ -141,6 +141,6 @@ def test_the_literal_coding_predicts_as_the_signed_one_at_four_times_c():
 @ROUTES
 def test_an_optimum_of_theta_zero_is_explained(solver):
     X = np.random.default_rng(0).normal(size=(20, 2))
-    with pytest.warns(ef.ExpfamWarning, match="theta = 0.*do not centre"):
+    with pytest.warns(ef.ExpfamWarning, match="weights are 0.*do not centre"):
         solution = solve(ef.OneClass(0.3), X - X.mean(axis=0), solver=solver)
     assert (solution.value, solution.rho, solution.certificate.status) == (0, 0, "certified")

@@ -143,7 +143,7 @@ def test_a_further_kernel_is_given_only_points_that_it_takes():
 
     counts = np.round(X)
     solution = ef.solve(ef.Problem(summed(NARROW, overlap), counts, Y))
-    assert ef.same_classifier(solution, solution).reason.endswith("on the training rows.")
+    assert ef.same_classifier(solution, solution).reason.endswith("on the training points.")
 
 
 def test_ties_are_measured_in_what_is_predicted():

@@ -81,7 +81,7 @@ def test_a_theta_that_differs_only_far_from_the_rows_is_different():
     found = compared(problem, here=raised_at([40, 0]), there=raised_at([0, 40]))
     assert found.verdicts == {"here": "agrees", "there": "different"}
     assert found.rows[1].value == pytest.approx(found.rows[0].value, rel=1e-8)
-    assert "far from the rows" in found.rows[1].reason
+    assert "far from the points" in found.rows[1].reason
 
 
 @KERNELS
@@ -308,7 +308,7 @@ def test_the_notes_speak_of_what_the_statement_has():
         return " ".join(ef.compare(problem_of(write, kernel), solvers="CLARABEL").notes)
 
     assert notes(machines.ordinal, ef.Linear()) == ""  # its own function and intercept are unused
-    assert "alpha of further function 2 is not unique: K has numerical rank 2" in notes(
+    assert "β of further function 2 is not unique: K has numerical rank 2" in notes(
         machines.only_further
     )
 

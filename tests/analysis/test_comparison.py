@@ -165,7 +165,7 @@ def test_what_is_not_unique_is_said_and_is_no_disagreement():
     twins = ef.compare(ef.Problem(ef.HardMargin(), [[-1], [1], [1]], [0, 1, 1], intercept=True))
     assert twins.agree
     assert [note.split(" is not")[0] for note in twins.notes] == [
-        "The representer form's alpha",
+        "The representer form's β",
         "dual_alpha",
     ]
     assert ef.compare(PROBLEM, forms=["representer", "dual"]).notes == ()
@@ -176,7 +176,7 @@ def test_a_large_problem_gets_the_native_row_and_says_why_not_the_others():
     *others, native = comparison.rows
     assert (native.solver, native.verdict, comparison.agree) == ("native", "agrees", False)
     assert {row.verdict for row in others} == {"too large"}
-    assert "Compare on fewer rows" in " ".join(str(comparison).split())
+    assert "Compare on fewer points" in " ".join(str(comparison).split())
     assert json.dumps(as_plain(comparison), allow_nan=False)
 
 

@@ -183,11 +183,11 @@ def test_sums_by_row_are_not_passed_off_as_the_constraints_own(write):
     solution = ef.solve(problem)
     found = ef.sparsity(solution, side_by_side=[ef.LeastSquares()])
     assert (found.unique, found.all_unique) == (True, False)
-    assert repr(found).endswith("unique by row only>")
+    assert repr(found).endswith("unique by point only>")
     assert found.side_by_side.to_frame()["unique"].tolist() == ["by row only", True]
     ask = "of='pairs'" if write is named_ranking else "of=name"
     for page in (found, solution, ef.exact(problem), ef.worked_solution(solution)):
-        assert "their sums by row are unique, but" in words(page)
+        assert "their sums by point are unique, but" in words(page)
         assert f"sparsity(solution, {ask})" in words(page)
 
 

@@ -63,7 +63,7 @@ def test_a_dask_cluster_gives_the_same_answers():
 
 def test_an_error_names_its_fold():
     problem = ef.Problem(ef.NuMargin(), X[:8], [0] * 6 + [1] * 2, intercept=True)
-    with pytest.raises(ef.NoOptimumError, match="With rows 0, 2, 4, 6 held out: NuMargin"):
+    with pytest.raises(ef.NoOptimumError, match="With points 1, 3, 5, 7 held out: NuMargin"):
         ef.cross_validate(problem, folds=2, nu=[0.9])
 
 
@@ -77,7 +77,7 @@ def test_an_error_names_its_fold():
         (PROBLEM, {"folds": 31}, "too few"),
         (PROBLEM, {"n_jobs": 1.5}, "n_jobs"),
         (ef.Problem(ef.OneClass(), X), {}, "no labels"),
-        (ef.Problem(ef.MAP(), X, np.arange(31) == 4), {}, "Row 4 is the only one"),
+        (ef.Problem(ef.MAP(), X, np.arange(31) == 4), {}, "has only point 5"),
     ],
 )
 def test_bad_input(problem, options, message):

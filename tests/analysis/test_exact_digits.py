@@ -40,7 +40,7 @@ QUADRATIC = [
     ef.EpsilonTube(2, 0.5),
 ]
 KERNELS = [ef.RBF(0.5), ef.Laplacian(0.3) + 1, ef.RBF(1) * ef.Linear(), ef.Polynomial(2)]
-may_tie = pytest.mark.filterwarnings("ignore:A multiplier of row")
+may_tie = pytest.mark.filterwarnings("ignore:A multiplier of point")
 
 
 def posed(objective, X, y, targets, intercept=True, coding=None, **options):
@@ -202,7 +202,7 @@ def test_a_far_outlier_does_not_separate_the_rest(far):
     )
     assert (whole.value, whole.theta[0]) == (near.value, near.theta[0])
     assert whole.support.tolist() == [0, 1, 2, 3, 4]
-    assert "5 of 5 rows" in str(whole)
+    assert "5 of 5 points" in str(whole)
 
 
 @pytest.mark.parametrize(
@@ -262,7 +262,7 @@ def test_it_says_which_multiplier_is_undecided():
     """The second target is on the edge of the tube, and the first point moves f by exp(-1e10)."""
     X = [[0, 0], [0, 100_000]]
     problem = ef.Problem(ef.EpsilonTube(9, 1), X, [3, 1], kernel=ef.RBF(1))
-    with pytest.warns(ef.ExpfamWarning, match="row 1 is proved tiny"):
+    with pytest.warns(ef.ExpfamWarning, match="point 2 is proved tiny"):
         answer = ef.exact(problem, digits=20)
     assert (answer.undecided, answer.support.tolist()) == ((1,), [0])
     assert answer.dual_alpha.tolist() == [2, 0]

@@ -9,7 +9,7 @@ import expfam_cvx as ef
 from expfam_cvx.solvers.exact.rational_problem import obstacle
 from tests.analysis.optima_oracle import CALTECH, degenerate
 
-pytestmark = pytest.mark.filterwarnings("ignore:The optimum is theta = 0")
+pytestmark = pytest.mark.filterwarnings("ignore:The optimal weights are 0")
 
 X, y = [[0, 0], [3, 0], [0, 2], [-1, -1], [3, 2], [1, 1]], [0, 1, 1, 0, 2, 2]
 PROBLEMS = [

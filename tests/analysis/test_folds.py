@@ -83,7 +83,7 @@ def test_a_gamma_that_is_given_stays_even_if_scale_came_to_the_same():
         assert "each fold" not in str(sweep)
 
 
-@pytest.mark.filterwarnings("ignore:The optimum is theta = 0")  # in folds that train on that row
+@pytest.mark.filterwarnings("ignore:The optimal weights are 0")  # in folds that train on that row
 @pytest.mark.parametrize("far", [999, 1e12])
 @pytest.mark.parametrize(
     ("state", "grid"),

@@ -92,7 +92,7 @@ def test_rows_that_no_function_is_seen_on_are_refused():
     solution = ef.solve(
         ef.Problem(elsewhere, points, [0, 1, 1], intercept=True, extra={"x": points})
     )
-    with pytest.raises(ef.InputError, match=r"no function on the problem's rows.*of="):
+    with pytest.raises(ef.InputError, match=r"no function on the problem's points.*of="):
         ef.sparsity(solution)
     assert ef.sparsity(solution, of="reach").must_support.tolist() == [0, 1]
     assert "support" not in str(solution) + repr(solution)

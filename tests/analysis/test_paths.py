@@ -58,7 +58,7 @@ def test_breakpoints_by_hand():
     assert within.breakpoints == path.breakpoints[1:]
 
 
-@pytest.mark.filterwarnings("ignore:The optimum is theta = 0")
+@pytest.mark.filterwarnings("ignore:The optimal weights are 0")
 @pytest.mark.parametrize("kernel", [ef.Linear(), ef.RBF(0.5)], ids=repr)
 @pytest.mark.parametrize("seed", range(6))
 def test_rows_move_at_the_breakpoints_and_nowhere_else(seed, kernel):
@@ -78,7 +78,7 @@ def test_rows_move_at_the_breakpoints_and_nowhere_else(seed, kernel):
         assert places(0.99 * low + 0.01 * high) == expected == places(0.01 * low + 0.99 * high)
 
 
-@pytest.mark.filterwarnings("ignore:The optimum is theta = 0")
+@pytest.mark.filterwarnings("ignore:The optimal weights are 0")
 @pytest.mark.parametrize("seed", range(6))
 def test_floats_find_what_fractions_find(seed, monkeypatch):
     problem = degenerate(seed, ef.Polynomial(2))
@@ -108,7 +108,7 @@ def test_bad_input(objective, k, arguments, message):
         ef.regularization_path(ef.Problem(objective, *blobs(9, k)), **arguments)
 
 
-@pytest.mark.filterwarnings("ignore:The optimum is theta = 0")
+@pytest.mark.filterwarnings("ignore:The optimal weights are 0")
 @pytest.mark.parametrize("X", [[[1], [1], [-1], [-1]], [[0.1], [0.3], [0.7], [0.5]]])
 def test_a_tie_is_a_mistake_wherever_errors_are_counted(X):
     problem = ef.Problem(ef.SoftMargin(), X, [0, 1, 0, 1], intercept=True)  # every score is 0

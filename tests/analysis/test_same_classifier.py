@@ -62,7 +62,7 @@ def test_standardised_columns_are_compared_in_the_files_units():
     assert not likeness(prior, prior.replace(X=raw.X, preprocessing=recipe))
 
 
-@pytest.mark.filterwarnings("ignore:The optimum is theta = 0")
+@pytest.mark.filterwarnings("ignore:The optimal weights are 0")
 def test_why_they_differ():
     two = ef.Problem(ef.HardMargin(), [[0], [2]], [0, 1], intercept=True)
     line = two.replace(objective=ef.LeastSquares(), y=[-1, 1])
@@ -70,7 +70,7 @@ def test_why_they_differ():
         (SOFT, SOFT.replace(y=1 - y), "labels are swapped"),
         (SOFT, SOFT.replace(objective=ef.MAP(2)), "Neither's scores are a multiple"),
         (two, two.replace(X=[[0], [4]]), "factor of 0.5, but their intercepts do not"),
-        (two, two.replace(kernel=ef.RBF(1)), "on the training rows, but not between"),
+        (two, two.replace(kernel=ef.RBF(1)), "on the training points, but not elsewhere"),
         (two, two.replace(objective=ef.MAP(), X=[[1], [1]]), "second alone has scores of 0"),
         (SOFT, SOFT.replace(y=np.arange(20) % 3), "second a classifier of 3 classes"),
         (line, line.replace(y=[-2, 2]), "predictions are 2 times"),

@@ -152,7 +152,7 @@ def test_the_geometric_margin_under_a_kernel_and_under_nu():
     assert [ef.verify(two, geometric_margin=it).optimal for it in (0.9, 1, 3)] == [0, 1, 1]
 
 
-@pytest.mark.filterwarnings("ignore:The optimum is theta = 0")
+@pytest.mark.filterwarnings("ignore:The optimal weights are 0")
 def test_without_a_boundary_there_is_no_geometric_margin():
     verdict = ef.verify(ef.Problem(ef.SoftMargin(), [[1], [1]], [0, 1]), geometric_margin=1)
     assert verdict.reason == "The optimal theta is 0, so there is no margin to measure."

@@ -106,7 +106,7 @@ def test_right_work_agrees_and_is_told_what_was_checked(name):
     assert comparison.verdicts == {"mine": "agrees"}
     assert checked in comparison.checked["mine"]
     assert checked in " ".join(str(comparison).split())
-    assert ("Each theta is within" in str(comparison)) == (name not in ("scalars", "logistic"))
+    assert ("Each w is within" in str(comparison)) == (name not in ("scalars", "logistic"))
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ import expfam_cvx as ef
 from tests.analysis.optima_oracle import CALTECH, Optima, degenerate
 from tests.oracle import LABELLED, UNLABELLED, blobs
 
-pytestmark = pytest.mark.filterwarnings("ignore:The optimum is theta = 0")
+pytestmark = pytest.mark.filterwarnings("ignore:The optimal weights are 0")
 
 # f(x) = x - 2, and the multipliers are 0, 1/2, 1/2, 0.
 LINE = ef.Problem(ef.SoftMargin(C=2), [[0], [1], [3], [5]], [0, 0, 1, 1], intercept=True)

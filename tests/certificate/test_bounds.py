@@ -91,7 +91,7 @@ def test_an_expansion_that_cancels_is_reported():
     value = Audit(problem).primal(alpha=solution.primal_alpha, intercept=solution.intercept)
     excess = 1 - solution.certificate.dual_value / float(value)
     assert 1e-6 < excess <= solution.expansion_error <= 10 * excess
-    assert "theta has the proof" in str(solution)
+    assert "the proof is of the weights w" in str(solution)
     assert ef.solve(problem.replace(X=X, objective=ef.SoftMargin(1))).expansion_error < 1e-12
 
 
@@ -146,7 +146,7 @@ def test_what_the_hunt_once_found(index):
 def test_a_ray_with_ties_is_proved_in_wide_features(kernel):
     X = np.random.default_rng(0).normal(size=(10, 30))
     X[1] = X[0]
-    with pytest.raises(ef.NoOptimumError, match="ties in rows 0, 1"):
+    with pytest.raises(ef.NoOptimumError, match="ties in points 1, 2"):
         ef.solve(ef.Problem(ef.MaxLikelihood(), X, y, kernel=kernel, intercept=True))
 
 

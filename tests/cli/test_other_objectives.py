@@ -77,12 +77,12 @@ def test_predictions_of_a_regression_have_errors_and_no_accuracy():
     assert found["residuals"] == pytest.approx([0, 0, 4, 0], abs=1e-12)
     assert (found["rms_error"], found["mean_absolute_error"]) == pytest.approx((2, 1))
     assert not {"accuracy", "labels"} & found.keys()
-    assert "largest error 4, in row 2" in run("predict model.npz new.csv --label price")
+    assert "largest error 4, at point 3" in run("predict model.npz new.csv --label price")
     assert run("predict model.npz new.csv").endswith("0 4.5 1 0.5 2 4.5 3 1.5")
 
 
 def test_the_ball_shows_its_radius():
-    assert "radius 3, around the centre theta theta [4, 1]" in run(f"solve {BALL}")
+    assert "centre c [a: 4, b: 1] radius R 3" in run(f"solve {BALL}")
     assert "radius 3, unique" in run(f"sparsity {BALL} --csv out.csv")
     assert pd.read_csv("out.csv")["distance"].tolist() == pytest.approx([3, 3, 1, 1])
     # With half the rows outside, any radius between the two distances is as good.

@@ -65,7 +65,7 @@ def test_a_model_of_a_bare_array_takes_columns_by_position(text):
 def test_true_labels_are_counted_and_exported():
     stored(ef.Problem(ef.HardMargin(), pd.DataFrame({"x": [-1, 1]}), ["no", "=yes"]))
     result = predict("x,truth\n-2,no\n3,no\n4,=yes\n", "--label", "truth", "--csv", "out.csv")
-    assert "2 of 3 rows (66.7%)" in result.stdout
+    assert "2 of 3 points (66.7%)" in result.stdout
     assert pd.read_csv("out.csv")["prediction"].tolist() == ["no", "'=yes", "'=yes"]
 
 
@@ -73,7 +73,7 @@ def test_true_labels_are_counted_and_exported():
 def test_labels_that_the_model_cannot_give_draw_a_warning():
     stored(ef.Problem(ef.OneClass(), pd.DataFrame({"x": [0, 1, 2]}), kernel=ef.RBF()))
     result = predict("x,truth\n1,1\n9,0\n", "--label", "truth")
-    assert "predicts -1, 1, so rows labelled 0 count as wrong" in result.stderr
+    assert "predicts -1, 1, so points labelled 0 count as wrong" in result.stderr
 
 
 def solve(options):
@@ -108,10 +108,10 @@ def test_a_model_that_cannot_be_saved_is_refused(options, message):
 @pytest.mark.parametrize(
     ("options", "words", "n_rows"),
     [
-        ("", "none of the 3 training rows.", 0),
-        ("--with-data", "all 3 training rows.", 3),
-        ("--kernel rbf --gamma 0.001 --C 1000", "2 of the 3 training rows: its predictions", 2),
-        ("--kernel rbf --objective map", "all 3 training rows: its predictions need them.", 3),
+        ("", "none of the 3 training points.", 0),
+        ("--with-data", "all 3 training points.", 3),
+        ("--kernel rbf --gamma 0.001 --C 1000", "2 of the 3 training points: its predictions", 2),
+        ("--kernel rbf --objective map", "all 3 training points: its predictions need them.", 3),
     ],
 )
 def test_solve_says_how_many_rows_the_file_holds(options, words, n_rows):

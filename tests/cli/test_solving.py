@@ -19,10 +19,10 @@ def run(tmp_path):
 
 def test_the_screen_has_the_mathematics_the_solver_the_proof_and_the_alphas(run):
     screen = " ".join(run("--objective soft-margin --C 10 --intercept").stdout.split())
-    assert "free intercept minimise ‖θ‖²/2 + C Σ w_i ξ_i" in screen
+    assert "free intercept minimise 1/2 ‖w‖² + C Σ_i ξ_i" in screen
     assert "OSQP on the features form, because the statement is a quadratic program" in screen
     assert "value 0.5, certified" in screen
-    assert screen.endswith("2 [b]lo 1 0 0.5 -0.5 3 up 1 0 0.5 0.5")
+    assert screen.endswith("3 [b]lo 1 0 0.5 -0.5 4 up 1 0 0.5 0.5")
 
 
 def test_json_has_the_solutions_names(run):

@@ -101,7 +101,7 @@ def test_a_class_keeps_its_colour_when_earlier_ones_are_empty(explorer):
 def test_a_boundary_is_not_drawn_through_rounding(explorer):
     found = panel(explorer, example("XOR", settings=[setting("soft-margin", C="0.3")], snap=0.3))
     assert lines(found, "boundary") == []
-    assert "theta = 0" in found["notes"][0]
+    assert "weights are 0" in found["notes"][0]
 
 
 def test_the_witness_is_a_point_in_both_hulls(explorer):

@@ -125,7 +125,7 @@ def test_the_formulas_meet_the_slides_conditions(seed):
             assert list(piece.support) == list(np.flatnonzero(a != 0))
 
 
-@pytest.mark.filterwarnings("ignore:The optimum is theta = 0")
+@pytest.mark.filterwarnings("ignore:The optimal weights are 0")
 @pytest.mark.parametrize("seed", range(8))
 def test_the_breakpoints_along_c_are_those_of_the_path(seed):
     _, _, found = soft_margin(seed)

@@ -266,7 +266,7 @@ WIDE = ef.Problem(ef.SoftMargin(), np.eye(2, 101), [0, 1])
         (SOFT, (0, 5), {"C": 2 - t}, r"t = 2: C must be greater than 0\.$"),
         (SOFT, (-1, 1), {"C": t**2}, "At t = 0: C must be greater than 0"),
         (SOFT, (-1, 1), {"X": [[1 / t], [1]]}, "At t = 0, the problem is not defined"),
-        (SOFT, (-oo, 1), {"sample_weight": [t, 1]}, "very negative t: The weight of row 0"),
+        (SOFT, (-oo, 1), {"sample_weight": [t, 1]}, "very negative t: The weight of point 1"),
         (SOFT.replace(objective=ef.NuMargin()), (0, 2), {"nu": t}, "t = 1: nu is a share"),
         (SOFT.replace(kernel=ef.Polynomial()), (1, 2), {"degree": t}, "whole number"),
         (SCALED, (0, 1), {"X": [[t], [1]]}, "Give gamma as a number"),

@@ -117,7 +117,7 @@ def test_silence_holds_in_its_own_thread_even_where_warnings_are_errors():
     ],
 )
 def test_warnings_point_at_the_caller(call):
-    with pytest.warns(ef.ExpfamWarning, match="theta = 0") as caught:
+    with pytest.warns(ef.ExpfamWarning, match="weights are 0") as caught:
         call()
     assert {warning.filename for warning in caught} == {__file__}
 
@@ -132,7 +132,7 @@ def test_warnings_point_at_the_caller(call):
     ],
 )
 def test_advice_names_only_the_objectives_own_parameters(objective, advice):
-    with pytest.warns(ef.ExpfamWarning, match=f"theta = 0.*{re.escape(advice)}$"):
+    with pytest.warns(ef.ExpfamWarning, match=f"weights are 0.*{re.escape(advice)}$"):
         ef.solve(ef.Problem(objective, XOR[0], XOR[1] if objective.labelled else None))
 
 

@@ -198,7 +198,7 @@ def test_a_loaded_model_is_saved_copied_and_shown(path):
         assert path.read_bytes() == first
     text = " ".join(str(model).split())
     assert "when it was saved; without its data, it is not proved again" in text
-    assert f"holds {len(contents(path)[0]['X'])} of the training rows" in text
+    assert f"holds {len(contents(path)[0]['X'])} of the training points" in text
 
 
 def test_an_uncertified_answer_is_recorded_as_one(path):
@@ -271,7 +271,7 @@ def test_one_stored_row_still_tells_two_kernels_apart(path):
     narrow, broad = (
         reloaded(solved(ef.OneClass(1), [[1, 0]], kernel=ef.RBF(gamma)), path) for gamma in (2, 1)
     )
-    assert "on the stored rows, but not between" in ef.same_classifier(narrow, broad).reason
+    assert "on the stored points, but not elsewhere" in ef.same_classifier(narrow, broad).reason
 
 
 ALPHA = 1 / (1 - math.exp(-1))

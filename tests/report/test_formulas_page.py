@@ -25,13 +25,13 @@ def page(name):
 @pytest.mark.parametrize(
     ("name", "text"),
     [
-        ("price", "θ = 7t/2 if 0 < t ≤ 4/21 2/3 if 4/21 < t ≤ 4/3 t/2 if 4/3 < t ≤ 8 4 if t > 8"),
-        ("price", "As t passes 4/3, rows 0, 3 leave the support."),
+        ("price", "w = 7t/2 if 0 < t ≤ 4/21 2/3 if 4/21 < t ≤ 4/3 t/2 if 4/3 < t ≤ 8 4 if t > 8"),
+        ("price", "As t passes 4/3, points 1, 4 leave the support."),
         ("price", "For 0 < t < 4/21 and 4/3 < t < 8, optima differ in the intercept."),
         ("price", "b ∈ [7t/2 − 1, 1 − 7t] if 0 < t < 4/21"),
-        ("price", "As t → ∞, value → 8 θ → 4 b → −3"),
-        ("roots", "As t passes (3 − √5)/2 ≈ 0.381966, row 1 leaves the support."),
-        ("roots", "point_2 = (t, 1)"),
+        ("price", "As t → ∞, value → 8 w → 4 b → −3"),
+        ("roots", "As t passes (3 − √5)/2 ≈ 0.381966, point 2 leaves the support."),
+        ("roots", "point_3 = (t, 1)"),
         ("roots", "The intercept: b = −1 The"),
         ("gap", "For t ≤ 0 there is no optimum, since the classes cannot be separated."),
         ("hole", "the optimum disappears for this one value."),
@@ -39,7 +39,7 @@ def page(name):
         ("cube", "t_1 ≈ 1.25992 is a root of t³ − 2"),
         ("nu", "For 4/5 < t ≤ 1 there is no optimum, since the objective falls without bound."),
         ("nu", "margin = 1/4 if 0 < t ≤ 2/5 3/2 if 2/5 < t ≤ 4/5"),
-        ("classes", "row 0 (against b) enters the support"),
+        ("classes", "point 1 (against b) enters the support"),
         ("long", "Decimals stand for long fractions"),
         ("statement", f"t stands for {HOSTILE}"),
         ("statement", f"optima differ in the variable {HOSTILE!r}"),
@@ -100,7 +100,7 @@ def test_a_letter_may_have_a_subscript():
     letter = sympy.Symbol("lambda_1")
     problem = ef.Problem(ef.HardMargin(), [[0], [2], [1]], [0, 1, 1], intercept=True)
     formulas = ef.parametric(problem, letter, between=(1, 2), X=[[0], [2], [letter**3]])
-    assert "θ = 2/λ_1³" in str(formulas)
+    assert "w = 2/λ_1³" in str(formulas)
     assert r"\frac{2}{\lambda_{1}^{3}}" in ef.worked_solution(formulas, "latex")
 
 
@@ -129,7 +129,7 @@ def test_a_letter_of_ours_gives_way_to_the_users():
     b = sympy.Symbol("b")
     problem = ef.Problem(ef.HardMargin(), [[0], [1]], [0, 1], intercept=True)
     text = str(ef.parametric(problem, b, between=(0, 1), X=[[0], [b]]))
-    assert "θ = 2/b" in text
+    assert "w = 2/b" in text
     assert "intercept = −1" in text
 
 
@@ -144,7 +144,7 @@ def test_the_table_has_a_line_for_each_range(tmp_path):
 
 def test_markdown_has_cases_and_no_markup_of_the_users():
     assert (
-        r"\theta = \begin{cases} \displaystyle \frac{7 t}{2}" in solved("price")._repr_markdown_()
+        r"w = \begin{cases} \displaystyle \frac{7 t}{2}" in solved("price")._repr_markdown_()
     )
     for name in ("statement", "classes"):
         text = ef.worked_solution(solved(name)) + solved(name)._repr_markdown_()
@@ -161,7 +161,7 @@ def test_a_handout_derives_the_dual_without_any_one_value_of_the_letter(name):
 def test_a_handout_has_the_letter_in_its_data_and_counts_as_textbooks_do():
     text = ef.worked_solution(solved("roots"))
     assert "| 3 | t | 1 | 1 |" in text
-    assert "row 2 leaves the support" in text.split("### Optimum")[0].splitlines()[-6]
+    assert "point 2 leaves the support" in text.split("### Optimum")[0].splitlines()[-6]
     assert "| 2 | 1 | 2 | t |" in ef.worked_solution(solved("targets"))
 
 

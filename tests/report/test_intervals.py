@@ -64,7 +64,7 @@ def test_rho_without_an_upper_end(find):
     assert r"6 \le \rho < \infty" in ef.worked_solution(answer, "latex")
 
 
-@pytest.mark.filterwarnings("ignore:The optimum is theta = 0")
+@pytest.mark.filterwarnings("ignore:The optimal weights are 0")
 @pytest.mark.parametrize("find", FINDERS)
 @pytest.mark.parametrize("objective", [ef.Ranking(), Disguised(ef.Ranking())])
 def test_several_classes(objective, find):

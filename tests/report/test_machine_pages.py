@@ -69,9 +69,9 @@ def test_points_with_terms_are_counted_and_primal_alpha_is_only_a_part():
     solution = solved(machines.monotone)
     count = np.count_nonzero(solution.functions[0].alpha[30:])
     assert 0 < count < 12
-    assert f"terms at 30 of 30 rows and {count} of 12 points of at(Z)" in words(solution)
-    assert "primal_alpha has the rows' terms alone" in words(solution)
-    assert "primal_alpha" not in str(solved(machines.svm_plus))
+    assert f"terms at 30 of 30 points and {count} of 12 points of at(Z)" in words(solution)
+    assert "β has the data's terms alone" in words(solution)
+    assert "terms alone" not in str(solved(machines.svm_plus))
 
 
 def test_a_function_that_is_not_used_is_not_described():
@@ -131,7 +131,7 @@ def test_weights_without_an_expansion_are_given_as_weights():
         return ef.Program(minimize=cp.norm1(g.theta), subject_to=limits, decision=g.at)
 
     solution = ef.solve(ef.Problem(sparse, [[2, 1, 1], [-2, -1, -1]], [1, -1]))
-    assert "theta [0.5, 0, 0]" in words(solution)
+    assert "w [0.5, 0, 0]" in words(solution)
     assert "terms at" not in str(solution)
     assert "g1 alpha" not in solution.to_frame()
 

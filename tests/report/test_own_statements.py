@@ -48,7 +48,7 @@ def test_a_subclass_that_keeps_the_primal_keeps_its_formula():
     class Named(ef.LeastSquares):
         pass
 
-    assert ef.LeastSquares.primal_math in str(ef.Problem(Named(), X, T))
+    assert "C Σ_i (y_i − w·x_i)²" in str(ef.Problem(Named(), X, T))
 
 
 def test_a_boundary_that_is_not_known_has_no_training_error():
@@ -68,7 +68,7 @@ def test_a_statement_too_is_told_of_a_row_that_could_have_a_multiplier():
 
     twins = ef.solve(ef.Problem(hard, [[0], [2], [2], [5]], [0, 1, 1, 1], intercept=True))
     vertex = replace(twins, dual_alpha=np.array([0.5, 0.5, 0, 0]))
-    assert "row 2 lies on the margin with a multiplier of 0" in str(vertex)
+    assert "point 3 lies on the margin with a multiplier of 0" in str(vertex)
     assert "note" not in str(ef.solve(twins.problem.replace(X=[[0], [2], [3], [5]])))
 
 

@@ -55,7 +55,7 @@ def test_a_stale_face_is_built_again(monkeypatch):
     assert found.a == pytest.approx(start.a, abs=1e-10)
 
 
-@pytest.mark.filterwarnings("ignore:The optimum is theta = 0")
+@pytest.mark.filterwarnings("ignore:The optimal weights are 0")
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("nu", [0.7, 1])
 def test_a_vertex_with_many_ties_is_left(nu, seed):

@@ -117,7 +117,7 @@ def test_a_start_must_fit():
 
 def test_a_request_that_cannot_fit_is_refused():
     problem = ef.Problem(ef.MAP(), *blobs(300_000), kernel=ef.RBF())
-    with pytest.raises(ef.TooLargeError, match=r"300,000 rows needs about [\d,]+ GB.*native"):
+    with pytest.raises(ef.TooLargeError, match=r"300,000 points needs about [\d,]+ GB.*native"):
         ef.solve(problem, solver="CLARABEL")
 
 
@@ -154,7 +154,7 @@ def test_a_likelihoods_theta_is_exactly_zero_on_any_solver(solver, kernel, copie
     """With the second class thrice, the intercept alone gives it odds of 3 to 1."""
     X = 0.3 * np.array([[-1, -1], [1, 1], *[[-1, 1], [1, -1]] * copies])
     y = np.arange(len(X)) >= 2
-    with pytest.warns(ef.ExpfamWarning, match="theta = 0"):
+    with pytest.warns(ef.ExpfamWarning, match="weights are 0"):
         solution = ef.solve(
             ef.Problem(ef.MAP(), X, y, kernel=kernel, intercept=copies > 1), solver=solver
         )

@@ -37,7 +37,7 @@ def test_the_message_names_the_callers_rows():
     X, y = [[9, 9], [0, 0], [1, 1], [2, 2], [5, 0]], [1, 0, 1, 0, 0]
     options = {"intercept": True, "sample_weight": [0, 1, 1, 1, 1]}
     error = failure(ef.NotSeparableError, ef.HardMargin(), X, y, **options)
-    assert "rows 1, 2, 3 is zero" in str(error)
+    assert "points 2, 3, 4 is zero" in str(error)
     assert_allclose(pickle.loads(pickle.dumps(error)).witness, [0, 0.25, 0.5, 0.25, 0])
 
 
@@ -64,7 +64,7 @@ def test_a_middle_class_of_an_ordinal_coding_needs_an_intercept():
     [
         ([1, 2, 3, 5, 6, 8], "are completely"),
         ([1, 2, 3, 3 + 1e-9, 6, 8], "are completely"),
-        ([1, 2, 3, 3, 6, 8], "quasi-completely separated (with ties in rows 2, 3)"),
+        ([1, 2, 3, 3, 6, 8], "quasi-completely separated (with ties in points 3, 4)"),
         ([0.1, 0.2, 0.3, 0.3, 0.6, 0.8], "quasi-completely"),
     ],
 )
@@ -125,7 +125,7 @@ def test_a_gram_matrix_is_separable_just_when_its_features_are(seed):
 def test_a_tiny_nu_gives_theta_zero_and_says_so(coding):
     X, y = blobs(150, 3, d=1, spread=3)
     problem = ef.Problem(ef.NuMargin(0.02), X, y, kernel=ef.RBF(), coding=coding)
-    with pytest.warns(ef.ExpfamWarning, match="theta = 0.*larger nu"):
+    with pytest.warns(ef.ExpfamWarning, match="weights are 0.*larger nu"):
         assert ef.solve(problem).value == 0
 
 

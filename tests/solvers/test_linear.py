@@ -85,7 +85,7 @@ def test_wide_features_are_not_factored(monkeypatch, objective):
 def test_wide_features_that_cannot_be_separated_have_a_witness():
     X, y = np.random.default_rng(0).integers(9, size=(150, 5000)) * 2.0, np.arange(150) % 2
     X[1] = (X[0] + X[2]) / 2
-    with pytest.raises(ef.NotSeparableError, match="rows 0, 1, 2 "):
+    with pytest.raises(ef.NotSeparableError, match="points 1, 2, 3 "):
         ef.solve(ef.Problem(ef.HardMargin(), X, y, intercept=True))
 
 

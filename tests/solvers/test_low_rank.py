@@ -64,7 +64,7 @@ def test_the_central_path_ends_at_the_active_set_methods_answer(objective, k, in
     [(ef.SoftMargin(1), LINE, 6), (ef.SoftMargin(1), REPEATS, 8), (ef.NuMargin(1), 3 * LINE, 3)],
     ids=["a line", "repeats", "nu = 1"],
 )
-@pytest.mark.filterwarnings("ignore:The optimum is theta = 0")
+@pytest.mark.filterwarnings("ignore:The optimal weights are 0")
 def test_flat_faces_are_not_left_one_bound_at_a_time(objective, X, k, monkeypatch):
     restrict, bounds, steps = Face.restrict, [], []
     monkeypatch.setattr(Face, "restrict", lambda *given: bounds.append(restrict(*given)))
@@ -76,7 +76,7 @@ def test_flat_faces_are_not_left_one_bound_at_a_time(objective, X, k, monkeypatc
     assert len(bounds) + len(steps) < 200
 
 
-@pytest.mark.filterwarnings("ignore:The optimum is theta = 0")
+@pytest.mark.filterwarnings("ignore:The optimal weights are 0")
 def test_a_face_full_of_ties_is_not_factored(monkeypatch):
     monkeypatch.setattr(LowRank, "after_stall", lambda *_: False)
     monkeypatch.delattr(shrinking, "pivot")
@@ -106,7 +106,7 @@ def test_the_central_path_stops_at_a_theta_of_zero():
     rng, steps = np.random.default_rng(0), []
     X, y = rng.normal(size=(2000, 2)), rng.permutation(2000) % 2
     problem = ef.Problem(ef.NuMargin(0.3), X, y, kernel=ef.RBF(0.5), intercept=True)
-    with pytest.warns(UserWarning, match="The optimum is theta = 0"):
+    with pytest.warns(UserWarning, match="The optimal weights are 0"):
         solution = ef.solve(problem, callback=lambda progress: steps.append(progress.stage))
     assert solution.certificate.status == "certified"
     assert np.abs(ef.RBF(0.5)(X) @ (solution.dual_alpha * (2 * y - 1))).max() < 1e-7

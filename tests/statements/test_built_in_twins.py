@@ -71,7 +71,7 @@ def test_values_supports_and_alphas(objective, kernel, k):
     assert dual.solve("CLARABEL") == pytest.approx(closed.value, rel=1e-5)
 
 
-@pytest.mark.filterwarnings("ignore:The optimum is theta = 0")
+@pytest.mark.filterwarnings("ignore:The optimal weights are 0")
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("kernel", [ef.Linear(), ef.RBF(0.5)], ids=repr)
 @pytest.mark.parametrize("objective", QUADRATIC[1:], ids=repr)

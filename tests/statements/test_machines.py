@@ -290,7 +290,7 @@ def test_points_count_towards_the_size_limit(monkeypatch):
         return ef.Program(minimize=m.squared_norm + hinge(m.margins) + cp.norm1(m.at(points)))
 
     monkeypatch.setattr(ef.RBF, "gram", lambda self, A, B: np.eye(30))  # K of them all would fail
-    with pytest.raises(ef.TooLargeError, match=r"30 rows and 5,000 points of at\(Z\)"):
+    with pytest.raises(ef.TooLargeError, match=r"30 points and 5,000 points of at\(Z\)"):
         solved(vast, X, Y, kernel=NARROW)
 
 

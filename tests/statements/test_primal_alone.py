@@ -306,7 +306,7 @@ def test_a_confirmed_structure_keeps_the_native_route():
 
 def test_a_statement_past_the_limit_is_refused_before_k_is_built():
     problem = ef.Problem(HuberHinge(), *blobs(30_000), kernel=ef.RBF(1))
-    with pytest.raises(ef.TooLargeError, match="30,000 rows"):
+    with pytest.raises(ef.TooLargeError, match="30,000 points"):
         ef.solve(problem)
 
 

@@ -155,7 +155,7 @@ def test_scores_that_are_made_by_hand_draw_a_warning():
         f = np.array([[1], [3]]) @ m.theta + cp.Variable()
         return ef.Program(minimize=m.squared_norm / 2, subject_to=[cp.multiply(m.y, f) >= 1])
 
-    with pytest.warns(ef.ExpfamWarning, match="no row has a multiplier"):
+    with pytest.warns(ef.ExpfamWarning, match="no point has a multiplier"):
         solution = ef.solve(ef.Problem(by_hand, [[1], [3]], [0, 1]))
     assert solution.value == pytest.approx(0.5)
     with pytest.raises(ef.InputError, match=r"adds a variable of shape \(\)"):
