@@ -1,19 +1,19 @@
 # %% [markdown]
 # # 13. A slack for every rival
 #
-# Let $M_{iy} = w \cdot (\phi(x_i, y_i) - \phi(x_i, y))$ be the margin of point $i$ over
-# the rival label $y$. The soft margin pays for a point's worst rival alone. `Ranking` pays for
+# Let $M_{ir} = w \cdot (\phi(x_i, y_i) - \phi(x_i, r))$ be the margin of point $i$ over
+# the rival label $r$. The soft margin pays for a point's worst rival alone. `Ranking` pays for
 # each:
 #
-# $$\min \frac{\|w\|^2}{2} + C \sum_i \sum_{y \ne y_i} \xi_{iy} \quad \text{subject to} \quad
-#   M_{iy} \ge 1 - \xi_{iy}, \quad \xi_{iy} \ge 0.$$
+# $$\min \frac{\|w\|^2}{2} + C \sum_i \sum_{r \ne y_i} \xi_{ir} \quad \text{subject to} \quad
+#   M_{ir} \ge 1 - \xi_{ir}, \quad \xi_{ir} \ge 0.$$
 #
 # **Claim.** A point's slacks sum to at least its ranking error, the number of rivals that score as
 # high as its label. The soft margin's one slack promises no such thing. The price is that more
 # multipliers may be positive.
 #
-# A rival that is not beaten has $M_{iy} \le 0$, so its slack is at least 1. In the dual, each
-# $\alpha_{iy}$ has its own upper bound $C$, where under the soft margin a point's multipliers share
+# A rival that is not beaten has $M_{ir} \le 0$, so its slack is at least 1. In the dual, each
+# $\alpha_{ir}$ has its own upper bound $C$, where under the soft margin a point's multipliers share
 # one.
 
 # %%

@@ -166,7 +166,7 @@ def test_what_is_not_unique_is_said_and_is_no_disagreement():
     assert twins.agree
     assert [note.split(" is not")[0] for note in twins.notes] == [
         "The representer form's β",
-        "dual_alpha",
+        "α",
     ]
     assert ef.compare(PROBLEM, forms=["representer", "dual"]).notes == ()
 

@@ -73,12 +73,12 @@ def slacks_by_class():
 FAIR = SOFT.replace(objective=fair)
 POISSON = ef.Problem(poisson, X, COUNTS, intercept=True)
 RIGHT = {
-    "rescaled": (primal(2 * SAME), SOFT, "w as 0.5 times theta"),
-    "flipped": (primal(-SAME, b_unit=-1), SOFT, "w as -1 times theta"),
+    "rescaled": (primal(2 * SAME), SOFT, "w as 0.5 times the weights"),
+    "flipped": (primal(-SAME, b_unit=-1), SOFT, "w as -1 times the weights"),
     "whitened": (primal(WHITENING), SOFT, "and its scores"),
-    "centred": (primal(origin=X.mean(axis=0)), SOFT, "w as theta"),
+    "centred": (primal(origin=X.mean(axis=0)), SOFT, "w as the weights"),
     "theta's shape": (slacks_by_class(), SOFT, "and its scores"),
-    "flipped logistic": (logistic(-y), LIKELIHOOD, "w as -1 times theta"),
+    "flipped logistic": (logistic(-y), LIKELIHOOD, "w as -1 times the weights"),
     "shares of C": (dual(unit=2), SOFT, "none of its variables"),
     "room below C": (dual(unit=-1, shift=2), SOFT, "none of its variables"),
     "model.a as shares of C": (dual_in_the_model(2), SOFT, "none of its variables"),

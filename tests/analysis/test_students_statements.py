@@ -82,20 +82,24 @@ def crammer_singer():
 
 LIKELIHOOD = SOFT.replace(objective=ef.MaxLikelihood())
 RIGHT = {
-    "primal": (primal(), SOFT, "its value, and w as theta"),
-    "columns": (in_columns(), SOFT, "w as theta"),
+    "primal": (primal(), SOFT, "its value, and w as the weights"),
+    "columns": (in_columns(), SOFT, "w as the weights"),
     "scalars": (row_by_row(), SOFT, "none of its variables"),
-    "augmented": (augmented(), SOFT, "w as theta beside the intercept"),
-    "dual": (dual(), SOFT, "its value, and a as dual_alpha"),
-    "for a QP solver": (dual(minimise=True), SOFT, "sign turned, and a as dual_alpha"),
-    "kernel dual": (dual(gram=K), GAUSSIAN, "a as dual_alpha"),
+    "augmented": (augmented(), SOFT, "w as the weights beside the intercept"),
+    "dual": (dual(), SOFT, "its value, and a as the multipliers"),
+    "for a QP solver": (dual(minimise=True), SOFT, "sign turned, and a as the multipliers"),
+    "kernel dual": (dual(gram=K), GAUSSIAN, "a as the multipliers"),
     "representer": (representer(), GAUSSIAN, "c as the coefficients"),
-    "in a function": (lambda model: primal(), SOFT, "w as theta"),
-    "without a model": (in_columns, SOFT, "w as theta"),
+    "in a function": (lambda model: primal(), SOFT, "w as the weights"),
+    "without a model": (in_columns, SOFT, "w as the weights"),
     "tube": (tube(), GAUSSIAN.replace(objective=ef.EpsilonTube(), y=X[:, 0]), "a difference"),
     "one class": (one_class(), ef.Problem(ef.OneClass(), X, kernel=ef.RBF(0.5)), "turned, and a"),
-    "logistic": (logistic(), LIKELIHOOD, "sign turned, and w as theta"),
-    "three classes": (crammer_singer(), ef.Problem(ef.SoftMargin(), *blobs(9, 3)), "W as theta"),
+    "logistic": (logistic(), LIKELIHOOD, "sign turned, and w as the weights"),
+    "three classes": (
+        crammer_singer(),
+        ef.Problem(ef.SoftMargin(), *blobs(9, 3)),
+        "W as the weights",
+    ),
 }
 
 
@@ -152,7 +156,7 @@ def test_a_function_may_ignore_the_models_variables_or_minimise_its_dual():
     comparison = ef.compare(SOFT, forms=[], statements=[own, minimised, primal()])
     assert comparison.verdicts == dict.fromkeys(["own", "minimised", "statement 3"], "agrees")
     assert comparison.checked["own"] == (
-        "its value, and the variable of shape (2,) as theta, with a scalar as the intercept"
+        "its value, and the variable of shape (2,) as the weights, with a scalar as the intercept"
     )
 
 

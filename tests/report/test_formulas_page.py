@@ -143,9 +143,7 @@ def test_the_table_has_a_line_for_each_range(tmp_path):
 
 
 def test_markdown_has_cases_and_no_markup_of_the_users():
-    assert (
-        r"w = \begin{cases} \displaystyle \frac{7 t}{2}" in solved("price")._repr_markdown_()
-    )
+    assert r"w = \begin{cases} \displaystyle \frac{7 t}{2}" in solved("price")._repr_markdown_()
     for name in ("statement", "classes"):
         text = ef.worked_solution(solved(name)) + solved(name)._repr_markdown_()
         assert not any(markup in text for markup in ("<b>", r"\input", "\\\\"))

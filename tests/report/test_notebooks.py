@@ -34,6 +34,9 @@ def solved():
 def rendered(markdown):
     """The page without its formulas, checked to have no markup but our own."""
     prose = re.sub(r"(?m)^\$\$.*\$\$$", "", markdown)
+    prose = re.sub(
+        r"\$(H|p|r|y_\{i\})\$", "", prose
+    )  # the letters that a problem's legend explains
     page = BeautifulSoup(
         MarkdownIt().enable(["table", "strikethrough"]).render(prose), "html.parser"
     )

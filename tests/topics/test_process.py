@@ -128,7 +128,10 @@ def test_refusals():
     for call, message in [
         (lambda: ef.standard_errors(ef.Problem(ef.MAP(), X, y)), "Expected a Solution"),
         (lambda: ef.standard_errors(solved(ef.SoftMargin(), X, y)), "not a likelihood"),
-        (lambda: ef.standard_errors(solved(ef.MAP(), X, y, kernel=ef.RBF())), "no explicit weights"),
+        (
+            lambda: ef.standard_errors(solved(ef.MAP(), X, y, kernel=ef.RBF())),
+            "no explicit weights",
+        ),
         (lambda: ef.standard_errors(collinear), "feature 1, 2 "),
         (lambda: laplace_posterior(collinear), "no prior"),
         (lambda: precomputed.variance(X @ X.T), "Precomputed"),

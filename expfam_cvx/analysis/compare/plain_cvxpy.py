@@ -226,12 +226,12 @@ def _as_theta(problem: Problem, variables: Variables) -> Iterator[Guess]:
         is_likely &= sum(len(_shaped(values, (d, r))) for _, values in variables) > 1
     for name, values in variables:
         for theta in _shaped(values, (d, r)):
-            yield Guess(name, "theta", theta, is_likely)
+            yield Guess(name, "the weights", theta, is_likely)
         if not problem.intercept:
             continue
         for both in _shaped(values, (d + 1, r)):
             for theta, b in ((both[1:], both[0]), (both[:-1], both[-1])):
-                yield Guess(name, "theta beside the intercept", theta, intercept=b)
+                yield Guess(name, "the weights beside the intercept", theta, intercept=b)
 
 
 def _as_intercept(problem: Problem, guess: Guess, variables: Variables) -> Variables:
@@ -274,7 +274,7 @@ def _as_multipliers(problem: Problem, variables: Variables) -> Iterator[Guess]:
         for each in ways:
             a = inner_entries(problem, each)[:, : inner.layout.shape[1]]
             v = embedded(inner.space.v(a), inner.space, loss.space)
-            yield Guess(name, "dual_alpha", (loss.scale or 1) * v)
+            yield Guess(name, "the multipliers", (loss.scale or 1) * v)
     yield from _as_coefficients(problem, variables)
 
 
