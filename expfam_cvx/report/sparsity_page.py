@@ -36,7 +36,7 @@ from expfam_cvx.solution import Solution
 
 MOST_ROWS = 20
 MOST_NAMED = 10
-_BY_POINT = {"by row only": "by point only"}
+_BY_POINT = {"support rows": "support vectors", "by row only": "by point only"}
 
 
 @describe.register
@@ -69,7 +69,8 @@ def _side_by_side(table: SideBySide) -> Document:
         columns["RMS error"] = [None if square is None else square**0.5 for square in squares]
     formats = {"nonzero share": ".1%", "training error": ".1%"}
     formats |= dict.fromkeys(["RMS error", "mean error"], ".4g")
-    shown = columns | {"unique": [_BY_POINT.get(each, each) for each in columns["unique"]]}
+    shown = {_BY_POINT.get(name, name): values for name, values in columns.items()}
+    shown["unique"] = [_BY_POINT.get(each, each) for each in columns["unique"]]
     return [Table(shown, formats, exported=columns), *map(Paragraph, failures)]
 
 

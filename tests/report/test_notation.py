@@ -19,7 +19,7 @@ from expfam_cvx.report.objective_formulas import primal_formula
 from expfam_cvx.report.worked import worked_blocks
 from tests import machines
 
-FOREIGN = re.compile(r"θ|theta|rho\b(?!=)|(?<!\\)alpha|\b(rows?|caps?|columns)\b|from 0\)", re.I)
+FOREIGN = re.compile(r"θ|theta|(?<!\\)(rho\b(?!=)|alpha)|\b(rows?|caps?|columns)\b|from 0\)", re.I)
 X = np.array([[1, 1], [1, 3], [2, 2], [5, 4], [2, 7], [6, 1], [7, 3], [3, 6]])
 NAMED = pd.DataFrame(X, columns=["height", "age"])
 TWO = ["no", "no", "no", "yes", "yes", "yes", "yes", "yes"]
@@ -109,14 +109,13 @@ def soft(**changes):
 
 
 t = sympy.Symbol("t")
-OVERLAPPING = ["no", "yes", "no", "yes", "no", "no", "yes", "no"]
 LIKELIHOOD = posed_for(ef.MaxLikelihood(), y=[*"abaababb"])
 BALL = ef.Problem(ef.EnclosingBall(0.5), [[0], [1], [2], [5]])
 THREE_ON_A_LINE = ef.Problem(ef.SoftMargin(), [[0], [1], [2]], THREE[2:5], intercept=True)
 RESULTS = {
     "likelihood": lambda: ef.solve(LIKELIHOOD),
     "left out": lambda: ef.sparsity(ef.solve(soft()), leave_one_out=True, side_by_side=True),
-    "path": lambda: ef.path(soft(), C=[0.01, 1, 10], breakpoints=True),
+    "path": lambda: ef.regularization_path(soft(), C=[0.01, 1, 10], breakpoints=True),
     "folds": lambda: ef.cross_validate(soft(kernel=ef.RBF()), C=[1, 10], folds=2),
     "formulas": lambda: ef.parametric(THREE_ON_A_LINE, t, between=(0, 1), C=t),
     "ball's formulas": lambda: ef.parametric(BALL, t, between=(3, 6), X=[[0], [1], [2], [t]]),
@@ -126,12 +125,12 @@ RESULTS = {
     "kernel's identities": lambda: ef.identities(X, TWO, kernel=ef.RBF(0.25)),
     "likeness": lambda: ef.same_classifier(ef.solve(soft()), solved("map", "plain")),
     "errors": lambda: ef.standard_errors(ef.solve(LIKELIHOOD)),
-    "perceptron": lambda: ef.topics.perceptron(NAMED - 3, TWO),
+    "perceptron": lambda: ef.topics.fit_perceptron(NAMED, TWO, kernel=ef.RBF(1)),
     "regression": lambda: ef.topics.fit_regression(NAMED, TARGETS),
     "generative": lambda: ef.topics.fit_generative(NAMED, THREE),
     "chain": lambda: ef.topics.fit_crf([X], [THREE]),
-    "further points": lambda: ef.solve(machines.monotone()),
-    "further function": lambda: ef.solve(machines.svm_plus()),
+    "further points": lambda: ef.solve(machines.problem_of(machines.monotone)),
+    "further function": lambda: ef.solve(machines.problem_of(machines.svm_plus)),
 }
 
 
@@ -228,4 +227,4 @@ def test_the_commands_follow_the_notation_and_their_files_do_not(tmp_path, monke
     )
     assert "rows 0, 1 leave the bound" in run("parametric pair.csv --vary C --notation lecture")
     assert "points 1, 2 leave the bound" in run("parametric pair.csv --vary C")
-    assert "feature observed" in run("identities pair.csv").split(" size ")[0]
+    assert re.search("feature observed [^.]* size ", run("identities pair.csv"))
