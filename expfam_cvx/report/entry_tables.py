@@ -1,5 +1,7 @@
 """The columns of a table that has a line for each multiplier. Several reports hold one."""
 
+import re
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -20,12 +22,44 @@ from expfam_cvx.predictor import least_margins
 from expfam_cvx.problem import Problem, posed
 from expfam_cvx.problem.conventions import public_entries
 from expfam_cvx.problem.geometry import is_ball
+from expfam_cvx.problem.notation import TEXTBOOK, Notation
+from expfam_cvx.report.document import Table
 from expfam_cvx.report.legible_numbers import legible
 from expfam_cvx.solution import Solution
 from expfam_cvx.solvers.exact import ExactSolution
 
-NO_EXPANSION = "does not add up to theta, so it cannot score a new point"
-PART_OF_EXPANSION = "has the rows' terms alone; functions[0].alpha has those of at(Z) too"
+NO_EXPANSION = "does not add up to the weights, so it cannot score a new point"
+PART_OF_EXPANSION = "has the data's terms alone; functions[0].alpha has those of at(Z) too"
+
+
+def point_table(
+    columns: Mapping[str, Any],
+    formats: Mapping[str, str] | None = None,
+    most_rows: int | None = None,
+    notation: Notation = TEXTBOOK,
+) -> Table:
+    """A table that is shown in a notation, and exported under Python's names and numbers.
+
+    No column may have a bare name of a user's, which could be taken for one of ours.
+    """
+    headings = {name: _heading(name, notation) for name in columns}
+    shown = {headings[name]: values for name, values in columns.items()}
+    shown[notation.point] = np.asarray(columns["row"]) + notation.first
+    styles = {_heading(name, notation): style for name, style in (formats or {}).items()}
+    return Table(shown, styles, most_rows, exported=columns)
+
+
+def _heading(name: str, notation: Notation) -> str:
+    """A column may say whose it is, as in "dual alpha of SoftMargin"."""
+    ours, of, whose = name.partition(" of ")
+    if function := re.fullmatch(r"(f|g\d+) alpha", ours):
+        return f"{notation.coefficient} of {function[1]}"
+    letters = {
+        "row": notation.point,
+        "dual alpha": notation.multiplier,
+        "primal alpha": notation.coefficient,
+    }
+    return letters.get(ours, ours) + of + whose
 
 
 def all_entries(problem: Problem) -> tuple[Indices, ...]:
@@ -60,7 +94,7 @@ def expansion_note(solution: Solution | ExactSolution) -> str | None:
 
 
 def without_false_expansion(
-    solution: Solution | ExactSolution, columns: dict[str, Any]
+    solution: Solution | ExactSolution, columns: dict[str, Any], notation: Notation = TEXTBOOK
 ) -> dict[str, str]:
     """Take `primal_alpha` out of some `entry_columns` if it is no part of f. The fact says why."""
     note = expansion_note(solution)
@@ -68,7 +102,7 @@ def without_false_expansion(
         return {}
     if note == NO_EXPANSION:
         del columns["primal alpha"]
-    return {"primal_alpha": note}
+    return {notation.coefficient: note}
 
 
 def entry_columns(solution: Solution | ExactSolution, at: tuple[Indices, ...]) -> dict[str, Any]:
