@@ -46,13 +46,18 @@ def statement_thresholds(statement: RationalStatement, unknowns: Numbers) -> Num
     return np.append(public_intercept(layout, thresholds[:-1]), thresholds[-1:])
 
 
-def _of_closed_form(solution: ExactSolution) -> Numbers:
-    dual = RationalDual(RationalProblem(solution.problem))
+def dual_unknowns(dual: RationalDual, solution: ExactSolution) -> Numbers:
+    """The unknowns of `dual.program` at a solution in fractions."""
     z = np.maximum(as_fmpqs(inner_entries(solution.problem, solution.dual_alpha)) * dual.signs, 0)
     b = [0, solution.intercept] if dual.layout.is_flat else solution.intercept
     asked = as_fmpq(dual.data.structure.linear)
     beyond = 0 if solution.rho is None else as_fmpq(solution.rho) - asked
-    unknowns = dual.joined(z, np.append(as_fmpqs(b), [beyond]))
+    return dual.joined(z, np.append(as_fmpqs(b), [beyond]))
+
+
+def _of_closed_form(solution: ExactSolution) -> Numbers:
+    dual = RationalDual(RationalProblem(solution.problem))
+    unknowns = dual_unknowns(dual, solution)
     return SolutionSet.of_multipliers(dual.program, unknowns).ends(partial(dual_thresholds, dual))
 
 
