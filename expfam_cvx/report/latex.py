@@ -134,8 +134,9 @@ def _table(table: Table) -> str:
     """A long table is set in parts, each with the header, so that pages can break between them."""
     numeric = [table.is_numeric(name) for name in table.columns]
     setters = [_number if is_numeric else escape for is_numeric in numeric]
-    rows = [[setter(c) for setter, c in zip(setters, row, strict=True)] for row in table.cells()]
-    columns = [_column([row[at] for row in rows], numeric[at]) for at in range(len(numeric))]
+    cells = table.cells()
+    rows = [[setter(c) for setter, c in zip(setters, row, strict=True)] for row in cells]
+    columns = [_column([row[at] for row in cells], numeric[at]) for at in range(len(numeric))]
     height = MOST_UNBROKEN_ROWS
     if _WRAPPED in columns:
         height //= LINES_PER_WRAPPED_ROW

@@ -34,6 +34,7 @@ SYMBOLS = {word[0]: rf"\{word[1:]} " for word in _GREEK.split()} | {
     "⇒": r"\Rightarrow ",
     "→": r"\to ",
 }
+SYMBOLS |= {index: f"_{at}" for at, index in enumerate("₀₁₂₃₄₅₆₇₈₉")}
 SYMBOLS |= {power: f"^{at}" for at, power in enumerate("³⁴⁵⁶⁷⁸⁹", start=3)}
 LINE_WIDTH = 92
 
