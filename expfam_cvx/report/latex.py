@@ -46,6 +46,7 @@ MOST_UNBROKEN_CASES = 14
 LINES_PER_WRAPPED_ROW = 4
 MOST_UNWRAPPED_CHARACTERS = 40
 _WRAPPED = r">{\raggedright\arraybackslash}p{3.5cm}"
+_WRAPPED_ALONE = r">{\raggedright\arraybackslash}p{7.5cm}"
 
 _SPECIAL = {char: "\\" + char for char in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -138,7 +139,10 @@ def _table(table: Table) -> str:
     rows = [[setter(c) for setter, c in zip(setters, row, strict=True)] for row in cells]
     columns = [_column([row[at] for row in cells], numeric[at]) for at in range(len(numeric))]
     height = MOST_UNBROKEN_ROWS
-    if _WRAPPED in columns:
+    if columns.count(_WRAPPED) == 1:  # it has the room of two, and so half the lines
+        columns[columns.index(_WRAPPED)] = _WRAPPED_ALONE
+        height //= LINES_PER_WRAPPED_ROW // 2
+    elif _WRAPPED in columns:
         height //= LINES_PER_WRAPPED_ROW
 
     header, *body = (" & ".join(row) + r" \\" for row in [map(escape, table.columns), *rows])
