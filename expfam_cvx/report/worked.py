@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from decimal import Decimal
 from functools import reduce
 from typing import Any, Literal
 
@@ -10,11 +11,12 @@ import numpy as np
 from expfam_cvx.analysis.display_facts import geometric_margin_name, idle_parts, names_its_margin
 from expfam_cvx.analysis.formulas.pieces import Formulas
 from expfam_cvx.analysis.hints import Interval, open_thresholds
-from expfam_cvx.analysis.quantities import gram_matrix
+from expfam_cvx.analysis.quantities import gram_matrix, radius
 from expfam_cvx.course.derivation import Derivation, derive_dual
 from expfam_cvx.errors import InputError
 from expfam_cvx.problem import Problem, posed
-from expfam_cvx.problem.notation import Notation, notation_named
+from expfam_cvx.problem.geometry import is_ball
+from expfam_cvx.problem.notation import Notation, feature_labels, notation_named
 from expfam_cvx.report.conditions_table import condition_blocks, label_columns
 from expfam_cvx.report.decision_formulas import (
     MOST_TERMS,
@@ -40,6 +42,8 @@ from expfam_cvx.report.legible_numbers import end_texts, is_readable, without_du
 from expfam_cvx.report.markdown import as_markdown
 from expfam_cvx.report.statement_blocks import named_blocks
 from expfam_cvx.report.titles import data_line, title
+from expfam_cvx.report.working_letters import class_subscripts, weight_names
+from expfam_cvx.report.working_steps import WorkingSteps, hand_working
 from expfam_cvx.solution import Solution
 from expfam_cvx.solvers.exact import ExactSolution
 from expfam_cvx.solvers.exact.arithmetic import as_fractions
@@ -50,6 +54,9 @@ MOST_GRAM_ROWS = 12
 MOST_DATA_ROWS = 24
 MOST_DATA_COLUMNS = 8
 _OF_ONE_SOLUTION = ("The dual in numbers", "In a solution")
+_CHECKED = (
+    "Every condition holds, so this is optimal, and the primal value $P$ equals the dual value $D$:"
+)
 _LETTERS = {"intercept": "b", "rho": "ρ"}
 
 
@@ -62,9 +69,10 @@ def worked_solution(
     """The text of a handout on a result of `solve`, or in fractions on a result of `exact`.
 
     It derives the dual, and has the Gram matrix if that is small, the optimality conditions of
-    every row, and the decision function. On a result of `derive_dual` it stops before the optimum,
-    and on one of `parametric` the optimum is in cases. The LaTeX is a whole file; save it as
-    UTF-8. `notation` is as in `derive_dual`.
+    every point, and the decision function. A small problem in fractions is also solved as by hand,
+    from its active set. On a result of `derive_dual` it stops before the optimum, and on one of
+    `parametric` the optimum is in cases. The LaTeX is a whole file; save it as UTF-8. `notation`
+    is as in `derive_dual`.
     """
     require_data(solution, "worked_solution")
     if not isinstance(solution, Solution | ExactSolution | Derivation | Formulas):
@@ -99,13 +107,16 @@ def worked_blocks(result: Solution | ExactSolution | Derivation, name: Any) -> I
     if isinstance(result, Derivation):
         return
     shown = without_dust(result) if isinstance(result, Solution) else result
+    working = hand_working(result, data) if data and isinstance(result, ExactSolution) else None
+    if working:
+        yield from WorkingSteps(working, notation).blocks(derivation.dual_alpha)
     yield Heading("Optimum")
-    yield from _proof(shown)
-    yield from _optimum(shown, notation)
-    yield from _other_optima(open_thresholds(result), notation)
+    yield from _optimum(shown, notation, is_checked=bool(working))
+    yield from _other_optima(result, notation)
     yield from named_blocks(shown)
-    yield Heading("Optimality conditions")
-    yield from condition_blocks(result, data, notation, derivation.dual_alpha)
+    if not working:
+        yield Heading("Optimality conditions")
+        yield from condition_blocks(result, data, notation, derivation.dual_alpha)
     yield Heading("Decision function")
     yield Paragraph(rule(result, notation.first))
     yield from function_blocks(result, in_float64(shown) if digits else shown, data, notation)
@@ -147,13 +158,13 @@ def _data(
         return
     texts = {name: table[rows] for name, table in (lettered or {}).items()}
     points = data.points if data and data.kernel else problem.X[rows]
-    names = problem.feature_names or [f"column {at + 1}" for at in range(width)]
-    others: dict[str, Any] = label_columns(problem, rows, notation)
+    names = feature_labels(problem)
+    others: dict[str, Any] = label_columns(problem, rows, data, notation)
     if np.any(inner.weights != 1):
-        others["weight"] = _readable(as_fractions(data.weights)) if data else inner.weights
-    places = {"y": notation.target, "sample_weight": "weight"}
+        others[notation.weight] = _readable(as_fractions(data.weights)) if data else inner.weights
+    places = {"y": notation.target, "sample_weight": notation.weight}
     others |= {place: texts[name] for name, place in places.items() if name in texts}
-    columns = {"row": rows + notation.first}
+    columns = {notation.point: rows + notation.first}
     coordinates = texts["X"].T if "X" in texts else map(_readable, points.T)
     for name, values in zip(names, coordinates, strict=True):
         columns[free_name(name, columns | others)] = values
@@ -173,10 +184,14 @@ def _gram(problem: Problem, data: RationalProblem | None, notation: Notation) ->
     yield Table({"K": names} | dict(zip(map(str, names), gram.T, strict=True)))
 
 
-def _proof(solution: Solution | ExactSolution) -> Iterator[Block]:
+def _optimum(
+    solution: Solution | ExactSolution, notation: Notation, is_checked: bool
+) -> Iterator[Block]:
+    """A working's check is the proof, so that no other is needed after it."""
+    values = _ball(solution) if is_ball(solution.problem) else _parts(solution, notation)
     if isinstance(solution, ExactSolution):
-        yield Paragraph(proof_text(solution))
-        yield _equation("P = D", solution.value)
+        yield Sentence(_CHECKED) if is_checked else Paragraph(proof_text(solution))
+        yield _equations({"P = D": solution.value} | values)
         if notes := shortened(solution)[1]:
             yield Facts({name.capitalize(): note for name, note in notes.items()})
     else:
@@ -186,46 +201,72 @@ def _proof(solution: Solution | ExactSolution) -> Iterator[Block]:
             f"is {proof.gap:.1e}, and the status is {proof.status}."
         )
         yield Math(f"D ≈ {proof.dual_value:.12g}, P ≈ {proof.primal_value:.12g}")
-
-
-def _optimum(solution: Solution | ExactSolution, notation: Notation) -> Iterator[Block]:
-    idle = idle_parts(solution.problem)
-    if "theta" not in idle and solution.theta is not None and solution.theta.size <= MOST_TERMS:
-        columns = solution.theta.reshape(len(solution.theta), -1).T
-        for at, column in enumerate(columns, start=notation.first):
-            yield _equation(
-                f"{notation.theta}_{at}" if len(columns) > 1 else notation.theta, column
-            )
-    if solution.problem.intercept and "intercept" not in idle:
-        yield _equation("b", solution.intercept)
-    if solution.rho is not None and "rho" not in idle:
-        yield _equation("ρ", solution.rho)
-    length = f"‖{notation.theta}‖"
-    if "theta" not in idle:
-        yield _equation(length, solution.norm)
+        if values:
+            yield _equations(values)
+    if is_ball(solution.problem):
+        yield Sentence("The ball has the centre $c$ and the radius $R$.")
     if solution.geometric_margin is not None:
-        if solution.classes is None:
-            yield Sentence("The geometric margin, from the origin to the boundary, is")
-        elif not names_its_margin(solution.problem):
-            asked = "1" if solution.rho is None else "ρ"
-            yield Sentence(f"A margin of ${asked}$ is a geometric margin of")
-        else:
-            yield Sentence("The geometric margin, which is half the width of the strip, is")
-        name = geometric_margin_name(solution.problem, length, solution.rho is not None)
-        yield _equation(name, solution.geometric_margin)
+        yield _geometric_margin(solution, notation)
 
 
-def _other_optima(intervals: dict[str, Interval], notation: Notation) -> Iterator[Block]:
+def _parts(solution: Solution | ExactSolution, notation: Notation) -> dict[str, Any]:
+    problem = solution.problem
+    idle = idle_parts(problem)
+    values: dict[str, Any] = {}
+    if "theta" not in idle and _has_short_theta(solution):
+        columns = np.atleast_2d(np.transpose(solution.theta))  # type: ignore[arg-type]
+        values |= zip(weight_names(problem, notation, len(columns)), columns, strict=True)
+    if problem.intercept and "intercept" not in idle:
+        values |= zip(_intercept_names(problem), np.array(solution.intercept, ndmin=1), strict=True)
+    if solution.rho is not None and "rho" not in idle:
+        values["ρ"] = solution.rho
+    if "theta" not in idle:
+        values[f"‖{notation.theta}‖"] = solution.norm
+    return values
+
+
+def _ball(solution: Solution | ExactSolution) -> dict[str, Any]:
+    length = solution.radius if isinstance(solution, ExactSolution) else radius(solution)
+    return {"c": solution.theta, "R": length} if _has_short_theta(solution) else {"R": length}
+
+
+def _geometric_margin(solution: Solution | ExactSolution, notation: Notation) -> Sentence:
+    has_rho = solution.rho is not None
+    if solution.classes is None:
+        start = "The geometric margin, from the origin to the boundary, is"
+    elif not names_its_margin(solution.problem):
+        start = f"A margin of ${'ρ' if has_rho else 1}$ is a geometric margin of"
+    else:
+        start = "The geometric margin, which is half the width of the strip, is"
+    name = geometric_margin_name(solution.problem, f"‖{notation.theta}‖", has_rho)
+    return Sentence(f"{start} ${_equation(name, solution.geometric_margin)}$.")
+
+
+def _has_short_theta(solution: Solution | ExactSolution) -> bool:
+    return solution.theta is not None and solution.theta.size <= MOST_TERMS
+
+
+def _intercept_names(problem: Problem) -> list[str]:
+    if posed(problem).layout.is_flat:
+        return ["b"]
+    return [f"b_{label}" for label in class_subscripts(problem)]
+
+
+def _other_optima(solution: Solution | ExactSolution, notation: Notation) -> Iterator[Block]:
+    problem = solution.problem
+    intervals = {_LETTERS[name]: each for name, each in open_thresholds(solution).items()}
+    if intervals and is_ball(problem):
+        intervals = {"R²": _squared_radii(solution, intervals["ρ"])}
     bounds = []
     for name, interval in intervals.items():
-        for at, (low, high) in enumerate(zip(*end_texts(interval), strict=True), notation.first):
-            letter = f"b_{at}" if np.ndim(interval.low) else _LETTERS[name]
+        letters = _intercept_names(problem) if name == "b" else [name]
+        for letter, low, high in zip(letters, *end_texts(interval), strict=True):
             if low != high:
                 above, below = ("<" if "∞" in end else "≤" for end in (low, high))
                 bounds.append(f"{low} {above} {letter} {below} {high}")
     if not bounds:
         return
-    names = " and ".join(f"${_LETTERS[name]}$" for name in intervals)
+    names = " and ".join(f"${name}$" for name in intervals)
     verb = "is" if len(intervals) == 1 else "are"
     yield Sentence(
         f"This is one optimum of many, since {names} {verb} not unique. Over all of them,"
@@ -235,10 +276,22 @@ def _other_optima(intervals: dict[str, Interval], notation: Notation) -> Iterato
         yield Paragraph("Each takes every value in its interval, but perhaps not independently.")
 
 
-def _equation(name: str, values: Any) -> Math:
+def _squared_radii(solution: Any, rho: Interval) -> Interval:
+    """R^2 is |c|^2 - 2 rho, and no radius has a negative square."""
+    squared_norm = solution.norm**2
+    if isinstance(squared_norm, Decimal):  # its ends are floats
+        squared_norm = float(squared_norm)
+    return Interval(*(max(squared_norm - 2 * end, 0) for end in (rho.high, rho.low)))
+
+
+def _equations(values: dict[str, Any]) -> Math:
+    return Math(", ".join(map(_equation, values, values.values())))
+
+
+def _equation(name: str, values: Any) -> str:
     texts, are_whole = zip(*map(number_text, np.ravel(values)), strict=True)
     right = f"({', '.join(texts)})" if np.ndim(values) else texts[0]
-    return Math(f"{name} {'=' if all(are_whole) else '≈'} {right}")
+    return f"{name} {'=' if all(are_whole) else '≈'} {right}"
 
 
 def _readable(values: Any) -> Any:

@@ -47,7 +47,7 @@ def test_every_output_is_written(run, tmp_path):
     files = "--latex a.tex --markdown a.md --csv a.csv --plot a.svg"
     assert "row 1 leaves" in run(f"{HARD} --vary point --row 2 --column across {files}").stdout
     assert r"\begin{cases}" in (tmp_path / "a.tex").read_text("utf-8")
-    assert "| row | across | up | y |" in (tmp_path / "a.md").read_text("utf-8")
+    assert "| point | across | up | y |" in (tmp_path / "a.md").read_text("utf-8")
     assert "2/(t**2 + 1)" in (tmp_path / "a.csv").read_text("utf-8")
     assert "<svg" in (tmp_path / "a.svg").read_text("utf-8")
 

@@ -24,7 +24,7 @@ LABELS = [r"[a] & b_1 \relax{x}#~", "猫 кот ž", "<b>50% $x$|é"]
 
 
 def awkward():
-    X = pd.DataFrame({"row": [0, 1, 0.5, 2, 1, 0], "größe^2 α": [1, 0, 0.1, 2, 1 / 3, -1]})
+    X = pd.DataFrame({"point": [0, 1, 0.5, 2, 1, 0], "größe^2 α": [1, 0, 0.1, 2, 1 / 3, -1]})
     return ef.exact(ef.Problem(ef.SoftMargin(2), X, LABELS * 2, intercept=True))
 
 
@@ -34,7 +34,7 @@ def test_an_exam_problem_in_fractions():
     text = ef.worked_solution(ef.exact(problem))
     assert r"P = D = \frac{38}{27}" in text
     assert "| 5 | 1 | 9 | 1 | 1 | 25 | 9 | 1 |" in text
-    assert "| 7 | 1 | 1 | 49/9 | 0 | 0 | inactive | 49/(2√57) |" in text
+    assert "− 5/3 = 49/9 | 49/9 | ≥ 1 | 0 | inactive | 49/(2√57) |" in text
     assert r"\frac{8}{9} z_{1}^{2} + \frac{2}{3} z_{2}^{2} - \frac{16}{9} z_{1} - \frac{5}" in text
     assert "not the only optimal ones" in text
 
@@ -44,18 +44,19 @@ def test_one_notation_throughout():
     textbook, lecture = (
         ef.worked_solution(ef.exact(problem), notation=name) for name in (None, "lecture")
     )
-    assert "| row | label | y | margin | α | β | state | distance |" in textbook
-    assert "| 1 | no | -1 | 1 | 1/2 | -1/2 | free | 1 |" in textbook
-    assert all(part in textbook for part in ("$$w = (1)$$", "k(x_{2}, z)", r"\alpha_{3} \ge 0"))
+    assert "| point | x₁ | label | y |" in textbook
+    assert "| point | label | y | score | margin | needs | α | state | distance |" in textbook
+    assert "| 1 | no | -1 | 1·0 − 1 = −1 | 1 | = 1 | 1/2 | free | 1 |" in textbook
+    assert all(part in textbook for part in (" w = (1),", "k(x_{2}, z)", r"\alpha_{3} \ge 0"))
     assert not any(part in textbook for part in ("θ", "theta", "_{0}", "M_"))
-    assert "| 0 | no | 1 | 1/2 | -1/2 | free | 1 |" in lecture
-    assert all(part in lecture for part in (r"$$\theta = (1)$$", "k(x_{0}, z)", r"a_{0} \ge 0"))
+    assert "| 0 | no | -1 | 1·0 − 1 = −1 | 1 | = 1 | 1/2 | free | 1 |" in lecture
+    assert all(part in lecture for part in (r"\theta = (1),", "k(x_{0}, z)", r"a_{0} \ge 0"))
 
 
 def test_a_regression_has_targets_and_signed_multipliers():
     problem = ef.Problem(ef.EpsilonTube(9, 0.5), [[0], [2]], [0, 3], intercept=True)
     text = ef.worked_solution(ef.solve(problem))
-    assert r"A row's multiplier is $\alpha_{i} - \alpha^{\ast}_ {i}$" in text
+    assert r"A point's multiplier is $\alpha_{i} - \alpha^{\ast}_ {i}$" in text
     assert "| 1 | 0 | 0.5 | 0 | -0.5 | -0.5 | free |" in text
     assert "The prediction at a point z" in text
 
@@ -102,7 +103,7 @@ def test_the_printed_polynomials_are_the_scores(coding):
 def test_markdown_keeps_labels_as_text():
     text = ef.worked_solution(awkward(), "markdown")
     assert "猫 кот ž" in text
-    assert "| row | row  | größe^2 α | label |" in text
+    assert "| point | point  | größe^2 α | label |" in text
     assert not any(markup in text for markup in ("<b>", "$x$", r"\relax", "|é"))
 
 
