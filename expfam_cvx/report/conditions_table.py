@@ -95,9 +95,8 @@ def _columns(
     at = all_entries(problem)
     shown = shortened(solution)[0] if isinstance(solution, ExactSolution) else solution
     entries = entry_columns(shown, at)
-    columns = {notation.point: at[0] + notation.first} | label_columns(
-        problem, at[0], data, notation
-    )
+    columns: dict[str, Any] = {notation.point: at[0] + notation.first}
+    columns |= label_columns(problem, at[0], data, notation)
     for name, values in entries.items():
         if check and name in ("margin", "score"):
             columns |= check.columns

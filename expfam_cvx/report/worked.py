@@ -112,7 +112,7 @@ def worked_blocks(result: Solution | ExactSolution | Derivation, name: Any) -> I
         yield from WorkingSteps(working, notation).blocks(derivation.dual_alpha)
     yield Heading("Optimum")
     yield from _optimum(shown, notation, is_checked=bool(working))
-    yield from _other_optima(result, notation)
+    yield from _other_optima(result)
     yield from named_blocks(shown)
     if not working:
         yield Heading("Optimality conditions")
@@ -252,7 +252,7 @@ def _intercept_names(problem: Problem) -> list[str]:
     return [f"b_{label}" for label in class_subscripts(problem)]
 
 
-def _other_optima(solution: Solution | ExactSolution, notation: Notation) -> Iterator[Block]:
+def _other_optima(solution: Solution | ExactSolution) -> Iterator[Block]:
     problem = solution.problem
     intervals = {_LETTERS[name]: each for name, each in open_thresholds(solution).items()}
     if intervals and is_ball(problem):
