@@ -46,6 +46,7 @@ MOST_UNBROKEN_CASES = 14
 LINES_PER_WRAPPED_ROW = 4
 MOST_UNWRAPPED_CHARACTERS = 40
 _WRAPPED = r">{\raggedright\arraybackslash}p{3.5cm}"
+_WRAPPED_ALONE = r">{\raggedright\arraybackslash}p{7.5cm}"
 
 _SPECIAL = {char: "\\" + char for char in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -99,7 +100,7 @@ def _render(block: Block, is_first: bool) -> str:
     if isinstance(block, Cases):
         return _cases(block)
     if isinstance(block, Sentence):  # which leads into what follows it, unless it is one of a list
-        text = block.set_with(escape, lambda part: f"${typeset(part)}$")
+        text = block.set_with(escape, lambda part: f"${_typeset(part)}$")
         return text if isinstance(block, Meaning) and text.endswith(".") else rf"{text}\nopagebreak"
     if isinstance(block, Picture):
         return rf"\fitted{{\includegraphics[height=7cm]{{{block.path}}}}}"
@@ -111,8 +112,13 @@ def _render(block: Block, is_first: bool) -> str:
     return escape(block.text)
 
 
+def _typeset(formula: str) -> str:
+    """What is left beyond ASCII is in a label, which is set as text."""
+    return re.sub(r"[^\0-\x7f]", lambda found: _character(found[0]), typeset(formula))
+
+
 def _formula(line: str) -> str:
-    latex = re.sub(r",(?= [-\d\\])", r",\\allowbreak", typeset(line))  # within a list of numbers
+    latex = re.sub(r",(?= [-\d\\])", r",\\allowbreak", _typeset(line))  # within a list of numbers
     indent = r"\qquad{}" if line.startswith(" ") else ""
     return rf"\formula{{{indent}{latex}}}"
 
@@ -129,10 +135,14 @@ def _table(table: Table) -> str:
     """A long table is set in parts, each with the header, so that pages can break between them."""
     numeric = [table.is_numeric(name) for name in table.columns]
     setters = [_number if is_numeric else escape for is_numeric in numeric]
-    rows = [[setter(c) for setter, c in zip(setters, row, strict=True)] for row in table.cells()]
-    columns = [_column([row[at] for row in rows], numeric[at]) for at in range(len(numeric))]
+    cells = table.cells()
+    rows = [[setter(c) for setter, c in zip(setters, row, strict=True)] for row in cells]
+    columns = [_column([row[at] for row in cells], numeric[at]) for at in range(len(numeric))]
     height = MOST_UNBROKEN_ROWS
-    if _WRAPPED in columns:
+    if columns.count(_WRAPPED) == 1:  # it has the room of two, and so half the lines
+        columns[columns.index(_WRAPPED)] = _WRAPPED_ALONE
+        height //= LINES_PER_WRAPPED_ROW // 2
+    elif _WRAPPED in columns:
         height //= LINES_PER_WRAPPED_ROW
 
     header, *body = (" & ".join(row) + r" \\" for row in [map(escape, table.columns), *rows])
