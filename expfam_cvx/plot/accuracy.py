@@ -63,4 +63,5 @@ def traces(runs: Trace | Iterable[Trace], ax: Axes | None = None, **look: Unpack
     ax.xaxis.set_major_locator(style.whole_ticks())
     captions = {style.caption(run.solution.problem) for run in listed}
     title = captions.pop() if len(captions) == 1 else "Convergence"
-    return canvas.finish(title, "iteration", "distance of θ from the optimum", keys)
+    distance = f"distance of {canvas.notation.theta} from the optimum"
+    return canvas.finish(title, "iteration", distance, keys)

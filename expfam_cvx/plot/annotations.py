@@ -12,6 +12,7 @@ from scipy.spatial import KDTree
 from expfam_cvx._support.arrays import Floats
 from expfam_cvx._support.inputs import check_count
 from expfam_cvx.errors import InputError
+from expfam_cvx.plot.canvas import Look, notation_of
 from expfam_cvx.plot.plane import SHAPE, View
 from expfam_cvx.plot.style import FONT, INK
 from expfam_cvx.problem import Problem, posed
@@ -26,8 +27,12 @@ _LEVEL_WIDTH = 0.1
 RowNumbers = bool | Iterable[int]
 
 
-def row_texts(problem: Problem, chosen: RowNumbers, count_from: int) -> dict[int, str]:
+def row_texts(
+    problem: Problem, chosen: RowNumbers, count_from: int | None, look: Look
+) -> dict[int, str]:
     """The number of each chosen row, by its place among the rows of positive weight."""
+    if count_from is None:
+        count_from = notation_of(look).first
     check_count("count_from", count_from, least=0)
     inner = posed(problem)
     if isinstance(chosen, bool | np.bool_):
@@ -37,7 +42,7 @@ def row_texts(problem: Problem, chosen: RowNumbers, count_from: int) -> dict[int
     rows = list(chosen)
     if len(rows) > MOST_NUMBERED_ROWS:
         raise InputError(
-            f"{len(rows):,} row numbers would hide the picture. List {MOST_NUMBERED_ROWS} at most, "
+            f"{len(rows):,} numbers would hide the picture. List {MOST_NUMBERED_ROWS} at most, "
             "as in row_numbers=solution.support."
         )
     for row in rows:

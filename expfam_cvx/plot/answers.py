@@ -27,13 +27,13 @@ def answer(
     ax: Axes | None = None,
     *,
     row_numbers: RowNumbers = False,
-    count_from: int = 0,
+    count_from: int | None = None,
     slacks: bool = False,
     **look: Unpack[Look],
 ) -> Axes:
     """The stated boundary and its margins, over those of the nearest optimum.
 
-    With one feature it draws both scores along the line. Otherwise it plots each row's stated
+    With one feature it draws both scores along the line. Otherwise it plots each point's stated
     margin against its optimal one. The options are those of `regions`.
     """
     style.require(verdict, Verdict, "answer")
@@ -48,7 +48,7 @@ def answer(
     is_plane = dimensions(problem) == 2 and not problem.objective.regression
     if slacks and not (is_plane and margin_width(optimum)):
         raise InputError("An answer's slacks are drawn in the plane, under a known margin.")
-    texts = row_texts(problem, row_numbers, count_from)
+    texts = row_texts(problem, row_numbers, count_from, look)
     canvas = Canvas(ax, look)
     if is_plane:
         points, names, keys = _in_the_plane(canvas, stated, optimum, slacks)
@@ -113,7 +113,7 @@ def _along_a_line(canvas: Canvas, stated: Solution, optimum: Solution) -> Drawn:
             keys.append(Key(ax.axhline(width, **MARGIN), "margin"))
     view.frame(ax)
     heights = np.zeros(len(view.points)) if targets is None else targets
-    name = "score" if targets is None else "target"
+    name = "score" if targets is None else canvas.notation.target
     return np.column_stack([view.points, heights]), (view.names[0], name), keys
 
 

@@ -1,4 +1,4 @@
-"""The axes of one picture, with the caller's say over its title, its legend and its limits."""
+"""The axes of one picture, with the caller's say over its title, legend, letters and limits."""
 
 import textwrap
 from math import ceil
@@ -17,6 +17,7 @@ from expfam_cvx._support.inputs import listing
 from expfam_cvx._support.spelling import without_controls
 from expfam_cvx.errors import InputError
 from expfam_cvx.plot.style import FONT, Key, Keys, clipped, tidy
+from expfam_cvx.problem.notation import Notation, notation_named
 
 SIZE = (10, 5.4)
 LETTERS_PER_INCH = 9.3
@@ -32,6 +33,11 @@ class Look(TypedDict, total=False):
 
     title: str | bool
     legend: Place | bool
+    notation: Literal["textbook", "lecture"] | None
+
+
+def notation_of(look: Look) -> Notation:
+    return notation_named(look.get("notation"))
 
 
 def blank_axes() -> Axes:
@@ -53,6 +59,7 @@ class Canvas:
             raise InputError(f"This picture has no option {listing(stray)}.")
         self.title = look.get("title", True)
         self.legend = look.get("legend", True)
+        self.notation = notation_of(look)
         if not isinstance(self.title, str | bool):
             raise InputError(f"title must be text, True or False, not {self.title!r}.")
         if self.legend not in (True, False, "right", "below", "inside"):

@@ -50,7 +50,7 @@ def perceptron(result: Perceptron, ax: Axes | None = None, **look: Unpack[Look])
     scatter(ax, problem, view.points, counts > 0, s=sized_by(counts), edgecolors=INK, zorder=4)
     keys = [
         *class_keys(problem),
-        key("a row that it got wrong", marker="o", markerfacecolor=style.GREY),
+        key("a point that it got wrong", marker="o", markerfacecolor=style.GREY),
         key("size grows with mistakes", f",\nup to {counts.max():,}", linestyle=""),
         key("boundary", **BOUNDARY),
     ]
@@ -69,7 +69,7 @@ def _mistakes_by_pass(result: Perceptron, canvas: Canvas, title: str) -> Axes:
             ax.set_yscale("symlog", linthresh=1)
     ax.set_ylim(bottom=0)
     ax.xaxis.set_major_locator(style.whole_ticks())
-    return canvas.finish(title, "passes over the rows", "mistakes", keys)
+    return canvas.finish(title, "passes over the points", "mistakes", keys)
 
 
 def generative(model: Generative, ax: Axes | None = None, **look: Unpack[Look]) -> Axes:
@@ -128,7 +128,8 @@ def separation(error: NoOptimumError, ax: Axes | None = None, **look: Unpack[Loo
     ax = canvas.ax
     scores = _ray_scores(error, problem, problem.X[posed(problem).rows])
     unit = np.ptp(scores, axis=1).max()
-    title = f"Separated with {style.setting(problem)}:\nthe likelihood of tθ rises with t for ever"
+    claim = f"the likelihood of t{canvas.notation.theta} rises with t for ever"
+    title = f"Separated with {style.setting(problem)}:\n{claim}"
     if dimensions(problem) != 2:
         return _likelihood_along_ray(problem, scores / unit, canvas, title)
     view = View.of(problem, canvas.limits)

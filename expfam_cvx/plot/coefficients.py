@@ -15,7 +15,7 @@ from expfam_cvx.analysis.sparsity.side_by_side import SideBySide
 from expfam_cvx.errors import InputError
 from expfam_cvx.plot import style
 from expfam_cvx.plot.canvas import Canvas, Look
-from expfam_cvx.plot.plane import groups, multipliers
+from expfam_cvx.plot.plane import groups, multiplier_name, multipliers
 from expfam_cvx.plot.style import FONT, INK, MOST_KEYS, Key, key, line_style
 from expfam_cvx.problem import Problem, posed
 from expfam_cvx.solution import Solution
@@ -50,11 +50,13 @@ def alphas(
     ax.set(yscale="log", ylim=(floor, 1.5), xlim=(0, max(map(len, shares))))
     ax.xaxis.set_major_locator(style.whole_ticks())
     title = "Sorted multipliers" + (f", {settings.pop()}" if len(settings) == 1 else "")
-    return canvas.finish(title, "training rows, by falling dual α", "dual α over the largest", keys)
+    quantity = multiplier_name(listed[0].problem, canvas.notation)
+    order = f"training points, by falling {quantity}"
+    return canvas.finish(title, order, f"{quantity} over the largest", keys)
 
 
 def path(result: RegularizationPath, ax: Axes | None = None, **look: Unpack[Look]) -> Axes:
-    """Each row's multiplier along a path, under a strip that counts the support vectors."""
+    """Each point's multiplier along a path, under a strip that counts the support vectors."""
     style.require(result, RegularizationPath, "path")
     if len(result.grid) > 1:
         raise InputError("path draws along one parameter. Draw a grid with errors.")
@@ -79,7 +81,9 @@ def path(result: RegularizationPath, ax: Axes | None = None, **look: Unpack[Look
     strip = _support_strip(ax, values, solutions)
     title = style.sweep_caption(problem, [parameter])
     ax.autoscale_view()
-    quantity = "dual α" if shares_of_cap(solutions[0]) is None else "dual α as a share of its bound"
+    quantity = multiplier_name(problem, canvas.notation)
+    if shares_of_cap(solutions[0]) is not None:
+        quantity = f"{canvas.notation.multiplier} as a share of its upper bound"
     shown = keys if len(keys) <= MOST_KEYS else []
     return canvas.finish(title, parameter, quantity, shown, top=strip)
 
@@ -100,7 +104,8 @@ def support_counts(
     ax.set(xlim=(0, 1.08 * total), ylim=(len(counts) - 0.5, -0.5))
     ax.xaxis.set_major_locator(style.whole_ticks())
     title = f"Support vectors, {style.setting(problem)}"
-    return canvas.finish(title, f"rows with dual α ≠ 0, out of {total:,}", "")
+    counted = f"points with {canvas.notation.multiplier} ≠ 0, out of {total:,}"
+    return canvas.finish(title, counted, "")
 
 
 def _support_strip(ax: Axes, values: Floats, solutions: list[Solution]) -> Axes:

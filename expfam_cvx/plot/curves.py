@@ -15,11 +15,15 @@ from expfam_cvx.analysis.display_facts import has_free_rho, idle_parts
 from expfam_cvx.analysis.formulas.pieces import Answer, Formulas
 from expfam_cvx.analysis.quantities import has_dual_alpha
 from expfam_cvx.errors import InputError
+from expfam_cvx.kernels import Linear
 from expfam_cvx.plot import style
-from expfam_cvx.plot.canvas import Canvas, Look
+from expfam_cvx.plot.canvas import Canvas, Look, notation_of
 from expfam_cvx.plot.coefficients import strip_above
 from expfam_cvx.plot.plane import groups
 from expfam_cvx.plot.style import DARK_GREY, FONT, INK, MOST_KEYS, PALE_GREY, Key, key, line_style
+from expfam_cvx.problem import Problem
+from expfam_cvx.problem.geometry import is_ball
+from expfam_cvx.problem.notation import Notation
 
 SAMPLES = 240
 """Across the picture, besides the ends of each case."""
@@ -32,6 +36,8 @@ POLE = 1e4
 USUAL = 85
 """The percentile of a curve's sizes that is its usual one. Few samples lie near a pole."""
 MOST_WEIGHTS = 12
+LONGEST_INDEX = 12
+"""In characters. Longer names on the curves would hide each other."""
 STRIP_INCHES = 1.15
 
 _BAND: dict[str, Any] = {"color": INK, "alpha": 0.15, "linewidth": 0}
@@ -62,11 +68,16 @@ def formulas(
     A band is the range of what is not unique. To choose the window, set the axes' xlim beforehand.
     """
     style.require(result, Formulas, "formulas")
-    panels = {name: curves for name, each in _PANELS.items() if (curves := list(each(result)))}
+    notation = notation_of(look)
+    panels = {
+        name: curves for name, each in _PANELS.items() if (curves := list(each(result, notation)))
+    }
     if of is not None:
         if of not in list(panels):
             raise InputError(f"of must be one of {listing([*map(repr, panels)])}, not {of!r}.")
         panels = {of: panels[of]}
+    if is_ball(result.problem):
+        panels = {name.replace("weights", "centre and radius"): panels[name] for name in panels}
     canvas = Canvas(ax, look)
     ax = canvas.ax
     strips = [strip_above(ax, STRIP_INCHES, at) for at in range(len(panels) - 1)]
@@ -85,28 +96,51 @@ def formulas(
     return canvas.finish(title, letter, next(iter(panels)), keys, top=[ax, *strips][-1])
 
 
-def _weights(result: Formulas) -> Iterator[_Curve]:
-    """Coordinates count from 1 and classes from 0, as in the report."""
-    idle = idle_parts(result.problem)
+def _weights(result: Formulas, notation: Notation) -> Iterator[_Curve]:
+    """With the intercept and rho. A ball has its centre and its radius instead."""
+    problem = result.problem
+    idle = idle_parts(problem)
     if result.theta is not None and result.theta.size <= MOST_WEIGHTS and "theta" not in idle:
         for count, at in enumerate(np.ndindex(result.theta.shape)):
-            name = "θ" if result.theta.size == 1 else _indexed("θ", (*at[1:], at[0] + 1))
             stroke = line_style(at[-1]) if at[1:] else {"color": style.colour(count + 5)}
-            yield _Curve(name, _entry("theta", at), stroke)
-    thresholds = {
-        "intercept": ("b", result.problem.intercept),
-        "rho": ("ρ", has_free_rho(result.problem)),
-    }
+            yield _Curve(_weight_name(result, at, notation), _entry("theta", at), stroke)
+    if is_ball(problem):
+        yield _Curve("R", _entry("radius", ()), {"color": INK, "linestyle": "-."}, _radius_range)
+        return
+    thresholds = {"intercept": ("b", problem.intercept), "rho": ("ρ", has_free_rho(problem))}
     for name, (letter, is_free) in thresholds.items():
         if is_free and name not in idle and getattr(result, name) is not None:
             for at in np.ndindex(np.shape(getattr(result, name))):
                 stroke = {"color": INK, "linestyle": "--" if letter == "b" else "-."}
                 ends = _entry(f"{name}_range", at)
-                yield _Curve(_indexed(letter, at), _entry(name, at), stroke, ends)
+                yield _Curve(_indexed(letter, _labels(problem, at)), _entry(name, at), stroke, ends)
 
 
-def _multipliers(result: Formulas) -> Iterator[_Curve]:
-    """Those that are not zero throughout, each under the number of its row."""
+def _weight_name(result: Formulas, at: tuple[int, ...], notation: Notation) -> str:
+    """Its feature goes by name or by number, and any class by its label."""
+    problem = result.problem
+    letter = "c" if is_ball(problem) else notation.theta
+    # The columns of a coding matrix are no classes, and are numbered.
+    whose = _labels(problem, at[1:]) if isinstance(problem.coding, str) else [1 + n for n in at[1:]]
+    if problem.kernel == Linear() and (features := style.own_names(problem)):
+        return _indexed(letter, [features[at[0]], *whose])
+    return _indexed(
+        style.subscripted(letter, at[0] + 1) if len(result.theta) > 1 else letter, whose
+    )
+
+
+def _radius_range(answer: Answer) -> Any:
+    """R^2 = |c|^2 - 2 rho, so the greatest rho has the least radius."""
+    import sympy
+
+    if answer.rho_range is None:
+        return None
+    squares = (answer.norm**2 - 2 * rho for rho in answer.rho_range[::-1])
+    return tuple(sympy.sqrt(sympy.Max(square, 0)) for square in squares)
+
+
+def _multipliers(result: Formulas, notation: Notation) -> Iterator[_Curve]:
+    """Those that are not zero throughout, each under its point's number and any rival's label."""
     if result.dual_alpha is None or not has_dual_alpha(result.problem):
         return
     problem = result.problem
@@ -115,10 +149,12 @@ def _multipliers(result: Formulas) -> Iterator[_Curve]:
         own = (problem.y[:, None] == problem.classes).argmax(axis=1)
     for at in np.ndindex(result.dual_alpha.shape):
         if any(formula not in (None, 0) for _, formula in result.cases(_entry("dual_alpha", at))):
-            yield _Curve(_indexed("a", at), _entry("dual_alpha", at), line_style(int(own[at[0]])))
+            letter = style.subscripted(notation.multiplier, at[0] + notation.first)
+            name = _indexed(letter, _labels(problem, at[1:]))
+            yield _Curve(name, _entry("dual_alpha", at), line_style(int(own[at[0]])))
 
 
-def _value(result: Formulas) -> Iterator[_Curve]:
+def _value(result: Formulas, notation: Notation) -> Iterator[_Curve]:
     yield _Curve("", _entry("value", ()), {"color": INK})
 
 
@@ -134,8 +170,14 @@ def _entry(name: str, at: tuple[int, ...]) -> Pick:
     return pick
 
 
-def _indexed(letter: str, at: tuple[int, ...]) -> str:
-    return f"${letter}_{{{','.join(map(str, at))}}}$" if at else letter
+def _labels(problem: Problem, places: tuple[int, ...]) -> list[Any]:
+    return [] if problem.classes is None else problem.classes[list(places)].tolist()
+
+
+def _indexed(letter: str, names: list[Any]) -> str:
+    """As in w[height, cat]. Users' names cannot be subscripts, since they stay text."""
+    shown = ", ".join(style.clipped(name, LONGEST_INDEX) for name in names)
+    return f"{letter}[{shown}]" if names else letter
 
 
 def _grid(result: Formulas, ax: Axes, limits: tuple[float, float] | None) -> Floats:
@@ -174,7 +216,8 @@ def _draw(ax: Axes, result: Formulas, curves: list[_Curve], grid: Floats) -> boo
             where = shown[int((at + 0.5) / len(curves) * len(shown))]
             halo = [withStroke(linewidth=4, foreground="white")]
             place: dict[str, Any] = {"ha": "center", "va": "center", "path_effects": halo}
-            ax.text(x[where], y[where], curve.name, fontsize=FONT, color=INK, **place)
+            text = ax.text(x[where], y[where], curve.name, fontsize=FONT, color=INK, **place)
+            text.set_parse_math(False)
     has_band = False
     for x, low, high in bands:
         is_wide = high > low

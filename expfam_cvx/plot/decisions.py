@@ -21,14 +21,16 @@ from expfam_cvx.analysis.display_facts import (
     why_no_predictions,
 )
 from expfam_cvx.analysis.mistakes import has_residuals
-from expfam_cvx.analysis.quantities import has_dual_alpha, signs
+from expfam_cvx.analysis.quantities import has_dual_alpha, radius, signs
 from expfam_cvx.errors import InputError
+from expfam_cvx.kernels import Linear
 from expfam_cvx.plot import style
 from expfam_cvx.plot.annotations import RowNumbers, label_once, label_points, row_texts
 from expfam_cvx.plot.canvas import Canvas, Look
 from expfam_cvx.plot.fits import fit
 from expfam_cvx.plot.plane import (
     View,
+    centre_of,
     dimensions,
     leads,
     leads_at,
@@ -43,13 +45,16 @@ from expfam_cvx.plot.style import (
     INK,
     MARGIN,
     PALE_GREY,
+    STAR,
     Key,
+    Keys,
     colour,
     key,
     title_of,
 )
 from expfam_cvx.predictor import probabilities_of
 from expfam_cvx.problem import Problem, posed
+from expfam_cvx.problem.geometry import is_ball
 from expfam_cvx.solution import Solution, predictor_of
 from expfam_cvx.solvers.exact import ExactSolution
 
@@ -71,7 +76,7 @@ def regions(
     ax: Axes | None = None,
     *,
     row_numbers: RowNumbers = False,
-    count_from: int = 0,
+    count_from: int | None = None,
     slacks: bool = False,
     **look: Unpack[Look],
 ) -> Axes:
@@ -81,13 +86,13 @@ def regions(
     a regression it draws the fit with its tube, and with more than one feature, the residuals.
 
     Args:
-        row_numbers: True to number every point, or the rows to number.
-        count_from: the number that row 0 is shown with.
+        row_numbers: True to number every point, or the indices in X of those to number.
+        count_from: the number of the first point. By default it is 1, and for the lecture 0.
         slacks: join each point that has a slack to its margin.
     """
     solution = style.as_solution(solution, "regions")
     problem = solution.problem
-    texts = row_texts(problem, row_numbers, count_from)
+    texts = row_texts(problem, row_numbers, count_from, look)
     if slacks and not _has_edge(solution):
         raise InputError(f"{problem.objective!r} has no known margin, so no slacks can be drawn.")
     if problem.objective.regression:
@@ -108,7 +113,7 @@ def _regions_in_the_plane(
     view = View.of(problem, canvas.limits)
     width = margin_width(solution)
     field = leads_at(solution, view.inputs)
-    keys = [*scatter_support(ax, solution, view.points), *scatter_further(ax, solution, view)]
+    keys = [*scatter_support(canvas, solution, view.points), *scatter_further(ax, solution, view)]
     if has_boundary(problem):
         view.divide(ax, field)
         keys.append(key("boundary", **BOUNDARY))
@@ -123,11 +128,21 @@ def _regions_in_the_plane(
     if slacks:
         keys += draw_slacks(ax, lines_to_the_margin(solution, view, field, width))
     if problem.y is None and has_boundary(problem):
-        rule = "f ≥ ρ" if _is_of_f(problem) else "score ≥ 0"
-        keys.append(Key(Patch(color=colour(0), alpha=0.16), f"normal: {rule}"))
+        keys += _normal_keys(ax, solution, view)
     view.frame(ax)
     label_points(ax, view.points, texts)
     return canvas.finish(title_of(solution), view.names[0], view.names[1], keys)
+
+
+def _normal_keys(ax: Axes, solution: Solution, view: View) -> Keys:
+    """The key of the region that is not novel. A ball's centre is drawn, if it is in the plane."""
+    patch = Patch(color=colour(0), alpha=0.16)
+    if not is_ball(solution.problem):
+        return [Key(patch, "normal: f ≥ ρ" if _is_of_f(solution.problem) else "normal: score ≥ 0")]
+    keys = [Key(patch, "normal: in the ball", f"\nof radius R = {radius(solution):.3g}")]
+    if (centre := centre_of(solution)) is not None:
+        keys.append(Key(ax.plot(*(centre * view.scales + view.means), **STAR)[0], "centre c"))
+    return keys
 
 
 def _scores_on_a_line(
@@ -151,7 +166,7 @@ def _scores_on_a_line(
         sides = signs(problem)
         name = _score_name(problem, "f(x)")
     points = np.column_stack([view.points, heights])
-    keys = [*scatter_support(ax, solution, points), *scatter_further(ax, solution, view)]
+    keys = [*scatter_support(canvas, solution, points), *scatter_further(ax, solution, view)]
     if has_boundary(problem):
         keys.append(Key(ax.axhline(0, **BOUNDARY), "boundary"))
     if width:
@@ -171,7 +186,7 @@ def probabilities(
     ax: Axes | None = None,
     *,
     row_numbers: RowNumbers = False,
-    count_from: int = 0,
+    count_from: int | None = None,
     **look: Unpack[Look],
 ) -> Axes:
     """Contours of the likeliest class's probability, for a likelihood objective.
@@ -183,7 +198,7 @@ def probabilities(
     inner = posed(problem)
     if not has_probabilities(problem):
         raise InputError(f"{problem.objective!r} gives no probabilities. Draw it with regions.")
-    texts = row_texts(problem, row_numbers, count_from)
+    texts = row_texts(problem, row_numbers, count_from, look)
     canvas = Canvas(ax, look)
     chances = probabilities_of(predictor_of(solution).decisions(problem.data))
     own = chances[inner.rows, inner.layout.own]
@@ -197,7 +212,7 @@ def probabilities(
         return _probability_contours(solution, view, scores, canvas, texts)
     _curves(canvas.ax, view, probabilities_of(scores))
     points = np.column_stack([view.points, own])
-    keys = scatter_support(canvas.ax, solution, points)
+    keys = scatter_support(canvas, solution, points)
     label_points(canvas.ax, points, texts)
     return canvas.finish(title_of(solution), view.names[0], "p(class | x)", keys)
 
@@ -216,7 +231,7 @@ def _probability_contours(
     for lead in leads(scores).T:
         view.contour(ax, lead, [0], colors=INK, linewidths=2)
     keys = [
-        *scatter_support(ax, solution, view.points),
+        *scatter_support(canvas, solution, view.points),
         key("boundary", **BOUNDARY),
         key("probability of the\nlikeliest class", linewidth=0.7),
     ]
@@ -227,11 +242,11 @@ def _probability_contours(
 def margins(
     solution: Solution | ExactSolution, ax: Axes | None = None, **look: Unpack[Look]
 ) -> Axes:
-    """A histogram of each training row's margin over its closest rival, or of its residual."""
+    """A histogram of each training point's margin over its closest rival, or of its residual."""
     solution = style.as_solution(solution, "margins")
     canvas = Canvas(ax, look)
     ax = canvas.ax
-    values, name = _row_values(solution)
+    values, quantity = _row_values(solution)
     width = margin_width(solution)
     edges, step = _bins(values, width)
     has_states = has_dual_alpha(solution.problem)
@@ -244,7 +259,8 @@ def margins(
             bars: dict[str, Any] = {"edgecolor": INK, "linewidth": 0.5} | _BAR_LOOKS[state]
             ax.bar(edges[:-1], counts, step, below, align="edge", **bars)
             if has_states:
-                keys.append(Key(Patch(**bars), state_name(solution, state), f" ({counts.sum():,})"))
+                name = state_name(solution, state, canvas.notation)
+                keys.append(Key(Patch(**bars), name, f" ({counts.sum():,})"))
             below = below + counts
     ax.set_ylim(0, 1.06 * below.max())
     if has_boundary(solution.problem):
@@ -253,7 +269,7 @@ def margins(
         edge = "tube" if solution.problem.objective.regression else "margin"
         keys.append(Key(ax.axvline(width, zorder=0, **MARGIN), edge, f" of {width:.3g}"))
     ax.yaxis.set_major_locator(style.whole_ticks())
-    return canvas.finish(title_of(solution), name, "training rows", keys)
+    return canvas.finish(title_of(solution), quantity, "training points", keys)
 
 
 def _row_values(solution: Solution) -> tuple[Floats, str]:
@@ -282,6 +298,8 @@ def _is_of_f(problem: Problem) -> bool:
 
 def _score_name(problem: Problem, f: str) -> str:
     """That of `decision_function`, for two classes or for novelty."""
+    if is_ball(problem):
+        return "R² − ‖x − c‖²" if problem.kernel == Linear() else "R² − ‖φ(x) − c‖²"
     if not _is_of_f(problem):
         return "score"
     has_rho = problem.y is None and (has_boundary(problem) or has_free_rho(problem))
@@ -302,7 +320,7 @@ def probability_histogram(canvas: Canvas, title: str, p: Floats) -> Axes:
     bins = np.linspace(0, 1, BARS + 1).tolist()
     canvas.ax.hist(p, bins, edgecolor=INK, linewidth=0.5, **_BAR_LOOKS["support"])
     canvas.ax.yaxis.set_major_locator(style.whole_ticks())
-    return canvas.finish(title, "probability of the row's own label", "training rows")
+    return canvas.finish(title, "probability of the point's own label", "training points")
 
 
 def _has_edge(solution: Solution) -> bool:
@@ -316,7 +334,7 @@ def _has_edge(solution: Solution) -> bool:
 def _refuse_marks(asked: object) -> None:
     if asked:
         raise InputError(
-            "Row numbers and slacks need one or two numeric features: this picture is a histogram."
+            "Numbered points and slacks need one or two numeric features: this is a histogram."
         )
 
 

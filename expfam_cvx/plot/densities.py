@@ -36,6 +36,7 @@ def density(result: Density, ax: Axes | None = None, **look: Unpack[Look]) -> Ax
         ax.hist(result.log_pdf(sample), 30, weights=shares, facecolor=colour(4), edgecolor=INK)
         return canvas.finish(title, "log p(x) at the sample's points", "share of the sample")
     ticks = np.linspace(bounds[0], bounds[1], 600 if sample.shape[1] == 1 else 150).T
+    names = style.axis_names(sample.shape[1], result._names)
     p = result.pdf(np.column_stack([axis.ravel() for axis in np.meshgrid(*ticks)]))
     if sample.shape[1] == 1:
         bins = int(np.clip(2 * len(sample) ** 0.5, 5, 60))
@@ -43,14 +44,14 @@ def density(result: Density, ax: Axes | None = None, **look: Unpack[Look]) -> Ax
         (curve,) = ax.plot(ticks[0], p, **style.line_style(0))
         ax.set_xlim(*bounds[:, 0])
         keys = [Key(curve, "estimate"), Key(Patch(color=PALE_GREY), "sample")]
-        return canvas.finish(title, "x", "p(x)", keys)
+        return canvas.finish(title, names[0], "p(x)", keys)
     levels = ax.contourf(*ticks, p.reshape(ticks.shape[1], -1), 8, cmap="Blues")
     size = 30 * crowding(len(sample))
     ax.scatter(
         sample[:, 0], sample[:, 1], size, facecolors=colour(1), edgecolors=INK, linewidths=0.4
     )
     style.colour_bar(ax, levels, "p(x)")
-    return canvas.finish(title, "feature 1", "feature 2")
+    return canvas.finish(title, names[0], names[1])
 
 
 def _outcomes(result: Density, sample: Floats, shares: Floats, canvas: Canvas, title: str) -> Axes:

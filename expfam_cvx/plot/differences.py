@@ -16,6 +16,7 @@ from expfam_cvx.plot.canvas import Canvas, Look
 from expfam_cvx.plot.plane import View, class_keys, groups, leads, scatter
 from expfam_cvx.plot.style import GREY, INK, Key, colour, key
 from expfam_cvx.problem import Problem
+from expfam_cvx.problem.notation import Notation
 
 LINES: tuple[dict[str, Any], ...] = (
     {"color": INK, "linewidth": 5, "linestyle": "-", "alpha": 0.35},
@@ -30,24 +31,26 @@ FLAT = 1e-12
 
 
 def difference(result: Counterexample, ax: Axes | None = None, **look: Unpack[Look]) -> Axes:
-    """Both boundaries in the plane, or both scores along one feature, or else row by row."""
+    """Both boundaries in the plane, or both scores along one feature, or else point by point."""
     if result.a is None or result.b is None:
         raise InputError("No counterexample was found, so there is nothing to draw.")
     both = result.a, result.b
     problem = result._setting
     canvas = Canvas(ax, look)
     ax = canvas.ax
+    notation = canvas.notation
     X = problem.X
     disputed = X[:0] if result.point is None else result.point[None]
     is_regression = problem.objective.regression
     is_plane = X.shape[1] == 2 and not is_regression
     if is_plane or X.shape[1] == 1:
-        names = ("feature 1", "feature 2")[: X.shape[1]]
+        names = style.axis_names(X.shape[1])
         view = View.around(np.vstack([X, disputed]), names, 0, 1, canvas.limits)
         inputs = view.inputs
         places = X
     else:
-        view = View.around(np.arange(float(len(X)))[:, None], ("row",), 0, 1, canvas.limits)
+        numbers = np.arange(float(len(X))) + notation.first
+        view = View.around(numbers[:, None], (notation.point,), 0, 1, canvas.limits)
         ax.xaxis.set_major_locator(style.whole_ticks())
         inputs = X
         places = view.points
@@ -59,7 +62,7 @@ def difference(result: Counterexample, ax: Axes | None = None, **look: Unpack[Lo
             "no optimum" if optimum.value is None else f"value {float(optimum.value):.{digits}g}"
         )
         if optimum._has_scores:
-            value += "; v(a) is drawn" if optimum.is_dual else ""
+            value += f"; v({notation.multiplier}) is drawn" if optimum.is_dual else ""
             value += _draw(ax, view, inputs, optimum._predictor.decisions(inputs), line)
         look_of_key = line if optimum._has_scores else {"linestyle": ""}
         keys.append(key(style.clipped(optimum.name, 40), f"\n{value}", **look_of_key))
@@ -74,10 +77,13 @@ def difference(result: Counterexample, ax: Axes | None = None, **look: Unpack[Lo
         keys.append(Key(mark, "where they disagree"))
     _scatter_nested(ax, problem, places)
     view.frame(ax)
-    label_points(ax, places, _row_texts(problem))
-    height = "feature 2" if is_plane else "target, and prediction" if is_regression else "score"
-    if not is_plane and len(groups(problem)[1]) > 2:
-        height = "each class's score, in its colour"
+    label_points(ax, places, _point_texts(problem, notation))
+    if is_plane:
+        height = view.names[1]
+    elif is_regression:
+        height = f"{notation.target}, and prediction"
+    else:
+        height = "each class's score, in its colour" if len(groups(problem)[1]) > 2 else "score"
     title = f"They differ on {counted(len(X), 'point')}: {style.setting(problem)}"
     return canvas.finish(title, view.names[0], height, keys)
 
@@ -104,6 +110,8 @@ def _scatter_nested(ax: Axes, problem: Problem, places: Floats) -> None:
     scatter(ax, problem, places, np.ones(len(own), dtype=bool), s=sizes, edgecolors=INK)
 
 
-def _row_texts(problem: Problem) -> dict[int, str]:
-    weights = enumerate(problem.sample_weight)
-    return {row: f"row {row}" + (f" (weight {w:g})" if w > 1 else "") for row, w in weights}
+def _point_texts(problem: Problem, notation: Notation) -> dict[int, str]:
+    return {
+        row: notation.points([row]) + (f" ({notation.weight} = {weight:g})" if weight > 1 else "")
+        for row, weight in enumerate(problem.sample_weight)
+    }

@@ -23,6 +23,7 @@ def fit(solution: Solution, canvas: Canvas, texts: dict[int, str], slacks: bool)
     fitted = predictor_of(solution).decisions(problem.data[posed(problem).rows])
     f = "prediction" if has_decision(problem) else "f(x)"
     score = f if has_decision(problem) else "score f(x)"
+    target = canvas.notation.target
     targets = posed(problem).sample.targets
     assert targets is not None
     is_fit = follows_targets(solution)
@@ -33,20 +34,20 @@ def fit(solution: Solution, canvas: Canvas, texts: dict[int, str], slacks: bool)
         curve = predictor_of(solution).decisions(view.inputs)
         level = fitted
         points = np.column_stack([view.points, targets])
-        names = (view.names[0], "target" if is_fit else f"target, and {score}")
+        names = (view.names[0], target if is_fit else f"{target}, and {score}")
         if canvas.limits[1] is None:  # beyond the data, a polynomial would dwarf them
             low = min(*targets, *fitted - width)
             high = max(*targets, *fitted + width)
             room = 0.12 * (high - low) or 1
             ax.set_ylim(low - room, high + room)
     else:
-        names = (f if has_decision(problem) else "fitted value f(x)", f"residual: target − {f}")
+        names = (f if has_decision(problem) else "fitted value f(x)", f"residual: {target} − {f}")
         view = View.around(fitted[:, None], names, 0, 1, canvas.limits)
         curve = np.zeros(view.grid)
         level = np.zeros(len(fitted))
         points = np.column_stack([fitted, targets - fitted])
     x = view.ticks[0]
-    keys = [*scatter_support(ax, solution, points)]
+    keys = [*scatter_support(canvas, solution, points)]
     if dimensions(problem) == 1:
         keys += scatter_further(ax, solution, view)
     keys.append(Key(ax.plot(x, curve, **BOUNDARY)[0], "fit" if is_fit else f))
@@ -66,8 +67,8 @@ def _targets_by_score(
     solution: Solution, canvas: Canvas, texts: dict[int, str], points: Floats, score: str
 ) -> Axes:
     """This shows the link from f to the target, whatever it is."""
-    names = (score, "target")
-    keys = scatter_support(canvas.ax, solution, points)
+    names = (score, canvas.notation.target)
+    keys = scatter_support(canvas, solution, points)
     View.around(points[:, :1], names, 0, 1, canvas.limits).frame(canvas.ax)
     label_points(canvas.ax, points, texts)
     return canvas.finish(title_of(solution), *names, keys)

@@ -14,21 +14,21 @@ from expfam_cvx.plot import style
 from expfam_cvx.plot.annotations import label_points
 from expfam_cvx.plot.canvas import Canvas, Look
 from expfam_cvx.plot.plane import IDLE_SIZE, View, class_keys, crowding, dimensions, scatter
-from expfam_cvx.plot.style import DARK_GREY, INK, Key, colour, key
+from expfam_cvx.plot.style import DARK_GREY, INK, STAR, Key, colour, key
 from expfam_cvx.problem import Problem, posed
 
 MOST_NAMED_ROWS = 25
 """Along an axis."""
 MOST_LABELLED_ROWS = 12
 """That have room for upright text."""
-CONTRADICTION = "a weighted sum of the constraints, with those on the marked rows, reads 0 ≤ −1"
+CONTRADICTION = "a weighted sum of the constraints, with those on the marked points, reads 0 ≤ −1"
 
 
 def overlap(error: NotSeparableError, ax: Axes | None = None, **look: Unpack[Look]) -> Axes:
     """The witness that `error` holds.
 
     For two linear features it is a point that two hulls share, or without an intercept the
-    origin in one hull. Where no such drawing is a proof, it shows the witness's rows and weights.
+    origin in one hull. Where no such drawing is a proof, it shows the witness's points and weights.
     """
     style.require(error, NotSeparableError, "overlap")
     problem = error.problem
@@ -37,8 +37,8 @@ def overlap(error: NotSeparableError, ax: Axes | None = None, **look: Unpack[Loo
     weights, involved = read_witness(problem, error.witness)
     canvas = Canvas(ax, look)
     is_plane = dimensions(problem) == 2
-    rows = "the marked rows" if is_plane else f"these {np.count_nonzero(weights)} rows"
-    claim = f"for any θ, the margins of {rows} have a weighted mean of 0"
+    points = "the marked points" if is_plane else f"these {np.count_nonzero(weights)} points"
+    claim = f"for any {canvas.notation.theta}, the margins of {points} have a weighted mean of 0"
     if not len(involved):
         claim = CONTRADICTION
     if not is_plane:
@@ -77,13 +77,16 @@ def _in_the_plane(
     scatter(ax, problem, view.points, shown & ~used, s=IDLE_SIZE * crowding(len(own)), linewidths=0)
     sizes = 70 + 130 * weights / weights.max()
     scatter(ax, problem, view.points, used, s=sizes, edgecolors=INK, zorder=4)
-    keys = [*class_keys(problem), key("row of the proof,\nand its weight", marker="o", mfc="white")]
+    proof = key("point of the proof,\nand its weight", marker="o", mfc="white")
+    keys = [*class_keys(problem), proof]
     if meeting is not None:
-        (star,) = ax.plot(*meeting, "*", color=INK, markersize=17, mec="white", zorder=5)
-        keys.append(Key(star, "weighted mean"))
+        keys.append(Key(ax.plot(*meeting, **STAR)[0], "weighted mean"))
     view.frame(ax)
     if used.sum() <= MOST_LABELLED_ROWS:
-        texts = {int(at): f"row {inner.rows[at]}: {weights[at]:.2g}" for at in used.nonzero()[0]}
+        texts = {
+            at: f"{canvas.notation.points([inner.rows[at]])}: {weights[at]:.2g}"
+            for at in np.flatnonzero(used).tolist()
+        }
         label_points(ax, view.points, texts, "\n")
     return canvas.finish(_title(problem, claim), view.names[0], view.names[1], keys)
 
@@ -109,12 +112,14 @@ def _weights_by_row(problem: Problem, weights: Floats, canvas: Canvas, claim: st
     points[used] = np.column_stack([np.arange(len(used)), weights[used]])
     ax.vlines(points[used, 0], 0, weights[used], [colour(at) for at in inner.layout.own[used]])
     scatter(ax, problem, points, weights > 0, s=140 * crowding(len(used)), edgecolors=INK)
-    named = inner.rows[used] if len(used) <= MOST_NAMED_ROWS else inner.rows[:0]
+    rows = inner.rows[used] if len(used) <= MOST_NAMED_ROWS else inner.rows[:0]
+    named = rows + canvas.notation.first
     ax.set_xticks(
         range(len(named)), map(str, named), rotation=90 if len(named) > MOST_LABELLED_ROWS else 0
     )
     ax.set(xlim=(-0.7, len(used) - 0.3), ylim=(0, 1.1 * weights.max()))
-    return canvas.finish(_title(problem, claim), "row", "weight", class_keys(problem))
+    names = (canvas.notation.point, "weight in the proof")
+    return canvas.finish(_title(problem, claim), *names, class_keys(problem))
 
 
 def _title(problem: Problem, claim: str) -> str:

@@ -12,22 +12,28 @@ from expfam_cvx._support.arrays import Floats, Indices, Mask
 from expfam_cvx.analysis.display_facts import row_states
 from expfam_cvx.analysis.quantities import further_points, has_dual_alpha, units
 from expfam_cvx.errors import InputError
+from expfam_cvx.kernels import Linear
 from expfam_cvx.objectives import name_of
-from expfam_cvx.plot.canvas import Limits, inches_across
+from expfam_cvx.plot.canvas import Canvas, Limits, inches_across
 from expfam_cvx.plot.style import (
     DARK_GREY,
     GREY,
     INK,
     MOST_KEYS,
     Keys,
+    axis_names,
     clipped,
     colour,
     key,
     marker,
+    own_names,
+    state_names,
 )
 from expfam_cvx.predictor import Outline
 from expfam_cvx.problem import Problem, posed
 from expfam_cvx.problem.conventions import inner_entries
+from expfam_cvx.problem.geometry import is_ball
+from expfam_cvx.problem.notation import Notation
 from expfam_cvx.solution import Solution, predictor_of
 
 GRID = 240
@@ -63,8 +69,7 @@ class View:
 
     @classmethod
     def of(cls, problem: Problem, limits: Limits) -> "View":
-        numbered = ("feature 1", "feature 2")[: problem.data.shape[1]]
-        names = problem.feature_names or numbered
+        names = axis_names(problem.data.shape[1], own_names(problem))
         means, scales = units(Outline.of(problem))
         return cls.around(
             problem.X[posed(problem).rows] * scales + means, names, means, scales, limits
@@ -167,20 +172,27 @@ def multipliers(solution: Solution) -> Floats:
     """The multiplier of each row of positive weight; or if it has several, their total size."""
     if not has_dual_alpha(solution.problem):
         raise InputError(
-            f"{name_of(solution.problem.objective)} does not use model.f, so it has no dual_alpha "
-            "to draw. Draw its solution with regions, or its path with errors."
+            f"{name_of(solution.problem.objective)} does not use model.f, so its points have no "
+            "multipliers to draw. Draw its solution with regions, or its path with errors."
         )
     a = inner_entries(solution.problem, solution.dual_alpha)
     return a[:, 0] if a.shape[1] == 1 else np.abs(a).sum(axis=1)
 
 
-def state_name(solution: Solution, state: str) -> str:
-    return {
-        "inactive": "dual α = 0",
-        "support": "dual α ≠ 0" if multipliers(solution).min() < 0 else "dual α > 0",
-        "free": "free dual α",
-        "bound": "dual α at its bound",
-    }[state]
+def state_name(solution: Solution, state: str, notation: Notation) -> str:
+    return state_names(notation, is_signed=multipliers(solution).min() < 0)[state]
+
+
+def multiplier_name(problem: Problem, notation: Notation) -> str:
+    """That of `multipliers`."""
+    has_several = posed(problem).loss.shape[1] > 1
+    return f"Σ {notation.multiplier}" if has_several else notation.multiplier
+
+
+def centre_of(solution: Solution) -> Floats | None:
+    """That of a ball which lies among the points themselves, in the coordinates of `problem.X`."""
+    problem = solution.problem
+    return solution.theta if is_ball(problem) and problem.kernel == Linear() else None
 
 
 def crowding(count: int) -> float:
@@ -236,8 +248,9 @@ def scatter_further(ax: Axes, solution: Solution, view: View) -> Keys:
     return [key("point of at(Z)", f" ({count})", markeredgewidth=1.8, **look)]
 
 
-def scatter_support(ax: Axes, solution: Solution, points: Floats) -> Keys:
+def scatter_support(canvas: Canvas, solution: Solution, points: Floats) -> Keys:
     """The training rows, with support vectors marked free or bound and sized by alpha."""
+    ax = canvas.ax
     problem = solution.problem
     if not has_dual_alpha(problem):
         return scatter_plainly(ax, problem, points)
@@ -260,8 +273,9 @@ def scatter_support(ax: Axes, solution: Solution, points: Floats) -> Keys:
         if rows.any():
             scatter(ax, problem, points, rows, **looks[state])
             sample = samples.get(state, {"markerfacecolor": GREY})
-            keys.append(
-                key(state_name(solution, state), f" ({rows.sum():,})", marker="o", **sample)
-            )
-    name = "|dual α|" if multipliers(solution).min() < 0 else "dual α"
+            name = state_name(solution, state, canvas.notation)
+            keys.append(key(name, f" ({rows.sum():,})", marker="o", **sample))
+    name = multiplier_name(problem, canvas.notation)
+    if multipliers(solution).min() < 0:
+        name = f"|{name}|"
     return [*keys, key(f"size grows with {name}", f",\nup to {alpha.max():.3g}", linestyle="")]

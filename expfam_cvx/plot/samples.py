@@ -23,7 +23,7 @@ def data(
     ax: Axes | None = None,
     *,
     row_numbers: RowNumbers = False,
-    count_from: int = 0,
+    count_from: int | None = None,
     **look: Unpack[Look],
 ) -> Axes:
     """The training points, framed as in `regions`. Small whole numbers get squared paper."""
@@ -31,9 +31,9 @@ def data(
     style.require(problem, Problem, "data")
     if dimensions(problem) is None:
         raise InputError(
-            "The data alone can be drawn only for one or two numeric features. Choose two columns."
+            "The data alone can be drawn only for one or two numeric features. Choose two of them."
         )
-    texts = row_texts(problem, row_numbers, count_from)
+    texts = row_texts(problem, row_numbers, count_from, look)
     canvas = Canvas(ax, look)
     ax = canvas.ax
     view = View.of(problem, canvas.limits)
@@ -43,7 +43,7 @@ def data(
     targets = posed(problem).sample.targets
     if targets is not None and dimensions(problem) == 1:
         points = np.column_stack([points, targets])
-        names = (*names, "target")
+        names = (*names, canvas.notation.target)
     elif dimensions(problem) == 1:
         points = np.column_stack([points, np.zeros(len(points))])
         names = (*names, "")
@@ -56,7 +56,7 @@ def data(
         dots = ax.collections[-1]
         keys = []
         dots.set(array=targets, facecolor=None)
-        style.colour_bar(ax, dots, "target")
+        style.colour_bar(ax, dots, canvas.notation.target)
     canvas.finish(f"{len(points):,} training points", names[0], names[1], keys)
     label_points(ax, points, texts)
     return ax

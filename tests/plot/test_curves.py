@@ -34,7 +34,7 @@ def test_every_kind_is_drawn_in_a_finite_window_that_holds_its_breakpoints(name)
 
 def test_the_curves_are_the_formulas_and_the_band_is_the_intercepts_range():
     ax = drawn("price")
-    C, theta = curve(ax, "θ")
+    C, theta = curve(ax, "w")
     assert theta == pytest.approx(np.clip(C / 2, np.minimum(7 * C / 2, 2 / 3), 4))
     assert [each.get_ylabel() for each in ax.child_axes] == ["multipliers", "value"]
     (band,) = ax.collections
@@ -57,7 +57,7 @@ def test_a_pole_leaves_the_picture_and_a_gap_is_shaded():
 def test_a_window_that_was_set_is_filled():
     ax = blank_axes()
     ax.set_xlim(1, 500)
-    C, _ = curve(ef.plot.formulas(solved("price"), ax), "θ")
+    C, _ = curve(ef.plot.formulas(solved("price"), ax), "w")
     assert (C.min(), C.max()) == pytest.approx((1, 500))
 
 

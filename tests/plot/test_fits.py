@@ -67,7 +67,8 @@ def test_the_ball_is_a_circle_and_a_statement_of_it_claims_no_boundary():
     points, ball = [[0, 0], [6, 8], [3, 3]], ef.EnclosingBall(0.1)
     ax = ef.plot.draw(solved(ball, points), blank_axes())
     assert_allclose(np.linalg.norm(curves(ax)[0] - [3, 4], axis=1), 5, atol=1e-3)
-    assert "normal: score ≥ 0" in legend(ax)
+    assert legend(ax)[-2:] == ["normal: in the ball\nof radius R = 5", "centre c"]
+    assert_allclose(ax.lines[0].get_xydata(), [[3, 4]])
     assert "boundary" not in legend(ef.plot.draw(solved(stripped(ball), points), blank_axes()))
 
 

@@ -105,7 +105,7 @@ def test_nothing_is_said_of_a_function_that_is_not_used():
     path = ef.regularization_path(problem, C=[1, 2])
     assert "training error" in picture(path)[1]
     for draw, result in ((ef.plot.alphas, solution), (ef.plot.path, path)):
-        with pytest.raises(ef.InputError, match="no dual_alpha to draw"):
+        with pytest.raises(ef.InputError, match="no multipliers to draw"):
             draw(result, blank_axes())
 
 

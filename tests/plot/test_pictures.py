@@ -64,7 +64,7 @@ def test_regions_are_in_the_units_of_the_file(ax):
     assert_allclose(curves(ax)[0][:, 0], 200)
     assert set(curves(ax)[1][:, 0].round(6)) == {100, 300}
     assert ax.get_xlabel() == "mass"
-    assert legend(ax)[:4] == ["a", "b", "dual α = 0 (1)", "free dual α (2)"]
+    assert legend(ax)[:4] == ["a", "b", "inactive: α = 0 (1)", "free α (2)"]
 
 
 def test_free_points_are_hollow_and_sizes_follow_alpha(ax):
@@ -110,7 +110,7 @@ def test_one_feature_gets_the_curve_of_f(ax):
 def test_the_hulls_of_xor_meet_in_the_middle(ax):
     ef.plot.draw(refusal(XOR), ax)
     assert_allclose(ax.lines[0].get_xydata(), [[2, 1]])
-    assert {text.get_text() for text in ax.texts} == {f"row {row}: 0.25" for row in range(4)}
+    assert {text.get_text() for text in ax.texts} == {f"point {n}: 0.25" for n in (1, 2, 3, 4)}
 
 
 def test_without_an_intercept_one_hull_holds_the_origin(ax):
@@ -119,10 +119,10 @@ def test_without_an_intercept_one_hull_holds_the_origin(ax):
     assert set(map(tuple, ax.patches[0].get_xy())) == {(1, 0), (0, 1), (-1, -1)}
 
 
-def test_a_witness_in_many_dimensions_shows_its_rows(ax):
+def test_a_witness_in_many_dimensions_shows_its_points(ax):
     problem = ef.Problem(ef.HardMargin(), [[1, 2, 3], [0, 0, 1], [1, 2, 3]], [0, 0, 1])
     ef.plot.overlap(refusal(problem), ax)
-    assert [label.get_text() for label in ax.get_xticklabels()] == ["0", "2"]
+    assert [label.get_text() for label in ax.get_xticklabels()] == ["1", "3"]
 
 
 def with_short_theta(m):

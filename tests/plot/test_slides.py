@@ -66,10 +66,10 @@ def test_row_numbers_are_the_callers_and_equal_points_share_a_label():
     problem = ef.Problem(
         ef.SoftMargin(), [[5], [1], [2], [2]], [0, 0, 1, 1], sample_weight=[0, 1, 1, 1]
     )
-    ax = ef.plot.data(problem, blank_axes(), row_numbers=True, count_from=1)
+    ax = ef.plot.data(problem, blank_axes(), row_numbers=True)
     assert {text.get_text(): text.xy[0] for text in ax.texts} == {"2": 1, "3, 4": 2}
     ax = ef.plot.regions(SOFT, blank_axes(), row_numbers=[5])
-    assert [(text.get_text(), text.xy) for text in ax.texts] == [("5", (3, 4))]
+    assert [(text.get_text(), text.xy) for text in ax.texts] == [("6", (3, 4))]
 
 
 def test_a_slack_segment_is_as_long_as_the_slack_over_the_norm():
@@ -104,7 +104,7 @@ def test_panels_are_large_and_nothing_overlaps():
     (shared,) = figure.legends
     names = [text.get_text() for text in shared.get_texts()]
     assert len(set(names)) == len(names)
-    assert {"class 1", "free dual α", "boundary", "margin"} <= set(names)
+    assert {"class 1", "free α", "boundary", "margin"} <= set(names)
     assert all(ax.bbox.width > 0.27 * figure.bbox.width for ax in figure.axes)
     boxes = [part.get_tightbbox() for part in (*figure.axes, shared, *figure.texts)]
     assert not any(first.overlaps(second) for first, second in combinations(boxes, 2))
