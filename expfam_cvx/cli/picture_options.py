@@ -30,9 +30,9 @@ class PlotOptions:
         if self.legend not in (None, "right", "below", "inside", "none"):
             raise ef.InputError(f"--legend is right, below, inside or none, not {self.legend!r}.")
 
-    def draw(self, result: object) -> None:
+    def draw(self, result: object, notation: str | None = None) -> None:
         if self.plot is not None:
-            ef.plot.save(result, self.plot, **self._look())
+            ef.plot.save(result, self.plot, notation=notation, **self._look())
 
     def draw_panels(self, results: Iterable[object]) -> None:
         from matplotlib.figure import Figure
@@ -42,14 +42,14 @@ class PlotOptions:
             ef.plot.save(ef.plot.panels(results, Figure(), **look), self.plot)
 
     @contextmanager
-    def drawing_overlap(self) -> Iterator[None]:
+    def drawing_overlap(self, notation: str | None = None) -> Iterator[None]:
         """If the block finds that the classes rule out an optimum, draw the proof as well."""
         try:
             yield
         except (ef.NotSeparableError, ef.NoOptimumError) as error:
             proof = error.witness if isinstance(error, ef.NotSeparableError) else error.direction
             if error.problem is not None and proof is not None:
-                PlotOptions.draw(self, error)  # without a subclass's marks
+                PlotOptions.draw(self, error, notation)  # without a subclass's marks
             raise
 
     def _look(self) -> dict[str, Any]:
@@ -69,8 +69,8 @@ class PointOptions(PlotOptions):
         bool, option("Picture", "Draw the points without the answer.", "--data-only")
     ] = False
 
-    def draw(self, result: Any) -> None:
+    def draw(self, result: Any, notation: str | None = None) -> None:
         if self.plot is not None:
             shown = getattr(result, "solution", result).problem if self.data_only else result
             marks = {name: True for name in ("row_numbers", "slacks") if getattr(self, name)}
-            ef.plot.save(shown, self.plot, **self._look(), **marks)
+            ef.plot.save(shown, self.plot, notation=notation, **self._look(), **marks)

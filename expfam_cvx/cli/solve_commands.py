@@ -142,11 +142,11 @@ def solve(
         raise ef.InputError(
             f"A model file holds floats, so --save does not apply to {handout.exact_flag}."
         )
-    with picture.drawing_overlap():
+    with picture.drawing_overlap(handout.notation):
         answer = handout.answer(problem.build(), route)
     if isinstance(answer, ef.Solution):
         store.write(answer)
-    picture.draw(answer)
+    picture.draw(answer, handout.notation)
     output.show(answer)
     mention_intercept(answer)
 

@@ -109,7 +109,7 @@ def parametric(
     documents.check(stated)
     result = letter.formulas(stated)
     documents.write(result)
-    picture.draw(result)
+    picture.draw(result, documents.notation)
     output.show(result)
     if letter.between is None:  # so the problem as it stands is one of those that were solved
         mention_intercept(result)

@@ -20,7 +20,7 @@ def run(line):
 @pytest.mark.parametrize(
     ("line", "words"),
     [
-        ("solve xor --kernel rbf --C 10", "free dual α (4)"),
+        ("solve xor --kernel rbf --C 10", "free α (4)"),
         ("solve xor --kernel rbf --objective one-class", "normal: f ≥ ρ"),
         ("solve xor --kernel poly --degree 2 --exact", "up to 0.125"),
         ("compare xor --kernel rbf --form dual --solver OSQP", "dual, OSQP"),
@@ -28,7 +28,7 @@ def run(line):
         ("solve xor --kernel rbf --slacks --row-numbers --title Mine", "slack"),
         ("sparsity xor --kernel rbf --data-only --legend below", "4 training points"),
         ("path xor --kernel rbf --C 1,2 --panels", "<!-- SoftMargin(C=2) -->"),
-        ("sparsity xor --kernel rbf", "α at its bound (4)"),
+        ("sparsity xor --kernel rbf", "bound α (4)"),
     ],
 )
 def test_a_command_draws_its_result_and_still_prints_it(line, words):
@@ -36,6 +36,27 @@ def test_a_command_draws_its_result_and_still_prints_it(line, words):
     assert result.exit_code == 0
     assert "no intercept" in result.stdout
     assert words in Path("picture.svg").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("solve xor --kernel rbf --C 10 --row-numbers", "free a (4)"),
+        ("solve iris --objective hard-margin", "for any θ"),
+    ],
+)
+def test_the_picture_follows_the_handouts_notation(line, words):
+    run(f"{line} --plot picture.svg --markdown handout.md --notation lecture")
+    assert words in Path("picture.svg").read_text(encoding="utf-8")
+
+
+def test_the_curves_of_formulas_follow_it_too():
+    line = "parametric xor --kernel poly --degree 2 --vary C --markdown handout.md"
+    run(f"{line} --plot default.svg")
+    for name in ("textbook", "lecture"):
+        run(f"{line} --plot {name}.svg --notation {name}")
+    default = Path("default.svg").read_bytes()  # a curve's name is drawn as outlines
+    assert Path("textbook.svg").read_bytes() == default != Path("lecture.svg").read_bytes()
 
 
 def test_solve_draws_the_proof_of_a_refusal():
