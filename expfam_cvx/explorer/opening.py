@@ -21,7 +21,7 @@ from expfam_cvx.explorer.state import (
 )
 from expfam_cvx.kernels.objects import OnObjects
 from expfam_cvx.objectives import is_trusted, name_of
-from expfam_cvx.plot.style import clipped
+from expfam_cvx.plot.style import axis_names, clipped, own_names
 from expfam_cvx.problem import Problem, posed
 
 
@@ -46,7 +46,7 @@ def require_same_meaning(problem: Problem) -> None:
     is_scaled = bool(problem.preprocessing and problem.preprocessing.scales)
     if is_scaled and (has_decision(problem) or len(further_points(problem))):
         raise InputError(
-            f"The explorer has the columns standardised, but {name} takes its Z in their first "
+            f"The explorer has the features standardised, but {name} takes its Z in their first "
             "units. Use data that are not standardised, or standardise X and Z yourself."
         )
 
@@ -60,9 +60,9 @@ def columns_of(problem: Problem) -> dict[str, list[float]]:
     X = problem.X[inner.rows]
     recipe = problem.preprocessing
     columns: dict[str, list[float]] = {}
-    for at, name in enumerate(problem.feature_names or [f"x{at + 1}" for at in range(X.shape[1])]):
+    for at, name in enumerate(axis_names(X.shape[1], own_names(problem))):
         shown = clipped(name, LONGEST_NAME)
-        if recipe and name in recipe.scales:
+        if recipe and recipe.feature_names[at] in recipe.scales:
             shown += ", standardised"
         if shown in columns:
             shown += f" ({at + 1})"
@@ -87,11 +87,11 @@ def opening(problem: Problem, settings: list[Setting], target: str) -> State:
         name = used[1]
         up = columns[used[1]]
     else:
-        name = "a second feature"
+        name = axis_names(2)[1]
         up = [0.0] * len(rows)
         notes.append("The data have one feature, so a second one starts at 0.")
     if left_out := len(problem.X) - len(rows):
-        notes.append(f"Rows are numbered without the {left_out} that have a weight of 0.")
+        notes.append(f"Points are numbered without the {left_out} whose sample weight is 0.")
     own = [0] * len(rows) if problem.classes is None else inner.layout.own.tolist()
     try:
         return State(

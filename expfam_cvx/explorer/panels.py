@@ -12,9 +12,9 @@ from expfam_cvx.analysis.quantities import has_dual_alpha
 from expfam_cvx.analysis.sparsity import Sparsity, sparsity
 from expfam_cvx.errors import ExpfamError, NotSeparableError
 from expfam_cvx.explorer import readings, shapes
-from expfam_cvx.explorer.state import Box, State
+from expfam_cvx.explorer.state import NOTATION, Box, State
 from expfam_cvx.objectives import is_trusted
-from expfam_cvx.plot.plane import View
+from expfam_cvx.plot.plane import View, multiplier_name
 from expfam_cvx.plot.style import caption
 from expfam_cvx.problem import Problem, posed
 from expfam_cvx.solution import Solution
@@ -46,9 +46,9 @@ def answer(
         ranges = sparsity(solution) if has_dual_alpha(solution.problem) else None
         panel = _solved(solution, state, view, fractions, ranges)
     except ExpfamError as error:
-        warn(f"The ranges of α are not known. {error}")
+        warn(f"The ranges of {NOTATION.multiplier} are not known. {error}")
         panel = _solved(solution, state, view, fractions, None)
-        panel["facts"].pop("α", None)
+        panel["facts"].pop(NOTATION.multiplier, None)
     panel["facts"]["solver"] = f"{solver}, then fractions" if fractions else solver
     return panel
 
@@ -107,6 +107,7 @@ def _solved(
         "notes": [],
         "facts": readings.facts(solution, fractions, ranges),
         "rows": readings.rows(solution, fractions, ranges),
+        "bars": multiplier_name(problem, NOTATION),
         "cap": common_cap(problem),
         "shapes": shapes.as_plain(
             shapes.of_solution(solution, view), view, _places(problem, state)

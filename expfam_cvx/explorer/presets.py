@@ -8,8 +8,9 @@ import numpy as np
 
 from expfam_cvx._support.arrays import Floats
 from expfam_cvx.explorer.choices import task_of
-from expfam_cvx.explorer.state import Pick, Setting, State
+from expfam_cvx.explorer.state import NOTATION, Pick, Setting, State
 from expfam_cvx.objectives import Objective
+from expfam_cvx.plot.style import axis_names
 
 Noise = Callable[[Any], Floats]
 """Normal numbers of a shape. The examples share one stream, so their order matters."""
@@ -31,6 +32,7 @@ def presets() -> dict[str, State]:
     soft = _pick("soft-margin", C=1)
     hard = _pick("hard-margin")
     linear = _pick("linear")
+    curve = (*axis_names(1), NOTATION.target)
     return {
         "Six points": _state(six, linear, soft, snap=1),
         "α is not unique": _state(square, linear, hard, snap=1),
@@ -40,7 +42,7 @@ def presets() -> dict[str, State]:
         "Two moons": _state(moons, rbf, _pick("soft-margin", C=3)),
         "Five classes": _state(five, linear, soft),
         "Novelty": _state(cloud, _pick("rbf", gamma=0.2), _pick("one-class", nu=0.2)),
-        "Regression": _state(wave, rbf, _pick("epsilon-tube", C=3, epsilon=0.5), axes=("x", "t")),
+        "Regression": _state(wave, rbf, _pick("epsilon-tube", C=3, epsilon=0.5), axes=curve),
     }
 
 

@@ -5,19 +5,27 @@ from typing import Any
 
 import numpy as np
 
-from expfam_cvx._support.arrays import Floats
+from expfam_cvx._support.arrays import Floats, Indices
 from expfam_cvx.analysis.display_facts import (
+    Slacks,
     has_decision,
     has_free_rho,
     has_probabilities,
     predicted_scores,
     row_states,
 )
-from expfam_cvx.analysis.quantities import has_dual_alpha, has_own_function
+from expfam_cvx.analysis.quantities import (
+    distances_from_centre,
+    has_dual_alpha,
+    has_own_function,
+    radius,
+)
 from expfam_cvx.analysis.sparsity import Sparsity
+from expfam_cvx.explorer.state import NOTATION
 from expfam_cvx.plot.style import clipped
-from expfam_cvx.problem import posed
+from expfam_cvx.problem import Problem, posed
 from expfam_cvx.problem.conventions import inner_entries
+from expfam_cvx.problem.geometry import is_ball
 from expfam_cvx.report.legible_numbers import is_readable, without_dust
 from expfam_cvx.solution import Solution
 from expfam_cvx.solvers.exact import ExactSolution
@@ -48,26 +56,37 @@ def facts(
         "gap": "0" if exact else text(proof.gap, 2),
     }
     if has_dual_alpha(problem):
-        found["support"] = f"{len(support)} of {len(problem.X)}"
+        found["support vectors"] = f"{len(support)} of {len(problem.X)}"
     if not has_own_function(problem):
         return found
     if (margin := shown.geometric_margin) is not None:
-        rounded = text(float(margin))
-        is_whole = text(margin) == rounded
-        found["geometric margin"] = rounded if is_whole else f"{text(margin)} ≈ {rounded}"
+        found["geometric margin"] = _length(margin)
     if shown.theta is not None and shown.theta.size <= 2:
-        found["θ"] = f"({', '.join(map(text, shown.theta.flat))})"
+        letter = "centre c" if is_ball(problem) else NOTATION.theta
+        found[letter] = f"({', '.join(map(text, shown.theta.flat))})"
     if problem.intercept and posed(problem).layout.is_flat:
         found["b"] = text(shown.intercept)
         if ranges:
             found["b"] += _range(ranges.intercept_min, ranges.intercept_max, 1)
-    if shown.rho is not None and (has_free_rho(problem) or not has_decision(problem)):
+    if is_ball(problem):
+        found["radius R"] = _length(exact.radius if exact else radius(solution))
+        if ranges:  # the greatest rho has the least radius
+            least = radius(solution, ranges.rho_max)
+            found["radius R"] += _range(least, radius(solution, ranges.rho_min), 0)
+    elif shown.rho is not None and (has_free_rho(problem) or not has_decision(problem)):
         found["ρ"] = text(shown.rho)
         if ranges:
             found["ρ"] += _range(ranges.rho_min, ranges.rho_max, 0)
     if has_dual_alpha(problem):
-        found["α"] = "…" if ranges is None else "unique" if ranges.unique else "not unique"
+        verdict = "…" if ranges is None else "unique" if ranges.unique else "not unique"
+        found[NOTATION.multiplier] = verdict
     return found
+
+
+def _length(length: Any) -> str:
+    """A fraction or a root is followed by its decimals."""
+    rounded = text(float(length))
+    return rounded if text(length) == rounded else f"{text(length)} ≈ {rounded}"
 
 
 def rows(
@@ -91,37 +110,57 @@ def rows(
     for state, chosen in row_states(solution).items():
         states[chosen] = state
     alphas = inner_entries(problem, shown.dual_alpha).tolist()
-    slacks = None if shown.slacks is None else shown.slacks.reshape(n_points, -1).tolist()
-    names = [] if problem.classes is None else [clipped(name) for name in problem.classes]
+    slacks = None if Slacks.of(problem) is Slacks.FORBIDDEN else shown.slacks
 
     found = []
-    for at, rivals in enumerate(layout.rivals.tolist()):
-        roles = [f" against {names[rival]}" for rival in rivals] if n_rivals > 1 else [""]
-        roles.append(" for its own class")
+    for at, against in enumerate(_against(problem)):
+        roles = [*against, " for its own class"]
         each = [
             text(alpha) + _range(least, most, 0) + role
             for alpha, (_, least, most), role in zip(alphas[at], parts[at], roles, strict=False)
             if least or most
         ]
-        said = [f"α = {', '.join(each) or 0}"]
-        if states[at] in ("free", "bound"):
+        said = [f"{NOTATION.multiplier} = {', '.join(each) or 0}"]
+        if states[at] != "support":
             said.append(states[at])
         said.append(readings[at])
         if slacks is not None:
-            said.append(f"slack {text(max(slacks[at]))}")
+            said.append(f"slack {_slack(slacks[at], layout.rivals[at], against)}")
         label = text(sum(alphas[at][:n_rivals]), 3)
         found.append({"kind": states[at], "parts": drawn[at], "label": label, "said": said})
     return found
 
 
+def _against(problem: Problem) -> list[list[str]]:
+    """For each point, the words that tell its rivals apart, if it has several."""
+    rivals = posed(problem).layout.rivals
+    if problem.classes is None or rivals.shape[1] == 1:
+        return [[""]] * len(rivals)
+    return [[f" against {clipped(label)}" for label in each] for each in problem.classes[rivals]]
+
+
+def _slack(slacks: Any, rivals: Indices, against: list[str]) -> str:
+    """A point has one slack, or one for each class."""
+    if not np.ndim(slacks):
+        return text(slacks)
+    pairs = zip(slacks[rivals], against, strict=True)
+    return ", ".join(text(slack) + role for slack, role in pairs if slack) or "0"
+
+
 def _scores(solution: Solution, shown: Solution | ExactSolution) -> list[str]:
-    """Each point's least margin; or without classes, its score."""
+    """Each point's least margin; or without classes, its score or its distance from the centre."""
     problem = solution.problem
+    if is_ball(problem):
+        distances = distances_from_centre(solution).tolist()
+        return [f"distance {text(each)} from c" for each in distances]
     if problem.classes is None and has_decision(problem):
         return [f"prediction {text(each)}" for each in predicted_scores(solution).tolist()]
     name = "f(x) =" if problem.classes is None else "margin"
     margins = inner_entries(problem, shown.margins)[:, : posed(problem).layout.shape[1]]
-    return [f"{name} {text(min(each))}" for each in margins.tolist()]
+    return [
+        f"{name} {text(min(each))}{against[each.index(min(each))]}"
+        for each, against in zip(margins.tolist(), _against(problem), strict=True)
+    ]
 
 
 def _with_ranges(solution: Solution, ranges: Sparsity | None) -> Floats:
@@ -141,7 +180,7 @@ def witness_rows(weights: Floats) -> list[dict[str, Any]]:
             "kind": "witness" if weight else "plain",
             "parts": [[weight] * 3],
             "label": text(weight, 3),
-            "said": [f"weight {text(weight)} in the witness"],
+            "said": [f"weight {text(weight)} in the proof"],
         }
         for weight in weights.round(12).tolist()
     ]

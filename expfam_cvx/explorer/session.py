@@ -17,6 +17,7 @@ from expfam_cvx.explorer.state import (
     MOST_CLASSES,
     MOST_POINTS,
     MOST_SECONDS,
+    NOTATION,
     Request,
     State,
     read_request,
@@ -88,7 +89,7 @@ class Explorer:
                 require_same_meaning(problem.replace(objective=beside))
             picked = self._menu.objectives.admit(beside)
             settings.append(settings[0].model_copy(update={"objective": picked}))
-        self._first = self._state = opening(problem, settings, target or "target")
+        self._first = self._state = opening(problem, settings, target or NOTATION.target)
         self._examples = {"Your data": self._first} | self._examples
         return self._first
 
@@ -147,6 +148,12 @@ class Explorer:
             "colours": [style.colour(at) for at in range(MOST_CLASSES + 1)],
             "markers": [style.marker(at) for at in range(MOST_CLASSES)],
             "ink": style.INK,
+            "notation": {
+                "first": NOTATION.first,
+                "multiplier": NOTATION.multiplier,
+                "weight": NOTATION.weight,
+                "states": style.state_names(NOTATION, is_signed=True),
+            },
             "mostPoints": MOST_POINTS,
         }
 
@@ -198,7 +205,7 @@ class Explorer:
         problem = Problem(**stated[0])
         result = panels.in_fractions(problem, state) or self._solve(problem, self._deadline())
         format: Literal["latex", "markdown"] = "latex" if want == "latex" else "markdown"
-        return worked_solution(result, format, notation="lecture")  # the page's θ and row numbers
+        return worked_solution(result, format)
 
     def _deadline(self) -> float:
         return time.monotonic() + self.seconds

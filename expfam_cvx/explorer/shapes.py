@@ -15,10 +15,11 @@ from expfam_cvx.analysis.display_facts import (
     margin_width,
     predicted_scores,
 )
+from expfam_cvx.explorer.state import NOTATION
 from expfam_cvx.kernels import Linear
 from expfam_cvx.plot.decisions import LEVEL_CURVES, PROBABILITY_LEVELS
 from expfam_cvx.plot.hulls import CONTRADICTION, corners
-from expfam_cvx.plot.plane import View, leads
+from expfam_cvx.plot.plane import View, centre_of, leads
 from expfam_cvx.plot.slacks import lines_to_the_margin, lines_to_the_tube
 from expfam_cvx.predictor import probabilities_of
 from expfam_cvx.problem import Problem, posed
@@ -64,7 +65,8 @@ def of_witness(problem: Problem, weights: Floats, involved: Indices) -> tuple[st
     if not len(involved):
         return f"Here {CONTRADICTION}.", []
     if problem.kernel != Linear() or len(involved) != 2:
-        return "For any θ, the margins of the marked points have a weighted mean of 0.", []
+        claim = "the margins of the marked points have a weighted mean of 0"
+        return f"For any {NOTATION.theta}, {claim}.", []
     if problem.intercept:
         hulls: list[Shape] = [("hull", at, [corners(X[own == at])]) for at in involved]
         hulls += [("proof", at, [corners(X[used & (own == at)])]) for at in involved]
@@ -97,6 +99,8 @@ def _regions(solution: Solution, view: View) -> Iterator[Shape]:
                 yield "probability", at, _above(p, level)
     distinct = contours[:1] if len(contours) == 2 else contours  # two classes share one boundary
     yield "boundary", 0, [line for lead in distinct for line in lead.lines(0)]
+    if (centre := centre_of(solution)) is not None:
+        yield "centre", 0, [centre[None]]
     if width:
         yield "margin", 0, [line for lead in contours for line in lead.lines(width)]
     if width or problem.y is None:

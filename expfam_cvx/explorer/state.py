@@ -5,7 +5,10 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from expfam_cvx.errors import InputError
+from expfam_cvx.problem.notation import TEXTBOOK
 
+NOTATION = TEXTBOOK
+"""That of the page, and of all that is saved from it."""
 MOST_POINTS = 600
 MOST_CLASSES = 5
 MOST_CHARACTERS = 200
@@ -57,7 +60,7 @@ class State(Record):
     points: Annotated[list[Point], Field(max_length=MOST_POINTS)]
     settings: Annotated[list[Setting], Field(min_length=1, max_length=2)]
     classes: list[Text] | list[int] = ["A", "B", "C", "D", "E"]
-    axes: tuple[Text, Text] = ("x1", "x2")
+    axes: tuple[Text, Text] = ("x₁", "x₂")
     view: Box | None = (-4.5, -3.5, 4.5, 3.5)
     """What must be seen. None leaves it to the page, which fits it around the points."""
     snap: Annotated[Coordinate, Field(ge=0)] = 0

@@ -4,6 +4,7 @@ import dataclasses
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 import expfam_cvx as ef
 from expfam_cvx._support.inputs import arguments_of
@@ -37,13 +38,15 @@ def csv(state: State, menu: Menu) -> str:
 def python(problems: list[dict[str, Any]], are_exact: list[bool], route: dict[str, str]) -> str:
     """From each panel's arguments of `Problem`. A user's text enters only through `repr`."""
     lines: list[str] = []
-    assigned: dict[str, Any] = {}
+    assigned: dict[str, list[str]] = {}
     named = "".join(f", {name}={value!r}" for name, value in route.items())
     for arguments, is_exact in zip(problems, are_exact, strict=True):
         for name in _DATA:
-            if name in arguments and assigned.get(name) != arguments[name]:
-                assigned[name] = arguments[name]
-                lines += [f"{name} = [", *_wrapped(arguments[name]), "]"]
+            if name in arguments:
+                assignment = _assignment(name, arguments[name])
+                if assigned.get(name) != assignment:
+                    assigned[name] = assignment
+                    lines += assignment
         given = [_argument(name, value) for name, value in arguments.items()]
         if not given[0].startswith("ef."):
             lines += ["", "# This objective is your own: define it here."]
@@ -52,9 +55,18 @@ def python(problems: list[dict[str, Any]], are_exact: list[bool], route: dict[st
         if is_exact:
             lines.append("print(ef.exact(problem))")
     imports = ["import expfam_cvx as ef"]
+    if any(isinstance(arguments["X"], pd.DataFrame) for arguments in problems):
+        imports = ["import pandas as pd", "", *imports]
     if any("Fraction(" in line for line in lines if line.startswith("problem")):
         imports = ["from fractions import Fraction", "", *imports]
     return "\n".join([*imports, "", *lines, ""])
+
+
+def _assignment(name: str, values: Any) -> list[str]:
+    if isinstance(values, pd.DataFrame):
+        named = f"{name} = pd.DataFrame({name}, columns={values.columns.tolist()!r})"
+        return [*_assignment(name, values.to_numpy().tolist()), named]
+    return [f"{name} = [", *_wrapped(values), "]"]
 
 
 def _argument(name: str, value: Any) -> str:

@@ -55,7 +55,7 @@ def point(page, row):
 
 
 def place(page, x, y):
-    """Where (x, y) is on the screen, from points 1 at (-3, 1) and 5 at (3, 2) of the six."""
+    """Where (x, y) is on the screen, from rows 1 at (-3, 1) and 5 at (3, 2) of the six."""
     (left, low), (right, high) = point(page, 1), point(page, 5)
     return left + (right - left) * (x + 3) / 6, low + (high - low) * (y - 1)
 
@@ -219,10 +219,21 @@ def test_bars_show_ranges_and_lead_to_their_points(visit):
     page = visit(example("α is not unique"))
     expect(page.locator(".bars [data-role=range]")).to_have_count(4)
     page.mouse.move(*centre(page, ".bars [data-row='3']"))
-    expect(page.locator(".reading")).to_contain_text("Point 3 at (1, −1)")
+    expect(page.locator(".reading")).to_contain_text("Point 4 at (1, −1)")
     expect(page.locator(".reading")).to_contain_text("in [0, 0.5]")
     ring = centre(page, ".plane [data-role=pointer] path")
     assert ring == pytest.approx(point(page, 3), abs=1)
+
+
+def test_the_plane_the_bars_and_the_saved_figure_count_from_1(visit):
+    page = visit(example())
+    numbers = list("123456")
+    assert page.locator(".plane g.answered text").all_text_contents() == numbers
+    assert page.locator(".bars [data-row] text:last-child").all_text_contents() == numbers
+    page.mouse.click(*point(page, 0))
+    expect(page.locator(".reading")).to_contain_text("Point 1 at (−1, 0) · class A · α = 2/5")
+    figure = ElementTree.fromstring(saved(page, "Figure as SVG"))
+    assert {"6", "x₁", "x₂", "free α"} <= set(figure.itertext())
 
 
 def test_the_axes_follow_the_window_even_through_nothing(visit):
@@ -238,7 +249,7 @@ def test_the_axes_follow_the_window_even_through_nothing(visit):
 def test_map_is_dense_beside_the_soft_margin(visit):
     page = visit(example())
     press(page, "Compare")
-    expect(fact(page, "support")).to_have_text(["3 of 6", "6 of 6"])
+    expect(fact(page, "support vectors")).to_have_text(["3 of 6", "6 of 6"])
 
 
 def test_the_grid_brings_fractions(visit):

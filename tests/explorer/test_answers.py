@@ -21,8 +21,8 @@ def test_six_points_by_hand(explorer):
     found = panel(explorer, example())
     assert found["status"] == "exact"
     assert [row["label"] for row in found["rows"]] == ["2/5", "0", "0", "1/5", "1/5", "0"]
-    facts = {name: found["facts"][name] for name in ("primal", "dual", "θ", "b", "α")}
-    assert facts == {"primal": "2/5", "dual": "2/5", "θ": "(4/5, 2/5)", "b": "−1/5", "α": "unique"}
+    facts = {name: found["facts"][name] for name in ("primal", "dual", "w", "b", "α")}
+    assert facts == {"primal": "2/5", "dual": "2/5", "w": "(4/5, 2/5)", "b": "−1/5", "α": "unique"}
     assert found["facts"]["geometric margin"] == "√5/2 ≈ 1.118"
     (boundary,) = lines(found, "boundary")
     assert boundary @ [0.8, 0.4] - 0.2 == pytest.approx(0, abs=1e-3)

@@ -23,7 +23,7 @@ def test_the_boundary_is_that_of_the_decision(write):
     leads = scores if scores.ndim == 1 else np.diff(np.sort(scores))[:, -1]
     assert np.median(np.abs(leads)) < 1e-2  # a sketch has a coarse grid
     has_own_function = write is not machines.ordinal
-    assert ("support" in shown["facts"]) == has_own_function
+    assert ("support vectors" in shown["facts"]) == has_own_function
     assert ("α" in shown["rows"][0]["said"][0]) == has_own_function
 
 

@@ -90,8 +90,8 @@ def test_what_is_left_out_is_said():
     opening = ask(ef.explore(ef.Problem(plain, wide, Y, sample_weight=[1, 1, 1, 1, 0])), "opening")
     assert [point[:2] for point in opening["state"]["points"]] == X[:4]
     assert "Of 3 features, only the two on the axes" in opening["state"]["note"]
-    assert "without the 1 that" in opening["state"]["note"]
-    assert opening["columns"][2] == ["x3", [0, 1, 2, 3]]
+    assert "without the 1 whose" in opening["state"]["note"]
+    assert opening["columns"][2] == ["x₃", [0, 1, 2, 3]]
 
 
 @pytest.mark.parametrize(

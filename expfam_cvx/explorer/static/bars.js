@@ -2,7 +2,7 @@
 
 import { pointerIn, remembered, svg } from "./drawing.js";
 import { tickText } from "./frame.js";
-import { GREY, label, LETTER, tenths, whisker } from "./marks.js";
+import { GREY, label, LETTER, numberOf, tenths, whisker } from "./marks.js";
 
 const EDGE = { left: 58, right: 8, top: 22, bottom: 22 };
 /** A bar with less room than this has no number under it. */
@@ -11,6 +11,8 @@ const NUMBERED = 26;
 const FARTHEST_CAP = 3;
 /** What is tiny must not look like 0: that is the difference between dense and sparse. */
 const THINNEST = 2;
+/** In characters. A longer name of the bars is a word, and is set smaller. */
+const LONGEST_FORMULA = 3;
 const SMALL = { "font-size": 15, fill: GREY, "text-anchor": "middle" };
 
 export function listenToBars(drawing, { store }) {
@@ -43,7 +45,7 @@ export function barsOf({ menu, store }) {
     const bands = [store.selected, store.hovered].map((at) => {
       const box = { x: EDGE.left + at * slot - 1, width: slot + 2, height: size[1] - EDGE.bottom };
       const place = [EDGE.left + (at + 0.5) * slot, size[1] - 4];
-      const number = slot < NUMBERED && label(`${at}`, place, SMALL);
+      const number = slot < NUMBERED && label(numberOf(menu, at), place, SMALL);
       return at !== null && [svg("rect", { ...box, fill: "#e6e6e6" }), number];
     });
     const owners = store.state.points.map((point) => (hasClasses ? point[2] : 0)).join("");
@@ -51,7 +53,7 @@ export function barsOf({ menu, store }) {
   };
 }
 
-/** `owners` has a digit for the class of each row, and `name` is what the bars show, unless α. */
+/** `owners` has a digit for the class of each row, and `name` is what the bars show. */
 function bars(menu, [width, height], rows, cap, owners, name) {
   const stacks = rows.map(stacked);
   const heights = stacks.flat(2);
@@ -83,7 +85,7 @@ function bars(menu, [width, height], rows, cap, owners, name) {
     );
     const peak = [x, y(Math.max(0, ...stacks[at].map(([, top]) => top))) - 6];
     const value = areLabelled && label(row.label, peak, { ...SMALL, fill: menu.ink });
-    const number = slot >= NUMBERED && label(`${at}`, [x, height - 4], SMALL);
+    const number = slot >= NUMBERED && label(numberOf(menu, at), [x, height - 4], SMALL);
     return svg("g", { "data-row": at }, parts, whiskers, value, number);
   }
   const rule = (value, look) => svg("path", { d: `M${EDGE.left},${y(value)}H${right}`, ...look });
@@ -96,9 +98,9 @@ function bars(menu, [width, height], rows, cap, owners, name) {
   return [
     svg("g", {}, rule(0, { stroke: "#bbbbbb" }), isCapped && [high, low].map(bound)),
     svg("g", {}, rows.map(bar)),
-    label(name ?? "α", [0, (EDGE.top + bottom) / 2 + 5], {
+    label(name, [0, (EDGE.top + bottom) / 2 + 5], {
       fill: menu.ink,
-      "font-size": name ? 15 : 20,
+      "font-size": name.length > LONGEST_FORMULA ? 15 : 20,
     }),
     [...new Set([low, 0, high])].map(tick),
   ];

@@ -32,5 +32,6 @@ export function planeKeys(menu, panels) {
 export function barKeys(menu, panels) {
   const parts = panels.flatMap((panel) => panel.rows ?? []).flatMap((row) => row.parts);
   const hasRange = parts.some(([, least, most]) => least < most);
-  return hasRange ? [["range of optimal α", whisker(14, 3, 21, 5, menu.ink)]] : [];
+  const name = `range of optimal ${menu.notation.multiplier}`;
+  return hasRange ? [[name, whisker(14, 3, 21, 5, menu.ink)]] : [];
 }

@@ -65,16 +65,19 @@ export const label = (text, [x, y], look = {}) =>
     text,
   );
 
+/** What a reader calls the point that has this place in the list. */
+export const numberOf = ({ notation }, at) => `${at + notation.first}`;
+
 /** Each kind of point: its name in the legend, and its look in a class's colour. */
-export function kinds({ ink }, colour) {
+export function kinds({ ink, notation: { states } }, colour) {
   const outlined = { fill: colour, stroke: ink, "stroke-width": 1.8 };
   return {
     plain: { look: { fill: colour }, radius: 7 },
-    inactive: { name: "α = 0", look: { fill: colour }, radius: 5.5 },
-    free: { name: "α free", look: { fill: "white", stroke: colour, "stroke-width": 3.5 } },
-    bound: { name: "α at its bound", look: outlined },
-    support: { name: "α ≠ 0", look: { ...outlined, "fill-opacity": 0.6, "stroke-width": 1 } },
-    witness: { name: "in the witness", look: outlined },
+    inactive: { name: states.inactive, look: { fill: colour }, radius: 5.5 },
+    free: { name: states.free, look: { fill: "white", stroke: colour, "stroke-width": 3.5 } },
+    bound: { name: states.bound, look: outlined },
+    support: { name: states.support, look: { ...outlined, "fill-opacity": 0.6, "stroke-width": 1 } },
+    witness: { name: "point of the proof", look: outlined },
   };
 }
 
@@ -88,6 +91,7 @@ export function roles({ ink, colours }, colour) {
     "stroke-linejoin": "round",
   });
   const area = (fill, opacity) => ({ fill, "fill-opacity": opacity, "fill-rule": "evenodd" });
+  const star = { fill: ink, stroke: "white" };
   return {
     region: { look: area(colour, 0.16) },
     normal: { name: "normal", look: area(colours[0], 0.16) },
@@ -96,7 +100,8 @@ export function roles({ ink, colours }, colour) {
     proof: { look: line(colour, 3), isClosed: true },
     signed: { name: "hull", look: { ...line(ink, 2), ...area(GREY, 0.16) }, isClosed: true },
     mirror: { name: "to the mirror image", look: line(colour, 2, "2 5") },
-    mean: { name: "weighted mean", look: { fill: ink, stroke: "white" }, isStar: true },
+    mean: { name: "weighted mean", look: star, isStar: true },
+    centre: { name: "centre c", look: star, isStar: true },
     level: { name: "level curves of f", look: line(GREY, 1) },
     probability: {
       name: "p > 0.6, 0.75, 0.9, 0.99",

@@ -5,6 +5,7 @@ import { clipped, html, refill } from "./dom.js";
 import { draw, measure, realised, svg } from "./drawing.js";
 import { tickText } from "./frame.js";
 import { KEYS, listenToPlane } from "./gestures.js";
+import { numberOf } from "./marks.js";
 import { planeOf } from "./plane.js";
 import { named, settingsOf } from "./settings.js";
 
@@ -65,15 +66,16 @@ export class Panel {
   }
 
   #reading(rows) {
-    const { state, hovered, selected } = this.app.store;
+    const { menu, store } = this.app;
+    const { state, hovered, selected } = store;
     const at = hovered ?? selected;
     if (at === null) return "";
     const [x, y, own, weight] = state.points[at];
     const place = [x, y].map((each) => tickText(+each.toPrecision(6))).join(", ");
     return [
-      `Point ${at} at (${place})`,
+      `Point ${numberOf(menu, at)} at (${place})`,
       ...(this.hasClasses ? [`class ${clipped(state.classes[own], 24)}`] : []),
-      ...(weight === 1 ? [] : [`weight ${+weight.toPrecision(4)}`]),
+      ...(weight === 1 ? [] : [`${menu.notation.weight} = ${+weight.toPrecision(4)}`]),
       ...(rows?.[at].said ?? []),
     ].join(" · ");
   }

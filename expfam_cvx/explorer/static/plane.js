@@ -3,7 +3,7 @@
 import { clipped } from "./dom.js";
 import { remembered, svg } from "./drawing.js";
 import { multiples, tickText } from "./frame.js";
-import { GREY, kinds, label, marker, roles, tenths, through } from "./marks.js";
+import { GREY, kinds, label, marker, numberOf, roles, tenths, through } from "./marks.js";
 
 /** Up to so many points, each is numbered. */
 const MOST_NUMBERED = 14;
@@ -108,7 +108,7 @@ function points(frame, menu, { state, selected, hovered }, rows, hasClasses) {
       const [side, gap] = [x > frame.right - 50 ? -1 : 1, r + (isPicked ? 8 : 3)];
       const place = [x + side * gap, y < frame.top + 34 ? y + gap + 10 : y - gap + 2];
       const look = { fill: menu.ink, "text-anchor": side > 0 ? "start" : "end" };
-      (isFew ? numbers : pointers).push(label(`${at}`, place, look));
+      (isFew ? numbers : pointers).push(label(numberOf(menu, at), place, look));
     }
   });
   const layer = (marks) => svg("g", { class: "answered" }, marks);
