@@ -21,8 +21,8 @@ class EpsilonTube(Objective):
     epsilon: float = 0.1
 
     regression = True
-    primal_math = "minimise ‖θ‖²/2 + C Σ w_i max(|t_i − f(x_i)| − ε, 0)"
-    dual_math = "maximise Σ a_i t_i − ε Σ |a_i| − ‖v‖²/2 subject to |a_i| ≤ C w_i"
+    primal_math = "minimise 1/2 ‖w‖² + C Σ_i s_i max(|y_i − f(x_i)| − ε, 0)"
+    dual_math = "maximise Σ_i y_i α_i − ε Σ_i |α_i| − 1/2 ‖v‖² subject to |α_i| ≤ C s_i"
 
     def __post_init__(self) -> None:
         check_positive("C", self.C)

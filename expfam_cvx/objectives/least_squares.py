@@ -19,8 +19,8 @@ class LeastSquares(Objective):
     C: float = 1
 
     regression = True
-    primal_math = "minimise ‖θ‖²/2 + C Σ w_i (t_i − f(x_i))²"
-    dual_math = "maximise Σ a_i t_i − Σ a_i²/(4C w_i) − ‖v‖²/2"
+    primal_math = "minimise 1/2 ‖w‖² + C Σ_i s_i (y_i − f(x_i))²"
+    dual_math = "maximise Σ_i y_i α_i − 1/2 ‖v‖² − 1/(4C) Σ_i α_i²/s_i"
 
     def __post_init__(self) -> None:
         check_positive("C", self.C)

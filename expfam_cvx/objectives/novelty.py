@@ -21,8 +21,8 @@ class Novelty(Objective):
     sigma2: float = 1
 
     labelled = False
-    primal_math = "minimise ‖θ‖²/(2σ²) + Σ w_i max(ρ − f(x_i), 0)"
-    dual_math = "maximise ρ Σ a_i − σ²‖v‖²/2 subject to 0 ≤ a_i ≤ w_i"
+    primal_math = "minimise 1/(2σ²) ‖w‖² + Σ_i s_i ξ_i subject to f(x_i) ≥ ρ − ξ_i, ξ_i ≥ 0"
+    dual_math = "maximise ρ Σ_i α_i − σ²/2 ‖v‖² subject to 0 ≤ α_i ≤ s_i"
 
     def __post_init__(self) -> None:
         check_positive("rho", self.rho)

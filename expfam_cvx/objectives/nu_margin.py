@@ -20,8 +20,10 @@ class NuMargin(Objective):
 
     nu: float = 0.5
 
-    primal_math = "minimise ‖θ‖²/2 − νρ + Σ w_i ξ_i/W subject to M_iy ≥ ρ − ξ_i, ξ_i ≥ 0, ρ ≥ 0"
-    dual_math = "maximise −‖v‖²/2 subject to a_iy ≥ 0, Σ_y a_iy ≤ w_i/W, Σ a_iy ≥ ν"
+    primal_math = (
+        "minimise 1/2 ‖w‖² − ν ρ + 1/m Σ_i s_i ξ_i subject to M_iy ≥ ρ − ξ_i, ξ_i ≥ 0, ρ ≥ 0"
+    )
+    dual_math = "maximise −1/2 ‖v‖² subject to α_iy ≥ 0, Σ_y α_iy ≤ s_i/m, Σ_iy α_iy ≥ ν"
 
     def __post_init__(self) -> None:
         check_nu(self.nu)

@@ -71,7 +71,7 @@ class Objective(ABC):
     """True if y holds real targets. Then too, M_i = f(x_i)."""
     primal_math: ClassVar[str] = ""
     dual_math: ClassVar[str] = ""
-    """The two programs as they are printed."""
+    """The two programs as they are printed. Those of a built-in are fitted to each problem."""
 
     def __init_subclass__(cls, **options: object) -> None:
         """A new primal does not inherit the formulas of the one that it overrides."""
