@@ -15,8 +15,9 @@ from expfam_cvx.io.models.stored_json import KERNELS
 from expfam_cvx.kernels import Constant
 from expfam_cvx.kernels.kernel import Sum
 from expfam_cvx.objectives import REGISTRY, Objective, name_of
-from expfam_cvx.plot.style import axis_names, clipped
+from expfam_cvx.plot.style import clipped
 from expfam_cvx.problem import Problem, posed
+from expfam_cvx.problem.notation import numbered
 
 MOST_DEGREE = 10
 _NOT_IN_THE_PLANE = ("constant", "precomputed", "sum", "product")
@@ -111,8 +112,8 @@ class Menu:
         if not points or (task == "classes" and len(set(found["y"])) < 2):
             wanted = "points of two classes" if task == "classes" else "a point"
             raise InputError(f"There is nothing to solve yet. Click in the plane to add {wanted}.")
-        names = state.axes[: 1 if task == "regression" else 2]
-        if names != axis_names(len(names)):
+        names = list(state.axes[: 1 if task == "regression" else 2])
+        if names != numbered("x", len(names)):
             found["X"] = pd.DataFrame(found["X"], columns=names)
         found["kernel"] = self.kernels.build(setting.kernel)
         if setting.intercept and task != "novelty":

@@ -21,8 +21,9 @@ from expfam_cvx.explorer.state import (
 )
 from expfam_cvx.kernels.objects import OnObjects
 from expfam_cvx.objectives import is_trusted, name_of
-from expfam_cvx.plot.style import axis_names, clipped, own_names
+from expfam_cvx.plot.style import clipped
 from expfam_cvx.problem import Problem, posed
+from expfam_cvx.problem.notation import feature_labels, numbered
 
 
 def require_size(n_points: int) -> None:
@@ -60,7 +61,7 @@ def columns_of(problem: Problem) -> dict[str, list[float]]:
     X = problem.X[inner.rows]
     recipe = problem.preprocessing
     columns: dict[str, list[float]] = {}
-    for at, name in enumerate(axis_names(X.shape[1], own_names(problem))):
+    for at, name in enumerate(feature_labels(problem)):
         shown = clipped(name, LONGEST_NAME)
         if recipe and recipe.feature_names[at] in recipe.scales:
             shown += ", standardised"
@@ -87,7 +88,7 @@ def opening(problem: Problem, settings: list[Setting], target: str) -> State:
         name = used[1]
         up = columns[used[1]]
     else:
-        name = axis_names(2)[1]
+        name = numbered("x", 2)[1]
         up = [0.0] * len(rows)
         notes.append("The data have one feature, so a second one starts at 0.")
     if left_out := len(problem.X) - len(rows):

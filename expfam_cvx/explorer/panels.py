@@ -17,6 +17,8 @@ from expfam_cvx.objectives import is_trusted
 from expfam_cvx.plot.plane import View, multiplier_name
 from expfam_cvx.plot.style import caption
 from expfam_cvx.problem import Problem, posed
+from expfam_cvx.report.document import Math
+from expfam_cvx.report.objective_formulas import primal_formula
 from expfam_cvx.solution import Solution
 from expfam_cvx.solvers.exact import ExactSolution, exact
 
@@ -77,6 +79,7 @@ def failure(error: Exception, state: State, window: Box) -> Panel:
     return {
         "status": status,
         "caption": f"{status.capitalize()}: {caption(problem)}",
+        "formula": _formula(problem),
         "notes": [claim, str(error)],
         "bars": "weight",
         "rows": readings.witness_rows(weights),
@@ -104,6 +107,7 @@ def _solved(
     return {
         "status": status,
         "caption": f"{caption(problem)}: {status}",
+        "formula": _formula(problem),
         "notes": [],
         "facts": readings.facts(solution, fractions, ranges),
         "rows": readings.rows(solution, fractions, ranges),
@@ -113,6 +117,12 @@ def _solved(
             shapes.of_solution(solution, view), view, _places(problem, state)
         ),
     }
+
+
+def _formula(problem: Problem) -> str:
+    """The primal, without the rivals or the sample weights that this problem does not have."""
+    blocks = primal_formula(problem, NOTATION)
+    return "".join(block.text for block in blocks if isinstance(block, Math))
 
 
 def _view(state: State, window: Box, grid: int) -> View:

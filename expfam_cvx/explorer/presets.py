@@ -10,7 +10,7 @@ from expfam_cvx._support.arrays import Floats
 from expfam_cvx.explorer.choices import task_of
 from expfam_cvx.explorer.state import NOTATION, Pick, Setting, State
 from expfam_cvx.objectives import Objective
-from expfam_cvx.plot.style import axis_names
+from expfam_cvx.problem.notation import numbered
 
 Noise = Callable[[Any], Floats]
 """Normal numbers of a shape. The examples share one stream, so their order matters."""
@@ -32,7 +32,7 @@ def presets() -> dict[str, State]:
     soft = _pick("soft-margin", C=1)
     hard = _pick("hard-margin")
     linear = _pick("linear")
-    curve = (*axis_names(1), NOTATION.target)
+    curve = (*numbered("x", 1), NOTATION.target)
     return {
         "Six points": _state(six, linear, soft, snap=1),
         "α is not unique": _state(square, linear, hard, snap=1),

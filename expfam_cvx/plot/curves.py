@@ -15,7 +15,6 @@ from expfam_cvx.analysis.display_facts import has_free_rho, idle_parts
 from expfam_cvx.analysis.formulas.pieces import Answer, Formulas
 from expfam_cvx.analysis.quantities import has_dual_alpha
 from expfam_cvx.errors import InputError
-from expfam_cvx.kernels import Linear
 from expfam_cvx.plot import style
 from expfam_cvx.plot.canvas import Canvas, Look, notation_of
 from expfam_cvx.plot.coefficients import strip_above
@@ -23,7 +22,7 @@ from expfam_cvx.plot.plane import groups
 from expfam_cvx.plot.style import DARK_GREY, FONT, INK, MOST_KEYS, PALE_GREY, Key, key, line_style
 from expfam_cvx.problem import Problem
 from expfam_cvx.problem.geometry import is_ball
-from expfam_cvx.problem.notation import Notation
+from expfam_cvx.problem.notation import Notation, weight_labels
 
 SAMPLES = 240
 """Across the picture, besides the ends of each case."""
@@ -122,11 +121,10 @@ def _weight_name(result: Formulas, at: tuple[int, ...], notation: Notation) -> s
     letter = "c" if is_ball(problem) else notation.theta
     # The columns of a coding matrix are no classes, and are numbered.
     whose = _labels(problem, at[1:]) if isinstance(problem.coding, str) else [1 + n for n in at[1:]]
-    if problem.kernel == Linear() and (features := style.own_names(problem)):
+    count = len(result.theta)
+    if (features := weight_labels(problem, count)) == problem.feature_names:
         return _indexed(letter, [features[at[0]], *whose])
-    return _indexed(
-        style.subscripted(letter, at[0] + 1) if len(result.theta) > 1 else letter, whose
-    )
+    return _indexed(_subscripted(letter, at[0] + 1) if count > 1 else letter, whose)
 
 
 def _radius_range(answer: Answer) -> Any:
@@ -149,7 +147,7 @@ def _multipliers(result: Formulas, notation: Notation) -> Iterator[_Curve]:
         own = (problem.y[:, None] == problem.classes).argmax(axis=1)
     for at in np.ndindex(result.dual_alpha.shape):
         if any(formula not in (None, 0) for _, formula in result.cases(_entry("dual_alpha", at))):
-            letter = style.subscripted(notation.multiplier, at[0] + notation.first)
+            letter = _subscripted(notation.multiplier, at[0] + notation.first)
             name = _indexed(letter, _labels(problem, at[1:]))
             yield _Curve(name, _entry("dual_alpha", at), line_style(int(own[at[0]])))
 
@@ -172,6 +170,10 @@ def _entry(name: str, at: tuple[int, ...]) -> Pick:
 
 def _labels(problem: Problem, places: tuple[int, ...]) -> list[Any]:
     return [] if problem.classes is None else problem.classes[list(places)].tolist()
+
+
+def _subscripted(letter: str, number: int) -> str:
+    return letter + "".join(chr(ord("₀") + int(digit)) for digit in str(number))
 
 
 def _indexed(letter: str, names: list[Any]) -> str:

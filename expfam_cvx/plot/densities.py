@@ -11,6 +11,7 @@ from expfam_cvx.plot import style
 from expfam_cvx.plot.canvas import Canvas, Look
 from expfam_cvx.plot.plane import crowding
 from expfam_cvx.plot.style import GREY, INK, PALE_GREY, Key, colour, key
+from expfam_cvx.problem.notation import numbered
 from expfam_cvx.topics.density import Density
 
 MOST_OUTCOMES = 64
@@ -36,7 +37,7 @@ def density(result: Density, ax: Axes | None = None, **look: Unpack[Look]) -> Ax
         ax.hist(result.log_pdf(sample), 30, weights=shares, facecolor=colour(4), edgecolor=INK)
         return canvas.finish(title, "log p(x) at the sample's points", "share of the sample")
     ticks = np.linspace(bounds[0], bounds[1], 600 if sample.shape[1] == 1 else 150).T
-    names = style.axis_names(sample.shape[1], result._names)
+    names = result._names or numbered("x", sample.shape[1])
     p = result.pdf(np.column_stack([axis.ravel() for axis in np.meshgrid(*ticks)]))
     if sample.shape[1] == 1:
         bins = int(np.clip(2 * len(sample) ** 0.5, 5, 60))

@@ -16,7 +16,7 @@ from expfam_cvx.plot.canvas import Canvas, Look
 from expfam_cvx.plot.plane import View, class_keys, groups, leads, scatter
 from expfam_cvx.plot.style import GREY, INK, Key, colour, key
 from expfam_cvx.problem import Problem
-from expfam_cvx.problem.notation import Notation
+from expfam_cvx.problem.notation import Notation, feature_labels
 
 LINES: tuple[dict[str, Any], ...] = (
     {"color": INK, "linewidth": 5, "linestyle": "-", "alpha": 0.35},
@@ -44,7 +44,7 @@ def difference(result: Counterexample, ax: Axes | None = None, **look: Unpack[Lo
     is_regression = problem.objective.regression
     is_plane = X.shape[1] == 2 and not is_regression
     if is_plane or X.shape[1] == 1:
-        names = style.axis_names(X.shape[1])
+        names = tuple(feature_labels(problem))
         view = View.around(np.vstack([X, disputed]), names, 0, 1, canvas.limits)
         inputs = view.inputs
         places = X

@@ -21,19 +21,17 @@ from expfam_cvx.plot.style import (
     INK,
     MOST_KEYS,
     Keys,
-    axis_names,
     clipped,
     colour,
     key,
     marker,
-    own_names,
     state_names,
 )
 from expfam_cvx.predictor import Outline
 from expfam_cvx.problem import Problem, posed
 from expfam_cvx.problem.conventions import inner_entries
 from expfam_cvx.problem.geometry import is_ball
-from expfam_cvx.problem.notation import Notation
+from expfam_cvx.problem.notation import Notation, feature_labels
 from expfam_cvx.solution import Solution, predictor_of
 
 GRID = 240
@@ -69,7 +67,7 @@ class View:
 
     @classmethod
     def of(cls, problem: Problem, limits: Limits) -> "View":
-        names = axis_names(problem.data.shape[1], own_names(problem))
+        names = tuple(feature_labels(problem))
         means, scales = units(Outline.of(problem))
         return cls.around(
             problem.X[posed(problem).rows] * scales + means, names, means, scales, limits

@@ -29,7 +29,6 @@ PALE_GREY = "#DDDDDD"
 _COLOURS = "#0072B2 #E69F00 #009E73 #CC79A7 #56B4E9 #D55E00 #332288 #999933 #882255 #777777"
 _MARKERS = "os^DvP<X>h*"
 _DASHES = ("-", "--", "-.", ":", (0, (6, 1, 1, 1, 1, 1)), (0, (8, 3)))
-_SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 MOST_KEYS = 16
 MOST_DOTS = 40
 BOUNDARY: dict[str, Any] = {"color": INK, "linewidth": 2}
@@ -123,21 +122,6 @@ def key(label: str, detail: str = "", **style: Any) -> Key:
 def clipped(text: object, most: int = 24) -> str:
     line = without_controls(" ".join(str(text).split()))
     return line if len(line) <= most else f"{line[: most - 1]}…"
-
-
-def subscripted(letter: str, number: int) -> str:
-    return letter + str(number).translate(_SUBSCRIPTS)
-
-
-def axis_names(count: int, names: Sequence[str] | None = None) -> tuple[str, ...]:
-    """The `names` of so many features, or else x₁, x₂ and so on."""
-    return tuple(names or (subscripted("x", at + 1) for at in range(count)))
-
-
-def own_names(problem: Problem) -> tuple[str, ...] | None:
-    """Those of the features, unless a file without headings has only numbered them."""
-    recipe = problem.preprocessing
-    return problem.feature_names if recipe is None or recipe.is_named else None
 
 
 def state_names(notation: Notation, is_signed: bool) -> dict[str, str]:

@@ -109,6 +109,16 @@ def test_each_number_of_the_panel_is_the_handouts_under_the_same_letter(name):
             assert equation(handout, letter) == list(map(as_shown, texts))
 
 
+def test_the_primal_is_written_for_the_points_that_are_there():
+    explorer = ef.explore()
+    plain = "minimise 1/2 ‖w‖² + C Σ_i ξ_i subject to y_i (w·x_i + b) ≥ 1 − ξ_i, ξ_i ≥ 0"
+    assert panel(explorer, example())["formula"] == plain
+    assert (
+        "s_i ξ_i subject to M_iy"
+        in panel(explorer, STATES["soft-margin on three classes"])["formula"]
+    )
+
+
 def test_the_bar_of_several_multipliers_is_called_their_sum():
     explorer = ef.explore()
     assert panel(explorer, STATES["soft-margin"])["bars"] == "α"
