@@ -20,8 +20,8 @@ class EnclosingBall(Objective):
     nu: float = 0.5
 
     labelled = False
-    primal_math = "minimise R² + 1/(mν) Σ_i s_i ξ_i subject to ‖φ(x_i) − c‖² ≤ R² + ξ_i, ξ_i ≥ 0"
-    dual_math = "maximise Σ_i K_ii α_i − ‖v‖² subject to 0 ≤ α_i ≤ s_i/(mν), Σ_i α_i = 1"
+    primal_math = "minimise R² + 1/(νS) Σ_i s_i ξ_i subject to ‖φ(x_i) − c‖² ≤ R² + ξ_i, ξ_i ≥ 0"
+    dual_math = "maximise Σ_i K_ii α_i − ‖v‖² subject to 0 ≤ α_i ≤ s_i/(νS), Σ_i α_i = 1"
 
     def __post_init__(self) -> None:
         check_nu(self.nu)

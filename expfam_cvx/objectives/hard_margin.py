@@ -17,8 +17,8 @@ class HardMargin(Objective):
     Only points on the margin have multipliers, and they sum to |theta|^2.
     """
 
-    primal_math = "minimise 1/2 ‖w‖² subject to M_iy ≥ 1"
-    dual_math = "maximise Σ_iy α_iy − 1/2 ‖v‖² subject to α_iy ≥ 0"
+    primal_math = "minimise 1/2 ‖w‖² subject to M_ir ≥ 1"
+    dual_math = "maximise Σ_ir α_ir − 1/2 ‖v‖² subject to α_ir ≥ 0"
 
     def primal(self, model: Model) -> Program:
         return Program(minimize=model.squared_norm / 2, margin=model.margins >= 1)

@@ -19,8 +19,8 @@ class MaxLikelihood(Objective):
     that match them this one has the most entropy. Separated classes have no optimum.
     """
 
-    primal_math = "minimise Σ_i s_i log(1 + Σ_y exp(−M_iy))"
-    dual_math = "maximise Σ_i s_i H(p_i) subject to α_iy = s_i p_iy, v = 0"
+    primal_math = "minimise Σ_i s_i log(1 + Σ_r exp(−M_ir))"
+    dual_math = "maximise Σ_i s_i H(p_i) subject to α_ir = s_i p_ir, v = 0"
 
     def primal(self, model: Model) -> Program:
         return Program(minimize=negative_log_likelihood(model.margins, model.weights))

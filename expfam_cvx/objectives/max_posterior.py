@@ -21,8 +21,8 @@ class MAP(Objective):
 
     sigma2: float = 1
 
-    primal_math = "minimise 1/(2σ²) ‖w‖² + Σ_i s_i log(1 + Σ_y exp(−M_iy))"
-    dual_math = "maximise Σ_i s_i H(p_i) − σ²/2 ‖v‖² subject to α_iy = s_i p_iy"
+    primal_math = "minimise 1/(2σ²) ‖w‖² + Σ_i s_i log(1 + Σ_r exp(−M_ir))"
+    dual_math = "maximise Σ_i s_i H(p_i) − σ²/2 ‖v‖² subject to α_ir = s_i p_ir"
 
     def __post_init__(self) -> None:
         check_positive("sigma2", self.sigma2)

@@ -21,9 +21,9 @@ class NuMargin(Objective):
     nu: float = 0.5
 
     primal_math = (
-        "minimise 1/2 ‖w‖² − ν ρ + 1/m Σ_i s_i ξ_i subject to M_iy ≥ ρ − ξ_i, ξ_i ≥ 0, ρ ≥ 0"
+        "minimise 1/2 ‖w‖² − ν ρ + 1/S Σ_i s_i ξ_i subject to M_ir ≥ ρ − ξ_i, ξ_i ≥ 0, ρ ≥ 0"
     )
-    dual_math = "maximise −1/2 ‖v‖² subject to α_iy ≥ 0, Σ_y α_iy ≤ s_i/m, Σ_iy α_iy ≥ ν"
+    dual_math = "maximise −1/2 ‖v‖² subject to α_ir ≥ 0, Σ_r α_ir ≤ s_i/S, Σ_ir α_ir ≥ ν"
 
     def __post_init__(self) -> None:
         check_nu(self.nu)

@@ -20,8 +20,8 @@ class OneClass(Objective):
     nu: float = 0.5
 
     labelled = False
-    primal_math = "minimise 1/2 ‖w‖² − ρ + 1/(mν) Σ_i s_i ξ_i subject to f(x_i) ≥ ρ − ξ_i, ξ_i ≥ 0"
-    dual_math = "maximise −1/2 ‖v‖² subject to 0 ≤ α_i ≤ s_i/(mν), Σ_i α_i = 1"
+    primal_math = "minimise 1/2 ‖w‖² − ρ + 1/(νS) Σ_i s_i ξ_i subject to f(x_i) ≥ ρ − ξ_i, ξ_i ≥ 0"
+    dual_math = "maximise −1/2 ‖v‖² subject to 0 ≤ α_i ≤ s_i/(νS), Σ_i α_i = 1"
 
     def __post_init__(self) -> None:
         check_nu(self.nu)

@@ -20,8 +20,8 @@ class Ranking(Objective):
 
     C: float = 1
 
-    primal_math = "minimise 1/2 ‖w‖² + C Σ_iy s_i ξ_iy subject to M_iy ≥ 1 − ξ_iy, ξ_iy ≥ 0"
-    dual_math = "maximise Σ_iy α_iy − 1/2 ‖v‖² subject to 0 ≤ α_iy ≤ C s_i"
+    primal_math = "minimise 1/2 ‖w‖² + C Σ_ir s_i ξ_ir subject to M_ir ≥ 1 − ξ_ir, ξ_ir ≥ 0"
+    dual_math = "maximise Σ_ir α_ir − 1/2 ‖v‖² subject to 0 ≤ α_ir ≤ C s_i"
 
     def __post_init__(self) -> None:
         check_positive("C", self.C)

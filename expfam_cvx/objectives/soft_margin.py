@@ -20,8 +20,8 @@ class SoftMargin(Objective):
 
     C: float = 1
 
-    primal_math = "minimise 1/2 ‖w‖² + C Σ_i s_i ξ_i subject to M_iy ≥ 1 − ξ_i, ξ_i ≥ 0"
-    dual_math = "maximise Σ_iy α_iy − 1/2 ‖v‖² subject to α_iy ≥ 0, Σ_y α_iy ≤ C s_i"
+    primal_math = "minimise 1/2 ‖w‖² + C Σ_i s_i ξ_i subject to M_ir ≥ 1 − ξ_i, ξ_i ≥ 0"
+    dual_math = "maximise Σ_ir α_ir − 1/2 ‖v‖² subject to α_ir ≥ 0, Σ_r α_ir ≤ C s_i"
 
     def __post_init__(self) -> None:
         check_positive("C", self.C)

@@ -19,8 +19,8 @@ class SquaredHinge(Objective):
 
     C: float = 1
 
-    primal_math = "minimise 1/2 ‖w‖² + C Σ_iy s_i ξ_iy² subject to M_iy ≥ 1 − ξ_iy"
-    dual_math = "maximise Σ_iy α_iy − 1/2 ‖v‖² − 1/(4C) Σ_iy α_iy²/s_i subject to α_iy ≥ 0"
+    primal_math = "minimise 1/2 ‖w‖² + C Σ_ir s_i ξ_ir² subject to M_ir ≥ 1 − ξ_ir"
+    dual_math = "maximise Σ_ir α_ir − 1/2 ‖v‖² − 1/(4C) Σ_ir α_ir²/s_i subject to α_ir ≥ 0"
 
     def __post_init__(self) -> None:
         check_positive("C", self.C)
