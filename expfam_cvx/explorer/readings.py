@@ -32,6 +32,8 @@ from expfam_cvx.solvers.exact import ExactSolution
 
 LONGEST_FRACTION = 15
 """In characters. A longer one cannot be read from a hall, and is left to the worked solution."""
+LONGEST_LABEL = 12
+"""Two of them share a line of the facts."""
 SAME = 1e-9
 """The ends of a range are one number if they differ by less than this share of the largest."""
 
@@ -57,6 +59,10 @@ def facts(
     }
     if has_dual_alpha(problem):
         found["support vectors"] = f"{len(support)} of {len(problem.X)}"
+    if problem.classes is not None and posed(problem).layout.is_flat:
+        negative, positive = (clipped(label, LONGEST_LABEL) for label in problem.classes)
+        if (negative, positive) != ("-1", "1"):
+            found["y"] = f"−1 for {negative}, +1 for {positive}"
     if not has_own_function(problem):
         return found
     if (margin := shown.geometric_margin) is not None:
@@ -110,7 +116,7 @@ def rows(
     for state, chosen in row_states(solution).items():
         states[chosen] = state
     alphas = inner_entries(problem, shown.dual_alpha).tolist()
-    slacks = None if Slacks.of(problem) is Slacks.FORBIDDEN else shown.slacks
+    misses = Slacks.of(problem)
 
     found = []
     for at, against in enumerate(_against(problem)):
@@ -121,11 +127,14 @@ def rows(
             if least or most
         ]
         said = [f"{NOTATION.multiplier} = {', '.join(each) or 0}"]
-        if states[at] != "support":
+        if states[at] != "support" and misses is not Slacks.RESIDUALS:
             said.append(states[at])
         said.append(readings[at])
-        if slacks is not None:
-            said.append(f"slack {_slack(slacks[at], layout.rivals[at], against)}")
+        if shown.slacks is not None and misses is Slacks.RESIDUALS:
+            sign = -1 if alphas[at][0] < 0 else 1  # a multiplier has its residual's
+            said.append(f"residual {text(sign * shown.slacks[at])}")
+        elif shown.slacks is not None and misses is Slacks.PRICED:
+            said.append(f"slack {_slack(shown.slacks[at], layout.rivals[at], against)}")
         label = text(sum(alphas[at][:n_rivals]), 3)
         found.append({"kind": states[at], "parts": drawn[at], "label": label, "said": said})
     return found

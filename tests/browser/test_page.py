@@ -236,6 +236,12 @@ def test_the_plane_the_bars_and_the_saved_figure_count_from_1(visit):
     assert {"6", "x₁", "x₂", "free α"} <= set(figure.itertext())
 
 
+def test_the_primal_of_several_classes_is_set_with_subscripts(visit):
+    formula = visit(example("Five classes")).locator(".formula")
+    expect(formula.locator("sub sub").first).to_have_text("i")
+    assert not set(formula.inner_text()) & set("_{}")
+
+
 def test_the_axes_follow_the_window_even_through_nothing(visit):
     page = visit(example())
     before = drawn(page, "axes"), drawn(page, "boundary")

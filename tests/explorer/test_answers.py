@@ -24,6 +24,7 @@ def test_six_points_by_hand(explorer):
     facts = {name: found["facts"][name] for name in ("primal", "dual", "w", "b", "α")}
     assert facts == {"primal": "2/5", "dual": "2/5", "w": "(4/5, 2/5)", "b": "−1/5", "α": "unique"}
     assert found["facts"]["geometric margin"] == "√5/2 ≈ 1.118"
+    assert found["facts"]["y"] == "−1 for A, +1 for B"
     (boundary,) = lines(found, "boundary")
     assert boundary @ [0.8, 0.4] - 0.2 == pytest.approx(0, abs=1e-3)
     for margin, side in zip(lines(found, "margin"), (-1, 1), strict=True):

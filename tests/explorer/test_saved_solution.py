@@ -51,35 +51,38 @@ def as_shown(text):
     return pytest.approx(number(text), rel=6e-4, abs=1e-9)
 
 
-def table_with(handout, heading):
-    """The lines of the first table that has this heading."""
+def table_with(handout, *headings):
+    """The lines of the first table that has one of these headings."""
     for table in re.findall(r"(?:^\|.*\n)+", handout, re.MULTILINE):
-        head, _, *body = (
-            [cell.strip() for cell in line.split("|")[1:-1]] for line in table.splitlines()
-        )
-        if heading in head:
+        head, _, *body = (re.findall(r"\| (.*?) (?=\|)", line) for line in table.splitlines())
+        if set(headings) & set(head):
             return [dict(zip(head, cells, strict=True)) for cells in body]
-    raise AssertionError(f"No table has {heading}.")
+    raise AssertionError(f"No table has {headings}.")
 
 
 def readings(said):
     """Each number that is said of a point, as (its name, its text, the rival that it is for)."""
     for part in said:
-        if found := re.match(r"(α|f\(x\)|margin|slack) (?:= )?(.*)", part):
+        if found := re.match(r"(α|f\(x\)|margin|slack|residual) (?:= )?(.*)", part):
             for each in re.sub(r" in \[.*?\]", "", found[2]).split(", "):
                 text, _, rival = each.partition(" against ")
                 yield found[1], text, rival
 
 
+def cell(line, name):
+    """Its number, which follows any arithmetic."""
+    if name == "residual":
+        return number(line["y"]) - cell(line, "f(x)")
+    heading = next(each for each in HEADINGS[name] if each in line)
+    return number(line[heading].rpartition("= ")[2])
+
+
 def equation(handout, letter):
     """The numbers in the handout's first equation for a letter at the optimum."""
-    optimum = handout[handout.index("# Optimum") :]
-    right = re.search(
-        rf"(?:^|\$){re.escape(letter)} (?:=|\\approx) ([^$\n]*)", optimum, re.MULTILINE
-    )
-    return list(
-        map(number, re.findall(NUMBER, re.sub(r"\\frac{(\d+)}{(\d+)}", r"\1/\2", right[1])))
-    )
+    optimum = re.sub(r"\\frac{(\d+)}{(\d+)}", r"\1/\2", handout[handout.index("# Optimum") :])
+    apart = re.split(r"\$|\n|,\\enspace ", optimum)
+    found = next(each for each in apart if each.startswith((f"{letter} =", rf"{letter} \approx")))
+    return list(map(number, re.findall(NUMBER, found)))
 
 
 @pytest.mark.parametrize("name", STATES)
@@ -89,20 +92,22 @@ def test_each_number_of_the_panel_is_the_handouts_under_the_same_letter(name):
     shown = panel(explorer, state)
     handout = ask(explorer, "markdown", state)["text"]
     first = ask(explorer, "opening")["notation"]["first"]
-    table = table_with(handout, "β")
+    table = table_with(handout, *HEADINGS["α"])
     for point, row in enumerate(shown["rows"], first):
         own = [line for line in table if next(iter(line.values())) == str(point)]
         label = state["classes"][state["points"][point - first][2]]
         assert {line.get("label", label) for line in own} == {label}
+        if "y" in shown["facts"]:
+            sign = {"-1": "−1", "1": "+1"}[own[0]["y"]]
+            assert f"{sign} for {label}" in shown["facts"]["y"].split(", ")
         found = list(readings(row["said"]))
         assert found[0][0] == "α"
         for letter, text, rival in found:
-            heading = next(each for each in HEADINGS[letter] if each in own[0])
-            cells = [line[heading] for line in own if rival in ("", line.get("rival"))]
+            cells = [cell(line, letter) for line in own if rival in ("", line.get("rival"))]
             assert cells
-            assert [number(cell) for cell in cells] == [as_shown(text)] * len(cells)
-        if len(own) == 1 and "state" in own[0]:
-            assert own[0]["state"] in row["said"]
+            assert cells == [as_shown(text)] * len(cells)
+        for word in {"inactive", "free", "bound"} & set(row["said"]):
+            assert word in [line["state"] for line in own]
     for fact, letter in {"w": "w", "b": "b", "ρ": r"\rho"}.items():
         if fact in shown["facts"]:
             texts = re.findall(NUMBER, shown["facts"][fact].partition(" in ")[0])
@@ -113,10 +118,8 @@ def test_the_primal_is_written_for_the_points_that_are_there():
     explorer = ef.explore()
     plain = "minimise 1/2 ‖w‖² + C Σ_i ξ_i subject to y_i (w·x_i + b) ≥ 1 − ξ_i, ξ_i ≥ 0"
     assert panel(explorer, example())["formula"] == plain
-    assert (
-        "s_i ξ_i subject to M_iy"
-        in panel(explorer, STATES["soft-margin on three classes"])["formula"]
-    )
+    weighted = panel(explorer, STATES["soft-margin on three classes"])["formula"]
+    assert "Σ_c ‖w_c‖² + C Σ_i s_i ξ_i" in weighted
 
 
 def test_the_bar_of_several_multipliers_is_called_their_sum():

@@ -81,8 +81,11 @@ export class Panel {
   }
 }
 
+/** A subscript is a word, as in x_i, or is in braces, as in w_{y_i}. */
 const subscripted = (formula) =>
-  formula.split(/_(\w+)/).map((part, at) => (at % 2 ? html("sub", {}, part) : part));
+  formula
+    .split(/_(\{[^}]*\}|\w+)/)
+    .map((part, at) => (at % 2 ? html("sub", {}, subscripted(part.replace(/[{}]/g, ""))) : part));
 
 function facts({ notes = [], facts = {} }) {
   const fact = ([name, value]) =>
