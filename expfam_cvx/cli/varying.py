@@ -110,7 +110,7 @@ def parametric(
     notation = documents.chosen_notation()
     result = letter.formulas(problem.build())
     documents.write(result)
-    picture.draw(result)
+    picture.draw(result, documents.notation)
     output.show(result, notation=notation)
     if letter.between is None:  # so the problem as it stands is one of those that were solved
         mention_intercept(result)

@@ -12,11 +12,13 @@ from expfam_cvx.analysis.quantities import has_dual_alpha
 from expfam_cvx.analysis.sparsity import Sparsity, sparsity
 from expfam_cvx.errors import ExpfamError, NotSeparableError
 from expfam_cvx.explorer import readings, shapes
-from expfam_cvx.explorer.state import Box, State
+from expfam_cvx.explorer.state import NOTATION, Box, State
 from expfam_cvx.objectives import is_trusted
-from expfam_cvx.plot.plane import View
+from expfam_cvx.plot.plane import View, multiplier_name
 from expfam_cvx.plot.style import caption
 from expfam_cvx.problem import Problem, posed
+from expfam_cvx.report.document import Math
+from expfam_cvx.report.objective_formulas import primal_formula
 from expfam_cvx.solution import Solution
 from expfam_cvx.solvers.exact import ExactSolution, exact
 
@@ -46,9 +48,9 @@ def answer(
         ranges = sparsity(solution) if has_dual_alpha(solution.problem) else None
         panel = _solved(solution, state, view, fractions, ranges)
     except ExpfamError as error:
-        warn(f"The ranges of α are not known. {error}")
+        warn(f"The ranges of {NOTATION.multiplier} are not known. {error}")
         panel = _solved(solution, state, view, fractions, None)
-        panel["facts"].pop("α", None)
+        panel["facts"].pop(NOTATION.multiplier, None)
     panel["facts"]["solver"] = f"{solver}, then fractions" if fractions else solver
     return panel
 
@@ -77,6 +79,7 @@ def failure(error: Exception, state: State, window: Box) -> Panel:
     return {
         "status": status,
         "caption": f"{status.capitalize()}: {caption(problem)}",
+        "formula": _formula(problem),
         "notes": [claim, str(error)],
         "bars": "weight",
         "rows": readings.witness_rows(weights),
@@ -104,14 +107,22 @@ def _solved(
     return {
         "status": status,
         "caption": f"{caption(problem)}: {status}",
+        "formula": _formula(problem),
         "notes": [],
         "facts": readings.facts(solution, fractions, ranges),
         "rows": readings.rows(solution, fractions, ranges),
+        "bars": multiplier_name(problem, NOTATION),
         "cap": common_cap(problem),
         "shapes": shapes.as_plain(
             shapes.of_solution(solution, view), view, _places(problem, state)
         ),
     }
+
+
+def _formula(problem: Problem) -> str:
+    """The primal, without the rivals or the sample weights that this problem does not have."""
+    blocks = primal_formula(problem, NOTATION)
+    return "".join(block.text for block in blocks if isinstance(block, Math))
 
 
 def _view(state: State, window: Box, grid: int) -> View:

@@ -15,6 +15,7 @@ from expfam_cvx.analysis.parameter import varied
 from expfam_cvx.analysis.quantities import kernels_used
 from expfam_cvx.errors import InputError
 from expfam_cvx.problem import Problem
+from expfam_cvx.problem.notation import Notation
 from expfam_cvx.solution import Solution
 from expfam_cvx.solvers.exact.exact_solution import in_floats
 from expfam_cvx.trained_model import require_data
@@ -32,6 +33,14 @@ MOST_KEYS = 16
 MOST_DOTS = 40
 BOUNDARY: dict[str, Any] = {"color": INK, "linewidth": 2}
 MARGIN: dict[str, Any] = {"color": INK, "linewidth": 1.2, "linestyle": "--"}
+STAR: dict[str, Any] = {
+    "marker": "*",
+    "linestyle": "",
+    "color": INK,
+    "markersize": 17,
+    "mec": "white",
+    "zorder": 5,
+}
 
 Result = TypeVar("Result")
 
@@ -113,6 +122,17 @@ def key(label: str, detail: str = "", **style: Any) -> Key:
 def clipped(text: object, most: int = 24) -> str:
     line = without_controls(" ".join(str(text).split()))
     return line if len(line) <= most else f"{line[: most - 1]}…"
+
+
+def state_names(notation: Notation, is_signed: bool) -> dict[str, str]:
+    """What a legend calls the points in each of `row_states`."""
+    alpha = notation.multiplier
+    return {
+        "inactive": f"inactive: {alpha} = 0",
+        "free": f"free {alpha}",
+        "bound": f"bound {alpha}",
+        "support": f"{alpha} ≠ 0" if is_signed else f"{alpha} > 0",
+    }
 
 
 def rounded(value: float) -> str:

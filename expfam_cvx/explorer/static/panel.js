@@ -5,6 +5,7 @@ import { clipped, html, refill } from "./dom.js";
 import { draw, measure, realised, svg } from "./drawing.js";
 import { tickText } from "./frame.js";
 import { KEYS, listenToPlane } from "./gestures.js";
+import { numberOf } from "./marks.js";
 import { planeOf } from "./plane.js";
 import { named, settingsOf } from "./settings.js";
 
@@ -57,7 +58,7 @@ export class Panel {
     this.status.dataset.verdict = answers.isFinal ? verdict : "pending";
     const status = answers.isFinal ? panel.status : "solving…";
     refill(this.status, status, () => status);
-    const lines = this.objective?.formula.split(/ (?=subject to)/) ?? [];
+    const lines = (panel.formula ?? this.objective?.formula)?.split(/ (?=subject to)/) ?? [];
     refill(this.formula, lines, () => lines.map((line) => html("span", {}, subscripted(line))));
     refill(this.facts, [panel.notes, panel.facts], () => facts(panel));
     const reading = this.#reading(panel.rows);
@@ -65,22 +66,26 @@ export class Panel {
   }
 
   #reading(rows) {
-    const { state, hovered, selected } = this.app.store;
+    const { menu, store } = this.app;
+    const { state, hovered, selected } = store;
     const at = hovered ?? selected;
     if (at === null) return "";
     const [x, y, own, weight] = state.points[at];
     const place = [x, y].map((each) => tickText(+each.toPrecision(6))).join(", ");
     return [
-      `Point ${at} at (${place})`,
+      `Point ${numberOf(menu, at)} at (${place})`,
       ...(this.hasClasses ? [`class ${clipped(state.classes[own], 24)}`] : []),
-      ...(weight === 1 ? [] : [`weight ${+weight.toPrecision(4)}`]),
+      ...(weight === 1 ? [] : [`${menu.notation.weight} = ${+weight.toPrecision(4)}`]),
       ...(rows?.[at].said ?? []),
     ].join(" · ");
   }
 }
 
+/** A subscript is a word, as in x_i, or is in braces, as in w_{y_i}. */
 const subscripted = (formula) =>
-  formula.split(/_(\w+)/).map((part, at) => (at % 2 ? html("sub", {}, part) : part));
+  formula
+    .split(/_(\{[^}]*\}|\w+)/)
+    .map((part, at) => (at % 2 ? html("sub", {}, subscripted(part.replace(/[{}]/g, ""))) : part));
 
 function facts({ notes = [], facts = {} }) {
   const fact = ([name, value]) =>
