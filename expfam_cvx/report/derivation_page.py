@@ -59,11 +59,11 @@ def _numeric(derivation: Derivation) -> Iterator[Block]:
     yield Heading("Dual")
     yield Paragraph(f"This statement's dual is not derived in symbols, since {derivation.reason}.")
     yield Sentence("With its data filled in, it is a cone program:")
-    yield Math("minimise 1/2 ‖R^T x‖² + q·x + r subject to b − A x ∈ K")
-    yield Sentence("Multipliers $z$ in the dual cone of $K$ give the Lagrangian")
-    yield Math("L = 1/2 ‖R^T x‖² + q·x + r − z·(b − A x)")
-    yield Sentence("Its minimum over $x$, with $u = R^T x$, is the dual:")
-    yield Math("maximise r − b·z − 1/2 ‖u‖² subject to R u + q + A^T z = 0, z ∈ K*")
+    yield Math("minimise 1/2 ‖F^T v‖² + q·v + p subject to h − A v ∈ Q")
+    yield Sentence("Multipliers $λ$ in the dual cone of $Q$ give the Lagrangian")
+    yield Math("L = 1/2 ‖F^T v‖² + q·v + p − λ·(h − A v)")
+    yield Sentence("Its minimum over $v$, with $u = F^T v$, is the dual:")
+    yield Math("maximise p − h·λ − 1/2 ‖u‖² subject to F u + q + A^T λ = 0, λ ∈ Q*")
     try:
         derivation.numeric_dual()
     except InputError as error:
@@ -72,8 +72,8 @@ def _numeric(derivation: Derivation) -> Iterator[Block]:
     n_variables, cones = cone_program_sizes(derivation.problem)
     yield Facts(
         {
-            "x": f"{n_variables:,} variables",
-            "z": ", ".join(f"{size:,} for the {name} cone" for name, size in cones.items() if size),
+            "v": f"{n_variables:,} variables",
+            "λ": ", ".join(f"{size:,} for the {name} cone" for name, size in cones.items() if size),
             "numbers": "derive_dual(problem).numeric_dual().cvxpy_problem is this dual, to solve",
         }
     )

@@ -99,7 +99,7 @@ def _render(block: Block, is_first: bool) -> str:
     if isinstance(block, Cases):
         return _cases(block)
     if isinstance(block, Sentence):  # which leads into what follows it, unless it is one of a list
-        text = block.set_with(escape, lambda part: f"${typeset(part)}$")
+        text = block.set_with(escape, lambda part: f"${_typeset(part)}$")
         return text if isinstance(block, Meaning) and text.endswith(".") else rf"{text}\nopagebreak"
     if isinstance(block, Picture):
         return rf"\fitted{{\includegraphics[height=7cm]{{{block.path}}}}}"
@@ -111,8 +111,13 @@ def _render(block: Block, is_first: bool) -> str:
     return escape(block.text)
 
 
+def _typeset(formula: str) -> str:
+    """What is left beyond ASCII is in a label, which is set as text."""
+    return re.sub(r"[^\0-\x7f]", lambda found: _character(found[0]), typeset(formula))
+
+
 def _formula(line: str) -> str:
-    latex = re.sub(r",(?= [-\d\\])", r",\\allowbreak", typeset(line))  # within a list of numbers
+    latex = re.sub(r",(?= [-\d\\])", r",\\allowbreak", _typeset(line))  # within a list of numbers
     indent = r"\qquad{}" if line.startswith(" ") else ""
     return rf"\formula{{{indent}{latex}}}"
 

@@ -41,8 +41,10 @@ _A_NAME = "ǂ"
 """A letter that stands for each name during the rewritings, none of which changes their order."""
 _WORD = r"(?:[^\W_]|[.√])+"
 """A number, or letters without an index, such as 2σ²."""
+_SCRIPT = rf"[a-zA-Z0-9][a-zA-Z0-9']*(?:,(?:\d+|{_A_NAME}))*|{_A_NAME}(?:,(?:\d+|{_A_NAME}))+"
+"""What is lowered or raised in a_ir', a_1,12, a_1,"cat" and z^3. A lone name has its braces."""
 _FRACTION = rf"""(?x)
-    (?<![\w.^‖√/]) (?<!\d,) (?<!\de[-+])  # not the end of an index, a power, a norm or 1e-3
+    (?<![\w.^‖√/']) (?<!\d,) (?<!\de[-+])  # not the end of an index, a power, a norm or 1e-3
     ({_WORD}) / (?: ({_WORD}) | \( ({_WORD}) \) )
     (?![\w.*(])  # nor the start of something longer
 """
@@ -56,7 +58,7 @@ _NOTATION: list[Rewriting] = [
     (_FRACTION, r"\\frac{\1}{\2\3}"),
     (r"√(\d+)", r"\\sqrt{\1}"),
     (r"(?<=\d)e\+?(-?)0*(\d+)", r" \\times 10^{\1\2}"),  # 2e-05
-    (r"([_^])([a-zA-Z0-9]+(?:,\d+)*)", r"\1{\2}"),  # a_iy, a_1,12 and z^3
+    (rf"([_^])({_SCRIPT})", r"\1{\2}"),
     (r"\^(\(\d+\))", r"^{\1}"),  # c^(2)
     (r"\*", r"^{\\ast}"),
     (r"\b(log|exp|max|min|tanh)(?![a-z])", r"\\\1"),
@@ -75,13 +77,13 @@ _BREAKS = ("(?<=,) ", " (?=⇒ )", " (?== )", " (?=[+−] )")
 
 
 def typeset(formula: str) -> str:
-    """The LaTeX of a formula such as "minimise ‖θ‖²/2 subject to M_iy ≥ 1"."""
+    """The LaTeX of a formula such as "minimise ‖θ‖²/2 subject to w·x_i ≥ 1"."""
     names = map(_as_text, re.findall(f"{WORD.pattern}|{_A_NAME}", formula))
     formula = WORD.sub(_A_NAME, formula)
     for pattern, latex in [*_NOTATION, *_LAYOUT]:
         formula = re.sub(pattern, latex, formula)
-    formula = re.sub(_A_NAME, lambda _: next(names), _with_tall_brackets(formula))
-    return without_spare_spaces(formula.translate(str.maketrans(SYMBOLS)))
+    formula = _with_tall_brackets(formula).translate(str.maketrans(SYMBOLS))
+    return without_spare_spaces(re.sub(_A_NAME, lambda _: next(names), formula))
 
 
 def typeset_cases(block: Cases, line_end: str) -> str:

@@ -10,14 +10,17 @@ import numpy as np
 import scipy.linalg
 import scipy.optimize
 
-LETTERS = "ijyzcdklnpq"
+LETTERS = "ijIrRcCkdlLnNpPqQ"
+"""A capital stands for the primed letter."""
 MARK = r"(?:\^\(\d+\))?"
-POINT = rf"[xz]'*{MARK}(?:_\w)?"
+POINT = rf"[xz]'*{MARK}(?:_\w'?)?"
 WORD = r'"[^"]+"|[A-Za-z]{2}[A-Za-z\d]+'
+LABEL = r'(?:\d+|"[^"]+")'
 TOKEN = re.compile(
-    r"\d+(?:\.\d+)?(?:e[-+]\d+)?|log|exp|(?:max|Σ)(?:_[a-z]+)?"
-    rf"|[kφf]{MARK}(?:_\w)?\({POINT}(?:, (?:{POINT}|\w))?\)"
-    rf"|(?:{WORD}|[^\W\d²]'*\*?{MARK}(?:\^(?:{WORD}))?)(?:_(?:[a-z]+|\d+(?:,\d+)*))?|\S"
+    r"\d+(?:\.\d+)?(?:e[-+]\d+)?|log|exp|(?:max|Σ)(?:_[a-z']+)?"
+    rf"|[kφf]{MARK}(?:_\w)?\({POINT}(?:, (?:{POINT}|c'?))?\)"
+    rf"|(?:{WORD}|[^\W\d²]'*\*?{MARK}(?:\^(?:{WORD}))?)"
+    rf"(?:_(?:[a-z']+|{LABEL}(?:,{LABEL})*))?|\S"
 )
 ENDS = {"+", "−", ")", "⟩", ",", "≥", "≤", "=", ""}
 
@@ -31,15 +34,20 @@ def spread(array, letters, is_batch=False):
     return array[:, *(slice(None) if letter in letters else None for letter in LETTERS)]
 
 
+def unprimed(letters):
+    return re.sub(r"(\w)'", lambda found: found[1].upper(), letters)
+
+
 @cache
 def name_and_letters(token):
     """k(x_i, z_l) is "k(x, z)" at "il", and φ(x_i, c) is "φ(x, c)" at "ic", whatever the class."""
     if found := re.fullmatch(rf"([kφf]{MARK})(?:_(\w))?\((.*)\)", token):
         head, column, inside = found.groups("")
-        letters = "".join(re.findall(r"(?:_|, (?=[cd]))(\w)", inside)) + column
-        return f"{head}({re.sub('_.', '', inside).replace(', d', ', c')})", letters
+        letters = "".join(re.findall(r"(?:_|, (?=c))(\w'?)", inside)) + column
+        inside = re.sub("_.'?", "", inside).replace(", c'", ", c")
+        return f"{head}({inside})", unprimed(letters)
     name, _, letters = token.rpartition("_")
-    return (name, letters) if name and letters.isalpha() else (token, "")
+    return (name, unprimed(letters)) if name and unprimed(letters).isalpha() else (token, "")
 
 
 class Reader:
@@ -66,7 +74,7 @@ class Reader:
         return product if self.tokens[0] in {*ENDS, end} else product * self.term(end)
 
     def over(self, token, reduce, read):
-        axes = tuple(1 + LETTERS.index(letter) for letter in token.partition("_")[2])
+        axes = tuple(1 + LETTERS.index(letter) for letter in unprimed(token.partition("_")[2]))
         value = read()
         assert all(value.shape[axis] > 1 for axis in axes), f"{token} runs over nothing"
         return reduce(value, axis=axes, keepdims=True)
@@ -122,9 +130,12 @@ class Reader:
 
 def unknowns(text, data, sizes):
     """The shape of each name that the data do not have. `sizes` has it, or its letters' sizes."""
+    shapes = {name: shape for name, shape in sizes.items() if isinstance(shape, list)}
     tokens = [t for t in TOKEN.findall(text) if re.match(r'(?!Σ|max|log|exp)([^\W\d²]|")', t)]
     pairs = (pair for pair in map(name_and_letters, tokens) if pair[0] not in data)
-    return {name: sizes.get(name) or [sizes[x] for x in letters] for name, letters in pairs}
+    return {
+        name: shapes.get(name) or [sizes[x.lower()] for x in letters] for name, letters in pairs
+    }
 
 
 def evaluate(text, values):

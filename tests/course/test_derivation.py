@@ -52,7 +52,7 @@ def data_of(derivation):
         data.pop("e", None)
     for name, value in derivation.constants.items():
         data[name.removesuffix("²")] = np.sqrt(value) if name.endswith("²") else value
-    sizes = {"ijl": m, "yz": k - 1, "cd": k, "k": points.shape[1]}
+    sizes = {"ijl": m, "r": k - 1, "c": k, "kd": points.shape[1]}
     return data, {letter: size for letters, size in sizes.items() for letter in letters}
 
 
@@ -140,7 +140,7 @@ def test_a_students_classifier(write, y):
 
 @pytest.mark.parametrize("write", statements.TWO_CLASSES)
 def test_a_students_two_class_machine(write):
-    check(ef.Problem(write, X, TWO), "lecture", l=3)
+    check(ef.Problem(write, X, TWO), "lecture", l=3, n=3)
 
 
 @pytest.mark.parametrize("write", statements.REGRESSIONS)
@@ -182,7 +182,7 @@ def test_a_statement_in_a_students_own_variables():
 def test_a_ball_with_its_quadratic_constraint():
     derivation, *_ = check(ef.Problem(statements.ball, X))
     assert derivation.dual == (
-        "maximise Σ_i K_ii α_i − Σ_ij α_i α_j x_i·x_j subject to 0 ≤ α_i ≤ 0.4, Σ_i α_i = 1"
+        "maximise Σ_i α_i x_i·x_i − Σ_ij α_i α_j x_i·x_j subject to 0 ≤ α_i ≤ 0.4, Σ_i α_i = 1"
     )
 
 
@@ -227,6 +227,46 @@ def test_the_steps_between_are_true_at_any_point(objective):
         moved = printed.evaluate(first, point | {name: point[name] + 1e-20j * step})
         slope = printed.evaluate(derivative, point).ravel() @ step.ravel()
         assert moved.imag.item() * 1e20 == pytest.approx(slope)
+
+
+def by_masks(formula):
+    """With each label y_i and rival r as a sum over the classes, in which a mask picks it."""
+    for label, mask in ("y_i", "own_ic"), ("r_i", "rival_ic"), ("r", "rival_irc"):
+        formula = formula.replace(f"φ(x_i, {label})", f"(Σ_c {mask} φ(x_i, c))")
+        formula = re.sub(rf"([wθb])_{{?{label}\b}}?", rf"(Σ_c {mask} \1_c)", formula)
+    return formula
+
+
+@pytest.mark.parametrize("notation", ["textbook", "lecture"])
+@pytest.mark.parametrize("kernel", [ef.Linear(), ef.RBF(0.3)], ids=repr)
+@pytest.mark.parametrize(
+    ("y", "coding"), [(TWO, "per_class"), (THREE, None), (THREE, [[1, 0], [0.5, 1], [-1, 0.25]])]
+)
+def test_the_margin_of_several_classes_is_the_one_that_is_derived_from(y, coding, kernel, notation):
+    options = {"coding": coding} if coding else {}
+    problem = ef.Problem(ef.SoftMargin(2), X, y, kernel=kernel, intercept=True, **options)
+    derivation, *_ = check(problem, notation)
+    data, sizes = data_of(derivation)
+    data |= {"own": (data["e"] > 0).reshape(6, -1, sizes["c"])[:, 0], "rival": data["e"] < 0}
+    formulas = [formula for step in derivation.steps for formula in step.formulas]
+    first, gathered = (by_masks(each[4:]) for each in formulas if each.startswith("L = "))
+    shapes = printed.unknowns(gathered, data, sizes)
+    vector = next(name for name in ("ψ", "φ(x)", "x") if name[0] in gathered)
+    shapes["w" if notation == "textbook" else "θ"].append(data[vector].shape[-1])
+    generator = np.random.default_rng(0)
+    point = data | {name: generator.normal(size=shape) for name, shape in shapes.items()}
+    assert printed.evaluate(first, point) == pytest.approx(printed.evaluate(gathered, point))
+
+
+def test_several_classes_read_as_in_crammer_and_singer():
+    labels = np.array(["cat", "dog", "50% $x$"])[THREE]
+    derivation = ef.derive_dual(ef.Problem(ef.SoftMargin(2), X, labels, intercept=True))
+    assert derivation.primal == (
+        "minimise 1/2 Σ_c ‖w_c‖² + C Σ_i ξ_i "
+        "subject to w_{y_i}·x_i + b_{y_i} − w_r·x_i − b_r ≥ 1 − ξ_i, ξ_i ≥ 0"
+    )
+    assert 'α_1,"A" + α_1,"dog" ≤ 2, α_2,"A" + α_2,"cat" ≤ 2' in derivation.dual_in_numbers
+    assert derivation.steps[-1].meanings == {'"A"': "the label 50% $x$"}
 
 
 @dataclass(frozen=True)
@@ -291,7 +331,7 @@ def test_a_large_problem_has_letters_only():
     generator = np.random.default_rng(0)
     points, labels = generator.normal(size=(20_000, 3)), generator.integers(3, size=20_000)
     derivation = ef.derive_dual(ef.Problem(ef.SoftMargin(), points, labels, kernel=ef.RBF(1)))
-    assert derivation.dual.endswith("subject to α_iy ≥ 0, Σ_y α_iy ≤ C")
+    assert derivation.dual.endswith("subject to α_ir ≥ 0, Σ_r α_ir ≤ C")
     assert derivation.dual_in_numbers is None
 
 
@@ -401,9 +441,10 @@ def test_the_advice_for_a_plain_cvxpy_problem_works():
     assert ef.derive_dual(advised).dual_in_numbers == ef.derive_dual(SOFT).dual_in_numbers
 
 
-def test_the_gram_matrixs_diagonal_is_defined_where_no_kernel_is():
-    ball = ef.Problem(ef.EnclosingBall(0.5), X)
-    assert "K_ii = x_i·x_i" in str(ef.derive_dual(ball, notation="textbook"))
+def test_the_inner_product_is_written_in_one_way():
+    ball = ef.Problem(statements.ball, X)
+    assert "K_" not in str(ef.derive_dual(ball))
+    assert "x_i·" not in str(ef.derive_dual(ball.replace(kernel=ef.Polynomial(2))))
 
 
 def test_a_subset_is_named_by_its_rows_as_the_caller_counts_them():
@@ -414,8 +455,8 @@ def test_a_subset_is_named_by_its_rows_as_the_caller_counts_them():
     points, labels = np.arange(14).reshape(7, 2) ** 2, [1, -1, 1, -1, -1, 1, 1]
     problem = ef.Problem(write, points, labels, sample_weight=[0, 1, 1, 1, 1, 1, 1])
     text = " ".join(str(ef.derive_dual(problem)).split())
-    assert "A picks the rows 3, 6, 7:" in text
-    assert "B picks the rows 2, 4, 5:" in text
+    assert "A picks the points 3, 6, 7," in text
+    assert "B picks the points 2, 4, 5," in text
     assert "A = " not in text
 
 

@@ -8,7 +8,7 @@ import pytest
 
 import expfam_cvx as ef
 from tests import machines
-from tests.course import statements
+from tests.course import printed, statements
 from tests.course.test_derivation import THREE, TWO, X
 from tests.course.test_derived_machines import HINTS, check, posed_with, program
 from tests.machines import WIDE, hinge
@@ -42,7 +42,8 @@ def reading(problem):
     assert derivation.dual, derivation.reason
     later = [step for step in derivation.steps if step.section not in ("Primal", "In a solution")]
     formulas = [step.formulas for step in later if step.section != "The dual in numbers"]
-    said = re.findall(r"The index .*?\.|In \$.*? takes|\S+ picks the \w+", legend(derivation))
+    without_sizes = re.sub(r"\d+ values", "values", legend(derivation))
+    said = re.findall(r"The index .*?\.|\S+ picks the \w+", without_sizes)
     return derivation.primal, formulas, said, derivation.steps[-1].meanings
 
 
@@ -163,21 +164,46 @@ def test_the_shape_of_the_data_changes_no_formula(write, rows, features, classes
     assert found == expected
 
 
+@pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.parametrize("write", [*WITH_AN_AXIS, in_theta, in_scores, with_a_slope, ef.MAP()])
+def test_no_letter_has_two_meanings(write, classes):
+    stated = (lambda m: write(m, UNLIKE)) if write in WITH_AN_AXIS else write
+    has_one_meaning(ef.derive_dual(posed(stated, classes=classes)))
+
+
+@pytest.mark.parametrize("write", [machines.laplacian, machines.monotone, machines.partly_linear])
+def test_no_letter_of_a_machine_has_two_meanings(write):
+    has_one_meaning(ef.derive_dual(machines.problem_of(write)))
+
+
+def has_one_meaning(derivation):
+    """Each index is told once, is no symbol, and has one length in all the arrays that it is on."""
+    sentence = re.sub(r"the points \$z.*?\$", "", legend(derivation).split(".")[0])
+    told = [printed.unprimed(each) for each in re.findall(r"\$([a-z]'?)\$", sentence)]
+    assert len(told) == len(set(told))
+    lengths = {}
+    for token in printed.TOKEN.findall(f"{derivation.lagrangian} {derivation.dual}"):
+        name, letters = printed.name_and_letters(token)
+        assert set(letters) <= set(told), token
+        assert not letters or name[0] not in told or (name.isalpha() and name[1:]), token
+        shape = np.shape(derivation.constants.get(name))
+        for letter, length in zip(letters.lower(), shape, strict=False):
+            assert lengths.setdefault(letter, length) == length, token
+
+
 def test_two_points_are_not_the_two_rivals():
     def write(m):
         return program(m, loss(m), low=m.at(X[:2] + 0.5) <= 0.25)
 
     derivation = ef.derive_dual(posed_with(write, THREE, sample_weight=[1, 2, 1, 2, 1, 2]))
-    assert derivation.primal == (
-        "minimise 1/2 ‖w‖² + Σ_iy s_i max(1 − M_iy, 0) subject to f_c(z_l) ≤ 1/4, Σ_c b_c = 0"
-    )
+    assert derivation.primal.endswith("subject to w_c·φ(z_l) + b_c ≤ 1/4, Σ_c b_c = 0")
 
 
 def test_thresholds_are_not_rivals():
     derivation = ef.derive_dual(machines.problem_of(machines.ordinal))
     assert "A_il cuts_l" in derivation.primal
     assert legend(derivation).startswith(
-        "The index $i$ runs over the rows. In $cuts_l$, $l$ takes 2 values."
+        "The index $i$ (or $j$) runs over the points, and $l$ over 2 values."
     )
     assert derivation.steps[-1].meanings == {"cuts_l": 'solution.variables["cuts"][l]'}
 

@@ -67,7 +67,7 @@ def check(problem, kernels=(), notation=None, sizes=None):
         assert found == pytest.approx(solution.value, rel=1e-4), derivation.dual_in_numbers
     compared = []
     for formula, entry in derivation.steps[-1].meanings.items():
-        if printed.unknowns(formula, data | multipliers, known) or "S stacks" in entry:
+        if printed.unknowns(formula, data | multipliers, known) or "stack holds" in entry:
             continue
         found = printed.evaluate(formula, data | multipliers)[0, ..., 0]
         for place in np.ndindex(found.shape):
@@ -126,7 +126,7 @@ def test_the_squares_of_two_norms_give_a_sum_of_kernels():
 def test_the_universum(kernel, notation):
     derivation, solution, values, _ = check(posed_with(universum, kernel=kernel), (), notation)
     if kernel is NARROW:  # it is definite, so the multipliers are unique
-        assert all(term in derivation.dual for term in ("K_ij", "k(x_i, z_l)", "k(z_l, z_n)"))
+        assert all(term in derivation.dual for term in ("K_ij", "k(x_i, z_l)", "k(z_l, z_l')"))
         found = printed.evaluate(derivation.dual_alpha, values).ravel()
         assert found == pytest.approx(solution.dual_alpha, abs=1e-4)
 
@@ -248,7 +248,7 @@ def test_points_and_functions(write, y, kernels, sizes, named, monkeypatch):
 def test_a_loop_over_points_is_one_table():
     derivation = ef.derive_dual(posed_with(point_by_point))
     assert np.array_equal(derivation.constants["z"], np.vstack([Z, X[2:4]]))
-    assert 'S stacks solution.multipliers["cap 0"], ["cap 1"]' in str(derivation)
+    assert 'stack holds solution.multipliers["cap 0"], ["cap 1"]' in str(derivation)
 
 
 @pytest.mark.parametrize("write", machines.MACHINES, ids=lambda each: each.__name__)
@@ -387,7 +387,7 @@ def test_variables_are_found_under_their_keys():
     assert ef.derive_dual(posed_with(write)).steps[-1].meanings == {
         "τ": 'solution.variables["unnamed 1"]',
         "table_i": 'solution.variables["table"][0, i]',
-        "part_i": 'S[i], where S stacks solution.variables["part0"], ["part1"], ["part2"] '
+        "part_i": 'stack[i], where stack holds solution.variables["part0"], ["part1"], ["part2"] '
         "and 3 more",
     }
 

@@ -22,20 +22,37 @@ ROUNDING = 1e-12
 
 
 class Axis(Enum):
-    """What an index runs over, with the letters that it goes by."""
+    """The kind of thing that an index runs over."""
 
-    ROW = "ij"
-    POINT = "ln"
-    RIVAL = "yz"
-    FEATURE = "k"
-    CLASS = "cd"
-    OTHER = "l"
+    ROW = auto()
+    POINT = auto()
+    RIVAL = auto()
+    FEATURE = auto()
+    CLASS = auto()
+    OTHER = auto()
+
+
+@dataclass(frozen=True)
+class Range:
+    """All that an index runs over. No two ranges share a letter."""
+
+    axis: Axis
+    size: int
+    identity: object = None
+    """What tells it from others of its kind and size."""
 
 
 @dataclass(frozen=True, eq=False)
 class Index:
-    axis: Axis
-    size: int
+    range: Range
+
+    @property
+    def axis(self) -> Axis:
+        return self.range.axis
+
+    @property
+    def size(self) -> int:
+        return self.range.size
 
 
 Place = tuple[Index | None, ...]
@@ -45,7 +62,11 @@ Place = tuple[Index | None, ...]
 def new_place(shape: tuple[int, ...], axes: Iterable[Axis]) -> Place:
     """New indices for an array. Any axes after the given ones have no meaning of their own."""
     pairs = zip(itertools.chain(axes, itertools.repeat(Axis.OTHER)), shape, strict=False)
-    return tuple(Index(axis, size) if size > 1 else None for axis, size in pairs)
+    return place_in(Range(axis, size) for axis, size in pairs)
+
+
+def place_in(ranges: Iterable[Range]) -> Place:
+    return tuple(Index(each) if each.size > 1 else None for each in ranges)
 
 
 def indices_of(place: Iterable[Index | None]) -> tuple[Index, ...]:
@@ -99,7 +120,7 @@ class Symbol:
 class Entry:
     symbol: Symbol
     at: tuple[Any, ...]
-    """Indices, or whole numbers once those are filled in."""
+    """Indices, or whole numbers once those are filled in; or a label, as y_i is in b_{y_i}."""
 
     @property
     def entries(self) -> list[Entry]:
@@ -107,10 +128,12 @@ class Entry:
 
     @property
     def free(self) -> list[Index]:
-        return [index for index in self.at if isinstance(index, Index)]
+        places = (each.free if isinstance(each, Entry) else [each] for each in self.at)
+        return [index for place in places for index in place if isinstance(index, Index)]
 
     def renamed(self, names: Mapping[Index, Any]) -> Entry:
-        return Entry(self.symbol, tuple(names.get(index, index) for index in self.at))
+        at = (i.renamed(names) if isinstance(i, Entry) else names.get(i, i) for i in self.at)
+        return Entry(self.symbol, tuple(at))
 
 
 @dataclass(frozen=True)

@@ -52,8 +52,8 @@ def derive_dual(
     """Derive the dual from the objective's `primal`, through the Lagrangian, as one would by hand.
 
     Args:
-        notation: "textbook" has w, b and alpha, and rows from 1; "lecture" has θ and a, and rows
-            from 0. The default is "textbook" for two classes and for regression.
+        notation: "textbook", the default, has w, b and alpha, and points from 1; "lecture" has θ
+            and a, and rows from 0.
     """
     if isinstance(problem, cp.Problem):
         raise InputError(

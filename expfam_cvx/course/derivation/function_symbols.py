@@ -19,18 +19,22 @@ from expfam_cvx._support.sparse import dense
 from expfam_cvx.course.derivation.algebra import (
     ROUNDING,
     Axis,
+    Entry,
     Formula,
     Index,
     Place,
+    Range,
     Role,
     Symbol,
     Underivable,
+    indices_of,
     number,
 )
 from expfam_cvx.course.derivation.indexed_program import Relation
 from expfam_cvx.course.derivation.lettered_primal import Bare
-from expfam_cvx.expansion import CodedLayout
+from expfam_cvx.expansion import CodedLayout, Layout
 from expfam_cvx.kernels import Linear
+from expfam_cvx.problem.notation import TEXTBOOK
 
 if TYPE_CHECKING:
     from expfam_cvx.course.derivation.vocabulary import Vocabulary
@@ -87,7 +91,11 @@ class Uses:
 
 
 class FunctionSymbols:
-    """Theta is a vector of the feature space, unless the statement names its coordinates."""
+    """Theta is a vector of the feature space, unless the statement names its coordinates.
+
+    With several scores, the textbooks have such a vector for each class. The lectures have one, in
+    the space of the joint features phi(x, c), and that is also what any other coding needs.
+    """
 
     def __init__(self, words: Vocabulary, usage: Uses, mark: str, kernel: Any) -> None:
         if usage.uses("alpha") and usage.uses("norm", "theta"):
@@ -99,8 +107,11 @@ class FunctionSymbols:
         self.layout = layout = sample.space.layout
         self._words = words
         self._coordinates = next(filter(usage.uses, ("theta", "alpha")), None)
-        i, self._y = words.place(usage.model.margins)
-        self._c = None if layout.is_flat else Index(Axis.CLASS, layout.n_classes)
+        i, self._r = words.place(usage.model.margins)
+        self._c = None if layout.is_flat else Index(Range(Axis.CLASS, layout.n_classes))
+        self.is_joint = not (
+            layout.is_flat or (is_per_class(layout) and words.notation is TEXTBOOK)
+        )
         self.rows = Table("x" if words.has_rows_of(sample) else f"x{mark}", i)
         self.at = {scores.id: words.table(points, scores, mark) for points, scores in usage.tables}
         self.tables = [self.rows, *self.at.values()]
@@ -121,10 +132,13 @@ class FunctionSymbols:
         self.score_at = {table: self._score(table) for table in self.tables}
         self.margin = self.score_at[self.rows]
         """Or with one score, that score."""
+        self.spellings = dict(self.scores)
+        """What is written for each score. It equals its meaning, and may be easier to read."""
         if not layout.is_flat:
-            lead = self._lead(self.scores[self.margin])
-            self.margin = words.fixed("M", Role.SCORE, (i, self._y))
-            self.scores[self.margin] = lead
+            score = self.scores[self.margin]
+            self.margin = Symbol("", Role.SCORE, indices_of((i, self._r)))
+            self.scores[self.margin] = self._lead(score)
+            self.spellings[self.margin] = self._spelled_lead(score)
         self.constraints: list[Relation] = []
         """What the model itself requires."""
         if self._intercept and self._c and usage.uses("b", "scores", "at"):
@@ -146,24 +160,25 @@ class FunctionSymbols:
         words = self._words
         letter = words.notation.coefficient if self.usage.uses("alpha") else words.notation.theta
         if self._coordinates is None:
-            return words.fixed(letter + self.mark, Role.VARIABLE, is_vector=True)
+            classes = () if self.is_joint else (self._c,)
+            return words.fixed(letter + self.mark, Role.VARIABLE, classes, is_vector=True)
         at = words.place(getattr(self.usage.model, self._coordinates))
         return words.fixed(letter + self.mark, Role.VARIABLE, at)
 
     def _score(self, table: Table) -> Symbol:
-        name = f"f_{_next_index(table)}" if self._c else f"f{self.mark}"
-        score = self._words.fixed(f"{name}({table.point})", Role.SCORE, (table.index, self._c))
+        score = Symbol("", Role.SCORE, indices_of((table.index, self._c)))
         output = self._in_coordinates(table) if self._coordinates else self._in_vectors(table)
         self.scores[score] = output + self._intercept
         return score
 
     def _in_vectors(self, table: Table) -> Formula:
         """A point's score, in class c unless there is only one score, without its intercept."""
-        is_plain = self.layout.is_flat and self._words.notation.is_plain(self.kernel)
-        arguments = f"{table.point}, {_next_index(table)}" if self._c else table.point
+        c = self._c if self.is_joint else None
+        is_plain = not c and self._words.notation.is_plain(self.kernel)
+        arguments = f"{table.point}, {_next_index(table)}" if c else table.point
         name = table.point if is_plain else f"φ{self.mark}({arguments})"
-        phi = self._words.datum(name, (table.index, self._c), self._phi(table), is_vector=True)
-        if self.layout.is_flat and not is_plain:
+        phi = self._words.datum(name, (table.index, c), self._phi(table), is_vector=True)
+        if not c and not is_plain:
             self.in_kernel[phi] = table
         return phi.entry * self.theta.entry
 
@@ -196,19 +211,26 @@ class FunctionSymbols:
         return f"k{self.mark}({table.point}, {self.rows.letter}{second})", values
 
     def _lead(self, score: Formula) -> Formula:
-        """The margin of row i over its rival y."""
+        """The margin of row i over its rival r."""
         layout = self.layout
-        at = (self.rows.index, self._y)
+        at = (self.rows.index, self._r)
+        rival = "r" if self._r else "r_i"
         incidence = layout.incidence(np.arange(layout.rivals.size))
-        meaning = "[c = y_i] − [c = y]" if self._y else "2 [c = y_i] − 1"
-        e = self._words.datum("e", (*at, self._c), incidence, meaning).entry
-        if not self.theta.is_vector:
+        e = self._words.datum("e", (*at, self._c), incidence, f"[c = y_i] − [c = {rival}]").entry
+        if not (self.theta.is_vector and self.is_joint):
             return (e * score).summed([self._c])
         points = self._phi(self.rows)
         values = None if points is None else layout.margins(points)
-        psi = self._words.datum("ψ", at, values, "φ(x_i, y_i) − φ(x_i, y)", is_vector=True)
+        psi = self._words.datum("ψ", at, values, f"φ(x_i, y_i) − φ(x_i, {rival})", is_vector=True)
         shift = (e * self._intercept).summed([self._c])
         return psi.entry * self.theta.entry + shift
+
+    def _spelled_lead(self, score: Formula) -> Formula:
+        """The same as the score of its label less that of the rival. A lone rival is r_i."""
+        assert self._c
+        row = indices_of([self.rows.index])
+        own, lone = (Entry(self._words.fixed(name, Role.DATUM, row), row) for name in "yr")
+        return score.renamed({self._c: own}) - score.renamed({self._c: self._r or lone})
 
     def _phi(self, table: Table) -> Floats | None:
         """phi at a table, with an axis for its points, any classes, and the coordinates."""
@@ -216,7 +238,7 @@ class FunctionSymbols:
             return None
         layout = self.layout
         points = self._embedding[table]
-        if layout.is_flat:
+        if not self.is_joint:
             return points
         joint: Any = np.kron(points, layout.code) if isinstance(layout, CodedLayout) else points
         return joint.reshape(-1, layout.n_classes, joint.shape[1])
@@ -243,6 +265,11 @@ class FunctionSymbols:
         kernel = self.sample.kernel
         gram = kernel.gram(self._patterns(left), self._patterns(right))
         return gram[:, self.sample.rows] if kernel.is_precomputed else gram
+
+
+def is_per_class(layout: Layout) -> bool:
+    """Whether each class has weights of its own."""
+    return isinstance(layout, CodedLayout) and np.array_equal(layout.code, np.eye(layout.n_classes))
 
 
 def _next_index(table: Table) -> str:

@@ -115,7 +115,7 @@ class Lagrangian:
             derivative,
             Relation(x.entry, "=", best),
             (bracket(pull) ** 2 / (curvature * -4)).summed(x.axes),
-            in_kernel=_squared(pull) / (curvature * -4) if x.is_vector else None,
+            in_kernel=(_squared(pull) / (curvature * -4)).summed(x.axes) if x.is_vector else None,
         )
 
     def _resolved(self, curvature: Formula) -> Formula:
@@ -173,7 +173,7 @@ def _with_multipliers(
     main = [c for c in constraints if has_scores(c.gap)] or list(constraints[:1])
     others = [c for c in constraints if not any(c is each for each in main)]
     return [
-        *((_multiplier(c, f"{letter}|{letter}*|β|γ"), c) for c in main),
+        *((_multiplier(c, f"{letter}|{letter}*|λ|κ"), c) for c in main),
         *((_multiplier(c, "μ|η|λ|κ|π|ω"), c) for c in others),
     ]
 

@@ -8,10 +8,11 @@ import numpy as np
 
 from expfam_cvx._support.inputs import counted, listing
 from expfam_cvx._support.sparse import dense
-from expfam_cvx.course.derivation.algebra import Axis, Role, Symbol, added, indices_of
+from expfam_cvx.course.derivation.algebra import Axis, Range, Role, Symbol, added, indices_of
 from expfam_cvx.course.derivation.function_symbols import FunctionSymbols
 from expfam_cvx.course.derivation.indexed_program import Indexed, Relation, Source
 from expfam_cvx.course.derivation.letter_wishes import letter_of
+from expfam_cvx.course.derivation.vocabulary import DIAGONAL
 from expfam_cvx.course.derivation.writing import Writer
 from expfam_cvx.expansion import CodedLayout
 from expfam_cvx.problem import posed
@@ -20,6 +21,7 @@ MOST_LISTED = 36
 """Numbers of a constant array that are written out."""
 MOST_NAMES = 3
 """Of the turns of a loop. So many show how they go on."""
+_RIVALS = " rivals are the other classes."
 
 
 class Legend:
@@ -32,18 +34,21 @@ class Legend:
         variables: dict[Symbol, Source],
         pairs: list[tuple[Symbol, Relation]],
         has_names: bool,
+        fixed: list[Symbol],
     ) -> None:
-        """`has_names`: whether a solution has `variables` and `multipliers`."""
+        """`has_names`: whether a solution has `variables` and `multipliers`.
+
+        `fixed` has the symbols that the primal shows, of those whose names are fixed.
+        """
         self.write = write
-        self.words = words = write.words
+        self.words = write.words
         self.primal = primal
         self._variables = variables
         self._multipliers: dict[Source, list[Symbol]] = {}
         for multiplier, constraint in pairs:
             if constraint.source:
                 self._multipliers.setdefault(constraint.source, []).append(multiplier)
-        self._scores = [score for score in words.scores if score in primal.symbols]
-        self._seen = [*primal.symbols, *(s for f in self._scores for s in words.scores[f].symbols)]
+        self._used = fixed
         self._has_names = has_names
 
     def constants(self) -> dict[str, Any]:
@@ -65,13 +70,12 @@ class Legend:
         }
 
     def definitions(self) -> tuple[str, ...]:
-        words = self.words
         write = self.write
-        unspelled = (score for score in self._scores if score not in words.spelled)
-        found = write.relations(Relation(f.entry, "=", words.scores[f]) for f in unspelled)
-        found += [f"{write.formula(s.entry)} = {words.own[s]}" for s in self._used if words.own[s]]
-        for function in words.functions:
-            if any(vector in self._seen for vector in function.in_kernel):
+        found = []
+        has_diagonal = any(symbol.wishes == DIAGONAL for symbol in self._used)
+        for function in self.words.functions:
+            has_vectors = any(vector in self._used for vector in function.in_kernel)
+            if has_vectors or (has_diagonal and not function.mark):
                 found.append(self._gram_matrix(function))
         picking = [name for symbol, name in write.names.items() if _picks_rows(symbol)]
         listed = [
@@ -85,24 +89,12 @@ class Legend:
         problem = self.words.problem
         notation = self.words.notation
         inner = posed(problem)
-        yield "The index $i$ runs over the rows"
-        axes = {index.axis for symbol in self._seen for index in symbol.axes}
-        if problem.classes is not None and axes & {Axis.RIVAL, Axis.CLASS}:
-            yield ", $y$ over the rivals of a row's label, and $c$ over all labels"
-        yield "."
-        for variable in self._variables:
-            letters = self.write.letters_in(variable.entry)
-            for index in (each for each in variable.axes if each.axis is Axis.OTHER):
-                entry = self.write.formula(variable.entry)
-                yield f" In ${entry}$, ${letters[index]}$ takes {index.size} values."
+        yield self._indices()
         if self.primal.constraints:
             yield " A constraint holds for every value of its indices."
         data = {symbol.wishes for symbol in self._used if symbol.is_constant}
-        theta = self.words.functions[0].theta
-        has_vectors = theta.is_vector and theta in self._seen
-        if has_vectors and isinstance(inner.layout, CodedLayout) and not inner.layout.is_flat:
-            code = "unit vector" if isinstance(problem.coding, str) else "code"
-            yield f" The features $φ(x, y)$ are $φ(x)$ ⊗ the {code} of the label $y$."
+        if not inner.layout.is_flat:
+            yield from self._of_classes(data)
         if problem.classes is None and notation.target in data:
             yield f" The targets are ${notation.target}_i$."
         if notation.weight in data:
@@ -115,8 +107,7 @@ class Legend:
             yield f" The statement calls at() on {', '.join(each)}."
         for symbol, name in self.write.names.items():
             if _picks_rows(symbol):
-                picked = self._picked(symbol)
-                yield f" ${name}$ picks {picked}: it is those rows of the identity matrix."
+                yield f" ${name}$ picks the {self._picked(symbol)}, each by a 1 among zeros."
             elif np.size(symbol.value) > MOST_LISTED and symbol not in self.words.extra:
                 shape = " x ".join(map(str, symbol.value.shape))
                 yield f" ${name}$ is an array of {shape} numbers from the statement."
@@ -164,13 +155,52 @@ class Legend:
         array = f"solution.{field}{listing(keys, MOST_NAMES)}"
         if keys[1:]:
             flat = ", each made flat" if field == "multipliers" and place[1:] else ""
-            return self.write.formula(total), f"S{ending}, where S stacks {array}{flat}"
+            return self.write.formula(total), f"stack{ending}, where stack holds {array}{flat}"
         return self.write.formula(total), array + ending
 
-    @property
-    def _used(self) -> list[Symbol]:
-        """Of the symbols whose names are fixed."""
-        return [symbol for symbol in self._seen if symbol in self.words.own]
+    def _indices(self) -> str:
+        """What each runs over."""
+        ranges = sorted(self.write.indices, key=lambda each: list(Axis).index(each.axis))
+        clauses: list[str] = []
+        for each in ranges:
+            first, *others = (f"${letter}$" for letter in self.write.indices[each])
+            letters = f"{first} (or {', '.join(others)})" if others else first
+            subject = letters if clauses else f"The index {letters} runs"
+            clauses.append(f"{subject} over {self._range(each)}")
+        if clauses[1:]:
+            clauses[-1] = f"and {clauses[-1]}"
+        return f"{', '.join(clauses)}." if clauses else ""
+
+    def _range(self, values: Range) -> str:
+        return {
+            Axis.POINT: f"the points {self._tables(values)}",
+            Axis.ROW: f"the {self.words.notation.point}s",
+            Axis.RIVAL: "the rivals of a label",
+            Axis.FEATURE: "the features",
+            Axis.CLASS: "the classes",
+        }.get(values.axis, f"{values.size} values")
+
+    def _tables(self, values: Range) -> str:
+        """The letters of those that have a point for each value."""
+        every = (table for function in self.words.functions for table in function.tables)
+        tables = (table for table in every if table.index and table.index.range == values)
+        return " and ".join(dict.fromkeys(f"${table.letter}$" for table in tables))
+
+    def _of_classes(self, data: set[str]) -> Iterator[str]:
+        problem = self.words.problem
+        own = self.words.functions[0]
+        if "y" in data:
+            label = f" The label of {self.words.notation.point} $i$ is $y_i$, and its"
+            yield label + (" rival $r_i$ is the other class." if "r" in data else _RIVALS)
+        kinds = ({index.axis for index in symbol.axes} for symbol in self.write.names)
+        if any(Axis.RIVAL in axes and Axis.ROW not in axes for axes in kinds):
+            yield " Where $r$ is not tied to one $i$, it goes by a rival's place among the rivals."
+        if own.is_joint and own.theta.is_vector and own.theta in self._used:
+            if isinstance(own.layout, CodedLayout):
+                code = "unit vector" if isinstance(problem.coding, str) else "code"
+                yield f" The features $φ(x, c)$ are $φ(x)$ ⊗ the {code} of the class $c$."
+            else:
+                yield " The joint kernel's features of $x$ in the class $c$ are $φ(x, c)$."
 
     def _labels(self) -> dict[str, str]:
         problem = self.words.problem
@@ -192,17 +222,19 @@ class Legend:
             yield f" All that is marked like ${function.theta.wishes}$ belongs to the further "
             yield f"function solution.functions[{number}]."
         if function.rows.letter != "x":
-            yield f" Its rows are ${function.rows.letter}$."
+            yield f" Its points are ${function.rows.letter}$."
         if f"K{mark}" in data:
             alpha = "its alpha" if mark else "model.alpha"
             yield f" $K{mark}$ is the Gram matrix, and ${function.theta.wishes}$ is {alpha}."
 
     def _picked(self, symbol: Symbol) -> str:
-        first = self.words.notation.first
+        notation = self.words.notation
         places = symbol.value.argmax(axis=1)
         if symbol.axes[1].axis is Axis.POINT:
-            return f"the points {listing(places + first)}"
-        return f"the rows {listing(posed(self.words.problem).rows[places] + first)}"
+            return (
+                f"points {listing(places + notation.first)} of {self._tables(symbol.axes[1].range)}"
+            )
+        return notation.points(posed(self.words.problem).rows[places])
 
     def _listed(self, values: Any) -> str:
         if values.ndim == 0:

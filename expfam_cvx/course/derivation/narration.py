@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from expfam_cvx._support.formula_words import stand_ins
 from expfam_cvx.analysis.display_facts import Slacks
 from expfam_cvx.analysis.quantities import signs
-from expfam_cvx.course.derivation.algebra import Role, Symbol, added, bracket, number
+from expfam_cvx.course.derivation.algebra import Axis, Role, Symbol, added, bracket, number
 from expfam_cvx.course.derivation.filling import filled_in, without_implied
 from expfam_cvx.course.derivation.function_symbols import MOST_COORDINATES, Uses
 from expfam_cvx.course.derivation.indexed_program import Indexed, Relation, Source, has_scores
@@ -39,13 +40,15 @@ _STATIONARY = {
     "entropy": "The derivative in {} makes each multiplier, over its weight, a probability:",
     "exp": "The derivative in {} makes each multiplier, over its weight, a rate:",
 }
+_BRACKETS = ", with square brackets for 1 if what they hold is true and 0 if not,"
 _CONJUGATE = "The terms in {} come to minus the convex conjugate of the loss"
 _SUBSTITUTED = {
     "entropy": _CONJUGATE + ", which is the entropy of those probabilities, with $0 log 0 = 0$:",
     "exp": _CONJUGATE + ", with $0 log 0 = 0$:",
 }
 
-Line = tuple[str, Iterable[str]]
+Line = tuple[str, Iterable[str]] | tuple[str, Iterable[str], dict[str, str]]
+"""A step without its section."""
 
 
 @dataclass(frozen=True)
@@ -79,6 +82,7 @@ class Narration:
 
         self.write.claim([*self.primal.symbols, *(multiplier for multiplier, _ in pairs)])
         self.results: dict[str, Any] = {"primal": self.write.program("minimise", self.primal)}
+        self._in_primal = list(self.write.fixed)
         sections = {
             "Slacks" if self.standard.slacks else "New variables": self._standard_form(),
             "Lagrangian": self._lagrangian(),
@@ -88,12 +92,17 @@ class Narration:
             "KKT conditions": self._conditions(),
             "The dual in numbers": self._numbers(),
         }
-        later = [Step(name, t, tuple(f)) for name, lines in sections.items() for t, f in lines]
+        later = [
+            Step(name, text, tuple(formulas), *meanings)
+            for name, lines in sections.items()
+            for text, formulas, *meanings in lines
+        ]
         self.results["dual_alpha"] = self._dual_alpha(stated.canonical.gain)
         # The legend comes last, when every letter has been given out.
         is_solvable = any(each.is_used for each in stated.canonical.functions)
         has_names = is_solvable and Slacks.of(problem) is Slacks.UNNAMED  # it is solved as stated
-        legend = Legend(self.write, self.primal, self._variables(stated, rolled), pairs, has_names)
+        variables = self._variables(stated, rolled) if has_names else {}
+        legend = Legend(self.write, self.primal, variables, pairs, has_names, self._in_primal)
         self.steps = (*self._primal(legend), *later, *self._in_a_solution(legend))
         self.results["constants"] = legend.constants()
         self.results["names"] = legend.names()
@@ -116,7 +125,7 @@ class Narration:
         if definitions := legend.definitions():
             yield Step("Primal", "where", definitions)
         rewritten = (_REWRITTEN[atom].format(self._names([s])) for atom, s in self.reader.rewritten)
-        text = "".join(legend.sentences())
+        text = "".join(legend.sentences()).lstrip()
         yield Step("Primal", " ".join([text, *rewritten]), (), legend.in_the_statement())
 
     def _in_a_solution(self, legend: Legend) -> Iterator[Step]:
@@ -165,6 +174,13 @@ class Narration:
             "The dual function is the minimum of $L$ over the variables. Gathered by variable,",
             [f"L = {self.write.formula(added(parts))}"],
         )
+        own = self.words.own
+        if short := [symbol for symbol in added(parts).symbols if own.get(symbol)]:
+            has_brackets = any("[" in own[symbol] for symbol in short)
+            yield (
+                f"where{_BRACKETS}" if has_brackets else "where",
+                [f"{self.write.formula(symbol.entry)} = {own[symbol]}" for symbol in short],
+            )
         for each in self.lagrangian.minima:
             x, derivative = self.write.together(each.variable.entry, each.derivative)
             line = f"∂L/∂{x} = {derivative} = 0"
@@ -238,7 +254,7 @@ class Narration:
 
     def _numbers(self) -> Iterator[Line]:
         program = self.dual.program
-        first = self.words.notation.first
+        notation = self.words.notation
         multipliers = [symbol for symbol in program.symbols if symbol.role is Role.MULTIPLIER]
         count = sum(np.prod([index.size for index in each.axes]) for each in multipliers)
         sizes = [index.size for symbol in program.symbols for index in symbol.axes]
@@ -254,11 +270,16 @@ class Narration:
         self.results["dual_in_numbers"] = self.write.program("maximise", plain)
         if self.write.has_rounded:
             self.results["dual_in_numbers"] = self.write.program("maximise", without_implied(plain))
-        counted = "Rows" if posed(self.problem).layout.is_flat else "Rows and labels"
-        text = f"{counted} are counted from {first}."
+        text = f"{notation.point.capitalize()}s are counted from {notation.first}."
+        key = {}
+        if {index.axis for each in multipliers for index in each.axes} & {Axis.RIVAL, Axis.CLASS}:
+            text += " A class goes by its label."
+            key = {
+                word: f"the label {label}" for word, label in stand_ins(self.words.labels).items()
+            }
         if self.write.has_rounded:
             text += " Long numbers are rounded to six digits."
-        yield text, [self.results["dual_in_numbers"]]
+        yield text, [self.results["dual_in_numbers"]], key
 
     def _outcome(self, minimum: Minimum) -> str:
         is_plain = minimum.kind == "linear" and len(minimum.outcome.left.terms) == 1

@@ -26,9 +26,9 @@ from expfam_cvx._support.cvxpy_internals import (
 )
 from expfam_cvx._support.sparse import dense
 from expfam_cvx.course.derivation import affine
-from expfam_cvx.course.derivation.algebra import Axis, Place, new_place
-from expfam_cvx.course.derivation.function_symbols import Uses
-from expfam_cvx.expansion import CodedLayout, Sample
+from expfam_cvx.course.derivation.algebra import Axis, Place, Range, place_in
+from expfam_cvx.course.derivation.function_symbols import Uses, is_per_class
+from expfam_cvx.expansion import Sample
 
 _ENTRYWISE = (
     *(AddExpression, NegExpression, cp.multiply, DivExpression, cp.broadcast_to, Elementwise),
@@ -83,17 +83,19 @@ class Pairing:
 
     def place(self, node: Any) -> Place:
         """New indices for an expression or a constraint."""
-        return new_place(node.shape, [each.best.axis for each in self._meanings(node)])
+        return place_in(map(self._range, self._meanings(node), node.shape))
+
+    def _range(self, meaning: Meaning, size: int) -> Range:
+        best = meaning.best
+        has_several = best.axis in (Axis.POINT, Axis.OTHER)
+        return Range(best.axis, size, best if has_several else None)
 
     def _of_model(self, function: Uses) -> Iterator[tuple[Any, list[Meaning]]]:
         model = function.model
         layout = model.sample.space.layout
         rows = self._of_rows(model.sample)
         classes = Meaning(Axis.OTHER if layout.is_flat else Axis.CLASS, Evidence.MODEL)
-        is_per_class = isinstance(layout, CodedLayout) and np.array_equal(
-            layout.code, np.eye(layout.n_classes)
-        )
-        columns = classes if is_per_class else Meaning(Axis.OTHER, Evidence.MODEL)
+        columns = classes if is_per_class(layout) else Meaning(Axis.OTHER, Evidence.MODEL)
         yield model.margins, [rows, Meaning(Axis.RIVAL, Evidence.MODEL)]
         for name, meanings in {
             "scores": [rows, classes],

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from expfam_cvx._support.arrays import EPS, Floats
+from expfam_cvx._support.formula_words import as_subscripts
 from expfam_cvx._support.sparse import dense
 from expfam_cvx.analysis.quantities import signs
 from expfam_cvx.course.derivation.algebra import (
@@ -34,6 +35,7 @@ from expfam_cvx.problem.notation import Notation
 
 ROUNDED_ZERO = 16 * EPS
 """What a few roundings leave of a zero, as a share of the typical entry beside it."""
+DIAGONAL = "K_{0}{0}"
 
 
 class Vocabulary:
@@ -43,13 +45,15 @@ class Vocabulary:
         self.problem = problem
         self.notation = notation
         self.model = uses[0].model
+        self.labels = [] if problem.classes is None else list(problem.classes)
+        self._classes = as_subscripts(self.labels)
         self.own: dict[Symbol, str] = {}
         """The symbols whose names are fixed, each with its definition if it needs one."""
         self.tables: list[Table] = []
         """Those of `at`, which functions may share."""
         self.extra: list[Symbol] = []
         self._arrays: list[Symbol] = []
-        self._named = self._named_data()
+        self._named = self._named_data(uses[0])
         statement = [rolled.minimize, *(constraint for constraint, _ in rolled.constraints)]
         self.place = Pairing(uses, statement, self._axes_in_data).place
 
@@ -61,16 +65,17 @@ class Vocabulary:
         self.function_of = {key: each for each in self.functions for key in each.usage.names}
         """By the id of any of its variables that the statement uses."""
         self.scores = {s: meaning for each in self.functions for s, meaning in each.scores.items()}
-        self.spelled = [s for each in self.functions if each.layout.is_flat for s in each.scores]
-        """The scores that are written as their meanings."""
+        self.spellings = {s: f for each in self.functions for s, f in each.spellings.items()}
         self.reserved = self._reserved_letters()
 
     def _reserved_letters(self) -> set[str]:
-        """Those that no variable of the user's, and no multiplier, may take."""
-        letters = {*"ijlnxyfKLφψ", self.notation.target}
+        """Those that no variable of the user's, no multiplier and no further index may take."""
+        letters = {*"ijxyfKLφψ", self.notation.target}
         letters |= {symbol.wishes for symbol in self.own if symbol.is_constant}
         if not posed(self.problem).layout.is_flat:
-            letters |= {*"cdzMe"}
+            letters |= {*"cre"}
+        if not self.notation.is_plain(self.problem.kernel):
+            letters.add("k")
         if self.tables or self.functions[1:]:
             letters |= {*"kz"}
         for function in self.functions:
@@ -125,7 +130,7 @@ class Vocabulary:
                 factors = (symbol.at(*place[: len(symbol.axes)]) for symbol in symbols)
                 return math.prod(factors, start=number(ratio))
         sign = -1 if np.all(array <= 0) else 1
-        axes = tuple(Index(index.axis, index.size) for index in indices)
+        axes = tuple(Index(index.range) for index in indices)
         self._arrays.append(
             Symbol("c|g|h" if len(axes) == 1 else "A|B", Role.ARRAY, axes, sign * array)
         )
@@ -136,15 +141,19 @@ class Vocabulary:
         return added(map(self._contracted, formula.terms))
 
     def numbered(self, symbol: Symbol, at: tuple[int, ...]) -> list[str]:
-        """The numbers by which a reader knows an entry: a rival goes by its class."""
-        problem = self.problem
+        """What a reader knows an entry by. A class goes by its label, and so does a rival."""
+        inner = posed(self.problem)
         axes = [index.axis for index in symbol.axes]
-        numbers = list(at)
-        if axes[0] is Axis.ROW:
-            numbers[0] = posed(problem).rows[at[0]]
-            if axes[1:2] == [Axis.RIVAL]:
-                numbers[1] = posed(problem).layout.rivals[at[:2]]
-        return [str(each + self.notation.first) for each in numbers]
+        first = self.notation.first
+        texts = []
+        for axis, place in zip(axes, at, strict=True):
+            if axis is Axis.CLASS:
+                texts.append(self._classes[place])
+            elif axis is Axis.RIVAL and Axis.ROW in axes:
+                texts.append(self._classes[inner.layout.rivals[at[axes.index(Axis.ROW)], place]])
+            else:
+                texts.append(str((inner.rows[place] if axis is Axis.ROW else place) + first))
+        return texts
 
     def _axes_in_data(self, array: Floats) -> list[Axis]:
         """What the axes of a constant run over, as far as its values show."""
@@ -189,7 +198,7 @@ class Vocabulary:
             value = np.reshape(_without_dust(value), [*shape, -1] if is_vector else shape)
         return self.fixed(name, Role.DATUM, at, meaning, value=value, is_vector=is_vector)
 
-    def _named_data(self) -> list[list[Symbol]]:
+    def _named_data(self, usage: Uses) -> list[list[Symbol]]:
         """The arrays, and the products of arrays, that a constant may turn out to be."""
         problem = self.problem
         notation = self.notation
@@ -199,13 +208,11 @@ class Vocabulary:
             notation.weight: inner.weights,
             notation.target: inner.sample.targets,
         }
-        meanings = {}
         if "diagonal" in vars(self.model) and self.model.diagonal.ndim == 1:
-            data["K_{0}{0}"] = self.model.diagonal
-            if notation.is_plain(problem.kernel):  # then nothing else says what K is
-                meanings["K_{0}{0}"] = "x_i·x_i"
+            has_gram = usage.uses("alpha") or not notation.is_plain(problem.kernel)
+            data[DIAGONAL if has_gram else "x_{0}·x_{0}"] = self.model.diagonal
         varied = {name: v for name, v in data.items() if v is not None and np.ptp(v) > 0}
-        named = [self.datum(name, at, v, meanings.get(name, "")) for name, v in varied.items()]
+        named = [self.datum(name, at, values) for name, values in varied.items()]
         points = problem.X[inner.rows]
         if not inner.base_kernel.is_precomputed and np.any(points):
             named.append(self.datum("x", new_place(points.shape, [Axis.ROW, Axis.FEATURE]), points))

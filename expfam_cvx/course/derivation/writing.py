@@ -15,6 +15,7 @@ from expfam_cvx.course.derivation.algebra import (
     Factor,
     Formula,
     Index,
+    Range,
     Role,
     Symbol,
     Term,
@@ -28,8 +29,9 @@ from expfam_cvx.course.derivation.vocabulary import Vocabulary
 
 LARGEST_DENOMINATOR = 10_000
 """Beyond this, a fraction is harder to read than its decimal."""
-_SPARE_LETTERS = "ghpqvABDEGRSTUVZγδστωΓΛΦΩ"
-_SPARE_INDICES = "lnpqrstuv"
+_SPARE_LETTERS = "ghpqvABEGHTUVZδστωΓΛΦΩ"
+_FIXED_INDICES = {Axis.ROW: "ij", Axis.RIVAL: "r", Axis.CLASS: "c"}
+_SPARE_INDICES = "lnpqtuv"
 _FUNCTIONS = {
     "abs": "|{inner}|",
     "max": "max{over}({inner})",
@@ -58,19 +60,32 @@ class Rank(IntEnum):
 class Writer:
     """Gives each symbol, when it is first written, the best name that is still free.
 
-    Once the letters are used up, they are numbered, as in c^(2).
+    Once the letters are used up, they are numbered, as in c^(2). Each range gets a letter from the
+    same stock, which is primed where a formula needs two indices over that range.
     """
 
     def __init__(self, words: Vocabulary) -> None:
         self.words = words
         self.names: dict[Symbol, str] = {}
+        self.fixed: dict[Symbol, None] = {}
+        """Those that were written, of the symbols whose names are fixed."""
+        self.indices: dict[Range, list[str]] = {}
         self.has_rounded = False
+
+    @property
+    def _taken(self) -> set[str]:
+        return {*self.words.reserved, *self.names.values(), *self._index_letters}
+
+    @property
+    def _index_letters(self) -> set[str]:
+        return {letter for letters in self.indices.values() for letter in letters}
 
     def name(self, symbol: Symbol) -> str:
         if symbol in self.words.own:
+            self.fixed[symbol] = None
             return symbol.wishes
         if symbol not in self.names:
-            taken = {*self.words.reserved, *self.names.values()}
+            taken = self._taken
             wishes = [*symbol.wishes.split("|"), *_SPARE_LETTERS]
             letter = symbol.wishes.rpartition("|")[2][0] if symbol.origin else symbol.wishes[0]
             numbered = (f"{letter}^({count})" for count in itertools.count(2))
@@ -113,7 +128,7 @@ class Writer:
 
     def letters_in(self, *formulas: Formula) -> Scope:
         """Those of their free indices."""
-        return _widened({}, dict.fromkeys(i for formula in formulas for i in formula.free))
+        return self._widened({}, dict.fromkeys(i for formula in formulas for i in formula.free))
 
     def number(self, value: float) -> str:
         """A whole number, a short decimal or a simple fraction if it is one; else six digits."""
@@ -126,17 +141,34 @@ class Writer:
         self.has_rounded |= not is_decimal
         return re.sub("^-", "−", format(value, ".9g" if is_decimal else ".6g"))
 
+    def _widened(self, scope: Scope, indices: Iterable[Index]) -> Scope:
+        wider = dict(scope)
+        for index in indices:
+            letters = self.indices.setdefault(index.range, [])
+            if set(letters) <= set(wider.values()):
+                letters.append(self._new_index(index.axis, letters))
+            wider[index] = next(letter for letter in letters if letter not in wider.values())
+        return wider
+
+    def _new_index(self, axis: Axis, letters: list[str]) -> str:
+        """For a range that has these `letters` already."""
+        fixed = [each for each in _FIXED_INDICES.get(axis, "") if each not in self._index_letters]
+        spare = "" if letters else ("kd" if axis is Axis.FEATURE else "") + _SPARE_INDICES
+        primed = ((letters or spare)[0] + "'" * count for count in itertools.count(1))
+        taken = self._taken - set(fixed)
+        return next(each for each in itertools.chain(fixed, spare, primed) if each not in taken)
+
     def _sum(self, formula: Formula, scope: Scope) -> str:
-        for score in self.words.spelled:
+        for score, spelling in self.words.spellings.items():
             if score in formula.symbols:
-                formula = formula.substituted(score, bracket(self.words.scores[score]))
+                formula = formula.substituted(score, bracket(spelling))
         text = ""
         for term in formula.terms:
             if text:
                 text += " − " if term.number < 0 else " + "
             elif term.number < 0:
                 text = "−"
-            product = self._term(term, _widened(scope, term.over))
+            product = self._term(term, self._widened(scope, term.over))
             text += product[1:-1] if _is_bare_bracket(term) else product
         return text or "0"
 
@@ -182,7 +214,8 @@ class Writer:
         for function in self.words.functions:
             if all(isinstance(v, Entry) and v.symbol in function.in_kernel for v in vectors):
                 return self._kernel(function, vectors, scope)
-        if vectors[0] == vectors[1]:
+        is_point = isinstance(vectors[0], Entry) and vectors[0].symbol.is_constant
+        if vectors[0] == vectors[1] and not is_point:
             return f"‖{texts[0][1:-1] if isinstance(vectors[0], Call) else texts[0]}‖²"
         if "⟨" in self.words.notation.product:
             texts = [
@@ -208,13 +241,13 @@ class Writer:
                 return self._power(lone, 2, scope)
             return f"({self._sum(inner, scope)})²"
         text = self._factor(factor, scope)
-        if power > 1 and isinstance(factor, Entry) and re.search("[*²^]", text):
+        if power > 1 and isinstance(factor, Entry) and re.search("[*²^·]", text):
             text = f"({text})"
         return text + {1: "", 2: "²"}.get(power, f"^{power}")
 
     def _factor(self, factor: Factor, scope: Scope) -> str:
         if isinstance(factor, Call):
-            scope = _widened(scope, factor.over)
+            scope = self._widened(scope, factor.over)
             over = f"_{_letters(factor.over, scope)}" if factor.over else ""
             inner = ", ".join(self._sum(argument, scope) for argument in factor.arguments)
             return _FUNCTIONS[factor.name].format(
@@ -223,25 +256,17 @@ class Writer:
         name = self.name(factor.symbol)
         places = self._places(factor, scope)
         if "{" in name:
-            return re.sub(r"_(?!\w)", "", name.format(*places, "", ""))
-        if not places:
-            return name
-        joint = "," if places[0].isdigit() else ""
-        return f"{name}_{joint.join(places)}"
+            text = re.sub(r"_(?!\w)", "", name.format(*places, "", ""))
+            return re.sub(r"_(\w_\w+)", r"_{\1}", text)
+        if any(isinstance(each, Entry) for each in factor.at):
+            return f"{name}_{{{','.join(places)}}}"
+        return f"{name}_{('' if factor.free else ',').join(places)}" if places else name
 
     def _places(self, entry: Factor, scope: Scope) -> list[str]:
         assert isinstance(entry, Entry)
-        if entry.free or not entry.at:
-            return [scope[index] for index in entry.at]
-        return self.words.numbered(entry.symbol, entry.at)
-
-
-def _widened(scope: Scope, indices: Iterable[Index]) -> Scope:
-    wider = dict(scope)
-    for index in indices:
-        letters = index.axis.value + _SPARE_INDICES + Axis.ROW.value
-        wider[index] = next(letter for letter in letters if letter not in wider.values())
-    return wider
+        if any(isinstance(each, int) for each in entry.at):
+            return self.words.numbered(entry.symbol, entry.at)
+        return [self._factor(i, scope) if isinstance(i, Entry) else scope[i] for i in entry.at]
 
 
 def _letters(indices: Iterable[Index], scope: Scope) -> str:
@@ -260,7 +285,8 @@ def _rank(factor: Factor) -> Rank:
         return Rank.LABEL
     if role in (Role.VARIABLE, Role.SCORE):
         return Rank.VARIABLE
-    if role is Role.DATUM and len(factor.at) > 1:
+    is_diagonal = factor.symbol.wishes.count("{0}") == 2
+    if role is Role.DATUM and (len(factor.at) > 1 or is_diagonal):
         return Rank.MATRIX_OR_FUNCTION
     return Rank.DATUM if factor.at or factor.symbol.is_vector else Rank.PARAMETER
 
@@ -290,7 +316,7 @@ def _grouped(text: str) -> str:
     outside = text
     while (shorter := re.sub(r"\([^()]*\)", "B", outside)) != outside:
         outside = shorter
-    is_one = re.fullmatch(r"[\d.]+|[^\W\d]\*?(_[a-z\d,]+)?²?", outside)
+    is_one = re.fullmatch(r"[\d.]+|[^\W\d]\*?(_[a-z\d,']+)?²?", outside)
     return text if is_one else f"({text})"
 
 
