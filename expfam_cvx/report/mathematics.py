@@ -44,7 +44,7 @@ _WORD = r"(?:[^\W_]|[.√])+"
 _SCRIPT = rf"[a-zA-Z0-9][a-zA-Z0-9']*(?:,(?:\d+|{_A_NAME}))*|{_A_NAME}(?:,(?:\d+|{_A_NAME}))+"
 """What is lowered or raised in a_ir', a_1,12, a_1,"cat" and z^3. A lone name has its braces."""
 _FRACTION = rf"""(?x)
-    (?<![\w.^‖√/']) (?<!\d,) (?<!\de[-+])  # not the end of an index, a power, a norm or 1e-3
+    (?<![\w.^‖√/']) (?<![\d{_A_NAME}],) (?<!\de[-+])  # not in an index, a power, a norm or 1e-3
     ({_WORD}) / (?: ({_WORD}) | \( ({_WORD}) \) )
     (?![\w.*(])  # nor the start of something longer
 """

@@ -186,6 +186,83 @@ def test_a_ball_with_its_quadratic_constraint():
     )
 
 
+def test_the_enclosing_ball_reads_as_in_tax_and_duin():
+    derivation, *_ = check(ef.Problem(ef.EnclosingBall(0.4), X))
+    assert derivation.primal == (
+        "minimise R² + 1/(νm) Σ_i ξ_i subject to ‖x_i − c‖² ≤ R² + ξ_i, ξ_i ≥ 0"
+    )
+    assert derivation.dual == (
+        "maximise Σ_i α_i x_i·x_i − Σ_ij α_i α_j x_i·x_j subject to 0 ≤ α_i ≤ 1/(νm), Σ_i α_i = 1"
+    )
+    assert not re.search(r"[ρθ]|\bw\b", str(derivation))
+
+
+@pytest.mark.parametrize("notation", ["textbook", "lecture"])
+@pytest.mark.parametrize("weights", [None, WEIGHTS], ids=["plain", "weighted"])
+@pytest.mark.parametrize("kernel", [ef.Linear(), ef.Polynomial(2, 0.1), ef.RBF(0.3)], ids=repr)
+def test_the_balls_solution_meets_its_printed_conditions(kernel, weights, notation):
+    problem = ef.Problem(ef.EnclosingBall(0.4), X, kernel=kernel, sample_weight=weights)
+    derivation, solution, data = check(problem, notation)
+    alpha = solution.dual_alpha
+    letter = derivation.dual_alpha[0]
+    phi = data["φ(x)"] if "φ" in derivation.primal else X
+    squares = np.sum((phi - alpha @ phi) ** 2, axis=1)
+    R = np.sqrt(solution.decision_function(X)[0] + squares[0])
+    caps = problem.sample_weight / problem.sample_weight.sum() / 0.4
+    slacks = np.maximum(squares - R**2, 0)
+    point = data | {letter: alpha, "c": alpha @ phi, "R": R, "ξ": slacks, "μ": caps - alpha}
+    goal = derivation.primal.removeprefix("minimise ").partition(" subject to ")[0]
+    assert printed.evaluate(goal, point).item() == pytest.approx(solution.value)
+    conditions = [step.formulas[0] for step in derivation.steps if step.section.startswith("KKT")]
+    reader = printed.Reader(", ".join(conditions), lambda x, at: printed.spread(point[x], at))
+    zero, positive = reader.gaps()
+    assert (len(zero), len(positive)) == (5, 4)
+    assert all(np.allclose(gap, 0) for gap in zero)
+    assert all(gap.min() > -1e-9 for gap in positive)
+
+
+def test_a_subclass_of_the_ball_is_derived_from_its_own_primal():
+    class Hyperplane(ef.EnclosingBall):
+        primal = ef.OneClass.primal
+
+    twin = ef.derive_dual(ef.Problem(ef.OneClass(), X))
+    assert ef.derive_dual(ef.Problem(Hyperplane(), X)).primal == twin.primal
+
+
+@pytest.mark.parametrize(
+    ("objective", "y", "weights", "bound", "where"),
+    [
+        (ef.OneClass(0.4), None, None, "1/(νm)", "m = 6"),
+        (ef.OneClass(0.4), None, [2, 2, 0, 2, 2, 2], "1/(νm)", "m = 5"),
+        (ef.EnclosingBall(0.4), None, WEIGHTS, "s_i/(νS)", "S = Σ_i s_i = 17/2"),
+        (ef.NuMargin(0.4), THREE, None, "1/m", "m = 6"),
+        (ef.NuMargin(0.4), TWO, [1, 2, 0.5, 0.5, 1, 1], "s_i/S", "S = Σ_i s_i = 6"),
+    ],
+)
+def test_the_number_of_points_is_a_letter(objective, y, weights, bound, where):
+    derivation, *_ = check(ef.Problem(objective, X, y, kernel=ef.RBF(1), sample_weight=weights))
+    assert f"≤ {bound}," in derivation.dual
+    assert where in derivation.steps[1].formulas
+
+
+@pytest.mark.parametrize(
+    ("loss", "bound"),
+    [
+        (lambda m: cp.mean(statements.hinge(m)), "1/m"),
+        (lambda m: 3 * cp.sum(statements.hinge(m)) / m.weights.sum(), "3/m"),
+        (lambda m: len(m.y) ** 2 * cp.sum(statements.hinge(m)) / 4, "m²/4"),
+        (lambda m: sum(cp.pos(1 - each) for each in m.margins[:, 0]) / m.n_samples, "1/m"),
+        (lambda m: cp.sum(statements.hinge(m)) / 6, "1/6"),
+        (lambda m: cp.sum(statements.hinge(m)) / (2 * np.sum(m.y > 0)), "1/6"),
+        (lambda m: cp.sum(statements.hinge(m)) / (m.n_samples - 3), "1/3"),
+        (lambda m: cp.sum(cp.pos(1 - cp.multiply(TWO, m.f))) / 6, "1/6"),
+    ],
+)
+def test_a_number_is_m_only_if_it_follows_the_number_of_points(loss, bound):
+    derivation, *_ = check(SOFT.replace(objective=lambda m: statements.penalised(m, loss(m))))
+    assert f"0 ≤ α_i ≤ {bound}," in derivation.dual
+
+
 @pytest.mark.parametrize(
     "write", [statements.squared_hinge, statements.lp_machine, statements.lasso]
 )

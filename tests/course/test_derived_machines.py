@@ -104,7 +104,7 @@ def test_svm_plus_reads_as_in_vapnik_and_vashist():
     assert derivation.dual == (
         "maximise Σ_i α_i − 1/2 Σ_ij α_i α_j y_i y_j K_ij "
         "− 1/2 Σ_ij (α_i + β_i − 2) (α_j + β_j − 2) K^(1)_ij "
-        "subject to α_i ≥ 0, β_i ≥ 0, Σ_i α_i y_i = 0, Σ_i α_i + Σ_i β_i = 12"
+        "subject to α_i ≥ 0, β_i ≥ 0, Σ_i α_i y_i = 0, Σ_i α_i + Σ_i β_i = 2m"
     )
     assert compared == ["α_i", "β_i"]
     assert derivation.names == {"α": "alpha", "β": "beta"}
@@ -337,7 +337,7 @@ def test_the_authors_names():
         ("w", "w*", "ξ"),
         ("y", "y*", "ξ"),
         ("K", "K*", "ξ"),
-        ("max", 'α^"max"', "m"),
+        ("max", 'α^"max"', "ξ"),
         ("lo", 'α^"lo"', '"lo"'),
         ("xi2", "α^xi2", "xi2"),
         ("upper bound", 'α^"upper bound"', '"upper bound"'),

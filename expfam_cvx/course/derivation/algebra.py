@@ -9,7 +9,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import Any
 
@@ -19,6 +19,8 @@ from expfam_cvx._support.arrays import Floats
 
 ROUNDING = 1e-12
 """Numbers that differ by this share are one number that took two routes through float64."""
+AGREEMENT = 1000 * ROUNDING
+"""Two readings of one statement differ by no more, even where a sum mostly cancels."""
 
 
 class Axis(Enum):
@@ -40,6 +42,8 @@ class Range:
     size: int
     identity: object = None
     """What tells it from others of its kind and size."""
+    count: Symbol | None = field(default=None, compare=False)
+    """The letter for its size, if it has one."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +87,8 @@ class Underivable(Exception):
 
 class Role(Enum):
     DATUM = auto()
+    COUNT = auto()
+    """The number of points, or the sum of their weights."""
     ARRAY = auto()
     """A constant of the statement that is none of the problem's named data."""
     LABEL = auto()
@@ -113,7 +119,7 @@ class Symbol:
 
     @property
     def is_constant(self) -> bool:
-        return self.role in (Role.DATUM, Role.ARRAY, Role.LABEL)
+        return self.role in (Role.DATUM, Role.COUNT, Role.ARRAY, Role.LABEL)
 
 
 @dataclass(frozen=True)
@@ -335,11 +341,16 @@ def _term(value: float, factors: Iterable[tuple[Factor, int]], over: Iterable[An
         powers[factor] = powers.get(factor, 0) + power
         if isinstance(factor, Entry) and factor.symbol.role is Role.LABEL:
             powers[factor] %= 2
-    kept = tuple((factor, power) for factor, power in powers.items() if power)
-    used = {index for factor, _ in kept for index in factor.free}
+    used = {index for factor, power in powers.items() if power for index in factor.free}
     indices = [index for index in over if isinstance(index, Index)]
-    repeats = math.prod(index.size for index in indices if index not in used)
-    return Term(value * repeats, kept, in_order(index for index in indices if index in used))
+    for repeats in (index.range for index in indices if index not in used):
+        if repeats.count:
+            count = Entry(repeats.count, ())
+            powers[count] = powers.get(count, 0) + 1
+        else:
+            value *= repeats.size
+    kept = tuple((factor, power) for factor, power in powers.items() if power)
+    return Term(value, kept, in_order(index for index in indices if index in used))
 
 
 def _merged(terms: Iterable[Term]) -> Formula:

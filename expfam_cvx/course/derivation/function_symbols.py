@@ -27,6 +27,7 @@ from expfam_cvx.course.derivation.algebra import (
     Role,
     Symbol,
     Underivable,
+    bracket,
     indices_of,
     number,
 )
@@ -34,7 +35,7 @@ from expfam_cvx.course.derivation.indexed_program import Relation
 from expfam_cvx.course.derivation.lettered_primal import Bare
 from expfam_cvx.expansion import CodedLayout, Layout
 from expfam_cvx.kernels import Linear
-from expfam_cvx.problem.notation import TEXTBOOK
+from expfam_cvx.problem.notation import TEXTBOOK, Notation
 
 if TYPE_CHECKING:
     from expfam_cvx.course.derivation.vocabulary import Vocabulary
@@ -46,6 +47,7 @@ MOST_TABLES = 4
 """Of `at`, for one function: z to z'''. More are the turns of a loop, and become one table."""
 ZERO_EIGENVALUE = ROUNDING / 1000
 """As a share of the largest. It is far below ROUNDING, so that no inner product misses it."""
+_OF_A_BALL = ("squared_distances", "squared_radius")
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +68,7 @@ class Uses:
 
     def __init__(self, model: Bare, present: Container[int]) -> None:
         self.model = model
-        names = ("norm", "margins", "scores", "theta", "alpha", "b")
+        names = ("norm", "margins", "scores", "theta", "alpha", "b", *_OF_A_BALL)
         made: dict[Any, str] = {getattr(vars(model).get(name), "id", None): name for name in names}
         self.names = {key: name for key, name in made.items() if key in present}
         """Those of its variables, by their ids."""
@@ -109,9 +111,7 @@ class FunctionSymbols:
         self._coordinates = next(filter(usage.uses, ("theta", "alpha")), None)
         i, self._r = words.place(usage.model.margins)
         self._c = None if layout.is_flat else Index(Range(Axis.CLASS, layout.n_classes))
-        self.is_joint = not (
-            layout.is_flat or (is_per_class(layout) and words.notation is TEXTBOOK)
-        )
+        self.is_joint = not (layout.is_flat or has_class_weights(layout, words.notation))
         self.rows = Table("x" if words.has_rows_of(sample) else f"x{mark}", i)
         self.at = {scores.id: words.table(points, scores, mark) for points, scores in usage.tables}
         self.tables = [self.rows, *self.at.values()]
@@ -123,6 +123,9 @@ class FunctionSymbols:
 
         self.b = words.fixed(f"b{mark}", Role.VARIABLE, (self._c,))
         self._intercept = self.b.entry if sample.space.has_intercept else number(0)
+        self.is_ball = usage.uses(*_OF_A_BALL)
+        """Then theta is the centre."""
+        self.squared_radius = words.fixed("R²", Role.VARIABLE)
         self.theta = self._theta()
         self.norm = Symbol("", Role.VARIABLE)
         """Only its square has a formula."""
@@ -131,7 +134,7 @@ class FunctionSymbols:
         """Each with its meaning."""
         self.score_at = {table: self._score(table) for table in self.tables}
         self.margin = self.score_at[self.rows]
-        """Or with one score, that score."""
+        """Or with one score, that score; or for a ball, the squared distance from its centre."""
         self.spellings = dict(self.scores)
         """What is written for each score. It equals its meaning, and may be easier to read."""
         if not layout.is_flat:
@@ -139,6 +142,11 @@ class FunctionSymbols:
             self.margin = Symbol("", Role.SCORE, indices_of((i, self._r)))
             self.scores[self.margin] = self._lead(score)
             self.spellings[self.margin] = self._spelled_lead(score)
+        if self.is_ball:
+            offset = self._feature_vector(self.rows).entry - self.theta.entry
+            self.margin = Symbol("", Role.SCORE, indices_of([i]))
+            self.scores[self.margin] = offset**2
+            self.spellings[self.margin] = bracket(offset) ** 2
         self.constraints: list[Relation] = []
         """What the model itself requires."""
         if self._intercept and self._c and usage.uses("b", "scores", "at"):
@@ -154,11 +162,14 @@ class FunctionSymbols:
         if name == "b" and self.layout.is_flat:
             return self._words.constant(np.array([-0.5, 0.5]), at) * self.b.entry
         symbols = {"margins": self.margin, "scores": self.score_at[self.rows], "norm": self.norm}
+        symbols |= {"squared_distances": self.margin, "squared_radius": self.squared_radius}
         return (symbols | {"b": self.b}).get(name, self.theta).at(*at)
 
     def _theta(self) -> Symbol:
         words = self._words
         letter = words.notation.coefficient if self.usage.uses("alpha") else words.notation.theta
+        if self.is_ball:
+            return words.fixed("c", Role.VARIABLE, is_vector=True)
         if self._coordinates is None:
             classes = () if self.is_joint else (self._c,)
             return words.fixed(letter + self.mark, Role.VARIABLE, classes, is_vector=True)
@@ -167,12 +178,14 @@ class FunctionSymbols:
 
     def _score(self, table: Table) -> Symbol:
         score = Symbol("", Role.SCORE, indices_of((table.index, self._c)))
-        output = self._in_coordinates(table) if self._coordinates else self._in_vectors(table)
+        if self._coordinates:
+            output = self._in_coordinates(table)
+        else:
+            output = self._feature_vector(table).entry * self.theta.entry
         self.scores[score] = output + self._intercept
         return score
 
-    def _in_vectors(self, table: Table) -> Formula:
-        """A point's score, in class c unless there is only one score, without its intercept."""
+    def _feature_vector(self, table: Table) -> Symbol:
         c = self._c if self.is_joint else None
         is_plain = not c and self._words.notation.is_plain(self.kernel)
         arguments = f"{table.point}, {_next_index(table)}" if c else table.point
@@ -180,10 +193,10 @@ class FunctionSymbols:
         phi = self._words.datum(name, (table.index, c), self._phi(table), is_vector=True)
         if not c and not is_plain:
             self.in_kernel[phi] = table
-        return phi.entry * self.theta.entry
+        return phi
 
     def _in_coordinates(self, table: Table) -> Formula:
-        """The same, as a sum over the entries of model.theta or of model.alpha."""
+        """A score without its intercept, as a sum over the entries of model.theta or .alpha."""
         words = self._words
         layout = self.layout
         c = self._c
@@ -270,6 +283,11 @@ class FunctionSymbols:
 def is_per_class(layout: Layout) -> bool:
     """Whether each class has weights of its own."""
     return isinstance(layout, CodedLayout) and np.array_equal(layout.code, np.eye(layout.n_classes))
+
+
+def has_class_weights(layout: Layout, notation: Notation) -> bool:
+    """Whether they are written so, as w_c."""
+    return is_per_class(layout) and notation is TEXTBOOK
 
 
 def _next_index(table: Table) -> str:

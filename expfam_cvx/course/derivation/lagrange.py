@@ -49,6 +49,8 @@ class Minimum:
     """On the multipliers, without which the terms have no lower bound."""
     in_kernel: Formula | None = None
     """The value with its squared norm multiplied out."""
+    given: Relation | None = None
+    """What another variable's stationarity says of the square's coefficient."""
 
 
 class Lagrangian:
@@ -65,7 +67,11 @@ class Lagrangian:
         for score, meaning in words.scores.items():
             rest = words.contracted(rest.substituted(score, meaning))
         variables = [symbol for symbol in rest.symbols if symbol.role is Role.VARIABLE]
-        leading = [symbol for each in words.functions for symbol in (each.theta, each.b)]
+        leading = [
+            symbol
+            for each in words.functions
+            for symbol in (each.squared_radius, each.theta, each.b)
+        ]
         variables = [each for each in dict.fromkeys([*leading, *variables]) if each in variables]
         parts = {}
         for variable in variables:
@@ -90,7 +96,7 @@ class Lagrangian:
         pull = self.words.contracted(-slope)
         pull = pull.gathered(symbol for symbol in pull.symbols if symbol.is_vector)
         slope = -pull
-        coefficient = -bracket(pull) if curved else bracket(slope)  # as each is best read
+        coefficient = -_as_factor(pull) if curved else bracket(slope)  # as each is best read
         linear = (coefficient * x.entry).summed(x.axes)
         if not curved:
             if slope and not slope.symbols:
@@ -103,7 +109,9 @@ class Lagrangian:
             return _conjugate(x, others.terms[0], pull, linear)
         terms = (bracket(curvature) * x.entry**2).summed(x.axes) + linear
         derivative = bracket(curvature) * x.entry * 2 + slope
-        curvature = self._resolved(curvature)
+        resolved = self._resolved(curvature)
+        given = None if resolved is curvature else Relation(curvature, "=", resolved)
+        curvature = resolved
         if curvature.is_constant:
             _require_positive(curvature, "a square")
         is_one_sum = len(pull.terms) == 1 or curvature == number(1 / 2)
@@ -114,8 +122,9 @@ class Lagrangian:
             terms,
             derivative,
             Relation(x.entry, "=", best),
-            (bracket(pull) ** 2 / (curvature * -4)).summed(x.axes),
+            (_as_factor(pull) ** 2 / (curvature * -4)).summed(x.axes),
             in_kernel=(_squared(pull) / (curvature * -4)).summed(x.axes) if x.is_vector else None,
+            given=given,
         )
 
     def _resolved(self, curvature: Formula) -> Formula:
@@ -128,6 +137,12 @@ class Lagrangian:
                 if difference.is_constant and not curvature.is_constant:
                     return difference
         return curvature
+
+
+def _as_factor(formula: Formula) -> Formula:
+    """In a bracket, with the number of a lone term outside it."""
+    scale = formula.terms[0].number if len(formula.terms) == 1 else 1
+    return bracket(formula * (1 / scale)) * scale
 
 
 def _squared(formula: Formula) -> Formula:

@@ -53,11 +53,12 @@ class Legend:
 
     def constants(self) -> dict[str, Any]:
         arrays = {name: s.value for s, name in self.write.names.items() if s.is_constant}
+        counts = {symbol.wishes: symbol.value for symbol in self._counts}
         points = {table.letter: table.points for table in self.words.tables}
         for function in self.words.functions:
             if function.rows.letter != "x":
                 points[function.rows.letter] = dense(function.sample.X)
-        return arrays | points
+        return arrays | counts | points
 
     def names(self) -> dict[str, str]:
         """A closed form's variables, and the parameters, are left out if their letters tell."""
@@ -78,18 +79,28 @@ class Legend:
             if has_vectors or (has_diagonal and not function.mark):
                 found.append(self._gram_matrix(function))
         picking = [name for symbol, name in write.names.items() if _picks_rows(symbol)]
+        counts = {symbol.wishes: symbol.value for symbol in self._counts}
         listed = [
             f"{name} = {self._listed(value)}"
             for name, value in self.constants().items()
-            if value.size <= MOST_LISTED and name not in picking
+            if value.size <= MOST_LISTED and name not in {*picking, *counts}
         ]
-        return (*found, ", ".join(listed)) if listed else tuple(found)
+        if listed:
+            found.append(", ".join(listed))
+        for name, value in counts.items():
+            total = "" if name == "m" else f"Σ_i {self.words.notation.weight}_i = "
+            found.append(f"{name} = {total}{self._listed(value)}")
+        return tuple(found)
 
     def sentences(self) -> Iterator[str]:
         problem = self.words.problem
         notation = self.words.notation
         inner = posed(problem)
+        if self.words.functions[0].is_ball:
+            yield "The ball has the centre $c$ and the radius $R$, and the variable is $R²$. "
         yield self._indices()
+        if any(symbol.wishes == "m" for symbol in self._counts):
+            yield f" The number of {notation.point}s is $m$."
         if self.primal.constraints:
             yield " A constraint holds for every value of its indices."
         data = {symbol.wishes for symbol in self._used if symbol.is_constant}
@@ -157,6 +168,10 @@ class Legend:
             flat = ", each made flat" if field == "multipliers" and place[1:] else ""
             return self.write.formula(total), f"stack{ending}, where stack holds {array}{flat}"
         return self.write.formula(total), array + ending
+
+    @property
+    def _counts(self) -> list[Symbol]:
+        return [symbol for symbol in self.words.counts.values() if symbol in self.write.fixed]
 
     def _indices(self) -> str:
         """What each runs over."""

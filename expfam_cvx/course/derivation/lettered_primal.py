@@ -1,8 +1,9 @@
 """A problem's primal, stated on bare variables and with its parameters left as letters."""
 
+import contextlib
 import copy
 import numbers
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,17 +12,16 @@ import cvxpy as cp
 from expfam_cvx._support.arrays import Floats
 from expfam_cvx._support.sparse import dense
 from expfam_cvx._support.warning import warnings_as_errors
-from expfam_cvx.course.derivation.algebra import ROUNDING
+from expfam_cvx.course.derivation.algebra import AGREEMENT
+from expfam_cvx.course.derivation.counts import with_one_more
 from expfam_cvx.errors import InputError
 from expfam_cvx.expansion import Sample
-from expfam_cvx.objectives import Model, Program, name_of
+from expfam_cvx.objectives import EnclosingBall, Model, Program, name_of
 from expfam_cvx.objectives.model import functions_of
 from expfam_cvx.problem import Problem, posed
+from expfam_cvx.problem.geometry import is_ball
 from expfam_cvx.statements.agreement import are_alike
 from expfam_cvx.statements.canonical import Canonical
-
-AGREEMENT = 1000 * ROUNDING
-"""Two readings of one statement differ by no more, even where a sum mostly cancels."""
 
 
 class Bare(Model):
@@ -53,6 +53,25 @@ class Bare(Model):
         scores = super().scores
         return scores if self._layout.is_flat else cp.Variable(scores.shape, name="scores")
 
+    @cached_property
+    def squared_distances(self) -> cp.Variable:
+        """|phi(x_i) - theta|^2, for a ball around theta."""
+        return cp.Variable(self.n_samples)
+
+    @cached_property
+    def squared_radius(self) -> cp.Variable:
+        return cp.Variable()
+
+
+def _about_a_centre(ball: Any, model: Bare) -> Program:
+    """The ball as Tax and Duin state it. Its `primal` has rho = (|c|^2 - R^2)/2, to be linear."""
+    xi = cp.Variable(model.n_samples, name="xi")
+    shares = model.weights / model.weights.sum()
+    return Program(
+        minimize=model.squared_radius + shares @ xi / ball.nu,
+        subject_to=[model.squared_distances <= model.squared_radius + xi, xi >= 0],
+    )
+
 
 @dataclass(frozen=True)
 class Stated:
@@ -60,6 +79,8 @@ class Stated:
     program: Program
     canonical: Canonical
     """The statement as `solve` reads it."""
+    larger: "Stated | None" = None
+    """The same with one point more, if it can be read so."""
 
     @cached_property
     def problem(self) -> cp.Problem:
@@ -84,18 +105,19 @@ def in_numbers(problem: Problem) -> Stated:
     if canonical.written.minimize is None or canonical.uses("a"):
         raise InputError("A primal returns Program(minimize=...), and does not use model.a.")
     canonical.require_weights(name_of(problem.objective))
-    return _stated(problem, {}, canonical)
+    return _stated(problem, {}, canonical, posed(problem).sample)
 
 
 def in_letters(problem: Problem, plain: Stated) -> Stated:
     """With a cvxpy Parameter for each number of the objective that can be one."""
+    sample = posed(problem).sample
     best = plain
     kept = dict[str, float]()
     for name, value in getattr(posed(problem).objective, "__dict__", {}).items():
         if isinstance(value, numbers.Real) and not isinstance(value, bool):
             try:
                 with warnings_as_errors():
-                    trial = _stated(problem, kept | {name: float(value)}, plain.canonical)
+                    trial = _stated(problem, kept | {name: float(value)}, plain.canonical, sample)
                     # NumPy and cvxpy differ on some operators, such as * between arrays.
                     is_same = are_alike(trial.problem, plain.problem, AGREEMENT)
             except Exception:  # the user's code needs a number there, as np.sqrt(self.C) does
@@ -103,12 +125,19 @@ def in_letters(problem: Problem, plain: Stated) -> Stated:
             if is_same:
                 best = trial
                 kept[name] = float(value)
+    # The user's code may hold arrays of its own, which fit only these points.
+    with contextlib.suppress(Exception), warnings_as_errors():
+        return replace(best, larger=_stated(problem, kept, plain.canonical, with_one_more(sample)))
     return best
 
 
-def _stated(problem: Problem, parameters: dict[str, float], canonical: Canonical) -> Stated:
-    model = Bare(posed(problem).sample)
+def _stated(
+    problem: Problem, parameters: dict[str, float], canonical: Canonical, sample: Sample
+) -> Stated:
+    model = Bare(sample)
     objective = copy.copy(posed(problem).objective)
     for name, value in parameters.items():
         vars(objective)[name] = cp.Parameter(name=name, value=value, nonneg=value >= 0)
+    if type(objective).primal is EnclosingBall.primal and is_ball(problem):
+        return Stated(model, _about_a_centre(objective, model), canonical)
     return Stated(model, objective.primal(model), canonical)

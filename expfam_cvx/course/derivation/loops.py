@@ -118,10 +118,10 @@ def odd_attributes(leaf: Any) -> list[str]:
 def _replaced(node: Any, entries: dict[int, Any]) -> Any:
     if isinstance(node, cp.Variable):
         return entries.get(node.id, node)
-    return _rebuilt(node, [_replaced(argument, entries) for argument in node.args])
+    return rebuilt(node, [_replaced(argument, entries) for argument in node.args])
 
 
-def _rebuilt(node: Any, arguments: list[Any]) -> Any:
+def rebuilt(node: Any, arguments: list[Any]) -> Any:
     return node if all(map(operator.is_, arguments, node.args)) else node.copy(arguments)
 
 
@@ -134,7 +134,7 @@ def _with_sums(node: Any) -> Any:
         (stack, turns), *others = _loops(node.args)
         if turns[1:] and not others and stack.size == node.size:
             return cp.reshape(_with_sums(stack), node.shape, order="C")
-    return _rebuilt(node, list(map(_with_sums, node.args)))
+    return rebuilt(node, list(map(_with_sums, node.args)))
 
 
 def _loops(nodes: Any, stems: Any = None) -> Iterator[tuple[Any, list[int]]]:

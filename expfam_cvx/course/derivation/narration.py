@@ -10,6 +10,7 @@ from expfam_cvx._support.formula_words import stand_ins
 from expfam_cvx.analysis.display_facts import Slacks
 from expfam_cvx.analysis.quantities import signs
 from expfam_cvx.course.derivation.algebra import Axis, Role, Symbol, added, bracket, number
+from expfam_cvx.course.derivation.counts import Counts
 from expfam_cvx.course.derivation.filling import filled_in, without_implied
 from expfam_cvx.course.derivation.function_symbols import MOST_COORDINATES, Uses
 from expfam_cvx.course.derivation.indexed_program import Indexed, Relation, Source, has_scores
@@ -61,14 +62,23 @@ class Step:
     """What some formulas are in the user's code and in its solution. These hold the user's text."""
 
 
+def _rolled(stated: Stated) -> tuple[list[Uses], Rolled]:
+    present = {each.id for each in stated.problem.variables()}
+    uses = [Uses(model, present) for model in stated.functions]
+    parts = {key: part for each in uses for key, part in each.parts.items()}
+    return uses, rolled_up(stated.program, {key for each in uses for key in each.names}, parts)
+
+
 class Narration:
     def __init__(self, problem: Problem, notation: Notation, stated: Stated) -> None:
         self.problem = problem
-        present = {each.id for each in stated.problem.variables()}
-        uses = [Uses(model, present) for model in stated.functions]
-        parts = {key: part for each in uses for key, part in each.parts.items()}
-        rolled = rolled_up(stated.program, {key for each in uses for key in each.names}, parts)
-        self.words = Vocabulary(problem, notation, uses, rolled)
+        uses, rolled = _rolled(stated)
+        letters = []
+        if stated.larger:
+            counts = Counts(stated.model.sample, stated.larger.model.sample)
+            rolled = counts.in_letters(rolled, _rolled(stated.larger)[1])
+            letters = counts.letters
+        self.words = Vocabulary(problem, notation, uses, rolled, letters)
         self.reader = Reader(self.words)
         self.write = Writer(self.words)
         self.primal = self.reader.program(rolled)
@@ -186,7 +196,10 @@ class Narration:
             line = f"∂L/∂{x} = {derivative} = 0"
             if each.kind != "linear":
                 line += f" ⇒ {self._outcome(each)}"
-            yield _STATIONARY[each.kind].format(self._names([each.variable])), [line]
+            text = _STATIONARY[each.kind].format(self._names([each.variable]))
+            if each.given:
+                text = f"{text[:-1]}. Since ${self.write.relations([each.given])[0]}$,"
+            yield text, [line]
 
     def _substitution(self) -> Iterator[Line]:
         minima = self.lagrangian.minima
@@ -227,6 +240,8 @@ class Narration:
         own = self.words.functions[0]
         pulls = self.lagrangian.pulls
         pull = pulls[own.margin]
+        if own.is_ball:
+            return self.write.formula(-pull)
         if not (pull and gain) or (not own.layout.is_flat and pulls[own.score_at[own.rows]]):
             return None
         if own.layout.is_flat and own.margin.axes:
@@ -246,7 +261,7 @@ class Narration:
                 Relation(a * bracket(gap), "=", zero) for a, gap in signed
             ),
         }
-        opening = "A point and multipliers that meet these are optimal, with equal values. "
+        opening = "Variables and multipliers that meet these are optimal, with equal values. "
         for text, formulas in groups.items():
             if formulas:
                 yield opening + text, [", ".join(formulas)]

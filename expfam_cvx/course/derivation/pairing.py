@@ -26,7 +26,7 @@ from expfam_cvx._support.cvxpy_internals import (
 )
 from expfam_cvx._support.sparse import dense
 from expfam_cvx.course.derivation import affine
-from expfam_cvx.course.derivation.algebra import Axis, Place, Range, place_in
+from expfam_cvx.course.derivation.algebra import Axis, Place, Range, Symbol, place_in
 from expfam_cvx.course.derivation.function_symbols import Uses, is_per_class
 from expfam_cvx.expansion import Sample
 
@@ -68,8 +68,10 @@ class Pairing:
         functions: list[Uses],
         statement: Iterable[Any],
         axes_in_data: Callable[[Floats], list[Axis]],
+        m: Symbol | None,
     ) -> None:
-        """`statement`: its objective and its constraints."""
+        """`statement`: its objective and its constraints. `m` counts the rows, if a letter does."""
+        self._m = m
         self._axes_in_data = axes_in_data
         self._sample = functions[0].model.sample
         self._of_points: dict[tuple[int, bytes], Meaning] = {}
@@ -87,6 +89,8 @@ class Pairing:
 
     def _range(self, meaning: Meaning, size: int) -> Range:
         best = meaning.best
+        if best.axis is Axis.ROW:
+            return Range(Axis.ROW, size, count=self._m)
         has_several = best.axis in (Axis.POINT, Axis.OTHER)
         return Range(best.axis, size, best if has_several else None)
 
@@ -99,6 +103,7 @@ class Pairing:
         yield model.margins, [rows, Meaning(Axis.RIVAL, Evidence.MODEL)]
         for name, meanings in {
             "scores": [rows, classes],
+            "squared_distances": [rows],
             "alpha": [rows, classes],
             "theta": [Meaning(Axis.FEATURE, Evidence.MODEL), columns],
             "b": [classes],

@@ -52,8 +52,8 @@ class Reader:
         self.words = words
         self.rewritten: list[tuple[str, Symbol]] = []
         """The atoms that were read as a minimum over a new variable."""
-        self.symbols: dict[int, Symbol] = {}
-        """Of the user's variables and parameters, by their ids."""
+        self.symbols = dict(words.counts)
+        """Of the counts, and of the user's variables and parameters, by their ids."""
         self.variables: list[Any] = []
 
     def program(self, rolled: Rolled) -> Indexed:

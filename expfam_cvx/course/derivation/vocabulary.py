@@ -40,8 +40,14 @@ DIAGONAL = "K_{0}{0}"
 
 class Vocabulary:
     def __init__(
-        self, problem: Problem, notation: Notation, uses: list[Uses], rolled: Rolled
+        self,
+        problem: Problem,
+        notation: Notation,
+        uses: list[Uses],
+        rolled: Rolled,
+        counts: list[Any],
     ) -> None:
+        """`counts` has the parameters for m and for the sum of the weights, or fewer."""
         self.problem = problem
         self.notation = notation
         self.model = uses[0].model
@@ -55,7 +61,12 @@ class Vocabulary:
         self._arrays: list[Symbol] = []
         self._named = self._named_data(uses[0])
         statement = [rolled.minimize, *(constraint for constraint, _ in rolled.constraints)]
-        self.place = Pairing(uses, statement, self._axes_in_data).place
+        self.counts = {
+            parameter.id: self.fixed(name, Role.COUNT, value=np.array(parameter.value))
+            for parameter, name in zip(counts, ("m", notation.weight.upper()), strict=False)
+        }
+        m = next(iter(self.counts.values()), None)
+        self.place = Pairing(uses, statement, self._axes_in_data, m).place
 
         first, *further = uses
         self.functions = [FunctionSymbols(self, first, "", problem.kernel)]
@@ -70,14 +81,14 @@ class Vocabulary:
 
     def _reserved_letters(self) -> set[str]:
         """Those that no variable of the user's, no multiplier and no further index may take."""
-        letters = {*"ijxyfKLφψ", self.notation.target}
+        letters = {*"ijmxyzfKLφψ", self.notation.target}
         letters |= {symbol.wishes for symbol in self.own if symbol.is_constant}
         if not posed(self.problem).layout.is_flat:
             letters |= {*"cre"}
         if not self.notation.is_plain(self.problem.kernel):
             letters.add("k")
-        if self.tables or self.functions[1:]:
-            letters |= {*"kz"}
+        if self.functions[1:]:
+            letters |= {*"gk"}
         for function in self.functions:
             if function.usage.names:
                 letters.add(function.theta.wishes)

@@ -49,6 +49,7 @@ class Rank(IntEnum):
     """The customary order in a product, as in C w_i a_i y_i (…) ξ_i log(…)."""
 
     PARAMETER = auto()
+    COUNT = auto()
     DATUM = auto()
     MULTIPLIER = auto()
     LABEL = auto()
@@ -189,7 +190,7 @@ class Writer:
             is_scalar = not factor.free and not any(entry.at for entry in factor.entries)
             if power < 0:
                 (divisors if is_scalar else below).append(text)
-            elif is_scalar and _rank(factor) is Rank.PARAMETER:
+            elif is_scalar and _rank(factor) <= Rank.COUNT:
                 top += f" {text}" if "e" in top else text  # 2C, but 1e-05 C
             else:
                 (after if set(factor.free) & set(term.over) else before).append(text)
@@ -279,6 +280,8 @@ def _rank(factor: Factor) -> Rank:
             return Rank.MATRIX_OR_FUNCTION
         return Rank.PARAMETER if single(factor).is_constant else Rank.BRACKET
     role = factor.symbol.role
+    if role is Role.COUNT:
+        return Rank.COUNT
     if role is Role.MULTIPLIER:
         return Rank.MULTIPLIER
     if role is Role.LABEL:
