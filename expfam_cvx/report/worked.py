@@ -20,7 +20,6 @@ from expfam_cvx.report.decision_formulas import (
     MOST_TERMS,
     function_blocks,
     number_text,
-    rule,
 )
 from expfam_cvx.report.derivation_page import derivation_blocks
 from expfam_cvx.report.document import (
@@ -107,7 +106,6 @@ def worked_blocks(result: Solution | ExactSolution | Derivation, name: Any) -> I
     yield Heading("Optimality conditions")
     yield from condition_blocks(result, data, notation, derivation.dual_alpha)
     yield Heading("Decision function")
-    yield Paragraph(rule(result, notation.first))
     yield from function_blocks(result, in_float64(shown) if digits else shown, data, notation)
 
 

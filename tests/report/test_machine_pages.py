@@ -109,7 +109,7 @@ def lifted(m):
 def test_a_handout_s_terms_add_up_to_the_function():
     solution = ef.solve(ef.Problem(lifted, [[0], [1]], [0, 1], kernel=NARROW))
     terms = [each for each in worked_blocks(solution, None) if isinstance(each, Table)][-1].columns
-    places = {"row 1": 0, "row 2": 1, "[2] of at(Z)": 2}
+    places = {"point 1": 0, "point 2": 1, "[2] of at(Z)": 2}
     points = [[places[name]] for name in terms["point"]]
     assert [2] in points
     assert NARROW([[5]], points) @ terms["β"] == pytest.approx(solution.decision_function([[5]]))
