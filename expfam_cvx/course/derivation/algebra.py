@@ -9,7 +9,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import Any
 
@@ -19,23 +19,44 @@ from expfam_cvx._support.arrays import Floats
 
 ROUNDING = 1e-12
 """Numbers that differ by this share are one number that took two routes through float64."""
+AGREEMENT = 1000 * ROUNDING
+"""Two readings of one statement differ by no more, even where a sum mostly cancels."""
 
 
 class Axis(Enum):
-    """What an index runs over, with the letters that it goes by."""
+    """The kind of thing that an index runs over."""
 
-    ROW = "ij"
-    POINT = "ln"
-    RIVAL = "yz"
-    FEATURE = "k"
-    CLASS = "cd"
-    OTHER = "l"
+    ROW = auto()
+    POINT = auto()
+    RIVAL = auto()
+    FEATURE = auto()
+    CLASS = auto()
+    OTHER = auto()
+
+
+@dataclass(frozen=True)
+class Range:
+    """All that an index runs over. No two ranges share a letter."""
+
+    axis: Axis
+    size: int
+    identity: object = None
+    """What tells it from others of its kind and size."""
+    count: Symbol | None = field(default=None, compare=False)
+    """The letter for its size, if it has one."""
 
 
 @dataclass(frozen=True, eq=False)
 class Index:
-    axis: Axis
-    size: int
+    range: Range
+
+    @property
+    def axis(self) -> Axis:
+        return self.range.axis
+
+    @property
+    def size(self) -> int:
+        return self.range.size
 
 
 Place = tuple[Index | None, ...]
@@ -45,7 +66,11 @@ Place = tuple[Index | None, ...]
 def new_place(shape: tuple[int, ...], axes: Iterable[Axis]) -> Place:
     """New indices for an array. Any axes after the given ones have no meaning of their own."""
     pairs = zip(itertools.chain(axes, itertools.repeat(Axis.OTHER)), shape, strict=False)
-    return tuple(Index(axis, size) if size > 1 else None for axis, size in pairs)
+    return place_in(Range(axis, size) for axis, size in pairs)
+
+
+def place_in(ranges: Iterable[Range]) -> Place:
+    return tuple(Index(each) if each.size > 1 else None for each in ranges)
 
 
 def indices_of(place: Iterable[Index | None]) -> tuple[Index, ...]:
@@ -62,6 +87,8 @@ class Underivable(Exception):
 
 class Role(Enum):
     DATUM = auto()
+    COUNT = auto()
+    """The number of points, or the sum of their weights."""
     ARRAY = auto()
     """A constant of the statement that is none of the problem's named data."""
     LABEL = auto()
@@ -92,14 +119,14 @@ class Symbol:
 
     @property
     def is_constant(self) -> bool:
-        return self.role in (Role.DATUM, Role.ARRAY, Role.LABEL)
+        return self.role in (Role.DATUM, Role.COUNT, Role.ARRAY, Role.LABEL)
 
 
 @dataclass(frozen=True)
 class Entry:
     symbol: Symbol
     at: tuple[Any, ...]
-    """Indices, or whole numbers once those are filled in."""
+    """Indices, or whole numbers once those are filled in; or a label, as y_i is in b_{y_i}."""
 
     @property
     def entries(self) -> list[Entry]:
@@ -107,10 +134,12 @@ class Entry:
 
     @property
     def free(self) -> list[Index]:
-        return [index for index in self.at if isinstance(index, Index)]
+        places = (each.free if isinstance(each, Entry) else [each] for each in self.at)
+        return [index for place in places for index in place if isinstance(index, Index)]
 
     def renamed(self, names: Mapping[Index, Any]) -> Entry:
-        return Entry(self.symbol, tuple(names.get(index, index) for index in self.at))
+        at = (i.renamed(names) if isinstance(i, Entry) else names.get(i, i) for i in self.at)
+        return Entry(self.symbol, tuple(at))
 
 
 @dataclass(frozen=True)
@@ -312,11 +341,16 @@ def _term(value: float, factors: Iterable[tuple[Factor, int]], over: Iterable[An
         powers[factor] = powers.get(factor, 0) + power
         if isinstance(factor, Entry) and factor.symbol.role is Role.LABEL:
             powers[factor] %= 2
-    kept = tuple((factor, power) for factor, power in powers.items() if power)
-    used = {index for factor, _ in kept for index in factor.free}
+    used = {index for factor, power in powers.items() if power for index in factor.free}
     indices = [index for index in over if isinstance(index, Index)]
-    repeats = math.prod(index.size for index in indices if index not in used)
-    return Term(value * repeats, kept, in_order(index for index in indices if index in used))
+    for repeats in (index.range for index in indices if index not in used):
+        if repeats.count:
+            count = Entry(repeats.count, ())
+            powers[count] = powers.get(count, 0) + 1
+        else:
+            value *= repeats.size
+    kept = tuple((factor, power) for factor, power in powers.items() if power)
+    return Term(value, kept, in_order(index for index in indices if index in used))
 
 
 def _merged(terms: Iterable[Term]) -> Formula:

@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from expfam_cvx._support.formula_words import stand_ins
 from expfam_cvx.analysis.display_facts import Slacks
 from expfam_cvx.analysis.quantities import signs
-from expfam_cvx.course.derivation.algebra import Role, Symbol, added, bracket, number
+from expfam_cvx.course.derivation.algebra import Axis, Role, Symbol, added, bracket, number
+from expfam_cvx.course.derivation.counts import Counts
 from expfam_cvx.course.derivation.filling import filled_in, without_implied
 from expfam_cvx.course.derivation.function_symbols import MOST_COORDINATES, Uses
 from expfam_cvx.course.derivation.indexed_program import Indexed, Relation, Source, has_scores
@@ -39,13 +41,15 @@ _STATIONARY = {
     "entropy": "The derivative in {} makes each multiplier, over its weight, a probability:",
     "exp": "The derivative in {} makes each multiplier, over its weight, a rate:",
 }
+_BRACKETS = ", with square brackets for 1 if what they hold is true and 0 if not,"
 _CONJUGATE = "The terms in {} come to minus the convex conjugate of the loss"
 _SUBSTITUTED = {
     "entropy": _CONJUGATE + ", which is the entropy of those probabilities, with $0 log 0 = 0$:",
     "exp": _CONJUGATE + ", with $0 log 0 = 0$:",
 }
 
-Line = tuple[str, Iterable[str]]
+Line = tuple[str, Iterable[str]] | tuple[str, Iterable[str], dict[str, str]]
+"""A step without its section."""
 
 
 @dataclass(frozen=True)
@@ -58,14 +62,23 @@ class Step:
     """What some formulas are in the user's code and in its solution. These hold the user's text."""
 
 
+def _rolled(stated: Stated) -> tuple[list[Uses], Rolled]:
+    present = {each.id for each in stated.problem.variables()}
+    uses = [Uses(model, present) for model in stated.functions]
+    parts = {key: part for each in uses for key, part in each.parts.items()}
+    return uses, rolled_up(stated.program, {key for each in uses for key in each.names}, parts)
+
+
 class Narration:
     def __init__(self, problem: Problem, notation: Notation, stated: Stated) -> None:
         self.problem = problem
-        present = {each.id for each in stated.problem.variables()}
-        uses = [Uses(model, present) for model in stated.functions]
-        parts = {key: part for each in uses for key, part in each.parts.items()}
-        rolled = rolled_up(stated.program, {key for each in uses for key in each.names}, parts)
-        self.words = Vocabulary(problem, notation, uses, rolled)
+        uses, rolled = _rolled(stated)
+        letters = []
+        if stated.larger:
+            counts = Counts(stated.model.sample, stated.larger.model.sample)
+            rolled = counts.in_letters(rolled, _rolled(stated.larger)[1])
+            letters = counts.letters
+        self.words = Vocabulary(problem, notation, uses, rolled, letters)
         self.reader = Reader(self.words)
         self.write = Writer(self.words)
         self.primal = self.reader.program(rolled)
@@ -79,6 +92,7 @@ class Narration:
 
         self.write.claim([*self.primal.symbols, *(multiplier for multiplier, _ in pairs)])
         self.results: dict[str, Any] = {"primal": self.write.program("minimise", self.primal)}
+        self._in_primal = list(self.write.fixed)
         sections = {
             "Slacks" if self.standard.slacks else "New variables": self._standard_form(),
             "Lagrangian": self._lagrangian(),
@@ -88,12 +102,17 @@ class Narration:
             "KKT conditions": self._conditions(),
             "The dual in numbers": self._numbers(),
         }
-        later = [Step(name, t, tuple(f)) for name, lines in sections.items() for t, f in lines]
+        later = [
+            Step(name, text, tuple(formulas), *meanings)
+            for name, lines in sections.items()
+            for text, formulas, *meanings in lines
+        ]
         self.results["dual_alpha"] = self._dual_alpha(stated.canonical.gain)
         # The legend comes last, when every letter has been given out.
         is_solvable = any(each.is_used for each in stated.canonical.functions)
         has_names = is_solvable and Slacks.of(problem) is Slacks.UNNAMED  # it is solved as stated
-        legend = Legend(self.write, self.primal, self._variables(stated, rolled), pairs, has_names)
+        variables = self._variables(stated, rolled) if has_names else {}
+        legend = Legend(self.write, self.primal, variables, pairs, has_names, self._in_primal)
         self.steps = (*self._primal(legend), *later, *self._in_a_solution(legend))
         self.results["constants"] = legend.constants()
         self.results["names"] = legend.names()
@@ -116,7 +135,7 @@ class Narration:
         if definitions := legend.definitions():
             yield Step("Primal", "where", definitions)
         rewritten = (_REWRITTEN[atom].format(self._names([s])) for atom, s in self.reader.rewritten)
-        text = "".join(legend.sentences())
+        text = "".join(legend.sentences()).lstrip()
         yield Step("Primal", " ".join([text, *rewritten]), (), legend.in_the_statement())
 
     def _in_a_solution(self, legend: Legend) -> Iterator[Step]:
@@ -165,12 +184,22 @@ class Narration:
             "The dual function is the minimum of $L$ over the variables. Gathered by variable,",
             [f"L = {self.write.formula(added(parts))}"],
         )
+        own = self.words.own
+        if short := [symbol for symbol in added(parts).symbols if own.get(symbol)]:
+            has_brackets = any("[" in own[symbol] for symbol in short)
+            yield (
+                f"where{_BRACKETS}" if has_brackets else "where",
+                [f"{self.write.formula(symbol.entry)} = {own[symbol]}" for symbol in short],
+            )
         for each in self.lagrangian.minima:
             x, derivative = self.write.together(each.variable.entry, each.derivative)
             line = f"∂L/∂{x} = {derivative} = 0"
             if each.kind != "linear":
                 line += f" ⇒ {self._outcome(each)}"
-            yield _STATIONARY[each.kind].format(self._names([each.variable])), [line]
+            text = _STATIONARY[each.kind].format(self._names([each.variable]))
+            if each.given:
+                text = f"{text[:-1]}. Since ${self.write.relations([each.given])[0]}$,"
+            yield text, [line]
 
     def _substitution(self) -> Iterator[Line]:
         minima = self.lagrangian.minima
@@ -211,6 +240,8 @@ class Narration:
         own = self.words.functions[0]
         pulls = self.lagrangian.pulls
         pull = pulls[own.margin]
+        if own.is_ball:
+            return self.write.formula(-pull)
         if not (pull and gain) or (not own.layout.is_flat and pulls[own.score_at[own.rows]]):
             return None
         if own.layout.is_flat and own.margin.axes:
@@ -230,7 +261,7 @@ class Narration:
                 Relation(a * bracket(gap), "=", zero) for a, gap in signed
             ),
         }
-        opening = "A point and multipliers that meet these are optimal, with equal values. "
+        opening = "Variables and multipliers that meet these are optimal, with equal values. "
         for text, formulas in groups.items():
             if formulas:
                 yield opening + text, [", ".join(formulas)]
@@ -238,7 +269,7 @@ class Narration:
 
     def _numbers(self) -> Iterator[Line]:
         program = self.dual.program
-        first = self.words.notation.first
+        notation = self.words.notation
         multipliers = [symbol for symbol in program.symbols if symbol.role is Role.MULTIPLIER]
         count = sum(np.prod([index.size for index in each.axes]) for each in multipliers)
         sizes = [index.size for symbol in program.symbols for index in symbol.axes]
@@ -254,11 +285,16 @@ class Narration:
         self.results["dual_in_numbers"] = self.write.program("maximise", plain)
         if self.write.has_rounded:
             self.results["dual_in_numbers"] = self.write.program("maximise", without_implied(plain))
-        counted = "Rows" if posed(self.problem).layout.is_flat else "Rows and labels"
-        text = f"{counted} are counted from {first}."
+        text = f"{notation.point.capitalize()}s are counted from {notation.first}."
+        key = {}
+        if {index.axis for each in multipliers for index in each.axes} & {Axis.RIVAL, Axis.CLASS}:
+            text += " A class goes by its label."
+            key = {
+                word: f"the label {label}" for word, label in stand_ins(self.words.labels).items()
+            }
         if self.write.has_rounded:
             text += " Long numbers are rounded to six digits."
-        yield text, [self.results["dual_in_numbers"]]
+        yield text, [self.results["dual_in_numbers"]], key
 
     def _outcome(self, minimum: Minimum) -> str:
         is_plain = minimum.kind == "linear" and len(minimum.outcome.left.terms) == 1
