@@ -2,6 +2,7 @@
 
 from expfam_cvx.problem.problem import (
     Problem,
+    absent_classes,
     posed,
     require_problem,
     restated,
@@ -12,6 +13,7 @@ from expfam_cvx.problem.problem import (
 
 __all__ = [
     "Problem",
+    "absent_classes",
     "posed",
     "require_problem",
     "restated",

@@ -272,6 +272,13 @@ def posed(problem: Problem) -> Posed:
     return problem._posed
 
 
+def absent_classes(problem: Problem) -> Labels:
+    """Those that were stated, and that no point of positive weight has."""
+    if problem.classes is None:
+        return np.empty(0)
+    return np.delete(problem.classes, posed(problem).layout.own)
+
+
 def without_structure(problem: Problem) -> Problem:
     """The same problem, to be solved as its primal is stated."""
     return _with(problem, _posed=posed(problem).without_structure(), _uses_structure=False)

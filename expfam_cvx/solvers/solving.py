@@ -28,7 +28,7 @@ from expfam_cvx.solution import NATIVE, Attempt, Solution, point_of, solution_at
 from expfam_cvx.solvers import advice, backends
 from expfam_cvx.solvers.confirmation import as_confirmed, check_dual
 from expfam_cvx.solvers.dispatch import route, search, skips_cvxpy
-from expfam_cvx.solvers.existence import require_attained, require_optimum
+from expfam_cvx.solvers.existence import has_loose_intercept, require_attained, require_optimum
 from expfam_cvx.solvers.jobs import Options, ProblemJob, is_settled, job_for, native_form
 from expfam_cvx.solvers.monitor import Monitor, Progress
 
@@ -109,7 +109,7 @@ def _best(
         # Even where the value is proved, a variable that no prior holds may be on its way out.
         canonical = job.loss.canonical
         has_priors = all(usage.precision for usage in canonical.functions)
-        is_held = has_priors and not canonical.own_variables
+        is_held = has_priors and not (canonical.own_variables or has_loose_intercept(problem))
         if not (is_held and is_settled(best.certificate)):
             require_attained(problem)
     return solution_at(problem, *best)

@@ -24,6 +24,7 @@ from expfam_cvx.solvers.conic.sequential_quadratic import polish
 from expfam_cvx.solvers.exact.parametric_pivoting import LIKELY_FREE, SURELY_FREE
 from expfam_cvx.solvers.exact.rational_dual import RationalDual
 from expfam_cvx.solvers.exact.rational_statement import RationalStatement
+from expfam_cvx.solvers.existence import has_loose_intercept
 from expfam_cvx.solvers.solving import solve
 
 ON_CAP = 1 - 1e-13
@@ -58,6 +59,8 @@ def float_start(problem: Problem, solver: str | None = NATIVE) -> tuple[Point, E
         return point_of(found), None
     loss = posed(problem).loss
     if refusal and loss.total:  # a count of weights, with room for rounding
+        raise refusal
+    if isinstance(refusal, NoOptimumError) and has_loose_intercept(problem):  # a count of points
         raise refusal
     start = loss.origin()
     witness = getattr(refusal, "witness", None)

@@ -10,9 +10,10 @@ All of these only propose. `certificate/no_optimum.py` and `certificate/statemen
 """
 
 from expfam_cvx.solvers.existence.refusals import (
+    has_loose_intercept,
     require_attained,
     require_optimum,
     require_solvable,
 )
 
-__all__ = ["require_attained", "require_optimum", "require_solvable"]
+__all__ = ["has_loose_intercept", "require_attained", "require_optimum", "require_solvable"]

@@ -18,7 +18,7 @@ from expfam_cvx.expansion import Point
 from expfam_cvx.kernels.balls import is_only_a_matrix
 from expfam_cvx.losses import Entropy, Hinge
 from expfam_cvx.objectives import name_of
-from expfam_cvx.problem import Problem, posed
+from expfam_cvx.problem import Problem, absent_classes, posed
 from expfam_cvx.problem.conventions import public_entries, public_intercept, public_theta, to_rows
 from expfam_cvx.solvers.existence.farkas_search import (
     as_point,
@@ -40,8 +40,15 @@ def require_optimum(problem: Problem, monitor: Monitor | None = None) -> None:
             _require_balance(problem, loss)
         elif isinstance(loss, Hinge) and not loss.has_slacks and loss.threshold > 0:
             _require_separation(problem, loss, monitor)
+        elif isinstance(loss, Entropy) and has_loose_intercept(problem):
+            raise _absent_class(problem, "the likelihood grows for ever, whatever the prior")
         elif isinstance(loss, Entropy) and loss.scale is None:
             _require_overlap(problem, loss, monitor)
+
+
+def has_loose_intercept(problem: Problem) -> bool:
+    """Whether a class has an intercept and no point. As that intercept falls, no margin does."""
+    return problem.intercept and len(absent_classes(problem)) > 0
 
 
 def require_solvable(problem: Problem, in_units: Scaling) -> None:
@@ -61,7 +68,8 @@ def require_solvable(problem: Problem, in_units: Scaling) -> None:
         raise _no_optimum(
             problem,
             f"{name} has no optimum: along a ray that breaks no constraint, its objective is "
-            "unbounded. Add a prior, such as model.squared_norm / 2, or a missing constraint.",
+            f"unbounded.{_absence(problem)} Add a prior, such as model.squared_norm / 2, or a "
+            "missing constraint.",
             as_point(loss, ray),
         )
 
@@ -73,8 +81,8 @@ def require_attained(problem: Problem) -> None:
         raise _no_optimum(
             problem,
             f"{name_of(problem.objective)} has no minimum: along a ray that costs nothing, an "
-            "exponential, a logarithm or a power keeps lowering it, as on separated classes. Add "
-            "a prior on what moves, such as model.squared_norm / 2.",
+            "exponential, a logarithm or a power keeps lowering it, as on separated classes."
+            f"{_absence(problem)} Add a prior on what moves, such as model.squared_norm / 2.",
             as_point(loss, ray),
         )
 
@@ -85,7 +93,9 @@ def _require_balance(problem: Problem, loss: Hinge) -> None:
         return
     assert problem.classes is not None
     limit = loss.dual_set.greatest_total()
-    shares = np.bincount(loss.layout.own, loss.weights) / loss.weights.sum()
+    if not limit:
+        raise _absent_class(problem, "rho rises with the margins, and the objective is unbounded")
+    shares = np.bincount(loss.layout.own, loss.weights, len(problem.classes)) / loss.weights.sum()
     ray = replace(loss.origin(), b=1.0 * (shares == shares.max()))
     raise _no_optimum(
         problem,
@@ -93,6 +103,20 @@ def _require_balance(problem: Problem, loss: Hinge) -> None:
         f"{problem.classes[shares.argmax()]} has {shares.max():.1%} of the weight, so the others "
         f"can balance multipliers that sum to {limit:.6g} at most. "
         f"Use nu <= {limit:.6g}, or no intercept.",
+        ray,
+    )
+
+
+def _absent_class(problem: Problem, consequence: str) -> NoOptimumError:
+    """The ray lowers the intercepts of the classes that have no point, and leaves theta alone."""
+    assert problem.classes is not None
+    absent = absent_classes(problem)
+    ray = replace(posed(problem).loss.origin(), b=-1.0 * np.isin(problem.classes, absent))
+    return _no_optimum(
+        problem,
+        f"{problem.objective!r} has no optimum with an intercept, since no point has the "
+        f"{named('label', absent)}: as the intercept moves in favour of the other labels, "
+        f"{consequence}. Leave the intercept out, or add Constant(1) to the kernel in its place.",
         ray,
     )
 
@@ -129,12 +153,21 @@ def _require_overlap(problem: Problem, loss: Entropy, monitor: Monitor) -> None:
     error = _no_optimum(
         problem,
         f"The classes are {kind}{_proviso(problem)}: along one direction no margin falls and some "
-        "rise, so the likelihood grows for ever and has no maximum. Use MAP, whose prior keeps "
-        "theta finite.",
+        f"rise, so the likelihood grows for ever and has no maximum.{_absence(problem)} Use MAP, "
+        "whose prior keeps theta finite.",
         ray.point,
     )
     error.problem = problem
     raise error
+
+
+def _absence(problem: Problem) -> str:
+    """A sentence on the classes without a point, if there are any."""
+    absent = absent_classes(problem)
+    if not len(absent):
+        return ""
+    of_intercept = ", so the intercept may be what moves" if problem.intercept else ""
+    return f" No point has the {named('label', absent)}{of_intercept}."
 
 
 def _proviso(problem: Problem) -> str:
