@@ -46,6 +46,9 @@ class Layout(ABC):
     is_flat: bool
     """One number per row is all that users see: the signed coding, and novelty."""
 
+    has_classes = True
+    """False for novelty and regression. `own` cannot tell: a class may have no point."""
+
     mixing: Floats
     """theta = basis.expand(alpha @ mixing)."""
 
@@ -203,6 +206,7 @@ class CodedLayout(Layout):
         super().__init__(own, len(code))
         self.code = code
         self.is_flat = is_flat
+        self.has_classes = not is_flat or bool(code[0].any())
         self.mixing = np.ones((1, 1)) if is_flat else code
 
     @cached_property

@@ -104,7 +104,7 @@ class Hinge(ClosedForm):
         return Point.from_multipliers(self.space, a, self.scale, b, rho)
 
     def grows_into(self, other: Loss, factor: float) -> bool:
-        has_two_classes = self.shape[1] == 1 and not self.layout.own.all()
+        has_two_classes = self.shape[1] == 1 and self.layout.has_classes
         is_soft_margin = self.has_slacks and not (self.has_rho or np.ndim(self.linear))
         if not (has_two_classes and is_soft_margin and isinstance(other, ClosedForm)):
             return False

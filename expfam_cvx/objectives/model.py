@@ -145,7 +145,7 @@ class Model:
         layout = self._layout
         if isinstance(layout, JointLayout):
             raise InputError("model.scores needs a coding. With joint features, use model.margins.")
-        if layout.is_flat and layout.own.all():
+        if not layout.has_classes:
             return self.margins
         if layout.is_flat:
             return self.f[:, None] @ np.array([[-0.5, 0.5]])
@@ -169,7 +169,8 @@ class Model:
     def labels(self) -> Indices:
         """Each row's class, as a number from 0."""
         self._require_classes("labels")
-        return self._layout.own - self._layout.own.min()
+        own = self._layout.own
+        return own.copy() if self._layout.has_classes else np.zeros_like(own)
 
     @cached_property
     def weights(self) -> Floats:
