@@ -232,9 +232,13 @@ def _floor(loss: ClosedForm, point: Point) -> float:
 def _floor_of_hinge(loss: Hinge, point: Point) -> float:
     space = loss.space
     a = point.a
-    if loss.total is None:  # only a tube that holds every target costs nothing
-        is_zero = not point.theta.any() and loss.level_fit() is not None
-        return loss.tube * float(loss.caps[0].sum()) if is_zero else 0.0
+    if loss.total is None:  # only a flat function can cost nothing
+        if point.theta.any() or loss.level_fit() is None:
+            return 0.0
+        if loss.is_signed:
+            return loss.tube * float(loss.caps[0].sum())
+        # The points are of one class. It is measured against no fit at all, or a unit theta.
+        return _cost_of_no_fit(loss) if loss.has_slacks else 1 / (2 * (loss.scale or 1))
     if loss.normality.weight:  # a ball has no radius only if it holds a single point
         return 0.0 if groups_of(loss.sample.patterns).any() else float(np.max(loss.linear))
     # The optimum of a nu objective is -|v(a)|^2 / 2, so it is measured against the terms of that.
@@ -253,6 +257,9 @@ def _floor_of_hinge(loss: Hinge, point: Point) -> float:
 def _floor_of_squares(loss: Squares) -> float:
     """A perfect fit is measured against no fit at all. With a prior, only a constant is one."""
     is_flat = loss.space.has_intercept and loss.is_signed and not np.ptp(loss.linear)
-    if loss.scale is None or is_flat:
-        return loss.value(np.zeros(loss.shape) - loss.linear)
-    return 0.0
+    is_of_one_class = not loss.is_signed and loss.level_fit() is not None
+    return _cost_of_no_fit(loss) if loss.scale is None or is_flat or is_of_one_class else 0.0
+
+
+def _cost_of_no_fit(loss: ClosedForm) -> float:
+    return loss.value(np.zeros(loss.shape) - loss.linear)

@@ -113,9 +113,16 @@ class ClosedForm(Loss):
         return self.space.noise(point.theta, point.b) + EPS * computed
 
     def level_fit(self) -> Point | None:
-        """The flat function, if its tube holds every target to the last digits."""
+        """The flat function, if it costs nothing.
+
+        Either its tube holds every target to the last digits, or the points are all of one class,
+        whose intercept then meets every margin.
+        """
         if not self.is_signed:
-            return None
+            own = self.layout.own
+            if not (self.space.has_intercept and self.threshold > 0 and np.ptp(own) == 0):
+                return None
+            return replace(self.origin(), b=self.threshold * np.eye(self.layout.n_classes)[own[0]])
         low = float(np.min(self.linear))
         high = float(np.max(self.linear))
         level = (low + high) / 2 if self.space.has_intercept else 0.0

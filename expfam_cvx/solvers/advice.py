@@ -102,7 +102,14 @@ def _no_theta(solution: Solution) -> str | None:
     loss = posed(solution.problem).loss
     is_margin = isinstance(loss, ClosedForm) and not (loss.is_signed or loss.normality.weight)
     is_zero = not np.any(solution.primal_alpha if solution.theta is None else solution.theta)
-    if not (is_margin and is_zero and solution.dual_alpha.any()):
+    if not (is_margin and is_zero):
+        return None
+    if isinstance(loss, ClosedForm) and loss.level_fit():
+        return (
+            "The optimum is theta = 0, so every point gets the same label: the data are of one "
+            "class, and the intercept alone meets every margin. Leave the intercept out."
+        )
+    if not solution.dual_alpha.any():
         return None
     way_out = "a richer kernel or a larger nu" if hasattr(objective, "nu") else "a richer kernel"
     for_novelty = "" if objective.labelled else " With a linear kernel, do not centre the data."

@@ -115,7 +115,7 @@ def _zero_or(loss: Smooth, optimum: Point, judge: Judge) -> Point:
 
 
 def _level_fit(loss: ClosedForm, judge: Judge) -> Point | None:
-    """A flat regression that fits exactly has true zeros, which an iteration would only near."""
+    """A flat function that fits exactly has true zeros, which an iteration would only near."""
     level = loss.level_fit()
     return level if level and judge(level).status == "certified" else None
 
