@@ -12,7 +12,7 @@ from expfam_cvx._support.inputs import check_count, counted
 from expfam_cvx.analysis.group_folds import folds_of_groups, group_numbers
 from expfam_cvx.analysis.mistakes import Measure, RowErrors, check_error, require_measure
 from expfam_cvx.analysis.parameter import Setting, in_floats, settings, swept
-from expfam_cvx.analysis.refitting import check_jobs, held_out, refuse_lone_rows
+from expfam_cvx.analysis.refitting import check_jobs, held_out, refuse_unknown_rows
 from expfam_cvx.errors import InputError
 from expfam_cvx.objectives import Objective
 from expfam_cvx.problem import Problem, posed, require_problem
@@ -125,9 +125,9 @@ def _stratified(problem: Problem, folds: int, group: Indices | None, seed: int |
     if problem.y is None:
         raise InputError(f"{problem.objective!r} has no labels, so it has no error to validate.")
     inner = posed(problem)
+    refuse_unknown_rows(problem)
     if folds > len(inner.rows):
         raise InputError(f"There are {len(inner.rows)} rows, too few for {folds} folds.")
-    refuse_lone_rows(problem)
     fold = np.full(len(problem.data), -1)
     if group is None:  # the rows are dealt in turn, class by class
         order = _shuffled(len(inner.rows), seed)
@@ -150,11 +150,14 @@ def _by_groups(problem: Problem, folds: int, group: Indices, seed: int | None) -
         )
     order = None if seed is None else _shuffled(len(counts), seed)
     fold = folds_of_groups(counts, folds, order)[group]
-    for at, name in enumerate(() if problem.classes is None else problem.classes):
+    if problem.classes is None or problem._are_classes_stated:
+        return fold
+    for at, name in enumerate(problem.classes):
         if np.count_nonzero(counts[:, at]) == 1:
             raise InputError(
                 f"All the rows of class {name} are in one group, so one fit would not know that "
-                "class. Split the group, or give those rows a weight of 0."
+                "class. Split the group, give those rows a weight of 0, or name the labels with "
+                "classes=."
             )
         if not np.ptp(fold[layout.own == at]):
             raise InputError(

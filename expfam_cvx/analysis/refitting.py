@@ -85,18 +85,27 @@ def held_out(
 
 
 def lone_rows(problem: Problem) -> Indices:
-    """The rows that are the only one of their class, which a fit without them does not know."""
+    """The rows that are the only one of their class."""
     inner = posed(problem)
     own = inner.layout.own
     return inner.rows[np.bincount(own)[own] == 1]
 
 
-def refuse_lone_rows(problem: Problem) -> None:
-    lone = lone_rows(problem)
+def unknown_rows(problem: Problem) -> Indices:
+    """Those whose class no fit without them knows: it is not stated, or no row is left to fit."""
+    is_known = problem._are_classes_stated and len(posed(problem).rows) > 1
+    return lone_rows(problem)[:0] if is_known else lone_rows(problem)
+
+
+def refuse_unknown_rows(problem: Problem) -> None:
+    if len(posed(problem).rows) == 1:
+        raise InputError("There is only one point, so without it there is nothing to fit.")
+    lone = unknown_rows(problem)
     if problem.y is not None and len(lone):
         raise InputError(
             f"Row {lone[0]} is the only one of class {problem.y[lone[0]]}, so one fit would not "
-            "know that class. Give the row a weight of 0, or add rows."
+            "know that class. Give the row a weight of 0, add rows, or name the labels with "
+            "classes=."
         )
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from expfam_cvx._support.arrays import Indices, frozen
 from expfam_cvx.analysis.mistakes import Measure, RowErrors, judged_rows, weighted_share
 from expfam_cvx.analysis.parameter import setting
-from expfam_cvx.analysis.refitting import held_out, lone_rows, refuse_lone_rows
+from expfam_cvx.analysis.refitting import held_out, lone_rows, refuse_unknown_rows, unknown_rows
 from expfam_cvx.objectives import is_trusted
 from expfam_cvx.problem import Problem, posed
 from expfam_cvx.problem.conventions import inner_entries
@@ -28,12 +28,12 @@ def leave_one_out_bound(solution: Solution) -> float | None:
 def left_out(solution: Solution, error: RowErrors | None, n_jobs: int | None) -> dict[str, Any]:
     """The fields of a `Sparsity` that come from a fit without each row in turn."""
     problem = solution.problem
-    lone = lone_rows(solution.problem)
+    lone = unknown_rows(problem)
     # A row that is not at risk is judged by the solution itself.
     found = np.array(judged_rows(solution, np.arange(len(problem.data))))
     inner = posed(problem)
     if error is not None:
-        refuse_lone_rows(problem)  # such a row is a mistake, but has no scores to give to `error`
+        refuse_unknown_rows(problem)  # such a row is a mistake, but has no scores for `error`
         found[:, inner.rows] = judged_rows(solution, inner.rows, error)
     rows = np.setdiff1d(_at_risk(solution), lone)
     as_it_is = [setting(problem, {})]
@@ -57,7 +57,9 @@ def _at_risk(solution: Solution) -> Indices:
     if not _has_bound(problem):
         return inner.rows
     is_used = inner.loss.is_active(inner_entries(problem, solution.dual_alpha)).any(axis=1)
-    return np.union1d(inner.rows[is_used], lone_rows(problem))
+    # A class that loses its last row keeps an intercept that nothing holds up.
+    lone = lone_rows(problem) if problem.intercept else unknown_rows(problem)
+    return np.union1d(inner.rows[is_used], lone)
 
 
 def _has_bound(problem: Problem) -> bool:
