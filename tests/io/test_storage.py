@@ -207,7 +207,7 @@ def test_no_cut_or_flipped_byte_changes_an_answer(path):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"version": 5}, "version 5, which is newer"),
+        ({"version": 6}, "version 6, which is newer"),
         ({"version": 3}, "lacks 'SHA256SUMS'"),
         ({"version": "1"}, "whole number"),
         ({"objective": {"name": "os.system"}}, "not one of .*hard-margin.*upgrade"),

@@ -7,11 +7,11 @@ from expfam_cvx._support.inputs import check_number
 from expfam_cvx.errors import InputError
 from expfam_cvx.io.models import stored_json
 from expfam_cvx.io.models.stored_arrays import Arrays, floats, rows_from_arrays, rows_to_arrays
-from expfam_cvx.io.models.stored_json import NEWEST, OBJECTIVES, Json
+from expfam_cvx.io.models.stored_json import NEWEST, OBJECTIVES, WITH_STATEMENTS, Json
 from expfam_cvx.kernels import as_kernel
 from expfam_cvx.objectives import BUILT_IN, name_of
 from expfam_cvx.predictor import Outline
-from expfam_cvx.problem import Problem, posed, with_columns
+from expfam_cvx.problem import Problem, absent_classes, posed, with_columns
 from expfam_cvx.solution import Solution
 
 OBJECTIVES_OF_VERSION_1 = frozenset(
@@ -21,7 +21,7 @@ OBJECTIVES_OF_VERSION_1 = frozenset(
 
 
 def packed(solution: Solution) -> tuple[Json, Arrays]:
-    """The file states the lowest version that has its objective, its X and its `extra`."""
+    """The file states the lowest version that has its objective, X, `extra` and classes."""
     problem = solution.problem
     if type(problem.objective) not in BUILT_IN:
         raise InputError(
@@ -44,6 +44,7 @@ def packed(solution: Solution) -> tuple[Json, Arrays]:
     arrays = {
         **rows_to_arrays(problem.data),
         "y": problem.y,
+        "classes": problem.classes if problem._are_classes_stated else None,
         "sample_weight": problem.sample_weight,
         "coding": None if isinstance(problem.coding, str) else problem.coding,
         "primal_alpha": solution.primal_alpha,
@@ -52,7 +53,9 @@ def packed(solution: Solution) -> tuple[Json, Arrays]:
         "theta": solution.theta,
     }
     if problem.extra:
-        manifest |= {"version": NEWEST, "extra": list(problem.extra)}
+        manifest |= {"version": WITH_STATEMENTS, "extra": list(problem.extra)}
+    if len(absent_classes(problem)):
+        manifest["version"] = NEWEST
     for at, (name, values) in enumerate(problem.extra.items()):
         arrays[f"extra_{at}"] = _without_objects(name, values)
     return manifest, {name: array for name, array in arrays.items() if array is not None}
@@ -105,6 +108,7 @@ def _problem(manifest: Json, arrays: Arrays) -> Problem:
         stored_json.part_from_json(manifest["objective"], OBJECTIVES),
         rows_from_arrays(arrays),
         arrays.get("y"),
+        classes=arrays.get("classes"),
         kernel=stored_json.kernel_from_json(manifest["kernel"]),
         intercept=manifest["intercept"],
         coding=arrays["coding"] if manifest["coding"] == "array" else manifest["coding"],

@@ -40,8 +40,10 @@ CERTIFICATE_VALUES = ("primal_value", "dual_value")
 CERTIFICATE_RESIDUALS = ("gap", "rounding", "feasibility", "stationarity", "complementarity")
 _CERTIFICATE_NUMBERS = CERTIFICATE_VALUES + CERTIFICATE_RESIDUALS
 _ATTEMPT_TEXTS = ("solver", "form", "reason", "outcome")
-NEWEST = 4
+WITH_STATEMENTS = 4
 """The version that added statements, and a problem's `extra`."""
+NEWEST = 5
+"""It added a problem with a class that has no point."""
 
 
 def part_to_json(part: Any, catalogue: Catalogue) -> Any:

@@ -18,7 +18,7 @@ from expfam_cvx._support.sparse import Table
 from expfam_cvx.errors import InputError
 from expfam_cvx.io.models import stored_json, stored_statement
 from expfam_cvx.io.models.stored_arrays import Arrays, floats, rows_from_arrays, rows_to_arrays
-from expfam_cvx.io.models.stored_json import KERNELS, NEWEST, OBJECTIVES, Json
+from expfam_cvx.io.models.stored_json import KERNELS, OBJECTIVES, WITH_STATEMENTS, Json
 from expfam_cvx.kernels import Kernel, as_kernel
 from expfam_cvx.losses.normality import Normality
 from expfam_cvx.objectives import BUILT_IN
@@ -46,7 +46,7 @@ def packed(model: TrainedModel) -> tuple[Json, Arrays]:
     else:
         objective = {"statement": stored_statement.statement_to_json(model)}
     manifest = {
-        "version": VERSION if is_built_in else NEWEST,
+        "version": VERSION if is_built_in else WITH_STATEMENTS,
         **objective,
         **stored_json.outline_to_json(outline),
         "shape": [int(size) for size in outline.shape],
