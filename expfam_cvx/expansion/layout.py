@@ -24,7 +24,7 @@ import numpy as np
 import scipy.linalg
 from numpy.typing import NDArray
 
-from expfam_cvx._support.arrays import Floats, Indices, frozen, middle_row, typical
+from expfam_cvx._support.arrays import Floats, Indices, Mask, frozen, middle_row, typical
 from expfam_cvx._support.sparse import dense
 from expfam_cvx.expansion.basis import Basis
 from expfam_cvx.kernels.joint import pairs as row_class_pairs
@@ -69,6 +69,11 @@ class Layout(ABC):
         self._rival_places = firsts[:, None] + self.rivals
         self.sign: Floats = (2 * own[:, None] - 1).astype(self.dtype)
         """For two classes, -1 or +1 for each row. It is several times faster than indexing."""
+
+    @property
+    def is_present(self) -> Mask:
+        """For each class, whether some row has it. Without classes, none is missing."""
+        return (np.bincount(self.own, minlength=self.n_classes) > 0) | (not self.has_classes)
 
     def part(self, rows: Indices) -> Self:
         part = copy.copy(self)

@@ -24,6 +24,7 @@ multiplier, which may not be negative.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -32,6 +33,7 @@ import numpy as np
 from expfam_cvx._support.arrays import Floats, Indices, Mask
 
 if TYPE_CHECKING:
+    from expfam_cvx.expansion import Layout
     from expfam_cvx.losses.closed_form import ClosedForm
 
 ROUNDINGS = 4
@@ -156,6 +158,29 @@ class Demands:
         return np.where((entries != NO_ENTRY)[:, None], equations, 0.0)
 
 
+def centring_axes(
+    layout: Layout, has_intercept: bool, has_rho: bool
+) -> Iterator[tuple[Indices, Mask]]:
+    """The directions along which to centre the thresholds in turn, and the entries that count.
+
+    A class with no point limits nothing, since its intercept can give way. So it has no say until
+    the others are settled. Its own interval then has one end, the highest.
+    """
+    is_present = layout.is_present
+    unit = np.eye(layout.n_classes + 1, dtype=np.intp)
+    # Only the intercepts' differences matter, so the first one stays.
+    directions = list(unit[:-1][is_present][1:]) if has_intercept else []
+    if has_rho and len(directions) == 1:
+        # Along rho + b and rho - b, each of two classes has a threshold of its own.
+        directions = [directions[0] + unit[-1], directions[0] - unit[-1]]
+    elif has_rho:
+        directions.append(unit[-1])
+    for direction in directions:
+        yield direction, is_present[layout.rivals]
+    for absent in np.flatnonzero(~is_present & has_intercept):
+        yield unit[absent], is_present[layout.rivals] | (layout.rivals == absent)
+
+
 @dataclass(frozen=True, eq=False)
 class WorkingSet:
     """A hinge's multipliers `a`, and which of their bounds a solver holds as equations.
@@ -237,6 +262,14 @@ class WorkingSet:
             direction = np.zeros_like(thresholds)
             direction[is_unknown] = axis
             thresholds += self._centre(surplus, thresholds, direction) * direction
+        return thresholds
+
+    def centred(self, surplus: Floats, thresholds: Floats) -> Floats:
+        """Optimal thresholds, moved along each of the `centring_axes`."""
+        loss = self.loss
+        for direction, counts in centring_axes(loss.layout, loss.space.has_intercept, loss.has_rho):
+            counted = np.where(counts, surplus, np.inf)
+            thresholds = thresholds + self._centre(counted, thresholds, 1.0 * direction) * direction
         return thresholds
 
     def _least_squares(

@@ -276,7 +276,7 @@ def absent_classes(problem: Problem) -> Labels:
     """Those that were stated, and that no point of positive weight has."""
     if problem.classes is None:
         return np.empty(0)
-    return np.delete(problem.classes, posed(problem).layout.own)
+    return problem.classes[~posed(problem).layout.is_present]
 
 
 def without_structure(problem: Problem) -> Problem:

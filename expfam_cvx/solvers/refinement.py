@@ -16,6 +16,7 @@ from expfam_cvx.cones.cone_program import Pair
 from expfam_cvx.cones.substitution import Substituted
 from expfam_cvx.expansion import Point
 from expfam_cvx.losses import ClosedForm, Hinge, Loss, Smooth, StatementLoss
+from expfam_cvx.losses.kkt import WorkingSet
 from expfam_cvx.solvers.certifying import Judge
 from expfam_cvx.solvers.conic.lifting import lifted
 from expfam_cvx.solvers.conic.sequential_quadratic import polish
@@ -60,10 +61,12 @@ def refine_smooth(
     if start.theta.any() or start.b.any():
         start = min(start, loss.origin(), key=loss.primal)
     if not is_by_gram:
-        return _zero_or(loss, newton(loss, start.theta, start.b, monitor), judge)
-    by_gram = loss.by_gram()
-    point = newton(by_gram, by_gram.space.expand(start.alpha), start.b, monitor)
-    return _zero_or(loss, replace(point, theta=loss.space.expand(point.alpha)), judge)
+        point = newton(loss, start.theta, start.b, monitor)
+    else:
+        by_gram = loss.by_gram()
+        point = newton(by_gram, by_gram.space.expand(start.alpha), start.b, monitor)
+        point = replace(point, theta=loss.space.expand(point.alpha))
+    return _zero_or(loss, _with_absent_classes(loss, point), judge)
 
 
 def refine_pair(
@@ -86,6 +89,7 @@ def tidy(loss: Hinge, optimum: Point, judge: Judge) -> Point:
     """A hinge's optimum, once what is only rounding in theta is dealt with."""
     if level := _level_fit(loss, judge):
         return level
+    optimum = _with_absent_classes(loss, optimum)
     point = _clear_of_hinges(loss, optimum, judge)
     is_lost = judge(point).status == "uncertified"
     if optimum.theta.any() and (is_lost or loss.space.v_vanishes(optimum.a)):
@@ -93,6 +97,20 @@ def tidy(loss: Hinge, optimum: Point, judge: Judge) -> Point:
         if judge(zero).status == "certified" and (is_lost or judge(zero).gap <= GOOD_ENOUGH):
             return zero
     return point
+
+
+def _with_absent_classes(loss: ClosedForm, optimum: Point) -> Point:
+    """A class with no point has any low intercept, wherever a solver left it. Take the highest.
+
+    Nothing balances a multiplier against it, so what is there is rounding.
+    """
+    layout = loss.layout
+    if not loss.space.has_intercept or layout.is_present.all():
+        return optimum
+    a = optimum.a * layout.is_present[layout.rivals]
+    surplus = loss.bare_surplus(optimum.theta)
+    thresholds = WorkingSet.at(loss, a).centred(surplus, optimum.thresholds)
+    return replace(optimum, a=a, b=thresholds[:-1], rho=float(thresholds[-1]))
 
 
 def _without_theta(loss: Hinge, point: Point) -> Point:

@@ -7,19 +7,18 @@ from typing import Any
 
 import numpy as np
 
+from expfam_cvx._support.arrays import Mask
+from expfam_cvx.losses.kkt import centring_axes
 from expfam_cvx.solvers.exact.arithmetic import Numbers
 from expfam_cvx.solvers.exact.rational_dual import RationalDual
 
 
 def centred(dual: RationalDual, z: Numbers, gradient: Numbers, thresholds: Numbers) -> Numbers:
     """Optimal thresholds, moved to the middle of their range along one direction after another."""
-    directions = np.eye(len(thresholds), dtype=int)[dual.is_open]
-    if dual.layout.n_classes == 2 and len(directions) == 2:
-        # With an intercept and rho, each class has a threshold of its own: rho + b or rho - b.
-        directions = np.array([[0, 1, 1], [0, 1, -1]])
-    for direction in directions.astype(object):
+    for axis, counts in centring_axes(dual.layout, dual.has_intercept, dual.total is not None):
+        direction = axis.astype(object)
         change = dual.pressure(direction)
-        step = _middle(_room(dual, z, gradient), _room(dual, z, change))
+        step = _middle(_room(dual, z, gradient, counts), _room(dual, z, change, counts))
         thresholds = thresholds + direction * step
         gradient = gradient + change * step
     return thresholds
@@ -35,12 +34,12 @@ def _middle(room: Numbers, rates: Numbers) -> Any:
     return sum(ends) / len(ends) if ends else 0
 
 
-def _room(dual: RationalDual, z: Numbers, gradient: Numbers) -> Numbers:
+def _room(dual: RationalDual, z: Numbers, gradient: Numbers, counts: Mask) -> Numbers:
     """The slope along each feasible move of z. At an optimum none is negative.
 
     An entry may rise or fall. In a row that is at its cap, it may rise only as another one falls.
     """
-    can_rise = ~dual.is_top(z)
+    can_rise = ~dual.is_top(z) & counts
     can_fall = z > 0
     if dual.row_cap is None:
         return np.concatenate([gradient[can_rise], -gradient[can_fall]])

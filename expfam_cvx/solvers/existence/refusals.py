@@ -109,14 +109,13 @@ def _require_balance(problem: Problem, loss: Hinge) -> None:
 
 def _absent_class(problem: Problem, consequence: str) -> NoOptimumError:
     """The ray lowers the intercepts of the classes that have no point, and leaves theta alone."""
-    assert problem.classes is not None
-    absent = absent_classes(problem)
-    ray = replace(posed(problem).loss.origin(), b=-1.0 * np.isin(problem.classes, absent))
+    inner = posed(problem)
+    ray = replace(inner.loss.origin(), b=inner.layout.is_present - 1.0)
     return _no_optimum(
         problem,
         f"{problem.objective!r} has no optimum with an intercept, since no point has the "
-        f"{named('label', absent)}: as the intercept moves in favour of the other labels, "
-        f"{consequence}. Leave the intercept out, or add Constant(1) to the kernel in its place.",
+        f"{named('label', absent_classes(problem))}: as the intercept moves in favour of the rest, "
+        f"{consequence}. Leave the intercept out, or add a constant to the kernel in its place.",
         ray,
     )
 
