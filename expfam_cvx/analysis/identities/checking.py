@@ -91,6 +91,7 @@ def identities(
     X: Any,
     y: Any = None,
     *,
+    classes: Any = None,
     kernel: KernelLike = Linear(),  # noqa: B008 (kernels are immutable)
     intercept: bool = False,
     sample_weight: Any = None,
@@ -109,7 +110,15 @@ def identities(
     if isinstance(kernel, Joint):
         raise InputError("The identities change the coding, which joint features do not have.")
     objective = OneClass() if y is None else SoftMargin()
-    base = Problem(objective, X, y, kernel=kernel, intercept=intercept, sample_weight=sample_weight)
+    base = Problem(
+        objective,
+        X,
+        y,
+        classes=classes,
+        kernel=kernel,
+        intercept=intercept,
+        sample_weight=sample_weight,
+    )
     study = Study(base, float(C), float(sigma2), float(nu))
     rows = tuple(_checked(claim, study) for claim in CLAIMS)
     return Identities(rows, repr(base.kernel), base.intercept)

@@ -76,6 +76,7 @@ def soft_margin_becomes_hard(study: Study) -> Sides:
 )
 def margin_is_hull_distance(study: Study) -> Sides:
     study.require_two_classes()
+    study.require_every_class()
     hard = study.solve(HardMargin(), intercept=True)
     width = 2 / norm(hard)
 

@@ -121,6 +121,7 @@ def shared_covariance_is_linear(study: Study) -> Sides:
 
 @claim("chain = softmax", "A random field on chains of one token is softmax regression.")
 def one_token_chains_are_softmax(study: Study) -> Sides:
+    study.require_every_class()
     problem = study.problem(MAP(study.sigma2))
     inner = posed(problem)
     if inner.space.features is None:

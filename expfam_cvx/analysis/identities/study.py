@@ -12,7 +12,7 @@ from expfam_cvx.analysis.compare import residuals
 from expfam_cvx.errors import ExpfamError
 from expfam_cvx.formulations import default_form, state
 from expfam_cvx.objectives import Objective, Writer
-from expfam_cvx.problem import Problem, posed
+from expfam_cvx.problem import Problem, absent_classes, posed
 from expfam_cvx.solution import Solution, point_of
 from expfam_cvx.solvers.solving import solve
 
@@ -72,6 +72,10 @@ class Study:
     def require_two_classes(self) -> None:
         if self.base.classes is not None and len(self.base.classes) > 2:
             raise DoesNotApply(f"It is about two classes, and y has {len(self.base.classes)}.")
+
+    def require_every_class(self) -> None:
+        if len(absent := absent_classes(self.base)):
+            raise DoesNotApply(f"It needs a point of each class, and {absent[0]} has none.")
 
     def problem(self, objective: Objective, **changes: Any) -> Problem:
         """`objective` on this data. Novelty detection takes all the rows, without their labels."""
