@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from expfam_cvx._support.inputs import named
 from expfam_cvx.analysis.display_facts import has_decision
 from expfam_cvx.analysis.quantities import further_points
 from expfam_cvx.errors import InputError
@@ -22,7 +23,7 @@ from expfam_cvx.explorer.state import (
 from expfam_cvx.kernels.objects import OnObjects
 from expfam_cvx.objectives import is_trusted, name_of
 from expfam_cvx.plot.style import clipped
-from expfam_cvx.problem import Problem, posed
+from expfam_cvx.problem import Problem, absent_classes, posed
 
 
 def require_size(n_points: int) -> None:
@@ -34,7 +35,12 @@ def require_size(n_points: int) -> None:
 
 
 def require_same_meaning(problem: Problem) -> None:
-    """Refuse a statement that the page's points would give other data, or data in other units."""
+    """Refuse a problem that the page's points would give other data, or data in other units."""
+    if len(absent := absent_classes(problem)):
+        raise InputError(
+            f"The explorer's classes are those of its points, and no point has the "
+            f"{named('label', absent)}. Add one, or solve and plot the problem without it."
+        )
     if is_trusted(problem.objective):
         return
     name = name_of(problem.objective)
