@@ -16,6 +16,7 @@ from expfam_cvx.analysis.refitting import check_jobs, held_out, refuse_unknown_r
 from expfam_cvx.errors import InputError
 from expfam_cvx.objectives import Objective
 from expfam_cvx.problem import Problem, posed, require_problem
+from expfam_cvx.problem.checks import CLASSES_OPTION
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -157,7 +158,7 @@ def _by_groups(problem: Problem, folds: int, group: Indices, seed: int | None) -
             raise InputError(
                 f"All the rows of class {name} are in one group, so one fit would not know that "
                 "class. Split the group, give those rows a weight of 0, or name the labels with "
-                "classes=."
+                f"{CLASSES_OPTION}."
             )
         if not np.ptp(fold[layout.own == at]):
             raise InputError(

@@ -23,7 +23,7 @@ from expfam_cvx.certificate import LIMITED_GAP
 from expfam_cvx.certificate.resolution import resolution
 from expfam_cvx.errors import ExpfamError
 from expfam_cvx.objectives import is_trusted
-from expfam_cvx.problem import Problem, posed
+from expfam_cvx.problem import Problem, absent_classes, posed
 from expfam_cvx.solution import Solution, point_of
 from expfam_cvx.solvers.exact import ExactSolution
 from expfam_cvx.solvers.exact.ranges import exact_ends
@@ -61,7 +61,8 @@ def _movable_rows(solution: Solution) -> Mask:
 
 def wants_intercept(problem: Problem, solution: Solution | None) -> bool:
     """Whether a free intercept would lower the optimum. False also where that is costly to tell."""
-    if problem.intercept or problem.y is None:
+    # With a class that has no point, it would only rule that class out.
+    if problem.intercept or problem.y is None or len(absent_classes(problem)):
         return False
     if solution is None and not _is_small(problem):
         return False

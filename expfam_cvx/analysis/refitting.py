@@ -26,6 +26,7 @@ from expfam_cvx.errors import ExpfamError, InputError, NotCertifiedError
 from expfam_cvx.objectives import is_trusted
 from expfam_cvx.predictor import Outline
 from expfam_cvx.problem import Problem, posed, with_columns
+from expfam_cvx.problem.checks import CLASSES_OPTION
 from expfam_cvx.problem.preprocessing import Preprocessing
 from expfam_cvx.solution import NATIVE, Solution
 from expfam_cvx.solvers.jobs import native_form
@@ -105,7 +106,7 @@ def refuse_unknown_rows(problem: Problem) -> None:
         raise InputError(
             f"Row {lone[0]} is the only one of class {problem.y[lone[0]]}, so one fit would not "
             "know that class. Give the row a weight of 0, add rows, or name the labels with "
-            "classes=."
+            f"{CLASSES_OPTION}."
         )
 
 

@@ -69,6 +69,7 @@ def identities(
         result = ef.identities(
             found.X,
             None if unlabelled else found.y,
+            classes=data.all_labels(found),
             kernel=kernel,
             sample_weight=found.sample_weight,
             **given(vars(parameters)),

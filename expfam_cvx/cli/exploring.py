@@ -59,6 +59,8 @@ def explore(
 
 
 def _require_no_file_options(data: DataOptions) -> None:
+    if data.classes is not None:
+        raise ef.InputError("--classes needs DATA.")
     for group in (data.columns, data.file):
         for name, value in vars(group).items():
             if value is not getattr(type(group), name):

@@ -1,6 +1,8 @@
 """The groups of options that describe a file, a kernel and a problem."""
 
+import csv
 import dataclasses
+import re
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from fractions import Fraction
@@ -114,6 +116,9 @@ class ColumnOptions:
 class DataOptions:
     source: Source
     columns: ColumnOptions
+    classes: Annotated[
+        str | None, option("Columns", "All the labels, as in -1,1, if the data lack some.")
+    ] = None
     file: FileOptions
 
     def read(self, labelled: bool = True, regression: bool = False) -> "ef.Dataset":
@@ -125,6 +130,20 @@ class DataOptions:
         data = ef.read_data(self.source, labelled=labelled, regression=regression, **options)
         note(self._roles(data, "target" if regression else "label"))
         return with_placeholders(data)
+
+    def all_labels(self, data: "ef.Dataset") -> list[Any] | None:
+        """--classes, as the file's labels were read: in whole numbers, or as text."""
+        from expfam_cvx.problem.preprocessing import category_of
+
+        if self.classes is None:
+            return None
+        (cells,) = csv.reader([" ".join(self.classes.splitlines())], skipinitialspace=True)
+        labels = [category_of(cell.strip()) for cell in cells]
+        if "" in labels:
+            raise ef.InputError(f"--classes has an empty label in {self.classes!r}.")
+        are_numbers = all(re.fullmatch(r"[-+]?\d{1,18}", label) for label in labels)
+        is_text = data.y is None or data.y.dtype.kind == "U"
+        return list(map(int, labels)) if are_numbers and not is_text else labels
 
     def _roles(self, data: "ef.Dataset", role: str) -> str:
         from expfam_cvx._support.inputs import MOST_LISTED, listing
@@ -213,6 +232,7 @@ class ProblemOptions:
             objective,
             data.table,
             data.y if objective.labelled else None,
+            classes=self.data.all_labels(data),
             kernel=kernel,
             intercept=self.intercept,
             coding=self.coding and self.coding.replace("-", "_"),

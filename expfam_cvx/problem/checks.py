@@ -21,6 +21,9 @@ from expfam_cvx.errors import InputError, KernelError
 from expfam_cvx.kernels import Joint, Kernel
 from expfam_cvx.objectives import Objective, name_of
 
+CLASSES_OPTION = "classes= (--classes)"
+"""The argument, for a message that a command may show too."""
+
 Coding = Literal["signed", "per_class"] | Floats | None
 
 LARGEST_COLUMN = 1e100
@@ -46,7 +49,7 @@ def check_options(
     if is_joint and coding is not None:
         raise InputError("coding does not apply: joint features already say how labels enter.")
     given = {"y": y is not None, "intercept": intercept, "coding": coding is not None}
-    given |= {"joint kernel": is_joint, "classes=": classes is not None}
+    given |= {"joint kernel": is_joint, "classes": classes is not None}
     for argument, is_given in given.items():
         if is_given and objective.regression and argument not in ("y", "intercept"):
             raise InputError(f"{name} has targets, not classes, so it takes no {argument}.")
@@ -98,19 +101,19 @@ def classes_of(labels: Labels, stated: Any = None) -> Labels:
         if len(present) < 2:
             raise InputError(
                 f"y has one class ({listing(present)}) among the points of positive weight, and "
-                "classifying needs two or more. Name them all with classes=, or for novelty "
-                "detection use OneClass."
+                f"classifying needs two or more. Name them all with a problem's {CLASSES_OPTION}, "
+                "or for novelty detection use OneClass."
             )
         return frozen(present)
     classes = as_classes(stated)
     if _kind(classes) != _kind(present):
         raise InputError(
-            f"classes= holds {_kind(classes)} ({listing(classes)}), but y holds {_kind(present)} "
-            f"({listing(present)}). Write them as y does."
+            f"{CLASSES_OPTION} holds {_kind(classes)} ({listing(classes)}), but y holds "
+            f"{_kind(present)} ({listing(present)}). Write them as y does."
         )
     if len(unknown := np.setdiff1d(present, classes)):
         raise InputError(
-            f"y has the {named('label', unknown)}, which classes= lacks: it has "
+            f"y has the {named('label', unknown)}, which {CLASSES_OPTION} lacks: it has "
             f"{listing(classes)}. It must name all the labels, or be left out."
         )
     return frozen(classes)
@@ -120,11 +123,11 @@ def as_classes(stated: Any) -> Labels:
     """Two or more distinct labels, in order."""
     is_listed = isinstance(stated, Set) or np.ndim(np.array(stated, dtype=object)) > 0
     if not (is_listed and isinstance(stated, Collection) and len(stated) > 1):
-        raise InputError(f"classes= must list two or more labels, like -1 and 1, not {stated!r}.")
-    labels = as_labels(list(stated) if isinstance(stated, Set) else stated, None, "classes=")
+        raise InputError(f"{CLASSES_OPTION} must list two or more labels, not {stated!r}.")
+    labels = as_labels(list(stated) if isinstance(stated, Set) else stated, None, "classes")
     classes, counts = np.unique(labels, return_counts=True)
     if counts.max() > 1:
-        raise InputError(f"classes= has {classes[counts.argmax()]} more than once.")
+        raise InputError(f"{CLASSES_OPTION} has {classes[counts.argmax()]} more than once.")
     return frozen(classes)
 
 

@@ -165,7 +165,7 @@ def _absence(problem: Problem) -> str:
     absent = absent_classes(problem)
     if not len(absent):
         return ""
-    of_intercept = ", so the intercept may be what moves" if problem.intercept else ""
+    of_intercept = ", so try leaving the intercept out" if problem.intercept else ""
     return f" No point has the {named('label', absent)}{of_intercept}."
 
 
