@@ -69,6 +69,7 @@ def identities(
         result = ef.identities(
             _with_names(found),
             None if unlabelled else found.y,
+            classes=data.all_labels(found),
             kernel=kernel,
             sample_weight=found.sample_weight,
             **given(vars(parameters)),

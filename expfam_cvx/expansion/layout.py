@@ -24,7 +24,7 @@ import numpy as np
 import scipy.linalg
 from numpy.typing import NDArray
 
-from expfam_cvx._support.arrays import Floats, Indices, frozen, middle_row, typical
+from expfam_cvx._support.arrays import Floats, Indices, Mask, frozen, middle_row, typical
 from expfam_cvx._support.sparse import dense
 from expfam_cvx.expansion.basis import Basis
 from expfam_cvx.kernels.joint import pairs as row_class_pairs
@@ -46,6 +46,9 @@ class Layout(ABC):
     is_flat: bool
     """One number per row is all that users see: the signed coding, and novelty."""
 
+    has_classes = True
+    """False for novelty and regression. `own` cannot tell: a class may have no point."""
+
     mixing: Floats
     """theta = basis.expand(alpha @ mixing)."""
 
@@ -66,6 +69,11 @@ class Layout(ABC):
         self._rival_places = firsts[:, None] + self.rivals
         self.sign: Floats = (2 * own[:, None] - 1).astype(self.dtype)
         """For two classes, -1 or +1 for each row. It is several times faster than indexing."""
+
+    @property
+    def is_present(self) -> Mask:
+        """For each class, whether some row has it. Without classes, none is missing."""
+        return (np.bincount(self.own, minlength=self.n_classes) > 0) | (not self.has_classes)
 
     def part(self, rows: Indices) -> Self:
         part = copy.copy(self)
@@ -203,6 +211,7 @@ class CodedLayout(Layout):
         super().__init__(own, len(code))
         self.code = code
         self.is_flat = is_flat
+        self.has_classes = not is_flat or bool(code[0].any())
         self.mixing = np.ones((1, 1)) if is_flat else code
 
     @cached_property

@@ -52,7 +52,7 @@ def test_one_notation_throughout():
     assert "| point | x₁ | label | y |" in textbook
     assert "| point | label | y | score | margin | needs | α | state | distance |" in textbook
     assert "| 1 | no | -1 | 1·0 − 1 = −1 | 1 | = 1 | 1/2 | free | 1 |" in textbook
-    assert all(part in textbook for part in (" w = (1),", "k(x_{2}, z)", r"\alpha_{3} \ge 0"))
+    assert all(part in textbook for part in (" w = (1),", r"x_{2}\cdot z", r"\alpha_{3} \ge 0"))
     assert not any(part in textbook for part in ("θ", "theta", "_{0}", "M_"))
     assert "| 0 | no | -1 | 1·0 − 1 = −1 | 1 | = 1 | 1/2 | free | 1 |" in lecture
     assert all(part in lecture for part in (r"\theta = (1),", "k(x_{0}, z)", r"a_{0} \ge 0"))
