@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from expfam_cvx._support.inputs import named
 from expfam_cvx._support.rounding import BREAKDOWNS
 from expfam_cvx.certificate.no_optimum import TIE, cannot_balance
 from expfam_cvx.cones.balancing import Scaling
