@@ -6,7 +6,7 @@ from expfam_cvx.report import (  # noqa: F401
     counterexample_page,
     derivation_page,
     exact_page,
-    exam_sheets,
+    exam_key,
     formulas_page,
     identities_page,
     marks_page,

@@ -6,6 +6,7 @@ from typing import Any
 
 from expfam_cvx.analysis.display_facts import cone_program_sizes
 from expfam_cvx.course.derivation import Derivation
+from expfam_cvx.course.derivation.narration import Step
 from expfam_cvx.errors import InputError
 from expfam_cvx.report.document import (
     Block,
@@ -43,13 +44,17 @@ def derivation_blocks(derivation: Derivation) -> Iterator[Block]:
     for section, steps in groupby(derivation.steps, key=lambda step: step.section):
         yield Heading(section)
         for step in steps:
-            if step.text:
-                yield Sentence(step.text)
-            yield from map(Math, step.formulas)
-            for formula, meaning in step.meanings.items():
-                yield Meaning(f"${formula}$ is ", meaning)
+            yield from step_blocks(step)
     if derivation.reason:
         yield from _numeric(derivation)
+
+
+def step_blocks(step: Step) -> Iterator[Block]:
+    if step.text:
+        yield Sentence(step.text)
+    yield from map(Math, step.formulas)
+    for formula, meaning in step.meanings.items():
+        yield Meaning(f"${formula}$ is ", meaning)
 
 
 def _numeric(derivation: Derivation) -> Iterator[Block]:

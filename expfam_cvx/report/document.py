@@ -42,6 +42,17 @@ class Meaning(Sentence):
 
 
 @dataclass(frozen=True)
+class Question(Paragraph):
+    """One on a sheet, with room to answer it."""
+
+    marks: str
+    symbol: str
+    """What the line for the answer starts with."""
+    room: float
+    """How much, where 1 suits a few lines of working."""
+
+
+@dataclass(frozen=True)
 class Math:
     """A formula in the notation of `Objective.primal_math`. Never a user's text."""
 

@@ -1,99 +1,109 @@
-"""An exam as a summary, as question sheets, and as a worked key."""
+"""An exam's question sheets."""
 
 from collections.abc import Iterator, Sequence
+from fractions import Fraction
+from string import ascii_lowercase
 from typing import Any
 
 import numpy as np
 
-from expfam_cvx._support.inputs import counted
-from expfam_cvx.analysis.hints import open_thresholds
 from expfam_cvx.course.derivation import derive_dual
-from expfam_cvx.course.exercises import Exam
+from expfam_cvx.course.exercises import Exam, Exercise
 from expfam_cvx.kernels import Constant, Linear, Polynomial
 from expfam_cvx.kernels.kernel import Product, Sum
-from expfam_cvx.problem import Problem
-from expfam_cvx.report.derivation_page import derivation_blocks
-from expfam_cvx.report.document import (
-    Block,
-    Document,
-    Facts,
-    Heading,
-    Math,
-    Page,
-    Paragraph,
-    Picture,
-    Table,
-    describe,
-)
-from expfam_cvx.report.legible_numbers import interval_text
-from expfam_cvx.report.titles import title
-from expfam_cvx.report.worked import worked_blocks
+from expfam_cvx.problem import Problem, posed
+from expfam_cvx.problem.notation import TEXTBOOK, feature_labels, numbered
+from expfam_cvx.report.conditions_table import label_columns
+from expfam_cvx.report.derivation_page import step_blocks
+from expfam_cvx.report.document import Block, Math, Page, Paragraph, Picture, Question, Table
+from expfam_cvx.solvers.exact.arithmetic import as_fractions
+from expfam_cvx.solvers.exact.rational_problem import RationalProblem
 from expfam_cvx.solvers.exact.typed_numbers import typed_number
 
-_QUESTIONS = {
-    "w": "Find the optimal w.",
-    "b": "Find the optimal b.",
-    "rho": "Find the optimal ρ.",
-    "alpha": "Find optimal multipliers α for the constraints on the points, one for each point.",
-    "support": "Which points are the support vectors?",
-    "margin": "Find the geometric margin: the distance from the boundary to the margin.",
-}
 
-
-@describe.register
-def _exam(exam: Exam) -> Document:
-    if not len(exam):
-        return [Paragraph(repr(exam)), Table({"variant": []})]
-    points, features = exam[0].problem.data.shape
-    size = f"{len(exam):,}, of {points} points with {counted(features, 'feature')}"
-    return [title(exam[0].problem), Facts({"variants": size}), _answers(exam)]
-
-
-def question_blocks(exam: Exam, heading: str, figures: Sequence[str]) -> Iterator[Block]:
-    """A page for each variant. `figures` has a path for each of them, or is empty."""
-    task = list(_task(exam))
-    for number, exercise in enumerate(exam, 1):
+def question_blocks(exam: Exam, heading: str, figures: Sequence[str | None]) -> Iterator[Block]:
+    """A page for each variant. `figures` has the path of each one's picture, if it has any."""
+    for number, (exercise, figure) in enumerate(zip(exam, figures, strict=True), 1):
         yield Page(f"{heading}, variant {number}")
         yield Paragraph("Name:")
-        yield _points(exercise.problem)
-        if figures:
-            yield Picture(figures[number - 1], "The points")
-        yield from task
+        yield from (Paragraph(line) for line in exam.preamble.splitlines() if line.strip())
+        yield from point_blocks(exercise)
+        if figure:
+            yield Picture(figure, "The points")
+        yield from statement_blocks(exercise.problem)
+        yield Paragraph(
+            "Give exact answers, with fractions and roots where they are needed. "
+            f"You can earn {marks_text(sum(exam.parts.values()))}."
+        )
+        for name, letter in part_letters(exam).items():
+            part = exercise.part(name)
+            marks = exam.parts[name]
+            yield Question(f"{letter} {part.question}", marks_text(marks), part.symbol, room=marks)
 
 
-def key_blocks(exam: Exam, heading: str, figures: Sequence[str]) -> Iterator[Block]:
-    """All the answers, the derivation that the variants share, and then each one's own work."""
-    derivation = derive_dual(exam[0].problem, notation="textbook")
-    shared = {step.section for step in derivation.steps} - {"The dual in numbers"}
-    yield Page(f"{heading}: the key")
-    yield _with_minus_signs(_answers(exam))
-    yield Page("The dual, for every variant")
-    yield from (block for name, block in _sections(derivation_blocks(derivation)) if name in shared)
-    for number, exercise in enumerate(exam, 1):
-        yield Page(f"{heading}, variant {number}")
-        yield _points(exercise.problem)
-        if figures:
-            yield Picture(figures[number - 1], "The optimum")
-        sections = list(_sections(worked_blocks(exercise.answer, "textbook")))
-        opening = sections[0][0]  # it has the points, which this page has shown
-        yield from (block for name, block in sections if name not in {opening, *shared})
+def part_letters(exam: Exam) -> dict[str, str]:
+    return {name: f"({ascii_lowercase[at]})" for at, name in enumerate(exam.parts)}
 
 
-def _task(exam: Exam) -> Iterator[Block]:
-    problem = exam[0].problem
+def marks_text(marks: float) -> str:
+    return "1 mark" if marks == 1 else f"{marks:g} marks"
+
+
+def point_blocks(exercise: Exercise) -> Iterator[Block]:
+    """The data with a column for each point, which takes less of the page; and any new point."""
+    problem = exercise.problem
+    data = RationalProblem(problem)
+    rows = np.arange(len(problem.X))
+    lines = _coordinates(problem, data)
+    for name, values in label_columns(problem, rows, data, TEXTBOOK).items():
+        lines.append([name, *map(_typed, values)])
+    if np.any(problem.sample_weight != 1):
+        lines.append([TEXTBOOK.weight, *map(_typed, as_fractions(data.weights))])
+    headings = [TEXTBOOK.point, *map(str, rows + TEXTBOOK.first)]
+    yield Table(dict(zip(headings, zip(*lines, strict=True), strict=True)))
+    if exercise.at is not None:
+        z = data.read_points(exercise.at[None])[0]
+        yield Paragraph(f"The new point is z = {_point(z)}.")
+
+
+def statement_blocks(problem: Problem) -> Iterator[Block]:
     yield Paragraph("For these points, consider the problem")
-    for step in derive_dual(problem, notation="textbook").steps:
-        if step.section == "Primal" and step.formulas:
-            if step.text:
-                yield Paragraph(step.text)
-            yield from map(Math, step.formulas)
-    if problem.kernel != Linear():
+    for step in derive_dual(problem).steps:
+        if step.section == "Primal":
+            yield from step_blocks(step)
+    if problem.kernel != Linear() and not posed(problem).base_kernel.is_precomputed:
         yield Math(f"k(x, z) = {_formula(problem.kernel)}")
     if problem.y is not None and not problem.intercept:
         yield Paragraph("There is no intercept.")
-    for letter, part in zip("abcdef", exam.parts, strict=False):
-        yield Paragraph(f"({letter}) {_QUESTIONS[part]}")
-    yield Paragraph("Give exact answers, with fractions and roots where they are needed.")
+
+
+def _coordinates(problem: Problem, data: RationalProblem) -> list[list[str]]:
+    """Lines of the table. Features without names share one."""
+    if data.is_precomputed:
+        gram = enumerate(as_fractions(data.gram), TEXTBOOK.first)
+        return [[f"K with point {point}", *map(_typed, values)] for point, values in gram]
+    names = list(feature_labels(problem))
+    if names == numbered("x", len(names)):
+        return [["x", *map(_point, data.points)]]
+    return [[name, *map(_typed, values)] for name, values in zip(names, data.points.T, strict=True)]
+
+
+def _point(x: Any) -> str:
+    listed = ", ".join(map(_typed, x))
+    return listed if len(x) == 1 else f"({listed})"
+
+
+def _typed(value: Any) -> str:
+    """A number as its author would have typed it, such as 5.1 or 1/3. A label stays as it is."""
+    if isinstance(value, str | bool | np.bool_):
+        return str(value)
+    decimal = f"{float(value):g}"
+    return with_minus(decimal if "e" not in decimal and Fraction(decimal) == value else value)
+
+
+def with_minus(number: Any) -> str:
+    """In print, a hyphen is too easily missed."""
+    return str(number).replace("-", "−")
 
 
 def _formula(kernel: Any) -> str:
@@ -111,59 +121,3 @@ def _formula(kernel: Any) -> str:
     if coef0 := typed_number(kernel.coef0):
         base += f" {'+' if coef0 > 0 else '−'} {abs(coef0)}"
     return f"({base})^{kernel.degree}"
-
-
-def _points(problem: Problem) -> Table:
-    """A column for each point, which takes less of the page."""
-    is_plain = problem.data.shape[1] == 1
-    rows = {"x": [f"{x[0]:g}" if is_plain else f"({_listed(x, 'g')})" for x in problem.X]}
-    if problem.y is not None:
-        rows["y"] = [f"{label:+}" for label in problem.y.tolist()]
-    cells = enumerate(zip(*rows.values(), strict=True), 1)
-    columns = {str(number): column for number, column in cells}
-    return _with_minus_signs(Table({"point": list(rows), **columns}))
-
-
-def _with_minus_signs(table: Table) -> Table:
-    """In print, a hyphen is too easily missed."""
-
-    def signed(cell: Any) -> Any:
-        return cell.replace("-", "−") if isinstance(cell, str) else cell
-
-    return Table({name: list(map(signed, cells)) for name, cells in table.columns.items()})
-
-
-def _answers(exam: Exam) -> Table:
-    lines = [_key(exercise.answer) for exercise in exam]
-    columns = {part: [line[part] for line in lines] for part in exam.parts}
-    return Table({"variant": range(1, len(exam) + 1), **columns})
-
-
-def _key(answer: Any) -> dict[str, Any]:
-    key = {
-        "w": _listed(np.ravel(answer.theta)),
-        "b": answer.intercept,
-        "rho": answer.rho,
-        "alpha": _listed(answer.dual_alpha),
-        "support": _listed(answer.support + 1),
-        "margin": answer.geometric_margin,
-    }
-    intervals = open_thresholds(answer)
-    for part, name in (("b", "intercept"), ("rho", "rho")):
-        if name in intervals:
-            key[part] = f"{key[part]}, or any {interval_text(intervals[name])}"
-    if "rho" in intervals and key["margin"] is not None:
-        key["margin"] = f"{key['margin']}, or that of another rho"
-    return key
-
-
-def _listed(values: Any, format: str = "") -> str:
-    return ", ".join(f"{value:{format}}" for value in values)
-
-
-def _sections(blocks: Iterator[Block]) -> Iterator[tuple[str, Block]]:
-    """Each block, with the heading that it stands under."""
-    name = ""
-    for block in blocks:
-        name = block.text if isinstance(block, Heading) else name
-        yield name, block

@@ -14,6 +14,7 @@ from expfam_cvx.report.document import (
     Meaning,
     Page,
     Picture,
+    Question,
     Sentence,
     Table,
 )
@@ -45,6 +46,8 @@ MOST_UNBROKEN_ROWS = 25
 MOST_UNBROKEN_CASES = 14
 LINES_PER_WRAPPED_ROW = 4
 MOST_UNWRAPPED_CHARACTERS = 40
+CM_OF_ROOM = 1.5
+MOST_CM_OF_ROOM = 7.5
 _WRAPPED = r">{\raggedright\arraybackslash}p{3.5cm}"
 _WRAPPED_ALONE = r">{\raggedright\arraybackslash}p{7.5cm}"
 
@@ -81,6 +84,8 @@ def escape(text: str) -> str:
 def _character(char: str) -> str:
     if char.isascii():
         return _SPECIAL.get(char, char)
+    if char == "√":
+        return r"\ensuremath{\surd}"
     if char in SYMBOLS:
         symbol = r"\Sigma" if char == "Σ" else SYMBOLS[char].strip()
         return rf"\ensuremath{{{symbol}}}"
@@ -102,10 +107,14 @@ def _render(block: Block, is_first: bool) -> str:
     if isinstance(block, Sentence):  # which leads into what follows it, unless it is one of a list
         text = block.set_with(escape, lambda part: f"${_typeset(part)}$")
         return text if isinstance(block, Meaning) and text.endswith(".") else rf"{text}\nopagebreak"
+    if isinstance(block, Question):
+        return _question(block)
     if isinstance(block, Picture):
         return rf"\fitted{{\includegraphics[height=7cm]{{{block.path}}}}}"
     if isinstance(block, Page):
-        return rf"\clearpage\section*{{{escape(block.text)}}}"
+        title = escape(block.text)  # it heads any further pages too, in case they come apart
+        style = rf"\pagestyle{{myheadings}}\markright{{{title}}}\thispagestyle{{plain}}"
+        return rf"\clearpage{style}\section*{{{title}}}"
     if isinstance(block, Heading):
         level = "section" if is_first else "subsection"
         return rf"\{level}*{{{escape(block.text)}}}"
@@ -115,6 +124,15 @@ def _render(block: Block, is_first: bool) -> str:
 def _typeset(formula: str) -> str:
     """What is left beyond ASCII is in a label, which is set as text."""
     return re.sub(r"[^\0-\x7f]", lambda found: _character(found[0]), typeset(formula))
+
+
+def _question(block: Question) -> str:
+    """No page breaks between a question and its answer."""
+    room = min(CM_OF_ROOM * block.room, MOST_CM_OF_ROOM)
+    question = rf"{escape(block.text)}\hspace*{{\fill}}\mbox{{\quad[{block.marks}]}}"
+    answer = rf"\hfill {escape(block.symbol)}: \rule{{8cm}}{{0.4pt}}"
+    body = rf"\raggedright {question}\par\vspace{{{room:g}cm}}{answer}"
+    return rf"\parbox{{\linewidth}}{{{body}}}\medskip"
 
 
 def _formula(line: str) -> str:

@@ -12,6 +12,7 @@ from expfam_cvx.report.document import (
     Math,
     Page,
     Picture,
+    Question,
     Sentence,
     Table,
 )
@@ -27,6 +28,9 @@ from expfam_cvx.report.mathematics import (
 _MARKUP = re.compile(r"[&<>`*\[\]|~#]|(?<![^\W_])_|_(?![^\W_])")
 # Mathematics and bare links are looked for after entities are decoded, but within one element.
 _FOUND_LATER = re.compile(r"[$\\@]|:(?=//)|(?<=www)\.", re.IGNORECASE)
+
+ANSWER_LINE = 40
+"""Its length, in characters."""
 
 _IN_WORDS = {r"\|": r"\Vert ", r"\;\;": r"\enspace ", r"\,": r"\thinspace "}
 
@@ -71,6 +75,9 @@ def _render(block: Block) -> str:
         return "$$" + _guarded(typeset_cases(block, r"\cr")) + "$$"
     if isinstance(block, Sentence):
         return block.set_with(escape, lambda part: f"${_guarded(typeset(part))}$")
+    if isinstance(block, Question):
+        line = r"\_" * ANSWER_LINE
+        return f"{escape(block.text)} *({block.marks})*\n\n&nbsp;\n\n{escape(block.symbol)}: {line}"
     if isinstance(block, Picture):
         return f"![{escape(block.text)}]({block.path})"
     if isinstance(block, Page):

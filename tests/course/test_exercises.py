@@ -59,6 +59,53 @@ def test_each_variant_is_as_asked(objective, options):
         assert max(Fraction(n).denominator for n in numbers) <= options.get("denominator", 12)
 
 
+@pytest.mark.parametrize("options", [{}, {"support": 4}, {"support": 4, "bound": 1}])
+def test_variants_are_equally_hard(options):
+    exam = ef.exercises(SOFT, count=6, intercept=True, slack=True, **options)
+    alphas = [each.answer.dual_alpha for each in exam]
+    ((support, bound),) = {(sum(a > 0), sum(a == 1)) for a in alphas}
+    assert (support, bound) == (options.get("support", support), options.get("bound", bound))
+
+
+def test_no_margin_comes_twice_while_others_are_to_be_found():
+    exam = ef.exercises(HARD, count=15, intercept=True, support=3)
+    assert len({each.answer.theta @ each.answer.theta for each in exam}) == 15
+
+
+@pytest.mark.parametrize("objective", [ef.EpsilonTube(1, 0.5), ef.LeastSquares(1)])
+def test_regressions(objective):
+    for each in ef.exercises(objective, count=3, intercept=True):
+        X, a, w = each.problem.X.astype(int), each.answer.dual_alpha, each.answer.theta
+        residuals = np.array(list(map(Fraction, each.problem.y))) - X @ w - each.answer.intercept
+        assert (list(a @ X), sum(a)) == (list(w), 0)
+        if isinstance(objective, ef.LeastSquares):
+            assert list(a) == list(2 * residuals)
+        else:
+            assert all(abs(residuals[a == 0]) < 0.5)
+            assert all((np.sign(a) * residuals)[(a != 0) & (abs(a) < 1)] == 0.5)
+            assert all((np.sign(a) * residuals)[abs(a) == 1] >= 0.5)
+        assert max(number.denominator for number in a) <= 12
+
+
+def test_three_classes():
+    for each in ef.exercises(HARD, count=2, classes=3, intercept=True):
+        X, a = each.problem.X.astype(int), each.answer.dual_alpha
+        is_own = each.problem.y[:, None] == [1, 2, 3]
+        pulls = is_own * a.sum(axis=1, keepdims=True) - a
+        scores = X @ X.T @ pulls + each.answer.intercept
+        leads = scores[is_own][:, None] - scores
+        assert list(pulls.sum(axis=0)) == [0, 0, 0]
+        assert all(leads[a > 0] == 1)
+        assert all(leads[~is_own] >= 1)
+
+
+def test_each_variant_gets_a_new_point_off_the_boundary():
+    for each in ef.exercises(HARD, count=4, intercept=True, ask=["prediction"]):
+        f = each.at.astype(int) @ each.answer.theta + each.answer.intercept
+        assert each.at.tolist() not in each.problem.X.tolist()
+        assert each.part("prediction").key == str(np.sign(f))
+
+
 def test_alpha_is_not_unique_on_purpose():
     for each in ef.exercises(HARD, count=4, intercept=True, unique=False, support=4):
         rows = np.flatnonzero(margins(each) == 1)
@@ -87,7 +134,12 @@ def test_a_seed_fixes_the_exam_and_a_larger_count_extends_it():
         (SOFT, {"kernel": ef.RBF(1)}, "in fractions"),
         (SOFT, {"kernel": ef.Polynomial(2, "scale")}, "differ between variants"),
         (ef.MAP(), {}, "in fractions"),
-        (ef.LeastSquares(), {}, "asks for a boundary"),
+        (ef.LeastSquares(), {"classes": 3}, "has no classes"),
+        (HARD, {"classes": 3, "support": 2, "intercept": True}, "ask for 3 or more"),
+        (HARD, {"bound": 1}, "no slack or bound"),
+        (SOFT, {"bound": 4, "support": 3}, "too few support vectors"),
+        (SOFT, {"ask": ["b"]}, "cannot be asked for b. The problem has no intercept"),
+        (SOFT, {"ask": ["w"], "at": [1, 2]}, "neither its score nor its prediction"),
         (ef.SoftMargin(0.01), {}, "C = 1/100, some alpha has a denominator of 100"),
         (ef.SoftMargin(0.35), {"slack": True}, "a denominator of 20"),
         (SOFT, {"slack": True, "support": 2, "intercept": True}, "intercept a range"),
@@ -102,6 +154,7 @@ def test_a_seed_fixes_the_exam_and_a_larger_count_extends_it():
 )
 def test_an_impossible_request_is_refused(objective, options, message, monkeypatch):
     monkeypatch.setattr(search, "PATIENCE", 60)
+    monkeypatch.setattr(search, "PATIENCE_FOR_SPREAD", 6)
     with pytest.raises(ef.InputError, match=message):
         ef.exercises(objective, **options)
 

@@ -116,7 +116,10 @@ def _multipliers(exercise: "Exercise") -> Part:
     alpha = exercise.answer.dual_alpha
     question = "Find optimal multipliers α for the constraints on the points, one for each point."
     if problem.objective.regression:
-        question = "Find optimal multipliers α, one for each point, positive above the fit."
+        question = (
+            "Find optimal multipliers α, one for each point. Give them the signs with which they "
+            "are the points' coefficients in w."
+        )
     elif alpha.ndim > 1:
         question = f"Find optimal multipliers α: {_by_class(problem)}."
     return Numbers("α", question, alpha, "dual_alpha")
@@ -126,7 +129,13 @@ def _slacks(exercise: "Exercise") -> Part:
     problem = exercise.problem
     slacks: Any = exercise.answer.slacks
     _require(Slacks.of(problem) is Slacks.PRICED, "The objective names no slacks.")
-    each = _by_class(problem) if np.ndim(slacks) > 1 else "one for each point"
+    each = "by how much each point misses its margin"
+    if problem.objective.regression:
+        each = "how far each point lies outside the tube"
+    elif is_ball(problem):
+        each = "one for each point"
+    elif np.ndim(slacks) > 1:
+        each = _by_class(problem)
     return Numbers("ξ", f"Find the optimal slacks ξ: {each}.", slacks, "slacks")
 
 

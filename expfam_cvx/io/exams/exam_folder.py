@@ -14,11 +14,15 @@ from matplotlib.figure import Figure
 from expfam_cvx import plot
 from expfam_cvx._support.destinations import EXAM_FILE
 from expfam_cvx.course.exercises import Exam
+from expfam_cvx.course.exercises.demands import MOST_GRID
 from expfam_cvx.errors import InputError
 from expfam_cvx.io.exams.exam_file import exam_text
 from expfam_cvx.io.exams.submissions import template
+from expfam_cvx.plot.plane import dimensions
+from expfam_cvx.problem import Problem
 from expfam_cvx.report import as_markdown
-from expfam_cvx.report.exam_sheets import key_blocks, question_blocks
+from expfam_cvx.report.exam_key import key_blocks
+from expfam_cvx.report.exam_sheets import question_blocks
 from expfam_cvx.report.export import as_csv
 from expfam_cvx.report.latex import as_latex
 
@@ -33,7 +37,7 @@ def write_exam(exam: Exam, folder: str | os.PathLike[str], *, title: str = "Exam
     The folder must be new or empty, so that no exam that has been sat is ever replaced.
     """
     if not isinstance(exam, Exam) or not len(exam):
-        raise InputError(f"write_exam takes the Exam from exercises and a folder, not {exam!r}.")
+        raise InputError(f"write_exam takes an Exam, from exercises or Exam.of, not {exam!r:.60}.")
     target = require_room(folder)
     record = exam_text(exam)
     draft = target.parent / f".{uuid.uuid4().hex}.part"
@@ -65,7 +69,7 @@ def require_room(folder: str | os.PathLike[str]) -> Path:
 
 def _texts(exam: Exam, title: str, folder: Path) -> Iterator[tuple[str, str]]:
     for name, blocks in (("questions", question_blocks), ("key", key_blocks)):
-        document = list(blocks(exam, title, _figures(exam, folder, name)))
+        document = list(blocks(exam, title, list(_figures(exam, folder, name))))
         yield f"{name}.tex", as_latex(document)
         yield f"{name}.md", as_markdown(document)
 
@@ -75,29 +79,27 @@ def _blank_table(exam: Exam) -> dict[str, Collection[object]]:
     return blanks | {"variant": range(1, len(exam) + 1)}
 
 
-def _figures(exam: Exam, folder: Path, name: str) -> list[str]:
-    """Draw each variant, and give the files' paths. Beyond two features there are none."""
-    features = exam[0].problem.X.shape[1]
-    if features > 2:
-        return []
-    (folder / name).mkdir()
-    paths = [f"{name}/{number:0{len(str(len(exam)))}}.png" for number in range(1, len(exam) + 1)]
-    reach = max(np.abs(exercise.problem.X).max() for exercise in exam) + _BORDER
-    for exercise, path in zip(exam, paths, strict=True):
-        ax = _paper(reach, features)
+def _figures(exam: Exam, folder: Path, name: str) -> Iterator[str | None]:
+    """Draw each variant, and give the file's path. Beyond two features there is none."""
+    for number, exercise in enumerate(exam, 1):
+        if dimensions(exercise.problem) is None:
+            yield None
+            continue
+        ax = _paper(exercise.problem)
         draw = partial(plot.regions, slacks=True) if name == "key" else plot.data
-        draw(exercise.answer, ax, row_numbers=True, count_from=1, title=False)
-        ax.set_xlabel("$x_1$" if features == 2 else "$x$", parse_math=True)
-        if features == 2:
-            ax.set_ylabel("$x_2$", parse_math=True)
+        draw(exercise.answer, ax, row_numbers=True, title=False)
+        path = f"{name}/{number:0{len(str(len(exam)))}}.png"
+        (folder / name).mkdir(exist_ok=True)
         ax.figure.figure.savefig(folder / path, dpi=_DOTS_PER_INCH)
-    return paths
+        yield path
 
 
-def _paper(reach: float, features: int) -> Axes:
-    """Axes that are the same for every variant. They are placed by hand, which is far quicker."""
+def _paper(problem: Problem) -> Axes:
+    """Axes around the origin, if the points are near it. Placing them by hand is far quicker."""
     ax = Figure(figsize=(8, 4.8)).add_axes((0.12, 0.13, 0.51, 0.85))
-    ax.set_xlim(-reach, reach)
-    if features == 2:
-        ax.set_ylim(-reach, reach)
+    reach = np.abs(problem.X).max()
+    if reach <= MOST_GRID and not np.any(problem.X % 1):
+        ax.set_xlim(-reach - _BORDER, reach + _BORDER)
+        if dimensions(problem) == 2:
+            ax.set_ylim(ax.get_xlim())
     return ax
