@@ -404,6 +404,13 @@ def test_outside_the_class_it_says_why_and_gives_the_numeric_dual(extra, reason)
     assert dual.solve(solver="CLARABEL") == pytest.approx(solution.value, rel=1e-6)
 
 
+def test_a_slope_of_m_is_known_not_to_be_zero():
+    def write(m):
+        return statements.penalised(m, cp.sum(statements.hinge(m)) + m.n_samples * cp.Variable())
+
+    assert "unbounded below" in ef.derive_dual(SOFT.replace(objective=write)).reason
+
+
 def test_a_large_problem_has_letters_only():
     generator = np.random.default_rng(0)
     points, labels = generator.normal(size=(20_000, 3)), generator.integers(3, size=20_000)

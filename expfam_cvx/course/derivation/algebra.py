@@ -238,6 +238,11 @@ class Formula:
     def is_constant(self) -> bool:
         return all(symbol.is_constant for symbol in self.symbols)
 
+    @property
+    def is_number(self) -> bool:
+        """Whether it has no letters but counts."""
+        return all(symbol.role is Role.COUNT for symbol in self.symbols)
+
     def renamed(self, names: Mapping[Index, Any]) -> Formula:
         return _merged(term.renamed(names) for term in self.terms)
 

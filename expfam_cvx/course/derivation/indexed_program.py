@@ -45,9 +45,10 @@ class Relation:
     @property
     def always_holds(self) -> bool:
         """Whether it compares two numbers, and rightly."""
-        if self.gap.symbols:
+        if not self.gap.is_number:
             return False
-        return not self.gap or (self.sign != "=" and bool(self.gap.values(()) >= 0))
+        gap = self.gap.values(())
+        return bool(gap == 0 if self.sign == "=" else gap >= 0)
 
     def changed(self, change: Callable[[Formula], Formula]) -> "Relation":
         return Relation(change(self.left), self.sign, change(self.right))

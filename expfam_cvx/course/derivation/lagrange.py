@@ -99,7 +99,7 @@ class Lagrangian:
         coefficient = -_as_factor(pull) if curved else bracket(slope)  # as each is best read
         linear = (coefficient * x.entry).summed(x.axes)
         if not curved:
-            if slope and not slope.symbols:
+            if slope and slope.is_number:
                 raise Underivable("it is unbounded below in a variable that nothing constrains")
             equation = Relation(slope, "=", ZERO)
             return Minimum(x, "linear", linear, slope, equation, constraints=(equation,))

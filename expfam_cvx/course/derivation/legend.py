@@ -238,6 +238,8 @@ class Legend:
             yield f"function solution.functions[{number}]."
         if function.rows.letter != "x":
             yield f" Its points are ${function.rows.letter}$."
+        if f"φ{mark}" in data:
+            yield f" $φ{mark}$ has the kernel's features of each point."
         if f"K{mark}" in data:
             alpha = "its alpha" if mark else "model.alpha"
             yield f" $K{mark}$ is the Gram matrix, and ${function.theta.wishes}$ is {alpha}."
@@ -246,9 +248,8 @@ class Legend:
         notation = self.words.notation
         places = symbol.value.argmax(axis=1)
         if symbol.axes[1].axis is Axis.POINT:
-            return (
-                f"points {listing(places + notation.first)} of {self._tables(symbol.axes[1].range)}"
-            )
+            tables = self._tables(symbol.axes[1].range)
+            return f"points {listing(places + notation.first)} of {tables}"
         return notation.points(posed(self.words.problem).rows[places])
 
     def _listed(self, values: Any) -> str:
