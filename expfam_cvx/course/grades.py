@@ -2,12 +2,12 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from expfam_cvx._support.destinations import require_destinations
 from expfam_cvx._support.display import Tabular
 from expfam_cvx.course.exercises import Exam
-from expfam_cvx.course.grading import Mark, Submission, marked
+from expfam_cvx.course.grading import Mark, Submission, mark
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,11 +38,9 @@ def mark_all(
     marks = []
     first_lines: dict[str, int] = {}
     for submission in submissions:
-        outcomes, slips, remarks = marked(exam, parts, submission, decimals)
-        notes = [*submission.faults.values(), *remarks]
+        found = mark(exam, parts, submission, decimals)
         first = first_lines.setdefault(submission.student.casefold(), submission.line)
         if submission.student and first != submission.line:
-            notes.append(f"Line {first} has the same name.")
-        who = submission.line, submission.student, submission.variant
-        marks.append(Mark(*who, outcomes, tuple(slips), " ".join(notes)))
+            found = replace(found, note=f"{found.note} Line {first} has the same name.".lstrip())
+        marks.append(found)
     return Grades(tuple(parts), tuple(marks))

@@ -1,31 +1,29 @@
-"""Mark one student's answers against their own variant. `verify` is the only judge."""
+"""Mark one student's answers against their own variant. `verify` is the only judge.
 
-import re
-from collections.abc import Mapping, Sequence
+Each part earns its marks alone. But a wrong one is explained together with the student's other
+numbers, since alone it would be explained with a w or a b that the student never wrote.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
-
-import numpy as np
+from functools import lru_cache
+from typing import Any, Literal, NamedTuple
 
 from expfam_cvx._support.warning import quietly
 from expfam_cvx.analysis.verify import Verdict, verify
 from expfam_cvx.analysis.verify.slips import SLIPS
 from expfam_cvx.course.exercises import Exam, Exercise
-from expfam_cvx.problem import Problem
+from expfam_cvx.course.resemblance import lookalikes
+from expfam_cvx.errors import InputError
 
 Outcome = Literal["right", "wrong", "blank", "unreadable"]
 
-_ARGUMENTS = {
-    "w": "theta",
-    "b": "intercept",
-    "rho": "rho",
-    "alpha": "dual_alpha",
-    "support": "support",
-    "margin": "geometric_margin",
-}
-_HYPERPLANE = ("w", "b", "rho")
-_NO_SLIPS = ("rounded", "counted from 1")
+BOUNDARY = ("w", "centre", "b", "rho", "radius")
+"""The parts that together give each point's margin, in the order in which `verify` tries them."""
+CALLERS_SLIPS = ("rounded", "counted from 1")
 """Slips in calling `verify`, which a student does not do."""
+MOST_KEPT = 1024
+"""So many verdicts are kept, which holds the distinct answers to the variants of a large class."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +33,8 @@ class Submission:
     line: int
     student: str
     variant: int | None
-    numbers: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    numbers: Mapping[str, Sequence[float] | str] = field(default_factory=dict)
+    """For each part: a flat list of numbers, a list of points from 1, or one of its words."""
     rounded: frozenset[str] = frozenset()
     """The parts that may have been rounded, as they hold a decimal."""
     faults: Mapping[str, str] = field(default_factory=dict)
@@ -57,102 +56,115 @@ class Mark:
     """The marks that each part has earned."""
     reasons: dict[str, str] = field(default_factory=dict)
     """Why a part is wrong or unreadable, in words for the student."""
+    undecided: float = 0
+    """The marks of the unreadable parts, which a person must decide."""
 
     @property
-    def score(self) -> int | None:
-        """The number of right parts. None if one is unreadable, since a person must then decide."""
-        outcomes = list(self.parts.values())
-        return None if "unreadable" in outcomes else outcomes.count("right")
+    def score(self) -> float | None:
+        """The sum of the marks earned. None if the variant is not known, or the row unreadable."""
+        return None if self.variant is None else sum(self.earned.values())
 
 
-def marked(
-    exam: Exam, parts: Sequence[str], submission: Submission, decimals: int
-) -> tuple[dict[str, Outcome], list[str], list[str]]:
-    """The outcome of each part, the slips, and the remarks."""
+class Explanation(NamedTuple):
+    reason: str
+    slips: tuple[str, ...] = ()
+
+
+def mark(exam: Exam, parts: Sequence[str], submission: Submission, decimals: int) -> Mark:
+    """What a submission earns for some of an exam's parts."""
+    outcomes: dict[str, Outcome] = dict.fromkeys(parts, "blank")
+    unread = {part: submission.faults[part] for part in parts if part in submission.faults}
+    remarks = list(submission.faults.values())
+    explained = {}
+    is_right: dict[str, bool] = {}
     if submission.variant is None:
-        return dict.fromkeys(parts, "unreadable"), [], []
+        unread = dict.fromkeys(parts, " ".join(remarks))
+    else:
+        script = Script(exam[submission.variant - 1], submission, decimals)
+        for part in filter(submission.numbers.__contains__, parts):
+            try:
+                is_right[part] = script.verdict([part]).optimal
+            except InputError as error:
+                unread[part] = "This answer could not be checked by the program."
+                remarks.append(f"{part}: {error}")
+        explained = script.explanations(is_right)
+    outcomes |= {part: "right" if is_right[part] else "wrong" for part in is_right}
+    outcomes |= dict.fromkeys(unread, "unreadable")
+
+    slips = tuple(dict.fromkeys(slip for each in explained.values() for slip in each.slips))
+    if not slips and (other := _variant_answered(exam, submission, is_right, decimals)):
+        slips = ("other variant",)
+        remarks.append(f"The answers fit variant {other}. Check which sheet this student had.")
+    else:
+        remarks += _remarks(explained)
+    reasons = unread | {part: each.reason for part, each in explained.items()}
+    return Mark(
+        line=submission.line,
+        student=submission.student,
+        variant=submission.variant,
+        parts=outcomes,
+        slips=slips,
+        note=" ".join(remarks),
+        earned={part: exam.parts[part] if is_right.get(part) else 0 for part in parts},
+        reasons={part: reasons[part] for part in parts if part in reasons},
+        undecided=sum(exam.parts[part] for part in unread),
+    )
+
+
+@dataclass(frozen=True)
+class Script:
+    """A submission, as an answer to one exercise."""
+
+    exercise: Exercise
+    submission: Submission
+    decimals: int
+
+    def verdict(self, parts: Sequence[str]) -> Verdict:
+        """On some parts, stated together."""
+        stated = {part: self.submission.numbers[part] for part in parts}
+        answers = ((part, it if isinstance(it, str) else tuple(it)) for part, it in stated.items())
+        is_rounded = not self.submission.rounded.isdisjoint(parts)
+        return _verdict(self.exercise, frozenset(answers), self.decimals if is_rounded else None)
+
+    def explanations(self, is_right: Mapping[str, bool]) -> dict[str, Explanation]:
+        """One for each wrong part."""
+        return {part: self._explanation(part, is_right) for part in is_right if not is_right[part]}
+
+    def _explanation(self, part: str, is_right: Mapping[str, bool]) -> Explanation:
+        boundary = [name for name in BOUNDARY if name in is_right]
+        verdict = self.verdict(boundary if part in boundary else [part])
+        if slips := tuple(slip for slip in verdict.slips if slip not in CALLERS_SLIPS):
+            return Explanation(" ".join(f"{SLIPS[slip].capitalize()}." for slip in slips), slips)
+        return Explanation(self.verdict([part]).reason if verdict else verdict.reason)
+
+
+@lru_cache(MOST_KEPT)
+def _verdict(
+    exercise: Exercise, answers: frozenset[tuple[str, Any]], decimals: int | None
+) -> Verdict:
+    claims: dict[str, Any] = {}
+    for part, answer in answers:
+        claims |= exercise.part(part).claim(answer)
     with quietly():
-        verdicts = _verdicts(exam[submission.variant - 1].problem, submission, decimals)
-    outcomes = {part: _outcome(part, submission, verdicts) for part in parts}
-    slips, remarks = _remarks(verdicts)
-    other = _variant_answered(exam, submission, decimals) if remarks else None
-    if other:
-        return outcomes, ["other variant"], [f"These are the answers of variant {other}."]
-    return outcomes, slips, remarks
+        return verify(exercise.problem, **claims, decimals=decimals)
 
 
-def _verdicts(problem: Problem, submission: Submission, decimals: int) -> dict[str, Verdict]:
-    """A verdict on each part alone, and if need be one on the hyperplane, for its slips."""
-    problem = _counted_from_one(problem)
-    numbers = submission.numbers
-
-    def judge(*parts: str) -> Verdict:
-        stated = {_ARGUMENTS[part]: _stated(part, numbers[part]) for part in parts}
-        is_rounded = submission.rounded.intersection(parts)
-        return verify(problem, **stated, decimals=decimals if is_rounded else None)
-
-    verdicts = {part: judge(part) for part in numbers}
-    plane = [part for part in _HYPERPLANE if part in numbers]
-    if len(plane) > 1 and not all(verdicts[part] for part in plane):
-        return {"hyperplane": judge(*plane)} | verdicts
-    return verdicts
+def _remarks(explained: Mapping[str, Explanation]) -> Iterable[str]:
+    """Each reason once, after the parts that it is for."""
+    for reason in dict.fromkeys(each.reason for each in explained.values()):
+        parts = (part for part, each in explained.items() if each.reason == reason)
+        yield f"{', '.join(parts)}: {reason}"
 
 
-def _counted_from_one(problem: Problem) -> Problem:
-    """The problem with an absent row 0, so that `verify` numbers the rows as the sheet does."""
-    rows = np.arange(-1, len(problem.X))
-    labels = None if problem.y is None else problem.y[rows]
-    weights = 1.0 * (rows >= 0)
-    extra = problem.extra.at(rows)
-    return problem.replace(X=problem.X[rows], y=labels, sample_weight=weights, extra=extra)
-
-
-def _stated(part: str, numbers: Sequence[float]) -> Any:
-    if part == "support":
-        return [int(row) for row in numbers]
-    if part == "alpha":
-        return [0, *numbers]  # for the absent row 0
-    return list(numbers) if part == "w" else numbers[0]
-
-
-def _outcome(part: str, submission: Submission, verdicts: Mapping[str, Verdict]) -> Outcome:
-    if part in verdicts:
-        return "right" if verdicts[part] else "wrong"
-    return "unreadable" if part in submission.faults else "blank"
-
-
-def _remarks(verdicts: Mapping[str, Verdict]) -> tuple[list[str], list[str]]:
-    """The slips, and a sentence on each; and for a wrong part that none explains, the reason."""
-    wrong = {
-        part: verdict
-        for part, verdict in verdicts.items()
-        if not verdict and not (part in _HYPERPLANE and "hyperplane" in verdicts)
-    }
-    named = {part: [s for s in wrong[part].slips if s not in _NO_SLIPS] for part in wrong}
-    slips = list(dict.fromkeys(slip for found in named.values() for slip in found))
-    remarks = [f"{slip.capitalize()}: {SLIPS[slip]}." for slip in slips]
-    remarks += [f"{part}: {wrong[part].reason}" for part in wrong if not named[part]]
-    return slips, list(map(_in_the_sheets_words, remarks))
-
-
-def _in_the_sheets_words(text: str) -> str:
-    text = re.sub(r": give decimals=\d+ to allow that", "", text)  # only a caller of verify can
-    text = re.sub(r"theta\[(\d+)\]", lambda found: f"w{int(found[1]) + 1}", text)
-    text = re.sub(r"dual_alpha\[(\d+)\]", r"alpha\1", text)
-    text = text.replace(", as primal_alpha does", "").replace("geometric_margin", "The margin")
-    return text.replace("theta", "w")
-
-
-def _variant_answered(exam: Exam, submission: Submission, decimals: int) -> int | None:
-    """Another variant whose key has these very numbers. Without alpha, that could be chance."""
-
-    def matches(exercise: Exercise) -> bool:
-        parts = (part for part in ("alpha", *_HYPERPLANE) if part in submission.numbers)
-        keys = {part: getattr(exercise.answer, _ARGUMENTS[part]) for part in parts}
-        gaps = (np.array(key, float) - submission.numbers[part] for part, key in keys.items())
-        return all(np.abs(gap).max() <= 0.5 * 10.0**-decimals for gap in gaps)
-
-    if "alpha" not in submission.numbers:
+def _variant_answered(
+    exam: Exam, submission: Submission, is_right: Mapping[str, bool], decimals: int
+) -> int | None:
+    """Another variant for which every part is right, if chance cannot explain that."""
+    if submission.variant is None:
         return None
-    found = [number for number, exercise in enumerate(exam, 1) if matches(exercise)]
-    return found[0] if found and submission.variant not in found else None
+    wrong = {part: submission.numbers[part] for part in is_right if not is_right[part]}
+    for number in lookalikes(exam, exam[submission.variant - 1], wrong, decimals):
+        script = Script(exam[number - 1], submission, decimals)
+        if all(script.verdict([part]) for part in is_right):
+            return number
+    return None

@@ -77,7 +77,7 @@ def test_the_support_and_the_margin(grade, row, parts, slips):
 
 
 def test_a_note_counts_rows_as_the_sheet_does(grade):
-    assert "Row 4 " in grade(HEADER, "A,3,,,,1/8,1/8,0,-1")[0].note
+    assert "Point 4 " in grade(HEADER, "A,3,,,,1/8,1/8,0,-1")[0].note
 
 
 def test_fewer_decimals_can_be_allowed(grade):
@@ -104,7 +104,8 @@ def test_fewer_decimals_can_be_allowed(grade):
 )
 def test_an_unreadable_row_stops_nothing(grade, row, note):
     first, broken, last = grade(HEADER, RIGHT, row, RIGHT)
-    assert (first.score, broken.score, last.score) == (3, None, 3)
+    assert (first.score, last.score) == (3, 3)
+    assert (broken.score, broken.undecided) == ((2, 1) if broken.variant else (None, 3))
     assert note in broken.note
     assert (broken.line, last.note) == (3, "Line 2 has the same name.")
 
@@ -130,7 +131,7 @@ def test_a_workbook(tmp_path):
         book.active.append(row)
     book.save(tmp_path / "answers.xlsx")
     right, dated = ef.grade(FILE, tmp_path / "answers.xlsx").marks
-    assert (right.score, dated.score) == (1, None)
+    assert (right.score, dated.score) == (1, 0)
     assert "spreadsheet" in dated.note
 
 

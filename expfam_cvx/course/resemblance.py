@@ -1,0 +1,59 @@
+"""When wrong answers are too like another variant's key for chance.
+
+Answers that are found by hand are small fractions, and those coincide often. Some h² fractions p/q
+have |p| + q ≤ h, so a wrong number is taken to hit a given one with a chance of 1/(|p| + q)².
+"""
+
+import math
+from collections.abc import Iterator, Mapping
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from expfam_cvx.analysis.verify.answer import half_unit
+from expfam_cvx.course.exercises import Exam, Exercise
+from expfam_cvx.course.exercises.parts import Numbers
+
+MOST_CHANCE = 1e-5
+"""That a wrong row resembles any variant. One class of 200 in 500 then has a false remark."""
+LEAST_PARTS = 2
+"""One mistake, such as a factor, can turn the whole of a single part into another variant's."""
+DEPENDENT = ("margin",)
+"""It follows from w, and so adds no evidence."""
+
+
+def lookalikes(exam: Exam, own: Exercise, wrong: Mapping[str, Any], decimals: int) -> Iterator[int]:
+    """The numbers of the variants whose keys have the answers that are `wrong` for one's `own`."""
+    parts = [name for name in wrong if isinstance(own.part(name), Numbers)]
+    parts = [name for name in parts if name not in DEPENDENT]
+    if len(parts) < LEAST_PARTS:
+        return
+    stated = np.concatenate([wrong[name] for name in parts])
+    own_key = _key(own, parts)
+    for number, other in enumerate(exam, 1):
+        if any(np.size(other.part(name).key) != len(wrong[name]) for name in parts):
+            continue
+        key = _key(other, parts)
+        if np.abs(key.astype(float) - stated).max() > half_unit(decimals):
+            continue
+        chance = (len(exam) - 1) * _chance(key[key != own_key])
+        if chance <= MOST_CHANCE and _is_unrelated(own, other):
+            yield number
+
+
+def _key(exercise: Exercise, parts: list[str]) -> Any:
+    return np.concatenate([np.array(exercise.part(name).key, object).ravel() for name in parts])
+
+
+def _chance(numbers: Any) -> float:
+    """A size counts once, since equal multipliers come of one equation. A root does not count."""
+    sizes = {abs(number) for number in numbers if isinstance(number, Fraction)}
+    return math.prod(1 / (size.numerator + size.denominator) ** 2 for size in sizes)
+
+
+def _is_unrelated(own: Exercise, other: Exercise) -> bool:
+    """If they share most points, overlooking C or one point may turn one key into the other."""
+    points = [tuple(point) for point in own.problem.X]
+    others = {tuple(point) for point in other.problem.X}
+    return 2 * sum(point in others for point in points) <= len(points)
