@@ -60,7 +60,7 @@ def with_cell(value):
         ({"kernel": ef.RBF}, r"write RBF\(\)"),
         ({"coding": "one_hot"}, "coding must be"),
         ({"coding": "signed", "y": [0, 1, 2, 2]}, "for two classes"),
-        ({"coding": np.eye(3)}, "3 rows, but y has 2 classes"),
+        ({"coding": np.eye(3)}, "3 rows, but there are 2 classes"),
         ({"coding": [[1], [1]]}, "rows of coding are equal"),
     ],
 )

@@ -166,22 +166,22 @@ def as_weights(values: Any, length: int) -> Floats:
     return weights
 
 
-def as_labels(values: Any, length: int) -> Labels:
+def as_labels(values: Any, length: int | None, name: str = "y") -> Labels:
     """A copy of class labels: all text, or all whole numbers, with none missing."""
     if isinstance(values, list | tuple):
         values = np.array(values, dtype=object)  # else NumPy would turn NaN or 1 into text
-    labels = _as_column("y", values, length)
+    labels = _as_column(name, values, length)
     if labels.dtype.kind in "OT":
-        labels = _of_one_kind(labels)
+        labels = _of_one_kind(name, labels)
     if labels.dtype.kind not in "biufUS":
-        raise InputError(f"y must hold whole numbers or text, not {labels.dtype}.")
+        raise InputError(f"{name} must hold whole numbers or text, not {labels.dtype}.")
     if labels.dtype.kind == "f":
-        floats = _as_finite("y", labels)
+        floats = _as_finite(name, labels)
         fractional = floats != np.round(floats)
         if fractional.any():
             row = int(np.argmax(fractional))
             raise InputError(
-                f"y looks continuous: row {row} is {floats[row]:g}. "
+                f"{name} looks continuous: row {row} is {floats[row]:g}. "
                 "Class labels are whole numbers or text."
             )
     return labels.copy()
@@ -287,14 +287,15 @@ def _float_or_nan(cell: Any) -> float:
         return math.nan
 
 
-def _of_one_kind(labels: Labels) -> Labels:
+def _of_one_kind(name: str, labels: Labels) -> Labels:
     is_text = isinstance(labels[0], str)
     for row, label in enumerate(labels):
         if isinstance(label, str | numbers.Real | np.bool_) and label == label:
             if isinstance(label, str) != is_text:
                 raise InputError(
-                    f"y mixes text and numbers: row 0 is {labels[0]!r} and row {row} is {label!r}."
+                    f"{name} mixes text and numbers: row 0 is {labels[0]!r} and row {row} is "
+                    f"{label!r}."
                 )
         else:
-            raise InputError(f"y has no usable label in row {row}: it is {label!r}.")
+            raise InputError(f"{name} has no usable label in row {row}: it is {label!r}.")
     return np.array(labels.tolist())

@@ -1,17 +1,19 @@
 """The checks of a problem's arguments."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Set
 from typing import Any, Literal
 
 import numpy as np
 
 from expfam_cvx._support.arrays import Floats, Labels, frozen
 from expfam_cvx._support.inputs import (
+    as_labels,
     as_matrix,
     as_vector,
     check_size,
     headings,
     listing,
+    named,
 )
 from expfam_cvx._support.named import Named
 from expfam_cvx._support.sparse import Table, column_maxima, dense, is_sparse
@@ -25,7 +27,9 @@ LARGEST_COLUMN = 1e100
 """Sums of squares of it, or of its reciprocal, stay far inside float64's range."""
 
 
-def check_options(objective: Any, y: Any, kernel: Any, intercept: Any, coding: Any) -> None:
+def check_options(
+    objective: Any, y: Any, kernel: Any, intercept: Any, coding: Any, classes: Any = None
+) -> None:
     if not isinstance(objective, Objective):
         raise InputError(
             "objective must be an instance like SoftMargin(C=1), or a function from a Model to a "
@@ -42,7 +46,8 @@ def check_options(objective: Any, y: Any, kernel: Any, intercept: Any, coding: A
     if is_joint and coding is not None:
         raise InputError("coding does not apply: joint features already say how labels enter.")
     given = {"y": y is not None, "intercept": intercept, "coding": coding is not None}
-    for argument, is_given in (given | {"joint kernel": is_joint}).items():
+    given |= {"joint kernel": is_joint, "classes=": classes is not None}
+    for argument, is_given in given.items():
         if is_given and objective.regression and argument not in ("y", "intercept"):
             raise InputError(f"{name} has targets, not classes, so it takes no {argument}.")
         if is_given and not objective.labelled:
@@ -86,14 +91,47 @@ def _by_row(name: str, values: Any, length: int) -> Labels:
     return array
 
 
-def as_classes(labels: Labels) -> Labels:
-    classes = np.unique(labels)
-    if len(classes) < 2:
+def classes_of(labels: Labels, stated: Any = None) -> Labels:
+    """The classes in order: those that are `stated`, or else those of the `labels`."""
+    present = np.unique(labels)
+    if stated is None:
+        if len(present) < 2:
+            raise InputError(
+                f"y has one class ({listing(present)}) among the points of positive weight, and "
+                "classifying needs two or more. Name them all with classes=, or for novelty "
+                "detection use OneClass."
+            )
+        return frozen(present)
+    classes = as_classes(stated)
+    if _kind(classes) != _kind(present):
         raise InputError(
-            f"y has one class ({listing(classes)}) among the rows of positive weight, and "
-            "classifying needs two or more. For data of one class, use OneClass."
+            f"classes= holds {_kind(classes)} ({listing(classes)}), but y holds {_kind(present)} "
+            f"({listing(present)}). Write them as y does."
+        )
+    if len(unknown := np.setdiff1d(present, classes)):
+        raise InputError(
+            f"y has the {named('label', unknown)}, which classes= lacks: it has "
+            f"{listing(classes)}. It must name all the labels, or be left out."
         )
     return frozen(classes)
+
+
+def as_classes(stated: Any) -> Labels:
+    """Two or more distinct labels, in order."""
+    is_listed = isinstance(stated, Set) or np.ndim(np.array(stated, dtype=object)) > 0
+    if not (is_listed and isinstance(stated, Collection) and len(stated) > 1):
+        raise InputError(
+            f"classes= must list two or more labels, like -1 and 1, not {stated!r}."
+        )
+    labels = as_labels(list(stated) if isinstance(stated, Set) else stated, None, "classes=")
+    classes, counts = np.unique(labels, return_counts=True)
+    if counts.max() > 1:
+        raise InputError(f"classes= has {classes[counts.argmax()]} more than once.")
+    return frozen(classes)
+
+
+def _kind(labels: Labels) -> str:
+    return {"U": "text", "S": "bytes", "b": "truth values"}.get(labels.dtype.kind, "numbers")
 
 
 def resolved_kernel(kernel: Kernel, X: Table, weights: Floats) -> Kernel:
@@ -119,12 +157,14 @@ def as_coding(coding: Any, k: int) -> Coding:
         if coding not in ("signed", "per_class"):
             raise InputError(f'coding must be "signed", "per_class" or an array, not {coding!r}.')
         if coding == "signed" and k > 2:
-            raise InputError(f'coding "signed" is for two classes, but y has {k}. Use "per_class".')
+            raise InputError(
+                f'coding "signed" is for two classes, not {k}. Use "per_class".'
+            )
         return "signed" if coding == "signed" else "per_class"
     code = as_matrix("coding", coding)
     check_size("The largest entry of coding", float(np.abs(code).max()))
     if len(code) != k:
-        raise InputError(f"coding has {len(code)} rows, but y has {k} classes.")
+        raise InputError(f"coding has {len(code)} rows, but there are {k} classes.")
     if len(np.unique(code, axis=0)) < k:
         raise InputError("Two rows of coding are equal, so no theta tells their classes apart.")
     return frozen(code)

@@ -36,11 +36,11 @@ from expfam_cvx.objectives import (
 from expfam_cvx.objectives.model import NoClassesError
 from expfam_cvx.problem.checks import (
     Coding,
-    as_classes,
     as_coding,
     as_extra,
     as_targets,
     check_options,
+    classes_of,
     resolved_kernel,
 )
 from expfam_cvx.problem.point_reader import PointReader
@@ -60,6 +60,7 @@ class Problem(Displayed):
         X: a row for each point, or the Gram matrix if the kernel is `Precomputed()`. For a
             kernel that is a function, it may be any sequence of objects. Sparse stays sparse.
         y: a label for each row, or for regression a target; left out for novelty detection.
+        classes: all the labels, where y lacks some. They are sorted: of two, the larger is +1.
         kernel: a kernel, a function k(A, B), or `JointFeatures` or `JointKernel`.
         intercept: add an unpenalised intercept.
         coding: "signed" (the default for two classes), "per_class", or a row for each class.
@@ -85,6 +86,7 @@ class Problem(Displayed):
     """The kernel before gamma="scale" became a number. Each fold resolves it for itself."""
     _unscaled: Floats | None
     """X before the preprocessing centred and scaled it, if it did and that is known."""
+    _are_classes_stated: bool = False
     _uses_structure = True
 
     @within_memory("Setting up the problem")
@@ -94,6 +96,7 @@ class Problem(Displayed):
         X: Any,
         y: Any = None,
         *,
+        classes: Any = None,
         kernel: KernelLike | Joint = Linear(),  # noqa: B008 (kernels are immutable)
         intercept: bool = False,
         coding: Any = None,
@@ -118,11 +121,13 @@ class Problem(Displayed):
             reader = PointReader(Linear(), preprocessing, names, X.shape[1])
             options = {"kernel": kernel, "sample_weight": weights, "extra": extra}
             objective = _written(objective, reader, X, y, **options)
-        check_options(objective, y, kernel, intercept, coding)
+        check_options(objective, y, kernel, intercept, coding, classes)
         assert isinstance(objective, Objective)
         if y is not None:
             y = frozen((as_targets if objective.regression else as_labels)(y, len(X)))
-        classes = None if y is None or objective.regression else as_classes(y[weights > 0])
+        are_classes_stated = classes is not None
+        if y is not None and not objective.regression:
+            classes = classes_of(y[weights > 0], classes)
         kernel = stated_kernel = kernel if isinstance(kernel, Joint) else as_kernel(kernel)
         if not isinstance(kernel, Joint):
             kernel = resolved_kernel(kernel, X, weights)
@@ -141,6 +146,7 @@ class Problem(Displayed):
             feature_names=names,
             _stated_kernel=stated_kernel,
             _unscaled=unscaled,
+            _are_classes_stated=are_classes_stated,
         )
         posed(self)  # a bad kernel is refused here, not in the middle of a solve
 
@@ -152,7 +158,8 @@ class Problem(Displayed):
     def replace(self, **changes: Any) -> Self:
         """The same problem with some arguments changed. gamma="scale" is not resolved again.
 
-        A new X goes through the problem's preprocessing, as the X of a prediction does.
+        A new X goes through the problem's preprocessing, as the X of a prediction does. Stated
+        classes stay, also for a new y, unless the new objective has none.
         """
         objective = changes.get("objective")
         if (
@@ -164,7 +171,7 @@ class Problem(Displayed):
             inner = Posed(objective, self._posed.sample)
             return _with(self, objective=objective, _posed=inner, _uses_structure=True)
         names = ("objective", "X", "y", "kernel", "intercept", "coding", "sample_weight", "extra")
-        if stray := sorted(changes.keys() - {*names, "preprocessing"}):
+        if stray := sorted(changes.keys() - {*names, "classes", "preprocessing"}):
             raise InputError(
                 f"A Problem has no argument {listing(stray)}. To change a parameter of the "
                 "objective or the kernel, replace that, as in replace(objective=SoftMargin(C=3))."
@@ -186,6 +193,8 @@ class Problem(Displayed):
             read = "X", "y", "kernel", "sample_weight", "extra"
             options = {name: arguments[name] for name in read}
             arguments["objective"] = _written(objective, self._reader, **options)
+        if self._are_classes_stated and _may_classify(arguments["objective"], arguments["y"]):
+            arguments.setdefault("classes", self.classes)
         twin = type(self)(**arguments)
         if "X" not in changes:
             vars(twin).update(preprocessing=self.preprocessing, _unscaled=self._unscaled)
@@ -377,6 +386,10 @@ def _written(write: Writer, reader: PointReader, X: Any, y: Any, **options: Any)
     except Exception:  # it is no regression, or fails again when it is really stated
         pass
     return regression if "targets" in vars(model) else otherwise
+
+
+def _may_classify(objective: object, y: object) -> bool:
+    return y is not None and not getattr(objective, "regression", False)
 
 
 def _reads_sparse(kernel: object) -> bool:

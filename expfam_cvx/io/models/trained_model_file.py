@@ -8,7 +8,6 @@ import numpy as np
 
 from expfam_cvx._support.arrays import Labels, frozen
 from expfam_cvx._support.inputs import (
-    as_labels,
     as_matrix,
     as_sparse_rows,
     check_count,
@@ -166,7 +165,7 @@ def _outline(manifest: Json, arrays: Arrays) -> Outline:
 
 
 def _classes(stored: Any) -> Labels:
-    classes = as_classes(as_labels(stored, len(stored)))
+    classes = as_classes(stored)
     if not np.array_equal(classes, stored):
         raise InputError("Its classes are not distinct and in order.")
     return classes
