@@ -1,8 +1,10 @@
 """The letters and the numbering in which a problem is shown."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from expfam_cvx._support.inputs import MOST_LISTED, named
 from expfam_cvx.errors import InputError
 from expfam_cvx.kernels import Linear
 
@@ -17,6 +19,8 @@ class Notation:
     weight: str
     target: str
     product: str
+    point: str
+    """What a point is called. A "row" is always counted as in Python, and a "point" from 1."""
     first: int
     """The number of the first row, and of the first class."""
 
@@ -24,9 +28,13 @@ class Notation:
         """Whether φ(x) is written as x."""
         return self is TEXTBOOK and kernel == Linear()
 
+    def points(self, rows: Iterable[Any], most: int = MOST_LISTED) -> str:
+        """Some rows by their numbers, as in "point 3" and "points 3, 4"."""
+        return named(self.point, [row + self.first for row in rows], most)
 
-LECTURE = Notation("lecture", "θ", "a", "α", "w", "t", "⟨{}, {}⟩", first=0)
-TEXTBOOK = Notation("textbook", "w", "α", "β", "s", "y", "{}·{}", first=1)
+
+LECTURE = Notation("lecture", "θ", "a", "α", "w", "t", "⟨{}, {}⟩", "row", first=0)
+TEXTBOOK = Notation("textbook", "w", "α", "β", "s", "y", "{}·{}", "point", first=1)
 
 
 def notation_named(name: Any) -> Notation:

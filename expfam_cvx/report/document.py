@@ -79,6 +79,8 @@ class Table:
     formats: Mapping[str, str] = field(default_factory=dict)
     """A format for the floats of any column in which six digits are not right."""
     most_rows: int | None = None
+    exported: Mapping[str, Any] | None = None
+    """What a program gets in place of `columns`, where it has other names and numbers."""
 
     def cells(self) -> list[list[str]]:
         """The rows that are shown, as text."""
@@ -125,7 +127,8 @@ def describe(result: object) -> Document:
 @singledispatch
 def table_of(result: object) -> Mapping[str, Any]:
     """The columns of a result's main table, which is the last in its report."""
-    return [block for block in describe(result) if isinstance(block, Table)][-1].columns
+    *_, table = (block for block in describe(result) if isinstance(block, Table))
+    return table.exported or table.columns
 
 
 def free_name(name: str, taken: Container[str]) -> str:

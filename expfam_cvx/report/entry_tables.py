@@ -1,5 +1,6 @@
 """The columns of a table that has a line for each multiplier. Several reports hold one."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -20,12 +21,42 @@ from expfam_cvx.predictor import least_margins
 from expfam_cvx.problem import Problem, posed
 from expfam_cvx.problem.conventions import public_entries
 from expfam_cvx.problem.geometry import is_ball
+from expfam_cvx.problem.notation import TEXTBOOK, Notation
+from expfam_cvx.report.document import Table
 from expfam_cvx.report.legible_numbers import legible
 from expfam_cvx.solution import Solution
 from expfam_cvx.solvers.exact import ExactSolution
 
 NO_EXPANSION = "does not add up to theta, so it cannot score a new point"
 PART_OF_EXPANSION = "has the rows' terms alone; functions[0].alpha has those of at(Z) too"
+
+
+def point_table(
+    columns: Mapping[str, Any],
+    formats: Mapping[str, str] | None = None,
+    most_rows: int | None = None,
+    notation: Notation = TEXTBOOK,
+) -> Table:
+    """A table that is shown in a notation, and exported under Python's names and numbers.
+
+    No column may have a bare name of a user's, which could be taken for one of ours.
+    """
+    headings = {name: _heading(name, notation) for name in columns}
+    shown = {headings[name]: values for name, values in columns.items()}
+    shown[notation.point] = np.asarray(columns["row"]) + notation.first
+    styles = {_heading(name, notation): style for name, style in (formats or {}).items()}
+    return Table(shown, styles, most_rows, exported=columns)
+
+
+def _heading(name: str, notation: Notation) -> str:
+    """A column may say whose it is, as in "dual alpha of SoftMargin"."""
+    ours, of, whose = name.partition(" of ")
+    letters = {
+        "row": notation.point,
+        "dual alpha": notation.multiplier,
+        "primal alpha": notation.coefficient,
+    }
+    return letters.get(ours, ours) + of + whose
 
 
 def all_entries(problem: Problem) -> tuple[Indices, ...]:
