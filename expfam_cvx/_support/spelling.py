@@ -15,6 +15,7 @@ _SYMBOLS = {
     **{"─": "-", "½": "1/2", "∫": "integral", "⁻": "^-", "¹": "1", "⊗": "(x)"},
     **{"⁄": "/", "⇒": "=>"},
     **{power: f"^{at}" for at, power in enumerate("³⁴⁵⁶⁷⁸⁹", start=3)},
+    **{index: str(at) for at, index in enumerate("₀₁₂₃₄₅₆₇₈₉")},
 }
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")

@@ -1,12 +1,15 @@
 """The letters and the numbering in which a problem is shown."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from expfam_cvx._support.inputs import MOST_LISTED, named
 from expfam_cvx.errors import InputError
 from expfam_cvx.kernels import Linear
+from expfam_cvx.problem.problem import Problem
+
+_LOWERED = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,24 @@ class Notation:
 
 LECTURE = Notation("lecture", "θ", "a", "α", "w", "t", "⟨{}, {}⟩", "row", first=0)
 TEXTBOOK = Notation("textbook", "w", "α", "β", "s", "y", "{}·{}", "point", first=1)
+
+
+def numbered(letter: str, count: int) -> list[str]:
+    """As in x₁, x₂ and x₃."""
+    return [f"{letter}{at + 1}".translate(_LOWERED) for at in range(count)]
+
+
+def feature_labels(problem: Problem) -> Sequence[str]:
+    """The columns' names, unless they are only the numbers that a file without any was given."""
+    is_named = problem.preprocessing is None or problem.preprocessing.is_named
+    if problem.feature_names and is_named:
+        return problem.feature_names
+    return numbered("x", problem.data.shape[1])
+
+
+def weight_labels(problem: Problem, count: int) -> Sequence[str]:
+    """What each of `count` weights multiplies: a feature of the data, or one of the kernel."""
+    return feature_labels(problem) if problem.kernel == Linear() else numbered("φ", count)
 
 
 def notation_named(name: Any) -> Notation:
