@@ -41,7 +41,7 @@ def exam(
     title: Annotated[str, option("Output", "The heading of each sheet.")] = "Exam",
 ) -> None:
     """Make variants of a problem to solve by hand, with question sheets and a worked key."""
-    from expfam_cvx.io.exams.exam_folder import require_room
+    from expfam_cvx._support.atomic import require_room
 
     require_room(folder)
     demands = given(vars(variants))

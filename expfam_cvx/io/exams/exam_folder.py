@@ -1,8 +1,6 @@
 """Write all of an exam's files into one folder, or none of them."""
 
 import os
-import shutil
-import uuid
 from collections.abc import Collection, Iterator
 from functools import partial
 from pathlib import Path
@@ -12,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from expfam_cvx import plot
+from expfam_cvx._support.atomic import atomic_folder
 from expfam_cvx._support.destinations import EXAM_FILE
 from expfam_cvx.course.exercises import Exam
 from expfam_cvx.errors import InputError
@@ -34,33 +33,11 @@ def write_exam(exam: Exam, folder: str | os.PathLike[str], *, title: str = "Exam
     """
     if not isinstance(exam, Exam) or not len(exam):
         raise InputError(f"write_exam takes the Exam from exercises and a folder, not {exam!r}.")
-    target = require_room(folder)
-    record = exam_text(exam)
-    draft = target.parent / f".{uuid.uuid4().hex}.part"
-    try:
-        draft.mkdir()
-        (draft / EXAM_FILE).write_text(record, encoding="utf-8")
+    with atomic_folder(folder) as draft:
+        (draft / EXAM_FILE).write_text(exam_text(exam), encoding="utf-8")
         for name, text in _texts(exam, str(title), draft):
             (draft / name).write_text(text, encoding="utf-8")
         (draft / "answers.csv").write_bytes(as_csv(_blank_table(exam)).encode())
-        target.mkdir(exist_ok=True)  # not replaced, since it may be somebody's working directory
-        for file in list(draft.iterdir()):
-            shutil.move(file, target)
-    except OSError as error:
-        raise InputError(f"Cannot write {folder}: {error.strerror or error}.") from error
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
-
-
-def require_room(folder: str | os.PathLike[str]) -> Path:
-    if not isinstance(folder, str | os.PathLike):
-        raise InputError(f"folder must be a path, not a {type(folder).__name__}.")
-    target = Path(folder).expanduser().resolve()
-    if not target.parent.is_dir():
-        raise InputError(f"Cannot write {folder}: there is no folder {target.parent}.")
-    if target.exists() and not (target.is_dir() and not any(target.glob("*"))):
-        raise InputError(f"{folder} is there already, and is no empty folder. Choose a new name.")
-    return target
 
 
 def _texts(exam: Exam, title: str, folder: Path) -> Iterator[tuple[str, str]]:
