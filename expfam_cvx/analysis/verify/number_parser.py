@@ -5,6 +5,7 @@ factor = (numeral | "(" sum ")") ["^" factor] | ("√" | "+" | "-") factor
 """
 
 import re
+import unicodedata
 from collections import deque
 from collections.abc import Callable
 from decimal import Context, Decimal, DecimalException, localcontext
@@ -20,8 +21,36 @@ QUOTED = 40
 
 _TOKEN = re.compile(r"(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|\S", re.ASCII)
 _FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
-_SPELLINGS = str.maketrans("−–·×⁄", "--**/", "$") | _FULL_WIDTH
-_WORDS = {r"\\?sqrt": "√", r"\*\*": "^", r"\\cdot|\\times": "*", r"\\left|\\right": ""}
+_VULGAR = {
+    ord(sign): f"({unicodedata.normalize('NFKC', sign).replace('⁄', '/')})"
+    for sign in "½⅓⅔¼¾⅕⅖⅗⅘⅙⅚⅐⅛⅜⅝⅞⅑⅒"
+}
+"""In brackets, since √½ is not √1/2."""
+_INVISIBLE = "$\u200b\u200e\u200f\u2060\ufeff"
+_SPELLINGS = str.maketrans("−–‐‑×⋅∗⁄∕÷", "----***///", _INVISIBLE) | _FULL_WIDTH | _VULGAR
+_WORDS = {
+    r"\\?sqrt|(?<![a-z])root": "√",
+    r"\*\*": "^",
+    # A raised dot is a product, but in 0·5 it is also a decimal point, so there it is refused.
+    r"\\cdot|\\times|(?<!\d)·|·(?!\d)|·(?=10\^)": "*",
+    r"(√\d+)·": r"\1*",
+    r"\\left|\\right": "",
+}
+_REPEATING = re.compile(r"(?<![\d.)])(?<![\d)] )(\d{1,20})\.\((\d{1,20})\)")
+"""As in 3.(6). With a digit after the point, as in 0.1(6), it may be a product too."""
+_MISLEADING = re.compile(
+    r"""
+    (?<![\d.])(?<!e[-+])(?<!e)0\d       # a date such as 2026-01-02, or the tail of 1,000
+    | [\d)]\ +[-+][^ ]                  # two numbers, as in 1 -1
+    | \+\ ?/?- | (?:^|\()\ ?-\ ?[-+]    # ±, or a dash before a sign
+    | (?:\^\ ?-?|√)\ ?1\ ?/             # 2^1/2 and √1/2, whose brackets were surely left out
+    # Brackets that hold no sum: a mixed number, a repeating decimal, or the same number again.
+    | \d(?:\ \(|\((?!√))-?(?:[^-+()]|\([^()]*\))*\)
+    | \.\d*\(-?(?:[^-+()]|\([^()]*\))*\)
+    """,
+    re.VERBOSE,
+)
+"""What the grammar would give a value, but probably not the one that was meant."""
 _LATEX = {
     r"([√^]) ?\{([^{}]*)\}": r"\1(\2)",
     # After a digit it may be a mixed number or a product, so it is left, and refused.
@@ -41,9 +70,10 @@ _BRACKETED = re.compile(
 
 def read_number(name: str, text: str) -> float:
     """One number. `name` is what an error calls it."""
-    tokens = deque(_TOKEN.findall(_plain(text)))
+    plain = _REPEATING.sub(_as_fraction, " ".join(_plain(text).split()))
+    tokens = deque(_TOKEN.findall(plain))
     try:
-        if len(tokens) <= MOST_TOKENS:
+        if len(tokens) <= MOST_TOKENS and not _MISLEADING.search(plain):
             with localcontext(Context(prec=DIGITS)):
                 value = _sum(tokens)
             if not tokens:
@@ -88,6 +118,11 @@ def _plain(text: str) -> str:
     for pattern, bracketed in [*_LATEX.items()] * MOST_NESTING:
         text = re.sub(pattern, bracketed, text)
     return text
+
+
+def _as_fraction(repeating: re.Match[str]) -> str:
+    whole, period = repeating.groups()
+    return f"({int(whole)}+{int(period)}/{'9' * len(period)})"
 
 
 def _cells(line: str) -> list[str]:
