@@ -21,6 +21,10 @@ class Stored(str):
     """A spreadsheet's number, which has a decimal point whatever its author's language."""
 
 
+class Unsaved(str):
+    """A spreadsheet's formula, whose value the file does not hold."""
+
+
 def _pattern(decimal: str, group: str) -> re.Pattern[str]:
     whole = rf"\d+|[1-9]\d{{0,2}}(?:[{group} '’\u00a0\u202f\u2009]\d{{3}})+"
     return re.compile(
