@@ -26,6 +26,10 @@ _DATE_OR_AMOUNT = re.compile(
 """Such as 1-2, 3/4, SEPT2, 9:30 pm, 5% or (1)."""
 
 
+class Verbatim(str):
+    """A cell that another program must get back as it gave it, unless it would run as a formula."""
+
+
 def to_frame(columns: Mapping[str, Collection[Any]]) -> Any:
     """A data frame of named columns, with their values as they are."""
     import pandas as pd  # only here, since printing a result must not load it
@@ -58,13 +62,15 @@ def _require_one_length(columns: Mapping[str, Collection[Any]]) -> None:
 
 def _cell(value: object) -> str:
     """The csv module would leave a tab or a semicolon unquoted, and spreadsheets split at those."""
-    text = _as_text(str(value)) if isinstance(value, str | Fraction) else str(value)
+    text = str(value)
+    if isinstance(value, str | Fraction):
+        text = _as_text(text, "" if isinstance(value, Verbatim) else "\t")
     if value is None or (text == "nan" and not isinstance(value, str)):
         return ""
     return '"' + text.replace('"', '""') + '"' if re.search(r'[,;"\t\r\n]', text) else text
 
 
-def _as_text(text: str) -> str:
+def _as_text(text: str, tab: str) -> str:
     """An apostrophe goes before a formula, and a tab before what else a spreadsheet would convert.
 
     It skips a space, but not a tab. `Fraction`, `float` and our own readers skip both.
@@ -72,9 +78,9 @@ def _as_text(text: str) -> str:
     if _PLAIN_NUMBER.fullmatch(text):
         return text
     if _NUMBER_OR_FRACTION.fullmatch(text):
-        return f"\t{text}"
+        return tab + text
     # Where spreadsheets split CSV at semicolons or tabs, a cell starts after each of them too.
     text = re.sub(r'([;\t\r\n])(?=[\s"]*[-+=@])', r"\1'", text)
     if _FORMULA.match(text):
         return f"'{text}"
-    return f"\t{text}" if _DATE_OR_AMOUNT.fullmatch(text) else text
+    return tab + text if _DATE_OR_AMOUNT.fullmatch(text) else text
