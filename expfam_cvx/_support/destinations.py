@@ -15,14 +15,15 @@ _IN_AN_EXAM = re.compile(r"exam\.json|answers\.csv|(questions|key)(\.tex|\.md|/\
 """What `write_exam` puts into its folder."""
 _OPENING = re.compile(
     rb"""
-    (?=.*\b(student|(sur|user)?name|id|email)\b) (?=.*\b(variant|version)\b) (?=.*[,;\t|])
-    (?!.*\bscore,note\b)  # the marks, which may be written again
+    (?!\W*line,student,variant,.*,score,note\b)  # the marks, which may be written again
+    (?=.*\b(student|(sur|user)?name|id|email)\b) (?=.*[,;\t|])
+    (?=.*\b(variant|version|response[ ]1|find[ ](the[ ])?optimal)\b | \W*student\b.*\b(w|alpha)1?\b)
     | \s*\{ (?s:.*) "expfam-cvx[ ]exam"
     """,
     re.IGNORECASE | re.VERBOSE,
 )
 """How a table of answers and an exam file begin, wherever they have been taken."""
-_OPENING_BYTES = 1000
+_OPENING_BYTES = 4000
 """Room for a header of many columns."""
 
 
