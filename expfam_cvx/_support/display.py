@@ -1,8 +1,9 @@
 """How a result shows itself. This is the one place that reaches up to the report layer."""
 
 import os
+from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, Literal
 
 from expfam_cvx._support.lazy import loading
 from expfam_cvx._support.spelling import for_stdout
@@ -28,6 +29,16 @@ class Tabular(Displayed):
     def to_csv(self, path: str | os.PathLike[str]) -> None:
         """Write the table. What a spreadsheet would change gets a tab or an apostrophe first."""
         _report().write_csv(_report().table_of(self), path)
+
+
+class HandedBack(Tabular):
+    """A record of marks, which go back to the students."""
+
+    def write_feedback(
+        self, folder: str | os.PathLike[str], format: Literal["markdown", "latex"] = "markdown"
+    ) -> dict[int, Path]:
+        """Write a page for each student into a new or empty folder. Gives each line's page."""
+        return _report().write_feedback(self, folder, format)
 
 
 def _report() -> ModuleType:

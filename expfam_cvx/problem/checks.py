@@ -120,9 +120,7 @@ def as_classes(stated: Any) -> Labels:
     """Two or more distinct labels, in order."""
     is_listed = isinstance(stated, Set) or np.ndim(np.array(stated, dtype=object)) > 0
     if not (is_listed and isinstance(stated, Collection) and len(stated) > 1):
-        raise InputError(
-            f"classes= must list two or more labels, like -1 and 1, not {stated!r}."
-        )
+        raise InputError(f"classes= must list two or more labels, like -1 and 1, not {stated!r}.")
     labels = as_labels(list(stated) if isinstance(stated, Set) else stated, None, "classes=")
     classes, counts = np.unique(labels, return_counts=True)
     if counts.max() > 1:
@@ -157,9 +155,7 @@ def as_coding(coding: Any, k: int) -> Coding:
         if coding not in ("signed", "per_class"):
             raise InputError(f'coding must be "signed", "per_class" or an array, not {coding!r}.')
         if coding == "signed" and k > 2:
-            raise InputError(
-                f'coding "signed" is for two classes, not {k}. Use "per_class".'
-            )
+            raise InputError(f'coding "signed" is for two classes, not {k}. Use "per_class".')
         return "signed" if coding == "signed" else "per_class"
     code = as_matrix("coding", coding)
     check_size("The largest entry of coding", float(np.abs(code).max()))

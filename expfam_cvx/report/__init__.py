@@ -19,6 +19,7 @@ from expfam_cvx.report import (  # noqa: F401
 )
 from expfam_cvx.report.document import describe, table_of
 from expfam_cvx.report.export import to_frame, write_csv
+from expfam_cvx.report.feedback_pages import write_feedback
 from expfam_cvx.report.json_values import as_plain
 from expfam_cvx.report.markdown import as_markdown
 from expfam_cvx.report.text import as_rich, as_text
@@ -32,4 +33,5 @@ __all__ = [
     "table_of",
     "to_frame",
     "write_csv",
+    "write_feedback",
 ]

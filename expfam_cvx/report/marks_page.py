@@ -1,32 +1,89 @@
-"""The marks of a class."""
+"""The marks of a class: a page for the lecturer, and a table for a gradebook."""
 
 from collections import Counter
 from statistics import mean
+from typing import Any
 
 from expfam_cvx._support.inputs import named
-from expfam_cvx.course.grades import Grades
-from expfam_cvx.report.document import Document, Facts, Table, describe
+from expfam_cvx.course.grades import Grades, heading_of
+from expfam_cvx.report.document import Document, Facts, Table, describe, free_name
+from expfam_cvx.report.export import Verbatim
+
+DECIMALS = 9
+"""Marks are typed in decimals, so beyond these a sum such as 0.1 + 0.2 has only rounding error."""
 
 
 @describe.register
 def _grades(grades: Grades) -> Document:
+    symbols = {part: grades._exam[0].part(part).symbol for part in grades._exam.parts}
+    shown = {part: symbol if len(symbol) == 1 else part for part, symbol in symbols.items()}
+    columns = _columns(grades, {part: heading_of(shown[part]) for part in grades.parts})
+    return [Facts(_facts(grades, symbols)), Table(columns, exported=_exported(grades))]
+
+
+def tidy(marks: float | None) -> float | None:
+    """As a gradebook has them: 2, and not 2.0."""
+    if marks is None:
+        return None
+    marks = round(marks, DECIMALS)
+    return int(marks) if marks % 1 == 0 else marks
+
+
+def _facts(grades: Grades, symbols: dict[str, str]) -> dict[str, str]:
     marks = grades.marks
-    parts = grades.parts
-    out_of = len(parts)
-    scores = [mark.score for mark in marks if mark.score is not None]
-    facts = {"marked": f"{len(scores):,} of {len(marks):,} rows"}
+    out_of = tidy(grades.out_of)
+    scores = [mark.score for mark in marks if mark.score is not None and not mark.undecided]
+    facts = {"marked": f"{len(scores):,} of {len(marks):,} rows in full"}
     if scores:
-        facts["scores"] = f"mean {mean(scores):.3g} of {out_of}; {scores.count(out_of):,} full"
+        full = list(map(tidy, scores)).count(out_of)
+        facts["scores"] = f"mean {mean(scores):.3g} of {out_of}; {full:,} full"
+    if grades.missing:
+        whole = tidy(sum(grades._exam.parts.values()))
+        parts = ", ".join(symbols[part] for part in grades.missing)
+        facts["no column"] = f"{parts}; so the scores are out of {out_of}, and not {whole}"
     if slips := Counter(slip for mark in marks for slip in mark.slips):
         facts["slips"] = ", ".join(f"{slip} ({count})" for slip, count in slips.most_common())
-    if lines := [mark.line for mark in marks if mark.score is None]:
-        facts["unreadable"] = named("line", lines)
-    columns = {
+    counts = Counter(response.student for response in grades._responses)
+    lines = {
+        "left to you": [mark.line for mark in marks if mark.undecided],
+        "one of several attempts": [
+            each.submission.line for each in grades._responses if counts[each.student] > 1
+        ],
+        "earlier attempts, left out": list(grades.superseded),
+        "no student's, left out": list(grades.skipped),
+    }
+    return facts | {name: named("line", lines[name]) for name in lines if lines[name]}
+
+
+def _columns(grades: Grades, headings: dict[str, str]) -> dict[str, Any]:
+    marks = grades.marks
+    outcomes = {
+        heading: [mark.parts[part].replace("unreadable", "?") for mark in marks]
+        for part, heading in headings.items()
+    }
+    return {
         "line": [mark.line for mark in marks],
         "student": [mark.student for mark in marks],
         "variant": [mark.variant for mark in marks],
-        **{part: [mark.parts[part].replace("unreadable", "?") for mark in marks] for part in parts},
-        "score": [mark.score for mark in marks],
+        **outcomes,
+        "score": [tidy(mark.score) for mark in marks],
         "note": [mark.note for mark in marks],
     }
-    return [Facts(facts), Table(columns)]
+
+
+def _exported(grades: Grades) -> dict[str, Any]:
+    """A file's own column "student" takes the place of ours, which may join several."""
+    marks = grades.marks
+    columns = _columns(grades, {part: heading_of(part) for part in grades.parts})
+    columns["out of"] = [tidy(grades.out_of)] * len(marks)
+    columns["undecided"] = [tidy(mark.undecided) for mark in marks]
+    for part in grades.parts:
+        columns[f"{heading_of(part)} marks"] = [
+            None if mark.parts[part] == "unreadable" else tidy(mark.earned[part]) for mark in marks
+        ]
+    taken = set(columns) - {"student"}
+    for pairs in zip(*(response.identity for response in grades._responses), strict=True):
+        heading = free_name(pairs[0][0], taken)
+        taken.add(heading)
+        columns[Verbatim(heading)] = [Verbatim(cell) for _, cell in pairs]
+    return columns

@@ -14,8 +14,8 @@ from expfam_cvx._support.atomic import atomic_folder
 from expfam_cvx._support.destinations import EXAM_FILE
 from expfam_cvx.course.exercises import Exam
 from expfam_cvx.errors import InputError
+from expfam_cvx.io.exams.answer_columns import template
 from expfam_cvx.io.exams.exam_file import exam_text
-from expfam_cvx.io.exams.submissions import template
 from expfam_cvx.report import as_markdown
 from expfam_cvx.report.exam_sheets import key_blocks, question_blocks
 from expfam_cvx.report.export import as_csv

@@ -1,51 +1,51 @@
-"""The table of a class's answers. A fault in a row stays in that row."""
+"""Mark a file of a class's answers. A fault in a row stays in that row, and one in a cell in it."""
 
 import os
 import re
-import unicodedata
-from collections.abc import Iterator
-from contextlib import suppress
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
+from typing import Literal
 
-from expfam_cvx._support.inputs import check_count, counted, listing
+from expfam_cvx._support.inputs import check_count, counted, named
 from expfam_cvx._support.warning import warn
 from expfam_cvx.course.exercises import Exam
-from expfam_cvx.course.grades import Grades, mark_all
+from expfam_cvx.course.grades import Grades, Response, mark_all
 from expfam_cvx.course.grading import Submission
 from expfam_cvx.errors import InputError
-from expfam_cvx.io.exams.exam_file import read_exam
-from expfam_cvx.io.exams.students_numbers import is_blank, numbers_in, points_in
-from expfam_cvx.io.tables.cells import to_number
-from expfam_cvx.io.tables.decoding import ZIP_SIGNATURE, read_bytes, text_lines
-from expfam_cvx.io.tables.delimited import delimited_rows
-from expfam_cvx.io.tables.headers import Row
-from expfam_cvx.io.tables.table import SAMPLE
-from expfam_cvx.io.tables.xlsx import workbook_rows
-
-_NAMES = {
-    "student": ("student", "name", "surname", "username", "id", "email"),
-    "variant": ("variant", "version"),
-    "w": ("w", "theta", "θ"),
-    "b": ("b", "intercept", "bias"),
-    "rho": ("rho", "ρ"),
-    "alpha": ("alpha", "α", "a", "alphas", "dualalpha"),
-    "support": ("support", "supportvectors"),
-    "margin": ("margin", "geometricmargin"),
-}
-_FILLER = re.compile(
-    r"\((?!\d+\))[^()]*\)|\b(your|the|first|last|full|exam|optimal|number|no|address)\b"
+from expfam_cvx.io.exams.answer_columns import (
+    ColumnRoles,
+    Columns,
+    checked_columns,
+    column_roles,
+    role_of,
 )
-"""What a form's headings add to those names, as in "Email address" or "Margin (exact)"."""
+from expfam_cvx.io.exams.answer_table import AnswerTable, answer_table, cell_at
+from expfam_cvx.io.exams.attempts import counters, identities, latest, students
+from expfam_cvx.io.exams.exam_file import read_exam
+from expfam_cvx.io.exams.headings import WHO, Headings
+from expfam_cvx.io.exams.part_names import plain_words
+from expfam_cvx.io.exams.written_answers import answer_in
+from expfam_cvx.io.tables.cells import to_number
+from expfam_cvx.io.tables.decoding import read_bytes
+from expfam_cvx.io.tables.headers import Row
 
-Columns = dict[str, list[int]]
-"""Where each thing is: in one column, or in one for each of its numbers."""
+_SUMMARY = re.compile(
+    r"(?:points|marks) (?:possible|available)|max(?:imum)? (?:points|marks?|score)|out of|totals?"
+    r"|(?:(?:overall|class|group) )?(?:averages?|median)|(?:overall|class|group) mean"
+)
+_SUMMARY_OR_NAME = re.compile(r"mean|sum|max|min|maximum|minimum|count")
+"""These may be a student's name too."""
 
 
 def grade(
     exam: Exam | str | os.PathLike[str],
     answers: str | os.PathLike[str],
     *,
+    columns: Columns | None = None,
+    keep: Literal["all", "latest", "last"] = "all",
     decimals: int = 2,
     sheet: str | int | None = None,
     encoding: str | None = None,
@@ -54,156 +54,176 @@ def grade(
 
     Args:
         exam: an `Exam`, or the folder or the file that `write_exam` wrote.
+        columns: for a part, or for "variant", "student" or "time", the heading of its column or
+            its number from 1; a list of those; or None if it has no column.
+        keep: which of one student's attempts to mark: all, the latest by the file's own times or
+            numbers, or the last in the file.
         decimals: an answer in decimals must be right to this many places. Fractions must be exact.
     """
     check_count("decimals", decimals, least=0)
     if not isinstance(answers, str | os.PathLike):
         raise InputError(f"answers must be the path of a file, not a {type(answers).__name__}.")
+    if keep not in ("all", "latest", "last"):
+        raise InputError(f'keep must be "all", "latest" or "last", not {keep!r:.60}.')
     exam = exam if isinstance(exam, Exam) else read_exam(exam)
+    chosen = checked_columns(columns, exam)
     source = "standard input" if answers == "-" else os.fspath(answers)
     file = None if answers == "-" else Path(answers).expanduser()
+    headings = Headings(exam)
     data = read_bytes(source, file)
-    if data.startswith(ZIP_SIGNATURE):
-        rows = workbook_rows(source, data, sheet, 0)
-    else:
-        rows = _text_rows(source, text_lines(source, data, encoding, 0))
-    top = next((at for at, row in enumerate(rows) if _is_header(row)), None)
-    if top is None:
-        raise InputError(f"{source} needs a header with the columns {', '.join(template(exam))}.")
-    header = rows[top]
-    columns = _columns(source, header, exam)
-    body = (row for row in rows[top + 1 :] if _has_answers(row, header, columns))
-    submissions = [_submission(row, header, columns, exam) for row in body]
-    if not submissions:
-        raise InputError(f"{source} has a header, on line {header.line}, but no answers below it.")
-    grades = mark_all(exam, [part for part in exam.parts if part in columns], submissions, decimals)
-    return replace(grades, _answers=None if file is None else str(file.absolute()))
+    table = answer_table(
+        source, data, sheet, encoding, lambda text: role_of(text, headings, chosen)
+    )
+    roles = column_roles(source, table, exam, headings, chosen)
+    rows, skipped = _students_rows(table, roles, exam, headings)
+    if not rows:
+        line = table.header.line
+        raise InputError(f"{source} has a header, on line {line}, but no answers below it.")
+    responses = _responses(rows, roles, exam)
+    kept = responses if keep == "all" else _kept(source, responses, rows, roles, keep == "latest")
+    grades = mark_all(exam, list(roles.parts), kept, decimals)
+    return replace(
+        grades,
+        skipped=tuple(row.line for row in skipped),
+        superseded=tuple(sorted({row.line for row in rows} - {mark.line for mark in grades.marks})),
+        _answers=None if file is None else str(file.absolute()),
+    )
 
 
-def _sizes(exam: Exam) -> dict[str, int | None]:
-    return {name: getattr(exam[0].part(name), "size", None) for name in exam.parts}
+def _students_rows(
+    table: AnswerTable, roles: ColumnRoles, exam: Exam, headings: Headings
+) -> tuple[list[Row], list[Row]]:
+    """The students' rows; and the others, which are further lines of the header, and summaries."""
+    filled = [row for row in table.body if _is_filled(row, table.header, roles)]
+    upper = list(takewhile(lambda row: _is_heading(row, roles, exam, headings), filled))
+    skipped = upper + [row for row in filled[len(upper) :] if _is_summary(row, roles, exam)]
+    lines = {row.line for row in skipped}
+    return [row for row in filled if row.line not in lines], skipped
 
 
-def template(exam: Exam) -> list[str]:
-    """The header of a table of answers."""
-    names = ["student", "variant"]
-    for part, size in _sizes(exam).items():
-        names += [f"{part}{at + 1}" for at in range(size)] if size and size > 1 else [part]
-    return names
-
-
-def _text_rows(source: str, lines: list[str]) -> list[Row]:
-    """The delimiter is the one that splits the header, which no student's row can sway."""
-    for delimiter in ",;\t| ":
-        # The words of a form's questions are no headings, though some may be parts' names.
-        top = [line for line in lines[:SAMPLE] if delimiter != " " or not re.search("[,;|]", line)]
-        if any(map(_is_header, _line_by_line(source, top, delimiter))):
-            with suppress(InputError):  # one unclosed quote must not lose the rows below it
-                return delimited_rows(source, lines, delimiter, False)[0]
-            return list(_line_by_line(source, lines, delimiter))
-    return []
-
-
-def _line_by_line(source: str, lines: list[str], delimiter: str) -> Iterator[Row]:
-    for number, line in enumerate(lines, 1):
-        try:
-            rows, _ = delimited_rows(source, [line], delimiter, False)
-            yield from (Row(number, row.cells) for row in rows)
-        except InputError:
-            yield Row(number, [line])
-
-
-def _meaning(cell: str) -> tuple[str | None, int]:
-    """What a header's cell names, and which of its numbers from 1; or 0 for all of them."""
-    text = unicodedata.normalize("NFKC", cell).casefold().replace("_", " ")
-    words = re.findall(r"\w+", _FILLER.sub("", text))
-    each = set(map(_named, words))  # "Intercept b" says one thing twice
-    return each.pop() if len(each) == 1 and each != {(None, 0)} else _named("".join(words))
-
-
-def _named(word: str) -> tuple[str | None, int]:
-    found = re.fullmatch(r"(\D*)(\d{0,3})", word)
-    for name, spellings in _NAMES.items():
-        if found and found[1] in spellings and (name in ("w", "alpha") or not found[2]):
-            number = int(found[2] or 0)
-            return name, -1 if found[2] and not number else number  # w0 is not the whole of w
-    return None, 0
-
-
-def _is_header(row: Row) -> bool:
-    meanings = {_meaning(cell)[0] for cell in row.cells}
-    return "variant" in meanings and bool(meanings - {None, "student", "variant"})
-
-
-def _columns(source: str, header: Row, exam: Exam) -> Columns:
-    found: dict[str | None, list[tuple[int, int]]] = {}
-    for at, cell in enumerate(header.cells):
-        name, number = _meaning(cell)
-        is_used = name in ("student", "variant", *exam.parts)
-        if cell:
-            found.setdefault(name if is_used else None, []).append((number, at))
-    if unused := [repr(header.cells[at]) for _, at in found.pop(None, [])]:
-        warn(f"{source}: nothing in this exam goes with {listing(unused)}, which is not marked.")
-    columns = {str(name): [at for _, at in sorted(places)] for name, places in found.items()}
-    for name, size in (_sizes(exam) | {"variant": 1}).items():
-        numbers = sorted(number for number, _ in found.get(name, []))
-        if numbers not in ([], [0], list(range(1, (size or 0) + 1))):
-            names = listing([header.cells[at] for at in columns[name]])
-            each = f", or {name}1 to {name}{size}" if size and size > 1 else ""
-            raise InputError(f"{source} has the columns {names}, but needs one {name}{each}.")
-    if not columns.keys() & exam.parts.keys():
-        raise InputError(f"{source} has no column for any of {listing(list(exam.parts))}.")
-    return columns
-
-
-def _has_answers(row: Row, header: Row, columns: Columns) -> bool:
+def _is_filled(row: Row, header: Row, roles: ColumnRoles) -> bool:
     """Not a repeat of the header, nor a row of the template with a variant and nothing else."""
-    others = [cell for at, cell in enumerate(row.cells) if at not in columns["variant"]]
+    others = [cell for at, cell in enumerate(row.cells) if at != roles.variant]
     return any(others) and row.cells != header.cells
 
 
-def _submission(row: Row, header: Row, columns: Columns, exam: Exam) -> Submission:
-    def cells(name: str) -> list[str]:
-        return [row.cells[at] for at in columns.get(name, []) if at < len(row.cells)]
+def _is_heading(row: Row, roles: ColumnRoles, exam: Exam, headings: Headings) -> bool:
+    answers = {at: part for part in roles.parts for at in roles.parts[part]}
+    if _variant_in(row, roles, exam) or any(re.match(r"\W*\d", cell_at(row, at)) for at in answers):
+        return False
+    names = [cell_at(row, at) for at in roles.naming]
+    return (
+        any(headings.meaning(cell_at(row, at)).role == part for at, part in answers.items())
+        or any(headings.meaning(name).role in WHO for name in names)
+        or all(cell.startswith('{"') for cell in row.cells if cell)  # a program's own names
+        or (bool(names) and not any(names) and roles.variant is not None)
+    )
 
-    student = " ".join(filter(None, cells("student")))
-    last_used = max(map(max, columns.values()))
-    if row.reach > header.reach or len(row.cells) <= last_used:
-        count = max(row.reach, min(len(row.cells), header.reach))
-        fault = f"It has {counted(count, 'cell')}, but the header has {header.reach}."
-        return Submission(row.line, student, None, faults={"row": fault})
-    (named,) = cells("variant")
-    variant = to_number(re.sub(r"^(variant|v|#) ?", "", named.casefold()).replace(",", "."), ".")
-    if variant not in range(1, len(exam) + 1):
-        fault = f"The variant is {named!r:.40}, but they run from 1 to {len(exam)}."
+
+def _is_summary(row: Row, roles: ColumnRoles, exam: Exam) -> bool:
+    """Its first cell says so, and it names nobody besides."""
+    at, label = next((at, plain_words(cell)) for at, cell in enumerate(row.cells) if cell)
+    if any(re.search(r"[^\W\d]", cell_at(row, other)) for other in roles.naming if other != at):
+        return False
+    has_no_variant = roles.variant is not None and not _variant_in(row, roles, exam)
+    return bool(_SUMMARY.fullmatch(label) or (has_no_variant and _SUMMARY_OR_NAME.fullmatch(label)))
+
+
+def _variant_in(row: Row, roles: ColumnRoles, exam: Exam) -> int | None:
+    text = "" if roles.variant is None else cell_at(row, roles.variant).casefold()
+    digits = re.sub(r"^(?:variant|version|v|no\.?|#) ?", "", text)
+    number = to_number(digits.replace(",", "."), ".")
+    return int(number) if number in range(1, len(exam) + 1) else None
+
+
+def _responses(rows: Sequence[Row], roles: ColumnRoles, exam: Exam) -> list[Response]:
+    naming = [at for at in roles.naming if at not in counters(rows, roles)] or roles.naming
+    carried = sorted({*roles.naming, *roles.who["response"], *roles.who["kept"]})
+    submissions = [_submission(row, naming, roles, exam) for row in rows]
+    firsts, likenesses = students(list(identities(rows, roles, [s.variant for s in submissions])))
+    return [
+        Response(
+            submission,
+            student=firsts[row.line],
+            identity=tuple((roles.headings[at], cell_at(row, at)) for at in carried),
+            written={part: _cells(row, roles, part) for part in roles.parts},
+            remark=likenesses[row.line].note if row.line in likenesses else "",
+        )
+        for row, submission in zip(rows, submissions, strict=True)
+    ]
+
+
+def _cells(row: Row, roles: ColumnRoles, part: str) -> tuple[str, ...]:
+    return tuple(cell_at(row, at) for at in roles.parts[part])
+
+
+def _submission(row: Row, naming: Sequence[int], roles: ColumnRoles, exam: Exam) -> Submission:
+    student = " ".join(filter(None, (cell_at(row, at) for at in naming)))
+    given = "" if roles.variant is None else cell_at(row, roles.variant)
+    variant = 1 if len(exam) == 1 and not given else _variant_in(row, roles, exam)
+    fault = _misfit(row, roles)
+    if not (fault or variant):
+        state = f"is {given!r:.40}" if given else "is not given"
+        whole = f"they run from 1 to {len(exam)}" if len(exam) > 1 else "there is only variant 1"
+        fault = f"The variant {state}, but {whole}."
+    if fault or variant is None:
         return Submission(row.line, student, None, faults={"row": fault})
     numbers = {}
     rounded = set()
     faults = {}
-    for part, size in _sizes(exam).items():
+    for part in roles.parts:
         try:
-            if not all(map(is_blank, cells(part))):
-                numbers[part], is_rounded = _part(part, cells(part), size, exam)
-                if is_rounded:
-                    rounded.add(part)
+            answer, is_rounded = answer_in(_cells(row, roles, part), part, exam[variant - 1])
         except InputError as error:
-            faults[part] = f"{error}."
-    return Submission(row.line, student, int(variant), numbers, frozenset(rounded), faults)
+            faults[part] = str(error)
+            continue
+        if answer is not None:
+            numbers[part] = answer
+        if is_rounded:
+            rounded.add(part)
+    return Submission(row.line, student, variant, numbers, frozenset(rounded), faults)
 
 
-def _part(part: str, cells: list[str], size: int | None, exam: Exam) -> tuple[list[float], bool]:
-    values: list[float] = []
-    is_rounded = False
-    for number, cell in enumerate(cells, 1):
-        name = part if len(cells) == 1 else f"{part}{number}"
-        if is_blank(cell):
-            raise InputError(f"{name} is blank, unlike the rest of {part}")
-        try:
-            if size is None:
-                return list(points_in(cell, len(exam[0].problem.X))), False
-            found, has_decimal = numbers_in(cell, size if len(cells) == 1 else 1)
-        except InputError as error:
-            raise InputError(f"{name} {error}") from None
-        values += found
-        is_rounded |= has_decimal
-    return values, is_rounded
+def _misfit(row: Row, roles: ColumnRoles) -> str:
+    """Why the cells may not stand under their headings, as after a decimal comma; or nothing."""
+    last_used = max(roles.variant or 0, *map(max, roles.parts.values()))
+    width = max(last_used, *(at for at, text in enumerate(roles.headings) if text)) + 1
+    if row.reach <= width and len(row.cells) > last_used:
+        return ""
+    count = max(row.reach, min(len(row.cells), width))
+    last_line = row.line + row.text.rstrip().count("\n")
+    extent = f" It runs on to line {last_line}." if last_line > row.line else ""
+    return f"The line has {counted(count, 'cell')}, but the header has {width}.{extent}"
+
+
+def _kept(
+    source: str, responses: list[Response], rows: list[Row], roles: ColumnRoles, by_time: bool
+) -> list[Response]:
+    """One attempt of each student. Rows that only may be one student's all stay."""
+    if not roles.naming:
+        raise InputError(
+            f"{source} has no column that says who each student is, so no attempt can be dropped. "
+            'Name one with columns (--columns), as in "student=Email".'
+        )
+    attempts = defaultdict(list)
+    for row, response in zip(rows, responses, strict=True):
+        attempts[response.student].append(row)
+    doubts = {each.student: each.remark for each in responses if each.is_first and each.remark}
+    remarks = {}
+    for first, own in attempts.items():
+        last = own[-1]
+        how = "the last attempt in the file"
+        if by_time and len(own) > 1:
+            last, heading = latest(source, own, rows, roles)
+            how = f"the latest attempt by {heading!r:.60}"
+        others = [row.line for row in own if row is not last]
+        remark = f"This is {how}; it replaces {named('line', others)}." if others else ""
+        remarks[last.line] = f"{remark} {doubts.get(first, '')}".strip()
+    if doubts:
+        warn(
+            f"{source}: it is not certain whether {named('line', list(doubts))} repeats an earlier "
+            "student, so both are marked. See the notes. Correct the file, or say what tells "
+            'students apart with columns (--columns), as in "student=Email".'
+        )
+    lines = ((each, each.submission.line) for each in responses)
+    return [replace(each, remark=remarks[line]) for each, line in lines if line in remarks]
