@@ -156,6 +156,11 @@ def test_rows_that_are_no_students(lines, columns, skipped):
     assert ([(m.student, m.score) for m in grades.marks], grades.skipped) == ([("A", 1)], skipped)
 
 
+def test_a_student_with_the_name_of_a_part_is_no_header():
+    columns = {"student": 1, "variant": 2, "b": 3}
+    assert scores(graded(JUST_B, "Who,R1,R2", "Z,1,-1", "B,2,-1", columns=columns)) == [1, 1]
+
+
 def test_a_student_may_be_called_mean():
     assert scores(graded(JUST_B, "name,variant,b", "Mean,1,-1", "Sum,2,-1")) == [1, 1]
 

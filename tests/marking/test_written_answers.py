@@ -47,6 +47,7 @@ def read(part, cells, exercise=TWO):
         ("[1/2]", 0.5),
         ("b* = -1/2 = -0.5", -0.5),
         ("intercept: 2", 2),
+        ("w₀ = 2", 2),
     ],
 )
 def test_numbers(cell, value):

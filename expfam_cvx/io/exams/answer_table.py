@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from expfam_cvx.errors import InputError
+from expfam_cvx.io.tables.cells import is_number
 from expfam_cvx.io.tables.decoding import ZIP_SIGNATURE, text_lines
 from expfam_cvx.io.tables.delimited import delimited_rows
 from expfam_cvx.io.tables.headers import Row
@@ -56,15 +57,13 @@ def cell_at(row: Row | None, at: int) -> str:
 def _fit(rows: Sequence[Row], at: int, role: Role) -> tuple[int, int]:
     """Some exports repeat the questions in each student's row, which makes no header of it."""
     row = rows[at]
-    if any(map(EMAIL.fullmatch, row.cells)):
+    is_named = any(role(cell) for cell in row.cells if len(cell) > 1)  # a student may be called B
+    if any(map(EMAIL.fullmatch, row.cells)) or (any(map(is_number, row.cells)) and not is_named):
         return 0, 0
     neighbours = [*rows[max(at - 1, 0) : at], *rows[at + 1 : at + 2]]
-    own = [
-        cell
-        for column, cell in enumerate(row.cells)
-        if not any(cell == cell_at(other, column) and other != row for other in neighbours)
-        or any(other.cells == row.cells for other in neighbours)
-    ]
+    others = [other for other in neighbours if other.cells != row.cells]  # or it is a repeat
+    cells = enumerate(row.cells)
+    own = [cell for column, cell in cells if all(cell != cell_at(each, column) for each in others)]
     roles = set(map(role, own)) - {None}
     return len(roles), 0 if roles else sum(map(bool, row.cells))
 

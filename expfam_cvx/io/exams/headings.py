@@ -92,10 +92,9 @@ class Headings:
         # As in ResponseId; and a column of row numbers may be headed by their sign.
         words = plain_words(re.sub(r"\([^()]*\)|(?<=[a-z])(?=[A-Z])", " ", text))
         words = "number" if text.strip() == "#" else words
-        if role := next((role for role in WHO if re.fullmatch(WHO[role], words)), None):
-            # Unlike "Predicted class" and "Variant ID".
-            if role != "kept" or self._of_clause(text).role is None:
-                return Meaning(role)
+        role = next((role for role in WHO if re.fullmatch(WHO[role], words)), None)
+        if role and not (role == "kept" and self._of_clause(text).role):  # as "Variant ID" has
+            return Meaning(role)
         if words == "score":
             return Meaning(doubts=frozenset({"score"}))
         numbering = _NUMBERING.match(text)

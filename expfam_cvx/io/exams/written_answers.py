@@ -22,6 +22,12 @@ SPARSE = frozenset({"alpha", "slacks"})
 LARGE = 100
 """From this size of a right answer on, a wrong one may well be in the thousands."""
 
+_BORROWED = {
+    "b": [("w", 0)],
+    "margin": [("rho", None), ("radius", None)],
+    "prediction": [("score", None)],
+}
+"""The letters of other parts that some textbooks give a part."""
 _NO_POINTS = re.compile(
     r"(?:there (?:are|is) )?(?:none(?: of them)?|no(?: points?)?|nothing|(?:the )?empty(?: set)?)"
     r"|∅|ø|\\emptyset|\\varnothing|\{ ?\}|\[\]|\(\)"
@@ -99,8 +105,7 @@ def _is_name(name: str, number: int, word: str) -> bool:
     named = part_named(word, [name])
     if named is None:
         return not re.search("[²³ ]|squared", word)
-    is_borrowed = named[0] in ("rho", "radius") and name == "margin"  # as some textbooks call it
-    return (named[0] == name or is_borrowed) and named[1] in (None, number)
+    return named in ((name, None), (name, number), *_BORROWED.get(name, ()))
 
 
 def _points(cells: Sequence[str], part: Points, exercise: Exercise) -> list[int] | None:
