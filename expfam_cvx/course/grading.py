@@ -11,7 +11,10 @@ from typing import Any, Literal, NamedTuple
 
 from expfam_cvx._support.warning import quietly
 from expfam_cvx.analysis.verify import Verdict, verify
-from expfam_cvx.analysis.verify.slips import SLIPS
+from expfam_cvx.analysis.verify.distances import wrong_parts
+from expfam_cvx.analysis.verify.faults import distance_fault
+from expfam_cvx.analysis.verify.slips import slip_words
+from expfam_cvx.analysis.verify.speakers import Teacher, sentence
 from expfam_cvx.course.exercises import Exam, Exercise
 from expfam_cvx.course.resemblance import lookalikes
 from expfam_cvx.errors import InputError
@@ -131,11 +134,33 @@ class Script:
         return {part: self._explanation(part, is_right) for part in is_right if not is_right[part]}
 
     def _explanation(self, part: str, is_right: Mapping[str, bool]) -> Explanation:
+        problem = self.exercise.problem
         boundary = [name for name in BOUNDARY if name in is_right]
-        verdict = self.verdict(boundary if part in boundary else [part])
-        if slips := tuple(slip for slip in verdict.slips if slip not in CALLERS_SLIPS):
-            return Explanation(" ".join(f"{SLIPS[slip].capitalize()}." for slip in slips), slips)
-        return Explanation(self.verdict([part]).reason if verdict else verdict.reason)
+        slips = self.verdict(boundary if part in boundary else [part]).slips
+        if slips := tuple(slip for slip in slips if slip not in CALLERS_SLIPS):
+            return Explanation(" ".join(sentence(slip_words(it, problem)) for it in slips), slips)
+        return Explanation(self._reason(part, boundary, is_right))
+
+    def _reason(self, part: str, boundary: list[str], is_right: Mapping[str, bool]) -> str:
+        if part == "alpha":
+            context = boundary
+        elif part in boundary:
+            context = [*boundary, "alpha"] if is_right.get("alpha") else boundary
+        else:
+            context = [name for name in boundary if is_right[name]]
+        argument = self.exercise.part(part).argument
+        verdict = self.verdict([*context, part])
+        wrong = wrong_parts(verdict.differences)
+        # That the multipliers do not give a wrong w says nothing against them.
+        is_idle = part == "alpha" and "theta" in wrong and verdict.condition == "stationarity"
+        if wrong[:1] == [argument] and not is_idle:
+            return verdict._told
+        alone = self.verdict([part])
+        if part not in ("alpha", *boundary):
+            return alone._told
+        # Its own sentence would be about margins that are not the student's.
+        fault = distance_fault(argument, alone.differences[argument])
+        return fault.words(Teacher(self.exercise.problem))
 
 
 @lru_cache(MOST_KEPT)

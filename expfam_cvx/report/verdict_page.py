@@ -5,13 +5,19 @@ from typing import Any
 
 import numpy as np
 
+from expfam_cvx._support.arrays import Floats, Mask
 from expfam_cvx.analysis.contrast import digits_apart, told_apart
 from expfam_cvx.analysis.display_facts import Slacks, has_free_rho
+from expfam_cvx.analysis.quantities import radius
 from expfam_cvx.analysis.verify import Verdict
-from expfam_cvx.analysis.verify.slips import SLIPS
+from expfam_cvx.analysis.verify.answer import SETS, UNKNOWNS
+from expfam_cvx.analysis.verify.slips import slip_words
+from expfam_cvx.analysis.verify.speakers import Speaker, Teacher
+from expfam_cvx.analysis.verify.verdict import rounding_advice
 from expfam_cvx.certificate import CERTIFIED_GAP
+from expfam_cvx.problem.geometry import is_ball
 from expfam_cvx.report.document import Block, Document, Facts, Paragraph, Table, cell_text, describe
-from expfam_cvx.report.entry_tables import all_entries, solution_columns
+from expfam_cvx.report.entry_tables import all_entries, point_table, solution_columns
 from expfam_cvx.report.legible_numbers import undusted
 from expfam_cvx.report.solution_page import MOST_ROWS
 from expfam_cvx.report.titles import data_line, title
@@ -22,25 +28,33 @@ INFEASIBLE = ("sign", "cap", "balance", "total", "intercept")
 
 @describe.register
 def _verdict(verdict: Verdict) -> Document:
-    table = Table(_columns(verdict), _formats(verdict), MOST_ROWS)
+    shown = _columns(verdict, Teacher(verdict.problem))
+    table = Table(shown, _formats(verdict), MOST_ROWS, _columns(verdict, Speaker(verdict.problem)))
     return [title(verdict.problem), Facts(_facts(verdict)), *_points(verdict), table]
 
 
 def _facts(verdict: Verdict) -> dict[str, str]:
     problem = verdict.problem
+    say = Teacher(problem)
     parts = verdict.differences
-    outcome = "optimal" if verdict.optimal else f"not optimal: {verdict.condition}"
-    facts = {"data": data_line(problem), "verdict": outcome, "reason": verdict.reason}
+    condition = say.cap if verdict.condition == "cap" else verdict.condition
+    facts = {
+        "data": data_line(problem),
+        "verdict": "optimal" if verdict.optimal else f"not optimal: {condition}",
+        "reason": verdict._told + rounding_advice(verdict._places, verdict._is_command),
+    }
     if verdict.slips:
-        facts["slip"] = "; ".join(SLIPS[slip] for slip in verdict.slips)
-    has_numbers = bool(parts.keys() - {"support", "geometric_margin"})
+        facts["slip"] = "; ".join(_slip(verdict, slip) for slip in verdict.slips)
+    has_numbers = not parts.keys().isdisjoint(UNKNOWNS)
     if has_numbers and problem.intercept and "intercept" not in parts:
-        facts["intercept"] = f"{cell_text(verdict.intercept)}, inferred"
-    if has_numbers and has_free_rho(problem) and "rho" not in parts:
-        facts["rho"] = f"{cell_text(verdict.rho)}, inferred"
-    if numbers := {name: part for name, part in parts.items() if name != "support"}:
+        facts[f"intercept {say.part('intercept')}"] = f"{cell_text(verdict.intercept)}, inferred"
+    if has_numbers and has_free_rho(problem) and parts.keys().isdisjoint({"rho", "radius"}):
+        facts |= _inferred_rho(verdict, say)
+    if numbers := {name: part for name, part in parts.items() if not _is_discrete(verdict, name)}:
         facts["distance"] = "; ".join(
-            "{} {} ({} allowed)".format(name, *told_apart(part.distance, part.allowance, least=2))
+            "{} {} ({} allowed)".format(
+                say.part(name), *told_apart(part.distance, part.allowance, least=2)
+            )
             for name, part in numbers.items()
         )
     # Beside a fault that it is too coarse to show, a gap would read as a contradiction.
@@ -52,6 +66,28 @@ def _facts(verdict: Verdict) -> dict[str, str]:
     return facts
 
 
+def _slip(verdict: Verdict, slip: str) -> str:
+    """With the way out of one that is made in asking for the verdict."""
+    words = slip_words(slip, verdict.problem)
+    if slip == "rounded":
+        return f"{words}; give {'--decimals' if verdict._is_command else 'decimals'} to allow it"
+    if slip == "counted from 1" and verdict._is_command:
+        return f"{words}; write the points 2 and 3 as x2,x3"
+    return words
+
+
+def _inferred_rho(verdict: Verdict, say: Speaker) -> dict[str, str]:
+    if not is_ball(verdict.problem):
+        return {say.part("rho"): f"{cell_text(verdict.rho)}, inferred"}
+    ball = verdict._optimum if verdict.optimal else verdict._stated
+    assert ball is not None
+    return {f"radius {say.part('radius')}": f"{cell_text(radius(ball))}, inferred"}
+
+
+def _is_discrete(verdict: Verdict, name: str) -> bool:
+    return name in SETS or (name == "prediction" and not verdict.problem.objective.regression)
+
+
 def _is_infeasible(verdict: Verdict) -> bool:
     if verdict.condition == "margin":
         return Slacks.of(verdict.problem) is Slacks.FORBIDDEN
@@ -59,7 +95,7 @@ def _is_infeasible(verdict: Verdict) -> bool:
 
 
 def _points(verdict: Verdict) -> Iterator[Block]:
-    """Each row under the stated hyperplane. Of many rows, those that it serves worst."""
+    """Each point under the stated hyperplane. Of many points, those that it serves worst."""
     if verdict._stated is None or (verdict.optimal and "theta" not in verdict.differences):
         return
     stated = verdict._stated
@@ -70,16 +106,17 @@ def _points(verdict: Verdict) -> Iterator[Block]:
         columns["distance"] = stated.distances[at]
     for name in columns.keys() & {"margin", "residual"}:
         columns[name] = undusted(columns[name])
-    words = "Each row under the stated numbers:"
+    words = "Each point under the stated numbers:"
     if len(at[0]) > MOST_POINTS:
         miss = columns.get("residual", columns.get("distance", np.zeros(len(at[0]))))
         lead = columns.get("margin", -np.abs(miss))
         worst = np.argsort(lead, kind="stable")[:MOST_ROWS]
         columns = {name: column[worst] for name, column in columns.items()}
         which = f"{MOST_ROWS} worst" if lead.any() else f"first {MOST_ROWS}"
-        words = f"The {which} rows under the stated numbers; .margins has them all:"
+        rest = "" if verdict._is_command else "; .margins has them all"
+        words = f"The {which} points under the stated numbers{rest}:"
     yield Paragraph(words)
-    yield Table(columns)
+    yield point_table(columns)
 
 
 def _formats(verdict: Verdict) -> dict[str, str]:
@@ -93,28 +130,37 @@ def _formats(verdict: Verdict) -> dict[str, str]:
     return formats
 
 
-def _columns(verdict: Verdict) -> dict[str, Any]:
+def _columns(verdict: Verdict, say: Speaker) -> dict[str, Any]:
     """A line for each stated number. In a long table, the largest differences come first."""
     parts = verdict.differences
-    names = [
-        _entry_name(name, at, part.stated.size)
-        for name, part in parts.items()
-        for at in np.ndindex(part.stated.shape)
-    ]
+    places = [(name, at) for name, part in parts.items() for at in np.ndindex(part.stated.shape)]
     stated = np.concatenate([part.stated.ravel() for part in parts.values()])
     nearest = np.concatenate([part.nearest.ravel() for part in parts.values()])
-    order = np.arange(len(names))
-    if len(names) > MOST_ROWS:
-        order = np.argsort(-np.abs(stated - nearest), kind="stable")
+    differences = stated - nearest
+    order = np.arange(len(places))
+    if len(places) > MOST_ROWS:
+        order = np.argsort(-np.abs(differences), kind="stable")
+    if "prediction" in parts and _is_discrete(verdict, "prediction"):
+        is_label = np.array([name == "prediction" for name, _ in places])
+        stated = _with_labels(stated, is_label, say)
+        nearest = _with_labels(nearest, is_label, say)
+        differences[is_label] = differences[is_label] != 0
+    names = [_entry_name(say, name, at, parts[name].stated.shape) for name, at in places]
     return {
         "number": np.array(names)[order],
         "stated": stated[order],
         "nearest optimum": nearest[order],
-        "difference": (stated - nearest)[order],
+        "difference": differences[order],
     }
 
 
-def _entry_name(name: str, at: tuple[int, ...], size: int) -> str:
-    if name == "support":
-        return f"row {at[0]} in the support"
-    return f"{name}[{', '.join(map(str, at))}]" if size > 1 else name
+def _with_labels(values: Floats, is_label: Mask, say: Speaker) -> Any:
+    cells = values.astype(object)
+    cells[is_label] = [say.label(position) for position in values[is_label]]
+    return cells
+
+
+def _entry_name(say: Speaker, name: str, at: tuple[int, ...], shape: tuple[int, ...]) -> str:
+    if name in SETS:
+        return f"{say.point(at[0])} {'in the support' if name == 'support' else 'removable'}"
+    return say.entry(name, at, shape)

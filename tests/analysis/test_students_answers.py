@@ -174,7 +174,7 @@ def test_each_points_margin_and_slack():
     assert verdict.margins == pytest.approx([1.25, 0.25, 0.25, 3.25, 0.75, 0.75, 2.75])
     assert verdict.slacks == pytest.approx([0, 0.75, 0.75, 0, 0.25, 0.25, 0])
     assert verdict.distances == pytest.approx(verdict.margins / 2**0.5)
-    assert "1 1 0.25 0.75" in " ".join(str(verdict).split())
+    assert "2 1 0.25 0.75" in " ".join(str(verdict).split())
     assert list(verdict.to_frame()["number"]) == ["theta[0]", "theta[1]", "intercept"]
     assert ef.verify(SEVEN, support=[1]).margins is None
     stray = ef.verify(FIVE.replace(intercept=False), theta=[-1, 1], intercept=1)

@@ -87,7 +87,8 @@ def test_every_part_of_every_objective(objective):
 def test_names_the_condition_and_the_row(answer, condition, row):
     verdict = ef.verify(LINE, **answer)
     assert (verdict.optimal, verdict.condition, verdict.row) == (False, condition, row)
-    assert verdict.reason in " ".join(str(verdict).split())
+    said = " ".join(str(verdict).split())
+    assert row is None or f"reason Point {row + 1} " in said or f"reason α{'₁₂₃₄'[row]} is" in said
 
 
 def test_the_gap_of_a_wrong_answer():
@@ -235,7 +236,7 @@ def test_a_multiplier_just_below_its_cap_shows_its_digits_and_names_decimals():
     alpha = [2 - 1e-7 / 3] * 2
     verdict = ef.verify(problem, dual_alpha=alpha)
     reason = verdict.reason
-    assert "dual_alpha[0] 1.99999997 2 " in " ".join(str(verdict).split())
+    assert "α₁ 1.99999997 2 " in " ".join(str(verdict).split())
     assert "its multiplier of 1.99999997 is not at the cap of 2." in reason
     assert reason.endswith("give decimals=7 to allow that.")
     assert ef.verify(problem, dual_alpha=alpha, decimals=7)

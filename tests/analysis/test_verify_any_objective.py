@@ -1,5 +1,7 @@
 """Verdicts on regressions, the ball and users' statements, and on exact answers at any scale."""
 
+import re
+
 import cvxpy as cp
 import numpy as np
 import pytest
@@ -71,7 +73,7 @@ def test_wrong_answers_get_true_reasons(problem, answer, slips, words):
     verdict = ef.verify(problem, **answer)
     assert (verdict.optimal, verdict.slips) == (False, slips)
     assert words in verdict.reason
-    assert verdict.reason in " ".join(str(verdict).split())
+    assert not re.search("[Rr]ow |cap|theta|alpha|rho", str(verdict).partition("verdict")[2])
 
 
 def test_a_geometric_margin_that_is_not_one_number_is_refused():

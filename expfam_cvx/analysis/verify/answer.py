@@ -1,25 +1,42 @@
 """An answer as somebody states it: any of its parts, to some number of decimals."""
 
+from collections.abc import Hashable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from expfam_cvx._support.arrays import Floats, Indices
-from expfam_cvx._support.inputs import as_matrix, as_vector, check_count, map_numbers
-from expfam_cvx._support.sparse import are_equal
+from expfam_cvx._support.inputs import (
+    as_matrix,
+    as_vector,
+    check_count,
+    counted,
+    listing,
+    map_numbers,
+)
+from expfam_cvx._support.sparse import Table, are_equal
 from expfam_cvx.analysis.quantities import unknowns
 from expfam_cvx.analysis.verify.number_parser import read_number, read_numbers
 from expfam_cvx.errors import InputError
 from expfam_cvx.kernels import Joint
+from expfam_cvx.kernels.objects import OnObjects
 from expfam_cvx.objectives import name_of
+from expfam_cvx.predictor import Outline
 from expfam_cvx.problem import Problem, posed
-from expfam_cvx.problem.geometry import has_hyperplanes
+from expfam_cvx.problem.conventions import public_entries
+from expfam_cvx.problem.geometry import has_hyperplanes, is_ball
 from expfam_cvx.solution import Solution
 from expfam_cvx.solvers.exact import ExactSolution
 
 LARGEST = 1e100
 """The squares of a larger number, summed over a table, might overflow."""
+UNKNOWNS = ("dual_alpha", "primal_alpha", "theta", "intercept", "rho", "radius")
+"""The parts from which each row's margin is worked out."""
+NUMBERS = (*UNKNOWNS, "geometric_margin", "slacks", "score", "prediction", "leave_one_out_error")
+SETS = ("support", "removable")
+AT_POINTS = ("score", "prediction")
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,16 +52,27 @@ class Answer:
     geometric_margin: Floats | None = None
     support: Indices | None = None
     primal_alpha: Floats | None = None
+    radius: Floats | None = None
+    slacks: Floats | None = None
+    at: Table | None = None
+    """New points, as rows like those of `problem.X`."""
+    score: Floats | None = None
+    prediction: Floats | None = None
+    """A regression's."""
+    labels: Indices | None = None
+    """Any other prediction: the position of each among the labels."""
+    leave_one_out_error: Floats | None = None
+    removable: Indices | None = None
 
     @property
     def numbers(self) -> dict[str, Floats]:
         """The stated parts that can be rounded."""
-        names = "dual_alpha", "primal_alpha", "theta", "intercept", "rho", "geometric_margin"
-        return {name: part for name in names if (part := getattr(self, name)) is not None}
+        return {name: part for name in NUMBERS if (part := getattr(self, name)) is not None}
 
     def unstated_thresholds(self, problem: Problem) -> set[str]:
         """Those of "intercept" and "rho" that the problem solves for, and this leaves out."""
-        return (unknowns(problem) & {"intercept", "rho"}) - self.numbers.keys()
+        stated = {"rho" if name == "radius" else name for name in self.numbers}
+        return (unknowns(problem) & {"intercept", "rho"}) - stated
 
 
 def half_unit(places: int) -> float:
@@ -56,17 +84,25 @@ def checked_answer(problem: Problem, stated: dict[str, Any], decimals: int | Non
     """The parts that are not None, once each is known to fit the problem."""
     if decimals is not None:
         check_count("decimals", decimals, least=0)
-    parts: dict[str, Any] = {
-        name: _rows(problem, part) if name == "support" else _shaped(problem, name, part)
-        for name, part in stated.items()
-        if part is not None
-    }
-    if not parts:
+    stated = {name: part for name, part in stated.items() if part is not None}
+    if not stated:
         raise InputError(
-            "There is nothing to verify. Give dual_alpha, theta, an intercept, the support or "
-            "the geometric_margin."
+            "There is nothing to verify. Give any part of an answer, such as dual_alpha, theta, an "
+            "intercept or the support."
         )
-    return Answer(**parts, rounding=0 if decimals is None else half_unit(int(decimals)))
+    if ("at" in stated) == stated.keys().isdisjoint(AT_POINTS):
+        raise InputError("A score or a prediction goes with at, its new point. Give both or none.")
+    at = _new_points(problem, stated.pop("at")) if "at" in stated else None
+    n_new = 0 if at is None else len(at)
+    parts: dict[str, Any] = {}
+    for name, part in stated.items():
+        if name in SETS:
+            parts[name] = _rows(problem, name, part)
+        elif name == "prediction" and not problem.objective.regression:
+            parts["labels"] = _positions(problem, part, n_new)
+        else:
+            parts[name] = _shaped(name, part, *_expected(problem, name, n_new))
+    return Answer(**parts, at=at, rounding=0 if decimals is None else half_unit(int(decimals)))
 
 
 def solved_answer(problem: Problem, solution: Solution | ExactSolution) -> dict[str, Any]:
@@ -96,21 +132,55 @@ def _cells(name: str, values: Any) -> Any:
     return cells
 
 
-def _rows(problem: Problem, values: Any) -> Indices:
+def _rows(problem: Problem, name: str, values: Any) -> Indices:
     """Row numbers, from a list or a mask. One past the end is a wrong answer, and no bad input."""
     count = len(problem.data)
-    cells = _cells("support", list(values) if isinstance(values, set | frozenset) else values)
+    cells = _cells(name, list(values) if isinstance(values, set | frozenset) else values)
     if len(cells) == count and all(isinstance(cell, bool | np.bool_) for cell in cells):
         return np.flatnonzero(cells)
-    rows = as_vector("support", cells)
+    rows = as_vector(name, cells)
     strays = rows[(rows != np.round(rows)) | (rows < 0) | (rows > count)]
     if len(strays):
-        raise InputError(f"support has {strays[0]:g}, but the rows are numbered 0 to {count - 1}.")
+        raise InputError(f"{name} has {strays[0]:g}, but the rows are numbered 0 to {count - 1}.")
     return np.unique(rows).astype(np.intp)
 
 
-def _shaped(problem: Problem, name: str, values: Any) -> Floats:
-    shape, meaning = _expected(problem, name)
+def _new_points(problem: Problem, at: Any) -> Table:
+    """One point, or a table of them, as `predict` takes them."""
+    if isinstance(problem.kernel, OnObjects):
+        at = at if isinstance(at, list) else [at]
+    elif isinstance(at, str):
+        at = np.atleast_2d(_cells("at", at))
+    elif not isinstance(at, Mapping) and len(getattr(at, "shape", ())) < 2:
+        at = np.atleast_2d(np.array(at, dtype=object))
+    try:
+        return Outline.of(problem).prepared(at)
+    except InputError as error:
+        raise InputError(f"at must be a point like a row of X, or several. {error}") from None
+
+
+def _positions(problem: Problem, values: Any, count: int) -> Indices:
+    """Where each label is among the problem's. One that is a number may be written as text."""
+    classes = [-1, 1] if problem.classes is None else problem.classes.tolist()
+    positions: dict[Any, int] = {"novel": 0, "normal": 1} if problem.classes is None else {}
+    positions |= {word: at for at, label in enumerate(classes) for word in (str(label), label)}
+    labels = np.array(values, dtype=object).ravel().tolist()
+    if len(labels) != count:
+        raise InputError(
+            f"prediction has {counted(len(labels), 'label')}, but at has {counted(count, 'point')}."
+        )
+    for at, label in enumerate(labels):
+        if isinstance(label, str) and label not in positions:
+            with suppress(InputError):
+                labels[at] = read_number("prediction", label)
+        if not (isinstance(label, Hashable) and labels[at] in positions):
+            raise InputError(
+                f"prediction has {label!r:.60}, but the labels are {listing(classes)}."
+            )
+    return np.array([positions[label] for label in labels])
+
+
+def _shaped(name: str, values: Any, shape: tuple[int, ...], meaning: str) -> Floats:
     cells = _cells(name, values)
     found = as_matrix(name, cells) if cells.ndim == 2 else as_vector(name, cells)
     if found.squeeze().shape == tuple(size for size in shape if size != 1):
@@ -122,7 +192,7 @@ def _shaped(problem: Problem, name: str, values: Any) -> Floats:
     return found
 
 
-def _expected(problem: Problem, name: str) -> tuple[tuple[int, ...], str]:
+def _expected(problem: Problem, name: str, n_new: int) -> tuple[tuple[int, ...], str]:
     """The shape that a part must have, and its meaning. One that the problem lacks is refused."""
     inner = posed(problem)
     layout = inner.layout
@@ -153,6 +223,30 @@ def _expected(problem: Problem, name: str) -> tuple[tuple[int, ...], str]:
         if name not in unknowns(problem):
             raise InputError(f"{objective} does not solve for rho. Leave it out.")
         return (1,), "one number"
+    if name == "radius":
+        if not is_ball(problem):
+            raise InputError(f"{objective} has no radius. Only EnclosingBall has one.")
+        return (1,), "one number"
+    if name == "slacks":
+        return _of_slacks(problem)
+    if name in AT_POINTS:
+        if layout.is_flat:
+            return (n_new,), "one number for each new point"
+        return (n_new, layout.n_classes), "for each new point, a score for each class"
+    if name == "leave_one_out_error":
+        return (1,), "one number"
     if problem.y is None:
         raise InputError(f"{objective} has no intercept. A threshold is given as rho.")
     return ((1,), "one number") if layout.is_flat else ((layout.n_classes,), "one for each class")
+
+
+def _of_slacks(problem: Problem) -> tuple[tuple[int, ...], str]:
+    """Their shape is that of the slacks of any margins."""
+    inner = posed(problem)
+    margins = public_entries(problem, np.zeros(inner.layout.shape))
+    slacks = inner.loss.slacks(margins, 0, problem.data, problem.y)
+    if slacks is None:
+        raise InputError(f"{name_of(problem.objective)} names no slacks. Leave them out.")
+    if slacks.ndim == 1:
+        return slacks.shape, "a value for each row"
+    return slacks.shape, "a column for each class, 0 in a row's own"

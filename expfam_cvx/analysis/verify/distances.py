@@ -9,18 +9,21 @@ that fail no KKT condition also get the `doubt` that ill-conditioning leaves.
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import scipy.sparse as sp
 
 from expfam_cvx._support.arrays import EPS, Floats, Indices, Mask, typical
 from expfam_cvx._support.sparse import column_maxima
+from expfam_cvx.analysis.leaving_out import Fold, folds_of, leave_one_out_error, removable_rows
 from expfam_cvx.analysis.optima import optima_of
 from expfam_cvx.analysis.optima.optimal_face import Face
-from expfam_cvx.analysis.optima.optimal_set import ROUNDINGS, Moves, margin_rooms
-from expfam_cvx.analysis.optima.polytope import Polytope
+from expfam_cvx.analysis.optima.optimal_set import DUST, ROUNDINGS, Moves, margin_rooms
+from expfam_cvx.analysis.quantities import squared_radius
+from expfam_cvx.analysis.verify import implied
 from expfam_cvx.analysis.verify.answer import Answer
+from expfam_cvx.analysis.verify.implied import Remaining
 from expfam_cvx.certificate import CERTIFIED_GAP, LIMITED_GAP, Certificate
 from expfam_cvx.certificate.resolution import (
     UNSEEN,
@@ -31,6 +34,7 @@ from expfam_cvx.certificate.resolution import (
 )
 from expfam_cvx.errors import InputError
 from expfam_cvx.expansion import Features, Point
+from expfam_cvx.objectives import is_trusted
 from expfam_cvx.problem import posed
 from expfam_cvx.problem.conventions import (
     inner_entries,
@@ -39,9 +43,13 @@ from expfam_cvx.problem.conventions import (
     public_theta,
     to_rows,
 )
+from expfam_cvx.problem.geometry import is_ball
 from expfam_cvx.solution import Attempt, Solution, point_of, solution_at
+from expfam_cvx.solvers.exact import exact
+from expfam_cvx.solvers.exact.rational_problem import obstacle
 
 PRIMAL = ("primal_alpha", "theta", "intercept", "rho")
+IMPLIED = ("radius", "geometric_margin", "slacks", "score", "prediction")
 
 CANCELLATIONS = 4
 """A threshold may be off by this many times the rounding of v(a) in an ordinary row. Tuned."""
@@ -80,6 +88,10 @@ class Difference:
             gaps = np.where(is_beyond, gaps, -1)
         return np.unravel_index(gaps.argmax(), gaps.shape)
 
+    def legible(self) -> Floats:
+        """`nearest`, with 0 for what is only rounding beside the stated number."""
+        return np.where(np.abs(self.nearest) <= DUST * np.abs(self.stated), 0.0, self.nearest)
+
     def widened(self, doubt: Floats | float) -> "Difference":
         return replace(self, _allowances=self._allowances + doubt)
 
@@ -111,17 +123,22 @@ class Optima:
             found["dual_alpha"] = self._of_multipliers(answer.dual_alpha, answer.rounding)
         primal, point = self._of_primal(answer)
         found |= primal
-        if answer.geometric_margin is not None:
-            found["geometric_margin"] = self._of_geometric_margin(answer, point)
         if answer.support is not None:
             found["support"] = self._of_support(answer.support, point)
+        if (stated := answer.leave_one_out_error) is not None:
+            error = np.array([float(leave_one_out_error(self._folds))])
+            allowance = answer.rounding + CERTIFIED_GAP * error
+            found["leave_one_out_error"] = Difference(stated, error, abs(stated - error), allowance)
+        if answer.removable is not None:
+            right = np.isin(self.rows, removable_rows(self._folds))
+            found["removable"] = self._of_rows(answer.removable, [right])
         return found
 
     def admits(self, answer: Answer) -> bool:
         return not wrong_parts(self.differences(answer))
 
     def nearest_point(self, answer: Answer) -> Point:
-        """An optimum that goes with whichever of theta, the intercept and rho are stated."""
+        """An optimum that goes with the stated numbers, other than the multipliers."""
         return self._of_primal(answer)[1]
 
     def solution_at(self, point: Point, certificate: Certificate | None = None) -> Solution:
@@ -154,11 +171,24 @@ class Optima:
             doubt = self._set.doubt() + self._set.solved_to * sizes.max()
             doubt = self._checkable(doubt, sizes) + self._set.blur * sizes
             return public_entries(self.problem, doubt)
-        if name in ("intercept", "rho"):  # a far row may be what fixes it
+        if name in ("intercept", "rho", "slacks", "score"):  # a far row may be what fixes it
             in_support = self.noise(self.point)[self.a.any(axis=1)]
             doubt = self._checkable(in_support.max(initial=0), np.array(self._row_size))
             return doubt + self._set.blur * self._row_size
         return public_theta(self.problem, self._theta_doubt()) if name == "theta" else 0.0
+
+    def theta_ranges(self) -> tuple[Floats, Floats]:
+        return self._set.theta_ranges()
+
+    def score_precision(self, known: Floats) -> Floats:
+        """To what the solver's own scores are known, or other numbers in their units."""
+        size = self._row_size
+        unproved = self.tolerance.min()
+        if is_ball(self.problem):  # its margins grow as it leaves the origin, but its scores do not
+            size = abs(squared_radius(self.solution))
+            unproved = UNSEEN * typical(self.noise(self.point).ravel())
+        own = CERTIFIED_GAP * np.maximum(np.abs(known), size)
+        return own + self.loss.gain * (unproved + self._cancelled_margin)
 
     def _theta_doubt(self) -> Floats:
         """The sum of what the multipliers' doubt, their cancelling and a statement's blur do."""
@@ -208,6 +238,18 @@ class Optima:
         return EPS * (self.loss.scale or 0) * space.basis.effect(terms, is_transposed=True)
 
     @cached_property
+    def _cancelled_margin(self) -> float:
+        """What that does to an ordinary row."""
+        cancelled = (self.loss.scale or 0) * typical(cancellation(self.loss, self.point.a).ravel())
+        return min(CANCELLATIONS * float(cancelled), LIMITED_GAP * self._row_size)
+
+    @cached_property
+    def _folds(self) -> list[Fold]:
+        if is_trusted(self.problem.objective) and (reason := obstacle(self.problem)):
+            raise InputError(f"verify leaves points out in fractions, and cannot here. {reason}")
+        return folds_of(exact(self.problem))
+
+    @cached_property
     def primal_moves(self) -> Moves:
         moves, images = self._set.primal_moves(centred=False)
         if "alpha" in images:
@@ -217,40 +259,21 @@ class Optima:
         return moves, images
 
     def _of_support(self, rows: Indices, point: Point) -> Difference:
-        """Each row is 1 or 0, and the distance is the number of rows that differ.
-
-        Textbooks mean one of two things by the support vectors: the rows with a multiplier, in any
-        one optimum; or the rows that are on the margin or inside it. Both are accepted.
+        """Textbooks mean one of two things by the support vectors: the rows with a multiplier, in
+        any one optimum; or the rows that are on the margin or inside it. Both are accepted.
         """
-        every = np.arange(max(len(self.problem.data), rows.max(initial=0) + 1))
-        stated = np.isin(every, rows)
-        claimed = stated[self.rows]
-        right = [self.face.support_near(claimed)]
+        right = [self.face.support_near(np.isin(self.rows, rows))]
         if (reached := self.on_or_inside(point)) is not None:
             right.append(reached)
-        nearest = np.zeros(len(every))
-        nearest[self.rows] = min(right, key=lambda each: np.sum(each != claimed))
-        return Difference(stated.astype(float), nearest, float(np.sum(stated != nearest)), 0)
+        return self._of_rows(rows, right)
 
-    def _of_geometric_margin(self, answer: Answer, point: Point) -> Difference:
-        stated = answer.geometric_margin
-        moves, images = self.primal_moves
-        assert stated is not None
-        if answer.theta is None and "theta" in images:
-            moves = _at_most(moves, np.abs(self.point.theta).max())
-            reach = moves.reach(np.vstack([images["theta"], -images["theta"]])).max()
-            if reach > CERTIFIED_GAP * moves.unit:
-                raise InputError(
-                    "The optimal theta is not unique, so neither is the geometric_margin. "
-                    "Give theta too."
-                )
-        if "rho" in answer.unstated_thresholds(self.problem):  # any optimal rho will do
-            unit = replace(self.solution_at(point), rho=1.0).geometric_margin
-            point = self.nearest_point(replace(answer, rho=stated / (unit or np.inf)))
-        width = self.solution_at(point).geometric_margin
-        nearest = np.array([np.inf if width is None else width])
-        allowance = answer.rounding + CERTIFIED_GAP * abs(stated[0])
-        return Difference(stated, nearest, float(abs(stated - nearest)[0]), allowance)
+    def _of_rows(self, rows: Indices, right: list[Mask]) -> Difference:
+        """Each row is 1 or 0, and the distance is the number of rows that differ."""
+        every = np.arange(max(len(self.problem.data), rows.max(initial=0) + 1))
+        stated = np.isin(every, rows)
+        nearest = np.zeros(len(every))
+        nearest[self.rows] = min(right, key=lambda each: np.sum(each != stated[self.rows]))
+        return Difference(stated.astype(float), nearest, float(np.sum(stated != nearest)), 0)
 
     def _of_multipliers(self, stated: Floats, rounding: float) -> Difference:
         problem = self.problem
@@ -270,32 +293,102 @@ class Optima:
         )
 
     def _of_primal(self, answer: Answer) -> tuple[dict[str, Difference], Point]:
-        """The differences in theta, the intercept and rho; and the optimum that they are from."""
-        names = [name for name in PRIMAL if name in answer.numbers]
-        if not names:
+        """The differences in the unknowns and in what they imply; and the one optimum of all."""
+        if answer.numbers.keys().isdisjoint(PRIMAL + IMPLIED) and answer.labels is None:
             return {}, self.point
+        found, remaining = self._of_unknowns(answer)
+        for name in filter(answer.numbers.__contains__, IMPLIED):
+            find = self._of_radius if name == "radius" else partial(self._of_implied, name)
+            found[name], remaining = find(answer, remaining)
+        if answer.labels is not None:
+            found["prediction"], remaining = self._of_labels(answer, remaining)
+        return found, self.moved(remaining.move) if remaining.move.any() else self.point
+
+    def _of_unknowns(self, answer: Answer) -> tuple[dict[str, Difference], Remaining]:
+        """Those in theta, the intercept and rho."""
+        names = [name for name in PRIMAL if name in answer.numbers]
         moves, images = self.primal_moves
-        point = self.point
+        remaining = Remaining(np.zeros(len(moves.lower)), moves)
         known = {name: np.atleast_1d(getattr(self.solution, name)) for name in names}
         moving = [name for name in names if name in images]
-        nearest = dict(known)
         distance = np.inf
         if moving:
             target = np.concatenate([np.ravel(getattr(answer, n) - known[n]) for n in moving])
             image = sp.csr_array(np.vstack([images[name] for name in moving]))
-            move, distance = _at_most(moves, np.abs(target).max()).nearest(image, target)
-            nearest |= {n: known[n] + (images[n] @ move).reshape(known[n].shape) for n in moving}
-            point = self._moved({name: image @ move for name, image in images.items()})
+            move, distance = implied.at_most(moves, np.abs(target).max()).nearest(image, target)
+            remaining = remaining.after(move)
         found = {}
         for name in names:
             stated = getattr(answer, name)
-            apart = np.abs(stated - nearest[name])
-            apart = np.minimum(apart, distance) if name in moving else apart
+            nearest = known[name]
             allowance = answer.rounding + self._precision(name, known[name])
-            found[name] = Difference(stated, nearest[name], apart, allowance)
-        return found, point
+            apart = np.abs(stated - nearest)
+            if name in moving:
+                nearest = nearest + (images[name] @ remaining.move).reshape(nearest.shape)
+                apart = np.minimum(np.abs(stated - nearest), distance)
+                misses = np.ravel(stated - nearest)
+                remaining = remaining.keeping(images[name], misses, np.ravel(allowance))
+            found[name] = Difference(stated, nearest, apart, allowance)
+        return found, remaining
 
-    def _moved(self, changes: dict[str, Floats]) -> Point:
+    def _of_implied(
+        self, name: str, answer: Answer, remaining: Remaining
+    ) -> tuple[Difference, Remaining]:
+        stated = answer.numbers[name]
+        if name == "geometric_margin":
+            numbers = implied.geometric_margin(self, answer, remaining)
+        elif name == "slacks":
+            numbers = implied.slacks(self)
+            # A row of weight 0 is not in the problem, so that nothing depends on its slack.
+            is_present = self.problem.sample_weight > 0
+            numbers = replace(numbers, known=np.where(is_present, numbers.known.T, stated.T).T)
+        else:
+            numbers = implied.scores(self, answer.at)
+        allowance = answer.rounding + numbers.precision
+        misses = np.ravel(stated - numbers.at(remaining))
+        after = remaining.towards(numbers.rates, misses, np.ravel(allowance))
+        # A wrong part is held against the stated thresholds, and not an end of their rounding.
+        is_right = np.all(np.abs(stated - numbers.at(after)) <= allowance)
+        if is_right or answer.unstated_thresholds(self.problem) or not answer.rounding:
+            remaining = after
+        nearest = numbers.at(remaining)
+        nearest = np.where(np.abs(nearest) <= numbers.precision, 0.0, nearest)
+        return Difference(stated, nearest, np.abs(stated - nearest), allowance), remaining
+
+    def _of_radius(self, answer: Answer, remaining: Remaining) -> tuple[Difference, Remaining]:
+        """It is sought by its square. A square below 0 is a radius of 0."""
+        stated = answer.numbers["radius"]
+        square = implied.square_of_radius(self)
+        low, high = np.maximum([stated - answer.rounding, stated + answer.rounding], 0) ** 2
+        misses = (low + high) / 2 - square.at(remaining)
+        if not low.any():
+            misses = np.minimum(misses, 0)
+        remaining = remaining.towards(square.rates, misses, (high - low) / 2 + square.precision)
+        squared = square.at(remaining)
+        nearest = np.sqrt(np.where(squared <= square.precision, 0, squared))
+        allowance = answer.rounding + np.sqrt(nearest**2 + square.precision) - nearest
+        return Difference(stated, nearest, np.abs(stated - nearest), allowance), remaining
+
+    def _of_labels(self, answer: Answer, remaining: Remaining) -> tuple[Difference, Remaining]:
+        """Each is its position among the labels. On a boundary, either side's label is right."""
+        stated = answer.labels
+        assert stated is not None
+        scores = implied.scores(self, answer.at)
+        known = scores.at(remaining)
+        count = len(remaining.move)
+        # For each point and label: the score, and then its rates. A lone score is a lead over 0.
+        lines = np.column_stack([known.ravel(), scores.rates]).reshape(len(stated), -1, count + 1)
+        lines = np.pad(lines, ((0, 0), (int(known.ndim == 1), 0), (0, 0)))
+        leads = lines[np.arange(len(stated)), stated][:, None] - lines
+        after = remaining.ahead(leads[..., 1:].reshape(-1, count), leads[..., 0].ravel())
+        leads = leads @ np.append(1, after.move - remaining.move)
+        is_right = leads.min(axis=1) >= -np.reshape(scores.precision, (len(stated), -1)).max(axis=1)
+        nearest = np.where(is_right, stated, leads.argmin(axis=1))
+        return Difference(stated.astype(float), nearest.astype(float), 1.0 * ~is_right, 0), after
+
+    def moved(self, move: Floats) -> Point:
+        """The optimum that one of the `primal_moves` leads to."""
+        changes = {name: image @ move for name, image in self.primal_moves[1].items()}
         point = self.point
         rho = self.point.rho + np.sum(changes.get("rho", 0))
         theta = point.theta
@@ -322,10 +415,8 @@ class Optima:
             shared = CERTIFIED_GAP * typical(known.ravel()) + self.tolerance.min()
             return (CERTIFIED_GAP * np.abs(known.T) + shared / farness).T
         # A threshold makes up for whatever theta's error does to an ordinary row.
-        cancelled = (self.loss.scale or 0) * typical(cancellation(self.loss, self.point.a).ravel())
-        moved = min(CANCELLATIONS * cancelled, LIMITED_GAP * self._row_size)
         own = CERTIFIED_GAP * max(np.abs(known).max(), self._row_size)
-        return float(own + self.tolerance.min() + moved)
+        return float(own + self.tolerance.min() + self._cancelled_margin)
 
 
 def _on_rows(face: Face, m: int) -> Face:
@@ -333,8 +424,3 @@ def _on_rows(face: Face, m: int) -> Face:
     n = np.count_nonzero(face.varies[:m])
     floor = face.floor[:n]
     return Face(face.a[:m], face.varies[:m], face.moves, floor, face.cap[:n], face.surely_used[:m])
-
-
-def _at_most(moves: Polytope, size: float) -> Polytope:
-    """The same moves, searched as finely as those of this size need. Far rows allow huge ones."""
-    return replace(moves, unit=min(moves.unit, size or np.inf))

@@ -3,42 +3,78 @@
 The conditions are tried in a textbook's order: the multipliers' bounds, their equations, and then
 what they ask of the margins. The loss decides the last, by its `multipliers` or its `demands`.
 This file finds the words for it, and so it is the one in verify that asks what the dual is like.
+
+A sentence quotes only numbers that follow from the stated ones, or else says where they come from.
 """
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from expfam_cvx._support.arrays import Floats
-from expfam_cvx._support.inputs import listing
-from expfam_cvx.analysis.contrast import apart, told_apart
+from expfam_cvx._support.arrays import Floats, typical
 from expfam_cvx.analysis.quantities import unknowns
 from expfam_cvx.analysis.verify.answer import Answer
 from expfam_cvx.analysis.verify.distances import Difference, Optima
+from expfam_cvx.analysis.verify.speakers import Speaker, Words, sentence
 from expfam_cvx.analysis.verify.stated_point import Reading, read_answer
-from expfam_cvx.certificate import CERTIFIED_GAP, Certificate
+from expfam_cvx.certificate import CERTIFIED_GAP, LIMITED_GAP, Certificate
 from expfam_cvx.expansion import Point
+from expfam_cvx.kernels import Linear
 from expfam_cvx.problem import Problem, posed
-from expfam_cvx.problem.conventions import inner_entries, public_entries
-from expfam_cvx.problem.geometry import has_hyperplanes
+from expfam_cvx.problem.conventions import (
+    inner_entries,
+    public_entries,
+    public_intercept,
+    public_theta,
+)
+from expfam_cvx.problem.geometry import has_hyperplanes, is_ball
+
+MOST_QUOTED = 6
+"""A sentence spells out so many weights at most."""
+STATED = "its multiplier"
+OPTIMAL = "its optimal multiplier"
+CONDITIONS = {
+    "theta": "stationarity",
+    "geometric_margin": "geometric margin",
+    "radius": "radius",
+    "slacks": "slacks",
+    "score": "score",
+    "prediction": "prediction",
+    "leave_one_out_error": "leave-one-out error",
+}
+"""For a part that is just not an optimum's. That of any other part is "distance"."""
 
 
 @dataclass(frozen=True)
 class Fault:
     condition: str
-    reason: str
+    words: Words
     row: int | None = None
+
+    def followed_by(self, more: Words) -> "Fault":
+        return replace(self, words=lambda say: f"{self.words(say)} {more(say)}")
 
 
 def multiplier_fault(optima: Optima, answer: Answer) -> Fault | None:
     """What the stated multipliers fail, with the theta that they give."""
     assert answer.dual_alpha is not None
-    reading = read_answer(optima, replace(answer, theta=None))
-    return (
+    alone = replace(answer, theta=None)
+    reading = read_answer(optima, alone, by_hand=bool(answer.rounding))
+    fault = (
         _bound_fault(optima, answer.dual_alpha, reading.rounding)
         or _balance_fault(optima, reading)
         or _total_fault(optima, reading)
-        or _margin_fault(optima, reading, "its multiplier")
+    )
+    if fault:
+        return fault
+    fault = _margin_fault(optima, alone, reading, STATED)
+    if not fault or answer.theta is None:
+        return fault
+    # Those margins are of no use to a reader who has another theta.
+    return (
+        _stationarity_fault(optima, answer, reading)
+        or _margin_fault(optima, answer, read_answer(optima, answer), STATED)
+        or distance_fault("dual_alpha", optima.differences(answer)["dual_alpha"])
     )
 
 
@@ -46,41 +82,65 @@ def primal_fault(optima: Optima, answer: Answer) -> Fault | None:
     """What the stated theta, intercept and rho fail, given that the multipliers are optimal."""
     if answer.intercept is not None and not optima.problem.intercept:
         if np.abs(answer.intercept).max() > answer.rounding:
-            return Fault("intercept", "The answer has an intercept, but the problem has none.")
+            return Fault(
+                "intercept", lambda _: "The answer has an intercept, but the problem has none."
+            )
         answer = replace(answer, intercept=None)
-    reading = read_answer(optima, replace(answer, dual_alpha=None))
-    return _margin_fault(optima, reading, "its optimal multiplier")
+    alone = replace(answer, dual_alpha=None)
+    fault = _margin_fault(optima, alone, read_answer(optima, alone), OPTIMAL)
+    if fault and answer.dual_alpha is not None and optima.face.varies.any():
+        # The solver's multipliers need not be the stated ones, though both are optimal.
+        reading = read_answer(optima, answer, by_hand=bool(answer.rounding))
+        return _margin_fault(optima, answer, reading, STATED) or fault
+    return fault
 
 
 def distance_fault(name: str, difference: Difference) -> Fault:
     """The plain fact, where every condition taken alone could be put down to rounding."""
-    stated = difference.stated
-    nearest = difference.nearest
-    if name == "geometric_margin":
-        values = apart(stated[0], nearest[0], "but the optimum's is")
-        reason = f"The geometric margin is given as {values}."
-        if np.isinf(nearest[0]):
-            reason = "The optimal theta is 0, so there is no margin to measure."
-        return Fault("geometric margin", reason)
     at = difference.worst()
-    place = f"{name}[{', '.join(map(str, at))}]" if stated.size > 1 else name
-    reason = f"{place} is {apart(stated[at], nearest[at], 'but in the nearest optimum it is')}."
-    if name == "theta":
-        return Fault("stationarity", reason)
-    return Fault("distance", reason, int(at[0]) if name == "dual_alpha" else None)
+    stated = difference.stated[at]
+    nearest = difference.legible()[at]
+
+    def words(say: Speaker) -> str:
+        if name == "geometric_margin" and np.isinf(nearest):
+            return f"The optimal {say.part('theta')} is 0, so there is no margin to measure."
+        if name in ("geometric_margin", "leave_one_out_error"):
+            right = "but the optimum's is" if name == "geometric_margin" else "but it is"
+            return f"The {CONDITIONS[name]} is given as {say.apart(stated, nearest, right)}."
+        ours, right = say.told_apart(stated, nearest)
+        if name == "prediction" and not say.problem.objective.regression:
+            ours, right = say.label(stated), say.label(nearest)
+        entry = say.entry(name, at, difference.stated.shape)
+        return sentence(f"{entry} is {ours}, but in the nearest optimum it is {right}")
+
+    row = int(at[0]) if name in ("dual_alpha", "slacks") else None
+    return Fault(CONDITIONS.get(name, "distance"), words, row)
 
 
-def support_fault(optima: Optima, difference: Difference) -> Fault:
-    """A row that is wrongly in or out. One of which every optimum says so comes first."""
-    problem = optima.problem
+def set_fault(optima: Optima, name: str, difference: Difference) -> Fault:
+    """A row that is wrongly in or out of the support, or of those that can be removed."""
+    count = len(optima.problem.data)
+    if difference.stated[count:].any():
+        return Fault(
+            name,
+            lambda say: (
+                f"There is no {say.point(count)}: the {say.noun}s are counted from {say.first}."
+            ),
+        )
+    if name == "support":
+        return _support_fault(optima, difference)
+    row = int(difference.worst()[0])
+    if difference.stated[row]:
+        return _of_row(name, row, lambda _: "is listed, but without it the optimum changes")
+    return _of_row(name, row, lambda _: "is left out, but the optimum is the same without it")
+
+
+def _support_fault(optima: Optima, difference: Difference) -> Fault:
+    """A row of which every optimum says so comes first."""
     face = optima.face
-    rows = posed(optima.problem).rows
+    rows = optima.rows
     claimed = difference.stated > 0
     right = difference.nearest > 0
-    if claimed[len(problem.data) :].any():
-        return Fault(
-            "support", f"There is no row {len(problem.data)}: the rows are counted from 0."
-        )
     never = np.ones_like(claimed)
     always = np.zeros_like(claimed)
     never[rows] = ~face.ever_used
@@ -88,18 +148,20 @@ def support_fault(optima: Optima, difference: Difference) -> Fault:
     reached = optima.on_or_inside(optima.point)
     if reached is not None:
         never[rows] &= ~reached
-    for wrong, words in (
-        (always & ~claimed, "is left out, but it has a multiplier in every optimum"),
-        (never & claimed, "is not a support vector: its multiplier is 0 in every optimum"),
-    ):
-        if wrong.any():
-            row = int(wrong.argmax())
-            return Fault("support", f"Row {row} {words}.", row)
-    reason = "No optimum has multipliers on just these rows"
-    if reached is not None:
-        reason += ", nor are they all the rows on or inside the margin"
-    reason += f". One right answer is {listing(np.flatnonzero(right)) or 'none'}."
-    return Fault("support", reason, int(np.argmax(claimed != right)))
+    if (missing := always & ~claimed).any():
+        why = "is left out, but it has a multiplier in every optimum"
+        return _of_row("support", int(missing.argmax()), lambda _: why)
+    if (extra := never & claimed).any():
+        why = "is not a support vector: its multiplier is 0 in every optimum"
+        return _of_row("support", int(extra.argmax()), lambda _: why)
+
+    def words(say: Speaker) -> str:
+        reason = f"No optimum has multipliers on just these {say.noun}s"
+        if reached is not None:
+            reason += f", nor are they all the {say.noun}s on or inside the margin"
+        return f"{reason}. One right answer is {say.numerals(np.flatnonzero(right)) or 'none'}."
+
+    return Fault("support", words, int(np.argmax(claimed != right)))
 
 
 def with_values(fault: Fault, optima: Optima, answer: Answer, found: Certificate) -> Fault:
@@ -112,8 +174,12 @@ def with_values(fault: Fault, optima: Optima, answer: Answer, found: Certificate
     least = optima.solution.value
     if not CERTIFIED_GAP * abs(least) < found.primal_value - least < np.inf:
         return fault
-    values = apart(found.primal_value, least, "but its least value is")
-    return replace(fault, reason=f"{fault.reason} At these numbers the objective is {values}.")
+
+    def words(say: Speaker) -> str:
+        values = say.apart(found.primal_value, least, "but its least value is")
+        return f"At these numbers the objective is {values}."
+
+    return fault.followed_by(words)
 
 
 def _bound_fault(optima: Optima, stated: Floats, rounding: Floats) -> Fault | None:
@@ -122,26 +188,37 @@ def _bound_fault(optima: Optima, stated: Floats, rounding: Floats) -> Fault | No
     a = inner_entries(problem, stated)
     if (a + rounding).min() < 0 and not optima.loss.is_signed:
         at = (a + rounding).argmin()
-        row, name = _entry(problem, at)
-        return Fault("sign", f"{name} has the multiplier {a.flat[at]:.6g}, which is negative.", row)
+        return _of_entry(
+            "sign",
+            problem,
+            at,
+            lambda say: f"has the multiplier {say.number(a.flat[at])}, which is negative",
+        )
     stray = np.abs(stated - public_entries(problem, a)).reshape(len(stated), -1).max(axis=1)
     if stray.max() > rounding.min():
         row = int(stray.argmax())
         why = "for its own class" if problem.sample_weight[row] else "but a weight of 0"
-        return Fault("cap", f"Row {row} has a multiplier {why}, where there must be 0.", row)
+        return _of_row("cap", row, lambda _: f"has a multiplier {why}, where there must be 0")
     excess = np.abs(a) - entry_cap - rounding
     if excess.max() > 0:
         at = excess.argmax()
-        row, name = _entry(problem, at)
-        size, cap = told_apart(abs(a.flat[at]), entry_cap.flat[at])
-        values = f"{size}, above" if a.flat[at] > 0 else f"-{size}, beyond"
-        return Fault("cap", f"{name} has the multiplier {values} its cap of {cap}.", row)
+
+        def of_entry(say: Speaker) -> str:
+            size, cap = say.told_apart(abs(a.flat[at]), entry_cap.flat[at])
+            values = f"{size}, above" if a.flat[at] > 0 else f"-{size}, {say.beyond}"
+            return f"has the multiplier {values} its {say.cap} of {cap}"
+
+        return _of_entry("cap", problem, at, of_entry)
     excess = np.maximum(a - rounding, 0).sum(axis=1) - row_cap
     if excess.max() > 0:
         at = excess.argmax()
-        row = int(posed(problem).rows[at])
-        values = apart(a[at].sum(), row_cap[at], "above")
-        return Fault("cap", f"The multipliers of row {row} sum to {values}, their cap.", row)
+        row = int(optima.rows[at])
+
+        def of_sum(say: Speaker) -> str:
+            values = say.apart(a[at].sum(), row_cap[at], "above")
+            return f"The multipliers of {say.point(row)} sum to {values}, their {say.cap}."
+
+        return Fault("cap", of_sum, row)
     return None
 
 
@@ -152,18 +229,22 @@ def _balance_fault(optima: Optima, reading: Reading) -> Fault | None:
     unexplained = np.abs(excess) - np.abs(layout.spread(reading.rounding)).sum(axis=0)
     if not (optima.loss.has_balance and unexplained.max() > 0):
         return None
-    classes = optima.problem.classes
-    if classes is None:
-        reason = f"The multipliers sum to {a.sum():.6g}, but a free intercept makes that 0."
-        return Fault("balance", reason)
-    label = unexplained.argmax()
-    held = a[layout.own == label].sum()
-    values = apart(held, held - excess[label], "and those against it to")
-    return Fault(
-        "balance",
-        f"The multipliers of class {classes[label]} sum to {values}, but a free intercept makes "
-        "the two equal.",
-    )
+
+    def words(say: Speaker) -> str:
+        if optima.problem.classes is None:
+            return (
+                f"The multipliers sum to {say.number(a.sum())}, but a free intercept makes that 0."
+            )
+        label = unexplained.argmax()
+        held = a[layout.own == label].sum()
+        against = a[layout.rivals == label].sum()
+        return (
+            f"The multipliers of class {say.label(label)} sum to "
+            f"{say.apart(held, against, 'and those against it to')}, but a free intercept makes "
+            "the two equal."
+        )
+
+    return Fault("balance", words)
 
 
 def _total_fault(optima: Optima, reading: Reading) -> Fault | None:
@@ -175,13 +256,82 @@ def _total_fault(optima: Optima, reading: Reading) -> Fault | None:
     miss = total - stated if is_floor else abs(total - stated)
     if miss <= reading.rounding.sum():
         return None
-    values = apart(stated, total, "less than" if is_floor else "and not to")
-    return Fault("total", f"The multipliers sum to {values}.")
+    way = "less than" if is_floor else "and not to"
+    return Fault("total", lambda say: f"The multipliers sum to {say.apart(stated, total, way)}.")
 
 
-def _margin_fault(optima: Optima, reading: Reading, whose: str) -> Fault | None:
-    """`whose` is how the sentence names the row's multiplier."""
-    return _gradient_fault(optima, reading, whose) or _demand_fault(optima, reading, whose)
+def _stationarity_fault(optima: Optima, answer: Answer, reading: Reading) -> Fault | None:
+    """Whether the stated theta is that of a `reading` of the multipliers alone."""
+    loss = optima.loss
+    stated = answer.theta
+    if stated is None or loss.scale is None:
+        return None
+    theirs = public_theta(optima.problem, reading.point.theta)
+    terms = np.abs(loss.space.alpha(reading.rounding)) @ np.abs(loss.layout.mixing)
+    moved = loss.scale * loss.sample.raw_basis.effect(terms, is_transposed=True)
+    allowances = answer.rounding + moved.reshape(stated.shape) + LIMITED_GAP * np.abs(theirs)
+    dust = CERTIFIED_GAP * typical(theirs.ravel())
+    theirs = np.where(np.abs(theirs) <= dust, 0, theirs)
+    difference = Difference(stated, theirs, np.abs(stated - theirs), allowances + dust)
+    if difference.is_allowed:
+        return None
+    at = difference.worst()
+
+    def words(say: Speaker) -> str:
+        values = say.apart(theirs[at], stated[at], "and not the stated")
+        return f"The multipliers give {say.entry('theta', at, stated.shape)} = {values}."
+
+    return Fault("stationarity", words)
+
+
+def _margin_fault(optima: Optima, answer: Answer, reading: Reading, whose: str) -> Fault | None:
+    """`reading` is that of `answer`, and `whose` is how the sentence names the row's multiplier."""
+    fault = _gradient_fault(optima, reading, whose) or _demand_fault(optima, reading, whose)
+    sources = _sources(optima, answer, reading.point) if fault else []
+    if not (fault and sources):
+        return fault
+    return fault.followed_by(
+        lambda say: f"That is with {', and '.join(source(say) for source in sources)}."
+    )
+
+
+def _sources(optima: Optima, answer: Answer, point: Point) -> list[Words]:
+    """Whatever the margins of `point` depend on, and the answer does not state."""
+    problem = optima.problem
+    theta = optima.solution_at(point).theta
+    is_quoted = problem.kernel == Linear() and theta is not None and theta.size <= MOST_QUOTED
+    unstated = answer.unstated_thresholds(problem)
+    dust = optima.noise(point).max()
+
+    def value(say: Speaker, name: str, numbers: Floats | float) -> str:
+        return f"{name} = {say.numbers(np.where(np.abs(numbers) <= dust, 0, numbers))}"
+
+    def weights(say: Speaker) -> str:
+        name = say.part("theta")
+        if is_quoted and theta is not None and theta.ndim == 1:
+            name = value(say, name, theta)
+        if answer.dual_alpha is None or optima.loss.scale is None:
+            return f"the optimal {name}"
+        return f"the {name} that the multipliers give"
+
+    def intercept(say: Speaker) -> str:
+        b = public_intercept(problem, point.theta, point.b)
+        return f"the inferred {value(say, say.part('intercept'), b)}"
+
+    def rho(say: Speaker) -> str:
+        if not is_ball(problem):
+            return f"the inferred {value(say, say.part('rho'), optima.loss.asked_margin(point))}"
+        square = value(say, "R²", optima.loss.space.squared_norm(point.theta) - 2 * point.rho)
+        if answer.rho is None:
+            return f"the inferred {square}"
+        return f"the {square} that {say.part('rho')} gives"
+
+    is_needed = {
+        weights: answer.theta is None,
+        intercept: "intercept" in unstated,
+        rho: "rho" in unstated or (is_ball(problem) and answer.rho is not None),
+    }
+    return [source for source in is_needed if is_needed[source]]
 
 
 def _demand_fault(optima: Optima, reading: Reading, whose: str) -> Fault | None:
@@ -203,52 +353,57 @@ def _demand_fault(optima: Optima, reading: Reading, whose: str) -> Fault | None:
     at = demands.above[worst] if is_too_low else demands.below[worst]
     if optima.loss.sample.targets is not None:
         return _tube_fault(optima, point, at, whose, side=1 if is_too_low else -1)
-
     margin = _margin_or_residual(optima, point, at)
-    if is_too_low:
-        condition = "margin"
-        despite = _short_of_cap(optima, point.a, at, whose)
-        values = apart(margin, margin - room, "below")
-    else:
-        condition = "complementary slackness"
-        despite = f"though {whose} of {point.a.flat[at]:.6g} is not 0"
-        words = "above another rival's" if demands.above[worst] >= 0 else "above"
-        values = apart(margin, margin + room, words)
-    row, name = _entry(problem, at)
-    if problem.y is None and not has_hyperplanes(problem):
-        depth = optima.loss.gain * surplus.flat[at]
-        where = "outside" if is_too_low else "inside"
-        return Fault(condition, f"{name} scores {depth:.6g}, {where} the ball, {despite}.", row)
-    return Fault(condition, f"{name} has margin {values}, {despite}.", row)
+    limit = margin - room if is_too_low else margin + room
+    limit = limit if abs(limit) > optima.noise(point).flat[at] else 0.0
+
+    def words(say: Speaker) -> str:
+        if is_too_low:
+            despite = _short_of_cap(say, optima, point.a, at, whose)
+            way = "below"
+        else:
+            despite = f"though {whose} of {say.number(point.a.flat[at])} is not 0"
+            way = "above another rival's" if demands.above[worst] >= 0 else "above"
+        if problem.y is None and not has_hyperplanes(problem):
+            depth = say.number(optima.loss.gain * surplus.flat[at])
+            where = "outside" if is_too_low else "inside"
+            return f"{say.ball_score} {depth}, {where} the ball, {despite}"
+        return f"has margin {say.apart(margin, limit, way)}, {despite}"
+
+    return _of_entry("margin" if is_too_low else "complementary slackness", problem, at, words)
 
 
-def _short_of_cap(optima: Optima, a: Floats, at: np.intp, whose: str, side: int = 1) -> str:
+def _short_of_cap(
+    say: Speaker, optima: Optima, a: Floats, at: np.intp, whose: str, side: int = 1
+) -> str:
     """Why an entry may not miss its margin. With a `side` of -1, its cap is the negative one."""
     entry_cap, row_cap = optima.loss.caps
     if not optima.loss.has_slacks:
         return "and no slack is allowed"
     if np.isinf(entry_cap.flat[at]):
         row = at // a.shape[1]
-        total, cap = told_apart(a[row].sum(), row_cap[row])
-        return f"though the sum of {whose}s, {total}, is not at the cap of {cap}"
-    value, cap = told_apart(a.flat[at], side * entry_cap.flat[at])
-    return f"though {whose} of {value} is not at the cap of {cap}"
+        total, cap = say.told_apart(a[row].sum(), row_cap[row])
+        return f"though the sum of {whose}s, {total}, is not at the {say.cap} of {cap}"
+    value, cap = say.told_apart(a.flat[at], side * entry_cap.flat[at])
+    return f"though {whose} of {value} is not at the {say.cap if side > 0 else say.floor} of {cap}"
 
 
 def _tube_fault(optima: Optima, point: Point, at: np.intp, whose: str, side: int) -> Fault:
     """A residual that is too high for its multiplier, or with a `side` of -1 too low."""
-    row, name = _entry(optima.problem, at)
     a = point.a.flat[at]
     residual = _margin_or_residual(optima, point, at)
-    opening = f"{name} has the residual"
     way = "above" if side > 0 else "below"
-    if side * a < 0:
-        values = apart(residual, -side * optima.loss.tube, way)
-        reason = f"{opening} {values}, which {whose} of {a:.6g} does not allow."
-        return Fault("complementary slackness", reason, row)
-    values = apart(residual, side * optima.loss.tube, way)
-    despite = _short_of_cap(optima, point.a, at, whose, side)
-    return Fault("margin", f"{opening} {values}, {despite}.", row)
+    is_opposed = side * a < 0
+
+    def words(say: Speaker) -> str:
+        if is_opposed:
+            values = say.apart(residual, -side * optima.loss.tube, way)
+            return f"has the residual {values}, which {whose} of {say.number(a)} does not allow"
+        values = say.apart(residual, side * optima.loss.tube, way)
+        return f"has the residual {values}, {_short_of_cap(say, optima, point.a, at, whose, side)}"
+
+    condition = "complementary slackness" if is_opposed else "margin"
+    return _of_entry(condition, optima.problem, at, words)
 
 
 def _gradient_fault(optima: Optima, reading: Reading, whose: str) -> Fault | None:
@@ -264,15 +419,17 @@ def _gradient_fault(optima: Optima, reading: Reading, whose: str) -> Fault | Non
     if excess.max() <= 0:
         return None
     at = excess.argmax()
-    row, name = _entry(optima.problem, at)
-    values = apart(expected.flat[at], point.a.flat[at], f"but {whose} is")
-    if loss.is_likelihood:
-        reason = f"{name} gives the wrong label a weighted probability of {values}."
-        return Fault("probability", reason, row)
-    what = "margin" if loss.sample.targets is None else "residual"
-    asker = f"the {what} {_margin_or_residual(optima, point, at):.6g}"
-    reason = f"{name} has {asker}, which asks for the multiplier {values}."
-    return Fault("stationarity", reason, row)
+
+    def words(say: Speaker) -> str:
+        values = say.apart(expected.flat[at], point.a.flat[at], f"but {whose} is")
+        if loss.is_likelihood:
+            return f"gives the wrong label a weighted probability of {values}"
+        what = "margin" if loss.sample.targets is None else "residual"
+        asker = f"the {what} {say.number(_margin_or_residual(optima, point, at))}"
+        return f"has {asker}, which asks for the multiplier {values}"
+
+    condition = "probability" if loss.is_likelihood else "stationarity"
+    return _of_entry(condition, optima.problem, at, words)
 
 
 def _margin_or_residual(optima: Optima, point: Point, at: np.intp) -> float:
@@ -283,11 +440,17 @@ def _margin_or_residual(optima: Optima, point: Point, at: np.intp) -> float:
     return float(value) if abs(value) > optima.noise(point).flat[at] else 0.0
 
 
-def _entry(problem: Problem, entry: np.intp) -> tuple[int, str]:
-    """The caller's row of a flat entry, and the words that open a sentence about it."""
+def _of_row(condition: str, row: int, predicate: Words, aside: str = "") -> Fault:
+    """A fault whose sentence opens with the caller's row."""
+    return Fault(condition, lambda say: sentence(f"{say.point(row)}{aside} {predicate(say)}"), row)
+
+
+def _of_entry(condition: str, problem: Problem, entry: np.intp, predicate: Words) -> Fault:
+    """The same for a flat entry, which among several classes has a rival."""
     inner = posed(problem)
     layout = inner.layout
     row = int(inner.rows[entry // layout.shape[1]])
     if layout.shape[1] == 1 or problem.classes is None:
-        return row, f"Row {row}"
-    return row, f"Row {row}, against class {problem.classes[layout.rivals.flat[entry]]},"
+        return _of_row(condition, row, predicate)
+    rival = problem.classes[layout.rivals.flat[entry]]
+    return _of_row(condition, row, predicate, f", against class {rival},")

@@ -10,8 +10,9 @@ import scipy.sparse as sp
 from expfam_cvx._support.arrays import Floats, typical
 from expfam_cvx._support.warning import quietly
 from expfam_cvx.analysis.quantities import signs, unknowns
-from expfam_cvx.analysis.verify.answer import Answer, half_unit
+from expfam_cvx.analysis.verify.answer import SETS, UNKNOWNS, Answer, half_unit
 from expfam_cvx.analysis.verify.distances import Optima, wrong_parts
+from expfam_cvx.analysis.verify.speakers import Teacher
 from expfam_cvx.certificate import LIMITED_GAP
 from expfam_cvx.errors import ExpfamError
 from expfam_cvx.problem import Problem, posed
@@ -20,22 +21,26 @@ from expfam_cvx.problem.geometry import has_hyperplanes
 from expfam_cvx.solvers.solving import solve
 
 SLIPS = {
-    "signed": "the alphas carry the signs of their labels, as primal_alpha does",
-    "negated": "the alphas have the opposite sign; here one is positive above the fit",
-    "doubled": "the alphas are twice what they should be",
-    "halved": "the alphas are half what they should be",
-    "scaled by nu m": "the alphas are multiplied by nu m, as in LIBSVM's one-class machine",
-    "scaled by m": "the alphas are multiplied by m, so that their cap is 1",
-    "scaled by sigma2": "the alphas are multiplied by sigma2, as primal_alpha is",
-    "intercept flipped": "the intercept has the wrong sign; the model adds it to <theta, x>",
+    "signed": "the multipliers carry the signs of their labels, but none may be negative",
+    "negated": "the multipliers have the opposite sign; here one is positive above the fit",
+    "doubled": "the multipliers are twice what they should be",
+    "halved": "the multipliers are half what they should be",
+    "scaled by nu m": "the multipliers are νm times too large, as in LIBSVM's one-class machine",
+    "scaled by m": "the multipliers are multiplied by m, so that their upper bound is 1",
+    "scaled by sigma2": "the multipliers are multiplied by σ², as the coefficients {beta} are",
+    "intercept flipped": "the intercept has the wrong sign; here the score adds {b}",
     "intercept left out": "this is the optimum of the same problem without an intercept",
     "intercept added": "this is the optimum of the same problem with a free intercept",
-    "labels swapped": "the signs are those of the opposite labels; the later class is +1 here",
-    "rescaled": "the boundary is right, but theta and the intercept are at another scale",
+    "labels swapped": "the signs are those of the opposite labels; here class {label} is positive",
+    "rescaled": "the boundary is right, but its numbers are at another scale",
     "full width": "this is the distance between the two margins, which is twice the margin",
-    "counted from 1": "the rows are counted from 1; here the first row is 0",
-    "rounded": "the numbers are rounded to the places shown; give decimals to allow it",
+    "squared radius": "this is R², and not the radius R",
+    "negative slacks": "the slack of a point with room to spare is 0, and never negative",
+    "summed error": "this is the total over the points; the error is that divided by their number",
+    "counted from 1": "the points are numbered from 1, but this list is read as counting from 0",
+    "rounded": "the numbers are rounded to the places shown",
 }
+"""By their names in Python, in words for students."""
 
 Undone = Iterator[tuple[tuple[str, ...], Answer]]
 """Slips, each with what one part of an answer would be without them."""
@@ -46,6 +51,12 @@ LEAST_PLACES = 2
 """Rounding to fewer places allows so much that a slip could fit by chance."""
 NEARLY = 1e-3
 """An answer that is within this share of its typical number was probably rounded, or cut short."""
+
+
+def slip_words(slip: str, problem: Problem) -> str:
+    say = Teacher(problem)
+    letters = {"beta": say.part("primal_alpha"), "b": say.part("intercept")}
+    return SLIPS[slip].format(**letters, label=say.label(-1))
 
 
 def find_slips(optima: Optima, answer: Answer, wrong: list[str]) -> tuple[str, ...]:
@@ -79,7 +90,8 @@ def places_in_agreement(
     is_rounded = slips == ("rounded",)
     if (slips and not is_rounded) or not answer.numbers:
         return 0
-    differences = optima.differences(replace(answer, support=None)).values()
+    numbers = replace(answer, support=None, removable=None, labels=None)
+    differences = optima.differences(numbers).values()
     distance = max(np.abs(each.stated - each.nearest).max() for each in differences)
     size = typical(np.concatenate([each.nearest.ravel() for each in differences]))
     if not (0 < distance < np.inf and (is_rounded or distance <= NEARLY * size)):
@@ -99,8 +111,7 @@ def _slips_of_method(optima: Optima, answer: Answer, wrong: list[str]) -> tuple[
         searches.append(_hyperplanes(optima, answer))
     if "geometric_margin" in wrong:
         searches.append(_widths(answer))
-    if "support" in wrong and answer.support is not None and answer.support.all():
-        searches.append(iter([(("counted from 1",), Answer(support=answer.support - 1))]))
+    searches += [_of_one_part(optima, answer, name) for name in wrong]
     slips: tuple[str, ...] = ()
     for search in searches:
         slips += next((names for names, undone in search if optima.admits(undone)), ())
@@ -109,7 +120,8 @@ def _slips_of_method(optima: Optima, answer: Answer, wrong: list[str]) -> tuple[
 
 def _slip_of_problem(optima: Optima, answer: Answer) -> tuple[str, ...]:
     problem = optima.problem
-    if problem.y is None or not answer.numbers:  # a set of rows could fit by chance
+    # A set of rows, a label or a few slacks could fit by chance.
+    if problem.y is None or answer.numbers.keys().isdisjoint((*UNKNOWNS, "geometric_margin")):
         return ()
     try:
         with quietly():
@@ -192,6 +204,31 @@ def _widths(answer: Answer) -> Undone:
     assert answer.geometric_margin is not None
     half = Answer(theta=answer.theta, geometric_margin=answer.geometric_margin / 2)
     yield ("full width",), replace(half, rounding=answer.rounding / 2)
+
+
+def _of_one_part(optima: Optima, answer: Answer, name: str) -> Undone:
+    """The slip that is known of a part, if the part is wrong even alone."""
+    part = getattr(answer, name)
+    rounding = answer.rounding
+    if name in SETS and len(part) and part.all():
+        slip = "counted from 1"
+        undone = part - 1
+    elif name == "radius" and part[0] > 0:
+        slip = "squared radius"
+        ends = np.sqrt([max(part[0] - rounding, 0), part[0] + rounding])
+        undone = ends.mean(keepdims=True)
+        rounding = np.ptp(ends) / 2
+    elif name == "slacks" and part.min() < -rounding:
+        slip = "negative slacks"
+        undone = np.maximum(part, 0)
+    elif name == "leave_one_out_error":
+        slip = "summed error"
+        undone = part / len(optima.rows)
+        rounding /= len(optima.rows)
+    else:
+        return
+    if not optima.admits(Answer(**{name: part}, rounding=answer.rounding)):
+        yield (slip,), Answer(**{name: undone}, rounding=rounding)
 
 
 def _rescalings(optima: Optima, answer: Answer) -> Undone:

@@ -31,8 +31,11 @@ class Reading:
     """How far that, and the rounding of the other parts, may have moved each margin."""
 
 
-def read_answer(optima: Optima, answer: Answer) -> Reading:
-    """Missing multipliers are the optimum's, and a missing theta is the multipliers' own."""
+def read_answer(optima: Optima, answer: Answer, *, by_hand: bool = False) -> Reading:
+    """Missing multipliers are the optimum's, and a missing theta is the multipliers' own.
+
+    Multipliers that do not quite balance give another theta `by_hand` than in centred features.
+    """
     if optima.loss.is_extended:  # the rows' multipliers are only some, and so give no point
         answer = replace(answer, dual_alpha=None)
     problem = optima.problem
@@ -42,7 +45,7 @@ def read_answer(optima: Optima, answer: Answer) -> Reading:
     inner = posed(problem)
     # An intercept that is stated is at the origin, so the features' mean counts.
     space = optima.loss.space
-    if answer.intercept is not None and space.features is not None:
+    if (by_hand or answer.intercept is not None) and space.features is not None:
         space = Space(optima.loss.sample.raw_basis, space.layout, problem.intercept)
     doubt = optima.tolerance.copy()
     if answer.dual_alpha is not None:
@@ -56,7 +59,8 @@ def read_answer(optima: Optima, answer: Answer) -> Reading:
         point = replace(point, theta=answer.theta.reshape(point.theta.shape))
         doubt += answer.rounding * np.sqrt(answer.theta.size) * space.sizes[:, :1]
     elif answer.dual_alpha is not None and scale is not None:
-        point = Point.from_multipliers(inner.space, point.a, scale, point.b, point.rho)
+        summed_in = space if by_hand else inner.space
+        point = Point.from_multipliers(summed_in, point.a, scale, point.b, point.rho)
         doubt += scale * _leverage(space, rounding[:, : doubt.shape[1]])
         doubt += ROUNDINGS * scale * cancellation(optima.loss, point.a)
     if answer.intercept is not None:
@@ -66,6 +70,11 @@ def read_answer(optima: Optima, answer: Answer) -> Reading:
     if answer.rho is not None:
         point = replace(point, rho=float(answer.rho[0]))
         doubt += answer.rounding
+    elif answer.radius is not None:
+        radius = abs(float(answer.radius[0]))
+        point = replace(point, rho=(inner.space.squared_norm(point.theta) - radius**2) / 2)
+        # The centre lies among the rows, so its own margin moves no more than one of theirs.
+        doubt += doubt.max() + answer.rounding * (radius + answer.rounding)
     plain = _with_thresholds(optima, answer, point, rounding, np.zeros_like(doubt))
     lenient = _with_thresholds(optima, answer, point, rounding, doubt)
     return Reading(plain, lenient, rounding, doubt)

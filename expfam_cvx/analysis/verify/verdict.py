@@ -7,21 +7,22 @@ import numpy as np
 
 from expfam_cvx._support.arrays import EPS, Floats, typical
 from expfam_cvx._support.display import Tabular
-from expfam_cvx._support.inputs import counted, listing
+from expfam_cvx._support.inputs import counted
 from expfam_cvx.analysis.optima import with_true_optima
-from expfam_cvx.analysis.verify.answer import Answer, checked_answer, solved_answer
+from expfam_cvx.analysis.verify.answer import SETS, UNKNOWNS, Answer, checked_answer, solved_answer
 from expfam_cvx.analysis.verify.distances import Difference, Optima, wrong_parts
 from expfam_cvx.analysis.verify.faults import (
     Fault,
     distance_fault,
     multiplier_fault,
     primal_fault,
-    support_fault,
+    set_fault,
     with_values,
 )
 from expfam_cvx.analysis.verify.fitted import fitted_answer
 from expfam_cvx.analysis.verify.partial_answers import has_more, require_used, require_whole
 from expfam_cvx.analysis.verify.slips import find_slips, places_in_agreement
+from expfam_cvx.analysis.verify.speakers import Speaker, Teacher, Words
 from expfam_cvx.analysis.verify.stated_point import exact_optimum, read_answer
 from expfam_cvx.certificate import CERTIFIED_GAP, LIMITED_GAP, Certificate
 from expfam_cvx.errors import InputError
@@ -46,7 +47,7 @@ class Verdict(Tabular):
     """The optimality condition that fails. `row` is where, if it is about one row."""
     row: int | None
     reason: str
-    """A sentence that gives the grounds of the verdict, whichever it is."""
+    """A sentence that gives the grounds of the verdict, whichever it is, in Python's names."""
     slips: tuple[str, ...]
     """The usual slips that explain the failure."""
     intercept: Floats | float
@@ -64,6 +65,12 @@ class Verdict(Tabular):
     """The classifier that the numbers describe, if they describe one."""
     _optimum: Solution | None = None
     """The optimum that is nearest to it."""
+    _told: str = ""
+    """The grounds in a student's names."""
+    _places: int = 0
+    """The `decimals` that would make a nearly right answer optimal, or 0."""
+    _is_command: bool = False
+    """Whether advice is for the user of the command."""
 
     @property
     def margins(self) -> Floats | None:
@@ -98,17 +105,29 @@ def verify(
     rho: Any = None,
     support: Any = None,
     geometric_margin: Any = None,
+    slacks: Any = None,
+    radius: Any = None,
+    at: Any = None,
+    score: Any = None,
+    prediction: Any = None,
+    leave_one_out_error: Any = None,
+    removable: Any = None,
     decimals: int | None = None,
 ) -> Verdict:
-    """Judge an answer to `problem` against all of its optima.
+    """Judge an answer to `problem` against all of its optima. Its parts must be those of one.
 
     Args:
         estimator: a `Solution`, an `ExactSolution`, or a fitted SVC, NuSVC, OneClassSVM or SVR,
             in place of the numbers.
-        dual_alpha, theta, intercept, rho, geometric_margin: any of them, shaped as in a
+        dual_alpha, theta, intercept, rho, geometric_margin, slacks: any of them, shaped as in a
             `Solution`. A number or a whole part may be text, such as "2/3" or "1/√2, -1/√2".
         primal_alpha: likewise, for a statement whose variables are `model.alpha`.
         support: the rows of the support vectors, counted from 0.
+        radius: that of an `EnclosingBall`.
+        at, score, prediction: a new point, or a table of them; and what `decision_function` and
+            `predict` give there.
+        leave_one_out_error: the share of mistakes, or in a regression the mean squared residual.
+        removable: the rows of which any one can go without changing the optimum, counted from 0.
         decimals: the numbers are rounded to this many places. By default they are exact in float64.
     """
     require_problem(problem)
@@ -131,7 +150,17 @@ def verify(
         numbers = solved_answer(problem, estimator)
     elif is_foreign:
         numbers, factor = fitted_answer(problem, estimator)
-    claims = {"geometric_margin": geometric_margin, "support": support}
+    claims = {
+        "geometric_margin": geometric_margin,
+        "support": support,
+        "slacks": slacks,
+        "radius": radius,
+        "at": at,
+        "score": score,
+        "prediction": prediction,
+        "leave_one_out_error": leave_one_out_error,
+        "removable": removable,
+    }
     require_used(problem, claims if is_solution else numbers | claims)
     answer = checked_answer(problem, numbers | claims, decimals)
     answer = replace(answer, rounding=factor * answer.rounding)
@@ -141,17 +170,25 @@ def verify(
     if is_solution and (has_more(problem, answer) or has_more(estimator.problem, answer)):
         require_whole(optima, estimator, answer, verdict.optimal)
         if verdict.optimal and not optima.loss.why_no_scores:
-            return replace(verdict, reason=f"{verdict.reason} It also predicts as that one does.")
+            more = " It also predicts as that one does."
+            return replace(verdict, reason=verdict.reason + more, _told=verdict._told + more)
     if fault is None:
         return verdict
     # Another library's answer has no slip of the pen, though it may be rounded.
     wrong = wrong_parts(differences)
     slips = () if is_foreign else find_slips(optima, answer, wrong)
-    reason = verdict.reason
-    if places := places_in_agreement(optima, answer, slips, factor):
-        agreement = f"It agrees with an optimum to {counted(places, 'decimal place')}"
-        reason += f" {agreement}: give decimals={places} to allow that."
-    return replace(verdict, slips=slips, reason=reason)
+    places = places_in_agreement(optima, answer, slips, factor)
+    reason = verdict.reason + rounding_advice(places, is_command=False)
+    return replace(verdict, slips=slips, reason=reason, _places=places)
+
+
+def rounding_advice(places: int, is_command: bool) -> str:
+    """What follows the reason, if an answer agrees with an optimum to some places."""
+    if not places:
+        return ""
+    option = f"--decimals {places}" if is_command else f"decimals={places}"
+    agreement = f"It agrees with an optimum to {counted(places, 'decimal place')}"
+    return f" {agreement}: give {option} to allow that."
 
 
 def _verdict(
@@ -169,6 +206,8 @@ def _verdict(
     implies_theta = answer.dual_alpha is not None and optima.loss.scale is not None
     gives_point = not optima.loss.is_extended or (gives_theta and not point.further)
     certificate = _certificate(optima, answer, point) if gives_point else None
+    if fault and implies_theta and not gives_theta:  # then the margins are a reader's own
+        point = read_answer(optima, answer, by_hand=True).point
     described = optima.solution_at(point, certificate)
     # Rounded multipliers give a rough intercept, but an optimum within their rounding has its own.
     source = point if fault else nearest
@@ -186,12 +225,13 @@ def _verdict(
         gap = _gap(certificate, [differences[name] for name in wrong_parts(differences)])
         fault = fault and with_values(fault, optima, answer, certificate)
     is_described = gives_point and (gives_theta or implies_theta) and not optima.loss.has_decision
+    words = fault.words if fault else _acceptance(optima, answer, decimals)
     return Verdict(
         problem=problem,
         optimal=fault is None,
         condition=fault.condition if fault else None,
         row=fault.row if fault else None,
-        reason=fault.reason if fault else _acceptance(optima, answer, decimals),
+        reason=words(Speaker(problem)),
         slips=(),
         intercept=intercept,
         rho=None if optima.solution.rho is None else float(optima.loss.asked_margin(source)),
@@ -199,6 +239,7 @@ def _verdict(
         differences=differences,
         _stated=described if is_described else None,
         _optimum=optima.solution_at(nearest),
+        _told=words(Teacher(problem)),
     )
 
 
@@ -212,7 +253,7 @@ def _gap(certificate: Certificate, wrong: list[Difference]) -> float:
     return max(certificate.error, EPS) if is_close else np.inf
 
 
-def _acceptance(optima: Optima, answer: Answer, decimals: int | None) -> str:
+def _acceptance(optima: Optima, answer: Answer, decimals: int | None) -> Words:
     if not answer.numbers:
         precision = ""
     elif decimals is None:
@@ -221,12 +262,14 @@ def _acceptance(optima: Optima, answer: Answer, decimals: int | None) -> str:
         precision = f" to {counted(decimals, 'decimal place')}"
     reason = f"The answer agrees with an optimum{precision}."
     if answer.support is not None:
-        rows = posed(optima.problem).rows
-        claimed = np.isin(rows, answer.support)
-        idle = rows[claimed & ~optima.face.support_near(claimed)]
+        claimed = np.isin(optima.rows, answer.support)
+        idle = optima.rows[claimed & ~optima.face.support_near(claimed)]
         if len(idle):
-            reason += f" Its support counts rows on the margin with no multiplier: {listing(idle)}."
-    return reason
+            return lambda say: (
+                f"{reason} Its support counts {say.noun}s on the margin with no multiplier: "
+                f"{say.numerals(idle)}."
+            )
+    return lambda _: reason
 
 
 def _judged(optima: Optima, answer: Answer) -> tuple[Optima, dict[str, Difference], Fault | None]:
@@ -243,12 +286,12 @@ def _judged(optima: Optima, answer: Answer) -> tuple[Optima, dict[str, Differenc
     for name, difference in differences.items():
         if difference.is_allowed:
             continue
-        if name == "support":
-            return optima, differences, support_fault(optima, difference)
+        if name in SETS:
+            return optima, differences, set_fault(optima, name, difference)
         widened = difference.widened(optima.doubt(name))
         # Beside optimal multipliers, a theta that is plainly off is just not theirs.
         is_not_theirs = name == "theta" and multipliers and not widened.is_allowed
-        is_plain = name in ("dual_alpha", "geometric_margin") or is_not_theirs
+        is_plain = name == "dual_alpha" or name not in UNKNOWNS or is_not_theirs
         fault = None if is_plain else primal_fault(optima, answer)
         if fault:
             return optima, differences, fault
