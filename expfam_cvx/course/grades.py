@@ -1,6 +1,7 @@
 """The marks of a whole class."""
 
 import os
+import string
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -13,6 +14,11 @@ from expfam_cvx.course.grading import Mark, Submission, mark
 def heading_of(part: str) -> str:
     """A part's column in a table of answers or of marks, where "score" is the sum of the marks."""
     return "f(z)" if part == "score" else part
+
+
+def lettered(exam: Exam) -> dict[str, str]:
+    """The parts, by their letters on the sheet."""
+    return dict(zip(string.ascii_lowercase, exam.parts, strict=False))
 
 
 @dataclass(frozen=True)

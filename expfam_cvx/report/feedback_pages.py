@@ -2,7 +2,6 @@
 
 import os
 import re
-import string
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -10,7 +9,7 @@ from pathlib import Path
 
 from expfam_cvx._support.atomic import atomic_folder
 from expfam_cvx.course.exercises import Exam
-from expfam_cvx.course.grades import Grades, Response
+from expfam_cvx.course.grades import Grades, Response, lettered
 from expfam_cvx.course.grading import Mark
 from expfam_cvx.errors import InputError
 from expfam_cvx.report.document import Block, Facts, Heading, Page, Paragraph
@@ -85,7 +84,7 @@ def _attempt(grades: Grades, response: Response, mark: Mark) -> Iterator[Block]:
     variant = {"Variant": str(mark.variant)} if len(exam) > 1 else {}
     yield Facts(who | variant | {"Score": score})
     yield _points(exam[mark.variant - 1].problem)
-    for letter, part in zip(string.ascii_lowercase, exam.parts, strict=False):
+    for letter, part in lettered(exam).items():
         yield Heading(f"({letter}) {exam[mark.variant - 1].part(part).question}")
         if part in grades.parts:
             yield Facts(_written(response.written[part]) | _outcome(exam, part, mark))

@@ -1,11 +1,13 @@
 """The marks of a class: a page for the lecturer, and a table for a gradebook."""
 
 from collections import Counter
+from collections.abc import Sequence
 from statistics import mean
 from typing import Any
 
-from expfam_cvx._support.inputs import named
-from expfam_cvx.course.grades import Grades, heading_of
+from expfam_cvx._support.inputs import counted, named
+from expfam_cvx.course.grades import Grades, heading_of, lettered
+from expfam_cvx.course.grading import Mark
 from expfam_cvx.report.document import Document, Facts, Table, describe, free_name
 from expfam_cvx.report.export import Verbatim
 
@@ -15,10 +17,21 @@ DECIMALS = 9
 
 @describe.register
 def _grades(grades: Grades) -> Document:
-    symbols = {part: grades._exam[0].part(part).symbol for part in grades._exam.parts}
-    shown = {part: symbol if len(symbol) == 1 else part for part, symbol in symbols.items()}
-    columns = _columns(grades, {part: heading_of(shown[part]) for part in grades.parts})
-    return [Facts(_facts(grades, symbols)), Table(columns, exported=_exported(grades))]
+    """The notes stand below the table, which has no room for them beside many parts."""
+    marks = grades.marks
+    shown = {
+        f"({letter})": [_earned(mark, part) for mark in marks]
+        for letter, part in lettered(grades._exam).items()
+        if part in grades.parts
+    }
+    columns = _whose(marks) | shown | {"score": [tidy(mark.score) for mark in marks]}
+    notes = {f"line {mark.line}": mark.note for mark in marks if mark.note}
+    table = Table(columns, exported=_exported(grades))
+    return [Facts(_facts(grades)), table, *([Facts(notes)] if notes else [])]
+
+
+def _earned(mark: Mark, part: str) -> str:
+    return {"unreadable": "?", "blank": "-"}.get(mark.parts[part], str(tidy(mark.earned[part])))
 
 
 def tidy(marks: float | None) -> float | None:
@@ -29,16 +42,21 @@ def tidy(marks: float | None) -> float | None:
     return int(marks) if marks % 1 == 0 else marks
 
 
-def _facts(grades: Grades, symbols: dict[str, str]) -> dict[str, str]:
+def _facts(grades: Grades) -> dict[str, str]:
+    exam = grades._exam
+    symbols = {part: f"({at}) {exam[0].part(part).symbol}" for at, part in lettered(exam).items()}
     marks = grades.marks
     out_of = tidy(grades.out_of)
     scores = [mark.score for mark in marks if mark.score is not None and not mark.undecided]
-    facts = {"marked": f"{len(scores):,} of {len(marks):,} rows in full"}
+    facts = {
+        "parts": ", ".join(symbols[part] for part in grades.parts),
+        "marked": f"{len(scores):,} of {counted(len(marks), 'row')} in full",
+    }
     if scores:
         full = list(map(tidy, scores)).count(out_of)
         facts["scores"] = f"mean {mean(scores):.3g} of {out_of}; {full:,} full"
     if grades.missing:
-        whole = tidy(sum(grades._exam.parts.values()))
+        whole = tidy(sum(exam.parts.values()))
         parts = ", ".join(symbols[part] for part in grades.missing)
         facts["no column"] = f"{parts}; so the scores are out of {out_of}, and not {whole}"
     if slips := Counter(slip for mark in marks for slip in mark.slips):
@@ -55,26 +73,22 @@ def _facts(grades: Grades, symbols: dict[str, str]) -> dict[str, str]:
     return facts | {name: named("line", lines[name]) for name in lines if lines[name]}
 
 
-def _columns(grades: Grades, headings: dict[str, str]) -> dict[str, Any]:
-    marks = grades.marks
-    outcomes = {
-        heading: [mark.parts[part].replace("unreadable", "?") for mark in marks]
-        for part, heading in headings.items()
-    }
+def _whose(marks: Sequence[Mark]) -> dict[str, Any]:
     return {
         "line": [mark.line for mark in marks],
         "student": [mark.student for mark in marks],
         "variant": [mark.variant for mark in marks],
-        **outcomes,
-        "score": [tidy(mark.score) for mark in marks],
-        "note": [mark.note for mark in marks],
     }
 
 
 def _exported(grades: Grades) -> dict[str, Any]:
     """A file's own column "student" takes the place of ours, which may join several."""
     marks = grades.marks
-    columns = _columns(grades, {part: heading_of(part) for part in grades.parts})
+    columns = _whose(marks)
+    for part in grades.parts:
+        columns[heading_of(part)] = [mark.parts[part].replace("unreadable", "?") for mark in marks]
+    columns["score"] = [tidy(mark.score) for mark in marks]
+    columns["note"] = [mark.note for mark in marks]
     columns["out of"] = [tidy(grades.out_of)] * len(marks)
     columns["undecided"] = [tidy(mark.undecided) for mark in marks]
     for part in grades.parts:

@@ -136,7 +136,8 @@ def test_namesakes_get_a_file_each():
 def test_a_students_text_stays_text_on_the_page():
     row = r'\input{x} <b>李</b> $,1/2,"\end{document} %&#_' + '\n[x](y)",0 1 1 0,7'
     grades = graded(LINE, "name,w,b,slacks,f(z)", row)
-    assert not any(text in pages(grades)[2] for text in ("<b>", "[x](y)"))
+    markdown = pages(grades)[2]
+    assert not any(text in markdown for text in ("<b>", "[x](y)"))
     latex = pages(grades, "tex", format="latex")[2]
     assert (latex.count(r"\end{document}"), r"\input" in latex) == (1, False)
     if shutil.which("pdflatex"):

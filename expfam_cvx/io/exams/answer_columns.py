@@ -156,6 +156,7 @@ def column_roles(
             f'"variant=Response 1,{next(iter(exam.parts))}=Response 2".'
         )
     used = {*variant, *(at for each in (*parts.values(), *who.values()) for at in each)}
+    used |= {at for at in free if free[at].role == "version" and len(exam) == 1}
     if unused := [texts[at] for at in free if texts[at] and at not in used]:
         warn(f"{source}: nothing in this exam goes with {_quoted(unused)}, which is not marked.")
     if missing := [part for part in exam.parts if part not in parts and part not in given]:

@@ -2,11 +2,11 @@
 
 import html
 import re
-import string
 from dataclasses import dataclass
 from functools import cache
 
 from expfam_cvx.course.exercises import Exam
+from expfam_cvx.course.grades import lettered
 from expfam_cvx.io.exams.part_names import LISTS, parts_in, plain_words
 
 MOST_CHARACTERS = 1000
@@ -78,7 +78,7 @@ class Headings:
 
     def __init__(self, exam: Exam) -> None:
         self.parts = list(exam.parts)
-        self.letters = dict(zip(string.ascii_lowercase, self.parts, strict=False))
+        self.letters = lettered(exam)
         self._questions = {
             plain_words(exercise.part(part).question): part
             for exercise in exam
