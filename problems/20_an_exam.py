@@ -46,11 +46,11 @@ for each in exam:
 rows = ["variant,w1,w2,b", f"1,{w1},{w2},{b}", f"1,{w1},{w2},{-b}", f"1,{w1},{w2},about one"]
 with tempfile.TemporaryDirectory() as folder:
     (table := Path(folder, "answers.csv")).write_text("\n".join(rows))
-    marks = ef.grade(exam, table).marks
+    marks = ef.grade(ef.Exam(exam.variants, ask=["w", "b"]), table).marks
 
 for mark in marks:
     print(mark.score, mark.note)
-assert [mark.score for mark in marks] == [2, 1, None]
+assert [mark.score for mark in marks] == [2, 1, 1]
 assert marks[1].slips == ("intercept flipped",)
 
 # %%

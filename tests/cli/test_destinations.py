@@ -26,7 +26,7 @@ def files(tmp_path_factory):
         "labels.txt": "u\nv\n",
         "alpha.txt": "0.5,0.5",
         "filled.csv": "student;variant;w1;w2\nA;1;1;2\n",
-        "form.csv": "Name,Version,w\nA,1,1 2\n",
+        "form.csv": "Name,Version,w,alpha,support,margin\nA,1,1 2,,,\n",
     }
     for name, text in texts.items():
         (folder / name).write_text(text)

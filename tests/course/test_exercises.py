@@ -149,5 +149,5 @@ def test_extra_data_follow_their_rows_into_grading(tmp_path):
     problem = ef.Problem(priced, [[-0.5], [1]], [-1, 1], extra={"price": [0.25, 0.5]})
     answers = tmp_path / "answers.csv"
     answers.write_text("student,variant,w,alpha1,alpha2\nA,1,5/8,1/4,1/2\nB,1,1/2,1/2,1/4\n")
-    grades = ef.grade(ef.Exam((ef.Exercise(problem),)), answers)
+    grades = ef.grade(ef.Exam.of(problem, ask=["w", "alpha"]), answers)
     assert [mark.score for mark in grades.marks] == [2, 0]

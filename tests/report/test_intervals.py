@@ -125,6 +125,7 @@ def test_the_command(tmp_path):
     assert (found["intercept_min"], found["intercept_max"]) == ("-1", "2/3")
 
 
+@pytest.mark.filterwarnings("ignore:.*has no column for")
 def test_the_key_has_the_interval_and_the_marks_agree(tmp_path):
     exam = ef.Exam((ef.Exercise(PAIR),))
     ef.write_exam(exam, tmp_path / "exam")
