@@ -28,6 +28,8 @@ class Response:
     submission: Submission
     student: int
     """The line of this student's first row."""
+    has_key: bool
+    """Whether a number or an email says who that is. A name alone may be two people's."""
     identity: tuple[tuple[str, str], ...]
     """The heading and the cell of each identifying column, unchanged."""
     written: Mapping[str, tuple[str, ...]]

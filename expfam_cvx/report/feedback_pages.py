@@ -34,7 +34,7 @@ def write_feedback(grades: Grades, folder: str | os.PathLike[str], format: str) 
     suffix, render = _FORMATS[format]
     students = defaultdict(list)
     for response, mark in zip(grades._responses, grades.marks, strict=True):
-        students[response.student].append((response, mark))
+        students[response.student if response.has_key else mark.line].append((response, mark))
     paths: dict[int, Path] = {}
     taken: set[str] = set()
     with atomic_folder(folder) as draft:

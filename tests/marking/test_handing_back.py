@@ -106,6 +106,8 @@ def test_one_students_attempts_share_a_page_and_namesakes_do_not():
     assert found[2] == found[4] != found[3]
     assert "submission 2 of 2" in found[2]
     assert "Line" not in found[2] + found[3]
+    by_name = pages(graded(JUST_B, "name,variant,b", "A,1,5", "A,1,-1"), "others")
+    assert ("-1" in by_name[3], "Your answer**: 5" in by_name[3]) == (True, False)
 
 
 def test_a_stray_quote_shows_nobody_anothers_row():
@@ -122,7 +124,7 @@ def test_file_names_are_safe_and_distinct():
     files = {path.name for path in grades.write_feedback("pages").values()}
     assert sorted(path.name for path in Path().iterdir()) == ["class.csv", "pages"]
     assert {path.name for path in Path("pages").iterdir()} == files
-    assert len({name.casefold() for name in files}) == len({r.student for r in grades._responses})
+    assert len({name.casefold() for name in files}) == len(names)
     assert {"up.md", "etc-x.md", "C-x.md", "CON_.md", "nul_.txt.md", "line-11.md", "x.md"} <= files
     assert max(len(name.encode()) for name in files) < 130
 

@@ -5,6 +5,7 @@ and both rows stay.
 """
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -13,7 +14,6 @@ from expfam_cvx._support.inputs import listing
 from expfam_cvx.errors import InputError
 from expfam_cvx.io.exams.answer_columns import COLUMNS, ColumnRoles
 from expfam_cvx.io.exams.answer_table import cell_at
-from expfam_cvx.io.exams.part_names import plain_words
 from expfam_cvx.io.exams.timestamps import has_date, readings
 from expfam_cvx.io.tables.headers import Row
 
@@ -85,7 +85,7 @@ def identities(
         names = []
         keys = [roles.students]
     for row, variant in zip(rows, variants, strict=True):
-        name = plain_words(_text(row, names)).split() or _text(row, names).split()
+        name = unicodedata.normalize("NFKC", _text(row, names)).replace(",", " ").split()
         found = {" and ".join(roles.headings[at] for at in key): _text(row, key) for key in keys}
         others = {roles.headings[at]: _text(row, [at]) for at in hints}
         yield Identity(

@@ -140,16 +140,18 @@ def _responses(rows: Sequence[Row], roles: ColumnRoles, exam: Exam) -> list[Resp
     naming = [at for at in roles.naming if at not in counters(rows, roles)] or roles.naming
     carried = sorted({*roles.naming, *roles.who["response"], *roles.who["kept"]})
     submissions = [_submission(row, naming, roles, exam) for row in rows]
-    firsts, likenesses = students(list(identities(rows, roles, [s.variant for s in submissions])))
+    people = list(identities(rows, roles, [each.variant for each in submissions]))
+    firsts, likenesses = students(people)
     return [
         Response(
             submission,
             student=firsts[row.line],
+            has_key=bool(person.keys),
             identity=tuple((roles.headings[at], cell_at(row, at)) for at in carried),
             written={part: _cells(row, roles, part) for part in roles.parts},
             remark=likenesses[row.line].note if row.line in likenesses else "",
         )
-        for row, submission in zip(rows, submissions, strict=True)
+        for row, submission, person in zip(rows, submissions, people, strict=True)
     ]
 
 
