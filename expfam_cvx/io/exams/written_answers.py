@@ -22,7 +22,7 @@ SPARSE = frozenset({"alpha", "slacks"})
 LARGE = 100
 """From this size of a right answer on, a wrong one may well be in the thousands."""
 
-_BORROWED = {
+_BORROWED: dict[str, list[tuple[str, int | None]]] = {
     "b": [("w", 0)],
     "margin": [("rho", None), ("radius", None)],
     "prediction": [("score", None)],
