@@ -78,7 +78,7 @@ def exam(
     ] = False,
 ) -> None:
     """Make variants of a problem to solve by hand, with question sheets and a worked key."""
-    from expfam_cvx.io.exams.exam_folder import require_room
+    from expfam_cvx._support.atomic import require_room
 
     require_room(folder)
     demands = given(vars(variants)) | sheets.questions()

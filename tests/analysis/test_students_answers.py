@@ -35,6 +35,16 @@ FIVE = SEVEN.replace(
         ("-(1+√5)/2", -(1 + 5**0.5) / 2),
         ("1-2-3", -4),
         ("8/4/2", 1),
+        ("3.(6)", 11 / 3),
+        ("1/0.(09)", 11),
+        ("2/root(10)", 0.4**0.5),
+        ("√½", 0.5**0.5),
+        ("1/⅜", 8 / 3),
+        ("2(1 + √2)", 2 + 8**0.5),
+        ("2(√2)", 8**0.5),
+        ("√2·3", 18**0.5),
+        ("2·10^-1", 0.2),
+        ("1e-05", 0.00001),
         (f"{'3' * 5000}/{'9' * 5000}", 1 / 3),
     ],
     ids=lambda each: str(each)[:16],
@@ -47,6 +57,8 @@ def test_a_typed_number(text, value):
     "text",
     [
         *("", "1/0", "0/0", "√-1", "1/2√2", "1 1/2", "1½", "(1", "1)", "2^", "nan", "x", "1,5"),
+        *("0.1(6)", "2(1/2)", "0.67 (2/3)", "0.63(√10/5)", "2 0.(3)", "2026-01-02", "1 -1", "0·5"),
+        *("+-1", "--1", "2^1/2", "√1/2"),
         *("open('made', 'w')", "(" * 5000, "1e9999999999999999999999"),
     ],
     ids=lambda text: text[:16],
@@ -174,7 +186,7 @@ def test_each_points_margin_and_slack():
     assert verdict.margins == pytest.approx([1.25, 0.25, 0.25, 3.25, 0.75, 0.75, 2.75])
     assert verdict.slacks == pytest.approx([0, 0.75, 0.75, 0, 0.25, 0.25, 0])
     assert verdict.distances == pytest.approx(verdict.margins / 2**0.5)
-    assert "1 1 0.25 0.75" in " ".join(str(verdict).split())
+    assert "2 1 0.25 0.75" in " ".join(str(verdict).split())
     assert list(verdict.to_frame()["number"]) == ["theta[0]", "theta[1]", "intercept"]
     assert ef.verify(SEVEN, support=[1]).margins is None
     stray = ef.verify(FIVE.replace(intercept=False), theta=[-1, 1], intercept=1)
