@@ -1,7 +1,6 @@
 """The marks of a whole class."""
 
 import os
-import string
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -9,16 +8,6 @@ from expfam_cvx._support.destinations import require_destinations
 from expfam_cvx._support.display import HandedBack
 from expfam_cvx.course.exercises import Exam
 from expfam_cvx.course.grading import Mark, Submission, mark
-
-
-def heading_of(part: str) -> str:
-    """A part's column in a table of answers or of marks, where "score" is the sum of the marks."""
-    return "f(z)" if part == "score" else part
-
-
-def lettered(exam: Exam) -> dict[str, str]:
-    """The parts, by their letters on the sheet."""
-    return dict(zip(string.ascii_lowercase, exam.parts, strict=False))
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,8 @@ from expfam_cvx.analysis.display_facts import has_free_rho
 from expfam_cvx.analysis.hints import Interval, open_thresholds
 from expfam_cvx.course.derivation import derive_dual
 from expfam_cvx.course.exercises import Exam, Exercise
-from expfam_cvx.course.exercises.parts import Numbers, Part, Points
+from expfam_cvx.course.exercises.exam import lettered
+from expfam_cvx.course.exercises.parts import Numbers, Part, Points, heading_of
 from expfam_cvx.kernels import Linear
 from expfam_cvx.problem.geometry import is_ball
 from expfam_cvx.problem.notation import TEXTBOOK
@@ -27,7 +28,7 @@ from expfam_cvx.report.document import (
     Table,
     describe,
 )
-from expfam_cvx.report.exam_sheets import marks_text, part_letters, point_blocks, with_minus
+from expfam_cvx.report.exam_sheets import marks_text, point_blocks, with_minus
 from expfam_cvx.report.legible_numbers import interval_text
 from expfam_cvx.report.titles import title
 from expfam_cvx.report.worked import worked_blocks
@@ -151,17 +152,17 @@ def _answers(exam: Exam) -> Table:
     for name in exam.parts:
         parts = [exercise.part(name) for exercise in exam]
         shown[parts[0].symbol] = list(map(_in_print, parts, intervals))
-        exported[name] = list(map(_key, parts))
+        exported[heading_of(name)] = list(map(_key, parts))
     return Table(shown, exported=exported)
 
 
 def _marked_answers(exercise: Exercise, exam: Exam) -> Facts:
     intervals = open_thresholds(exercise.answer)
     answers = {}
-    for name, letter in part_letters(exam).items():
+    for letter, name in lettered(exam).items():
         part = exercise.part(name)
         marks = marks_text(exam.parts[name])
-        answers[f"{letter} {part.symbol}"] = f"{_in_print(part, intervals)} ({marks})"
+        answers[f"({letter}) {part.symbol}"] = f"{_in_print(part, intervals)} ({marks})"
     return Facts(answers)
 
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
-from string import ascii_lowercase
 from typing import Any
 
 import numpy as np
 
 from expfam_cvx.course.derivation import derive_dual
 from expfam_cvx.course.exercises import Exam, Exercise
+from expfam_cvx.course.exercises.exam import lettered
 from expfam_cvx.kernels import Constant, Linear, Polynomial
 from expfam_cvx.kernels.kernel import Product, Sum
 from expfam_cvx.problem import Problem, posed
@@ -35,14 +35,12 @@ def question_blocks(exam: Exam, heading: str, figures: Sequence[str | None]) -> 
             "Give exact answers, with fractions and roots where they are needed. "
             f"You can earn {marks_text(sum(exam.parts.values()))}."
         )
-        for name, letter in part_letters(exam).items():
+        for letter, name in lettered(exam).items():
             part = exercise.part(name)
             marks = exam.parts[name]
-            yield Question(f"{letter} {part.question}", marks_text(marks), part.symbol, room=marks)
-
-
-def part_letters(exam: Exam) -> dict[str, str]:
-    return {name: f"({ascii_lowercase[at]})" for at, name in enumerate(exam.parts)}
+            yield Question(
+                f"({letter}) {part.question}", marks_text(marks), part.symbol, room=marks
+            )
 
 
 def marks_text(marks: float) -> str:

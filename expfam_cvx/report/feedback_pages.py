@@ -9,11 +9,12 @@ from pathlib import Path
 
 from expfam_cvx._support.atomic import atomic_folder
 from expfam_cvx.course.exercises import Exam
-from expfam_cvx.course.grades import Grades, Response, lettered
+from expfam_cvx.course.exercises.exam import lettered
+from expfam_cvx.course.grades import Grades, Response
 from expfam_cvx.course.grading import Mark
 from expfam_cvx.errors import InputError
 from expfam_cvx.report.document import Block, Facts, Heading, Page, Paragraph
-from expfam_cvx.report.exam_sheets import point_blocks, statement_blocks
+from expfam_cvx.report.exam_sheets import marks_text, point_blocks, statement_blocks
 from expfam_cvx.report.latex import as_latex
 from expfam_cvx.report.markdown import as_markdown
 from expfam_cvx.report.marks_page import tidy
@@ -80,7 +81,7 @@ def _attempt(grades: Grades, response: Response, mark: Mark) -> Iterator[Block]:
         return
     score = f"{tidy(mark.score)} of {tidy(grades.out_of)}"
     if mark.undecided:
-        score += f" so far, with {_marks(mark.undecided)} left to a person"
+        score += f" so far, with {marks_text(mark.undecided)} left to a person"
     variant = {"Variant": str(mark.variant)} if len(exam) > 1 else {}
     yield Facts(who | variant | {"Score": score})
     exercise = exam[mark.variant - 1]
@@ -114,10 +115,6 @@ def _outcome(exam: Exam, part: str, mark: Mark) -> dict[str, str]:
     }
     reason = {"Why": mark.reasons[part]} if part in mark.reasons else {}
     return {"Marks": outcome[mark.parts[part]]} | reason
-
-
-def _marks(marks: float) -> str:
-    return "1 mark" if marks == 1 else f"{tidy(marks)} marks"
 
 
 def _clipped(text: str) -> str:

@@ -6,7 +6,9 @@ from statistics import mean
 from typing import Any
 
 from expfam_cvx._support.inputs import counted, named
-from expfam_cvx.course.grades import Grades, heading_of, lettered
+from expfam_cvx.course.exercises.exam import lettered
+from expfam_cvx.course.exercises.parts import heading_of
+from expfam_cvx.course.grades import Grades
 from expfam_cvx.course.grading import Mark
 from expfam_cvx.report.document import Document, Facts, Table, describe, free_name
 from expfam_cvx.report.export import Verbatim

@@ -1,6 +1,7 @@
 """An exam: variants of one question, the parts that are asked of each, and their marks."""
 
 import numbers
+import string
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -107,6 +108,11 @@ class Exam(Tabular, Sequence[Exercise]):
 
     def __repr__(self) -> str:
         return f"<Exam of {counted(len(self), 'variant')}>"
+
+
+def lettered(exam: Exam) -> dict[str, str]:
+    """The parts, by their letters on the sheet."""
+    return dict(zip(string.ascii_lowercase, exam.parts, strict=False))
 
 
 def checked_ask(ask: Ask | None) -> dict[str, float] | None:

@@ -215,6 +215,11 @@ answer, its function raises an `InputError` that says why."""
 AT_A_POINT = frozenset({"score", "prediction"})
 
 
+def heading_of(part: str) -> str:
+    """A part's column in a table of answers or of marks, where "score" is the sum of the marks."""
+    return "f(z)" if part == "score" else part
+
+
 def usual_parts(problem: Problem) -> tuple[str, ...]:
     """Those that are asked by default, if they can be."""
     if is_ball(problem):

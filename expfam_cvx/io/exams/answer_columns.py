@@ -10,8 +10,7 @@ import numpy as np
 from expfam_cvx._support.inputs import listing
 from expfam_cvx._support.warning import warn
 from expfam_cvx.course.exercises import Exam
-from expfam_cvx.course.exercises.parts import PARTS, Numbers, Points
-from expfam_cvx.course.grades import heading_of
+from expfam_cvx.course.exercises.parts import PARTS, Numbers, Points, heading_of
 from expfam_cvx.errors import InputError
 from expfam_cvx.io.exams.answer_table import EMAIL, AnswerTable, cell_at
 from expfam_cvx.io.exams.headings import WHO, Headings, Meaning

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from expfam_cvx.course.exercises import Exam
-from expfam_cvx.course.grades import lettered
+from expfam_cvx.course.exercises.exam import lettered
 from expfam_cvx.io.exams.part_names import LISTS, parts_in, plain_words
 
 MOST_CHARACTERS = 1000
