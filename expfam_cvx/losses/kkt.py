@@ -269,7 +269,8 @@ class WorkingSet:
         loss = self.loss
         for direction, counts in centring_axes(loss.layout, loss.space.has_intercept, loss.has_rho):
             counted = np.where(counts, surplus, np.inf)
-            thresholds = thresholds + self._centre(counted, thresholds, 1.0 * direction) * direction
+            step = self._centre(counted, thresholds, direction.astype(float))
+            thresholds = thresholds + step * direction
         return thresholds
 
     def _least_squares(

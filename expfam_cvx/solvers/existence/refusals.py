@@ -110,7 +110,7 @@ def _require_balance(problem: Problem, loss: Hinge) -> None:
 def _absent_class(problem: Problem, consequence: str) -> NoOptimumError:
     """The ray lowers the intercepts of the classes that have no point, and leaves theta alone."""
     inner = posed(problem)
-    ray = replace(inner.loss.origin(), b=inner.layout.is_present - 1.0)
+    ray = replace(inner.loss.origin(), b=np.where(inner.layout.is_present, 0.0, -1.0))
     return _no_optimum(
         problem,
         f"{problem.objective!r} has no optimum with an intercept, since no point has the "
