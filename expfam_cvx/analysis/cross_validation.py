@@ -126,9 +126,9 @@ def _stratified(problem: Problem, folds: int, group: Indices | None, seed: int |
     if problem.y is None:
         raise InputError(f"{problem.objective!r} has no labels, so it has no error to validate.")
     inner = posed(problem)
-    refuse_unknown_rows(problem)
     if folds > len(inner.rows):
         raise InputError(f"There are {len(inner.rows)} rows, too few for {folds} folds.")
+    refuse_unknown_rows(problem)
     fold = np.full(len(problem.data), -1)
     if group is None:  # the rows are dealt in turn, class by class
         order = _shuffled(len(inner.rows), seed)
