@@ -32,7 +32,7 @@ def lookalikes(exam: Exam, own: Exercise, wrong: Mapping[str, Any], decimals: in
     stated = np.concatenate([wrong[name] for name in parts])
     own_key = _key(own, parts)
     for number, other in enumerate(exam, 1):
-        if any(np.size(other.part(name).key) != len(wrong[name]) for name in parts):
+        if not _has_one_form(exam, own, other):
             continue
         key = _key(other, parts)
         if np.abs(key.astype(float) - stated).max() > half_unit(decimals):
@@ -40,6 +40,16 @@ def lookalikes(exam: Exam, own: Exercise, wrong: Mapping[str, Any], decimals: in
         chance = (len(exam) - 1) * _chance(key[key != own_key])
         if chance <= MOST_CHANCE and _is_unrelated(own, other):
             yield number
+
+
+def _has_one_form(exam: Exam, own: Exercise, other: Exercise) -> bool:
+    """Whether an answer to one can be read as an answer to the other."""
+    first = own.problem
+    second = other.problem
+    if first.X.shape != second.X.shape or str(first.classes) != str(second.classes):
+        return False
+    numbers = (name for name in exam.parts if isinstance(own.part(name), Numbers))
+    return all(np.shape(own.part(it).key) == np.shape(other.part(it).key) for it in numbers)
 
 
 def _key(exercise: Exercise, parts: list[str]) -> Any:

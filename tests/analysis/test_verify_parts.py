@@ -12,6 +12,7 @@ import pytest
 
 import expfam_cvx as ef
 from expfam_cvx.solvers.exact.ranges import exact_ends
+from tests import machines
 from tests.oracle import LABELLED, UNLABELLED, blobs
 from tests.own_objectives import SquaredHingePrimal
 
@@ -62,7 +63,7 @@ LINE = ef.Problem(ef.HardMargin(), [[0], [1], [3], [5]], [0, 0, 1, 1], intercept
         (BALL, {"radius": 2, "at": 1.5, "score": 1.75, "prediction": "normal"}, None),
         (BALL, {"radius": 2, "at": 1.5, "prediction": -1}, "prediction"),
         (BALL, {"at": 1.5, "prediction": "novel"}, None),
-        (LINE, {"at": 2, "prediction": "0"}, None),
+        (LINE, {"at": ["4/2"], "prediction": "0"}, None),
         (LINE, {"at": 2, "prediction": 1}, None),
         (LINE, {"at": 2.000001, "prediction": 0}, "prediction"),
         (LINE, {"leave_one_out_error": "1/4", "removable": {0, 3}}, None),
@@ -186,6 +187,15 @@ def test_a_statement_under_a_kernel():
     stated = LINE.replace(objective=SquaredHingePrimal(), kernel=ef.RBF(0.5))
     score = ef.solve(stated).decision_function([[2.5]])
     assert [ef.verify(stated, at=2.5, score=f).optimal for f in (score, score + 1e-4)] == [1, 0]
+
+
+def test_a_statement_with_points_and_one_with_a_decision():
+    with_points = machines.problem_of(machines.universum)
+    score = ef.solve(with_points).decision_function(machines.NEW)
+    found = [ef.verify(with_points, at=machines.NEW, score=f).optimal for f in (score, -score)]
+    assert found == [True, False]
+    with pytest.raises(ef.InputError, match="cannot follow"):
+        ef.verify(machines.problem_of(machines.partly_linear), at=[0, 0], score=1)
 
 
 def test_a_regression():

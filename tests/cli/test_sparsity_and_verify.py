@@ -51,8 +51,16 @@ def test_sparsity(run, tmp_path):
         ("line.csv --intercept --at 5 --prediction a --json", 3, '"condition": "prediction"'),
         ("line.csv --intercept --at 5 --prediction c", 1, "--prediction has 'c'"),
         ("line.csv --intercept --score 1", 1, "go with --at"),
-        ("line.csv --objective enclosing-ball --nu 1/4 --radius 9/4", 3, "this is R²"),
-        ("line.csv --objective one-class --stated-intercept 1", 1, "given as --stated-rho"),
+        (
+            "line.csv --ignore label --objective enclosing-ball --nu 1/4 --radius 9/4",
+            3,
+            "this is R²",
+        ),
+        (
+            "line.csv --ignore label --objective one-class --stated-intercept 1",
+            1,
+            "as --stated-rho",
+        ),
         ("line.csv --kernel rbf --theta 1", 1, "Give --dual-alpha"),
         ("line.csv", 1, "--dual-alpha"),
     ],

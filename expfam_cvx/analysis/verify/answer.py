@@ -149,10 +149,9 @@ def _new_points(problem: Problem, at: Any) -> Table:
     """One point, or a table of them, as `predict` takes them."""
     if isinstance(problem.kernel, OnObjects):
         at = at if isinstance(at, list) else [at]
-    elif isinstance(at, str):
-        at = np.atleast_2d(_cells("at", at))
     elif not isinstance(at, Mapping) and len(getattr(at, "shape", ())) < 2:
-        at = np.atleast_2d(np.array(at, dtype=object))
+        has_words = problem.preprocessing and problem.preprocessing.categories
+        at = np.atleast_2d(np.array(at, dtype=object) if has_words else _cells("at", at))
     try:
         return Outline.of(problem).prepared(at)
     except InputError as error:
