@@ -21,10 +21,14 @@ from expfam_cvx.errors import InputError
 
 Outcome = Literal["right", "wrong", "blank", "unreadable"]
 
-BOUNDARY = ("w", "centre", "b", "rho", "radius")
-"""The parts that together give each point's margin, in the order in which `verify` tries them."""
+HYPERPLANE = ("w", "b", "rho")
+"""The parts that one slip, of a sign or a scale, changes together."""
+BOUNDARY = (*HYPERPLANE, "centre", "radius")
+"""Those from which each point's margin is worked out."""
 CALLERS_SLIPS = ("rounded", "counted from 1")
 """Slips in calling `verify`, which a student does not do."""
+PROBLEM_SLIPS = ("intercept left out", "intercept added")
+"""One part may fit another problem by chance, so the student's hyperplane must fit it too."""
 MOST_KEPT = 1024
 """So many verdicts are kept, which holds the distinct answers to the variants of a large class."""
 
@@ -135,13 +139,19 @@ class Script:
 
     def _explanation(self, part: str, is_right: Mapping[str, bool]) -> Explanation:
         problem = self.exercise.problem
-        boundary = [name for name in BOUNDARY if name in is_right]
-        slips = self.verdict(boundary if part in boundary else [part]).slips
-        if slips := tuple(slip for slip in slips if slip not in CALLERS_SLIPS):
+        plane = [name for name in HYPERPLANE if name in is_right]
+        verdict = self.verdict(plane if part in plane else [part])
+        if not set(verdict.slips).isdisjoint(PROBLEM_SLIPS):
+            verdict = self.verdict([*plane, part])
+            if set(verdict.slips).isdisjoint(PROBLEM_SLIPS):
+                return Explanation(self._reason(part, is_right))
+        slips = tuple(slip for slip in verdict.slips if slip not in CALLERS_SLIPS)
+        if slips and self.exercise.part(part).argument in wrong_parts(verdict.differences):
             return Explanation(" ".join(sentence(slip_words(it, problem)) for it in slips), slips)
-        return Explanation(self._reason(part, boundary, is_right))
+        return Explanation(self._reason(part, is_right))
 
-    def _reason(self, part: str, boundary: list[str], is_right: Mapping[str, bool]) -> str:
+    def _reason(self, part: str, is_right: Mapping[str, bool]) -> str:
+        boundary = [name for name in BOUNDARY if name in is_right]
         if part == "alpha":
             context = boundary
         elif part in boundary:

@@ -144,6 +144,23 @@ def test_a_student_s_optimal_multipliers_are_not_contradicted_by_the_solver_s():
         assert re.search(f"Point {point} .* its multiplier of 0.5 |no slack is allowed", reason)
 
 
+def test_a_slip_is_the_reason_only_of_the_parts_that_it_explains():
+    ball = ef.Exam.of(ef.Problem(ef.EnclosingBall(0.1), [[0], [4]]))
+    reasons = marked(ball, centre=1, radius=4).reasons
+    assert reasons["radius"] == "This is R², and not the radius R."
+    assert reasons["centre"].startswith("Point 1 has the score R² − (its distance from c)² = 15,")
+    reasons = marked(ef.Exam.of(SQUARE), rounded=["b"], w=[1.001, 0], b=1).reasons
+    assert ["wrong sign" in reasons[part] for part in ("w", "b")] == [False, True]
+
+
+def test_a_student_who_has_an_intercept_is_not_told_that_it_was_left_out():
+    line = ef.Problem(ef.SoftMargin(1), [[1], [3], [5]], [-1, 1, 1], intercept=True)
+    plain = ef.solve(line.replace(intercept=False))
+    exam = ef.Exam.of(line, ask=["b", "margin"])
+    assert marked(exam, b=0, margin=plain.geometric_margin).slips == ("intercept left out",)
+    assert marked(exam, b=-2, margin=plain.geometric_margin).slips == ()
+
+
 def test_marks_are_summed_and_an_unreadable_part_is_left_to_a_person():
     exam = ef.Exam.of(SQUARE, ask={"w": 2, "b": 1.5, "prediction": 3, "removable": 1}, at=[3, 0])
     numbers = {"w": [1, 0], "prediction": "1", "removable": []}

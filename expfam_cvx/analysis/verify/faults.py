@@ -111,6 +111,9 @@ def distance_fault(name: str, difference: Difference) -> Fault:
         if name == "prediction" and not say.problem.objective.regression:
             ours, right = say.label(stated), say.label(nearest)
         entry = say.entry(name, at, difference.stated.shape)
+        has_level = say.problem.intercept and not posed(say.problem).layout.is_flat
+        if has_level and name in ("intercept", "score"):
+            right += ". One number may be added for all classes, so only their differences count"
         return sentence(f"{entry} is {ours}, but in the nearest optimum it is {right}")
 
     row = int(at[0]) if name in ("dual_alpha", "slacks") else None
