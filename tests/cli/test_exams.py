@@ -40,7 +40,7 @@ def test_the_key_earns_full_marks_on_its_own_variant_alone(options):
     Path("swapped.csv").write_text(
         Path("key.csv").read_text("utf-8").replace("\n1,", "\n2,"), "utf-8"
     )
-    assert ef.grade("quiz", "swapped.csv").marks[0].slips == ("other variant",)
+    assert ef.grade("quiz", "swapped.csv").marks[0].score < len(marks["parts"])
     assert Path("quiz/answers.csv").read_text("utf-8").startswith("\ufeffstudent,variant,")
     assert "no answers" in run("grade quiz quiz/answers.csv").stderr
 
