@@ -254,14 +254,14 @@ def multiplier_legend(problem: Problem, coefficient: str) -> list[str]:
     if not inner.loss.is_closed_form:
         return []
     if inner.loss.is_likelihood:
-        meaning = "Each multiplier is the row's weight times the probability of the rival label."
+        meaning = "Each multiplier is the point's weight times the probability of the rival label."
     else:
         meaning = (
             "A multiplier is inactive if it is 0, bound if it has no room to grow, and else free."
         )
     if inner.layout.is_flat:
         return [meaning]
-    own = f"In a row's own label, ${coefficient}$ is minus the sum of its values in the others."
+    own = f"In a point's own label, ${coefficient}$ is minus the sum of its values in the others."
     return [own, meaning]
 
 

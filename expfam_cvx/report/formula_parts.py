@@ -89,7 +89,8 @@ def _of_functions(formulas: Formulas, notation: Notation) -> Iterator[Part]:
 
     def part(at: int, name: str, words: str) -> Part:
         key = f"function {at} {name}"
-        return Part(key, words, letters[name], lambda each: each.functions[at][name])
+        mark = f"^({at})" if at else ""  # as in a derivation
+        return Part(key, words, letters[name] + mark, lambda each: each.functions[at][name])
 
     for at, role in enumerate(function_roles(formulas.problem)):
         has_weights = _is_short(formulas.functions[at].get("theta"))

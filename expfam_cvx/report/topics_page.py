@@ -75,7 +75,7 @@ def _density(density: Density) -> Document:
     columns = {"row": range(len(sample)), "x": sample[:, 0] if sample.shape[1] == 1 else sample}
     return [
         Heading(f"Density of {len(sample):,} points, {density.kernel!r}, {_prior(sigma2)}"),
-        Math(_with_prior("θ", "Σ_i s_i (g(θ) − ⟨φ(x_i), θ⟩)", sigma2)),
+        _objective("θ", "(g(θ) − ⟨φ(x_i), θ⟩)", sigma2, np.any(density.sample_weight != 1)),
         Facts(facts | short_fact("θ", density.theta)),
         point_table(columns | {"density": density.pdf(sample)}, most_rows=5),
     ]
@@ -137,10 +137,11 @@ def _posterior(posterior: Posterior) -> Document:
 
 @describe.register
 def _regression(fit: Regression) -> Document:
+    problem = fit._solution.problem
     intercept = "free intercept" if fit.has_intercept else "no intercept"
     facts = {"solver": f"{fit.solver} on the {fit.form} form"}
     facts |= {"value": proved(fit.value, fit.certificate)}
-    facts |= weight_facts(fit._solution.problem, WEIGHTS, fit.theta)
+    facts |= weight_facts(problem, WEIGHTS, fit.theta)
     if fit.has_intercept:
         facts[INTERCEPT] = cell_text(fit.intercept)
     columns = {"row": range(len(fit.t)), "t": fit.t, "dual alpha": fit.dual_alpha}
@@ -150,7 +151,9 @@ def _regression(fit: Regression) -> Document:
         Heading(
             f"Regression, {fit.kernel!r}, {_prior(fit.sigma2)}, noise={fit.noise:g}, {intercept}"
         ),
-        Math(_with_prior("w", "Σ_i s_i (y_i − f(x_i))²/(2 noise)", fit.sigma2)),
+        _objective(
+            "w", "(y_i − f(x_i))²/(2 noise)", fit.sigma2, np.any(problem.sample_weight != 1)
+        ),
         Facts(facts),
         replace(table, columns=shown),
     ]
@@ -216,7 +219,9 @@ def _crf(fit: CRF) -> Document:
     facts = {"labels": listing(fit.classes), "solver": fit.solver}
     return [
         Heading(f"Linear-chain conditional random field, {_prior(fit.sigma2)}"),
-        Math(_with_prior("w", "Σ_i s_i (g(w | x_i) − w·φ(x_i, y_i))", fit.sigma2)),
+        _objective(
+            "w", "(g(w | x_i) − w·φ(x_i, y_i))", fit.sigma2, np.any(fit._field.weights != 1)
+        ),
         Facts(facts | {"value": proved(fit.value, fit.certificate)}),
         Table(shown, {}, MOST_WEIGHTS, columns),
     ]
@@ -226,8 +231,10 @@ def _prior(sigma2: float | None) -> str:
     return "no prior" if sigma2 is None else f"sigma2={sigma2:g}"
 
 
-def _with_prior(letter: str, loss: str, sigma2: float | None) -> str:
-    return f"minimise 1/(2σ²) ‖{letter}‖² + {loss}" if sigma2 else f"minimise {loss}"
+def _objective(letter: str, loss: str, sigma2: float | None, is_weighted: Any) -> Math:
+    prior = f"1/(2σ²) ‖{letter}‖² + " if sigma2 else ""
+    total = f"Σ_i {TEXTBOOK.weight}_i" if is_weighted else "Σ_i"
+    return Math(f"minimise {prior}{total} {loss}")
 
 
 def _feature_names(names: tuple[str, ...] | None, count: int) -> list[str]:

@@ -78,18 +78,18 @@ def test_predictions_of_a_regression_have_errors_and_no_accuracy():
     assert (found["rms_error"], found["mean_absolute_error"]) == pytest.approx((2, 1))
     assert not {"accuracy", "labels"} & found.keys()
     assert "largest error 4, at point 3" in run("predict model.npz new.csv --label price")
-    assert run("predict model.npz new.csv").endswith("0 4.5 1 0.5 2 4.5 3 1.5")
+    assert run("predict model.npz new.csv").endswith("1 4.5 2 0.5 3 4.5 4 1.5")
 
 
 def test_the_ball_shows_its_radius():
     assert "centre c [a: 4, b: 1] radius R 3" in run(f"solve {BALL}")
-    assert "radius 3, unique" in run(f"sparsity {BALL} --csv out.csv")
+    assert "radius R 3, unique" in run(f"sparsity {BALL} --csv out.csv")
     assert pd.read_csv("out.csv")["distance"].tolist() == pytest.approx([3, 3, 1, 1])
     # With half the rows outside, any radius between the two distances is as good.
-    assert "radius from 1 to 3" in run(f"sparsity {BALL} --nu 1/2")
+    assert "radius R from 1 to 3" in run(f"sparsity {BALL} --nu 1/2")
 
 
 @pytest.mark.filterwarnings("default::expfam_cvx.ExpfamWarning")
 def test_a_warning_about_another_objective_names_it():
     Path("ball.csv").write_text("a,b\n-1,1\n7,1\n-1,-2\n4,0\n")
-    assert "Warning: Under OneClass(nu=0.1): The optimum" in run(f"sparsity {BALL} --side-by-side")
+    assert "Warning: Under OneClass(nu=0.1): The optimal" in run(f"sparsity {BALL} --side-by-side")

@@ -66,8 +66,15 @@ def assert_in_notation(result):
         assert not FOREIGN.search(text), text
 
 
-def last_table(blocks, column):
-    return [each for each in blocks if isinstance(each, Table) and column in each.columns][-1]
+def numbered_multipliers(blocks):
+    """Those that are not 0, each with the number that opens its line in the page's last table."""
+    tables = [each.columns for each in blocks if isinstance(each, Table)]
+    *_, (numbers, multipliers) = (
+        (next(iter(columns.values())), columns[name])
+        for columns in tables
+        for name in columns.keys() & {"α", "multiplier"}
+    )
+    return {pair for pair in zip(numbers, multipliers, strict=True) if pair[1]}
 
 
 @pytest.mark.parametrize(("name", "setting"), CASES)
@@ -80,17 +87,14 @@ def test_a_problem_its_solution_and_its_sparsity(name, setting):
 @pytest.mark.parametrize(("name", "setting"), CASES)
 def test_a_point_has_one_number_on_every_page_and_is_exported_as_its_row(name, setting):
     solution = solved(name, setting)
-    shown = last_table(describe(solution), "α").columns
+    shown = describe(solution)[-1].columns
     rows = solution.to_frame()["row"]
     assert list(shown["point"]) == list(rows + 1)
     assert sorted(set(rows)) == list(solution.support)
     assert list(shown["α"]) == list(solution.to_frame()["dual alpha"])
 
-    sparse = last_table(describe(ef.sparsity(solution)), "α").columns
-    handout = last_table(worked_blocks(solution, None), "β").columns
-    for other, letter in ((sparse, "α"), (handout, "β")):
-        pairs = set(zip(other["point"], other[letter], strict=True))
-        assert set(zip(shown["point"], shown[letter], strict=True)) <= pairs
+    for page in (describe(ef.sparsity(solution)), worked_blocks(solution, None)):
+        assert numbered_multipliers(page) == numbered_multipliers(describe(solution))
 
 
 @pytest.mark.parametrize("setting", ["named", "three classes"])

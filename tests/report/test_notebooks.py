@@ -89,7 +89,8 @@ def test_any_text_survives_as_a_header_a_cell_and_a_fact(pieces):
 def test_a_problem_typesets_its_primal_and_its_dual(kind):
     objective = getattr(ef, kind)()
     shown = ef.Problem(objective, X, y if objective.labelled else None)._repr_markdown_()
-    primal, dual, v = re.findall(r"(?m)^\$\$(.*)\$\$$", shown)
+    parts = re.split("The dual:|where", shown)
+    primal, dual, v = ("".join(re.findall(r"(?m)^\$\$(.*)\$\$$", part)) for part in parts)
     assert primal.startswith(r"\text{minimise}")
     assert dual.startswith(r"\text{maximise}")
     assert v.startswith(r"v = \sum")

@@ -132,7 +132,7 @@ def test_refusals():
             lambda: ef.standard_errors(solved(ef.MAP(), X, y, kernel=ef.RBF())),
             "no explicit weights",
         ),
-        (lambda: ef.standard_errors(collinear), "feature 1, 2 "),
+        (lambda: ef.standard_errors(collinear), "x₂, x₃: "),
         (lambda: laplace_posterior(collinear), "no prior"),
         (lambda: precomputed.variance(X @ X.T), "Precomputed"),
         (lambda: prior_draws(X, ef.RBF(), classes=[0, 1]), "goes with"),
