@@ -29,7 +29,7 @@ from expfam_cvx.solution import Solution
 from expfam_cvx.solvers.exact import ExactSolution
 
 NO_EXPANSION = "does not add up to the weights, so it cannot score a new point"
-PART_OF_EXPANSION = "has the data's terms alone; functions[0].alpha has those of at(Z) too"
+PART_OF_EXPANSION = "has the data's terms alone; functions[0] has those of at(Z) too"
 
 
 def point_table(

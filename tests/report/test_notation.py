@@ -158,10 +158,15 @@ def test_the_formula_under_the_title_is_the_derivation_s_primal(name, notation):
     objective = OBJECTIVES[name]
     changes = [each for each in SETTINGS.values() if takes_classes(objective) or "y" not in each]
     changes += CODINGS if takes_classes(objective) else []
-    for each in [*changes, {"sample_weight": [2] * 8}]:
+    for each in changes:
         problem = posed_for(objective, **each)
         derived = ef.derive_dual(problem, notation=notation).primal
         assert primal_formula(problem, notation_named(notation)) == [Math(derived)]
+
+
+def test_equal_weights_stay_in_the_formula_unless_they_cancel():
+    assert "C Σ_i s_i ξ_i" in str(soft(sample_weight=[2] * 8))
+    assert "1/(νm) Σ_i ξ_i" in str(posed_for(ef.OneClass(), sample_weight=[2] * 8))
 
 
 def test_a_user_s_formula_is_left_as_it_is():
