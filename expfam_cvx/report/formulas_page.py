@@ -231,7 +231,7 @@ class FormulasPage:
     def _optimum(self, dual_alpha: str | None) -> Iterator[Block]:
         for at, part in enumerate(self._parts):
             is_derived = part.name == "dual_alpha" and dual_alpha
-            if is_derived and dual_alpha not in (f"{part.letter}_i", f"{part.letter}_iy"):
+            if is_derived and dual_alpha not in (f"{part.letter}_i", f"{part.letter}_ir"):
                 yield Sentence(f"A point's multiplier is ${dual_alpha}$:")
                 part = self._parts[at] = part._replace(letter="multiplier")
             else:

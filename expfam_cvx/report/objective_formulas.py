@@ -54,7 +54,7 @@ def _fitted(problem: Problem, name: str, notation: Notation, is_weighted: bool =
         return text
     inner = posed(problem)
     idle_weight = inner.weights[0] if "S" in text else 1  # equal weights cancel against their sum
-    replacements = {}
+    replacements: dict[str, str] = {}
     if not is_weighted and np.all(inner.weights == idle_weight):
         replacements |= _WITHOUT_WEIGHTS
     if inner.layout.n_classes == 2:

@@ -42,9 +42,9 @@ def test_an_options_help_is_neither_markup_nor_emoji():
 @pytest.mark.parametrize(
     ("encoding", "formula", "label"),
     [
-        ("cp1252", "||theta||²/2", "é\\u732b"),
-        ("ascii", "||theta||^2/2", "\\xe9"),
-        ("utf-8", "‖θ‖²", "é猫"),
+        ("cp1252", "||w||² + C sum_i xi_i", "é\\u732b"),
+        ("ascii", "||w||^2 + C sum_i xi_i", "\\xe9"),
+        ("utf-8", "‖w‖² + C Σ_i ξ_i", "é猫"),
     ],
 )
 def test_a_solution_prints_in_any_encoding(monkeypatch, encoding, formula, label):

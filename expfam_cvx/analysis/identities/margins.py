@@ -60,7 +60,7 @@ def per_class_is_signed(study: Study) -> Sides:
 
 @claim(
     "soft = hard margin",
-    "The soft margin is the hard margin once C reaches the hard margin's largest Σ_y α_iy / s_i.",
+    "The soft margin is the hard margin once C reaches the hard margin's largest Σ_r α_ir / s_i.",
 )
 def soft_margin_becomes_hard(study: Study) -> Sides:
     hard = study.solve(HardMargin())
