@@ -138,7 +138,7 @@ def test_sparsity_gives_the_range_of_theta_without_a_prior():
     # Two equal features can share the weight 1 in any way. The third is of no use.
     found = ef.sparsity(ef.solve(ef.Problem(one_norm, [[-1, -1, 0], [1, 1, 0]], [0, 1])))
     assert_allclose([found.theta_min, found.theta_max], [[0, 0, 0], [1, 1, 0]], atol=1e-12)
-    assert "not unique, in features 0, 1" in str(found)
+    assert "not unique, in features x₁, x₂" in str(found)
 
 
 def test_rounding_is_no_range():
