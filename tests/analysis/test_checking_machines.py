@@ -101,7 +101,7 @@ def test_a_solution_is_not_accepted_on_a_part_of_it():
     plain = solved(ef.SoftMargin(1))
     assert here.dual_alpha == pytest.approx(plain.dual_alpha)
     for first, second in ((here, plain), (plain, here), (here, solved(raised_at([0, 40])))):
-        assert "beyond them" in ef.same_classifier(first, second).reason
+        assert "not elsewhere" in ef.same_classifier(first, second).reason
         with pytest.raises(ef.InputError, match="only a part"):
             ef.verify(first.problem, second)
     fit = solved(machines.partly_linear, SIGNAL)
