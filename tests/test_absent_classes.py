@@ -17,7 +17,7 @@ from expfam_cvx.cli import app
 ONE = ef.Problem(ef.SoftMargin(1), [[1, 2]], [1], classes=[1, -1])
 THREE = ef.Problem(ef.SoftMargin(1), [[-1], [1], [3]], ["b", "c", "c"], classes={"a", "b", "c"})
 HINGES = [ef.HardMargin(), ef.SoftMargin(3), ef.Ranking(0.7), ef.SquaredHinge(2)]
-any_theta = pytest.mark.filterwarnings("ignore:The optimum is theta = 0")
+any_theta = pytest.mark.filterwarnings("ignore:The optimal weights are 0")
 
 
 def test_one_example_through_the_origin():

@@ -189,7 +189,7 @@ class _Functions:
         yield _equation(start, [(1, own), *doubled, (solution.norm**2, "")])
         if self._problem.kernel == Linear() and len(solution.theta) <= MOST_TERMS:
             offsets = [[(1, self._powers((at,))), (-c, "")] for at, c in enumerate(solution.theta)]
-            squares = (f"({_sum_text(offset)})²" for offset in offsets)
+            squares = (f"({sum_text(offset)})²" for offset in offsets)
             yield Math(f"{start} {_sign(solution.theta)} {' + '.join(squares)}")
 
     @property
@@ -206,7 +206,7 @@ class _Functions:
             return f"{self._squared_distance} > R²"
         share = diagonal_share(self._problem)
         own = self._kernel(self._problem.kernel, self._z)
-        return _sum_text([(1, f"f({self._z})"), (-share, own)]) + " < ρ"
+        return sum_text([(1, f"f({self._z})"), (-share, own)]) + " < ρ"
 
     def _scores(self) -> Iterator[tuple[str, str, Any]]:
         """Each one's class, its left side and its intercept."""
@@ -316,7 +316,7 @@ def _total(parts: list[Any]) -> Any:
 
 
 def _equation(start: str, terms: list[Term]) -> Math:
-    return Math(f"{start} {_sign(coefficient for coefficient, _ in terms)} {_sum_text(terms)}")
+    return Math(f"{start} {_sign(coefficient for coefficient, _ in terms)} {sum_text(terms)}")
 
 
 def _sign(coefficients: Iterable[Any]) -> str:
@@ -324,7 +324,7 @@ def _sign(coefficients: Iterable[Any]) -> str:
     return "=" if all(number_text(abs(each))[1] for each in coefficients if each) else "≈"
 
 
-def _sum_text(terms: list[Term]) -> str:
+def sum_text(terms: list[Term]) -> str:
     words = []
     for coefficient, symbol in terms:
         if coefficient:

@@ -10,7 +10,7 @@ import numpy as np
 from expfam_cvx.analysis.working import Need, Working
 from expfam_cvx.kernels import Linear
 from expfam_cvx.problem.geometry import is_ball
-from expfam_cvx.report.decision_formulas import _sum_text as sum_text
+from expfam_cvx.report.decision_formulas import sum_text
 from expfam_cvx.solvers.exact.arithmetic import as_fractions
 
 MOST_FEATURES = 8

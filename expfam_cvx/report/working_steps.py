@@ -13,7 +13,7 @@ from expfam_cvx.problem import posed
 from expfam_cvx.problem.geometry import is_ball
 from expfam_cvx.problem.notation import Notation
 from expfam_cvx.report.conditions_table import Check, condition_blocks
-from expfam_cvx.report.decision_formulas import _sum_text as sum_text
+from expfam_cvx.report.decision_formulas import sum_text
 from expfam_cvx.report.document import Block, Heading, Math, Meaning, Sentence, Table
 from expfam_cvx.report.legible_numbers import is_readable
 from expfam_cvx.report.score_arithmetic import Scores, signed, vector

@@ -167,7 +167,8 @@ class Demands:
             fewest = min(np.sum(problem.y == label) for label in problem.classes)
             if fewest < self.points // (self.classes + 1):
                 raise Rejected("had too few points in one class")
-        if self.is_regression and np.abs(problem.y).max() > TARGET_REACH * self.grid:
+        targets = posed(problem).sample.targets
+        if targets is not None and np.abs(targets).max() > TARGET_REACH * self.grid:
             raise Rejected(f"had a target beyond ±{TARGET_REACH * self.grid}")
         touching = _count_touching(answer)
         if self.unique and touching > len(answer.support):
@@ -270,9 +271,10 @@ def surplus(answer: ExactSolution, X: Floats) -> tuple[Floats, Floats]:
 def _count_touching(answer: ExactSolution) -> int:
     """The points that are not strictly beyond the margin."""
     problem = answer.problem
-    if problem.objective.regression:
+    targets = posed(problem).sample.targets
+    if targets is not None:
         solution = answer.to_solution()
-        beyond = margin_width(solution) - np.abs(problem.y - solution.margins)
+        beyond = margin_width(solution) - np.abs(targets - solution.margins)
     else:
         _, beyond = surplus(answer, problem.X)
     return len(np.union1d(np.flatnonzero(beyond <= SAME), answer.support))
