@@ -93,7 +93,7 @@ def mark(exam: Exam, parts: Sequence[str], submission: Submission, decimals: int
                 is_right[part] = script.verdict([part]).optimal
             except InputError as error:
                 unread[part] = "This answer could not be checked by the program."
-                remarks.append(f"{part}: {error}")
+                remarks.append(f"{script.exercise.part(part).symbol}: {error}")
         explained = script.explanations(is_right)
     outcomes |= {part: "right" if is_right[part] else "wrong" for part in is_right}
     outcomes |= dict.fromkeys(unread, "unreadable")
@@ -103,7 +103,7 @@ def mark(exam: Exam, parts: Sequence[str], submission: Submission, decimals: int
         slips = ("other variant",)
         remarks.append(f"The answers fit variant {other}. Check which sheet this student had.")
     else:
-        remarks += _remarks(explained)
+        remarks += _remarks(exam[0], explained)
     reasons = unread | {part: each.reason for part, each in explained.items()}
     return Mark(
         line=submission.line,
@@ -184,11 +184,11 @@ def _verdict(
         return verify(exercise.problem, **claims, decimals=decimals)
 
 
-def _remarks(explained: Mapping[str, Explanation]) -> Iterable[str]:
+def _remarks(exercise: Exercise, explained: Mapping[str, Explanation]) -> Iterable[str]:
     """Each reason once, after the parts that it is for."""
     for reason in dict.fromkeys(each.reason for each in explained.values()):
-        parts = (part for part, each in explained.items() if each.reason == reason)
-        yield f"{', '.join(parts)}: {reason}"
+        parts = (exercise.part(name) for name in explained if explained[name].reason == reason)
+        yield f"{', '.join(part.symbol for part in parts)}: {reason}"
 
 
 def _variant_answered(

@@ -38,6 +38,8 @@ def lookalikes(exam: Exam, own: Exercise, wrong: Mapping[str, Any], decimals: in
         if np.abs(key.astype(float) - stated).max() > half_unit(decimals):
             continue
         chance = (len(exam) - 1) * _chance(key[key != own_key])
+        if "alpha" in parts:
+            chance *= _chance_of_support(own, other)
         if chance <= MOST_CHANCE and _is_unrelated(own, other):
             yield number
 
@@ -60,6 +62,14 @@ def _chance(numbers: Any) -> float:
     """A size counts once, since equal multipliers come of one equation. A root does not count."""
     sizes = {abs(number) for number in numbers if isinstance(number, Fraction)}
     return math.prod(1 / (size.numerator + size.denominator) ** 2 for size in sizes)
+
+
+def _chance_of_support(own: Exercise, other: Exercise) -> float:
+    """That a wrong guess at the support vectors is just the other's."""
+    support = other.answer.support
+    if np.array_equal(own.answer.support, support):
+        return 1
+    return 1 / math.comb(len(other.problem.X), len(support))
 
 
 def _is_unrelated(own: Exercise, other: Exercise) -> bool:

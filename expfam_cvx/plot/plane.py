@@ -183,7 +183,7 @@ def state_name(solution: Solution, state: str, notation: Notation) -> str:
 
 def multiplier_name(problem: Problem, notation: Notation) -> str:
     """That of `multipliers`."""
-    has_several = posed(problem).loss.shape[1] > 1
+    has_several = posed(problem).layout.shape[1] > 1
     return f"Σ {notation.multiplier}" if has_several else notation.multiplier
 
 

@@ -52,4 +52,4 @@ def test_the_certificate_is_earned():
 
 def test_sparsity_says_plainly_that_there_are_other_optima():
     page = " ".join(str(ef.sparsity(ef.exact(CALTECH))).split())
-    assert 'not unique; one optimal choice, in the column "vertex", uses 4 rows' in page
+    assert 'not unique; one optimal choice, in the column "vertex", uses 4 points' in page

@@ -49,6 +49,6 @@ def test_handouts_are_written(tmp_path):
     options = HandoutOptions(True, tmp_path / "a.tex", tmp_path / "a.md")
     assert options.answer(problem, SolverOptions()).value == Fraction(2, 9)
     assert r"\documentclass" in options.latex.read_text(encoding="utf-8")
-    assert r"$$P = D = \frac{2}{9}$$" in options.markdown.read_text(encoding="utf-8")
+    assert r"$$P = D = \frac{2}{9}," in options.markdown.read_text(encoding="utf-8")
     with pytest.raises(ef.InputError, match="--solver does not apply"):
         options.answer(problem, SolverOptions(solver="OSQP"))

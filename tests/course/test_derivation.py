@@ -451,7 +451,7 @@ def test_the_command(tmp_path):
     assert 'Lagrangian,"L = 1/2 ‖θ‖²' in (tmp_path / "a.csv").read_text("utf-8")
     found = json.loads(run("derive", "xor", "--C", "1/4", "--json").stdout)
     assert (found["constants"], found["notation"]) == ({"C": 0.25}, "textbook")
-    assert "Add --latex" in run("solve", "xor", "--notation", "lecture").stderr
+    assert "‖θ‖" in run("solve", "xor", "--kernel", "rbf", "--notation", "lecture").stdout
 
 
 def by_constraints(m):

@@ -57,6 +57,11 @@ def test_keys(problem, at, name, key):
     assert np.array(exercise.part(name).key).tolist() == key
 
 
+def test_a_label_may_be_asked_for_where_every_optimal_intercept_gives_it():
+    (exercise,) = ef.Exam.of([PAIR], ask=["prediction"], at=11)
+    assert exercise.part("prediction").key == "1"
+
+
 def test_the_usual_parts():
     assert list(ef.Exam.of(LINE).parts) == ["w", "b", "alpha", "support", "margin"]
     assert list(ef.Exam.of([BALL]).parts) == ["centre", "radius", "alpha", "support"]
@@ -78,7 +83,9 @@ def test_the_fractions_agree_with_the_floats(objective, kernel):
     assert score == pytest.approx(solution.decision_function([[0.5, 2]])[0])
 
 
-# Without the last point both others are bound, and b is anywhere from -1 to 9/10.
+# Both points are bound, so w = 1/10, and b is anywhere from -1 to 9/10.
+PAIR = ef.Problem(ef.SoftMargin(0.1), [[0], [1]], [-1, 1], intercept=True)
+# Without the second point, the others are such a pair.
 OPEN = ef.Problem(ef.SoftMargin(0.1), [[0], [1], [2]], [-1, 1, 1], intercept=True)
 
 
@@ -99,6 +106,7 @@ OPEN = ef.Problem(ef.SoftMargin(0.1), [[0], [1], [2]], [-1, 1, 1], intercept=Tru
         ([LINE], {"ask": ["score"], "at": [1, 2]}, "2 numbers, but a point has 1"),
         ([LINE], {"ask": ["score"], "at": [[1], [2]]}, "at has 2 points"),
         ([LINE], {"ask": ["prediction"], "at": 2.5}, "on the boundary"),
+        ([PAIR], {"ask": ["prediction"], "at": 3}, "not the same at every optimum"),
         ([GRAM], {"ask": ["score"], "at": [1, 0]}, "Gram matrix says nothing"),
         ([OPEN], {"ask": ["leave_one_out"]}, "Without point 2, b is not unique"),
         ([BALL], {"ask": ["leave_one_out"]}, "Without labels"),
@@ -182,5 +190,6 @@ def test_a_ball_of_version_1_is_still_marked_on_what_its_sheets_asked(tmp_path):
         "variants": [{"X": BALL.X.tolist(), "y": None}],
     }
     (tmp_path / "exam.json").write_text(json.dumps(record))
-    (tmp_path / "class.csv").write_text("student,variant,w1,w2,rho,support\nA,1,2,1,0,1 2\n")
-    assert ef.grade(tmp_path, tmp_path / "class.csv").marks[0].score == 3
+    rows = "student,variant,w1,w2,rho,alpha,support\nA,1,2,1,0,1/2 1/2 0 0,1 2\n"
+    (tmp_path / "class.csv").write_text(rows)
+    assert ef.grade(tmp_path, tmp_path / "class.csv").marks[0].score == 4

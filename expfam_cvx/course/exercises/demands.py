@@ -32,6 +32,7 @@ from expfam_cvx.solvers.exact.typed_numbers import typed_number
 
 MOST_FEATURES = 4
 MOST_GRID = 10
+AMPLE_SUPPORT = 4
 TARGET_REACH = 3
 """A regression's targets lie within this many times the grid, so that they can be drawn."""
 TARGET_STEP = 0.5
@@ -53,9 +54,13 @@ class Hardness(NamedTuple):
     """Those that are not 0. With several classes, a support vector may have more than one."""
 
     @property
-    def leaves_choice(self) -> bool:
-        """Few answers are possible for a mere pair, or with a bound point just on the margin."""
-        return self.support > 2 and self.bound <= self.with_slack
+    def freedom(self) -> int:
+        """The support vectors that can be placed at will, which gives more different answers.
+
+        A bound one that is just on the margin cannot. Too many only make the exercise long.
+        """
+        pinned = max(self.bound - self.with_slack, 0)
+        return min(self.support - pinned, AMPLE_SUPPORT) - pinned
 
     def may_be_that_of(self, answer: ExactSolution) -> bool:
         """A quick test, which looks at no upper bound."""

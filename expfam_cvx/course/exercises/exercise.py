@@ -19,6 +19,7 @@ from expfam_cvx.problem.geometry import is_ball
 from expfam_cvx.problem.problem import with_columns
 from expfam_cvx.solvers.exact import ExactSolution, exact
 from expfam_cvx.solvers.exact.arithmetic import as_fmpqs, as_fractions
+from expfam_cvx.solvers.exact.ranges import exact_ends
 from expfam_cvx.solvers.exact.rational_problem import RationalProblem, obstacle
 
 MOST_POINTS = 20
@@ -57,6 +58,16 @@ class Exercise:
 
     def score(self) -> Any:
         """What `decision_function` gives at the new point, in fractions."""
+        return self._score(self.answer.intercept, self.answer.rho)
+
+    def score_range(self) -> tuple[Any, Any]:
+        """The least and the greatest of each score, over the optimal intercepts or rho."""
+        *intercepts, (least_rho, most_rho) = exact_ends(self.answer)
+        is_flat = posed(self.problem).layout.is_flat
+        least_b, most_b = intercepts[0] if is_flat else np.transpose(intercepts)
+        return self._score(least_b, most_rho), self._score(most_b, least_rho)
+
+    def _score(self, b: Any, rho: Any) -> Any:
         if self.at is None:
             raise InputError("It needs a new point. Give one as at.")
         problem = self.problem
@@ -71,13 +82,13 @@ class Exercise:
             theta = as_fmpqs(theta).reshape(len(theta), -1)
         scores = as_fractions(data.scores_at(z, alpha, theta))[0]
         if not posed(problem).layout.is_flat:
-            return scores + answer.intercept
-        f = scores[1] - scores[0] + answer.intercept
+            return scores + b
+        f = scores[1] - scores[0] + b
         if problem.y is not None:
             return f
         if is_ball(problem):  # R² less the squared distance from the centre
-            return 2 * (f - answer.rho) - as_fractions(data.kernel_at(z, z))[0, 0]
-        return f - answer.rho
+            return 2 * (f - rho) - as_fractions(data.kernel_at(z, z))[0, 0]
+        return f - rho
 
     def part(self, name: str) -> Part:
         if name not in self._parts:

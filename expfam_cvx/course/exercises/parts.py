@@ -173,11 +173,18 @@ def _prediction(exercise: "Exercise") -> Part:
     else:
         question = "Which label does the new point z get?"
         labels = {str(label): label for label in problem.classes.tolist()}
-    scores = score if np.ndim(score) else np.array([0, score])
-    best, *ties = np.flatnonzero(scores == scores.max())
-    if ties:
-        raise NoOneAnswer("The new point lies on the boundary.")
+    best = np.argmax(_for_each_label(score))
+    least, greatest = map(_for_each_label, exercise.score_range())
+    if least[best] <= np.delete(greatest, best).max():
+        if np.array_equal(least, greatest):
+            raise NoOneAnswer("The new point lies on the boundary.")
+        raise NoOneAnswer("The new point's label is not the same at every optimum.")
     return Choice("prediction", question, list(labels)[best], "prediction", labels, given=given)
+
+
+def _for_each_label(score: Any) -> Any:
+    """A lone score is that of the second label, and the first has 0."""
+    return score if np.ndim(score) else np.array([0, score])
 
 
 def _leave_one_out(exercise: "Exercise") -> Part:

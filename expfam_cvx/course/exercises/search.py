@@ -40,7 +40,7 @@ from expfam_cvx.solvers.exact import ExactSolution
 PATIENCE = 1500
 """After this many candidates in a row fail, the request is refused. A count, so that a seed gives
 the same exam on any machine."""
-SURVEYED = 8
+SURVEYED = 12
 """Enough good exercises to tell a common kind from a rare one, which would soon run out."""
 PATIENCE_FOR_SPREAD = 150
 """The failures in a row after which an allowance of 1 grows. An allowance of n waits an n-th as
@@ -149,7 +149,7 @@ class _Search:
             n_found += 1
         if not found:
             raise self._refusal(faults)
-        self.hardness = max(found, key=lambda kind: (kind.leaves_choice, len(found[kind])))
+        self.hardness = max(found, key=lambda kind: (kind.freedom, len(found[kind])))
         self.models = found[self.hardness]
         self.walker = self._model(list(self.models))
 
