@@ -175,7 +175,8 @@ def require_gram_memory(n_patterns: int) -> None:
     require_memory(
         MATRICES_HELD * 8 * n_patterns**2,
         f"The whole {n_patterns:,} x {n_patterns:,} Gram matrix",
-        "Use fewer points, or a built-in positive semidefinite kernel with solver='native'.",
+        "Use fewer points, or a built-in positive semidefinite kernel with solver='native' "
+        "(--solver native).",
     )
 
 

@@ -42,8 +42,8 @@ def row_texts(
     rows = list(chosen)
     if len(rows) > MOST_NUMBERED_ROWS:
         raise InputError(
-            f"{len(rows):,} numbers would hide the picture. List {MOST_NUMBERED_ROWS} at most, "
-            "as in row_numbers=solution.support."
+            f"{len(rows):,} numbers would hide the picture. Leave them out, or in Python list "
+            f"{MOST_NUMBERED_ROWS} at most, as in row_numbers=solution.support."
         )
     for row in rows:
         check_count("Each of row_numbers", row, least=0)

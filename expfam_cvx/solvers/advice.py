@@ -134,5 +134,5 @@ def _rescaling(solution: Solution) -> str:
 
 def _more_digits(problem: Problem) -> str:
     if is_trusted(problem.objective) and is_standard(posed(problem).base_kernel):
-        return " ef.exact(problem, digits=n) proves n digits, whatever float64 can hold."
+        return " ef.exact(problem, digits=n) or solve --digits n proves n digits, beyond float64."
     return ""

@@ -25,8 +25,8 @@ ROUNDINGS = 16
 
 NOT_EXACT = (
     "This solution's multipliers do not meet the optimality conditions exactly, so no threshold "
-    "could tell which are zero. Solve with refine=True, which is the default. If you did, look "
-    "for points or targets that lie far from the rest."
+    "could tell which are zero. Look for points or targets that lie far from the rest. In Python, "
+    "also leave refine=True, as it is by default."
 )
 
 Moves = tuple[Polytope, dict[str, Floats]]

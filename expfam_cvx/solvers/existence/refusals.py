@@ -134,7 +134,7 @@ def _require_separation(problem: Problem, loss: Hinge, monitor: Monitor) -> None
     if not problem.intercept:
         with_intercept = posed(problem.replace(intercept=True)).sample
         if seems_separable(with_intercept, monitor):
-            way_out = "An intercept alone would separate them: set intercept=True."
+            way_out = "An intercept alone would separate them: set intercept=True (--intercept)."
     raise NotSeparableError(
         f"The classes are not separable{_proviso(problem)}: whatever the weights are, {claim}. "
         f"{way_out}",
