@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from expfam_cvx._support.arrays import Floats
 from expfam_cvx.analysis.display_facts import margin_width
 from expfam_cvx.analysis.verify import Verdict
+from expfam_cvx.analysis.verify.slips import slip_words
 from expfam_cvx.errors import InputError
 from expfam_cvx.plot import style
 from expfam_cvx.plot.annotations import RowNumbers, label_points, row_texts
@@ -42,8 +43,9 @@ def answer(
     optimum = verdict._optimum
     if stated is None or optimum is None:
         raise InputError(
-            "The answer describes no classifier to draw. Give theta or dual_alpha. Where those are "
-            "only a part of what a statement predicts, draw its solution."
+            "The answer describes no classifier to draw. Give theta (--theta) or dual_alpha "
+            "(--dual-alpha). Where those are only a part of what a statement predicts, draw its "
+            "solution."
         )
     is_plane = dimensions(problem) == 2 and not problem.objective.regression
     if slacks and not (is_plane and margin_width(optimum)):
@@ -60,7 +62,7 @@ def answer(
     label_points(canvas.ax, points, texts)
     outcome = "The answer is " + ("optimal" if verdict.optimal else "not optimal")
     if verdict.slips:
-        outcome += f" ({', '.join(verdict.slips)})"
+        outcome += f": {'; '.join(slip_words(slip, problem) for slip in verdict.slips)}"
     return canvas.finish(f"{style.caption(problem)}\n{outcome}", names[0], names[1], keys)
 
 

@@ -38,3 +38,10 @@ def test_along_a_line_and_in_many_dimensions():
     assert np.allclose(points[:, 1], 2 * points[:, 0])
     with pytest.raises(ef.InputError, match="no classifier to draw"):
         ef.plot.answer(ef.verify(wide, support=[0]), blank_axes())
+
+
+def test_the_title_tells_a_slip_in_words():
+    problem = ef.Problem(ef.HardMargin(), [[0, 0], [2, 2], [3, 1]], [0, 1, 1], intercept=True)
+    verdict = ef.verify(problem, dual_alpha=2 * ef.solve(problem).dual_alpha)
+    title = " ".join(ef.plot.draw(verdict, blank_axes()).get_title("left").split())
+    assert title.endswith("not optimal: the multipliers are twice what they should be")
