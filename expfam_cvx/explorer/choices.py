@@ -68,7 +68,6 @@ class Choices:
             {
                 "name": name,
                 "task": task_of(example) if isinstance(example, Objective) else None,
-                "formula": getattr(example, "primal_math", ""),
                 "parameters": {
                     key: {"initial": str(value), "stops": _STOPS.get(key)}
                     for key, value in parameters_of(example).items()

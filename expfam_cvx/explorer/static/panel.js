@@ -58,7 +58,7 @@ export class Panel {
     this.status.dataset.verdict = answers.isFinal ? verdict : "pending";
     const status = answers.isFinal ? panel.status : "solving…";
     refill(this.status, status, () => status);
-    const lines = (panel.formula ?? this.objective?.formula)?.split(/ (?=subject to)/) ?? [];
+    const lines = panel.formula?.split(/ (?=subject to)/) ?? [];
     refill(this.formula, lines, () => lines.map((line) => html("span", {}, subscripted(line))));
     refill(this.facts, [panel.notes, panel.facts], () => facts(panel));
     const reading = this.#reading(panel.rows);
