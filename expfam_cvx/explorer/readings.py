@@ -14,6 +14,7 @@ from expfam_cvx.analysis.display_facts import (
     predicted_scores,
     row_states,
 )
+from expfam_cvx.analysis.mistakes import has_residuals
 from expfam_cvx.analysis.quantities import (
     distances_from_centre,
     has_dual_alpha,
@@ -164,7 +165,9 @@ def _scores(solution: Solution, shown: Solution | ExactSolution) -> list[str]:
         return [f"distance {text(each)} from c" for each in distances]
     if problem.classes is None and has_decision(problem):
         return [f"prediction {text(each)}" for each in predicted_scores(solution).tolist()]
-    name = "f(x) =" if problem.classes is None else "margin"
+    name = "score" if problem.classes is None else "margin"
+    if has_residuals(problem):
+        name = "prediction"
     margins = inner_entries(problem, shown.margins)[:, : posed(problem).layout.shape[1]]
     return [
         f"{name} {text(min(each))}{against[each.index(min(each))]}"

@@ -63,5 +63,6 @@ def traces(runs: Trace | Iterable[Trace], ax: Axes | None = None, **look: Unpack
     ax.xaxis.set_major_locator(style.whole_ticks())
     captions = {style.caption(run.solution.problem) for run in listed}
     title = captions.pop() if len(captions) == 1 else "Convergence"
-    distance = f"distance of {canvas.notation.theta} from the optimum"
+    letter = canvas.notation.theta_of(listed[0].solution.problem)
+    distance = f"distance of {letter} from the optimum"
     return canvas.finish(title, "iteration", distance, keys)

@@ -12,7 +12,7 @@ from matplotlib.patheffects import withStroke
 from expfam_cvx._support.arrays import Floats
 from expfam_cvx._support.inputs import listing
 from expfam_cvx.analysis.display_facts import has_free_rho, idle_parts
-from expfam_cvx.analysis.formulas.pieces import Answer, Formulas
+from expfam_cvx.analysis.formulas.pieces import Answer, Formulas, squared_radii
 from expfam_cvx.analysis.quantities import has_dual_alpha
 from expfam_cvx.errors import InputError
 from expfam_cvx.plot import style
@@ -22,7 +22,7 @@ from expfam_cvx.plot.plane import groups
 from expfam_cvx.plot.style import DARK_GREY, FONT, INK, MOST_KEYS, PALE_GREY, Key, key, line_style
 from expfam_cvx.problem import Problem
 from expfam_cvx.problem.geometry import is_ball
-from expfam_cvx.problem.notation import Notation, weight_labels
+from expfam_cvx.problem.notation import Notation, subscripted, weighted_columns
 
 SAMPLES = 240
 """Across the picture, besides the ends of each case."""
@@ -118,23 +118,21 @@ def _weights(result: Formulas, notation: Notation) -> Iterator[_Curve]:
 def _weight_name(result: Formulas, at: tuple[int, ...], notation: Notation) -> str:
     """Its feature goes by name or by number, and any class by its label."""
     problem = result.problem
-    letter = "c" if is_ball(problem) else notation.theta
+    letter = notation.theta_of(problem)
     # The columns of a coding matrix are no classes, and are numbered.
     whose = _labels(problem, at[1:]) if isinstance(problem.coding, str) else [1 + n for n in at[1:]]
     count = len(result.theta)
-    if (features := weight_labels(problem, count)) == problem.feature_names:
+    if features := weighted_columns(problem):
         return _indexed(letter, [features[at[0]], *whose])
-    return _indexed(_subscripted(letter, at[0] + 1) if count > 1 else letter, whose)
+    return _indexed(subscripted(letter, at[0] + 1) if count > 1 else letter, whose)
 
 
 def _radius_range(answer: Answer) -> Any:
-    """R^2 = |c|^2 - 2 rho, so the greatest rho has the least radius."""
     import sympy
 
     if answer.rho_range is None:
         return None
-    squares = (answer.norm**2 - 2 * rho for rho in answer.rho_range[::-1])
-    return tuple(sympy.sqrt(sympy.Max(square, 0)) for square in squares)
+    return tuple(sympy.sqrt(sympy.Max(square, 0)) for square in squared_radii(answer))
 
 
 def _multipliers(result: Formulas, notation: Notation) -> Iterator[_Curve]:
@@ -147,7 +145,7 @@ def _multipliers(result: Formulas, notation: Notation) -> Iterator[_Curve]:
         own = (problem.y[:, None] == problem.classes).argmax(axis=1)
     for at in np.ndindex(result.dual_alpha.shape):
         if any(formula not in (None, 0) for _, formula in result.cases(_entry("dual_alpha", at))):
-            letter = _subscripted(notation.multiplier, at[0] + notation.first)
+            letter = subscripted(notation.multiplier, at[0] + notation.first)
             name = _indexed(letter, _labels(problem, at[1:]))
             yield _Curve(name, _entry("dual_alpha", at), line_style(int(own[at[0]])))
 
@@ -170,10 +168,6 @@ def _entry(name: str, at: tuple[int, ...]) -> Pick:
 
 def _labels(problem: Problem, places: tuple[int, ...]) -> list[Any]:
     return [] if problem.classes is None else problem.classes[list(places)].tolist()
-
-
-def _subscripted(letter: str, number: int) -> str:
-    return letter + "".join(chr(ord("₀") + int(digit)) for digit in str(number))
 
 
 def _indexed(letter: str, names: list[Any]) -> str:

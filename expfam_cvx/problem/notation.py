@@ -7,6 +7,7 @@ from typing import Any
 from expfam_cvx._support.inputs import MOST_LISTED, named
 from expfam_cvx.errors import InputError
 from expfam_cvx.kernels import Linear
+from expfam_cvx.problem.geometry import is_ball
 from expfam_cvx.problem.problem import Problem
 
 _LOWERED = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
@@ -31,6 +32,10 @@ class Notation:
         """Whether φ(x) is written as x."""
         return self is TEXTBOOK and kernel == Linear()
 
+    def theta_of(self, problem: Problem) -> str:
+        """A ball's theta is its centre."""
+        return "c" if is_ball(problem) else self.theta
+
     def points(self, rows: Iterable[Any], most: int = MOST_LISTED) -> str:
         """Some rows by their numbers, as in "point 3" and "points 3, 4"."""
         return named(self.point, [row + self.first for row in rows], most)
@@ -40,17 +45,28 @@ LECTURE = Notation("lecture", "θ", "a", "α", "w", "t", "⟨{}, {}⟩", "row", 
 TEXTBOOK = Notation("textbook", "w", "α", "β", "s", "y", "{}·{}", "point", first=1)
 
 
+def subscripted(letter: str, number: int) -> str:
+    return letter + str(number).translate(_LOWERED)
+
+
 def numbered(letter: str, count: int) -> list[str]:
     """As in x₁, x₂ and x₃."""
-    return [f"{letter}{at + 1}".translate(_LOWERED) for at in range(count)]
+    return [subscripted(letter, at + 1) for at in range(count)]
+
+
+def column_names(problem: Problem) -> Sequence[str]:
+    """Empty if the data have none, or only the numbers that a file without any was given."""
+    is_named = problem.preprocessing is None or problem.preprocessing.is_named
+    return problem.feature_names if problem.feature_names and is_named else ()
 
 
 def feature_labels(problem: Problem) -> Sequence[str]:
-    """The columns' names, unless they are only the numbers that a file without any was given."""
-    is_named = problem.preprocessing is None or problem.preprocessing.is_named
-    if problem.feature_names and is_named:
-        return problem.feature_names
-    return numbered("x", problem.data.shape[1])
+    return column_names(problem) or numbered("x", problem.data.shape[1])
+
+
+def weighted_columns(problem: Problem) -> Sequence[str]:
+    """The columns' names, if there is a weight for each column."""
+    return column_names(problem) if problem.kernel == Linear() else ()
 
 
 def weight_labels(problem: Problem, count: int) -> Sequence[str]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from expfam_cvx.problem import Problem, posed
 from expfam_cvx.problem.geometry import is_ball
-from expfam_cvx.problem.notation import TEXTBOOK, Notation, weight_labels
+from expfam_cvx.problem.notation import TEXTBOOK, Notation, weighted_columns
 from expfam_cvx.report.document import cell_text
 from expfam_cvx.report.legible_numbers import MOST_IN_A_LINE
 
@@ -40,8 +40,8 @@ def weight_facts(problem: Problem, name: str, theta: Any, style: str = ".6g") ->
 
 def weights_text(problem: Problem, theta: Any, style: str = ".6g") -> str:
     """One vector. It is a bare list unless the data name their features."""
-    labels = weight_labels(problem, len(theta))
-    if labels != problem.feature_names:
+    labels = weighted_columns(problem)
+    if not labels:
         return cell_text(theta, style)
     pairs = zip(labels, theta, strict=True)
     return f"[{', '.join(f'{label}: {cell_text(each, style)}' for label, each in pairs)}]"

@@ -1,6 +1,5 @@
 """The optimality conditions of every point, for the worked solution."""
 
-import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -10,12 +9,14 @@ from expfam_cvx._support.arrays import EPS, Indices, Labels
 from expfam_cvx._support.warning import quietly
 from expfam_cvx.analysis.display_facts import Slacks, multiplier_legend, other_multipliers_remark
 from expfam_cvx.analysis.hints import has_other_multipliers, other_stated_multipliers
+from expfam_cvx.analysis.mistakes import has_residuals
 from expfam_cvx.analysis.quantities import distances_from_centre
 from expfam_cvx.analysis.sparsity.states import entry_states
 from expfam_cvx.problem import Problem, posed
 from expfam_cvx.problem.conventions import inner_entries
 from expfam_cvx.problem.geometry import is_ball
 from expfam_cvx.problem.notation import Notation
+from expfam_cvx.report.derivation_page import Multiplier
 from expfam_cvx.report.document import Block, Paragraph, Sentence, Table
 from expfam_cvx.report.entry_tables import (
     all_entries,
@@ -26,7 +27,6 @@ from expfam_cvx.report.entry_tables import (
 from expfam_cvx.report.exact_page import shortened
 from expfam_cvx.report.legible_numbers import legible
 from expfam_cvx.report.statement_blocks import varying_remark
-from expfam_cvx.report.working_letters import weight_names
 from expfam_cvx.solution import Solution
 from expfam_cvx.solvers.exact import ExactSolution, exact
 from expfam_cvx.solvers.exact.arithmetic import as_fmpqs, as_fractions
@@ -51,16 +51,14 @@ def condition_blocks(
     solution: Solution | ExactSolution,
     data: RationalProblem | None,
     notation: Notation,
-    dual_alpha: str | None,
+    multiplier: Multiplier,
     check: Check | None = None,
 ) -> Iterator[Block]:
-    """`dual_alpha` is that array's formula in the multipliers of the derivation."""
     problem = solution.problem
-    is_one_letter = re.fullmatch(rf"{notation.multiplier}(_\w+)?", dual_alpha or "")
     columns = _columns(solution, data, notation, check)
     legend = [check.legend] if check else []
-    if dual_alpha and not is_one_letter and "dual alpha" in columns:
-        legend.append(f"A {notation.point}'s multiplier is ${dual_alpha}$.")
+    if multiplier.meaning and "dual alpha" in columns:
+        legend.append(multiplier.meaning)
     if "primal alpha" in columns:
         whose = "The coefficients of"
         if expansion_note(solution):
@@ -73,14 +71,14 @@ def condition_blocks(
     if legend:
         yield Sentence(" ".join(legend))
 
-    headings = {
-        "dual alpha": notation.multiplier if is_one_letter else "multiplier",
-        "primal alpha": notation.coefficient,
-    }
+    headings = {"dual alpha": multiplier.name, "primal alpha": notation.coefficient}
+    if problem.y is None:
+        headings["margin"] = "score"
+    elif has_residuals(problem):
+        headings["score"] = "prediction"
     yield Table({headings.get(name, name): values for name, values in columns.items()})
     if has_other_multipliers(solution):
-        [theta] = weight_names(problem, notation, 1)
-        yield Sentence(other_multipliers_remark(problem, theta))
+        yield Sentence(other_multipliers_remark(problem, notation.theta_of(problem)))
     if remark := varying_remark(problem, *other_stated_multipliers(solution)):
         yield Paragraph(f"Of the multipliers, {remark}.")
 

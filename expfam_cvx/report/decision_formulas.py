@@ -24,7 +24,7 @@ from expfam_cvx.kernels import Kernel, Linear
 from expfam_cvx.kernels.monomials import monomials
 from expfam_cvx.problem import Problem, posed
 from expfam_cvx.problem.geometry import is_ball
-from expfam_cvx.problem.notation import Notation
+from expfam_cvx.problem.notation import Notation, column_names
 from expfam_cvx.report.document import Block, Math, Meaning, Paragraph, Sentence, Table, cell_text
 from expfam_cvx.report.exact_page import MOST_SHOWN_DIGITS
 from expfam_cvx.report.legible_numbers import is_readable, legible
@@ -114,9 +114,9 @@ class _Functions:
             yield Meaning(f"${word}$ is ", f"the label {label}")
         if not self._has_coordinates or self._features:
             return
-        if not problem.feature_names:
+        if not column_names(problem):
             yield Sentence(f"A subscript of ${self._z}$ counts its features from 1.")
-        for at, name in enumerate(problem.feature_names or ()):
+        for at, name in enumerate(column_names(problem)):
             yield Meaning(f"${self._powers((at,))}$ is ", f"the feature {name}")
 
     def stated(self, at: int, role: Role) -> Iterator[Block]:
@@ -156,9 +156,11 @@ class _Functions:
         kernel = data.kernel if data and data.kernel else inner.base_kernel
         points = data.points if data else problem.X[inner.rows]
         for (c, start, b), weights in zip(self._scores(), columns.T, strict=True):
-            yield _equation(start, [*self._terms(weights, c), (b, "")])
+            forms = [[*self._terms(weights, c), (b, "")]]
             if (polynomial := _multiplied_out(kernel, points, weights, b)) is not None:
-                yield _equation(start, [(each, self._powers(at)) for at, each in polynomial])
+                forms.append([(each, self._powers(at)) for at, each in polynomial if each])
+            # Those of a constant score are the same.
+            yield from dict.fromkeys(_equation(start, terms) for terms in forms)
 
     def weighted_sums(self) -> Iterator[Block]:
         """The scores from the weights of the features, for a theta that has no kernel expansion."""
@@ -268,7 +270,7 @@ class _Functions:
 
 def _feature_subscripts(problem: Problem) -> list[str]:
     """The data's names, if a formula can hold them all and tell them apart."""
-    words = [as_subscript(name) for name in problem.feature_names or ()]
+    words = [as_subscript(name) for name in column_names(problem)]
     return words if all(words) and len(set(words)) == len(words) else []
 
 

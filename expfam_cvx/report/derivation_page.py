@@ -1,13 +1,16 @@
 """The report of a derivation."""
 
+import re
 from collections.abc import Iterator, Mapping
 from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple
 
 from expfam_cvx.analysis.display_facts import cone_program_sizes
 from expfam_cvx.course.derivation import Derivation
 from expfam_cvx.course.derivation.narration import Step
 from expfam_cvx.errors import InputError
+from expfam_cvx.problem import posed
+from expfam_cvx.problem.notation import notation_named
 from expfam_cvx.report.document import (
     Block,
     Document,
@@ -21,6 +24,7 @@ from expfam_cvx.report.document import (
     table_of,
 )
 from expfam_cvx.report.mathematics import typeset
+from expfam_cvx.report.objective_formulas import primal_formula
 from expfam_cvx.report.titles import data_line, title
 
 
@@ -45,8 +49,35 @@ def derivation_blocks(derivation: Derivation) -> Iterator[Block]:
         yield Heading(section)
         for step in steps:
             yield from step_blocks(step)
+        if section == "Dual" and (meaning := multiplier_of(derivation).meaning):
+            yield Sentence(meaning)
     if derivation.reason:
         yield from _numeric(derivation)
+
+
+class Multiplier(NamedTuple):
+    """How a page that follows a derivation shows `dual_alpha`."""
+
+    name: str
+    meaning: str = ""
+    """A sentence that gives it in the derivation's multipliers, unless it is one of them."""
+
+
+def multiplier_of(derivation: Derivation) -> Multiplier:
+    """It keeps its letter, unless the statement gave that to something else."""
+    notation = notation_named(derivation.notation)
+    letter = notation.multiplier
+    formula = derivation.dual_alpha
+    if formula and re.fullmatch(rf"{letter}(_\w+)?", formula):
+        return Multiplier(letter)
+    is_taken = re.search(rf"(?<!\w){letter}(?![a-z*^⁺⁻])", derivation.lagrangian or "")
+    name = "multiplier" if is_taken else letter
+    if not formula:
+        return Multiplier(name)
+    if not is_taken:
+        has_rivals = posed(derivation.problem).layout.shape[1] > 1
+        formula = f"{letter}_{'ir' if has_rivals else 'i'} = {formula}"
+    return Multiplier(name, f"A {notation.point}'s multiplier is ${formula}$.")
 
 
 def step_blocks(step: Step) -> Iterator[Block]:
@@ -58,9 +89,9 @@ def step_blocks(step: Step) -> Iterator[Block]:
 
 
 def _numeric(derivation: Derivation) -> Iterator[Block]:
-    if formula := derivation.problem.objective.primal_math:
+    if formulas := primal_formula(derivation.problem, notation_named(derivation.notation)):
         yield Heading("Primal")
-        yield Math(formula)
+        yield from formulas
     yield Heading("Dual")
     yield Paragraph(f"This statement's dual is not derived in symbols, since {derivation.reason}.")
     yield Sentence("With its data filled in, it is a cone program:")

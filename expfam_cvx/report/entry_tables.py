@@ -37,16 +37,19 @@ def point_table(
     formats: Mapping[str, str] | None = None,
     most_rows: int | None = None,
     notation: Notation = TEXTBOOK,
+    exported: Mapping[str, Any] | None = None,
 ) -> Table:
     """A table that is shown in a notation, and exported under Python's names and numbers.
 
     No column may have a bare name of a user's, which could be taken for one of ours.
     """
     headings = {name: _heading(name, notation) for name in columns}
+    if "margin" in columns and "label" not in columns:  # without classes, it is just f
+        headings["margin"] = "score"
     shown = {headings[name]: values for name, values in columns.items()}
     shown[notation.point] = np.asarray(columns["row"]) + notation.first
     styles = {_heading(name, notation): style for name, style in (formats or {}).items()}
-    return Table(shown, styles, most_rows, exported=columns)
+    return Table(shown, styles, most_rows, exported=exported or columns)
 
 
 def _heading(name: str, notation: Notation) -> str:
@@ -103,6 +106,12 @@ def without_false_expansion(
     if note == NO_EXPANSION:
         del columns["primal alpha"]
     return {notation.coefficient: note}
+
+
+def without_repeats(problem: Problem, columns: Mapping[str, Any]) -> dict[str, Any]:
+    """The coefficients of a ball's centre are its multipliers."""
+    repeats = ["primal alpha"] if is_ball(problem) else []
+    return {name: values for name, values in columns.items() if name not in repeats}
 
 
 def entry_columns(solution: Solution | ExactSolution, at: tuple[Indices, ...]) -> dict[str, Any]:

@@ -2,11 +2,15 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from decimal import Context
 from typing import Any
 
 import numpy as np
 
+from expfam_cvx._support.arrays import Indices
+from expfam_cvx.analysis.display_facts import Slacks
 from expfam_cvx.analysis.hints import has_other_multipliers
+from expfam_cvx.analysis.mistakes import has_residuals
 from expfam_cvx.problem import posed
 from expfam_cvx.problem.geometry import is_ball
 from expfam_cvx.problem.notation import TEXTBOOK, Notation
@@ -16,12 +20,16 @@ from expfam_cvx.report.entry_tables import (
     point_table,
     used_entries,
     without_false_expansion,
+    without_repeats,
 )
-from expfam_cvx.report.legible_numbers import is_readable
+from expfam_cvx.report.legible_numbers import is_readable, legible
 from expfam_cvx.report.solution_page import geometry_facts, opening
 from expfam_cvx.solvers.exact import ExactSolution
+from expfam_cvx.solvers.exact.arithmetic import as_fractions
 from expfam_cvx.solvers.exact.exact_optimum import count_rounded
 from expfam_cvx.solvers.exact.exact_solution import in_fractions
+from expfam_cvx.solvers.exact.rational_problem import RationalProblem
+from expfam_cvx.solvers.exact.roots import root
 
 MOST_ROWS = 30
 MOST_SHOWN_DIGITS = 30
@@ -114,10 +122,37 @@ def _exact(solution: ExactSolution, notation: Notation = TEXTBOOK) -> Document:
     if has_other_multipliers(solution):
         notes["multipliers"] = "not unique; sparsity gives the range of each"
     notes |= caveats
-    columns = entry_columns(shown, used_entries(solution))
+    at = used_entries(solution)
+    columns = entry_columns(shown, at)
     notes |= without_false_expansion(solution, columns, notation)
-    table = point_table(columns, formats, MOST_ROWS, notation)
-    if is_ball(solution.problem):  # whose margins are only the solvers' way to state it
-        kept = {name: values for name, values in table.columns.items() if name != "margin"}
-        table = replace(table, columns=kept)
+    table = point_table(_as_in_solve(solution, columns, at), formats, MOST_ROWS, notation, columns)
     return [*opening(solution, shown, found, notes, notation, style), table]
+
+
+def _as_in_solve(
+    solution: ExactSolution, entries: dict[str, Any], at: tuple[Indices, ...]
+) -> dict[str, Any]:
+    """With predictions, or a ball's distances, in place of the support vectors' scores."""
+    problem = solution.problem
+    columns = dict[str, Any]()
+    for name, values in without_repeats(problem, entries).items():
+        if name == "score" and has_residuals(problem):
+            columns["prediction"] = values
+            if not solution.digits:  # a difference would lose some of them
+                targets = as_fractions(RationalProblem(problem).targets[at])
+                columns["residual"] = legible(targets - solution.margins[at])
+        elif name == "margin" and is_ball(problem):
+            columns["distance"] = _distances(solution, at)
+        else:
+            columns[name] = values
+    if "residual" in columns and Slacks.of(problem) is Slacks.RESIDUALS:
+        del columns["slack"]
+    return columns
+
+
+def _distances(ball: Any, at: tuple[Indices, ...]) -> Any:
+    """From the centre. A support vector's square exceeds R² by its slack."""
+    squares = ball.radius**2 + ball.slacks[at]
+    if ball.digits:
+        return np.array([each.sqrt(Context(ball.digits)) for each in squares])
+    return legible(np.array(list(map(root, squares))))

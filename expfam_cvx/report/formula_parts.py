@@ -19,7 +19,7 @@ from expfam_cvx.analysis.quantities import has_dual_alpha
 from expfam_cvx.course.derivation.letter_wishes import letter_of
 from expfam_cvx.problem import Problem
 from expfam_cvx.problem.geometry import is_ball
-from expfam_cvx.problem.notation import Notation, weight_labels
+from expfam_cvx.problem.notation import Notation, weighted_columns
 from expfam_cvx.report.decision_formulas import MOST_TERMS
 
 
@@ -60,7 +60,7 @@ def _own(formulas: Formulas, notation: Notation) -> Iterator[Part]:
     idle = idle_parts(problem)
     yield part("value", "the optimal value", "value")
     if "theta" not in idle and _is_short(formulas.theta):
-        yield part("theta", *_of_weights(problem, notation))
+        yield part("theta", _of_weights(problem), notation.theta_of(problem))
     elif "theta" not in idle and not formulas.functions:
         yield part("primal_alpha", "the kernel expansion's coefficients", notation.coefficient)
     if problem.intercept and "intercept" not in idle:
@@ -76,12 +76,11 @@ def _own(formulas: Formulas, notation: Notation) -> Iterator[Part]:
         yield part("dual_alpha", "the multipliers", notation.multiplier)
 
 
-def _of_weights(problem: Problem, notation: Notation) -> tuple[str, str]:
-    """Their words and their letter."""
-    words, letter = ("the centre", "c") if is_ball(problem) else ("the weights", notation.theta)
-    if weight_labels(problem, 0) == problem.feature_names:
-        words += f" (by feature: {', '.join(problem.feature_names)})"
-    return words, letter
+def _of_weights(problem: Problem) -> str:
+    words = "the centre" if is_ball(problem) else "the weights"
+    if names := weighted_columns(problem):
+        words += f" (by feature: {', '.join(names)})"
+    return words
 
 
 def _of_functions(formulas: Formulas, notation: Notation) -> Iterator[Part]:

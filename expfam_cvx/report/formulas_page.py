@@ -10,13 +10,22 @@ import numpy as np
 from expfam_cvx._support.inputs import named
 from expfam_cvx.analysis.display_facts import Slacks
 from expfam_cvx.analysis.formulas.changes import Changes
-from expfam_cvx.analysis.formulas.pieces import Answer, Formulas, Piece, Span, joined, runs
+from expfam_cvx.analysis.formulas.pieces import (
+    Answer,
+    Formulas,
+    Piece,
+    Span,
+    joined,
+    runs,
+    squared_radii,
+)
 from expfam_cvx.analysis.quantities import has_dual_alpha
 from expfam_cvx.analysis.sparsity.states import Move
 from expfam_cvx.problem import Problem, posed
 from expfam_cvx.problem.geometry import is_ball
 from expfam_cvx.problem.notation import TEXTBOOK, Notation
 from expfam_cvx.report.answer_facts import sign_facts, weight_owners
+from expfam_cvx.report.derivation_page import Multiplier
 from expfam_cvx.report.document import (
     Block,
     Cases,
@@ -140,12 +149,12 @@ class FormulasPage:
                     yield from self._equation(f"{noun}_{row + first}", entries)
         yield from write.definitions()
 
-    def answer(self, dual_alpha: str | None = None) -> Iterator[Block]:
-        """`dual_alpha` is that array's formula in the multipliers of a derivation."""
+    def answer(self, multiplier: Multiplier | None = None) -> Iterator[Block]:
+        """`multiplier` is that of a derivation that stands before it."""
         yield from self._breakpoints()
         if self._parts:
             yield Heading("Optimum")
-            yield from self._optimum(dual_alpha)
+            yield from self._optimum(multiplier)
             yield from self._limits()
             yield Heading("Other optima")
             yield from self._other_optima()
@@ -228,12 +237,12 @@ class FormulasPage:
 
     # The formulas
 
-    def _optimum(self, dual_alpha: str | None) -> Iterator[Block]:
+    def _optimum(self, multiplier: Multiplier | None) -> Iterator[Block]:
         for at, part in enumerate(self._parts):
-            is_derived = part.name == "dual_alpha" and dual_alpha
-            if is_derived and dual_alpha not in (f"{part.letter}_i", f"{part.letter}_ir"):
-                yield Sentence(f"A point's multiplier is ${dual_alpha}$:")
-                part = self._parts[at] = part._replace(letter="multiplier")
+            if part.name == "dual_alpha" and multiplier and multiplier.meaning:
+                yield Sentence(multiplier.meaning)
+                renamed = part._replace(letter=multiplier.name).apart_from(self._write.letter)
+                part = self._parts[at] = renamed
             else:
                 yield Meaning("", f"{part.words[0].upper()}{part.words[1:]}:")
             yield from self._by_label(part, "=", self._formulas.cases)
@@ -270,6 +279,7 @@ class FormulasPage:
 
     def _other_optima(self) -> Iterator[Block]:
         is_any = False
+        thresholds = []
         for part in self._parts:
             spans = [span for span, does in self._formulas.cases(partial(_varies, part)) if does]
             if not spans:
@@ -278,15 +288,27 @@ class FormulasPage:
             where = " and ".join(f"${self._write.condition(span)}$" for span in spans)
             yield Meaning(f"For {where}, optima differ in ", f"{part.words}.")
             if part.name in ("intercept", "rho", "radius"):
+                thresholds.append(part)
                 yield from self._ranges(part)
         if is_any:
-            is_round = is_ball(self._formulas.problem)
-            subject = "the squared radius" if is_round else "an intercept or a threshold"
-            yield Paragraph(
-                f"Between breakpoints, {subject} is in the middle of its range. "
-                "All else is as short as it can be, off any bound that other optima leave."
-            )
+            yield Paragraph(self._choice(thresholds))
         yield Paragraph(f"{'The rest' if is_any else 'All of this'} is unique.")
+
+    def _choice(self, thresholds: list[Part]) -> str:
+        """The rule by which one optimum of many is shown."""
+        rest = "is as short as it can be, off any bound that other optima leave."
+        if not thresholds:
+            return f"Between breakpoints, what is not unique {rest}"
+        first = thresholds[0]
+        subject = "the squared radius" if first.name == "radius" else first.words
+        place = "its range"
+        if thresholds[1:] or np.ndim(first.pick(self._formulas)):
+            subject = "each of these numbers in turn"
+            place = "the range that those before it leave"
+        return (
+            f"Between breakpoints, {subject} is in the middle of {place}, or at its end if that "
+            f"range has only one. All else {rest}"
+        )
 
     def _ranges(self, part: Part) -> Iterator[Block]:
         for index in np.ndindex(np.shape(part.pick(self._formulas))):
@@ -393,11 +415,8 @@ def _of_label(part: Part, at: int, answer: Answer) -> Any:
 
 
 def _range_of(part: Part, answer: Answer) -> Any:
-    """Of a ball's radius, that of its square: R^2 = |c|^2 - 2 rho."""
-    if part.name != "radius":
-        return getattr(answer, f"{part.name}_range")
-    squares = (answer.norm**2 - 2 * rho for rho in answer.rho_range[::-1])
-    return np.array([each.factor() for each in squares])
+    """Of a ball's radius, that of its square."""
+    return squared_radii(answer) if part.name == "radius" else getattr(answer, f"{part.name}_range")
 
 
 def _as_tuple(values: Any) -> Any:

@@ -47,7 +47,7 @@ _SCRIPT = rf"[a-zA-Z0-9][a-zA-Z0-9']*(?:,(?:\d+|{_A_NAME}))*|{_A_NAME}(?:,(?:\d+
 _FRACTION = rf"""(?x)
     (?<![\w.^‖√/']) (?<![\d{_A_NAME}],) (?<!\de[-+])  # not in an index, a power, a norm or 1e-3
     ({_WORD}) / (?: ({_WORD}) | \( ({_WORD}) \) )
-    (?![\w.*(])  # nor the start of something longer
+    (?![\w.*⁺⁻(])  # nor the start of something longer
 """
 
 Rewriting = tuple[str, str]
@@ -62,6 +62,8 @@ _NOTATION: list[Rewriting] = [
     (rf"([_^])({_SCRIPT})", r"\1{\2}"),
     (r"\^(\(\d+\))", r"^{\1}"),  # c^(2)
     (r"\*", r"^{\\ast}"),
+    ("⁺", "^{+}"),
+    ("⁻(?![¹²³])", "^{-}"),  # not the sign of a power
     (r"\b(log|exp|max|min|tanh)(?![a-z])", r"\\\1"),
     (" noise", r"\\,\\text{noise}"),
 ]
@@ -73,7 +75,7 @@ _LAYOUT: list[Rewriting] = [
     (" subject to ", r" \\quad\\text{subject to}\\quad "),
     (rf"(?<=[\w}}]) (?={_A_NAME})", r"\\,"),  # or a name would touch the factor before it
 ]
-_BREAKS = ("(?<=,) ", " (?=⇒ )", " (?== )", " (?=[+−] )")
+_BREAKS = ("(?<!free) (?=for )", "(?<=,) ", " (?=⇒ )", " (?== )", " (?=[+−] )")
 """The spaces at which a line may break, with the best first."""
 
 

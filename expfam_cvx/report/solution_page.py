@@ -35,6 +35,7 @@ from expfam_cvx.report.entry_tables import (
     solution_columns,
     used_entries,
     without_false_expansion,
+    without_repeats,
 )
 from expfam_cvx.report.legible_numbers import (
     MOST_IN_A_LINE,
@@ -44,7 +45,7 @@ from expfam_cvx.report.legible_numbers import (
 )
 from expfam_cvx.report.objective_formulas import both_formulas, primal_formula
 from expfam_cvx.report.statement_blocks import named_blocks, varying_remark
-from expfam_cvx.report.titles import data_line, support_line, title
+from expfam_cvx.report.titles import data_line, edge_name, support_line, title
 from expfam_cvx.solution import Solution
 from expfam_cvx.solvers.advice import wide_tube
 from expfam_cvx.solvers.exact import ExactSolution
@@ -76,14 +77,14 @@ def _solution(solution: Solution, notation: Notation = TEXTBOOK) -> Document:
     idle = idle_margin_rows(solution)
     if len(idle):
         verb = "lie" if len(idle) > 1 else "lies"
-        place = "sphere" if is_ball(solution.problem) else "margin"
+        place = edge_name(solution.problem)
         notes["note"] = (
             f"{notation.points(idle, 6)} {verb} on the {place} with a multiplier of 0, so "
             f"{notation.multiplier} may not be unique"
         )
     return [
         *opening(solution, without_dust(solution), facts, notes, notation),
-        point_table(columns, most_rows=MOST_ROWS, notation=notation),
+        point_table(without_repeats(solution.problem, columns), {}, MOST_ROWS, notation, columns),
     ]
 
 

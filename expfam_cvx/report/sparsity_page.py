@@ -44,7 +44,7 @@ def _sparsity(found: Sparsity) -> Document:
     problem = found.solution.problem
     if found.of is not None:
         return [title(problem), Facts(_constraint_facts(found)), _of_constraint(found)]
-    groups = {"points" if problem.objective.regression else "class": list(found.counts)}
+    groups = {"points" if problem.classes is None else "class": list(found.counts)}
     counts = {name: [count[name] for count in found.counts.values()] for name in STATES}
     blocks: list[Block] = [title(problem), Facts(_facts(found)), Table(groups | counts)]
     if found.side_by_side is not None:

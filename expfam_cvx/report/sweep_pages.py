@@ -9,14 +9,15 @@ from expfam_cvx._support.inputs import counted, listing
 from expfam_cvx.analysis.cross_validation import CrossValidation
 from expfam_cvx.analysis.display_facts import idle_parts
 from expfam_cvx.analysis.mistakes import Measure
-from expfam_cvx.analysis.quantities import has_dual_alpha
+from expfam_cvx.analysis.quantities import has_dual_alpha, radius
 from expfam_cvx.analysis.refitting import fitted_parts, looks_scaled_beforehand
 from expfam_cvx.analysis.regularization_path import RegularizationPath
 from expfam_cvx.analysis.regularization_path.breakpoints import Breakpoint
+from expfam_cvx.problem.geometry import is_ball
 from expfam_cvx.problem.notation import TEXTBOOK
 from expfam_cvx.report.document import Document, Facts, Paragraph, Table, describe, free_name
 from expfam_cvx.report.legible_numbers import is_readable
-from expfam_cvx.report.titles import data_line, sweep_title
+from expfam_cvx.report.titles import data_line, edge_name, sweep_title
 
 _ERRORS = {Measure.SQUARES: "mean squared", Measure.GIVEN: "means of your error= function"}
 
@@ -54,11 +55,15 @@ def _path(path: RegularizationPath) -> Document:
         columns["geometric margin"] = margins
     swept = {free_name(name, columns): axis for name, axis in _grid_columns(path.grid).items()}
     formats = {"value": ".10g"} | dict.fromkeys(errors, ".4f" if is_share else ".4g")
+    shown = swept | columns
+    if is_ball(problem):
+        del shown["norm"]
+        shown["radius R"] = list(map(radius, solutions))
     return [
         sweep_title(problem, list(path.grid)),
         Facts(facts),
-        *([] if path.breakpoints is None else _breakpoints(path.parameter, path.breakpoints)),
-        Table(swept | columns, formats),
+        *([] if path.breakpoints is None else _breakpoints(path, path.breakpoints)),
+        Table(shown, formats, exported=swept | columns),
     ]
 
 
@@ -68,16 +73,18 @@ def _grid_columns(grid: Mapping[str, Floats]) -> dict[str, Floats]:
     return {name: values.ravel() for name, values in zip(grid, nodes, strict=True)}
 
 
-def _breakpoints(name: str, bends: tuple[Breakpoint, ...]) -> Document:
+def _breakpoints(path: RegularizationPath, bends: tuple[Breakpoint, ...]) -> Document:
     if not bends:
         return [Paragraph("The path has no breakpoint in this range.")]
+    name = path.parameter
     fractions = [bend.fraction for bend in bends]
     columns: dict[str, object] = {name: [bend.value for bend in bends]}
     if None not in fractions and is_readable(fractions):
         columns["exactly"] = fractions
     columns["points that move"] = [_moves(bend) for bend in bends]
     count = counted(len(bends), "breakpoint")
-    note = f"{count}, where points move between inside, on and outside the margin as {name} rises:"
+    edge = edge_name(path.solutions[0].problem)
+    note = f"{count}, where points move between inside, on and outside the {edge} as {name} rises:"
     return [Paragraph(note), Table(columns, {name: ".10g"})]
 
 

@@ -9,8 +9,10 @@ from expfam_cvx.analysis.parameter import varied
 from expfam_cvx.analysis.quantities import kernels_used
 from expfam_cvx.kernels import Joint
 from expfam_cvx.kernels.kernel import Constant, Sum
+from expfam_cvx.objectives import EpsilonTube
 from expfam_cvx.predictor import Outline
 from expfam_cvx.problem import Problem, posed
+from expfam_cvx.problem.geometry import is_ball
 from expfam_cvx.report.document import (
     Heading,
     cell_text,
@@ -78,3 +80,10 @@ def data_line(problem: Problem, has_targets: bool = True) -> str:
 
 def support_line(problem: Problem, count: int) -> str:
     return f"{count:,} of {counted(len(problem.data), 'point')}"
+
+
+def edge_name(problem: Problem) -> str:
+    """What a free support vector lies on."""
+    if is_ball(problem):
+        return "ball's surface"
+    return "edge of the tube" if isinstance(problem.objective, EpsilonTube) else "margin"

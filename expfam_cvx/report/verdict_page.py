@@ -16,6 +16,7 @@ from expfam_cvx.analysis.verify.speakers import Speaker, Teacher
 from expfam_cvx.analysis.verify.verdict import rounding_advice
 from expfam_cvx.certificate import CERTIFIED_GAP
 from expfam_cvx.problem.geometry import is_ball
+from expfam_cvx.report.answer_facts import intercept_text
 from expfam_cvx.report.document import Block, Document, Facts, Paragraph, Table, cell_text, describe
 from expfam_cvx.report.entry_tables import all_entries, point_table, solution_columns
 from expfam_cvx.report.legible_numbers import undusted
@@ -47,7 +48,8 @@ def _facts(verdict: Verdict) -> dict[str, str]:
         facts["slip"] = "; ".join(_slip(verdict, slip) for slip in verdict.slips)
     has_numbers = not parts.keys().isdisjoint(UNKNOWNS)
     if has_numbers and problem.intercept and "intercept" not in parts:
-        facts[f"intercept {say.part('intercept')}"] = f"{cell_text(verdict.intercept)}, inferred"
+        inferred = intercept_text(problem, verdict.intercept)
+        facts[f"intercept {say.part('intercept')}"] = f"{inferred}, inferred"
     if has_numbers and has_free_rho(problem) and parts.keys().isdisjoint({"rho", "radius"}):
         facts |= _inferred_rho(verdict, say)
     if numbers := {name: part for name, part in parts.items() if not _is_discrete(verdict, name)}:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from decimal import Decimal
 from functools import reduce
 from typing import Any, Literal
 
@@ -10,7 +9,6 @@ import numpy as np
 
 from expfam_cvx.analysis.display_facts import geometric_margin_name, idle_parts, names_its_margin
 from expfam_cvx.analysis.formulas.pieces import Formulas
-from expfam_cvx.analysis.hints import Interval, open_thresholds
 from expfam_cvx.analysis.quantities import gram_matrix, radius
 from expfam_cvx.course.derivation import Derivation, derive_dual
 from expfam_cvx.errors import InputError
@@ -23,7 +21,7 @@ from expfam_cvx.report.decision_formulas import (
     function_blocks,
     number_text,
 )
-from expfam_cvx.report.derivation_page import derivation_blocks
+from expfam_cvx.report.derivation_page import derivation_blocks, multiplier_of
 from expfam_cvx.report.document import (
     Block,
     Facts,
@@ -37,7 +35,12 @@ from expfam_cvx.report.document import (
 from expfam_cvx.report.exact_page import in_float64, proof_text, shortened
 from expfam_cvx.report.formulas_page import FormulasPage
 from expfam_cvx.report.latex import as_latex
-from expfam_cvx.report.legible_numbers import end_texts, is_readable, without_dust
+from expfam_cvx.report.legible_numbers import (
+    end_texts,
+    is_readable,
+    threshold_intervals,
+    without_dust,
+)
 from expfam_cvx.report.markdown import as_markdown
 from expfam_cvx.report.statement_blocks import named_blocks
 from expfam_cvx.report.titles import data_line, title
@@ -56,7 +59,7 @@ _OF_ONE_SOLUTION = ("The dual in numbers", "In a solution")
 _CHECKED = (
     "Every condition holds, so this is optimal, and the primal value $P$ equals the dual value $D$:"
 )
-_LETTERS = {"intercept": "b", "rho": "ρ"}
+_LETTERS = {"intercept": "b", "rho": "ρ", "radius": "R"}
 
 
 def worked_solution(
@@ -108,14 +111,14 @@ def worked_blocks(result: Solution | ExactSolution | Derivation, name: Any) -> I
     shown = without_dust(result) if isinstance(result, Solution) else result
     working = hand_working(result, data) if data and isinstance(result, ExactSolution) else None
     if working:
-        yield from WorkingSteps(working, notation).blocks(derivation.dual_alpha)
+        yield from WorkingSteps(working, notation).blocks(multiplier_of(derivation))
     yield Heading("Optimum")
     yield from _optimum(shown, notation, is_checked=bool(working))
     yield from _other_optima(result)
     yield from named_blocks(shown)
     if not working:
         yield Heading("Optimality conditions")
-        yield from condition_blocks(result, data, notation, derivation.dual_alpha)
+        yield from condition_blocks(result, data, notation, multiplier_of(derivation))
     yield Heading("Decision function")
     yield from function_blocks(result, in_float64(shown) if digits else shown, data, notation)
 
@@ -129,7 +132,7 @@ def _in_cases(formulas: Formulas, name: Any) -> Iterator[Block]:
     yield from page.question()
     yield from _data(page.problem, RationalProblem(page.problem), notation, page.tables())
     yield from derivation_blocks(derivation)
-    yield from page.answer(derivation.dual_alpha)
+    yield from page.answer(multiplier_of(derivation))
 
 
 def _in_common(one: Derivation, other: Derivation) -> Derivation:
@@ -252,9 +255,7 @@ def _intercept_names(problem: Problem) -> list[str]:
 
 def _other_optima(solution: Solution | ExactSolution) -> Iterator[Block]:
     problem = solution.problem
-    intervals = {_LETTERS[name]: each for name, each in open_thresholds(solution).items()}
-    if intervals and is_ball(problem):
-        intervals = {"R²": _squared_radii(solution, intervals["ρ"])}
+    intervals = {_LETTERS[name]: each for name, each in threshold_intervals(solution).items()}
     bounds = []
     for name, interval in intervals.items():
         letters = _intercept_names(problem) if name == "b" else [name]
@@ -272,14 +273,6 @@ def _other_optima(solution: Solution | ExactSolution) -> Iterator[Block]:
     yield Math(", ".join(bounds))
     if len(bounds) > 1:
         yield Paragraph("Each takes every value in its interval, but perhaps not independently.")
-
-
-def _squared_radii(solution: Any, rho: Interval) -> Interval:
-    """R^2 is |c|^2 - 2 rho, and no radius has a negative square."""
-    squared_norm = solution.norm**2
-    if isinstance(squared_norm, Decimal):  # its ends are floats
-        squared_norm = float(squared_norm)
-    return Interval(*(max(squared_norm - 2 * end, 0) for end in (rho.high, rho.low)))
 
 
 def _equations(values: dict[str, Any]) -> Math:

@@ -7,6 +7,7 @@ import numpy as np
 from expfam_cvx._support.formula_words import as_subscripts
 from expfam_cvx.analysis.display_facts import Slacks
 from expfam_cvx.analysis.working import Unknown, Working
+from expfam_cvx.objectives import EnclosingBall, NuMargin, OneClass
 from expfam_cvx.problem import Problem, posed
 from expfam_cvx.problem.geometry import is_ball
 from expfam_cvx.problem.notation import Notation
@@ -20,7 +21,7 @@ def class_subscripts(problem: Problem) -> list[str]:
 
 def weight_names(problem: Problem, notation: Notation, count: int) -> list[str]:
     """Of the columns of theta. Under a coding of the user's, they belong to no class."""
-    letter = "c" if is_ball(problem) else notation.theta
+    letter = notation.theta_of(problem)
     if count == 1:
         return [letter]
     if isinstance(problem.coding, str):
@@ -49,7 +50,9 @@ class Letters:
         if unknown.kind == "intercept" and self._is_flat:
             return "b"
         letter = {"multiplier": self._alpha, "intercept": "b", "slack": "ξ"}[unknown.kind]
-        return f"{letter}{'*' if unknown.side < 0 else ''}_{','.join(self._indices(unknown))}"
+        if unknown.kind == "multiplier" and self._working.has_tube:
+            letter += "⁻" if unknown.side < 0 else "⁺"
+        return f"{letter}_{','.join(self._indices(unknown))}"
 
     def place(self, multiplier: Unknown) -> str:
         """The values of the indices at which a condition in letters is this multiplier's."""
@@ -57,9 +60,8 @@ class Letters:
 
     def upper_bound(self, row: int | None) -> str:
         bound = self._working.upper_bound(row)
-        if row is None or not hasattr(self._problem.objective, "C"):
-            return str(bound)
-        return f"{self._price(row + self._notation.first)} = {bound}"
+        letters = None if row is None else self._bound_in_letters(row + self._notation.first)
+        return f"{letters} = {bound}" if letters else str(bound)
 
     def feature(self, at: object) -> str:
         return f"x_{at}" if self._notation.is_plain(self._problem.kernel) else f"φ(x_{at})"
@@ -78,6 +80,18 @@ class Letters:
         label = [] if unknown.label is None else [class_subscripts(self._problem)[unknown.label]]
         return point + label
 
+    def _bound_in_letters(self, at: int) -> str | None:
+        objective = self._problem.objective
+        if hasattr(objective, "C"):
+            return self._price(at)
+        if type(objective) not in (NuMargin, OneClass, EnclosingBall):
+            return None
+        weight = self._notation.weight
+        is_weighted = np.ptp(posed(self._problem).weights) > 0  # equal ones cancel
+        own = f"{weight}_{at}" if is_weighted else "1"
+        total = weight.upper() if is_weighted else "m"
+        return f"{own}/{total}" if self._working.has_floor else f"{own}/(ν{total})"
+
     def _price(self, at: object) -> str:
         is_weighted = np.any(posed(self._problem).weights != 1)
         return f"C {self._notation.weight}_{at}" if is_weighted else "C"
@@ -86,7 +100,7 @@ class Letters:
         """With one score, what a point's multiplier puts into the kernel expansion."""
         alpha = self._alpha
         if self._working.has_tube:
-            return f"({alpha}_{at} − {alpha}*_{at})"
+            return f"({alpha}⁺_{at} − {alpha}⁻_{at})"
         return f"{alpha}_{at}" if self._problem.classes is None else f"{alpha}_{at} y_{at}"
 
     def _expansion(self, at: str) -> str:
@@ -130,16 +144,16 @@ class Letters:
             given = "The"
         yield Sentence(
             f"Let ${beta}_jc$ be $Σ_r {self._alpha}_jr$ if {notation.point} $j$ has the label $c$, "
-            f"and else $−{self._alpha}_jc$. {given} scores, and the margin over a rival $r$, are"
+            f"and else $−{self._alpha}_jc$. {given} scores are"
         )
         intercept = " + b_c" if self._problem.intercept else ""
-        yield Math(f"f_c(x_i) = {score}{intercept}, M_ir = f_{{y_i}}(x_i) − f_r(x_i)")
+        yield Math(f"f_c(x_i) = {score}{intercept}")
 
     @property
     def _margin(self) -> str:
         """Without classes, the score."""
         if not self._is_flat:
-            return "M_ir"
+            return "f_{y_i}(x_i) − f_r(x_i)"
         score = f"{self._expansion('j')} K_ij{' + b' if self._problem.intercept else ''}"
         return score if self._problem.classes is None else f"y_i ({score})"
 
@@ -158,8 +172,8 @@ class Letters:
         elif working.has_tube:
             claim = f"A free {point} lies on the upper or the lower edge of the tube"
             formulas = [
-                f"{margin} = {target} − ε for {alpha}_i > 0",
-                f"{margin} = {target} + ε for {alpha}*_i > 0",
+                f"{margin} = {target} − ε for {alpha}⁺_i > 0",
+                f"{margin} = {target} + ε for {alpha}⁻_i > 0",
             ]
         elif not working.has_inequalities:
             claim = "Each residual is in proportion to its multiplier"

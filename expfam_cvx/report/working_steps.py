@@ -14,6 +14,7 @@ from expfam_cvx.problem.geometry import is_ball
 from expfam_cvx.problem.notation import Notation
 from expfam_cvx.report.conditions_table import Check, condition_blocks
 from expfam_cvx.report.decision_formulas import sum_text
+from expfam_cvx.report.derivation_page import Multiplier
 from expfam_cvx.report.document import Block, Heading, Math, Meaning, Sentence, Table
 from expfam_cvx.report.legible_numbers import is_readable
 from expfam_cvx.report.score_arithmetic import Scores, signed, vector
@@ -59,8 +60,7 @@ class WorkingSteps:
         self._letters = Letters(working, notation)
         self._name = self._letters.name
 
-    def blocks(self, dual_alpha: str | None) -> Iterator[Block]:
-        """`dual_alpha` is that array's formula in the multipliers of the derivation."""
+    def blocks(self, multiplier: Multiplier) -> Iterator[Block]:
         working = self._working
         yield Heading("Active set")
         yield Sentence(" ".join(self._guess()))
@@ -86,7 +86,7 @@ class WorkingSteps:
             yield self._class_scores()
         check = Check(self._letters.needs(), self._scores.columns())
         yield from condition_blocks(
-            working.solution, working.data, self._notation, dual_alpha, check
+            working.solution, working.data, self._notation, multiplier, check
         )
 
     # The active set
@@ -99,8 +99,8 @@ class WorkingSteps:
             return
         if working.has_tube:
             yield (
-                f"A {self._notation.point} has ${alpha}_i$ for the upper edge of the tube and "
-                f"${alpha}*_i$ for the lower, and at least one of them is 0."
+                f"A {self._notation.point} has ${alpha}⁺_i$ for the upper edge of the tube and "
+                f"${alpha}⁻_i$ for the lower, and at least one of them is 0."
             )
         yield "Guess the states, from a picture or by trial; the check will confirm them."
         yield from self._states()
@@ -255,9 +255,9 @@ class WorkingSteps:
             return
         for row, group in groupby(working.multipliers("free"), key=attrgetter("row")):
             free = list(group)
-            bound = working.upper_bound(row)
+            bound = self._letters.upper_bound(row)
             is_sum = working.bounds_sums and len(free) > 1
-            below = "" if bound is None or is_sum else f" < {bound}"
+            below = "" if working.upper_bound(row) is None or is_sum else f" < {bound}"
             yield from (f"0 < {self._assigned([each])}{below}" for each in free)
             if is_sum:
                 total = sum(working.values[each] for each in free)

@@ -18,12 +18,6 @@ LABELS = ["pear", "fig", "C", "apple", "E"]
 TWO = [(1, 2, 0, 1), (2, 5, 0, 1), (5, 4, 0, 2), (3, 4, 1, 1), (6, 1, 1, 1), (7, 4, 1, 1)]
 THREE = [*TWO, (4, 2, 3, 1), (4, 6, 3, 1), (2, 3, 3, 1)]
 NUMBER = r"[-−]?\d[\d./]*(?:e[-−+]\d+)?"
-HEADINGS = {
-    "α": ("α", "multiplier"),  # a tube's is the difference of two in its derivation
-    "f(x)": ("f", "f(x)", "score", "margin"),
-    "margin": ("margin",),
-    "slack": ("slack", "ξ"),
-}
 
 
 def state_of(name, points):
@@ -51,19 +45,19 @@ def as_shown(text):
     return pytest.approx(number(text), rel=6e-4, abs=1e-9)
 
 
-def table_with(handout, *headings):
-    """The lines of the first table that has one of these headings."""
+def table_with(handout, heading):
+    """The lines of the first table that has this heading."""
     for table in re.findall(r"(?:^\|.*\n)+", handout, re.MULTILINE):
         head, _, *body = (re.findall(r"\| (.*?) (?=\|)", line) for line in table.splitlines())
-        if set(headings) & set(head):
+        if heading in head:
             return [dict(zip(head, cells, strict=True)) for cells in body]
-    raise AssertionError(f"No table has {headings}.")
+    raise AssertionError(f"No table has {heading}.")
 
 
 def readings(said):
     """Each number that is said of a point, as (its name, its text, the rival that it is for)."""
     for part in said:
-        if found := re.match(r"(α|f\(x\)|margin|slack|residual) (?:= )?(.*)", part):
+        if found := re.match(r"(α|score|prediction|margin|slack|residual) (?:= )?(.*)", part):
             for each in re.sub(r" in \[.*?\]", "", found[2]).split(", "):
                 text, _, rival = each.partition(" against ")
                 yield found[1], text, rival
@@ -72,9 +66,8 @@ def readings(said):
 def cell(line, name):
     """Its number, which follows any arithmetic."""
     if name == "residual":
-        return number(line["y"]) - cell(line, "f(x)")
-    heading = next(each for each in HEADINGS[name] if each in line)
-    return number(line[heading].rpartition("= ")[2])
+        return number(line["y"]) - cell(line, "prediction")
+    return number(line[name].rpartition("= ")[2])
 
 
 def equation(handout, letter):
@@ -92,7 +85,7 @@ def test_each_number_of_the_panel_is_the_handouts_under_the_same_letter(name):
     shown = panel(explorer, state)
     handout = ask(explorer, "markdown", state)["text"]
     first = ask(explorer, "opening")["notation"]["first"]
-    table = table_with(handout, *HEADINGS["α"])
+    table = table_with(handout, "α")
     for point, row in enumerate(shown["rows"], first):
         own = [line for line in table if next(iter(line.values())) == str(point)]
         label = state["classes"][state["points"][point - first][2]]

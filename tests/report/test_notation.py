@@ -15,6 +15,7 @@ from expfam_cvx.objectives import REGISTRY
 from expfam_cvx.problem.notation import notation_named
 from expfam_cvx.report import describe
 from expfam_cvx.report.document import Math, Table
+from expfam_cvx.report.mathematics import lines
 from expfam_cvx.report.objective_formulas import primal_formula
 from expfam_cvx.report.worked import worked_blocks
 from tests import machines
@@ -237,3 +238,75 @@ def test_the_commands_follow_the_notation_and_their_files_do_not(tmp_path, monke
     assert "rows 0, 1 leave the bound" in run("parametric pair.csv --vary C --notation lecture")
     assert "points 1, 2 leave the bound" in run("parametric pair.csv --vary C")
     assert re.search("feature observed [^.]* size ", run("identities pair.csv"))
+
+
+def last_table(result):
+    return [block for block in describe(result) if isinstance(block, Table)][-1].columns
+
+
+@pytest.mark.parametrize("name", ["enclosing-ball", "epsilon-tube", "least-squares", "one-class"])
+@pytest.mark.parametrize("setting", ["plain", "polynomial"])
+def test_an_exact_table_has_the_columns_and_the_numbers_of_solves(name, setting):
+    solution = solved(name, setting)
+    rounded = last_table(solution)
+    whole = last_table(ef.exact(solution.problem))
+    assert list(whole) == list(rounded)
+    assert "margin" not in whole
+    for heading, values in rounded.items():
+        assert list(map(float, whole[heading])) == pytest.approx(values, abs=1e-7)
+
+
+def test_what_is_only_shown_is_not_exported():
+    ball = solved("enclosing-ball", "plain")
+    assert list(last_table(ball)) == ["point", "distance", "slack", "α"]
+    assert "primal alpha" in ball.to_frame()
+    assert "margin" in ef.exact(ball.problem).to_frame()
+    path = ef.regularization_path(ball.problem, nu=[0.5])
+    assert last_table(path)["radius R"] == [pytest.approx(float(ef.exact(ball.problem).radius))]
+    assert "norm" not in last_table(path)
+    assert "norm" in path.to_frame()
+
+
+def test_a_tubes_alpha_is_the_difference_of_its_two_edges():
+    problem = posed_for(ef.EpsilonTube())
+    derivation = ef.derive_dual(problem)
+    assert "A point's multiplier is α_i = α⁺_i − α⁻_i." in str(derivation)
+    assert not re.search("α(?![⁺⁻])", derivation.lagrangian + derivation.dual)
+    for result in (ef.solve(problem), ef.exact(problem)):
+        table = [each for each in worked_blocks(result, None) if isinstance(each, Table)][-1]
+        assert list(table.columns["α"]) == list(result.dual_alpha)
+
+
+@pytest.mark.parametrize("label", ["no", "yes"])
+@pytest.mark.parametrize(("count", "margin"), [(1, "y (w·x + b)"), (3, "y_i (w·x_i + b)")])
+def test_a_margin_keeps_its_label_when_all_points_have_the_same(label, count, margin):
+    problem = posed_for(ef.SoftMargin(), X=X[:count], y=[label] * count, classes=["no", "yes"])
+    derivation = ef.derive_dual(problem)
+    assert f"{margin} ≥ 1 − ξ" in derivation.primal
+    assert derivation.dual_alpha in ("α", "α_i")
+
+
+@pytest.mark.filterwarnings("ignore:The optim")
+def test_a_constant_score_is_written_once():
+    problem = posed_for(ef.SoftMargin(), y=["yes"] * len(X), classes=["no", "yes"])
+    assert ef.worked_solution(ef.exact(problem)).count("f(z) = 1") == 1
+
+
+def test_an_intercept_at_the_end_of_its_range_is_not_just_said_to_be_in_the_middle():
+    problem = posed_for(ef.SoftMargin(), X=[[0], [2]], y=["a", "b"], classes=["a", "b", "c"])
+    C = sympy.Symbol("C")
+    text = " ".join(str(ef.parametric(problem, C, between=(1, 2), C=C)).split())
+    assert "b = 2/3" in text
+    assert "b ∈ [2/3, ∞)" in text
+    assert "or at its end if that range has only one" in text
+
+
+def test_a_ball_of_all_its_points_has_no_negative_squared_radius():
+    nu = sympy.Symbol("nu")
+    problem = ef.Problem(ef.EnclosingBall(), [[-3], [-1], [1], [3]])
+    assert "R² ∈ [0, 1]" in str(ef.parametric(problem, nu, between=(0.75, 1), nu=nu))
+
+
+def test_an_equation_is_not_broken_inside_the_place_that_it_is_for():
+    equation = " + ".join(f"α_{at}" for at in range(14)) + " = 1"
+    assert lines(f"{equation} for i = 2, r = 3") == [equation, " for i = 2, r = 3"]

@@ -61,7 +61,7 @@ def test_one_notation_throughout():
 def test_a_regression_has_targets_and_signed_multipliers():
     problem = ef.Problem(ef.EpsilonTube(9, 0.5), [[0], [2]], [0, 3], intercept=True)
     text = ef.worked_solution(ef.solve(problem))
-    assert r"A point's multiplier is $\alpha_{i} - \alpha^{\ast}_ {i}$" in text
+    assert r"A point's multiplier is $\alpha_{i} = \alpha^{+}_ {i} - \alpha^{-}_ {i}$" in text
     assert "| 1 | 0 | 0.5 | 0 | -0.5 | -0.5 | free |" in text
     assert "The prediction at a point $z$" in text
 

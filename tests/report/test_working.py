@@ -22,7 +22,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:The optimum is")
 
 SQUARE = [[0, 0], [4, 0], [0, 2], [1, 1]]
 SIGNS = [1, -1, -1, 1]
-NAME = r'\(R² − ‖c‖²\)|R² − ‖c‖²|R²|[αbξ]\*?_[\w,"]*[\w"]|[bρ]'
+NAME = r'\(R² − ‖c‖²\)|R² − ‖c‖²|R²|[αbξ][⁺⁻]?_[\w,"]*[\w"]|[bρ]'
 RELATION = re.compile(" ([=≤≥<]) ")
 HOLDS = {"=": sympy.Eq, "≤": sympy.Le, "≥": sympy.Ge, "<": sympy.Lt}
 
@@ -78,6 +78,17 @@ def holds(relation, values):
     return HOLDS[sign](left.subs(values), right.subs(values)) is sympy.true
 
 
+def in_numbers(problem, text):
+    """With the problem's own numbers for the letters of its upper bounds."""
+    weights = [Fraction(each) for each in problem.sample_weight]
+    numbers = {f"s_{at}": weight for at, weight in enumerate(weights, 1)}
+    numbers |= {"S": sum(weights), "m": np.count_nonzero(weights)}
+    for letter, name in (("C", "C"), ("ν", "nu")):
+        numbers[letter] = Fraction(str(getattr(problem.objective, name, 0)))
+    text = re.sub(r"s_\d+|[SmCν]", lambda found: f"({numbers[found[0]]})", text)
+    return re.sub(r"\) ?\(", ")·(", text)
+
+
 def is_ball(problem):
     return isinstance(problem.objective, ef.EnclosingBall)
 
@@ -88,10 +99,10 @@ def values_of(answer):
     values = {"ρ": answer.rho or 0}
     if answer.dual_alpha.ndim == 1:
         values["b"] = answer.intercept
-        is_tube = isinstance(problem.objective, ef.EpsilonTube)
         for number, alpha in enumerate(answer.dual_alpha, 1):
-            values[f"α_{number}"] = max(alpha, 0) if is_tube else alpha
-            values[f"α*_{number}"] = max(-alpha, 0)
+            values[f"α_{number}"] = alpha
+            values[f"α⁺_{number}"] = max(alpha, 0)
+            values[f"α⁻_{number}"] = max(-alpha, 0)
     else:
         for (row, at), alpha in np.ndenumerate(answer.dual_alpha):
             values[f'α_{row + 1},"{problem.classes[at]}"'] = alpha
@@ -184,7 +195,7 @@ def allowed(answer, line):
     """The range that the textbook's KKT conditions give a line's margin, residual or distance."""
     objective = answer.problem.objective
     state = line.get("state", "free")
-    alpha = line.get("α", line.get("multiplier"))
+    alpha = line["α"]
     asked = 1 if answer.rho is None else answer.rho
     if isinstance(objective, ef.LeastSquares | ef.SquaredHinge) and state == "free":
         weight = Fraction(answer.problem.sample_weight[line["point"] - 1])
@@ -207,7 +218,8 @@ def allowed(answer, line):
 def check_points(answer, blocks):
     problem = answer.problem
     values = values_of(answer)
-    assert all(holds(each, values) for text in texts(blocks, Math) for each in relations(text))
+    stated = (in_numbers(problem, text) for text in texts(blocks, Math))
+    assert all(holds(each, values) for text in stated for each in relations(text))
     *others, table = (each.columns for each in blocks if isinstance(each, Table))
     floats = answer.to_solution()
     for scores in others:
@@ -228,7 +240,7 @@ def check_points(answer, blocks):
         elif "rival" in line:
             assert value == answer.margins[row, list(problem.classes).index(line["rival"])]
         else:
-            score = worked_out(line["score"])
+            score = worked_out(line["prediction" if problem.objective.regression else "score"])
             assert score * (line["y"] if "margin" in line else 1) == answer.margins[row]
             assert value == (line["y"] - score if "residual" in line else answer.margins[row])
         low, high = allowed(answer, line)
@@ -246,7 +258,7 @@ def checked(problem):
     if "Check" not in page:
         return "too large"
     for formula in re.findall(r"\$([^$]+ = [^$]+)\$", " ".join(texts(page["Active set"]))):
-        stated = relations(re.sub(r"C( s_\d+)? = ", "", formula))
+        stated = relations(in_numbers(problem, formula))
         assert all(holds(each, values_of(answer)) for each in stated)
     check_limits(answer, page["Linear system"])
     check_weights(answer, page["Linear system"])
@@ -325,7 +337,7 @@ def test_a_soft_margin_by_hand():
         "α_1 = 3/8, α_2 = 3/8, b = 1",
         "w = Σ_i α_i y_i x_i = 3/8 (0, 0) − 3/8 (4, 0) − (0, 2) + (1, 1) = (−1/2, −1)",
     ]
-    assert texts(page["Check"], Math) == ["0 < α_1 = 3/8 < 1, 0 < α_2 = 3/8 < 1"]
+    assert texts(page["Check"], Math) == ["0 < α_1 = 3/8 < C = 1, 0 < α_2 = 3/8 < C = 1"]
     last = page["Check"][-1].cells()[-1]
     assert last[:6] == ["4", "1", "−(1/2)·1 − 1·1 + 1 = −1/2", "-1/2", "≤ 1", "3/2"]
     assert "Optimality conditions" not in page
@@ -376,7 +388,7 @@ def test_a_ball_has_no_weights_and_no_rho(find):
     ours = ("Active set", "Linear system", "Check", "Optimum", "Optimality conditions")
     blocks = [block for name in ours for block in page.get(name, [])]
     assert not re.search(r"ρ|\bw\b|margin", " ".join(texts(blocks)))
-    assert "1 ≤ R² ≤ 9" in texts(page["Optimum"])
+    assert "1 ≤ R ≤ 3" in texts(page["Optimum"])
     [table] = (each for each in blocks if isinstance(each, Table))
     assert [cells[1].split(" = ")[-1] for cells in table.cells()] == ["9", "9", "1", "1"]
 
@@ -388,7 +400,7 @@ def test_a_ball_has_no_weights_and_no_rho(find):
         (ef.NuMargin(), SIGNS, ["y_i (Σ_j α_j y_j K_ij + b) = ρ", "Σ_i α_i y_i = 0, Σ_i α_i = ν"]),
         (ef.SquaredHinge(), SIGNS, ["y_i (Σ_j α_j y_j K_ij + b) + α_i/(2C s_i) = 1"]),
         (ef.LeastSquares(), SIGNS, ["Σ_j α_j K_ij + b + α_i/(2C s_i) = y_i", "Σ_i α_i = 0"]),
-        (ef.EpsilonTube(9), SIGNS, ["Σ_j (α_j − α*_j) K_ij + b = y_i − ε for α_i > 0"]),
+        (ef.EpsilonTube(9), SIGNS, ["Σ_j (α⁺_j − α⁻_j) K_ij + b = y_i − ε for α⁺_i > 0"]),
         (ef.Novelty(1, 2), None, ["σ² Σ_j α_j K_ij = ρ"]),
         (ef.OneClass(), None, ["Σ_j α_j K_ij = ρ", "Σ_i α_i = 1"]),
         (ef.EnclosingBall(), None, ["2 Σ_j α_j K_ij + (R² − ‖c‖²) = K_ii", "Σ_i α_i = 1"]),
@@ -436,7 +448,7 @@ def test_the_slides_notation_holds_in_the_working():
     problem = ef.Problem(ef.EpsilonTube(1, 0.5), SQUARE, [1, 2, 3, 0], intercept=True)
     page = sections(ef.exact(problem), "lecture")
     words = " ".join(texts([*page["Active set"], *page["Linear system"], *page["Check"]]))
-    assert all(part in words for part in ("Row 0 is inactive", "a*_3 = C = 1", "t_i − ε", "θ = "))
+    assert all(part in words for part in ("Row 0 is inactive", "a⁻_3 = C = 1", "t_i − ε", "θ = "))
     assert not re.search(r"α|\bw\b|y_i|[Pp]oint", words)
 
 

@@ -6,6 +6,8 @@ from fractions import Fraction
 from itertools import groupby
 from typing import Any
 
+import numpy as np
+
 from expfam_cvx._support.arrays import Indices, Labels
 from expfam_cvx._support.display import Tabular
 from expfam_cvx._support.named import Named
@@ -43,6 +45,18 @@ class Answer:
 
     def __repr__(self) -> str:
         return f"<Answer: {'no optimum' if self.value is None else f'value {self.value}'}>"
+
+
+def squared_radii(ball: Answer) -> Any:
+    """The least and the greatest of all optimal R^2 = |c|^2 - 2 rho.
+
+    At nu = 1, rho may grow without end, but no radius is below 0.
+    """
+    import sympy
+
+    ends = ball.rho_range[::-1]
+    squares = (sympy.S.Zero if rho.is_infinite else ball.norm**2 - 2 * rho for rho in ends)
+    return np.array([each.factor() for each in squares])
 
 
 @dataclass(frozen=True, kw_only=True)

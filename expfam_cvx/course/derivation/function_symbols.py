@@ -158,7 +158,7 @@ class FunctionSymbols:
         if name == "at":
             return self.score_at[self.at[leaf.id]].at(*at)
         if name == "margins" and self.layout.is_flat:
-            return self._words.constant(2.0 * self.layout.own - 1, at[:1]) * self.margin.at(at[0])
+            return self._words.sign(2.0 * self.layout.own - 1, at[:1]) * self.margin.at(at[0])
         if name == "b" and self.layout.is_flat:
             return self._words.constant(np.array([-0.5, 0.5]), at) * self.b.entry
         symbols = {"margins": self.margin, "scores": self.score_at[self.rows], "norm": self.norm}

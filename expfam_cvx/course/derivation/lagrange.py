@@ -24,13 +24,14 @@ from expfam_cvx.course.derivation.algebra import (
     call,
     number,
 )
-from expfam_cvx.course.derivation.indexed_program import Indexed, Relation, has_scores
+from expfam_cvx.course.derivation.indexed_program import Indexed, Relation, has_scores, score_sign
 from expfam_cvx.course.derivation.letter_wishes import wishes_for_multiplier
 from expfam_cvx.course.derivation.standard_form import EXPONENTIALS
 from expfam_cvx.course.derivation.vocabulary import Vocabulary
 
 ZERO = number(0)
 ONE = number(1)
+_OTHER_LETTERS = "μ|η|λ|κ|π|ω"
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ class Lagrangian:
 
     def __init__(self, primal: Indexed, words: Vocabulary) -> None:
         self.words = words
-        self.pairs = _with_multipliers(primal.constraints, words.notation.multiplier)
+        self.pairs = _with_multipliers(primal.constraints, words)
         products = [(-a.entry if c.is_added else a.entry, c.gap, a.axes) for a, c in self.pairs]
         self.formula = primal.goal - added((a * bracket(g)).summed(i) for a, g, i in products)
         rest = primal.goal - added((a * gap).summed(axes) for a, gap, axes in products)
@@ -182,20 +183,42 @@ def _conjugate(u: Symbol, term: Term, a: Formula, linear: Formula) -> Minimum:
 
 
 def _with_multipliers(
-    constraints: tuple[Relation, ...], letter: str
+    constraints: tuple[Relation, ...], words: Vocabulary
 ) -> list[tuple[Symbol, Relation]]:
     """The constraints on the scores come first, and get the letter of `dual_alpha`."""
     main = [c for c in constraints if has_scores(c.gap)] or list(constraints[:1])
     others = [c for c in constraints if not any(c is each for each in main)]
+    letter = words.notation.multiplier
+    edges = _edges(main, words.functions[0].margin)
+
+    def unnamed(constraint: Relation) -> str:
+        if constraint not in edges:
+            return "λ|κ" if edges else f"{letter}|{letter}*|λ|κ"
+        return f"{letter}{'⁺' if score_sign(constraint.gap) > 0 else '⁻'}|λ|κ"
+
     return [
-        *((_multiplier(c, f"{letter}|{letter}*|λ|κ"), c) for c in main),
-        *((_multiplier(c, "μ|η|λ|κ|π|ω"), c) for c in others),
+        *((_multiplier(c, f"{letter}|λ|κ", unnamed(c)), c) for c in main),
+        *((_multiplier(c, _OTHER_LETTERS, _OTHER_LETTERS), c) for c in others),
     ]
 
 
-def _multiplier(constraint: Relation, letters: str) -> Symbol:
+def _edges(constraints: list[Relation], score: Symbol) -> list[Relation]:
+    """The two that hold each score from below and from above, as a tube does, if there are such.
+
+    `dual_alpha` is their difference, so neither may have its bare letter.
+    """
+    pair = [each for each in constraints if score in each.gap.symbols]
+    if len(pair) != 2 or any(each.sign == "=" for each in pair):
+        return []
+    terms = [term for each in pair for term in each.gap.terms if score in term.alone.symbols]
+    is_alike = len({frozenset(term.alone.symbols) for term in terms}) == 1  # not y f against f
+    is_opposed = score_sign(pair[0].gap) * score_sign(pair[1].gap) < 0
+    return pair if is_alike and is_opposed and not any(term.over for term in terms) else []
+
+
+def _multiplier(constraint: Relation, letters: str, unnamed: str) -> Symbol:
     name = constraint.source.name if constraint.source else ""
-    wishes = wishes_for_multiplier(name, letters)
+    wishes = wishes_for_multiplier(name, letters, unnamed)
     return Symbol(wishes, Role.MULTIPLIER, constraint.free, origin=name)
 
 

@@ -38,13 +38,13 @@ def wishes_for_array(name: str, otherwise: str) -> str:
     return f"{letter_of(name)}|{word}|{wishes_for(name, otherwise)}".lstrip("|")
 
 
-def wishes_for_multiplier(name: str, letters: str) -> str:
+def wishes_for_multiplier(name: str, letters: str, otherwise: str) -> str:
     """The letter that a constraint's name is, or else one of `letters` with that name above it."""
     letter = letter_of(name)
     word = as_word(name)
     own = [letter, letter.removesuffix("*") + "*"] if letter else []
-    marked = [f"{each}^{word}" for each in letters.split("|") if word and "*" not in each]
-    return "|".join([*own, *marked, letters])
+    marked = [f"{each}^{word}" for each in letters.split("|") if word]
+    return "|".join([*own, *marked, otherwise])
 
 
 def letter_of(name: str) -> str:

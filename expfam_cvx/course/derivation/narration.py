@@ -244,8 +244,9 @@ class Narration:
             return self.write.formula(-pull)
         if not (pull and gain) or (not own.layout.is_flat and pulls[own.score_at[own.rows]]):
             return None
-        if own.layout.is_flat and own.margin.axes:
-            pull *= self.words.constant(signs(self.problem), own.margin.axes)
+        if own.layout.is_flat:
+            sign = self.words.sign if self.words.y in pull.symbols else self.words.constant
+            pull *= sign(signs(self.problem), own.margin.axes)
         return self.write.formula(pull * (1 / gain))
 
     def _conditions(self) -> Iterator[Line]:

@@ -59,6 +59,8 @@ class Vocabulary:
         """Those of `at`, which functions may share."""
         self.extra: list[Symbol] = []
         self._arrays: list[Symbol] = []
+        self.y: Symbol | None = None
+        """The labels of two classes with one score, as -1 and +1."""
         self._named = self._named_data(uses[0])
         statement = [rolled.minimize, *(constraint for constraint, _ in rolled.constraints)]
         self.counts = {
@@ -146,6 +148,12 @@ class Vocabulary:
             Symbol("c|g|h" if len(axes) == 1 else "A|B", Role.ARRAY, axes, sign * array)
         )
         return self._arrays[-1].at(*indices) * sign
+
+    def sign(self, signs: Floats, at: Place) -> Formula:
+        """That of a margin. A label keeps its letter even if all the points have the same."""
+        if self.y and np.array_equal(signs.squeeze(), self.y.value):
+            return self.y.at(*at)
+        return self.constant(signs, at)
 
     def contracted(self, formula: Formula) -> Formula:
         """With the sums carried out that hold nothing but the statement's own arrays."""
@@ -237,8 +245,9 @@ class Vocabulary:
         named += self.extra
         products = [*([symbol] for symbol in named), *weighted]
         if inner.layout.is_flat and problem.classes is not None:
-            y = self.fixed("y", Role.LABEL, at, value=signs(problem))
-            products = [[y], *products, *([y, symbol] for symbol in named)]
+            values = signs(problem).squeeze()  # a single point has no index
+            self.y = self.fixed("y", Role.LABEL, at, value=values)
+            products = [[self.y], *products, *([self.y, symbol] for symbol in named)]
         return products
 
 

@@ -242,7 +242,7 @@ class Writer:
                 return self._power(lone, 2, scope)
             return f"({self._sum(inner, scope)})²"
         text = self._factor(factor, scope)
-        if power > 1 and isinstance(factor, Entry) and re.search("[*²^·]", text):
+        if power > 1 and isinstance(factor, Entry) and re.search("[*⁺⁻²^·]", text):
             text = f"({text})"
         return text + {1: "", 2: "²"}.get(power, f"^{power}")
 
@@ -319,7 +319,7 @@ def _grouped(text: str) -> str:
     outside = text
     while (shorter := re.sub(r"\([^()]*\)", "B", outside)) != outside:
         outside = shorter
-    is_one = re.fullmatch(r"[\d.]+|[^\W\d]\*?(_[a-z\d,']+)?²?", outside)
+    is_one = re.fullmatch(r"[\d.]+|[^\W\d][*⁺⁻]?(_[a-z\d,']+)?²?", outside)
     return text if is_one else f"({text})"
 
 
