@@ -106,7 +106,7 @@ def _no_theta(solution: Solution) -> str | None:
         return None
     if isinstance(loss, ClosedForm) and loss.level_fit():
         return (
-            "The optimum is theta = 0, so every point gets the same label: the data are of one "
+            "The optimal weights are 0, so every point gets the same label: the data are of one "
             "class, and the intercept alone meets every margin. Leave the intercept out."
         )
     if not solution.dual_alpha.any():

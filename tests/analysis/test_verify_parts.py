@@ -16,7 +16,7 @@ from tests import machines
 from tests.oracle import LABELLED, UNLABELLED, blobs
 from tests.own_objectives import SquaredHingePrimal
 
-pytestmark = pytest.mark.filterwarnings("ignore:The optimum is")
+pytestmark = pytest.mark.filterwarnings("ignore:The optimal weights are 0")
 
 # theta = 0.2, and b is anywhere from -1.2 to 0.4. The slacks are 1.2 + b and 0.4 - b.
 LOOSE = ef.Problem(ef.SoftMargin(C=0.1), [[1], [3]], ["no", "yes"], intercept=True)

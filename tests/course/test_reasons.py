@@ -90,7 +90,7 @@ def by_hand(exam, answer, reason, point, rival):
     return f[problem.y[point]] - f[int(rival)] if rival else problem.y[point] * f
 
 
-@pytest.mark.filterwarnings("ignore:The optimum is")
+@pytest.mark.filterwarnings("ignore:The optimal weights are 0")
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_quoted_number_follows_from_the_student_s_own(kind):
     parts = ef.Exam.of(KINDS[kind]).parts.keys() - {"support", "margin"}

@@ -286,7 +286,7 @@ def test_a_margin_keeps_its_label_when_all_points_have_the_same(label, count, ma
     assert derivation.dual_alpha in ("α", "α_i")
 
 
-@pytest.mark.filterwarnings("ignore:The optim")
+@pytest.mark.filterwarnings("ignore:The optimal weights are 0")
 def test_a_constant_score_is_written_once():
     problem = posed_for(ef.SoftMargin(), y=["yes"] * len(X), classes=["no", "yes"])
     assert ef.worked_solution(ef.exact(problem)).count("f(z) = 1") == 1

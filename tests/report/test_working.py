@@ -18,7 +18,7 @@ from expfam_cvx.report.document import Heading, Math, Paragraph, Table
 from expfam_cvx.report.worked import worked_blocks
 from expfam_cvx.solvers.exact.ranges import exact_ends
 
-pytestmark = pytest.mark.filterwarnings("ignore:The optimum is")
+pytestmark = pytest.mark.filterwarnings("ignore:The optimal weights are 0")
 
 SQUARE = [[0, 0], [4, 0], [0, 2], [1, 1]]
 SIGNS = [1, -1, -1, 1]
