@@ -101,7 +101,7 @@ class Legend:
         yield self._indices()
         if any(symbol.wishes == "m" for symbol in self._counts):
             yield f" The number of {notation.point}s is $m$."
-        if self.primal.constraints:
+        if self.primal.constraints and self.write.indices:
             yield " A constraint holds for every value of its indices."
         data = {symbol.wishes for symbol in self._used if symbol.is_constant}
         if not inner.layout.is_flat:
