@@ -106,7 +106,7 @@ def _no_theta(solution: Solution) -> str | None:
         return None
     if isinstance(loss, ClosedForm) and loss.level_fit():
         return (
-            "The optimum is theta = 0, so every point gets the same label: the data are of one "
+            "The optimal weights are 0, so every point gets the same label: the data are of one "
             "class, and the intercept alone meets every margin. Leave the intercept out."
         )
     if not solution.dual_alpha.any():
@@ -134,5 +134,5 @@ def _rescaling(solution: Solution) -> str:
 
 def _more_digits(problem: Problem) -> str:
     if is_trusted(problem.objective) and is_standard(posed(problem).base_kernel):
-        return " ef.exact(problem, digits=n) proves n digits, whatever float64 can hold."
+        return " ef.exact(problem, digits=n) or solve --digits n proves n digits, beyond float64."
     return ""
