@@ -55,7 +55,7 @@ assert marks[1].slips == ("intercept flipped",)
 
 # %%
 question, key = exam[0].problem, exam[0].answer
-ef.plot.panels([question, key], titles=["Question", "Key"], row_numbers=True, count_from=1)
+ef.plot.panels([question, key], titles=["Question", "Key"], row_numbers=True)
 plt.show()
 
 # %% [markdown]

@@ -134,6 +134,8 @@ def _slacks(exercise: "Exercise") -> Part:
         each = "how far each point lies outside the tube"
     elif is_ball(problem):
         each = "one for each point"
+    elif problem.y is None:
+        each = "by how much each point's score falls short of ρ"
     elif np.ndim(slacks) > 1:
         each = _by_class(problem)
     return Numbers("ξ", f"Find the optimal slacks ξ: {each}.", slacks, "slacks")
