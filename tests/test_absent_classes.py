@@ -221,3 +221,10 @@ def test_small_problems_against_exact_and_plain_cvxpy(seed):
         assert solution.intercept == pytest.approx(answer.intercept, abs=1e-9)
         if intercept and k > 2:
             assert not np.delete(solution.dual_alpha, y, axis=1).any()
+
+
+def test_without_an_intercept_an_absent_class_limits_rho():
+    """No multiplier is bound, so no margin is below rho."""
+    problem = ef.Problem(ef.NuMargin(0.5), [[1, 1], [0, -1], [-2, 1]], [0, 2, 0], classes=[0, 1, 2])
+    answer = ef.exact(problem)
+    assert answer.rho == min(answer.margins[answer.margins != 0]) == 0.25

@@ -163,22 +163,22 @@ def centring_axes(
 ) -> Iterator[tuple[Indices, Mask]]:
     """The directions along which to centre the thresholds in turn, and the entries that count.
 
-    A class with no point limits nothing, since its intercept can give way. So it has no say until
-    the others are settled. Its own interval then has one end, the highest.
+    If a class with no point has an intercept, that can give way. So the class has no say until the
+    others are settled. Its own interval then has one end, the highest.
     """
-    is_present = layout.is_present
+    has_say = layout.is_present | (not has_intercept)
     unit = np.eye(layout.n_classes + 1, dtype=np.intp)
     # Only the intercepts' differences matter, so the first one stays.
-    directions = list(unit[:-1][is_present][1:]) if has_intercept else []
+    directions = list(unit[:-1][has_say][1:]) if has_intercept else []
     if has_rho and len(directions) == 1:
         # Along rho + b and rho - b, each of two classes has a threshold of its own.
         directions = [directions[0] + unit[-1], directions[0] - unit[-1]]
     elif has_rho:
         directions.append(unit[-1])
     for direction in directions:
-        yield direction, is_present[layout.rivals]
-    for absent in np.flatnonzero(~is_present & has_intercept):
-        yield unit[absent], is_present[layout.rivals] | (layout.rivals == absent)
+        yield direction, has_say[layout.rivals]
+    for absent in np.flatnonzero(~has_say):
+        yield unit[absent], has_say[layout.rivals] | (layout.rivals == absent)
 
 
 @dataclass(frozen=True, eq=False)
