@@ -12,10 +12,20 @@ from expfam_cvx.course.exercises.exam import lettered
 from expfam_cvx.kernels import Constant, Linear, Polynomial
 from expfam_cvx.kernels.kernel import Product, Sum
 from expfam_cvx.problem import Problem, posed
+from expfam_cvx.problem.geometry import is_ball
 from expfam_cvx.problem.notation import TEXTBOOK, feature_labels, numbered
 from expfam_cvx.report.conditions_table import label_columns
 from expfam_cvx.report.derivation_page import step_blocks
-from expfam_cvx.report.document import Block, Math, Page, Paragraph, Picture, Question, Table
+from expfam_cvx.report.document import (
+    Block,
+    Math,
+    Page,
+    Paragraph,
+    Picture,
+    Question,
+    Sentence,
+    Table,
+)
 from expfam_cvx.solvers.exact.arithmetic import as_fractions
 from expfam_cvx.solvers.exact.rational_problem import RationalProblem
 from expfam_cvx.solvers.exact.typed_numbers import typed_number
@@ -31,6 +41,8 @@ def question_blocks(exam: Exam, heading: str, figures: Sequence[str | None]) -> 
         if figure:
             yield Picture(figure, "The points")
         yield from statement_blocks(exercise.problem)
+        if exercise.at is not None:
+            yield _rule(exercise.problem)
         yield Paragraph(
             "Give exact answers, with fractions and roots where they are needed. "
             f"You can earn {marks_text(sum(exam.parts.values()))}."
@@ -73,6 +85,22 @@ def statement_blocks(problem: Problem) -> Iterator[Block]:
         yield Math(f"k(x, z) = {_formula(problem.kernel)}")
     if problem.y is not None and not problem.intercept:
         yield Paragraph("There is no intercept.")
+
+
+def _rule(problem: Problem) -> Sentence:
+    """What a new point's score is, and what that decides."""
+    z = "z" if problem.kernel == Linear() else "φ(z)"
+    if is_ball(problem):
+        return Sentence("A point is novel if it lies outside the ball, and normal otherwise.")
+    if not posed(problem).layout.is_flat:
+        score = f"f_c(z) = w_c·{z}{' + b_c' if problem.intercept else ''}"
+        return Sentence(f"A point $z$ gets the label $c$ with the highest score, ${score}$.")
+    score = f"f(z) = w·{z}{' + b' if problem.intercept else ''}"
+    if problem.y is None:
+        return Sentence(f"A point $z$ has the score ${score}$, and is novel if that is below $ρ$.")
+    if problem.classes is None:
+        return Sentence(f"The prediction at a point $z$ is ${score}$.")
+    return Sentence(f"A point $z$ has the score ${score}$, whose sign is the predicted $y$.")
 
 
 def _coordinates(problem: Problem, data: RationalProblem) -> list[list[str]]:

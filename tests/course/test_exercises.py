@@ -106,6 +106,20 @@ def test_each_variant_gets_a_new_point_off_the_boundary():
         assert each.part("prediction").key == str(np.sign(f))
 
 
+def test_new_points_may_be_given_and_by_default_have_either_label():
+    exam = ef.exercises(HARD, count=2, ask=["score"], at=[[1, 2], [3, 4]])
+    assert [each.at.tolist() for each in exam] == [[1, 2], [3, 4]]
+    exam = ef.exercises(ef.EnclosingBall(), count=12, ask=["prediction"])
+    assert 3 <= [each.part("prediction").key for each in exam].count("normal") <= 9
+
+
+def test_a_hardness_that_nobody_asked_for_is_no_reason_to_refuse(monkeypatch):
+    monkeypatch.setattr(search, "PATIENCE_FOR_SPREAD", 10)
+    options = {"count": 8, "points": 3, "features": 1, "grid": 2}
+    with pytest.warns(ef.ExpfamWarning, match="Only the first . variants are equally hard"):
+        assert len(ef.exercises(SOFT, **options)) == 8
+
+
 def test_alpha_is_not_unique_on_purpose():
     for each in ef.exercises(HARD, count=4, intercept=True, unique=False, support=4):
         rows = np.flatnonzero(margins(each) == 1)
@@ -136,6 +150,8 @@ def test_a_seed_fixes_the_exam_and_a_larger_count_extends_it():
         (ef.MAP(), {}, "in fractions"),
         (ef.LeastSquares(), {"classes": 3}, "has no classes"),
         (HARD, {"classes": 3, "support": 2, "intercept": True}, "ask for 3 or more"),
+        (SOFT, {"kernel": ef.Precomputed()}, "no Gram matrix"),
+        (ef.LeastSquares(), {"ask": ["leave_one_out"]}, "above 144 once a point was left out"),
         (HARD, {"bound": 1}, "no slack or bound"),
         (SOFT, {"bound": 4, "support": 3}, "too few support vectors"),
         (SOFT, {"ask": ["b"]}, "cannot be asked for b. The problem has no intercept"),

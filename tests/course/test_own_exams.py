@@ -12,6 +12,7 @@ import pytest
 
 import expfam_cvx as ef
 from expfam_cvx.course.exercises.parts import PARTS
+from expfam_cvx.io.exams.exam_file import exam_text
 
 # w = 2/3 and b = -5/3, from the points at 1 and 4.
 LINE = ef.Problem(ef.HardMargin(), [[0], [1], [4], [9]], [-1, -1, 1, 1], intercept=True)
@@ -62,6 +63,35 @@ def test_a_label_may_be_asked_for_where_every_optimal_intercept_gives_it():
     assert exercise.part("prediction").key == "1"
 
 
+@pytest.mark.parametrize("form", [pd.Series, lambda point: pd.DataFrame([point])])
+def test_a_new_point_goes_by_its_columns_names(form):
+    X = pd.DataFrame({"height": [0, 2], "weight": [0, 0]})
+    problem = ef.Problem(ef.HardMargin(), X, [-1, 1], intercept=True)
+    (exercise,) = ef.Exam.of([problem], ask=["score"], at=form({"weight": 5, "height": 3}))
+    assert (list(exercise.at), exercise.part("score").key) == ([3, 5], 2)
+
+
+def test_a_question_says_what_a_missing_point_changes():
+    assert "m is one less" in ef.Exercise(BALL).part("removable").question
+    assert "A class stays" in ef.Exercise(THREE).part("leave_one_out").question
+    assert ef.Exercise(LINE).part("removable").question.endswith("the optimum?")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('"w": 1', '"w": 1,,', "not valid JSON.*line 4"),
+        ('"X"', '"weights": [1], "X"', "Variant 1. It has the key 'weights'"),
+        ('"preamble"', '"At": 1, "preamble"', "the key 'At'"),
+        ('{"X"', '[], {"X"', "Variant 1. It must be an object"),
+    ],
+)
+def test_a_slip_in_editing_the_file_is_named(old, new, message, tmp_path):
+    (tmp_path / "exam.json").write_text(exam_text(ef.Exam.of(LINE)).replace(old, new))
+    with pytest.raises(ef.InputError, match=message):
+        ef.read_exam(tmp_path)
+
+
 def test_the_usual_parts():
     assert list(ef.Exam.of(LINE).parts) == ["w", "b", "alpha", "support", "margin"]
     assert list(ef.Exam.of([BALL]).parts) == ["centre", "radius", "alpha", "support"]
@@ -103,8 +133,10 @@ OPEN = ef.Problem(ef.SoftMargin(0.1), [[0], [1], [2]], [-1, 1, 1], intercept=Tru
         ([LINE, RIDGE], {"ask": ["b"]}, "Variant 2 cannot be asked for b"),
         ([LINE], {"ask": ["slacks"]}, "names no slacks"),
         ([LINE], {"ask": ["score"]}, "needs a new point"),
-        ([LINE], {"ask": ["score"], "at": [1, 2]}, "2 numbers, but a point has 1"),
+        ([LINE], {"ask": ["score"], "at": [1, 2]}, "2 columns, but the problem has 1"),
         ([LINE], {"ask": ["score"], "at": [[1], [2]]}, "at has 2 points"),
+        ([LINE], {"ask": ["score"], "at": iter([2])}, "at must hold points"),
+        ([LINE], {"ask": ["score"], "at": [[1, [2]]]}, "at must hold points"),
         ([LINE], {"ask": ["prediction"], "at": 2.5}, "on the boundary"),
         ([PAIR], {"ask": ["prediction"], "at": 3}, "not the same at every optimum"),
         ([GRAM], {"ask": ["score"], "at": [1, 0]}, "Gram matrix says nothing"),

@@ -100,11 +100,15 @@ class Candidates:
         order = self.random.permutation(demands.points)
         return X[order], y[order]
 
-    def new_point(self, X: Floats) -> Floats:
+    def new_point(self, core: ExactSolution, X: Floats) -> Floats:
+        """Each label is as likely as another, so that none is a good guess."""
         nodes = self._nodes_beside(X)
         if not len(nodes):
             raise Rejected("left no room on the grid for a new point")
-        return self.random.choice(nodes)
+        labels, beyond = surplus(core, nodes)
+        if core.problem.y is None:
+            labels = np.where(beyond > 0, 1.0, -1.0)
+        return self.random.choice(nodes[labels == self.random.choice(np.unique(labels))])
 
     def _nodes_beside(self, X: Floats) -> Floats:
         return self.nodes[~(self.nodes[:, None] == X).all(axis=2).any(axis=1)]

@@ -20,7 +20,12 @@ from expfam_cvx.analysis.display_facts import (
 )
 from expfam_cvx.analysis.mistakes import has_residuals
 from expfam_cvx.analysis.sparsity import sparsity
-from expfam_cvx.course.exercises.exercise import MOST_CLASSES, MOST_POINTS, require_by_hand
+from expfam_cvx.course.exercises.exercise import (
+    MOST_CLASSES,
+    MOST_POINTS,
+    Exercise,
+    require_by_hand,
+)
 from expfam_cvx.errors import InputError, NoOptimumError, NotSeparableError
 from expfam_cvx.kernels import Linear
 from expfam_cvx.objectives import SoftMargin
@@ -157,10 +162,7 @@ class Demands:
             raise Rejected("had no point with slack" if self.slack else "had a point with slack")
         if self.unique and self.support not in (None, len(answer.support)):
             raise Rejected(f"did not have {self.support} support vectors")
-        theta = answer.theta if self.kernel == Linear() else None
-        parts: list[Any] = [answer.dual_alpha, answer.intercept, answer.rho, theta]
-        numbers = np.concatenate([np.ravel(part) for part in parts])
-        if max(number.denominator for number in numbers if number) > self.denominator:
+        if _denominator(answer) > self.denominator:
             raise Rejected(f"had a denominator above {self.denominator}")
 
     def check_whole(self, answer: ExactSolution) -> None:
@@ -191,6 +193,13 @@ class Demands:
         if span + (found.rho_max or 0) - (found.rho_min or 0) > SAME:
             raise Rejected("had several optimal intercepts")
 
+    def check_folds(self, exercise: Exercise) -> None:
+        """A student solves these too. Few are as simple as the whole, so more is allowed."""
+        most = self.denominator**2
+        for fold in exercise.folds():
+            if max(_denominator(fold.rest), fold.error.denominator) > most:
+                raise Rejected(f"had a denominator above {most} once a point was left out")
+
     def hardness(self, answer: ExactSolution) -> Hardness:
         with_slack = _count_with_slack(answer)
         if not self.unique:  # only what holds of every optimal alpha counts
@@ -200,6 +209,8 @@ class Demands:
         return Hardness(len(answer.support), int(bound), with_slack, multipliers)
 
     def _refuse_the_impossible(self) -> None:
+        if getattr(self.kernel, "is_precomputed", False):
+            raise InputError("The search makes up points, so it needs a kernel and no Gram matrix.")
         clash = self.sample
         if isinstance(getattr(self.kernel, "gamma", None), str):
             raise InputError('gamma="scale" would differ between variants. Give a number.')
@@ -271,6 +282,14 @@ def surplus(answer: ExactSolution, X: Floats) -> tuple[Floats, Floats]:
     asked = solution.log_odds_ratio + _slacks(solution).astype(float)
     labels = solution.classes[scores.argmax(axis=1)].astype(float)
     return labels, best - second - asked[solution.support].max()
+
+
+def _denominator(answer: ExactSolution) -> int:
+    """The largest among the numbers that a student works with."""
+    theta = answer.theta if answer.problem.kernel == Linear() else None
+    parts: list[Any] = [answer.dual_alpha, answer.intercept, answer.rho, theta]
+    numbers = np.concatenate([np.ravel(part) for part in parts])
+    return max((number.denominator for number in numbers if number), default=1)
 
 
 def _count_touching(answer: ExactSolution) -> int:

@@ -8,12 +8,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
-import numpy as np
-
 from expfam_cvx._support.display import Tabular
 from expfam_cvx._support.inputs import counted
-from expfam_cvx.course.exercises.exercise import Exercise
-from expfam_cvx.course.exercises.parts import AT_A_POINT, PARTS, usual_parts
+from expfam_cvx.course.exercises.exercise import Exercise, new_points
+from expfam_cvx.course.exercises.parts import AT_A_POINT, require_part, usual_parts
 from expfam_cvx.errors import ExpfamError, InputError
 from expfam_cvx.problem import Problem
 
@@ -66,10 +64,11 @@ class Exam(Tabular, Sequence[Exercise]):
             raise InputError("An exam needs at least one problem.")
         require_count(len(listed))
         variants = []
-        points = _new_points(at, len(listed))
-        for number, (problem, point) in enumerate(zip(listed, points, strict=True), 1):
+        for number, problem in enumerate(listed, 1):
             with naming(f"Variant {number}"):
-                variants.append(Exercise(problem, point))
+                bare = Exercise(problem)
+                point = None if at is None else new_points(at, problem, len(listed))[number - 1]
+                variants.append(replace(bare, at=point))
         return cls(tuple(variants), ask, preamble).solved()
 
     def solved(self) -> Self:
@@ -126,8 +125,7 @@ def checked_ask(ask: Ask | None) -> dict[str, float] | None:
     if not pairs:
         raise InputError("ask must name at least one part.")
     for name, marks in pairs:
-        if not (isinstance(name, str) and name in PARTS):
-            raise InputError(f"There is no part {name!r:.60}. The parts are {', '.join(PARTS)}.")
+        require_part(name)
         is_number = isinstance(marks, numbers.Real) and not isinstance(marks, bool)
         if not (is_number and 0 < marks <= MOST_MARKS):
             raise InputError(
@@ -154,14 +152,3 @@ def naming(place: str) -> Iterator[None]:
     except ExpfamError as error:
         error.args = (f"{place}. {error}",)
         raise
-
-
-def _new_points(at: Any, count: int) -> list[Any]:
-    is_listed = isinstance(at, Iterable) and all(np.ndim(each) for each in at)
-    if not is_listed:
-        return [at] * count
-    if len(at) not in (1, count):
-        raise InputError(
-            f"at has {len(at)} points. Give one, or one for each of the {count} problems."
-        )
-    return list(at) if len(at) == count else list(at) * count

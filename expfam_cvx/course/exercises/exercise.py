@@ -1,5 +1,6 @@
 """One problem that is small enough to solve by hand, and all that may be asked about it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -7,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from expfam_cvx._support.arrays import Floats, frozen
-from expfam_cvx._support.inputs import as_vector, counted
+from expfam_cvx._support.inputs import counted
+from expfam_cvx._support.sparse import dense, is_sparse
 from expfam_cvx.analysis.display_facts import has_decision, is_extended
 from expfam_cvx.analysis.leaving_out import Fold, folds_of
-from expfam_cvx.course.exercises.parts import PARTS, Part
+from expfam_cvx.course.exercises.parts import PARTS, Part, require_part
 from expfam_cvx.errors import InputError
 from expfam_cvx.kernels import Joint
 from expfam_cvx.objectives import is_trusted, name_of
@@ -34,16 +36,16 @@ class Exercise:
 
     problem: Problem
     at: Any = None
-    """The new point z at which a score or a prediction is asked for, like a row of `problem.X`."""
+    """The new point z at which a score or a prediction is asked for."""
     _parts: dict[str, Part] = field(default_factory=dict, init=False, repr=False)
 
     def __post_init__(self) -> None:
         require_problem(self.problem)
         require_by_hand(self.problem)
-        if self.problem.preprocessing:  # a student is given X as it came out of that
-            vars(self).update(problem=with_columns(self.problem, None, self.problem.feature_names))
         if self.at is not None:
-            vars(self).update(at=new_point(self.at, self.problem.data.shape[1]))
+            vars(self).update(at=frozen(new_points(self.at, self.problem, 1)[0]))
+        if self.problem.preprocessing:  # a student is given the points as they came out of that
+            vars(self).update(problem=with_columns(self.problem, None, self.problem.feature_names))
 
     @cached_property
     def answer(self) -> ExactSolution:
@@ -91,16 +93,26 @@ class Exercise:
         return f - rho
 
     def part(self, name: str) -> Part:
+        require_part(name)
         if name not in self._parts:
             self._parts[name] = PARTS[name](self)
         return self._parts[name]
 
 
-def new_point(at: Any, features: int) -> Floats:
-    point = as_vector("at", [at] if np.isscalar(at) else at)
-    if len(point) != features:
-        raise InputError(f"at has {counted(len(point), 'number')}, but a point has {features}.")
-    return frozen(point)
+def new_points(at: Any, problem: Problem, count: int) -> Floats:
+    """One for each of `count` variants. They are read as those of a prediction, so also by name."""
+    if hasattr(at, "to_frame"):  # a Series is one row of a data frame
+        at = at.to_frame().T
+    elif not (is_sparse(at) or isinstance(at, Mapping)) and np.array(at, dtype=object).ndim < 2:
+        at = np.array(at, dtype=object).reshape(1, -1)
+    try:
+        points = dense(posed(problem).sample.reader.rows(at))
+    except InputError as error:
+        raise InputError(f"at must hold points like those of X. {error}") from None
+    if len(points) not in (1, count):
+        each = f", or one for each of the {count} variants" if count > 1 else ""
+        raise InputError(f"at has {counted(len(points), 'point')}. Give one{each}.")
+    return np.broadcast_to(points, (count, points.shape[1]))
 
 
 def require_by_hand(problem: Problem) -> None:

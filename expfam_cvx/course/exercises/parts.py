@@ -194,12 +194,22 @@ def _leave_one_out(exercise: "Exercise") -> Part:
     if exercise.problem.objective.regression:
         measure = "the mean of their squared residuals"
     question = f"Leave out each point in turn, and find the leave-one-out error: {measure}."
+    question += _conventions(exercise.problem)
     error = leave_one_out_error(exercise.folds())
     return Numbers("leave-one-out error", question, error, "leave_one_out_error")
 
 
+def _conventions(problem: Problem) -> str:
+    """What becomes of the problem when a point goes, where a reader could think otherwise."""
+    text = " Without a point, m is one less." if hasattr(problem.objective, "nu") else ""
+    if problem.classes is not None and min(np.sum(problem.y == c) for c in problem.classes) < 2:
+        text += " A class stays in the problem, even with no point left."
+    return text
+
+
 def _removable(exercise: "Exercise") -> Part:
     question = "Which points can be removed, each on its own, without changing the optimum?"
+    question += _conventions(exercise.problem)
     points = [row + 1 for row in removable_rows(exercise.folds())]
     return Points("removable points", question, points, "removable")
 
@@ -222,6 +232,11 @@ PARTS: dict[str, Callable[["Exercise"], Part]] = {
 """By their names in `ask`, in exam files and in tables of answers. Where a part has no one right
 answer, its function raises an `InputError` that says why."""
 AT_A_POINT = frozenset({"score", "prediction"})
+
+
+def require_part(name: object) -> None:
+    if not (isinstance(name, str) and name in PARTS):
+        raise InputError(f"There is no part {name!r:.60}. The parts are {', '.join(PARTS)}.")
 
 
 def heading_of(part: str) -> str:

@@ -19,7 +19,7 @@ import numpy as np
 
 from expfam_cvx._support.arrays import Floats
 from expfam_cvx._support.inputs import check_count, counted
-from expfam_cvx._support.warning import quietly
+from expfam_cvx._support.warning import quietly, warn
 from expfam_cvx.analysis.leaving_out import NoOneAnswer
 from expfam_cvx.course.exercises.candidates import Candidates, Points
 from expfam_cvx.course.exercises.demands import Demands, Hardness, Rejected
@@ -30,7 +30,7 @@ from expfam_cvx.course.exercises.exam import (
     require_count,
     require_use_of,
 )
-from expfam_cvx.course.exercises.exercise import Exercise
+from expfam_cvx.course.exercises.exercise import Exercise, new_points
 from expfam_cvx.course.exercises.parts import AT_A_POINT
 from expfam_cvx.errors import InputError, NoOptimumError, NotSeparableError
 from expfam_cvx.kernels import Linear
@@ -103,20 +103,29 @@ def exercises(
             slack=slack,
             unique=unique,
         )
-        search = _Search(demands, seed, list(blank.ask or ()), at)
-        return replace(blank, variants=tuple(itertools.islice(search.variants(), count)))
+        new = None if at is None else new_points(at, demands.sample, count)
+        search = _Search(demands, seed, list(blank.ask or ()), new)
+        variants = tuple(itertools.islice(search.variants(), count))
+    if search.n_alike < count:
+        warn(
+            f"Only the first {search.n_alike} variants are equally hard, since the search found no "
+            "more like them. Allow a larger denominator or grid."
+        )
+    return replace(blank, variants=variants)
 
 
 class _Search:
-    def __init__(self, demands: Demands, seed: int, parts: list[str], at: Any) -> None:
+    def __init__(self, demands: Demands, seed: int, parts: list[str], at: Floats | None) -> None:
         self.demands = demands
         self.candidates = Candidates(demands, seed)
         self.parts = parts
         self.at = at
         self.hardness: Hardness | None = None
+        self.n_alike = 0
+        """The variants that have it."""
         self.allowance = 1
         self.walker: ExactSolution
-        """The latest candidate that may have had that hardness."""
+        """The latest candidate that may have had the right hardness."""
         self.models: dict[Any, list[ExactSolution]] = defaultdict(list)
         """The good exercises, by their ‖θ‖."""
         self.shares: Counter[Any] = Counter()
@@ -130,6 +139,7 @@ class _Search:
             answer = exercise.answer
             self.taken |= _fingerprints(answer)
             self.shares[answer.norm] += 1
+            self.n_alike += self.hardness is not None
             self.models[answer.norm].append(answer)
             yield exercise
 
@@ -149,7 +159,8 @@ class _Search:
             n_found += 1
         if not found:
             raise self._refusal(faults)
-        self.hardness = max(found, key=lambda kind: (kind.freedom, len(found[kind])))
+        norms = {kind: len(found[kind]) for kind in found}
+        self.hardness = max(found, key=lambda kind: (norms[kind] > 1, kind.freedom, norms[kind]))
         self.models = found[self.hardness]
         self.walker = self._model(list(self.models))
 
@@ -157,7 +168,10 @@ class _Search:
         faults: Counter[str] = Counter()
         waited = 0
         draws = self._image, self._step, self._step, self._step, self.candidates.core
-        for draw in itertools.islice(itertools.cycle(draws), PATIENCE):
+        # A hardness that nobody asked for is no reason to refuse, or to wait long.
+        may_relax = self.hardness is not None and self.demands.support is None
+        patience = 3 * PATIENCE_FOR_SPREAD if may_relax else PATIENCE
+        for draw in itertools.islice(itertools.cycle(draws), patience):
             if waited * self.allowance >= PATIENCE_FOR_SPREAD:
                 self.allowance += 1
                 waited = 0
@@ -166,7 +180,10 @@ class _Search:
             except Rejected as fault:
                 faults[str(fault)] += 1
                 waited += 1
-        raise self._refusal(faults)
+        if not may_relax:
+            raise self._refusal(faults)
+        self.hardness = None
+        return self._next()
 
     def _image(self) -> Points:
         """Of a model whose ‖θ‖ is within the allowance. If none is, a step."""
@@ -187,21 +204,23 @@ class _Search:
         demands = self.demands
         core = self._solved(X, y).answer
         X, y = self.candidates.filled(core, X[core.support], y[core.support])
-        at = self.at
+        at = None if self.at is None else self.at[self.shares.total()]
         if at is None and AT_A_POINT.intersection(self.parts):
-            at = self.candidates.new_point(X)
+            at = self.candidates.new_point(core, X)
         exercise = self._solved(X, y, at)
+        if _fingerprints(exercise.answer) & self.taken:
+            raise Rejected("repeated the points or the answer of an earlier variant")
         demands.check_whole(exercise.answer)
         if self.hardness not in (None, demands.hardness(exercise.answer)):
             raise Rejected("had other numbers of free and bound support vectors than the rest")
-        if _fingerprints(exercise.answer) & self.taken:
-            raise Rejected("repeated the points or the answer of an earlier variant")
         for name in self.parts:
             try:
                 with naming(f"These exercises cannot be asked for {name}"):
                     exercise.part(name)
             except NoOneAnswer:
                 raise Rejected(f"had no single answer to the part {name}") from None
+        if "leave_one_out" in self.parts:
+            demands.check_folds(exercise)
         return exercise
 
     def _solved(self, X: Floats, y: Floats, at: Any = None) -> Exercise:
@@ -225,7 +244,7 @@ class _Search:
         reasons = ", ".join(f"{count:,} {fault}" for fault, count in faults.most_common(3))
         return InputError(
             f"The search found {found}. Of the last {PATIENCE:,} candidates, {reasons}. "
-            "Ask for less, or allow a larger denominator or grid."
+            "Ask for less or for other support vectors, or allow a larger denominator or grid."
         )
 
 

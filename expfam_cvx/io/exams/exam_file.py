@@ -28,6 +28,19 @@ from expfam_cvx.problem.problem import with_columns
 
 FORMAT = "expfam-cvx exam"
 VERSION = 2
+_OF_THE_EXAM = "format", "version", "ask", "preamble", "variants"
+_OF_A_VARIANT = (
+    "X",
+    "y",
+    "objective",
+    "kernel",
+    "intercept",
+    "coding",
+    "classes",
+    "feature_names",
+    "sample_weight",
+    "at",
+)
 _ASKED_IN_VERSION_1 = "w", "b", "rho", "alpha", "support", "margin"
 """It stored no parts: its sheets asked for each of these that the problem has, for a mark each."""
 
@@ -63,7 +76,9 @@ def read_exam(path: str | os.PathLike[str]) -> Exam:
     data = read_bytes(str(file), file)
     try:
         record = json.loads(data)
-    except (ValueError, RecursionError):
+    except (ValueError, RecursionError) as error:
+        if FORMAT.encode() in data:
+            raise InputError(f"{file} is damaged: it is not valid JSON. {error}.") from None
         record = None
     if not isinstance(record, dict) or record.get("format") != FORMAT:
         raise InputError(f"{file} is not an exam file. Give the {EXAM_FILE} of the exam's folder.")
@@ -118,14 +133,27 @@ def _exam(record: Json) -> Exam:
     if not (variants and isinstance(variants, list)):
         raise InputError("It must have variants, in a list.")
     require_count(len(variants))
+    if record["version"] == 1:  # it passed over any other key, such as a lecturer's remark
+        record = {key: record[key] for key in ("version", "objective", "kernel", "intercept")}
+        variants = [{"X": each["X"], "y": each["y"]} for each in variants]
+    _require_keys(record, (*_OF_THE_EXAM, *_OF_A_VARIANT))
     exercises = []
     for number, variant in enumerate(variants, 1):
         with naming(f"Variant {number}"):
+            _require_keys(variant, _OF_A_VARIANT)
             exercises.append(_exercise(record | variant))
     if record["version"] == 1:
         exam = Exam(tuple(exercises)).solved()
         return replace(exam, ask=exam.possible(_ASKED_IN_VERSION_1))
     return Exam(tuple(exercises), record["ask"], record["preamble"]).solved()
+
+
+def _require_keys(record: Any, known: tuple[str, ...]) -> None:
+    """A mistyped key would be an edit that silently does nothing."""
+    if not isinstance(record, dict):
+        raise InputError(f"It must be an object with X and y, and not {record!r:.60}.")
+    if stray := [key for key in record if key not in known]:
+        raise InputError(f"It has the key {stray[0]!r:.60}, but takes only {', '.join(known)}.")
 
 
 def _exercise(record: Json) -> Exercise:
