@@ -38,6 +38,8 @@ _WORDS = {
 }
 _REPEATING = re.compile(r"(?<![\d.)])(?<![\d)] )(\d{1,20})\.\((\d{1,20})\)")
 """As in 3.(6). With a digit after the point, as in 0.1(6), it may be a product too."""
+_BEFORE_A_ROOT = re.compile(r"(\d*\.\d+)\((√(?:\d+|\(\d+\)))\)")
+"""As in 0.5(√2), a product; but 1.41(√2) says one number twice."""
 _MISLEADING = re.compile(
     r"""
     (?<![\d.])(?<!e[-+])(?<!e)0\d       # a date such as 2026-01-02, or the tail of 1,000
@@ -71,6 +73,7 @@ _BRACKETED = re.compile(
 def read_number(name: str, text: str) -> float:
     """One number. `name` is what an error calls it."""
     plain = _REPEATING.sub(_as_fraction, " ".join(_plain(text).split()))
+    plain = _BEFORE_A_ROOT.sub(_as_product, plain)
     tokens = deque(_TOKEN.findall(plain))
     try:
         if len(tokens) <= MOST_TOKENS and not _MISLEADING.search(plain):
@@ -123,6 +126,13 @@ def _plain(text: str) -> str:
 def _as_fraction(repeating: re.Match[str]) -> str:
     whole, period = repeating.groups()
     return f"({int(whole)}+{int(period)}/{'9' * len(period)})"
+
+
+def _as_product(found: re.Match[str]) -> str:
+    """Unless the decimal may be the root itself, cut off after one place."""
+    decimal, root = found.groups()
+    is_restated = abs(float(decimal) - float(root.strip("√()")) ** 0.5) < 0.1
+    return found[0] if is_restated else f"{decimal}*{root}"
 
 
 def _cells(line: str) -> list[str]:
