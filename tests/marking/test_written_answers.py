@@ -47,7 +47,9 @@ def read(part, cells, exercise=TWO):
         ("[1/2]", 0.5),
         ("b* = -1/2 = -0.5", -0.5),
         ("intercept: 2", 2),
-        ("w₀ = 2", 2),
+        *((f"{name}=-4", -4) for name in ["w₀", "b0", "b_0", "c"]),
+        ("0.5(√2)", 0.5**0.5),
+        ("-1.5(sqrt(4))", -3),
     ],
 )
 def test_numbers(cell, value):
@@ -61,6 +63,7 @@ def test_numbers(cell, value):
         *((cell, "not written like") for cell in ["9^9^9^9", "nan", "=1/2", "√-1", "1/0", "two"]),
         *((cell, "2 numbers and not 1") for cell in ["1 1/2", "1 -1", "(0,1)", "0.67 (2/3)"]),
         *((cell, "date") for cell in ["02-Mar", "Jan-02", "1/2/26", "2026-01-02 00:00", "46024"]),
+        *((cell, "not written like") for cell in ["1.41(√2)", "-2.2(√5)"]),
         ("w = 2", "names something else"),
         ("minus b = 2", "names something else"),
         ("2/3 = 0.5", "sides are not equal"),
@@ -72,6 +75,20 @@ def test_numbers(cell, value):
 def test_what_could_mean_two_things_or_none_is_refused_for_its_own_reason(cell, reason):
     with pytest.raises(ef.InputError, match=f"^b .*{reason}"):
         read("b", cell)
+
+
+@pytest.mark.parametrize(
+    ("part", "cell", "answer"),
+    [
+        ("margin", "1/0.89 = 1.12", ([1.12], True)),
+        ("margin", "2/3 = 0.7", ([2 / 3], False)),
+        ("margin", "0.66 = 2/3 = 0.7", ([2 / 3], False)),
+        ("w", "(1/0.89, 2/3) = (1.12, 0.7)", ([1.12, 2 / 3], True)),
+        ("w", "w1 = 1/0.89 = 1.12, w2 = 1", ([1.12, 1], True)),
+    ],
+)
+def test_a_restated_number_counts_by_its_exact_side_or_else_by_its_last(part, cell, answer):
+    assert answer_in([cell], part, TWO) == answer
 
 
 def test_a_comma_may_mark_thousands_where_answers_are_that_large():
@@ -176,9 +193,12 @@ def test_a_share():
 def test_points():
     for cell in ("none", "None.", "{}", "∅", "no points"):
         assert read("support", cell) == []
+    assert read("support", "1 3 3") == [1, 3]
+    with pytest.raises(ef.InputError, match="coordinates"):
+        read("support", "1 1", BALL)
     assert read("support", "all", SOFT) == [1, 2, 3]
     assert read("support", "Support vectors: 3 and 1") == [3, 1]
-    for cell in ("(1, 2)", "1 1", "0", "1.2", "all but: 3"):
+    for cell in ("(1, 2)", "0", "1.2", "all but: 3"):
         with pytest.raises(ef.InputError, match="The list of support vectors is"):
             read("support", cell, SOFT)
 

@@ -5,7 +5,7 @@ An error's text follows the name of the cell, as in "b is 'idk', which is not wr
 
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -47,6 +47,7 @@ _NAME = r"\\?[^\W\d](?:[^\W\d]|-)*(?:_?\{?\d{1,3}\}?|\(z\))?(?:\^?\*)?"
 _OPENING_NAME = re.compile(rf"({_NAME}(?: [^\W\d]+)*?)(?:=|: ?| is | are )")
 _NAMED_ENTRY = re.compile(r"(?:^|[,; ]+|(?<==))\\?([^\W\d_]+)_?\{?(\d{1,3})\}?=")
 _THE_REST = re.compile(r"[,; ]+(?:all |the )*(?:others?|rest)(?: are | is |[ =])0$")
+_ROUNDED = re.compile(r"[.,]\d|\de|%")
 _SEPARATORS = (";", r";|, +", "[,;]", ",? *; *|,? +")
 """What may part numbers. A comma that does not is a decimal mark."""
 
@@ -95,16 +96,22 @@ def numbers_in(
             raise InputError("whose comma may or may not mark thousands")
         if not is_large and re.fullmatch(r"\d{5}", text) and int(text) in DATES_AS_NUMBERS:
             raise InputError("which may be a date that a spreadsheet made of a fraction")
-        words, *restated = _sides(text, shape, is_name, is_sparse)
+        sides = _sides(text, shape, is_name, is_sparse)
+        words = list(map(_answer_among, zip(*sides, strict=True)))
         values = list(map(_number, words))
-        for side in restated:
+        for side in sides:
             if any(abs(_number(a) - b) > RESTATED for a, b in zip(side, values, strict=True)):
                 raise InputError("whose sides are not equal")
         if max(map(abs, values)) >= LARGEST:
             raise InputError("which is too large for an answer")
     except InputError as error:
         raise InputError(f"is {cell!r:.60}, {error}") from None
-    return values, any(re.search(r"[.,]\d|\de|%", word) for word in words)
+    return values, any(map(_ROUNDED.search, words))
+
+
+def _answer_among(sides: Sequence[str]) -> str:
+    """Of one number: the exact side of 2/3 = 0.7, but the final one of 1/0.89 = 1.12."""
+    return next((side for side in sides if not _ROUNDED.search(side)), sides[-1])
 
 
 def _sides(

@@ -16,6 +16,7 @@ from expfam_cvx.errors import InputError
 from expfam_cvx.io.exams.part_names import part_named
 from expfam_cvx.io.exams.students_numbers import is_blank, numbers_in, plain
 from expfam_cvx.io.tables.cells import is_number, to_number
+from expfam_cvx.problem.notation import subscripted
 
 SPARSE = frozenset({"alpha", "slacks"})
 """The parts that are 0 for most points, so that a student writes down only the others."""
@@ -23,7 +24,7 @@ LARGE = 100
 """From this size of a right answer on, a wrong one may well be in the thousands."""
 
 _BORROWED: dict[str, list[tuple[str, int | None]]] = {
-    "b": [("w", 0)],
+    "b": [("b", 0), ("w", 0), ("centre", None)],
     "margin": [("rho", None), ("radius", None)],
     "prediction": [("score", None)],
 }
@@ -81,7 +82,7 @@ def _numbers(cells: Sequence[str], name: str, part: Numbers) -> tuple[list[float
     own_shape = shape[1:] if is_by_line else ()
     for number, cell in enumerate(cells[:count], 1):
         is_zero = name in SPARSE and not is_by_line and re.fullmatch("[-−–—]?", cell)
-        with _about(f"{part.symbol}{_subscript(number)}"):
+        with _about(subscripted(part.symbol, number)):
             if is_blank(cell) and not is_zero:
                 state = f"is {cell!r}" if cell else "is blank"
                 raise InputError(f"{state}, unlike the rest of {part.symbol}")
@@ -94,10 +95,6 @@ def _numbers(cells: Sequence[str], name: str, part: Numbers) -> tuple[list[float
 
 def _reach(cells: Sequence[str]) -> int:
     return max(number for number, cell in enumerate(cells, 1) if not is_blank(cell))
-
-
-def _subscript(number: int) -> str:
-    return "".join(chr(ord("₀") + int(digit)) for digit in str(number))
 
 
 def _is_name(name: str, number: int, word: str) -> bool:
@@ -126,13 +123,12 @@ def _points(cells: Sequence[str], part: Points, exercise: Exercise) -> list[int]
     if not words or not all(re.fullmatch(r"[0-9]+(\.0*)?", word) for word in words):
         raise InputError(f"is {cell!r:.60}, which is not written like 1 3 4, or none")
     numbers = [float(word) for word in words]
-    if re.fullmatch(r"\([^a-z]*\)", cell) and numbers in X.tolist():
+    has_repeats = len(set(numbers)) < len(numbers)
+    if (has_repeats or re.fullmatch(r"\([^a-z]*\)", cell)) and numbers in X.tolist():
         raise InputError(f"is {cell!r:.60}, which may be a point's coordinates")
     if not all(1 <= number <= len(X) for number in numbers):
         raise InputError(f"is {cell!r:.60}, but the points run from 1 to {len(X)}")
-    if len(set(numbers)) < len(numbers):
-        raise InputError(f"is {cell!r:.60}, which has a point twice")
-    return list(map(int, numbers))
+    return list(dict.fromkeys(map(int, numbers)))
 
 
 def _label(cell: str, part: Choice) -> str | None:
