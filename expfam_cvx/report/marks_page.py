@@ -69,7 +69,7 @@ def _facts(grades: Grades) -> dict[str, str]:
         "one of several attempts": [
             each.submission.line for each in grades._responses if counts[each.student] > 1
         ],
-        "earlier attempts, left out": list(grades.superseded),
+        "other attempts, left out": list(grades.superseded),
         "no student's, left out": list(grades.skipped),
     }
     return facts | {name: named("line", lines[name]) for name in lines if lines[name]}

@@ -7,6 +7,8 @@ is -1 in each. LINE has one, with w = 1/2, b = -1/2, slacks (0, 1, 1, 0) and f(5
 from dataclasses import replace
 from pathlib import Path
 
+import pytest
+
 import expfam_cvx as ef
 
 THREE = ef.read_exam(Path(__file__).parents[1] / "course/exam_version_1.json")
@@ -20,6 +22,7 @@ def asking(exam, *parts):
 
 W_AND_B = asking(THREE, "w", "b")
 JUST_B = asking(THREE, "b")
+extra_columns = pytest.mark.filterwarnings("ignore:.*nothing in this exam goes with")
 
 
 def graded(exam, *lines, **options):

@@ -9,12 +9,20 @@ from typer.testing import CliRunner
 import expfam_cvx as ef
 from expfam_cvx.cli import app
 from expfam_cvx.io.exams.answer_columns import columns_in, template
-from tests.marking.classroom import JUST_B, LINE, THREE, W_AND_B, asking, graded, scores
+from tests.marking.classroom import (
+    JUST_B,
+    LINE,
+    THREE,
+    W_AND_B,
+    asking,
+    extra_columns,
+    graded,
+    scores,
+)
 
 EXAM = asking(THREE, "w", "b", "alpha")
 HEADER = "student,variant,w1,w2,b,alpha1,alpha2,alpha3,alpha4"
 RIGHT = "A,1,2/3,1,-1,13/18,2/9,1/2,0"
-extra_columns = pytest.mark.filterwarnings("ignore:.*nothing in this exam goes with")
 
 
 def quoted(*cells):
@@ -97,11 +105,11 @@ def test_an_exports_own_columns_are_not_taken_for_parts():
         (asking(THREE, "support"), "variant,How many support vectors are there?", "support"),
         (asking(THREE, "margin"), "variant,Width of the margin", "margin"),
         (asking(THREE, "w"), "variant,‖w‖", "w"),
-        (JUST_B, "b,Version", "variant"),
+        (JUST_B, "b,Variant handed out", "variant"),
     ],
 )
-def test_a_doubtful_heading_is_refused_until_it_is_named(exam, header, part):
-    with pytest.raises(ef.InputError, match=f'not clear whether .*--columns.*"{part}='):
+def test_a_doubtful_heading_is_not_marked_until_it_is_named(exam, header, part):
+    with pytest.raises(ef.InputError, match=f'--columns.*"{part}={header.split(",")[1][:-1]}'):
         graded(exam, header, "1,2", "2,2")
     assert len(graded(exam, header, "1,2", "2,2", columns={part: header.split(",")[1]}).marks) == 2
 
@@ -140,7 +148,8 @@ def test_what_is_not_marked_is_named():
 @pytest.mark.parametrize(
     ("lines", "columns", "skipped"),
     [
-        (["Student,variant,b", "  Points Possible,0,1", "A,1,-1", "Mean,1.5,0.2"], {}, (2, 4)),
+        (["Student,variant,b", "  Points Possible,0,1", "A,1,-1", "Average,1.5,0.2"], {}, (2, 4)),
+        (["Student,Quiz 1,variant,b", "Points Possible,5,1,1", "A,4,1,-1"], {}, (2,)),
         (["Surname,First name,variant,b", "A,,1,-1", "Overall average,,2,0.5"], {}, (3,)),
         (["Name,Variant,b", ",Response,Open-ended response", "A,1,-1"], {}, (2,)),
         (["Name,Variant,b", "Your name,Your variant,Find b", "A,1,-1"], {}, (2,)),
@@ -161,8 +170,32 @@ def test_a_student_with_the_name_of_a_part_is_no_header():
     assert scores(graded(JUST_B, "Who,R1,R2", "Z,1,-1", "B,2,-1", columns=columns)) == [1, 1]
 
 
-def test_a_student_may_be_called_mean():
-    assert scores(graded(JUST_B, "name,variant,b", "Mean,1,-1", "Sum,2,-1")) == [1, 1]
+@pytest.mark.parametrize(
+    "row",
+    [
+        *("Max,,,-1", "Min,,one,-1", "Sum,,9,", "Mean,,1,-1", "Median,,,0.5", "Total,,1,-1"),
+        *("Average,007,,-1", "Student,007,,", ",007,,", ",,,b=-1", "No,Ji-ho,,"),
+    ],
+)
+def test_a_row_that_may_be_a_students_is_listed(row):
+    for second in ("Student number", "Given name"):
+        grades = graded(JUST_B, f"Surname,{second},variant,b", row, "A,1,1,-1", row)
+        assert [mark.line for mark in grades.marks] == [2, 3, 4]
+
+
+def test_a_whole_class_may_have_one_version():
+    assert scores(graded(W_AND_B, "name,version,w,b", "A,2,1 0,-1", "B,2,1 0,0")) == [2, 1]
+
+
+@extra_columns
+@pytest.mark.parametrize(
+    ("heading", "part"),
+    [("alpha sum", "alpha"), ("alpha check", "alpha"), ("margin width", "margin")],
+)
+def test_a_doubtful_heading_stops_no_other_part(heading, part):
+    with pytest.warns(ef.ExpfamWarning, match=f'--columns.*"{part}={heading}"'):
+        grades = graded(asking(THREE, "b", part), f"variant,b,{heading}", "1,-1,2")
+    assert (scores(grades), grades.missing) == ([1], (part,))
 
 
 @extra_columns

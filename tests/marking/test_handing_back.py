@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 import expfam_cvx as ef
 from expfam_cvx.cli import app
 from expfam_cvx.report import feedback_pages
-from tests.marking.classroom import JUST_B, LINE, THREE, W_AND_B, asking, graded
+from tests.marking.classroom import JUST_B, LINE, THREE, W_AND_B, asking, extra_columns, graded
 
 
 def marks_file(grades):
@@ -32,6 +32,18 @@ def test_the_marks_file():
         "3,May 5 1e5,1,right,blank,right,right,6,6.5,0,2,0,3,1,May 5,1e5,007",
     ]
     assert list(grades.to_frame()["SIS User ID"]) == ["00123", "1e5"]
+
+
+@extra_columns
+def test_columns_that_are_not_understood_are_handed_back():
+    header = "Matrikelnummer,,Timestamp,Score,line,variant,b"
+    table = marks_file(graded(JUST_B, header, "007,Ann,2026-01-02 9:00,3,U6,1,-1"))
+    assert table.iloc[0, -4:].to_dict() == {
+        "b marks": "1",
+        "Matrikelnummer": "007",
+        "column 2": "Ann",
+        "line ": "U6",
+    }
 
 
 def test_a_column_called_student_is_unchanged_too():

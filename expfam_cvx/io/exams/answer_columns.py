@@ -1,4 +1,4 @@
-"""Which column of a table of answers holds what. A doubt is refused, and `columns` settles it."""
+"""Which column of a table of answers holds what. A doubt is not marked until `columns` says."""
 
 import re
 from collections.abc import Collection, Mapping, Sequence
@@ -12,9 +12,9 @@ from expfam_cvx._support.warning import warn
 from expfam_cvx.course.exercises import Exam
 from expfam_cvx.course.exercises.parts import PARTS, Numbers, Points, heading_of
 from expfam_cvx.errors import InputError
-from expfam_cvx.io.exams.answer_table import EMAIL, AnswerTable, cell_at
+from expfam_cvx.io.exams.answer_table import AnswerTable, cell_at
 from expfam_cvx.io.exams.headings import WHO, Headings, Meaning
-from expfam_cvx.io.exams.part_names import LISTS, part_named, plain_words
+from expfam_cvx.io.exams.part_names import LISTS, part_named
 from expfam_cvx.io.exams.timestamps import is_timestamp
 from expfam_cvx.io.tables.headers import Row
 from expfam_cvx.io.tables.table import option
@@ -41,11 +41,21 @@ class ColumnRoles:
     """Those that the lecturer says tell the students apart."""
     times: list[int]
     """Those that the lecturer says put the attempts in order."""
+    others: list[int]
+    """The rest that may say something of a student: a section, or a heading that is not known."""
 
     @property
     def naming(self) -> list[int]:
         """The columns that may say who a row is."""
         return sorted({*self.students, *self.who["name"], *self.who["key"], *self.who["id"]})
+
+    @property
+    def identifying(self) -> list[int]:
+        """All that may tell two students apart."""
+        return sorted({*self.naming, *self.who["number"], *self.others})
+
+    def title(self, at: int) -> str:
+        return self.headings[at] or f"column {at + 1}"
 
 
 def template(exam: Exam) -> list[str]:
@@ -140,32 +150,39 @@ def column_roles(
 
     parts = {}
     for part in exam.parts:
-        found = given[part] if part in given else _found(source, part, free, texts)
+        found = given[part] if part in given else _found(part, free)
         if found:
             _require_count(source, part, found, free, texts, exam)
             parts[part] = found
-    variant = given["variant"] if "variant" in given else _variant(source, table, free, texts, exam)
+    variant = given["variant"] if "variant" in given else _variant(free, exam)
+    missing = [part for part in exam.parts if part not in parts and part not in given]
     if not parts or len(variant) > 1 or (len(exam) > 1 and not variant):
+        lacking = missing if variant else ["variant", *missing]
+        example = f"variant=Response 1,{next(iter(exam.parts))}=Response 2"
         wanted = (
             f"columns such as {listing(template(exam))}" if not parts else "one for the variant"
         )
         raise InputError(
             f"{source} needs a header with {wanted}, but line {table.header.line} has "
             f"{_quoted(texts)}. Say which is which with {COLUMNS}, as in "
-            f'"variant=Response 1,{next(iter(exam.parts))}=Response 2".'
+            f'"{_likely(lacking, free, texts) or example}".'
         )
     used = {*variant, *(at for each in (*parts.values(), *who.values()) for at in each)}
     used |= {at for at in free if free[at].role == "version" and len(exam) == 1}
     if unused := [texts[at] for at in free if texts[at] and at not in used]:
         warn(f"{source}: nothing in this exam goes with {_quoted(unused)}, which is not marked.")
-    if missing := [part for part in exam.parts if part not in parts and part not in given]:
+    if missing:
+        likely = _likely(missing, free, texts)
         warn(
             f"{source} has no column for {', '.join(missing)}, so the scores are out of "
             f"{sum(exam.parts[part] for part in parts):g} and not {sum(exam.parts.values()):g}. "
-            f"If it has one, name it with {COLUMNS}."
+            f"If it has one, name it with {COLUMNS}" + (f', as in "{likely}".' if likely else ".")
         )
     students, times = (given.get(key, []) for key in ("student", "time"))
-    return ColumnRoles(texts, parts, variant[0] if variant else None, who, students, times)
+    unknown = (at for at in free if at not in used and not headings.is_about_the_work(texts[at]))
+    filled = [at for at in unknown if any(cell_at(row, at) for row in table.body)]
+    others = sorted([*who["kept"], *filled])
+    return ColumnRoles(texts, parts, variant[0] if variant else None, who, students, times, others)
 
 
 def _meanings(
@@ -180,9 +197,8 @@ def _meanings(
     body = table.body[len(_second_header(table, meanings, headings)) :]
     for at, meaning in enumerate(meanings):
         cells = list(filter(None, (cell_at(row, at) for row in body)))
-        for role, fits in (("key", EMAIL.fullmatch), ("time", is_timestamp)):
-            if meaning == Meaning() and 2 * sum(bool(fits(cell)) for cell in cells) > len(cells):
-                meanings[at] = Meaning(role)
+        if meaning == Meaning() and 2 * sum(map(is_timestamp, cells)) > len(cells):
+            meanings[at] = Meaning("time")
     return meanings
 
 
@@ -247,18 +263,15 @@ def _position(source: str, wanted: Column, lines: list[Row], texts: list[str]) -
     raise InputError(f"{source} has no column {wanted!r:.80}{remark}. It has {_quoted(texts)}.")
 
 
-def _found(source: str, role: str, free: Mapping[int, Meaning], texts: list[str]) -> list[int]:
-    """The columns that plainly have this role. Without any, one that may have it is refused."""
-    found = sorted(
-        (at for at in free if free[at].role == role), key=lambda at: free[at].number or 0
-    )
-    doubtful = [texts[at] for at in free if role in free[at].doubts]
-    if doubtful and not found:
-        raise InputError(
-            f"{source}: it is not clear whether {_quoted(doubtful)} is the column for {role}. Say "
-            f'so with {COLUMNS}, as in "{role}={doubtful[0]:.80}", or "{role}=" if there is none.'
-        )
-    return found
+def _found(role: str, free: Mapping[int, Meaning]) -> list[int]:
+    """The columns that plainly have this role."""
+    return sorted((at for at in free if free[at].role == role), key=lambda at: free[at].number or 0)
+
+
+def _likely(roles: Sequence[str], free: Mapping[int, Meaning], texts: list[str]) -> str:
+    """What `columns` would say of the first heading that may have one of these roles."""
+    pairs = (f"{role}={texts[at]:.80}" for role in roles for at in free if role in free[at].doubts)
+    return next(pairs, "")
 
 
 def _require_count(
@@ -287,19 +300,9 @@ def _require_count(
     )
 
 
-def _variant(
-    source: str, table: AnswerTable, free: Mapping[int, Meaning], texts: list[str], exam: Exam
-) -> list[int]:
-    """A "Version" may be the export's own, so it counts only if it is needed, and if it varies."""
-    if len(exam) == 1:
-        return [at for at in free if free[at].role == "variant"]
-    versions = [at for at in free if free[at].role == "version"]
-    if not versions or any(meaning.role == "variant" for meaning in free.values()):
-        return _found(source, "variant", free, texts)
-    cells = [cell_at(row, versions[0]) for row in table.body]
-    if plain_words(texts[versions[0]]) == "version" and len(cells) > 1 == len(set(cells)):
-        _found(source, "variant", {versions[0]: Meaning(doubts=frozenset({"variant"}))}, texts)
-    return versions
+def _variant(free: Mapping[int, Meaning], exam: Exam) -> list[int]:
+    """A "Version" may be the export's own, so it counts only if it is needed."""
+    return _found("variant", free) or (_found("version", free) if len(exam) > 1 else [])
 
 
 def _quoted(headings: Sequence[str]) -> str:

@@ -1,7 +1,7 @@
 """Which rows are one student's, and which of those is the latest.
 
-Rows are one student's only if something says so and nothing says otherwise. A doubt gets a note,
-and both rows stay.
+Rows are one student's only if they share a name or a key, and nothing that may identify a student
+tells them apart. A doubt gets a note, and both rows stay.
 """
 
 import re
@@ -9,31 +9,36 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 
 from expfam_cvx._support.inputs import listing
 from expfam_cvx.errors import InputError
 from expfam_cvx.io.exams.answer_columns import COLUMNS, ColumnRoles
 from expfam_cvx.io.exams.answer_table import cell_at
+from expfam_cvx.io.exams.part_names import plain_words
 from expfam_cvx.io.exams.timestamps import has_date, readings
 from expfam_cvx.io.tables.headers import Row
 
 SPARE_NUMBERS = 10
 """A form's numbers have gaps, where trial responses were deleted: so many, and one for each row."""
 
-_NOBODY = {"anonymous", "unknown", "none", "n/a", "-", "?"}
+_NOBODY = re.compile(r"anonymous|unknown|none|n a|0*")
+"""In `plain_words`, which leaves nothing of a dash."""
+_CODE = re.compile(r"[\d@]")
+"""What a number or an email has, and a name or an excuse has not."""
 
 
 @dataclass(frozen=True)
 class Identity:
-    """What one row says of its student. A blank cell is left out."""
+    """What one row says of its student."""
 
     line: int
-    name: tuple[str, ...]
-    """Its words, sorted, since a student may give them in either order."""
+    name: str
+    """Its words, sorted and without accents, by which a likeness is found."""
     keys: dict[str, str]
-    """By their headings: what belongs to one student, such as a number or an email."""
-    hints: dict[str, str]
-    """What mostly differs between two students of one name, and mostly not between two attempts."""
+    """By their headings, likewise without leading zeros: what belongs to one student, if given."""
+    traits: tuple[tuple[str, str], ...]
+    """All that must be equal in two rows of one student, each after what a note calls it."""
 
 
 @dataclass(frozen=True)
@@ -47,13 +52,14 @@ class Likeness:
 
     @property
     def note(self) -> str:
-        doubt = f", but not the same {self.other}" if self.other else ""
-        return f"Line {self.line} has the same {self.same}{doubt}."
+        doubt = "written differently" if self.other == self.same else f"not the same {self.other}"
+        words = f"{self.same}, but {doubt}" if self.other else self.same
+        return f"Line {self.line} has the same {words.removesuffix('.')}."
 
 
 def counters(rows: Sequence[Row], roles: ColumnRoles) -> list[int]:
-    """The columns headed "ID" that only number the rows, from about 1."""
-    ids = (at for at in roles.who["id"] if at not in roles.students)
+    """The columns headed like "ID" that only number the rows, from about 1."""
+    ids = (at for at in (*roles.who["id"], *roles.who["number"]) if at not in roles.students)
     return [at for at in ids if _is_running(rows, at, start=1)]
 
 
@@ -68,75 +74,87 @@ def _is_running(rows: Sequence[Row], at: int, start: int | None = None) -> bool:
 def identities(
     rows: Sequence[Row], roles: ColumnRoles, variants: Sequence[int | None]
 ) -> Iterator[Identity]:
+    """Under a key, a student may give another variant, and drop the accents of their name.
+
+    An ID that may number the responses counts too, unless both a name and a key say who it is.
+    """
+    ids = [at for at in roles.who["id"] if not _may_number_responses(rows, at)]
+    keys = [[at] for at in (*roles.who["key"], *ids) if at not in roles.students]
     names = roles.who["name"]
-    keys = [[at] for at in roles.who["key"]]
-    hints = []
-    for at in sorted(set(roles.who["id"]) - set(counters(rows, roles))):
-        cells = list(filter(None, (cell_at(row, at) for row in rows)))
-        # No form pads its responses' numbers, or gives one twice.
-        if len(set(cells)) < len(cells) or any(cell.startswith("0") for cell in cells):
-            keys.append([at])
-        else:
-            hints.append(at)
-    if roles.students and set(roles.students) <= set(names):  # an email still tells namesakes apart
-        names = roles.students
-        hints = []
-    elif roles.students:
-        names = []
-        keys = [roles.students]
+    hints = sorted({*roles.who["id"], *roles.who["number"]} - {*ids, *counters(rows, roles)})
+    has_chosen_key = not set(roles.students).isdisjoint(roles.who["key"]) or any(
+        _CODE.search(_text(row, roles.students)) for row in rows
+    )
+    if has_chosen_key:
+        keys.append(roles.students)
+    else:
+        names = sorted({*names, *roles.students})
     for row, variant in zip(rows, variants, strict=True):
-        name = unicodedata.normalize("NFKC", _text(row, names)).replace(",", " ").split()
-        found = {" and ".join(roles.headings[at] for at in key): _text(row, key) for key in keys}
-        others = {roles.headings[at]: _text(row, [at]) for at in hints}
-        yield Identity(
-            row.line,
-            tuple(sorted(name)),
-            {heading: text.lstrip("0") or text for heading, text in found.items() if text},
-            others | {"variant": str(variant)},
-        )
+        found = [(" and ".join(map(roles.title, key)), _text(row, key)) for key in keys]
+        signs = {title: text.lstrip("0") for title, text in found if _is_key(title, text)}
+        name = "\n".join(_text(row, [at]) for at in names)
+        bare = re.sub(r"[\u0300-\u036f]", "", name)
+        words = sorted(bare.replace(",", " ").split())
+        if signs:
+            traits = [("name", bare.replace(" ", "")), *found]
+        else:
+            traits = [("name", name), *found, ("variant", str(variant))]
+        others = roles.others if signs and words else [*roles.others, *hints]
+        if not (signs and has_chosen_key and _text(row, roles.students)):
+            traits += [(roles.title(at), _text(row, [at])) for at in others]
+        yield Identity(row.line, " ".join(words), signs, tuple(traits))
+
+
+def _may_number_responses(rows: Sequence[Row], at: int) -> bool:
+    """No form pads its responses' numbers, or gives one twice."""
+    cells = list(filter(None, (cell_at(row, at) for row in rows)))
+    return len(set(cells)) == len(cells) and not any(cell.startswith("0") for cell in cells)
+
+
+def _is_key(heading: str, text: str) -> bool:
+    """Two students may both write "forgot". Only a username may be just letters."""
+    is_username = re.search(r"user|login|net ?id|^id$", plain_words(heading))
+    return bool(text and (is_username or _CODE.search(text)))
 
 
 def _text(row: Row, columns: Sequence[int]) -> str:
-    cells = (cell_at(row, at).casefold() for at in columns)
-    return " ".join(cell for cell in cells if cell and cell not in _NOBODY)
+    """In lower case and single spaces, with each accent apart from its letter."""
+    cells = (cell_at(row, at) for at in columns)
+    text = " ".join(cell for cell in cells if not _NOBODY.fullmatch(plain_words(cell)))
+    return " ".join(unicodedata.normalize("NFKD", text).casefold().split())
 
 
 def students(rows: Sequence[Identity]) -> tuple[dict[int, int], dict[int, Likeness]]:
     """By each row's line: the first line of its student, and its likeness to an earlier row."""
-    firsts: dict[int, int] = {}
+    firsts = {}
     likenesses = {}
-    groups: dict[int, list[Identity]] = defaultdict(list)
-    having: dict[object, dict[int, None]] = defaultdict(dict)
+    known: dict[object, Identity] = {}
+    having: dict[object, list[Identity]] = defaultdict(list)
     for row in rows:
         signs = [*row.keys.items(), *filter(None, [row.name])]
-        candidates = sorted({first for sign in signs for first in having[sign]})
-        found = list(filter(None, (_likeness(groups[first], row) for first in candidates)))
-        sure = [each for each in found if not each.other]
-        if found:
-            likenesses[row.line] = (sure or found)[0]
-        first = firsts[row.line] = firsts[sure[0].line] if sure else row.line
-        groups[first].append(row)
-        for sign in signs:
-            having[sign][first] = None
+        first = known.setdefault(row.traits, row) if signs else row
+        firsts[row.line] = first.line
+        earlier = [first]
+        if first is row:
+            earlier = [each for sign in signs for each in having[sign]]
+            for sign in signs:
+                having[sign].append(row)
+        if likeness := next(filter(None, (_likeness(each, row) for each in earlier)), None):
+            likenesses[row.line] = likeness
     return firsts, likenesses
 
 
-def _likeness(group: Sequence[Identity], row: Identity) -> Likeness | None:
-    """To the rows of one student, of which the first has the name and any may have a key."""
-    first = group[0]
-    keys = {heading: key for each in group for heading, key in each.keys.items()}
-    shared = [heading for heading in row.keys if keys.get(heading) == row.keys[heading]]
-    unlike = [heading for heading in row.keys if heading in keys and heading not in shared]
-    is_namesake = first.name == row.name
-    if shared:
-        if first.name and row.name and set(first.name).isdisjoint(row.name):
-            unlike.append("name")
-        same = "name" if is_namesake and (row.name or not unlike) else shared[0]
-        return Likeness(first.line, same, next(iter(unlike), None))
-    if unlike:
+def _likeness(first: Identity, row: Identity) -> Likeness | None:
+    """None for namesakes who have each a key of their own."""
+    both = [heading for heading in row.keys if heading in first.keys]
+    shared = [heading for heading in both if row.keys[heading] == first.keys[heading]]
+    if both and not shared:
         return None
-    hints = [heading for heading in row.hints if row.hints[heading] != first.hints[heading]]
-    return Likeness(first.line, "name", next(iter([*keys, *row.keys, *hints]), None))
+    same = "name" if row.name and row.name == first.name else shared[0]
+    lone = [heading for heading in first.keys | row.keys if heading not in both]
+    pairs = zip_longest(row.traits, first.traits)
+    unlike = [(own or other)[0] for own, other in pairs if own != other]
+    return Likeness(first.line, same, next(iter(lone + unlike), None))
 
 
 def latest(
@@ -180,7 +198,8 @@ def _clocks(rows: Sequence[Row], roles: ColumnRoles) -> Iterator[list[int]]:
 
     dated = [at for at in who["time"] if any(has_date(cell_at(row, at)) for row in rows)]
     clocks = [at for at in filled(who["time"], r"\d:\d\d") if at not in dated]  # with no date
-    numbered = [at for at in (*who["response"], *who["id"]) if _is_running(rows, at)]
+    serial = [*who["response"], *who["number"], *who["id"]]
+    numbered = [at for at in serial if _is_running(rows, at)]
     ends = filled(who["end"])
     ranked = [ends, dated, clocks, filled(who["start"]), filled(who["attempt"]), numbered]
     return filter(None, [[at] for at in roles.times] or ranked)

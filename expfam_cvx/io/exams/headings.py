@@ -29,6 +29,11 @@ _ABOUT_AN_ANSWER = re.compile(
     r"|reasoning|confiden\w+|upload|photo|marks?|grade|(?:right|correct) answer|status)\b"
     r"|^(?:points|score)$|^(?:points|score) for\b|(?<=\w) score$"
 )
+_OF_AN_ATTEMPT = re.compile(
+    r"(?:total |final |auto )?(?:score|points)(?: \d+)*|total|percent(?:age)?|n (?:in)?correct"
+    r"|(?:q )?\d[\d ]*|state|progress|duration|time (?:taken|spent)|last modified(?: time)?"
+)
+"""An export's own marks, which may be headed by just what they are out of, and its records."""
 _OF_AN_ANSWER = re.compile(
     r"\b(?:how many|number of|count|sum|norm|length|squared?|width|functional|sign)\b"
 )
@@ -44,23 +49,26 @@ _NUMBERING = re.compile(
 
 _QUALIFIERS = (
     "your|the|what|is|enter|please|first|last|given|family|middle|full|preferred|student|s|user"
-    "|sis|recipient|respondent|participant|candidate|university|school|org|defined|address"
+    "|sis|recipient|respondent|participant|candidate|org defined|add?resse?"
 )
 WHO = {
-    "response": r"(?:response|respondent|submission|entry|record) ?(?:id|number|no)|no|nr|number",
+    "response": r"(?:response|respondent|submission|entry|record) ?(?:id|number|no)",
+    "number": r"no|nr|number",
     "attempt": r"attempt(?: number| no)?",
     "end": r"timestamp|(?:completion|submission|end|finish|recorded) (?:time|date)|date submitted"
     r"|(?:time )?(?:completed|submitted|finished)(?: on| at)?",
     "time": r"date|time|date (?:and )?time",
     "start": r"start (?:time|date)|started(?: on| at)?",
     "id": r"id",
-    "key": rf"(?:(?:{_QUALIFIERS}) )*(?:e ?mail|user ?name|login(?: id)?|net ?id|id(?: number)?"
-    r"|(?:student|candidate|matriculation|registration|roll) ?(?:id|number|no|nr))(?: address)?",
-    "name": rf"(?:(?:{_QUALIFIERS}) )*(?:(?:sur|first|last|fore|full)?names?|student)",
-    "kept": r"(?:\w+ )?(?:section|group|cohort|class|institution|department|id|identifier)",
+    "key": rf"(?:(?:{_QUALIFIERS}|university) )*(?:(?:school )?(?:e ?mail|user ?name)"
+    r"|login(?: id)?|net ?id|id(?: number)?"
+    r"|(?:student|candidate|matriculation|registration|roll) ?(?:id|number|no|nr))(?: add?resse?)?",
+    "name": rf"(?:(?:{_QUALIFIERS}) )*(?:(?:sur|first|last|fore|full)?names?|student|candidate)",
+    "kept": r"(?:\w+ )?(?:section|group|cohort|class|institution|department|id|identifier)"
+    r"|(?:date of )?birth(?: ?date|day)?|dob",
 }
-"""The columns that are no answers. An "id" may number the students or their responses, and a "key"
-belongs to one student."""
+"""The columns that are no answers. An "id" or a "number" may count the students or their
+responses, and a "key" belongs to one student."""
 
 
 @dataclass(frozen=True)
@@ -85,6 +93,13 @@ class Headings:
             for part in self.parts
         }
         self.meaning = cache(self._meaning)
+
+    def is_about_the_work(self, heading: str) -> bool:
+        """Whether it is an answer, a remark or a mark, and so says nothing of who a student is."""
+        meaning = self.meaning(heading)
+        words = plain_words(re.sub(r"\([^()]*\)", " ", heading[-MOST_CHARACTERS:]))
+        is_answer = not {meaning.role, *meaning.doubts}.isdisjoint(self.parts)
+        return bool(is_answer or _ABOUT_AN_ANSWER.search(words) or _OF_AN_ATTEMPT.fullmatch(words))
 
     def _meaning(self, heading: str) -> Meaning:
         text = html.unescape(re.sub(r"</?[a-z][^<>]*>", " ", heading[-MOST_CHARACTERS:]))

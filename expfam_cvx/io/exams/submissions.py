@@ -22,11 +22,12 @@ from expfam_cvx.io.exams.answer_columns import (
     column_roles,
     role_of,
 )
-from expfam_cvx.io.exams.answer_table import AnswerTable, answer_table, cell_at
+from expfam_cvx.io.exams.answer_table import EMAIL, AnswerTable, answer_table, cell_at
 from expfam_cvx.io.exams.attempts import counters, identities, latest, students
 from expfam_cvx.io.exams.exam_file import read_exam
 from expfam_cvx.io.exams.headings import WHO, Headings
 from expfam_cvx.io.exams.part_names import plain_words
+from expfam_cvx.io.exams.students_numbers import is_blank
 from expfam_cvx.io.exams.written_answers import answer_in
 from expfam_cvx.io.tables.cells import to_number
 from expfam_cvx.io.tables.decoding import read_bytes
@@ -34,10 +35,9 @@ from expfam_cvx.io.tables.headers import Row
 
 _SUMMARY = re.compile(
     r"(?:points|marks) (?:possible|available)|max(?:imum)? (?:points|marks?|score)|out of|totals?"
-    r"|(?:(?:overall|class|group) )?(?:averages?|median)|(?:overall|class|group) mean"
+    r"|(?:(?:overall|class|group) )?averages?|(?:overall|class|group) (?:mean|median)"
 )
-_SUMMARY_OR_NAME = re.compile(r"mean|sum|max|min|maximum|minimum|count")
-"""These may be a student's name too."""
+"""Not Max, Min, Sum, Mean or Median, which are names too."""
 
 
 def grade(
@@ -109,24 +109,26 @@ def _is_filled(row: Row, header: Row, roles: ColumnRoles) -> bool:
 
 def _is_heading(row: Row, roles: ColumnRoles, exam: Exam, headings: Headings) -> bool:
     answers = {at: part for part in roles.parts for at in roles.parts[part]}
-    if _variant_in(row, roles, exam) or any(re.match(r"\W*\d", cell_at(row, at)) for at in answers):
+    cells = [cell_at(row, at) for at in (*answers, *roles.identifying)]
+    has_data = any(re.match(r"\W*\d", cell) or EMAIL.fullmatch(cell) for cell in cells)
+    if has_data or _variant_in(row, roles, exam):
         return False
-    names = [cell_at(row, at) for at in roles.naming]
+    names = list(filter(None, (cell_at(row, at) for at in roles.naming)))
+    is_nobodys = bool(roles.naming) and not any(cell_at(row, at) for at in roles.identifying)
     return (
         any(headings.meaning(cell_at(row, at)).role == part for at, part in answers.items())
-        or any(headings.meaning(name).role in WHO for name in names)
+        or (bool(names) and all(headings.meaning(name).role in WHO for name in names))
         or all(cell.startswith('{"') for cell in row.cells if cell)  # a program's own names
-        or (bool(names) and not any(names) and roles.variant is not None)
+        or (is_nobodys and roles.variant is not None and not re.search(r"\d", "".join(cells)))
     )
 
 
 def _is_summary(row: Row, roles: ColumnRoles, exam: Exam) -> bool:
-    """Its first cell says so, and it names nobody besides."""
+    """Its first cell says so, and is no name: one word may be, beside a variant or a number."""
     at, label = next((at, plain_words(cell)) for at, cell in enumerate(row.cells) if cell)
-    if any(re.search(r"[^\W\d]", cell_at(row, other)) for other in roles.naming if other != at):
-        return False
-    has_no_variant = roles.variant is not None and not _variant_in(row, roles, exam)
-    return bool(_SUMMARY.fullmatch(label) or (has_no_variant and _SUMMARY_OR_NAME.fullmatch(label)))
+    others = (cell_at(row, other) for other in roles.identifying if other != at)
+    is_alone = all(map(is_blank, others)) and not _variant_in(row, roles, exam)
+    return bool(_SUMMARY.fullmatch(label)) and (" " in label or is_alone)
 
 
 def _variant_in(row: Row, roles: ColumnRoles, exam: Exam) -> int | None:
@@ -137,8 +139,8 @@ def _variant_in(row: Row, roles: ColumnRoles, exam: Exam) -> int | None:
 
 
 def _responses(rows: Sequence[Row], roles: ColumnRoles, exam: Exam) -> list[Response]:
-    naming = [at for at in roles.naming if at not in counters(rows, roles)] or roles.naming
-    carried = sorted({*roles.naming, *roles.who["response"], *roles.who["kept"]})
+    naming = sorted(set(roles.naming) - set(counters(rows, roles))) or roles.naming
+    carried = sorted({*roles.identifying, *roles.who["response"]})
     submissions = [_submission(row, naming, roles, exam) for row in rows]
     people = list(identities(rows, roles, [each.variant for each in submissions]))
     firsts, likenesses = students(people)
@@ -147,7 +149,7 @@ def _responses(rows: Sequence[Row], roles: ColumnRoles, exam: Exam) -> list[Resp
             submission,
             student=firsts[row.line],
             has_key=bool(person.keys),
-            identity=tuple((roles.headings[at], cell_at(row, at)) for at in carried),
+            identity=tuple((roles.title(at), cell_at(row, at)) for at in carried),
             written={part: _cells(row, roles, part) for part in roles.parts},
             remark=likenesses[row.line].note if row.line in likenesses else "",
         )
@@ -210,22 +212,34 @@ def _kept(
     attempts = defaultdict(list)
     for row, response in zip(rows, responses, strict=True):
         attempts[response.student].append(row)
+    answered = {each.submission.line for each in responses if _has_an_answer(each)}
     doubts = {each.student: each.remark for each in responses if each.is_first and each.remark}
     remarks = {}
     for first, own in attempts.items():
-        last = own[-1]
+        rivals = [row for row in own if row.line in answered] or own[-1:]
+        last = rivals[-1]
         how = "the last attempt in the file"
-        if by_time and len(own) > 1:
-            last, heading = latest(source, own, rows, roles)
+        if by_time and len(rivals) > 1:
+            last, heading = latest(source, rivals, rows, roles)
             how = f"the latest attempt by {heading!r:.60}"
-        others = [row.line for row in own if row is not last]
-        remark = f"This is {how}; it replaces {named('line', others)}." if others else ""
-        remarks[last.line] = f"{remark} {doubts.get(first, '')}".strip()
+        said = []
+        if replaced := [row.line for row in rivals if row is not last]:
+            said.append(f"This is {how}; it replaces {named('line', replaced)}.")
+        if empty := [row.line for row in own if row not in rivals]:
+            said.append(f"Left out for having no answer at all: {named('line', empty)}.")
+        remarks[last.line] = " ".join([*said, doubts.get(first, "")]).strip()
     if doubts:
         warn(
-            f"{source}: it is not certain whether {named('line', list(doubts))} repeats an earlier "
-            "student, so both are marked. See the notes. Correct the file, or say what tells "
-            'students apart with columns (--columns), as in "student=Email".'
+            f"{source}: it is not certain whether an earlier student is repeated on "
+            f"{named('line', list(doubts))}, so both are marked. The notes say what differs. "
+            "Correct the file; or, to ignore all but names, emails and student numbers, name the "
+            'email or the number with columns (--columns), as in "student=Email".'
         )
     lines = ((each, each.submission.line) for each in responses)
     return [replace(each, remark=remarks[line]) for each, line in lines if line in remarks]
+
+
+def _has_an_answer(response: Response) -> bool:
+    """A dash is one where it is the label of a class."""
+    cells = (cell for part in response.written.values() for cell in part)
+    return bool(response.submission.numbers) or not all(map(is_blank, cells))
