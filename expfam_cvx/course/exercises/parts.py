@@ -100,8 +100,8 @@ def _intercept(exercise: "Exercise") -> Part:
     b: Any = exercise.answer.intercept
     _require(problem.intercept, "The problem has no intercept.")
     if np.ndim(b):
-        question = f"Find the optimal b of each class, {_in_order(problem)}, with a sum of 0."
-        return Numbers("b", question, b, "intercept")
+        question = f"Find an optimal b of each class, {_in_order(problem)}."
+        return Numbers("b", f"{question} Only their differences matter.", b, "intercept")
     return Numbers("b", "Find the optimal b.", b, "intercept")
 
 
@@ -158,7 +158,8 @@ def _score(exercise: "Exercise") -> Part:
     _require(exercise.problem.y is not None, "Without labels, ask for the prediction.")
     score = exercise.score()
     whose = f" for each class, {_in_order(exercise.problem)}," if np.ndim(score) else ""
-    question = f"Find the score f(z){whose} at the new point z."
+    level = ", with the b summing to 0" if whose and exercise.problem.intercept else ""
+    question = f"Find the score f(z){whose} at the new point z{level}."
     return Numbers("f(z)", question, score, "score", given={"at": exercise.at})
 
 
