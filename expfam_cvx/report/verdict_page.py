@@ -74,7 +74,7 @@ def _slip(verdict: Verdict, slip: str) -> str:
     if slip == "rounded":
         return f"{words}; give {'--decimals' if verdict._is_command else 'decimals'} to allow it"
     if slip == "counted from 1" and verdict._is_command:
-        return f"{words}; write the points 2 and 3 as x2,x3"
+        return f"{words}; put an x before each number to count from 1"
     return words
 
 

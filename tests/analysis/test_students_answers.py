@@ -91,6 +91,7 @@ def test_typed_lists():
         ({"theta": [-1, 1], "intercept": -0.5}, ("intercept flipped", "rescaled")),
         ({"theta": [-0.707, 0.707], "intercept": 0.356, "decimals": 3}, ()),
         ({"theta": [-1, 1], "intercept": 0.4}, ()),
+        ({"theta": [-1.99, 1.99], "intercept": 0.99, "decimals": 2}, ()),
         ({"theta": [0, 0], "intercept": 0}, ()),
         ({"geometric_margin": "1/√2"}, ("full width",)),
         ({"geometric_margin": 0.354}, ("rounded",)),

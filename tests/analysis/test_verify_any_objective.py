@@ -52,7 +52,7 @@ def test_right_answers(problem, answer):
         (TUBE, {"theta": 0.5, "intercept": 0.75}, (), "Row 0 has the residual -0.75, below -0.5"),
         (TUBE, {"theta": 1, "intercept": 1}, (), "residual -1"),
         (RIDGE, {"theta": 1, "intercept": 0.7}, (), "Row 1 has the residual -0.2, which asks"),
-        (BALL, {"theta": [8, 2], "rho": 8}, (), "Row 1 scores 50, inside the ball"),
+        (BALL, {"theta": [8, 2], "rho": 8}, (), "distance of 2 from theta against R² = 52,"),
         (
             SQUARED,
             {"theta": 1, "intercept": -0.75},

@@ -43,7 +43,7 @@ def test_sparsity(run, tmp_path):
         ("line.csv --intercept --support 0,1,3 --json", 3, '"condition": "support"'),
         ("line.csv --intercept --theta 1.0000123", 3, "--decimals"),
         ("line.csv --intercept --support x2,X₄ --removable x1,x3,x4", 0, "agrees"),
-        ("line.csv --intercept --support 2,4", 3, "x2,x3"),
+        ("line.csv --intercept --support 2,4", 3, "put an x"),
         ("line.csv --intercept --support x2,3", 1, "'3', but the points are x1 to x4"),
         ("line.csv --intercept --removable none", 3, "Point 1 is left out"),
         ("line.csv --intercept --stated-slacks 0,0,0,0 --leave-one-out-error 0", 0, "agrees"),

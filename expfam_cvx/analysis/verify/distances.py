@@ -343,7 +343,7 @@ class Optima:
             is_present = self.problem.sample_weight > 0
             numbers = replace(numbers, known=np.where(is_present, numbers.known.T, stated.T).T)
         else:
-            numbers = implied.scores(self, answer.at)
+            numbers = implied.scores(self, answer)
         allowance = answer.rounding + numbers.precision
         misses = np.ravel(stated - numbers.at(remaining))
         after = remaining.towards(numbers.rates, misses, np.ravel(allowance))
@@ -373,7 +373,7 @@ class Optima:
         """Each is its position among the labels. On a boundary, either side's label is right."""
         stated = answer.labels
         assert stated is not None
-        scores = implied.scores(self, answer.at)
+        scores = implied.scores(self, answer)
         known = scores.at(remaining)
         count = len(remaining.move)
         # For each point and label: the score, and then its rates. A lone score is a lead over 0.

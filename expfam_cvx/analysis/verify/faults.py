@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from expfam_cvx._support.arrays import Floats, typical
+from expfam_cvx.analysis.optima.optimal_set import DUST
 from expfam_cvx.analysis.quantities import unknowns
 from expfam_cvx.analysis.verify.answer import Answer
 from expfam_cvx.analysis.verify.distances import Difference, Optima
@@ -107,17 +108,30 @@ def distance_fault(name: str, difference: Difference) -> Fault:
         if name in ("geometric_margin", "leave_one_out_error"):
             right = "but the optimum's is" if name == "geometric_margin" else "but it is"
             return f"The {CONDITIONS[name]} is given as {say.apart(stated, nearest, right)}."
+        misses = difference.stated - difference.nearest
+        if name == "intercept" and np.ptp(misses) > difference.distance:
+            return _of_intercepts(say, difference)
         ours, right = say.told_apart(stated, nearest)
         if name == "prediction" and not say.problem.objective.regression:
             ours, right = say.label(stated), say.label(nearest)
         entry = say.entry(name, at, difference.stated.shape)
-        has_level = say.problem.intercept and not posed(say.problem).layout.is_flat
-        if has_level and name in ("intercept", "score"):
-            right += ". One number may be added for all classes, so only their differences count"
         return sentence(f"{entry} is {ours}, but in the nearest optimum it is {right}")
 
     row = int(at[0]) if name in ("dual_alpha", "slacks") else None
     return Fault(CONDITIONS.get(name, "distance"), words, row)
+
+
+def _of_intercepts(say: Speaker, difference: Difference) -> str:
+    """A difference of two, which is the key's too, whatever has been added to all of them."""
+    stated = difference.stated
+    misses = stated - difference.nearest
+    pair = np.sort([misses.argmin(), misses.argmax()])
+    first, second = (say.entry("intercept", (at,), stated.shape) for at in pair)
+    ours = -np.diff(stated[pair])[0]
+    right = -np.diff(difference.nearest[pair])[0]
+    right = right if abs(right) > DUST * np.abs(stated).max() else 0.0
+    values = say.apart(ours, right, "but in the nearest optimum it is")
+    return f"{first} minus {second} is {values}."
 
 
 def set_fault(optima: Optima, name: str, difference: Difference) -> Fault:
@@ -324,7 +338,7 @@ def _sources(optima: Optima, answer: Answer, point: Point) -> list[Words]:
     def rho(say: Speaker) -> str:
         if not is_ball(problem):
             return f"the inferred {value(say, say.part('rho'), optima.loss.asked_margin(point))}"
-        square = value(say, "R²", optima.loss.space.squared_norm(point.theta) - 2 * point.rho)
+        square = value(say, "R²", _squared_radius(optima, point))
         if answer.rho is None:
             return f"the inferred {square}"
         return f"the {square} that {say.part('rho')} gives"
@@ -365,15 +379,40 @@ def _demand_fault(optima: Optima, reading: Reading, whose: str) -> Fault | None:
             despite = _short_of_cap(say, optima, point.a, at, whose)
             way = "below"
         else:
-            despite = f"though {whose} of {say.number(point.a.flat[at])} is not 0"
+            multiplier = _multiplier(optima, at, whose, say.number(point.a.flat[at]))
+            despite = f"though {multiplier} is not 0"
             way = "above another rival's" if demands.above[worst] >= 0 else "above"
         if problem.y is None and not has_hyperplanes(problem):
-            depth = say.number(optima.loss.gain * surplus.flat[at])
             where = "outside" if is_too_low else "inside"
-            return f"{say.ball_score} {depth}, {where} the ball, {despite}"
+            distance = _against_radius(say, optima, point, at, surplus.flat[at])
+            return f"is {where} the ball, {distance}, {despite}"
         return f"has margin {say.apart(margin, limit, way)}, {despite}"
 
     return _of_entry("margin" if is_too_low else "complementary slackness", problem, at, words)
+
+
+def _squared_radius(optima: Optima, point: Point) -> float:
+    return optima.loss.space.squared_norm(point.theta) - 2 * point.rho
+
+
+def _against_radius(say: Speaker, optima: Optima, point: Point, at: np.intp, surplus: float) -> str:
+    """Both are squared, as they are by hand. An R² that follows from rho may even be negative."""
+    square = _squared_radius(optima, point)
+    squares = np.array([square - optima.loss.gain * surplus, square])
+    squares[np.abs(squares) <= optima.noise(point).flat[at]] = 0
+    distance, radius = say.told_apart(*squares)
+    return f"at a squared distance of {distance} from {say.part('theta')} against R² = {radius}"
+
+
+def _is_arbitrary(optima: Optima, at: np.intp, whose: str) -> bool:
+    """Whether a row's multipliers are only the solver's choice, which a reader cannot check."""
+    varies = optima.face.varies
+    return whose == OPTIMAL and bool(varies[at // varies.shape[1]].any())
+
+
+def _multiplier(optima: Optima, at: np.intp, whose: str, value: str) -> str:
+    is_arbitrary = _is_arbitrary(optima, at, whose)
+    return "its multiplier in one optimum" if is_arbitrary else f"{whose} of {value}"
 
 
 def _short_of_cap(
@@ -386,9 +425,12 @@ def _short_of_cap(
     if np.isinf(entry_cap.flat[at]):
         row = at // a.shape[1]
         total, cap = say.told_apart(a[row].sum(), row_cap[row])
-        return f"though the sum of {whose}s, {total}, is not at the {say.cap} of {cap}"
+        is_arbitrary = _is_arbitrary(optima, at, whose)
+        terms = "its multipliers in one optimum" if is_arbitrary else f"{whose}s, {total},"
+        return f"though the sum of {terms} is not at the {say.cap} of {cap}"
     value, cap = say.told_apart(a.flat[at], side * entry_cap.flat[at])
-    return f"though {whose} of {value} is not at the {say.cap if side > 0 else say.floor} of {cap}"
+    bound = say.cap if side > 0 else say.floor
+    return f"though {_multiplier(optima, at, whose, value)} is not at the {bound} of {cap}"
 
 
 def _tube_fault(optima: Optima, point: Point, at: np.intp, whose: str, side: int) -> Fault:
@@ -401,7 +443,11 @@ def _tube_fault(optima: Optima, point: Point, at: np.intp, whose: str, side: int
     def words(say: Speaker) -> str:
         if is_opposed:
             values = say.apart(residual, -side * optima.loss.tube, way)
-            return f"has the residual {values}, which {whose} of {say.number(a)} does not allow"
+            multiplier = _multiplier(optima, at, whose, say.number(a))
+            if _is_arbitrary(optima, at, whose):
+                sign = "positive" if a > 0 else "negative"
+                return f"has the residual {values}, though {multiplier} is {sign}"
+            return f"has the residual {values}, which {multiplier} does not allow"
         values = say.apart(residual, side * optima.loss.tube, way)
         return f"has the residual {values}, {_short_of_cap(say, optima, point.a, at, whose, side)}"
 

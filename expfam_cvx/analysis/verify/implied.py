@@ -14,7 +14,6 @@ import numpy as np
 import scipy.sparse as sp
 
 from expfam_cvx._support.arrays import Floats
-from expfam_cvx._support.sparse import Table
 from expfam_cvx.analysis.optima.polytope import Polytope
 from expfam_cvx.analysis.quantities import squared_radius
 from expfam_cvx.analysis.verify.answer import Answer
@@ -140,13 +139,16 @@ def slacks(optima: Optima) -> Affine:
     return Affine(known, rates, optima.score_precision(known))
 
 
-def scores(optima: Optima, points: Table | None) -> Affine:
-    """Those of `decision_function`, at rows like those of `problem.X`."""
+def scores(optima: Optima, answer: Answer) -> Affine:
+    """Those of `decision_function` at the new points. Several intercepts sum to 0 unless stated."""
+    points = answer.at
     assert points is not None
     _require_followed(optima)
     solution = optima.solution
     known = predictor_of(solution).decisions(points)
     moves, images = optima.primal_moves
+    if answer.intercept is None and not optima.loss.layout.is_flat:
+        images = images | {"intercept": images["intercept"] - images["intercept"].mean(axis=0)}
     rates = np.zeros((known.size, len(moves.lower)))
     weights = "primal_alpha" if solution.theta is None else "theta"
     # The scores are linear in these, so a move adds those of its own change in them.

@@ -45,6 +45,7 @@ SLIPS = {
 Undone = Iterator[tuple[tuple[str, ...], Answer]]
 """Slips, each with what one part of an answer would be without them."""
 
+HYPERPLANE = frozenset({"theta", "intercept", "rho"})
 MOST_PLACES = 12
 """A number with more decimal places was given as a fraction or a root, and is not rounded."""
 LEAST_PLACES = 2
@@ -54,6 +55,8 @@ NEARLY = 1e-3
 
 
 def slip_words(slip: str, problem: Problem) -> str:
+    if slip == "signed" and problem.y is None:
+        return "the multipliers have the opposite sign, but none may be negative"
     say = Teacher(problem)
     letters = {"beta": say.part("primal_alpha"), "b": say.part("intercept")}
     return SLIPS[slip].format(**letters, label=say.label(-1))
@@ -107,7 +110,7 @@ def _slips_of_method(optima: Optima, answer: Answer, wrong: list[str]) -> tuple[
     searches = []
     if "dual_alpha" in wrong:
         searches.append(_rescalings(optima, answer))
-    if {"theta", "intercept", "rho"} & set(wrong):
+    if HYPERPLANE & set(wrong):
         searches.append(_hyperplanes(optima, answer))
     if "geometric_margin" in wrong:
         searches.append(_widths(answer))
@@ -157,7 +160,7 @@ def _hyperplanes(optima: Optima, answer: Answer) -> Undone:
         if names:
             yield names, undone
         factor = _scale_of(optima, undone) if rescale else 0
-        if factor > 0:
+        if factor > 0 and _is_beyond_rounding(factor, answer):
             parts: dict[str, Any] = {name: part / factor for name, part in undone.numbers.items()}
             yield (*names, "rescaled"), Answer(**parts, rounding=answer.rounding / factor)
 
@@ -171,6 +174,13 @@ def _shows_its_scale(problem: Problem, answer: Answer) -> bool:
     # One weight, without the threshold that goes with it, fits any scale.
     threshold = "rho" if problem.y is None else "intercept"
     return answer.theta.size > 1 or threshold not in answer.unstated_thresholds(problem)
+
+
+def _is_beyond_rounding(factor: float, answer: Answer) -> bool:
+    """Whether a scale shows in each part but a 0, by more than cutting a number short can do."""
+    sizes = (np.abs(getattr(answer, name)).max() for name in answer.numbers.keys() & HYPERPLANE)
+    unit = 2 * answer.rounding
+    return all(abs(size - size / factor) > unit for size in sizes if size > answer.rounding)
 
 
 def _times(factor: float, part: Floats | None) -> Floats | None:

@@ -17,6 +17,8 @@ from expfam_cvx.problem.notation import TEXTBOOK, feature_labels, numbered
 
 MOST_DENOMINATOR = 100
 """A fraction with a larger one is harder to read than its decimals."""
+MOST_OWN_DENOMINATOR = 1000
+"""A student who writes fractions reads larger ones."""
 SAME_FRACTION = 1e-12
 """A solver's number may miss a fraction by this share, and hardly any other is as near to one."""
 
@@ -35,7 +37,6 @@ class Speaker:
     cap = "cap"
     floor = "cap"
     beyond = "beyond"
-    ball_score = "scores"
 
     def point(self, row: Any) -> str:
         return f"{self.noun} {row + self.first}"
@@ -73,15 +74,18 @@ class Speaker:
         return f", {words} ".join(self.told_apart(first, second))
 
 
+@dataclass(frozen=True)
 class Teacher(Speaker):
     """For students: the letters and the numbering of their sheets, and fractions."""
+
+    in_fractions: bool = False
+    """For a student who wrote no decimals. For any other, decimals that end stay decimals."""
 
     noun = TEXTBOOK.point
     first = TEXTBOOK.first
     cap = "upper bound"
     floor = "lower bound"
     beyond = "whose size is above"
-    ball_score = "has the score R² − (its distance from c)² ="
 
     def part(self, name: str) -> str:
         names = {
@@ -118,11 +122,13 @@ class Teacher(Speaker):
         return ("novel", "normal")[int(position)] if is_novelty else super().label(position)
 
     def number(self, value: float, digits: int = LEAST_DIGITS) -> str:
-        """Decimals that end, as a student's own do, stay decimals."""
         text = super().number(value, digits)
-        if not np.isfinite(value) or abs(float(text) - value) <= SAME_FRACTION * abs(value):
+        if not np.isfinite(value):
             return text
-        fraction = Fraction(value).limit_denominator(MOST_DENOMINATOR)
+        if not self.in_fractions and abs(float(text) - value) <= SAME_FRACTION * abs(value):
+            return text
+        most = MOST_OWN_DENOMINATOR if self.in_fractions else MOST_DENOMINATOR
+        fraction = Fraction(value).limit_denominator(most)
         is_same = abs(fraction - value) <= SAME_FRACTION * min(abs(value), 1)
         return str(fraction) if is_same else text
 

@@ -67,6 +67,8 @@ class Verdict(Tabular):
     """The optimum that is nearest to it."""
     _told: str = ""
     """The grounds in a student's names."""
+    _told_in_fractions: str = ""
+    """The same, for a student who wrote no decimals."""
     _places: int = 0
     """The `decimals` that would make a nearly right answer optimal, or 0."""
     _is_command: bool = False
@@ -240,6 +242,7 @@ def _verdict(
         _stated=described if is_described else None,
         _optimum=optima.solution_at(nearest),
         _told=words(Teacher(problem)),
+        _told_in_fractions=words(Teacher(problem, in_fractions=True)),
     )
 
 
