@@ -7,14 +7,21 @@ numbers, since alone it would be explained with a w or a b that the student neve
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import count
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
+
+from expfam_cvx._support.arrays import Floats
+from expfam_cvx._support.inputs import counted
 from expfam_cvx._support.warning import quietly
 from expfam_cvx.analysis.verify import Verdict, verify
+from expfam_cvx.analysis.verify.answer import half_unit
 from expfam_cvx.analysis.verify.distances import wrong_parts
 from expfam_cvx.analysis.verify.faults import distance_fault
 from expfam_cvx.analysis.verify.slips import slip_words
 from expfam_cvx.analysis.verify.speakers import Teacher, sentence
+from expfam_cvx.certificate import CERTIFIED_GAP
 from expfam_cvx.course.exercises import Exam, Exercise
 from expfam_cvx.course.resemblance import lookalikes
 from expfam_cvx.errors import InputError
@@ -29,6 +36,10 @@ CALLERS_SLIPS = ("rounded", "counted from 1")
 """Slips in calling `verify`, which a student does not do."""
 PROBLEM_SLIPS = ("intercept left out", "intercept added")
 """One part may fit another problem by chance, so the student's hyperplane must fit it too."""
+CHANGED = {"intercept flipped": ("b",), "labels swapped": ("w", "b"), "rescaled": HYPERPLANE}
+"""The parts that a slip says are wrong, unless they are 0."""
+MOST_ROUNDING = 0.1
+"""The share of a key's largest number that rounding may excuse. With more, 0 could pass for it."""
 MOST_KEPT = 1024
 """So many verdicts are kept, which holds the distinct answers to the variants of a large class."""
 
@@ -126,29 +137,69 @@ class Script:
     submission: Submission
     decimals: int
 
-    def verdict(self, parts: Sequence[str]) -> Verdict:
-        """On some parts, stated together."""
+    def verdict(self, parts: Sequence[str], places: int | None = None) -> Verdict:
+        """On some parts, stated together. By default it allows the coarsest rounding of any."""
         stated = {part: self.submission.numbers[part] for part in parts}
         answers = ((part, it if isinstance(it, str) else tuple(it)) for part, it in stated.items())
-        is_rounded = not self.submission.rounded.isdisjoint(parts)
-        return _verdict(self.exercise, frozenset(answers), self.decimals if is_rounded else None)
+        if places is None:
+            places = min(map(self._places, self.submission.rounded & set(parts)), default=None)
+        return _verdict(self.exercise, frozenset(answers), places)
 
     def explanations(self, is_right: Mapping[str, bool]) -> dict[str, Explanation]:
         """One for each wrong part."""
         return {part: self._explanation(part, is_right) for part in is_right if not is_right[part]}
 
+    def _sizes(self, part: str) -> Floats:
+        """Those of the numbers in its key."""
+        return np.abs(np.array(self.exercise.part(part).key, float)).ravel()
+
+    def _places(self, part: str) -> int:
+        """To which its decimals must be right."""
+        most = MOST_ROUNDING * self._sizes(part).max() * (1 + CERTIFIED_GAP)  # a tie is enough
+        return next(n for n in count(self.decimals) if not 0 < most < half_unit(n))
+
     def _explanation(self, part: str, is_right: Mapping[str, bool]) -> Explanation:
-        problem = self.exercise.problem
+        if slips := self._slips(part, is_right):
+            words = (slip_words(slip, self.exercise.problem) for slip in slips)
+            return Explanation(" ".join(map(sentence, words)), slips)
+        if part in self.submission.rounded:
+            places = self._places(part)
+            if places and self.verdict([part], min(places - 1, self.decimals)):
+                demand = f"It must be right to {counted(places, 'decimal place')}."
+                return Explanation(f"{self._distance(part)} {demand}")
+        return Explanation(self._reason(part, is_right))
+
+    def _slips(self, part: str, is_right: Mapping[str, bool]) -> tuple[str, ...]:
+        """Those that explain a part, and agree with the marks of the others."""
         plane = [name for name in HYPERPLANE if name in is_right]
         verdict = self.verdict(plane if part in plane else [part])
         if not set(verdict.slips).isdisjoint(PROBLEM_SLIPS):
             verdict = self.verdict([*plane, part])
             if set(verdict.slips).isdisjoint(PROBLEM_SLIPS):
-                return Explanation(self._reason(part, is_right))
+                return ()
         slips = tuple(slip for slip in verdict.slips if slip not in CALLERS_SLIPS)
-        if slips and self.exercise.part(part).argument in wrong_parts(verdict.differences):
-            return Explanation(" ".join(sentence(slip_words(it, problem)) for it in slips), slips)
-        return Explanation(self._reason(part, is_right))
+        changed = (name for slip in slips for name in CHANGED.get(slip, ()))
+        if any(is_right.get(name) and np.any(self.submission.numbers[name]) for name in changed):
+            return ()
+        if "rescaled" in slips and not self._has_one_scale(plane):
+            return ()
+        is_explained = self.exercise.part(part).argument in wrong_parts(verdict.differences)
+        return slips if is_explained else ()
+
+    def _has_one_scale(self, plane: Sequence[str]) -> bool:
+        """`verify` rounds all parts alike. Where some are finer, each must fit the key's ratios."""
+        rounded = self.submission.rounded
+        roundings = {name: half_unit(self._places(name)) * (name in rounded) for name in plane}
+        if len(set(roundings.values())) == 1:
+            return True
+        least = 0.0
+        most = np.inf
+        for name, rounding in roundings.items():
+            key = self._sizes(name)
+            stated = np.abs(self.submission.numbers[name])[key > 0]
+            least = np.max((stated - rounding) / key[key > 0], initial=least)
+            most = np.min((stated + rounding) / key[key > 0], initial=most)
+        return least <= most * (1 + CERTIFIED_GAP)
 
     def _reason(self, part: str, is_right: Mapping[str, bool]) -> str:
         boundary = [name for name in BOUNDARY if name in is_right]
@@ -156,6 +207,8 @@ class Script:
             context = boundary
         elif part in boundary:
             context = [*boundary, "alpha"] if is_right.get("alpha") else boundary
+        elif part == "score" and self._sizes(part).size > 1:
+            context = []  # its question has the b sum to 0, which the student's own need not
         else:
             context = [name for name in boundary if is_right[name]]
         argument = self.exercise.part(part).argument
@@ -164,13 +217,20 @@ class Script:
         # That the multipliers do not give a wrong w says nothing against them.
         is_idle = part == "alpha" and "theta" in wrong and verdict.condition == "stationarity"
         if wrong[:1] == [argument] and not is_idle:
-            return verdict._told
-        alone = self.verdict([part])
-        if part not in ("alpha", *boundary):
-            return alone._told
-        # Its own sentence would be about margins that are not the student's.
-        fault = distance_fault(argument, alone.differences[argument])
-        return fault.words(Teacher(self.exercise.problem))
+            return self._told([*context, part])
+        # Alone, a sentence on these would be about margins that are not the student's.
+        return self._distance(part) if part in ("alpha", *boundary) else self._told([part])
+
+    def _told(self, parts: Sequence[str]) -> str:
+        verdict = self.verdict(parts)
+        is_exact = self.submission.rounded.isdisjoint(parts)
+        return verdict._told_in_fractions if is_exact else verdict._told
+
+    def _distance(self, part: str) -> str:
+        """Its worst number, against the nearest optimum's."""
+        argument = self.exercise.part(part).argument
+        fault = distance_fault(argument, self.verdict([part]).differences[argument])
+        return fault.words(Teacher(self.exercise.problem, part not in self.submission.rounded))
 
 
 @lru_cache(MOST_KEPT)

@@ -1,5 +1,6 @@
 """What a student is told, held against the student's own numbers by hand arithmetic."""
 
+import itertools
 import re
 from fractions import Fraction
 
@@ -28,8 +29,15 @@ KINDS = {
 }
 NUMBER = r"-?\d+(?:\.\d+)?(?:e-\d+)?(?:/\d+)?"
 QUOTED = (
-    rf"Point (\d)(?:, against class (\d),)? has (?:margin|the residual|the score .*? =) ({NUMBER})"
+    r"Point (\d)(?:, against class (\d),)? "
+    rf"(?:has margin|has the residual|is .*? squared distance of) ({NUMBER})"
 )
+CLAIMS = {
+    "intercept has the wrong sign": ["b"],
+    "opposite labels": ["w", "b"],
+    "another scale": ["w", "b", "rho"],
+}
+"""The parts that some words say are wrong."""
 
 
 def marked(exam, variant=1, rounded=(), **numbers):
@@ -82,12 +90,20 @@ def by_hand(exam, answer, reason, point, rival):
         w = exam[0].answer.theta.T.astype(float)
     if problem.y is None:
         square = answer["radius"] ** 2 if "radius" in answer else said(reason, "inferred R²")
-        return square - np.sum((x - w) ** 2)
+        quoted = re.search(f"against R² = ({NUMBER})", reason)
+        assert float(Fraction(quoted[1])) == pytest.approx(square, abs=1e-4)
+        return np.sum((x - w) ** 2)
     b = answer["b"] if "b" in answer else said(reason, "inferred b") if problem.intercept else 0
     f = w @ x + b
     if problem.classes is None:
         return problem.y[point] - f
     return f[problem.y[point]] - f[int(rival)] if rival else problem.y[point] * f
+
+
+def contradicted(found, answer):
+    """The parts that are marked right, and that a reason says are not. A 0 has no sign or scale."""
+    named = (part for words in CLAIMS if words in found.note for part in CLAIMS[words])
+    return [part for part in named if found.parts.get(part) == "right" and np.any(answer[part])]
 
 
 @pytest.mark.filterwarnings("ignore:The optimal weights are 0")
@@ -101,6 +117,7 @@ def test_every_quoted_number_follows_from_the_student_s_own(kind):
         answer, rounded = wrong_answer(rng, exam)
         found = marked(exam, rounded=rounded, **answer)
         assert found.reasons.keys() == {it for it in parts if found.parts[it] == "wrong"}
+        assert not contradicted(found, answer)
         for reason in found.reasons.values():
             assert not re.search(r"[Rr]ow|\bcap|theta|alpha|rho|decimals|e-1\d", reason)
             if quoted := re.match(QUOTED, reason):
@@ -116,6 +133,80 @@ def test_every_quoted_number_follows_from_the_student_s_own(kind):
                 weights = weights_of(exam[0].problem, answer["alpha"])
                 assert np.isclose(weights, float(Fraction(given[2])), atol=1e-5).any(), reason
     assert checked
+
+
+@pytest.mark.parametrize("kind", ["soft", "many multipliers", "many intercepts", "nu"])
+def test_no_reason_contradicts_a_mark(kind):
+    exam = ef.Exam.of(KINDS[kind], ask=["w", "b", "rho"] if kind == "nu" else ["w", "b"])
+    key = key_of(exam[0], *exam.parts)
+    slips = set()
+    for of_w, of_b in itertools.product([1, -1, 0.99, 1.5], repeat=2):
+        answer = key | {"w": of_w * key["w"], "b": np.round(of_b * key["b"], 3)}
+        found = marked(exam, rounded=["b"], **answer)
+        assert not contradicted(found, answer), found.note
+        slips.update(found.slips)
+    assert "labels swapped" in slips
+
+
+def hard(X, y=(-1, 1, 1), **options):
+    return ef.Exam.of(ef.Problem(ef.HardMargin(), X, y, intercept=True), **options)
+
+
+@pytest.mark.parametrize(
+    ("w", "b", "rounded", "words"),
+    [
+        (2 / 3, -0.99, "b", "b is -0.99, but in the nearest optimum it is -1. It must"),
+        (0.66, -1, "w", "it is 2/3. It must be right to 2 decimal places."),
+        (0.66, -0.99, "wb", "it is 2/3. It must be right to 2 decimal places."),
+        (4 / 3, -1.99, "b", "Point 1 has margin 1.99,"),
+        (1.33, -2, "w", "another scale"),
+        (1.33, -1.99, "wb", "another scale"),
+        (1 / 2, -1, "", "Point 2 has margin 1/2,"),
+        (0.5, -1, "w", "Point 2 has margin 0.5,"),
+    ],
+)
+def test_a_scale_is_named_only_if_each_part_shows_it(w, b, rounded, words):
+    exam = hard([[0, 0], [3, 0], [4, 4]], ask=["w", "b"])  # w = (2/3, 0) and b = -1
+    found = marked(exam, rounded=rounded, w=[w, 0], b=b)
+    assert words in found.note
+    assert found.slips == (("rescaled",) if "scale" in words else ())
+
+
+def test_small_numbers_need_more_places():
+    exam = hard([[0, 0], [20, 20], [30, 40]], ask=["w", "alpha"])  # 1/20 and 1/400
+    for alpha in ([0, 0, 0], [0.007, 0, 0.004], [0.003, 0.003, 0]):
+        assert "right to 4 decimal places" in marked(exam, rounded=["alpha"], alpha=alpha).note
+    assert marked(exam, rounded=["alpha"], alpha=[-0.0025, 0.0025, 0]).slips == ("signed",)
+    assert marked(exam, rounded=exam.parts, w=[0.054, 0.05], alpha=[0.00254, 0.0025, 0]).score == 2
+    twelfth = hard([[0], [24], [30]], ask=["w"])
+    assert marked(twelfth, rounded=["w"], w=0.08).score == 1
+
+
+def test_only_the_intercepts_of_several_classes_may_be_shifted():
+    exam = hard([[0], [2], [4]], list("abc"), ask=["w", "b", "score"], at=[5])
+    b = np.array([5, 2, -7]) / 3
+    score = np.array([-10, 2, 8]) / 3
+    assert marked(exam, b=b + 10, score=score).score == 2
+    for wrong in (score + 10, score + 100, [0, 2 / 3, 8 / 3]):
+        reasons = marked(exam, b=b + 10, score=wrong).reasons
+        assert re.search("optimum it is (-10|2|8)/3.$", reasons["score"])
+    reason = marked(exam, w=[1, 1, 1], b=[11, 2, 3]).reasons["b"]
+    assert reason == "b of class a minus b of class b is 9, but in the nearest optimum it is 1."
+    assert ef.verify(exam[0].problem, intercept=b + 10, at=[5], score=score + 10)
+
+
+@pytest.mark.parametrize("objective", [ef.OneClass(0.5), ef.EnclosingBall(0.5)], ids=repr)
+def test_no_labels_are_mentioned_where_there_are_none(objective):
+    exam = ef.Exam.of(ef.Problem(objective, X), ask=["alpha"])
+    reasons = marked(exam, alpha=-key_of(exam[0], "alpha")["alpha"]).reasons
+    assert reasons["alpha"].startswith("The multipliers have the opposite sign, but")
+
+
+def test_a_multiplier_that_varies_is_not_quoted():
+    tube = ef.Problem(ef.EpsilonTube(1, 0.5), [[0], [1], [2], [4]], [0, 3, 2, 5], intercept=True)
+    for problem, w, b in ((tube, 2, 0.5), (tube, 1, 3), (SQUARE, [2, 0], -1)):
+        note = marked(ef.Exam.of(problem, ask=["w", "b"]), w=w, b=b).note
+        assert "its multiplier in one optimum is" in note
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -134,21 +225,23 @@ def test_the_key_of_every_part_earns_its_marks(kind):
 def test_a_point_at_the_student_s_margin_of_1_is_not_said_to_have_another():
     exam = ef.Exam.of(SQUARE, ask=["w", "b", "alpha"])
     found = marked(exam, w=[1, 0], b=-1, alpha=[0.1, 0.1, 0.1, 0.1])
-    assert found.reasons == {"alpha": "The multipliers give w₁ = 0.4, and not the stated 1."}
+    assert found.reasons == {"alpha": "The multipliers give w₁ = 2/5, and not the stated 1."}
 
 
 def test_a_student_s_optimal_multipliers_are_not_contradicted_by_the_solver_s():
     exam = ef.Exam.of(SQUARE, ask=["w", "b", "alpha"])
     for alpha, point in (([0.5, 0, 0.5, 0], "[13]"), ([0, 0.5, 0, 0.5], "[24]")):
         reason = marked(exam, w=[1, 0], b=-1.5, alpha=alpha).reasons["b"]
-        assert re.search(f"Point {point} .* its multiplier of 0.5 |no slack is allowed", reason)
+        assert re.search(f"Point {point} .* its multiplier of 1/2 |no slack is allowed", reason)
 
 
 def test_a_slip_is_the_reason_only_of_the_parts_that_it_explains():
     ball = ef.Exam.of(ef.Problem(ef.EnclosingBall(0.1), [[0], [4]]))
     reasons = marked(ball, centre=1, radius=4).reasons
     assert reasons["radius"] == "This is R², and not the radius R."
-    assert reasons["centre"].startswith("Point 1 has the score R² − (its distance from c)² = 15,")
+    assert reasons["centre"].startswith(
+        "Point 1 is inside the ball, at a squared distance of 1 from c against R² = 16,"
+    )
     reasons = marked(ef.Exam.of(SQUARE), rounded=["b"], w=[1.001, 0], b=1).reasons
     assert ["wrong sign" in reasons[part] for part in ("w", "b")] == [False, True]
 
