@@ -58,7 +58,8 @@ def grade(
             its number from 1; a list of those; or None if it has no column.
         keep: which of one student's attempts to mark: all, the latest by the file's own times or
             numbers, or the last in the file.
-        decimals: an answer in decimals must be right to this many places. Fractions must be exact.
+        decimals: a part with a decimal must be right to this many places, or to more if its key is
+            small. Any other part must be exact.
     """
     check_count("decimals", decimals, least=0)
     if not isinstance(answers, str | os.PathLike):
