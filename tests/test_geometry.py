@@ -112,7 +112,8 @@ def test_a_path_narrows_toward_the_hard_margin():
 )
 def test_a_point_on_the_margin_with_no_multiplier(objective, points, labels, note):
     text = str(ef.solve(ef.Problem(objective, points, labels, intercept=True)))
-    assert ("point 3 lies on the margin with a multiplier of 0" in text) == note
+    place = "edge of the tube" if objective.regression else "margin"
+    assert (f"point 3 lies on the {place} with a multiplier of 0" in text) == note
 
 
 def run(tmp_path, rows, *arguments):

@@ -167,6 +167,8 @@ class Demands:
 
     def check_whole(self, answer: ExactSolution) -> None:
         problem = answer.problem
+        if np.abs(problem.X).max() > self.grid:  # in an image, other points may take up the support
+            raise Rejected("left too little room on the grid")
         solution = answer.to_solution()
         if np.ptp(predictor_of(solution).scores(problem.X), axis=0).max() <= SAME:
             raise Rejected("had the same score at every point")
@@ -212,8 +214,6 @@ class Demands:
         if getattr(self.kernel, "is_precomputed", False):
             raise InputError("The search makes up points, so it needs a kernel and no Gram matrix.")
         clash = self.sample
-        if isinstance(getattr(self.kernel, "gamma", None), str):
-            raise InputError('gamma="scale" would differ between variants. Give a number.')
         try:
             require_by_hand(clash)
         except UnknownName:
@@ -221,6 +221,8 @@ class Demands:
                 "Exercises make up their points, and so have nothing to put in model.extra. "
                 "Use an objective that does without it."
             ) from None
+        if isinstance(getattr(self.kernel, "gamma", None), str):
+            raise InputError('gamma="scale" would differ between variants. Give a number.')
         if not (has_boundary(clash) or has_residuals(clash)) or why_no_predictions(clash):
             raise InputError(
                 f"The search needs a known boundary or a built-in regression, and "
