@@ -1,6 +1,7 @@
 """Right statements agree, and each planted mistake is laid at its own door."""
 
 import json
+import re
 from dataclasses import replace
 
 import cvxpy as cp
@@ -226,6 +227,8 @@ def test_a_dask_cluster_serves_the_rows():
 
 def test_the_page_gives_one_number_where_the_ends_agree():
     comparison = ef.compare(PROBLEM, forms=["dual"], solvers=["CLARABEL"])
-    assert "optimum  1.5, certified" in str(replace(comparison, bracket=(1.5, 1.5 + 1e-15)))
+    assert re.search(
+        "optimum +1.5, certified", str(replace(comparison, bracket=(1.5, 1.5 + 1e-15)))
+    )
     assert "between 1.5 and 1.500000001," in str(replace(comparison, bracket=(1.5, 1.5 + 1e-9)))
     assert "score distance" in str(comparison)

@@ -1,6 +1,7 @@
 """Proved digits against hand arithmetic, fractions, and weak duality in Python's decimals."""
 
 import json
+import re
 from decimal import Decimal, localcontext
 from fractions import Fraction as F
 
@@ -358,7 +359,7 @@ def test_a_balls_radius_has_its_digits_however_far_the_ball_is():
     X = np.array([[0, 0], [2, 2], [1, 1.5]]) + 1e9
     problem = ef.Problem(ef.EnclosingBall(0.1), X)
     assert report.as_plain(ef.exact(problem))["radius"] == "√2"
-    assert "radius R  √2\n" in str(ef.exact(problem))
+    assert re.search("radius R +√2\n", str(ef.exact(problem)))
     # Two points at a squared distance of 2 - 2k have a ball of half that diameter.
     pair = ef.exact(ef.Problem(ef.EnclosingBall(0.1), X[:2], kernel=ef.RBF(1e-20)), digits=30)
     with localcontext(prec=80):

@@ -1,6 +1,7 @@
 """The sparsity and verify commands."""
 
 import json
+import re
 
 import pytest
 from typer.testing import CliRunner
@@ -18,7 +19,7 @@ def run(tmp_path, monkeypatch):
 
 
 def test_sparsity(run, tmp_path):
-    assert "may support     points 3, 4" in run("sparsity line.csv --intercept").stdout
+    assert re.search("may support +points 3, 4", run("sparsity line.csv --intercept").stdout)
     line = "sparsity line.csv --intercept --leave-one-out --side-by-side --json --csv out.csv"
     found = json.loads(run(line).stdout)
     assert (found["unique"], found["leave_one_out_error"]) == (False, 0)

@@ -1,5 +1,6 @@
 """What the page of a solution shows of its numbers."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +11,7 @@ import expfam_cvx as ef
 def test_rounding_dust_is_shown_as_zero():
     problem = ef.Problem(ef.HardMargin(), [[-1, 3], [1, 3]], [0, 1], intercept=True)
     solution = replace(ef.solve(problem), theta=np.array([1, -2e-31]), intercept=1e-17)
-    assert "weights w    [1, 0]\nintercept b  0\n" in str(solution)
+    assert re.search(r"weights w +\[1, 0\]\nintercept b +0\n", str(solution))
     assert "10^{-" not in ef.worked_solution(solution)
 
 
