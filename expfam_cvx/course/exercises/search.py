@@ -159,8 +159,7 @@ class _Search:
             n_found += 1
         if not found:
             raise self._refusal(faults)
-        norms = {kind: len(found[kind]) for kind in found}
-        self.hardness = max(found, key=lambda kind: (norms[kind] > 1, kind.freedom, norms[kind]))
+        self.hardness = max(found, key=lambda kind: _promise(kind, found[kind]))
         self.models = found[self.hardness]
         self.walker = self._model(list(self.models))
 
@@ -246,6 +245,12 @@ class _Search:
             f"The search found {found}. Of the last {PATIENCE:,} candidates, {reasons}. "
             "Ask for less or for other support vectors, or allow a larger denominator or grid."
         )
+
+
+def _promise(kind: Hardness, models: dict[Any, list[ExactSolution]]) -> tuple[bool, int, int]:
+    """Greater for a hardness with more answers. One that has only repeated itself may have one."""
+    is_stuck = len(models) == 1 and sum(map(len, models.values())) > 1
+    return not is_stuck, kind.freedom, len(models)
 
 
 def _fingerprints(answer: ExactSolution) -> set[object]:
