@@ -118,9 +118,10 @@ def _without_each_point(exercise: Exercise, exam: Exam) -> Iterator[Block]:
     elif has_free_rho(problem):
         columns["ρ"] = [each.rho for each in rests]
     if "leave_one_out" in exam.parts:
-        is_regression = problem.objective.regression
-        columns["its residual" if is_regression else "its margin"] = [f.held_out for f in folds]
-        columns["squared" if is_regression else "mistakes"] = [fold.error for fold in folds]
+        held_out = "its residual" if problem.objective.regression else "its margin"
+        error = "squared" if problem.objective.regression else "mistakes"
+        columns[held_out] = [fold.held_out for fold in folds]
+        columns[error] = [fold.error for fold in folds]
     if "removable" in exam.parts:
         columns["same optimum"] = [fold.changes_nothing for fold in folds]
     yield Heading("Without each point")

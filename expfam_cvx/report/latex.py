@@ -48,6 +48,7 @@ LINES_PER_WRAPPED_ROW = 4
 MOST_UNWRAPPED_CHARACTERS = 40
 CM_OF_ROOM = 1.5
 MOST_CM_OF_ROOM = 7.5
+"""A third of a page. A question cannot break, so a taller one would leave pages half empty."""
 _WRAPPED = r">{\raggedright\arraybackslash}p{3.5cm}"
 _WRAPPED_ALONE = r">{\raggedright\arraybackslash}p{7.5cm}"
 

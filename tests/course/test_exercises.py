@@ -115,6 +115,7 @@ def test_new_points_may_be_given_and_by_default_have_either_label():
 
 def test_a_hardness_that_nobody_asked_for_is_no_reason_to_refuse(monkeypatch):
     monkeypatch.setattr(search, "PATIENCE_FOR_SPREAD", 10)
+    monkeypatch.setattr(search, "PATIENCE_FOR_HARDNESS", 30)
     options = {"count": 8, "points": 3, "features": 1, "grid": 2}
     with pytest.warns(ef.ExpfamWarning, match="Only the first . variants are equally hard"):
         assert len(ef.exercises(SOFT, **options)) == 8
@@ -171,6 +172,7 @@ def test_a_seed_fixes_the_exam_and_a_larger_count_extends_it():
 def test_an_impossible_request_is_refused(objective, options, message, monkeypatch):
     monkeypatch.setattr(search, "PATIENCE", 60)
     monkeypatch.setattr(search, "PATIENCE_FOR_SPREAD", 6)
+    monkeypatch.setattr(search, "PATIENCE_FOR_HARDNESS", 18)
     with pytest.raises(ef.InputError, match=message):
         ef.exercises(objective, **options)
 

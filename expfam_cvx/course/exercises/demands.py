@@ -38,9 +38,11 @@ from expfam_cvx.solvers.exact.typed_numbers import typed_number
 MOST_FEATURES = 4
 MOST_GRID = 10
 AMPLE_SUPPORT = 4
+"""In the plane, a soft margin with more support vectors has no more simple answers."""
 TARGET_REACH = 3
 """A regression's targets lie within this many times the grid, so that they can be drawn."""
 TARGET_STEP = 0.5
+"""Halves are easy to work with, and fit into a narrow tube more often than whole numbers."""
 SAME = 1e-9
 """Floats from such small problems that differ by less stand for one fraction."""
 

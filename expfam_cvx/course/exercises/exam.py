@@ -17,6 +17,7 @@ from expfam_cvx.problem import Problem
 
 MOST_VARIANTS = 2000
 MOST_MARKS = 1000
+"""Far more than any part carries, so that only a slip of the keyboard is refused."""
 
 Ask = Mapping[str, float] | Iterable[str]
 """Each part's name with its marks, or just the names, for a mark each."""

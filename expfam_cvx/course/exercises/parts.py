@@ -202,8 +202,11 @@ def _leave_one_out(exercise: "Exercise") -> Part:
 
 def _conventions(problem: Problem) -> str:
     """What becomes of the problem when a point goes, where a reader could think otherwise."""
-    text = " Without a point, m is one less." if hasattr(problem.objective, "nu") else ""
-    if problem.classes is not None and min(np.sum(problem.y == c) for c in problem.classes) < 2:
+    text = ""
+    if has_free_rho(problem):  # these objectives divide by the number of points
+        text += " Without a point, m is one less."
+    classes = () if problem.classes is None else problem.classes
+    if any(np.sum(problem.y == label) < 2 for label in classes):
         text += " A class stays in the problem, even with no point left."
     return text
 

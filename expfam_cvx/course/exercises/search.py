@@ -45,6 +45,9 @@ SURVEYED = 12
 PATIENCE_FOR_SPREAD = 150
 """The failures in a row after which an allowance of 1 grows. An allowance of n waits an n-th as
 long, so that a large exam with few possible answers is not kept waiting at each step."""
+PATIENCE_FOR_HARDNESS = 450
+"""The failures after which a hardness that the search chose is given up. In so many, the allowance
+grows ten times or more, so it is not the spread that stands in the way."""
 
 
 def exercises(
@@ -169,7 +172,7 @@ class _Search:
         draws = self._image, self._step, self._step, self._step, self.candidates.core
         # A hardness that nobody asked for is no reason to refuse, or to wait long.
         may_relax = self.hardness is not None and self.demands.support is None
-        patience = 3 * PATIENCE_FOR_SPREAD if may_relax else PATIENCE
+        patience = PATIENCE_FOR_HARDNESS if may_relax else PATIENCE
         for draw in itertools.islice(itertools.cycle(draws), patience):
             if waited * self.allowance >= PATIENCE_FOR_SPREAD:
                 self.allowance += 1
