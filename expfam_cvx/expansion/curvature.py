@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Protocol
 
 import numpy as np
-import scipy.linalg
+from scipy.linalg import blas, lapack
 
 from expfam_cvx._support.arrays import Floats, Indices
 from expfam_cvx._support.clock import checkpoint
@@ -113,13 +113,14 @@ class Curvature:
         self.b_axes = moving_intercepts(among_b) if space.has_intercept else np.zeros((k, 0))
         cross = cross @ self.b_axes
         self.matrix = np.block([[hessian, cross], [cross.T, self.b_axes.T @ among_b @ self.b_axes]])
-        self._root = shifted_cholesky(self.matrix, self.matrix.diagonal())
+        self._root = shifted_cholesky(self.matrix.T, self.matrix.diagonal())  # LAPACK's order
 
     def solve(self, for_theta: Floats, for_b: Floats) -> tuple[Floats, Floats]:
         """The (theta, b) that this matrix maps to (for_theta, for_b)."""
         axes = self.space.layout.axes
         right = np.concatenate([(for_theta @ axes).ravel(), for_b @ self.b_axes])
-        found = scipy.linalg.lapack.dpotrs(self._root, right)[0]
+        # LAPACK's own solve is made for many right sides, and takes thrice as long for one.
+        found = blas.dtrsv(self._root, blas.dtrsv(self._root, right, trans=1))
         theta, b = np.split(found, [len(for_theta) * axes.shape[1]])
         return theta.reshape(len(for_theta), -1) @ axes.T, self.b_axes @ b
 
@@ -141,7 +142,7 @@ def shifted_cholesky(matrix: Floats, scale: Floats, shift: float = LEAST_SHIFT) 
         shifted = matrix.copy(order="F")
         shifted[np.diag_indices_from(shifted)] += shift * scale
         with blas_threads(n_threads) if len(matrix) > ROWS_FOR_A_LIMIT else nullcontext():
-            root, failed = scipy.linalg.lapack.dpotrf(shifted, overwrite_a=True)
+            root, failed = lapack.dpotrf(shifted, overwrite_a=True)
         if not failed:
             return root
         if shift > 1:

@@ -27,8 +27,18 @@ class Features:
         """
         self.matrix = matrix
         self.roundings = roundings
-        self.column_sizes = np.linalg.norm(matrix, axis=0) if column_sizes is None else column_sizes
-        self._magnitudes = np.abs(matrix) if magnitudes is None else magnitudes
+        if column_sizes is not None:
+            self.column_sizes = column_sizes
+        if magnitudes is not None:
+            self._magnitudes = magnitudes
+
+    @cached_property
+    def column_sizes(self) -> Floats:
+        return np.linalg.norm(self.matrix, axis=0)
+
+    @cached_property
+    def _magnitudes(self) -> Floats:
+        return np.abs(self.matrix)
 
     @cached_property
     def diagonal(self) -> Floats:
@@ -56,10 +66,10 @@ class Features:
         return Features(self.matrix[patterns], sizes, self._magnitudes[patterns], self.roundings)
 
     def expand(self, coefficients: Floats) -> Floats:
-        return self.matrix.T @ coefficients
+        return _times_few_columns(self.matrix.T, coefficients)
 
     def outputs(self, theta: Floats) -> Floats:
-        return self.matrix @ theta
+        return _times_few_columns(self.matrix, theta)
 
     def pairing(self, theta: Floats) -> Floats:
         return theta
@@ -114,6 +124,11 @@ class Features:
 def operations_to_factor(*shape: int) -> int:
     """Of a singular value decomposition."""
     return (2 * max(shape) + 10 * min(shape)) * min(shape) ** 2
+
+
+def _times_few_columns(matrix: Floats, columns: Floats) -> Floats:
+    """matrix @ columns, which BLAS finds twice as fast as the product of their transposes."""
+    return np.ascontiguousarray((columns.T @ matrix.T).T)
 
 
 def _principal_axes(matrix: Floats) -> tuple[Floats, Floats]:

@@ -265,11 +265,15 @@ class CodedLayout(Layout):
         first, second = class_pairs(self.n_classes)
         normals = np.eye(self.n_classes)[first] - np.eye(self.n_classes)[second]
         coded = normals @ code
-        moments = _second_moments(features, pairs).reshape(len(coded), d * d)
-        products = (coded[:, :, None] * coded[:, None, :]).reshape(len(coded), r * r)
-        hessian = (moments.T @ products).reshape(d, d, r, r).transpose(0, 2, 1, 3)
+        moments = self.moments(features, pairs).transpose(1, 2, 0)
+        products = coded.T[:, :, None] * coded
+        hessian = moments[:, None] @ products  # as (d, r, d, r), so that nothing is reordered
         cross = ((features.T @ pairs)[:, None, :] * coded.T) @ normals
         return hessian.reshape(d * r, d * r), cross.reshape(d * r, -1)
+
+    def moments(self, features: Floats, pairs: Floats) -> Floats:
+        """The dear part of the `hessian`: for each pair of classes, the sum of its w x x'."""
+        return _second_moments(features, pairs)
 
     def _factors_of(self, entries: Indices) -> tuple[Indices, Floats]:
         """An entry's psi is phi(x) ⊗ (code[own] - code[rival]). Its row, and that difference."""
@@ -357,6 +361,13 @@ def _at(wide: Floats, places: Indices) -> Floats:
     return wide.reshape(len(wide) * wide.shape[1], *wide.shape[2:]).take(places, axis=0)
 
 
+def _rows_where(is_used: Mask, table: Floats) -> Floats:
+    """A copy of some rows, read in the order in which the table is stored."""
+    if table.strides[0] < table.strides[1]:
+        return table.T.compress(is_used, axis=1).T
+    return table.compress(is_used, axis=0)
+
+
 def _second_moments(features: Floats, weights: Floats) -> Floats:
     """sum_i weights[i, c] x_i x_i', for each column c of weights that are not negative."""
     d = features.shape[1]
@@ -365,8 +376,8 @@ def _second_moments(features: Floats, weights: Floats) -> Floats:
     if count < d:
         for rows in strips(len(features), d, CACHED_ENTRIES, least_rows=4 * d):
             for moment, column in zip(moments, weights[rows].T, strict=True):
-                used = slice(None) if column.all() else column > 0
-                scaled = features[rows][used] * np.sqrt(column[used, None])
+                scaled = _rows_where(column > 0, features[rows])
+                scaled *= np.sqrt(column[column > 0, None])
                 moment += scaled.T @ scaled
         return moments
     # With many columns, one product with the monomials of x serves them all.

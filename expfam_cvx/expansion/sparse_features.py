@@ -60,6 +60,9 @@ class SparseFeatures(Features):
     def expand(self, coefficients: Floats) -> Floats:
         return self._transposed @ coefficients
 
+    def outputs(self, theta: Floats) -> Floats:
+        return self.matrix @ theta
+
     def block(self, rows: Indices, columns: Indices) -> Floats:
         return inner_products(self.matrix[rows], self.matrix[columns])
 
