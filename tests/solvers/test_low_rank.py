@@ -11,6 +11,7 @@ from expfam_cvx.problem import posed
 from expfam_cvx.solution import point_of
 from expfam_cvx.solvers.hinge import interior_point as interior
 from expfam_cvx.solvers.hinge import shrinking
+from expfam_cvx.solvers.hinge.active_set import descend
 from expfam_cvx.solvers.hinge.face import Face
 from expfam_cvx.solvers.hinge.interior_point import interior_point
 from expfam_cvx.solvers.hinge.low_rank import LowRank
@@ -19,6 +20,7 @@ from tests.oracle import assert_optimal, blobs
 
 RANDOM = np.random.default_rng(0)
 LINE, REPEATS = RANDOM.normal(size=(1200, 1)), RANDOM.normal(size=(40, 3))[np.arange(1200) % 40]
+PLANE = RANDOM.normal(size=(500, 2))
 
 
 def test_landmarks_reach_the_rank_and_stop_there():
@@ -48,7 +50,13 @@ def test_a_kernel_of_full_rank_is_left_to_smo():
     ],
     ids=repr,
 )
-def test_the_central_path_ends_at_the_active_set_methods_answer(objective, k, intercept):
+@pytest.mark.parametrize("way_out", ["at its end", "by Newton's step on a face"])
+def test_the_central_path_ends_at_the_active_set_methods_answer(
+    objective, k, intercept, way_out, monkeypatch
+):
+    monkeypatch.setattr(interior, "UNKNOWNS_PER_MOVE", np.inf)  # no face is small
+    if way_out == "at its end":
+        monkeypatch.setattr(interior, "FACE_GAP", 0)
     X, y = blobs(120, k)
     y = np.sin(X[:, 0]) + y if objective.regression else y
     problem = ef.Problem(objective, X, y, kernel=ef.RBF(0.3), intercept=intercept)
@@ -93,6 +101,7 @@ def test_early_steps_factor_few_of_the_features(monkeypatch):
         return Curvature(space, *others)
 
     monkeypatch.setattr(interior, "Curvature", recorded)
+    monkeypatch.setattr(interior, "FACE_GAP", 0)
     X, y = blobs(300, 3)
     problem = ef.Problem(ef.NuMargin(0.8), X, y, kernel=ef.RBF(0.3), intercept=True)
     low_rank = LowRank(posed(problem).loss)
@@ -100,6 +109,31 @@ def test_early_steps_factor_few_of_the_features(monkeypatch):
     a, _ = interior_point(posed(problem).loss, low_rank.space, Monitor())
     assert widths[0] < low_rank.space.features.shape[1] / 3 < widths[-1]
     assert_allclose(a, point_of(ef.solve(problem, solver="native")).a, atol=1e-6 * a.max())
+
+
+@pytest.mark.parametrize(
+    ("objective", "X", "k", "share"),
+    [(ef.NuMargin(1), 2 * PLANE, 3, 0.8), (ef.SoftMargin(1), REPEATS[:400], 8, 0.7)],
+    ids=["a small face", "a face full of ties"],
+)
+@pytest.mark.filterwarnings("ignore:The optimal weights are 0")
+def test_a_settled_face_saves_the_last_steps(objective, X, k, share, monkeypatch):
+    y = np.random.default_rng(1).permutation(len(X)) % k
+    loss = posed(ef.Problem(objective, X, y, kernel=ef.RBF(0.5), intercept=True)).loss
+    low_rank = LowRank(loss)
+    assert low_rank.is_within(2000)
+
+    def run():
+        steps = []
+        monitor = Monitor(callback=steps.append)
+        found = descend(loss, *interior_point(loss, low_rank.space, monitor), Monitor())
+        return len(steps), loss.primal(found)
+
+    n_steps, value = run()
+    monkeypatch.setattr(interior, "FACE_GAP", 0)
+    n_to_the_end, twin = run()
+    assert n_steps <= share * n_to_the_end
+    assert value == pytest.approx(twin, rel=1e-9)
 
 
 def test_the_central_path_stops_at_a_theta_of_zero():

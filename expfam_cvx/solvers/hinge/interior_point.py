@@ -13,12 +13,16 @@ Invariant: p > 0 and z > 0, and each cap's shares sum to it. The equations, and 
 stationarity, need not hold at first; a step removes as much of their error as it is long. Once they
 hold, the sum of p z is the duality gap.
 
-Termination: the gap falls to rounding, or stalls near it, or grows again as rounding takes over.
+Termination: the last steps are the dearest, so it stops once they agree on which shares vanish. A
+small face is left to the active-set method. On a large one, Newton's step goes to the optimum. If
+that fails, the gap falls to rounding, or stalls near it, or grows again as rounding takes over.
 The steps are also limited in number. The best point is then moved onto its bounds, if it can be. It
 stops at once if v(a) is all but 0 in a dual with no linear term.
 
 Source: Mehrotra, On the implementation of a primal-dual interior point method (1992); and for the
 low rank, Fine and Scheinberg, Efficient SVM training using low-rank kernel representations (2001).
+The test of which shares vanish is from El-Bakry, Tapia and Zhang, A study of indicators for
+identifying zero variables in interior-point methods (1994).
 """
 
 from copy import copy
@@ -29,7 +33,8 @@ import numpy as np
 
 from expfam_cvx._support.arrays import EPS, Floats, Mask
 from expfam_cvx.certificate import LIMITED_GAP
-from expfam_cvx.expansion import Covariance, Curvature, Diagonal, Features, Space
+from expfam_cvx.expansion import CodedLayout, Covariance, Curvature, Diagonal, Features, Space
+from expfam_cvx.expansion.space_choice import groups_of
 from expfam_cvx.losses import Hinge
 from expfam_cvx.losses.kkt import WorkingSet
 from expfam_cvx.solvers.monitor import Monitor
@@ -44,8 +49,16 @@ RIDGE = 1e-11
 """The least curvature of a move, relative to K. It leaves the steps five digits to refine from."""
 REFINEMENTS = 3
 """Solves for each step. With five digits from each, three give all that there are."""
-NEGLIGIBLE = 0.1
-"""The curvature that a step may leave out, relative to the barrier's. The next step makes up."""
+NEGLIGIBLE = 0.5
+"""The curvature that a step may leave out, relative to the rest. Below 1, later ones make up."""
+VANISHING = 0.55
+"""Where a share and its multiplier both tend to zero, a whole step takes 5/8 of each."""
+FACE_GAP = 1e-3
+"""A face is trusted below this gap. After one has failed, the gap must fall so far again. Tuned."""
+MOVES_PER_CHANGE = 20
+"""A face is settled if a step changes one share for so many of its moves, or fewer. Tuned."""
+UNKNOWNS_PER_MOVE = 2
+"""A face is small with so many unknowns for each move: its factor costs an eighth of a step's."""
 NEAR_GAP = 1e-6
 """From here on the equations hold, so that the gap says which point is best."""
 SMALL_GAP = 1e-12
@@ -59,15 +72,27 @@ SHARE_ROUNDING = 16 * EPS
 
 
 def interior_point(loss: Hinge, space: Space, monitor: Monitor) -> tuple[Floats, Floats]:
-    """The multipliers and (b, rho). `space` has explicit features for the loss's Gram matrix."""
+    """Multipliers and (b, rho): the optimum's, or on a small face that is nearly the optimum's.
+
+    `space` has explicit features for the loss's Gram matrix.
+    """
     path = _CentralPath(loss, space)
     best = copy(path)
     best_gap = last_gap = np.inf
+    worth_a_try = FACE_GAP
     for _ in range(MOST_STEPS):
         gap = path.step()
         monitor.report("interior point", gap)
         if path.is_at_zero():
             return loss.dual_set.restore(path.a), path.thresholds
+        if gap < FACE_GAP and path.shows_small_face():
+            return path.on_face(), path.thresholds
+        if gap < worth_a_try and not path.n_changes:
+            found = copy(path).on_bounds(path.is_vanishing, slopes=0.0)
+            if path.gap_at(*found) <= SMALL_GAP:
+                return found
+            worth_a_try = FACE_GAP * gap
+
         if gap < best_gap or best_gap > NEAR_GAP:
             best = copy(path)
             best_gap = gap
@@ -79,8 +104,9 @@ def interior_point(loss: Hinge, space: Space, monitor: Monitor) -> tuple[Floats,
 
     if not monitor.expired:
         allowed = SMALL_GAP + 2 * best.gap_at(best.a, best.thresholds)
+        sizes = np.minimum(best.caps, np.abs(best.a).max())
         for share in NO_SHARES:
-            found = copy(best).on_bounds(share)
+            found = copy(best).on_bounds(best.p < share * sizes, best.slopes())
             if best.gap_at(*found) <= allowed:
                 return found
     return loss.dual_set.restore(best.a), best.thresholds
@@ -94,6 +120,15 @@ class _Direction(NamedTuple):
     """How far it can go before a share or its multiplier is zero, up to 1."""
 
 
+class _ByRho(NamedTuple):
+    """How fast these change with rho, if theta and b follow it at best."""
+
+    theta: Floats
+    b: Floats
+    margins: Floats
+    total: float
+
+
 class _CentralPath:
     """p and z have a row for each cap, and `p @ code` is a.
 
@@ -103,7 +138,7 @@ class _CentralPath:
 
     def __init__(self, loss: Hinge, space: Space) -> None:
         self.loss = loss
-        self.space = space
+        self.space = replace(space, layout=_Thinned(loss, space))
         n_rivals = loss.shape[1]
         if loss.caps_rows:
             caps = loss.dual_set.row_cap
@@ -114,9 +149,15 @@ class _CentralPath:
         self.ridge = RIDGE * loss.scale * space.sizes.max() ** 2
 
         n_shares = len(self.code)
+        self.caps = caps[:, None]
         self.p = np.outer(caps, np.full(n_shares, 1 / n_shares))
         self.thresholds = np.zeros(loss.layout.n_classes + 1)
-        self.z = np.full_like(self.p, np.abs(self._slopes()).mean() or 1)
+        self.theta = self._theta()
+        self.z = np.full_like(self.p, np.abs(self.slopes()).mean() or 1)
+        self.is_vanishing = np.zeros(self.p.shape, dtype=bool)
+        """The shares that seem to be zero at the optimum."""
+        self.n_changes = self.p.size
+        """Of how many shares the last step changed that verdict."""
 
     @property
     def a(self) -> Floats:
@@ -126,15 +167,17 @@ class _CentralPath:
         """Move towards the optimum, and return the relative gap there."""
         p = self.p
         z = self.z
-        slopes = self._slopes()
+        slopes = self.slopes()
         self._factor()
 
         # The predictor aims straight at p z = 0. How far it gets says what the step should aim at.
-        predictor = self._towards(0.0, slopes)
+        # It is not taken, so it needs few digits.
+        predictor = self._towards(0.0, slopes, n_passes=1)
         left = np.vdot(p + predictor.length * predictor.p, z + predictor.length * predictor.z)
         centring = (left / np.vdot(p, z)) ** CENTRING_POWER
         # The corrector also makes up for the second-order term that Newton's step leaves out.
-        step = self._towards(centring * np.mean(p * z) - predictor.p * predictor.z, slopes)
+        products = centring * np.mean(p * z) - predictor.p * predictor.z
+        step = self._towards(products, slopes, REFINEMENTS)
 
         length = TO_BOUNDARY * step.length
         self.p = p + length * step.p
@@ -142,9 +185,26 @@ class _CentralPath:
         step.thresholds[:-1] -= step.thresholds[:-1].mean()  # only their differences matter
         self.thresholds = self.thresholds + length * step.thresholds
 
-        a = self.a
-        of_prior = self.loss.scale * self.space.squared_norm(self.space.v(a))
-        return float(np.vdot(self.p, self.z) / (of_prior + np.abs(a * self.loss.linear).sum()))
+        self.theta = self._theta()
+
+        # Of a share and its multiplier, the one that falls faster tends to zero; or both do.
+        is_vanishing = step.p / p < np.maximum(step.z / z, -VANISHING)
+        is_vanishing[np.arange(len(p)), self.p.argmax(axis=1)] = False
+        self.n_changes = np.count_nonzero(is_vanishing != self.is_vanishing)
+        self.is_vanishing = is_vanishing
+
+        of_prior = self.space.squared_norm(self.theta) / self.loss.scale
+        return float(np.vdot(self.p, self.z) / (of_prior + np.abs(self.a * self.loss.linear).sum()))
+
+    def shows_small_face(self) -> bool:
+        """Whether it is all but settled which shares vanish, and the others have few moves."""
+        n_moves = np.count_nonzero(~self.is_vanishing) - len(self.p)
+        most = len(self._curvature.matrix) / UNKNOWNS_PER_MOVE
+        return bool(MOVES_PER_CHANGE * self.n_changes <= n_moves <= most)
+
+    def on_face(self) -> Floats:
+        """Feasible multipliers without the shares that vanish."""
+        return self._feasible(self._without(self.is_vanishing))
 
     def is_at_zero(self) -> bool:
         """Whether v is too short for a relative proof, while nothing but its length is at stake."""
@@ -154,7 +214,7 @@ class _CentralPath:
         roundings = 1 / LIMITED_GAP
         # The features rule most points out, for less than a product with K costs.
         rounding = roundings * EPS * np.vdot(a, self.space.sizes) ** 2
-        if not self.space.squared_norm(self.space.v(a)) <= rounding:
+        if not self.space.squared_norm(self.theta / self.loss.scale) <= rounding:
             return False
         return self.loss.space.v_vanishes(self.loss.dual_set.restore(a), roundings)
 
@@ -163,18 +223,29 @@ class _CentralPath:
         surplus = self.space.margins(self.space.v(self.loss.scale * a)) - self.loss.linear
         return WorkingSet.at(self.loss, a).gap(surplus, thresholds)
 
-    def on_bounds(self, share: float) -> tuple[Floats, Floats]:
-        """Multipliers with true zeros, and (b, rho). The other shares keep the margins."""
-        dual_set = self.loss.dual_set
-        slopes = self._slopes()
-        caps = self.p.sum(axis=1, keepdims=True)
-        is_zero = self.p < share * np.minimum(caps, np.abs(self.a).max())
+    def on_bounds(self, is_zero: Mask, slopes: Floats | float) -> tuple[Floats, Floats]:
+        """Multipliers with true zeros, and (b, rho). The other shares move to get these slopes."""
         self._factor(~is_zero)
+        for _ in range(REFINEMENTS):
+            self.p = self._without(is_zero)
+            self.theta = self._theta()
+            of_shares, of_thresholds = self._solve(self.slopes() - slopes, n_passes=1)
+            self.p = self.p + of_shares
+            self.thresholds = self.thresholds + of_thresholds
+        return self._feasible(self._without(is_zero)), self.thresholds
+
+    def _without(self, is_zero: Mask) -> Floats:
+        """The shares, of which some are zero, and the others fill their caps."""
         kept = self.p * ~is_zero
-        self.p = kept * (caps / kept.sum(axis=1, keepdims=True))
-        of_shares, of_thresholds = self._solve(self._slopes() - slopes)
-        a = dual_set.snap(self._entries(self.p + of_shares), SHARE_ROUNDING * len(self.code))
-        return dual_set.restore(a), self.thresholds + of_thresholds
+        return kept * (self.caps / kept.sum(axis=1, keepdims=True))
+
+    def _feasible(self, shares: Floats) -> Floats:
+        dual_set = self.loss.dual_set
+        a = dual_set.snap(self._entries(shares), SHARE_ROUNDING * len(self.code))
+        return dual_set.restore(a)
+
+    def _theta(self) -> Floats:
+        return self.space.v(self.loss.scale * self.a)
 
     def _entries(self, shares: Floats) -> Floats:
         return (shares @ self.code).reshape(self.loss.shape)
@@ -183,19 +254,18 @@ class _CentralPath:
         """The transpose of `_entries`, which takes slopes in a to slopes in p."""
         return entries.reshape(len(self.p), -1) @ self.code.T
 
-    def _slopes(self) -> Floats:
+    def slopes(self) -> Floats:
         """The Lagrangian's gradient in the shares."""
-        theta = self.space.v(self.loss.scale * self.a)
-        margins = self.space.margins(theta, self.thresholds[:-1]) - self.thresholds[-1]
+        margins = self.space.margins(self.theta, self.thresholds[:-1]) - self.thresholds[-1]
         is_used = self.code.any(axis=1)
         return self._shares(margins - self.loss.linear) + self.loss.tube * is_used
 
     # Newton's system. The barrier's part is diagonal, so the shares are eliminated. What is left is
     # the system of a smooth loss, in theta and the thresholds.
 
-    def _towards(self, products: Floats | float, slopes: Floats) -> _Direction:
+    def _towards(self, products: Floats | float, slopes: Floats, n_passes: int) -> _Direction:
         """Newton's step towards p z = `products`."""
-        of_p, of_thresholds = self._solve(slopes - products / self.p)
+        of_p, of_thresholds = self._solve(slopes - products / self.p, n_passes)
         of_z = (products - self.z * of_p) / self.p - self.z
         length = 1 / max(1, -np.min(of_p / self.p), -np.min(of_z / self.z))
         return _Direction(of_p, of_z, of_thresholds, length)
@@ -214,6 +284,16 @@ class _CentralPath:
             wide = layout.widen(ease[:, :-1], ease[:, -1])
             hessian = Covariance(layout, self._total_ease, wide / self._total_ease[:, None])
         self._curvature = Curvature(self._leading(hessian), hessian, 1 / self.loss.scale)
+        if self.loss.has_rho:
+            self._by_rho = self._following_rho()
+
+    def _following_rho(self) -> "_ByRho":
+        space = self._curvature.space
+        rises = self._with_rho
+        theta, b = self._curvature.solve(space.v(rises), space.layout.spread(rises).sum(axis=0))
+        margins = space.margins(theta, b)
+        total = np.vdot(rises, 1 - margins) or np.inf  # every row may be full
+        return _ByRho(theta, b, margins, total)
 
     def _fall(self, slopes: Floats) -> Floats:
         """Minus the barrier's Newton step at these slopes. It keeps each cap's sum."""
@@ -226,10 +306,12 @@ class _CentralPath:
         features = self.space.features
         assert features is not None
         each = np.einsum("i,ij,ij->j", hessian.by_pairs().sum(axis=1), features, features)
-        count = np.count_nonzero(self.loss.scale * np.cumsum(each[::-1]) > NEGLIGIBLE)
+        # The last features point different ways, so their curvatures add as squares.
+        of_last = self.loss.scale * np.sqrt(np.cumsum(each[::-1] ** 2))
+        count = np.count_nonzero(of_last > NEGLIGIBLE)
         return replace(self.space, basis=Features(features[:, : max(count, 1)]))
 
-    def _solve(self, slopes: Floats) -> tuple[Floats, Floats]:
+    def _solve(self, slopes: Floats, n_passes: int) -> tuple[Floats, Floats]:
         """The Newton step in the shares and the thresholds. Rho's equation borders the others."""
         loss = self.loss
         space = self._curvature.space
@@ -238,30 +320,47 @@ class _CentralPath:
         excess = loss.dual_set.excess(a)
         if loss.dual_set.is_balanced(a):  # chasing rounding would only shake the thresholds
             excess[:] = 0
-        if loss.has_rho:
-            rises = self._with_rho
-            theta_by_rho, b_by_rho = self._curvature.solve(
-                space.v(rises), spread(rises).sum(axis=0)
-            )
-            missed = 1 - space.margins(theta_by_rho, b_by_rho)
-            total_by_rho = np.vdot(rises, missed) or np.inf  # every row may be full
 
         # Start from the barrier's own step. Each pass mends what is left of theta = scale v(a) and
         # of the equations.
         of_shares = -self._fall(slopes)
         of_theta = np.zeros(1)
         of_thresholds = np.zeros_like(self.thresholds)
-        for _ in range(REFINEMENTS):
+        for _ in range(n_passes):
             of_a = self._entries(of_shares)
             balance = excess[:-1] + spread(of_a).sum(axis=0)
             theta, b = self._curvature.solve(space.v(of_a) - of_theta / loss.scale, balance)
+            margins = space.margins(theta, b)
             rho = 0.0
             if loss.has_rho:
                 lacking = excess[-1] + of_shares[:, -1].sum()  # the total loses what goes unused
-                rho = (lacking + np.vdot(rises, space.margins(theta, b))) / total_by_rho
-                theta = theta + rho * theta_by_rho
-                b = b + rho * b_by_rho
-            of_shares -= self._fall(self._shares(space.margins(theta, b) - rho))
+                rho = (lacking + np.vdot(self._with_rho, margins)) / self._by_rho.total
+                theta = theta + rho * self._by_rho.theta
+                b = b + rho * self._by_rho.b
+                margins = margins + rho * self._by_rho.margins
+            of_shares -= self._fall(self._shares(margins - rho))
             of_theta = of_theta + theta
             of_thresholds = of_thresholds + np.append(b, rho)
         return of_shares, of_thresholds
+
+
+class _Thinned(CodedLayout):
+    """The same layout, whose Hessian takes equal rows as one, and leaves out its least terms."""
+
+    def __init__(self, loss: Hinge, space: Space) -> None:
+        assert isinstance(loss.layout, CodedLayout)
+        super().__init__(loss.layout.own, loss.layout.code, loss.layout.is_flat)
+        self._copy_of = groups_of(loss.sample.patterns)
+        self._first = np.unique(self._copy_of, return_index=True)[1]
+        self._sizes = loss.scale * space.sizes[:, :1] ** 2
+
+    def moments(self, features: Floats, pairs: Floats) -> Floats:
+        traces = self._sizes * pairs
+        least_first = np.sort(traces, axis=None)
+        n_dropped = np.searchsorted(np.cumsum(least_first[:-1]), NEGLIGIBLE)
+        kept = pairs * (traces >= least_first[n_dropped])
+        if len(self._first) == len(pairs):
+            return super().moments(features, kept)
+        merged = np.zeros((len(self._first), pairs.shape[1]))
+        np.add.at(merged, self._copy_of, kept)
+        return super().moments(features[self._first], merged)

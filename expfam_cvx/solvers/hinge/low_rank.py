@@ -9,23 +9,19 @@ import math
 
 import numpy as np
 
-from expfam_cvx._support.arrays import Floats
 from expfam_cvx._support.limits import allowance
-from expfam_cvx.expansion import CodedLayout, Features, Space
+from expfam_cvx.expansion import Features, Space
 from expfam_cvx.expansion.nystrom import Nystrom
-from expfam_cvx.expansion.space_choice import groups_of
 from expfam_cvx.losses import Hinge
 from expfam_cvx.solvers.smooth.conjugate_gradients import BYTES_PER_FEATURE, WORTH_GROWING
 
 MOST_UNKNOWNS = 6000
 """Features times classes. Each step factors a matrix of this size."""
-STALL_PRICE = 400
+STALL_PRICE = 1200
 """A stall of SMO on n rows earns n^2 times so many multiplications for each interior-point step.
 
 It is tuned so that the stalls cost about a quarter of what the whole of that method then does.
 """
-FACTOR_PRICE = 2
-"""Factoring the Hessian of u unknowns counts as u^3 times so many of them. Tuned."""
 ROWS_PER_FEATURE = 2
 """A sample of so many rows for each feature is enough to rule out most kernels."""
 
@@ -40,12 +36,13 @@ class LowRank:
         self._earned = 0.0
         self._rank_tried = 0
 
-    def after_stall(self, n_rows: int) -> bool:
+    def after_stall(self, n_stalled: int) -> bool:
         """Whether to give up on SMO, which has just stalled on so many rows."""
-        self._earned += STALL_PRICE * n_rows**2
-        # A step forms a Hessian over all rows, and then factors it.
-        by_forming = math.sqrt(self._earned / self.loss.shape[0])
-        by_factoring = math.cbrt(self._earned / FACTOR_PRICE)
+        self._earned += STALL_PRICE * n_stalled**2
+        # A step sums a square of the features for each entry, and then factors the Hessian.
+        n_rows, n_rivals = self.loss.shape
+        by_forming = n_rivals * math.sqrt(self._earned / (n_rows * n_rivals))
+        by_factoring = math.cbrt(3 * self._earned)
         return self.is_within(int(min(by_forming, by_factoring)))
 
     def is_within(self, unknowns: int) -> bool:
@@ -68,26 +65,9 @@ class LowRank:
 
         everything = np.arange(self.loss.shape[0])
         stride = max(len(everything) // (ROWS_PER_FEATURE * rank), 1)
-        for rows in (everything[::stride], everything):
-            nystrom = Nystrom(space.basis.part(rows, 0, rough=False))
+        for step in sorted({stride, 1}, reverse=True):
+            nystrom = Nystrom(space.basis.part(everything[::step], 0, rough=False))
             nystrom.grow(rank)
             if not nystrom.is_exact:
                 return None
-        return Space(Features(nystrom.features), _EqualRowsMerged(self.loss), space.has_intercept)
-
-
-class _EqualRowsMerged(CodedLayout):
-    """The same layout, whose Hessian costs no more for rows that repeat."""
-
-    def __init__(self, loss: Hinge) -> None:
-        assert isinstance(loss.layout, CodedLayout)
-        super().__init__(loss.layout.own, loss.layout.code, loss.layout.is_flat)
-        self._copy_of = groups_of(loss.sample.patterns)
-        self._first = np.unique(self._copy_of, return_index=True)[1]
-
-    def hessian(self, features: Floats, pairs: Floats) -> tuple[Floats, Floats]:
-        if len(self._first) == len(pairs):
-            return super().hessian(features, pairs)
-        merged = np.zeros((len(self._first), *pairs.shape[1:]))
-        np.add.at(merged, self._copy_of, pairs)
-        return super().hessian(features[self._first], merged)
+        return Space(Features(nystrom.features), space.layout, space.has_intercept)

@@ -13,7 +13,7 @@ from expfam_cvx.solvers.monitor import Monitor
 
 PAIRS_PER_ROW, LEAST_ROWS = 30, 1000
 """SMO has stalled after so many updates for each row. A small working set counts as more. Tuned."""
-MOST_SWEEPS = 60
+MOST_SWEEPS = 30
 """The same for three or more classes, where a sweep visits every row once. Tuned."""
 SPELL = 10**8
 """Rows times updates: a fraction of a second, after which Ctrl-C and the time limit are seen."""
