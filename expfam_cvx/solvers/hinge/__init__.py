@@ -9,6 +9,7 @@ For many rows and a kernel, by solving for some of the rows:
 
     chunking              a small support, by `smo` alone
     shrinking             any size: `decomposition` gets near, and the two above finish
+    repeats               merges equal rows for it
     decomposition         a working set at a time, which `subproblems` hands to `smo`
     interior_point        where that stalls, and `low_rank` finds features for the kernel
 

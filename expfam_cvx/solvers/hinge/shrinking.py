@@ -6,7 +6,7 @@ A *subset* is the support, and rows that violate their margins or nearly do. The
 The first subsets are wide, and are solved roughly: by decomposition, on kernel values in single
 precision. The last are narrow, and are solved exactly: by block pivoting, or else by the active-set
 method. If SMO stalls and K turns out to have a low rank, the interior-point method takes over on
-all rows.
+all rows. Rows that repeat are merged beforehand.
 
 Invariant: every multiplier outside the subset is zero. So the subset's optimum is the whole
 problem's as soon as no other row violates its condition.
@@ -33,6 +33,7 @@ from expfam_cvx.solvers.hinge.block_pivoting import pivot
 from expfam_cvx.solvers.hinge.decomposition import approach, margin_size, widened
 from expfam_cvx.solvers.hinge.interior_point import interior_point
 from expfam_cvx.solvers.hinge.low_rank import LowRank
+from expfam_cvx.solvers.hinge.repeats import Repeats, are_worth_merging
 from expfam_cvx.solvers.hinge.subproblems import moves_for
 from expfam_cvx.solvers.monitor import Monitor
 
@@ -77,6 +78,14 @@ TIES_PER_ROW = 2
 
 def solve_by_shrinking(loss: Hinge, start: Point, monitor: Monitor) -> Point:
     """The optimum, or the best point when time runs out."""
+    if not are_worth_merging(loss):
+        return _shrink(loss, start, monitor)
+    repeats = Repeats(loss)
+    found = _shrink(repeats.merged, repeats.gathered(start), monitor)
+    return _on_all_rows(loss, repeats.shared_out(found.a), found)
+
+
+def _shrink(loss: Hinge, start: Point, monitor: Monitor) -> Point:
     everything = np.arange(loss.shape[0])
     low_rank = LowRank(loss)
     point, violation = _roughly(loss.part(everything, BUDGET, rough=True), start, low_rank, monitor)
@@ -238,6 +247,11 @@ def _by_active_set(
     """The optimum of `part`, which has these `rows` of `loss`, as a point of `loss`."""
     found = descend(part, a[rows], thresholds, monitor)
     a[rows] = found.a
+    return _on_all_rows(loss, a, found)
+
+
+def _on_all_rows(loss: Hinge, a: Floats, found: Point) -> Point:
+    """The point of `loss` with multipliers `a`, whose function was `found` on fewer rows."""
     point = loss.point_at(a, found.thresholds)
     if not found.theta.any():  # v(a) is then only rounding
         return replace(point.stretched(0), b=found.b)

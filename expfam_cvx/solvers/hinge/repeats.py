@@ -1,0 +1,72 @@
+"""Solve for repeated rows once.
+
+Rows with the same pattern and the same label or target have the same margins, so they are one row
+with the sum of their weights. Left apart, the copies are ties, which slow every method down. That
+row's multipliers then fill the copies in turn, so that as few as possible are support vectors.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from expfam_cvx._support.arrays import EPS, TINY, Floats
+from expfam_cvx.expansion import Point
+from expfam_cvx.expansion.space_choice import groups_of
+from expfam_cvx.losses import Hinge
+
+MOST_LEFT = 0.8
+"""Of the rows. With more, merging saves less than the proof's own product with K then costs."""
+SHARE_ROUNDING = 16 * EPS
+"""What dividing a cap among the copies may leave between a multiplier and its own cap."""
+
+
+def are_worth_merging(loss: Hinge) -> bool:
+    """A random projection tells rows apart in far less time than comparing them takes."""
+    patterns = loss.sample.patterns
+    projected = patterns @ np.random.default_rng(0).random(patterns.shape[1])
+    return len(np.unique(projected + 1j * _asked(loss))) <= MOST_LEFT * len(projected)
+
+
+class Repeats:
+    """`merged` is the loss on the distinct rows."""
+
+    def __init__(self, loss: Hinge) -> None:
+        self._loss = loss
+        self._copy_of = groups_of(np.column_stack([groups_of(loss.sample.patterns), _asked(loss)]))
+        self._first = np.unique(self._copy_of, return_index=True)[1]
+        weights = np.bincount(self._copy_of, loss.weights)
+        sample = replace(loss.sample.part(self._first, 0, rough=False), weights=weights)
+        self.merged = Hinge(sample, loss.structure)
+
+    def gathered(self, point: Point) -> Point:
+        """The same function, as a point of `merged`."""
+        a = np.zeros(self.merged.shape)
+        np.add.at(a, self._copy_of, point.a)
+        return self.merged.point_at(a, point.thresholds)
+
+    def shared_out(self, a: Floats) -> Floats:
+        """The multipliers of all rows, from those of `merged`."""
+        entry_cap, row_cap = self.merged.caps
+        fullness = np.maximum((np.abs(a) / entry_cap).max(axis=1), a.sum(axis=1) / row_cap)
+        dual_set = self._loss.dual_set
+        is_full = (fullness >= 1 - dual_set.row_rounding)[self._copy_of]
+        # The weight that can carry them. Without caps any will do, and the first copy takes all.
+        needed = np.maximum(fullness * self.merged.weights, TINY)[self._copy_of]
+        weights = self._loss.weights
+        taken = np.where(is_full, weights, np.clip(needed - self._weight_ahead(), 0, weights))
+        shares = taken / np.bincount(self._copy_of, taken)[self._copy_of]
+        return dual_set.snap(shares[:, None] * a[self._copy_of], SHARE_ROUNDING)
+
+    def _weight_ahead(self) -> Floats:
+        """For each row, that of its earlier copies."""
+        order = np.argsort(self._copy_of, kind="stable")
+        weights = self._loss.weights[order]
+        ahead = np.empty(len(order))
+        ahead[order] = np.cumsum(weights) - weights
+        return ahead - ahead[self._first][self._copy_of]
+
+
+def _asked(loss: Hinge) -> Floats:
+    """What each row's scores are held against: its target, or else its class."""
+    targets = loss.sample.targets
+    return loss.layout.own.astype(float) if targets is None else targets
