@@ -23,8 +23,10 @@ SHARE_ROUNDING = 16 * EPS
 def are_worth_merging(loss: Hinge) -> bool:
     """A random projection tells rows apart in far less time than comparing them takes."""
     patterns = loss.sample.patterns
-    projected = patterns @ np.random.default_rng(0).random(patterns.shape[1])
-    return len(np.unique(projected + 1j * _asked(loss))) <= MOST_LEFT * len(projected)
+    direction = np.random.default_rng(0).random(patterns.shape[1] + 1)
+    projected = patterns @ direction[:-1] + _asked(loss) * direction[-1]
+    n_distinct = 1 + np.count_nonzero(np.diff(np.sort(projected)))
+    return bool(n_distinct <= MOST_LEFT * len(projected))
 
 
 class Repeats:
