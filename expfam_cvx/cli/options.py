@@ -230,7 +230,7 @@ class ProblemOptions:
             typer.echo("Note: the file holds a Gram matrix. Add --kernel precomputed.", err=True)
         return ef.Problem(
             objective,
-            data.table,
+            data._columns,
             data.y if objective.labelled else None,
             classes=self.data.all_labels(data),
             kernel=kernel,

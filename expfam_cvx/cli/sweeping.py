@@ -133,7 +133,7 @@ class ValidationOptions:
         # Of the classes 1, 2 and 3+, these rows may have only those that read as numbers.
         is_text = data.y is not None and data.y.dtype.kind == "U"
         y = held.y.astype(str) if is_text and held.y is not None else held.y
-        return held.table, y, held.sample_weight
+        return held._columns, y, held.sample_weight
 
 
 def path(

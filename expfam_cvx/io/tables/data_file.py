@@ -9,9 +9,8 @@ from itertools import compress
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from expfam_cvx._support.arrays import Floats, Indices, Mask
+from expfam_cvx._support.arrays import Floats, Mask
 from expfam_cvx._support.inputs import as_weights, listing, named
 from expfam_cvx._support.limits import allowance, within_memory
 from expfam_cvx._support.sparse import dense, is_worth_keeping
@@ -164,17 +163,16 @@ def read_data(
         preprocessing = _placed(fitted, table, is_open=features in (None, ALL_OTHERS))
     names = table.block.names if table.block else list(columns)
     if table.block:
-        X, frame = _whole_block(table.block, sparse, np.flatnonzero(is_kept))
+        X, columns = _whole_block(table.block, sparse)
         X = widened(X, len(preprocessing.columns))
     else:
         X = preprocessing.apply(columns)
-        frame = pd.DataFrame(columns, np.flatnonzero(is_kept))
     return Dataset(
         X=X,
         y=y,
         sample_weight=weights if class_weight is None else class_weighted(class_weight, y, weights),
         label_name=labels.name if labels else None,
-        table=frame,
+        _columns=columns,
         preprocessing=preprocessing,
         dropped=tuple(np.flatnonzero(~is_kept).tolist()),
         unseen=tuple(names[len(preprocessing.columns) :]),
@@ -282,11 +280,11 @@ def _stays_whole(block: Block | None) -> bool:
     return len(block.names) > MOST_COLUMNS or is_worth_keeping(block.rows)
 
 
-def _whole_block(block: Block, sparse: bool | None, index: Indices) -> tuple[Any, Any]:
-    """A dataset's `X` and `table`."""
+def _whole_block(block: Block, sparse: bool | None) -> tuple[Any, Any]:
+    """A dataset's `X`, and the columns of its `table`."""
     if sparse is None:  # while an array fits, any format gives one
         sparse = CELL_BYTES * math.prod(block.rows.shape) > allowance()
     if sparse and is_worth_keeping(block.rows):
         return block.rows, block.rows
     X = dense(block.rows)
-    return X, pd.DataFrame(X, index, list(block.names))
+    return X, dict(zip(block.names, X.T, strict=True))

@@ -1,14 +1,18 @@
 """What reading a data file gives."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
 from expfam_cvx._support.arrays import Floats, Indices, Labels
 from expfam_cvx._support.inputs import as_weights
-from expfam_cvx._support.sparse import Table, is_sparse
+from expfam_cvx._support.sparse import Table
 from expfam_cvx.problem.preprocessing import Preprocessing
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -22,12 +26,21 @@ class Dataset:
     y: Labels | None
     sample_weight: Floats | None
     label_name: str | None
-    table: pd.DataFrame | Table
+    _columns: dict[str, Any] | Table
+    """What `table` is made of. A `Preprocessing` takes it too, and so commands need no pandas."""
     preprocessing: Preprocessing
     dropped: tuple[int, ...] = ()
     """The file's rows that `drop_missing` left out, counted from 0."""
     unseen: tuple[str, ...] = ()
     """The last columns, for LIBSVM's indices that the model's training file did not have."""
+
+    @cached_property
+    def table(self) -> "pd.DataFrame | Table":
+        """The feature columns before they were encoded and scaled, as a data frame."""
+        import pandas as pd  # slow to import
+
+        columns = self._columns
+        return pd.DataFrame(columns, self.rows) if isinstance(columns, dict) else columns
 
     @property
     def rows(self) -> Indices:
@@ -52,11 +65,15 @@ def with_placeholders(data: Dataset) -> Dataset:
     copied[data.rows] = np.arange(len(data.X))
     weights = np.zeros(count)
     weights[data.rows] = as_weights(data.sample_weight, len(data.X))
+    X = data.X[copied]
+    columns: dict[str, Any] | Table = X
+    if isinstance(data._columns, dict):
+        columns = {name: np.asarray(cells)[copied] for name, cells in data._columns.items()}
     return Dataset(
-        data.X[copied],
+        X,
         None if data.y is None else data.y[copied],
         weights,
         data.label_name,
-        data.X[copied] if is_sparse(data.X) else data.table.iloc[copied].reset_index(drop=True),
+        columns,
         data.preprocessing,
     )

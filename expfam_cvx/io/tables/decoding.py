@@ -9,10 +9,9 @@ import re
 import sys
 import zipfile
 import zlib
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
-
-from bs4.dammit import UnicodeDammit
 
 from expfam_cvx.errors import InputError, TooLargeError
 from expfam_cvx.io.tables.table import option
@@ -20,7 +19,13 @@ from expfam_cvx.io.tables.table import option
 MAX_BYTES = 100_000_000
 """Of a file once it is unpacked. A CSV file of this size takes about 2 GB to read."""
 ZIP_SIGNATURE = b"PK\x03\x04"
-_EMPTY = (b"", codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_MARKS = {
+    "utf-8": codecs.BOM_UTF8,
+    "utf-32-le": codecs.BOM_UTF32_LE,  # it begins like the next
+    "utf-16-le": codecs.BOM_UTF16_LE,
+    "utf-32-be": codecs.BOM_UTF32_BE,
+    "utf-16-be": codecs.BOM_UTF16_BE,
+}
 _PACKERS: dict[bytes, tuple[str, Any]] = {
     rb"\x1f\x8b": ("gzip", gzip),
     rb"BZh[1-9](1AY&SY|\x17rE8P)": ("bz2", bz2),
@@ -76,10 +81,12 @@ def text_lines(source: str, data: bytes, encoding: str | None, skip_rows: int) -
 
 def _decode(data: bytes) -> str:
     """Go by the byte order mark, else these encodings in turn. Statistics misjudge short files."""
-    encodings = ["utf-8", "windows-1252", "latin-1"]
-    if data in _EMPTY:  # the decoder would log an empty text as a failure
-        return ""
-    return UnicodeDammit(data, user_encodings=encodings).unicode_markup or ""
+    marked = next((name for name, mark in _MARKS.items() if data.startswith(mark)), "utf-8")
+    data = data.removeprefix(_MARKS[marked])
+    for encoding in (marked, "utf-8", "windows-1252"):
+        with suppress(UnicodeDecodeError):
+            return data.decode(encoding)
+    return data.decode("latin-1")  # which has a letter for every byte
 
 
 def check_zipped_size(source: str, archive: zipfile.ZipFile) -> None:

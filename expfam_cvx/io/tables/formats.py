@@ -10,12 +10,11 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
-
 from expfam_cvx._support.inputs import check_count, listing
 from expfam_cvx._support.limits import require_memory
 from expfam_cvx.errors import InputError
 from expfam_cvx.io.tables.arff import arff_table, looks_like_arff
+from expfam_cvx.io.tables.classics import CLASSICS, classic_table
 from expfam_cvx.io.tables.decoding import ZIP_SIGNATURE, read_bytes, text_lines, unpacked
 from expfam_cvx.io.tables.delimited import delimited_rows, with_na_told_apart, without_row_names
 from expfam_cvx.io.tables.headers import Row, arrange
@@ -25,8 +24,6 @@ from expfam_cvx.io.tables.table import Table, option
 from expfam_cvx.io.tables.xlsx import workbook_rows
 from expfam_cvx.problem.preprocessing import plain_name
 
-CLASSICS = ("iris", "wine", "breast-cancer", "digits", "moons", "xor")
-"""Small data sets that need no file and no network."""
 _FORMATS = ("text", "csv", "tsv", "xlsx", "libsvm", "arff", "mat", "npz", "npy")
 _TEXT_GROWTH = 20
 """Bytes held for each byte read, since every cell becomes a string."""
@@ -113,7 +110,7 @@ def _table(source: str | os.PathLike[str], spelling: Spelling, expected: Sequenc
     if path and not os.path.isfile(path):
         classic = re.sub("[ _]", "-", plain_name(name))
         if classic in CLASSICS:
-            return _classic_table(classic)
+            return classic_table(classic)
         if not os.path.exists(path):
             raise InputError(f"There is no file {name}. Built-in data sets: {listing(CLASSICS)}.")
 
@@ -170,25 +167,6 @@ def _arranged(source: str, rows: list[Row], spelling: Spelling, expected: Sequen
         delimiter=spelling.delimiter,
         verbatim=spelling.verbatim,
     )
-
-
-def _classic_table(name: str) -> Table:
-    """One of `CLASSICS`, with its label in the last column."""
-    from sklearn import datasets  # slow to import, and most files do not need it
-
-    names = ["x1", "x2"]
-    if name == "xor":
-        X = np.array([[-1.0, -1], [-1, 1], [1, -1], [1, 1]])
-        y = np.array([-1, 1, 1, -1])
-    elif name == "moons":
-        X, y = datasets.make_moons(200, noise=0.15, random_state=0)
-    else:
-        data = getattr(datasets, f"load_{name.replace('-', '_')}")()
-        X = data.data
-        y = data.target_names[data.target]
-        names = list(map(str, data.feature_names))
-    columns = [*X.T, list(map(str, y))]
-    return Table(name, [*names, "label"], columns, range(1, len(X) + 1), label_at=len(names))
 
 
 def _binary_format(source: str, data: bytes) -> str | None:

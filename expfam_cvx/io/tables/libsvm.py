@@ -1,7 +1,8 @@
 """LIBSVM's sparse format, which is also svmlight's."""
 
-import io
+import operator
 import re
+from array import array
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from expfam_cvx.errors import InputError
 from expfam_cvx.io.tables.cells import is_number
 from expfam_cvx.io.tables.table import Block, Table, option
 
+_LARGEST_INDEX = 2**31 - 1  # LIBSVM holds one in a C int
 _PRINTED = 1e-5  # %g keeps six digits
 _NAME_BYTES = 400  # the text, and its places in the lists and sets that check it
 _SQUARE_BY_CHANCE = 3  # so few rows may have as many features, and count 1, 2, 3 in the first
@@ -27,42 +29,17 @@ def looks_like_libsvm(lines: list[str]) -> bool:
 
 def libsvm_table(source: str, lines: list[str], skipped: int, is_training: bool) -> Table:
     """The label, and a sparse column `feature i` for each index: from 1, or from 0 if it occurs."""
-    from sklearn.datasets import load_svmlight_file  # slow to import
-
     numbers = [at for at, line in enumerate(lines, 1) if line.partition("#")[0].strip()]
     if not numbers:
         raise InputError(f"{source} has no data.")
     bare = [at for at in numbers if re.match(r"\s*(\d+|qid):", lines[at - 1])]
     if bare:
         lines = _with_missing_labels(source, lines, bare, skipped)
-    text = "".join(lines)
-    reached = 0
     if not is_training:  # a precomputed kernel's test rows need no serial number
-        text = re.sub(r"(?<=\s)0:\?(?=\s)", "0:0", text)
-
-    class Counting(io.BytesIO):
-        """The reader's errors give no line, so note the one that it has reached."""
-
-        def __next__(self) -> bytes:
-            nonlocal reached
-            reached += 1
-            return super().__next__()
-
-    try:
-        X, y = load_svmlight_file(Counting(text.encode()), zero_based=True)
-    except (ValueError, OverflowError) as error:
-        if re.match(r"\s*\d+(,\d+)+\s", lines[reached - 1]):
-            raise InputError(
-                f"{source}, line {reached} has several labels, or a decimal comma. Multi-label "
-                "files are not read: give each row one label."
-            ) from None
-        raise InputError(
-            f"{source}, line {reached} is not a number followed by index:value pairs in rising "
-            f"order ({str(error).rstrip('.')}). Correct it, or set {option('format')}."
-        ) from None
+        lines = [re.sub(r"(?<=\s)0:\?(?=\s)", "0:0", it) if "?" in it else it for it in lines]
+    X, y = _rows_and_labels(source, lines, numbers)
     what = f"A name for each of the {X.shape[1]:,} features of {source}"
     require_memory(_NAME_BYTES * X.shape[1], what, "Number them without gaps.")
-    X = SparseRows(X)
     if is_training and _is_precomputed(X):
         serials = _serials(X).astype(int)
         block = Block([f"kernel {serial}" for serial in serials], X[:, serials])
@@ -83,6 +60,53 @@ def libsvm_table(source: str, lines: list[str], skipped: int, is_training: bool)
         lacks_label=bare == numbers,
         is_libsvm=True,
         block=block,
+    )
+
+
+def _rows_and_labels(
+    source: str, lines: list[str], numbers: list[int]
+) -> tuple[SparseRows, Floats]:
+    """Of the lines with these `numbers`. A column's place is its index."""
+    labels = []
+    indices = array("i")
+    values = array("d")
+    ends = [0]
+    for at in numbers:
+        try:
+            label, *pairs = lines[at - 1].partition("#")[0].encode().split()
+            labels.append(float(label))
+            its_indices, its_values = _entries(pairs)
+        except ValueError as error:
+            raise _bad_line(source, at, lines[at - 1], error) from None
+        indices.fromlist(its_indices)
+        values.fromlist(its_values)
+        ends.append(len(values))
+    columns = np.asarray(indices)
+    shape = len(labels), int(columns.max(initial=0)) + 1
+    starts = np.array(ends, dtype=columns.dtype)  # which `MAX_BYTES` cannot overflow
+    return SparseRows((np.asarray(values), columns, starts), shape=shape), np.array(labels)
+
+
+def _entries(pairs: list[bytes]) -> tuple[list[int], list[float]]:
+    """The indices and the values of a line, without its qid."""
+    if pairs and pairs[0].startswith(b"qid:"):
+        pairs = pairs[1:]
+    parts = [pair.partition(b":") for pair in pairs]
+    indices = [int(part[0]) for part in parts]
+    if not all(map(operator.lt, [-1, *indices], [*indices, _LARGEST_INDEX + 1])):
+        raise ValueError(f"each index must exceed the last, and be from 0 to {_LARGEST_INDEX}")
+    return indices, [float(part[2]) for part in parts]
+
+
+def _bad_line(source: str, at: int, line: str, error: ValueError) -> InputError:
+    if re.match(r"\s*\d+(,\d+)+\s", line):
+        return InputError(
+            f"{source}, line {at} has several labels, or a decimal comma. Multi-label "
+            "files are not read: give each row one label."
+        )
+    return InputError(
+        f"{source}, line {at} is not a number followed by index:value pairs in rising "
+        f"order ({error}). Correct it, or set {option('format')}."
     )
 
 
