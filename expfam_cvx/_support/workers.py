@@ -7,25 +7,25 @@ or an `error=` could so read other globals there than here, and give other numbe
 import io
 import pickle
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
-
-from joblib import Parallel, effective_n_jobs
 
 LIBRARIES = sys.stdlib_module_names | {"expfam_cvx", "numpy", "scipy", "cvxpy"}
 """Their code is the same in every process."""
 
 
-def run_jobs(jobs: Sequence[Any], n_jobs: int | None) -> list[Any]:
-    """The results of joblib's `delayed` calls, in order."""
+def run_jobs(
+    function: Callable[..., Any], calls: Sequence[tuple[Any, ...]], n_jobs: int | None
+) -> list[Any]:
+    """What `function` gives for the arguments of each of the `calls`, in order."""
+    from joblib import Parallel, delayed, effective_n_jobs  # slow to import
+
+    jobs = [delayed(function)(*arguments) for arguments in calls]
     is_parallel = effective_n_jobs(n_jobs) > 1
     sent = {at: job for at, job in enumerate(jobs) if is_parallel and _holds_only_libraries(job)}
     found = dict(zip(sent, Parallel(n_jobs=n_jobs)(sent.values()), strict=True)) if sent else {}
     # The rest are called directly, since Dask would send them away even under n_jobs=1.
-    return [
-        found[at] if at in found else function(*arguments, **options)
-        for at, (function, arguments, options) in enumerate(jobs)
-    ]
+    return [found[at] if at in found else function(*call) for at, call in enumerate(calls)]
 
 
 def _holds_only_libraries(job: Any) -> bool:

@@ -12,7 +12,6 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
-from joblib import delayed
 
 from expfam_cvx._support.arrays import Floats, Indices
 from expfam_cvx._support.sparse import is_sparse
@@ -72,10 +71,10 @@ def held_out(
     Each part is one job, so the answer does not depend on how many run at once.
     """
     parts = list(parts)
-    jobs = [delayed(_refit)(problem, settings, rows, error, start, keep_kernel) for rows in parts]
+    jobs = [(problem, settings, rows, error, start, keep_kernel) for rows in parts]
     found = np.full((len(Judged._fields), len(settings), len(problem.data)), np.nan)
     places: dict[str, list[Indices]] = {}
-    for rows, (values, messages) in zip(parts, run_jobs(jobs, n_jobs), strict=True):
+    for rows, (values, messages) in zip(parts, run_jobs(_refit, jobs, n_jobs), strict=True):
         found[:, :, rows] = values
         for message in dict.fromkeys(messages):
             places.setdefault(message, []).append(rows)

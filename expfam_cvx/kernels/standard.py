@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.spatial.distance import cdist
 
 from expfam_cvx._support.arrays import Floats
 from expfam_cvx._support.inputs import check_count, check_number
@@ -167,7 +167,7 @@ class RBF(WithGamma):
     def gram(self, A: Floats, B: Floats) -> Floats:
         if is_sparse(A):
             return self._of_sparse_rows(A, B)
-        return np.exp(-self._gamma * cdist(A, B, "sqeuclidean"))
+        return np.exp(-self._gamma * scipy.spatial.distance.cdist(A, B, "sqeuclidean"))
 
     def _of_sparse_rows(self, A: Table, B: Table) -> Floats:
         """Expand |x - z|^2. Where that cancels, the rows are subtracted instead."""
@@ -208,7 +208,9 @@ class Laplacian(WithGamma):
     is_psd = is_strictly_pd = True
 
     def gram(self, A: Floats, B: Floats) -> Floats:
-        distances = _city_blocks(A, B) if is_sparse(A) else cdist(A, B, "cityblock")
+        distances = (
+            _city_blocks(A, B) if is_sparse(A) else scipy.spatial.distance.cdist(A, B, "cityblock")
+        )
         return np.exp(-self._gamma * distances)
 
     def envelope(self, X: Table) -> Envelope:

@@ -4,7 +4,6 @@ from functools import cache, cached_property, partial
 from typing import Any
 
 import cvxpy as cp
-import joblib
 import numpy as np
 import scipy.sparse as sp
 
@@ -22,7 +21,7 @@ from expfam_cvx.statements.broadcasting import written_by
 from expfam_cvx.statements.compiling import Compiled
 from expfam_cvx.statements.conditions import conditions_of
 from expfam_cvx.statements.convexity import cvxpy_problem_of, with_arguments
-from expfam_cvx.statements.decision import Decision
+from expfam_cvx.statements.decision import Decision, digest_of
 from expfam_cvx.statements.gains import Gains
 from expfam_cvx.statements.printing import as_typed
 from expfam_cvx.statements.usage import Usage
@@ -64,7 +63,7 @@ class Canonical(Usage):
     def digest(self) -> str:
         """Of what a solution reads from it again: each function's points, and the decision."""
         functions = [(usage.shape, b"".join(usage.model._places)) for usage in self.functions]
-        return str(joblib.hash([functions, self.decision and self.decision.digest]))
+        return digest_of([functions, self.decision and self.decision.digest])
 
     @property
     def is_quadratic(self) -> bool:

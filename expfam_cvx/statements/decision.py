@@ -17,7 +17,6 @@ from hashlib import sha256
 from typing import Any, NamedTuple
 
 import cvxpy as cp
-import joblib
 import numpy as np
 from scipy.sparse import issparse
 
@@ -88,7 +87,7 @@ class Decision:
         """Whether it has any but the functions' scores, such as a threshold."""
         self._parameters = {id(each): np.copy(each.value) for each in tried.parameters()}
         self._form = self._digest(tried)
-        self.digest = joblib.hash([self._form, *self._parameters.values()])
+        self.digest = digest_of([self._form, *self._parameters.values()])
         """The same for any reading of the statement that decides alike."""
 
     def __call__(self, values: Mapping[int, Any], fitted: Fitted, rows: Table) -> Floats:
@@ -201,7 +200,7 @@ class Decision:
             settings = [described(x) if hasattr(x, "args") else x for x in node.get_data() or ()]
             return type(node).__name__, settings
 
-        return str(joblib.hash([described(node) for node in nodes(expression)]))
+        return digest_of([described(node) for node in nodes(expression)])
 
     def _expression(self, rows: Table) -> Any:
         return self._checked(self.write(self._model._sample.reader.as_given(rows)), len(rows))
@@ -277,3 +276,10 @@ def _largest_number(expression: Any) -> float:
     values = (node.value for node in nodes(expression))
     sizes = (np.abs(each.data if issparse(each) else each) for each in values)
     return float(max(np.max(each, initial=0, where=np.isfinite(each)) for each in sizes))
+
+
+def digest_of(parts: list[Any]) -> str:
+    """A hash of values, arrays among them."""
+    import joblib  # slow to import, and a closed form does not need it
+
+    return str(joblib.hash(parts))

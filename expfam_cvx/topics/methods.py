@@ -21,7 +21,7 @@ from itertools import count, islice
 from typing import Any, Literal
 
 import numpy as np
-import scipy.optimize
+import scipy
 
 from expfam_cvx._support.arrays import EPS, Floats, frozen
 from expfam_cvx._support.display import Tabular

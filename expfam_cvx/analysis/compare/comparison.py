@@ -5,8 +5,6 @@ from dataclasses import dataclass, replace
 from math import isnan
 from typing import Literal
 
-from joblib import delayed
-
 from expfam_cvx._support.display import Tabular
 from expfam_cvx._support.inputs import check_number
 from expfam_cvx._support.workers import run_jobs
@@ -116,10 +114,10 @@ def compare(
     lenient = reference.allowing(tolerance)
     users = {entrant.name for entrant in entrants if _gets_tolerance(problem, entrant)}
     tasks = [
-        delayed(_rows_of)(lenient if entrant.name in users else reference, entrant, its, time_limit)
+        (lenient if entrant.name in users else reference, entrant, its, time_limit)
         for entrant, its in plans
     ]
-    results = run_jobs(tasks, n_jobs)
+    results = run_jobs(_rows_of, tasks, n_jobs)
     groups = {entrant.name: rows for (entrant, _), rows in zip(plans, results, strict=True)}
     solved = [name for name, group in groups.items() if _verdict(group) == "agrees"]
     if has_native:

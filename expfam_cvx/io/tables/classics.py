@@ -67,7 +67,7 @@ def _moons() -> tuple[Floats, Labels]:
 def _stored(name: str) -> tuple[Floats, Labels]:
     """A line ends in its class's number. A first line has two sizes and the classes' names."""
     package = find_spec("sklearn")
-    path = Path(package and package.origin or "").parent / "datasets" / "data" / _FILES[name]
+    path = Path((package and package.origin) or "").parent / "datasets" / "data" / _FILES[name]
     if not package or not path.is_file():
         raise InputError(
             f"{name} comes with scikit-learn, which lacks it here. Install that again."

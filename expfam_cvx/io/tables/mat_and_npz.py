@@ -11,9 +11,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import scipy.io
 import scipy.sparse
-from scipy.io.matlab import MatlabOpaque
 
 from expfam_cvx._support.arrays import Floats
 from expfam_cvx._support.inputs import listing
@@ -102,7 +100,7 @@ def _flattened(variables: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
     """A struct's fields go by `name.field`, and a cell array becomes an array of text."""
     for name, value in variables.items():
         cells = list(value.flat) if value.dtype == object else [value]
-        if objects := [cell for cell in cells if isinstance(cell, MatlabOpaque)]:
+        if objects := [cell for cell in cells if isinstance(cell, scipy.io.matlab.MatlabOpaque)]:
             # SciPy files an object under "None", and keeps its own name in its first field.
             yield _field(objects[0], "s0") if name == "None" else name, objects[0]
         elif value.size == len(cells) == 1 and value.dtype == object:  # a cell around one array
@@ -129,7 +127,9 @@ def _field(unreadable: Any, *keys: str) -> str:
 
 def _refuse_objects(source: str, found: Mapping[str, Any], names: Sequence[str]) -> None:
     """SciPy reads no categorical, string or table, and any of them may hold the labels."""
-    objects = {name: it for name, it in found.items() if isinstance(it, MatlabOpaque)}
+    objects = {
+        name: it for name, it in found.items() if isinstance(it, scipy.io.matlab.MatlabOpaque)
+    }
     if objects and not (names and set(names) <= found.keys() - objects.keys()):
         name = next((name for name in names if name in objects), next(iter(objects)))
         raise InputError(

@@ -7,8 +7,8 @@ good one leaves few pivots or none to be made. A bad one costs only time.
 from dataclasses import replace
 
 import numpy as np
+import scipy
 import scipy.sparse
-from scipy.optimize import linprog
 
 from expfam_cvx._support.arrays import Floats, Mask
 from expfam_cvx._support.rounding import BREAKDOWNS
@@ -113,5 +113,7 @@ def _vertex(program: ConeProgram, x: Floats, is_held: Mask) -> Floats:
     kept = scipy.sparse.vstack([program.A[is_held], program.P])
     room = np.maximum(program.b - program.A @ x, 0)[~is_held]
     loose = program.A[~is_held]
-    move = linprog(-loose.sum(axis=0), loose, room, kept, np.zeros(kept.shape[0]), (None, None))
+    move = scipy.optimize.linprog(
+        -loose.sum(axis=0), loose, room, kept, np.zeros(kept.shape[0]), (None, None)
+    )
     return x + move.x if move.success else x

@@ -15,7 +15,6 @@ from collections.abc import Iterator
 
 import numpy as np
 import scipy.linalg
-import scipy.optimize
 
 from expfam_cvx._support.arrays import EPS, Floats, Indices
 from expfam_cvx.certificate.no_optimum import TIE, is_ray_to_rounding

@@ -19,7 +19,7 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-import scipy.optimize
+import scipy
 
 from expfam_cvx._support.arrays import Floats
 from expfam_cvx.solvers.monitor import Monitor
