@@ -1,5 +1,7 @@
 """The command line. Its modules import nothing heavy until a command runs, so --help is instant."""
 
+import copy
+import gc
 import sys
 from collections.abc import Callable
 
@@ -20,6 +22,7 @@ from expfam_cvx.cli.verifying import verify
 
 app = typer.Typer(
     help="Solve kernel objectives exactly, compare their formulations, and inspect dual sparsity.",
+    callback=lambda: None,  # which keeps a lone command a subcommand
     no_args_is_help=True,
     rich_markup_mode="rich",
     add_completion=False,
@@ -44,11 +47,23 @@ COMMANDS: list[Callable[..., None]] = [
     grade,
 ]
 for function in COMMANDS:
-    app.command()(command(function))
+    app.command(function.__name__.replace("_", "-"))(command(function))
 
 
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):  # a legacy code page has no Greek letters
             stream.reconfigure(errors=SPELLED_OUT)
-    app(prog_name="expfam-cvx")
+    gc.disable()  # until a command has loaded the solvers
+    try:
+        _narrowed(sys.argv[1:2])(prog_name="expfam-cvx")
+    finally:
+        gc.freeze()  # or Python would search all that is loaded for cycles, only to exit
+
+
+def _narrowed(names: list[str]) -> typer.Typer:
+    """The app with just the command that is named, if any. Typer builds every one that it has."""
+    narrow = copy.copy(app)
+    named = [each for each in app.registered_commands if each.name in names]
+    narrow.registered_commands = named or app.registered_commands
+    return narrow

@@ -6,6 +6,8 @@ must not replace is refused before it starts.
 
 import dataclasses
 import functools
+import gc
+import importlib
 import inspect
 import re
 import warnings
@@ -30,7 +32,9 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
             with warnings.catch_warnings():  # a command has the process to itself
                 warnings.showwarning = lambda message, *_, **__: _say("Warning", message)
                 _require_destinations(parameters, values)
-                _call(function, values)
+                arguments = _arguments(function, values)
+                _start_collecting()
+                function(**arguments)
         except (ExpfamError, MemoryError) as error:
             _say("Error", str(error) or "The machine ran out of memory.")
             raise typer.Exit(1) from None
@@ -82,6 +86,7 @@ def _require_destinations(parameters: list[inspect.Parameter], values: dict[str,
     require_destinations(outputs, inputs, new_exam=inputs.get("FOLDER"))
 
 
+@functools.cache  # many commands share a group
 def _flattened(function: Callable[..., Any]) -> list[inspect.Parameter]:
     parameters = []
     for parameter in inspect.signature(function).parameters.values():
@@ -92,12 +97,24 @@ def _flattened(function: Callable[..., Any]) -> list[inspect.Parameter]:
     return parameters
 
 
-def _call(function: Callable[..., Any], values: dict[str, Any]) -> Any:
-    arguments = {
-        name: _call(parameter.annotation, values) if _is_group(parameter) else values[name]
+def _arguments(function: Callable[..., Any], values: dict[str, Any]) -> dict[str, Any]:
+    return {
+        name: parameter.annotation(**_arguments(parameter.annotation, values))
+        if _is_group(parameter)
+        else values[name]
         for name, parameter in inspect.signature(function).parameters.items()
     }
-    return function(**arguments)
+
+
+def _start_collecting() -> None:
+    """If `main` has paused the collector of cycles, load what all commands need, and resume it.
+
+    Modules are never garbage, yet searching them again and again takes a sixth of a small run.
+    """
+    if not gc.isenabled():
+        importlib.import_module("expfam_cvx.report")
+        gc.freeze()
+        gc.enable()
 
 
 def _is_group(parameter: inspect.Parameter) -> bool:
