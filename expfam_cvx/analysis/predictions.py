@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -50,13 +51,12 @@ class Predictions(Tabular):
             rows=rows,
         )
 
-    @property
+    @cached_property
     def correct(self) -> Mask | None:
         """Compared as text, since one file may read as numbers what another reads as words."""
         if self.labels is None:
             return None
-        pairs = zip(self.predictions, self.labels, strict=True)
-        return np.array([category_of(ours) == category_of(theirs) for ours, theirs in pairs])
+        return _as_text(self.predictions) == _as_text(self.labels)
 
     @property
     def accuracy(self) -> float | None:
@@ -111,3 +111,8 @@ class Estimates(Tabular):
 
     def __repr__(self) -> str:
         return f"<Estimates of {self.problem.objective!r} for {len(self.predictions)} points>"
+
+
+def _as_text(labels: Labels) -> Labels:
+    distinct, places = np.unique(labels, return_inverse=True)
+    return np.array(list(map(category_of, distinct)), dtype=object)[places]

@@ -68,7 +68,7 @@ def _warn_of_unknown_labels(outline: "Outline", labels: list[object]) -> None:
     known = [
         category_of(name) for name in ([-1, 1] if outline.classes is None else outline.classes)
     ]
-    if unknown := sorted(set(map(category_of, labels)) - set(known)):
+    if unknown := sorted(set(map(category_of, set(labels))) - set(known)):
         warn(
             f"The model predicts {listing(known)}, so points labelled {listing(unknown)} count as "
             "wrong."
