@@ -218,6 +218,16 @@ class Solution(Tabular):
         return float(UNSEEN * ordinary_largest(noise) + THRESHOLD_ROUNDING * asked)
 
 
+def is_exact(result: object) -> bool:
+    """Whether it is an `ExactSolution`, whose class would bring the whole exact solver with it."""
+    return hasattr(type(result), "to_solution")
+
+
+def in_floats(result: Any) -> Any:
+    """An exact solution as a `Solution`, and anything else as it is."""
+    return result.to_solution() if is_exact(result) else result
+
+
 def support_clause(solution: Any) -> str:
     """For the repr of a solution, in floats or exact."""
     count = len(solution.support)

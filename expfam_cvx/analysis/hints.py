@@ -5,8 +5,10 @@ and the multipliers may be only one choice of many. Nobody asked, so a hint neve
 or a warning. Where it cannot be sure, it makes no claim.
 """
 
+from __future__ import annotations
+
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -25,8 +27,9 @@ from expfam_cvx.errors import ExpfamError
 from expfam_cvx.objectives import is_trusted
 from expfam_cvx.problem import Problem, absent_classes, posed
 from expfam_cvx.solution import Solution, point_of
-from expfam_cvx.solvers.exact import ExactSolution
-from expfam_cvx.solvers.exact.ranges import exact_ends
+
+if TYPE_CHECKING:
+    from expfam_cvx.solvers.exact import ExactSolution
 
 MOST_RESOLVED_ROWS = 500
 """Up to here, a hint may cost a solve of its own."""
@@ -77,9 +80,19 @@ def wants_intercept(problem: Problem, solution: Solution | None) -> bool:
             return not is_balanced
         if not _is_small(problem):  # a statement's `dual_alpha` need not be its whole pull
             return False
+        if _has_unique_multipliers(solution):
+            return True
         # Other optimal multipliers may balance.
         freed = solve_after(None, problem.replace(intercept=True))
         return solution.value - freed.value > LIMITED_GAP * abs(freed.value)
+    return False
+
+
+def _has_unique_multipliers(solution: Solution) -> bool:
+    """False also where that is not known."""
+    if is_trusted(solution.problem.objective):
+        with suppress(ExpfamError, *BREAKDOWNS):
+            return optima_of(posed(solution.problem).loss, point_of(solution)).face.is_unique
     return False
 
 
@@ -125,11 +138,13 @@ def _ends(solution: Solution | ExactSolution) -> Any:
     problem = solution.problem
     if not _has_known_optima(problem):
         return None
-    if isinstance(solution, ExactSolution) and not solution.digits:
+    if not isinstance(solution, Solution) and not solution.digits:
+        from expfam_cvx.solvers.exact.ranges import exact_ends
+
         return exact_ends(solution)
     if is_left_to_sparsity(problem):
         return None
-    if isinstance(solution, ExactSolution):
+    if not isinstance(solution, Solution):
         solution = solve_after(None, problem)
     if solution.certificate.status == "uncertified":
         return None

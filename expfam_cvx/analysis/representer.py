@@ -5,7 +5,9 @@ scores. One that names single weights, as a 1-norm does, may leave the span of t
 One that uses `at` has terms for its points too, and one with `decision=` predicts by that instead.
 """
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,10 +15,9 @@ from expfam_cvx._support.sparse import column_maxima
 from expfam_cvx.certificate import LIMITED_GAP
 from expfam_cvx.problem import Problem, posed
 from expfam_cvx.solution import Solution, point_of
-from expfam_cvx.solvers.exact import ExactSolution
-from expfam_cvx.solvers.exact.arithmetic import as_fmpqs, as_fractions, product
-from expfam_cvx.solvers.exact.exact_solution import in_fractions
-from expfam_cvx.solvers.exact.rational_problem import RationalProblem
+
+if TYPE_CHECKING:
+    from expfam_cvx.solvers.exact import ExactSolution
 
 
 def follows_multipliers(problem: Problem) -> bool:
@@ -48,8 +49,8 @@ def gives_f(solution: Solution | ExactSolution) -> bool:
 
 def _adds_up_to_theta(solution: Solution | ExactSolution) -> bool:
     problem = solution.problem
-    if isinstance(solution, ExactSolution):
-        return _does_exactly(in_fractions(solution) or solution)
+    if not isinstance(solution, Solution):
+        return _does_exactly(solution)
     loss = posed(problem).loss
     theta = point_of(solution).theta
     features = loss.sample.raw_basis
@@ -65,6 +66,11 @@ def _adds_up_to_theta(solution: Solution | ExactSolution) -> bool:
 
 
 def _does_exactly(solution: ExactSolution) -> bool:
+    from expfam_cvx.solvers.exact.arithmetic import as_fmpqs, as_fractions, product
+    from expfam_cvx.solvers.exact.exact_solution import in_fractions
+    from expfam_cvx.solvers.exact.rational_problem import RationalProblem
+
+    solution = in_fractions(solution) or solution
     data = RationalProblem(solution.problem, posed(solution.problem).loss.sample)
     alpha = as_fmpqs(_by_pattern(solution))
     assert data.features is not None

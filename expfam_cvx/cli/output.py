@@ -37,7 +37,7 @@ class OutputOptions:
         if self.json:
             print(json.dumps(report.as_plain(result), allow_nan=False))
         elif sys.stdout.isatty():
-            Console().print(report.as_rich(report.describe(result, **options)))
+            report.show(report.describe(result, **options), Console())
         else:
             print(for_stdout(report.as_text(report.describe(result, **options))))
 
@@ -78,8 +78,7 @@ def exit_unless(is_positive: bool) -> None:
 def mention_intercept(result: Any) -> None:
     """`result` is a solution, has one or several, or has a problem; else nothing is said."""
     from expfam_cvx.analysis.hints import wants_intercept
-    from expfam_cvx.solution import Solution
-    from expfam_cvx.solvers.exact.exact_solution import in_floats
+    from expfam_cvx.solution import Solution, in_floats
 
     held = getattr(result, "solutions", None) or [getattr(result, "solution", result)]
     for each in map(in_floats, held):

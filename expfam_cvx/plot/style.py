@@ -16,8 +16,7 @@ from expfam_cvx.analysis.quantities import kernels_used
 from expfam_cvx.errors import InputError
 from expfam_cvx.problem import Problem
 from expfam_cvx.problem.notation import Notation
-from expfam_cvx.solution import Solution
-from expfam_cvx.solvers.exact.exact_solution import in_floats
+from expfam_cvx.solution import Solution, in_floats
 from expfam_cvx.trained_model import require_data
 
 FONT = 13

@@ -27,10 +27,9 @@ from expfam_cvx.report.entry_tables import (
 from expfam_cvx.report.exact_page import shortened
 from expfam_cvx.report.legible_numbers import legible
 from expfam_cvx.report.statement_blocks import varying_remark
-from expfam_cvx.solution import Solution
+from expfam_cvx.solution import Solution, in_floats
 from expfam_cvx.solvers.exact import ExactSolution, exact
 from expfam_cvx.solvers.exact.arithmetic import as_fmpqs, as_fractions
-from expfam_cvx.solvers.exact.exact_solution import in_floats
 from expfam_cvx.solvers.exact.rational_dual import RationalDual
 from expfam_cvx.solvers.exact.rational_problem import RationalProblem
 

@@ -5,9 +5,10 @@ from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import ROUND_HALF_EVEN, Decimal, localcontext
 from functools import singledispatch
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
+from numpy.typing import NDArray
 
 from expfam_cvx._support.spelling import printable
 
@@ -95,14 +96,21 @@ class Table:
 
     def cells(self) -> list[list[str]]:
         """The rows that are shown, as text."""
-        columns = [
-            [cell_text(value, self.formats.get(name, ".6g")) for value in values[: self.most_rows]]
-            for name, values in self.columns.items()
-        ]
-        return [list(row) for row in zip(*columns, strict=True)]
+        return [list(row) for row in zip(*map(self.column_cells, self.columns), strict=True)]
+
+    def column_cells(self, name: str) -> list[str]:
+        """What is shown of one column, as text."""
+        values = self.columns[name][: self.most_rows]
+        style = self.formats.get(name, ".6g")
+        if is_array_of(values, np.floating):
+            return [format(value, style) for value in (values + 0.0).tolist()]
+        if is_array_of(values, np.integer, np.str_):
+            return [printable(str(value)) for value in values.tolist()]
+        return [cell_text(value, style) for value in values]
 
     def is_numeric(self, name: str) -> bool:
-        return all(v is None or _is_number(v) for v in self.columns[name][: self.most_rows])
+        kinds = set(map(type, self.columns[name][: self.most_rows])) - {type(None)}
+        return all(issubclass(kind, numbers.Number) and kind is not bool for kind in kinds)
 
     def omitted(self) -> str:
         """A line that counts the rows not shown, or nothing."""
@@ -163,5 +171,6 @@ def cell_text(value: object, float_format: str = ".6g") -> str:
     return "" if value is None else printable(str(value))
 
 
-def _is_number(value: object) -> bool:
-    return isinstance(value, numbers.Number) and not isinstance(value, bool)
+def is_array_of(column: object, *kinds: type) -> TypeGuard[NDArray[Any]]:
+    """Whether its cells are all of one of the `kinds`, so that none need be asked for its own."""
+    return type(column) is np.ndarray and column.ndim == 1 and issubclass(column.dtype.type, kinds)

@@ -1,8 +1,10 @@
 """The columns of a table that has a line for each multiplier. Several reports hold one."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -26,7 +28,9 @@ from expfam_cvx.problem.notation import TEXTBOOK, Notation
 from expfam_cvx.report.document import Table
 from expfam_cvx.report.legible_numbers import legible
 from expfam_cvx.solution import Solution
-from expfam_cvx.solvers.exact import ExactSolution
+
+if TYPE_CHECKING:
+    from expfam_cvx.solvers.exact import ExactSolution
 
 NO_EXPANSION = "does not add up to the weights, so it cannot score a new point"
 PART_OF_EXPANSION = "has the data's terms alone; functions[0] has those of at(Z) too"

@@ -5,10 +5,14 @@ import re
 import stat
 from collections.abc import Collection, Mapping
 from fractions import Fraction
+from functools import cache
 from typing import Any
+
+import numpy as np
 
 from expfam_cvx._support.atomic import atomic_write
 from expfam_cvx.errors import InputError
+from expfam_cvx.report.document import is_array_of
 
 _BYTE_ORDER_MARK = "\ufeff"
 """Without it, Excel reads the file in the machine's own code page."""
@@ -41,8 +45,8 @@ def to_frame(columns: Mapping[str, Collection[Any]]) -> Any:
 def as_csv(columns: Mapping[str, Collection[Any]]) -> str:
     """The text of a file, with its byte order mark."""
     _require_one_length(columns)
-    rows = [columns.keys(), *zip(*columns.values(), strict=True)]
-    lines = (",".join(map(_cell, row)) or '""' for row in rows)  # readers skip an empty line
+    rows = [_cells(columns.keys()), *zip(*map(_cells, columns.values()), strict=True)]
+    lines = (",".join(row) or '""' for row in rows)  # readers skip an empty line
     return _BYTE_ORDER_MARK + "".join(f"{line}\r\n" for line in lines)
 
 
@@ -58,6 +62,14 @@ def _require_one_length(columns: Mapping[str, Collection[Any]]) -> None:
     lengths = {len(column) for column in columns.values()}
     if len(lengths) > 1:
         raise InputError(f"The columns differ in length: they have {sorted(lengths)} rows.")
+
+
+def _cells(column: Collection[Any]) -> list[str]:
+    if is_array_of(column, np.float64, np.integer):  # a number needs no guard
+        return ["" if text == "nan" else text for text in map(str, column.tolist())]
+    if is_array_of(column, np.str_):  # labels repeat
+        return list(map(cache(_cell), column.tolist()))
+    return list(map(_cell, column))
 
 
 def _cell(value: object) -> str:

@@ -18,11 +18,10 @@ from expfam_cvx.kernels import Joint, Kernel
 from expfam_cvx.predictor import Outline
 from expfam_cvx.problem import Problem
 from expfam_cvx.problem.geometry import is_ball
-from expfam_cvx.solution import Solution
-from expfam_cvx.solvers.exact import ExactSolution
+from expfam_cvx.solution import Solution, is_exact
 
 
-def as_plain(value: object) -> Any:
+def as_plain(value: Any) -> Any:
     """Records give their public fields and properties. Infinity and NaN become None."""
     if isinstance(value, Problem):
         value = Outline.of(value)
@@ -36,12 +35,14 @@ def as_plain(value: object) -> Any:
         plain = {name: as_plain(getattr(value, name)) for name in _public_names(value)}
         if isinstance(value, Solution) and is_ball(value.problem):
             plain["radius"] = radius(value)
-        if isinstance(value, Solution | ExactSolution):
+        if isinstance(value, Solution) or is_exact(value):
             for name, (low, high) in open_thresholds(value).items():
                 plain |= {f"{name}_min": as_plain(low), f"{name}_max": as_plain(high)}
         return plain
     if isinstance(value, np.ndarray | np.generic):
-        return as_plain(value.tolist())
+        kind = value.dtype.kind
+        is_plain = kind in "biuU" or (value.dtype == float and np.isfinite(value).all())
+        return value.tolist() if is_plain else as_plain(value.tolist())
     if isinstance(value, Mapping):
         return {str(key): as_plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

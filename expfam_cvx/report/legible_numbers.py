@@ -1,8 +1,10 @@
 """Numbers made fit to read: without rounding's dust, and with as many digits as they need."""
 
+from __future__ import annotations
+
 from dataclasses import replace
 from fractions import Fraction
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,8 +17,9 @@ from expfam_cvx.report.document import (
     cell_text,
 )
 from expfam_cvx.solution import Solution
-from expfam_cvx.solvers.exact import ExactSolution
-from expfam_cvx.solvers.exact.roots import Root, root
+
+if TYPE_CHECKING:
+    from expfam_cvx.solvers.exact import ExactSolution
 
 MOST_DIGITS = 12
 """Of a numerator or a denominator that is set on a page."""
@@ -35,7 +38,7 @@ def is_readable(values: Any) -> bool:
 
 def legible(values: Any) -> Any:
     """An array of any numbers, with floats in place of fractions that are too long to read."""
-    exact = [each for each in values.flat if isinstance(each, Fraction | Root)]
+    exact = [each for each in values.flat if isinstance(getattr(each, "square", each), Fraction)]
     return values if is_readable(exact) else values.astype(float)
 
 
@@ -50,6 +53,8 @@ def threshold_intervals(solution: Solution | ExactSolution) -> dict[str, Interva
     def radius_at(rho: Any) -> Any:
         """From R^2 = |c|^2 - 2 rho."""
         if isinstance(rho, Fraction):
+            from expfam_cvx.solvers.exact.roots import root
+
             return root(max(norm**2 - 2 * rho, Fraction(0)))
         return max(float(norm) ** 2 - 2 * rho, 0) ** 0.5
 

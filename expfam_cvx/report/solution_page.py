@@ -1,5 +1,9 @@
 """The reports of a problem and of its solution."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from expfam_cvx._support.arrays import Floats
@@ -48,7 +52,9 @@ from expfam_cvx.report.statement_blocks import named_blocks, varying_remark
 from expfam_cvx.report.titles import data_line, edge_name, support_line, title
 from expfam_cvx.solution import Solution
 from expfam_cvx.solvers.advice import wide_tube
-from expfam_cvx.solvers.exact import ExactSolution
+
+if TYPE_CHECKING:
+    from expfam_cvx.solvers.exact import ExactSolution
 
 MOST_ROWS = 10
 
@@ -151,7 +157,7 @@ def _thresholds(
     if problem.intercept:
         texts["intercept"] = intercept_text(problem, shown.intercept, style)
     if is_ball(problem):
-        length = shown.radius if isinstance(shown, ExactSolution) else radius(shown)
+        length = radius(shown) if isinstance(shown, Solution) else shown.radius
         texts["radius"] = cell_text(length, style)
     elif shown.rho is not None:
         texts["rho"] = cell_text(shown.rho, style)

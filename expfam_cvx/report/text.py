@@ -3,7 +3,6 @@
 import io
 from collections.abc import Iterator
 
-from rich import box
 from rich.cells import cell_len
 from rich.console import Console, Group, RenderableType
 from rich.table import Table as RichTable
@@ -12,32 +11,34 @@ from rich.text import Text
 from expfam_cvx._support.spelling import printable
 from expfam_cvx.report.document import Block, Cases, Document, Facts, Heading, Math, Sentence, Table
 from expfam_cvx.report.mathematics import lines
+from expfam_cvx.report.text_table import TextTable
 
 WIDTH = 100
 MOST_NAME_WIDTH = 40
 """A fact may be named after a long label, and must leave room for its value."""
 
 
-def as_rich(document: Document) -> RenderableType:
+def show(document: Document, console: Console) -> None:
     """Tables stand between blank lines, and everything else is set close."""
     parts: list[RenderableType] = []
     for before, block in zip([None, *document], document, strict=False):
         if before and (isinstance(block, Table | Heading) or isinstance(before, Table)):
             parts.append(Text())
         parts.append(_render(block))
-    return Group(*parts)
+    console.print(Group(*parts), crop=False)
 
 
 def as_text(document: Document) -> str:
     buffer = io.StringIO()
     console = Console(file=buffer, width=WIDTH, color_system=None, force_jupyter=False)
-    console.print(as_rich(document))
+    show(document, console)
     return "\n".join(line.rstrip() for line in buffer.getvalue().splitlines())
 
 
 def _render(block: Block) -> RenderableType:
     if isinstance(block, Table):
-        return _table(block)
+        shown = TextTable(block)
+        return Group(shown, Text(block.omitted(), style="dim")) if block.omitted() else shown
     if isinstance(block, Facts):
         grid = RichTable.grid(padding=(0, 2))
         widest = max((cell_len(printable(name)) for name in block.values), default=0)
@@ -64,14 +65,3 @@ def _cases(block: Cases) -> Iterator[str]:
     for formula, condition in block.cases:
         yield f"  {start} {formula.text:{width}}" + (f"   if {condition}" if condition else "")
         start = " " * len(start)
-
-
-def _table(table: Table) -> RenderableType:
-    shown = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for name in table.columns:
-        # Folding keeps every digit, where Rich's default would cut a number short.
-        justify = "right" if table.is_numeric(name) else "left"
-        shown.add_column(Text(printable(name)), justify=justify, overflow="fold")  # type: ignore[arg-type]
-    for row in table.cells():
-        shown.add_row(*map(Text, row))
-    return Group(shown, Text(table.omitted(), style="dim")) if table.omitted() else shown

@@ -11,8 +11,7 @@ from expfam_cvx._support.arrays import EPS
 from expfam_cvx.analysis.compare.ridge import ridge_sensitivity
 from expfam_cvx.analysis.counterexample.sides import Optimum
 from expfam_cvx.problem import Problem, posed
-from expfam_cvx.solution import Solution, point_of
-from expfam_cvx.solvers.exact.exact_solution import in_floats
+from expfam_cvx.solution import Solution, in_floats, point_of
 
 ROUNDINGS = 64
 """Enough for a power of an inner product, and then a factorisation, of a few small rows."""

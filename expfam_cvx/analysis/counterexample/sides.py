@@ -14,10 +14,9 @@ from expfam_cvx.objectives import Model, Objective, OneClass, Program, Writer, W
 from expfam_cvx.objectives.program import with_constraints
 from expfam_cvx.predictor import Predictor
 from expfam_cvx.problem import Problem, posed
-from expfam_cvx.solution import Solution, predictor_of
+from expfam_cvx.solution import Solution, in_floats, predictor_of
 from expfam_cvx.solvers.exact import ExactSolution, exact
 from expfam_cvx.solvers.exact.exact_optimum import exact_unguided
-from expfam_cvx.solvers.exact.exact_solution import in_floats
 from expfam_cvx.solvers.exact.rational_problem import obstacle
 from expfam_cvx.solvers.exact.rational_statement import RationalStatement, statement_obstacle
 from expfam_cvx.solvers.solving import solve

@@ -12,8 +12,7 @@ from expfam_cvx.analysis.contrast import told_apart
 from expfam_cvx.analysis.same_classifier.probes import farness, probes
 from expfam_cvx.certificate.resolution import UNSEEN
 from expfam_cvx.errors import InputError
-from expfam_cvx.solution import Solution
-from expfam_cvx.solvers.exact.exact_solution import in_floats
+from expfam_cvx.solution import Solution, in_floats
 from expfam_cvx.trained_model import TrainedModel
 
 SAFETY = 10

@@ -1,9 +1,11 @@
 """The sparsity of a solution, and of every other optimum of its problem."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -34,9 +36,11 @@ from expfam_cvx.analysis.sparsity.views import (
 from expfam_cvx.errors import InputError
 from expfam_cvx.objectives import Objective
 from expfam_cvx.problem import posed
-from expfam_cvx.solution import Solution, point_of
-from expfam_cvx.solvers.exact.exact_solution import ExactSolution, in_floats
+from expfam_cvx.solution import Solution, in_floats, point_of
 from expfam_cvx.trained_model import require_data
+
+if TYPE_CHECKING:
+    from expfam_cvx.solvers.exact import ExactSolution
 
 USUAL_ERRORS = (0.1, 0.01, 0.001)
 ROWS_AT_ONCE = 64

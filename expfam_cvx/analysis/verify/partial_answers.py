@@ -18,9 +18,8 @@ from expfam_cvx.certificate import LIMITED_GAP
 from expfam_cvx.errors import InputError
 from expfam_cvx.objectives import name_of
 from expfam_cvx.problem import Problem, posed
-from expfam_cvx.solution import Solution
+from expfam_cvx.solution import Solution, in_floats
 from expfam_cvx.solvers.exact import ExactSolution
-from expfam_cvx.solvers.exact.exact_solution import in_floats
 
 WAY_OUT = "Hold the two statements against each other with compare(problem, statements=[...])."
 

@@ -181,11 +181,6 @@ def in_fractions(solution: ExactSolution) -> ExactSolution | None:
     return solution._fractions if solution.digits else solution
 
 
-def in_floats(result: Any) -> Any:
-    """An exact solution as a `Solution`, and anything else as it is."""
-    return result.to_solution() if isinstance(result, ExactSolution) else result
-
-
 def public_fields(
     data: TypedProblem,
     a: Numbers,
