@@ -24,6 +24,7 @@ from typing import Literal
 
 import cvxpy as cp
 import numpy as np
+import scipy.optimize  # noqa: F401 (or the first row to need it would be timed while it loads)
 
 from expfam_cvx._support.arrays import Floats
 from expfam_cvx._support.warning import quietly
