@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -218,7 +218,7 @@ class Solution(Tabular):
         return float(UNSEEN * ordinary_largest(noise) + THRESHOLD_ROUNDING * asked)
 
 
-def is_exact(result: object) -> bool:
+def is_exact(result: object) -> TypeGuard[Any]:
     """Whether it is an `ExactSolution`, whose class would bring the whole exact solver with it."""
     return hasattr(type(result), "to_solution")
 

@@ -110,7 +110,7 @@ class Table:
 
     def is_numeric(self, name: str) -> bool:
         kinds = set(map(type, self.columns[name][: self.most_rows])) - {type(None)}
-        return all(issubclass(kind, numbers.Number) and kind is not bool for kind in kinds)
+        return all(issubclass(kind, numbers.Number) for kind in kinds) and bool not in kinds
 
     def omitted(self) -> str:
         """A line that counts the rows not shown, or nothing."""
@@ -139,7 +139,7 @@ Document = Sequence[Block]
 
 @singledispatch
 def describe(result: object, **options: Any) -> Document:
-    """The report of a result. Each kind registers its page, and some take a `notation`."""
+    """The report of a result. Each kind registers its page, which `report.describe` loads."""
     return [Paragraph(repr(result))]
 
 

@@ -21,7 +21,7 @@ from expfam_cvx.problem.geometry import is_ball
 from expfam_cvx.solution import Solution, is_exact
 
 
-def as_plain(value: Any) -> Any:
+def as_plain(value: object) -> Any:
     """Records give their public fields and properties. Infinity and NaN become None."""
     if isinstance(value, Problem):
         value = Outline.of(value)

@@ -53,14 +53,16 @@ def _fitted(widths: list[int], room: int) -> list[int]:
     room -= len(GAP) * (len(widths) - 1)
     if sum(min(width, NARROWEST) for width in widths) > room:
         return widths
-    widths = [min(width, room) for width in widths]
-    while sum(widths) > room:
-        most = max(widths)
-        lead = most - max((width for width in widths if width < most), default=0)
-        widest = [at for at, width in enumerate(widths) if width == most]
+    bonus = [0] * (len(widths) - 1) + [1]  # no gap follows the last, so it may be a little wider
+    claims = [min(width, room) - extra for width, extra in zip(widths, bonus, strict=True)]
+    room -= sum(bonus)
+    while sum(claims) > room:
+        most = max(claims)
+        lead = most - max((claim for claim in claims if claim < most), default=0)
+        widest = [at for at, claim in enumerate(claims) if claim == most]
         for n_done, at in enumerate(widest):
-            widths[at] -= min(lead, round((sum(widths) - room) / (len(widest) - n_done)))
-    return widths
+            claims[at] -= min(lead, round((sum(claims) - room) / (len(widest) - n_done)))
+    return [claim + extra for claim, extra in zip(claims, bonus, strict=True)]
 
 
 def _set(cells: list[str], width: int, is_right: bool, console: Console) -> list[list[str]]:

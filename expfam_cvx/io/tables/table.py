@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import compress, filterfalse, islice
 from typing import NamedTuple
 
@@ -228,7 +229,7 @@ class Table:
 
     def categories(self, at: int, known: Sequence[str] | None = None) -> list[str]:
         """A column as text with no missing cell, and nothing outside `known` if that is given."""
-        kinds = [category_of(cell) for cell in self.columns[at]]
+        kinds = list(map(cache(category_of), map(str, self.columns[at])))  # cells repeat
         for row in np.flatnonzero(self.missing_categories(at, known))[:1].tolist():
             may_be_name = known is None and not is_void(kinds[row])
             raise self._missing(row, at, f" If it is a name, {VERBATIM}" if may_be_name else "")
