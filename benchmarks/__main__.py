@@ -4,6 +4,7 @@ import argparse
 
 from benchmarks import (
     cliffs,
+    commands,
     data,
     estimators,
     formulas,
@@ -22,6 +23,7 @@ PARTS = {
     "estimators": estimators,
     "linear": linear,
     "teaching": teaching,
+    "commands": commands,
     "machines": machines,
     "formulas": formulas,
     "sizes": sizes,
