@@ -8,9 +8,10 @@ import lzma
 import numpy as np
 import pytest
 import scipy.io
+from sklearn import datasets
 
 from expfam_cvx import InputError, TooLargeError, read_data
-from expfam_cvx.io.tables import decoding
+from expfam_cvx.io.tables import classics, decoding
 
 CLEAN = "a,b,kind\n0.5,2,café\n-2,3,NA\n"
 X = [[0.5, 2], [-2, 3]]
@@ -39,6 +40,50 @@ def pipe(monkeypatch, data):
 def test_classics(name, shape, classes):
     data = read_data(name)
     assert (data.X.shape, len(set(data.y))) == (shape, classes)
+
+
+@pytest.mark.parametrize("name", ["iris", "wine", "breast-cancer", "digits"])
+def test_a_stored_classic_is_scikit_learns_to_the_bit(name):
+    theirs = getattr(datasets, f"load_{name.replace('-', '_')}")()
+    ours = read_data(name)
+    assert ours.X.tobytes() == theirs.data.tobytes()
+    assert ours.y.tolist() == theirs.target_names[theirs.target].tolist()
+    assert ours.feature_names == tuple(theirs.feature_names)
+
+
+def test_the_moons_are_scikit_learns_to_the_bit():
+    X, y = datasets.make_moons(200, noise=0.15, random_state=0)
+    ours = read_data("moons")
+    assert ours.X.tobytes() == X.tobytes()
+    assert ours.y.tolist() == y.tolist()
+
+
+def test_a_classic_whose_file_is_gone_is_refused(monkeypatch):
+    monkeypatch.setitem(classics._FILES, "iris", "absent.csv")
+    with pytest.raises(InputError, match="iris comes with scikit-learn"):
+        read_data("iris")
+
+
+def test_libsvm_is_read_as_scikit_learn_reads_it(path):
+    path.write_text("# top\n+1 qid:3 1:.5\t4:-2e-3 # why\n\n-1 qid:3\n2 qid:4 2:0 03:1E2\n")
+    X, y = datasets.load_svmlight_file(str(path), zero_based=False)
+    ours = read_data(path, ignore="qid")
+    assert ours.X.tolist() == X.toarray().tolist()
+    assert ours.y.tolist() == y.tolist()
+
+
+@pytest.mark.parametrize("pairs", ["2:1 2:1", "2:1 1:1", "-1:1", "1", "1:2:3", "2147483648:1"])
+def test_a_bad_line_of_libsvm_is_named(path, pairs):
+    path.write_text(f"1 1:1\n\n-1 {pairs}\n")
+    with pytest.raises(InputError, match="line 3 is not a number followed by index:value pairs"):
+        read_data(path)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+def test_a_byte_order_mark_tells_the_encoding(path, encoding):
+    path.write_bytes(f"\ufeff{CLEAN}".encode(encoding))
+    data = read_data(path, verbatim=True)
+    assert (data.feature_names, data.y[0]) == (("a", "b"), "café")
 
 
 def test_labels_never_become_a_feature_unnoticed(path):
