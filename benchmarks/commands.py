@@ -34,12 +34,10 @@ print(ef.solve(ef.Problem(ef.SoftMargin(), moons.X, moons.y, kernel=ef.RBF())))
 """
 SMALL = [
     "solve moons --kernel rbf",
-    "solve iris",
     "solve breast-cancer --kernel rbf",
     "solve 200-by-2.csv --kernel rbf --intercept",
     "solve xor --kernel polynomial --exact",
     "sparsity moons --kernel rbf",
-    "derive xor",
     "--help",
 ]
 MANY = 25_000

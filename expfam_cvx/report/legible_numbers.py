@@ -38,6 +38,7 @@ def is_readable(values: Any) -> bool:
 
 def legible(values: Any) -> Any:
     """An array of any numbers, with floats in place of fractions that are too long to read."""
+    # A root is told by its square, as in `is_readable`.
     exact = [each for each in values.flat if isinstance(getattr(each, "square", each), Fraction)]
     return values if is_readable(exact) else values.astype(float)
 

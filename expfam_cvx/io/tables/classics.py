@@ -70,7 +70,7 @@ def _stored(name: str) -> tuple[Floats, Labels]:
     path = Path((package and package.origin) or "").parent / "datasets" / "data" / _FILES[name]
     if not package or not path.is_file():
         raise InputError(
-            f"{name} comes with scikit-learn, which lacks it here. Install that again."
+            f"{name} comes with scikit-learn, but its file is missing. Install scikit-learn again."
         )
     has_names = name != "digits"
     rows = np.loadtxt(path, delimiter=",", skiprows=int(has_names), encoding="utf-8")
