@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -216,6 +216,16 @@ class Solution(Tabular):
         targets = posed(self.problem).sample.targets
         asked = abs(self.rho or 0) if targets is None else ordinary_largest(targets) / UNSEEN
         return float(UNSEEN * ordinary_largest(noise) + THRESHOLD_ROUNDING * asked)
+
+
+def is_exact(result: object) -> TypeGuard[Any]:
+    """Whether it is an `ExactSolution`, whose class would bring the whole exact solver with it."""
+    return hasattr(type(result), "to_solution")
+
+
+def in_floats(result: Any) -> Any:
+    """An exact solution as a `Solution`, and anything else as it is."""
+    return result.to_solution() if is_exact(result) else result
 
 
 def support_clause(solution: Any) -> str:
