@@ -90,4 +90,5 @@ def without_dust(solution: Solution) -> Solution:
         largest_parts = (np.abs(theta).T * column_maxima(inner.sample.raw_basis.matrix)).T
         theta = np.where(largest_parts > dust, theta, 0)
     intercept: Any = solution.intercept * (np.abs(solution.intercept) > dust)
-    return replace(solution, theta=theta, intercept=intercept)
+    is_clean = np.array_equal(intercept, solution.intercept) and np.all(theta == solution.theta)
+    return solution if is_clean else replace(solution, theta=theta, intercept=intercept)
