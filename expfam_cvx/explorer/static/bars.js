@@ -15,6 +15,9 @@ const THINNEST = 2;
 const LONGEST_FORMULA = 3;
 const SMALL = { "font-size": 15, fill: GREY, "text-anchor": "middle" };
 
+/** Across, tenths would make thin bars unequal. */
+const hundredths = (length) => Math.round(100 * length) / 100;
+
 export function listenToBars(drawing, { store }) {
   function rowAt(event) {
     const width = drawing.viewBox.baseVal.width - EDGE.left - EDGE.right;
@@ -26,7 +29,7 @@ export function listenToBars(drawing, { store }) {
   drawing.addEventListener("pointerdown", (event) => store.point({ selected: rowAt(event) }));
 }
 
-/** Each part as [its foot, its top, the least top, the highest top]. */
+/** Each part as [its foot, its top]; and if there are ranges, the least top and the highest. */
 function stacked({ parts }) {
   let foot = 0;
   return parts.map((ends) => {
@@ -56,29 +59,49 @@ export function barsOf({ menu, store }) {
 /** `owners` has a digit for the class of each row, and `name` is what the bars show. */
 function bars(menu, [width, height], rows, cap, owners, name) {
   const stacks = rows.map(stacked);
-  const heights = stacks.flat(2);
-  const tallest = Math.max(...heights.map(Math.abs));
+  let [lowest, tallest] = [0, 0];
+  for (const part of stacks.flat()) {
+    lowest = Math.min(lowest, ...part);
+    tallest = Math.max(tallest, -lowest, ...part);
+  }
   const isCapped = cap && cap <= FARTHEST_CAP * tallest;
   const high = (isCapped ? cap : tallest) || 1;
-  const low = heights.some((each) => each < 0) ? -high : 0;
+  const low = lowest < 0 ? -high : 0;
   const [right, bottom] = [width - EDGE.right, height - EDGE.bottom];
   const slot = (right - EDGE.left) / rows.length;
   const thick = Math.min(0.8 * slot, 36);
   const y = (value) => tenths(bottom - ((value - low) / (high - low)) * (bottom - EDGE.top));
   const areLabelled = rows.every((row) => row.label.length * LETTER < slot);
+  const middle = (at) => EDGE.left + (at + 0.5) * slot;
+  const isWide = thick > 6;
 
-  function bar(row, at) {
-    const [x, colour] = [EDGE.left + (at + 0.5) * slot, menu.colours[owners[at]]];
-    const look =
-      row.kind === "free" && thick > 6
-        ? { fill: "white", stroke: colour, "stroke-width": Math.min(3, thick / 4) }
-        : { fill: colour, stroke: thick > 6 && row.parts[1] ? "white" : undefined };
-    const parts = stacks[at].map(([foot, top]) => {
-      const height = Math.max(Math.abs(y(top) - y(foot)), foot ? 0 : THINNEST);
-      const box = { y: top > foot ? y(foot) - height : y(foot), height };
-      return top !== foot && svg("rect", { x: x - thick / 2, width: thick, ...box, ...look });
-    });
+  function outline(at) {
+    const [from, to] = [-0.5, 0.5].map((side) => hundredths(middle(at) + side * thick));
+    let d = "";
+    for (const [foot, top] of stacks[at]) {
+      const height = tenths(Math.max(Math.abs(y(top) - y(foot)), foot ? 0 : THINNEST));
+      const upper = top > foot ? tenths(y(foot) - height) : y(foot);
+      if (top !== foot && height) d += `M${from},${upper}H${to}v${height}H${from}Z`;
+    }
+    return d;
+  }
+  // The bars that look alike are one path, which is far quicker than an element for each part.
+  const [solid, hollow] = [[], []];
+  rows.forEach((row, at) => {
+    const paths = row.kind === "free" && isWide ? hollow : solid;
+    paths[owners[at]] = (paths[owners[at]] ?? "") + outline(at);
+  });
+  const between = isWide && rows[0].parts[1] ? "white" : undefined;
+  const rim = { fill: "white", "stroke-width": Math.min(3, thick / 4) };
+  const paths = menu.colours.map((colour, own) => [
+    solid[own] && svg("path", { d: solid[own], fill: colour, stroke: between }),
+    hollow[own] && svg("path", { d: hollow[own], stroke: colour, ...rim }),
+  ]);
+
+  function remarks(row, at) {
     const ranges = stacks[at].filter(([, , least, most]) => least < most);
+    if (!(ranges.length || areLabelled || slot >= NUMBERED)) return null;
+    const x = middle(at);
     const room = thick / ranges.length;
     const whiskers = ranges.map(([, , least, most], each) =>
       whisker(x - thick / 2 + (each + 0.5) * room, y(least), y(most), room / 4, menu.ink),
@@ -86,7 +109,7 @@ function bars(menu, [width, height], rows, cap, owners, name) {
     const peak = [x, y(Math.max(0, ...stacks[at].map(([, top]) => top))) - 6];
     const value = areLabelled && label(row.label, peak, { ...SMALL, fill: menu.ink });
     const number = slot >= NUMBERED && label(numberOf(menu, at), [x, height - 4], SMALL);
-    return svg("g", { "data-row": at }, parts, whiskers, value, number);
+    return svg("g", { "data-row": at }, whiskers, value, number);
   }
   const rule = (value, look) => svg("path", { d: `M${EDGE.left},${y(value)}H${right}`, ...look });
   const tick = (value) => {
@@ -97,7 +120,8 @@ function bars(menu, [width, height], rows, cap, owners, name) {
   const bound = (end) => end && rule(end, { stroke: GREY, "stroke-dasharray": "2 4" });
   return [
     svg("g", {}, rule(0, { stroke: "#bbbbbb" }), isCapped && [high, low].map(bound)),
-    svg("g", {}, rows.map(bar)),
+    svg("g", {}, paths),
+    svg("g", {}, rows.map(remarks)),
     label(name, [0, (EDGE.top + bottom) / 2 + 5], {
       fill: menu.ink,
       "font-size": name.length > LONGEST_FORMULA ? 15 : 20,

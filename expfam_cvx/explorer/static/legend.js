@@ -30,8 +30,8 @@ export function planeKeys(menu, panels) {
 }
 
 export function barKeys(menu, panels) {
-  const parts = panels.flatMap((panel) => panel.rows ?? []).flatMap((row) => row.parts);
-  const hasRange = parts.some(([, least, most]) => least < most);
+  const isRanged = (row) => row.parts.some(([, least, most]) => least < most);
+  const hasRange = panels.some((panel) => panel.rows?.some(isRanged));
   const name = `range of optimal ${menu.notation.multiplier}`;
   return hasRange ? [[name, whisker(14, 3, 21, 5, menu.ink)]] : [];
 }

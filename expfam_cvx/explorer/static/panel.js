@@ -60,7 +60,7 @@ export class Panel {
     refill(this.status, status, () => status);
     const lines = panel.formula?.split(/ (?=subject to)/) ?? [];
     refill(this.formula, lines, () => lines.map((line) => html("span", {}, subscripted(line))));
-    refill(this.facts, [panel.notes, panel.facts], () => facts(panel));
+    showFacts(this.facts, panel);
     const reading = this.#reading(panel.rows);
     refill(this.reading, reading, () => reading);
   }
@@ -87,11 +87,15 @@ const subscripted = (formula) =>
     .split(/_(\{[^}]*\}|\w+)/)
     .map((part, at) => (at % 2 ? html("sub", {}, subscripted(part.replace(/[{}]/g, ""))) : part));
 
-function facts({ notes = [], facts = {} }) {
-  const fact = ([name, value]) =>
-    html("div", { "data-fact": name }, html("dt", {}, name), html("dd", {}, value));
-  return [
-    html("dl", {}, Object.entries(facts).map(fact)),
+/** The names stay for as long as they can, and only the values that differ are set anew. */
+function showFacts(element, { notes = [], facts = {} }) {
+  const names = Object.keys(facts);
+  const fact = (name) => html("div", { "data-fact": name }, html("dt", {}, name), html("dd"));
+  refill(element, [notes, names], () => [
+    html("dl", {}, names.map(fact)),
     notes.map((note) => html("p", {}, note)),
-  ];
+  ]);
+  element.querySelectorAll("dd").forEach((each, at) => {
+    refill(each, facts[names[at]], () => facts[names[at]]);
+  });
 }

@@ -17,9 +17,10 @@ export function planeOf(app) {
   const { menu, store } = app;
   const behind = remembered((frame, names, snap) => axes(frame, names, snap, menu.ink));
   const answered = remembered((frame, shapes = []) => layers(frame, menu, shapes));
+  const points = pointsOf(menu);
   return ({ shapes, rows }, hasClasses) => {
     const [under, over] = answered(app.frame, shapes);
-    const marks = points(app.frame, menu, store, rows, hasClasses);
+    const marks = points(app.frame, store, rows, hasClasses);
     return [behind(app.frame, store.state.axes, store.state.snap), under, marks, over];
   };
 }
@@ -62,9 +63,10 @@ function axes(frame, names, snap, ink) {
   );
 }
 
-function pairs(numbers) {
+/** Where the points of a line x, y, x, y and so on are in the drawing. */
+function placesOf(frame, line) {
   const found = [];
-  for (let at = 0; at < numbers.length; at += 2) found.push([numbers[at], numbers[at + 1]]);
+  for (let at = 0; at < line.length; at += 2) found.push(frame.toDrawing([line[at], line[at + 1]]));
   return found;
 }
 
@@ -73,7 +75,7 @@ function layers(frame, menu, shapes) {
   const [under, over, box] = [[], [], boxOf(frame)];
   for (const { role, class: own, lines } of shapes) {
     const { look, isClosed, isStar } = roles(menu, menu.colours[own])[role];
-    const placed = lines.map((line) => pairs(line).map((point) => frame.toDrawing(point)));
+    const placed = lines.map((line) => placesOf(frame, line));
     const d = placed.map((line) => through(line) + (isClosed ? "Z" : "")).join("");
     if (role === "slack" && lines.length > MOST_BOLD_SLACKS) look["stroke-width"] /= 2;
     if (isStar) over.push(marker("*", placed[0][0], 13, { ...look, "data-role": role }));
@@ -86,19 +88,28 @@ function layers(frame, menu, shapes) {
   ];
 }
 
-function points(frame, menu, { state, selected, hovered }, rows, hasClasses) {
+/** Returns the function that describes the points. A step of a drag leaves most as they were. */
+function pointsOf(menu) {
+  const looks = menu.colours.map((colour) => kinds(menu, colour));
+  const describe = (at, own, kind, x, y, r) => {
+    const named = { ...looks[own][kind].look, "data-row": at, "data-kind": kind };
+    return marker(menu.markers[own], [x, y], r, named);
+  };
+  const marks = Array.from({ length: menu.mostPoints }, () => remembered(describe));
+  return (...given) => points(menu, looks, marks, ...given);
+}
+
+function points(menu, looks, marks, frame, { state, selected, hovered }, rows, hasClasses) {
   const shrink = Math.min(Math.max(Math.sqrt(55 / state.points.length), 0.55), 1);
   const largest = Math.max(...(rows ?? []).map(sizeOf)) || 1;
-  const looks = menu.colours.map((colour) => kinds(menu, colour));
   const isFew = state.points.length <= MOST_NUMBERED;
   const [small, large, numbers, pointers] = [[], [], [], []];
   state.points.forEach((point, at) => {
     const [own, row, [x, y]] = [hasClasses ? point[2] : 0, rows?.[at], frame.toDrawing(point)];
     const kind = row?.kind ?? "plain";
-    const { look, radius } = looks[own][kind];
-    const r = shrink * (radius ?? 7 + 4.5 * Math.sqrt(sizeOf(row) / largest));
-    const named = { ...look, "data-row": at, "data-kind": kind };
-    (radius ? small : large).push(marker(menu.markers[own], [x, y], r, named));
+    const { radius } = looks[own][kind];
+    const r = tenths(shrink * (radius ?? 7 + 4.5 * Math.sqrt(sizeOf(row) / largest)));
+    (radius ? small : large).push(marks[at](at, own, kind, x, y, r));
     const isPicked = at === selected || at === hovered;
     if (isPicked) {
       const ring = { fill: "none", stroke: menu.ink, "stroke-width": at === selected ? 2 : 1 };
@@ -111,6 +122,6 @@ function points(frame, menu, { state, selected, hovered }, rows, hasClasses) {
       (isFew ? numbers : pointers).push(label(numberOf(menu, at), place, look));
     }
   });
-  const layer = (marks) => svg("g", { class: "answered" }, marks);
+  const layer = (children) => svg("g", { class: "answered" }, children);
   return [[small, large, numbers].map(layer), svg("g", { "data-role": "pointer" }, pointers)];
 }
