@@ -18,6 +18,7 @@ from expfam_cvx.plot.plane import View, multiplier_name
 from expfam_cvx.plot.style import caption
 from expfam_cvx.problem import Problem, posed
 from expfam_cvx.report.document import Math
+from expfam_cvx.report.legible_numbers import without_dust
 from expfam_cvx.report.objective_formulas import primal_formula
 from expfam_cvx.solution import Solution
 from expfam_cvx.solvers.exact import ExactSolution, exact
@@ -104,13 +105,14 @@ def _solved(
 ) -> Panel:
     problem = solution.problem
     status = "exact" if fractions else solution.certificate.status.replace("_", " ")
+    shown = fractions or without_dust(solution)
     return {
         "status": status,
         "caption": f"{caption(problem)}: {status}",
         "formula": _formula(problem),
         "notes": [],
-        "facts": readings.facts(solution, fractions, ranges),
-        "rows": readings.rows(solution, fractions, ranges),
+        "facts": readings.facts(solution, shown, ranges),
+        "rows": readings.rows(solution, shown, ranges),
         "bars": multiplier_name(problem, NOTATION),
         "cap": common_cap(problem),
         "shapes": shapes.as_plain(

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from expfam_cvx._support.arrays import Floats, Indices
+from expfam_cvx._support.arrays import Floats
 from expfam_cvx.analysis.display_facts import (
     Slacks,
     has_decision,
@@ -27,10 +27,12 @@ from expfam_cvx.plot.style import clipped
 from expfam_cvx.problem import Problem, posed
 from expfam_cvx.problem.conventions import inner_entries
 from expfam_cvx.problem.geometry import is_ball
-from expfam_cvx.report.legible_numbers import is_readable, without_dust
+from expfam_cvx.report.legible_numbers import is_readable
 from expfam_cvx.solution import Solution
 from expfam_cvx.solvers.exact import ExactSolution
 
+Shown = Solution | ExactSolution
+"""Whose numbers are printed: the fractions, or else the solution without its dust."""
 LONGEST_FRACTION = 15
 """In characters. A longer one cannot be read from a hall, and is left to the worked solution."""
 LONGEST_LABEL = 12
@@ -40,17 +42,16 @@ SAME = 1e-9
 
 
 def text(number: Any, digits: int = 4) -> str:
-    is_exact = not isinstance(number, float) and is_readable(number)
-    is_short = is_exact and len(str(number)) <= LONGEST_FRACTION
-    return (str(number) if is_short else f"{float(number) + 0.0:.{digits}g}").replace("-", "−")
+    if isinstance(number, float):
+        return f"{number + 0.0:.{digits}g}".replace("-", "−")
+    is_short = is_readable(number) and len(str(number)) <= LONGEST_FRACTION
+    return str(number).replace("-", "−") if is_short else text(float(number), digits)
 
 
-def facts(
-    solution: Solution, exact: ExactSolution | None, ranges: Sparsity | None
-) -> dict[str, str]:
+def facts(solution: Solution, shown: Shown, ranges: Sparsity | None) -> dict[str, str]:
     problem = solution.problem
     proof = solution.certificate
-    shown = exact or without_dust(solution)
+    exact = shown if isinstance(shown, ExactSolution) else None
     support = problem.X if has_probabilities(problem) else solution.support
     found = {
         "solver": solution.solver,
@@ -96,49 +97,65 @@ def _length(length: Any) -> str:
     return rounded if text(length) == rounded else f"{text(length)} ≈ {rounded}"
 
 
-def rows(
-    solution: Solution, exact: ExactSolution | None, ranges: Sparsity | None
-) -> list[dict[str, Any]]:
-    """For each point: its mark, its bar's parts as (alpha, least, most), and its numbers."""
+def rows(solution: Solution, shown: Shown, ranges: Sparsity | None) -> list[dict[str, Any]]:
+    """For each point: its mark, its bar's parts as in `_with_ranges`, and its numbers."""
     problem = solution.problem
     layout = posed(problem).layout
-    shown = exact or without_dust(solution)
-    readings = _scores(solution, shown)
+    against = _against(problem)
+    readings = _scores(solution, shown, against)
     if not has_dual_alpha(problem):
-        unmarked = {"kind": "plain", "parts": [[0, 0, 0]], "label": ""}
+        unmarked = {"kind": "plain", "parts": [[0]], "label": ""}
         return [unmarked | {"said": [each]} for each in readings]
     # A statement in the scores has a last entry, for a row's own class. It has no margin or bar.
     n_points, n_rivals = layout.shape
     ends = _with_ranges(solution, ranges)
     far = 1.5 * np.abs(ends[np.isfinite(ends)]).max()  # how a range without end is drawn
-    parts = ends.tolist()
     drawn = ends[:, :n_rivals].clip(-far, far).tolist()
     states = np.empty(n_points, object)
     for state, chosen in row_states(solution).items():
         states[chosen] = state
-    alphas = inner_entries(problem, shown.dual_alpha).tolist()
-    misses = Slacks.of(problem)
+    alphas = inner_entries(problem, shown.dual_alpha)
+    multipliers = _multipliers(alphas, ends, against)
+    misses = _misses(problem, shown.slacks, alphas, against)
+    totals = alphas[:, :n_rivals].sum(axis=1).tolist()
+    are_states_said = Slacks.of(problem) is not Slacks.RESIDUALS
 
     found = []
-    for at, against in enumerate(_against(problem)):
-        roles = [*against, " for its own class"]
-        each = [
-            text(alpha) + _range(least, most, 0) + role
-            for alpha, (_, least, most), role in zip(alphas[at], parts[at], roles, strict=False)
-            if least or most
-        ]
-        said = [f"{NOTATION.multiplier} = {', '.join(each) or 0}"]
-        if states[at] != "support" and misses is not Slacks.RESIDUALS:
-            said.append(states[at])
-        said.append(readings[at])
-        if shown.slacks is not None and misses is Slacks.RESIDUALS:
-            sign = -1 if alphas[at][0] < 0 else 1  # a multiplier has its residual's
-            said.append(f"residual {text(sign * shown.slacks[at])}")
-        elif shown.slacks is not None and misses is Slacks.PRICED:
-            said.append(f"slack {_slack(shown.slacks[at], layout.rivals[at], against)}")
-        label = text(sum(alphas[at][:n_rivals]), 3)
-        found.append({"kind": states[at], "parts": drawn[at], "label": label, "said": said})
+    for at, state in enumerate(states):
+        named = [state] if are_states_said and state != "support" else []
+        said = [multipliers[at], *named, readings[at], *misses[at]]
+        label = text(totals[at], 3)
+        found.append({"kind": state, "parts": drawn[at], "label": label, "said": said})
     return found
+
+
+def _multipliers(alphas: Any, ends: Floats, against: list[list[str]]) -> list[str]:
+    """For each point, those of its multipliers that are not 0 at every optimum."""
+    found: list[list[str]] = [[] for _ in against]
+    is_used = ends.any(axis=2)
+    places = np.argwhere(is_used).tolist()
+    for (at, entry), alpha, (_, *span) in zip(
+        places, alphas[is_used].tolist(), ends[is_used].tolist(), strict=True
+    ):
+        role = against[at][entry] if entry < len(against[at]) else " for its own class"
+        found[at].append(text(alpha) + (_range(span[0], span[1], 0) if span else "") + role)
+    return [f"{NOTATION.multiplier} = {', '.join(each) or 0}" for each in found]
+
+
+def _misses(
+    problem: Problem, slacks: Any, alphas: Any, against: list[list[str]]
+) -> list[list[str]]:
+    """For each point its residual, its slack, or its slack against each rival; or nothing."""
+    kind = Slacks.of(problem)
+    if slacks is None or kind not in (Slacks.RESIDUALS, Slacks.PRICED):
+        return [[]] * len(against)
+    if kind is Slacks.RESIDUALS:
+        residuals = np.where(alphas[:, 0] < 0, -slacks, slacks)  # a multiplier has its sign
+        return [[f"residual {text(each)}"] for each in residuals.tolist()]
+    if slacks.ndim == 1:
+        return [[f"slack {text(each)}"] for each in slacks.tolist()]
+    by_rival = np.take_along_axis(slacks, posed(problem).layout.rivals, axis=1).tolist()
+    return [[f"slack {_nonzero(*each)}"] for each in zip(by_rival, against, strict=True)]
 
 
 def _against(problem: Problem) -> list[list[str]]:
@@ -146,18 +163,16 @@ def _against(problem: Problem) -> list[list[str]]:
     rivals = posed(problem).layout.rivals
     if problem.classes is None or rivals.shape[1] == 1:
         return [[""]] * len(rivals)
-    return [[f" against {clipped(label)}" for label in each] for each in problem.classes[rivals]]
+    words = np.array([f" against {clipped(label)}" for label in problem.classes], object)
+    return words[rivals].tolist()
 
 
-def _slack(slacks: Any, rivals: Indices, against: list[str]) -> str:
-    """A point has one slack, or one for each class."""
-    if not np.ndim(slacks):
-        return text(slacks)
-    pairs = zip(slacks[rivals], against, strict=True)
+def _nonzero(slacks: list[Any], roles: list[str]) -> str:
+    pairs = zip(slacks, roles, strict=True)
     return ", ".join(text(slack) + role for slack, role in pairs if slack) or "0"
 
 
-def _scores(solution: Solution, shown: Solution | ExactSolution) -> list[str]:
+def _scores(solution: Solution, shown: Shown, against: list[list[str]]) -> list[str]:
     """Each point's least margin; or without classes, its score or its distance from the centre."""
     problem = solution.problem
     if is_ball(problem):
@@ -170,16 +185,16 @@ def _scores(solution: Solution, shown: Solution | ExactSolution) -> list[str]:
         name = "prediction"
     margins = inner_entries(problem, shown.margins)[:, : posed(problem).layout.shape[1]]
     return [
-        f"{name} {text(min(each))}{against[each.index(min(each))]}"
-        for each, against in zip(margins.tolist(), _against(problem), strict=True)
+        f"{name} {text(min(each))}{roles[each.index(min(each))]}"
+        for each, roles in zip(margins.tolist(), against, strict=True)
     ]
 
 
 def _with_ranges(solution: Solution, ranges: Sparsity | None) -> Floats:
-    """Each multiplier with its least and its most over all optima, along a last axis."""
+    """Along a last axis each multiplier; and if any is not unique, its least and its most."""
     a = inner_entries(solution.problem, solution.dual_alpha)
     if ranges is None or ranges.unique:
-        return np.stack([a, a, a], axis=2)
+        return a[:, :, None]
     low = inner_entries(solution.problem, ranges.alpha_min)
     high = inner_entries(solution.problem, ranges.alpha_max)
     is_fixed = high - low <= SAME * np.abs(a).max()
@@ -190,7 +205,7 @@ def witness_rows(weights: Floats) -> list[dict[str, Any]]:
     return [
         {
             "kind": "witness" if weight else "plain",
-            "parts": [[weight] * 3],
+            "parts": [[weight]],
             "label": text(weight, 3),
             "said": [f"weight {text(weight)} in the proof"],
         }

@@ -1,6 +1,5 @@
 """An explorer: what is on offer, where a page starts, and the reply to each of its requests."""
 
-import contextlib
 import time
 from collections.abc import Callable
 from typing import Any, Literal
@@ -27,7 +26,8 @@ from expfam_cvx.objectives import Objective, Writer, is_trusted
 from expfam_cvx.plot import style
 from expfam_cvx.problem import Problem, posed, require_problem
 from expfam_cvx.report.worked import worked_solution
-from expfam_cvx.solution import Solution
+from expfam_cvx.solution import NATIVE, Solution
+from expfam_cvx.solvers.jobs import native_form
 from expfam_cvx.solvers.solving import solve
 
 PORT = 8642
@@ -178,7 +178,8 @@ class Explorer:
     def _panel(self, request: Request, state: State, at: int, deadline: float) -> panels.Panel:
         problem = Problem(**self._menu.arguments(state, state.settings[at]))
         if request.want == "sketch":
-            self._starts[at] = solution = self._solve(problem, deadline, self._starts.get(at))
+            route = self._route or _quickest_route(problem, self._starts.get(at))
+            self._starts[at] = solution = self._solve(problem, deadline, route)
             return panels.sketch(solution, state, request.window)
 
         def require_newest(_: object = None) -> None:
@@ -186,7 +187,7 @@ class Explorer:
                 raise _SupersededError("A newer request has replaced this one.")
 
         # An answer has no warm start, so that it does not depend on the way that led to it.
-        solution = self._solve(problem, deadline, callback=require_newest)
+        solution = self._solve(problem, deadline, self._route | {"callback": require_newest})
         require_newest()
         fractions = panels.in_fractions(problem, state)
         require_newest()
@@ -203,31 +204,36 @@ class Explorer:
             return takeaways.python(stated, are_exact, self._route)
         # The first panel's: a LaTeX file holds one document.
         problem = Problem(**stated[0])
-        result = panels.in_fractions(problem, state) or self._solve(problem, self._deadline())
+        fractions = panels.in_fractions(problem, state)
+        result = fractions or self._solve(problem, self._deadline(), self._route)
         format: Literal["latex", "markdown"] = "latex" if want == "latex" else "markdown"
         return worked_solution(result, format)
 
     def _deadline(self) -> float:
         return time.monotonic() + self.seconds
 
-    def _solve(
-        self,
-        problem: Problem,
-        deadline: float,
-        start: Solution | None = None,
-        callback: Callable[[object], None] | None = None,
-    ) -> Solution:
+    def _solve(self, problem: Problem, deadline: float, options: dict[str, Any]) -> Solution:
         left = round(deadline - time.monotonic(), 2)
         if left <= 0:
             raise InputError(f"The time limit of {self.seconds:g} s ran out.")
-        if start is not None and not self._route and _is_near(start.problem, problem):
-            with contextlib.suppress(InputError):  # only a closed form can use a start
-                return solve(problem, start=start, time_limit=left, callback=callback)
-        return solve(problem, **self._route, time_limit=left, callback=callback)
+        return solve(problem, **options, time_limit=left)
+
+
+def _quickest_route(problem: Problem, last: Solution | None) -> dict[str, Any]:
+    """A closed form starts from the last solution, if that is near.
+
+    From zero, Newton's method beats the cvxpy solvers. A hinge's, which works in the dual, may not.
+    """
+    form = native_form(problem)
+    if form and last and _is_near(last.problem, problem):
+        return {"start": last}
+    is_smooth = form not in (None, "dual") and is_trusted(problem.objective)
+    return {"solver": NATIVE} if is_smooth else {}
 
 
 def _is_near(old: Problem, new: Problem) -> bool:
     return (
         type(old.objective) is type(new.objective)
         and posed(old).layout.shape == posed(new).layout.shape
+        and posed(old).layout.is_flat == posed(new).layout.is_flat
     )

@@ -1,6 +1,7 @@
 """The view of data that has one or two features, and the training points in it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,7 @@ from expfam_cvx.plot.style import (
     marker,
     state_names,
 )
-from expfam_cvx.predictor import Outline
+from expfam_cvx.predictor import Outline, Predictor
 from expfam_cvx.problem import Problem, posed
 from expfam_cvx.problem.conventions import inner_entries
 from expfam_cvx.problem.geometry import is_ball
@@ -96,10 +97,14 @@ class View:
         """The grid's coordinates, with a row for each axis."""
         return np.linspace(self.low, self.high, self.grid).T
 
+    @cached_property
+    def _mesh(self) -> tuple[Floats, ...]:
+        return tuple(np.meshgrid(*self.ticks))
+
     @property
     def inputs(self) -> Floats:
         """The grid's nodes, in the coordinates of `problem.X`."""
-        return self.inputs_of(np.column_stack([axis.ravel() for axis in np.meshgrid(*self.ticks)]))
+        return self.inputs_of(np.column_stack([axis.ravel() for axis in self._mesh]))
 
     def inputs_of(self, points: Floats) -> Floats:
         return (points - self.means) / self.scales
@@ -109,7 +114,7 @@ class View:
 
     def contours(self, values: Floats) -> Any:
         """What gives the level curves as numbers, without drawing them."""
-        x, y = self.ticks
+        x, y = self._mesh
         return contour_generator(x, y, self.on_grid(values))
 
     def frame(self, ax: Axes) -> None:
@@ -146,7 +151,7 @@ def leads(scores: Floats) -> Floats:
     return scores - np.where(scores == best, second, best)
 
 
-def leads_at(solution: Solution, inputs: Floats) -> Floats:
+def leads_at(solution: Solution | Predictor, inputs: Floats) -> Floats:
     """By how much each class beats its best rival. For novelty, the one column f - rho."""
     scores = predictor_of(solution).decisions(inputs)
     return scores[:, None] if solution.classes is None else leads(scores)

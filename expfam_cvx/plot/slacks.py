@@ -5,11 +5,11 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from scipy.spatial import KDTree
 
-from expfam_cvx._support.arrays import Floats
+from expfam_cvx._support.arrays import Floats, Indices
 from expfam_cvx.analysis.display_facts import NEGLIGIBLE
 from expfam_cvx.plot.plane import View, groups, leads_at
 from expfam_cvx.plot.style import Keys, colour, key
-from expfam_cvx.solution import Solution
+from expfam_cvx.solution import Solution, predictor_of
 
 
 def draw_slacks(ax: Axes, lines: Floats, name: str = "slack") -> Keys:
@@ -38,26 +38,30 @@ def lines_to_the_margin(solution: Solution, view: View, field: Floats, width: fl
     A straight margin is met at the foot of the perpendicular, in view or not. A curved one is met
     at its nearest point in view, and a row whose margin is nowhere in view gets NaN.
     """
+    predictor = predictor_of(solution)
+
+    def own_surplus(at: Floats, own: Indices) -> Floats:
+        return leads_at(predictor, at)[np.arange(len(at)), own] - width
 
     own = groups(solution.problem)[0]
-
-    def own_surplus(at: Floats) -> Floats:
-        return leads_at(solution, at)[np.arange(len(at)), own] - width
-
-    starts = view.inputs_of(view.points)
-    surplus = own_surplus(starts)
+    surplus = own_surplus(view.inputs_of(view.points), own)
     tiny = NEGLIGIBLE * np.ptp(field)
+    is_short = surplus < -tiny
+    if not is_short.any():
+        return np.empty((0, 2, 2))
+    own = own[is_short]
+    surplus = surplus[is_short]
+    starts = view.inputs_of(view.points[is_short])
     # One Newton step, from differences across a cell of the grid, reaches a straight margin.
     step = (view.high - view.low) / view.scales / view.grid
-    slopes = (
-        np.column_stack([own_surplus(starts + move) - surplus for move in np.diag(step)]) / step
-    )
+    moved = own_surplus(np.vstack([starts + move for move in np.diag(step)]), np.tile(own, 2))
+    slopes = (moved.reshape(2, -1) - surplus).T / step
     squares = np.sum(slopes**2, axis=1, keepdims=True)
     ends = starts - surplus[:, None] * slopes / np.where(squares > tiny**2, squares, np.inf)
-    is_curved = np.abs(own_surplus(ends)) > tiny
+    is_curved = np.abs(own_surplus(ends, own)) > tiny
     for at in np.unique(own[is_curved]):
         curves = view.contours(field[:, at]).lines(width)
         margin = view.inputs_of(np.vstack([np.empty((0, 2)), *curves]))
         rows = is_curved & (own == at)
         ends[rows] = margin[KDTree(margin).query(starts[rows])[1]] if curves else np.nan
-    return np.stack([view.points, ends * view.scales + view.means], axis=1)[surplus < -tiny]
+    return np.stack([view.points[is_short], ends * view.scales + view.means], axis=1)
