@@ -6,6 +6,7 @@ from benchmarks import (
     cliffs,
     data,
     estimators,
+    explorer,
     formulas,
     kernels,
     linear,
@@ -24,6 +25,7 @@ PARTS = {
     "teaching": teaching,
     "machines": machines,
     "formulas": formulas,
+    "explorer": explorer,
     "sizes": sizes,
 }
 

@@ -7,16 +7,21 @@ import subprocess
 import sys
 from contextlib import contextmanager
 
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import Error, sync_playwright
 
 BROWSERS = ("chromium", "chromium-browser", "google-chrome")
 
 
+class NoBrowserError(Exception):
+    pass
+
+
 @contextmanager
-def served(*arguments):
-    """The address of `expfam-cvx explore`, on a free port."""
+def served(*arguments, **variables):
+    """The address of `expfam-cvx explore`, on a free port, with these environment variables."""
     command = [sys.executable, "-m", "expfam_cvx", "explore", "--no-browser", "--port", "0"]
-    with subprocess.Popen([*command, *arguments], stdout=subprocess.PIPE, text=True) as server:
+    options = {"stdout": subprocess.PIPE, "text": True, "env": os.environ | variables}
+    with subprocess.Popen([*command, *arguments], **options) as server:
         try:
             if not (address := re.search(r"http\S+", server.stdout.readline())):
                 raise RuntimeError("The explorer did not start.")
@@ -29,8 +34,15 @@ def served(*arguments):
 def chromium():
     """The one that CHROMIUM names, or else one on PATH, or else Playwright's own."""
     path = os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, BROWSERS)), None)
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=path) as found:
-        yield found
+    with sync_playwright() as playwright:
+        try:
+            found = playwright.chromium.launch(executable_path=path)
+        except Error as error:
+            raise NoBrowserError(
+                "Chromium did not start. Install it, or set CHROMIUM to its path."
+            ) from error
+        with found:
+            yield found
 
 
 def settle(page):

@@ -2,17 +2,18 @@
 
 It runs from the pointer's event to the end of the first frame that shows the answer for the new
 position. The point is a support vector, so that every step changes the answer.
-It needs what `make test-browser` needs: the `browser` extra, and Chromium.
+Then a page of 600 points is opened with nothing compiled. Both need Chromium.
 """
 
 import json
 import math
+from tempfile import TemporaryDirectory
 from urllib.parse import quote
 
 import numpy as np
 
-from benchmarks.browser import centre, chromium, served, settle
-from benchmarks.measuring import print_table
+from benchmarks.browser import NoBrowserError, centre, chromium, served, settle
+from benchmarks.measuring import duration, print_table
 from expfam_cvx.explorer.presets import presets
 
 STEPS, RADIUS = 30, 40
@@ -29,6 +30,16 @@ STOPWATCH = """(root) => {
     painted.port1.onmessage = () => stop(performance.now() - began);
     painted.port2.postMessage(null);  // it arrives once this frame is rendered
   }).observe(root, { attributeFilter: ["data-answer"] });
+}"""
+WATCH = """async (root) => {
+  const errors = new Set();
+  let notice = null;
+  while (root.dataset.answer !== "final") {
+    await new Promise((later) => setTimeout(later, 50));
+    if (root.querySelector(".notice")?.textContent) notice ??= performance.now();
+    for (const note of root.querySelectorAll(".facts p")) errors.add(note.textContent);
+  }
+  return [notice, performance.now(), errors.size];
 }"""
 
 
@@ -60,17 +71,42 @@ def drag(page):
         yield page.evaluate("next()")
 
 
-def main():
-    rows = []
-    with served() as address, chromium() as browser:
+def report(_):
+    try:
+        with chromium() as browser:
+            header = ["problem", "median", "9 in 10"]
+            print_table("From a drag to its redraw, 100 points", header, redraws(browser))
+            header = ["problem", "to its notice", "to its answer", "errors shown"]
+            print_table("The explorer with a cold Numba cache", header, [cold_start(browser)])
+    except NoBrowserError as error:
+        print(f"\nThe explorer is not measured. {error}")
+
+
+def opened(browser, address, state):
+    page = browser.new_page(viewport={"width": 1280, "height": 720})
+    page.goto(f"{address}#{quote(json.dumps(state))}")
+    return page
+
+
+def redraws(browser):
+    with served() as address:
         for name, state in cases():
-            with browser.new_page(viewport={"width": 1280, "height": 720}) as page:
-                page.goto(f"{address}#{quote(json.dumps(state))}")
+            with opened(browser, address, state) as page:
                 settle(page)
                 times = np.percentile(list(drag(page)), [50, 90])
-            rows.append([name, *(f"{time:.0f} ms" for time in times)])
-    print_table("From a drag to its redraw, 100 points", ["problem", "median", "9 in 10"], rows)
+            yield [name, *(duration(time / 1000) for time in times)]
 
 
-if __name__ == "__main__":
-    main()
+def cold_start(browser):
+    """The times run from the opening of the page."""
+    moons = presets()["Two moons"].model_dump()
+    shifts = np.random.default_rng(0).normal(scale=0.2, size=(6, 2)).round(2).tolist()
+    points = [(x + dx, y + dy, *rest) for x, y, *rest in moons["points"] for dx, dy in shifts]
+    with (
+        TemporaryDirectory() as cache,
+        served(NUMBA_CACHE_DIR=cache) as address,
+        opened(browser, address, moons | {"points": points}) as page,
+    ):
+        notice, answer, errors = page.locator(".explorer").evaluate(WATCH)
+    told = "none" if notice is None else duration(notice / 1000)
+    return ["soft margin, RBF, 600 points", told, duration(answer / 1000), str(errors)]
