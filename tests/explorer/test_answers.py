@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import expfam_cvx as ef
-from expfam_cvx.explorer import panels
+from expfam_cvx.explorer import panels, session
 from expfam_cvx.explorer.presets import presets
 from expfam_cvx.objectives import REGISTRY
 from tests.explorer.asking import alphas, ask, example, lines, panel, setting
@@ -163,3 +163,27 @@ def test_a_statement_in_the_scores_of_three_classes(want):
     assert alphas(found) == pytest.approx(np.full((3, 2), 1 / 8))
     said = found["rows"][0]["said"][0].replace("1/8", "0.125")
     assert said == "α = 0.125 against b, 0.125 against c, −0.125 for its own class"
+
+
+@pytest.mark.parametrize("name", ["soft-margin", "ranking", "map", "epsilon-tube"])
+def test_a_step_of_a_drag_is_one_warm_solve_whose_slacks_are_read_once(explorer, monkeypatch, name):
+    state = example("Five classes", settings=[setting(name, "rbf")])
+    panel(explorer, state, "sketch")
+    starts, reads, solve, slacks = [], [], session.solve, ef.Solution.slacks.fget
+    monkeypatch.setattr(session, "solve", lambda p, **k: starts.append(k["start"]) or solve(p, **k))
+    monkeypatch.setattr(ef.Solution, "slacks", property(lambda it: reads.append(it) or slacks(it)))
+    state["points"][0] = (0.3, 0.2, 0, 1)
+    assert panel(explorer, state, "sketch")["status"] == "certified"
+    assert (len(starts), len(reads)) == (1, 1)
+
+
+@pytest.mark.parametrize(("name", "solver"), [("map", "native"), ("soft-margin", "OSQP")])
+def test_a_first_sketch_of_a_smooth_loss_is_by_newtons_method(explorer, name, solver):
+    state = example(settings=[setting(name)])
+    assert panel(explorer, state, "sketch")["facts"]["solver"] == solver
+
+
+def test_a_sketch_does_not_start_from_another_coding(explorer):
+    panel(explorer, example(), "sketch")
+    state = example(settings=[setting("soft-margin") | {"per_class": True}])
+    assert panel(explorer, state, "sketch")["status"] == "certified"
