@@ -1,7 +1,7 @@
 """The clock of time limits, which stands still while code is compiled, and deadlines on it."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -17,6 +17,7 @@ _stops = 0
 _stopped_at = 0.0
 _lost = 0.0
 """The seconds for which it has stood still."""
+_listeners: list[Callable[[], object]] = []
 
 
 class OutOfTime(Exception):
@@ -42,6 +43,21 @@ def stopped() -> Iterator[None]:
             if _stops == 1:
                 _lost += perf_counter() - _stopped_at
             _stops -= 1
+
+
+@contextmanager
+def on_compiling(listener: Callable[[], object]) -> Iterator[None]:
+    """Within the block, call `listener` whenever any thread starts to compile a function."""
+    _listeners.append(listener)
+    try:
+        yield
+    finally:
+        _listeners.remove(listener)
+
+
+def announce_compiling() -> None:
+    for listener in _listeners.copy():
+        listener()
 
 
 @dataclass

@@ -84,12 +84,15 @@ class _Cache(_NumbasCache):  # type: ignore[misc]
 
 
 class _Notice(_NumbasListener):  # type: ignore[misc]
-    """Tells a terminal, once, why the first large solve pauses."""
+    """Tells the clock's listeners why the first large solve pauses; and a terminal, once."""
 
     is_given = False
 
     def on_start(self, started: Any) -> None:
-        if id(started.data["dispatcher"]) in _ours and not self.is_given:
+        if id(started.data["dispatcher"]) not in _ours:
+            return
+        clock.announce_compiling()
+        if not self.is_given:
             _Notice.is_given = True
             with suppress(AttributeError, OSError, ValueError):  # the stream may be gone
                 if sys.stderr.isatty():

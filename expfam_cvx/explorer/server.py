@@ -3,12 +3,12 @@
 import asyncio
 import contextlib
 import errno
-import json
 import os
 import re
 import socket
 import threading
 import webbrowser
+from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import Any
 
@@ -17,17 +17,20 @@ from pydantic import TypeAdapter
 from starlette.applications import Starlette
 from starlette.datastructures import Headers
 from starlette.requests import Request
-from starlette.responses import JSONResponse, Response
+from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from expfam_cvx._support import clock
 from expfam_cvx.errors import InputError
 from expfam_cvx.explorer.session import Explorer
-from expfam_cvx.explorer.state import MOST_BYTES
+from expfam_cvx.explorer.state import MOST_BYTES, out_of_time
 
 STATIC = Path(__file__).with_name("static")
 GRACE = 1.2
 """A solve stops itself at the time limit. This much later, the page is told so in any case."""
+TICK = 0.05
+"""The least seconds between two looks at the clock, which may be standing just short of a limit."""
 _JSON: TypeAdapter[Any] = TypeAdapter(Any)
 """It writes floats several times as fast as `json` does."""
 _LOOPBACK = re.compile(r"(127\.0\.0\.1|localhost)(:\d+)?")
@@ -59,10 +62,9 @@ def application(explorer: Explorer) -> ASGIApp:
                     body += chunk
                     if len(body) > MOST_BYTES:
                         return _refusal(413, f"A request may have at most {MOST_BYTES:,} bytes.")
-                reply = await asyncio.to_thread(explorer.reply, body)
-                return Response(_JSON.dump_json(reply), media_type="application/json")
         except TimeoutError:
-            return _refusal(503, f"The time limit of {explorer.seconds:g} s ran out.")
+            return _refusal(503, out_of_time(explorer.seconds))
+        return await _response(explorer, body)
 
     routes = [Route("/", page), Route("/ask", ask, methods=["POST"]), Route("/{name}", page)]
     inner = Starlette(routes=routes)
@@ -76,6 +78,40 @@ def application(explorer: Explorer) -> ASGIApp:
         await app(scope, receive, send)
 
     return guarded
+
+
+async def _response(explorer: Explorer, body: bytes) -> Response:
+    """If Numba starts to compile, a header says so at once, and the same reply follows later."""
+    loop = asyncio.get_running_loop()
+    compiling = asyncio.Event()
+    too_late = out_of_time(explorer.seconds)
+    deadline = clock.now() + GRACE * explorer.seconds
+    work = asyncio.create_task(asyncio.to_thread(explorer.reply, body))
+
+    async def wait(*others: asyncio.Future[Any]) -> None:
+        """For the work or any of the others, but only until the deadline."""
+        while (left := deadline - clock.now()) > 0:
+            done, _ = await asyncio.wait(
+                [work, *others], timeout=max(left, TICK), return_when=asyncio.FIRST_COMPLETED
+            )
+            if done:
+                return
+
+    async def later() -> AsyncIterator[bytes]:
+        yield b" "  # some browsers hold the headers back until the body begins
+        await wait()
+        yield _JSON.dump_json(work.result() if work.done() else {"error": too_late})
+
+    notice = asyncio.create_task(compiling.wait())
+    with clock.on_compiling(lambda: loop.call_soon_threadsafe(compiling.set)):
+        await wait(notice)
+    notice.cancel()
+    if work.done():
+        return Response(_JSON.dump_json(work.result()), media_type="application/json")
+    if compiling.is_set():
+        return StreamingResponse(later(), headers={"Compiling": "1"}, media_type="application/json")
+    work.cancel()  # if it is still waiting for a thread
+    return _refusal(503, too_late)
 
 
 def listen(port: int) -> socket.socket:
@@ -100,9 +136,6 @@ def serve(explorer: Explorer, port: int, browser: bool) -> None:
     app = application(explorer)
     config = uvicorn.Config(app, log_config=None, log_level="warning", lifespan="off", ws="none")
     with listen(port) as listener, contextlib.suppress(KeyboardInterrupt):
-        # The first solve may wait for Numba to compile, for longer than a request may take.
-        state = explorer.reply(json.dumps({"want": "opening"}))["state"]
-        explorer.reply(json.dumps({"want": "sketch", "state": state}))
         address = f"http://127.0.0.1:{listener.getsockname()[1]}/"
         print(f"The explorer is at {address} until you press Ctrl-C.", flush=True)
         if browser:  # a text browser does not return until it is closed

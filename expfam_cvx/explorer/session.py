@@ -1,9 +1,8 @@
 """An explorer: what is on offer, where a page starts, and the reply to each of its requests."""
 
-import time
-from collections.abc import Callable
 from typing import Any, Literal
 
+from expfam_cvx._support import clock
 from expfam_cvx._support.inputs import check_number
 from expfam_cvx._support.threads import blas_threads
 from expfam_cvx._support.warning import muted_libraries, quietly
@@ -19,6 +18,7 @@ from expfam_cvx.explorer.state import (
     NOTATION,
     Request,
     State,
+    out_of_time,
     read_request,
 )
 from expfam_cvx.kernels import Kernel
@@ -210,12 +210,12 @@ class Explorer:
         return worked_solution(result, format)
 
     def _deadline(self) -> float:
-        return time.monotonic() + self.seconds
+        return clock.now() + self.seconds
 
     def _solve(self, problem: Problem, deadline: float, options: dict[str, Any]) -> Solution:
-        left = round(deadline - time.monotonic(), 2)
+        left = round(deadline - clock.now(), 2)
         if left <= 0:
-            raise InputError(f"The time limit of {self.seconds:g} s ran out.")
+            raise InputError(out_of_time(self.seconds))
         return solve(problem, **options, time_limit=left)
 
 

@@ -93,6 +93,10 @@ def read_request(text: str | bytes) -> Request:
         raise refusal(error) from None
 
 
+def out_of_time(seconds: float) -> str:
+    return f"The time limit of {seconds:g} s ran out."
+
+
 def refusal(error: ValidationError) -> InputError:
     first = error.errors()[0]
     place = ".".join(map(str, first["loc"])) or "the request"

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from expfam_cvx._support import clock
 from expfam_cvx.errors import ExpfamError
 from expfam_cvx.explorer.session import Explorer
 
@@ -32,6 +33,7 @@ class Widget(anywidget.AnyWidget):
         super().__init__()
 
         def reply(_: object, message: dict[str, Any], buffers: object) -> None:
-            self.send({"id": message["id"], "reply": explorer.reply(message["request"])})
+            with clock.on_compiling(lambda: self.send({"id": message["id"], "isCompiling": True})):
+                self.send({"id": message["id"], "reply": explorer.reply(message["request"])})
 
         self.on_msg(reply)

@@ -1,17 +1,19 @@
 """The explorer in a real browser, against a real server."""
 
 import json
+import threading
 from itertools import combinations
 from urllib.parse import quote, unquote
 from xml.etree import ElementTree
 
 import pytest
+import uvicorn
 from playwright.sync_api import expect
 
 import expfam_cvx as ef
 from benchmarks.browser import centre, chromium, served, settle
-from expfam_cvx.explorer.server import STATIC
-from tests.explorer.asking import example, setting
+from expfam_cvx.explorer.server import STATIC, application, listen
+from tests.explorer.asking import example, setting, slow_compiler
 
 expect.set_options(timeout=30_000)
 SIDES = (("left", "right"), ("top", "bottom"))
@@ -195,6 +197,31 @@ def test_a_late_answer_is_never_shown_as_current(visit):
     page.wait_for_timeout(200)
     expect(page.locator(".status")).to_have_text("solving…")
     assert "late" not in page.locator(".facts").inner_text()
+
+
+def test_the_page_says_that_it_compiles_and_then_answers_the_newest_edit(browser, monkeypatch):
+    may_finish = slow_compiler(monkeypatch)
+    server = uvicorn.Server(uvicorn.Config(application(ef.explore()), lifespan="off", ws="none"))
+    with listen(0) as listener, browser.new_page() as page:
+        thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
+        thread.start()
+        page.goto(f"http://127.0.0.1:{listener.getsockname()[1]}/")
+        expect(page.get_by_role("alert")).to_contain_text("Compiling")
+        drag(page, 0, place(page, -2, 0))
+        expect(page.get_by_role("alert")).to_contain_text("Compiling")
+        may_finish.set()
+        expect(fact(page, "primal")).to_have_text("10/49")
+        expect(page.locator(".notice")).to_be_empty()
+        server.should_exit = True
+        thread.join()
+
+
+def test_many_bars_are_few_elements_of_the_right_height(visit):
+    page = visit(example("Two moons"))
+    assert page.locator(".bars *").count() < 30
+    tops = [box["top"] for box in boxes(page, ".bars path[fill^='#']")]
+    (cap,) = boxes(page, ".bars [stroke-dasharray]")
+    assert tops == pytest.approx([cap["top"]] * 2, abs=1)  # each class has a point at C
 
 
 def test_errors_leave_the_page_usable(visit):
@@ -389,18 +416,25 @@ def test_a_notebook_links_the_same_modules_and_keeps_the_state(browser):
             """async (sources) => {
               const file = new Blob([sources["notebook.js"]], { type: "text/javascript" });
               const traits = (window.traits = { sources, bookmark: "" });
+              const compiled = new Promise((resolve) => (window.finish = resolve));
               const model = {
                 get: (name) => traits[name],
                 set: (name, value) => (traits[name] = value),
                 save_changes() {},
                 on: (_, listener) => (model.tell = listener),
-                send: async ({ id, request }) => model.tell({ id, reply: await reply(request) }),
+                async send({ id, request }) {
+                  model.tell({ id, isCompiling: true });
+                  if (JSON.parse(request).want !== "opening") await compiled;
+                  model.tell({ id, reply: await reply(request) });
+                },
               };
               const widget = await import(URL.createObjectURL(file));
               widget.default.render({ model, el: document.body });
             }""",
             sources,
         )
+        expect(page.get_by_role("alert")).to_contain_text("Compiling")
+        page.evaluate("finish()")
         settle(page)
         drag(page, 0, place(page, -2, 0))
         expect(fact(page, "primal")).to_have_text("10/49")

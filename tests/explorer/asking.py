@@ -1,9 +1,12 @@
 """Requests as a page makes them."""
 
 import json
+import threading
 
 import numpy as np
 
+from expfam_cvx._support import clock
+from expfam_cvx.explorer import session
 from expfam_cvx.explorer.presets import presets
 
 
@@ -35,3 +38,25 @@ def lines(panel, role):
 
 def alphas(panel):
     return np.array([row["parts"] for row in panel["rows"]])[:, :, 0]
+
+
+def slow_compiler(monkeypatch):
+    """Makes the next solve compile, for an hour of a clock that else stands still.
+
+    The compiler does not finish until the event that is returned is set.
+    """
+    from expfam_cvx._support import jit
+
+    seconds, may_finish, solve = [0], threading.Event(), session.solve
+
+    def save(*_):
+        assert may_finish.wait(60)
+        seconds[0] += 3600
+
+    monkeypatch.setattr(clock, "perf_counter", lambda: seconds[0])
+    monkeypatch.setattr(clock, "_lost", 0)
+    monkeypatch.setattr(jit._Cache, "load_overload", lambda *_: None)
+    monkeypatch.setattr(jit._Cache, "save_overload", save)
+    one = jit.jit(lambda: 1)
+    monkeypatch.setattr(session, "solve", lambda *a, **k: one() and solve(*a, **k))
+    return may_finish

@@ -14,20 +14,20 @@ from typer.testing import CliRunner
 
 import expfam_cvx as ef
 from expfam_cvx.cli import app
-from expfam_cvx.explorer import session
 from expfam_cvx.explorer.server import STATIC, application, listen
 from expfam_cvx.explorer.session import Explorer
-from tests.explorer.asking import ask, example, panel
+from tests.explorer.asking import ask, example, panel, setting, slow_compiler
 
 OPENING = {"want": "opening"}
+TWO_PANELS = {"want": "sketch", "state": example(settings=[setting("map")] * 2)}
 JSON = {"content-type": "application/json"}
 
 
-def call(method, path, explorer=None, then=lambda: None, **options):
+def call(method, path, served=None, then=lambda: None, **options):
     """A request to the application itself, without a socket."""
 
     async def request():
-        transport = httpx.ASGITransport(application(explorer or ef.explore()))
+        transport = httpx.ASGITransport(served or application(ef.explore()))
         async with httpx.AsyncClient(transport=transport, base_url="http://127.0.0.1:8642") as to:
             response = await to.request(method, path, **options)
         then()
@@ -93,7 +93,7 @@ def test_a_bad_request_is_told_why(body, message):
 def test_a_request_that_cannot_be_stopped_is_still_answered_at_the_time_limit():
     explorer, over = Explorer(time_limit=0.01), threading.Event()
     explorer.reply = lambda body: over.wait(60)
-    response = call("POST", "/ask", explorer, over.set, json=OPENING)
+    response = call("POST", "/ask", application(explorer), over.set, json=OPENING)
     assert response.json() == {"error": "The time limit of 0.01 s ran out."}
 
 
@@ -123,12 +123,33 @@ def test_ctrl_c_ends_the_server_and_frees_its_port(monkeypatch):
     socket.create_server(("127.0.0.1", httpx.URL(opened[0]).port)).close()
 
 
-def test_the_first_solve_comes_before_any_request_has_a_time_limit(monkeypatch):
-    steps, solve = [], session.solve
-    monkeypatch.setattr(session, "solve", lambda *a, **k: steps.append("solve") or solve(*a, **k))
-    monkeypatch.setattr(uvicorn.Server, "run", lambda *_: steps.append("serve"))
-    ef.explore().serve(0, browser=False)
-    assert steps == ["solve", "serve"]
+def test_the_server_says_that_it_compiles_and_then_answers(monkeypatch):
+    may_finish = slow_compiler(monkeypatch)
+    inner = application(Explorer(time_limit=0.01))
+
+    async def watched(scope, receive, send):
+        async def sent(message):
+            await send(message)
+            may_finish.set()  # only once the page has been told
+
+        await inner(scope, receive, sent)
+
+    response = call("POST", "/ask", watched, json=TWO_PANELS)
+    assert "compiling" in response.headers
+    assert [each["status"] for each in response.json()["panels"]] == ["certified"] * 2
+    assert "compiling" not in call("POST", "/ask", watched, json=TWO_PANELS).headers
+
+
+def test_the_widget_says_that_it_compiles_and_then_answers(monkeypatch):
+    from expfam_cvx.explorer.widget import Widget
+
+    may_finish, sent = slow_compiler(monkeypatch), []
+    widget = Widget(Explorer(time_limit=0.01))
+    widget.send = lambda message: (sent.append(message), may_finish.set())
+    widget._handle_custom_msg({"id": "7", "request": json.dumps(TWO_PANELS)}, [])
+    notice, answer = sent
+    assert notice == {"id": "7", "isCompiling": True}
+    assert [each["status"] for each in answer["reply"]["panels"]] == ["certified"] * 2
 
 
 def test_a_notebook_is_told_that_it_needs_no_server():

@@ -12,13 +12,17 @@ import { Panel } from "./panel.js";
 import { fromBookmark, Store, toBookmark } from "./store.js";
 import { toolbarOf } from "./toolbar.js";
 
+const COMPILING = "Compiling the solver for so many points. The answer will follow by itself.";
+
 /**
- * `send` takes a request as JSON, and promises the reply. `keep` is given each new `bookmark`.
+ * `send` takes a request as JSON, and promises the reply. If that must wait for the compiler, it
+ * calls its second argument meanwhile. `keep` is given each new `bookmark`.
  * `style` is the text of explorer.css, and `keys` is where Ctrl+Z is listened for.
  */
 export async function mount(host, { send, style, keys, bookmark, keep }) {
   const page = String(Math.random());
-  const ask = (request) => send(JSON.stringify({ ...request, page }));
+  /** The requests that are waiting for the compiler. */
+  const delayed = new Set();
   const root = html("div", { class: "explorer" }, "Waiting for Python…");
   const shadow = host.attachShadow({ mode: "open" }); // a notebook's styles and ours stay apart
   shadow.adoptedStyleSheets = [await new CSSStyleSheet().replace(style)];
@@ -37,6 +41,16 @@ export async function mount(host, { send, style, keys, bookmark, keep }) {
   const hint = html("span", { class: "keys", title: KEYS }, KEYS);
   fill(root, toolbar, columns, main, html("footer", {}, legend, hint), alert);
   let [kept, isDue] = [store.state, false];
+
+  async function ask(request) {
+    const reply = await send(JSON.stringify({ ...request, page }), () => {
+      if (request.want === "opening") return; // it solves nothing, and there is nothing to draw yet
+      delayed.add(request);
+      drawSoon();
+    });
+    if (delayed.delete(request)) drawSoon();
+    return reply;
+  }
 
   function changed() {
     if (!store.isMoving && store.state !== kept) keep(toBookmark((kept = store.state)));
@@ -74,7 +88,8 @@ export async function mount(host, { send, style, keys, bookmark, keep }) {
       entries.map(([name]) => name),
       () => entries.map(([name, picture]) => html("span", {}, icon(picture), name)),
     );
-    refill(alert, store.notice, () => store.notice);
+    const news = store.notice || (delayed.size ? COMPILING : "");
+    refill(alert, news, () => news);
     root.classList.toggle("faded", answers.isFaded);
     root.dataset.answer = answers.isFinal ? "final" : answers.isCurrent ? "sketch" : "outdated";
   }

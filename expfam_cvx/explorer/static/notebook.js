@@ -12,18 +12,19 @@ async function render({ model, el }) {
   const sources = model.get("sources");
   const { mount } = await import(link(sources, "explorer.js"));
   const waiting = new Map();
-  model.on("msg:custom", ({ id, reply }) => {
-    waiting.get(id)?.(reply);
+  model.on("msg:custom", ({ id, reply, isCompiling }) => {
+    if (isCompiling) return waiting.get(id)?.onCompiling();
+    waiting.get(id)?.resolve(reply);
     waiting.delete(id);
   });
   const host = el.appendChild(document.createElement("div"));
   host.style.cssText = "--height: 640px; font-size: 14px";
   host.dataset.lmSuppressShortcuts = "true"; // or JupyterLab takes the arrows and the digits
   mount(host, {
-    send: (request) =>
+    send: (request, onCompiling) =>
       new Promise((resolve) => {
         const id = String(Math.random());
-        waiting.set(id, resolve);
+        waiting.set(id, { resolve, onCompiling });
         model.send({ id, request });
       }),
     style: sources["explorer.css"],

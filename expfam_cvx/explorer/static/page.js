@@ -2,10 +2,12 @@
 
 import { mount } from "./explorer.js";
 
-async function send(request) {
+async function send(request, onCompiling) {
   try {
     const headers = { "Content-Type": "application/json" };
-    return await (await fetch("ask", { method: "POST", headers, body: request })).json();
+    const response = await fetch("ask", { method: "POST", headers, body: request });
+    if (response.headers.has("Compiling")) onCompiling();
+    return await response.json();
   } catch {
     return { error: "The server does not answer. Start it again: your points are still here." };
   }
