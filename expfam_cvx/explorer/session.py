@@ -11,6 +11,7 @@ from expfam_cvx.explorer import panels, takeaways
 from expfam_cvx.explorer.choices import STOPS, Menu, task_of
 from expfam_cvx.explorer.opening import columns_of, opening, require_same_meaning
 from expfam_cvx.explorer.presets import example_for, presets
+from expfam_cvx.explorer.starts import quickest_route
 from expfam_cvx.explorer.state import (
     MOST_CLASSES,
     MOST_POINTS,
@@ -24,10 +25,9 @@ from expfam_cvx.explorer.state import (
 from expfam_cvx.kernels import Kernel
 from expfam_cvx.objectives import Objective, Writer, is_trusted
 from expfam_cvx.plot import style
-from expfam_cvx.problem import Problem, posed, require_problem
+from expfam_cvx.problem import Problem, require_problem
 from expfam_cvx.report.worked import worked_solution
-from expfam_cvx.solution import NATIVE, Solution
-from expfam_cvx.solvers.jobs import native_form
+from expfam_cvx.solution import Solution
 from expfam_cvx.solvers.solving import solve
 
 PORT = 8642
@@ -178,7 +178,7 @@ class Explorer:
     def _panel(self, request: Request, state: State, at: int, deadline: float) -> panels.Panel:
         problem = Problem(**self._menu.arguments(state, state.settings[at]))
         if request.want == "sketch":
-            route = self._route or _quickest_route(problem, self._starts.get(at))
+            route = self._route or quickest_route(problem, self._starts.get(at))
             self._starts[at] = solution = self._solve(problem, deadline, route)
             return panels.sketch(solution, state, request.window)
 
@@ -217,23 +217,3 @@ class Explorer:
         if left <= 0:
             raise InputError(out_of_time(self.seconds))
         return solve(problem, **options, time_limit=left)
-
-
-def _quickest_route(problem: Problem, last: Solution | None) -> dict[str, Any]:
-    """A closed form starts from the last solution, if that is near.
-
-    From zero, Newton's method beats the cvxpy solvers. A hinge's, which works in the dual, may not.
-    """
-    form = native_form(problem)
-    if form and last and _is_near(last.problem, problem):
-        return {"start": last}
-    is_smooth = form not in (None, "dual") and is_trusted(problem.objective)
-    return {"solver": NATIVE} if is_smooth else {}
-
-
-def _is_near(old: Problem, new: Problem) -> bool:
-    return (
-        type(old.objective) is type(new.objective)
-        and posed(old).layout.shape == posed(new).layout.shape
-        and posed(old).layout.is_flat == posed(new).layout.is_flat
-    )

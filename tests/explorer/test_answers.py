@@ -187,3 +187,24 @@ def test_a_sketch_does_not_start_from_another_coding(explorer):
     panel(explorer, example(), "sketch")
     state = example(settings=[setting("soft-margin") | {"per_class": True}])
     assert panel(explorer, state, "sketch")["status"] == "certified"
+
+
+@pytest.mark.parametrize("name", ["Two moons", "Five classes", "Regression"])
+@pytest.mark.parametrize("is_added", [True, False])
+def test_a_sketch_keeps_the_other_multipliers_when_a_point_comes_or_goes(
+    explorer, monkeypatch, name, is_added
+):
+    state = example(name)
+    panel(explorer, state, "sketch")
+    before = ef.solve(explorer.problem).dual_alpha
+    starts, solve = [], session.solve
+    monkeypatch.setattr(session, "solve", lambda p, **k: starts.append(k["start"]) or solve(p, **k))
+    if is_added:
+        state["points"].append((0.3, 0.2, 0, 1))
+        expected = np.concatenate([before, 0 * before[:1]])
+    else:
+        del state["points"][3]
+        expected = np.concatenate([before[:3], before[4:]])
+    found = panel(explorer, state, "sketch")
+    assert starts[0].dual_alpha == pytest.approx(expected)
+    assert float(found["facts"]["primal"]) == pytest.approx(ef.solve(explorer.problem).value)
