@@ -22,7 +22,7 @@ from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from expfam_cvx._support import clock
-from expfam_cvx.errors import InputError
+from expfam_cvx.errors import ExpfamError, InputError
 from expfam_cvx.explorer.session import Explorer
 from expfam_cvx.explorer.state import MOST_BYTES, out_of_time
 
@@ -75,7 +75,8 @@ def application(explorer: Explorer) -> ASGIApp:
         host = headers.get("host", "")
         is_ours = _LOOPBACK.fullmatch(host) and headers.get("origin") in (None, f"http://{host}")
         app = inner if is_ours else _refusal(403, "The explorer answers only its own page.")
-        await app(scope, receive, send)
+        with contextlib.suppress(asyncio.CancelledError):  # by a second Ctrl-C, which is no fault
+            await app(scope, receive, send)
 
     return guarded
 
@@ -135,12 +136,23 @@ def serve(explorer: Explorer, port: int, browser: bool) -> None:
         raise InputError("A notebook cannot serve the page. End a cell with the explorer instead.")
     app = application(explorer)
     config = uvicorn.Config(app, log_config=None, log_level="warning", lifespan="off", ws="none")
-    with listen(port) as listener, contextlib.suppress(KeyboardInterrupt):
+    server = uvicorn.Server(config)
+
+    def require_running() -> None:
+        """So that Ctrl-C waits for one function to be compiled, and not for all."""
+        if server.should_exit:
+            raise ExpfamError("The server was stopped.")
+
+    with (
+        listen(port) as listener,
+        contextlib.suppress(KeyboardInterrupt),
+        clock.on_compiling(require_running),
+    ):
         address = f"http://127.0.0.1:{listener.getsockname()[1]}/"
         print(f"The explorer is at {address} until you press Ctrl-C.", flush=True)
         if browser:  # a text browser does not return until it is closed
             threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
-        uvicorn.Server(config).run([listener])
+        server.run([listener])
 
 
 def _refusal(status: int, why: str) -> Response:

@@ -152,6 +152,19 @@ def test_the_widget_says_that_it_compiles_and_then_answers(monkeypatch):
     assert [each["status"] for each in answer["reply"]["panels"]] == ["certified"] * 2
 
 
+def test_ctrl_c_gives_up_compiling(monkeypatch):
+    explorer, found = ef.explore(), []
+    slow_compiler(monkeypatch).set()
+
+    def interrupted(server, sockets):
+        server.should_exit = True
+        found.append(panel(explorer, example()))
+
+    monkeypatch.setattr(uvicorn.Server, "run", interrupted)
+    explorer.serve(0, browser=False)
+    assert found[0]["notes"] == ["The server was stopped."]
+
+
 def test_a_notebook_is_told_that_it_needs_no_server():
     async def cell():
         ef.explore().serve(0, browser=False)
