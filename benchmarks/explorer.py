@@ -110,3 +110,7 @@ def cold_start(browser):
         notice, answer, errors = page.locator(".explorer").evaluate(WATCH)
     told = "none" if notice is None else duration(notice / 1000)
     return ["soft margin, RBF, 600 points", told, duration(answer / 1000), str(errors)]
+
+
+if __name__ == "__main__":
+    report(None)
