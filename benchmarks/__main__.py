@@ -7,6 +7,7 @@ from benchmarks import (
     commands,
     data,
     estimators,
+    explorer,
     formulas,
     kernels,
     linear,
@@ -26,6 +27,7 @@ PARTS = {
     "commands": commands,
     "machines": machines,
     "formulas": formulas,
+    "explorer": explorer,
     "sizes": sizes,
 }
 

@@ -1,10 +1,8 @@
 """An explorer: what is on offer, where a page starts, and the reply to each of its requests."""
 
-import contextlib
-import time
-from collections.abc import Callable
 from typing import Any, Literal
 
+from expfam_cvx._support import clock
 from expfam_cvx._support.inputs import check_number
 from expfam_cvx._support.threads import blas_threads
 from expfam_cvx._support.warning import muted_libraries, quietly
@@ -13,6 +11,7 @@ from expfam_cvx.explorer import panels, takeaways
 from expfam_cvx.explorer.choices import STOPS, Menu, task_of
 from expfam_cvx.explorer.opening import columns_of, opening, require_same_meaning
 from expfam_cvx.explorer.presets import example_for, presets
+from expfam_cvx.explorer.starts import quickest_route
 from expfam_cvx.explorer.state import (
     MOST_CLASSES,
     MOST_POINTS,
@@ -20,12 +19,13 @@ from expfam_cvx.explorer.state import (
     NOTATION,
     Request,
     State,
+    out_of_time,
     read_request,
 )
 from expfam_cvx.kernels import Kernel
 from expfam_cvx.objectives import Objective, Writer, is_trusted
 from expfam_cvx.plot import style
-from expfam_cvx.problem import Problem, posed, require_problem
+from expfam_cvx.problem import Problem, require_problem
 from expfam_cvx.report.worked import worked_solution
 from expfam_cvx.solution import Solution
 from expfam_cvx.solvers.solving import solve
@@ -178,7 +178,8 @@ class Explorer:
     def _panel(self, request: Request, state: State, at: int, deadline: float) -> panels.Panel:
         problem = Problem(**self._menu.arguments(state, state.settings[at]))
         if request.want == "sketch":
-            self._starts[at] = solution = self._solve(problem, deadline, self._starts.get(at))
+            route = self._route or quickest_route(problem, self._starts.get(at))
+            self._starts[at] = solution = self._solve(problem, deadline, route)
             return panels.sketch(solution, state, request.window)
 
         def require_newest(_: object = None) -> None:
@@ -186,7 +187,7 @@ class Explorer:
                 raise _SupersededError("A newer request has replaced this one.")
 
         # An answer has no warm start, so that it does not depend on the way that led to it.
-        solution = self._solve(problem, deadline, callback=require_newest)
+        solution = self._solve(problem, deadline, self._route | {"callback": require_newest})
         require_newest()
         fractions = panels.in_fractions(problem, state)
         require_newest()
@@ -203,31 +204,16 @@ class Explorer:
             return takeaways.python(stated, are_exact, self._route)
         # The first panel's: a LaTeX file holds one document.
         problem = Problem(**stated[0])
-        result = panels.in_fractions(problem, state) or self._solve(problem, self._deadline())
+        fractions = panels.in_fractions(problem, state)
+        result = fractions or self._solve(problem, self._deadline(), self._route)
         format: Literal["latex", "markdown"] = "latex" if want == "latex" else "markdown"
         return worked_solution(result, format)
 
     def _deadline(self) -> float:
-        return time.monotonic() + self.seconds
+        return clock.now() + self.seconds
 
-    def _solve(
-        self,
-        problem: Problem,
-        deadline: float,
-        start: Solution | None = None,
-        callback: Callable[[object], None] | None = None,
-    ) -> Solution:
-        left = round(deadline - time.monotonic(), 2)
+    def _solve(self, problem: Problem, deadline: float, options: dict[str, Any]) -> Solution:
+        left = round(deadline - clock.now(), 2)
         if left <= 0:
-            raise InputError(f"The time limit of {self.seconds:g} s ran out.")
-        if start is not None and not self._route and _is_near(start.problem, problem):
-            with contextlib.suppress(InputError):  # only a closed form can use a start
-                return solve(problem, start=start, time_limit=left, callback=callback)
-        return solve(problem, **self._route, time_limit=left, callback=callback)
-
-
-def _is_near(old: Problem, new: Problem) -> bool:
-    return (
-        type(old.objective) is type(new.objective)
-        and posed(old).layout.shape == posed(new).layout.shape
-    )
+            raise InputError(out_of_time(self.seconds))
+        return solve(problem, **options, time_limit=left)
