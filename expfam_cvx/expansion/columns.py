@@ -25,9 +25,22 @@ class Columns:
         self._last_use = np.zeros(n_slots, dtype=int)
         self._clock = 0
         self._uses_left = np.full(len(patterns), kernel.uses_to_keep(patterns))
+        self._first: tuple[Floats, Floats] | None = None
 
-    def times(self, used: Indices, coefficients: Floats) -> Floats:
-        """K[:, used] @ coefficients."""
+    def times(self, theta: Floats) -> Floats:
+        """K @ theta. Multipliers on their caps stay there, so their part is found only once."""
+        if self._first is None:
+            self._first = theta.copy(), self._afresh(theta)
+        first, of_first = self._first
+        change = theta - first
+        has_fewer_terms = np.count_nonzero(change) < np.count_nonzero(theta)
+        if has_fewer_terms and np.abs(change).sum() <= np.abs(theta).sum():  # so nothing cancels
+            return of_first + self._afresh(change)
+        return self._afresh(theta)
+
+    def _afresh(self, theta: Floats) -> Floats:
+        used = np.flatnonzero(theta.any(axis=1))
+        coefficients = theta[used]
         self._uses_left[used] -= 1
         self._admit(used[self._uses_left[used] <= 0])
         slots = self._slot[used]

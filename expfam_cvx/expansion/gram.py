@@ -50,7 +50,8 @@ class Gram:
             return Gram(self.kernel, self.patterns[patterns], self.block(patterns, patterns))
         from expfam_cvx.expansion import columns  # loads Numba
 
-        part = Gram(self.kernel.rough() if rough else self.kernel, self.patterns[patterns])
+        kept = self.patterns if len(patterns) == len(self.patterns) else self.patterns[patterns]
+        part = Gram(self.kernel.rough() if rough else self.kernel, kept)
         part._columns = columns.Columns(part.kernel, part.patterns, budget) if budget else None
         return part
 
@@ -99,11 +100,11 @@ class Gram:
         """The margins, the norm and the certificate all ask for the same costly product."""
         last_theta, product = self._last
         if not np.array_equal(theta, last_theta):
-            used = np.flatnonzero(theta.any(axis=1))
             if self._columns is None:
+                used = np.flatnonzero(theta.any(axis=1))
                 product = self.kernel.bounded_outputs(self.patterns, used, theta[used])
             else:
-                product = Enclosure(self._columns.times(used, theta[used]), np.inf)
+                product = Enclosure(self._columns.times(theta), np.inf)
             self._last = theta.copy(), product
         return product
 

@@ -217,7 +217,7 @@ class _Bordered:
 
         Returns the change of (b, rho), or None to give up.
         """
-        if not self._admit(np.flatnonzero(is_free), len(excess)):
+        if not self._admit(is_free, len(excess)):
             return None
         shares = self.shares
         moves = self.moves
@@ -246,24 +246,28 @@ class _Bordered:
                 break
         return None
 
-    def _admit(self, free: Indices, n_equations: int) -> bool:
+    def _admit(self, is_free: Mask, n_equations: int) -> bool:
         """Give a column to each equation and free move that is new. False if they are too many."""
-        later = np.setdiff1d(free, self.moves, assume_unique=True)
+        is_new = is_free.flatten()
+        is_new[self.moves] = False
+        later = np.flatnonzero(is_new)
         if len(later) + len(self._border) > LEAST_BORDER + self.n_first // MOVES_PER_COLUMN:
             return False
-        places = len(self.moves) + np.arange(len(later))
-        self.moves = np.append(self.moves, later)
-        self._describe_moves()
         first = slice(self.n_first)
         if not len(self._border):
             self._extend(np.full(n_equations, AN_EQUATION), self._equations[first])
         if len(later):
+            places = len(self.moves) + np.arange(len(later))
+            self.moves = np.append(self.moves, later)
+            self._describe_moves()
             self._extend(places, self._curvature(places, first).T)
         return True
 
     def _border_held(self, is_held: Mask) -> None:
         """Give a column of the identity to each first move that is held for the first time."""
-        new = np.setdiff1d(np.flatnonzero(is_held[: self.n_first]), self._border)
+        is_new = is_held.copy()
+        is_new[self._border[self._border != AN_EQUATION]] = False
+        new = np.flatnonzero(is_new[: self.n_first])
         if len(new):
             self._extend(new, np.arange(self.n_first)[:, None] == new)
 

@@ -41,6 +41,8 @@ WORST_ROWS, ROUND_GAIN = 50, 10
 
 More accuracy would be undone by the rows that are left out.
 """
+WHOLE_GAIN = 30
+"""The same, where no violator is left out. Tuned."""
 PATIENCE, STALL_COST = 40, 8
 """Rounds in which the gap must halve. One whose updates ran out counts as several. Tuned."""
 CRAWLING_GAP = 0.01
@@ -87,7 +89,9 @@ def approach(
         rows = _working_set(loss, a, held.moving, violation)
         among_worst = float(np.median(np.sort(violation[rows])[-WORST_ROWS:]))
         # Aiming below the goal leaves room for SMO's rounding, and for new thresholds.
-        tolerance = max(goal / 2, among_worst / ROUND_GAIN)
+        has_all_violators = np.sum(violation[rows] > 0) == np.sum(violation > 0)
+        gain = WHOLE_GAIN if has_all_violators else ROUND_GAIN
+        tolerance = max(goal / 2, among_worst / gain)
         subproblem = Subproblem(a, rows, scores, thresholds, tolerance)
         moved, thresholds, has_converged = moves.descend(subproblem, monitor)
         scores += space.scores(space.v(loss.scale * (moved - a)))

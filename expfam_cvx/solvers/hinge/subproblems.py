@@ -191,10 +191,12 @@ def _even_level(rising: Floats, falling: Floats) -> float:
     """The level with as many of the `rising` slopes below it as of the `falling` ones above."""
     # That is so where the slopes of either kind below it are as many as all the falling ones.
     both = np.concatenate([rising, falling])
-    middle = np.clip([len(falling) - 1, len(falling)], 0, len(both) - 1)
-    level = np.partition(both, middle)[middle].mean()
+    middle = min(len(falling), len(both) - 1)
+    both.partition(middle)  # for two places at once, NumPy has a far slower method
+    before = both[:middle].max() if 0 < middle == len(falling) else both[middle]
+    level = (before + both[middle]) / 2
     # Among ties that level may leave one side with no violator, so it keeps off the ends.
     low = rising.min(initial=level)
     high = falling.max(initial=level)
     inset = (high - low) / INSET
-    return float(np.clip(level, low + inset, high - inset))
+    return float(min(max(level, low + inset), high - inset))
