@@ -61,7 +61,7 @@ class PairMoves:
         has_intercept = loss.dual_set.has_intercept
         self.y = loss.layout.sign[:, 0]
         self.n_groups = int(has_intercept) + int(loss.has_rho)
-        self.group = own if self.n_groups == 2 else np.zeros_like(own)
+        self.group = own if self.n_groups == 2 else np.zeros(len(own), np.intp)
         self.has_only_total = loss.has_rho and not has_intercept
         self.sign = np.ones_like(self.y) if self.has_only_total else self.y
 
@@ -96,15 +96,16 @@ class PairMoves:
 
     def chunk(self, rows: Indices, is_damped: bool) -> tuple[Indices, Floats, Indices]:
         """`rows` by group, the curvature of their z in units of `curve`, and the groups' edges."""
-        rows = rows[np.argsort(self.group[rows], kind="stable")]
+        if self.n_groups == 2:
+            rows = rows[np.argsort(self.group[rows], kind="stable")]
         K = _block(self.loss, rows, is_damped)
-        y = self.y[rows]
-        if (y != self.sign[rows]).any():  # the labels are not in z, so they go into K
+        if self.has_only_total and self.loss.layout.has_classes:
+            y = self.y[rows]  # the labels are not in z, so they go into K
             K *= y
             K *= y[:, None]
         if not self.n_groups:
             return rows, K, np.zeros(0, dtype=np.intp)
-        n_in_first = len(rows) - int(self.group[rows].sum())
+        n_in_first = len(rows) - np.count_nonzero(self.group[rows])
         return rows, K, np.array(sorted({0, n_in_first, len(rows)}))
 
     def descend(self, subproblem: Subproblem, monitor: Monitor) -> tuple[Floats, Floats, bool]:
