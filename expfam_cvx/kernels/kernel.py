@@ -37,7 +37,7 @@ class Envelope(NamedTuple):
 
     def effect(self, on: Envelope, coefficients: Floats) -> Floats:
         """The most that those errors move gram(the rows of `on`, these rows) @ coefficients."""
-        return np.outer(np.sqrt(on.error), np.sqrt(self.error) @ np.abs(coefficients))
+        return np.sqrt(on.error)[:, None] * (np.sqrt(self.error) @ np.abs(coefficients))
 
 
 class Kernel(ABC):

@@ -4,13 +4,14 @@ import itertools
 import math
 from collections import Counter
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 
-from expfam_cvx._support.arrays import Floats
+from expfam_cvx._support.arrays import Floats, Indices, frozen
 from expfam_cvx._support.inputs import check_count, check_number
 from expfam_cvx._support.rounding import UNIT
 from expfam_cvx._support.sparse import (
@@ -149,9 +150,9 @@ class Polynomial(WithGamma):
         if self.degree == 1:
             return terms
         terms = dense(terms)
-        picks = list(itertools.combinations_with_replacement(range(terms.shape[1]), self.degree))
-        features = np.array([root(_n_orderings(pick)) for pick in picks])
-        for columns in np.transpose(picks):
+        picks, n_orderings = _picks(terms.shape[1], self.degree)
+        features = np.array([root(count) for count in n_orderings])
+        for columns in picks.T:
             features = features * terms[:, columns]
         return features
 
@@ -167,7 +168,9 @@ class RBF(WithGamma):
     def gram(self, A: Floats, B: Floats) -> Floats:
         if is_sparse(A):
             return self._of_sparse_rows(A, B)
-        return np.exp(-self._gamma * cdist(A, B, "sqeuclidean"))
+        powers = cdist(A, B, "sqeuclidean")
+        powers *= -self._gamma
+        return np.exp(powers, out=powers)
 
     def _of_sparse_rows(self, A: Table, B: Table) -> Floats:
         """Expand |x - z|^2. Where that cancels, the rows are subtracted instead."""
@@ -246,6 +249,13 @@ class Precomputed(Kernel):
         return A
 
 
+@lru_cache(maxsize=1)  # every pair of classes, and every fold, asks for the same
+def _picks(n_terms: int, degree: int) -> tuple[Indices, tuple[int, ...]]:
+    """A row for each way to pick so many terms, and in how many ways each can be ordered."""
+    picks = list(itertools.combinations_with_replacement(range(n_terms), degree))
+    return frozen(np.array(picks)), tuple(map(_n_orderings, picks))
+
+
 def _n_orderings(pick: tuple[int, ...]) -> int:
     """The multinomial coefficient."""
     return math.factorial(len(pick)) // math.prod(map(math.factorial, Counter(pick).values()))
@@ -268,4 +278,5 @@ def _city_blocks(A: Table, B: Table) -> Floats:
 def _of_exponential(n_rows: int, roundings: float) -> Envelope:
     """Roundings in t move exp(-t) by t exp(-t) <= 1/e each. Below 1, a last place is one UNIT."""
     error = (roundings / math.e + LIBRARY_ROUNDINGS / 2) * UNIT
-    return Envelope(np.ones(n_rows), np.full(n_rows, error))
+    size = np.ones(n_rows)
+    return Envelope(size, error * size)
