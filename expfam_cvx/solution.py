@@ -42,6 +42,8 @@ NATIVE = "native"
 """The name under which the package's own methods are asked for and reported."""
 THRESHOLD_ROUNDING = 1e-12
 """The share of a threshold by which a margin that was solved to meet it may miss."""
+NO_VARIABLES = Named("variable")
+NO_MULTIPLIERS = Named("constraint")
 
 
 @dataclass(frozen=True)
@@ -73,9 +75,9 @@ class Solution(Tabular):
     certificate: Certificate
     attempts: tuple[Attempt, ...]
     """Every try in order. The last is the one that produced this answer."""
-    variables: Named = field(default_factory=lambda: Named("variable"))
+    variables: Named = field(default_factory=lambda: NO_VARIABLES)
     """Those that a statement made, by name."""
-    multipliers: Named = field(default_factory=lambda: Named("constraint"))
+    multipliers: Named = field(default_factory=lambda: NO_MULTIPLIERS)
     """Those of a statement's named constraints, with cvxpy's signs."""
     functions: tuple[FittedFunction, ...] = ()
     """If a statement uses `at` or `function`: the model's own, and then each further one."""
@@ -113,7 +115,7 @@ class Solution(Tabular):
     @property
     def support(self) -> Indices:
         """The rows with a non-zero multiplier, in order."""
-        return np.flatnonzero(self.dual_alpha.reshape(len(self.dual_alpha), -1).any(axis=1))
+        return self.dual_alpha.reshape(len(self.dual_alpha), -1).any(axis=1).nonzero()[0]
 
     @cached_property
     def margins(self) -> Floats:

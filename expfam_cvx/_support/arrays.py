@@ -18,7 +18,7 @@ FAR = 1e3
 
 def frozen(array: NDArray[Any]) -> NDArray[Any]:
     """Return `array`, made read-only. Of a sparse one, that is its numbers."""
-    (array if isinstance(array, np.ndarray) else array.data).flags.writeable = False
+    (array if isinstance(array, np.ndarray) else array.data).setflags(write=False)
     return array
 
 
@@ -28,8 +28,8 @@ def typical(values: Floats) -> Floats:
     Of two middle sizes it is the smaller. It is 0 for a column of zeros.
     """
     ranked = np.sort(np.abs(values), axis=0)
-    from_top = np.count_nonzero(values, axis=0, keepdims=True) // 2
-    return np.take_along_axis(ranked, len(values) - 1 - from_top, axis=0)[0]
+    places = -1 - (values != 0).sum(axis=0) // 2
+    return ranked[places] if values.ndim == 1 else ranked[places, np.arange(len(places))]
 
 
 def ordinary_largest(values: Floats) -> float:

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from time import perf_counter
@@ -54,8 +54,9 @@ class Deadline:
         """Leave the block at this thread's first `checkpoint` that cannot meet the time."""
         token = _deadline.set(self)
         try:
-            with suppress(OutOfTime):
-                yield
+            yield
+        except OutOfTime:
+            pass
         finally:
             _deadline.reset(token)
 

@@ -58,18 +58,19 @@ def check_count(name: str, value: object, *, least: int = 1) -> None:
 
 def arguments_of(record: Any) -> dict[str, Any]:
     """What a dataclass was made from, by name. Anything else has none."""
-    is_record = dataclasses.is_dataclass(record) and not isinstance(record, type)
-    fields = dataclasses.fields(record) if is_record else ()
+    fields = dataclasses.fields(record) if dataclasses.is_dataclass(type(record)) else ()
     return {field.name: getattr(record, field.name) for field in fields if field.init}
 
 
 def map_numbers(record: Record, convert: Callable[[Any], Any]) -> Record:
     """A dataclass with `convert` applied to each parameter that is not an integer."""
-    if isinstance(record, numbers.Real) and not isinstance(record, numbers.Integral):
-        return convert(record)
-    changes = {name: map_numbers(value, convert) for name, value in arguments_of(record).items()}
-    is_same = all(value is getattr(record, name) for name, value in changes.items())
-    return record if is_same else dataclasses.replace(record, **changes)  # type: ignore[type-var]
+    if isinstance(record, numbers.Real):
+        return record if isinstance(record, numbers.Integral) else convert(record)
+    changes = {}
+    for name, value in arguments_of(record).items():
+        if (converted := map_numbers(value, convert)) is not value:
+            changes[name] = converted
+    return dataclasses.replace(record, **changes) if changes else record  # type: ignore[type-var]
 
 
 def headings(table: Any) -> list[Any]:

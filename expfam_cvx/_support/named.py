@@ -43,4 +43,5 @@ class Named(Mapping[str, NDArray[Any]]):
 
     def at(self, rows: Any) -> "Named":
         """Some rows of each array."""
-        return Named(self._noun, {name: each[rows] for name, each in self.items()})
+        arrays = {name: each[rows] for name, each in self._arrays.items()}
+        return Named(self._noun, arrays) if arrays else self

@@ -43,8 +43,10 @@ def is_usable(*parts: Floats) -> bool:
 
 def exact_sum(terms: Floats) -> float:
     """The sum, rounded once."""
-    is_safe = np.abs(terms).sum() < np.inf
-    return math.fsum(terms[terms != 0].tolist()) if is_safe else float(terms.sum())
+    try:
+        return math.fsum(terms[terms != 0].tolist())
+    except (OverflowError, ValueError):  # the sum is infinite, or infinities cancel
+        return float(terms.sum())
 
 
 def power_of_two(size: Floats | float) -> Floats:
@@ -128,6 +130,6 @@ class SplitFactor:
 
 def ratio(part: float | np.floating, whole: float | np.floating) -> float:
     """part / whole, where nothing is no share even of nothing."""
-    if part == 0 or np.isinf(part):
+    if part == 0 or math.isinf(part):
         return float(part)
     return float(part / whole) if whole else np.inf

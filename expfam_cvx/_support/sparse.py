@@ -49,7 +49,7 @@ class SparseRows(scipy.sparse.csr_array):  # type: ignore[misc]
 
 
 def is_sparse(table: object) -> bool:
-    return bool(scipy.sparse.issparse(table))
+    return not isinstance(table, np.ndarray) and bool(scipy.sparse.issparse(table))
 
 
 def is_worth_keeping(table: Table) -> bool:

@@ -63,8 +63,11 @@ def closed_form_bracket(
     if at_origin is None:
         at_origin = loss.space.at_origin(point.theta, point.b)
     a = loss.dual_set.restore(point.a)
-    moved = ratio(np.abs(a - point.a).max(), np.abs(point.a).max())
-    held = replace(point, a=a, rho=max(point.rho, loss.least_rho))
+    held = point
+    moved = 0.0
+    if np.count_nonzero(a != point.a) or point.rho < loss.least_rho:
+        held = replace(point, a=a, rho=max(point.rho, loss.least_rho))
+        moved = ratio(np.abs(a - point.a).max(), np.abs(point.a).max())
     by_alpha = by_alpha or loss.space.features is None
     evaluation = Evaluation(loss.sample, loss.structure, loss.linear, held, at_origin, by_alpha)
     floor = loss.gain * _floor(loss, held)
@@ -72,19 +75,19 @@ def closed_form_bracket(
     span = whole_span(loss.sample) if has_no_prior else None
     noises = []
     for terms in evaluation.ever_tighter(partial(_rows_that_count, loss, held)):
-        found = _bracket(loss, held, terms)
+        found = _bracket(loss, held, terms, floor)
         if isinstance(loss, Smooth) and has_no_prior:
             found = _without_prior(loss, span, held, terms, found)
-        found = replace(found, floor=floor, feasibility=moved)
-        if moved:  # the user gets the point's own multipliers, so their fault counts
-            found = replace(found, violation=found.violation + moved * found.size)
         noises.append(found.noise)
+        if moved:  # the user gets the point's own multipliers, so their fault counts
+            violation = found.violation + moved * found.size
+            found = replace(found, feasibility=moved, violation=violation)
         if found.is_decided:
             break
-    return replace(found, grain=noises[0])
+    return found if len(noises) == 1 else replace(found, grain=noises[0])
 
 
-def _bracket(loss: ClosedForm, point: Point, terms: Terms) -> Bracket:
+def _bracket(loss: ClosedForm, point: Point, terms: Terms, floor: float) -> Bracket:
     """The two ends, for multipliers that are feasible but for rounding."""
     a = point.a
     surplus = terms.surplus.value
@@ -106,6 +109,7 @@ def _bracket(loss: ClosedForm, point: Point, terms: Terms) -> Bracket:
         upper=loss.gain * (prior + paid + growth),
         lower=loss.gain * (prior - exact_sum(a * surplus) - conjugate - mismatch),
         noise=loss.gain * float(noise),
+        floor=floor,
         stationarity=ratio(distance, max(norm, 0) ** 0.5 or distance),
         mismatch=loss.gain * mismatch,
         violation=loss.gain * growth,
@@ -145,26 +149,27 @@ class _Way(NamedTuple):
 
     reach: Floats
     """Each entry moves by this at most."""
-    spare: float
-    rows: Mask
+    spare: float = 0.0
+    rows: Mask | None = None
     """To meet a total, the entries in these rows then move by a further sum of `spare`."""
 
     def cost(self, rates: Floats) -> float:
         """The most that it changes something which depends on each entry at these rates."""
-        return float(np.vdot(self.reach, rates) + self.spare * rates[self.rows].max(initial=0))
+        of_spare = 0 if self.rows is None else self.spare * rates[self.rows].max(initial=0)
+        return float(np.vdot(self.reach, rates) + of_spare)
 
 
 def _way_to_feasible(dual_set: DualSet, a: Floats) -> _Way:
     """How far exactly feasible multipliers are from `a`, which is feasible but for rounding."""
     reach = _way_to_balance(dual_set, a) if dual_set.has_intercept else np.zeros_like(a)
-    rows = np.asarray(a.any(axis=1))
     total = dual_set.total
     if total is None:
-        return _Way(reach, 0.0, rows)
+        return _Way(reach)
+    rows = np.asarray(a.any(axis=1))
     k = dual_set.layout.n_classes
     # Scaling all of a down keeps the balance, and clears the rounding of the caps and row sums.
     shrink = (k + 4) * UNIT
-    spare = abs(exact_sum(np.append(a, -total))) + reach.sum() + shrink * total
+    spare = abs(exact_sum(np.concatenate([a, -total], axis=None))) + reach.sum() + shrink * total
     if dual_set.greatest_total(rows) <= total * (1 + 4 * k * shrink):  # the rows in use are full
         rows = np.ones_like(rows)
     if dual_set.has_intercept:
@@ -182,6 +187,9 @@ def _way_to_balance(dual_set: DualSet, a: Floats) -> Floats:
     """
     layout = dual_set.layout
     k = layout.n_classes
+    if k == 2:  # only the greater of the two flows shrinks, and that is at least half of both
+        sizes = np.abs(a)
+        return sizes * min(ratio(2 * abs(exact_sum(layout.sign * a)), sizes.sum()), 1)
     used = a.nonzero()
     flow = a[used]
     own = layout.own[used[0]]
@@ -233,7 +241,7 @@ def _floor_of_hinge(loss: Hinge, point: Point) -> float:
     space = loss.space
     a = point.a
     if loss.total is None:  # only a flat function can cost nothing
-        if point.theta.any() or loss.level_fit() is None:
+        if np.count_nonzero(point.theta) or loss.level_fit() is None:
             return 0.0
         if loss.is_signed:
             return loss.tube * float(loss.caps[0].sum())

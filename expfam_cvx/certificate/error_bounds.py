@@ -88,7 +88,7 @@ class Evaluation:
     def _theta(self) -> Enclosure:
         """Weights on explicit features, or else coefficients on the Gram matrix."""
         if not self.is_by_alpha:
-            return Enclosure(self.point.theta, np.zeros_like(self.point.theta))
+            return Enclosure(self.point.theta, np.zeros(self.point.theta.shape))
         coefficients = self._mixed(self.point.alpha, 0)
         if self.sample.space.features is None:
             return coefficients
@@ -98,7 +98,8 @@ class Evaluation:
         """alpha times the layout's mixing, if alpha has been rounded so many times already."""
         layout = self.sample.space.layout
         if layout.is_flat:  # its mixing is the number 1
-            return Enclosure(alpha, roundings * UNIT * np.abs(alpha))
+            error = roundings * UNIT * np.abs(alpha) if roundings else np.zeros(alpha.shape)
+            return Enclosure(alpha, error)
         mixing = layout.mixing
         if not np.array_equal(mixing, np.eye(len(mixing))):
             roundings += len(mixing)
@@ -109,8 +110,9 @@ class Evaluation:
         basis = self.sample.space.basis
         assert isinstance(basis, Gram | Features)
         if isinstance(basis, Gram):
-            roots = np.sqrt(basis.envelope.size)  # |K_ij| <= roots_i roots_j
-            outputs = outputs._replace(error=outputs.error + np.outer(roots, roots @ theta.error))
+            if np.count_nonzero(theta.error):
+                effect = np.outer(basis.roots, basis.roots @ theta.error)
+                outputs = outputs._replace(error=outputs.error + effect)
             norm = _inner(theta, outputs)
         else:
             if self.is_by_alpha:
@@ -145,7 +147,7 @@ class Evaluation:
         layout = self.sample.space.layout
         if not isinstance(layout, CodedLayout):
             return layout.scores(outputs.error)
-        terms = np.count_nonzero(layout.code, axis=1).max()
+        terms = 1 if layout.is_flat else np.count_nonzero(layout.code, axis=1).max()
         return (outputs.error + terms * UNIT * np.abs(outputs.value)) @ np.abs(layout.code).T
 
     def _surplus(self, theta: Enclosure, scores: Enclosure) -> Enclosure:
@@ -154,8 +156,7 @@ class Evaluation:
         margins = layout.margins(scores.value)
         beyond = margins - self.linear
         surplus = beyond - self.point.rho
-        rows = np.arange(len(margins))[:, None]
-        error = scores.error[rows, layout.own[:, None]] + scores.error[rows, layout.rivals]
+        error = layout.of_own(scores.error) + layout.narrow(scores.error)
         error += UNIT * (np.abs(margins) + np.abs(beyond) + np.abs(surplus))
         if self.structure.diagonal:
             error += abs(self.structure.diagonal) * self._diagonal_errors(theta)[:, None]
@@ -180,23 +181,23 @@ class Evaluation:
         wanted = self._mixed(space.alpha(scale * a), roundings)
         if isinstance(basis, Features):
             v = _expanded(basis, wanted, is_split)
-            parts = [theta.value - v.value, theta.error + v.error]
-            length, error = np.linalg.norm(parts, axis=(1, 2))
+            length = _length(theta.value - v.value)
+            error = _length(theta.error + v.error)
             return Enclosure(length, error + (v.value.size + 2) * UNIT * length)
         assert isinstance(basis, Gram)
-        roots = np.sqrt(basis.envelope.size)
         difference = theta.value - wanted.value
-        error = np.linalg.norm(roots @ (theta.error + wanted.error + UNIT * np.abs(difference)))
+        sizes = np.abs(difference)
+        error = _length(basis.roots @ (theta.error + wanted.error + UNIT * sizes))
         # The triangle inequality needs no pass over K, and is mostly good enough.
-        most = np.linalg.norm(roots @ np.abs(difference))
+        most = _length(basis.roots @ sizes)
         if most**2 <= UNIT * squared_norm:
-            return Enclosure(float(most), float(error))
+            return Enclosure(most, error)
         square = _inner(
             Enclosure(difference, 0 * difference),
             Enclosure(basis.outputs(difference), basis.error(difference)),
         )
         length = math.sqrt(square.value)
-        return Enclosure(length, math.sqrt(square.value + square.error) - length + float(error))
+        return Enclosure(length, math.sqrt(square.value + square.error) - length + error)
 
     def _in_balls(self, known: Terms, rows: Indices) -> Terms:
         """Everything again from the data, on some rows. The balls keep their own errors."""
@@ -281,6 +282,11 @@ def _expanded(basis: Features, coefficients: Enclosure, is_split: bool) -> Enclo
 def _combined(features: Any, coefficients: Balls) -> Balls:
     """The same in balls."""
     return balls.entries(balls.as_matrix(coefficients.T) * features).T
+
+
+def _length(values: Floats) -> Any:
+    """The Euclidean norm, as one of NumPy's floats, whose square may overflow without an error."""
+    return np.sqrt(np.vdot(values, values))
 
 
 def _inner(left: Enclosure, right: Enclosure) -> Enclosure:

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import Literal
-
-import numpy as np
 
 from expfam_cvx._support.rounding import ratio
 
@@ -42,8 +41,9 @@ class Bracket:
     @property
     def size(self) -> float:
         """What the gap is relative to."""
-        ends = [abs(end) for end in (self.upper, self.lower) if np.isfinite(end)]
-        return max([*ends, self.floor])
+        upper = abs(self.upper) if math.isfinite(self.upper) else 0.0
+        lower = abs(self.lower) if math.isfinite(self.lower) else 0.0
+        return max(upper, lower, self.floor)
 
     @property
     def gap(self) -> float:
@@ -53,11 +53,12 @@ class Bracket:
     def is_decided(self) -> bool:
         """Whether less noise would leave the status as it is."""
         gap = self.gap
-        if not np.isfinite(gap):
+        if not math.isfinite(gap):
             return True
         least = gap - self.noise
         most = max(gap, self.lower - self.upper) + self.noise
-        return not any(least <= bar * self.size < most for bar in (CERTIFIED_GAP, LIMITED_GAP))
+        size = self.size
+        return not (least <= CERTIFIED_GAP * size < most or least <= LIMITED_GAP * size < most)
 
 
 @dataclass(frozen=True)
@@ -91,14 +92,14 @@ class Certificate:
         upper = float(bracket.upper)
         lower = float(bracket.lower)
         size = bracket.size
-        signed_gap = ratio(upper - lower, size) if np.isfinite(upper - lower) else np.inf
+        signed_gap = ratio(upper - lower, size) if math.isfinite(upper - lower) else math.inf
         gap = max(signed_gap, 0.0)
-        if gap < np.inf:
+        if gap < math.inf:
             gap += ratio(bracket.violation, size)
         # A dual value above the primal's can only be rounding.
         rounding = max(ratio(bracket.noise, size), -signed_gap)
-        if np.isnan(rounding):
-            rounding = np.inf
+        if math.isnan(rounding):
+            rounding = math.inf
         return cls(
             primal_value=upper,
             dual_value=lower,

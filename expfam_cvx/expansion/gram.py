@@ -84,6 +84,11 @@ class Gram:
         return Envelope(self.diagonal, np.zeros(len(self.patterns)))
 
     @cached_property
+    def roots(self) -> Floats:
+        """|K_ij| <= roots_i roots_j."""
+        return np.sqrt(self.envelope.size)
+
+    @cached_property
     def factor(self) -> Factor:
         return Factor(pivoted_cholesky(self.matrix)[0])
 
@@ -123,7 +128,8 @@ class Gram:
 
     def error(self, theta: Floats) -> Floats:
         size, error = self.envelope
-        in_sum = Envelope(size, error + np.count_nonzero(theta.any(axis=1)) * UNIT * size)
+        n_terms = int(np.count_nonzero(theta if theta.shape[1] == 1 else theta.any(axis=1)))
+        in_sum = Envelope(size, error + n_terms * UNIT * size)
         beforehand = in_sum.effect(in_sum, theta)
         if self._held is not None:
             return beforehand
@@ -161,7 +167,7 @@ class Gram:
         eps = float(np.finfo(self.kernel.dtype).eps)
         size, error = self.envelope
         typical = np.maximum(eps * self.diagonal, np.sqrt(UNIT * size) * np.sqrt(error))
-        return np.outer(np.sqrt(typical), np.sqrt(typical @ theta**2))
+        return np.sqrt(typical)[:, None] * np.sqrt(typical @ theta**2)
 
     def vanishes(
         self, coefficients: Floats, sizes: Floats, roundings: float = VANISHING_ROUNDINGS

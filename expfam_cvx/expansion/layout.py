@@ -38,6 +38,8 @@ STRIP_ROWS = 256
 """The dual's Hessian is multiplied by the codes in strips, so that no second matrix is held."""
 CACHED_ENTRIES = 2**15
 """A strip of so many floats, 256 kB, stays in the cache between its scaling and its product."""
+SIGNED_CODE = frozen(np.array([[-0.5], [0.5]]))
+NO_MIXING = frozen(np.ones((1, 1)))
 
 
 class Layout(ABC):
@@ -62,18 +64,21 @@ class Layout(ABC):
         self.own = own
         self.n_classes = n_classes
         self.shape = len(own), n_classes - 1
+        column = own[:, None]
         others = np.arange(n_classes - 1)
-        self.rivals: Indices = others + (others >= own[:, None])
-        firsts = n_classes * np.arange(len(own))
-        self._own_places = firsts + own
-        self._rival_places = firsts[:, None] + self.rivals
-        self.sign: Floats = (2 * own[:, None] - 1).astype(self.dtype)
+        self.rivals: Indices = others + (others >= column) if n_classes != 2 else 1 - column
+        firsts = np.arange(0, n_classes * len(own), n_classes)[:, None]
+        self._own_places = firsts + column
+        self._rival_places = firsts + self.rivals
+        self.sign: Floats = (2 * column - 1).astype(self.dtype)
         """For two classes, -1 or +1 for each row. It is several times faster than indexing."""
 
     @property
     def is_present(self) -> Mask:
         """For each class, whether some row has it. Without classes, none is missing."""
-        return (np.bincount(self.own, minlength=self.n_classes) > 0) | (not self.has_classes)
+        if not self.has_classes:
+            return np.ones(self.n_classes, dtype=bool)
+        return np.bincount(self.own, minlength=self.n_classes).astype(bool)
 
     def part(self, rows: Indices) -> Self:
         part = copy.copy(self)
@@ -97,7 +102,7 @@ class Layout(ABC):
 
     def margins(self, scores: Floats) -> Floats:
         """M[i, y] = scores[i, y_i] - scores[i, y]."""
-        return _at(scores, self._own_places)[:, None] - self.narrow(scores)
+        return self.of_own(scores) - self.narrow(scores)
 
     def intercept_margins(self, b: Floats) -> Floats:
         """What k intercepts add to the margins."""
@@ -107,8 +112,17 @@ class Layout(ABC):
         """An (m, k) array: `entries` under their classes, and `own` under each row's own."""
         wide = np.empty(len(entries) * self.n_classes, dtype=entries.dtype)
         wide[self._rival_places] = entries
-        wide[self._own_places] = own
+        wide[self._own_places[:, 0]] = own
         return wide.reshape(-1, self.n_classes)
+
+    def by_entry(self, values: Floats) -> Floats:
+        """A read-only view in which each entry has its row's value."""
+        column = frozen(values[:, None])
+        return column if column.shape == self.shape else np.broadcast_to(column, self.shape)
+
+    def of_own(self, wide: Floats) -> Floats:
+        """The entries of an (m, k) array that are under each row's own class, as a column."""
+        return _at(wide, self._own_places)
 
     def narrow(self, wide: Floats) -> Floats:
         """The entries of an (m, k) array that are under each row's rivals."""
@@ -211,8 +225,8 @@ class CodedLayout(Layout):
         super().__init__(own, len(code))
         self.code = code
         self.is_flat = is_flat
-        self.has_classes = not is_flat or bool(code[0].any())
-        self.mixing = np.ones((1, 1)) if is_flat else code
+        self.has_classes = not is_flat or any(code[0])
+        self.mixing = NO_MIXING if is_flat else code
 
     @cached_property
     def axes(self) -> Floats:  # type: ignore[override]
@@ -281,7 +295,7 @@ class JointLayout(Layout):
     """Any phi(x, y): every (row, class) pair is a pattern of its own."""
 
     is_flat = False
-    mixing = axes = np.ones((1, 1))
+    mixing = axes = NO_MIXING
 
     def patterns(self, X: Floats) -> Floats:
         return row_class_pairs(X, self.n_classes)
@@ -339,7 +353,7 @@ def of_pairs(pairs: Floats, n_classes: int) -> Floats:
 
 def _middle(features: Floats) -> Floats:
     """The mean, as a row. If far rows have dragged it away from the others, a central row."""
-    mean = features.mean(axis=0, keepdims=True)
+    mean = features.sum(axis=0, keepdims=True) / len(features)
     some = features[:: 1 + len(features) // SAMPLED_ROWS]
     median = middle_row(some)
     deviations = np.abs(some - median)
@@ -347,13 +361,15 @@ def _middle(features: Floats) -> Floats:
     spread[spread == 0] = np.inf
     # A column that only far rows use has no spread of its own to go by.
     spread = np.minimum(spread, typical(deviations.max(axis=1, initial=0)) or np.inf)
-    if np.all(np.abs(mean - median) <= DRAGGED * spread):
+    if (np.abs(mean - median) <= DRAGGED * spread).all():
         return mean
     return some[[(deviations / spread).max(axis=1).argmin()]]
 
 
 def _at(wide: Floats, places: Indices) -> Floats:
     """The entries of an (m, k) array at flat places. Each may be a vector."""
+    if wide.ndim == 2:
+        return wide.take(places)
     return wide.reshape(len(wide) * wide.shape[1], *wide.shape[2:]).take(places, axis=0)
 
 

@@ -11,7 +11,7 @@ from expfam_cvx._support.arrays import EPS, Floats, Indices
 from expfam_cvx._support.sparse import Table, is_sparse, squared_norms
 from expfam_cvx.expansion.basis import VANISHING_ROUNDINGS, Basis, Factor
 from expfam_cvx.expansion.features import Features
-from expfam_cvx.expansion.layout import JointLayout, Layout
+from expfam_cvx.expansion.layout import SIGNED_CODE, JointLayout, Layout
 from expfam_cvx.expansion.sparse_features import SparseFeatures
 
 
@@ -73,8 +73,10 @@ class Space:
     def v_vanishes(self, a: Floats, roundings: float = VANISHING_ROUNDINGS) -> bool:
         """Whether v(a) is zero to within the rounding of its terms."""
         alpha = self.alpha(a)
+        if self.layout.is_flat:
+            return self.basis.vanishes(alpha, np.abs(alpha[:, 0]), roundings)
         mixing = self.layout.mixing
-        sizes = np.max(np.abs(alpha) @ np.abs(mixing), axis=1)
+        sizes = (np.abs(alpha) @ np.abs(mixing)).max(axis=1)
         return self.basis.vanishes(alpha @ mixing, sizes, roundings)
 
     def inner(self, theta: Floats, other: Floats) -> float:
@@ -90,10 +92,12 @@ class Space:
     @cached_property
     def sizes(self) -> Floats:
         """For each entry, a bound on |phi(x_i, y_i) - phi(x_i, y)|."""
-        lengths = np.sqrt(self.basis.diagonal).reshape(self.layout.shape[0], -1).max(axis=1)
+        lengths = np.sqrt(self.basis.diagonal)
         # Two flat codes differ by 1. Any others differ by at most twice the longest.
-        reach = 1.0 if self.layout.is_flat else 2 * np.linalg.norm(self.layout.mixing, axis=1).max()
-        return np.broadcast_to(reach * lengths[:, None], self.layout.shape)
+        if not self.layout.is_flat:
+            reach = 2 * np.linalg.norm(self.layout.mixing, axis=1).max()
+            lengths = reach * lengths.reshape(self.layout.shape[0], -1).max(axis=1)
+        return self.layout.by_entry(lengths)
 
     def noise(self, theta: Floats, b: Floats) -> Floats:
         """The typical rounding error of each row's margins, as a column."""
@@ -111,7 +115,7 @@ class Space:
         """The k intercepts as the user gets them: at the origin, and summing to zero."""
         moved = b - self.offset(theta) if self.has_intercept else np.zeros(len(b))
         if self.layout.is_flat:
-            return (moved[1] - moved[0]) * np.array([-0.5, 0.5])
+            return (moved[1] - moved[0]) * SIGNED_CODE[:, 0]
         return moved - moved.mean()
 
     @cached_property

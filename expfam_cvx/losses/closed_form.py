@@ -51,10 +51,8 @@ class ClosedForm(Loss):
         """In a row of weight 1, the cap on each entry: the price of a unit of its own slack."""
         self.row_price = structure.row_cap
         """In a row of weight 1, the cap on its sum: the price of a slack that its rivals share."""
-        self.caps_entries = bool(np.isfinite(self.dual_set.entry_cap[0, 0]))
-        """Whether `dual_set` caps each entry. The cap of a row with one entry counts as this."""
-        self.caps_rows = bool(np.isfinite(self.dual_set.row_cap[0]))
-        """Whether `dual_set` caps the sum of each row's several entries."""
+        self.caps_entries = self.dual_set.caps_entries
+        self.caps_rows = self.dual_set.caps_rows
 
         self.threshold = structure.linear
         self.linear: Floats | float = structure.linear
@@ -120,7 +118,9 @@ class ClosedForm(Loss):
         """
         if not self.is_signed:
             own = self.layout.own
-            if not (self.space.has_intercept and self.threshold > 0 and np.ptp(own) == 0):
+            if not (self.space.has_intercept and self.threshold > 0) or np.count_nonzero(
+                own - own[0]
+            ):
                 return None
             return replace(self.origin(), b=self.threshold * np.eye(self.layout.n_classes)[own[0]])
         low = float(np.min(self.linear))

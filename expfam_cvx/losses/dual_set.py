@@ -33,18 +33,25 @@ class DualSet:
         self.has_intercept = sample.space.has_intercept
         self.total = structure.total
         self._is_signed = structure.signed
-        self.in_force: Mask = np.full(self.layout.n_classes + 1, self.has_intercept)
+        self.in_force: Mask = np.array(
+            [self.has_intercept] * self.layout.n_classes + [self.total is not None]
+        )
         """Which of the equations there are."""
-        self.in_force[-1] = self.total is not None
 
         n_rivals = self.layout.shape[1]
-        entry_cap = sample.weights * (structure.entry_cap or np.inf)
-        row_cap = sample.weights * (structure.row_cap or np.inf)
+        entry_cap = structure.entry_cap or np.inf
+        row_cap = structure.row_cap or np.inf
         if n_rivals == 1:  # the row is its one entry
-            entry_cap = np.minimum(entry_cap, row_cap)
-            row_cap = np.full_like(row_cap, np.inf)
-        self.row_cap: Floats = row_cap
-        self.entry_cap: Floats = np.broadcast_to(entry_cap[:, None], self.layout.shape)
+            entry_cap = min(entry_cap, row_cap)
+            row_cap = np.inf
+        self.row_cap: Floats = sample.weights * row_cap
+        self.entry_cap: Floats = self.layout.by_entry(sample.weights * entry_cap)
+        self.caps_entries = math.isfinite(self.entry_cap[0, 0])
+        """Whether each entry has a cap. That of a row with one entry counts as this."""
+        self.caps_rows = math.isfinite(self.row_cap[0])
+        """Whether the sum of each row's several entries has one."""
+        self.cap: Floats = self.layout.by_entry(sample.weights * min(entry_cap, row_cap))
+        """The most that any one entry can be, under both caps."""
         self.floor: Floats | float = -self.entry_cap if structure.signed else 0.0
         self.row_rounding = TERM_ROUNDING * n_rivals
         """The relative error of a row's sum."""
@@ -64,9 +71,16 @@ class DualSet:
 
     def excess(self, a: Floats) -> Floats:
         """By how much each of the k + 1 equations fails."""
-        # NumPy sums pairwise, and so accurately, only along a contiguous axis.
-        balance = np.asfortranarray(self.layout.spread(a)).sum(axis=0) * self.has_intercept
-        return np.append(balance, 0 if self.total is None else self.total - a.sum())
+        excess = np.zeros(len(self.in_force))
+        if self.has_intercept and a.shape[1] == 1:
+            excess[1] = (self.layout.sign * a).sum()
+            excess[0] -= excess[1]
+        elif self.has_intercept:
+            # NumPy sums pairwise, and so accurately, only along a contiguous axis.
+            excess[:-1] = np.asfortranarray(self.layout.spread(a)).sum(axis=0)
+        if self.total is not None:
+            excess[-1] = self.total - a.sum()
+        return excess
 
     def is_balanced(self, a: Floats) -> bool:
         """Whether all the equations hold, to rounding."""
@@ -91,18 +105,18 @@ class DualSet:
 
     def clip(self, a: Floats) -> Floats:
         """Multipliers within the bounds and the caps. The equations may fail."""
-        a = np.clip(a, self.floor, self.entry_cap)
-        return self._fill_rows(a, a.sum(axis=1) > self.row_cap)
+        a = np.minimum(np.maximum(a, self.floor), self.entry_cap)
+        return self._fill_rows(a, a.sum(axis=1) > self.row_cap) if self.caps_rows else a
 
     def snap(self, a: Floats, tolerance: float) -> Floats:
         """Put onto its bound whatever is within a relative `tolerance` of it."""
-        side = np.where(a < 0, -1.0, 1.0) if self._is_signed else 1.0
-        size = side * a
+        size = np.abs(a) if self._is_signed else a
         size = np.where(size >= self.entry_cap * (1 - tolerance), self.entry_cap, size)
         # Nearness to zero is measured against the cap, or the largest multiplier if that is less.
-        cap = np.minimum(self.entry_cap, self.row_cap[:, None])
-        unit = np.minimum(max(size.max(), 0), cap)
-        a = np.where(size <= tolerance * unit, 0.0, side * size)
+        unit = np.minimum(max(size.max(), 0.0), self.cap)
+        a = np.where(size <= tolerance * unit, 0.0, np.copysign(size, a))
+        if not self.caps_rows:
+            return a
         return self._fill_rows(a, a.sum(axis=1) >= self.row_cap * (1 - tolerance))
 
     def restore(self, a: Floats) -> Floats:
@@ -133,18 +147,14 @@ class DualSet:
         flows *= min(1, total / flows.sum())
         # The north-west corner rule of transport: a class's rows fill up in turn, rival by rival.
         for label, flow in enumerate(flows):
-            rows = np.flatnonzero(self.layout.own == label)
-            a[rows] = _overlaps(_edges(self._capacity[rows]), _edges(np.delete(flow, label)))
+            rows = self.layout.own == label
+            to_rivals = flow[np.arange(len(flow)) != label]
+            a[rows] = _overlaps(_edges(self.cap[rows, 0]), _edges(to_rivals))
         return self.snap(a, TERM_ROUNDING * len(a))
-
-    @property
-    def _capacity(self) -> Floats:
-        """The most that each row can put on any one rival."""
-        return np.minimum(self.row_cap, self.entry_cap[:, 0])
 
     def _class_capacities(self, rows: Mask | slice = slice(None)) -> list[float]:
         own = self.layout.own[rows]
-        capacity = self._capacity[rows]
+        capacity = self.cap[rows, 0]
         return [math.fsum(capacity[own == c].tolist()) for c in range(self.layout.n_classes)]
 
     def _widest_flows(self) -> Floats:
@@ -232,7 +242,7 @@ class DualSet:
 
 def _edges(lengths: Floats) -> Floats:
     """The ends of intervals of these lengths, laid one after another from 0."""
-    return np.append(0, np.cumsum(lengths))
+    return np.concatenate([[0], lengths.cumsum()])
 
 
 def _overlaps(edges: Floats, others: Floats) -> Floats:

@@ -44,8 +44,7 @@ class Hinge(ClosedForm):
 
     def slopes(self, surplus: Enclosure) -> tuple[Floats, Floats]:
         value, error = surplus
-        entry_cap, row_cap = self.caps
-        cap = np.minimum(entry_cap, row_cap[:, None]) if self.has_slacks else np.zeros(self.shape)
+        cap = self.dual_set.cap if self.has_slacks else np.zeros(self.shape)
         if self.is_signed:
             # A multiplier is cap below the tube, zero inside it, and -cap above it.
             below = -value - self.tube
@@ -55,8 +54,8 @@ class Hinge(ClosedForm):
             return cap * least, cap * greatest
 
         short = self._shortfall(value)
-        may_pay = short + error > 0
-        must_pay = short - error > 0
+        may_pay = short > -error
+        must_pay = short > error
         if self.caps_rows and not self.caps_entries:  # only the worst rival counts
             may_pay &= short + error >= (short - error).max(axis=1, keepdims=True)
         if self.caps_rows:  # rivals share the cap, so one is sure of it only if it is alone

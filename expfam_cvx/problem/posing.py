@@ -10,6 +10,7 @@ from expfam_cvx._support.arrays import Indices, Labels
 from expfam_cvx._support.inputs import map_numbers
 from expfam_cvx.expansion import CodedLayout, JointLayout, Layout, Sample
 from expfam_cvx.expansion.gram import HELD_PATTERNS
+from expfam_cvx.expansion.layout import SIGNED_CODE
 from expfam_cvx.expansion.sample import Reader
 from expfam_cvx.kernels import Joint, Kernel
 from expfam_cvx.losses import Loss, StatementLoss, closed_form_for
@@ -65,13 +66,13 @@ def layout_for(y: Labels | None, classes: Labels | None, coding: Coding, rows: I
     """How the labels of some rows turn scores into margins."""
     if y is None or classes is None:  # novelty or regression
         return CodedLayout(np.ones_like(rows), np.array([[0.0], [1.0]]), is_flat=True)
-    own = np.searchsorted(classes, y[rows])
+    own = classes.searchsorted(y[rows])
     if coding is None:
         return JointLayout(own, len(classes))
     if not isinstance(coding, str):
         return CodedLayout(own, coding)
     if coding == "signed":
-        return CodedLayout(own, np.array([[-0.5], [0.5]]), is_flat=True)
+        return CodedLayout(own, SIGNED_CODE, is_flat=True)
     return CodedLayout(own, np.eye(len(classes)))
 
 

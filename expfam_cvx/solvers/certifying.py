@@ -32,9 +32,10 @@ class Judge:
         self._verdicts: WeakKeyDictionary[Point, Certificate] = WeakKeyDictionary()
 
     def __call__(self, point: Point) -> Certificate:
-        if point not in self._verdicts:
-            self._verdicts[point] = Certificate.of(bracket_of(self._loss, point))
-        return self._verdicts[point]
+        verdict = self._verdicts.get(point)
+        if verdict is None:
+            verdict = self._verdicts[point] = Certificate.of(bracket_of(self._loss, point))
+        return verdict
 
     def point_near(self, pair: Pair, expired: Callable[[], bool]) -> Point:
         """The point of a statement's refined pair. The pair holds the evidence for its verdict."""

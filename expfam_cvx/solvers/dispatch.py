@@ -28,7 +28,7 @@ No method is trusted. A row can only propose a point, and the loop certifies it.
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -248,7 +248,7 @@ def _suits_chunking(job: ProblemJob) -> bool:
 
     A job is *one of many* if an estimator solves it among others, such as a pair of classes.
     """
-    if job.start.a.any() or job.n_rivals > 1 or job.is_joint:
+    if (job.is_warm and job.start.a.any()) or job.n_rivals > 1 or job.is_joint:
         return False
     if job.n_rows <= MANY_ROWS:
         return job.is_one_of_many
@@ -282,7 +282,10 @@ def _native(why: str) -> Iterator[Method]:
     """The native rows, each of whose reasons begins with why a native method is used at all."""
 
     def explained(method: Method) -> Method:
-        return replace(method, reason=lambda job: f"{why}, and {method.reason(job)}")
+        def reason(job: ProblemJob) -> str:
+            return f"{why}, and {method.reason(job)}"
+
+        return Method(method.solver, reason, method.accepts, method.run, method.refine)
 
     return map(explained, NATIVE_METHODS)
 

@@ -215,8 +215,8 @@ class ProblemJob(Job):
 
     def certify(self, point: Point) -> Certificate:
         for each in point.functions:
-            parts = each.a, each.alpha, each.theta, each.thresholds
-            if not all(np.isfinite(part).all() for part in parts):
+            numbers = np.concatenate([each.a, each.alpha, each.theta, each.b, each.rho], axis=None)
+            if not np.isfinite(numbers).all():
                 raise FloatingPointError("it overflowed")
         return self.judge(point)
 

@@ -92,7 +92,7 @@ def tidy(loss: Hinge, optimum: Point, judge: Judge) -> Point:
     optimum = _with_absent_classes(loss, optimum)
     point = _clear_of_hinges(loss, optimum, judge)
     is_lost = judge(point).status == "uncertified"
-    if optimum.theta.any() and (is_lost or loss.space.v_vanishes(optimum.a)):
+    if (is_lost or loss.space.v_vanishes(optimum.a)) and optimum.theta.any():
         zero = _without_theta(loss, optimum)
         if judge(zero).status == "certified" and (is_lost or judge(zero).gap <= GOOD_ENOUGH):
             return zero
@@ -105,7 +105,7 @@ def _with_absent_classes(loss: ClosedForm, optimum: Point) -> Point:
     Nothing balances a multiplier against it, so what is there is rounding.
     """
     layout = loss.layout
-    if not loss.space.has_intercept or layout.is_present.all():
+    if not loss.space.has_intercept or all(layout.is_present):
         return optimum
     a = optimum.a * layout.is_present[layout.rivals]
     surplus = loss.bare_surplus(optimum.theta)

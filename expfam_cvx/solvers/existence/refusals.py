@@ -35,6 +35,8 @@ from expfam_cvx.solvers.monitor import Monitor
 def require_optimum(problem: Problem, monitor: Monitor | None = None) -> None:
     """For a closed form, raise `NotSeparableError` or `NoOptimumError` where it can be proved."""
     loss = posed(problem).loss
+    if isinstance(loss, Hinge) and loss.has_slacks and loss.total is None:
+        return  # the origin is feasible, and the prior bounds the objective
     monitor = monitor or Monitor()
     with contextlib.suppress(*BREAKDOWNS), np.errstate(all="ignore"):  # then nothing is proved
         if isinstance(loss, Hinge) and loss.total is not None and problem.intercept:
