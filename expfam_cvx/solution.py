@@ -115,7 +115,7 @@ class Solution(Tabular):
     @property
     def support(self) -> Indices:
         """The rows with a non-zero multiplier, in order."""
-        return self.dual_alpha.reshape(len(self.dual_alpha), -1).any(axis=1).nonzero()[0]
+        return np.flatnonzero(self.dual_alpha.reshape(len(self.dual_alpha), -1).any(axis=1))
 
     @cached_property
     def margins(self) -> Floats:

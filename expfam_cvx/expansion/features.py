@@ -88,7 +88,7 @@ class Features:
 
     def expanded(self, coefficients: Floats, is_split: bool) -> Enclosure:
         """`expand` with a bound on its error; if `is_split`, with nearly exact sums."""
-        used = coefficients.any(axis=1).nonzero()[0]
+        used = np.flatnonzero(coefficients.any(axis=1))
         error = self._slack_times(0 if is_split else len(used), coefficients, is_transposed=True)
         if not is_split:
             return Enclosure(self.expand(coefficients), error)
@@ -108,7 +108,7 @@ class Features:
     ) -> bool:
         centring = self.column_sizes / len(self.matrix) ** 0.5 * sizes.max()
         rounding = EPS * (roundings * (sizes @ self._magnitudes) + 4 * centring)
-        return bool((np.abs(self.expand(coefficients)) <= rounding[:, None]).all())
+        return bool(np.all(np.abs(self.expand(coefficients)) <= rounding[:, None]))
 
 
 def operations_to_factor(*shape: int) -> int:

@@ -105,7 +105,7 @@ class PairMoves:
             K *= y[:, None]
         if not self.n_groups:
             return rows, K, np.zeros(0, dtype=np.intp)
-        n_in_first = len(rows) - np.count_nonzero(self.group[rows])
+        n_in_first = len(rows) - int(np.count_nonzero(self.group[rows]))
         return rows, K, np.array(sorted({0, n_in_first, len(rows)}))
 
     def descend(self, subproblem: Subproblem, monitor: Monitor) -> tuple[Floats, Floats, bool]:
