@@ -9,6 +9,7 @@ import pytest
 import expfam_cvx as ef
 from benchmarks import hunt
 from benchmarks.audit import Audit
+from expfam_cvx.certificate.duality_gap import _way_to_balance
 from expfam_cvx.certificate.no_optimum import is_clear_witness
 from expfam_cvx.kernels import balls
 from expfam_cvx.kernels.compiled import CompiledRBF
@@ -175,6 +176,17 @@ def test_a_tube_that_holds_every_target(epsilon, targets, kernel):
     assert solution.certificate.status == "certified"
     assert solution.intercept == pytest.approx(np.mean(targets), rel=1e-15)
     assert not len(solution.support)
+
+
+@pytest.mark.parametrize("lesser", [0, 0.3, 0.7 - 1e-12])
+def test_two_classes_balance_within_the_stated_reach(lesser):
+    problem = ef.Problem(ef.SoftMargin(), [[0], [1], [2]], [0, 1, 1], intercept=True)
+    a = np.array([[lesser], [0.3], [0.4]])
+    reach = _way_to_balance(posed(problem).loss.dual_set, a)
+    first, second, third = map(Fraction, a[:, 0])
+    share = 1 - first / (second + third)
+    assert np.all(reach[1:] >= (1 - 1e-15) * float(share) * a[1:])
+    assert np.all(reach <= 2 * float(share) * a)
 
 
 def test_a_point_that_needs_repair_is_not_certified():
