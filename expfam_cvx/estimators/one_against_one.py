@@ -5,18 +5,18 @@ support vector machines" (2011).
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import combinations
+from functools import cached_property
+from itertools import combinations, islice
 from typing import Any
 
 import numpy as np
 
 from expfam_cvx._support.arrays import EPS, Floats, Indices, Labels
-from expfam_cvx._support.inputs import as_labels
+from expfam_cvx._support.inputs import as_labels, as_matrix, as_sparse_rows, as_weights, check_size
 from expfam_cvx._support.sparse import SparseRows, Table, dense, is_sparse, is_worth_keeping
-from expfam_cvx._support.threads import blas_threads
 from expfam_cvx._support.warning import warn
 from expfam_cvx.errors import InputError
 from expfam_cvx.estimators.platt import folds, sigmoid
@@ -25,12 +25,15 @@ from expfam_cvx.expansion.gram import HELD_PATTERNS
 from expfam_cvx.kernels import Kernel
 from expfam_cvx.objectives import HardMargin, NuMargin, Objective, SoftMargin
 from expfam_cvx.predictor import Expansion, without_overflow
-from expfam_cvx.problem import Problem, with_columns
+from expfam_cvx.problem import Problem, of_checked, with_columns
+from expfam_cvx.problem.checks import resolved_kernel
 from expfam_cvx.solution import Solution
-from expfam_cvx.solvers.solving import solve_one_of_many
+from expfam_cvx.solvers.solving import solve_many
 
 NU_ROUNDING = 8 * EPS
 """A nu that is typed as the greatest possible may pass the computed limit by a few roundings."""
+BATCH_CELLS = 2**17
+"""Pairs that are solved together hold about so many numbers, a megabyte, in their X and K."""
 
 
 @dataclass(eq=False, repr=False)
@@ -41,17 +44,33 @@ class PairSolutions(Sequence[Solution]):
     """
 
     X: Table
-    labels: Labels
+    own: Indices
+    """Each row's class, as a place in `names`."""
+    names: Labels
     weights: Floats
     kernel: Kernel
     columns: tuple[str, ...] | None
     _kept: list[tuple[Objective, Indices, Solution]] = field(default_factory=list)
 
+    def __post_init__(self) -> None:
+        """The checks of a `Problem`, once for all the pairs. They also make our own copies."""
+        self.X = (as_sparse_rows if is_sparse(self.X) else as_matrix)("X", self.X)
+        self.weights = as_weights(self.weights, len(self.X))
+        self.kernel = resolved_kernel(self.kernel, self.X, self.weights)
+
+    @cached_property
+    def batch_size(self) -> int:
+        n_rows = int(np.sort(np.bincount(self.own))[-2:].sum())
+        width = max(self.X.shape[1], self.kernel.n_features(self.X) or 0)
+        return max(BATCH_CELLS // (n_rows * (n_rows + width)), 1)
+
     def problem(self, objective: Objective, rows: Indices) -> Problem:
-        options: Any = {"kernel": self.kernel, "sample_weight": self.weights[rows]}
-        return Problem(
-            objective, self.block(rows, rows), self.labels[rows], intercept=True, **options
-        )
+        own = self.own[rows]
+        weights = self.weights[rows]
+        check_size("The largest sample_weight", float(weights.max()))
+        classes = self.names[np.bincount(own).nonzero()]
+        X = self.block(rows, rows)
+        return of_checked(objective, X, self.names[own], classes, self.kernel, weights)
 
     def block(self, rows: Indices, training: Indices) -> Table:
         """Some rows of X, as a machine that is trained on others reads them."""
@@ -59,11 +78,10 @@ class PairSolutions(Sequence[Solution]):
             return self.X[np.ix_(rows, training)]
         return self.X[rows] if is_sparse(self.X) else self.X.take(rows, axis=0)
 
-    def keep(self, solution: Solution, rows: Indices) -> Solution:
-        """Add the next pair's solution. Returns what is kept of it: all but the problem."""
-        bare = replace(solution, problem=None)  # type: ignore[arg-type]
-        self._kept.append((solution.problem.objective, rows, bare))
-        return bare
+    def keep(self, solution: Solution, rows: Indices) -> None:
+        """Add the next pair's solution, and take its problem from it."""
+        self._kept.append((solution.problem.objective, rows, solution))
+        vars(solution).update(problem=None)
 
     def __len__(self) -> int:
         return len(self._kept)
@@ -104,25 +122,26 @@ class _OneAgainstOne(ClassifierDropIn):
         self.classes_ = self.classes_[present]
         self.class_weight_ = self.class_weight_[present]
         members = [own == label for label in present]
-        pairs = PairSolutions(X.copy(), names[own], weights, self._kernel, self._columns())
+        pairs = PairSolutions(X, own, names, weights, self._kernel, self._columns())
         is_calibrated = getattr(self, "probability", False) not in (False, "deprecated")
         rng = np.random.default_rng(seed) if is_calibrated else None
 
+        order = list(combinations(range(len(present)), 2))
+        of_pairs = ((members[i] | members[j]).nonzero()[0] for i, j in order)
         machines = []
         sigmoids = []
         dual_coef = np.zeros((len(present) - 1, len(own)))
-        with blas_threads(1):
-            for i, j in combinations(range(len(present)), 2):
-                rows = np.flatnonzero(members[i] | members[j])
-                solution, n_passes, factor = self._machine(pairs, own, rows)
-                machines.append(Machine(pairs.keep(solution, rows), n_passes, factor))
-                used = solution.support
-                is_second = members[j][rows[used]]
-                signed = np.where(is_second, factor, -factor) * solution.dual_alpha[used]
-                # A row's own class is left out of its column, so later classes move up by one.
-                dual_coef[np.where(is_second, i, j - 1), rows[used]] = signed
-                if rng is not None:
-                    sigmoids.append(self._calibration(pairs, own, rows[weights[rows] > 0], rng))
+        for (i, j), (rows, machine) in zip(order, self._machines(pairs, of_pairs), strict=True):
+            machines.append(machine)
+            pairs.keep(machine.solution, rows)
+            is_second = members[j][rows]
+            scaled = machine.factor * machine.solution.dual_alpha
+            # A row's own class is left out of its column, so later classes move up by one.
+            dual_coef[i][members[j]] = scaled[is_second]
+            dual_coef[j - 1][members[i]] = -scaled[~is_second]
+            if rng is not None:
+                sigmoids.append(self._calibration(pairs, rows[weights[rows] > 0], rng))
+        dual_coef += 0.0  # that turns -0.0 into 0.0
         self.solutions_ = pairs
         self._keep_sigmoids(sigmoids)
 
@@ -131,22 +150,31 @@ class _OneAgainstOne(ClassifierDropIn):
         rows = np.concatenate(by_class)
         return machines, Support(rows, dual_coef[:, rows], [len(each) for each in by_class])
 
-    def _machine(self, pairs: PairSolutions, own: Indices, rows: Indices) -> Machine:
-        problem = pairs.problem(self._objective(own[rows], pairs.weights[rows]), rows)
-        solution, n_passes = solve_one_of_many(problem)
-        return Machine(solution, n_passes, factor=-1 / (solution.rho or 1))
+    def _machines(
+        self, pairs: PairSolutions, subsets: Iterator[Indices]
+    ) -> Iterator[tuple[Indices, Machine]]:
+        """Each subset of the rows, with its machine. Small ones are solved several at a time."""
+        while batch := list(islice(subsets, pairs.batch_size)):
+            solved = solve_many(
+                *(
+                    pairs.problem(self._objective(pairs.own[rows], pairs.weights[rows]), rows)
+                    for rows in batch
+                )
+            )
+            for rows, (solution, n_passes) in zip(batch, solved, strict=True):
+                yield rows, Machine(solution, n_passes, factor=-1 / (solution.rho or 1))
 
     def _calibration(
-        self, pairs: PairSolutions, own: Indices, rows: Indices, rng: np.random.Generator
+        self, pairs: PairSolutions, rows: Indices, rng: np.random.Generator
     ) -> tuple[float, float]:
         """Platt's sigmoid, fitted to the scores that a pair's rows get while they are held out."""
-        is_first = own[rows] == own[rows].min()
+        is_first = pairs.own[rows] == pairs.own[rows].min()
         scores = np.empty(len(rows))
         for held in folds(~is_first, rng):
             if is_first[~held].all() or not is_first[~held].any():
                 scores[held] = 1 if is_first[~held][0] else -1  # the one class that is left wins
                 continue
-            solution, _, factor = self._machine(pairs, own, rows[~held])
+            [(_, (solution, _, factor))] = self._machines(pairs, iter([rows[~held]]))
             scores[held] = factor * solution.decision_function(pairs.block(rows[held], rows[~held]))
         return sigmoid(scores, is_first)
 

@@ -20,7 +20,7 @@ from expfam_cvx._support.arrays import Floats, Mask
 from expfam_cvx.kernels.tiles import strips
 from expfam_cvx.objectives import MaxLikelihood
 from expfam_cvx.problem import Problem
-from expfam_cvx.solvers.solving import solve_one_of_many
+from expfam_cvx.solvers.solving import solve_many
 
 N_FOLDS = 5
 """As in LIBSVM."""
@@ -47,7 +47,7 @@ def sigmoid(scores: Floats, is_first: Mask) -> tuple[float, float]:
         intercept=True,
         sample_weight=np.append(1 - doubt, doubt),
     )
-    solution, _ = solve_one_of_many(problem)
+    [(solution, _)] = solve_many(problem)
     assert solution.theta is not None
     return float(solution.theta[0]), float(solution.intercept)
 

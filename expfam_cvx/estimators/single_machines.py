@@ -14,7 +14,7 @@ from expfam_cvx.objectives import EpsilonTube, OneClass
 from expfam_cvx.problem import Problem, with_columns
 from expfam_cvx.solution import Solution
 from expfam_cvx.solvers.advice import wide_tube
-from expfam_cvx.solvers.solving import solve_one_of_many
+from expfam_cvx.solvers.solving import solve_many
 
 HARD_TUBE_LADDER = 100.0 ** np.arange(8)
 """The values of C that stand for infinity, per unit of the targets. Beyond, float64 gives out."""
@@ -54,7 +54,7 @@ class OneClassSVM(_SingleMachine, original("OneClassSVM")):  # type: ignore[misc
 
     def _machine(self, X: Any, y: Floats, weights: Floats) -> Machine:
         problem = Problem(OneClass(self.nu), X, kernel=self._kernel, sample_weight=weights)
-        return Machine(*solve_one_of_many(problem), factor=self.nu * weights.sum())
+        return Machine(*solve_many(problem)[0], factor=self.nu * weights.sum())
 
     def _level(self, solution: Solution) -> Any:
         return -(solution.rho or 0)
@@ -72,7 +72,7 @@ class SVR(_SingleMachine, original("SVR")):  # type: ignore[misc]
             problem = Problem(
                 tube, X, y, kernel=self._kernel, intercept=True, sample_weight=weights
             )
-            return Machine(*solve_one_of_many(problem))
+            return Machine(*solve_many(problem)[0])
 
         if np.isfinite(self.C):
             return machine_at(self.C)

@@ -19,7 +19,9 @@ from sklearn.exceptions import ConvergenceWarning
 
 from expfam_cvx._support.arrays import Floats, Indices, Labels
 from expfam_cvx._support.inputs import as_vector
+from expfam_cvx._support.limits import within_memory
 from expfam_cvx._support.sparse import dense
+from expfam_cvx._support.threads import blas_threads
 from expfam_cvx._support.warning import warn
 from expfam_cvx.errors import InputError
 from expfam_cvx.estimators.platt import coupled
@@ -94,7 +96,8 @@ class DropIn(BaseEstimator):  # type: ignore[misc]
         self._kernel = self._own_kernel()
         self._keep_sigmoids([])
         X = self._compute_kernel(X)
-        machines, support = self._train(X, y, weights, random_seed)
+        with within_memory("The solve"), blas_threads(1):
+            machines, support = self._train(X, y, weights, random_seed)
         self._keep_support(X, support)
         solutions, passes, factors = zip(*machines, strict=True)
         self._factors = np.array(factors)

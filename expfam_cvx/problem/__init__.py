@@ -3,6 +3,7 @@
 from expfam_cvx.problem.problem import (
     Problem,
     absent_classes,
+    of_checked,
     posed,
     require_problem,
     restated,
@@ -14,6 +15,7 @@ from expfam_cvx.problem.problem import (
 __all__ = [
     "Problem",
     "absent_classes",
+    "of_checked",
     "posed",
     "require_problem",
     "restated",

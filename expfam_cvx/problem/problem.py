@@ -19,7 +19,7 @@ from expfam_cvx._support.inputs import (
 )
 from expfam_cvx._support.limits import within_memory
 from expfam_cvx._support.named import Named
-from expfam_cvx._support.sparse import Table, are_equal, dense, is_sparse
+from expfam_cvx._support.sparse import Table, are_equal, dense, is_sparse, is_worth_keeping
 from expfam_cvx.errors import InputError
 from expfam_cvx.expansion import Sample, training_space
 from expfam_cvx.kernels import Joint, Kernel, Linear, as_kernel
@@ -49,6 +49,7 @@ from expfam_cvx.problem.preprocessing import Preprocessing, plain_name
 from expfam_cvx.problem.unseen import require_no_unseen
 
 AnyProblem = TypeVar("AnyProblem", bound="Problem")
+NO_EXTRA = as_extra(None, 0)
 
 
 @dataclass(frozen=True, init=False, repr=False, eq=False)
@@ -234,7 +235,7 @@ class Problem(Displayed):
 
     @cached_property
     def _posed(self) -> Posed:
-        rows = np.flatnonzero(self.sample_weight)
+        rows = self.sample_weight.nonzero()[0]
         layout = layout_for(self.y, self.classes, self.coding, rows)
         kernel = base_kernel_for(self.kernel, self.classes, len(rows), is_sparse(self.data))
         space = training_space(kernel, self.data, rows, layout, self.intercept)
@@ -270,6 +271,33 @@ class Problem(Displayed):
 def posed(problem: Problem) -> Posed:
     """`problem` in the solvers' terms."""
     return problem._posed
+
+
+def of_checked(
+    objective: Objective, X: Table, y: Labels, classes: Labels, kernel: Kernel, weights: Floats
+) -> Problem:
+    """Two classes with an intercept, on rows of a table whose checks have been made already.
+
+    It keeps the arrays that it is given. Its kernel is a resolved one.
+    """
+    is_dense = not (is_sparse(X) and is_worth_keeping(X) and _reads_sparse(kernel))
+    problem = object.__new__(Problem)
+    vars(problem).update(
+        objective=objective,
+        data=frozen(dense(X) if is_dense else X),
+        y=frozen(y),
+        kernel=kernel,
+        intercept=True,
+        coding="signed",
+        sample_weight=frozen(weights),
+        preprocessing=None,
+        extra=NO_EXTRA,
+        classes=frozen(classes),
+        feature_names=None,
+        _stated_kernel=kernel,
+        _unscaled=None,
+    )
+    return problem
 
 
 def absent_classes(problem: Problem) -> Labels:

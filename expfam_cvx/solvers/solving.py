@@ -29,13 +29,14 @@ from expfam_cvx.solvers import advice, backends
 from expfam_cvx.solvers.confirmation import as_confirmed, check_dual
 from expfam_cvx.solvers.dispatch import route, search, skips_cvxpy
 from expfam_cvx.solvers.existence import has_loose_intercept, require_attained, require_optimum
-from expfam_cvx.solvers.jobs import Options, ProblemJob, is_settled, job_for, native_form
+from expfam_cvx.solvers.jobs import Answer, Options, ProblemJob, is_settled, job_for, native_form
 from expfam_cvx.solvers.monitor import Monitor, Progress
 
 COEFFICIENT_OPERATIONS = 2e4
 """cvxpy takes at least as long to compile a coefficient as LAPACK does for so many."""
 MOST_STATED_COEFFICIENTS = 10_000_000
 """About 3,000 rows under a kernel of full rank, which the cvxpy solvers take minutes for."""
+ONE_OF_MANY = Options(solver=NATIVE, is_one_of_many=True)
 
 
 @within_memory("The solve")
@@ -83,20 +84,30 @@ def solve(
     return best
 
 
-@within_memory("The solve")
-def solve_one_of_many(problem: Problem) -> tuple[Solution, int]:
-    """The native methods' best answer, proved or not, and the passes that it took."""
-    monitor = Monitor()
-    with blas_threads(1):
-        best = _best(problem, Options(solver=NATIVE, is_one_of_many=True), monitor, [])
-    return best, monitor.iteration
+def solve_many(*problems: Problem) -> list[tuple[Solution, int]]:
+    """For each, the native methods' best answer, proved or not, and the passes that it took.
+
+    Each step is taken for all of them in turn, so that its code stays in the processor's cache.
+    The caller sets `within_memory` and `blas_threads(1)`, once for all of its solves.
+    """
+    jobs = [job_for(problem, ONE_OF_MANY, Monitor(), []) for problem in problems]
+    answers = [_best_answer(job) for job in jobs]
+    return [
+        (solution_at(job.problem, *answer), job.monitor.iteration)
+        for job, answer in zip(jobs, answers, strict=True)
+    ]
 
 
 def _best(
     problem: Problem, options: Options, monitor: Monitor, attempts: list[Attempt]
 ) -> Solution:
     """The dispatcher's best answer. Each of its tries is added to `attempts`."""
-    job = job_for(problem, options, monitor, attempts)
+    return solution_at(problem, *_best_answer(job_for(problem, options, monitor, attempts)))
+
+
+def _best_answer(job: ProblemJob) -> Answer:
+    problem = job.problem
+    monitor = job.monitor
     best = None
     with monitor.deadline.enforced():
         if not skips_cvxpy(job):
@@ -104,7 +115,7 @@ def _best(
         require_optimum(problem, monitor)
         best = search(job, route(job))
     if best is None:
-        raise advice.refusal(problem, None, attempts, monitor)
+        raise advice.refusal(problem, None, job.attempts, monitor)
     if isinstance(job.loss, StatementLoss) and not monitor.expired:
         # Even where the value is proved, a variable that no prior holds may be on its way out.
         canonical = job.loss.canonical
@@ -112,7 +123,7 @@ def _best(
         is_held = has_priors and not (canonical.own_variables or has_loose_intercept(problem))
         if not (is_held and is_settled(best.certificate)):
             require_attained(problem)
-    return solution_at(problem, *best)
+    return best
 
 
 def _best_if_confirmed(

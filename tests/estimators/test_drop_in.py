@@ -3,6 +3,7 @@
 import inspect
 import pickle
 import warnings
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -20,7 +21,9 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import expfam_cvx as ef
 from expfam_cvx import estimators
 from expfam_cvx._support.sparse import SparseRows
-from expfam_cvx.estimators import SVC, SVR, NuSVC, OneClassSVM, platt
+from expfam_cvx.estimators import SVC, SVR, NuSVC, OneClassSVM, one_against_one, platt
+from expfam_cvx.problem import checks as problem_checks
+from expfam_cvx.solvers import certifying
 from tests.oracle import blobs
 
 pytestmark = pytest.mark.filterwarnings(
@@ -163,6 +166,36 @@ def test_each_pair_has_a_solution_in_the_callers_names():
     for solution, scores in zip(model.solutions_, model.decision_function(frame).T, strict=True):
         assert_allclose(solution.decision_function(frame[["v", "u"]]), -scores, atol=1e-12)
     assert not hasattr(clone(model), "solutions_")
+
+
+@pytest.mark.parametrize("container", [np.array, scipy.sparse.csr_array])
+def test_a_pairs_problem_is_the_one_that_a_user_would_state(container):
+    weights = np.arange(len(y)) % 3
+    model = SVC(C=3, gamma=0.5).fit(container(X), y, sample_weight=weights)
+    rows = y >= 2
+    options = {"kernel": ef.RBF(0.5), "intercept": True, "sample_weight": weights[rows]}
+    stated = ef.Problem(ef.SoftMargin(3), X[rows], y[rows], **options)
+    np.testing.assert_equal(model.solutions_[-1].problem.__getstate__(), stated.__getstate__())
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear", "poly"])
+def test_each_pair_takes_one_try_and_one_proof_and_x_is_checked_once(kernel, monkeypatch):
+    proofs = Mock(wraps=certifying.bracket_of)
+    checks = Mock(wraps=problem_checks.column_maxima)
+    monkeypatch.setattr(certifying, "bracket_of", proofs)
+    monkeypatch.setattr(problem_checks, "column_maxima", checks)
+    model = SVC(C=10, kernel=kernel).fit(X, y)
+    assert (proofs.call_count, checks.call_count) == (6, 1)
+    assert_array_equal(model.n_iter_, 1)
+
+
+@pytest.mark.parametrize("cells", [1, 2**12])
+def test_batches_of_any_size_give_the_same_fit(cells, monkeypatch):
+    together = SVC().fit(X, y)
+    monkeypatch.setattr(one_against_one, "BATCH_CELLS", cells)
+    apart = SVC().fit(X, y)
+    assert apart.solutions_.batch_size < 6 <= together.solutions_.batch_size
+    assert_array_equal(apart.dual_coef_, together.dual_coef_)
 
 
 def test_many_classes_share_one_copy_of_the_data():
