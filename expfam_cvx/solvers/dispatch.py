@@ -120,7 +120,7 @@ NATIVE_METHODS = [
         "chunking suits a small support",
         accepts=lambda job: job.is_hinge and _suits_chunking(job),
         run=native.chunking,
-        refine=native.tidy,
+        refine=native.finish_from_gram,
     ),
     native_method(
         "coordinate descent suits sparse features",

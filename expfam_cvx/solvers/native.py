@@ -4,6 +4,7 @@ A row's `run` takes the job and proposes a point. Its `refine` takes that to the
 
     exact_method           from any point at all; the default
     tidy                   from a hinge's optimum, which needs no more steps
+    finish_from_gram       from its optimum on the Gram matrix, which may lack digits
     finish_by_active_set   from feasible multipliers of a hinge, whose bounds are right already
     round_to_bounds        the same, where the features are too many to factor
 
@@ -84,6 +85,12 @@ def newton_on_gram(job: ProblemJob, start: Point) -> Point:
 
 def tidy(job: ProblemJob, optimum: Point) -> Point:
     return refinement.tidy(_hinge(job), optimum, job.judge)
+
+
+def finish_from_gram(job: ProblemJob, optimum: Point) -> Point:
+    """K has half the digits of explicit features. If that shows, the active-set method has all."""
+    is_final = job.loss.space.features is None or refinement.is_good_enough(job.judge(optimum))
+    return (tidy if is_final else finish_by_active_set)(job, optimum)
 
 
 def finish_by_active_set(job: ProblemJob, near: Point) -> Point:

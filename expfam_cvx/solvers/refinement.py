@@ -129,7 +129,7 @@ def _zero_or(loss: Smooth, optimum: Point, judge: Judge) -> Point:
     zero = replace(optimum, theta=np.zeros_like(optimum.theta))
     if space.features is None:  # the coefficients are then what predicts
         zero = replace(zero, alpha=np.zeros_like(optimum.alpha))
-    return zero if _is_good_enough(judge(zero)) else optimum
+    return zero if is_good_enough(judge(zero)) else optimum
 
 
 def _level_fit(loss: ClosedForm, judge: Judge) -> Point | None:
@@ -141,7 +141,7 @@ def _level_fit(loss: ClosedForm, judge: Judge) -> Point | None:
 def _clear_of_hinges(loss: Hinge, optimum: Point, judge: Judge) -> Point:
     """Stretch theta by a few roundings, if a large C would magnify them in the slacks."""
     threshold = loss.asked_margin(optimum)
-    if threshold <= 0 or _is_good_enough(judge(optimum)):
+    if threshold <= 0 or is_good_enough(judge(optimum)):
         return optimum
     space = loss.space
     at_origin = space.at_origin(optimum.theta, optimum.b)  # it has the user's last digit
@@ -150,7 +150,7 @@ def _clear_of_hinges(loss: Hinge, optimum: Point, judge: Judge) -> Point:
     best = optimum
     for roundings in STRETCHES:
         proof = judge(best)
-        if _is_good_enough(proof):
+        if is_good_enough(proof):
             break
         stretched = optimum.stretched(1 + roundings * noise / threshold)
         halfway = (proof.primal_value + proof.dual_value) / 2
@@ -161,5 +161,5 @@ def _clear_of_hinges(loss: Hinge, optimum: Point, judge: Judge) -> Point:
     return best
 
 
-def _is_good_enough(certificate: Certificate) -> bool:
+def is_good_enough(certificate: Certificate) -> bool:
     return certificate.status == "certified" and certificate.gap <= GOOD_ENOUGH

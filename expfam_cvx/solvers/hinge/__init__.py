@@ -7,7 +7,7 @@ To the last digits, on the rows that they are given:
 
 For many rows and a kernel, by solving for some of the rows:
 
-    chunking              a small support, by `smo` alone
+    chunking              a small support: `smo` finds the face, and `small_faces` solves it
     shrinking             any size: `decomposition` gets near, and the two above finish
     decomposition         a working set at a time, which `subproblems` hands to `smo`
     interior_point        where that stalls, and `low_rank` finds features for the kernel

@@ -4,14 +4,15 @@ Problem: the quadratic program of `losses/kkt.py`, with one margin a row and a s
 
 A *chunk* is then a few hundred rows, and computing its block of K costs less than keeping kernel
 values would. A *coarse* round may be in single precision, and only finds the support. A *fine* one
-is in double precision, and goes to the last digits. The variables z are those of `PairMoves`: the
-multipliers, with the signs that make each equation a plain sum.
+is in double precision, and goes to the last digits, with `small_faces` where few rows are free. A
+small problem is one fine round. The variables z are those of `PairMoves`: the multipliers, with the
+signs that make each equation a plain sum.
 
 Invariant: z is feasible, and zero outside the chunk. The objective falls, but for rounding.
 
 Termination: after a fine round, no row is violated by more than rounding. Or else it gives up, and
-leaves its point as a start for a method that factors: when the support outgrows a chunk, when SMO
-runs out of updates, or after a limited number of rounds.
+leaves its point as a start for a method that factors: when the support outgrows a chunk, when a
+round fails, or after a limited number of rounds.
 
 Source: Boser, Guyon and Vapnik, A training algorithm for optimal margin classifiers (1992).
 """
@@ -26,6 +27,7 @@ from expfam_cvx.losses import Hinge
 from expfam_cvx.losses.kkt import CLEAR_OF_FACE, ROUNDINGS
 from expfam_cvx.solvers.hinge.active_set import FACE_LEEWAY, NEAR_BOUND
 from expfam_cvx.solvers.hinge.decomposition import widened
+from expfam_cvx.solvers.hinge.small_faces import MOST_ENTRIES, solve_faces
 from expfam_cvx.solvers.hinge.smo import update_pairs
 from expfam_cvx.solvers.hinge.subproblems import PairMoves
 from expfam_cvx.solvers.monitor import Monitor
@@ -38,13 +40,19 @@ USED_PER_NEW_ROW = 2
 """Beyond that limit, it adds one for every so many rows of the support. Tuned."""
 MOST_ROUNDS, MOST_FINE_ROUNDS = 20, 5
 """Past these the problem is ill-conditioned, and a method that factors is faster."""
-PAIRS_PER_ROW, LEAST_ROWS = 100, 100
-"""So it is past so many updates for each row of a chunk. A small chunk counts as more. Tuned."""
+PAIRS_PER_ROW = 100
+"""So it is past so many updates for each row of a chunk. Tuned."""
+NEAR_FACE, PAIRS_TO_FACE = 0.03, 3
+"""SMO has all but found the face at this share of the worst violation, or so many updates a row."""
+PAIR_COST = 4
+"""An update takes as long, for each row, as factoring n entries does for so many of n^3. Tuned."""
 COARSE, MEDIUM = 0.1, 1e-6
-"""The share of the worst violation that a coarse round leaves, and the first half of a fine one.
+"""The share of the worst violation that a coarse round leaves, and a *spell* of a fine one.
 
-SMO tells slopes apart to 12 digits, so the second half measures them from their new level.
+SMO tells slopes apart to 12 digits, so each spell measures them from their new level.
 """
+MOST_SPELLS = 8
+"""Three reach the last digits. The others are for multipliers that have to cross a tube's kink."""
 FINAL_ROUNDINGS = FACE_LEEWAY * ROUNDINGS
 """What may be left of a violation, in roundings of a margin: as much as on an active set's face."""
 
@@ -52,10 +60,14 @@ FINAL_ROUNDINGS = FACE_LEEWAY * ROUNDINGS
 def solve_by_chunking(loss: Hinge, monitor: Monitor) -> tuple[Point, bool]:
     """The optimum and True, or else a start for another method."""
     chunks = _Chunks(loss)
+    rows = np.arange(loss.shape[0])
+    if len(rows) <= HELD_PATTERNS:  # one chunk holds them all
+        has_converged = chunks.improve_finely(rows)
+        monitor.report("chunking")
+        return chunks.evaluated(rows)[0], has_converged
     if np.count_nonzero(chunks.z) > MOST_SUPPORT:  # a total asks for so many from the start
         return loss.origin(), False
 
-    rows = np.arange(loss.shape[0])
     n_fine = 0
     rounding = 0.0  # of a margin, once a fine round has been judged
     has_converged = True
@@ -86,10 +98,10 @@ def solve_by_chunking(loss: Hinge, monitor: Monitor) -> tuple[Point, bool]:
 
         # A chunk with room for as many near rows as violators is likely to be the last.
         if n_wanted <= MOST_NEW_ROWS or len(rows) == loss.shape[0]:
-            has_converged = chunks.improve_finely(rows, worst, rounding)
+            has_converged = chunks.improve_finely(rows, rounding)
             n_fine += 1
         else:
-            has_converged = chunks.improve(chunks.rough, rows, COARSE * worst)
+            has_converged = chunks.improve_coarsely(rows, worst)
     return point, False
 
 
@@ -112,6 +124,7 @@ class _Chunks:
             self.rough = PairMoves(loss.part(np.arange(loss.shape[0]), 0, rough=True))
         self.moves = self.rough
         self.z = self.moves.sign * loss.dual_set.corner()[:, 0]
+        self.slopes: Floats | None = None
 
     def evaluated(self, rows: Indices) -> tuple[Point, Floats]:
         """The point whose thresholds suit `rows`, and the violation of every row there."""
@@ -120,58 +133,104 @@ class _Chunks:
         a = (moves.sign * self.z)[:, None] + 0.0  # the sum turns -0.0 into 0.0
         alpha = loss.space.alpha(loss.scale * a)
         theta = loss.space.expand(alpha)
-        self.slopes = moves.sign * loss.bare_surplus(theta)[:, 0]
+        self.slopes = slopes = moves.sign * loss.bare_surplus(theta)[:, 0]
         if not moves.n_groups:  # without an equation, the level is zero
             rows = rows[:0]
         tube = float(loss.tube)
-        levels, violation = level_off(self.z, self.slopes, moves.bounds, tube, moves.group, rows)
+        levels, violation = level_off(self.z, slopes, moves.bounds, tube, moves.group, rows)
         thresholds = moves.thresholds_at(levels)
         return Point(a, alpha, theta, thresholds[:-1], float(thresholds[-1])), violation
 
-    def improve_finely(self, rows: Indices, worst: float, rounding: float) -> bool:
-        """A fine round. It aims below a margin's `rounding`, or else at that of the slopes."""
-        finest = rounding / 2 if rounding else ROUNDINGS * EPS * np.abs(self.slopes).max()
-        has_converged = self.improve(self.exact, rows, max(MEDIUM * worst, finest), finest)
+    def improve_coarsely(self, rows: Indices, worst: float) -> bool:
+        """A coarse round. Returns whether it met its tolerance."""
+        chunk = self._chunk(self.rough, rows)
+        chunk.level_off()
+        has_converged = chunk.by_pairs(COARSE * worst / self.rough.curve, PAIRS_PER_ROW * len(rows))
+        self.z[chunk.rows] = chunk.z.clip(*chunk.bounds)
+        return has_converged
+
+    def improve_finely(self, rows: Indices, rounding: float = 0) -> bool:
+        """Likewise a fine one. It aims below a margin's `rounding`, if that is known."""
+        chunk = self._chunk(self.exact, rows)
+        has_converged = chunk.solve(rounding / 2 / self.exact.curve)
+        self.z[chunk.rows] = chunk.z
         self._sweep()
         return has_converged
 
-    def improve(self, moves: PairMoves, rows: Indices, *tolerances: float) -> bool:
-        """SMO on `rows`, from the last evaluation. Returns whether it met each tolerance."""
-        loss = self.loss
+    def _chunk(self, moves: PairMoves, rows: Indices) -> "_Chunk":
         rows, K, edges = moves.chunk(rows, is_damped=moves is not self.exact)
         z = self.z[rows]
-        slopes = self.slopes[rows]
-        bounds = moves.bounds.take(rows, axis=1)
-        if moves is not self.moves:  # the chunk holds the support, so K gives the other precision
-            self.moves = moves
-            asked = np.broadcast_to(loss.linear, loss.shape)[rows, 0]
-            slopes = moves.curve * (K @ z) - moves.sign[rows] * asked
-        if loss.is_signed:  # each keeps to one side of the tube's kink, for this round
-            is_above = np.where(z == 0, self.slopes[rows] < 0, z > 0)
-            slopes += np.where(is_above, loss.tube, -loss.tube)
-            bounds = np.where([~is_above, is_above], bounds, 0)
-        slopes /= moves.curve
-
-        budget = PAIRS_PER_ROW * max(len(rows), LEAST_ROWS)
-        group = moves.group[rows]
-        places = np.arange(len(rows) if moves.n_groups else 0)
-        for tolerance in tolerances:
-            level_off(z, slopes, bounds, 0.0, group, places)
-            has_converged = update_pairs(
-                K, z, slopes, bounds, edges, tolerance / moves.curve, budget
-            )
-            if not has_converged:
-                break
-        self.z[rows] = np.minimum(np.maximum(z, bounds[0]), bounds[1])
-        return has_converged
+        if self.slopes is not None and moves is self.moves:
+            slopes = self.slopes[rows] / moves.curve
+        else:  # the chunk holds the support, so K gives them in its own precision
+            asked = moves.sign[:, None] * self.loss.linear
+            slopes = K @ z - asked[rows, 0] / moves.curve
+        self.moves = moves
+        return _Chunk(moves, rows, K, edges, z, slopes)
 
     def _sweep(self) -> None:
         """Put onto its bound whatever is only rounding away from it."""
         dual_set = self.loss.dual_set
         a = (self.moves.sign * self.z)[:, None]
         swept = dual_set.snap(a, NEAR_BOUND)
-        if (swept != a).any():
+        if np.count_nonzero(swept != a):
             self.z = self.moves.sign * dual_set.restore(swept)[:, 0]
+
+
+class _Chunk:
+    """The problem on some rows. Slopes and tolerances are in the units of K, without the curve."""
+
+    def __init__(
+        self, moves: PairMoves, rows: Indices, K: Floats, edges: Indices, z: Floats, slopes: Floats
+    ) -> None:
+        self.rows = rows
+        self.K = K
+        self.edges = edges
+        self.z = z
+        self.slopes = slopes
+        self.n_groups = moves.n_groups
+        self.group = moves.group[rows]
+        self.bounds = moves.bounds.take(rows, axis=1)
+        self.tube = float(moves.loss.tube / moves.curve)
+
+    def solve(self, tolerance: float) -> bool:
+        """SMO finds the face. It goes on only while that is quicker than to factor the face."""
+        z = self.z
+        worst = self.level_off()
+        tolerance = tolerance or ROUNDINGS * EPS * np.abs(self.slopes).max()
+        self.by_pairs(max(NEAR_FACE * worst, tolerance), PAIRS_TO_FACE * len(z))
+        for _ in range(MOST_SPELLS):
+            n_free = int(np.count_nonzero(z[(self.bounds[0] < z) & (z < self.bounds[1])]))
+            budget = min(n_free**3 // (PAIR_COST * len(z)), PAIRS_PER_ROW * len(z))
+            if budget < len(z):
+                break
+            worst = self.level_off()
+            if worst <= tolerance:
+                return True
+            if not self.by_pairs(max(MEDIUM * worst, tolerance), budget):
+                break
+        return n_free <= MOST_ENTRIES and solve_faces(
+            self.K, z, self.slopes, self.bounds, self.tube, self.group, self.n_groups, tolerance
+        )
+
+    def level_off(self) -> float:
+        """Take each group's level from its slopes. Returns the worst violation."""
+        places = np.arange(len(self.z) if self.n_groups else 0)
+        _, violation = level_off(self.z, self.slopes, self.bounds, self.tube, self.group, places)
+        return violation.max()
+
+    def by_pairs(self, tolerance: float, budget: int) -> bool:
+        """SMO from levelled slopes. Each z keeps to one side of the tube's kink."""
+        z = self.z
+        if not self.tube:
+            return update_pairs(self.K, z, self.slopes, self.bounds, self.edges, tolerance, budget)
+        is_above = np.where(z == 0, self.slopes < 0, z > 0)
+        bounds = np.where([~is_above, is_above], self.bounds, 0)
+        of_tube = np.where(is_above, self.tube, -self.tube)
+        slopes = self.slopes + of_tube
+        has_converged = update_pairs(self.K, z, slopes, bounds, self.edges, tolerance, budget)
+        self.slopes = slopes - of_tube
+        return has_converged
 
 
 @jit
