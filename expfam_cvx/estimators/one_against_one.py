@@ -5,7 +5,7 @@ support vector machines" (2011).
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -60,6 +60,7 @@ class PairSolutions(Sequence[Solution]):
 
     @cached_property
     def batch_size(self) -> int:
+        """How many pairs to solve together, by the size of the largest."""
         n_rows = int(np.sort(np.bincount(self.own))[-2:].sum())
         width = max(self.X.shape[1], self.kernel.n_features(self.X) or 0)
         return max(BATCH_CELLS // (n_rows * (n_rows + width)), 1)
@@ -126,21 +127,23 @@ class _OneAgainstOne(ClassifierDropIn):
         is_calibrated = getattr(self, "probability", False) not in (False, "deprecated")
         rng = np.random.default_rng(seed) if is_calibrated else None
 
-        order = list(combinations(range(len(present)), 2))
-        of_pairs = ((members[i] | members[j]).nonzero()[0] for i, j in order)
         machines = []
         sigmoids = []
         dual_coef = np.zeros((len(present) - 1, len(own)))
-        for (i, j), (rows, machine) in zip(order, self._machines(pairs, of_pairs), strict=True):
-            machines.append(machine)
-            pairs.keep(machine.solution, rows)
-            is_second = members[j][rows]
-            scaled = machine.factor * machine.solution.dual_alpha
-            # A row's own class is left out of its column, so later classes move up by one.
-            dual_coef[i][members[j]] = scaled[is_second]
-            dual_coef[j - 1][members[i]] = -scaled[~is_second]
-            if rng is not None:
-                sigmoids.append(self._calibration(pairs, rows[weights[rows] > 0], rng))
+        waiting = combinations(range(len(present)), 2)
+        while batch := list(islice(waiting, pairs.batch_size)):
+            subsets = [(members[i] | members[j]).nonzero()[0] for i, j in batch]
+            solved = self._machines(pairs, subsets)
+            machines += solved
+            for (i, j), rows, (solution, _, factor) in zip(batch, subsets, solved, strict=True):
+                pairs.keep(solution, rows)
+                is_second = members[j][rows]
+                scaled = factor * solution.dual_alpha
+                # A row's own class is left out of its column, so later classes move up by one.
+                dual_coef[i][members[j]] = scaled[is_second]
+                dual_coef[j - 1][members[i]] = -scaled[~is_second]
+                if rng is not None:
+                    sigmoids.append(self._calibration(pairs, rows[weights[rows] > 0], rng))
         dual_coef += 0.0  # that turns -0.0 into 0.0
         self.solutions_ = pairs
         self._keep_sigmoids(sigmoids)
@@ -150,19 +153,10 @@ class _OneAgainstOne(ClassifierDropIn):
         rows = np.concatenate(by_class)
         return machines, Support(rows, dual_coef[:, rows], [len(each) for each in by_class])
 
-    def _machines(
-        self, pairs: PairSolutions, subsets: Iterator[Indices]
-    ) -> Iterator[tuple[Indices, Machine]]:
-        """Each subset of the rows, with its machine. Small ones are solved several at a time."""
-        while batch := list(islice(subsets, pairs.batch_size)):
-            solved = solve_many(
-                *(
-                    pairs.problem(self._objective(pairs.own[rows], pairs.weights[rows]), rows)
-                    for rows in batch
-                )
-            )
-            for rows, (solution, n_passes) in zip(batch, solved, strict=True):
-                yield rows, Machine(solution, n_passes, factor=-1 / (solution.rho or 1))
+    def _machines(self, pairs: PairSolutions, subsets: list[Indices]) -> list[Machine]:
+        objectives = [self._objective(pairs.own[rows], pairs.weights[rows]) for rows in subsets]
+        solved = solve_many(*map(pairs.problem, objectives, subsets))
+        return [Machine(each, n_passes, factor=-1 / (each.rho or 1)) for each, n_passes in solved]
 
     def _calibration(
         self, pairs: PairSolutions, rows: Indices, rng: np.random.Generator
@@ -174,7 +168,7 @@ class _OneAgainstOne(ClassifierDropIn):
             if is_first[~held].all() or not is_first[~held].any():
                 scores[held] = 1 if is_first[~held][0] else -1  # the one class that is left wins
                 continue
-            [(_, (solution, _, factor))] = self._machines(pairs, iter([rows[~held]]))
+            [(solution, _, factor)] = self._machines(pairs, [rows[~held]])
             scores[held] = factor * solution.decision_function(pairs.block(rows[held], rows[~held]))
         return sigmoid(scores, is_first)
 

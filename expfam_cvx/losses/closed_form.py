@@ -118,9 +118,8 @@ class ClosedForm(Loss):
         """
         if not self.is_signed:
             own = self.layout.own
-            if not (self.space.has_intercept and self.threshold > 0) or np.count_nonzero(
-                own - own[0]
-            ):
+            has_one_class = not np.count_nonzero(own - own[0])
+            if not (self.space.has_intercept and self.threshold > 0 and has_one_class):
                 return None
             return replace(self.origin(), b=self.threshold * np.eye(self.layout.n_classes)[own[0]])
         low = float(np.min(self.linear))
