@@ -186,6 +186,8 @@ class Evaluation:
             return Enclosure(length, error + (v.value.size + 2) * UNIT * length)
         assert isinstance(basis, Gram)
         difference = theta.value - wanted.value
+        if not np.count_nonzero(difference):  # as it is for most of a hinge's answers
+            return Enclosure(0.0, _length(basis.roots @ (theta.error + wanted.error)))
         sizes = np.abs(difference)
         error = _length(basis.roots @ (theta.error + wanted.error + UNIT * sizes))
         # The triangle inequality needs no pass over K, and is mostly good enough.

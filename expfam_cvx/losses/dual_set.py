@@ -50,8 +50,10 @@ class DualSet:
         """Whether each entry has a cap. That of a row with one entry counts as this."""
         self.caps_rows = math.isfinite(self.row_cap[0])
         """Whether the sum of each row's several entries has one."""
-        self.cap: Floats = self.layout.by_entry(sample.weights * min(entry_cap, row_cap))
+        self.cap = self.entry_cap
         """The most that any one entry can be, under both caps."""
+        if row_cap < entry_cap:
+            self.cap = self.layout.by_entry(self.row_cap)
         self.floor: Floats | float = -self.entry_cap if structure.signed else 0.0
         self.row_rounding = TERM_ROUNDING * n_rivals
         """The relative error of a row's sum."""

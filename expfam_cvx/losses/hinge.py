@@ -40,7 +40,7 @@ class Hinge(ClosedForm):
         return self.tube * exact_sum(np.abs(a)) if self.tube else 0.0
 
     def conjugate_change(self, a: Floats, reach: Floats) -> float:
-        return self.tube * float(reach.sum())
+        return self.tube * float(reach.sum()) if self.tube else 0.0
 
     def slopes(self, surplus: Enclosure) -> tuple[Floats, Floats]:
         value, error = surplus

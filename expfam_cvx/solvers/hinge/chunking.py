@@ -154,7 +154,8 @@ class _Chunks:
         chunk = self._chunk(self.exact, rows)
         has_converged = chunk.solve(rounding / 2 / self.exact.curve)
         self.z[chunk.rows] = chunk.z
-        self._sweep()
+        if _count_free(chunk.z, chunk.bounds)[1]:
+            self._sweep()
         return has_converged
 
     def _chunk(self, moves: PairMoves, rows: Indices) -> "_Chunk":
@@ -163,8 +164,9 @@ class _Chunks:
         if self.slopes is not None and moves is self.moves:
             slopes = self.slopes[rows] / moves.curve
         else:  # the chunk holds the support, so K gives them in its own precision
-            asked = moves.sign[:, None] * self.loss.linear
-            slopes = K @ z - asked[rows, 0] / moves.curve
+            slopes = (moves.sign[:, None] * (self.loss.linear / -moves.curve))[rows, 0]
+            if np.count_nonzero(z):
+                slopes += K @ z
         self.moves = moves
         return _Chunk(moves, rows, K, edges, z, slopes)
 
@@ -172,9 +174,7 @@ class _Chunks:
         """Put onto its bound whatever is only rounding away from it."""
         dual_set = self.loss.dual_set
         a = (self.moves.sign * self.z)[:, None]
-        swept = dual_set.snap(a, NEAR_BOUND)
-        if np.count_nonzero(swept != a):
-            self.z = self.moves.sign * dual_set.restore(swept)[:, 0]
+        self.z = self.moves.sign * dual_set.restore(dual_set.snap(a, NEAR_BOUND))[:, 0]
 
 
 class _Chunk:
@@ -200,7 +200,7 @@ class _Chunk:
         tolerance = tolerance or ROUNDINGS * EPS * np.abs(self.slopes).max()
         self.by_pairs(max(NEAR_FACE * worst, tolerance), PAIRS_TO_FACE * len(z))
         for _ in range(MOST_SPELLS):
-            n_free = int(np.count_nonzero(z[(self.bounds[0] < z) & (z < self.bounds[1])]))
+            n_free, _ = _count_free(z, self.bounds)
             budget = min(n_free**3 // (PAIR_COST * len(z)), PAIRS_PER_ROW * len(z))
             if budget < len(z):
                 break
@@ -231,6 +231,23 @@ class _Chunk:
         has_converged = update_pairs(self.K, z, slopes, bounds, self.edges, tolerance, budget)
         self.slopes = slopes - of_tube
         return has_converged
+
+
+@jit
+def _count_free(z: Floats, bounds: Floats) -> tuple[int, int]:
+    """How many are off zero and their bounds, and how many of those `DualSet.snap` would move."""
+    largest = 0.0
+    for each in z:
+        largest = max(largest, abs(each))
+    n_free = 0
+    n_near = 0
+    for i in range(len(z)):
+        size = abs(z[i])
+        cap = max(-bounds[0, i], bounds[1, i])
+        if 0 < size != cap:
+            n_free += 1
+            n_near += size <= NEAR_BOUND * min(largest, cap) or size >= (1 - NEAR_BOUND) * cap
+    return n_free, n_near
 
 
 @jit
