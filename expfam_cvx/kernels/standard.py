@@ -168,9 +168,17 @@ class RBF(WithGamma):
     def gram(self, A: Floats, B: Floats) -> Floats:
         if is_sparse(A):
             return self._of_sparse_rows(A, B)
-        powers = scipy.spatial.distance.cdist(A, B, "sqeuclidean")
-        powers *= -self._gamma
-        return np.exp(powers, out=powers)
+        distance = scipy.spatial.distance
+        if A is not B or len(A) < 2:
+            return self._of_squares(distance.cdist(A, B, "sqeuclidean"))
+        gram = distance.squareform(self._of_squares(distance.pdist(A, "sqeuclidean")))
+        np.fill_diagonal(gram, 1)
+        return gram
+
+    def _of_squares(self, squares: Floats) -> Floats:
+        """The kernel at these squared distances, in their place."""
+        squares *= -self._gamma
+        return np.exp(squares, out=squares)
 
     def _of_sparse_rows(self, A: Table, B: Table) -> Floats:
         """Expand |x - z|^2. Where that cancels, the rows are subtracted instead."""
