@@ -56,8 +56,7 @@ def _like_glass():
 
 def _row(name, X, y, options, **limits):
     def fit():
-        solutions = SVC(**options).fit(X, y).solutions_
-        assert all(solution.certificate.status == "certified" for solution in solutions)
+        assert SVC(**options).fit(X, y).fit_status_ == 0  # every pair is certified
 
     fit()  # compiles
     ours, theirs = race(fit, lambda: svm.SVC(**options).fit(X, y), **limits)

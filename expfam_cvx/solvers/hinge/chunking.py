@@ -4,8 +4,8 @@ Problem: the quadratic program of `losses/kkt.py`, with one margin a row and a s
 
 A *chunk* is then a few hundred rows, and computing its block of K costs less than keeping kernel
 values would. A *coarse* round may be in single precision, and only finds the support. A *fine* one
-is in double precision, and goes to the last digits, with `small_faces` where few rows are free. A
-small problem is one fine round. The variables z are those of `PairMoves`: the multipliers, with the
+is in double precision, and goes on to the last digits by `small_faces`. A small problem is one fine
+round. The variables z are those of `PairMoves`: the multipliers, with the
 signs that make each equation a plain sum.
 
 Invariant: z is feasible, and zero outside the chunk. The objective falls, but for rounding.
@@ -27,7 +27,7 @@ from expfam_cvx.losses import Hinge
 from expfam_cvx.losses.kkt import CLEAR_OF_FACE, ROUNDINGS
 from expfam_cvx.solvers.hinge.active_set import FACE_LEEWAY, NEAR_BOUND
 from expfam_cvx.solvers.hinge.decomposition import widened
-from expfam_cvx.solvers.hinge.small_faces import MOST_ENTRIES, solve_faces
+from expfam_cvx.solvers.hinge.small_faces import solve_faces
 from expfam_cvx.solvers.hinge.smo import update_pairs
 from expfam_cvx.solvers.hinge.subproblems import PairMoves
 from expfam_cvx.solvers.monitor import Monitor
@@ -42,17 +42,10 @@ MOST_ROUNDS, MOST_FINE_ROUNDS = 20, 5
 """Past these the problem is ill-conditioned, and a method that factors is faster."""
 PAIRS_PER_ROW = 100
 """So it is past so many updates for each row of a chunk. Tuned."""
-NEAR_FACE, PAIRS_TO_FACE = 0.03, 3
+NEAR_FACE, PAIRS_TO_FACE = 0.01, 3
 """SMO has all but found the face at this share of the worst violation, or so many updates a row."""
-PAIR_COST = 4
-"""An update takes as long, for each row, as factoring n entries does for so many of n^3. Tuned."""
-COARSE, MEDIUM = 0.1, 1e-6
-"""The share of the worst violation that a coarse round leaves, and a *spell* of a fine one.
-
-SMO tells slopes apart to 12 digits, so each spell measures them from their new level.
-"""
-MOST_SPELLS = 8
-"""Three reach the last digits. The others are for multipliers that have to cross a tube's kink."""
+COARSE = 0.1
+"""The share of the worst violation that a coarse round leaves."""
 FINAL_ROUNDINGS = FACE_LEEWAY * ROUNDINGS
 """What may be left of a violation, in roundings of a margin: as much as on an active set's face."""
 
@@ -145,7 +138,7 @@ class _Chunks:
         """A coarse round. Returns whether it met its tolerance."""
         chunk = self._chunk(self.rough, rows)
         chunk.level_off()
-        has_converged = chunk.by_pairs(COARSE * worst / self.rough.curve, PAIRS_PER_ROW * len(rows))
+        has_converged = chunk.by_pairs(COARSE * worst / self.rough.curve, PAIRS_PER_ROW)
         self.z[chunk.rows] = chunk.z.clip(*chunk.bounds)
         return has_converged
 
@@ -154,7 +147,7 @@ class _Chunks:
         chunk = self._chunk(self.exact, rows)
         has_converged = chunk.solve(rounding / 2 / self.exact.curve)
         self.z[chunk.rows] = chunk.z
-        if _count_free(chunk.z, chunk.bounds)[1]:
+        if _is_any_near_a_bound(chunk.z, chunk.bounds):
             self._sweep()
         return has_converged
 
@@ -194,23 +187,19 @@ class _Chunk:
         self.tube = float(moves.loss.tube / moves.curve)
 
     def solve(self, tolerance: float) -> bool:
-        """SMO finds the face. It goes on only while that is quicker than to factor the face."""
-        z = self.z
+        """SMO finds the face, and `small_faces` the last digits. False if the face is too large."""
         worst = self.level_off()
         tolerance = tolerance or ROUNDINGS * EPS * np.abs(self.slopes).max()
-        self.by_pairs(max(NEAR_FACE * worst, tolerance), PAIRS_TO_FACE * len(z))
-        for _ in range(MOST_SPELLS):
-            n_free, _ = _count_free(z, self.bounds)
-            budget = min(n_free**3 // (PAIR_COST * len(z)), PAIRS_PER_ROW * len(z))
-            if budget < len(z):
-                break
-            worst = self.level_off()
-            if worst <= tolerance:
-                return True
-            if not self.by_pairs(max(MEDIUM * worst, tolerance), budget):
-                break
-        return n_free <= MOST_ENTRIES and solve_faces(
-            self.K, z, self.slopes, self.bounds, self.tube, self.group, self.n_groups, tolerance
+        self.by_pairs(max(NEAR_FACE * worst, tolerance), PAIRS_TO_FACE)
+        return solve_faces(
+            self.K,
+            self.z,
+            self.slopes,
+            self.bounds,
+            self.tube,
+            self.group,
+            self.n_groups,
+            tolerance,
         )
 
     def level_off(self) -> float:
@@ -219,9 +208,10 @@ class _Chunk:
         _, violation = level_off(self.z, self.slopes, self.bounds, self.tube, self.group, places)
         return violation.max()
 
-    def by_pairs(self, tolerance: float, budget: int) -> bool:
+    def by_pairs(self, tolerance: float, pairs_per_row: int) -> bool:
         """SMO from levelled slopes. Each z keeps to one side of the tube's kink."""
         z = self.z
+        budget = pairs_per_row * len(z)
         if not self.tube:
             return update_pairs(self.K, z, self.slopes, self.bounds, self.edges, tolerance, budget)
         is_above = np.where(z == 0, self.slopes < 0, z > 0)
@@ -234,20 +224,18 @@ class _Chunk:
 
 
 @jit
-def _count_free(z: Floats, bounds: Floats) -> tuple[int, int]:
-    """How many are off zero and their bounds, and how many of those `DualSet.snap` would move."""
+def _is_any_near_a_bound(z: Floats, bounds: Floats) -> bool:
+    """Whether `DualSet.snap` would move an entry. Asking NumPy takes a tenth of a small solve."""
     largest = 0.0
     for each in z:
         largest = max(largest, abs(each))
-    n_free = 0
-    n_near = 0
     for i in range(len(z)):
         size = abs(z[i])
         cap = max(-bounds[0, i], bounds[1, i])
-        if 0 < size != cap:
-            n_free += 1
-            n_near += size <= NEAR_BOUND * min(largest, cap) or size >= (1 - NEAR_BOUND) * cap
-    return n_free, n_near
+        is_near = size <= NEAR_BOUND * min(largest, cap) or size >= (1 - NEAR_BOUND) * cap
+        if is_near and 0 < size != cap:
+            return True
+    return False
 
 
 @jit

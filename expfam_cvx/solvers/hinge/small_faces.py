@@ -1,4 +1,4 @@
-"""The primal active-set method on one block of K, compiled. It takes over where SMO would crawl.
+"""The primal active-set method on one block of K, compiled: the last digits of a chunk.
 
 Problem: that of `update_pairs`, with the tube's kink: the least z'Kz/2 + c'z + tube sum |z| within
 bounds, where each group keeps its sum. SMO is slow just where K is ill-conditioned, and few entries
@@ -24,7 +24,7 @@ import numpy as np
 
 from expfam_cvx._support.arrays import EPS, Floats, Indices
 from expfam_cvx._support.jit import jit
-from expfam_cvx.solvers.hinge.smo import NEARLY_ZERO
+from expfam_cvx.solvers.hinge.smo import NEARLY_ZERO, add_row
 
 MOST_ENTRIES = 400
 """In a face. A larger one is factored sooner by LAPACK. Tuned."""
@@ -51,166 +51,206 @@ def solve_faces(
 ) -> bool:
     """Move `z` and its `slopes`, which leave out the tube. Returns whether it is optimal."""
     m = len(z)
-    face = np.empty(min(m, MOST_ENTRIES), np.intp)
-    R = np.empty((len(face), len(face)))
-    step = np.zeros(len(face))
-    normals = np.empty((2, len(face)))
-    side = np.zeros(m)  # of zero: +1 or -1 for an entry in the face, and else 0
-    moved = np.zeros(m)  # since the slopes were last brought up to date
-    levels = np.zeros(2)
     largest = NEARLY_ZERO
+    n_free = 0
     for i in range(m):
         largest = max(largest, K[i, i])
+        n_free += z[i] != 0 and bounds[0, i] < z[i] < bounds[1, i]
+    if n_free > MOST_ENTRIES:
+        return False
 
+    face = np.empty(min(m, MOST_ENTRIES), np.intp)
     size = 0
+    R = np.empty((len(face), len(face)))
+    side = np.zeros(m)  # of zero: +1 or -1 for an entry in the face, and else 0
+    levels = np.zeros(2)
+    gradient = np.empty(m)
+    moved = np.zeros(m)
     work = 0
     for _ in range(PASSES_PER_ROW * m):
+        for i in face[: size if n_groups else 0]:  # all of a group's face agree on its level
+            levels[group[i]] = slopes[i] + tube * side[i]
         squares = 0.0
         for i in range(m):
+            gradient[i] = slopes[i] - levels[group[i]]
             squares += K[i, i] * z[i] * z[i]
-        bar = max(tolerance, EPS * math.sqrt(largest * squares))  # that is the slopes' rounding
+        rounding = EPS * math.sqrt(largest * squares)
 
-        # The first entry of each group in the face sets its level.
-        for at in range(size - 1 if n_groups else -1, -1, -1):
-            i = face[at]
-            levels[group[i]] = slopes[i] + tube * side[i]
-
-        # Free violators join the face, and then the worst of the others.
         n_old = size
-        worst = -1
-        worst_side = 0.0
-        steepest = 0.0
-        is_optimal = True
-        for i in range(m):
-            slope = slopes[i] - levels[group[i]]
-            own_side = side[i]
-            if not own_side:
-                own_side = math.copysign(1.0, z[i] if z[i] else -slope)
-            slope += tube * own_side
-            can_rise = z[i] < bounds[1, i] and (z[i] != 0 or own_side > 0)
-            can_fall = z[i] > bounds[0, i] and (z[i] != 0 or own_side < 0)
-            if not (can_rise if slope < 0 else can_fall) or abs(slope) <= bar:
-                continue
-            is_optimal = False
-            if side[i]:
-                continue
-            if can_rise and can_fall and size < min(n_old + MOST_JOINING, len(face)):
-                face[size] = i
-                side[i] = own_side
-                size += 1
-            elif abs(slope) > steepest:
-                worst = i
-                worst_side = own_side
-                steepest = abs(slope)
-        if is_optimal or work > MOST_WORK or (worst >= 0 and size == len(face)):
+        size, is_optimal = _join(face, size, side, z, gradient, bounds, tube, tolerance, rounding)
+        if is_optimal or work > MOST_WORK or size == len(face) < m:
             return is_optimal
-        if worst >= 0:
-            face[size] = worst
-            side[worst] = worst_side
-            size += 1
-
-        # Each adds a column to R.
         for new in range(n_old, size):
-            j = face[new]
-            for at in range(new + 1):
-                i = face[at]
-                step[at] = K[j, i] + (largest if n_groups and group[i] == group[j] else 0.0)
-            _solve_transposed(R, step, new)
-            pivot = step[new]
-            for at in range(new):
-                R[at, new] = step[at]
-                pivot -= step[at] * step[at]
-            R[new, new] = math.sqrt(max(pivot, 0.0) + RIDGE * step[new] + NEARLY_ZERO)
-            work += new * new
+            _add_column(R, K, face[: new + 1], group, largest if n_groups else 0.0)
+        work += (size - n_old) * size * size
 
-        left = 1.0  # of the slopes on the face, since a whole step would cancel all of them
-        while size:
-            for at in range(size):
-                i = face[at]
-                step[at] = left * (levels[group[i]] - slopes[i] - tube * side[i])
-                normals[0, at] = 1 - group[i]
-                normals[1, at] = group[i]
-            _newton_step(R, step, normals, n_groups, size)
+        is_blocked = True
+        while is_blocked and size:
+            step = _newton_step(R, face[:size], side, gradient, tube, group, n_groups)
+            place, length = _advance(z, moved, step, face[:size], side, bounds)
             work += 4 * size * size
-
-            # Rounding would let the sums drift, so one entry of each group pays for the others.
-            for own in range(n_groups):
-                payer = -1
-                total = 0.0
-                for at in range(size - 1, -1, -1):
-                    if group[face[at]] == own:
-                        payer = at
-                        total += step[at]
-                if payer >= 0:
-                    step[payer] -= total
-
-            length = 1.0
-            blocker = -1
-            wall = 0.0
-            for at in range(size):
-                i = face[at]
-                end = bounds[int(step[at] > 0), i] if step[at] * side[i] > 0 else 0.0
-                if abs(end - z[i]) < length * abs(step[at]):
-                    length = abs((end - z[i]) / step[at])
-                    blocker = at
-                    wall = end
-            for at in range(size):
-                z[face[at]] += length * step[at]
-                moved[face[at]] += length * step[at]
-            if blocker < 0:
-                break
-            left *= 1 - length
-            z[face[blocker]] = wall
-            side[face[blocker]] = 0
-            size -= 1
-            _remove(R, face, blocker, size)
+            for i in face[:size]:  # a whole step would cancel all of the slopes on the face
+                gradient[i] -= length * (gradient[i] + tube * side[i])
+            is_blocked = place >= 0
+            if is_blocked:
+                side[face[place]] = 0
+                size -= 1
+                _remove(R, face, place, size)
 
         for i in range(m):
-            change = moved[i]
-            if change:
+            if moved[i]:
+                add_row(slopes, moved[i], K[i])
                 moved[i] = 0
-                for j in range(m):
-                    slopes[j] += change * K[i, j]
                 work += m
     return False
 
 
 @jit
-def _newton_step(R: Floats, step: Floats, normals: Floats, n_groups: int, size: int) -> None:
-    """Turn minus the slopes into the best step that is orthogonal to each group's normal."""
-    _solve_transposed(R, step, size)
+def _join(
+    face: Indices,
+    size: int,
+    side: Floats,
+    z: Floats,
+    gradient: Floats,
+    bounds: Floats,
+    tube: float,
+    tolerance: float,
+    rounding: float,
+) -> tuple[int, bool]:
+    """Let free violators join the face, and then the worst of the others.
+
+    Returns the face's new size, and whether there was no violator at all.
+    """
+    most = min(size + MOST_JOINING, len(face))
+    worst = -1
+    worst_side = 0.0
+    steepest = 0.0
+    is_optimal = True
+    for i in range(len(z)):
+        own_side = side[i] or math.copysign(1.0, z[i] or -gradient[i])
+        slope = gradient[i] + tube * own_side
+        can_rise = z[i] < bounds[1, i] and (z[i] != 0 or own_side > 0)
+        can_fall = z[i] > bounds[0, i] and (z[i] != 0 or own_side < 0)
+        if not (can_rise if slope < 0 else can_fall) or abs(slope) <= max(tolerance, rounding):
+            continue
+        is_optimal = False
+        if side[i]:
+            continue
+        if can_rise and can_fall and size < most:
+            face[size] = i
+            side[i] = own_side
+            size += 1
+        elif abs(slope) > steepest:
+            worst = i
+            worst_side = own_side
+            steepest = abs(slope)
+    if worst >= 0 and size < len(face):
+        face[size] = worst
+        side[worst] = worst_side
+        size += 1
+    return size, is_optimal
+
+
+@jit
+def _add_column(R: Floats, K: Floats, face: Indices, group: Indices, within_group: float) -> None:
+    """Extend the Cholesky factor by the last entry of the face."""
+    new = len(face) - 1
+    j = face[new]
+    column = np.empty(len(face))
+    for at, i in enumerate(face):
+        column[at] = K[j, i] + within_group * (group[i] == group[j])
+    _solve_transposed(R, column[:new])
+    pivot = column[new]
+    for at in range(new):
+        R[at, new] = column[at]
+        pivot -= column[at] * column[at]
+    R[new, new] = math.sqrt(max(pivot, 0.0) + RIDGE * column[new] + NEARLY_ZERO)
+
+
+@jit
+def _newton_step(
+    R: Floats,
+    face: Indices,
+    side: Floats,
+    gradient: Floats,
+    tube: float,
+    group: Indices,
+    n_groups: int,
+) -> Floats:
+    """The best move of the face that is orthogonal to each group's normal, and so keeps its sum."""
+    size = len(face)
+    step = np.empty(size)
+    normals = np.empty((2, size))
+    for at, i in enumerate(face):
+        step[at] = -gradient[i] - tube * side[i]
+        normals[0, at] = 1 - group[i]
+        normals[1, at] = group[i]
+
+    _solve_transposed(R, step)
     for own in range(n_groups):
-        _solve_transposed(R, normals[own], size)
+        _solve_transposed(R, normals[own])
         if own:
-            _project(normals[1], normals[0], size)
-        _project(step, normals[own], size)
+            _project(normals[1], normals[0])
+        _project(step, normals[own])
     for at in range(size - 1, -1, -1):
-        rest = step[at]
-        for later in range(at + 1, size):
-            rest -= R[at, later] * step[later]
-        step[at] = rest / R[at, at]
+        step[at] = (step[at] - _dot(R[at][at + 1 : size], step[at + 1 :])) / R[at, at]
+
+    # Rounding would let the sums drift, so the first entry of each group pays for the others.
+    for own in range(n_groups):
+        payer = -1
+        total = 0.0
+        for at in range(size - 1, -1, -1):
+            if group[face[at]] == own:
+                payer = at
+                total += step[at]
+        if payer >= 0:
+            step[payer] -= total
+    return step
 
 
 @jit
-def _solve_transposed(R: Floats, vector: Floats, size: int) -> None:
-    """Solve R'x = vector in place, in the first `size` entries."""
+def _advance(
+    z: Floats, moved: Floats, step: Floats, face: Indices, side: Floats, bounds: Floats
+) -> tuple[int, float]:
+    """Go as far as the first bound or kink. Returns its place in the face or -1, and the length."""
+    place = -1
+    length = 1.0
+    wall = 0.0
+    for at, i in enumerate(face):
+        end = bounds[int(step[at] > 0), i] if step[at] * side[i] > 0 else 0.0
+        if abs(end - z[i]) < length * abs(step[at]):
+            place = at
+            length = abs((end - z[i]) / step[at])
+            wall = end
+    for at, i in enumerate(face):
+        z[i] += length * step[at]
+        moved[i] += length * step[at]
+    if place >= 0:
+        z[face[place]] = wall
+    return place, length
+
+
+@jit
+def _solve_transposed(R: Floats, vector: Floats) -> None:
+    """Solve R'x = vector in place, with as much of R as the vector is long."""
+    size = len(vector)
     for at in range(size):
-        known = vector[at] / R[at, at]
-        vector[at] = known
-        for later in range(at + 1, size):
-            vector[later] -= known * R[at, later]
+        vector[at] /= R[at, at]
+        add_row(vector[at + 1 :], -vector[at], R[at][at + 1 : size])
 
 
 @jit
-def _project(vector: Floats, normal: Floats, size: int) -> None:
+def _project(vector: Floats, normal: Floats) -> None:
     """Take from `vector` its part along `normal`, which may be zero."""
-    product = 0.0
-    square = NEARLY_ZERO
-    for at in range(size):
-        product += vector[at] * normal[at]
-        square += normal[at] * normal[at]
-    for at in range(size):
-        vector[at] -= product / square * normal[at]
+    add_row(vector, -_dot(vector, normal) / (_dot(normal, normal) + NEARLY_ZERO), normal)
+
+
+@jit
+def _dot(left: Floats, right: Floats) -> float:
+    total = 0.0
+    for i in range(len(left)):
+        total += left[i] * right[i]
+    return total
 
 
 @jit

@@ -181,7 +181,7 @@ def update_rows(
         # The other rows' scores are the dear part, so they follow only once for each visit.
         for y in range(k):
             if moved[y] != 0:
-                _add_row(scores[y], moved[y], K[i])
+                add_row(scores[y], moved[y], K[i])
     for y in range(k + 1):  # the method of multipliers' own step
         thresholds[y] += penalty[y] * excess[y]
     return steepest
@@ -236,7 +236,8 @@ def _partner(
 
 
 @jit
-def _add_row(target: Floats, weight: float, row: Floats) -> None:
+def add_row(target: Floats, weight: float, row: Floats) -> None:
+    """target += weight * row, in the row's precision."""
     factor = row.dtype.type(weight)
     for j in range(len(target)):
         target[j] += factor * row[j]
