@@ -42,7 +42,7 @@ class Fold:
             return _targets(problem)[self.row] - self.rest.margins[self.row]
         return min(self._margins)
 
-    @property
+    @cached_property
     def error(self) -> Fraction:
         """The squared residual; or 1 for a mistake or a tie, and else 0."""
         falls, rises = self._moves
@@ -56,7 +56,7 @@ class Fold:
             raise self._open("b is not unique, and its choice may decide the point's label")
         return Fraction(must_be_wrong)
 
-    @property
+    @cached_property
     def changes_nothing(self) -> bool:
         """Whether both problems have the same optimal θ, intercepts and rho."""
         if not _have_one_theta(self.whole, self.rest):

@@ -1,4 +1,4 @@
-"""Mark one student's answers against their own variant. `verify` is the only judge.
+"""Mark one student's answers against their own variant. `verify`'s judgement is the only one.
 
 Each part earns its marks alone. But a wrong one is explained together with the student's other
 numbers, since alone it would be explained with a w or a b that the student never wrote.
@@ -15,11 +15,11 @@ import numpy as np
 from expfam_cvx._support.arrays import Floats
 from expfam_cvx._support.inputs import counted
 from expfam_cvx._support.warning import quietly
-from expfam_cvx.analysis.verify import Verdict, verify
-from expfam_cvx.analysis.verify.answer import half_unit
-from expfam_cvx.analysis.verify.distances import wrong_parts
+from expfam_cvx.analysis.verify.answer import checked_answer, half_unit
 from expfam_cvx.analysis.verify.faults import distance_fault
-from expfam_cvx.analysis.verify.slips import slip_words
+from expfam_cvx.analysis.verify.judgement import Judgement
+from expfam_cvx.analysis.verify.partial_answers import require_used
+from expfam_cvx.analysis.verify.slips import may_be_of_other_problem, slip_words
 from expfam_cvx.analysis.verify.speakers import Teacher, sentence
 from expfam_cvx.certificate import CERTIFIED_GAP
 from expfam_cvx.course.exercises import Exam, Exercise
@@ -41,7 +41,7 @@ CHANGED = {"intercept flipped": ("b",), "labels swapped": ("w", "b"), "rescaled"
 MOST_ROUNDING = 0.1
 """The share of a key's largest number that rounding may excuse. With more, 0 could pass for it."""
 MOST_KEPT = 1024
-"""So many verdicts are kept, which holds the distinct answers to the variants of a large class."""
+"""So many judgements are kept, which holds the distinct answers of a large class."""
 
 
 @dataclass(frozen=True)
@@ -88,6 +88,7 @@ class Explanation(NamedTuple):
     slips: tuple[str, ...] = ()
 
 
+@quietly()
 def mark(exam: Exam, parts: Sequence[str], submission: Submission, decimals: int) -> Mark:
     """What a submission earns for some of an exam's parts."""
     outcomes: dict[str, Outcome] = dict.fromkeys(parts, "blank")
@@ -101,7 +102,7 @@ def mark(exam: Exam, parts: Sequence[str], submission: Submission, decimals: int
         script = Script(exam[submission.variant - 1], submission, decimals)
         for part in filter(submission.numbers.__contains__, parts):
             try:
-                is_right[part] = script.verdict([part]).optimal
+                is_right[part] = not script.judged([part]).wrong
             except InputError as error:
                 unread[part] = "This answer could not be checked by the program."
                 remarks.append(f"{script.exercise.part(part).symbol}: {error}")
@@ -137,13 +138,13 @@ class Script:
     submission: Submission
     decimals: int
 
-    def verdict(self, parts: Sequence[str], places: int | None = None) -> Verdict:
-        """On some parts, stated together. By default it allows the coarsest rounding of any."""
+    def judged(self, parts: Sequence[str], places: int | None = None) -> Judgement:
+        """Some parts, stated together. By default it allows the coarsest rounding of any."""
         stated = {part: self.submission.numbers[part] for part in parts}
         answers = ((part, it if isinstance(it, str) else tuple(it)) for part, it in stated.items())
         if places is None:
             places = min(map(self._places, self.submission.rounded & set(parts)), default=None)
-        return _verdict(self.exercise, frozenset(answers), places)
+        return _judgement(self.exercise, frozenset(answers), places)
 
     def explanations(self, is_right: Mapping[str, bool]) -> dict[str, Explanation]:
         """One for each wrong part."""
@@ -164,7 +165,7 @@ class Script:
             return Explanation(" ".join(map(sentence, words)), slips)
         if part in self.submission.rounded:
             places = self._places(part)
-            if places and self.verdict([part], min(places - 1, self.decimals)):
+            if places and not self.judged([part], min(places - 1, self.decimals)).wrong:
                 demand = f"It must be right to {counted(places, 'decimal place')}."
                 return Explanation(f"{self._distance(part)} {demand}")
         return Explanation(self._reason(part, is_right))
@@ -172,18 +173,22 @@ class Script:
     def _slips(self, part: str, is_right: Mapping[str, bool]) -> tuple[str, ...]:
         """Those that explain a part, and agree with the marks of the others."""
         plane = [name for name in HYPERPLANE if name in is_right]
-        verdict = self.verdict(plane if part in plane else [part])
-        if not set(verdict.slips).isdisjoint(PROBLEM_SLIPS):
-            verdict = self.verdict([*plane, part])
-            if set(verdict.slips).isdisjoint(PROBLEM_SLIPS):
+        judged = self.judged(plane if part in plane else [part])
+        whole = self.judged([*plane, part])
+        has_own = not set(judged.own_slips) <= set(CALLERS_SLIPS)
+        if not (has_own or may_be_of_other_problem(whole.optima, whole.answer)):
+            return ()
+        if not set(judged.slips).isdisjoint(PROBLEM_SLIPS):
+            judged = whole
+            if set(judged.slips).isdisjoint(PROBLEM_SLIPS):
                 return ()
-        slips = tuple(slip for slip in verdict.slips if slip not in CALLERS_SLIPS)
+        slips = tuple(slip for slip in judged.slips if slip not in CALLERS_SLIPS)
         changed = (name for slip in slips for name in CHANGED.get(slip, ()))
         if any(is_right.get(name) and np.any(self.submission.numbers[name]) for name in changed):
             return ()
         if "rescaled" in slips and not self._has_one_scale(plane):
             return ()
-        is_explained = self.exercise.part(part).argument in wrong_parts(verdict.differences)
+        is_explained = self.exercise.part(part).argument in judged.wrong
         return slips if is_explained else ()
 
     def _has_one_scale(self, plane: Sequence[str]) -> bool:
@@ -212,36 +217,37 @@ class Script:
         else:
             context = [name for name in boundary if is_right[name]]
         argument = self.exercise.part(part).argument
-        verdict = self.verdict([*context, part])
-        wrong = wrong_parts(verdict.differences)
-        # That the multipliers do not give a wrong w says nothing against them.
-        is_idle = part == "alpha" and "theta" in wrong and verdict.condition == "stationarity"
-        if wrong[:1] == [argument] and not is_idle:
-            return self._told([*context, part])
+        judged = self.judged([*context, part])
+        if judged.wrong[:1] == [argument] and judged.fault:
+            # That the multipliers do not give a wrong w says nothing against them.
+            is_of_theta = "theta" in judged.wrong and judged.fault.condition == "stationarity"
+            if not (part == "alpha" and is_of_theta):
+                return self._told([*context, part])
         # Alone, a sentence on these would be about margins that are not the student's.
         return self._distance(part) if part in ("alpha", *boundary) else self._told([part])
 
     def _told(self, parts: Sequence[str]) -> str:
-        verdict = self.verdict(parts)
+        fault = self.judged(parts).fault
+        assert fault is not None
         is_exact = self.submission.rounded.isdisjoint(parts)
-        return verdict._told_in_fractions if is_exact else verdict._told
+        return fault.words(Teacher(self.exercise.problem, is_exact))
 
     def _distance(self, part: str) -> str:
         """Its worst number, against the nearest optimum's."""
         argument = self.exercise.part(part).argument
-        fault = distance_fault(argument, self.verdict([part]).differences[argument])
+        fault = distance_fault(argument, self.judged([part]).differences[argument])
         return fault.words(Teacher(self.exercise.problem, part not in self.submission.rounded))
 
 
 @lru_cache(MOST_KEPT)
-def _verdict(
+def _judgement(
     exercise: Exercise, answers: frozenset[tuple[str, Any]], decimals: int | None
-) -> Verdict:
+) -> Judgement:
     claims: dict[str, Any] = {}
     for part, answer in answers:
         claims |= exercise.part(part).claim(answer)
-    with quietly():
-        return verify(exercise.problem, **claims, decimals=decimals)
+    require_used(exercise.problem, claims)
+    return Judgement(exercise._optima, checked_answer(exercise.problem, claims, decimals))
 
 
 def _remarks(exercise: Exercise, explained: Mapping[str, Explanation]) -> Iterable[str]:
@@ -260,6 +266,6 @@ def _variant_answered(
     wrong = {part: submission.numbers[part] for part in is_right if not is_right[part]}
     for number in lookalikes(exam, exam[submission.variant - 1], wrong, decimals):
         script = Script(exam[number - 1], submission, decimals)
-        if all(script.verdict([part]) for part in is_right):
+        if not any(script.judged([part]).wrong for part in is_right):
             return number
     return None

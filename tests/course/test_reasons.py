@@ -276,8 +276,18 @@ def test_a_number_that_verify_refuses_stops_no_other_part():
 def test_an_answer_is_judged_once(monkeypatch):
     exam = ef.Exam.of(SQUARE, ask=["w", "b"])
     first = marked(exam, w=[1, 1], b=-1)
-    monkeypatch.setattr(grading, "verify", None)
+    monkeypatch.setattr(grading, "Judgement", None)
     assert marked(exam, w=[1, 1], b=-1) == first
+
+
+def test_a_row_is_marked_without_a_solve_or_a_linear_program(monkeypatch):
+    points = [[0, 0], [2, 2], [3, 4]]
+    exam = ef.Exam.of(ef.Problem(ef.HardMargin(), points, [-1, 1, 1], intercept=True))
+    monkeypatch.setattr("expfam_cvx.solvers.solving._best", None)
+    monkeypatch.setattr("scipy.optimize.linprog", None)
+    found = marked(exam, w=[1, 2], b=-3, alpha=[1, 1, 0], support=[1, 2], margin=1)
+    assert found.score == 1
+    assert found.reasons.keys() == {"w", "b", "alpha", "margin"}
 
 
 @pytest.fixture(scope="module")

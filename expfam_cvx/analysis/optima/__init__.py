@@ -10,6 +10,7 @@
     statement_multipliers.py  the faces of its rows and of its named constraints
     null_space.py             the changes that leave theta as it is
     polytope.py               linear programs over a set of changes
+    segment.py                the same for changes along one line
 """
 
 import contextlib

@@ -6,6 +6,8 @@ may have many, all with one v(a) (C. Burges and D. Crisp, "Uniqueness of the SVM
 1999), and `HingeOptima` writes down their conditions.
 """
 
+from dataclasses import replace
+
 import numpy as np
 import scipy.sparse as sp
 
@@ -29,11 +31,16 @@ from expfam_cvx.errors import InputError
 from expfam_cvx.expansion import Point
 from expfam_cvx.expansion.basis import pivoted_cholesky
 from expfam_cvx.losses import ClosedForm
+from expfam_cvx.solvers.exact.arithmetic import null_space
 
 ROUGH = 1000
 """A condition that is missed by this many times its tolerance was not solved exactly. Tuned."""
 UNSEEN_ERROR = 4
 """Only errors that break a demand are seen, so others may be this many times as large. Tuned."""
+FEW_TIGHT = 100
+"""The eigenvalues of so many tight entries cost less than setting up the search of their face."""
+CLEARLY_INDEPENDENT = 1e-6
+"""An eigenvalue of a `unit_gram` that is far above any rounding. The search decides on less."""
 
 
 class ClosedFormOptima(OptimalSet):
@@ -67,7 +74,9 @@ class ClosedFormOptima(OptimalSet):
             np.array([[-1.0, 1, 0], [0, 0, 1]]) if layout.is_flat else np.eye(layout.n_classes + 1)
         )
         if self.loss.scale is not None or centred:
-            return self._threshold_moves(centred), {"intercept": view[:-1], "rho": view[-1:]}
+            moves, basis = self._threshold_moves(centred or layout.is_flat)
+            public = view @ basis
+            return moves, {"intercept": public[:-1], "rho": public[-1:], "thresholds": basis}
         theta, b = self._unseen_directions()
         common_level = np.full(layout.n_classes, float(self.loss.space.has_intercept))
         b = np.column_stack([b, common_level])
@@ -100,8 +109,11 @@ class ClosedFormOptima(OptimalSet):
         rates = misses / farness.flat[np.maximum(demands.above, demands.below)]
         return farness * rates.max(initial=0)
 
-    def _threshold_moves(self, centred: bool) -> Polytope:
-        """With theta fixed, the moves of the intercepts and rho that stay complementary to `a`."""
+    def _threshold_moves(self, centred: bool) -> tuple[Polytope, Floats]:
+        """With theta fixed, the moves of the intercepts and rho that stay complementary to `a`.
+
+        They are along the columns of a basis, which has none where those numbers are unique.
+        """
         loss = self.loss
         k = loss.layout.n_classes
         equations = np.array([[float(centred)] * k + [0]])
@@ -119,7 +131,17 @@ class ClosedFormOptima(OptimalSet):
         usual_room = min(room.max(initial=0), row_sizes(loss, self.point).min() or np.inf)
         unit = max(abs(loss.asked_margin(self.point)), usual_room) or 1
         lower, upper = loss.threshold_limits(self.point)
-        return Polytope(lower, upper, sp.csr_array(equations), sp.csr_array(limits), room, unit)
+        limits = np.vstack([limits, -np.eye(k + 1), np.eye(k + 1)])
+        room = np.concatenate([room, -lower, upper])
+        # Two opposite limits with no room are an equation. All their entries are whole numbers.
+        walls = limits[room == 0]
+        paired = set(map(tuple, walls.tolist())) & set(map(tuple, (-walls).tolist()))
+        equations = np.array([*equations, *paired], dtype=int)
+        basis = null_space(equations.T @ equations).astype(float).T
+        limits = limits @ basis
+        is_felt = limits.any(axis=1) & (room < np.inf)
+        moves = Polytope.unlimited(basis.shape[1]).limited(limits[is_felt], room[is_felt])
+        return replace(moves, unit=unit), basis
 
     def _unseen_directions(self) -> tuple[Floats, Floats]:
         """Columns of theta and intercepts that change no margin. Only a prior rules them out."""
@@ -168,10 +190,27 @@ class HingeOptima(ClosedFormOptima):
 
     def _find_face(self) -> Face:
         own, is_pinned = self._bounds()
+        if self._are_independent(np.flatnonzero(own.floor < own.cap), is_pinned):
+            return Face.single(self.a, is_pinned)
         twins = Twins.among(self.loss, np.flatnonzero((own.floor < own.cap).any(axis=1)))
         pooled = Bounded(*map(twins.pool, own))
         face = Face.of(pooled.a, self._conditions(pooled, is_pinned), surely_used=is_pinned)
         return twins.split(face, own)
+
+    def _are_independent(self, tight: Indices, is_pinned: Mask) -> bool:
+        """Whether v(a) and the dual's equations plainly leave some entries no change at all."""
+        if not 0 < len(tight) <= FEW_TIGHT:
+            return False
+        shared = self.loss.dual_set.equations(tight)[:, : -1 if self._has_floor else None]
+        rows = tight // self.loss.shape[1]
+        of_rows = (rows[:, None] == rows) & is_pinned[rows]
+        gram = unit_gram(self.loss.space, tight) + shared @ shared.T + of_rows
+        return bool(np.linalg.eigvalsh(gram)[0] > CLEARLY_INDEPENDENT)
+
+    @property
+    def _has_floor(self) -> bool:
+        """While rho is on its own bound, the total is a floor and no equation."""
+        return bool(self.point.rho <= self.loss.least_rho + self.tolerance.min())
 
     def _bounds(self) -> tuple[Bounded, Mask]:
         """The multipliers with their bounds, and the rows that are pinned to their caps."""
@@ -201,12 +240,10 @@ class HingeOptima(ClosedFormOptima):
         row_sums = summing(row_of, len(rows))
         is_limited = np.isfinite(row_room[rows]) & ~is_pinned[rows]
         shared = loss.dual_set.equations(tight).T  # each class's balance, and last minus the total
-        # While rho is on its own bound, the total is a floor and no equation.
-        has_floor = self.point.rho <= loss.least_rho + self.tolerance.min()
-        n_equations = len(shared) - 1 if has_floor else len(shared)
+        n_equations = len(shared) - 1 if self._has_floor else len(shared)
         equations = [row_sums[is_pinned[rows]], sp.csr_array(shared[:n_equations])]
         limits = [row_sums[is_limited], sp.csr_array(shared[n_equations:])]
-        spare_total = [self._spare_total()] if has_floor else []
+        spare_total = [self._spare_total()] if self._has_floor else []
         return Conditions(
             tight=tight,
             start=a.flat[tight],

@@ -30,7 +30,9 @@ NOT_EXACT = (
 )
 
 Moves = tuple[Polytope, dict[str, Floats]]
-"""The moves among primal optima, and how "intercept", "rho" and "theta" change with them."""
+"""The moves among primal optima, and how "intercept", "rho" and "theta" change with them.
+
+Under a closed form with a prior, "thresholds" are the k inner intercepts and rho."""
 
 
 class OptimalSet(ABC):

@@ -1,11 +1,15 @@
-"""Linear programs over the moves that keep an optimum optimal. HiGHS's dual simplex solves them."""
+"""Linear programs over the moves that keep an optimum optimal. HiGHS's dual simplex solves them.
+
+Moves in one direction are a segment, on which the same questions are arithmetic.
+"""
 
 from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.optimize
@@ -13,6 +17,14 @@ import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
 from expfam_cvx._support.arrays import Floats, Indices, Mask
+from expfam_cvx._support.sparse import dense, is_sparse
+from expfam_cvx.analysis.optima.segment import (
+    WHOLE_LINE,
+    Ends,
+    least_widening,
+    nearest_within,
+    segment,
+)
 from expfam_cvx.errors import NotCertifiedError
 
 TOLERANCE = 1e-10
@@ -30,7 +42,28 @@ MOST_MISS = 1e-6
 _UNBOUNDED = 3
 """The status by which `linprog` says so."""
 
+FEW_VARIABLES = 50
+"""The singular values of so many variables' equations cost less than a call of HiGHS."""
+WELL_POSED = 1e-2
+"""Equations whose singular values have at least this ratio lose only two digits of a direction."""
+CANCELLED = 1e-13
+"""So this share of a direction's largest entry, or of the terms of a sum along it, is rounding."""
+
 Sparse = Any
+
+
+class _Line(NamedTuple):
+    """The multiples of a direction between two ends."""
+
+    direction: Floats
+    ends: Ends
+
+
+def _rates(functions: Sparse, direction: Floats) -> Floats:
+    """How each row changes along a direction."""
+    table = dense(functions)
+    rates = table @ direction
+    return np.where(np.abs(rates) <= CANCELLED * (np.abs(table) @ np.abs(direction)), 0, rates)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +71,7 @@ class Polytope:
     """The moves d with lower <= d <= upper, equations @ d = 0 and limits @ d <= room.
 
     Among optima it holds d = 0, which every search but `minimiser` and `vertex` relies on.
-    `unit` is the size of a typical move.
+    `unit` is the size of a typical move. The two matrices may be sparse or dense.
     """
 
     lower: Floats
@@ -51,7 +84,7 @@ class Polytope:
     @staticmethod
     def unlimited(count: int) -> Polytope:
         """All moves of so many variables."""
-        nothing = sp.csr_array((0, count))
+        nothing = np.zeros((0, count))
         reach = np.full(count, np.inf)
         return Polytope(-reach, reach, nothing, nothing, np.zeros(0), 1)
 
@@ -59,7 +92,9 @@ class Polytope:
         """With more variables, which have these bounds and are in no constraint."""
 
         def padded(matrix: Sparse) -> Sparse:
-            return sp.hstack([matrix, sp.csr_array((matrix.shape[0], count))])
+            if is_sparse(matrix):
+                return sp.hstack([matrix, sp.csr_array((matrix.shape[0], count))])
+            return np.hstack([matrix, np.zeros((len(matrix), count))])
 
         return replace(
             self,
@@ -68,6 +103,11 @@ class Polytope:
             equations=padded(self.equations),
             limits=padded(self.limits),
         )
+
+    def limited(self, limits: Floats, room: Floats) -> Polytope:
+        """The part that meets further limits."""
+        stack = sp.vstack if is_sparse(self.limits) else np.vstack
+        return replace(self, limits=stack([self.limits, limits]), room=np.append(self.room, room))
 
     def starting_with(self, variables: Indices) -> Polytope:
         """The same, with some variables moved to the front."""
@@ -91,6 +131,9 @@ class Polytope:
         """A vertex at which cost @ d is least, or None if there is no least."""
         if not len(cost):
             return cost
+        if self._line and (rate := _rates(cost[None], self._line.direction)[0]):
+            step = self._line.ends[int(rate < 0)]
+            return step * self._line.direction if np.isfinite(step) else None
         for found in self._tries(cost):
             if found.status == _UNBOUNDED:
                 return None
@@ -190,6 +233,10 @@ class Polytope:
 
         Among ties it has the least sum, so the entries that differ most are those that must.
         """
+        if line := self._line:
+            step, distance = nearest_within(line.ends, _rates(images, line.direction), target)
+            return step * line.direction, distance
+        images = sp.csr_array(images)
         count, n = images.shape
         identity = sp.eye_array(count)
         ones = np.ones((count, 1))
@@ -210,6 +257,33 @@ class Polytope:
         lifted.upper[-1] = change + TOLERANCE * max(self.unit, distance)
         return lifted.vertex(np.concatenate([np.zeros(n), np.ones(count), [0]]))[:n], distance
 
+    def least_failing(self, limits: Floats, room: Floats, floor: float) -> Floats:
+        """A d at which the greatest of limits @ d - room is least, or is down to `floor`."""
+        if line := self._line:
+            _, low, high = least_widening(line.ends, _rates(limits, line.direction), room, floor)
+            # As at a vertex, a limit is just met.
+            return min(filter(np.isfinite, (low, high)), key=abs, default=0.0) * line.direction
+        wide = self.widened(1, lower=floor)
+        program = wide.limited(np.column_stack([limits, -np.ones(len(room))]), room)
+        return program.vertex(np.eye(len(wide.lower))[-1])[:-1]
+
+    @cached_property
+    def _line(self) -> _Line | None:
+        """The same moves, if the equations plainly leave them one direction."""
+        count, n = self.equations.shape
+        if count != n - 1 or n > FEW_VARIABLES:
+            return None
+        direction = np.ones(1)
+        if count:
+            _, sizes, axes = np.linalg.svd(dense(self.equations))
+            if sizes[-1] <= WELL_POSED * sizes[0]:
+                return None
+            direction = axes[-1] / np.abs(axes[-1]).max()
+            direction[np.abs(direction) <= CANCELLED] = 0
+        rates = np.concatenate([-direction, direction, _rates(self.limits, direction)])
+        room = np.concatenate([-self.lower, self.upper, self.room])
+        return _Line(direction, segment(WHOLE_LINE, rates, room))
+
     def _tries(self, cost: Floats) -> Iterator[Any]:
         """HiGHS's results, first for the program itself, and then in elastic mode.
 
@@ -221,7 +295,8 @@ class Polytope:
         misses = sp.eye_array(self.equations.shape[0])
         count = 2 * self.equations.shape[0]  # each may be missed either way
         elastic = replace(
-            self.widened(count, lower=0), equations=sp.hstack([self.equations, misses, -misses])
+            self.widened(count, lower=0),
+            equations=sp.hstack([sp.csr_array(self.equations), misses, -misses]),
         )
         for tolerance, price in itertools.product((TOLERANCE, LOOSER), PRICES):
             priced = np.append(cost / (np.abs(cost).max() or 1), np.full(count, price))

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -65,6 +66,10 @@ class Answer:
     removable: Indices | None = None
 
     @property
+    def gives_theta(self) -> bool:
+        return self.theta is not None or self.primal_alpha is not None
+
+    @cached_property
     def numbers(self) -> dict[str, Floats]:
         """The stated parts that can be rounded."""
         return {name: part for name in NUMBERS if (part := getattr(self, name)) is not None}

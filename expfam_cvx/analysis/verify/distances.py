@@ -8,6 +8,7 @@ own. That is a share of the number's own size, so a far row or column widens no 
 that fail no KKT condition also get the `doubt` that ill-conditioning leaves.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -15,11 +16,13 @@ import numpy as np
 import scipy.sparse as sp
 
 from expfam_cvx._support.arrays import EPS, Floats, Indices, Mask, typical
-from expfam_cvx._support.sparse import column_maxima
+from expfam_cvx._support.sparse import column_maxima, is_sparse
+from expfam_cvx._support.warning import quietly
 from expfam_cvx.analysis.leaving_out import Fold, folds_of, leave_one_out_error, removable_rows
 from expfam_cvx.analysis.optima import optima_of
 from expfam_cvx.analysis.optima.optimal_face import Face
 from expfam_cvx.analysis.optima.optimal_set import DUST, ROUNDINGS, Moves, margin_rooms
+from expfam_cvx.analysis.optima.segment import segment
 from expfam_cvx.analysis.quantities import squared_radius
 from expfam_cvx.analysis.verify import implied
 from expfam_cvx.analysis.verify.answer import Answer
@@ -32,7 +35,7 @@ from expfam_cvx.certificate.resolution import (
     farness_of,
     row_sizes,
 )
-from expfam_cvx.errors import InputError
+from expfam_cvx.errors import ExpfamError, InputError
 from expfam_cvx.expansion import Features, Point
 from expfam_cvx.objectives import is_trusted
 from expfam_cvx.problem import posed
@@ -44,9 +47,10 @@ from expfam_cvx.problem.conventions import (
     to_rows,
 )
 from expfam_cvx.problem.geometry import is_ball
-from expfam_cvx.solution import Attempt, Solution, point_of, solution_at
+from expfam_cvx.solution import NATIVE, Attempt, Solution, point_of, solution_at
 from expfam_cvx.solvers.exact import exact
 from expfam_cvx.solvers.exact.rational_problem import obstacle
+from expfam_cvx.solvers.solving import solve
 
 PRIMAL = ("primal_alpha", "theta", "intercept", "rho")
 IMPLIED = ("radius", "geometric_margin", "slacks", "score", "prediction")
@@ -76,9 +80,9 @@ class Difference:
         """That of the same number."""
         return float(np.broadcast_to(self._allowances, self.stated.shape)[self.worst()])
 
-    @property
+    @cached_property
     def is_allowed(self) -> bool:
-        return self.distance <= self.allowance
+        return bool(np.less_equal(self._distances, self._allowances).all())
 
     def worst(self) -> tuple[np.intp, ...]:
         """Where that number is."""
@@ -101,20 +105,43 @@ def wrong_parts(differences: dict[str, Difference]) -> list[str]:
 
 
 class Optima:
-    """All optima of a problem, to measure answers against."""
+    """All optima of a problem, to measure answers against.
 
-    def __init__(self, solution: Solution) -> None:
+    Whatever does not depend on an answer is worked out once, when the first answer needs it.
+    A caller who has the `folds` of the problem may say how to get them.
+    """
+
+    def __init__(self, solution: Solution, folds: Callable[[], list[Fold]] | None = None) -> None:
         self.solution = solution
         self.problem = solution.problem
         self.loss = posed(self.problem).loss
         self.point = point_of(solution)
         self._set = optima_of(self.loss, self.point)
         self.rows = posed(self.problem).rows
-        self.a = self._set.face.a
-        """With the multipliers of any points of `at`."""
-        self.face = _on_rows(self._set.face, len(self.rows))
         self.tolerance = self._set.tolerance
         """For each margin: this close to what is asked of it, it is there."""
+        self._find_folds = folds
+        self._doubts: dict[str, Floats | float] = {}
+
+    @cached_property
+    def a(self) -> Floats:
+        """With the multipliers of any points of `at`."""
+        return self._set.a if self.loss.is_closed_form else self._set.face.a
+
+    @cached_property
+    def face(self) -> Face:
+        return _on_rows(self._set.face, len(self.rows))
+
+    @cached_property
+    def with_other_intercept(self) -> "Optima | None":
+        """Those of the problem without its intercept, or with one. None if there are none."""
+        try:
+            with quietly():
+                other = self.problem.replace(intercept=not self.problem.intercept)
+                is_plain = is_trusted(other.objective) and not obstacle(other)
+                return Optima(solve(other, solver=NATIVE if is_plain else None))
+        except ExpfamError:
+            return None
 
     def differences(self, answer: Answer) -> dict[str, Difference]:
         """A difference for each part that the answer states."""
@@ -137,8 +164,20 @@ class Optima:
     def admits(self, answer: Answer) -> bool:
         return not wrong_parts(self.differences(answer))
 
+    def may_be_multiple(self, theta: Floats, rounding: float) -> bool:
+        """Whether some positive factor could take a theta to an optimum's."""
+        if "theta" in self.primal_moves[1] or self.solution.theta is None:
+            return True
+        known = self.solution.theta.ravel()
+        precision = self._precision("theta", known)
+        rates = np.append(theta, -theta) - rounding
+        least, most = segment((0, np.inf), rates, np.append(known + precision, precision - known))
+        return least <= most
+
     def nearest_point(self, answer: Answer) -> Point:
         """An optimum that goes with the stated numbers, other than the multipliers."""
+        if not len(self.primal_moves[0].lower):
+            return self.point
         return self._of_primal(answer)[1]
 
     def solution_at(self, point: Point, certificate: Certificate | None = None) -> Solution:
@@ -166,15 +205,20 @@ class Optima:
 
     def doubt(self, name: str) -> Floats | float:
         """How far ill-conditioning may have left the solver's own numbers of a part."""
+        if name not in self._doubts:
+            self._doubts[name] = self._find_doubt(name)
+        return self._doubts[name]
+
+    def _find_doubt(self, name: str) -> Floats | float:
         if name == "dual_alpha":
-            sizes = self.multiplier_sizes(self.face.a)
-            doubt = self._set.doubt() + self._set.solved_to * sizes.max()
+            sizes = self.own_sizes
+            doubt = self._multipliers_doubt + self._set.solved_to * sizes.max()
             doubt = self._checkable(doubt, sizes) + self._set.blur * sizes
             return public_entries(self.problem, doubt)
         if name in ("intercept", "rho", "slacks", "score"):  # a far row may be what fixes it
             in_support = self.noise(self.point)[self.a.any(axis=1)]
-            doubt = self._checkable(in_support.max(initial=0), np.array(self._row_size))
-            return doubt + self._set.blur * self._row_size
+            doubt = self._checkable(in_support.max(initial=0), np.array(self.row_size))
+            return doubt + self._set.blur * self.row_size
         return public_theta(self.problem, self._theta_doubt()) if name == "theta" else 0.0
 
     def theta_ranges(self) -> tuple[Floats, Floats]:
@@ -182,7 +226,7 @@ class Optima:
 
     def score_precision(self, known: Floats) -> Floats:
         """To what the solver's own scores are known, or other numbers in their units."""
-        size = self._row_size
+        size = self.row_size
         unproved = self.tolerance.min()
         if is_ball(self.problem):  # its margins grow as it leaves the origin, but its scores do not
             size = abs(squared_radius(self.solution))
@@ -195,7 +239,9 @@ class Optima:
         sizes = self._theta_sizes
         largest = np.abs(self.point.theta).max()
         # Along a direction of curvature c, noise moves the multipliers by 1/c, and theta by 1/√c.
-        square = (self.loss.scale or 0) * np.max(self._set.doubt()) * self.noise(self.point).min()
+        square = (
+            (self.loss.scale or 0) * np.max(self._multipliers_doubt) * self.noise(self.point).min()
+        )
         # The weights share one error, except that a far column's must be known more finely.
         shares = np.minimum(FAR_COLUMN * sizes / largest, 1) if largest else 1
         shared = (square**0.5 + CERTIFIED_GAP * largest) * shares
@@ -208,7 +254,16 @@ class Optima:
         return np.minimum(doubt, share * sizes if share < np.inf else np.full(sizes.shape, np.inf))
 
     @cached_property
-    def _row_size(self) -> float:
+    def own_sizes(self) -> Floats:
+        """The `multiplier_sizes` of the solver's own."""
+        return self.multiplier_sizes(self.face.a)
+
+    @cached_property
+    def _multipliers_doubt(self) -> Floats | float:
+        return self._set.doubt()
+
+    @cached_property
+    def row_size(self) -> float:
         """The size of an ordinary row's margins."""
         return max(float(row_sizes(self.loss, self.point).min()), self._set.least_margin_size)
 
@@ -224,9 +279,12 @@ class Optima:
         """What each weight would need, to move some margin by all of its size."""
         features = self.loss.space.features
         assert features is not None
-        margins = np.maximum(row_sizes(self.loss, self.point).min(axis=1), self._row_size or 1)
+        margins = np.maximum(row_sizes(self.loss, self.point).min(axis=1), self.row_size or 1)
         by_pattern = margins.repeat(len(features) // len(margins))
-        rates = column_maxima(sp.diags_array(1 / by_pattern) @ features)[:, None]
+        if is_sparse(features):
+            rates = column_maxima(sp.diags_array(1 / by_pattern) @ features)[:, None]
+        else:
+            rates = column_maxima(features / by_pattern[:, None])[:, None]
         return np.divide(1, rates, out=np.full(rates.shape, np.inf), where=rates > 0)
 
     @cached_property
@@ -241,10 +299,12 @@ class Optima:
     def _cancelled_margin(self) -> float:
         """What that does to an ordinary row."""
         cancelled = (self.loss.scale or 0) * typical(cancellation(self.loss, self.point.a).ravel())
-        return min(CANCELLATIONS * float(cancelled), LIMITED_GAP * self._row_size)
+        return min(CANCELLATIONS * float(cancelled), LIMITED_GAP * self.row_size)
 
     @cached_property
     def _folds(self) -> list[Fold]:
+        if self._find_folds:
+            return self._find_folds()
         if is_trusted(self.problem.objective) and (reason := obstacle(self.problem)):
             raise InputError(f"verify leaves points out in fractions, and cannot here. {reason}")
         return folds_of(exact(self.problem))
@@ -279,7 +339,8 @@ class Optima:
         problem = self.problem
         inner = inner_entries(problem, stated)
         nearest, distance = self.face.nearest(inner)
-        allowances = rounding + self._set.solved_to * self.multiplier_sizes(nearest)
+        sizes = self.own_sizes if self.face.is_unique else self.multiplier_sizes(nearest)
+        allowances = rounding + self._set.solved_to * sizes
         # Those that vary were found together, by one linear program.
         varies = self.face.varies
         allowances[varies] = allowances[varies].max(initial=0)
@@ -310,11 +371,11 @@ class Optima:
         moves, images = self.primal_moves
         remaining = Remaining(np.zeros(len(moves.lower)), moves)
         known = {name: np.atleast_1d(getattr(self.solution, name)) for name in names}
-        moving = [name for name in names if name in images]
+        moving = [name for name in names if name in images and images[name].any()]
         distance = np.inf
         if moving:
             target = np.concatenate([np.ravel(getattr(answer, n) - known[n]) for n in moving])
-            image = sp.csr_array(np.vstack([images[name] for name in moving]))
+            image = np.vstack([images[name] for name in moving])
             move, distance = implied.at_most(moves, np.abs(target).max()).nearest(image, target)
             remaining = remaining.after(move)
         found = {}
@@ -380,7 +441,8 @@ class Optima:
         lines = np.column_stack([known.ravel(), scores.rates]).reshape(len(stated), -1, count + 1)
         lines = np.pad(lines, ((0, 0), (int(known.ndim == 1), 0), (0, 0)))
         leads = lines[np.arange(len(stated)), stated][:, None] - lines
-        after = remaining.ahead(leads[..., 1:].reshape(-1, count), leads[..., 0].ravel())
+        flat = leads.reshape(-1, count + 1)
+        after = remaining.ahead(flat[:, 1:], flat[:, 0])
         leads = leads @ np.append(1, after.move - remaining.move)
         is_right = leads.min(axis=1) >= -np.reshape(scores.precision, (len(stated), -1)).max(axis=1)
         nearest = np.where(is_right, stated, leads.argmin(axis=1))
@@ -415,7 +477,7 @@ class Optima:
             shared = CERTIFIED_GAP * typical(known.ravel()) + self.tolerance.min()
             return (CERTIFIED_GAP * np.abs(known.T) + shared / farness).T
         # A threshold makes up for whatever theta's error does to an ordinary row.
-        own = CERTIFIED_GAP * max(np.abs(known).max(), self._row_size)
+        own = CERTIFIED_GAP * max(np.abs(known).max(), self.row_size)
         return float(own + self.tolerance.min() + self._cancelled_margin)
 
 

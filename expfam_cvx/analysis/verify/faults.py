@@ -241,7 +241,7 @@ def _bound_fault(optima: Optima, stated: Floats, rounding: Floats) -> Fault | No
 
 def _balance_fault(optima: Optima, reading: Reading) -> Fault | None:
     layout = optima.loss.layout
-    a = reading.point.a
+    a = reading.stated.a
     excess = layout.spread(a).sum(axis=0)
     unexplained = np.abs(excess) - np.abs(layout.spread(reading.rounding)).sum(axis=0)
     if not (optima.loss.has_balance and unexplained.max() > 0):
@@ -268,7 +268,7 @@ def _total_fault(optima: Optima, reading: Reading) -> Fault | None:
     total = optima.loss.total
     if not total:
         return None
-    stated = reading.point.a.sum()
+    stated = reading.stated.a.sum()
     is_floor = optima.loss.least_rho == 0
     miss = total - stated if is_floor else abs(total - stated)
     if miss <= reading.rounding.sum():
@@ -283,7 +283,7 @@ def _stationarity_fault(optima: Optima, answer: Answer, reading: Reading) -> Fau
     stated = answer.theta
     if stated is None or loss.scale is None:
         return None
-    theirs = public_theta(optima.problem, reading.point.theta)
+    theirs = public_theta(optima.problem, reading.stated.theta)
     terms = np.abs(loss.space.alpha(reading.rounding)) @ np.abs(loss.layout.mixing)
     moved = loss.scale * loss.sample.raw_basis.effect(terms, is_transposed=True)
     allowances = answer.rounding + moved.reshape(stated.shape) + LIMITED_GAP * np.abs(theirs)
@@ -354,8 +354,7 @@ def _sources(optima: Optima, answer: Answer, point: Point) -> list[Words]:
 def _demand_fault(optima: Optima, reading: Reading, whose: str) -> Fault | None:
     """Where the multipliers ask inequalities of the margins, the one that is missed most."""
     problem = optima.problem
-    point = reading.point
-    demands = optima.loss.demands(point.a, reading.rounding)
+    demands = optima.loss.demands(reading.stated.a, reading.rounding)
     if demands is None:
         return None
     at_best = demands.loss.surplus(reading.lenient)
@@ -363,6 +362,7 @@ def _demand_fault(optima: Optima, reading: Reading, whose: str) -> Fault | None:
     if demands.room(at_best, doubt).min(initial=0) >= 0:
         return None
     # Some demand fails under any thresholds, so quote those that a reader can work out.
+    point = reading.point
     surplus = demands.loss.surplus(point)
     worst = demands.room(surplus, reading.doubt).argmin()
     room = demands.room(surplus)[worst]

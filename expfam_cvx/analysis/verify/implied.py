@@ -11,7 +11,6 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from expfam_cvx._support.arrays import Floats
 from expfam_cvx.analysis.optima.polytope import Polytope
@@ -44,17 +43,14 @@ class Remaining:
         allowances = np.broadcast_to(allowances, misses.shape)[is_moving]
         rates = rates[is_moving]
         misses = misses[is_moving]
-        step, _ = at_most(self.moves, np.abs(misses).max()).nearest(sp.csr_array(rates), misses)
+        step, _ = at_most(self.moves, np.abs(misses).max()).nearest(rates, misses)
         return self.after(step).keeping(rates, misses - rates @ step, allowances)
 
     def ahead(self, rates: Floats, leads: Floats) -> Remaining:
         """Raise the least of some leads to 0, or as far as it goes."""
         if leads.min() >= 0 or not rates.any():
             return self
-        wide = self.moves.widened(1, upper=0)  # the last variable is the least lead
-        limits = sp.vstack([wide.limits, np.column_stack([-rates, np.ones(len(leads))])])
-        program = replace(wide, limits=limits, room=np.append(wide.room, leads))
-        return self.after(program.vertex(np.append(np.zeros(len(self.move)), -1))[:-1])
+        return self.after(self.moves.least_failing(-rates, leads, floor=0))
 
     def after(self, step: Floats) -> Remaining:
         """A polytope must hold the move 0, which a linear program's rounding may just miss."""
@@ -66,10 +62,8 @@ class Remaining:
 
     def keeping(self, rates: Floats, misses: Floats, allowances: Floats | float) -> Remaining:
         """The moves that take no number farther from its target than it is, or is allowed."""
-        limits = sp.vstack([self.moves.limits, sp.csr_array(np.vstack([rates, -rates]))])
         rooms = np.maximum(np.append(allowances + misses, allowances - misses), 0)
-        moves = replace(self.moves, limits=limits, room=np.append(self.moves.room, rooms))
-        return replace(self, moves=moves)
+        return Remaining(self.move, self.moves.limited(np.vstack([rates, -rates]), rooms))
 
 
 def at_most(moves: Polytope, size: float) -> Polytope:
@@ -102,12 +96,13 @@ def geometric_margin(optima: Optima, answer: Answer, remaining: Remaining) -> Af
                 "The optimal theta is not unique, so neither is the geometric_margin. "
                 "Give theta too."
             )
-    solution = optima.solution_at(optima.moved(remaining.move))
+    is_moved = remaining.move.any()
+    solution = optima.solution_at(optima.moved(remaining.move)) if is_moved else optima.solution
     width = solution.geometric_margin
     rates = np.zeros((1, len(remaining.move)))
     if width is None:
         return Affine(np.array([np.inf]), rates, np.zeros(1))
-    if optima.loss.has_rho:
+    if optima.loss.has_rho and images["rho"].any():
         rates = images["rho"] * (replace(solution, rho=1.0).geometric_margin or 0)
     assert answer.geometric_margin is not None
     precision = CERTIFIED_GAP * np.abs(answer.geometric_margin)
@@ -132,7 +127,8 @@ def slacks(optima: Optima) -> Affine:
     shares = optima.a / np.minimum(entry_cap, row_cap[:, None])
     if shares.any():  # else there is no cap, and the slacks are unique
         # Such a loss has a prior, so that the moves are those of the thresholds.
-        for at, surpluses in enumerate(loss.dual_set.equations(np.arange(shares.size)).T):
+        basis = optima.primal_moves[1]["thresholds"]
+        for at, surpluses in enumerate((loss.dual_set.equations(np.arange(shares.size)) @ basis).T):
             terms = -loss.gain * shares * surpluses.reshape(shares.shape)
             by_row = public_entries(optima.problem, terms)
             rates[:, at] = by_row.ravel() if by_row.ndim == known.ndim else by_row.sum(axis=1)

@@ -1,11 +1,11 @@
 """The usual slips. One is named only if undoing it makes the answer optimal."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from expfam_cvx._support.arrays import Floats, typical
 from expfam_cvx._support.warning import quietly
@@ -18,7 +18,6 @@ from expfam_cvx.errors import ExpfamError
 from expfam_cvx.problem import Problem, posed
 from expfam_cvx.problem.conventions import inner_entries, public_entries
 from expfam_cvx.problem.geometry import has_hyperplanes
-from expfam_cvx.solvers.solving import solve
 
 SLIPS = {
     "signed": "the multipliers carry the signs of their labels, but none may be negative",
@@ -62,25 +61,56 @@ def slip_words(slip: str, problem: Problem) -> str:
     return SLIPS[slip].format(**letters, label=say.label(-1))
 
 
-def find_slips(optima: Optima, answer: Answer, wrong: list[str]) -> tuple[str, ...]:
-    """The slips that explain the parts that are `wrong`."""
-    slips = _slips_of_method(optima, answer, wrong)
-    if slips and "rescaled" not in slips:
-        return slips
-    # Another problem's optimum, or a rounded one, may happen to be a multiple of this one's.
+def slips_of_method(optima: Optima, answer: Answer, wrong: list[str]) -> tuple[str, ...]:
+    """The slips in solving the right problem that explain the parts that are `wrong`."""
+    searches = []
+    if "dual_alpha" in wrong:
+        searches.append(_rescalings(optima, answer))
+    if HYPERPLANE & set(wrong):
+        searches.append(_hyperplanes(optima, answer))
+    if "geometric_margin" in wrong:
+        searches.append(_widths(answer))
+    searches += [_of_one_part(optima, answer, name) for name in wrong]
+    slips: tuple[str, ...] = ()
+    for search in searches:
+        slips += next((names for names, undone in search if optima.admits(undone)), ())
+    return slips
+
+
+def slips_of_rounding(optima: Optima, answer: Answer, slips: tuple[str, ...]) -> tuple[str, ...]:
+    """The `slips` of method, once the answer may be rounded to the places that it shows."""
     places = 0 if answer.rounding else _places_shown(answer)
-    rounded = replace(answer, rounding=half_unit(places))
-    is_rounded = bool(places) and optima.admits(rounded)
-    if of_problem := _slip_of_problem(optima, answer):
-        return of_problem
-    if is_rounded:
-        return ("rounded",)
-    if slips:
+    if not places:
         return slips
-    if places < LEAST_PLACES:
-        return ()
-    slips = _slips_of_method(optima, rounded, wrong_parts(optima.differences(rounded)))
+    rounded = replace(answer, rounding=half_unit(places))
+    wrong = wrong_parts(optima.differences(rounded))
+    if not wrong:
+        return ("rounded",)
+    if slips or places < LEAST_PLACES:
+        return slips
+    slips = slips_of_method(optima, rounded, wrong)
     return (*slips, "rounded") if slips else ()
+
+
+def may_be_of_other_problem(optima: Optima, answer: Answer) -> bool:
+    """Whether `slip_of_problem` has reason to solve that problem."""
+    # A set of rows, a label or a few slacks could fit by chance.
+    if optima.problem.y is None or answer.numbers.keys().isdisjoint(
+        (*UNKNOWNS, "geometric_margin")
+    ):
+        return False
+    if answer.intercept is None or not optima.problem.intercept:
+        return True
+    return bool(np.abs(answer.intercept).max() <= answer.rounding + NEARLY * optima.row_size)
+
+
+def slip_of_problem(optima: Optima, answer: Answer) -> tuple[str, ...]:
+    """Whether the answer is that of the problem without its intercept, or with one."""
+    other = optima.with_other_intercept if may_be_of_other_problem(optima, answer) else None
+    with suppress(ExpfamError), quietly():
+        if other and other.admits(answer):
+            return ("intercept left out" if optima.problem.intercept else "intercept added",)
+    return ()
 
 
 def places_in_agreement(
@@ -106,36 +136,6 @@ def places_in_agreement(
     return places if places > 0 and optima.admits(rounded) else 0
 
 
-def _slips_of_method(optima: Optima, answer: Answer, wrong: list[str]) -> tuple[str, ...]:
-    searches = []
-    if "dual_alpha" in wrong:
-        searches.append(_rescalings(optima, answer))
-    if HYPERPLANE & set(wrong):
-        searches.append(_hyperplanes(optima, answer))
-    if "geometric_margin" in wrong:
-        searches.append(_widths(answer))
-    searches += [_of_one_part(optima, answer, name) for name in wrong]
-    slips: tuple[str, ...] = ()
-    for search in searches:
-        slips += next((names for names, undone in search if optima.admits(undone)), ())
-    return slips
-
-
-def _slip_of_problem(optima: Optima, answer: Answer) -> tuple[str, ...]:
-    problem = optima.problem
-    # A set of rows, a label or a few slacks could fit by chance.
-    if problem.y is None or answer.numbers.keys().isdisjoint((*UNKNOWNS, "geometric_margin")):
-        return ()
-    try:
-        with quietly():
-            fits = Optima(solve(problem.replace(intercept=not problem.intercept))).admits(answer)
-    except ExpfamError:
-        return ()
-    if not fits:
-        return ()
-    return ("intercept left out" if problem.intercept else "intercept added",)
-
-
 def _places_shown(answer: Answer) -> int:
     """The most decimal places that any of its rounded numbers has."""
     numbers = np.concatenate([[], *(part.ravel() for part in answer.numbers.values())])
@@ -159,7 +159,8 @@ def _hyperplanes(optima: Optima, answer: Answer) -> Undone:
         undone = Answer(None, _times(of_theta, theta), _times(of_b, b), answer.rho, answer.rounding)
         if names:
             yield names, undone
-        factor = _scale_of(optima, undone) if rescale else 0
+        is_possible = rescale and optima.may_be_multiple(undone.numbers["theta"], answer.rounding)
+        factor = _scale_of(optima, undone) if is_possible else 0
         if factor > 0 and _is_beyond_rounding(factor, answer):
             parts: dict[str, Any] = {name: part / factor for name, part in undone.numbers.items()}
             yield (*names, "rescaled"), Answer(**parts, rounding=answer.rounding / factor)
@@ -199,7 +200,7 @@ def _scale_of(optima: Optima, answer: Answer) -> float:
     image = np.vstack([images.get(name, still[name]) for name in parts])
     # A last variable stretches the answer, which makes the search linear.
     unit = stated * np.abs(known).max() / np.abs(stated).max()
-    move, _ = moves.widened(1).nearest(sp.csr_array(np.column_stack([image, -unit])), unit - known)
+    move, _ = moves.widened(1).nearest(np.column_stack([image, -unit]), unit - known)
     nearest = known + image @ move[:-1]
     if not answer.rounding:
         return float(stated @ nearest / (nearest @ nearest or 1))

@@ -1,9 +1,9 @@
 """The point that an answer describes, with whatever it leaves out filled in."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
-import scipy.sparse as sp
 
 from expfam_cvx._support.arrays import Floats
 from expfam_cvx.analysis.optima.optimal_set import DUST, ROUNDINGS, SOLVED_TO
@@ -21,14 +21,24 @@ MOST_ENTRIES = 2000
 
 @dataclass(frozen=True, eq=False)
 class Reading:
-    point: Point
-    """An unstated intercept and rho follow from the numbers as they stand, as by hand."""
-    lenient: Point
-    """The same, but with the intercept and rho that make the most of the doubt."""
+    optima: Optima
+    answer: Answer
+    stated: Point
+    """An unstated intercept and rho are still those of the nearest optimum."""
     rounding: Floats
     """How far each multiplier may be from the one that was meant."""
     doubt: Floats
     """How far that, and the rounding of the other parts, may have moved each margin."""
+
+    @cached_property
+    def point(self) -> Point:
+        """An unstated intercept and rho follow from the numbers as they stand, as by hand."""
+        return _with_thresholds(self, np.zeros_like(self.doubt))
+
+    @cached_property
+    def lenient(self) -> Point:
+        """The same, but with the intercept and rho that make the most of the doubt."""
+        return _with_thresholds(self, self.doubt)
 
 
 def read_answer(optima: Optima, answer: Answer, *, by_hand: bool = False) -> Reading:
@@ -50,7 +60,7 @@ def read_answer(optima: Optima, answer: Answer, *, by_hand: bool = False) -> Rea
     doubt = optima.tolerance.copy()
     if answer.dual_alpha is not None:
         point = replace(point, a=inner_entries(problem, answer.dual_alpha))
-        rounding = answer.rounding + SOLVED_TO * optima.multiplier_sizes(optima.face.a)
+        rounding = answer.rounding + SOLVED_TO * optima.own_sizes
     if answer.primal_alpha is not None:
         coordinates = inner.statement_loss.coordinates
         alpha = answer.primal_alpha[inner.rows].reshape(coordinates.shape)
@@ -75,9 +85,7 @@ def read_answer(optima: Optima, answer: Answer, *, by_hand: bool = False) -> Rea
         point = replace(point, rho=(inner.space.squared_norm(point.theta) - radius**2) / 2)
         # The centre lies among the rows, so its own margin moves no more than one of theirs.
         doubt += doubt.max() + answer.rounding * (radius + answer.rounding)
-    plain = _with_thresholds(optima, answer, point, rounding, np.zeros_like(doubt))
-    lenient = _with_thresholds(optima, answer, point, rounding, doubt)
-    return Reading(plain, lenient, rounding, doubt)
+    return Reading(optima, answer, point, rounding, doubt)
 
 
 def exact_optimum(optima: Optima, answer: Answer) -> Point | None:
@@ -103,26 +111,25 @@ def _leverage(space: Space, rounding: Floats) -> Floats:
     return (np.abs(gram) @ rounding.ravel()).reshape(rounding.shape)
 
 
-def _with_thresholds(
-    optima: Optima, answer: Answer, point: Point, rounding: Floats, doubt: Floats
-) -> Point:
+def _with_thresholds(reading: Reading, doubt: Floats) -> Point:
     """Choose an unstated intercept and rho so that the worst condition fails least."""
+    optima = reading.optima
+    point = reading.stated
     loss = optima.loss
-    unstated = answer.unstated_thresholds(optima.problem)
-    demands = loss.demands(point.a, rounding) if unstated else None
+    unstated = reading.answer.unstated_thresholds(optima.problem)
+    demands = loss.demands(point.a, reading.rounding) if unstated else None
     if demands is None:
         return point
     limits, room = demands.on_thresholds(demands.room(demands.loss.surplus(point), doubt))
     if not len(room):
         return point
-    # The variables are the changes in b and in rho, and last the worst failure.
+    # The variables are the changes in b and in rho. Only differences of the b count.
     is_open = np.append(np.full(loss.layout.n_classes, "intercept" in unstated), "rho" in unstated)
-    falls, rises = np.where(is_open, loss.threshold_limits(point), 0)
-    lower = np.append(falls, -doubt.min())
-    upper = np.append(rises, np.inf)
-    limits = sp.csr_array(np.column_stack([limits, -np.ones(len(room))]))
+    is_open[0] &= not loss.layout.is_flat
+    falls, rises = (ends[is_open] for ends in loss.threshold_limits(point))
     # Room to spare, of which a far row has much, calls for no move.
     unit = max(-room.min(), doubt.min(), resolution(loss, optima.point)) or 1
-    program = Polytope(lower, upper, sp.csr_array((0, len(lower))), limits, room, unit)
-    change = program.vertex(np.eye(len(lower))[-1])
-    return replace(point, b=point.b + change[:-2], rho=point.rho + change[-2])
+    moves = replace(Polytope.unlimited(len(falls)), lower=falls, upper=rises, unit=unit)
+    change = np.zeros(len(is_open))
+    change[is_open] = moves.least_failing(limits[:, is_open], room, floor=-doubt.min())
+    return replace(point, b=point.b + change[:-1], rho=point.rho + change[-1])

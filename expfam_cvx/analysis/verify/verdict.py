@@ -9,28 +9,19 @@ from expfam_cvx._support.arrays import EPS, Floats, typical
 from expfam_cvx._support.display import Tabular
 from expfam_cvx._support.inputs import counted
 from expfam_cvx.analysis.optima import with_true_optima
-from expfam_cvx.analysis.verify.answer import SETS, UNKNOWNS, Answer, checked_answer, solved_answer
+from expfam_cvx.analysis.verify.answer import Answer, checked_answer, solved_answer
 from expfam_cvx.analysis.verify.distances import Difference, Optima, wrong_parts
-from expfam_cvx.analysis.verify.faults import (
-    Fault,
-    distance_fault,
-    multiplier_fault,
-    primal_fault,
-    set_fault,
-    with_values,
-)
 from expfam_cvx.analysis.verify.fitted import fitted_answer
+from expfam_cvx.analysis.verify.judgement import Judgement
 from expfam_cvx.analysis.verify.partial_answers import has_more, require_used, require_whole
-from expfam_cvx.analysis.verify.slips import find_slips, places_in_agreement
+from expfam_cvx.analysis.verify.slips import places_in_agreement
 from expfam_cvx.analysis.verify.speakers import Speaker, Teacher, Words
-from expfam_cvx.analysis.verify.stated_point import exact_optimum, read_answer
+from expfam_cvx.analysis.verify.stated_point import read_answer
 from expfam_cvx.certificate import CERTIFIED_GAP, LIMITED_GAP, Certificate
 from expfam_cvx.errors import InputError
-from expfam_cvx.expansion import Point
 from expfam_cvx.problem import Problem, posed, require_problem
 from expfam_cvx.problem.conventions import public_intercept
 from expfam_cvx.solution import Solution
-from expfam_cvx.solvers.certifying import bracket_of, certify
 from expfam_cvx.solvers.exact import ExactSolution
 from expfam_cvx.solvers.solving import solve
 from expfam_cvx.trained_model import require_data
@@ -67,8 +58,6 @@ class Verdict(Tabular):
     """The optimum that is nearest to it."""
     _told: str = ""
     """The grounds in a student's names."""
-    _told_in_fractions: str = ""
-    """The same, for a student who wrote no decimals."""
     _places: int = 0
     """The `decimals` that would make a nearly right answer optimal, or 0."""
     _is_command: bool = False
@@ -167,18 +156,18 @@ def verify(
     answer = checked_answer(problem, numbers | claims, decimals)
     answer = replace(answer, rounding=factor * answer.rounding)
 
-    optima, differences, fault = _judged(Optima(with_true_optima(solve(problem))), answer)
-    verdict = _verdict(optima, answer, differences, fault, decimals)
+    judgement = Judgement(Optima(with_true_optima(solve(problem))), answer)
+    optima = judgement.finding.optima
+    verdict = _verdict(judgement, decimals)
     if is_solution and (has_more(problem, answer) or has_more(estimator.problem, answer)):
         require_whole(optima, estimator, answer, verdict.optimal)
         if verdict.optimal and not optima.loss.why_no_scores:
             more = " It also predicts as that one does."
             return replace(verdict, reason=verdict.reason + more, _told=verdict._told + more)
-    if fault is None:
+    if verdict.optimal:
         return verdict
     # Another library's answer has no slip of the pen, though it may be rounded.
-    wrong = wrong_parts(differences)
-    slips = () if is_foreign else find_slips(optima, answer, wrong)
+    slips = () if is_foreign else judgement.slips
     places = places_in_agreement(optima, answer, slips, factor)
     reason = verdict.reason + rounding_advice(places, is_command=False)
     return replace(verdict, slips=slips, reason=reason, _places=places)
@@ -193,21 +182,18 @@ def rounding_advice(places: int, is_command: bool) -> str:
     return f" {agreement}: give {option} to allow that."
 
 
-def _verdict(
-    optima: Optima,
-    answer: Answer,
-    differences: dict[str, Difference],
-    fault: Fault | None,
-    decimals: int | None,
-) -> Verdict:
+def _verdict(judgement: Judgement, decimals: int | None) -> Verdict:
     """With the classifier that the numbers describe, and as yet no slips."""
+    optima, differences, _ = judgement.finding
+    answer = judgement.answer
+    fault = judgement.fault
+    certificate = judgement.certificate
     problem = optima.problem
     point = read_answer(optima, answer).point
     nearest = optima.nearest_point(answer)
-    gives_theta = not answer.numbers.keys().isdisjoint({"theta", "primal_alpha"})
+    gives_theta = answer.gives_theta
     implies_theta = answer.dual_alpha is not None and optima.loss.scale is not None
-    gives_point = not optima.loss.is_extended or (gives_theta and not point.further)
-    certificate = _certificate(optima, answer, point) if gives_point else None
+    gives_point = certificate is not None
     if fault and implies_theta and not gives_theta:  # then the margins are a reader's own
         point = read_answer(optima, answer, by_hand=True).point
     described = optima.solution_at(point, certificate)
@@ -225,7 +211,6 @@ def _verdict(
         gap = np.inf if fault else np.nan if answer.rounding else optima.solution.certificate.gap
     else:
         gap = _gap(certificate, [differences[name] for name in wrong_parts(differences)])
-        fault = fault and with_values(fault, optima, answer, certificate)
     is_described = gives_point and (gives_theta or implies_theta) and not optima.loss.has_decision
     words = fault.words if fault else _acceptance(optima, answer, decimals)
     return Verdict(
@@ -242,7 +227,6 @@ def _verdict(
         _stated=described if is_described else None,
         _optimum=optima.solution_at(nearest),
         _told=words(Teacher(problem)),
-        _told_in_fractions=words(Teacher(problem, in_fractions=True)),
     )
 
 
@@ -273,41 +257,3 @@ def _acceptance(optima: Optima, answer: Answer, decimals: int | None) -> Words:
                 f"{say.numerals(idle)}."
             )
     return lambda _: reason
-
-
-def _judged(optima: Optima, answer: Answer) -> tuple[Optima, dict[str, Difference], Fault | None]:
-    """The optima that the answer is measured from, its differences, and its first fault."""
-    differences = optima.differences(answer)
-    multipliers = differences.get("dual_alpha")
-    # The dual's conditions are about the multipliers of any points and further functions too.
-    if multipliers and not multipliers.is_allowed and not optima.loss.is_extended:
-        if fault := multiplier_fault(optima, answer):
-            return optima, differences, fault
-        if point := exact_optimum(optima, answer):
-            optima = Optima(optima.solution_at(point, certify(optima.problem, point)))
-            differences = optima.differences(answer)
-    for name, difference in differences.items():
-        if difference.is_allowed:
-            continue
-        if name in SETS:
-            return optima, differences, set_fault(optima, name, difference)
-        widened = difference.widened(optima.doubt(name))
-        # Beside optimal multipliers, a theta that is plainly off is just not theirs.
-        is_not_theirs = name == "theta" and multipliers and not widened.is_allowed
-        is_plain = name == "dual_alpha" or name not in UNKNOWNS or is_not_theirs
-        fault = None if is_plain else primal_fault(optima, answer)
-        if fault:
-            return optima, differences, fault
-        # No condition fails, so it may be the solver's own numbers that are off.
-        differences[name] = widened
-        if not widened.is_allowed:
-            return optima, differences, distance_fault(name, widened)
-    return optima, differences, None
-
-
-def _certificate(optima: Optima, answer: Answer, point: Point) -> Certificate:
-    """An answer without multipliers is held against the optimal value itself."""
-    bracket = replace(bracket_of(optima.loss, point), violation=0.0)  # that has a fault of its own
-    if answer.dual_alpha is None or optima.loss.is_extended:
-        bracket = replace(bracket, lower=optima.solution.certificate.dual_value)
-    return Certificate.of(bracket)

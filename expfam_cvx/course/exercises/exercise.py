@@ -12,6 +12,8 @@ from expfam_cvx._support.inputs import counted
 from expfam_cvx._support.sparse import dense, is_sparse
 from expfam_cvx.analysis.display_facts import has_decision, is_extended
 from expfam_cvx.analysis.leaving_out import Fold, folds_of
+from expfam_cvx.analysis.optima import with_true_optima
+from expfam_cvx.analysis.verify.distances import Optima
 from expfam_cvx.course.exercises.parts import PARTS, Part, require_part
 from expfam_cvx.errors import InputError
 from expfam_cvx.kernels import Joint
@@ -50,6 +52,11 @@ class Exercise:
     @cached_property
     def answer(self) -> ExactSolution:
         return exact(self.problem)
+
+    @cached_property
+    def _optima(self) -> Optima:
+        """What all answers to it are measured against."""
+        return Optima(with_true_optima(self.answer.to_solution()), self.folds)
 
     def folds(self) -> list[Fold]:
         return self._folds
