@@ -118,7 +118,7 @@ def one_spelling(text: str) -> str:
 def _plain(text: str) -> str:
     """With LaTeX's roots, powers and fractions in brackets, from the innermost outwards."""
     text = one_spelling(text)
-    for pattern, bracketed in [*_LATEX.items()] * MOST_NESTING:
+    for pattern, bracketed in [*_LATEX.items()] * min(text.count("{"), MOST_NESTING):
         text = re.sub(pattern, bracketed, text)
     return text
 

@@ -45,13 +45,24 @@ def answer_table(
     choices = [(rows, at) for rows in readings for at in range(min(len(rows), TOP_ROWS))]
     if not choices:
         raise InputError(f"{source} is empty.")
-    rows, at = max(choices, key=lambda choice: _fit(choice[0], choice[1], role))
+    rows, at = _best_fit(choices, role)
     is_under_a_header = at > 0 and sum(map(bool, rows[at - 1].cells)) > 1
     return AnswerTable(rows[at], rows[at - 1] if is_under_a_header else None, rows[at + 1 :])
 
 
 def cell_at(row: Row | None, at: int) -> str:
     return row.cells[at] if row and at < len(row.cells) else ""
+
+
+def _best_fit(choices: list[tuple[list[Row], int]], role: Role) -> tuple[list[Row], int]:
+    """The first of the best. A row with too few cells to name more things is not read."""
+    best = choices[0]
+    most = _fit(*best, role)
+    for rows, at in choices[1:]:
+        if len(rows[at].cells) > most[0] and (fit := _fit(rows, at, role)) > most:
+            best = rows, at
+            most = fit
+    return best
 
 
 def _fit(rows: Sequence[Row], at: int, role: Role) -> tuple[int, int]:

@@ -20,6 +20,7 @@ NAMES = {
     "removable": "removable|can (?:be removed|(?:you|we) remove)",
 }
 """Patterns in `plain_words`. A bare "score" is none, since an export has a score of its own."""
+_NUMBERED = {part: re.compile(rf"\b(?:{NAMES[part]})(?: ?(\d{{1,3}}))?\b") for part in NAMES}
 LISTS = frozenset({"w", "centre", "b", "alpha", "slacks", "score"})
 """The parts that may have several numbers, and so a column for each."""
 
@@ -35,8 +36,9 @@ def parts_in(words: str, asked: Container[str]) -> tuple[set[tuple[str, int | No
     if re.fullmatch(r"a(?: ?\d{1,3})?", words):  # among other words it is the article
         words = f"α{words[1:]}"
     found = set()
-    for part, names in NAMES.items():
-        pattern = re.compile(rf"\b(?:{names})(?: ?(\d{{1,3}}))?\b")
+    for part, pattern in _NUMBERED.items():
+        if not pattern.search(words):
+            continue
         meant = "centre" if part == "w" and "centre" in asked and "w" not in asked else part
         found |= {(meant, int(number) if number else None) for number in pattern.findall(words)}
         words = pattern.sub("", words)

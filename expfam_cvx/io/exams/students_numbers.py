@@ -7,7 +7,7 @@ import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 
 from expfam_cvx._support.inputs import counted
 from expfam_cvx.analysis.verify.number_parser import entries_of, one_spelling, read_number
@@ -18,6 +18,8 @@ MOST_CHARACTERS = 2000
 """Room for 20 points of 6 classes. It bounds the time that one cell can cost the parser."""
 LARGEST = 1e12
 """Far beyond any answer, so that only a slip of the keyboard is refused for its size."""
+MOST_WORDS = 256
+"""The values of so many are kept, since each way to read a cell asks for those of its words."""
 RESTATED = 0.05
 """How far the sides of 2/3 = 0.7 may differ: by rounding to one place."""
 DATES_AS_NUMBERS = range(43831, 54789)
@@ -211,6 +213,7 @@ def _is_number(word: str) -> bool:
     return True
 
 
+@lru_cache(MOST_WORDS)
 def _number(word: str) -> float:
     """A share may be written as 16.7%, or as 1 out of 6."""
     text = re.sub(r"^([\d.]+)%$", r"\1/100", word.replace(",", "."))
