@@ -6,25 +6,24 @@ margin, which change nothing.
 """
 
 import itertools
-from fractions import Fraction
+from typing import Any
 
 import numpy as np
+from flint import fmpq
 
-from expfam_cvx._support.arrays import Floats
-from expfam_cvx.course.exercises.demands import SAME, Demands, Rejected, surplus
+from expfam_cvx._support.arrays import Floats, Indices, Mask
+from expfam_cvx.course.exercises.demands import Demands, Rejected
+from expfam_cvx.course.exercises.sketch import SAME, Sketch
 from expfam_cvx.kernels import Linear
-from expfam_cvx.problem import posed
 from expfam_cvx.problem.geometry import is_ball
-from expfam_cvx.solvers.exact import ExactSolution
-from expfam_cvx.solvers.exact.arithmetic import as_fractions
-from expfam_cvx.solvers.exact.rational_problem import RationalProblem
+from expfam_cvx.solvers.exact.arithmetic import as_fmpq
 
 # Other chances and sizes would serve too, but would change each seed's exam.
 SMALLEST_CORE_CHANCE = 0.5
 OFF_CENTRE_CHANCE = 0.5
 WRONG_LABEL_CHANCE = 0.25
 LONGEST_STEP = 2
-SIMPLE_MULTIPLIERS = (Fraction(1, 4), Fraction(1, 2), Fraction(1), Fraction(2))
+SIMPLE_MULTIPLIERS = np.array([fmpq(1, 4), fmpq(1, 2), fmpq(1), fmpq(2)])
 
 Points = tuple[Floats, Floats]
 """X, and its labels or targets. For novelty those are not read."""
@@ -36,6 +35,7 @@ class Candidates:
         self.random = np.random.default_rng(seed)
         line = range(-demands.grid, demands.grid + 1)
         self.nodes = np.array(list(itertools.product(line, repeat=demands.features)), dtype=float)
+        self._places = np.arange(len(self.nodes)).reshape([len(line)] * demands.features)
 
     def core(self) -> Points:
         """Neighbouring nodes, with labels or targets that a function of the kernel's suits."""
@@ -44,84 +44,101 @@ class Candidates:
         least = demands.least_core
         is_smallest = random.random() < SMALLEST_CORE_CHANCE
         size = least if is_smallest else random.integers(least, demands.points + 1)
-        node = random.choice(self.nodes)
-        centre = node if random.random() < OFF_CENTRE_CHANCE else 0
-        distances = np.abs(self.nodes - centre).max(axis=1)
-        radius = max(random.choice([1, 1, 2, 2, 3, demands.grid]), np.sort(distances)[size - 1])
-        X = random.choice(self.nodes[distances <= radius], size, replace=False)
+        node = self._one_of(self.nodes)
+        centre = node if random.random() < OFF_CENTRE_CHANCE else 0 * node
+        radius = self._one_of([1, 1, 2, 2, 3, demands.grid])
+        while (near := self._places_near(centre, radius)).size < size:
+            radius += 1
+        X = self.nodes[near.flat[random.choice(near.size, size, replace=False)]]
         return X, self._targets(X) if demands.is_regression else self._labels(X)
 
-    def image(self, answer: ExactSolution) -> Points:
+    def image(self, model: Sketch) -> Points:
         """An exercise reflected, relabelled and perhaps moved, which keeps its multipliers.
 
         Only the support vectors are sure to stay on the grid.
         """
-        problem = answer.problem
         demands = self.demands
+        sample = demands.sample
         random = self.random
-        X = random.permutation(problem.X, axis=1) * random.choice([-1, 1], demands.features) + 0.0
-        if problem.kernel == Linear() and (problem.intercept or is_ball(problem)):
-            lowest = -demands.grid - X[answer.support].min(axis=0)
-            highest = demands.grid - X[answer.support].max(axis=0)
+        X = random.permutation(model.X, axis=1) * random.choice([-1, 1], demands.features) + 0.0
+        if sample.kernel == Linear() and (sample.intercept or is_ball(sample)):
+            lowest = -demands.grid - X[model.support].min(axis=0)
+            highest = demands.grid - X[model.support].max(axis=0)
             X += random.integers(lowest, highest, endpoint=True)
-        if problem.y is None:
+        if sample.y is None:
             return X, np.ones(len(X))
-        if problem.classes is None:
-            return X, problem.y * random.choice([-1, 1]) + 0.0
-        return X, random.permutation(demands.labels)[np.searchsorted(problem.classes, problem.y)]
+        if sample.classes is None:
+            return X, model.y * self._one_of([-1, 1]) + 0.0
+        return X, random.permutation(demands.labels)[np.searchsorted(sample.classes, model.y)]
 
-    def neighbour(self, answer: ExactSolution) -> Points:
+    def neighbour(self, model: Sketch) -> Points:
         """The same points, but for one support vector that has moved a step."""
-        problem = answer.problem
-        X = problem.X.copy()
-        moved = self.random.choice(answer.support)
-        nodes = self._nodes_beside(X)
-        is_near = np.abs(nodes - X[moved]).max(axis=1) <= LONGEST_STEP
-        if is_near.any():
-            X[moved] = self.random.choice(nodes[is_near])
-        return X, np.ones(len(X)) if problem.y is None else problem.y.astype(float)
+        X = model.X.copy()
+        moved = self._one_of(model.support)
+        near = self._places_near(X[moved], LONGEST_STEP).ravel()
+        near = near[self._is_beside(X)[near]]
+        if len(near):
+            X[moved] = self.nodes[self._one_of(near)]
+        return X, model.y
 
-    def filled(self, core: ExactSolution, X: Floats, y: Floats) -> Points:
+    def filled(self, core: Sketch, X: Floats, y: Floats) -> Points:
         """Add nodes outside the margin, to the smallest class first. For a second alpha, on it."""
         demands = self.demands
-        nodes = self._nodes_beside(X)
-        labels, beyond = surplus(core, nodes)
-        is_free = np.ones(len(nodes), dtype=bool)
+        nodes = self.nodes[self._is_beside(X)]
+        labels, beyond = core.surplus(nodes)
+        peers = (labels[:, None] == y).sum(axis=1)
         on_margin = 0 if demands.unique else (demands.support or max(len(X) + 1, 4)) - len(X)
+        is_on = np.abs(beyond) <= SAME
+        is_beyond = beyond > SAME
+        chosen = []
         for added in range(demands.points - len(X)):
-            fits = is_free & (np.abs(beyond) <= SAME if added < on_margin else beyond > SAME)
-            if not fits.any():
+            fits = is_on if added < on_margin else is_beyond
+            fitting = fits.nonzero()[0]
+            if not len(fitting):
                 raise Rejected("left too little room on the grid")
-            peers = np.sum(labels[:, None] == y, axis=1)
-            at = self.random.choice(np.flatnonzero(fits & (peers == peers[fits].min())))
-            X = np.vstack([X, nodes[at]])
-            y = np.append(y, labels[at])
-            is_free[at] = False
+            sizes = peers[fitting]
+            at = self._one_of(fitting[sizes == sizes.min()])
+            chosen.append(at)
+            fits[at] = False
+            peers += labels == labels[at]
         order = self.random.permutation(demands.points)
-        return X[order], y[order]
+        return np.concatenate([X, nodes[chosen]])[order], np.concatenate([y, labels[chosen]])[order]
 
-    def new_point(self, core: ExactSolution, X: Floats) -> Floats:
+    def new_point(self, core: Sketch, X: Floats) -> Floats:
         """Each label is as likely as another, so that none is a good guess."""
-        nodes = self._nodes_beside(X)
+        nodes = self.nodes[self._is_beside(X)]
         if not len(nodes):
             raise Rejected("left no room on the grid for a new point")
-        labels, beyond = surplus(core, nodes)
-        if core.problem.y is None:
+        labels, beyond = core.surplus(nodes)
+        if self.demands.sample.y is None:
             labels = np.where(beyond > 0, 1.0, -1.0)
-        return self.random.choice(nodes[labels == self.random.choice(np.unique(labels))])
+        return self._one_of(nodes[labels == self._one_of(np.unique(labels))])
 
-    def _nodes_beside(self, X: Floats) -> Floats:
-        return self.nodes[~(self.nodes[:, None] == X).all(axis=2).any(axis=1)]
+    def _one_of(self, choices: Any) -> Any:
+        return choices[self.random.integers(len(choices))]
+
+    def _places_near(self, centre: Floats, radius: int) -> Indices:
+        """Those among `nodes` of a cube around a node."""
+        middles = (int(each) + self.demands.grid for each in centre.tolist())
+        return self._places[tuple(slice(max(at - radius, 0), at + radius + 1) for at in middles)]
+
+    def _is_beside(self, X: Floats) -> Mask:
+        """The nodes that are none of these points."""
+        grid = self.demands.grid
+        is_beside = np.ones(self._places.shape, dtype=bool)
+        is_beside[tuple(X[np.abs(X).max(axis=1) <= grid].T.astype(int) + grid)] = False
+        return is_beside.ravel()
 
     def _labels(self, X: Floats) -> Floats:
         """Those of a random function with a score for each class, perhaps with one error."""
         demands = self.demands
         labels = demands.labels
-        gram = posed(demands.sample).base_kernel.gram(X, X)
+        gram = demands.sketcher.kernel.gram(X, X)
         weights = self.random.normal(size=(len(X), len(labels))) / (1 + gram.diagonal()[:, None])
         leads = gram @ (weights - weights.mean(axis=1, keepdims=True))
         if demands.intercept:
-            leads -= np.median(leads, axis=0)
+            ranked = np.sort(leads, axis=0)
+            leads -= (ranked[len(X) // 2] + ranked[(len(X) - 1) // 2]) / 2  # the medians
         classes = leads.argmax(axis=1)
         if demands.slack is not False and self.random.random() < WRONG_LABEL_CHANCE:
             classes[0] -= 1
@@ -131,15 +148,17 @@ class Candidates:
         """Backwards from simple multipliers and a whole intercept, by the KKT conditions."""
         demands = self.demands
         random = self.random
-        data = RationalProblem(demands.problem(X, np.zeros(len(X))))
-        dual = data.structure
-        cap = dual.entry_cap or np.inf
-        sizes = np.minimum(random.choice(np.array(SIMPLE_MULTIPLIERS), len(X)), cap)
-        alpha = sizes * random.choice([-1, 1], len(X))
+        dual = demands.sketcher.data.structure
+        cap = dual.entry_cap and as_fmpq(dual.entry_cap)
+        sizes = SIMPLE_MULTIPLIERS[random.integers(len(SIMPLE_MULTIPLIERS), size=len(X))]
+        signs = 2 * random.integers(2, size=len(X)) - 1
+        alpha = (np.minimum(sizes, cap) if cap else sizes) * signs
         b = 0
         if demands.intercept:
             alpha[-1] -= alpha.sum()
             b = int(random.integers(-demands.grid, demands.grid, endpoint=True))
-        slacks = np.abs(alpha) / dual.slope if dual.slope else 1 * (np.abs(alpha) >= cap)
-        residuals = np.sign(alpha) * (dual.tube + slacks)
-        return (as_fractions(data.gram) @ alpha + b + residuals).astype(float)
+        is_bound = np.abs(alpha) >= cap if cap else False
+        slacks = np.abs(alpha) / as_fmpq(dual.slope) if dual.slope else 1 * is_bound
+        residuals = np.sign(alpha) * (slacks + as_fmpq(dual.tube))
+        gram = demands.sketcher.gram(X)
+        return (gram.numerators @ alpha / gram.denominator + b + residuals).astype(float)

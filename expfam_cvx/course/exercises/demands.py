@@ -1,6 +1,8 @@
 """What is asked of an exercise, and the first way in which a candidate falls short of it."""
 
 import math
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -11,28 +13,21 @@ import numpy as np
 from expfam_cvx._support.arrays import Floats
 from expfam_cvx._support.inputs import check_count, counted
 from expfam_cvx._support.named import UnknownName
-from expfam_cvx.analysis.display_facts import (
-    Slacks,
-    has_boundary,
-    margin_width,
-    row_states,
-    why_no_predictions,
-)
+from expfam_cvx.analysis.display_facts import Slacks, has_boundary, why_no_predictions
 from expfam_cvx.analysis.mistakes import has_residuals
-from expfam_cvx.analysis.sparsity import sparsity
+from expfam_cvx.course.exercises.dual_sketch import Sketcher
 from expfam_cvx.course.exercises.exercise import (
     MOST_CLASSES,
     MOST_POINTS,
     Exercise,
     require_by_hand,
 )
+from expfam_cvx.course.exercises.sketch import Sketch, StatedSketch
 from expfam_cvx.errors import InputError, NoOptimumError, NotSeparableError
 from expfam_cvx.kernels import Linear
-from expfam_cvx.objectives import SoftMargin
+from expfam_cvx.objectives import SoftMargin, is_trusted
 from expfam_cvx.problem import Problem, posed
-from expfam_cvx.solution import Solution, predictor_of
 from expfam_cvx.solvers.exact import ExactSolution, exact
-from expfam_cvx.solvers.exact.rational_problem import RationalProblem
 from expfam_cvx.solvers.exact.typed_numbers import typed_number
 
 MOST_FEATURES = 4
@@ -41,10 +36,6 @@ AMPLE_SUPPORT = 4
 """In the plane, a soft margin with more support vectors has no more simple answers."""
 TARGET_REACH = 3
 """A regression's targets lie within this many times the grid, so that they can be drawn."""
-TARGET_STEP = 0.5
-"""Halves are easy to work with, and fit into a narrow tube more often than whole numbers."""
-SAME = 1e-9
-"""Floats from such small problems that differ by less stand for one fraction."""
 
 
 class Rejected(Exception):
@@ -69,10 +60,10 @@ class Hardness(NamedTuple):
         pinned = max(self.bound - self.with_slack, 0)
         return min(self.support - pinned, AMPLE_SUPPORT) - pinned
 
-    def may_be_that_of(self, answer: ExactSolution) -> bool:
+    def may_be_that_of(self, sketch: Sketch) -> bool:
         """A quick test, which looks at no upper bound."""
-        counts = len(answer.support), _count_with_slack(answer)
-        return answer.norm != 0 and counts == (self.support, self.with_slack)
+        is_alike = sketch.n_with_slack == self.with_slack and _may_have(sketch, self.support)
+        return is_alike and sketch.size != 0
 
 
 @dataclass(frozen=True)
@@ -126,7 +117,7 @@ class Demands:
     def is_regression(self) -> bool:
         return bool(self.sample.objective.regression)
 
-    @property
+    @cached_property
     def labels(self) -> Floats:
         return np.array([-1.0, 1.0]) if self.classes == 2 else np.arange(1.0, self.classes + 1)
 
@@ -137,80 +128,84 @@ class Demands:
         labels = self.labels.astype(int) if getattr(self.objective, "labelled", True) else None
         return Problem(self.objective, X, labels, kernel=self.kernel, intercept=self.intercept)
 
-    @property
+    @cached_property
+    def sketcher(self) -> Sketcher:
+        return Sketcher(self.sample)
+
+    @cached_property
     def least_core(self) -> int:
         """The fewest points that could be all the support vectors."""
-        if self.is_regression and not self._tube:
+        if self.is_regression and not self.sketcher.data.structure.tube:
             return self.points
         return max(self.classes, self.support or min(3, self.points))
 
-    @property
-    def _tube(self) -> float:
-        return RationalProblem(self.sample).structure.tube
+    def sketch(self, X: Floats, y: Floats) -> Sketch:
+        if self.sample.classes is not None and len(set(y.tolist())) < self.classes:
+            raise Rejected("had too few points in one class")
+        with suppress(NotSeparableError, NoOptimumError):
+            sketch = self.sketcher(X, y) if self._is_built_in else StatedSketch(self.sample, X, y)
+            if sketch:
+                return sketch
+        raise Rejected("had no optimum")
 
-    def problem(self, X: Floats, y: Floats) -> Problem:
-        labels: Floats | None = None if self.sample.y is None else y
-        if self.sample.classes is not None:
-            if len(np.unique(y)) < self.classes:
-                raise Rejected("had too few points in one class")
-            labels = y.astype(int)
-        return Problem(self.objective, X, labels, kernel=self.kernel, intercept=self.intercept)
-
-    def check_numbers(self, answer: ExactSolution) -> None:
-        """Reject what no further point outside the margin could mend."""
-        if answer.norm == 0:
+    def check_numbers(self, sketch: Sketch) -> None:
+        """Reject what no further point outside the margin, and no other optimal alpha, mends."""
+        if sketch.size == 0:
             raise Rejected("had the same score at every point")
-        if self.slack not in (None, _count_with_slack(answer) > 0):
+        if self.slack not in (None, sketch.n_with_slack > 0):
             raise Rejected("had no point with slack" if self.slack else "had a point with slack")
-        if self.unique and self.support not in (None, len(answer.support)):
+        if self.unique and self.support and not _may_have(sketch, self.support):
             raise Rejected(f"did not have {self.support} support vectors")
-        if _denominator(answer) > self.denominator:
-            raise Rejected(f"had a denominator above {self.denominator}")
+        alpha = sketch.alpha.flat if sketch.is_settled else ()
+        most = self.denominator
+        if _denominator(alpha) > most or _denominator(sketch.primal_numbers()) > most:
+            raise Rejected(f"had a denominator above {most}")
 
-    def check_whole(self, answer: ExactSolution) -> None:
-        problem = answer.problem
-        if np.abs(problem.X).max() > self.grid:  # in an image, other points may take up the support
+    def check_whole(self, sketch: Sketch) -> None:
+        if np.abs(sketch.X).max() > self.grid:  # in an image, other points may take up the support
             raise Rejected("left too little room on the grid")
-        solution = answer.to_solution()
-        if np.ptp(predictor_of(solution).scores(problem.X), axis=0).max() <= SAME:
+        if sketch.has_one_score():
             raise Rejected("had the same score at every point")
-        if problem.classes is not None:
-            fewest = min(np.sum(problem.y == label) for label in problem.classes)
+        if self.sample.classes is not None:
+            fewest = (sketch.y[:, None] == self.labels).sum(axis=0).min()
             if fewest < self.points // (self.classes + 1):
                 raise Rejected("had too few points in one class")
-        targets = posed(problem).sample.targets
-        if targets is not None and np.abs(targets).max() > TARGET_REACH * self.grid:
+        if self.is_regression and np.abs(sketch.y).max() > TARGET_REACH * self.grid:
             raise Rejected(f"had a target beyond ±{TARGET_REACH * self.grid}")
-        touching = _count_touching(answer)
-        if self.unique and touching > len(answer.support):
+        touching = sketch.n_touching
+        if self.unique and touching > len(sketch.support):
             raise Rejected("had a point on the margin that was no support vector")
         if self.support not in (None, touching):
             raise Rejected(f"did not have {self.support} support vectors")
-        if self.bound not in (None, self.hardness(answer).bound):
+        if self.bound not in (None, self.hardness(sketch).bound):
             raise Rejected(f"did not have {counted(self.bound or 0, 'bound support vector')}")
-        found = sparsity(answer)
-        if found.unique != self.unique:
-            raise Rejected(f"had {'only one optimal α' if found.unique else 'several optimal α'}")
-        if len(found.must_support) + len(found.may_support) < touching:
+
+    def check_optima(self, sketch: Sketch) -> None:
+        found = sketch.freedom()
+        if found.has_one_alpha != self.unique:
+            raise Rejected(f"had {'several optimal α' if self.unique else 'only one optimal α'}")
+        if found.n_possible < sketch.n_touching:
             raise Rejected("had a point on the margin that was no support vector")
-        span = np.max(found.intercept_max - found.intercept_min)
-        if span + (found.rho_max or 0) - (found.rho_min or 0) > SAME:
+        if not found.has_one_intercept:
             raise Rejected("had several optimal intercepts")
 
     def check_folds(self, exercise: Exercise) -> None:
         """A student solves these too. Few are as simple as the whole, so more is allowed."""
         most = self.denominator**2
         for fold in exercise.folds():
-            if max(_denominator(fold.rest), fold.error.denominator) > most:
+            if _denominator([*_numbers(fold.rest), fold.error]) > most:
                 raise Rejected(f"had a denominator above {most} once a point was left out")
 
-    def hardness(self, answer: ExactSolution) -> Hardness:
-        with_slack = _count_with_slack(answer)
+    def hardness(self, sketch: Sketch) -> Hardness:
+        with_slack = sketch.n_with_slack
         if not self.unique:  # only what holds of every optimal alpha counts
-            return Hardness(_count_touching(answer), with_slack, with_slack, multipliers=None)
-        bound = np.sum(row_states(answer.to_solution()).get("bound", 0))
-        multipliers = int(np.count_nonzero(answer.dual_alpha))
-        return Hardness(len(answer.support), int(bound), with_slack, multipliers)
+            return Hardness(sketch.n_touching, with_slack, with_slack, multipliers=None)
+        multipliers = int(np.count_nonzero(sketch.alpha))
+        return Hardness(len(sketch.support), sketch.n_bound, with_slack, multipliers)
+
+    @cached_property
+    def _is_built_in(self) -> bool:
+        return is_trusted(self.sample.objective)
 
     def _refuse_the_impossible(self) -> None:
         if getattr(self.kernel, "is_precomputed", False):
@@ -254,6 +249,63 @@ class Demands:
             raise InputError("Two support vectors have only one optimal alpha. Ask for 3 or more.")
         if type(self.objective) is SoftMargin:
             self._refuse_for_the_cap(typed_number(self.objective.C), is_pair)
+        if self._is_built_in and not is_hard:
+            self._refuse_for_the_dual(rank)
+
+    def _refuse_for_the_dual(self, rank: int) -> None:
+        """What its bounds and its total rule out. At most `rank` margins are independent."""
+        objective: Any = self.sketcher.data.objective
+        dual = objective.structure(Fraction(self.points))
+        if dual.slope and self.bound:
+            raise InputError(f"Under {self.objective!r} no alpha has a bound, so leave bound out.")
+        if dual.slope and not self.unique:
+            raise InputError(f"{self.objective!r} has only one optimal alpha, so leave unique out.")
+        if dual.slope and self.slack is False:
+            raise InputError(
+                f"Under {self.objective!r} each support vector has slack, so leave slack out."
+            )
+        if dual.slope:
+            return
+        if self.slack and self.bound == 0:
+            raise InputError("A point with slack is a bound support vector. Ask for 1 or more.")
+        if self.unique and self.support and self.bound is not None:
+            self._refuse_the_free(self.support - self.bound, rank + (dual.total is not None))
+        cap = dual.row_cap or dual.entry_cap
+        if not (dual.total and cap):
+            return
+        # Unless w is 0, the multipliers sum to the total, which is so many caps.
+        caps = dual.total / cap
+        opening = f"Under {self.objective!r}, of {self.points} points"
+        if self.support and self.support < caps:
+            raise InputError(
+                f"{opening} at least {math.ceil(caps)} are support vectors. Ask for more, or "
+                "choose a smaller nu."
+            )
+        most = math.floor(caps) if self.support in (None, self.bound) else math.ceil(caps) - 1
+        if self.unique and (self.bound or 0) > most:
+            beside = "" if self.support in (None, self.bound) else " beside a free one"
+            raise InputError(
+                f"{opening} at most {most} can be bound{beside}. Ask for fewer, or choose a "
+                "larger nu."
+            )
+
+    def _refuse_the_free(self, count: int, rank: int) -> None:
+        """So many support vectors are to be below their bound."""
+        if count > rank:
+            raise InputError(
+                f"More than {rank} free support vectors are dependent here, so their alphas are "
+                "not unique. Ask for fewer, for more that are bound, or for a non-unique alpha."
+            )
+        if not (self.intercept and self.classes == 2):
+            return
+        balance = "With an intercept the alphas of the two sides balance"
+        if count == 1:
+            raise InputError(
+                f"{balance}, so no support vector is the only free one. Ask for none, or for 2 "
+                "or more."
+            )
+        if count == 0 and (self.bound or 0) % 2:
+            raise InputError(f"{balance}, so if all are bound, their number must be even.")
 
     def _refuse_for_the_cap(self, cap: Fraction, is_pair: bool) -> None:
         """No alpha is above C, and a point with slack has just C."""
@@ -269,54 +321,21 @@ class Demands:
             )
 
 
-def surplus(answer: ExactSolution, X: Floats) -> tuple[Floats, Floats]:
-    """The label or a simple target that suits any points, and how far beyond the margin they are.
-
-    The margin is where a support vector stands, once its slack is added.
-    """
-    solution = answer.to_solution()
-    scores = predictor_of(solution).decisions(X)
-    if solution.problem.objective.regression:
-        targets = np.round(scores / TARGET_STEP) * TARGET_STEP + 0.0
-        return targets, margin_width(solution) - np.abs(targets - scores)
-    if solution.classes is None:
-        return np.ones(len(X)), scores
-    scores = np.outer(scores, [0, 1]) if scores.ndim == 1 else scores
-    *_, second, best = np.sort(scores).T
-    asked = solution.log_odds_ratio + _slacks(solution).astype(float)
-    labels = solution.classes[scores.argmax(axis=1)].astype(float)
-    return labels, best - second - asked[solution.support].max()
+def _may_have(sketch: Sketch, count: int) -> bool:
+    """Whether the answer may have so many support vectors."""
+    return len(sketch.support) == count if sketch.is_settled else sketch.n_touching >= count
 
 
-def _denominator(answer: ExactSolution) -> int:
-    """The largest among the numbers that a student works with."""
+def _numbers(answer: ExactSolution) -> Any:
+    """Those that a student works with."""
     theta = answer.theta if answer.problem.kernel == Linear() else None
     parts: list[Any] = [answer.dual_alpha, answer.intercept, answer.rho, theta]
-    numbers = np.concatenate([np.ravel(part) for part in parts])
+    return np.concatenate([np.ravel(part) for part in parts])
+
+
+def _denominator(numbers: Iterable[Any]) -> int:
+    """The largest."""
     return max((number.denominator for number in numbers if number), default=1)
-
-
-def _count_touching(answer: ExactSolution) -> int:
-    """The points that are not strictly beyond the margin."""
-    problem = answer.problem
-    targets = posed(problem).sample.targets
-    if targets is not None:
-        solution = answer.to_solution()
-        beyond = margin_width(solution) - np.abs(targets - solution.margins)
-    else:
-        _, beyond = surplus(answer, problem.X)
-    return len(np.union1d(np.flatnonzero(beyond <= SAME), answer.support))
-
-
-def _slacks(answer: Solution | ExactSolution) -> Any:
-    """Each point's largest. They are 0 where the objective names none."""
-    count = len(answer.problem.X)
-    slacks = np.zeros(count) if answer.slacks is None else answer.slacks
-    return slacks.reshape(count, -1).max(axis=1)
-
-
-def _count_with_slack(answer: ExactSolution) -> int:
-    return int(np.count_nonzero(_slacks(answer)))
 
 
 def _is_infeasible(problem: Problem) -> bool:

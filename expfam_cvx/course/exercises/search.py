@@ -1,6 +1,6 @@
 """Find exercises at random that are equally hard, and have different answers.
 
-Each candidate is solved and checked whole, so none is given out that misses a demand. A first few
+Each candidate is sketched and checked whole, so none is given out that misses a demand. A first few
 are only surveyed, to choose how many support vectors of each kind all variants will have. The
 search ends after PATIENCE failures in a row.
 
@@ -12,7 +12,8 @@ is 1 at first, and grows only when neither a random walk nor fresh points bring 
 import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -32,10 +33,10 @@ from expfam_cvx.course.exercises.exam import (
 )
 from expfam_cvx.course.exercises.exercise import Exercise, new_points
 from expfam_cvx.course.exercises.parts import AT_A_POINT
-from expfam_cvx.errors import InputError, NoOptimumError, NotSeparableError
+from expfam_cvx.course.exercises.sketch import Sketch
+from expfam_cvx.errors import InputError
 from expfam_cvx.kernels import Linear
 from expfam_cvx.objectives import Objective
-from expfam_cvx.solvers.exact import ExactSolution
 
 PATIENCE = 1500
 """After this many candidates in a row fail, the request is refused. A count, so that a seed gives
@@ -108,13 +109,25 @@ def exercises(
         )
         new = None if at is None else new_points(at, demands.sample, count)
         search = _Search(demands, seed, list(blank.ask or ()), new)
-        variants = tuple(itertools.islice(search.variants(), count))
+        found = list(itertools.islice(search.variants(), count))
+        exam = replace(blank, variants=tuple(each.exercise for each in found)).solved()
     if search.n_alike < count:
         warn(
             f"Only the first {search.n_alike} variants are equally hard, since the search found no "
             "more like them. Allow a larger denominator or grid."
         )
-    return replace(blank, variants=variants)
+    return exam
+
+
+@dataclass(frozen=True, eq=False)
+class Variant:
+    sketch: Sketch
+    at: Floats | None
+
+    @cached_property
+    def exercise(self) -> Exercise:
+        bare = self.sketch.exercise
+        return bare if self.at is None else replace(bare, at=self.at)
 
 
 class _Search:
@@ -127,38 +140,38 @@ class _Search:
         self.n_alike = 0
         """The variants that have it."""
         self.allowance = 1
-        self.walker: ExactSolution
+        self.walker: Sketch
         """The latest candidate that may have had the right hardness."""
-        self.models: dict[Any, list[ExactSolution]] = defaultdict(list)
+        self.models: dict[Any, list[Sketch]] = defaultdict(list)
         """The good exercises, by their ‖θ‖."""
         self.shares: Counter[Any] = Counter()
         """How many variants have each ‖θ‖."""
         self.taken: set[object] = set()
 
-    def variants(self) -> Iterator[Exercise]:
+    def variants(self) -> Iterator[Variant]:
         self._survey()
         while True:
-            exercise = self._next()
-            answer = exercise.answer
-            self.taken |= _fingerprints(answer)
-            self.shares[answer.norm] += 1
+            variant = self._next()
+            sketch = variant.sketch
+            self.taken |= _fingerprints(sketch)
+            self.shares[sketch.size] += 1
             self.n_alike += self.hardness is not None
-            self.models[answer.norm].append(answer)
-            yield exercise
+            self.models[sketch.size].append(sketch)
+            yield variant
 
     def _survey(self) -> None:
         """Settle on the hardness that promises the most different answers."""
-        found: dict[Hardness, dict[Any, list[ExactSolution]]] = {}
+        found: dict[Hardness, dict[Any, list[Sketch]]] = {}
         faults: Counter[str] = Counter()
         n_found = 0
         while n_found < SURVEYED and faults.total() < PATIENCE:
             try:
-                answer = self._completed(*self.candidates.core()).answer
+                sketch = self._completed(*self.candidates.core()).sketch
             except Rejected as fault:
                 faults[str(fault)] += 1
                 continue
-            models = found.setdefault(self.demands.hardness(answer), defaultdict(list))
-            models[answer.norm].append(answer)
+            models = found.setdefault(self.demands.hardness(sketch), defaultdict(list))
+            models[sketch.size].append(sketch)
             n_found += 1
         if not found:
             raise self._refusal(faults)
@@ -166,7 +179,7 @@ class _Search:
         self.models = found[self.hardness]
         self.walker = self._model(list(self.models))
 
-    def _next(self) -> Exercise:
+    def _next(self) -> Variant:
         faults: Counter[str] = Counter()
         waited = 0
         draws = self._image, self._step, self._step, self._step, self.candidates.core
@@ -196,49 +209,57 @@ class _Search:
         """A random walk among points with the right support, whatever their denominators."""
         return self.candidates.neighbour(self.walker)
 
-    def _model(self, norms: list[Any]) -> ExactSolution:
+    def _model(self, norms: list[Any]) -> Sketch:
         choose = self.candidates.random.integers
         models = self.models[norms[choose(len(norms))]]
         return models[choose(len(models))]
 
-    def _completed(self, X: Floats, y: Floats) -> Exercise:
+    def _completed(self, X: Floats, y: Floats) -> Variant:
         """A whole exercise that has the support vectors of these points."""
         demands = self.demands
-        core = self._solved(X, y).answer
+        core = self._solved(X, y)
         X, y = self.candidates.filled(core, X[core.support], y[core.support])
         at = None if self.at is None else self.at[self.shares.total()]
         if at is None and AT_A_POINT.intersection(self.parts):
             at = self.candidates.new_point(core, X)
-        exercise = self._solved(X, y, at)
-        if _fingerprints(exercise.answer) & self.taken:
+        sketch = self._solved(X, y)
+        if self.taken and _fingerprints(sketch) & self.taken:
             raise Rejected("repeated the points or the answer of an earlier variant")
-        demands.check_whole(exercise.answer)
-        if self.hardness not in (None, demands.hardness(exercise.answer)):
+        demands.check_whole(sketch)
+        if self.hardness not in (None, demands.hardness(sketch)):
             raise Rejected("had other numbers of free and bound support vectors than the rest")
+        demands.check_optima(sketch)
+        variant = Variant(sketch, at)
         for name in self.parts:
             try:
                 with naming(f"These exercises cannot be asked for {name}"):
-                    exercise.part(name)
+                    variant.exercise.part(name)
             except NoOneAnswer:
                 raise Rejected(f"had no single answer to the part {name}") from None
         if "leave_one_out" in self.parts:
-            demands.check_folds(exercise)
-        return exercise
+            demands.check_folds(variant.exercise)
+        return variant
 
-    def _solved(self, X: Floats, y: Floats, at: Any = None) -> Exercise:
+    def _solved(self, X: Floats, y: Floats) -> Sketch:
         """One whose numbers will do."""
-        exercise = Exercise(self.demands.problem(X, y), at)
-        try:
-            answer = exercise.answer
-        except (NotSeparableError, NoOptimumError):
-            raise Rejected("had no optimum") from None
-        is_on_grid = np.abs(X).max() <= self.demands.grid  # all of an image need not be
-        if self.hardness and is_on_grid and self.hardness.may_be_that_of(answer):
-            self.walker = answer
-        self.demands.check_numbers(answer)
-        if self.shares[answer.norm] >= self.allowance:
+        sketch = self.demands.sketch(X, y)
+        if not (sketch.is_settled or self._may_walk(sketch)):
+            self._check(sketch)  # which may spare the settling
+        sketch = sketch.settled()
+        if self._may_walk(sketch):
+            self.walker = sketch
+        self._check(sketch)
+        return sketch
+
+    def _may_walk(self, sketch: Sketch) -> bool:
+        if not (self.hardness and self.hardness.may_be_that_of(sketch)):
+            return False
+        return bool(np.abs(sketch.X).max() <= self.demands.grid)  # all of an image need not be
+
+    def _check(self, sketch: Sketch) -> None:
+        self.demands.check_numbers(sketch)
+        if self.shares[sketch.size] >= self.allowance:
             raise Rejected("repeated the points or the answer of an earlier variant")
-        return exercise
 
     def _refusal(self, faults: Counter[str]) -> InputError:
         count = self.shares.total()
@@ -250,14 +271,13 @@ class _Search:
         )
 
 
-def _promise(kind: Hardness, models: dict[Any, list[ExactSolution]]) -> tuple[bool, int, int]:
+def _promise(kind: Hardness, models: dict[Any, list[Sketch]]) -> tuple[bool, int, int]:
     """Greater for a hardness with more answers. One that has only repeated itself may have one."""
     is_stuck = len(models) == 1 and sum(map(len, models.values())) > 1
     return not is_stuck, kind.freedom, len(models)
 
 
-def _fingerprints(answer: ExactSolution) -> set[object]:
+def _fingerprints(sketch: Sketch) -> set[object]:
     """Its points, and its numbers."""
-    parts: list[Any] = [answer.dual_alpha, answer.theta, answer.intercept]
-    numbers = np.concatenate([np.ravel(part) for part in parts])
-    return {frozenset(map(tuple, answer.problem.X.tolist())), tuple(numbers)}
+    numbers = (*sketch.alpha.flat, *np.ravel(sketch.theta), *sketch.thresholds[:-1])
+    return {frozenset(map(tuple, sketch.X.tolist())), " ".join(map(str, numbers))}

@@ -91,7 +91,7 @@ class RationalProblem(TypedProblem):
     @cached_property
     def features(self) -> Numbers | None:
         """phi on the patterns, where it is explicit and rational."""
-        return self._features_at(self.points)
+        return self.features_at(self.points)
 
     def whole_inner_products(self, among: Indices) -> Whole:
         """`inner_products` among some entries, from K and the code in whole numbers."""

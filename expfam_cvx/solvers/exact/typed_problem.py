@@ -178,7 +178,7 @@ class TypedProblem(ABC):
         if theta is None:
             outputs = self.product(self.kernel_at(points, self.points), alpha @ self.mixing)
         else:
-            outputs = product(self._features_at(points), theta)  # type: ignore[arg-type]
+            outputs = product(self.features_at(points), theta)  # type: ignore[arg-type]
         return self.layout.scores(outputs)
 
     def inner_products(self, left: Indices, right: Indices) -> Numbers:
@@ -223,7 +223,7 @@ class TypedProblem(ABC):
             return self.sample.kernel.features(self.layout.patterns(X))
         return X[:, self.rows] if self.is_precomputed else X
 
-    def _features_at(self, points: Numbers) -> Numbers | None:
+    def features_at(self, points: Numbers) -> Numbers | None:
         """phi, where it is explicit and rational."""
         if self.kernel is None:
             return as_fmpqs(points)
