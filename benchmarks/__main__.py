@@ -3,6 +3,7 @@
 import argparse
 
 from benchmarks import (
+    classroom,
     cliffs,
     data,
     estimators,
@@ -22,6 +23,7 @@ PARTS = {
     "estimators": estimators,
     "linear": linear,
     "teaching": teaching,
+    "classroom": classroom,
     "machines": machines,
     "formulas": formulas,
     "sizes": sizes,
