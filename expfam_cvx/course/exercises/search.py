@@ -49,6 +49,9 @@ long, so that a large exam with few possible answers is not kept waiting at each
 PATIENCE_FOR_HARDNESS = 450
 """The failures after which a hardness that the search chose is given up. In so many, the allowance
 grows ten times or more, so it is not the spread that stands in the way."""
+MOST_SETTLED = 40
+"""A run of failures follows `exact`'s choice among optimal multipliers so often, and then only for
+a candidate that passes all else. So many choices cost half as much as PATIENCE sketches."""
 
 
 def exercises(
@@ -139,6 +142,8 @@ class _Search:
         self.hardness: Hardness | None = None
         self.n_alike = 0
         """The variants that have it."""
+        self.n_settled = 0
+        """The sketches whose multipliers `exact` has chosen since the last success."""
         self.allowance = 1
         self.walker: Sketch
         """The latest candidate that may have had the right hardness."""
@@ -223,11 +228,11 @@ class _Search:
         if at is None and AT_A_POINT.intersection(self.parts):
             at = self.candidates.new_point(core, X)
         sketch = self._solved(X, y)
-        if self.taken and _fingerprints(sketch) & self.taken:
-            raise Rejected("repeated the points or the answer of an earlier variant")
-        demands.check_whole(sketch)
-        if self.hardness not in (None, demands.hardness(sketch)):
-            raise Rejected("had other numbers of free and bound support vectors than the rest")
+        self._check_whole(sketch)
+        if not sketch.is_settled:
+            sketch = sketch.settled()
+            self._check(sketch)
+            self._check_whole(sketch)
         demands.check_optima(sketch)
         variant = Variant(sketch, at)
         for name in self.parts:
@@ -238,14 +243,24 @@ class _Search:
                 raise Rejected(f"had no single answer to the part {name}") from None
         if "leave_one_out" in self.parts:
             demands.check_folds(variant.exercise)
+        self.n_settled = 0
         return variant
+
+    def _check_whole(self, sketch: Sketch) -> None:
+        if self.taken and _fingerprints(sketch) & self.taken:
+            raise Rejected("repeated the points or the answer of an earlier variant")
+        self.demands.check_whole(sketch)
+        if self.hardness not in (None, self.demands.hardness(sketch)):
+            raise Rejected("had other numbers of free and bound support vectors than the rest")
 
     def _solved(self, X: Floats, y: Floats) -> Sketch:
         """One whose numbers will do."""
         sketch = self.demands.sketch(X, y)
-        if not (sketch.is_settled or self._may_walk(sketch)):
-            self._check(sketch)  # which may spare the settling
-        sketch = sketch.settled()
+        if not sketch.is_settled and self.n_settled < MOST_SETTLED:
+            if not self._may_walk(sketch):
+                self._check(sketch)  # which may spare the settling
+            sketch = sketch.settled()
+            self.n_settled += 1
         if self._may_walk(sketch):
             self.walker = sketch
         self._check(sketch)
