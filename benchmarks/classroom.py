@@ -8,12 +8,12 @@ import numpy as np
 
 import expfam_cvx as ef
 from benchmarks.measuring import duration, print_table, timed
-from expfam_cvx.course.exercises.parts import Numbers, Points, heading_of
+from expfam_cvx.course.exercises.parts import PARTS, Numbers, Points, heading_of
 
 HARD = ef.HardMargin()
 SOFT = ef.SoftMargin(1)
 FREE = {"intercept": True}
-ALL_PARTS = "w b alpha slacks support margin score prediction leave_one_out removable".split()  # noqa: SIM905
+ALL_PARTS = [name for name in PARTS if name not in ("centre", "radius", "rho")]
 EXAMS = {
     "hard margin": (HARD, FREE),
     "soft margin": (SOFT, FREE),
@@ -43,7 +43,7 @@ CLASSES = {
 
 
 def report(tasks):
-    ef.exercises(HARD)  # which imports what is needed
+    list(marking(ef.exercises(HARD, **FREE)))  # which imports what is needed
     searches = {
         name: timed(
             lambda name=name: ef.exercises(EXAMS[name][0], count=VARIANTS, **EXAMS[name][1])
@@ -80,7 +80,7 @@ def refusal(objective, options):
 
 def marking(exam):
     """Each class has the exam read anew, so that it gains nothing from the one before."""
-    solving = timed(lambda: [ef.exact(each.problem) for each in exam])[1] / len(exam)
+    solving = np.median([timed(lambda each=each: ef.exact(each.problem))[1] for each in exam])
     yield f"{1000 * solving:.1f} ms"
     with tempfile.TemporaryDirectory() as folder:
         answers = Path(folder, "class.csv")

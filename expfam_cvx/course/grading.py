@@ -23,6 +23,7 @@ from expfam_cvx.analysis.verify.slips import may_be_of_other_problem, slip_words
 from expfam_cvx.analysis.verify.speakers import Teacher, sentence
 from expfam_cvx.certificate import CERTIFIED_GAP
 from expfam_cvx.course.exercises import Exam, Exercise
+from expfam_cvx.course.exercises.parts import Numbers
 from expfam_cvx.course.resemblance import lookalikes
 from expfam_cvx.errors import InputError
 
@@ -152,7 +153,9 @@ class Script:
 
     def _sizes(self, part: str) -> Floats:
         """Those of the numbers in its key."""
-        return np.abs(np.array(self.exercise.part(part).key, float)).ravel()
+        numbers = self.exercise.part(part)
+        assert isinstance(numbers, Numbers)
+        return np.abs(numbers.floats)
 
     def _places(self, part: str) -> int:
         """To which its decimals must be right."""
@@ -174,12 +177,12 @@ class Script:
         """Those that explain a part, and agree with the marks of the others."""
         plane = [name for name in HYPERPLANE if name in is_right]
         judged = self.judged(plane if part in plane else [part])
-        whole = self.judged([*plane, part])
+        telling = self.judged(plane or [part])
         has_own = not set(judged.own_slips) <= set(CALLERS_SLIPS)
-        if not (has_own or may_be_of_other_problem(whole.optima, whole.answer)):
+        if not (has_own or may_be_of_other_problem(telling.optima, telling.answer)):
             return ()
         if not set(judged.slips).isdisjoint(PROBLEM_SLIPS):
-            judged = whole
+            judged = self.judged([*plane, part])
             if set(judged.slips).isdisjoint(PROBLEM_SLIPS):
                 return ()
         slips = tuple(slip for slip in judged.slips if slip not in CALLERS_SLIPS)

@@ -30,18 +30,19 @@ def lookalikes(exam: Exam, own: Exercise, wrong: Mapping[str, Any], decimals: in
     if len(parts) < LEAST_PARTS:
         return
     stated = np.concatenate([wrong[name] for name in parts])
-    own_key = _key(own, parts)
-    for number, other in enumerate(exam, 1):
+    misses = np.abs([exam._first_numbers[name] - wrong[name][0] for name in parts])
+    for at in np.flatnonzero(misses.max(axis=0) <= half_unit(decimals)).tolist():
+        other = exam[at]
         if not _has_one_form(exam, own, other):
             continue
         key = _key(other, parts)
         if np.abs(key.astype(float) - stated).max() > half_unit(decimals):
             continue
-        chance = (len(exam) - 1) * _chance(key[key != own_key])
+        chance = (len(exam) - 1) * _chance(key[key != _key(own, parts)])
         if "alpha" in parts:
             chance *= _chance_of_support(own, other)
         if chance <= MOST_CHANCE and _is_unrelated(own, other):
-            yield number
+            yield at + 1
 
 
 def _has_one_form(exam: Exam, own: Exercise, other: Exercise) -> bool:

@@ -128,7 +128,9 @@ def solved_answer(problem: Problem, solution: Solution | ExactSolution) -> dict[
 
 
 def _cells(name: str, values: Any) -> Any:
-    """An array of objects, in which any text has been read."""
+    """An array, in which any text has been read."""
+    if isinstance(values, np.ndarray) and values.dtype == float:
+        return np.atleast_1d(values)
     values = read_numbers(name, values) if isinstance(values, str) else values
     cells = np.atleast_1d(np.array(values, dtype=object))
     for at, cell in np.ndenumerate(cells):

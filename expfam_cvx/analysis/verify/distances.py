@@ -121,6 +121,7 @@ class Optima:
         self.tolerance = self._set.tolerance
         """For each margin: this close to what is asked of it, it is there."""
         self._find_folds = folds
+        self._unknowns: dict[str, tuple[Floats, Floats | float]] = {}
         self._doubts: dict[str, Floats | float] = {}
 
     @cached_property
@@ -166,10 +167,9 @@ class Optima:
 
     def may_be_multiple(self, theta: Floats, rounding: float) -> bool:
         """Whether some positive factor could take a theta to an optimum's."""
-        if "theta" in self.primal_moves[1] or self.solution.theta is None:
+        if "theta" in self.primal_moves[1]:
             return True
-        known = self.solution.theta.ravel()
-        precision = self._precision("theta", known)
+        known, precision = map(np.ravel, self._known("theta"))
         rates = np.append(theta, -theta) - rounding
         least, most = segment((0, np.inf), rates, np.append(known + precision, precision - known))
         return least <= most
@@ -189,7 +189,7 @@ class Optima:
 
     def on_or_inside(self, point: Point) -> Mask | None:
         """The rows that have no room to spare, if the loss says what it asks of a margin."""
-        rooms = margin_rooms(self.loss, point)
+        rooms = self._own_rooms if point is self.point else margin_rooms(self.loss, point)
         return None if rooms is None else np.any(rooms <= self.tolerance, axis=(0, 2))
 
     def noise(self, point: Point) -> Floats:
@@ -257,6 +257,10 @@ class Optima:
     def own_sizes(self) -> Floats:
         """The `multiplier_sizes` of the solver's own."""
         return self.multiplier_sizes(self.face.a)
+
+    @cached_property
+    def _own_rooms(self) -> Floats | None:
+        return margin_rooms(self.loss, self.point)
 
     @cached_property
     def _multipliers_doubt(self) -> Floats | float:
@@ -370,7 +374,7 @@ class Optima:
         names = [name for name in PRIMAL if name in answer.numbers]
         moves, images = self.primal_moves
         remaining = Remaining(np.zeros(len(moves.lower)), moves)
-        known = {name: np.atleast_1d(getattr(self.solution, name)) for name in names}
+        known = {name: self._known(name)[0] for name in names}
         moving = [name for name in names if name in images and images[name].any()]
         distance = np.inf
         if moving:
@@ -382,7 +386,7 @@ class Optima:
         for name in names:
             stated = getattr(answer, name)
             nearest = known[name]
-            allowance = answer.rounding + self._precision(name, known[name])
+            allowance = answer.rounding + self._known(name)[1]
             apart = np.abs(stated - nearest)
             if name in moving:
                 nearest = nearest + (images[name] @ remaining.move).reshape(nearest.shape)
@@ -466,6 +470,13 @@ class Optima:
         """One of `model.alpha`, shaped like a point's alpha."""
         coordinates = posed(self.problem).statement_loss.coordinates
         return coordinates.alpha(flat.reshape(coordinates.shape))
+
+    def _known(self, name: str) -> tuple[Floats, Floats | float]:
+        """The solver's own numbers of an unknown, and their precision."""
+        if name not in self._unknowns:
+            known = np.atleast_1d(getattr(self.solution, name))
+            self._unknowns[name] = known, self._precision(name, known)
+        return self._unknowns[name]
 
     def _precision(self, name: str, known: Floats) -> Floats | float:
         """To what the solver's own numbers of a part are known, even where they are zero."""

@@ -8,10 +8,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
+import numpy as np
+
+from expfam_cvx._support.arrays import Floats
 from expfam_cvx._support.display import Tabular
 from expfam_cvx._support.inputs import counted
 from expfam_cvx.course.exercises.exercise import Exercise, new_points
-from expfam_cvx.course.exercises.parts import AT_A_POINT, require_part, usual_parts
+from expfam_cvx.course.exercises.parts import AT_A_POINT, Numbers, Part, require_part, usual_parts
 from expfam_cvx.errors import ExpfamError, InputError
 from expfam_cvx.problem import Problem
 
@@ -88,6 +91,15 @@ class Exam(Tabular, Sequence[Exercise]):
         if not self.variants:
             raise InputError("This exam has no variants.")
         return checked_ask(self.ask) or self.possible(usual_parts(self[0].problem))
+
+    @cached_property
+    def _first_numbers(self) -> dict[str, Floats]:
+        """For each part, the first number of each variant's key, or NaN. It is an index to them."""
+
+        def first(part: Part) -> float:
+            return part.floats[0] if isinstance(part, Numbers) else np.nan
+
+        return {name: np.array([first(each.part(name)) for each in self]) for name in self.parts}
 
     def possible(self, names: Iterable[str]) -> dict[str, float]:
         """A mark for each of these parts that every variant can be asked for."""

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from expfam_cvx._support.arrays import Floats
 from expfam_cvx.analysis.display_facts import Slacks, has_free_rho
 from expfam_cvx.analysis.leaving_out import NoOneAnswer, leave_one_out_error, removable_rows
 from expfam_cvx.errors import InputError
@@ -47,10 +49,15 @@ class Numbers(Part):
     def size(self) -> int:
         return np.size(self.key)
 
+    @cached_property
+    def floats(self) -> Floats:
+        """The key, rounded and flat."""
+        return np.array(self.key, float).ravel()
+
     def claim(self, answer: Any) -> dict[str, Any]:
         """The numbers may come as one flat list."""
         numbers = np.reshape(answer, np.shape(self.key))
-        return super().claim((numbers.T if self.is_transposed else numbers).tolist())
+        return super().claim(numbers.T if self.is_transposed else numbers)
 
 
 @dataclass(frozen=True, eq=False)

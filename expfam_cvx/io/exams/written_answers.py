@@ -62,7 +62,7 @@ def _numbers(cells: Sequence[str], name: str, part: Numbers) -> tuple[list[float
     read = partial(
         numbers_in,
         is_sparse=name in SPARSE,
-        is_large=max(abs(float(each)) for each in np.ravel(part.key)) >= LARGE,
+        is_large=np.abs(part.floats).max() >= LARGE,
     )
     read_whole = partial(read, cells[0], shape, is_name=partial(_is_name, name, 1))
     if len(cells) == 1:
