@@ -3,6 +3,7 @@
 import argparse
 
 from benchmarks import (
+    classroom,
     cliffs,
     commands,
     data,
@@ -25,6 +26,7 @@ PARTS = {
     "linear": linear,
     "teaching": teaching,
     "commands": commands,
+    "classroom": classroom,
     "machines": machines,
     "formulas": formulas,
     "explorer": explorer,

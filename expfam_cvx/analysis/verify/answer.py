@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -65,6 +66,10 @@ class Answer:
     removable: Indices | None = None
 
     @property
+    def gives_theta(self) -> bool:
+        return self.theta is not None or self.primal_alpha is not None
+
+    @cached_property
     def numbers(self) -> dict[str, Floats]:
         """The stated parts that can be rounded."""
         return {name: part for name in NUMBERS if (part := getattr(self, name)) is not None}
@@ -123,7 +128,9 @@ def solved_answer(problem: Problem, solution: Solution | ExactSolution) -> dict[
 
 
 def _cells(name: str, values: Any) -> Any:
-    """An array of objects, in which any text has been read."""
+    """An array, in which any text has been read."""
+    if isinstance(values, np.ndarray) and values.dtype == float:
+        return np.atleast_1d(values)
     values = read_numbers(name, values) if isinstance(values, str) else values
     cells = np.atleast_1d(np.array(values, dtype=object))
     for at, cell in np.ndenumerate(cells):
