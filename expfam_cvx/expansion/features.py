@@ -8,7 +8,12 @@ import scipy.linalg
 from expfam_cvx._support.arrays import EPS, Floats, Indices
 from expfam_cvx._support.clock import checkpoint
 from expfam_cvx._support.rounding import UNIT, Enclosure, SplitFactor
+from expfam_cvx._support.threads import in_parallel
 from expfam_cvx.expansion.basis import CUT_ROUNDINGS, VANISHING_ROUNDINGS, Factor
+from expfam_cvx.kernels.tiles import strips
+
+SHARED_ENTRIES = 2**19
+"""Reading so many pays for handing their product to a thread. Tuned."""
 
 
 class Features:
@@ -128,7 +133,15 @@ def operations_to_factor(*shape: int) -> int:
 
 def _times_few_columns(matrix: Floats, columns: Floats) -> Floats:
     """matrix @ columns, which BLAS finds twice as fast as the product of their transposes."""
-    return np.ascontiguousarray((columns.T @ matrix.T).T)
+    if matrix.size <= SHARED_ENTRIES:
+        return np.ascontiguousarray((columns.T @ matrix.T).T)
+    product = np.empty((len(matrix), *columns.shape[1:]))
+
+    def work(rows: slice) -> None:
+        product[rows] = (columns.T @ matrix[rows].T).T
+
+    in_parallel(work, strips(*matrix.shape, least_rows=1 + SHARED_ENTRIES // matrix.shape[1]))
+    return product
 
 
 def _principal_axes(matrix: Floats) -> tuple[Floats, Floats]:

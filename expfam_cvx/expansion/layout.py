@@ -26,6 +26,7 @@ from numpy.typing import NDArray
 
 from expfam_cvx._support.arrays import Floats, Indices, Mask, frozen, middle_row, typical
 from expfam_cvx._support.sparse import dense
+from expfam_cvx._support.threads import in_parallel
 from expfam_cvx.expansion.basis import Basis
 from expfam_cvx.kernels.joint import pairs as row_class_pairs
 from expfam_cvx.kernels.tiles import HELD_ENTRIES, strips
@@ -389,12 +390,16 @@ def _second_moments(features: Floats, weights: Floats) -> Floats:
     d = features.shape[1]
     count = weights.shape[1]
     moments = np.zeros((count, d, d))
-    if count < d:
+
+    def add_up(some: slice) -> None:
         for rows in strips(len(features), d, CACHED_ENTRIES, least_rows=4 * d):
-            for moment, column in zip(moments, weights[rows].T, strict=True):
+            for moment, column in zip(moments[some], weights[rows, some].T, strict=True):
                 scaled = _rows_where(column > 0, features[rows])
                 scaled *= np.sqrt(column[column > 0, None])
                 moment += scaled.T @ scaled
+
+    if count < d:
+        in_parallel(add_up, strips(count, features.size, least_rows=1))
         return moments
     # With many columns, one product with the monomials of x serves them all.
     first, second = np.triu_indices(d)

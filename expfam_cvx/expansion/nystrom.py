@@ -14,7 +14,9 @@ from scipy.linalg import lapack, solve_triangular
 
 from expfam_cvx._support.arrays import EPS, Floats, Indices
 from expfam_cvx._support.clock import checkpoint
+from expfam_cvx._support.threads import in_parallel
 from expfam_cvx.expansion.basis import VANISHING_ROUNDINGS, Basis
+from expfam_cvx.kernels.tiles import strips
 
 LEAST_CHANCE = 1e-300
 """A pattern without weight is drawn last, and its wait is still finite."""
@@ -65,10 +67,15 @@ class Nystrom:
         order = order[:found] - 1  # LAPACK counts from 1
         if found:
             new = self._basis.block(drawn[order], np.arange(len(self._left)))
-            new -= known[:, order].T @ rows[:count]
+            of_pivots = known[:, order].T
             inverse = solve_triangular(root[:found, :found], np.eye(found), trans=1)
-            new = np.matmul(inverse, new, rows[count : count + found])
-            self._left -= np.einsum("ij,ij->j", new, new)
+
+            def work(some: slice) -> None:
+                unexplained = new[:, some] - of_pivots @ rows[:count, some]
+                added = np.matmul(inverse, unexplained, rows[count : count + found, some])
+                self._left[some] -= np.einsum("ij,ij->j", added, added)
+
+            in_parallel(work, strips(len(self._left), found))
         self._left[drawn[order]] = 0
         self._left[drawn[among.diagonal() <= 0]] = 0
         self._left[self._left <= VANISHING_ROUNDINGS * EPS * self._basis.diagonal] = 0

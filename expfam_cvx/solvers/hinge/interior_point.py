@@ -41,6 +41,8 @@ from expfam_cvx.solvers.monitor import Monitor
 
 MOST_STEPS = 100
 """Some forty are usual."""
+LEAST_START = 0.01
+"""Of a cap, so much is used at the start, and so much unused, whatever a total asks for. Tuned."""
 TO_BOUNDARY = 0.995
 """The share of the way to the nearest bound that a step goes."""
 CENTRING_POWER = 3
@@ -49,7 +51,7 @@ RIDGE = 1e-11
 """The least curvature of a move, relative to K. It leaves the steps five digits to refine from."""
 REFINEMENTS = 3
 """Solves for each step. With five digits from each, three give all that there are."""
-NEGLIGIBLE = 0.5
+NEGLIGIBLE = 0.8
 """The curvature that a step may leave out, relative to the rest. Below 1, later ones make up."""
 VANISHING = 0.55
 """Where a share and its multiplier both tend to zero, a whole step takes 5/8 of each."""
@@ -139,6 +141,8 @@ class _CentralPath:
     def __init__(self, loss: Hinge, space: Space) -> None:
         self.loss = loss
         self.space = replace(space, layout=_Thinned(loss, space))
+        assert space.features is not None
+        self._squares = space.features**2
         n_rivals = loss.shape[1]
         if loss.caps_rows:
             caps = loss.dual_set.row_cap
@@ -150,7 +154,11 @@ class _CentralPath:
 
         n_shares = len(self.code)
         self.caps = caps[:, None]
-        self.p = np.outer(caps, np.full(n_shares, 1 / n_shares))
+        unused = 1 / n_shares
+        if loss.total is not None:  # the first steps would only go to meet it
+            unused = np.clip(1 - loss.total / caps.sum(), LEAST_START, 1 - LEAST_START)
+        shares = np.append(np.full(n_shares - 1, (1 - unused) / (n_shares - 1)), unused)
+        self.p = self.caps * shares
         self.thresholds = np.zeros(loss.layout.n_classes + 1)
         self.theta = self._theta()
         self.z = np.full_like(self.p, np.abs(self.slopes()).mean() or 1)
@@ -305,11 +313,10 @@ class _CentralPath:
         """The space without its last features, while the barrier's curvature drowns theirs."""
         features = self.space.features
         assert features is not None
-        each = np.einsum("i,ij,ij->j", hessian.by_pairs().sum(axis=1), features, features)
-        # The last features point different ways, so their curvatures add as squares.
-        of_last = self.loss.scale * np.sqrt(np.cumsum(each[::-1] ** 2))
-        count = np.count_nonzero(of_last > NEGLIGIBLE)
-        return replace(self.space, basis=Features(features[:, : max(count, 1)]))
+        # The last features point different ways, so their curvatures do not add up.
+        each = self.loss.scale * hessian.by_pairs().sum(axis=1) @ self._squares
+        last = np.flatnonzero(each > NEGLIGIBLE).max(initial=0)
+        return replace(self.space, basis=Features(features[:, : last + 1]))
 
     def _solve(self, slopes: Floats, n_passes: int) -> tuple[Floats, Floats]:
         """The Newton step in the shares and the thresholds. Rho's equation borders the others."""
