@@ -140,7 +140,8 @@ def _times_few_columns(matrix: Floats, columns: Floats) -> Floats:
     def work(rows: slice) -> None:
         product[rows] = (columns.T @ matrix[rows].T).T
 
-    in_parallel(work, strips(*matrix.shape, least_rows=1 + SHARED_ENTRIES // matrix.shape[1]))
+    n_rows, n_columns = matrix.shape
+    in_parallel(work, strips(n_rows, n_columns, least_rows=1 + SHARED_ENTRIES // n_columns))
     return product
 
 

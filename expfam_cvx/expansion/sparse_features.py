@@ -36,7 +36,7 @@ class SparseFeatures(Features):
         return with_values(self.matrix, self.matrix.data**2)
 
     @cached_property
-    def column_sizes(self) -> Floats:  # type: ignore[override]
+    def column_sizes(self) -> Floats:
         return np.sqrt(self.squares.sum(axis=0))
 
     @cached_property

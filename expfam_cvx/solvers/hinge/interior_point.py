@@ -300,7 +300,7 @@ class _CentralPath:
         rises = self._with_rho
         theta, b = self._curvature.solve(space.v(rises), space.layout.spread(rises).sum(axis=0))
         margins = space.margins(theta, b)
-        total = np.vdot(rises, 1 - margins) or np.inf  # every row may be full
+        total = float(np.vdot(rises, 1 - margins)) or np.inf  # every row may be full
         return _ByRho(theta, b, margins, total)
 
     def _fall(self, slopes: Floats) -> Floats:

@@ -36,7 +36,7 @@ class Repeats:
         self._loss = loss
         self._copy_of = groups_of(np.column_stack([groups_of(loss.sample.patterns), _asked(loss)]))
         self._first = np.unique(self._copy_of, return_index=True)[1]
-        weights = np.bincount(self._copy_of, loss.weights)
+        weights = np.bincount(self._copy_of, loss.weights).astype(float)
         sample = replace(loss.sample.part(self._first, 0, rough=False), weights=weights)
         self.merged = Hinge(sample, loss.structure)
 
