@@ -11,6 +11,12 @@ from expfam_cvx._support.threads import in_parallel
 from expfam_cvx.kernels import Kernel
 from expfam_cvx.kernels.tiles import strips
 
+WHOLE_BYTES, WHOLE_SHARE = 2**26, 1 / 4
+"""A costly K up to this size is computed whole, by halves, once this share is wanted at a time.
+
+The support is then large, and most of the other columns would follow. Tuned.
+"""
+
 
 class Columns:
     """The least recently used columns make room. What does not fit is computed in tiles."""
@@ -25,12 +31,15 @@ class Columns:
         self._last_use = np.zeros(n_slots, dtype=int)
         self._clock = 0
         self._uses_left = np.full(len(patterns), kernel.uses_to_keep(patterns))
+        fits_whole = n_slots == len(patterns) and self._values.nbytes <= WHOLE_BYTES
+        self._may_fill_whole = fits_whole and kernel.is_costly(patterns)
         self._first: tuple[Floats, Floats] | None = None
 
     def times(self, theta: Floats) -> Floats:
         """K @ theta. Multipliers on their caps stay there, so their part is found only once."""
         if self._first is None:
             self._first = theta.copy(), self._afresh(theta)
+            return self._first[1]
         first, of_first = self._first
         change = theta - first
         has_fewer_terms = np.count_nonzero(change) < np.count_nonzero(theta)
@@ -41,6 +50,7 @@ class Columns:
     def _afresh(self, theta: Floats) -> Floats:
         used = np.flatnonzero(theta.any(axis=1))
         coefficients = theta[used]
+        self._expect(used)
         self._uses_left[used] -= 1
         self._admit(used[self._uses_left[used] <= 0])
         slots = self._slot[used]
@@ -54,6 +64,7 @@ class Columns:
 
     def copy(self, block: Floats, rows: Indices, columns: Indices) -> Indices:
         """Fill in the rows of a block of K that are kept. Returns the places of the others."""
+        self._expect(rows)
         if 2 * len(columns) >= len(self.patterns):  # most of each row must be computed anyway
             self._admit(np.unique(rows[self._uses_left[rows] <= 1]))
         slots = self._slot[rows]
@@ -64,6 +75,13 @@ class Columns:
             strips(len(held), len(columns)),
         )
         return np.flatnonzero(slots < 0)
+
+    def _expect(self, wanted: Indices) -> None:
+        """Compute all columns, if enough new ones are wanted."""
+        n = len(self.patterns)
+        if self._may_fill_whole and np.sum(self._slot[wanted] < 0) > WHOLE_SHARE * n:
+            self.kernel.fill_own(self._values, self.patterns)
+            self._slot = np.arange(n)
 
     def _admit(self, used: Indices) -> None:
         """Keep as many of these columns as fit, in the slots that were longest unused."""

@@ -61,11 +61,6 @@ class Gram:
         return self._held is None and self.kernel.rough() is not self.kernel
 
     @property
-    def is_costly(self) -> bool:
-        """Whether its values take longer to compute than to read from memory."""
-        return self.kernel.uses_to_keep(self.patterns) <= 2
-
-    @property
     def matrix(self) -> Floats:
         """The whole of K."""
         if self._held is not None:

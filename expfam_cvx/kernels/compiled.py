@@ -38,6 +38,9 @@ class CompiledRBF(RBF):
         if len(A) and len(B):
             self._tiles(B).fill(out, rows, A)
 
+    def fill_own(self, out: Floats, X: Floats) -> None:
+        self._tiles(X).fill_own(out)
+
     def times(self, A: Floats, B: Floats, coefficients: Floats) -> Floats:
         if not len(A) or not len(B):
             return np.zeros((len(A), coefficients.shape[1]))

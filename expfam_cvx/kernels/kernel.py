@@ -133,6 +133,10 @@ class Kernel(ABC):
         """How often a column of K must be asked for before it is worth its memory."""
         return 1
 
+    def is_costly(self, X: Floats) -> bool:
+        """Whether its values take longer to compute than to read from memory."""
+        return self.uses_to_keep(X) <= 2
+
     def enclosed_times(self, A: Floats, B: Floats, coefficients: Floats) -> Enclosure:
         """`times`, with nearly exact sums and a bound on its error."""
         factor = SplitFactor(coefficients)
@@ -159,6 +163,12 @@ class Kernel(ABC):
     def fill(self, out: Floats, rows: Indices, A: Floats, B: Floats) -> None:
         """out[rows] = gram(A, B), likewise."""
         self._by_strips(A, B, lambda part, strip: out.__setitem__(rows[part], strip))
+
+    def fill_own(self, out: Floats, X: Floats) -> None:
+        """out = gram(X, X), of which only half is computed."""
+        for rows in strips(len(X), len(X), HELD_ENTRIES):
+            self.fill(out[:, : rows.stop], np.arange(len(X))[rows], X[rows], X[: rows.stop])
+            out[: rows.start, rows] = out[rows, : rows.start].T
 
     def _by_strips(self, A: Floats, B: Floats, use: Callable[[slice, Floats], object]) -> None:
         parts = strips(len(A), len(B), HELD_ENTRIES)

@@ -70,6 +70,21 @@ class Tiles:
 
         in_parallel(work, self._strips(len(A)))
 
+    def fill_own(self, out: Floats) -> None:
+        """out = gram(B, B). The tiles above the diagonal are copied from those below it."""
+        B, lifted = self._columns[:2]
+        places = np.arange(len(B))
+        none = np.empty((0, 0), self._dtype)
+
+        def work(index: int) -> None:
+            top = index * self._width
+            rows = slice(top, top + self._width)
+            to_diagonal = B, lifted[: index + 1], *self._columns[2:]
+            _evaluate(B[rows], *to_diagonal, none, out, places[rows], none, 0)
+            _mirror(out, top, min(rows.stop, len(B)))
+
+        in_parallel(work, range(len(lifted))[::-1])  # the longest first
+
     def times(self, A: Floats, coefficients: Floats, is_mirrored: bool = False) -> Floats:
         """With `is_mirrored`, A begins with B, and of their square only half is evaluated."""
         A = _read_only(A)
@@ -193,6 +208,16 @@ def _evaluate(
             _add_product(out[places[top] :], tile, weights[start : start + width])
             if is_mirrored and index < first // width:
                 _add_product(mirror[start:], tile.T, weights[first : first + len(rows)])
+
+
+@jit
+def _mirror(square: Floats, top: int, bottom: int) -> None:
+    """Copy what some rows have left of their diagonal tile to its place above the diagonal."""
+    rows = square[top:bottom]
+    for j in range(top):
+        target = square[j][top:bottom]
+        for i in range(len(target)):
+            target[i] = rows[i, j]
 
 
 @jit

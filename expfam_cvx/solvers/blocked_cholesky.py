@@ -22,7 +22,7 @@ from expfam_cvx._support.threads import in_parallel
 
 N_STRIPS = 16
 """Enough to share among the cores. The half of a diagonal block that is wasted is then small."""
-LEAST_HEIGHT, MOST_HEIGHT = 128, 384
+LEAST_HEIGHT, MOST_HEIGHT = 192, 384
 """Lower strips make slow products, and higher ones leave more to one core's LAPACK. Tuned."""
 
 

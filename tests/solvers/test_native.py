@@ -156,3 +156,28 @@ def test_a_column_is_kept_once_it_has_cost_as_much_as_its_memory(d, n_products, 
         assert_allclose(basis.outputs(theta), rbf(X, 1 / d) @ theta)
     assert filled
     assert_allclose(basis.block(rows, rows[::-1]), rbf(X, 1 / d)[np.ix_(rows, rows[::-1])])
+
+
+@pytest.mark.parametrize("m", [501, 777])
+@pytest.mark.parametrize("is_compiled", [False, True])
+def test_a_costly_matrix_that_is_mostly_wanted_is_computed_by_halves(m, is_compiled, monkeypatch):
+    X, kernel, theta = blobs(m, d=300)[0], ef.RBF(1 / 300), np.zeros((m, 1))
+    kernel = kernel.for_large_data() if is_compiled else kernel
+    basis = Gram(kernel, X).part(np.arange(m), 2**24, rough=False)
+    theta[::3] = 1
+    assert_allclose(basis.outputs(theta), rbf(X, 1 / 300) @ theta)
+    monkeypatch.setattr(type(kernel), "_tiles" if is_compiled else "gram", None)  # all are kept
+    assert_allclose(basis.block(np.arange(m), np.arange(m)), rbf(X, 1 / 300), rtol=1e-12)
+
+
+def test_a_product_leaves_out_the_coefficients_that_have_not_changed(monkeypatch):
+    X, kernel, theta = blobs(600)[0], ef.RBF(1).for_large_data(), np.ones((600, 1))
+    basis = Gram(kernel, X).part(np.arange(600), 2**20, rough=False)
+    outputs, counts = type(kernel).outputs, []
+    monkeypatch.setattr(
+        type(kernel), "outputs", lambda *given: counts.append(len(given[2])) or outputs(*given)
+    )
+    for changed, factor in [(0, 1), (7, 0.5), (9, 2), (600, 1e-20)]:
+        theta[:changed] *= factor
+        assert_allclose(basis.outputs(theta), rbf(X, 1) @ theta, rtol=1e-12)
+    assert counts == [600, 7, 2, 600]

@@ -149,7 +149,7 @@ def _rough_subset(loss: Hinge, a: Floats, violation: Floats) -> tuple[Indices, b
     rows = widened(loss, a, violation, is_used, n_new)
 
     basis = loss.space.basis
-    is_costly = isinstance(basis, Gram) and basis.is_costly
+    is_costly = isinstance(basis, Gram) and basis.kernel.is_costly(basis.patterns)
     if len(rows) > len(a) * (WHOLE_SHARE_IF_COSTLY if is_costly else WHOLE_SHARE):
         return np.arange(len(a)), True
     return rows, n_new >= AMPLE_ROWS_PER_VIOLATOR * n_violators

@@ -241,7 +241,7 @@ def _space_of_steps(loss: Smooth) -> Space:
     n = len(basis.diagonal)
     # Independent errors in the entries of K give a matrix whose norm is root n times their size.
     condition = loss.steepness.max() * (loss.scale or 1) * space.sizes.max() ** 2 * n**0.5
-    budget = BUDGET if basis.is_costly else 0
+    budget = BUDGET if basis.kernel.is_costly(basis.patterns) else 0
     basis = basis.part(np.arange(n), budget, rough=condition <= SINGLE_CONDITION)
     return Space(basis, space.layout, space.has_intercept)
 
