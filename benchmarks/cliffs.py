@@ -1,4 +1,4 @@
-"""Shapes that are hard for one method or another. Each is solved once, beside a yardstick."""
+"""Shapes that are hard for one method or another. Each is timed beside a yardstick."""
 
 import contextlib
 
@@ -7,12 +7,12 @@ from sklearn import kernel_ridge, svm
 
 import expfam_cvx as ef
 from benchmarks import data
-from benchmarks.measuring import duration, print_table, solver_of, timed, warm_up
+from benchmarks.measuring import duration, print_table, race, solver_of, timed, warm_up
 
 
 def report(tasks):
     warm_up()
-    header = ["problem", "ours", "gap", "yardstick", "its time", "ratio"]
+    header = ["problem", "ours", "yardstick", "its time", "ratio"]
     print_table("Hard shapes", header, rows(tasks))
 
 
@@ -27,6 +27,10 @@ def rows(tasks):
     for name, objective, X, k in shapes:
         y = rng.permutation(len(X)) % k
         yield _row(f"{name}, {k} random classes", objective, X, y, 0.5, svm.SVC())
+    X = rng.normal(size=(200, 4)).repeat(15, 0)
+    y = (np.arange(200) % 10).repeat(15)
+    name = "200 rows with their labels, 15 times, 10 classes"
+    yield _row(name, ef.SoftMargin(1), X, y, 0.5, svm.SVC())
 
     many = data.generated(20_000, 16, 10)
     name = f"{many.name}, 10 classes"
@@ -38,16 +42,16 @@ def rows(tasks):
 
     task = data.generated(1000, 16)
     _, ours = timed(lambda: ef.identities(task.X, task.y, kernel=ef.RBF(task.gamma)))
-    yield [f"identities, {task.name}", duration(ours), "", "", "", ""]
+    yield [f"identities, {task.name}", duration(ours), "", "", ""]
     problem = ef.Problem(ef.SoftMargin(10), many.X, many.y, kernel=ef.RBF(many.gamma))
     _, ours = timed(lambda: _for_a_second(problem))
-    yield [f"time_limit=1, {name}", duration(ours), "", "the limit", duration(1), f"{ours:.2g}"]
+    yield [f"time_limit=1, {name}", duration(ours), "the limit", duration(1), f"{ours:.2g}"]
 
 
 def _row(name, objective, X, y, gamma, peer, intercept=True):
-    solution, ours = timed(solver_of(objective, X, y, kernel=ef.RBF(gamma), intercept=intercept))
-    _, theirs = timed(lambda: peer.set_params(gamma=gamma).fit(X, y))
-    cells = [f"{objective!r}, {name}", duration(ours), f"{solution.certificate.gap:.0e}"]
+    solve = solver_of(objective, X, y, kernel=ef.RBF(gamma), intercept=intercept)
+    ours, theirs = race(solve, lambda: peer.set_params(gamma=gamma).fit(X, y), seconds=5)
+    cells = [f"{objective!r}, {name}", duration(ours)]
     return [*cells, type(peer).__name__, duration(theirs), f"{ours / theirs:.2g}"]
 
 
