@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 import scipy.sparse as sp
+from flint import fmpz_mat
 
 from expfam_cvx._support.arrays import EPS, Floats, Indices, Mask
 from expfam_cvx.analysis.optima.null_space import NullSpace, cancelling, gram_noise, unit_gram
@@ -31,7 +32,6 @@ from expfam_cvx.errors import InputError
 from expfam_cvx.expansion import Point
 from expfam_cvx.expansion.basis import pivoted_cholesky
 from expfam_cvx.losses import ClosedForm
-from expfam_cvx.solvers.exact.arithmetic import null_space
 
 ROUGH = 1000
 """A condition that is missed by this many times its tolerance was not solved exactly. Tuned."""
@@ -136,8 +136,7 @@ class ClosedFormOptima(OptimalSet):
         # Two opposite limits with no room are an equation. All their entries are whole numbers.
         walls = limits[room == 0]
         paired = set(map(tuple, walls.tolist())) & set(map(tuple, (-walls).tolist()))
-        equations = np.array([*equations, *paired], dtype=int)
-        basis = null_space(equations.T @ equations).astype(float).T
+        basis = _whole_null_space(np.array([*equations, *paired], dtype=int))
         limits = limits @ basis
         is_felt = limits.any(axis=1) & (room < np.inf)
         moves = Polytope.unlimited(basis.shape[1]).limited(limits[is_felt], room[is_felt])
@@ -259,6 +258,13 @@ class HingeOptima(ClosedFormOptima):
     def _spare_total(self) -> float:
         spare = -self.loss.dual_set.excess(self.a)[-1]
         return float(spare) if spare > DUST * self.a.sum() else 0.0
+
+
+def _whole_null_space(equations: Indices) -> Floats:
+    """A basis, as columns of the least whole numbers, so that no rounding enters it."""
+    columns, nullity = fmpz_mat((equations.T @ equations).tolist()).nullspace()
+    basis = np.frompyfunc(int, 1, 1)(np.array(columns.tolist())[:, :nullity])
+    return (basis // np.gcd.reduce(basis)).astype(float)
 
 
 def _largest(a: Floats, entries: Indices) -> float:
