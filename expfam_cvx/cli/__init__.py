@@ -1,5 +1,6 @@
 """The command line. Its modules import nothing heavy until a command runs, so --help is instant."""
 
+import atexit
 import copy
 import gc
 import sys
@@ -54,11 +55,8 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):  # a legacy code page has no Greek letters
             stream.reconfigure(errors=SPELLED_OUT)
-    gc.disable()  # until a command has loaded the solvers
-    try:
-        _narrowed(sys.argv[1:2])(prog_name="expfam-cvx")
-    finally:
-        gc.freeze()  # or Python would search all that is loaded for cycles, only to exit
+    atexit.register(gc.freeze)  # or Python would search all that is loaded for cycles, only to exit
+    _narrowed(sys.argv[1:2])(prog_name="expfam-cvx")
 
 
 def _narrowed(names: list[str]) -> typer.Typer:

@@ -11,7 +11,8 @@ import importlib
 import inspect
 import re
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -33,8 +34,8 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
                 warnings.showwarning = lambda message, *_, **__: _say("Warning", message)
                 _require_destinations(parameters, values)
                 arguments = _arguments(function, values)
-                _start_collecting()
-                function(**arguments)
+                with _modules_set_aside():
+                    function(**arguments)
         except (ExpfamError, MemoryError) as error:
             _say("Error", str(error) or "The machine ran out of memory.")
             raise typer.Exit(1) from None
@@ -106,15 +107,22 @@ def _arguments(function: Callable[..., Any], values: dict[str, Any]) -> dict[str
     }
 
 
-def _start_collecting() -> None:
-    """If `main` has paused the collector of cycles, load what all commands need, and resume it.
+@contextmanager
+def _modules_set_aside() -> Iterator[None]:
+    """Load what all commands need, and hide it from the collector of cycles until the block ends.
 
     Modules are never garbage, yet searching them again and again takes a sixth of a small run.
     """
-    if not gc.isenabled():
+    resume = gc.enable if gc.isenabled() else gc.disable
+    gc.disable()
+    try:
         importlib.import_module("expfam_cvx.report")
         gc.freeze()
-        gc.enable()
+        resume()
+        yield
+    finally:
+        resume()
+        gc.unfreeze()
 
 
 def _is_group(parameter: inspect.Parameter) -> bool:

@@ -1,5 +1,6 @@
 """A small command loads and solves only what it needs."""
 
+import gc
 import pkgutil
 import subprocess
 import sys
@@ -10,17 +11,17 @@ from typer.testing import CliRunner
 
 import expfam_cvx as ef
 from expfam_cvx.analysis import hints
-from expfam_cvx.cli import app
+from expfam_cvx.cli import app, main
 
 LIBRARIES = {"sklearn", "pandas", "matplotlib", "numba", "sympy", "bs4", "scipy.stats", "scipy.io"}
 BEYOND_FLOATS = {"joblib", "scipy.optimize", "expfam_cvx.solvers.exact", "expfam_cvx.course"}
 PROGRAM = """
-import gc, sys
+import sys
 from expfam_cvx.cli import main
 try:
     main()
 finally:
-    print("", gc.isenabled(), *sys.modules, file=sys.stderr)
+    print("", *sys.modules, file=sys.stderr)
 """
 
 
@@ -45,9 +46,23 @@ def test_what_a_command_leaves_unloaded(tmp_path, words, unused):
     ef.save(ef.solve(ef.Problem(ef.SoftMargin(), [[1], [-1]], [1, -1])), tmp_path / "model")
     arguments = [sys.executable, "-c", PROGRAM, *words.split()]
     run = subprocess.run(arguments, cwd=tmp_path, capture_output=True, check=True)
-    collects, *loaded = run.stderr.splitlines()[-1].decode().split()
+    loaded = run.stderr.splitlines()[-1].decode().split()
     assert not set(loaded) & (LIBRARIES | unused)
-    assert collects == str("--help" not in words)
+
+
+@pytest.mark.parametrize("is_collecting", [True, False])
+@pytest.mark.parametrize("words", ["--help", "slove", "solve absent.csv", "solve moons"])
+def test_a_host_keeps_its_collector_as_it_was(monkeypatch, words, is_collecting):
+    monkeypatch.setattr("sys.argv", ["expfam-cvx", *words.split()])
+    older = []
+    (gc.enable if is_collecting else gc.disable)()
+    try:
+        with pytest.raises(SystemExit):
+            main()
+        assert gc.isenabled() == is_collecting
+        assert any(each is older for each in gc.get_objects())  # which lists nothing frozen
+    finally:
+        gc.enable()
 
 
 def test_unique_multipliers_show_a_missing_intercept_without_another_solve(monkeypatch):
