@@ -51,9 +51,10 @@ def _widest(cells: list[str]) -> int:
 def _fitted(widths: list[int], room: int) -> list[int]:
     """The widest columns give way, down to the next widest, until all fit in the `room`."""
     room -= len(GAP) * (len(widths) - 1)
-    if sum(min(width, NARROWEST) for width in widths) > room:
-        return widths
     bonus = [0] * (len(widths) - 1) + [1]  # no gap follows the last, so it may be a little wider
+    least = [min(width, NARROWEST + extra) for width, extra in zip(widths, bonus, strict=True)]
+    if sum(least) > room:
+        return widths
     claims = [min(width, room) - extra for width, extra in zip(widths, bonus, strict=True)]
     room -= sum(bonus)
     while sum(claims) > room:

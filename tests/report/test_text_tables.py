@@ -62,6 +62,12 @@ def test_too_many_columns_to_fold_keep_every_digit_on_one_line():
     assert len(heading) == len(row)
 
 
+@pytest.mark.parametrize("width", range(1, 20))
+def test_no_number_is_folded_narrower_than_three_digits(width):
+    _, _, first, *_ = shown({name: [12345] for name in "abc"}, width)
+    assert all(part.startswith("123") for part in first.split())
+
+
 def test_a_terminal_gets_no_control_code_but_those_of_the_heading():
     heading, *rest = shown(MIXED, 200, force_terminal=True, color_system="standard")
     assert heading.startswith("\x1b[1mpoint")
