@@ -72,10 +72,18 @@ def test_libsvm_is_read_as_scikit_learn_reads_it(path):
     assert ours.y.tolist() == y.tolist()
 
 
-@pytest.mark.parametrize("pairs", ["2:1 2:1", "2:1 1:1", "-1:1", "1", "1:2:3", "2147483648:1"])
-def test_a_bad_line_of_libsvm_is_named(path, pairs):
-    path.write_text(f"1 1:1\n\n-1 {pairs}\n")
-    with pytest.raises(InputError, match="line 3 is not a number followed by index:value pairs"):
+@pytest.mark.parametrize(
+    ("pairs", "cause"),
+    [
+        *((pairs, "must exceed the last") for pairs in ("2:1 2:1", "2:1 1:1")),
+        *((pair, "from 0 to 2147483647") for pair in ("-1:1", "2147483648:1")),
+        *((word, f"'{word}' is no pair") for word in ("1", "1:", ":1", "1:2:3")),
+        ("1:−2", ": '−2'"),
+    ],
+)
+def test_a_bad_line_of_libsvm_is_named(path, pairs, cause):
+    path.write_text(f"1 1:1\n\n-1 {pairs}\n", encoding="utf-8")
+    with pytest.raises(InputError, match=f"line 3 is not a number followed by .*{cause}"):
         read_data(path)
 
 

@@ -73,7 +73,7 @@ def _rows_and_labels(
     ends = [0]
     for at in numbers:
         try:
-            label, *pairs = lines[at - 1].partition("#")[0].encode().split()
+            label, *pairs = lines[at - 1].partition("#")[0].split()
             labels.append(float(label))
             its_indices, its_values = _entries(pairs)
         except ValueError as error:
@@ -87,11 +87,11 @@ def _rows_and_labels(
     return SparseRows((np.asarray(values), columns, starts), shape=shape), np.array(labels)
 
 
-def _entries(pairs: list[bytes]) -> tuple[list[int], list[float]]:
+def _entries(pairs: list[str]) -> tuple[list[int], list[float]]:
     """The indices and the values of a line, without its qid."""
-    if pairs and pairs[0].startswith(b"qid:"):
+    if pairs and pairs[0].startswith("qid:"):
         pairs = pairs[1:]
-    parts = [pair.partition(b":") for pair in pairs]
+    parts = [pair.partition(":") for pair in pairs]
     indices = [int(part[0]) for part in parts]
     if not all(map(operator.lt, [-1, *indices], [*indices, _LARGEST_INDEX + 1])):
         raise ValueError(f"each index must exceed the last, and be from 0 to {_LARGEST_INDEX}")
@@ -104,9 +104,11 @@ def _bad_line(source: str, at: int, line: str, error: ValueError) -> InputError:
             f"{source}, line {at} has several labels, or a decimal comma. Multi-label "
             "files are not read: give each row one label."
         )
+    words = line.partition("#")[0].split()[1:]
+    halves = (f"{word!r} is no pair" for word in words if not re.fullmatch("[^:]+:[^:]+", word))
     return InputError(
         f"{source}, line {at} is not a number followed by index:value pairs in rising "
-        f"order ({error}). Correct it, or set {option('format')}."
+        f"order ({next(halves, error)}). Correct it, or set {option('format')}."
     )
 
 
