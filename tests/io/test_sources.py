@@ -87,6 +87,14 @@ def test_a_bad_line_of_libsvm_is_named(path, pairs, cause):
         read_data(path)
 
 
+@pytest.mark.parametrize("last", [2, 5000])
+def test_the_table_stays_raw_when_the_features_are_changed_in_place(path, last):
+    path.write_text(f"1 1:3\n-1 {last}:1\n")
+    data = read_data(path)
+    data.X[:] = 0
+    assert data.table["feature 1"].tolist() == [3, 0]
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
 def test_a_byte_order_mark_tells_the_encoding(path, encoding):
     path.write_bytes(f"\ufeff{CLEAN}".encode(encoding))

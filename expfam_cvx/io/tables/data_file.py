@@ -287,4 +287,4 @@ def _whole_block(block: Block, sparse: bool | None) -> tuple[Any, Any]:
     if sparse and is_worth_keeping(block.rows):
         return block.rows, block.rows
     X = dense(block.rows)
-    return X, dict(zip(block.names, X.T, strict=True))
+    return X, dict(zip(block.names, X.T.copy(), strict=True))  # a user may change X in place
