@@ -8,7 +8,7 @@ from rich.console import Console, Group, RenderableType
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from expfam_cvx._support.spelling import printable
+from expfam_cvx._support.spelling import for_stdout, printable
 from expfam_cvx.report.document import Block, Cases, Document, Facts, Heading, Math, Sentence, Table
 from expfam_cvx.report.mathematics import lines
 from expfam_cvx.report.text_table import TextTable
@@ -41,11 +41,12 @@ def _render(block: Block) -> RenderableType:
         return Group(shown, Text(block.omitted(), style="dim")) if block.omitted() else shown
     if isinstance(block, Facts):
         grid = RichTable.grid(padding=(0, 2))
-        widest = max((cell_len(printable(name)) for name in block.values), default=0)
+        names = [for_stdout(printable(name)) for name in block.values]
+        widest = max(map(cell_len, names), default=0)
         grid.add_column(style="bold", width=min(widest, MOST_NAME_WIDTH), overflow="fold")
         grid.add_column(overflow="fold")
-        for name, value in block.values.items():
-            grid.add_row(Text(printable(name)), Text(printable(value)))
+        for name, value in zip(names, block.values.values(), strict=True):
+            grid.add_row(Text(name), Text(printable(value)))
         return grid
     if isinstance(block, Math):
         rows = (

@@ -13,7 +13,7 @@ from rich.segment import Segment
 from rich.style import Style
 from rich.text import Text
 
-from expfam_cvx._support.spelling import printable
+from expfam_cvx._support.spelling import for_stdout, printable
 from expfam_cvx.report.document import Table
 
 GAP = "  "
@@ -29,7 +29,7 @@ class TextTable:
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Segment]:
         names = list(self.table.columns)
-        columns = [[printable(name), *self.table.column_cells(name)] for name in names]
+        columns = [_spelled([printable(name), *self.table.column_cells(name)]) for name in names]
         widths = _fitted(list(map(_widest, columns)), options.max_width)
         headings = []
         bodies = []
@@ -42,6 +42,11 @@ class TextTable:
             yield Segment.line()
         rule = "─" * (sum(widths) + len(GAP) * (len(widths) - 1))
         yield Segment("\n".join([rule, *_lines(bodies, widths), ""]))
+
+
+def _spelled(cells: list[str]) -> list[str]:
+    """As they will be printed, since a Greek letter's name is wider than the letter."""
+    return for_stdout("\n".join(cells)).split("\n")
 
 
 def _widest(cells: list[str]) -> int:

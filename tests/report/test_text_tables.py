@@ -10,7 +10,7 @@ from rich.table import Table as RichTable
 from rich.text import Text
 
 from expfam_cvx import report
-from expfam_cvx.report.document import Table
+from expfam_cvx.report.document import Facts, Table
 from expfam_cvx.report.export import as_csv
 from expfam_cvx.report.text_table import TextTable
 
@@ -66,6 +66,20 @@ def test_too_many_columns_to_fold_keep_every_digit_on_one_line():
 def test_no_number_is_folded_narrower_than_three_digits(width):
     _, _, first, *_ = shown({name: [12345] for name in "abc"}, width)
     assert all(part.startswith("123") for part in first.split())
+
+
+def test_columns_stay_straight_where_letters_are_spelled_out(monkeypatch):
+    monkeypatch.setattr("sys.stdout", io.TextIOWrapper(io.BytesIO(), "cp1252"))
+    page = [Facts({"ρ": "1", "ab": "2"}), Table({"α": [1, 2], "y": ["β", "é"], "z": [3, 4]})]
+    assert report.as_text(page).splitlines() == [
+        "rho  1",
+        "ab   2",
+        "",
+        "alpha  y     z",
+        "─" * 14,
+        "    1  beta  3",
+        "    2  é     4",
+    ]
 
 
 def test_a_terminal_gets_no_control_code_but_those_of_the_heading():
