@@ -59,7 +59,8 @@ export function barsOf({ menu, store }) {
 /** `owners` has a digit for the class of each row, and `name` is what the bars show. */
 function bars(menu, [width, height], rows, cap, owners, name) {
   const stacks = rows.map(stacked);
-  let [lowest, tallest] = [0, 0];
+  let lowest = 0;
+  let tallest = 0;
   for (const part of stacks.flat()) {
     lowest = Math.min(lowest, ...part);
     tallest = Math.max(tallest, -lowest, ...part);
@@ -86,7 +87,8 @@ function bars(menu, [width, height], rows, cap, owners, name) {
     return d;
   }
   // The bars that look alike are one path, which is far quicker than an element for each part.
-  const [solid, hollow] = [[], []];
+  const solid = [];
+  const hollow = [];
   rows.forEach((row, at) => {
     const paths = row.kind === "free" && isWide ? hollow : solid;
     paths[owners[at]] = (paths[owners[at]] ?? "") + outline(at);
