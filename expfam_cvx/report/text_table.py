@@ -13,7 +13,7 @@ from rich.segment import Segment
 from rich.style import Style
 from rich.text import Text
 
-from expfam_cvx._support.spelling import printable
+from expfam_cvx._support.spelling import for_stdout, printable
 from expfam_cvx.report.document import Table
 
 GAP = "  "
@@ -29,7 +29,7 @@ class TextTable:
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Segment]:
         names = list(self.table.columns)
-        columns = [[printable(name), *self.table.column_cells(name)] for name in names]
+        columns = [_spelled([printable(name), *self.table.column_cells(name)]) for name in names]
         widths = _fitted(list(map(_widest, columns)), options.max_width)
         headings = []
         bodies = []
@@ -44,6 +44,11 @@ class TextTable:
         yield Segment("\n".join([rule, *_lines(bodies, widths), ""]))
 
 
+def _spelled(cells: list[str]) -> list[str]:
+    """As they will be printed, since a Greek letter's name is wider than the letter."""
+    return for_stdout("\n".join(cells)).split("\n")
+
+
 def _widest(cells: list[str]) -> int:
     return max(map(len if "".join(cells).isascii() else cell_len, cells)) or 1
 
@@ -51,9 +56,10 @@ def _widest(cells: list[str]) -> int:
 def _fitted(widths: list[int], room: int) -> list[int]:
     """The widest columns give way, down to the next widest, until all fit in the `room`."""
     room -= len(GAP) * (len(widths) - 1)
-    if sum(min(width, NARROWEST) for width in widths) > room:
-        return widths
     bonus = [0] * (len(widths) - 1) + [1]  # no gap follows the last, so it may be a little wider
+    least = [min(width, NARROWEST + extra) for width, extra in zip(widths, bonus, strict=True)]
+    if sum(least) > room:
+        return widths
     claims = [min(width, room) - extra for width, extra in zip(widths, bonus, strict=True)]
     room -= sum(bonus)
     while sum(claims) > room:
