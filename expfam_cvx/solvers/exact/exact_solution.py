@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from flint import arb
 
-from expfam_cvx._support.arrays import Floats, Indices, Labels, Mask, frozen
+from expfam_cvx._support.arrays import EPS, Floats, Indices, Labels, Mask, frozen
 from expfam_cvx._support.display import Tabular
 from expfam_cvx._support.named import Named, UnknownName
 from expfam_cvx._support.sparse import Table
@@ -16,7 +16,7 @@ from expfam_cvx.certificate import Certificate
 from expfam_cvx.cones.cone_program import Pair
 from expfam_cvx.expansion import CodedLayout, Layout, Point, Sample
 from expfam_cvx.kernels import Joint, Kernel
-from expfam_cvx.losses import StatementLoss
+from expfam_cvx.losses import ClosedForm, StatementLoss
 from expfam_cvx.problem import Problem, posed
 from expfam_cvx.problem.conventions import (
     inner_entries,
@@ -37,6 +37,8 @@ from expfam_cvx.solvers.exact.typed_problem import TypedProblem
 Number = Fraction | Decimal
 Fields = dict[str, Any]
 """The numbers of an `ExactSolution` by name, in FLINT's types. A missing margin is a float NaN."""
+CAP_ROUNDING = 4 * EPS
+"""By this share a cap that float64 has worked out, such as 1 / (ν m), may miss the true one."""
 LONGEST_VALUE = 40
 """A value with more characters than this is rounded in a `repr`, which should fit on a line."""
 
@@ -134,6 +136,9 @@ class ExactSolution(Tabular):
         inner = posed(self.problem)
         if not (stated and self.functions):
             a = inner_entries(self.problem, _rounded(self.dual_alpha))
+            if isinstance(inner.loss, ClosedForm):  # a bound multiplier must stay bound
+                cap, _ = inner.loss.caps
+                a = np.where(np.abs(a) >= cap * (1 - CAP_ROUNDING), np.copysign(cap, a), a)
             return [_point(inner.sample, a, self.primal_alpha, self.theta, self.intercept)]
         usages = inner.statement_loss.canonical.functions
         return [
