@@ -141,7 +141,9 @@ class Script:
 
     def judged(self, parts: Sequence[str], places: int | None = None) -> Judgement:
         """Some parts, stated together. By default it allows the coarsest rounding of any."""
-        stated = {part: self.submission.numbers[part] for part in parts}
+        # A ball's w is its centre too, and then the later part speaks.
+        speakers = {self.exercise.part(part).argument: part for part in parts}
+        stated = {part: self.submission.numbers[part] for part in speakers.values()}
         answers = ((part, it if isinstance(it, str) else tuple(it)) for part, it in stated.items())
         if places is None:
             places = min(map(self._places, self.submission.rounded & set(parts)), default=None)

@@ -329,3 +329,9 @@ def test_variants_of_other_sizes_and_keys_with_roots():
     theirs = key_of(exam[0], "centre", "radius", "alpha")
     assert "variant 1." in marked(exam, 2, **theirs).note
     assert "variant" not in marked(exam, 3, **key_of(exam[0], "centre", "radius")).note
+
+
+def test_a_wrong_centre_is_explained_by_its_own_numbers_beside_a_wrong_w():
+    exam = ef.Exam.of([KINDS["ball"]], ask=["w", "centre"])
+    both = marked(exam, w=[9, 9], centre=[-7, 0]).reasons
+    assert both == marked(exam, w=[9, 9]).reasons | marked(exam, centre=[-7, 0]).reasons

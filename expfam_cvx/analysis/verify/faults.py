@@ -318,7 +318,7 @@ def _sources(optima: Optima, answer: Answer, point: Point) -> list[Words]:
     theta = optima.solution_at(point).theta
     is_quoted = problem.kernel == Linear() and theta is not None and theta.size <= MOST_QUOTED
     unstated = answer.unstated_thresholds(problem)
-    dust = optima.noise(point).max()
+    dust = max(optima.noise(point).max(), optima.noise(optima.point).max())
 
     def value(say: Speaker, name: str, numbers: Floats | float) -> str:
         return f"{name} = {say.numbers(np.where(np.abs(numbers) <= dust, 0, numbers))}"
