@@ -26,7 +26,9 @@ EXAMS = {
 IMPOSSIBLE = {
     "4 free support vectors in the plane": (SOFT, {"support": 4, "bound": 0, **FREE}),
     "whole multipliers, squared hinge": (ef.SquaredHinge(1), {"denominator": 1, **FREE}),
-    "halves, one class": (ef.OneClass(0.5), {"denominator": 2}),
+    "thirds, one class, 5 support vectors": (ef.OneClass(0.5), {"denominator": 3, "support": 5}),
+    "thirds, a ball with many α": (ef.EnclosingBall(0.5), {"denominator": 3, "unique": False}),
+    "20 support vectors": (SOFT, {"points": 20, "support": 20, "denominator": 1, **FREE}),
     "halves, cubic kernel": (HARD, {"kernel": ef.Polynomial(3), "support": 5, "denominator": 2}),
     "least squares with 2 support vectors": (ef.LeastSquares(), {"support": 2, **FREE}),
     "200 variants on a line": (HARD, {"count": 200, "features": 1, "support": 2, **FREE}),

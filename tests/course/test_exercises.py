@@ -8,6 +8,7 @@ import pytest
 
 import expfam_cvx as ef
 from expfam_cvx.course.exercises import search
+from expfam_cvx.course.exercises.demands import Demands
 from tests import machines
 
 HARD, SOFT = ef.HardMargin(), ef.SoftMargin(1)
@@ -159,6 +160,9 @@ def test_a_seed_fixes_the_exam_and_a_larger_count_extends_it():
         (SOFT, {"ask": ["w"], "at": [1, 2]}, "neither its score nor its prediction"),
         (ef.SoftMargin(0.01), {}, "C = 1/100, some alpha has a denominator of 100"),
         (ef.SoftMargin(0.35), {"slack": True}, "a denominator of 20"),
+        (ef.Ranking(0.35), {"bound": 1, "classes": 3}, "a denominator of 20"),
+        (ef.NuMargin(0.5), {"points": 20}, "20 points and a bound of 1/20"),
+        (ef.OneClass(0.7), {"slack": True}, "a bound of 5/21, some alpha has a denominator of 21"),
         (SOFT, {"slack": True, "support": 2, "intercept": True}, "intercept a range"),
         (HARD, {"unique": False, "support": 2, "intercept": True}, "only one optimal alpha. Ask"),
         (SOFT, {"slack": True, "bound": 0}, "slack is a bound support vector"),
@@ -174,7 +178,13 @@ def test_a_seed_fixes_the_exam_and_a_larger_count_extends_it():
         (
             HARD,
             {"count": 4, "points": 2, "features": 1, "grid": 1, "intercept": True},
-            "only 3 such",
+            "only 3 sets of 2 points, too few for 4 variants",
+        ),
+        (  # only neighbours have a whole alpha, 2 / distance²
+            HARD,
+            {"count": 5, "points": 2, "features": 1, "grid": 2, "denominator": 1}
+            | {"intercept": True},
+            "found only 4 such",
         ),
     ],
 )
@@ -184,6 +194,15 @@ def test_an_impossible_request_is_refused(objective, options, message, monkeypat
     monkeypatch.setattr(search, "PATIENCE_FOR_HARDNESS", 18)
     with pytest.raises(ef.InputError, match=message):
         ef.exercises(objective, **options)
+
+
+def test_rivals_may_share_a_bound_in_simpler_fractions():
+    """7/20 is 1/4 + 1/10, so with three classes it does not rule out slack."""
+    usual = {"kernel": ef.Linear(), "intercept": False, "points": 6, "features": 2, "grid": 4}
+    usual |= {"denominator": 12, "support": None, "bound": None, "slack": True, "unique": True}
+    assert Demands(ef.SoftMargin(0.35), classes=3, **usual).slack
+    with pytest.raises(ef.InputError, match="a denominator of 20"):
+        Demands(ef.SoftMargin(0.35), classes=2, **usual)
 
 
 def decided(m):

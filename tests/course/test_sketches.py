@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import expfam_cvx as ef
-from expfam_cvx.course.exercises import tiny_dual
+from expfam_cvx.analysis.display_facts import row_states
+from expfam_cvx.course.exercises import search, tiny_dual
 from expfam_cvx.course.exercises.dual_sketch import Sketcher
 from expfam_cvx.course.exercises.sketch import StatedSketch, problem_like
 from expfam_cvx.solvers.exact import exact_optimum
@@ -63,6 +64,37 @@ def test_a_sketch_agrees_with_exact(objective, n_labels, options):
             assert sketch.decisions(NODES) == pytest.approx(twin.decisions(NODES), abs=1e-9)
             n_compared += 1
     assert n_compared
+
+
+@pytest.mark.parametrize(
+    ("objective", "X", "y", "ends"),
+    [
+        # Two sides of a square: the upper pair and the lower pair share the work at will.
+        (ef.HardMargin(), [[0, 0], [0, 1], [2, 0], [2, 1]], [-1, -1, 1, 1], ["1/2", "1/2"]),
+        # Its corners, whose diagonals share it within the cap of 2/5.
+        (ef.EnclosingBall(0.625), NODES[[0, 2, 8, 10]], None, ["1/10", "1/10", "2/5", "2/5"]),
+    ],
+)
+def test_exact_chooses_an_end_of_a_segment_of_multipliers(objective, X, y, ends):
+    problem = ef.Problem(objective, X, y, intercept=y is not None)
+    sketch = Sketcher(problem)(np.array(X, dtype=float), np.array(y or [1] * 4, dtype=float))
+    choices = [*sketch.choices(), ef.exact(problem).dual_alpha]
+    assert [sorted(map(str, filter(None, each))) for each in choices] == [ends] * 3
+
+
+def test_a_refusal_seldom_asks_exact_to_choose(monkeypatch):
+    solved = []
+    solve = exact_optimum.closed_form_fields
+    monkeypatch.setattr(exact_optimum, "closed_form_fields", lambda p: solved.append(p) or solve(p))
+    with pytest.raises(ef.InputError, match="Of the last 1,500 candidates"):
+        ef.exercises(ef.EnclosingBall(0.5), denominator=3, unique=False)
+    assert len(solved) < 2 * search.MOST_SETTLED
+
+
+def test_a_bound_multiplier_is_still_bound_in_floats():
+    """Its cap is 10/21, which 1 / (0.7 * 3) misses in the last place."""
+    answer = ef.exact(ef.Problem(ef.OneClass(0.7), [[1], [2], [3]]))
+    assert row_states(answer.to_solution())["bound"].tolist() == [True, True, False]
 
 
 def test_a_wrong_guess_is_not_believed(monkeypatch):

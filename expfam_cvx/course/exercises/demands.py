@@ -25,10 +25,9 @@ from expfam_cvx.course.exercises.exercise import (
 from expfam_cvx.course.exercises.sketch import Sketch, StatedSketch
 from expfam_cvx.errors import InputError, NoOptimumError, NotSeparableError
 from expfam_cvx.kernels import Linear
-from expfam_cvx.objectives import SoftMargin, is_trusted
+from expfam_cvx.objectives import DualStructure, is_trusted
 from expfam_cvx.problem import Problem, posed
 from expfam_cvx.solvers.exact import ExactSolution, exact
-from expfam_cvx.solvers.exact.typed_numbers import typed_number
 
 MOST_FEATURES = 4
 MOST_GRID = 10
@@ -99,9 +98,10 @@ class Demands:
             raise InputError(f"slack must be True, False or None, not {self.slack!r}.")
         if not isinstance(self.unique, bool):
             raise InputError(f"unique must be True or False, not {self.unique!r}.")
-        nodes = (2 * self.grid + 1) ** self.features
-        if nodes < self.points:
-            raise InputError(f"The grid has {nodes} nodes, too few for {self.points} points.")
+        if self.n_nodes < self.points:
+            raise InputError(
+                f"The grid has {self.n_nodes} nodes, too few for {self.points} points."
+            )
         if self.support is not None:
             check_count("support", self.support)
         if self.bound is not None:
@@ -112,6 +112,10 @@ class Demands:
         if (self.bound or 0) > (self.support or self.points):
             raise InputError(f"There are too few support vectors for {self.bound} to be bound.")
         self._refuse_the_impossible()
+
+    @property
+    def n_nodes(self) -> int:
+        return int((2 * self.grid + 1) ** self.features)
 
     @property
     def is_regression(self) -> bool:
@@ -139,6 +143,15 @@ class Demands:
             return self.points
         return max(self.classes, self.support or min(3, self.points))
 
+    def require_room(self, count: int) -> None:
+        """No two variants have the same points."""
+        n_sets = math.comb(self.n_nodes, self.points)
+        if count > n_sets:
+            raise InputError(
+                f"The grid holds only {counted(n_sets, 'set')} of {self.points} points, too few "
+                f"for {count:,} variants. Ask for fewer, or allow a larger grid or more features."
+            )
+
     def sketch(self, X: Floats, y: Floats) -> Sketch:
         if self.sample.classes is not None and len(set(y.tolist())) < self.classes:
             raise Rejected("had too few points in one class")
@@ -160,6 +173,11 @@ class Demands:
         most = self.denominator
         if _denominator(alpha) > most or _denominator(sketch.primal_numbers()) > most:
             raise Rejected(f"had a denominator above {most}")
+
+    def check_choices(self, sketch: Sketch) -> None:
+        """Reject multipliers that are not settled, if they will not do however they are."""
+        if min(map(_denominator, sketch.choices()), default=1) > self.denominator:
+            raise Rejected(f"had a denominator above {self.denominator}")
 
     def check_whole(self, sketch: Sketch) -> None:
         if np.abs(sketch.X).max() > self.grid:  # in an image, other points may take up the support
@@ -247,8 +265,6 @@ class Demands:
         is_pair = self.intercept and self.support == 2
         if is_pair and not self.unique and self.kernel == Linear():
             raise InputError("Two support vectors have only one optimal alpha. Ask for 3 or more.")
-        if type(self.objective) is SoftMargin:
-            self._refuse_for_the_cap(typed_number(self.objective.C), is_pair)
         if self._is_built_in and not is_hard:
             self._refuse_for_the_dual(rank)
 
@@ -271,10 +287,13 @@ class Demands:
         if self.unique and self.support and self.bound is not None:
             self._refuse_the_free(self.support - self.bound, rank + (dual.total is not None))
         cap = dual.row_cap or dual.entry_cap
-        if not (dual.total and cap):
-            return
-        # Unless w is 0, the multipliers sum to the total, which is so many caps.
-        caps = dual.total / cap
+        if cap and dual.total:
+            self._refuse_for_the_total(dual.total / cap)
+        if cap:
+            self._refuse_for_the_cap(dual, Fraction(cap))
+
+    def _refuse_for_the_total(self, caps: Fraction) -> None:
+        """Unless w is 0, the multipliers sum to so many caps."""
         opening = f"Under {self.objective!r}, of {self.points} points"
         if self.support and self.support < caps:
             raise InputError(
@@ -307,15 +326,19 @@ class Demands:
         if count == 0 and (self.bound or 0) % 2:
             raise InputError(f"{balance}, so if all are bound, their number must be even.")
 
-    def _refuse_for_the_cap(self, cap: Fraction, is_pair: bool) -> None:
-        """No alpha is above C, and a point with slack has just C."""
-        least = max(math.ceil(1 / cap), cap.denominator if self.slack else 1)
+    def _refuse_for_the_cap(self, dual: DualStructure, cap: Fraction) -> None:
+        """No alpha is above it. A bound one has just that, unless a point's rivals share it."""
+        is_shared = dual.row_cap and self.classes > 2
+        is_reached = (self.slack or self.bound) and not is_shared
+        least = cap.denominator if is_reached else math.ceil(1 / cap)
         if least > self.denominator:
+            given = f"{self.points} points and a bound of {cap}" if dual.total else f"C = {cap}"
+            other = "another number of points" if dual.total else "a simpler C"
             raise InputError(
-                f"With C = {cap}, some alpha has a denominator of {least} or more. Allow a larger "
-                f"denominator than {self.denominator}, or choose a simpler C."
+                f"With {given}, some alpha has a denominator of {least} or more. Allow a larger "
+                f"denominator than {self.denominator}, or choose {other}."
             )
-        if is_pair and self.slack:
+        if self.intercept and self.support == 2 and self.slack:
             raise InputError(
                 "Two support vectors with slack leave the intercept a range. Ask for 3 or more."
             )

@@ -113,6 +113,10 @@ class DualSketch(Sketch):
         twin.exercise = self.exercise  # which has been solved
         return twin
 
+    def choices(self) -> list[Any]:
+        """Its pivots end on a vertex."""
+        return self.optimum.ends()
+
     @cached_property
     def alpha(self) -> Any:
         return self.optimum.alpha[self.order.argsort()]

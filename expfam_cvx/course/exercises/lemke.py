@@ -38,8 +38,8 @@ def lemke_basis(matrix: Floats, q: Floats) -> Indices | None:
     row = int(values.argmin())
     if values[row] >= 0:
         return np.zeros(0, dtype=np.intp)
+    rates = table[:, column].copy()
     for _ in range(MOST_PIVOTS * n):
-        rates = table[:, column].copy()
         table[:, column] = 0
         table[row, column] = 1
         line = table[row] / rates[row]
@@ -52,9 +52,9 @@ def lemke_basis(matrix: Floats, q: Floats) -> Indices | None:
         columns[leaving] = column
         entering = (leaving + n) % (2 * n)
         column = columns[entering]
-        pairs = enumerate(zip(values.tolist(), table[:, column].tolist(), strict=True))
-        steps = [(value / rate, at) for at, (value, rate) in pairs if rate > LEAST_PIVOT]
-        if not steps:
+        rates = table[:, column].copy()
+        falling = (rates > LEAST_PIVOT).nonzero()[0]
+        if not len(falling):
             return None
-        row = min(steps)[1]
+        row = int(falling[(values[falling] / rates[falling]).argmin()])
     return np.array([variable for variable in basic if variable < n], dtype=np.intp)

@@ -110,6 +110,7 @@ def exercises(
             slack=slack,
             unique=unique,
         )
+        demands.require_room(count)
         new = None if at is None else new_points(at, demands.sample, count)
         search = _Search(demands, seed, list(blank.ask or ()), new)
         found = list(itertools.islice(search.variants(), count))
@@ -230,6 +231,7 @@ class _Search:
         sketch = self._solved(X, y)
         self._check_whole(sketch)
         if not sketch.is_settled:
+            demands.check_choices(sketch)
             sketch = sketch.settled()
             self._check(sketch)
             self._check_whole(sketch)
@@ -257,10 +259,13 @@ class _Search:
         """One whose numbers will do."""
         sketch = self.demands.sketch(X, y)
         if not sketch.is_settled and self.n_settled < MOST_SETTLED:
-            if not self._may_walk(sketch):
-                self._check(sketch)  # which may spare the settling
-            sketch = sketch.settled()
+            is_spare = not self._may_walk(sketch)  # then a rejection spares the settling
+            if is_spare:
+                self._check(sketch)
             self.n_settled += 1
+            if is_spare:
+                self.demands.check_choices(sketch)
+            sketch = sketch.settled()
         if self._may_walk(sketch):
             self.walker = sketch
         self._check(sketch)

@@ -54,6 +54,10 @@ class Sketch(ABC):
         """With the multipliers that `exact` gives."""
         return self
 
+    def choices(self) -> list[Any]:
+        """Flat lists of multipliers, of which `exact` gives one, up to signs. Or none are known."""
+        return []
+
     @property
     @abstractmethod
     def alpha(self) -> Any: ...

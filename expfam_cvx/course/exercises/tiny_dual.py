@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 from flint import fmpq, fmpq_mat, fmpz_mat
 
-from expfam_cvx._support.arrays import Floats, Mask
+from expfam_cvx._support.arrays import Floats, Indices, Mask
 from expfam_cvx.course.exercises.lemke import lemke_basis
 from expfam_cvx.problem import Problem, posed
-from expfam_cvx.solvers.exact.arithmetic import Numbers, Whole, as_fmpq, as_fmpqs
-from expfam_cvx.solvers.exact.centring import centred
+from expfam_cvx.solvers.exact.arithmetic import Numbers, Whole, as_fmpq, as_fmpqs, null_space
+from expfam_cvx.solvers.exact.centring import centred, step_ends
 from expfam_cvx.solvers.exact.exact_solution import public_intercept
 from expfam_cvx.solvers.exact.program_pivoting import bordered
 from expfam_cvx.solvers.exact.rational_dual import RationalDual
@@ -216,11 +216,30 @@ class TinyOptimum:
         tight = self._is_tight.nonzero()[0]
         if frame.structure.signed and not frame.structure.tube:  # both sides are then one entry
             tight = tight[::2]
+        return _rank(self._equations(tight)) == len(tight)
+
+    def ends(self) -> list[Numbers]:
+        """If the optimal z form a segment, its two ends. Else nothing."""
+        dual = self.frame.dual
+        tight = self._is_tight.nonzero()[0]
+        changes = null_space(self._equations(tight))
+        if len(changes) != 1:
+            return []
+        change = np.full(dual.size, ZERO)
+        change[tight] += changes[0]
+        limits = self.frame.matrix[dual.size :, : dual.size].astype(object)
+        room = np.append(self.z, self.frame.q[dual.size :] + limits @ self.z)
+        rates = np.append(change, limits @ change)
+        return [self.z + step * change for step in step_ends(room, rates)]
+
+    def _equations(self, tight: Indices) -> Numbers:
+        """Those that a change of these entries must meet."""
+        frame = self.frame
         equations = [self.program.hessian.take(tight, 0).take(tight, 1), frame.pressures[tight].T]
         if frame.dual.row_cap is not None:  # a row with slack must stay full
             rows = frame.rows[tight]
             equations.append((rows[self._gradient[tight] < ZERO, None] == rows).astype(int))
-        return _rank(np.concatenate(equations)) == len(tight)
+        return np.concatenate(equations)
 
     def _gradient_at(self, thresholds: Numbers) -> Numbers:
         """That of z, but for the slacks."""

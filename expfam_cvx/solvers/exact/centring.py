@@ -18,20 +18,21 @@ def centred(dual: RationalDual, z: Numbers, gradient: Numbers, thresholds: Numbe
     for axis, counts in centring_axes(dual.layout, dual.has_intercept, dual.total is not None):
         direction = axis.astype(object)
         change = dual.pressure(direction)
-        step = _middle(_room(dual, z, gradient, counts), _room(dual, z, change, counts))
+        ends = step_ends(_room(dual, z, gradient, counts), _room(dual, z, change, counts))
+        step = sum(ends) / len(ends) if ends else 0
         thresholds = thresholds + direction * step
         gradient = gradient + change * step
     return thresholds
 
 
-def _middle(room: Numbers, rates: Numbers) -> Any:
-    """The middle of the steps with room + step rates >= 0, or their one end, or else 0."""
+def step_ends(room: Numbers, rates: Numbers) -> list[Any]:
+    """The least and the greatest step with room + step rates >= 0, where there is one."""
     ends = []
     if (rates > 0).any():
         ends.append(max(-room[rates > 0] / rates[rates > 0]))
     if (rates < 0).any():
         ends.append(min(-room[rates < 0] / rates[rates < 0]))
-    return sum(ends) / len(ends) if ends else 0
+    return ends
 
 
 def _room(dual: RationalDual, z: Numbers, gradient: Numbers, counts: Mask) -> Numbers:

@@ -5,6 +5,7 @@ import numbers
 from collections.abc import Iterable
 from decimal import Decimal
 from fractions import Fraction
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,8 @@ from expfam_cvx.solvers.exact.germs import Germ
 # The most digits of a decimal, and the largest |p| q of a fraction p / q, that are unlikely to
 # match a float by chance.
 _SHORT = {np.float64: (11, 1e8), np.float32: (7, 1e4)}
+MOST_READINGS = 1024
+"""So many are kept, since small problems repeat a few simple numbers."""
 MOST_ROUNDINGS = 4
 """How far the arithmetic in a statement is taken to have moved one of its coefficients."""
 CHANCE = 1e-5
@@ -123,6 +126,7 @@ def _near_reading(value: float, error: float) -> Fraction | None:
     return next((each for each in readings if abs(each - Fraction(float(value))) <= error), None)
 
 
+@lru_cache(MOST_READINGS, typed=True)
 def _short_reading(value: np.floating) -> Fraction | None:
     """The short decimal, or else the simple fraction, that rounds to `value` in its own type."""
     most_digits, largest = _SHORT[type(value)]
