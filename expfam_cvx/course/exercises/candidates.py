@@ -14,6 +14,7 @@ from flint import fmpq
 from expfam_cvx._support.arrays import Floats, Indices, Mask
 from expfam_cvx.course.exercises.demands import Demands, Rejected
 from expfam_cvx.course.exercises.sketch import SAME, Sketch
+from expfam_cvx.course.exercises.tiny_dual import whole_times
 from expfam_cvx.kernels import Linear
 from expfam_cvx.problem.geometry import is_ball
 from expfam_cvx.solvers.exact.arithmetic import as_fmpq
@@ -160,5 +161,4 @@ class Candidates:
         is_bound = np.abs(alpha) >= cap if cap else False
         slacks = np.abs(alpha) / as_fmpq(dual.slope) if dual.slope else 1 * is_bound
         residuals = np.sign(alpha) * (slacks + as_fmpq(dual.tube))
-        gram = demands.sketcher.gram(X)
-        return (gram.numerators @ alpha / gram.denominator + b + residuals).astype(float)
+        return (whole_times(demands.sketcher.gram(X), alpha) + b + residuals).astype(float)

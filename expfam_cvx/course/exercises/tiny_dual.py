@@ -14,7 +14,7 @@ from flint import fmpq, fmpq_mat, fmpz_mat
 from expfam_cvx._support.arrays import Floats, Indices, Mask
 from expfam_cvx.course.exercises.lemke import lemke_basis
 from expfam_cvx.problem import Problem, posed
-from expfam_cvx.solvers.exact.arithmetic import Numbers, Whole, as_fmpq, as_fmpqs, null_space
+from expfam_cvx.solvers.exact.arithmetic import Numbers, Whole, as_fmpq, as_fmpqs, null_space, whole
 from expfam_cvx.solvers.exact.centring import centred, step_ends
 from expfam_cvx.solvers.exact.exact_solution import public_intercept
 from expfam_cvx.solvers.exact.program_pivoting import bordered
@@ -147,7 +147,9 @@ class TinyOptimum:
         z = self.z.reshape(dual.shape)
         self._is_used = self.z.astype(bool)
         used = self._is_used.nonzero()[0]
-        self._curved = self.program.hessian[:, used] @ (self.z[used] / self.program.unit)
+        self._curved = whole_times(
+            Whole(self.program.hessian[:, used], self.program.unit), self.z[used]
+        )
         self._is_full = np.zeros(dual.size, dtype=bool)
         if dual.row_cap is not None:
             self._is_full = (z.sum(axis=1) == dual.row_cap)[frame.rows]
@@ -257,6 +259,12 @@ class TinyOptimum:
         gradient = self._gradient.reshape(dual.shape)
         slacks = dual.row_slacks(self.z.reshape(dual.shape), gradient)
         return (gradient == -slacks[:, None]).ravel()
+
+
+def whole_times(matrix: Whole, vector: Numbers) -> Numbers:
+    """Their product in fractions, with its sums taken in integers, which is far quicker."""
+    numerators, denominator = whole(vector)
+    return matrix.numerators @ numerators * fmpq(1, matrix.denominator * denominator)
 
 
 def _rank(table: Numbers) -> int:
