@@ -147,10 +147,13 @@ def first_equal(table: Table) -> Indices:
     return first[group.ravel()]
 
 
-def first_equal_rows(rows: SparseRows) -> Indices:
-    """For each row, the first that equals it. The entries must be sorted, with no zero stored."""
-    ends = zip(rows.indptr[:-1].tolist(), rows.indptr[1:].tolist(), strict=True)
-    keys = (rows.indices[i:j].tobytes() + rows.data[i:j].tobytes() for i, j in ends)
+def first_equal_rows(rows: Table) -> Indices:
+    """For each row, the first that equals it. Sparse entries must be sorted, with no zero kept."""
+    if is_sparse(rows):
+        ends = zip(rows.indptr[:-1].tolist(), rows.indptr[1:].tolist(), strict=True)
+        keys = (rows.indices[i:j].tobytes() + rows.data[i:j].tobytes() for i, j in ends)
+    else:
+        keys = (row.tobytes() for row in rows + 0.0)  # the sum turns -0.0 into 0.0
     seen: dict[bytes, int] = {}
     return np.array([seen.setdefault(key, row) for row, key in enumerate(keys)], dtype=np.intp)
 

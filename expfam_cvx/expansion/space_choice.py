@@ -93,10 +93,8 @@ def origin_of(kernel: Kernel, patterns: Floats) -> Floats:
 
 
 def groups_of(rows: Table) -> Indices:
-    """A number for each row, which equal rows share."""
-    if is_sparse(rows):
-        return np.unique(first_equal_rows(rows), return_inverse=True)[1]
-    return np.unique(rows + 0.0, axis=0, return_inverse=True)[1].ravel()
+    """A number for each row, which equal rows share. They count up in the order of first rows."""
+    return np.unique(first_equal_rows(rows), return_inverse=True)[1]
 
 
 def indicators(groups: Indices) -> Floats:

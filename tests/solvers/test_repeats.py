@@ -66,3 +66,13 @@ def test_a_point_under_two_labels_is_two_rows():
 
     assert Repeats(loss(np.arange(10) % 2)).merged.weights.tolist() == [5, 5]
     assert not are_worth_merging(loss(np.arange(10)))
+
+
+@pytest.mark.parametrize(("unit", "constant"), [(1e-20, 0), (1, 1e18)])
+def test_rows_that_only_seem_to_repeat_keep_their_labels(unit, constant):
+    X, y = blobs(600, 3)
+    blurred = np.column_stack([unit * X, np.full(len(X), constant)])
+    problem = ef.Problem(ef.SoftMargin(), blurred, y, kernel=ef.RBF(0.5 / unit**2))
+    twin = ef.Problem(ef.SoftMargin(), X, y, kernel=ef.RBF(0.5))
+    assert are_worth_merging(posed(problem).loss)
+    assert ef.solve(problem).value == pytest.approx(ef.solve(twin).value, rel=1e-9)
