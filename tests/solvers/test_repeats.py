@@ -76,3 +76,11 @@ def test_rows_that_only_seem_to_repeat_keep_their_labels(unit, constant):
     twin = ef.Problem(ef.SoftMargin(), X, y, kernel=ef.RBF(0.5))
     assert are_worth_merging(posed(problem).loss)
     assert ef.solve(problem).value == pytest.approx(ef.solve(twin).value, rel=1e-9)
+
+
+def test_a_heavy_row_takes_no_digits_from_the_copies_of_another():
+    X, y = [[0], [1], [1], [1]], [0, 1, 1, 1]
+    weights = [1e12, 0.1, 0.1, 0.1]
+    loss = posed(ef.Problem(ef.SoftMargin(1), X, y, kernel=ef.RBF(1), sample_weight=weights)).loss
+    shared = Repeats(loss).shared_out(np.array([[0.25], [0.25]]))
+    assert_allclose(shared[:, 0], [0.25, 0.1, 0.1, 0.05], rtol=1e-15)

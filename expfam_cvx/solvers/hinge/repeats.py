@@ -35,9 +35,9 @@ class Repeats:
     def __init__(self, loss: Hinge) -> None:
         self._loss = loss
         self._copy_of = groups_of(np.column_stack([groups_of(loss.sample.patterns), _asked(loss)]))
-        self._first = np.unique(self._copy_of, return_index=True)[1]
+        first = np.unique(self._copy_of, return_index=True)[1]
         weights = np.bincount(self._copy_of, loss.weights).astype(float)
-        sample = replace(loss.sample.part(self._first, 0, rough=False), weights=weights)
+        sample = replace(loss.sample.part(first, 0, rough=False), weights=weights)
         self.merged = Hinge(sample, loss.structure)
 
     def gathered(self, point: Point) -> Point:
@@ -60,12 +60,13 @@ class Repeats:
         return dual_set.snap(shares[:, None] * a[self._copy_of], SHARE_ROUNDING)
 
     def _weight_ahead(self) -> Floats:
-        """For each row, that of its earlier copies."""
-        order = np.argsort(self._copy_of, kind="stable")
-        weights = self._loss.weights[order]
-        ahead = np.empty(len(order))
-        ahead[order] = np.cumsum(weights) - weights
-        return ahead - ahead[self._first][self._copy_of]
+        """For each row, that of its earlier copies. One running sum for all would lose digits."""
+        so_far = [0.0] * self.merged.shape[0]
+        ahead = []
+        for group, weight in zip(self._copy_of.tolist(), self._loss.weights.tolist(), strict=True):
+            ahead.append(so_far[group])
+            so_far[group] += weight
+        return np.array(ahead)
 
 
 def _asked(loss: Hinge) -> Floats:
