@@ -84,3 +84,13 @@ def test_a_heavy_row_takes_no_digits_from_the_copies_of_another():
     loss = posed(ef.Problem(ef.SoftMargin(1), X, y, kernel=ef.RBF(1), sample_weight=weights)).loss
     shared = Repeats(loss).shared_out(np.array([[0.25], [0.25]]))
     assert_allclose(shared[:, 0], [0.25, 0.1, 0.1, 0.05], rtol=1e-15)
+
+
+def test_a_kernel_that_adds_to_its_diagonal_tells_copies_apart():
+    def with_noise(A, B):
+        return ef.RBF(2)(A, B) + (0.1 * np.eye(len(A)) if A is B else 0)
+
+    X, y = (each[COPY_OF[:600]] for each in blobs(DISTINCT, 3))
+    problem = ef.Problem(ef.SoftMargin(), X, y, kernel=with_noise)
+    twin = ef.Problem(ef.SoftMargin(), with_noise(X, X), y, kernel=ef.Precomputed())
+    assert ef.solve(problem).value == pytest.approx(ef.solve(twin).value, rel=1e-9)

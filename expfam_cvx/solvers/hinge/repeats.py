@@ -9,8 +9,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from expfam_cvx._support.arrays import EPS, TINY, Floats
-from expfam_cvx.expansion import Point
+from expfam_cvx._support.arrays import EPS, TINY, Floats, Indices
+from expfam_cvx.expansion import Gram, Point
 from expfam_cvx.expansion.space_choice import groups_of
 from expfam_cvx.losses import Hinge
 
@@ -34,7 +34,7 @@ class Repeats:
 
     def __init__(self, loss: Hinge) -> None:
         self._loss = loss
-        self._copy_of = groups_of(np.column_stack([groups_of(loss.sample.patterns), _asked(loss)]))
+        self._copy_of = groups_of(np.column_stack([_points(loss), _asked(loss)]))
         first = np.unique(self._copy_of, return_index=True)[1]
         weights = np.bincount(self._copy_of, loss.weights).astype(float)
         sample = replace(loss.sample.part(first, 0, rough=False), weights=weights)
@@ -67,6 +67,14 @@ class Repeats:
             ahead.append(so_far[group])
             so_far[group] += weight
         return np.array(ahead)
+
+
+def _points(loss: Hinge) -> Indices:
+    """A number for each point. A caller's kernel is the matrix that it gave, whatever X says."""
+    basis = loss.space.basis
+    if isinstance(basis, Gram) and not basis.kernel.is_psd:
+        return groups_of(basis.matrix)
+    return groups_of(loss.sample.patterns)
 
 
 def _asked(loss: Hinge) -> Floats:
