@@ -94,3 +94,11 @@ def test_a_kernel_that_adds_to_its_diagonal_tells_copies_apart():
     problem = ef.Problem(ef.SoftMargin(), X, y, kernel=with_noise)
     twin = ef.Problem(ef.SoftMargin(), with_noise(X, X), y, kernel=ef.Precomputed())
     assert ef.solve(problem).value == pytest.approx(ef.solve(twin).value, rel=1e-9)
+
+
+@pytest.mark.parametrize("rounding", [-4e-16, 4e-16])
+def test_rounding_leaves_no_copy_nearly_empty_or_nearly_full(rounding):
+    y = np.arange(1000) % 2
+    loss = posed(ef.Problem(ef.SoftMargin(0.7), y[:, None], y, kernel=ef.RBF(1))).loss
+    shared = Repeats(loss).shared_out(np.full((2, 1), 300 * 0.7 * (1 + rounding)))
+    assert shared[:, 0].tolist() == 600 * [0.7] + 400 * [0]

@@ -17,7 +17,7 @@ from expfam_cvx.losses import Hinge
 MOST_LEFT = 0.8
 """Of the rows. With more, merging saves less than the proof's own product with K then costs."""
 SHARE_ROUNDING = 16 * EPS
-"""What dividing a cap among the copies may leave between a multiplier and its own cap."""
+"""Of a multiplier: what finding it, and dividing it among the copies, may have changed."""
 
 
 def are_worth_merging(loss: Hinge) -> bool:
@@ -50,14 +50,15 @@ class Repeats:
         """The multipliers of all rows, from those of `merged`."""
         entry_cap, row_cap = self.merged.caps
         fullness = np.maximum((np.abs(a) / entry_cap).max(axis=1), a.sum(axis=1) / row_cap)
-        dual_set = self._loss.dual_set
-        is_full = (fullness >= 1 - dual_set.row_rounding)[self._copy_of]
         # The weight that can carry them. Without caps any will do, and the first copy takes all.
         needed = np.maximum(fullness * self.merged.weights, TINY)[self._copy_of]
         weights = self._loss.weights
-        taken = np.where(is_full, weights, np.clip(needed - self._weight_ahead(), 0, weights))
-        shares = taken / np.bincount(self._copy_of, taken)[self._copy_of]
-        return dual_set.snap(shares[:, None] * a[self._copy_of], SHARE_ROUNDING)
+        left = needed - self._weight_ahead()
+        rounding = SHARE_ROUNDING * needed  # it must not leave a copy nearly empty, or nearly full
+        taken = np.where(left >= weights - rounding, weights, left * (left > rounding))
+        shared = (taken / needed)[:, None] * a[self._copy_of]
+        dual_set = self._loss.dual_set
+        return dual_set.restore(dual_set.snap(shared, SHARE_ROUNDING))
 
     def _weight_ahead(self) -> Floats:
         """For each row, that of its earlier copies. One running sum for all would lose digits."""
