@@ -139,14 +139,6 @@ def n_roundings(table: Table) -> float:
     return 1 + float(np.diff(table.indptr).max(initial=0) * np.finfo(table.dtype).eps / EPS)
 
 
-def first_equal(table: Table) -> Indices:
-    """For each row, the first that equals it."""
-    if is_sparse(table):
-        return first_equal_rows(table)
-    _, first, group = np.unique(table + 0.0, axis=0, return_index=True, return_inverse=True)
-    return first[group.ravel()]
-
-
 def first_equal_rows(rows: Table) -> Indices:
     """For each row, the first that equals it. Sparse entries must be sorted, with no zero kept."""
     if is_sparse(rows):

@@ -14,7 +14,7 @@ import scipy.sparse as sp
 
 from expfam_cvx._support.arrays import EPS, Floats, Indices, Mask
 from expfam_cvx._support.limits import require_memory
-from expfam_cvx._support.sparse import first_equal
+from expfam_cvx._support.sparse import first_equal_rows
 from expfam_cvx.analysis.optima.polytope import Sparse
 from expfam_cvx.expansion import CodedLayout, Features, Sample, Space
 
@@ -144,7 +144,7 @@ def _within_equal_points(sample: Sample, entries: Indices) -> NullSpace:
     layout = sample.space.layout
     assert isinstance(layout, CodedLayout)
     rows, row_of = np.unique(entries // layout.shape[1], return_inverse=True)
-    point = first_equal(sample.X[sample.rows[rows]])[row_of]
+    point = first_equal_rows(sample.X[sample.rows[rows]])[row_of]
     suspect = np.bincount(point)[point] > 1
     if layout.axes.shape[1] == layout.shape[1]:  # the entries of one row are independent
         suspect = np.isin(point, point[point != row_of])

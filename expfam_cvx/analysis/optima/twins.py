@@ -15,7 +15,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from expfam_cvx._support.arrays import Floats, Indices, Mask
-from expfam_cvx._support.sparse import first_equal
+from expfam_cvx._support.sparse import first_equal_rows
 from expfam_cvx.analysis.optima.optimal_face import Face, summing
 from expfam_cvx.analysis.optima.polytope import Polytope
 from expfam_cvx.losses import Loss
@@ -47,8 +47,8 @@ class Twins:
         has_both_caps = all(np.isfinite(cap.flat[0]) for cap in loss.caps)
         if len(rows) and not has_both_caps:
             labels = loss.layout.own if sample.targets is None else sample.targets
-            table = np.column_stack([labels[rows], first_equal(sample.X[sample.rows[rows]])])
-            leader[rows] = rows[first_equal(table.astype(float))]
+            table = np.column_stack([labels[rows], first_equal_rows(sample.X[sample.rows[rows]])])
+            leader[rows] = rows[first_equal_rows(table.astype(float))]
         return cls(leader, loss.weights)
 
     def pool(self, values: Floats | Mask) -> Floats:
@@ -111,7 +111,7 @@ class _SplitFace(Face):
     def cannot_vanish(self, rows: Indices) -> Mask:
         """Twins of one weight are interchangeable, so the first speaks for all."""
         kinds = np.column_stack([self.twins.leader[rows], self.twins.weights[rows]])
-        speakers, speaker_of = np.unique(rows[first_equal(kinds)], return_inverse=True)
+        speakers, speaker_of = np.unique(rows[first_equal_rows(kinds)], return_inverse=True)
         return super().cannot_vanish(speakers)[speaker_of]
 
     def _of_others(self, bounds: Floats) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 from flint import arb_mat, ctx
 
 from expfam_cvx._support.arrays import Indices
-from expfam_cvx._support.sparse import first_equal
+from expfam_cvx._support.sparse import first_equal_rows
 from expfam_cvx.errors import KernelError
 from expfam_cvx.kernels import balls
 from expfam_cvx.problem import Problem, posed
@@ -42,7 +42,7 @@ class BallProblem(TypedProblem):
     @cached_property
     def firsts(self) -> Indices:
         """For each pattern, the first one that is the same point."""
-        return first_equal(self._table(self.rows))
+        return first_equal_rows(self._table(self.rows))
 
     @property
     def gram(self) -> Numbers:

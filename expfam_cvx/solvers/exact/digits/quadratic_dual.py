@@ -3,7 +3,7 @@
 import numpy as np
 
 from expfam_cvx._support.arrays import Floats
-from expfam_cvx._support.sparse import first_equal
+from expfam_cvx._support.sparse import first_equal_rows
 from expfam_cvx.problem import Problem, posed
 from expfam_cvx.problem.conventions import public_theta
 from expfam_cvx.solution import NATIVE
@@ -30,7 +30,7 @@ class QuadraticDual:
         data = BallProblem(problem)
         targets = inner.sample.targets
         labels = inner.layout.own if targets is None else targets
-        firsts = first_equal(np.column_stack([problem.X[inner.rows], labels]))
+        firsts = first_equal_rows(np.column_stack([problem.X[inner.rows], labels]))
         totals = 0 * data.weights
         np.add.at(totals, firsts, data.weights)
         self._rows = inner.rows
