@@ -4,7 +4,7 @@ import sys
 
 import numpy as np
 
-from expfam_cvx._support.arrays import Floats, Indices
+from expfam_cvx._support.arrays import Floats, Indices, frozen
 from expfam_cvx._support.jit import jit
 from expfam_cvx._support.limits import allowance
 from expfam_cvx._support.threads import in_parallel
@@ -35,15 +35,19 @@ class Columns:
         self._may_fill_whole = fits_whole and kernel.is_costly(patterns)
         self._first: tuple[Floats, Floats] | None = None
 
-    def times(self, theta: Floats) -> Floats:
-        """K @ theta. Multipliers on their caps stay there, so their part is found only once."""
+    def times(self, theta: Floats, roots: Floats) -> Floats:
+        """K @ theta, where |K_ij| <= roots_i roots_j.
+
+        Multipliers on their caps stay there, so later products add only their change to the first.
+        """
         if self._first is None:
-            self._first = theta.copy(), self._afresh(theta)
+            self._first = theta.copy(), frozen(self._afresh(theta))
             return self._first[1]
         first, of_first = self._first
         change = theta - first
         has_fewer_terms = np.count_nonzero(change) < np.count_nonzero(theta)
-        if has_fewer_terms and np.abs(change).sum() <= np.abs(theta).sum():  # so nothing cancels
+        keeps_digits = (roots @ np.abs(change)).sum() <= (roots @ np.abs(theta)).sum()
+        if has_fewer_terms and keeps_digits:
             return of_first + self._afresh(change)
         return self._afresh(theta)
 

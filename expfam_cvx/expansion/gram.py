@@ -104,7 +104,7 @@ class Gram:
                 used = np.flatnonzero(theta.any(axis=1))
                 product = self.kernel.bounded_outputs(self.patterns, used, theta[used])
             else:
-                product = Enclosure(self._columns.times(theta), np.inf)
+                product = Enclosure(self._columns.times(theta, self.roots), np.inf)
             self._last = theta.copy(), product
         return product
 

@@ -181,3 +181,12 @@ def test_a_product_leaves_out_the_coefficients_that_have_not_changed(monkeypatch
         theta[:changed] *= factor
         assert_allclose(basis.outputs(theta), rbf(X, 1) @ theta, rtol=1e-12)
     assert counts == [600, 7, 2, 600]
+
+
+def test_a_far_row_that_leaves_the_support_leaves_no_rounding_behind():
+    X, kernel, theta = blobs(600)[0], ef.Polynomial(3, 1, 1), np.ones((600, 1))
+    X[0] *= 1e5
+    basis = Gram(kernel, X).part(np.arange(600), 2**24, rough=False)
+    basis.outputs(theta)
+    theta[0] = 0
+    assert_allclose(basis.outputs(theta), (X @ X.T + 1) ** 3 @ theta, rtol=1e-10)
