@@ -17,6 +17,7 @@ import numpy as np
 from expfam_cvx._support.arrays import EPS, Floats, Indices, Labels
 from expfam_cvx._support.inputs import as_labels, as_matrix, as_sparse_rows, as_weights, check_size
 from expfam_cvx._support.sparse import SparseRows, Table, dense, is_sparse, is_worth_keeping
+from expfam_cvx._support.threads import blas_threads
 from expfam_cvx._support.warning import warn
 from expfam_cvx.errors import InputError
 from expfam_cvx.estimators.platt import folds, sigmoid
@@ -111,6 +112,7 @@ class _OneAgainstOne(ClassifierDropIn):
         """The weights that count, once they are known to leave something to solve."""
         raise NotImplementedError
 
+    @blas_threads(1)
     def _train(
         self, X: Any, y: Floats, weights: Floats, seed: int
     ) -> tuple[list[Machine], Support]:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from expfam_cvx._support.arrays import Floats
+from expfam_cvx._support.threads import blas_threads
 from expfam_cvx._support.warning import warn
 from expfam_cvx.errors import InputError
 from expfam_cvx.estimators.sklearn_internals import DropIn, Machine, Support, original
@@ -54,7 +55,7 @@ class OneClassSVM(_SingleMachine, original("OneClassSVM")):  # type: ignore[misc
 
     def _machine(self, X: Any, y: Floats, weights: Floats) -> Machine:
         problem = Problem(OneClass(self.nu), X, kernel=self._kernel, sample_weight=weights)
-        return Machine(*solve_many(problem)[0], factor=self.nu * weights.sum())
+        return _solved(problem, factor=self.nu * weights.sum())
 
     def _level(self, solution: Solution) -> Any:
         return -(solution.rho or 0)
@@ -72,7 +73,7 @@ class SVR(_SingleMachine, original("SVR")):  # type: ignore[misc]
             problem = Problem(
                 tube, X, y, kernel=self._kernel, intercept=True, sample_weight=weights
             )
-            return Machine(*solve_many(problem)[0])
+            return _solved(problem)
 
         if np.isfinite(self.C):
             return machine_at(self.C)
@@ -87,3 +88,10 @@ class SVR(_SingleMachine, original("SVR")):  # type: ignore[misc]
             f"With C=inf every target must be within epsilon={self.epsilon} of the fit, but no "
             f"such fit is found up to C={C:.0e}. Use a finite C, or a larger epsilon."
         )
+
+
+@blas_threads(1)
+def _solved(problem: Problem, factor: float = 1.0) -> Machine:
+    """The problem is made beforehand, so that checking a Gram matrix has all of BLAS's threads."""
+    [(solution, n_passes)] = solve_many(problem)
+    return Machine(solution, n_passes, factor)

@@ -21,7 +21,6 @@ from expfam_cvx._support.arrays import Floats, Indices, Labels
 from expfam_cvx._support.inputs import as_vector
 from expfam_cvx._support.limits import within_memory
 from expfam_cvx._support.sparse import dense
-from expfam_cvx._support.threads import blas_threads
 from expfam_cvx._support.warning import warn
 from expfam_cvx.errors import InputError
 from expfam_cvx.estimators.platt import coupled
@@ -96,7 +95,7 @@ class DropIn(BaseEstimator):  # type: ignore[misc]
         self._kernel = self._own_kernel()
         self._keep_sigmoids([])
         X = self._compute_kernel(X)
-        with within_memory("The solve"), blas_threads(1):
+        with within_memory("The solve"):
             machines, support = self._train(X, y, weights, random_seed)
         self._keep_support(X, support)
         solutions, passes, factors = zip(*machines, strict=True)

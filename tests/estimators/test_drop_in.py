@@ -17,11 +17,13 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV
 from sklearn.utils.estimator_checks import parametrize_with_checks
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import expfam_cvx as ef
 from expfam_cvx import estimators
 from expfam_cvx._support.sparse import SparseRows
 from expfam_cvx.estimators import SVC, SVR, NuSVC, OneClassSVM, one_against_one, platt
+from expfam_cvx.expansion import space_choice
 from expfam_cvx.problem import checks as problem_checks
 from expfam_cvx.solvers import certifying
 from tests.oracle import blobs
@@ -196,6 +198,20 @@ def test_batches_of_any_size_give_the_same_fit(cells, monkeypatch):
     apart = SVC().fit(X, y)
     assert apart.solutions_.batch_size < 6 <= together.solutions_.batch_size
     assert_array_equal(apart.dual_coef_, together.dual_coef_)
+
+
+@pytest.mark.parametrize("model", [SVR, OneClassSVM])
+def test_a_lone_gram_matrix_is_checked_with_all_threads(model, monkeypatch):
+    def counts():
+        return [each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"]
+
+    seen, check = [], space_choice.checked_gram
+    monkeypatch.setattr(
+        space_choice, "checked_gram", lambda *given: seen.append(counts()) or check(*given)
+    )
+    with threadpool_limits(2, "blas"):
+        model(kernel="precomputed").fit(X @ X.T, y)
+        assert seen[0] == counts()
 
 
 def test_many_classes_share_one_copy_of_the_data():
