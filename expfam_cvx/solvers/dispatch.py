@@ -23,6 +23,9 @@ The native methods need a closed form. So a user's statement is refused a `start
 altogether if it is too large for cvxpy. A user's class with a `structure` is dispatched like a
 built-in one; `solve` then holds the answer against its primal, and may dispatch that in turn.
 
+The scikit-learn estimators always go native. Their hinges try chunking first at any size, unless
+they have explicit features and over 500 rows.
+
 No method is trusted. A row can only propose a point, and the loop certifies it.
 """
 

@@ -89,8 +89,9 @@ def tidy(job: ProblemJob, optimum: Point) -> Point:
 
 def finish_from_gram(job: ProblemJob, optimum: Point) -> Point:
     """K has half the digits of explicit features. If that shows, the active-set method has all."""
-    is_final = job.loss.space.features is None or refinement.is_good_enough(job.judge(optimum))
-    return (tidy if is_final else finish_by_active_set)(job, optimum)
+    if job.loss.space.features is None or refinement.is_good_enough(job.judge(optimum)):
+        return tidy(job, optimum)
+    return finish_by_active_set(job, optimum)
 
 
 def finish_by_active_set(job: ProblemJob, near: Point) -> Point:

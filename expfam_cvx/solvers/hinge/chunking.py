@@ -5,8 +5,8 @@ Problem: the quadratic program of `losses/kkt.py`, with one margin a row and a s
 A *chunk* is then a few hundred rows, and computing its block of K costs less than keeping kernel
 values would. A *coarse* round may be in single precision, and only finds the support. A *fine* one
 is in double precision, and goes on to the last digits by `small_faces`. A small problem is one fine
-round. The variables z are those of `PairMoves`: the multipliers, with the
-signs that make each equation a plain sum.
+round. The variables z are those of `PairMoves`: the multipliers, with the signs that make each
+equation a plain sum.
 
 Invariant: z is feasible, and zero outside the chunk. The objective falls, but for rounding.
 
@@ -233,7 +233,7 @@ def _is_any_near_a_bound(z: Floats, bounds: Floats) -> bool:
         size = abs(z[i])
         cap = max(-bounds[0, i], bounds[1, i])
         is_near = size <= NEAR_BOUND * min(largest, cap) or size >= (1 - NEAR_BOUND) * cap
-        if is_near and 0 < size != cap:
+        if is_near and size != 0 and size != cap:
             return True
     return False
 

@@ -54,7 +54,10 @@ REFINEMENTS = 3
 NEGLIGIBLE = 0.8
 """The curvature that a step may leave out, relative to the rest. Below 1, later ones make up."""
 VANISHING = 0.55
-"""Where a share and its multiplier both tend to zero, a whole step takes 5/8 of each."""
+"""A share that loses so much in a whole step tends to zero, even if its multiplier falls faster.
+
+It is a little under the 5/8 that each of them loses where both tend to zero.
+"""
 FACE_GAP = 1e-3
 """A face is trusted below this gap. After one has failed, the gap must fall so far again. Tuned."""
 MOVES_PER_CHANGE = 20

@@ -42,7 +42,7 @@ class LowRank:
         # A step sums a square of the features for each entry, and then factors the Hessian.
         n_rows, n_rivals = self.loss.shape
         by_forming = n_rivals * math.sqrt(self._earned / (n_rows * n_rivals))
-        by_factoring = math.cbrt(3 * self._earned)
+        by_factoring = math.cbrt(3 * self._earned)  # Cholesky's method takes u^3 / 3 operations
         return self.is_within(int(min(by_forming, by_factoring)))
 
     def is_within(self, unknowns: int) -> bool:

@@ -78,7 +78,8 @@ def solve_faces(
 
         n_old = size
         size, is_optimal = _join(face, size, side, z, gradient, bounds, tube, tolerance, rounding)
-        if is_optimal or work > MOST_WORK or size == len(face) < m:
+        is_too_large = size == MOST_ENTRIES and size < m
+        if is_optimal or work > MOST_WORK or is_too_large:
             return is_optimal
         for new in range(n_old, size):
             _add_column(R, K, face[: new + 1], group, largest if n_groups else 0.0)
@@ -88,7 +89,7 @@ def solve_faces(
         while is_blocked and size:
             step = _newton_step(R, face[:size], side, gradient, tube, group, n_groups)
             place, length = _advance(z, moved, step, face[:size], side, bounds)
-            work += 4 * size * size
+            work += 4 * size * size  # up to four triangular solves, and the rotations
             for i in face[:size]:  # a whole step would cancel all of the slopes on the face
                 gradient[i] -= length * (gradient[i] + tube * side[i])
             is_blocked = place >= 0
