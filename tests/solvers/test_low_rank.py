@@ -37,6 +37,15 @@ def test_a_kernel_of_full_rank_is_left_to_smo():
     assert not low_rank.is_within(500)
 
 
+@pytest.mark.parametrize(("n_distinct", "is_soon"), [(300, True), (520, False)])
+def test_a_few_stalls_pay_for_a_low_rank_but_not_for_a_full_one(n_distinct, is_soon):
+    X, y = blobs(520, 3)
+    problem = ef.Problem(ef.SoftMargin(), X[np.arange(520) % n_distinct], y, kernel=ef.Laplacian(1))
+    low_rank = LowRank(posed(problem).loss)
+    assert any(low_rank.after_stall(520) for _ in range(5)) == is_soon
+    assert any(low_rank.after_stall(520) for _ in range(200))
+
+
 @pytest.mark.parametrize("intercept", [False, True])
 @pytest.mark.parametrize(
     ("objective", "k"),

@@ -22,6 +22,11 @@ STALL_PRICE = 1200
 
 It is tuned so that the stalls cost about a quarter of what the whole of that method then does.
 """
+LOW_SHARE, HIGH_RANK_SHARE = 2 / 3, 1 / 3
+"""A rank above the first share of the rows is tried only within the second of what is earned.
+
+At so high a rank, block pivoting mostly finishes what SMO has left, and far sooner. Tuned.
+"""
 ROWS_PER_FEATURE = 2
 """A sample of so many rows for each feature is enough to rule out most kernels."""
 
@@ -43,7 +48,9 @@ class LowRank:
         n_rows, n_rivals = self.loss.shape
         by_forming = n_rivals * math.sqrt(self._earned / (n_rows * n_rivals))
         by_factoring = math.cbrt(3 * self._earned)  # Cholesky's method takes u^3 / 3 operations
-        return self.is_within(int(min(by_forming, by_factoring)))
+        unknowns = min(by_forming, by_factoring)
+        of_low_rank = min(unknowns, LOW_SHARE * n_rows * n_rivals)
+        return self.is_within(int(max(of_low_rank, HIGH_RANK_SHARE * unknowns)))
 
     def is_within(self, unknowns: int) -> bool:
         """Whether features with so few unknowns were found, now or before."""
