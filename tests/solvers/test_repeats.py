@@ -66,3 +66,39 @@ def test_a_point_under_two_labels_is_two_rows():
 
     assert Repeats(loss(np.arange(10) % 2)).merged.weights.tolist() == [5, 5]
     assert not are_worth_merging(loss(np.arange(10)))
+
+
+@pytest.mark.parametrize(("unit", "constant"), [(1e-20, 0), (1, 1e18)])
+def test_rows_that_only_seem_to_repeat_keep_their_labels(unit, constant):
+    X, y = blobs(600, 3)
+    blurred = np.column_stack([unit * X, np.full(len(X), constant)])
+    problem = ef.Problem(ef.SoftMargin(), blurred, y, kernel=ef.RBF(0.5 / unit**2))
+    twin = ef.Problem(ef.SoftMargin(), X, y, kernel=ef.RBF(0.5))
+    assert are_worth_merging(posed(problem).loss)
+    assert ef.solve(problem).value == pytest.approx(ef.solve(twin).value, rel=1e-9)
+
+
+def test_a_heavy_row_takes_no_digits_from_the_copies_of_another():
+    X, y = [[0], [1], [1], [1]], [0, 1, 1, 1]
+    weights = [1e12, 0.1, 0.1, 0.1]
+    loss = posed(ef.Problem(ef.SoftMargin(1), X, y, kernel=ef.RBF(1), sample_weight=weights)).loss
+    shared = Repeats(loss).shared_out(np.array([[0.25], [0.25]]))
+    assert_allclose(shared[:, 0], [0.25, 0.1, 0.1, 0.05], rtol=1e-15)
+
+
+def test_a_kernel_that_adds_to_its_diagonal_tells_copies_apart():
+    def with_noise(A, B):
+        return ef.RBF(2)(A, B) + (0.1 * np.eye(len(A)) if A is B else 0)
+
+    X, y = (each[COPY_OF[:600]] for each in blobs(DISTINCT, 3))
+    problem = ef.Problem(ef.SoftMargin(), X, y, kernel=with_noise)
+    twin = ef.Problem(ef.SoftMargin(), with_noise(X, X), y, kernel=ef.Precomputed())
+    assert ef.solve(problem).value == pytest.approx(ef.solve(twin).value, rel=1e-9)
+
+
+@pytest.mark.parametrize("rounding", [-4e-16, 4e-16])
+def test_rounding_leaves_no_copy_nearly_empty_or_nearly_full(rounding):
+    y = np.arange(1000) % 2
+    loss = posed(ef.Problem(ef.SoftMargin(0.7), y[:, None], y, kernel=ef.RBF(1))).loss
+    shared = Repeats(loss).shared_out(np.full((2, 1), 300 * 0.7 * (1 + rounding)))
+    assert shared[:, 0].tolist() == 600 * [0.7] + 400 * [0]

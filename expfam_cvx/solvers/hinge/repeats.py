@@ -9,15 +9,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from expfam_cvx._support.arrays import EPS, TINY, Floats
-from expfam_cvx.expansion import Point
+from expfam_cvx._support.arrays import EPS, TINY, Floats, Indices
+from expfam_cvx.expansion import Gram, Point
 from expfam_cvx.expansion.space_choice import groups_of
 from expfam_cvx.losses import Hinge
 
 MOST_LEFT = 0.8
 """Of the rows. With more, merging saves less than the proof's own product with K then costs."""
 SHARE_ROUNDING = 16 * EPS
-"""What dividing a cap among the copies may leave between a multiplier and its own cap."""
+"""Of a multiplier: what finding it, and dividing it among the copies, may have changed."""
 
 
 def are_worth_merging(loss: Hinge) -> bool:
@@ -34,10 +34,10 @@ class Repeats:
 
     def __init__(self, loss: Hinge) -> None:
         self._loss = loss
-        self._copy_of = groups_of(np.column_stack([groups_of(loss.sample.patterns), _asked(loss)]))
-        self._first = np.unique(self._copy_of, return_index=True)[1]
+        self._copy_of = groups_of(np.column_stack([_points(loss), _asked(loss)]))
+        first = np.unique(self._copy_of, return_index=True)[1]
         weights = np.bincount(self._copy_of, loss.weights).astype(float)
-        sample = replace(loss.sample.part(self._first, 0, rough=False), weights=weights)
+        sample = replace(loss.sample.part(first, 0, rough=False), weights=weights)
         self.merged = Hinge(sample, loss.structure)
 
     def gathered(self, point: Point) -> Point:
@@ -50,22 +50,32 @@ class Repeats:
         """The multipliers of all rows, from those of `merged`."""
         entry_cap, row_cap = self.merged.caps
         fullness = np.maximum((np.abs(a) / entry_cap).max(axis=1), a.sum(axis=1) / row_cap)
-        dual_set = self._loss.dual_set
-        is_full = (fullness >= 1 - dual_set.row_rounding)[self._copy_of]
         # The weight that can carry them. Without caps any will do, and the first copy takes all.
         needed = np.maximum(fullness * self.merged.weights, TINY)[self._copy_of]
         weights = self._loss.weights
-        taken = np.where(is_full, weights, np.clip(needed - self._weight_ahead(), 0, weights))
-        shares = taken / np.bincount(self._copy_of, taken)[self._copy_of]
-        return dual_set.snap(shares[:, None] * a[self._copy_of], SHARE_ROUNDING)
+        left = needed - self._weight_ahead()
+        rounding = SHARE_ROUNDING * needed  # it must not leave a copy nearly empty, or nearly full
+        taken = np.where(left >= weights - rounding, weights, left * (left > rounding))
+        shared = (taken / needed)[:, None] * a[self._copy_of]
+        dual_set = self._loss.dual_set
+        return dual_set.restore(dual_set.snap(shared, SHARE_ROUNDING))
 
     def _weight_ahead(self) -> Floats:
-        """For each row, that of its earlier copies."""
-        order = np.argsort(self._copy_of, kind="stable")
-        weights = self._loss.weights[order]
-        ahead = np.empty(len(order))
-        ahead[order] = np.cumsum(weights) - weights
-        return ahead - ahead[self._first][self._copy_of]
+        """For each row, that of its earlier copies. One running sum for all would lose digits."""
+        so_far = [0.0] * self.merged.shape[0]
+        ahead = []
+        for group, weight in zip(self._copy_of.tolist(), self._loss.weights.tolist(), strict=True):
+            ahead.append(so_far[group])
+            so_far[group] += weight
+        return np.array(ahead)
+
+
+def _points(loss: Hinge) -> Indices:
+    """A number for each point. A caller's kernel is the matrix that it gave, whatever X says."""
+    basis = loss.space.basis
+    if isinstance(basis, Gram) and not basis.kernel.is_psd:
+        return groups_of(basis.matrix)
+    return groups_of(loss.sample.patterns)
 
 
 def _asked(loss: Hinge) -> Floats:
