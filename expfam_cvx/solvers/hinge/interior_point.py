@@ -41,8 +41,8 @@ from expfam_cvx.solvers.monitor import Monitor
 
 MOST_STEPS = 100
 """Some forty are usual."""
-LEAST_START = 0.01
-"""Of a cap, so much is used at the start, and so much unused, whatever a total asks for. Tuned."""
+LEAST_UNUSED = 0.01
+"""So much of a cap is unused at the start, whatever a total asks for. Tuned."""
 TO_BOUNDARY = 0.995
 """The share of the way to the nearest bound that a step goes."""
 CENTRING_POWER = 3
@@ -158,8 +158,8 @@ class _CentralPath:
         n_shares = len(self.code)
         self.caps = caps[:, None]
         unused = 1 / n_shares
-        if loss.total is not None:  # the first steps would only go to meet it
-            unused = np.clip(1 - loss.total / caps.sum(), LEAST_START, 1 - LEAST_START)
+        if loss.total is not None:  # if it is large, the first steps would only go to meet it
+            unused = np.clip(1 - loss.total / caps.sum(), LEAST_UNUSED, unused)
         shares = np.append(np.full(n_shares - 1, (1 - unused) / (n_shares - 1)), unused)
         self.p = self.caps * shares
         self.thresholds = np.zeros(loss.layout.n_classes + 1)
