@@ -78,8 +78,8 @@ def prediction_rows(folder):
 
 
 def _cells(ours, theirs):
-    """Of three rounds, the median leaves out a first run that had to compile."""
-    time, its_time = race(ours, theirs, seconds=np.inf, most_rounds=3)
+    """The median leaves out a first run that had to compile."""
+    time, its_time = race(ours, theirs, seconds=np.inf, most_rounds=7)
     return duration(time), duration(its_time), f"{time / its_time:.2f}"
 
 

@@ -12,8 +12,11 @@ from expfam_cvx._support.threads import in_parallel
 from expfam_cvx.expansion.basis import CUT_ROUNDINGS, VANISHING_ROUNDINGS, Factor
 from expfam_cvx.kernels.tiles import strips
 
-SHARED_ENTRIES = 2**19
-"""Reading so many pays for handing their product to a thread. Tuned."""
+SHARED_SIDE, SHARED_ENTRIES = 256, 2**19
+"""Threads share a product if both sides of its table are so long, and take so many entries each.
+
+The strips of a narrower table lie in the same lines of the cache. Tuned.
+"""
 
 
 class Features:
@@ -133,7 +136,7 @@ def operations_to_factor(*shape: int) -> int:
 
 def _times_few_columns(matrix: Floats, columns: Floats) -> Floats:
     """matrix @ columns, which BLAS finds twice as fast as the product of their transposes."""
-    if matrix.size <= SHARED_ENTRIES:
+    if min(matrix.shape) < SHARED_SIDE:
         return np.ascontiguousarray((columns.T @ matrix.T).T)
     product = np.empty((len(matrix), *columns.shape[1:]))
 
