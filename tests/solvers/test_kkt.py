@@ -112,7 +112,9 @@ def test_smo_comes_to_rest_only_where_the_conditions_hold(objective, k, intercep
     assert worst_violation(loss, point) > 0.01
     for _ in range(30):  # in one round, a signed multiplier stays on its side of zero
         scores = loss.space.scores(point.theta)
-        subproblem = Subproblem(point.a, np.arange(60), scores, point.thresholds, 1e-10)
+        subproblem = Subproblem(
+            point.a, np.arange(60), scores, point.thresholds, 1e-10, lambda _: False
+        )
         a, thresholds, has_converged = moves.descend(subproblem, Monitor())
         surplus = loss.bare_surplus(loss.point_at(a, thresholds).theta)
         point = loss.point_at(a, moves.thresholds(a, surplus, thresholds))

@@ -66,7 +66,7 @@ def approach(
 ) -> tuple[Floats, Floats, bool]:
     """Multipliers and (b, rho) near the optimum, and whether the margins met `accuracy`.
 
-    `gives_up` is asked whenever the updates on a working set, of so many rows, run out.
+    `gives_up` is asked whenever the updates on a working set, of so many rows, are slow.
     `scores` are those of `a`, if the caller has them, and are kept up to date in place.
     """
     space = loss.space
@@ -92,7 +92,7 @@ def approach(
         has_all_violators = np.sum(violation[rows] > 0) == np.sum(violation > 0)
         gain = WHOLE_GAIN if has_all_violators else ROUND_GAIN
         tolerance = max(goal / 2, among_worst / gain)
-        subproblem = Subproblem(a, rows, scores, thresholds, tolerance)
+        subproblem = Subproblem(a, rows, scores, thresholds, tolerance, gives_up)
         moved, thresholds, has_converged = moves.descend(subproblem, monitor)
         scores += space.scores(space.v(loss.scale * (moved - a)))
 

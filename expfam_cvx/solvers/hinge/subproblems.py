@@ -1,5 +1,6 @@
 """Put a working set into the terms of the compiled updates in `smo`, and take their result back."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from expfam_cvx.solvers.monitor import Monitor
 
 PAIRS_PER_ROW, LEAST_ROWS = 30, 1000
 """SMO has stalled after so many updates for each row. A small working set counts as more. Tuned."""
-MOST_SWEEPS = 30
+MOST_SWEEPS = 60
 """The same for three or more classes, where a sweep visits every row once. Tuned."""
 SPELL = 10**8
 """Rows times updates: a fraction of a second, after which Ctrl-C and the time limit are seen."""
@@ -35,6 +36,8 @@ class Subproblem(NamedTuple):
     scores: Floats
     thresholds: Floats
     tolerance: float
+    gives_up: Callable[[int], bool]
+    """Whether another method should take over, now that so many rows have been slow."""
 
 
 def moves_for(loss: Hinge) -> "PairMoves | RowMoves":
@@ -110,7 +113,7 @@ class PairMoves:
 
     def descend(self, subproblem: Subproblem, monitor: Monitor) -> tuple[Floats, Floats, bool]:
         """Better multipliers, their thresholds, and whether `rows` met the tolerance."""
-        a, rows, scores, thresholds, tolerance = subproblem
+        a, rows, scores, thresholds, tolerance, _ = subproblem
         loss = self.loss
         rows, K, edges = self.chunk(rows, is_damped=True)
         sign = self.sign[rows]
@@ -150,7 +153,7 @@ class RowMoves:
 
     def descend(self, subproblem: Subproblem, monitor: Monitor) -> tuple[Floats, Floats, bool]:
         """Better multipliers, their thresholds, and whether `rows` met the tolerance."""
-        a, rows, scores, thresholds, tolerance = subproblem
+        a, rows, scores, thresholds, tolerance, gives_up = subproblem
         layout = self.loss.layout
         dual_set = self.loss.dual_set
         K = _block(self.loss, rows, is_damped=True)
@@ -166,13 +169,15 @@ class RowMoves:
         thresholds = thresholds + asked
 
         rng = np.random.default_rng(0)
-        for _ in range(MOST_SWEEPS):
+        for sweep in range(1, MOST_SWEEPS + 1):
             # A fresh order each time: a fixed one is slower when the rows have much in common.
             order = rng.permutation(len(rows))
             steepest = update_rows(
                 K, p, scores, own, cap, self.likeness, thresholds, excess, penalties, order
             )
             if steepest <= tolerance or monitor.expired:
+                break
+            if sweep == MOST_SWEEPS // 2 and gives_up(len(rows)):  # sweeps are dear, so ask early
                 break
         moved = a.copy()
         moved[rows] = np.take_along_axis(p, layout.rivals[rows], axis=1)
