@@ -1,6 +1,7 @@
 """Shapes that are hard for one method or another. Each is timed beside a yardstick."""
 
 import contextlib
+import warnings
 
 import numpy as np
 from sklearn import kernel_ridge, svm
@@ -13,7 +14,9 @@ from benchmarks.measuring import duration, print_table, race, solver_of, timed, 
 def report(tasks):
     warm_up()
     header = ["problem", "ours", "yardstick", "its time", "ratio"]
-    print_table("Hard shapes", header, rows(tasks))
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The optimal weights are 0")  # as random labels may give
+        print_table("Hard shapes", header, rows(tasks))
 
 
 def rows(tasks):
