@@ -40,7 +40,8 @@ def _on_rows(last: Solution, X: Floats) -> Solution:
     if len(old) == len(X):
         return last
     shared = min(len(old), len(X))
-    n_alike = np.cumprod(old[:shared, 0] == X[:shared, 0]).sum()
+    is_alike = old[:shared, 0] == X[:shared, 0]
+    n_alike = np.cumprod(is_alike).sum()  # the rows before the first that differs
 
     def edited(alpha: Floats) -> Floats:
         if len(X) > len(old):

@@ -25,6 +25,8 @@ from expfam_cvx.kernels.tiles import HELD_ENTRIES, strips
 SquareRoot = Callable[[Any], Any]
 """Takes a kernel's parameter, or a whole number, to its square root in some kind of number."""
 
+COSTLY_USES = 2
+"""A column that pays for its memory in so few uses costs more to compute than to read. Tuned."""
 DIAGONAL_BLOCK = 64
 """`gram` is called on so many rows at a time for the diagonal: few calls, and little waste."""
 
@@ -135,7 +137,7 @@ class Kernel(ABC):
 
     def is_costly(self, X: Floats) -> bool:
         """Whether its values take longer to compute than to read from memory."""
-        return self.uses_to_keep(X) <= 2
+        return self.uses_to_keep(X) <= COSTLY_USES
 
     def enclosed_times(self, A: Floats, B: Floats, coefficients: Floats) -> Enclosure:
         """`times`, with nearly exact sums and a bound on its error."""

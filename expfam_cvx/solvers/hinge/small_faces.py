@@ -128,7 +128,8 @@ def _join(
     steepest = 0.0
     is_optimal = True
     for i in range(len(z)):
-        own_side = side[i] or math.copysign(1.0, z[i] or -gradient[i])
+        heading = z[i] or -gradient[i]  # an entry at zero would go downhill
+        own_side = side[i] or math.copysign(1.0, heading)
         slope = gradient[i] + tube * own_side
         can_rise = z[i] < bounds[1, i] and (z[i] != 0 or own_side > 0)
         can_fall = z[i] > bounds[0, i] and (z[i] != 0 or own_side < 0)
